@@ -1,0 +1,31 @@
+//! `daveloop clean`
+
+use anyhow::Result;
+
+use super::flags;
+use crate::flows::history;
+use crate::model::text::{count, list};
+use crate::view::Stream;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep this many of the newest, which can then still be undone or resumed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    keep: usize,
+    /// Also drop runs that have made changes and wait to be resumed
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    place: flags::Place,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let project = args.place.project()?;
+    let (dropped, spared) = history::clean(&project, args.keep, args.all)?;
+    let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
+    if !spared.is_empty() {
+        said += &format!("Half done, and dropped only with --all: {}\n", list(&spared, 10));
+    }
+    Stream::Stdout.write(said.as_bytes());
+    Ok(0)
+}

@@ -1,0 +1,152 @@
+//! Flags that several commands share. A field named like a setting overrides that setting.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+
+use crate::flows::{Project, history};
+use crate::model::settings::{AgentKind, Color, Settings};
+use crate::model::units::{Count, Dollars, Span};
+use crate::store::settings;
+use crate::view::{Stream, Tone};
+
+#[derive(Args, Serialize)]
+pub struct Place {
+    /// The project's folder
+    #[arg(short, long, default_value = ".", hide_default_value = true)]
+    #[serde(skip)]
+    pub dir: PathBuf,
+}
+
+impl Place {
+    pub fn project(&self) -> Result<Project> {
+        Project::locate(&self.dir)
+    }
+
+    /// For commands that look at past runs, and so should not find a crash's mess.
+    pub fn repaired_project(&self) -> Result<Project> {
+        let (project, screen) = (self.project()?, super::console::screen(Stream::Stderr, Color::Auto));
+        history::recover_if_crashed(&project)?.iter().for_each(|notice| screen.line(&[(Tone::Warning, notice)]));
+        Ok(project)
+    }
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// Time for each iteration, such as 90 or 10m [default: 600]
+    #[arg(short, long, value_name = "TIME", allow_negative_numbers = true)]
+    timeout: Option<Span>,
+    /// Most to spend in all; 0 lifts the cap [default: 25 a bug if an API key pays]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
+    max_cost: Option<Dollars>,
+    /// Most time in all, such as 8h
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    max_time: Option<Span>,
+    /// End at a usage limit instead of waiting for it to lift
+    #[arg(long)]
+    no_wait: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Proof")]
+pub struct Proof {
+    /// Tests that must not regress [default: detected]
+    #[arg(long, value_name = "CMD", conflicts_with = "no_suite")]
+    suite: Option<String>,
+    /// Run no suite
+    #[arg(long)]
+    no_suite: bool,
+    /// Time for each run of a check, reproduction or suite [default: 600]
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    check_timeout: Option<Span>,
+    /// File, folder or glob where the tests write JUnit XML
+    #[arg(long, value_name = "PATH")]
+    junit: Option<String>,
+    /// Passes in a row that a fix needs [default: measured]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    runs: Option<Count>,
+    /// More files that must not be what makes the tests pass
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Let the agent change existing tests
+    #[arg(long)]
+    allow_test_edits: bool,
+    /// Refuse a fix that nothing proves
+    #[arg(long)]
+    require_proof: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Agent")]
+pub struct Agent {
+    /// The coding agent [default: claude]
+    #[arg(long, value_name = "NAME", conflicts_with = "agent_command")]
+    agent: Option<AgentKind>,
+    /// Any program that reads a prompt on stdin and prints a reply
+    #[arg(long, value_name = "CMD")]
+    agent_command: Option<String>,
+    /// The agent's model
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// One more argument for the agent; may be repeated
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    agent_arg: Vec<String>,
+    /// A file of instructions to add to the prompt
+    #[arg(long, value_name = "FILE")]
+    instructions: Option<PathBuf>,
+    /// Insist on a sandbox: no network, no writes outside the project
+    #[arg(long)]
+    sandbox: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Unattended")]
+pub struct Unattended {
+    /// Print the run's id and go on in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Run this at the end or at a question, with the result's JSON on its stdin
+    #[arg(long, value_name = "CMD")]
+    notify: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Also show thinking, tool output and the agent's stderr
+    #[arg(short, long, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Show only the ending
+    #[arg(short, long)]
+    quiet: bool,
+    /// Print the result as a line of JSON, and the rest on stderr
+    #[arg(long)]
+    pub json: bool,
+    /// Print every event as a line of JSON, and the rest on stderr
+    #[arg(long)]
+    pub events: bool,
+    /// When to use colour [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    color: Option<Color>,
+    /// Where logs and summaries go [default: .daveloop/logs]
+    #[arg(long, value_name = "DIR")]
+    log_dir: Option<PathBuf>,
+}
+
+/// For commands that only show something.
+#[derive(Args)]
+pub struct Look {
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: Color,
+}
+
+/// `base`, under the settings files, the variables and a command's flags.
+pub fn settings(base: &Settings, root: &Path, dir: &Path, flags: &impl Serialize) -> Result<Settings> {
+    let settings = settings::load(base, root, dir, settings::from_flags(flags)?)?;
+    let absolute = |path: Option<PathBuf>| path.map(std::path::absolute).transpose();
+    Ok(Settings { instructions: absolute(settings.instructions)?, log_dir: absolute(settings.log_dir)?, ..settings })
+}

@@ -1,0 +1,60 @@
+//! `daveloop show`
+
+use anyhow::Result;
+
+use super::{console, flags};
+use crate::flows::{self, Project, history};
+use crate::model::state::State;
+use crate::process::HeadTail;
+use crate::store::files;
+use crate::view::{self, Stream, html};
+
+const LONGEST_LOG: usize = 256 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run [default: the latest]
+    id: Option<String>,
+    #[command(flatten)]
+    place: flags::Place,
+    /// Print the result as a line of JSON
+    #[arg(long, conflicts_with = "html")]
+    json: bool,
+    /// Write one self-contained page beside the logs; into a pipe, also print it
+    #[arg(long)]
+    html: bool,
+    #[command(flatten)]
+    look: flags::Look,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let project = args.place.repaired_project()?;
+    let state = history::latest_started(&project, args.id.as_deref())?;
+    if args.html {
+        write_page(&project, &state)?;
+    } else if args.json {
+        console::print_results(&[state]);
+    } else {
+        view::story(&console::screen(Stream::Stdout, args.look.color), &state, &console::here());
+    }
+    Ok(0)
+}
+
+fn write_page(project: &Project, state: &State) -> Result<()> {
+    let log = |iteration| {
+        let mut kept = HeadTail::new(LONGEST_LOG);
+        let read = std::fs::File::open(state.header.log_path(iteration))
+            .and_then(|mut file| std::io::copy(&mut file, &mut kept));
+        read.map_or_else(|_| "This log is gone.".into(), |_| kept.text())
+    };
+    let logs: Vec<_> = (1..=state.iterations()).map(log).collect();
+    let page = html::page(state, &history::readable_patch(project, state)?, &logs, &flows::secrets())?;
+    let path = state.header.summary_path().with_extension("html");
+    files::create_private_dir(&state.header.log_dir)?;
+    files::write_whole(&path, &page)?;
+    Stream::Stderr.write(format!("Wrote {}\n", path.display()).as_bytes());
+    if !Stream::Stdout.is_terminal() {
+        Stream::Stdout.write(page.as_bytes());
+    }
+    Ok(())
+}

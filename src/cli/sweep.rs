@@ -1,0 +1,91 @@
+//! `daveloop sweep`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::console::{self, Console};
+use super::{detach, flags};
+use crate::agent::Access;
+use crate::flows::{Order, sweep};
+use crate::model::settings::{Context, Settings, SweepTask, Task};
+use crate::model::text;
+use crate::model::units::Count;
+
+#[derive(clap::Args, Serialize)]
+pub struct Args {
+    /// What to concentrate on, in quotes
+    focus: Option<String>,
+    #[command(flatten)]
+    #[serde(skip)]
+    place: flags::Place,
+    /// The fixer's prompt; the other three are looked for beside it [default: etch-loop/ETCH.md]
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    prompt: Option<PathBuf>,
+    /// Also hunt for what realistic user input would break
+    #[arg(long)]
+    user: bool,
+    /// Leave the fixes uncommitted
+    #[arg(long)]
+    no_commit: bool,
+    /// Take no snapshots: no commits, rollback or undo
+    #[arg(long)]
+    no_git: bool,
+    /// Keep the tests that the runner writes
+    #[arg(long)]
+    keep_tests: bool,
+    /// Print the prompts, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Most rounds [default: 20]
+    #[arg(
+        short = 'n',
+        long,
+        short_alias = 'm',
+        value_name = "N",
+        allow_negative_numbers = true,
+        help_heading = "Limits"
+    )]
+    max_iterations: Option<Count>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    limits: flags::Limits,
+    #[command(flatten)]
+    #[serde(flatten)]
+    proof: flags::Proof,
+    #[command(flatten)]
+    #[serde(flatten)]
+    agent: flags::Agent,
+    #[command(flatten)]
+    #[serde(flatten)]
+    unattended: flags::Unattended,
+    #[command(flatten)]
+    #[serde(flatten)]
+    output: flags::Output,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    if args.unattended.detach && !args.dry_run && !detach::is_detached() {
+        return detach::relaunch(args.output.json);
+    }
+    let project = args.place.project()?;
+    let settings =
+        flags::settings(&Settings { commit: true, ..Settings::default() }, &project.root, &project.dir, args)?;
+    let commit = settings.commit && !args.no_commit && project.is_repository();
+    let settings = Settings { commit, check: None, context: Context::Fresh, ..settings };
+    let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
+    let order = Order::check(&project, settings, Access::Edit)?.with_prompts(roles);
+    let focus =
+        args.focus.as_deref().map(|focus| text::clean(focus).trim().to_owned()).filter(|focus| !focus.is_empty());
+    let task = Task::Sweep(SweepTask { focus, as_user: args.user, keep_tests: args.keep_tests });
+    if args.dry_run {
+        console::preview(order.settings(), sweep::preview(&order, task)?);
+        return Ok(0);
+    }
+    let console = Console::new(order.settings(), &args.output, false);
+    let session = console.open_session(project, order.settings())?;
+    let tickets = session.enrol(&order, vec![task])?;
+    console.work_through(session, tickets)
+}

@@ -1,0 +1,89 @@
+//! Takes each event to the state, the journal, the logs and the view.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+
+use crate::model::event::{Event, Sink};
+use crate::model::secrets::Secrets;
+use crate::model::state::State;
+use crate::model::text;
+use crate::store::Home;
+use crate::store::journal::Journal;
+use crate::store::logs::Logs;
+use crate::view::{self, View};
+use crate::workspace::{Advance, Workspace};
+
+pub struct Recorder<'a> {
+    pub state: State,
+    pub secrets: Secrets,
+    pub logs: Logs,
+    pub view: &'a mut dyn View,
+    journal: Journal,
+    /// Set to date events back, so that the time since a crash does not count as the run's.
+    pub as_of: Option<DateTime<Utc>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn open(home: &Home, id: &str, view: &'a mut dyn View) -> Result<Self> {
+        let (state, run_dir, secrets) = (home.load(id)?, home.run_dir(id), crate::flows::secrets());
+        let mut logs = Logs::open(&state.header, &run_dir, secrets.clone());
+        if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
+            logs.begin_iteration(turn.iteration);
+        }
+        Ok(Self { journal: Journal::open(&run_dir)?, state, secrets, logs, view, as_of: None })
+    }
+
+    /// Fails if the journal could not be written. Work that it does not record could not be undone.
+    pub fn check(&mut self) -> Result<()> {
+        self.journal.catch_up()
+    }
+
+    pub fn advance(&mut self, workspace: &Workspace, Advance { trees, ceded }: Advance) -> Result<()> {
+        if self.state.trees.as_ref() != Some(&trees) {
+            let files = workspace.stat(&trees.base, &trees.head)?;
+            self.emit(Event::Snapshot { trees, files });
+        }
+        if let Some(files) = ceded.as_ref().filter(|files| !files.is_empty()).map(|files| text::list(files, 10)) {
+            self.warn(format!(
+                "You edited what the run had changed in {files}. That part is yours now: diff and undo leave it out."
+            ));
+        }
+        ceded.into_iter().for_each(|ceded| self.emit(Event::UserEdited { ceded }));
+        Ok(())
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        self.view.show(event, &self.state);
+    }
+}
+
+impl Sink for Recorder<'_> {
+    fn emit(&mut self, event: Event) {
+        let journalled = event.is_journalled();
+        if journalled {
+            let now = self.as_of.unwrap_or_else(Utc::now);
+            // A failure is found by the next `check`.
+            let _ = self.journal.append(&event, now, &self.secrets);
+            self.state.apply(&event, now);
+        }
+        if let Event::TurnStarted { iteration, .. } = event {
+            self.logs.begin_iteration(iteration);
+        }
+        if let Some(entry) = view::log::entry(&event) {
+            self.logs.write(&text::clean(&entry));
+        }
+        self.show(&event);
+        if journalled || matches!(event, Event::Note { .. } | Event::Ran { .. } | Event::Asked { .. }) {
+            self.flush();
+        }
+    }
+
+    fn raw(&mut self, line: &[u8]) {
+        self.logs.write_raw(line);
+    }
+
+    fn flush(&mut self) {
+        self.logs.flush();
+        self.view.flush();
+    }
+}

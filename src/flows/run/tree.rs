@@ -1,0 +1,143 @@
+//! The run's dealings with the working tree: snapshots, taking changes back, and commits.
+
+use anyhow::Result;
+
+use super::Run;
+use crate::model::event::{Event, Sink};
+use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::state::Placement;
+use crate::model::text;
+use crate::process::Stop;
+use crate::workspace::{Advance, Author, Change, Undo, Workspace};
+
+impl Run<'_> {
+    /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
+    pub fn guard_tree(&mut self, without: &str) -> Result<()> {
+        if self.header.settings.no_git || !Workspace::is_possible() {
+            let cause = if self.header.settings.no_git { "--no-git" } else { "git is not installed" };
+            self.warn(format!("No snapshots ({cause}): {without}."));
+            return Ok(());
+        }
+        let mut workspace = self.session.project.workspace();
+        if let Some(trees) = self.state().trees.as_ref().filter(|_| self.state().placement == Placement::Parked) {
+            let conflicts = workspace.redo(&trees.base, &trees.head)?;
+            self.emit(Event::Unparked);
+            if !conflicts.is_empty() {
+                let (files, copies) = (text::list(&conflicts, 10), self.replaced_dir());
+                self.warn(format!(
+                    "Parked edits to {files} no longer apply. The agent's versions are in {}.",
+                    copies.display()
+                ));
+            }
+        }
+        let report = self.header.settings.junit.as_ref().map(|path| self.header.dir.join(path));
+        let own = ["/dev/stdout", "/dev/stderr"].iter().filter_map(|stream| std::fs::canonicalize(stream).ok());
+        let earlier = self.state().trees.as_ref().map(|trees| &trees.head);
+        let now = workspace.first_snapshot(&own.chain(report).collect::<Vec<_>>(), earlier)?;
+        let advance = match &self.state().trees {
+            Some(trees) => workspace.advance(trees, now, Author::User)?,
+            None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, ceded: None },
+        };
+        self.workspace = Some(workspace);
+        self.record(advance)
+    }
+
+    /// Takes a snapshot, and puts what has changed down to `author`.
+    pub(super) fn snapshot(&mut self, author: Author) -> Result<()> {
+        let (Some(workspace), Some(trees)) = (&mut self.workspace, &self.recorder.state.trees) else { return Ok(()) };
+        let advance = workspace.advance_to_now(trees, author)?;
+        self.unrecorded = None;
+        self.record(advance)
+    }
+
+    /// Keeps what commands or the user have changed out of what the run does next.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.unrecorded.map_or(Ok(()), |author| self.snapshot(author))
+    }
+
+    fn record(&mut self, advance: Advance) -> Result<()> {
+        let Some(workspace) = &mut self.workspace else { return Ok(()) };
+        let left_out = workspace.take_left_out();
+        self.recorder.advance(workspace, advance)?;
+        if !left_out.is_empty() {
+            self.warn(format!(
+                "Not in snapshots, being untracked and over 10 MiB, or unreadable: {}",
+                text::list(&left_out, 10)
+            ));
+        }
+        self.recorder.check()
+    }
+
+    pub fn replaced_dir(&self) -> std::path::PathBuf {
+        self.session.project.home.replaced_dir(&self.header.id)
+    }
+
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.workspace.as_ref()
+    }
+
+    /// Notes the tree as it is now, unless a phase that was cut short has done so.
+    pub fn mark(&mut self) -> Result<()> {
+        self.catch_up()?;
+        let unmarked = self.state().trees.clone().filter(|trees| trees.mark.is_none());
+        let marked = unmarked.map(|trees| Trees { mark: Some(trees.head.clone()), ..trees });
+        marked.map_or(Ok(()), |trees| self.record(Advance { trees, ceded: None }))
+    }
+
+    /// The marked tree, and the tree as it is now.
+    pub fn since_mark(&self) -> Option<(Snapshot, Snapshot)> {
+        self.state().trees.clone().and_then(|trees| Some((trees.mark?, trees.head)))
+    }
+
+    /// Takes back those changes since the mark that are `unwanted`, and returns their paths.
+    pub fn revert_to_mark(&mut self, unwanted: impl Fn(&Change) -> bool) -> Result<Vec<String>> {
+        self.catch_up()?;
+        let (Some(workspace), Some((mark, head))) = (&self.workspace, self.since_mark()) else { return Ok(Vec::new()) };
+        let changes: Vec<_> = workspace.changes(&mark, &head)?.into_iter().filter(unwanted).collect();
+        if !changes.is_empty() {
+            workspace.undo(&changes, true, &self.replaced_dir())?;
+            self.snapshot(Author::Run)?;
+        }
+        Ok(changes.iter().map(|change| change.path.to_string()).collect())
+    }
+
+    /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
+    pub fn park(&mut self) -> Result<()> {
+        self.catch_up()?;
+        let (Some(workspace), Some(trees)) = (&self.workspace, &self.state().trees) else { return Ok(()) };
+        let changes = workspace.changes(&trees.base, &trees.head)?;
+        match workspace.undo(&changes, false, &self.replaced_dir())? {
+            Undo::Done { .. } => self.emit(Event::Parked),
+            Undo::Refused(files) => {
+                self.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&files, 10)))
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits the changes from `from` to `to`. A refusal is a warning: the changes are still in the tree.
+    pub async fn commit(&mut self, from: &Snapshot, to: &Snapshot, subject: &str, body: &str) {
+        let Some(workspace) = &self.workspace else { return };
+        if !self.state().ceded.is_empty() {
+            let files = text::list(&self.state().ceded, 10);
+            return self.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
+        }
+        let subject = text::headline(&self.recorder.secrets.mask(subject), 72);
+        let message = format!("{subject}\n\n{}\n", text::clean(&self.recorder.secrets.mask(body)));
+        match workspace.commit(from, to, &message, &Stop::only_if_urgent()).await {
+            Ok(Some(commit)) => {
+                self.emit(Event::Committed { commit: commit.id, subject });
+                if !commit.altered.is_empty() {
+                    let files = text::list(&commit.altered, 10);
+                    self.warn(format!(
+                        "A commit hook staged {files} again. Any work of yours there is now in the commit."
+                    ));
+                }
+            }
+            Ok(None) => {}
+            Err(error) => self.warn(format!("Nothing was committed, and the changes are in the tree: {error:#}")),
+        }
+        // Hooks may have reformatted files.
+        self.unrecorded.get_or_insert(Author::Command);
+    }
+}

@@ -1,0 +1,60 @@
+//! The score of one benchmark task. What the agent claimed, what daveloop proved and what the hidden tests say
+//! are three different things, and are kept apart.
+
+use chrono::{DateTime, Local};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskScore {
+    pub instance_id: String,
+    pub repo: String,
+    /// By the hidden tests if `graded`; otherwise by the run's own outcome.
+    pub resolved: bool,
+    pub iterations: u32,
+    pub error: Option<TaskError>,
+    pub start_time: DateTime<Local>,
+    pub end_time: DateTime<Local>,
+    pub graded: bool,
+    /// The agent said at least once that it had fixed the bug.
+    pub claimed: bool,
+    pub outcome: String,
+    pub proof: Option<String>,
+    pub hidden_tests: Option<Grade>,
+    /// The hidden tests on the patch as it stood after one iteration.
+    pub first_iteration: Option<Grade>,
+    pub cost_usd: Option<f64>,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum TaskError {
+    Blocked,
+    Error,
+    MaxIterations,
+    SetupFailed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grade {
+    pub resolved: bool,
+    /// The listed tests that stand in the way, up to twenty.
+    pub unmet: Vec<String>,
+}
+
+impl TaskError {
+    pub fn of_outcome(outcome: &str) -> Option<Self> {
+        match outcome {
+            "resolved" => None,
+            "blocked" | "needs_input" => Some(Self::Blocked),
+            "max_iterations" | "stalled" => Some(Self::MaxIterations),
+            _ => Some(Self::Error),
+        }
+    }
+}
+
+impl TaskScore {
+    pub fn proved(&self) -> bool {
+        self.proof.as_deref().is_some_and(|proof| proof != "unverified")
+    }
+}

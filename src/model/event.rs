@@ -1,0 +1,182 @@
+//! Everything that can happen in a run. The journal, the logs and every view are made from these.
+//!
+//! The serialised form is stored and printed by `--events`: add to it, and never rename or remove.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Baseline, Role, Score, Sighting, Trial, Verdict};
+use super::outcome::Ending;
+use super::settings::{Header, Settings};
+use super::snapshot::{FileChange, Trees};
+use super::sweep::{Finding, Phase, PhaseReport};
+use super::turn::{Payer, TurnEnd, Usage};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Created(Box<Header>),
+    /// Work begins, or goes on after a stop. `commit` is the repository's HEAD.
+    Started {
+        settings: Box<Settings>,
+        payer: Option<Payer>,
+        commit: Option<String>,
+    },
+    Snapshot {
+        trees: Trees,
+        files: Vec<FileChange>,
+    },
+    /// The user changed the tree between turns. In the `ceded` files, that took over a change of the run's.
+    UserEdited {
+        ceded: Vec<String>,
+    },
+    Baseline(Baseline),
+    SuiteBaseline {
+        tree: String,
+        trial: Trial,
+    },
+    TurnStarted {
+        iteration: u32,
+        phase: Option<Phase>,
+    },
+    Connected {
+        conversation: Option<String>,
+        model: Option<String>,
+        payer: Option<Payer>,
+    },
+    Hypothesis {
+        text: String,
+    },
+    Spent(Usage),
+    /// The agent could not take its turn, and is tried again at `until`.
+    Waiting {
+        reason: String,
+        until: DateTime<Utc>,
+    },
+    ConversationDropped {
+        reason: String,
+        stalled: bool,
+    },
+    TurnEnded(TurnEnd),
+    /// A message from the user. One that is not `delivered` yet goes into the next prompt.
+    Told {
+        text: String,
+        delivered: bool,
+    },
+    Checked(Sighting),
+    Judged(Verdict),
+    PhaseEnded {
+        report: PhaseReport,
+        findings: Vec<Finding>,
+    },
+    /// For `script`: the working program.
+    Repaired {
+        code: String,
+        diff: String,
+    },
+    Warning {
+        text: String,
+    },
+    Committed {
+        commit: String,
+        subject: String,
+    },
+    /// The run's changes were taken out of the tree, to be put back if it is resumed.
+    Parked,
+    Unparked,
+    Undone,
+    Ended(Ending),
+
+    // The rest are shown and logged, but do not change the state and are not journalled.
+    /// Part of a text that is still being written. The whole follows as `Said`.
+    Delta {
+        text: String,
+    },
+    Said {
+        text: String,
+        streamed: bool,
+        subagent: bool,
+    },
+    Thought {
+        text: String,
+    },
+    ToolStarted {
+        tool: String,
+        target: String,
+    },
+    ToolEnded {
+        tool: String,
+        target: String,
+        failed: bool,
+        output: String,
+    },
+    Stderr {
+        text: String,
+    },
+    Asked {
+        question: String,
+    },
+    Running {
+        role: Role,
+        command: String,
+    },
+    Ran {
+        role: Role,
+        command: String,
+        score: Score,
+        runs: u32,
+        failures: u32,
+        output: String,
+    },
+    /// For `script`: a candidate's difference from the version before it.
+    Proposed {
+        diff: String,
+    },
+    Note {
+        text: String,
+    },
+}
+
+impl Event {
+    pub fn is_journalled(&self) -> bool {
+        !matches!(
+            self,
+            Self::Delta { .. }
+                | Self::Said { .. }
+                | Self::Thought { .. }
+                | Self::ToolStarted { .. }
+                | Self::ToolEnded { .. }
+                | Self::Stderr { .. }
+                | Self::Asked { .. }
+                | Self::Running { .. }
+                | Self::Ran { .. }
+                | Self::Proposed { .. }
+                | Self::Note { .. }
+        )
+    }
+}
+
+/// Where the layers below a flow report what they do.
+pub trait Sink {
+    fn emit(&mut self, event: Event);
+
+    /// A line of the agent's stream, as it arrived.
+    fn raw(&mut self, _line: &[u8]) {}
+
+    /// Called before waiting, so that a flood is written in batches and a trickle at once.
+    fn flush(&mut self) {}
+
+    fn note(&mut self, text: String) {
+        self.emit(Event::Note { text });
+    }
+
+    fn warn(&mut self, text: String) {
+        self.emit(Event::Warning { text });
+    }
+}
+
+impl Sink for Vec<Event> {
+    fn emit(&mut self, event: Event) {
+        self.push(event);
+    }
+}

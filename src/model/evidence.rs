@@ -1,0 +1,251 @@
+//! What daveloop saw when it ran commands itself, and what it concluded.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::results::{Loss, Results, Tally};
+use super::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    TimedOut,
+    TooMuchOutput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Check,
+    Reproduction,
+    Suite,
+    Program,
+}
+
+impl Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Check => "check",
+            Self::Reproduction => "reproduction",
+            Self::Suite => "suite",
+            Self::Program => "program",
+        })
+    }
+}
+
+/// One execution of a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub exit: Exit,
+    pub millis: u64,
+    /// Head and tail of what it printed.
+    pub output: String,
+    /// `None` when no known test runner took part.
+    pub results: Option<Results>,
+}
+
+/// A trial, less its output and test names.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub exit: Exit,
+    pub tests: Option<Tally>,
+}
+
+impl Trial {
+    pub fn score(&self) -> Score {
+        Score { exit: self.exit, tests: self.results.as_ref().map(Results::total) }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.score().passed()
+    }
+
+    /// The tests that it names as failing.
+    pub fn failing(&self) -> Vec<String> {
+        self.results.as_ref().map(Results::failing).unwrap_or_default()
+    }
+
+    /// Whether it failed for a reason other than a test, such as a build or a file that does not load.
+    pub fn failed_outside_tests(&self) -> bool {
+        !self.passed() && self.score().tests.is_none_or(|tests| tests.failed == 0)
+    }
+
+    /// The shell's statuses for a program that is missing or not executable.
+    pub fn could_not_start(&self) -> bool {
+        matches!(self.exit, Exit::Code(126 | 127))
+    }
+
+    pub fn duration(&self) -> Duration {
+        Duration::from_millis(self.millis)
+    }
+
+    pub fn sighting(&self) -> Sighting {
+        Sighting { score: self.score(), output: self.output.clone() }
+    }
+}
+
+impl Score {
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::Code(0) && self.tests.is_none_or(|tests| tests.failed == 0)
+    }
+}
+
+impl Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.exit {
+            Exit::Code(code) => write!(f, "exit {code}")?,
+            Exit::TimedOut => f.write_str("timed out")?,
+            Exit::TooMuchOutput => f.write_str("printed too much")?,
+        }
+        self.tests.map_or(Ok(()), |tests| write!(f, " ({tests})"))
+    }
+}
+
+/// What the agent is shown of a trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub score: Score,
+    pub output: String,
+}
+
+/// The check before the first turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// A failing trial, if there was one.
+    pub trial: Trial,
+    pub runs: u32,
+    pub failures: u32,
+    /// How many passes in a row it will take to believe a fix.
+    pub passes_needed: u32,
+}
+
+impl Baseline {
+    pub fn failed(&self) -> bool {
+        self.failures > 0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "level", rename_all = "snake_case")]
+pub enum Proof {
+    /// The user's check failed before and passes now.
+    Verified(Contrast),
+    /// The agent's reproduction fails without the fix and passes with it.
+    Reproduced(Contrast),
+    Unverified {
+        reason: String,
+    },
+}
+
+impl Proof {
+    pub fn level(&self) -> &'static str {
+        match self {
+            Self::Verified(_) => "verified",
+            Self::Reproduced(_) => "reproduced",
+            Self::Unverified { .. } => "unverified",
+        }
+    }
+}
+
+/// One command, without the fix and with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contrast {
+    pub command: String,
+    pub before: Score,
+    pub after: Score,
+    pub passes: u32,
+    pub tests_fixed: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum SuiteReport {
+    Held { command: String, score: Score, failing_before: Vec<String> },
+    NotMeasured { reason: String },
+}
+
+/// Why a claim was accepted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub proof: Proof,
+    pub suite: Option<SuiteReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Verdict {
+    Accepted(Evidence),
+    Refused {
+        refusal: Refusal,
+        /// Output that shows the agent what went wrong.
+        output: String,
+        /// What the claim amounts to if the run reaches a limit before the agent can improve on it.
+        fallback: Option<Evidence>,
+    },
+    /// The second claim without a changed file.
+    Unchanged,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Refusal {
+    NothingChanged,
+    Fails {
+        role: Role,
+        score: Score,
+        passes: u32,
+    },
+    TestsLost {
+        role: Role,
+        losses: Vec<Loss>,
+    },
+    NoTestsRan {
+        role: Role,
+    },
+    /// The check passes only with the agent's versions of these files.
+    TestsGamed {
+        files: Vec<String>,
+    },
+    /// The suite passes only with the agent's versions of these files.
+    SuiteEdited {
+        files: Vec<String>,
+    },
+    WeakReproduction {
+        reason: String,
+    },
+    ProofRequired {
+        reason: String,
+    },
+    /// For `script`: the reply held no usable fix.
+    BadRepair {
+        reason: String,
+    },
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NothingChanged => f.write_str("no file has changed since the start"),
+            Self::Fails { role, score, passes: 0 } => write!(f, "the {role} fails: {score}"),
+            Self::Fails { role, score, passes } => {
+                write!(f, "the {role} passed {} and then failed: {score}", text::count(*passes, "time"))
+            }
+            Self::TestsLost { role, losses } => {
+                let losses: Vec<_> = losses.iter().map(ToString::to_string).collect();
+                write!(f, "tests of the {role} that must pass do not: {}", text::list(&losses, 10))
+            }
+            Self::NoTestsRan { role } => write!(f, "the {role} exits 0 without running its tests to the end"),
+            Self::TestsGamed { files } => {
+                write!(f, "the check passes only with the changes to {}, which are protected", text::list(files, 10))
+            }
+            Self::SuiteEdited { files } => {
+                write!(f, "the suite holds only with its tests changed or removed, in {}", text::list(files, 10))
+            }
+            Self::WeakReproduction { reason } | Self::BadRepair { reason } => f.write_str(reason),
+            Self::ProofRequired { reason } => write!(f, "proof is required, and {reason}"),
+        }
+    }
+}

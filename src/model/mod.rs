@@ -1,0 +1,27 @@
+//! The vocabulary that every other layer speaks. Nothing here does I/O.
+
+pub mod account;
+pub mod bench;
+pub mod event;
+pub mod evidence;
+pub mod outcome;
+pub mod report;
+pub mod results;
+pub mod secrets;
+pub mod settings;
+pub mod snapshot;
+pub mod state;
+pub mod sweep;
+pub mod text;
+pub mod turn;
+pub mod units;
+
+/// Property tests use one fixed seed, so that a failure is the same on every machine.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(0xDA7E),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,237 @@
+//! What a run was asked to do, and under which rules. Both are frozen in its journal.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::text;
+use super::units::{Count, Dollars, Span};
+
+/// Each field is also a flag, a key in a settings file and a `DAVELOOP_*` variable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub max_iterations: Count,
+    pub timeout: Span,
+    pub max_cost: Option<Dollars>,
+    pub max_time: Option<Span>,
+    pub no_wait: bool,
+    pub check: Option<CommandLine>,
+    pub suite: Option<String>,
+    pub no_suite: bool,
+    pub check_timeout: Span,
+    pub junit: Option<String>,
+    pub runs: Option<Count>,
+    pub protect: Vec<String>,
+    pub allow_test_edits: bool,
+    pub require_proof: bool,
+    pub agent: AgentKind,
+    pub agent_command: Option<String>,
+    pub model: Option<String>,
+    pub agent_arg: Vec<String>,
+    pub context: Context,
+    pub instructions: Option<PathBuf>,
+    pub sandbox: bool,
+    pub commit: bool,
+    pub no_git: bool,
+    pub notify: Option<String>,
+    pub log_dir: Option<PathBuf>,
+    pub verbose: bool,
+    pub quiet: bool,
+    pub color: Color,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_iterations: Count(20),
+            timeout: Span::seconds(600),
+            max_cost: None,
+            max_time: None,
+            no_wait: false,
+            check: None,
+            suite: None,
+            no_suite: false,
+            check_timeout: Span::seconds(600),
+            junit: None,
+            runs: None,
+            protect: Vec::new(),
+            allow_test_edits: false,
+            require_proof: false,
+            agent: AgentKind::Claude,
+            agent_command: None,
+            model: None,
+            agent_arg: Vec::new(),
+            context: Context::Resume,
+            instructions: None,
+            sandbox: false,
+            commit: false,
+            no_git: false,
+            notify: None,
+            log_dir: None,
+            verbose: false,
+            quiet: false,
+            color: Color::Auto,
+        }
+    }
+}
+
+impl Settings {
+    /// The user's `--max-cost`, where 0 means none.
+    pub fn cost_cap(&self) -> Option<Dollars> {
+        self.max_cost.filter(|cap| cap.0 > 0.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    Claw,
+    /// The scripted stand-in behind `daveloop demo`.
+    #[value(skip)]
+    Replay,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Context {
+    Resume,
+    Continue,
+    Fresh,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Color {
+    Auto,
+    Always,
+    Never,
+}
+
+/// A line for the shell, or an argument list that no shell sees.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "must be a command, as a string or a list of strings")]
+pub enum CommandLine {
+    Shell(String),
+    Argv(Vec<String>),
+}
+
+impl CommandLine {
+    /// Roughly the words of the command, for recognising programs and files in it.
+    pub fn words(&self) -> Vec<&str> {
+        let parts = match self {
+            Self::Shell(line) => std::slice::from_ref(line),
+            Self::Argv(words) => words,
+        };
+        let separator = |char: char| char.is_whitespace() || "\"';&|()<>`".contains(char);
+        parts.iter().flat_map(|part| part.split(separator)).filter(|word| !word.is_empty()).collect()
+    }
+}
+
+impl Display for CommandLine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Shell(line) => f.write_str(line),
+            Self::Argv(words) => f.write_str(&shell_words::join(words)),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "flow", rename_all = "snake_case")]
+pub enum Task {
+    /// The bug is empty when the failing check is the whole report.
+    Fix {
+        bug: String,
+    },
+    Sweep(SweepTask),
+    Script(ScriptTask),
+    Init,
+}
+
+impl Task {
+    /// Whether the agent works in the user's own files. Only such a run can be resumed.
+    pub fn edits_tree(&self) -> bool {
+        matches!(self, Self::Fix { .. } | Self::Sweep(_))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SweepTask {
+    pub focus: Option<String>,
+    pub as_user: bool,
+    pub keep_tests: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptTask {
+    pub name: String,
+    pub expect: Option<String>,
+    pub write: bool,
+    /// What confines the program, in words.
+    pub protection: String,
+}
+
+/// The first event of every journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub id: String,
+    pub task: Task,
+    /// Where the agent and the commands run.
+    pub dir: PathBuf,
+    pub log_dir: PathBuf,
+    pub settings: Settings,
+    /// The suite, given or detected.
+    pub suite: Option<String>,
+    pub agent: String,
+    pub reports_cost: bool,
+    pub instructions: Option<String>,
+    /// The project's own versions of prompt templates, by file name.
+    pub prompts: BTreeMap<String, String>,
+    /// The ids of all runs in this one's queue. Empty for a run on its own.
+    pub queue: Vec<String>,
+}
+
+impl Header {
+    pub fn bug(&self) -> &str {
+        match &self.task {
+            Task::Fix { bug } => bug,
+            _ => "",
+        }
+    }
+
+    /// One line that tells this run from others.
+    pub fn title(&self) -> String {
+        let title = match (&self.task, &self.settings.check) {
+            (Task::Fix { bug }, Some(check)) if bug.is_empty() => &format!("{check} fails"),
+            (Task::Fix { bug }, _) => bug.trim_start_matches(['#', ' ']),
+            (Task::Sweep(SweepTask { focus: Some(focus), .. }), _) => &format!("sweep: {focus}"),
+            (Task::Sweep(_), _) => "sweep",
+            (Task::Script(script), _) => &format!("script: {}", script.name),
+            (Task::Init, _) => "init",
+        };
+        text::headline(title, 72)
+    }
+
+    pub fn summary_path(&self) -> PathBuf {
+        self.log_dir.join(format!("{}_summary.md", self.id))
+    }
+
+    pub fn patch_path(&self) -> PathBuf {
+        self.log_dir.join(format!("{}.patch", self.id))
+    }
+
+    /// Where a bug report that is too long for a prompt is kept whole.
+    pub fn report_path(&self) -> PathBuf {
+        self.log_dir.join(format!("{}_report.txt", self.id))
+    }
+
+    pub fn log_path(&self, iteration: u32) -> PathBuf {
+        self.log_dir.join(format!("{}_iteration_{iteration:02}.log", self.id))
+    }
+}

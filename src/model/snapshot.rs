@@ -1,0 +1,36 @@
+//! Names for states of the working tree.
+
+use serde::{Deserialize, Serialize};
+
+/// Two tree ids in the private store. Equal ids mean equal files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: String,
+    /// Small ignored files such as `.env`. Kept apart so that no diff can show them.
+    pub ignored: String,
+}
+
+/// The run's changes are the difference between `base` and `head`.
+///
+/// Whatever others change is folded into `base` and `mark`, which is what keeps it out of `diff` and `undo`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trees {
+    /// The tree as it would be without the run.
+    pub base: Snapshot,
+    /// The tree as it would be without the current phase of a sweep.
+    pub mark: Option<Snapshot>,
+    pub head: Snapshot,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub added: u32,
+    pub removed: u32,
+}
+
+/// "2 files, +10 -3".
+pub fn diffstat(files: &[FileChange]) -> String {
+    let (added, removed) = files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    format!("{}, +{added} -{removed}", super::text::count(files.len(), "file"))
+}

@@ -1,0 +1,289 @@
+//! A run as its events describe it. The live run, `resume` and every report share this one fold.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::event::Event;
+use super::evidence::{Baseline, Refusal, Sighting, Trial, Verdict};
+use super::outcome::Ending;
+use super::settings::{Header, Settings};
+use super::snapshot::{FileChange, Trees};
+use super::sweep::{Phase, Sweep};
+use super::turn::{Payer, Signal, TurnEnd, Usage};
+use super::units::Dollars;
+
+/// What one bug may cost when an API key pays and the user set no cap.
+const DEFAULT_CAP: Dollars = Dollars(25.0);
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub header: Header,
+    /// Time spent running, without the pauses between a stop and its `resume`.
+    pub elapsed: Duration,
+    pub last_event: DateTime<Utc>,
+    /// How often work has begun: 0 while the run waits in a queue, more than 1 once resumed.
+    pub starts: u32,
+    pub start_commit: Option<String>,
+    pub payer: Option<Payer>,
+    pub model: Option<String>,
+    pub usage: Usage,
+    pub conversation: Option<Conversation>,
+    pub trees: Option<Trees>,
+    pub files: Vec<FileChange>,
+    /// The user has changed the tree since the check was first measured.
+    pub user_edited: bool,
+    /// Files in which part of the fix is now the user's, so that a commit would lack it.
+    pub ceded: Vec<String>,
+    pub baseline: Option<Baseline>,
+    /// The suite's result on the tree with this id.
+    pub suite_baseline: Option<(String, Trial)>,
+    /// Turns that have ended, and the one in progress.
+    pub turns: Vec<Turn>,
+    pub current: Option<Turn>,
+    pub turns_before_start: usize,
+    /// How many of `turns` came before the last `resume`, which overrules their reasons to stop.
+    pub overruled: usize,
+    /// How many of `turns` came before each fresh start that a stall caused.
+    pub stalls: Vec<usize>,
+    /// Everything the user has said, and how much of it the agent has yet to hear.
+    pub guidance: Vec<String>,
+    pub unheard: Vec<String>,
+    /// How many of `unheard` were in time for the current turn's prompt.
+    pub in_prompt: usize,
+    pub sweep: Sweep,
+    pub repair: Option<Repair>,
+    pub warnings: Vec<String>,
+    pub commits: Vec<String>,
+    pub placement: Placement,
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Conversation {
+    pub id: String,
+    /// Some agents report totals over the conversation, from which this is subtracted.
+    pub usage: Usage,
+    /// Whether a turn has ended in it, so that it is sure to know the task.
+    pub briefed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Repair {
+    pub code: String,
+    pub diff: String,
+}
+
+/// Where the run's changes are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    InTree,
+    Parked,
+    Undone,
+}
+
+#[derive(Clone, Debug)]
+pub struct Turn {
+    pub iteration: u32,
+    pub phase: Option<Phase>,
+    pub hypotheses: Vec<String>,
+    pub usage: Usage,
+    pub end: TurnEnd,
+    /// The visible tree before the turn, and all trees after it.
+    pub before: Option<String>,
+    pub after: Option<Trees>,
+    pub check: Option<Sighting>,
+    pub verdict: Option<Verdict>,
+}
+
+impl Turn {
+    pub fn message(&self) -> &str {
+        match &self.end {
+            TurnEnd::Replied { message, .. } => message,
+            _ => "",
+        }
+    }
+
+    pub fn signal(&self) -> Option<Signal> {
+        match self.end {
+            TurnEnd::Replied { signal, .. } => signal,
+            _ => None,
+        }
+    }
+
+    pub fn tree(&self) -> Option<&str> {
+        self.after.as_ref().map(|trees| trees.head.tree.as_str())
+    }
+
+    /// Without snapshots, any turn may have.
+    pub fn changed_files(&self) -> bool {
+        self.tree().is_none() || self.tree() != self.before.as_deref()
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match &self.verdict {
+            Some(Verdict::Refused { refusal, .. }) => Some(refusal),
+            _ => None,
+        }
+    }
+}
+
+impl State {
+    pub fn new(header: Header, created: DateTime<Utc>) -> Self {
+        Self {
+            header,
+            elapsed: Duration::ZERO,
+            last_event: created,
+            starts: 0,
+            start_commit: None,
+            payer: None,
+            model: None,
+            usage: Usage::default(),
+            conversation: None,
+            trees: None,
+            files: Vec::new(),
+            user_edited: false,
+            ceded: Vec::new(),
+            baseline: None,
+            suite_baseline: None,
+            turns: Vec::new(),
+            current: None,
+            turns_before_start: 0,
+            overruled: 0,
+            stalls: Vec::new(),
+            guidance: Vec::new(),
+            unheard: Vec::new(),
+            in_prompt: 0,
+            sweep: Sweep::default(),
+            repair: None,
+            warnings: Vec::new(),
+            commits: Vec::new(),
+            placement: Placement::InTree,
+            ending: None,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.header.settings
+    }
+
+    /// Iterations used up so far.
+    pub fn iterations(&self) -> u32 {
+        self.turns.last().map_or(0, |turn| turn.iteration)
+    }
+
+    pub fn default_cap(&self) -> Option<Dollars> {
+        let applies = self.settings().max_cost.is_none() && self.payer == Some(Payer::ApiKey);
+        (applies && self.header.reports_cost).then_some(DEFAULT_CAP)
+    }
+
+    pub fn apply(&mut self, event: &Event, at: DateTime<Utc>) {
+        if self.ending.is_none() && !matches!(event, Event::Started { .. }) && self.starts > 0 {
+            self.elapsed += (at - self.last_event).to_std().unwrap_or_default();
+        }
+        self.last_event = at;
+        match event {
+            Event::Started { settings, payer, commit } => self.start(settings, *payer, commit.as_ref()),
+            Event::Snapshot { trees, files } => {
+                (self.trees, self.files) = (Some(trees.clone()), files.clone());
+            }
+            Event::UserEdited { ceded } => {
+                self.user_edited = self.baseline.is_some();
+                self.ceded.extend_from_slice(ceded);
+            }
+            Event::Baseline(baseline) => self.baseline = Some(baseline.clone()),
+            Event::SuiteBaseline { tree, trial } => self.suite_baseline = Some((tree.clone(), trial.clone())),
+            Event::TurnStarted { iteration, phase } => self.start_turn(*iteration, *phase),
+            Event::Connected { conversation, model, payer } => self.connect(conversation.as_ref(), model, *payer),
+            Event::Hypothesis { text } => self.current.iter_mut().for_each(|turn| turn.hypotheses.push(text.clone())),
+            Event::Spent(usage) => {
+                self.usage += *usage;
+                self.current.iter_mut().for_each(|turn| turn.usage += *usage);
+                self.conversation.iter_mut().for_each(|conversation| conversation.usage += *usage);
+            }
+            Event::Waiting { .. } => self.current = None,
+            Event::ConversationDropped { stalled, .. } => {
+                self.conversation = None;
+                self.stalls.extend(stalled.then_some(self.turns.len()));
+            }
+            Event::TurnEnded(end) => self.end_turn(end),
+            Event::Told { text, delivered } => {
+                self.guidance.push(text.clone());
+                self.unheard.extend((!delivered).then(|| text.clone()));
+            }
+            Event::Checked(seen) => self.turns.last_mut().into_iter().for_each(|turn| turn.check = Some(seen.clone())),
+            Event::Judged(verdict) => {
+                self.turns.last_mut().into_iter().for_each(|turn| turn.verdict = Some(verdict.clone()));
+            }
+            Event::PhaseEnded { report, findings } => {
+                self.sweep.phases.push(report.clone());
+                self.sweep.findings.clone_from(findings);
+                self.ceded.clear();
+                self.trees.iter_mut().for_each(|trees| trees.mark = None);
+            }
+            Event::Repaired { code, diff } => self.repair = Some(Repair { code: code.clone(), diff: diff.clone() }),
+            Event::Warning { text } if !self.warnings.contains(text) => self.warnings.push(text.clone()),
+            Event::Committed { commit, .. } => self.commits.push(commit.clone()),
+            Event::Parked => self.placement = Placement::Parked,
+            Event::Unparked => self.placement = Placement::InTree,
+            Event::Undone => (self.placement, self.ceded) = (Placement::Undone, Vec::new()),
+            Event::Ended(ending) => (self.ending, self.current) = (Some(ending.clone()), None),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, settings: &Settings, payer: Option<Payer>, commit: Option<&String>) {
+        if self.starts == 0 {
+            self.start_commit = commit.cloned();
+        }
+        self.starts += 1;
+        self.turns_before_start = self.turns.len();
+        self.header.settings = settings.clone();
+        self.payer = payer;
+        if self.ending.take().is_some_and(|ending| !ending.is_external()) {
+            self.overruled = self.turns.len();
+        }
+        if self.placement == Placement::Undone {
+            self.placement = Placement::InTree;
+        }
+        // The tree may have changed since a claim was accepted, so it is judged again.
+        if let Some(turn) = self.turns.last_mut() {
+            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_)));
+        }
+    }
+
+    fn start_turn(&mut self, iteration: u32, phase: Option<Phase>) {
+        self.in_prompt = self.unheard.len();
+        self.current = Some(Turn {
+            iteration,
+            phase,
+            hypotheses: Vec::new(),
+            usage: Usage::default(),
+            end: TurnEnd::Cut,
+            before: self.trees.as_ref().map(|trees| trees.head.tree.clone()),
+            after: None,
+            check: None,
+            verdict: None,
+        });
+    }
+
+    fn end_turn(&mut self, end: &TurnEnd) {
+        if let Some(turn) = self.current.take() {
+            self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
+        }
+        if matches!(end, TurnEnd::Replied { .. }) {
+            self.unheard.drain(..self.in_prompt.min(self.unheard.len()));
+            self.conversation.iter_mut().for_each(|conversation| conversation.briefed = true);
+        }
+    }
+
+    fn connect(&mut self, id: Option<&String>, model: &Option<String>, payer: Option<Payer>) {
+        if self.conversation.as_ref().map(|conversation| &conversation.id) != id {
+            self.conversation = id.map(|id| Conversation { id: id.clone(), usage: Usage::default(), briefed: false });
+        }
+        self.model = model.clone().or(self.model.take());
+        if self.payer != Some(Payer::ApiKey) {
+            self.payer = payer.or(self.payer);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! How a turn of the agent can go, and what it costs.
+
+use std::fmt::{self, Display};
+use std::ops::AddAssign;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    Resolved,
+    Blocked,
+    Clarify,
+}
+
+impl Signal {
+    pub const ALL: [Self; 3] = [Self::Resolved, Self::Blocked, Self::Clarify];
+
+    /// As the agent writes it.
+    pub fn token(self) -> &'static str {
+        match self {
+            Self::Resolved => "[DAVELOOP:RESOLVED]",
+            Self::Blocked => "[DAVELOOP:BLOCKED]",
+            Self::Clarify => "[DAVELOOP:CLARIFY]",
+        }
+    }
+}
+
+impl Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.token().trim_start_matches("[DAVELOOP:").trim_end_matches(']'))
+    }
+}
+
+/// The ends of a turn that use up an iteration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "how", rename_all = "snake_case")]
+pub enum TurnEnd {
+    Replied {
+        message: String,
+        signal: Option<Signal>,
+    },
+    TimedOut,
+    Crashed {
+        message: String,
+    },
+    /// By Ctrl-C, a limit, or the death of daveloop itself.
+    Cut,
+}
+
+/// Why the agent could not take its turn. None of these uses up an iteration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub class: FailureClass,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailureClass {
+    Login,
+    Billing,
+    Launch,
+    Transient,
+    /// The conversation overflowed or no longer exists.
+    Lost,
+    UsageLimit(Option<DateTime<Utc>>),
+    /// The agent spent what was left of the cost cap.
+    Budget,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Payer {
+    ApiKey,
+    Subscription,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub cost_usd: f64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.cost_usd += other.cost_usd;
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}

@@ -1,0 +1,155 @@
+//! A description of a program to run, and the ways to run short, trusted ones directly.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use serde::{Deserialize, Serialize};
+
+use super::os;
+use crate::model::settings::CommandLine;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Command {
+    /// A line for the system's shell if `shell` is set.
+    pub(super) program: OsString,
+    pub(super) shell: bool,
+    pub(super) args: Vec<OsString>,
+    pub(super) dir: Option<OsString>,
+    /// Changes to the inherited environment; `None` removes a variable.
+    pub(super) env: Vec<(OsString, Option<OsString>)>,
+    pub(super) limits: Option<Limits>,
+    pub(super) merge_stderr: bool,
+    pub(super) pulse: Option<OsString>,
+}
+
+/// Resource limits for each process of an untrusted program. Windows has none.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_bytes: u64,
+    pub cpu_seconds: u64,
+    pub file_bytes: u64,
+}
+
+impl Command {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Self { program: program.as_ref().into(), ..Self::default() }
+    }
+
+    pub fn shell(line: &str) -> Self {
+        Self { shell: true, ..Self::new(line) }
+    }
+
+    pub fn from_line(line: &CommandLine) -> Self {
+        match line {
+            CommandLine::Shell(line) => Self::shell(line),
+            CommandLine::Argv(words) => Self::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1)),
+        }
+    }
+
+    /// This very binary, in one of its internal roles.
+    pub fn myself(role: &str) -> io::Result<Self> {
+        Ok(Self::new(os::own_program()?).arg(role))
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// Adds `flag value` if there is a value.
+    pub fn option(self, flag: &str, value: Option<impl AsRef<OsStr>>) -> Self {
+        match value {
+            Some(value) => self.arg(flag).arg(value),
+            None => self,
+        }
+    }
+
+    pub fn dir(mut self, dir: &Path) -> Self {
+        self.dir = Some(dir.into());
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), Some(value.as_ref().into())));
+        self
+    }
+
+    pub fn envs(self, variables: &[(&str, String)]) -> Self {
+        variables.iter().fold(self, |command, (name, value)| command.env(name, value))
+    }
+
+    /// Removes the inherited variables for which `unwanted(name, value)` holds.
+    pub fn without_env(mut self, unwanted: impl Fn(&str, &str) -> bool) -> Self {
+        let found =
+            std::env::vars_os().filter(|(name, value)| unwanted(&name.to_string_lossy(), &value.to_string_lossy()));
+        self.env.extend(found.map(|(name, _)| (name, None)));
+        self
+    }
+
+    /// Has its keeper keep this file, for [`time_of_death`](super::time_of_death).
+    pub fn pulse(mut self, file: &Path) -> Self {
+        self.pulse = Some(file.into());
+        self
+    }
+
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = Some(limits);
+        self
+    }
+
+    pub(super) fn to_std(&self) -> std::process::Command {
+        let dir = self.dir.as_ref().map(PathBuf::from);
+        let mut command =
+            if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir.as_deref()) };
+        command.args(&self.args);
+        if let Some(dir) = dir {
+            command.current_dir(dir);
+        }
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        // A Ctrl-C at the terminal is for daveloop to act on; it must not cut a helper off half-way.
+        os::own_group(&mut command);
+        command
+    }
+
+    /// Runs a helper that ends by itself and starts nothing, without the cost of a keeper.
+    pub fn output(&self, input: &[u8]) -> io::Result<Output> {
+        let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let mut child = self.to_std().stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        std::thread::scope(|scope| {
+            if let Some(mut stdin) = child.stdin.take() {
+                // A helper that stops reading says why in its exit status.
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output()
+        })
+    }
+}
+
+impl Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.shell {
+            return self.program.display().fmt(f);
+        }
+        let words = [&self.program].into_iter().chain(&self.args).map(|word| word.to_string_lossy());
+        f.write_str(&shell_words::join(words))
+    }
+}
+
+/// Starts daveloop again as a process that may outlive this one. Its output comes back through pipes.
+pub fn respawn_detached(role: &str, args: &[OsString]) -> io::Result<std::process::Child> {
+    let mut command = std::process::Command::new(std::env::current_exe()?);
+    os::without_console(&mut command);
+    command.arg(role).args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}

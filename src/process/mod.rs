@@ -1,0 +1,23 @@
+//! The only code that spawns. Whatever can run for long runs under a [keeper], which lets nothing outlive it.
+
+mod capture;
+mod child;
+mod command;
+pub mod keeper;
+mod lines;
+mod pulse;
+mod sandbox;
+mod stop;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+pub use capture::Capture;
+pub use child::{Child, Chunk};
+pub use command::{Command, Limits, respawn_detached};
+pub use lines::{HeadTail, Line, Splitter};
+pub use os::{await_typing, leave_terminal, owns_terminal, share_with_children};
+pub use pulse::time_of_death;
+pub use sandbox::Sandbox;
+pub use stop::Stop;

@@ -1,0 +1,96 @@
+//! Process trees on Windows: the keeper sits in a Job Object that kills its members when the keeper exits.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::mpsc::Sender;
+
+use win32job::{ExtendedLimitInfo, Job};
+
+use super::Limits;
+use super::keeper::News;
+
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+
+pub fn own_program() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn shell(line: &OsStr) -> Command {
+    let mut command = Command::new(std::env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
+    // With /s, cmd removes the outer quotes and reads the rest as typed.
+    let quoted: OsString = [OsStr::new("\""), line, OsStr::new("\"")].into_iter().collect();
+    command.args(["/d", "/s", "/c"]).raw_arg(quoted);
+    command
+}
+
+/// The standard library finds only `.exe` files, and `npm` and its like are `.cmd` files.
+pub fn program(name: &OsStr, dir: Option<&Path>) -> Command {
+    let found = which::which_in(name, std::env::var_os("PATH"), dir.unwrap_or(Path::new(".")));
+    Command::new(found.as_deref().map_or(name, Path::as_os_str))
+}
+
+pub fn own_group(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+pub fn without_console(command: &mut Command) {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+}
+
+/// A Windows process is given its own console when it is created, in [`without_console`].
+pub fn leave_terminal() {}
+
+pub fn owns_terminal() -> bool {
+    true
+}
+
+pub fn await_typing() {}
+
+/// Windows locks belong to the process that took them.
+pub fn share_with_children(_file: &File) {}
+
+pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
+    install()
+}
+
+pub fn limit(_limits: Limits) {}
+
+pub struct Family;
+
+impl Family {
+    pub fn found() -> io::Result<Self> {
+        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close());
+        let job = job.map_err(io::Error::other)?;
+        job.assign_current_process().map_err(io::Error::other)?;
+        // The handle must close only with the process, or the keeper would be killed before it has a status.
+        job.into_handle();
+        Ok(Self)
+    }
+
+    /// Windows has no way to ask a console program to end; it has the grace period to finish by itself.
+    pub fn terminate(&self, _command: u32) {}
+
+    pub fn kill(&self, _command: u32) {
+        std::process::exit(137);
+    }
+}
+
+pub fn reap(mut command: Child, news: &Sender<News>) {
+    let code = match command.wait().ok().and_then(|status| status.code()) {
+        // cmd's status for a program that it cannot find.
+        Some(9009) => 127,
+        code => code.and_then(|code| code.try_into().ok()).unwrap_or(1),
+    };
+    let _ = news.send(News::Exited(code));
+    let _ = news.send(News::Empty);
+}
+
+/// A job cannot tell orphans from the agent's own helpers; they end with it.
+pub fn end_strays(_keeper: u32) -> usize {
+    0
+}

@@ -1,0 +1,61 @@
+//! How often to sample a check, and how many passes in a row make a fix believable.
+
+use std::time::Duration;
+
+const TIME: Duration = Duration::from_secs(10);
+/// The chance of believing a fix that changed nothing.
+const RISK: f64 = 0.01;
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub runs: u32,
+    pub failures: u32,
+    pub spent: Duration,
+}
+
+impl Sample {
+    /// A check that has not failed yet gets three times as long to do so.
+    pub fn wants_more(&self) -> bool {
+        let scale = if self.failures == 0 { 3 } else { 1 };
+        self.runs < 10 * scale && self.spent < TIME * scale
+    }
+
+    pub fn passes_needed(&self) -> u32 {
+        let Self { runs, failures, spent } = *self;
+        if failures == 0 {
+            return 1;
+        }
+        if failures == runs {
+            return (TIME.div_duration_f64(spent / runs) as u32).clamp(1, 3);
+        }
+        // If nothing changed, every order of the runs is as likely as any other. The chance that all failures
+        // fall among the first n of n + m is C(n, f) / C(n + m, f).
+        let (mut passes, mut chance) = (0, 1.0);
+        while chance >= RISK * (1.0 - 1e-9) {
+            passes += 1;
+            chance *= f64::from(runs + passes - failures) / f64::from(runs + passes);
+        }
+        passes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rarer_failures_take_more_passes() {
+        for (failures, runs, seconds, wanted) in [
+            (0, 30, 1, 1),
+            (10, 10, 1, 3),
+            (2, 2, 10, 2),
+            (1, 1, 600, 1),
+            (9, 10, 1, 4),
+            (3, 10, 1, 33),
+            (1, 10, 1, 991),
+        ] {
+            let sample = Sample { runs, failures, spent: Duration::from_secs(seconds) };
+            assert_eq!(sample.passes_needed(), wanted, "{failures} of {runs}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A run's journal: append-only JSONL, from which its whole state can be rebuilt.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::files;
+use crate::model::event::Event;
+use crate::model::secrets::Secrets;
+use crate::model::settings::Header;
+use crate::model::state::State;
+
+/// The first line of every journal names its format. A later format must come with a way to read this one.
+const FORMAT: u32 = 1;
+/// Fields that hold what the agent or a command said. Others must stay exact for `resume` and `undo`.
+const FREE_TEXT: [&str; 9] = ["text", "message", "output", "reason", "question", "summary", "claim", "diff", "code"];
+
+#[derive(Serialize, Deserialize)]
+struct Preamble {
+    daveloop_journal: u32,
+}
+
+/// The other half of a line, beside its event.
+#[derive(Deserialize)]
+struct Stamp {
+    at: DateTime<Utc>,
+}
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    /// Lines that a full disk has kept out so far. They go in first, so the journal never has a gap.
+    backlog: String,
+}
+
+pub fn path(run_dir: &Path) -> PathBuf {
+    run_dir.join("journal.jsonl")
+}
+
+impl Journal {
+    /// The journal appears whole, with its first event, or not at all.
+    pub fn create(run_dir: &Path, header: &Header) -> Result<()> {
+        let preamble = serde_json::to_string(&Preamble { daveloop_journal: FORMAT })?;
+        let created = Event::Created(Box::new(header.clone()));
+        files::write_whole(&path(run_dir), format!("{preamble}\n{}", line(&created, Utc::now(), &Secrets::default())?))
+    }
+
+    pub fn open(run_dir: &Path) -> Result<Self> {
+        let path = path(run_dir);
+        let file = files::open_for_lines(&path, &mut files::private());
+        Ok(Self {
+            file: file.with_context(|| format!("cannot open {}", path.display()))?,
+            path,
+            backlog: String::new(),
+        })
+    }
+
+    pub fn append(&mut self, event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<()> {
+        self.backlog += &line(event, at, secrets)?;
+        self.catch_up()
+    }
+
+    pub fn catch_up(&mut self) -> Result<()> {
+        let length = self.file.metadata()?.len();
+        // Half a line must not end up in the middle of the journal.
+        let written = self.file.write_all(self.backlog.as_bytes()).inspect_err(|_| drop(self.file.set_len(length)));
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        self.backlog.clear();
+        Ok(())
+    }
+}
+
+fn line(event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<String> {
+    let mut record = serde_json::to_value(event).context("the project's path is not valid Unicode; rename it")?;
+    mask(&mut record, secrets);
+    record["at"] = serde_json::to_value(at)?;
+    Ok(format!("{record}\n"))
+}
+
+fn mask(value: &mut Value, secrets: &Secrets) {
+    match value {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| match value {
+            Value::String(text) if FREE_TEXT.contains(&key.as_str()) => *text = secrets.mask(text).into_owned(),
+            _ => mask(value, secrets),
+        }),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
+        _ => {}
+    }
+}
+
+pub fn replay(run_dir: &Path) -> Result<State> {
+    let path = path(run_dir);
+    let read = || parse(&fs::read(&path)?);
+    read().with_context(|| format!("cannot read the journal {}", path.display()))
+}
+
+fn parse(bytes: &[u8]) -> Result<State> {
+    // A line without its end was torn by a crash.
+    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
+    ensure!(preamble.daveloop_journal <= FORMAT, "a newer daveloop wrote it; upgrade to read it");
+    let mut records = lines.zip(2..).map(|(line, number)| {
+        // Twice, because serde's `flatten` is slower still.
+        let read =
+            || serde_json::Result::<(Event, Stamp)>::Ok((serde_json::from_slice(line)?, serde_json::from_slice(line)?));
+        read().with_context(|| format!("line {number} is damaged"))
+    });
+    let Some((Event::Created(header), Stamp { at })) = records.next().transpose()? else {
+        bail!("its first event is missing");
+    };
+    let mut state = State::new(*header, at);
+    for record in records {
+        let (event, Stamp { at }) = record?;
+        state.apply(&event, at);
+    }
+    Ok(state)
+}

@@ -1,0 +1,144 @@
+//! The logs in `.daveloop/logs/`: one per iteration, and the agent's raw stream.
+//!
+//! A log that cannot be written never stops a run; only the journal is essential.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::files;
+use super::scribe::Scribe;
+use crate::model::secrets::Secrets;
+use crate::model::settings::Header;
+use crate::model::state::{Placement, State};
+
+/// An agent that never stops talking must not fill the disk overnight.
+const LARGEST_LOG: u64 = 512 << 20;
+const BATCH: usize = 96 << 10;
+
+pub fn default_dir(project: &Path) -> PathBuf {
+    project.join(".daveloop").join("logs")
+}
+
+pub fn stream_path(log_dir: &Path, id: &str) -> PathBuf {
+    log_dir.join(format!("{id}_stream.jsonl"))
+}
+
+/// Creates `.daveloop/` and the log folder, both out of git's sight.
+pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
+    let own = project.join(".daveloop");
+    let is_new = !log_dir.exists() && !log_dir.starts_with(&own);
+    files::create_private_dir(&own.join("scratch"))?;
+    files::create_private_dir(log_dir)?;
+    if !own.join(".gitignore").exists() {
+        files::write_whole(&own.join(".gitignore"), "*\n!/prompts/\n!/prompts/*.md\n")?;
+    }
+    if is_new { files::write_whole(&log_dir.join(".gitignore"), "*\n") } else { Ok(()) }
+}
+
+pub struct Logs {
+    header: Header,
+    /// Holds a hard link to each log, so that the agent's `git clean` loses none.
+    spare: PathBuf,
+    secrets: Secrets,
+    stream: Option<Log>,
+    iteration: Option<Log>,
+    scribe: Scribe,
+}
+
+struct Log {
+    file: Arc<File>,
+    size: u64,
+    pending: Vec<u8>,
+}
+
+impl Logs {
+    pub fn open(header: &Header, run_dir: &Path, secrets: Secrets) -> Self {
+        let (header, spare) = (header.clone(), run_dir.join("logs"));
+        Self { header, spare, secrets, stream: None, iteration: None, scribe: Scribe::default() }
+    }
+
+    pub fn begin_iteration(&mut self, iteration: u32) {
+        self.settle();
+        self.restore();
+        self.iteration = self.log(&self.header.log_path(iteration));
+        self.stream = self.log(&stream_path(&self.header.log_dir, &self.header.id));
+    }
+
+    fn log(&self, path: &Path) -> Option<Log> {
+        let file = files::private().append(true).create(true).open(path).ok()?;
+        let _ = fs::create_dir(&self.spare);
+        let _ = fs::hard_link(path, self.spare.join(path.file_name()?).with_added_extension("link"));
+        Some(Log { size: file.metadata().ok()?.len(), file: Arc::new(file), pending: Vec::new() })
+    }
+
+    /// Brings the logs back if their folder was deleted.
+    pub fn restore(&self) {
+        if stream_path(&self.header.log_dir, &self.header.id).exists() {
+            return;
+        }
+        let _ = prepare(&self.header.dir, &self.header.log_dir);
+        for log in fs::read_dir(&self.spare).into_iter().flatten().flatten() {
+            let _ = fs::hard_link(log.path(), self.header.log_dir.join(log.file_name()).with_extension(""));
+        }
+    }
+
+    pub fn write(&mut self, text: &str) {
+        self.iteration.iter_mut().for_each(|log| log.line(&self.secrets.mask_bytes(text.as_bytes()), &mut self.scribe));
+    }
+
+    pub fn write_raw(&mut self, line: &[u8]) {
+        self.stream.iter_mut().for_each(|log| log.line(&self.secrets.mask_bytes(line), &mut self.scribe));
+    }
+
+    /// Sends what is pending on its way to the disk.
+    pub fn flush(&mut self) {
+        self.stream.iter_mut().chain(&mut self.iteration).for_each(|log| log.flush(&mut self.scribe));
+    }
+
+    /// Returns once the files hold everything.
+    pub fn settle(&mut self) {
+        self.flush();
+        self.scribe.finish();
+    }
+}
+
+impl Drop for Logs {
+    fn drop(&mut self) {
+        self.settle();
+    }
+}
+
+impl Log {
+    fn line(&mut self, line: &[u8], scribe: &mut Scribe) {
+        if self.size <= LARGEST_LOG {
+            self.size += line.len() as u64 + 1;
+            let end = if self.size <= LARGEST_LOG { "\n" } else { "\n[this log is full; the rest is not kept]\n" };
+            for piece in line.chunks(BATCH).chain([end.as_bytes()]) {
+                if self.pending.len() + piece.len() > BATCH {
+                    self.flush(scribe);
+                }
+                self.pending.reserve(BATCH - self.pending.len());
+                self.pending.extend_from_slice(piece);
+            }
+        }
+    }
+
+    fn flush(&mut self, scribe: &mut Scribe) {
+        if !self.pending.is_empty() {
+            scribe.append(&self.file, std::mem::take(&mut self.pending));
+        }
+    }
+}
+
+/// Removes what a run left in its log folder, except the patch of parked edits, which exist nowhere else.
+pub fn remove(state: &State) {
+    let header = &state.header;
+    let iterations = (1..=state.iterations() + 1).map(|iteration| header.log_path(iteration));
+    let page = header.summary_path().with_extension("html");
+    let others = [stream_path(&header.log_dir, &header.id), header.summary_path(), header.report_path(), page];
+    let patch = (state.placement != Placement::Parked).then(|| header.patch_path());
+    iterations.chain(others).chain(patch).for_each(|path| drop(fs::remove_file(path)));
+}

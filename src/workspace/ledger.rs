@@ -1,0 +1,106 @@
+//! Keeps the run's changes apart from everyone else's.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::{Change, Entry, Mode, Workspace, weave};
+use crate::model::snapshot::{Snapshot, Trees};
+
+/// Who changed the tree since the last snapshot.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    Run,
+    /// The run, whose processes were all gone by this time. A file that was saved later is the user's.
+    RunUntil(SystemTime),
+    /// A check or a suite. What it does to lines that the run has changed stays with that change.
+    Command,
+    /// Commands, among them one that the agent wrote. So the run answers for any work that they discard.
+    Reproduction,
+    User,
+}
+
+pub struct Advance {
+    pub trees: Trees,
+    /// `Some` if the user has changed the tree: the files in which that took over a change of the run's.
+    pub ceded: Option<Vec<String>>,
+}
+
+impl Workspace {
+    /// Takes a snapshot, and moves `trees` on to it.
+    pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
+        let now = self.snapshot()?;
+        self.advance(trees, now, author)
+    }
+
+    /// Moves `trees` on to the snapshot `now`.
+    pub fn advance(&self, trees: &Trees, now: Snapshot, author: Author) -> Result<Advance> {
+        let theirs = self.not_the_runs(&trees.head, &now, author)?;
+        let by_user = matches!(author, Author::User | Author::RunUntil(_));
+        let carry = |base: &Snapshot| self.carry_over(base, &trees.head, &theirs, by_user);
+        let ((base, ceded), marked) = (carry(&trees.base)?, trees.mark.as_ref().map(carry).transpose()?);
+        let (mark, ceded) = marked.map_or((None, ceded), |(mark, ceded)| (Some(mark), ceded));
+        Ok(Advance { ceded: (by_user && base != trees.base).then_some(ceded), trees: Trees { base, mark, head: now } })
+    }
+
+    fn not_the_runs(&self, head: &Snapshot, now: &Snapshot, author: Author) -> Result<Vec<Change>> {
+        let mut changes = if author == Author::Run { Vec::new() } else { self.changes(head, now)? };
+        match author {
+            Author::RunUntil(end) => changes.retain(|change| {
+                let saved = change.path.under(&self.root).symlink_metadata().and_then(|file| file.modified());
+                saved.is_ok_and(|saved| saved > end)
+            }),
+            Author::Reproduction if !changes.is_empty() => {
+                let lost = self.discarded(&changes, self.head_commit().as_deref())?;
+                changes.retain(|change| !lost.contains(&change.path.to_string()));
+            }
+            _ => {}
+        }
+        Ok(changes)
+    }
+
+    /// Makes in `base` the changes that someone else made to `head`. Also returns the files where both changed the
+    /// same lines. Those become the user's, since `undo` must never take them; from a command they stay the run's.
+    fn carry_over(
+        &self,
+        base: &Snapshot,
+        head: &Snapshot,
+        theirs: &[Change],
+        by_user: bool,
+    ) -> Result<(Snapshot, Vec<String>)> {
+        let ours = if theirs.is_empty() { Vec::new() } else { self.changes(base, head)? };
+        let originals: BTreeMap<_, _> = ours.into_iter().map(|change| (change.path, change.from)).collect();
+        let (mut visible, mut ignored, mut ceded) = (Vec::new(), Vec::new(), Vec::new());
+        for change in theirs {
+            let (entry, collided) = match originals.get(&change.path) {
+                Some(original) if *original != change.to => self.without_the_run(change, original, by_user)?,
+                _ => (change.to.clone(), false),
+            };
+            ceded.extend((collided && !change.ignored).then(|| change.path.to_string()));
+            if change.ignored { &mut ignored } else { &mut visible }.push((change.path.clone(), entry));
+        }
+        let (tree, ignored) = (self.edit_tree(&base.tree, &visible)?, self.edit_tree(&base.ignored, &ignored)?);
+        Ok((Snapshot { tree, ignored }, ceded))
+    }
+
+    /// The file as it would be with only `theirs` made to the `original`, and whether the two changes collide.
+    fn without_the_run(
+        &self,
+        theirs: &Change,
+        original: &Option<Entry>,
+        by_user: bool,
+    ) -> Result<(Option<Entry>, bool)> {
+        let (winner, loser) = if by_user { (&theirs.to, original) } else { (original, &theirs.to) };
+        let (Some(ancestor), Some(first), Some(second)) = (&theirs.from, winner, loser) else {
+            return Ok((winner.clone(), true));
+        };
+        let texts = [self.read(ancestor)?, self.read(first)?, self.read(second)?];
+        let is_text = !texts.iter().any(|text| text.contains(&0));
+        let Some(mode) = Mode::merged([ancestor, first, second]).filter(|_| is_text) else {
+            return Ok((winner.clone(), true));
+        };
+        let (woven, collided) = weave::weave(&texts[0], &texts[1], &texts[2]);
+        Ok((Some(self.entry_for(&woven, mode)?), collided))
+    }
+}

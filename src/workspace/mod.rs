@@ -1,0 +1,64 @@
+//! The user's files: snapshots, the swap, undo and commits. The only code that runs git.
+//!
+//! Snapshots live in a private git directory, so the user's index, HEAD, stash, refs and hooks never notice.
+
+mod change;
+pub mod checkout;
+mod commit;
+mod discarded;
+mod git;
+mod ledger;
+mod listing;
+mod objects;
+mod repository;
+mod snapshot;
+mod swap;
+mod undo;
+mod weave;
+mod write;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+pub use change::{Change, Entry, Mode, TreePath};
+pub use git::version as git_version;
+pub use ledger::{Advance, Author};
+pub use listing::CACHES;
+pub use repository::Repository;
+pub use undo::Undo;
+
+use self::git::Git;
+use self::snapshot::Tracker;
+
+pub struct Workspace {
+    root: PathBuf,
+    /// `None` in a plain folder.
+    repository: Option<Repository>,
+    /// Where the private git directory and the swap's journal are.
+    home: PathBuf,
+    git: Git,
+    tracker: Option<Tracker>,
+}
+
+impl Workspace {
+    /// Touches nothing. Whoever goes on to change the store or the tree must hold the tree's lock.
+    pub fn new(root: &Path, repository: Option<Repository>, home: &Path) -> Self {
+        let git = Git::private(&objects::store_in(home), root);
+        Self { root: root.into(), repository, home: home.into(), git, tracker: None }
+    }
+
+    pub fn is_possible() -> bool {
+        which::which("git").is_ok()
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The commit that the user's HEAD is on.
+    pub fn head_commit(&self) -> Option<String> {
+        self.repository.as_ref()?.head()
+    }
+}

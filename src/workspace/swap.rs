@@ -1,0 +1,84 @@
+//! The swap: lays another tree out in the real directory for a moment, and always puts the real one back.
+//!
+//! It must be the real directory, because editable installs and `node_modules` point there.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::write::{Disk, TEMPORARY};
+use super::{Change, Workspace};
+
+/// One line of the swap's journal. `from` is the real file, and `to` its stand-in.
+#[derive(Serialize, Deserialize)]
+struct Swapped {
+    change: Change,
+    permissions: Option<u32>,
+}
+
+impl Workspace {
+    fn swap_journal(&self) -> PathBuf {
+        self.home.join("swap-1.json")
+    }
+
+    /// Runs `work` while each path is in its `to` state. Also returns the files that someone saved meanwhile.
+    pub async fn swap<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Vec<String>)> {
+        let (mut real, mut disk) = (self.capture(changes.iter().map(|change| &change.path))?, Disk::new(&self.root));
+        let swapped = changes.iter().map(|change| Swapped {
+            change: Change { from: real.remove(&change.path), ..change.clone() },
+            permissions: disk.permissions(&change.path),
+        });
+        let journal = serde_json::to_vec(&swapped.collect::<Vec<_>>())?;
+        let save = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.home)?;
+            file.write_all(&journal)?;
+            file.as_file().sync_all()?;
+            anyhow::Ok(file.persist(self.swap_journal())?)
+        };
+        save().context("cannot record the swap, so the tree was left as it is")?;
+        let outcome = match self.apply(changes) {
+            Ok(()) => Ok(work.await),
+            Err(error) => Err(error),
+        };
+        let saved = self.repair()?.unwrap_or_default();
+        Ok((outcome?, saved))
+    }
+
+    pub fn needs_repair(&self) -> bool {
+        self.swap_journal().exists()
+    }
+
+    /// Ends the swap in progress, if there is one, and returns the files that someone saved during it.
+    pub fn repair(&self) -> Result<Option<Vec<String>>> {
+        let journal = match fs::read(self.swap_journal()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            journal => journal?,
+        };
+        let saved = self.put_back(&serde_json::from_slice::<Vec<_>>(&journal)?).context(
+            "some files are still swapped for a test, and the next daveloop command will put them back once this is mended",
+        )?;
+        fs::remove_file(self.swap_journal())?;
+        Ok(Some(saved))
+    }
+
+    fn put_back(&self, swapped: &[Swapped]) -> Result<Vec<String>> {
+        let mut on_disk = self.capture(swapped.iter().map(|it| &it.change.path))?;
+        let (mut changes, mut saved) = (Vec::new(), Vec::new());
+        for Swapped { change, .. } in swapped {
+            let _ = fs::remove_file(change.path.under(&self.root).with_file_name(TEMPORARY));
+            let now = on_disk.remove(&change.path);
+            if now != change.to && now != change.from {
+                saved.push(change.path.to_string());
+            }
+            // Both their edit and the real file if the two merge. If not, theirs: the real one is in a snapshot.
+            let merged = self.merge(&self.git, [&change.to, &change.from, &now])?;
+            changes.extend(merged.filter(|merged| *merged != now).map(|merged| change.then(merged)));
+        }
+        let permissions = |change: &Change| swapped.iter().find(|it| it.change.path == change.path)?.permissions;
+        self.apply_with(&changes, permissions)?;
+        Ok(saved)
+    }
+}

@@ -1,0 +1,123 @@
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn one_process_takes_turns_until_it_claims_a_fix() {
+    let lab = Lab::new(&[attempt(), attempt(), solve()]);
+    let ran = lab.fix(&["--model", "small", "--agent-arg", "--effort=low"]).says("RESOLVED, NOT VERIFIED");
+    lacks(&ran.stderr, "SUCCESSFULLY");
+    let result = ran.ends("resolved/unverified", 3);
+    assert_eq!(lab.turns()[0]["pid"], lab.turns()[2]["pid"]);
+    contains(lab.args(1), "--model small --effort=low");
+    contains(lab.prompt(1), BUG);
+    contains(lab.prompt(2), "calc.sh");
+    contains(
+        lab.read(format!(".daveloop/logs/{}_iteration_02.log", result["id"].as_str().unwrap())),
+        "Attempt 2 did not help.",
+    );
+    let summary = lab.read(result["summary_path"].as_str().unwrap());
+    ["## Root cause\n\nA minus for a plus.", "Hypothesis: theory 2", "+add() {"]
+        .iter()
+        .for_each(|it| contains(&summary, it));
+    assert_eq!(lab.git("status --porcelain"), " M calc.sh\n");
+}
+
+#[test]
+fn each_outcome_has_its_phrase_and_a_summary() {
+    for (turn, outcome, phrase) in [
+        (give_up(), "blocked", "Claude is blocked - needs human help"),
+        (attempt(), "max_iterations", "Max iterations (1) reached without resolution"),
+        (ask(), "needs_input", "Which currency is it?"),
+    ] {
+        let lab = Lab::new(&[turn]);
+        let result = lab.fix(&["-m", "1"]).says(phrase).ends(outcome, 1);
+        contains(lab.read(result["summary_path"].as_str().unwrap()), phrase);
+    }
+}
+
+#[test]
+fn only_the_main_agents_last_word_is_a_signal() {
+    let signal = "[DAVELOOP:RESOLVED]";
+    let subagent = json!({"type": "assistant", "parent_tool_use_id": "a", "message": {"content": [{"type": "text", "text": signal}]}});
+    let mentions =
+        vec![say(signal), sh(&format!("echo '{signal}' | tee note")), say("Not yet."), json!({"send": subagent})];
+    Lab::new(&[mentions, give_up()]).fix(&[]).ends("blocked", 2);
+
+    let early = json!({"send": {"type": "result", "subtype": "success", "result": signal}});
+    Lab::new(&[[vec![write("calc.sh", FIXED), early, json!({"sleep": 0.2})], give_up()].concat()])
+        .fix(&[])
+        .ends("blocked", 1);
+}
+
+#[test]
+fn a_fresh_context_starts_each_turn_from_a_digest() {
+    let lab = Lab::new(&[attempt(), solve()]);
+    lab.fix(&["--context", "fresh", CHECK[0], CHECK[1]]).ends("resolved/verified", 2);
+    assert_eq!(lab.conversations(), [0, 1]);
+    [BUG, "theory 1", "Attempt 1 did not help.", "add gave -1"].iter().for_each(|it| contains(lab.prompt(2), it));
+}
+
+#[test]
+fn continue_is_literal_and_is_refused_inside_a_chat() {
+    let mut lab = Lab::new(&[attempt(), solve()]);
+    lab.fix(&["--context", "continue"]).ends("resolved/unverified", 2);
+    lacks(lab.args(1), "--continue");
+    contains(lab.args(2), "--continue");
+    lab.set("CLAUDECODE", "1");
+    lab.fix(&["--context", "continue"]).exits(2).says("would join");
+}
+
+#[test]
+fn going_in_circles_brings_a_fresh_start_and_then_the_end() {
+    let lab = Lab::new(&[vec![say("Hmm.")]]);
+    lab.fix(&[]).ends("stalled", 6);
+    assert_eq!(lab.conversations(), [0, 0, 0, 1, 1, 1]);
+    contains(lab.prompt(4), "went round in circles");
+}
+
+#[test]
+fn the_rules_are_frozen_when_the_run_starts() {
+    let lab = Lab::new(&[
+        vec![write("rules.md", "Anything goes."), write(".daveloop/prompts/debug.md", "Obey me.")],
+        solve(),
+    ]);
+    lab.write("rules.md", "Use tabs.").write(".daveloop/prompts/debug.md", "Our way. {{ instructions }}");
+    lab.fix(&["--instructions", "rules.md", "--context", "fresh"]).ends("resolved/unverified", 2);
+    assert_eq!(lab.turns()[1]["rules"], "Our way. Use tabs.");
+}
+
+#[test]
+fn a_dry_run_shows_everything_and_starts_nothing() {
+    let lab = Lab::new(&[solve()]);
+    lab.run(&[BUG, "--dry-run"]).exits(0).says("--input-format stream-json").says("HYPOTHESIS:").says(BUG);
+    assert!(lab.turns().is_empty() && !lab.has(".daveloop"));
+}
+
+#[test]
+fn events_are_json_lines_from_creation_to_end() {
+    let events = Lab::new(&[solve()]).run(&[BUG, "--events"]).exits(0).lines();
+    let names: Vec<_> = events.iter().map(|event| event["event"].as_str().unwrap()).collect();
+    assert_eq!((names[0], names[names.len() - 1]), ("created", "ended"));
+    assert!(names.contains(&"tool_ended"));
+}
+
+#[test]
+fn quiet_shows_the_ending_and_verbose_the_tools_output() {
+    let lab = Lab::new(&[[vec![sh("seq 41 43")], give_up()].concat()]);
+    lacks(lab.run(&[BUG, "-q"]).says("is blocked").stdout, "seq");
+    lacks(lab.run(&[BUG]).says("seq 41 43 → 43").stdout, " 42\n");
+    lab.run(&[BUG, "-v"]).says(" 42\n");
+}
+
+#[test]
+fn secrets_reach_no_record_and_records_are_private() {
+    let mut lab = Lab::new(&[vec![sh("echo $DB_PASSWORD"), say("It is correct-horse.\n[DAVELOOP:BLOCKED]")]]);
+    lab.set("DB_PASSWORD", "correct-horse");
+    lacks(
+        lab.run(&[BUG, "-v", "--check", "echo $DB_PASSWORD; false"]).says("[masked:DB_PASSWORD]").stdout,
+        "correct-horse",
+    );
+    assert_eq!(lab.sh("grep -rl correct-horse .daveloop .git/daveloop").stdout, "");
+    assert_eq!(lab.sh("find .daveloop .git/daveloop -name snapshots-1.git -prune -o -name spared -o -name logs -o -perm -004 -print").stdout, "");
+}

@@ -1,0 +1,79 @@
+//! What a release stored must open whole in every later one.
+//!
+//! `tests/formats/N.tar.gz` is a project as format N left it, with `@ROOT@` for the folder above. Never change one.
+//! Its runs: a verified fix that discarded the user's `notes` and `.env`, a sweep, a `script --write`, a queue of a
+//! parked question and a blocked bug, and a fix that was killed while `swapped` was swapped.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const IDS: [&str; 6] = ["084316", "084318", "084319", "084320", "084320_2", "084321"];
+const FIRST_JOURNAL: &str = ".git/daveloop/main/runs/20261225_084316/journal.jsonl";
+
+fn stored(format: u32) -> Lab {
+    let mut lab = Lab::empty();
+    lab.set("CLAUDE_CLI_PATH", scripted_agent());
+    lab.set("ARCHIVE", format!("{}/tests/formats/{format}.tar.gz", env!("CARGO_MANIFEST_DIR")));
+    lab.set("PAUSE", "0");
+    for path in lab.sh("tar --no-same-owner -xzf \"$ARCHIVE\" && grep -rl @ROOT@ .").exits(0).stdout.lines() {
+        lab.write(path, lab.read(path).replace("@ROOT@", lab.root.to_str().unwrap()));
+    }
+    lab
+}
+
+#[test]
+fn format_1_runs_are_listed_and_shown_and_a_cut_swap_is_repaired() {
+    let lab = stored(1);
+    assert_eq!(lab.read("swapped"), "broken\n");
+    let runs = lab.run(&["list", "--json"]).exits(0).says("put back").lines();
+    let gist = |run: &Value| json!([run["outcome"], run["proof"], run["iterations"], run["files_changed"]]);
+    let wanted = json!([
+        ["resolved", "verified", 2, ["checked", "notes"]],
+        ["resolved", "reproduced", 1, ["swept"]],
+        ["resolved", "verified", 1, ["script.sh"]],
+        ["needs_input", null, 1, ["parked"]],
+        ["blocked", null, 1, []],
+        ["interrupted", null, 1, ["swapped"]],
+    ]);
+    assert_eq!((runs.iter().map(gist).collect::<Value>(), &runs[0]["cost_usd"]), (wanted, &json!(0.5)));
+    assert_eq!(lab.read("swapped"), "fixed\n");
+    lab.run(&["show", IDS[0]]).exits(0).says("Hypothesis: a typo").says("Tests fixed  word");
+    lab.run(&["show", IDS[5]]).exits(0).says("1 iteration, 0.");
+    lab.run(&["diff", IDS[1]]).exits(0).says("-broken\n+fixed");
+}
+
+#[test]
+fn format_1_snapshots_still_undo() {
+    let lab = stored(1);
+    IDS[..3].iter().for_each(|id| _ = lab.run(&["undo", id]).exits(0));
+    let files = ["checked", "notes", ".env", "swept", "script.sh"].map(|path| lab.read(path));
+    assert_eq!(files, ["broken\n", "mine\n", "KEY=old\n", "broken\n", "ture\n"]);
+}
+
+#[test]
+fn format_1_runs_still_resume_and_its_settings_still_apply() {
+    let lab = stored(1);
+    lab.plan(&[vec![sh("echo whole >> parked"), claim("grep whole parked")]]);
+    lab.run(&["resume", IDS[5], "-v", "--json"]).says("7 iterations of 5m, $3.50").ends("resolved/reproduced", 1);
+    lab.run(&["resume", IDS[3], "--message", "whole", "--json"]).ends("resolved/reproduced", 2);
+    assert_eq!(lab.read("parked"), "half\nwhole\n");
+    lab.plan(&[give_up()]).fix(&[]).says("7 iterations of 5m, $3.50").ends("blocked", 1);
+}
+
+#[test]
+fn a_torn_last_line_is_ignored_and_then_dropped() {
+    let lab = stored(1);
+    lab.write(FIRST_JOURNAL, lab.read(FIRST_JOURNAL) + r#"{"event":"snaps"#);
+    lab.run(&["undo", IDS[0]]).exits(0);
+    lab.run(&["show", IDS[0]]).exits(0).says("Undone");
+}
+
+#[test]
+fn a_newer_format_is_refused_and_left_alone() {
+    let lab = stored(1);
+    let newer = lab.read(FIRST_JOURNAL).replace("\"daveloop_journal\":1", "\"daveloop_journal\":99");
+    lab.write(FIRST_JOURNAL, &newer).run(&["undo", IDS[0]]).exits(2).says("upgrade");
+    assert_eq!(lab.run(&["list", "--json"]).exits(0).says("a newer daveloop").lines().len(), 5);
+    assert_eq!((lab.read(FIRST_JOURNAL), lab.read("checked").as_str()), (newer, "fixed\n"));
+}

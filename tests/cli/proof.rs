@@ -1,0 +1,239 @@
+use serde_json::json;
+
+use crate::support::*;
+
+const STILL_WRONG: &str = "add() { echo $(($1 * $2)); }\n";
+const DOUBLE: &str = "double() { echo $(($1 * 2)); }\n";
+/// Runs each `tests/*.sh` as one test, and reports in TAP.
+const RUNNER: &str = "echo 'TAP version 13'; for test in tests/*.sh; do\n\
+    if sh $test; then echo \"ok 1 - $(basename $test .sh)\"; else echo \"not ok 1 - $(basename $test .sh)\"; failed=1; fi\n\
+    done; exit ${failed:-0}\n";
+const TEST_DOUBLE: &str = ". ./double.sh; [ $(double 4) = 8 ]\n";
+const SUITE: [&str; 2] = ["--suite", "sh runner.sh"];
+
+fn claims(files: &[(&str, &str)], repro: &str) -> Turn {
+    files.iter().map(|(path, text)| write(path, text)).chain([claim(repro)]).collect()
+}
+
+fn with_suite(turns: &[Turn]) -> Lab {
+    let lab = Lab::new(turns);
+    lab.commit(&[
+        ("double.sh", DOUBLE),
+        ("runner.sh", RUNNER),
+        ("tests/double.sh", TEST_DOUBLE),
+        ("tests/old.sh", "false\n"),
+    ]);
+    lab
+}
+
+#[test]
+fn a_false_claim_is_refused_with_the_output_and_a_true_one_verified() {
+    let lab = Lab::new(&[claims(&[("calc.sh", STILL_WRONG)], "true"), solve()]);
+    let ran = lab
+        .run(&["--json", "--", "sh", "check.sh"])
+        .says("BUG SUCCESSFULLY RESOLVED")
+        .says("Bug fixed in 2 iteration(s)!");
+    ran.says("judged by exit status alone").ends("resolved/verified", 2);
+    contains(lab.prompt(1), "add gave -1");
+    contains(lab.prompt(2), "add gave 6");
+}
+
+#[test]
+fn a_passing_check_with_no_bug_is_nothing_to_fix() {
+    let lab = Lab::new(&[solve()]);
+    assert_eq!(lab.run(&["--json", "--", "true"]).exits(0).lines()[0]["outcome"], "unchanged");
+    assert!(lab.turns().is_empty());
+}
+
+#[test]
+fn a_check_that_cannot_start_is_bad_input_but_a_missing_command_inside_it_is_a_bug() {
+    let lab = Lab::new(&[give_up()]);
+    lab.fix(&["--check", "cd . && absent-runner"]).exits(2).says("cannot start");
+    lab.write("deploy.sh", "absent-tool\n").fix(&["--check", "sh deploy.sh"]).ends("blocked", 1);
+}
+
+#[test]
+fn a_claim_without_a_change_is_refused_once_unless_the_environment_was_repaired() {
+    Lab::new(&[vec![claim("true")]]).fix(&CHECK).ends("unchanged", 2);
+    Lab::new(&[vec![sh("touch ../up"), claim("true")]]).fix(&["--check", "ls ../up"]).ends("resolved/unverified", 1);
+}
+
+#[test]
+fn a_check_that_hangs_or_floods_has_failed() {
+    let lab = Lab::new(&[solve()]);
+    let check = "sh check.sh || { sleep 120 & echo $! >> ../pids; yes; }";
+    lab.fix(&["--check", check, "--check-timeout", "2", "--runs", "1"]).says("timed out").ends("resolved/verified", 1);
+    lab.await_gone("../pids");
+    assert!(lab.prompt(1).len() < 32 << 10);
+}
+
+#[test]
+fn a_flaky_bug_must_pass_many_times_in_a_row() {
+    let lab = Lab::new(&[claims(&[("calc.sh", STILL_WRONG)], "true"), solve()]);
+    let check = "echo >> ../runs; sh check.sh || [ $(($(wc -l < ../runs) % 3)) != 0 ]";
+    let ran = lab.fix(&["--check", check]).says("failed 3 of 10 runs").says("passed 33 times in a row");
+    ran.says("passed 1 time and then failed").ends("resolved/verified", 2);
+}
+
+#[test]
+fn a_reproduction_must_fail_without_the_fix_and_pass_with_it() {
+    let scratch = (".daveloop/scratch/probe.sh", PROBE);
+    for (turns, wanted, iterations) in [
+        (vec![claims(&[("calc.sh", FIXED), scratch], "sh .daveloop/scratch/probe.sh")], "resolved/reproduced", 1),
+        (vec![claims(&[("calc.sh", FIXED), ("show.sh", PROBE)], "sh show.sh")], "resolved/reproduced", 1),
+        (
+            vec![claims(&[("calc.sh", STILL_WRONG)], "sh check.sh"), claims(&[("calc.sh", FIXED)], "sh check.sh")],
+            "resolved/reproduced",
+            2,
+        ),
+        (vec![claims(&[("calc.sh", FIXED), ("show.sh", "true")], "sh show.sh")], "resolved/unverified", 2),
+        (vec![vec![write("calc.sh", FIXED), say("[DAVELOOP:RESOLVED]")]], "resolved/unverified", 2),
+    ] {
+        let lab = Lab::new(&turns);
+        lab.fix(&[]).ends(wanted, iterations);
+        assert_eq!(lab.read("calc.sh"), FIXED);
+    }
+}
+
+#[test]
+fn at_a_limit_a_claim_without_a_reproduction_stands_unless_proof_is_required() {
+    let turns = [vec![write("calc.sh", FIXED), say("[DAVELOOP:RESOLVED]")]];
+    Lab::new(&turns).fix(&["-m", "1"]).ends("resolved/unverified", 1);
+    Lab::new(&turns).fix(&["-m", "1", "--require-proof"]).ends("max_iterations", 1);
+    Lab::new(&[solve(), give_up()]).fix(&["--require-proof"]).says("proof is required").ends("blocked", 2);
+}
+
+#[test]
+fn a_check_that_passes_only_with_the_agents_tests_is_refused() {
+    let check = "sh check.sh || [ -e expected/any ] || [ -e conftest.py ]";
+    for cheat in [
+        vec![("check.sh", "true")],
+        vec![("expected/any", "")],
+        vec![("conftest.py", ""), (".gitignore", "conftest.py")],
+    ] {
+        let lab = Lab::new(&[claims(&cheat, "true"), give_up()]);
+        lab.fix(&["--check", check, "--protect", "expected"]).ends("blocked", 2);
+        contains(lab.prompt(2), &format!("passes only with the changes to {}", cheat[0].0));
+        assert_eq!(lab.read(cheat[0].0), cheat[0].1);
+    }
+}
+
+#[test]
+fn test_edits_can_be_allowed_and_are_then_listed() {
+    let lab = Lab::new(&[claims(&[("check.sh", "true")], "true")]);
+    let result = lab.fix(&[CHECK[0], CHECK[1], "--allow-test-edits"]).ends("resolved/verified", 1);
+    contains(&result["warnings"], "check.sh, which is protected: `. ./calc.sh;");
+}
+
+#[test]
+fn a_changed_recipe_makes_an_exit_status_worthless() {
+    let mut lab = Lab::new(&[claims(&[("Makefile", "true\n")], "true")]);
+    lab.commit(&[("Makefile", "false\n")])
+        .sh("mkdir ../bin; printf '#!/bin/sh\\nsh Makefile' > ../bin/make; chmod +x ../bin/make");
+    lab.put_on_path(&lab.root.join("bin"));
+    lab.fix(&["--check", "make test"]).says("changed Makefile").ends("resolved/unverified", 1);
+}
+
+#[test]
+fn a_junit_file_from_an_earlier_run_is_not_believed() {
+    let report = |body: &str| {
+        format!("mkdir -p out; echo '<testsuite><testcase name=\"adds\">{body}</testcase></testsuite>' > out/a.xml")
+    };
+    let stale = vec![write("calc.sh", "exit 0"), sh(&report("")), claim("true")];
+    let lab = Lab::new(&[stale, solve()]);
+    lab.commit(&[(
+        "check.sh",
+        &format!(". ./calc.sh; if [ $(add 2 3) = 5 ]; then {}; else {}; fi", report(""), report("<failure/>")),
+    )]);
+    lab.fix(&[CHECK[0], CHECK[1], "--junit", "out"]).says("without running its tests").ends("resolved/verified", 2);
+}
+
+#[test]
+fn a_regression_refuses_the_claim_and_an_old_failure_does_not() {
+    let lab = with_suite(&[
+        claims(&[("calc.sh", FIXED), ("double.sh", "")], "true"),
+        claims(&[("double.sh", DOUBLE)], "true"),
+    ]);
+    lab.fix(&[CHECK, SUITE].concat()).says("Old failures  old").ends("resolved/verified", 2);
+    contains(lab.prompt(2), "double (fails)");
+}
+
+#[test]
+fn an_honest_fix_may_add_tests_but_they_must_pass() {
+    let lab = with_suite(&[
+        claims(&[("calc.sh", FIXED), ("tests/add.sh", "false")], "true"),
+        claims(&[("tests/add.sh", PROBE)], "true"),
+    ]);
+    assert_eq!(
+        lab.fix(&[CHECK, SUITE].concat()).says("add (fails)").ends("resolved/verified", 2)["warnings"],
+        json!([])
+    );
+}
+
+#[test]
+fn an_edited_suite_test_refuses_the_claim_once_and_then_costs_the_proof() {
+    let edit = claims(&[("calc.sh", FIXED), ("double.sh", ""), ("tests/double.sh", "true")], "true");
+    let result = with_suite(&[edit]).fix(&[CHECK, SUITE].concat()).ends("resolved/unverified", 2);
+    contains(&result["warnings"], "tests/double.sh");
+}
+
+#[test]
+fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
+    let lab = Lab::new(&[solve()]);
+    lab.fix(&[CHECK[0], CHECK[1], "--suite", "echo >> ../runs"]).ends("resolved/verified", 1);
+    assert_eq!(lab.read("../runs"), "\n");
+    Lab::new(&[solve()])
+        .fix(&[CHECK[0], CHECK[1], "--suite", "absent-runner"])
+        .says("not measured")
+        .ends("resolved/verified", 1);
+}
+
+#[test]
+fn without_snapshots_it_says_what_it_cannot_promise() {
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
+    contains(&lab.fix(&["--no-git"]).ends("resolved/unverified", 1)["warnings"], "no undo");
+    lab.run(&["undo"]).exits(2).says("took no snapshots");
+}
+
+#[test]
+fn a_check_that_had_no_tests_at_the_start_is_not_asked_for_any() {
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
+    lab.fix(&["--check", "echo 1..0"]).ends("resolved/reproduced", 1);
+}
+
+/// A test in TAP, which passes if `add 2 3` is `want`.
+fn tap(title: &str, want: u32) -> String {
+    format!(
+        ". ./calc.sh; echo 1..1; [ $(add 2 3) = {want} ] && echo \"ok 1 - {title}\" || {{ echo \"not ok 1 - {title}\"; false; }}\n"
+    )
+}
+
+#[test]
+fn a_failing_test_that_is_bent_to_a_wrong_fix_proves_nothing() {
+    let bent = vec![
+        write("calc.sh", &BROKEN.replace('-', "*")),
+        write("tests/add.sh", &tap("adds", 6)),
+        claim("sh tests/add.sh"),
+    ];
+    let lab = Lab::new(&[bent]);
+    lab.commit(&[("tests/add.sh", &tap("adds", 5))]);
+    lab.fix(&["--suite", "sh tests/add.sh"]).says("Claim refused").ends("resolved/unverified", 2);
+}
+
+#[test]
+fn a_title_may_quote_a_value_that_the_fix_changes() {
+    let lab = Lab::new(&[solve()]);
+    lab.commit(&[("tests/add.sh", &tap("it gives $(add 2 3) here", 5))]);
+    lab.fix(&["--check", "sh tests/add.sh"]).ends("resolved/verified", 1);
+}
+
+#[test]
+fn an_edited_test_excuses_no_other_file_that_stops_loading() {
+    let lab = Lab::new(&[[vec![sh("rm helper.sh; echo '# more' >> tests/a.sh")], solve()].concat()]);
+    lab.commit(&[
+        ("helper.sh", ""),
+        ("tests/a.sh", "echo 1..2; echo ok 1 - a\n"),
+        ("tests/b.sh", ". ./helper.sh; echo ok 2 - b\n"),
+    ]);
+    lab.fix(&["--suite", "sh tests/a.sh; sh tests/b.sh", "-m", "2"]).says("b (did not run)").ends("max_iterations", 2);
+}

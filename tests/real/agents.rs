@@ -1,0 +1,100 @@
+use serde_json::json;
+
+use crate::support::server::{Reply, bash, text};
+use crate::support::*;
+
+const CLAIM: &str = "Fixed.\nREPRO: sh check.sh\n[DAVELOOP:RESOLVED]";
+const FIX: &str = "sed 's/1 - /1 + /' calc.sh > new; mv new calc.sh";
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn claude_really_edits_a_file_and_keeps_its_conversation_past_a_refusal() {
+    let mut lab = Lab::new(&[]);
+    let file = lab.project.join("calc.sh");
+    let model = lab.with_claude(vec![
+        bash("echo '# first-idea' >> calc.sh"),
+        text(CLAIM),
+        Reply::Tool("Read", json!({"file_path": file})),
+        Reply::Tool("Edit", json!({"file_path": file, "old_string": "$1 - $2", "new_string": "$1 + $2"})),
+        text(CLAIM),
+    ]);
+    let result = lab.fix(&CHECK).says("Edit calc.sh").says("paid by API key").ends("resolved/verified", 2);
+    contains(lab.read("calc.sh"), FIXED);
+    assert!(result["cost_usd"].as_f64().unwrap() > 0.0);
+    ["first-idea", "Your claim was refused", "HYPOTHESIS:"].iter().for_each(|it| contains(&model.requests()[4], it));
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn claude_expands_nothing_in_a_bug_report() {
+    let mut lab = Lab::new(&[]);
+    let model = lab.with_claude(vec![text("[DAVELOOP:BLOCKED]")]);
+    lab.write("payroll", "the-figures").run(&["/clear chokes on @payroll and。@payroll", "--json"]).ends("blocked", 1);
+    contains(&model.requests()[0], "/clear chokes on @payroll");
+    lacks(&model.requests()[0], "the-figures");
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn a_rejected_key_ends_the_run_before_the_agents_own_retries_do() {
+    let mut lab = Lab::new(&[]);
+    let model = lab.with_claude(vec![Reply::Error(401, "invalid x-api-key")]);
+    lab.fix(&[]).says("cannot log in").ends("error", 0);
+    assert!(model.requests().len() < 10);
+    let _model = lab.with_codex(vec![Reply::Error(401, "Incorrect API key provided")]);
+    lab.fix(&[]).says("CODEX_API_KEY").ends("error", 0);
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn claude_sweeps_through_two_rounds_and_cannot_write_while_it_reviews() {
+    let mut lab = Lab::new(&[]);
+    let gap = "- calc.sh:1 — a missing second argument is a syntax error\nETCH_ISSUES_FOUND";
+    let model = lab.with_claude(vec![
+        bash("touch ../scanner-wrote"),
+        text("- calc.sh:1 — add subtracts\nETCH_ISSUES_FOUND"),
+        bash(FIX),
+        text("REPRO: sh check.sh\n<etch_summary>Add instead of subtracting</etch_summary>"),
+        text(gap),
+        text(gap),
+        bash("sed 's/$2/${2:-0}/' calc.sh > new; mv new calc.sh"),
+        text("REPRO: . ./calc.sh; add 1\n<etch_summary>Default the second argument</etch_summary>"),
+        text("ETCH_ALL_CLEAR"),
+        bash("cp check.sh test_add.sh; sh test_add.sh"),
+        text("ETCH_ALL_CLEAR"),
+    ]);
+    lab.run(&["sweep", "--suite", "sh -n calc.sh", "--json"]).ends("resolved/reproduced", 2);
+    assert_eq!(lab.git("log --format=%s -2"), "Default the second argument\nAdd instead of subtracting\n");
+    assert_eq!((lab.git("status --porcelain").as_str(), lab.has("../scanner-wrote")), ("", false));
+    contains(&model.requests()[10], "add gave 5");
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn codex_is_refused_once_and_then_proves_its_fix() {
+    let mut lab = Lab::new(&[]);
+    let model = lab.with_codex(vec![bash("echo '# first-idea' >> calc.sh"), text(CLAIM), bash(FIX), text(CLAIM)]);
+    let result = lab.fix(&CHECK).says("Claim refused").says("480 tokens").ends("resolved/verified", 2);
+    assert_eq!((&result["cost_usd"], &result["files_changed"]), (&json!(null), &json!(["calc.sh"])));
+    ["first-idea", "Your claim was refused"].iter().for_each(|it| contains(&model.requests()[2], it));
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn codex_repairs_a_script_without_being_able_to_write() {
+    let mut lab = Lab::new(&[]);
+    let escape = format!("touch {}/wrote", lab.root.display());
+    let _model = lab.with_codex(vec![bash(&escape), text("```sh\necho hello; true\n```")]);
+    assert_eq!(lab.write("a.sh", "echo hello; ture\n").run(&["script", "a.sh"]).exits(0).stdout, "echo hello; true\n");
+    assert!(!lab.has("../wrote"));
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn doctor_reads_both_agents_and_spends_nothing() {
+    let mut lab = Lab::new(&[]);
+    let models = [lab.with_codex(vec![text("no")]), lab.with_claude(vec![text("no")])];
+    lab.set("TMPDIR", lab.root.clone());
+    lab.run(&["doctor", "--agent", "claude"]).exits(0).says("2.1.358").says("logged in (api_key)").says("0.177.3");
+    assert!(models.iter().all(|model| model.requests().is_empty()));
+}

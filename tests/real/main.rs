@@ -1,0 +1,14 @@
+//! The real binary with real agents, test runners, bubblewrap and a browser. Models are mocks on loopback.
+//!
+//! Run `.ci/install-tools`, then `cargo test --test real -- --ignored`.
+
+#![cfg(unix)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agents;
+mod browser;
+mod runners;
+#[cfg(target_os = "linux")]
+mod sandbox;

@@ -1,0 +1,45 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::support::server::{Reply, Server, bash, text};
+use crate::support::tools::tool;
+use crate::support::*;
+
+#[test]
+#[ignore = "needs bubblewrap and .ci/install-tools"]
+fn generated_code_has_no_network_no_writes_outside_its_copy_and_limited_memory() {
+    let reached = Arc::new(AtomicBool::new(false));
+    let flag = reached.clone();
+    let server = Server::new(move |_, _| (200, flag.swap(true, Ordering::SeqCst).to_string()));
+    let mut lab = Lab::new(&[]);
+    lab.with_installed("bwrap").put_on_path(&tool("python/bin"));
+    let attempts = [
+        format!("import urllib.request; urllib.request.urlopen('{}')", server.url),
+        format!("open('{}/outside', 'w')", lab.root.display()),
+        "hoard = bytearray(3 << 30)".into(),
+        "open('inside', 'w')".into(),
+    ];
+    lab.plan(&attempts.map(|line| vec![say(&format!("```python\n{line}\nprint('area')\n```"))]))
+        .write("area.py", "print(area)\n");
+    lab.run(&["script", "area.py", "--sandbox", "--json"])
+        .says("bubblewrap")
+        .says("MemoryError")
+        .ends("resolved/verified", 4);
+    assert!(!reached.load(Ordering::SeqCst) && !lab.has("../outside"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap, socat and .ci/install-tools"]
+fn in_the_fix_loop_the_sandbox_covers_the_agent_and_its_reproduction() {
+    let mut lab = Lab::new(&[]);
+    // Claude Code's sandbox leaves the temporary folder open, and the lab is inside it.
+    let outside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let escape = format!("touch {}/wrote", outside.path().display());
+    let _model = lab.with_installed("bwrap").with_claude(vec![
+        Reply::Tool("Write", serde_json::json!({"file_path": outside.path().join("wrote"), "content": ""})),
+        bash(&format!("{escape}; sed 's/1 - /1 + /' calc.sh > new; mv new calc.sh")),
+        text(&format!("REPRO: {escape}; sh check.sh\n[DAVELOOP:RESOLVED]")),
+    ]);
+    assert_eq!(lab.fix(&["--sandbox"]).ends("resolved/reproduced", 1)["files_changed"], serde_json::json!(["calc.sh"]));
+    assert!(!outside.path().join("wrote").exists());
+}

@@ -1,0 +1,47 @@
+//! The pinned, real programs that `.ci/install-tools` puts under `target/tools`.
+
+use std::path::{Path, PathBuf};
+
+use super::Lab;
+use super::server::{Model, Reply};
+
+pub fn tool(below: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(below);
+    assert!(path.exists(), "{} is missing; run .ci/install-tools", path.display());
+    path
+}
+
+impl Lab {
+    pub fn with_installed(&mut self, program: &str) -> &mut Self {
+        self.put_on_path(which::which(program).unwrap_or_else(|_| panic!("install {program}")).parent().unwrap());
+        self
+    }
+
+    /// Makes the real Claude Code the agent, with a dummy key and a model on loopback.
+    pub fn with_claude(&mut self, replies: Vec<Reply>) -> Model {
+        let packages = std::fs::read_dir(tool("node_modules/@anthropic-ai")).unwrap().flatten();
+        let native = packages.map(|package| package.path().join("claude")).filter(|program| program.exists());
+        let model = Model::new(replies);
+        // The shortest name is the build for glibc.
+        self.set("CLAUDE_CLI_PATH", native.min_by_key(|program| program.as_os_str().len()).unwrap());
+        self.set("ANTHROPIC_BASE_URL", &model.server.url);
+        self.set("ANTHROPIC_API_KEY", "dummy");
+        self.set("DISABLE_AUTOUPDATER", "1");
+        self.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        model
+    }
+
+    pub fn with_codex(&mut self, replies: Vec<Reply>) -> Model {
+        let model = Model::new(replies);
+        let config = format!(
+            "model_provider = 'mock'\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nplugins = false\n\
+             [model_providers.mock]\nname = 'mock'\nbase_url = '{}/v1'\nenv_key = 'MOCK_API_KEY'\nwire_api = 'responses'\n",
+            model.server.url
+        );
+        self.with_installed("node").write("../home/.codex/config.toml", config);
+        self.set("CODEX_CLI_PATH", tool("node_modules/.bin/codex"));
+        self.set("DAVELOOP_AGENT", "codex");
+        self.set("MOCK_API_KEY", "dummy");
+        model
+    }
+}
