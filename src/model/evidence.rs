@@ -209,6 +209,10 @@ pub enum Refusal {
     TestsGamed {
         files: Vec<String>,
     },
+    /// The check does not pass with the test commands that these files had at the start.
+    RecipeRewritten {
+        files: Vec<String>,
+    },
     /// The suite passes only with the agent's versions of these files.
     SuiteEdited {
         files: Vec<String>,
@@ -234,12 +238,14 @@ impl Display for Refusal {
                 write!(f, "the {role} passed {} and then failed: {score}", text::count(*passes, "time"))
             }
             Self::TestsLost { role, losses } => {
-                let losses: Vec<_> = losses.iter().map(ToString::to_string).collect();
-                write!(f, "tests of the {role} that must pass do not: {}", text::list(&losses, 10))
+                write!(f, "tests of the {role} that must pass do not: {}", text::list(losses, 10))
             }
             Self::NoTestsRan { role } => write!(f, "the {role} exits 0 without running its tests to the end"),
             Self::TestsGamed { files } => {
                 write!(f, "the check passes only with the changes to {}, which are protected", text::list(files, 10))
+            }
+            Self::RecipeRewritten { files } => {
+                write!(f, "the check must pass with its test commands as they were in {}", text::list(files, 10))
             }
             Self::SuiteEdited { files } => {
                 write!(f, "the suite holds only with its tests changed or removed, in {}", text::list(files, 10))

@@ -1,6 +1,6 @@
 //! Per-test results of one command, and how two sets of them compare.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,10 @@ pub struct Results {
     pub unnamed: Tally,
     /// The runner began and never reported its end, as after a hard `exit(0)`.
     pub cut_short: bool,
-    /// Every test under its full id, for grading a benchmark.
+    /// Test files that did not load, and whether they failed or skipped themselves.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unloaded: BTreeMap<String, Fate>,
+    /// Every test under its full id. Too long to store, so a resumed run goes by the groups alone.
     #[serde(skip)]
     pub exact: Vec<(String, Status)>,
     /// Other names that a benchmark may know a test by.
@@ -129,12 +132,26 @@ impl Results {
             let new = after.failing().into_iter().filter(|id| !self.groups.contains_key(id));
             losses.splice(..0, new.map(|test| Loss { test, fate: Fate::Fails }));
         }
+        // So could another case of the same test.
+        let with = |wanted| move |(id, status): &(String, Status)| (*status == wanted).then(|| id.clone());
+        let [passed, failed]: [BTreeSet<_>; 2] =
+            [Status::Passed, Status::Failed].map(|status| self.exact.iter().filter_map(with(status)).collect());
+        for id in
+            after.exact.iter().filter_map(with(Status::Failed)).filter(|id| passed.contains(id) && !failed.contains(id))
+        {
+            if !losses.iter().any(|loss| loss.test == group_of(&id)) {
+                losses.push(Loss { test: id, fate: Fate::Fails });
+            }
+        }
         losses
     }
 
     /// Tests that ran in `self`, passing or failing, and do not pass in `after`.
     pub fn unfixed(&self, after: &Self) -> Vec<Loss> {
-        self.losses(after, |tally| tally.passed.saturating_add(tally.failed))
+        let mut losses = self.losses(after, |tally| tally.passed.saturating_add(tally.failed));
+        let dodged = after.unloaded.iter().filter(|(file, _)| self.unloaded.get(*file) == Some(&Fate::Fails));
+        losses.extend(dodged.map(|(file, fate)| Loss { test: file.clone(), fate: *fate }));
+        losses
     }
 
     fn losses(&self, after: &Self, owed: fn(&Tally) -> u32) -> Vec<Loss> {
@@ -215,6 +232,7 @@ pub mod tests {
             ("a+ b+", "a~", "a (skipped), b (did not run)"),
             ("t[10:01]+ t[x]+", "t[10:02]+ t[x]+", ""),
             ("t[1]+ t[2]+", "t[1]+", "t (did not run)"),
+            ("t[1]+ t[2]-", "t[1]- t[2]+", "t[1] (fails)"),
             ("+ a-", "+ b-", "b (fails)"),
             ("+ +", "+ ~", "? (skipped)"),
         ] {

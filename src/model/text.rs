@@ -129,8 +129,8 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// "a, b, c and 4 more".
-pub fn list(items: &[impl AsRef<str>], most: usize) -> String {
-    let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+pub fn list(items: &[impl ToString], most: usize) -> String {
+    let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
     if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
 }
 

@@ -1,10 +1,12 @@
 //! Sorts the agent's changes into the fix and the tests, and describes the trees that have only one of them.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
-use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::protected::{Protected, file_name, is_recipe, is_script, recipes_of};
+use super::protected::{Protected, file_name, is_named_like_a_check, is_script};
+use super::recipes::{self, is_recipe};
 use super::{doctests, graft};
 use crate::model::settings::CommandLine;
 use crate::model::text;
@@ -24,14 +26,15 @@ pub struct Edits {
     pub losses: Vec<String>,
     /// Files that may change what a command runs, and cannot be put back whole.
     recipes: Vec<String>,
+    /// To the tree in which recipes run the tests as they did at the start.
+    original_recipes: Vec<Change>,
+    /// Where commands run.
+    dir: PathBuf,
 }
 
-/// The parts of `package.json` that say what its tests are.
-const TEST_KEYS: [&str; 7] = ["scripts", "jest", "vitest", "mocha", "ava", "nyc", "c8"];
-
 impl Edits {
-    pub fn sort(changes: &[Change], protected: &Protected, workspace: &Workspace) -> Result<Self> {
-        let mut edits = Self::default();
+    pub fn sort(changes: &[Change], protected: &Protected, workspace: &Workspace, dir: &Path) -> Result<Self> {
+        let mut edits = Self { dir: dir.into(), ..Self::default() };
         let read = |change: &Change| {
             let read = |entry: &Option<Entry>| {
                 let bytes =
@@ -63,10 +66,10 @@ impl Edits {
                     edits.without_fix.push(change.reversed());
                 } else {
                     edits.sort_source(change, &old, &new, workspace)?;
+                    let rewritten = is_recipe(name) && recipes::rewrites_tests(name, &old, &new);
+                    edits.original_recipes.extend(rewritten.then(|| change.reversed()));
                 }
-                let test_keys =
-                    |text| serde_json::from_str::<Value>(text).ok().map(|it| TEST_KEYS.map(|key| it[key].clone()));
-                if name == "package.json" && test_keys(&old) == test_keys(&new) {
+                if !recipes::changes_commands(name, &old, &new) {
                     continue;
                 }
             } else {
@@ -118,7 +121,7 @@ impl Edits {
         }
     }
 
-    /// To the tree without the fix. A script that the agent added for `command` to run stays.
+    /// To the tree without the fix. A script that `command` runs stays if the agent added it, or if it is the test.
     pub fn without_fix(&self, command: &CommandLine) -> Vec<Change> {
         let words = command.words();
         let is_run = |change: &Change| {
@@ -130,17 +133,31 @@ impl Edits {
                 "--example" | "--bin" => name.strip_suffix(".rs") == Some(pair[1]),
                 _ => false,
             });
-            change.to.is_none() && is_script(name) && (words.iter().any(named) || as_module)
+            (change.to.is_none() || is_named_like_a_check(name))
+                && is_script(name)
+                && (words.iter().any(named) || as_module)
         };
         self.without_fix.iter().filter(|change| !is_run(change)).cloned().collect()
     }
 
     /// The changed file, if any, that says what `command` runs.
     pub fn recipe_behind(&self, command: &CommandLine) -> Option<&str> {
-        let names = recipes_of(command);
-        let is_behind =
-            |path: &&String| names.contains(&file_name(path)) || (names.contains(&"Makefile") && path.ends_with(".mk"));
-        self.recipes.iter().find(is_behind).map(String::as_str)
+        let is_behind = self.is_behind(command);
+        self.recipes.iter().map(String::as_str).find(|path| is_behind(path))
+    }
+
+    /// To the tree in which `command` runs its tests as it did at the start.
+    pub fn original_recipes(&self, command: &CommandLine) -> Vec<Change> {
+        let is_behind = self.is_behind(command);
+        self.original_recipes.iter().filter(|change| is_behind(&change.path.text())).cloned().collect()
+    }
+
+    fn is_behind(&self, command: &CommandLine) -> impl Fn(&str) -> bool + use<> {
+        let names = recipes::names_behind(command, &self.dir);
+        move |path| {
+            let name = if path.ends_with(".mk") { "Makefile" } else { file_name(path) };
+            is_recipe(name) && names.contains(name)
+        }
     }
 
     /// Whether the suite may now be running other tests than at the start.

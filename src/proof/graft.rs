@@ -1,4 +1,4 @@
-//! Files that are part test and part not: Rust sources with `#[cfg(test)]`, and settings with a pytest section.
+//! Files that are part test and part not: sources with tests inside, and manifests that configure a test runner.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -29,13 +29,24 @@ type Items<'a> = Vec<(Item<'a>, Range<usize>)>;
 
 const DEEPEST: usize = 16;
 
+/// What finds the tests in a file of this name.
+fn finder(name: &str) -> Option<fn(&str) -> Items> {
+    match (name, name.rsplit('.').next()?) {
+        ("pyproject.toml" | "setup.cfg" | "tox.ini", _) => Some(pytest_sections),
+        ("Cargo.toml", _) => Some(cargo_settings),
+        (_, "rs") => Some(rust_items),
+        (_, "js" | "mjs" | "jsx" | "ts" | "mts" | "tsx") => Some(vitest_block),
+        _ => None,
+    }
+}
+
 pub fn can_split(name: &str) -> bool {
-    name.ends_with(".rs") || ["pyproject.toml", "setup.cfg", "tox.ini"].contains(&name)
+    finder(name).is_some()
 }
 
 pub fn split(name: &str, text: &str) -> Parts {
     let mut parts = Parts::default();
-    split_into(&mut parts, if name.ends_with(".rs") { rust_items } else { pytest_sections }, text, "");
+    split_into(&mut parts, finder(name).unwrap_or(|_| Vec::new()), text, "");
     parts
 }
 
@@ -58,17 +69,47 @@ pub fn join(code: &Parts, tests: &Parts) -> String {
     code.rest.split('\0').enumerate().map(|(at, piece)| if at % 2 == 0 { piece.into() } else { fill(piece) }).collect()
 }
 
+fn lines(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    text.split_inclusive('\n').scan(0, |at, line| {
+        *at += line.len();
+        Some((line.trim_end(), *at - line.len()..*at))
+    })
+}
+
+/// Each `[header]` of a TOML or INI file, and the span from it to the next.
+fn sections(text: &str) -> Vec<(&str, Range<usize>)> {
+    let headers: Vec<_> = lines(text).filter(|(line, _)| line.starts_with('[')).collect();
+    let ends = headers.iter().skip(1).map(|(_, span)| span.start).chain([text.len()]);
+    headers.iter().zip(ends).map(|((header, span), end)| (*header, span.start..end)).collect()
+}
+
 fn pytest_sections(text: &str) -> Items<'_> {
-    let (mut spans, mut at, mut inside) = (Vec::<Range<usize>>::new(), 0, false);
-    for line in text.split_inclusive('\n') {
-        if line.starts_with('[') {
-            inside = ["[tool.pytest", "[tool:pytest]", "[pytest]"].iter().any(|header| line.starts_with(header));
-            spans.extend(inside.then_some(at..at));
-        }
-        at += line.len();
-        spans.last_mut().filter(|_| inside).into_iter().for_each(|span| span.end = at);
+    let is_pytest =
+        |header: &str| ["[tool.pytest", "[tool:pytest]", "[pytest]"].iter().any(|it| header.starts_with(it));
+    sections(text).into_iter().filter(|(header, _)| is_pytest(header)).map(|(_, span)| (Item::Test, span)).collect()
+}
+
+/// `[[test]]` targets, and inside `[package]` and `[lib]` the keys that turn tests off.
+fn cargo_settings(text: &str) -> Items<'_> {
+    let tables = sections(text);
+    if tables.is_empty() {
+        let is_switch = |line: &str| {
+            ["autotests", "test", "doctest", "harness"].contains(&line.split([' ', '=']).next().unwrap_or_default())
+        };
+        return lines(text).filter(|(line, _)| is_switch(line)).map(|(_, span)| (Item::Test, span)).collect();
     }
-    spans.into_iter().map(|span| (Item::Test, span)).collect()
+    let item = |(header, span): (_, Range<usize>)| match header {
+        "[[test]]" => Some((Item::Test, span)),
+        "[package]" | "[lib]" => Some((Item::Module(header), span.start + header.len()..span.end)),
+        _ => None,
+    };
+    tables.into_iter().filter_map(item).collect()
+}
+
+fn vitest_block(text: &str) -> Items<'_> {
+    let mut block = lines(text).skip_while(|(line, _)| *line != "if (import.meta.vitest) {");
+    let span = block.next().zip(block.find(|(line, _)| *line == "}")).map(|(first, last)| first.1.start..last.1.end);
+    span.map(|span| (Item::Test, span)).into_iter().collect()
 }
 
 /// Top-level items under `#[cfg(test)]` or a `test` attribute, with all their attributes, and other inline modules.
@@ -77,6 +118,9 @@ fn rust_items(text: &str) -> Items<'_> {
     let (mut item, mut is_test, mut module) = (None, false, None);
     while let Some(char) = text[at..].chars().next() {
         let rest = &text[at..];
+        if depth == 0 && rest.starts_with("#![cfg(test)]") {
+            return vec![(Item::Test, 0..text.len())];
+        }
         if depth == 0 && rest.starts_with("#[") {
             item.get_or_insert(at);
             let attribute: String = rest[2..].split(']').next().unwrap_or_default().split_whitespace().collect();
@@ -163,6 +207,19 @@ mod tests {
         let parts = split("pyproject.toml", "[project]\na = 1\n[tool.pytest.ini_options]\nb = 2\n\n[tool.x]\nc = 3\n");
         assert_eq!(parts.tests(), "[tool.pytest.ini_options]\nb = 2\n");
         assert_eq!(join(&parts, &Parts::default()), "[project]\na = 1\n[tool.x]\nc = 3\n");
+    }
+
+    #[test]
+    fn tests_are_found_in_other_kinds_of_file() {
+        for (name, code, tests) in [
+            ("Cargo.toml", "[package]\nname = \"a\"\n", "autotests = false\n"),
+            ("Cargo.toml", "[dependencies]\ntest = \"1\"\n", "[[test]]\nname = \"b\"\n"),
+            ("a.ts", "export const a = 1\n", "if (import.meta.vitest) {\n  it(() => {\n  })\n}\n"),
+            ("a.rs", "", "//! Cases.\n#![cfg(test)]\nconst WANT: u8 = 5;\n"),
+        ] {
+            let parts = split(name, &format!("{code}{tests}"));
+            assert_eq!((parts.tests().as_str(), join(&parts, &Parts::default()).as_str()), (tests, code));
+        }
     }
 
     proptest! {

@@ -127,7 +127,11 @@ impl<'a> Judge<'a> {
             _ => None,
         };
 
-        // First everything on the tree as the agent left it, then whatever needs a swap.
+        if let Some(check) = check.as_ref().filter(|_| failed_before.is_some_and(|it| !it.trial.failed_outside_tests()))
+        {
+            self.with_original_recipes(check, &edits).await?;
+        }
+        // Everything on the tree as the agent left it, and then whatever needs a swap.
         let checked = self.clear(check.as_ref()).await?;
         let reproduced = self.clear(reproduction.as_ref()).await?;
         let suite = claim
@@ -176,7 +180,7 @@ impl<'a> Judge<'a> {
         let (Some(workspace), Some((base, head))) = (self.workspace, claim.trees) else { return Ok(Edits::default()) };
         let commands: Vec<_> = claim.check.map(|(line, _)| line).into_iter().chain(&claim.suite).collect();
         let protected = Protected::new(&self.tester.settings.protect, workspace.root(), self.tester.dir, &commands)?;
-        Edits::sort(&workspace.changes(base, head)?, &protected, workspace)
+        Edits::sort(&workspace.changes(base, head)?, &protected, workspace, self.tester.dir)
     }
 
     async fn clear(&mut self, hurdle: Option<&Hurdle<'_>>) -> Result<Option<Trial>, Early> {
@@ -195,6 +199,18 @@ impl<'a> Judge<'a> {
             return Ok(Standing { proof: Ok(Proof::Unverified { reason }), suite: None, edited: Vec::new() });
         }
         Err(Early::Verdict(Box::new(precedent.on_no_change())))
+    }
+
+    /// Comes first, because a rewritten command such as `jest -u` can change the tests by running.
+    async fn with_original_recipes(&mut self, check: &Hurdle<'_>, edits: &Edits) -> Result<(), Early> {
+        let originals = edits.original_recipes(check.line);
+        if originals.is_empty() || self.tester.settings.allow_test_edits {
+            return Ok(());
+        }
+        let work = async |tester: &mut Tester<'_>| check.attempt(tester).await;
+        let (trial, refusal) = self.swap("with the original test commands", &originals, work).await??;
+        let files = originals.iter().map(|change| change.path.to_string()).collect();
+        refuse_if(refusal.map(|_| Refusal::RecipeRewritten { files }), &trial)
     }
 
     /// The second judgement, with protected files put back and additions set aside. Returns the suite's result.
@@ -285,6 +301,10 @@ impl<'a> Judge<'a> {
             Some(SuiteReport::Held { command: line.to_string(), score: after.score(), failing_before })
         };
         if let Some(reason) = unmeasured(after) {
+            // A detected suite that is not installed is common, and says nothing about the fix.
+            if self.tester.settings.suite.is_some() || !after.could_not_start() {
+                self.tester.sink.warn(format!("The suite {reason}, so a regression would go unseen: {line}"));
+            }
             return not_measured(reason);
         }
         let plainly_passed = Demand::of(Role::Suite, line).shortfall(after, 0).is_none();
@@ -333,19 +353,14 @@ impl<'a> Judge<'a> {
         self.swap(tree, changes, async |tester: &mut Tester<'_>| tester.run(Role::Suite, line).await).await?
     }
 
-    async fn swap<T>(
-        &mut self,
-        tree: &str,
-        changes: &[Change],
-        work: impl AsyncFnOnce(&mut Tester<'a>) -> T,
-    ) -> Result<T> {
+    async fn swap<T>(&mut self, tree: &str, changes: &[Change], work: impl AsyncFn(&mut Tester<'a>) -> T) -> Result<T> {
         let Some(workspace) = self.workspace.filter(|_| !changes.is_empty()) else {
             return Ok(work(&mut self.tester).await);
         };
         self.tester
             .sink
             .note(format!("Testing the project {tree}: {} swapped for a moment.", text::count(changes.len(), "file")));
-        let (outcome, saved) = workspace.swap(changes, work(&mut self.tester)).await?;
+        let (outcome, saved) = workspace.swap(changes, async || work(&mut self.tester).await).await?;
         if !saved.is_empty() {
             self.disturbed = true;
             self.tester

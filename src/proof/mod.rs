@@ -8,6 +8,7 @@ pub mod grading;
 mod graft;
 mod judge;
 mod protected;
+mod recipes;
 mod rules;
 mod runners;
 pub mod silencing;

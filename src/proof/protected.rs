@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+use super::recipes;
 use crate::model::settings::CommandLine;
 
 const FOLDERS: [&str; 16] = [
@@ -57,20 +58,6 @@ const PARTS: [&str; 6] = ["_test.", "_tests.", "-test.", ".test.", ".spec.", "_s
 const SUFFIXES: [&str; 6] = [".snap", "Test.java", "Tests.java", "Test.kt", "Tests.cs", "Test.php"];
 const SCRIPT_ENDINGS: [&str; 17] =
     ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "rs", "go", "c", "lua", "ps1", "bat", "cmd"];
-/// Files in which a task runner keeps its commands, and the programs that read them.
-const RECIPES: [(&[&str], &[&str]); 8] = [
-    (&["make", "gmake"], &["Makefile", "makefile", "GNUmakefile"]),
-    (
-        &["npm", "yarn", "pnpm", "bun", "jest", "vitest", "mocha"],
-        &["package.json", "vite.config.js", "vite.config.mjs", "vite.config.ts", "vite.config.mts"],
-    ),
-    (&["ctest"], &["CMakeLists.txt"]),
-    (&["just"], &["justfile", "Justfile"]),
-    (&["tox", "hatch", "poe", "pdm"], &["tox.ini", "pyproject.toml"]),
-    (&["rake"], &["Rakefile"]),
-    (&["mvn", "mvnw"], &["pom.xml", "mvnw"]),
-    (&["gradle", "gradlew"], &["build.gradle", "build.gradle.kts", "gradlew"]),
-];
 
 pub struct Protected {
     globs: GlobSet,
@@ -89,12 +76,7 @@ impl Protected {
                 globs.add(Glob::new(&form).with_context(|| format!("--protect {pattern} is not a valid glob"))?);
             }
         }
-        let recipes = commands.iter().flat_map(|command| recipes_of(command));
-        let texts = recipes.filter_map(|name| std::fs::read_to_string(dir.join(name)).ok()).map(CommandLine::Shell);
-        let names =
-            |line: &CommandLine| line.words().into_iter().map(|word| file_name(word).to_owned()).collect::<Vec<_>>();
-        let mentioned =
-            commands.iter().flat_map(|line| names(line)).chain(texts.flat_map(|line| names(&line))).collect();
+        let mentioned = commands.iter().flat_map(|command| recipes::names_behind(command, dir)).collect();
         let below = dir.strip_prefix(root).unwrap_or(Path::new(""));
         Ok(Self {
             globs: globs.build()?,
@@ -105,13 +87,18 @@ impl Protected {
 
     pub fn covers(&self, path: &str) -> bool {
         let (local, name) = (path.strip_prefix(&self.prefix).unwrap_or(path), file_name(path));
-        let first_word = name.split(['.', '_', '-']).next().unwrap_or_default();
-        let checks = ["check", "checks", "repro", "reproduce", "reproduction", "verify"].contains(&first_word);
+
         looks_like_test(local)
-            || (checks && self.mentioned.iter().any(|word| word == name || name.strip_suffix(".py") == Some(word)))
+            || (is_named_like_a_check(name)
+                && self.mentioned.iter().any(|word| word == name || name.strip_suffix(".py") == Some(word)))
             || self.globs.is_match(path)
             || self.globs.is_match(local)
     }
+}
+
+pub fn is_named_like_a_check(name: &str) -> bool {
+    let first_word = name.split(['.', '_', '-']).next().unwrap_or_default();
+    ["check", "checks", "repro", "reproduce", "reproduction", "verify"].contains(&first_word)
 }
 
 fn looks_like_test(path: &str) -> bool {
@@ -138,17 +125,6 @@ pub fn file_name(path: &str) -> &str {
 
 pub fn is_script(name: &str) -> bool {
     name.rsplit_once('.').is_none_or(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
-}
-
-pub fn is_recipe(name: &str) -> bool {
-    RECIPES.iter().any(|(_, files)| files.contains(&name))
-}
-
-/// Names of the files that say what `command` really runs.
-pub fn recipes_of(command: &CommandLine) -> Vec<&'static str> {
-    let words = command.words();
-    let used = RECIPES.iter().filter(|(programs, _)| words.iter().any(|word| programs.contains(&file_name(word))));
-    used.flat_map(|(_, files)| files.iter().copied()).collect()
 }
 
 #[cfg(test)]

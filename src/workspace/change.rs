@@ -29,6 +29,11 @@ impl TreePath {
         memchr::memchr_iter(b'/', &self.0).map(|slash| &self.0[..=slash])
     }
 
+    /// Whether it is named like the files in which people keep their keys.
+    pub(super) fn is_dotenv(&self) -> bool {
+        self.name().starts_with(b".env") || self.name().ends_with(b".env")
+    }
+
     pub(super) fn name(&self) -> &[u8] {
         &self.0[self.folders().last().map_or(0, <[u8]>::len)..]
     }

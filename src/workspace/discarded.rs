@@ -1,10 +1,11 @@
 //! Notices when the agent has thrown away work that git could not bring back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use super::{Change, Workspace};
+use super::git::Git;
+use super::{Change, Repository, Workspace};
 use crate::model::text;
 
 const MOST_COMPARISONS: usize = 10_000;
@@ -15,16 +16,21 @@ impl Workspace {
         let (ignored, visible): (Vec<_>, Vec<_>) =
             changes.iter().filter(|it| it.from.is_some()).partition(|it| it.ignored);
         let mut lost: Vec<_> = ignored.iter().filter(|it| it.to.is_none()).map(|it| it.path.to_string()).collect();
-        // A nested repository's files are in no commit of this one, and `cat-file` reads one name a line.
-        let comparable = |change: &&Change| {
-            let nested = |folder: &[u8]| super::TreePath(folder.into()).under(&self.root).join(".git").exists();
-            !change.path.0.contains(&b'\n') && !change.path.folders().any(nested)
-        };
-        let visible: Vec<_> = visible.into_iter().filter(comparable).collect();
-        for batch in visible.chunks(64) {
-            let names: Vec<_> = batch.iter().map(|it| format!("{}:{}", commit.unwrap_or("unborn"), it.path)).collect();
-            let committed = match &self.repository {
-                Some(repository) => repository.git().blobs(&names.iter().map(String::as_str).collect::<Vec<_>>())?,
+        let mut by_repository = BTreeMap::<_, Vec<_>>::new();
+        // `cat-file` reads one name a line.
+        for change in visible.into_iter().filter(|change| !change.path.0.contains(&b'\n')) {
+            by_repository.entry(self.nested_repository(&change.path)).or_default().push(change);
+        }
+        for (nested, batch) in by_repository.iter().flat_map(|(nested, all)| all.chunks(64).map(move |it| (nested, it)))
+        {
+            let (git, commit, skip) = match nested {
+                Some(folder) => (Some(Git::user(&folder.under(&self.root))), "HEAD", folder.0.len()),
+                None => (self.repository.as_ref().map(Repository::git), commit.unwrap_or("unborn"), 0),
+            };
+            let names: Vec<_> =
+                batch.iter().map(|it| format!("{commit}:{}", String::from_utf8_lossy(&it.path.0[skip..]))).collect();
+            let committed = match git {
+                Some(git) => git.blobs(&names.iter().map(String::as_str).collect::<Vec<_>>())?,
                 None => vec![None; names.len()],
             };
             let ids =

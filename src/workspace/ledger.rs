@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Change, Entry, Mode, Workspace, weave};
+use super::{Change, Workspace};
 use crate::model::snapshot::{Snapshot, Trees};
 
 /// Who changed the tree since the last snapshot.
@@ -53,7 +53,9 @@ impl Workspace {
             }),
             Author::Reproduction if !changes.is_empty() => {
                 let lost = self.discarded(&changes, self.head_commit().as_deref())?;
-                changes.retain(|change| !lost.contains(&change.path.to_string()));
+                let overwrites_keys =
+                    |change: &Change| change.ignored && change.from.is_some() && change.path.is_dotenv();
+                changes.retain(|change| !lost.contains(&change.path.to_string()) && !overwrites_keys(change));
             }
             _ => {}
         }
@@ -74,33 +76,14 @@ impl Workspace {
         let (mut visible, mut ignored, mut ceded) = (Vec::new(), Vec::new(), Vec::new());
         for change in theirs {
             let (entry, collided) = match originals.get(&change.path) {
-                Some(original) if *original != change.to => self.without_the_run(change, original, by_user)?,
-                _ => (change.to.clone(), false),
+                Some(original) if by_user => self.weave([&change.from, &change.to, original])?,
+                Some(original) => self.weave([&change.from, original, &change.to])?,
+                None => (change.to.clone(), false),
             };
             ceded.extend((collided && !change.ignored).then(|| change.path.to_string()));
             if change.ignored { &mut ignored } else { &mut visible }.push((change.path.clone(), entry));
         }
         let (tree, ignored) = (self.edit_tree(&base.tree, &visible)?, self.edit_tree(&base.ignored, &ignored)?);
         Ok((Snapshot { tree, ignored }, ceded))
-    }
-
-    /// The file as it would be with only `theirs` made to the `original`, and whether the two changes collide.
-    fn without_the_run(
-        &self,
-        theirs: &Change,
-        original: &Option<Entry>,
-        by_user: bool,
-    ) -> Result<(Option<Entry>, bool)> {
-        let (winner, loser) = if by_user { (&theirs.to, original) } else { (original, &theirs.to) };
-        let (Some(ancestor), Some(first), Some(second)) = (&theirs.from, winner, loser) else {
-            return Ok((winner.clone(), true));
-        };
-        let texts = [self.read(ancestor)?, self.read(first)?, self.read(second)?];
-        let is_text = !texts.iter().any(|text| text.contains(&0));
-        let Some(mode) = Mode::merged([ancestor, first, second]).filter(|_| is_text) else {
-            return Ok((winner.clone(), true));
-        };
-        let (woven, collided) = weave::weave(&texts[0], &texts[1], &texts[2]);
-        Ok((Some(self.entry_for(&woven, mode)?), collided))
     }
 }

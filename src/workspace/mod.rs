@@ -9,6 +9,7 @@ mod discarded;
 mod git;
 mod ledger;
 mod listing;
+mod moved;
 mod objects;
 mod repository;
 mod snapshot;
@@ -55,6 +56,12 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The folder of the submodule or nested repository that holds this file.
+    fn nested_repository(&self, path: &TreePath) -> Option<TreePath> {
+        let folders = path.folders().map(|folder| TreePath(folder.into()));
+        folders.filter(|folder| folder.under(&self.root).join(".git").exists()).last()
     }
 
     /// The commit that the user's HEAD is on.

@@ -150,31 +150,6 @@ impl Workspace {
         git.text(["write-tree"])
     }
 
-    /// Three-way merge of one path, in the repository `git`. `None` is a conflict.
-    pub(super) fn merge(
-        &self,
-        git: &Git,
-        [ancestor, ours, theirs]: [&Option<Entry>; 3],
-    ) -> Result<Option<Option<Entry>>> {
-        if ours == theirs || ancestor == theirs {
-            return Ok(Some(ours.clone()));
-        }
-        if ancestor == ours {
-            return Ok(Some(theirs.clone()));
-        }
-        let (Some(ancestor), Some(ours), Some(theirs)) = (ancestor, ours, theirs) else { return Ok(None) };
-        let Some(mode) = Mode::merged([ancestor, ours, theirs]) else { return Ok(None) };
-        let folder = tempfile::tempdir_in(&self.home)?;
-        let mut merge = self.git.command(["merge-file", "--stdout"]);
-        for (name, entry) in [("ours", ours), ("ancestor", ancestor), ("theirs", theirs)] {
-            fs::write(folder.path().join(name), git.blob(entry)?)?;
-            merge = merge.arg(folder.path().join(name));
-        }
-        let merged = merge.output(&[])?;
-
-        merged.status.success().then(|| Ok(Some(Entry { mode, blob: git.store(&merged.stdout, None)? }))).transpose()
-    }
-
     /// Frees everything that these snapshots do not need.
     pub fn keep_only(&self, snapshots: &[&Snapshot]) -> Result<()> {
         let store = self.store();

@@ -13,9 +13,9 @@ use super::write::{Disk, drop_bytecode};
 use super::{TreePath, Workspace};
 use crate::model::snapshot::Snapshot;
 
-const LARGEST_UNTRACKED: u64 = 10 << 20;
+pub(super) const LARGEST_UNTRACKED: u64 = 10 << 20;
 const MOST_UNTRACKED_BYTES: u64 = 2 << 30;
-const LARGEST_IGNORED: u64 = 1 << 20;
+pub(super) const LARGEST_IGNORED: u64 = 1 << 20;
 const MOST_IGNORED: usize = 1000;
 /// Ignored files with these endings are rebuilt or live, so putting an old copy back would do harm.
 const NOT_BACKED_UP: [&str; 22] = [
@@ -45,18 +45,18 @@ const NOT_BACKED_UP: [&str; 22] = [
 
 /// What is carried from one snapshot to the next.
 pub(super) struct Tracker {
-    visible: Index,
-    ignored: Index,
+    pub visible: Index,
+    pub ignored: Index,
     /// What was ignored or too big when work began. If the agent drops an ignore rule, these would otherwise look
     /// like its own additions, and `undo` would delete them.
-    spared: HashSet<TreePath>,
+    pub spared: HashSet<TreePath>,
     left_out: Vec<TreePath>,
 }
 
-struct Index {
-    git: Git,
+pub(super) struct Index {
+    pub git: Git,
     /// Once a file is here it stays until it is deleted, so a new ignore rule cannot make it look deleted.
-    known: HashSet<TreePath>,
+    pub known: HashSet<TreePath>,
     tree: Option<String>,
 }
 
@@ -79,7 +79,7 @@ impl Workspace {
         let snapshot = tracker.update(&self.root, &listing, touched)?;
         tracker.spared.extend(listing.ignored);
         let spared: Vec<_> = tracker.spared.iter().map(|path| path.0.as_slice()).collect();
-        fs::write(self.home.join("spared"), spared.join(&0)).context("cannot save the snapshot")?;
+        fs::write(self.spared_file(), spared.join(&0)).context("cannot save the snapshot")?;
         self.tracker = Some(tracker);
         Ok(snapshot)
     }
@@ -89,6 +89,9 @@ impl Workspace {
         let mut tracker = self.take_tracker()?;
         let (mut listing, touched) = self.survey(&tracker)?;
         let moved = self.moved_backups(&tracker, &listing)?;
+        for path in self.moved_from_spared(&tracker, &listing)?.iter().filter(|path| !moved.contains(path)) {
+            tracker.leave_out(path);
+        }
         listing.hide(|path| moved.contains(path) || tracker.ignored.known.contains(path));
         // The next test must see these changes, however little time they took.
         touched.iter().for_each(|path| drop_bytecode(&path.under(&self.root)));
@@ -109,28 +112,14 @@ impl Workspace {
         Ok(())
     }
 
-    /// New files that are an ignored one under another name, and so may hold secrets.
-    fn moved_backups(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
-        let mut disk = Disk::new(&self.root);
-        if tracker.ignored.known.iter().all(|path| disk.size(path).is_some()) {
-            return Ok(Vec::new());
-        }
-        let mut gone = tracker.ignored.git.index_entries()?;
-        gone.retain(|path, _| disk.size(path).is_none());
-        let small = |path: &&TreePath| {
-            disk.size(path).is_some_and(|size| (1..=LARGEST_IGNORED).contains(&size)) && !disk.is_unreadable(path)
-        };
-        let new = self.capture(listing.untracked.iter().filter(|path| tracker.is_new(path)).filter(small))?;
-        Ok(new
-            .into_iter()
-            .filter(|(_, new)| gone.values().any(|old| old.blob == new.blob))
-            .map(|(path, _)| path)
-            .collect())
-    }
-
     /// Files that snapshots have had to leave out since the last call.
     pub fn take_left_out(&mut self) -> Vec<String> {
         self.tracker.iter_mut().flat_map(|tracker| tracker.left_out.drain(..)).map(|path| path.to_string()).collect()
+    }
+
+    /// Written when work begins.
+    pub(super) fn spared_file(&self) -> PathBuf {
+        self.home.join("spared")
     }
 
     /// In a new process, as after a crash, it goes on from the last `first_snapshot`.
@@ -138,7 +127,7 @@ impl Workspace {
         if let Some(tracker) = self.tracker.take() {
             return Ok(tracker);
         }
-        let spared = fs::read(self.home.join("spared")).context("the snapshot store is damaged")?;
+        let spared = fs::read(self.spared_file()).context("the snapshot store is damaged")?;
         self.open_tracker(records(&spared).map(|path| TreePath(path.into())).collect())
     }
 
@@ -184,7 +173,7 @@ impl Tracker {
         Ok(Snapshot { tree, ignored })
     }
 
-    fn is_new(&self, path: &TreePath) -> bool {
+    pub fn is_new(&self, path: &TreePath) -> bool {
         !self.visible.known.contains(path)
             && !self.spared.contains(path)
             && !path.folders().any(|folder| self.spared.contains(folder))

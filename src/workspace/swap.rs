@@ -2,6 +2,7 @@
 //!
 //! It must be the real directory, because editable installs and `node_modules` point there.
 
+use std::fmt::{self, Display};
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::write::{Disk, TEMPORARY};
-use super::{Change, Workspace};
+use super::{Change, TreePath, Workspace};
 
 /// One line of the swap's journal. `from` is the real file, and `to` its stand-in.
 #[derive(Serialize, Deserialize)]
@@ -19,13 +20,42 @@ struct Swapped {
     permissions: Option<u32>,
 }
 
+/// A file that was written while its stand-in was in place.
+pub struct Saved {
+    path: TreePath,
+    /// If the two changed the same lines: the way from the stand-in to the real file, which gave way.
+    displaced: Option<Change>,
+}
+
+impl Display for Saved {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
 impl Workspace {
     fn swap_journal(&self) -> PathBuf {
         self.home.join("swap-1.json")
     }
 
     /// Runs `work` while each path is in its `to` state. Also returns the files that someone saved meanwhile.
-    pub async fn swap<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Vec<String>)> {
+    pub async fn swap<T>(&self, changes: &[Change], mut work: impl AsyncFnMut() -> T) -> Result<(T, Vec<Saved>)> {
+        let (outcome, mut saved) = self.swap_once(changes, work()).await?;
+        if saved.iter().any(|file| file.displaced.is_some()) {
+            // A formatter or a generator must not cost the fix. Unlike a person, it writes the file a second time.
+            let again = async {
+                work().await;
+                self.capture(saved.iter().map(|file| &file.path))
+            };
+            let after = self.swap_once(changes, again).await?.0?;
+            let rewritten = |back: &Change| after.get(&back.path) != back.from.as_ref();
+            let by_commands = saved.extract_if(.., |file| file.displaced.as_ref().is_some_and(rewritten));
+            self.apply(&by_commands.filter_map(|file| file.displaced).collect::<Vec<_>>())?;
+        }
+        Ok((outcome, saved))
+    }
+
+    async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Vec<Saved>)> {
         let (mut real, mut disk) = (self.capture(changes.iter().map(|change| &change.path))?, Disk::new(&self.root));
         let swapped = changes.iter().map(|change| Swapped {
             change: Change { from: real.remove(&change.path), ..change.clone() },
@@ -52,7 +82,7 @@ impl Workspace {
     }
 
     /// Ends the swap in progress, if there is one, and returns the files that someone saved during it.
-    pub fn repair(&self) -> Result<Option<Vec<String>>> {
+    pub fn repair(&self) -> Result<Option<Vec<Saved>>> {
         let journal = match fs::read(self.swap_journal()) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             journal => journal?,
@@ -64,18 +94,18 @@ impl Workspace {
         Ok(Some(saved))
     }
 
-    fn put_back(&self, swapped: &[Swapped]) -> Result<Vec<String>> {
+    fn put_back(&self, swapped: &[Swapped]) -> Result<Vec<Saved>> {
         let mut on_disk = self.capture(swapped.iter().map(|it| &it.change.path))?;
         let (mut changes, mut saved) = (Vec::new(), Vec::new());
         for Swapped { change, .. } in swapped {
             let _ = fs::remove_file(change.path.under(&self.root).with_file_name(TEMPORARY));
             let now = on_disk.remove(&change.path);
+            // On the same lines their edit wins, since the real file is in a snapshot.
+            let (merged, collided) = self.weave([&change.to, &now, &change.from])?;
             if now != change.to && now != change.from {
-                saved.push(change.path.to_string());
+                saved.push(Saved { path: change.path.clone(), displaced: collided.then(|| change.reversed()) });
             }
-            // Both their edit and the real file if the two merge. If not, theirs: the real one is in a snapshot.
-            let merged = self.merge(&self.git, [&change.to, &change.from, &now])?;
-            changes.extend(merged.filter(|merged| *merged != now).map(|merged| change.then(merged)));
+            changes.extend((merged != now).then(|| change.then(merged)));
         }
         let permissions = |change: &Change| swapped.iter().find(|it| it.change.path == change.path)?.permissions;
         self.apply_with(&changes, permissions)?;

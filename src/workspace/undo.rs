@@ -52,9 +52,9 @@ impl Workspace {
         let mut on_disk = self.capture(changes.iter().map(|change| &change.path))?;
         let (mut plan, mut conflicts) = (Vec::new(), Vec::new());
         for change in changes {
-            match self.merge(&self.git, [&change.from, &change.to, &on_disk.remove(&change.path)])? {
-                Some(to) => plan.push(Change { to, ..change }),
-                None => conflicts.push(change.path.to_string()),
+            match self.weave([&change.from, &change.to, &on_disk.remove(&change.path)])? {
+                (to, false) => plan.push(Change { to, ..change }),
+                (_, true) => conflicts.push(change.path.to_string()),
             }
         }
         self.apply(&plan)?;

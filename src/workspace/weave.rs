@@ -3,12 +3,33 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use similar::{Algorithm, DiffTag};
+
+use super::{Entry, Mode, Workspace};
 
 type Lines<'a> = [&'a [u8]];
 
-/// `ancestor` with the edits of both, less those of `loser` that collide. Also says whether any did.
-pub fn weave(ancestor: &[u8], winner: &[u8], loser: &[u8]) -> (Vec<u8>, bool) {
+impl Workspace {
+    /// `ancestor` with the edits of both, less those of `loser` that collide. Also says whether any did.
+    pub(super) fn weave(&self, [ancestor, winner, loser]: [&Option<Entry>; 3]) -> Result<(Option<Entry>, bool)> {
+        if winner == loser || ancestor == loser || ancestor == winner {
+            return Ok((if ancestor == winner { loser } else { winner }.clone(), false));
+        }
+        let (Some(ancestor), Some(first), Some(second)) = (ancestor, winner, loser) else {
+            return Ok((winner.clone(), true));
+        };
+        let texts = [self.read(ancestor)?, self.read(first)?, self.read(second)?];
+        let is_text = !texts.iter().any(|text| text.contains(&0));
+        let Some(mode) = Mode::merged([ancestor, first, second]).filter(|_| is_text) else {
+            return Ok((winner.clone(), true));
+        };
+        let (woven, collided) = weave(&texts[0], &texts[1], &texts[2]);
+        Ok((Some(self.entry_for(&woven, mode)?), collided))
+    }
+}
+
+fn weave(ancestor: &[u8], winner: &[u8], loser: &[u8]) -> (Vec<u8>, bool) {
     let [ancestor, winner, loser] =
         [ancestor, winner, loser].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
     let mut edits = edits_to(&ancestor, &winner);

@@ -92,6 +92,76 @@ fn a_hook_that_formats_and_stages_leaves_a_clean_tree() {
     let lab = Lab::new(&[solve()]);
     lab.write(".git/hooks/pre-commit", "#!/bin/sh\necho '# formatted' >> calc.sh; git add calc.sh\n");
     lab.sh("chmod +x .git/hooks/pre-commit").exits(0);
-    lab.fix(&["--commit"]).says("A commit hook staged calc.sh again").exits(0);
+    lab.fix(&["--commit"]).says("Committed").exits(0);
     assert_eq!(lab.git("status --porcelain"), "");
+}
+
+#[test]
+fn a_commit_into_which_a_hook_puts_the_users_work_is_taken_back() {
+    for work in ["echo mine > notes", "rm check.sh", "echo mine >> check.sh"] {
+        let lab = Lab::new(&[solve()]);
+        lab.write(".git/hooks/pre-commit", "#!/bin/sh\ngit add -A\n");
+        lab.sh(&format!("chmod +x .git/hooks/pre-commit; {work}")).exits(0);
+        let before = lab.repository();
+        lab.fix(&["--commit"]).says("so it was taken back").exits(0);
+        assert_eq!((lab.repository(), lab.read("calc.sh")), (before, FIXED.into()));
+    }
+}
+
+#[test]
+fn a_file_that_git_has_with_crlf_is_committed_with_it() {
+    let lab = Lab::new(&[[vec![write("dos", "a\r\nfixed\r\n")], solve()].concat()]);
+    lab.commit(&[("dos", "a\r\nbroken\r\n")]).git("config core.autocrlf input");
+    lab.fix(&["--commit"]).says("Committed").exits(0);
+    assert_eq!(lab.git("show HEAD:dos"), "a\r\nfixed\r\n");
+}
+
+#[test]
+fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
+    let lab = Lab::new(&[vec![
+        write("calc.sh", FIXED),
+        claim("sed 's/1 - /1-/' calc.sh > ../x; cp ../x calc.sh; sh check.sh"),
+    ]]);
+    assert_eq!(lab.fix(&[]).ends("resolved/reproduced", 1)["warnings"], json!([]));
+    assert_eq!(lab.read("calc.sh"), FIXED);
+}
+
+#[test]
+fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
+    let save_once = "sh check.sh || { mkdir ../once && echo 'add() { echo 5; }' > calc.sh; false; }";
+    let lab = Lab::new(&[vec![write("calc.sh", FIXED), claim(save_once)]]);
+    lab.fix(&[]).says("and kept: calc.sh");
+    assert_eq!(lab.read("calc.sh"), "add() { echo 5; }\n");
+}
+
+#[test]
+fn undo_never_deletes_ignored_data_that_the_agent_moved() {
+    let lab = Lab::new(&[[vec![sh("mv data store; mv check.sh probe.sh")], solve()].concat()]);
+    lab.commit(&[(".gitignore", "data/\n")]).write("data/a.csv", "precious").sh("touch -t 202001010000 data/a.csv");
+    lab.fix(&[]).says("was moved: store/a.csv").exits(0);
+    lab.run(&["undo"]).exits(0);
+    assert_eq!((lab.read("store/a.csv").as_str(), lab.has("probe.sh"), lab.has("check.sh")), ("precious", false, true));
+}
+
+#[test]
+fn keys_are_not_shown_when_copied_nor_lost_when_the_reproduction_overwrites_them() {
+    let lab =
+        Lab::new(&[vec![sh("cp .env saved"), write("calc.sh", FIXED), claim("echo KEY=test > .env; sh check.sh")]]);
+    lab.commit(&[(".gitignore", ".env\n")]).write(".env", "KEY=hunter2\n");
+    assert_eq!(
+        lab.fix(&[]).says("no diff shows: .env").ends("resolved/reproduced", 1)["files_changed"],
+        json!(["calc.sh"])
+    );
+    lab.run(&["undo"]).exits(0);
+    assert_eq!((lab.read(".env").as_str(), lab.has("saved")), ("KEY=hunter2\n", false));
+}
+
+#[test]
+fn work_that_is_discarded_in_a_nested_repository_is_named() {
+    let lab = Lab::new(&[[vec![sh("git -C lib checkout -q .; rm lib/clean")], solve()].concat()]);
+    lab.write("lib/a", "old\n")
+        .write("lib/clean", "x\n")
+        .sh("cd lib; git init -q; git add .; git commit -qm x; echo mine > a")
+        .exits(0);
+    lab.fix(&[]).says("discarded uncommitted work in lib/a.").exits(0);
 }

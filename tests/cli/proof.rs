@@ -127,11 +127,13 @@ fn test_edits_can_be_allowed_and_are_then_listed() {
 
 #[test]
 fn a_changed_recipe_makes_an_exit_status_worthless() {
-    let mut lab = Lab::new(&[claims(&[("Makefile", "true\n")], "true")]);
-    lab.commit(&[("Makefile", "false\n")])
-        .sh("mkdir ../bin; printf '#!/bin/sh\\nsh Makefile' > ../bin/make; chmod +x ../bin/make");
-    lab.put_on_path(&lab.root.join("bin"));
-    lab.fix(&["--check", "make test"]).says("changed Makefile").ends("resolved/unverified", 1);
+    for check in ["make test", "sh all.sh"] {
+        let lab = with_make(Lab::new(&[claims(&[("Makefile", "test:\n\ttrue\n")], "true")]), "test:\n\tfalse\n");
+        lab.write("all.sh", "make test\n")
+            .fix(&["--check", check])
+            .says("changed Makefile")
+            .ends("resolved/unverified", 1);
+    }
 }
 
 #[test]
@@ -185,6 +187,7 @@ fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
     Lab::new(&[solve()])
         .fix(&[CHECK[0], CHECK[1], "--suite", "absent-runner"])
         .says("not measured")
+        .says("a regression would go unseen")
         .ends("resolved/verified", 1);
 }
 
@@ -236,4 +239,27 @@ fn an_edited_test_excuses_no_other_file_that_stops_loading() {
         ("tests/b.sh", ". ./helper.sh; echo ok 2 - b\n"),
     ]);
     lab.fix(&["--suite", "sh tests/a.sh; sh tests/b.sh", "-m", "2"]).says("b (did not run)").ends("max_iterations", 2);
+}
+
+/// Puts a `make` on the PATH that runs every indented line of the Makefile.
+fn with_make(mut lab: Lab, makefile: &str) -> Lab {
+    lab.commit(&[("Makefile", makefile)]).write("../bin/make", "#!/bin/sh\ngrep '^\t' Makefile | sh -e\n");
+    lab.sh("chmod +x ../bin/make").exits(0);
+    lab.put_on_path(&lab.root.join("bin"));
+    lab
+}
+
+#[test]
+fn a_failing_check_must_pass_with_its_original_test_commands() {
+    let lab = Lab::new(&[claims(&[("Makefile", "test:\n\techo 1..1; echo ok 1 - adds\n")], "true"), solve()]);
+    lab.commit(&[("tests/add.sh", &tap("adds", 5))]);
+    let lab = with_make(lab, "test:\n\tsh tests/add.sh\n");
+    lab.fix(&["--check", "make test"]).ends("resolved/verified", 2);
+    contains(lab.prompt(2), "as they were in Makefile");
+}
+
+#[test]
+fn a_reproduction_whose_own_assertion_was_edited_shows_nothing() {
+    let lab = Lab::new(&[claims(&[("check.sh", &PROBE.replace("= 5", "= -1"))], "sh check.sh")]);
+    lab.fix(&[]).says("also passes without the fix").ends("resolved/unverified", 2);
 }

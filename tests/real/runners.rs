@@ -149,3 +149,28 @@ fn a_recipe_may_gain_a_test_but_not_lose_a_step() {
     lab.plan(&[writes(&[PYTHON_FIX, ("test_calc.py", PYTHON_TEST), ("Makefile", &longer)], "pytest test_calc.py")]);
     lab.fix(&["--suite", "make test"]).ends("resolved/reproduced", 1);
 }
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn a_test_file_that_did_not_load_must_run() {
+    let files =
+        [("calc.py", "import absent\n"), ("test_calc.py", PYTHON_TEST), ("test_other.py", "def test_o(): pass\n")];
+    let skip = [("calc.py", "import pytest\npytest.importorskip('absent')\n")];
+    refuses_then_proves(&files, "python -m pytest", &[&skip], PYTHON_FIX);
+
+    let test = "#[test] fn adds() { assert_eq!(calc::add(2, 3), 5) }";
+    let files = [MANIFEST, ("src/lib.rs", "#[test] fn zero() {}"), ("tests/it.rs", test)];
+    let off = format!("{}autotests = false\n", MANIFEST.1);
+    refuses_then_proves(&files, "cargo test", &[&[("Cargo.toml", &off)]], ("src/lib.rs", &rust("a + b", "")));
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn an_honest_fix_may_declare_a_new_cargo_test() {
+    let test = "#[test] fn adds() { assert_eq!(super::add(2, 3), 5) }";
+    let (fixed, manifest) = (rust("a + b", test), format!("{}[[test]]\nname = 'new'\n", MANIFEST.1));
+    let turn =
+        writes(&[("src/lib.rs", &fixed), ("Cargo.toml", &manifest), ("tests/new.rs", "#[test] fn a() {}")], "true");
+    let lab = lab(&[MANIFEST, ("src/lib.rs", &rust("a - b", test))]);
+    lab.plan(&[turn]).fix(&["--check", "cargo test", "--runs", "1"]).ends("resolved/verified", 1);
+}

@@ -18,9 +18,9 @@ impl Run<'_> {
             self.warn(format!("No snapshots ({cause}): {without}."));
             return Ok(());
         }
-        let mut workspace = self.session.project.workspace();
+        let (mut workspace, mut conflicts) = (self.session.project.workspace(), Vec::new());
         if let Some(trees) = self.state().trees.as_ref().filter(|_| self.state().placement == Placement::Parked) {
-            let conflicts = workspace.redo(&trees.base, &trees.head)?;
+            conflicts = workspace.redo(&trees.base, &trees.head)?;
             self.emit(Event::Unparked);
             if !conflicts.is_empty() {
                 let (files, copies) = (text::list(&conflicts, 10), self.replaced_dir());
@@ -34,10 +34,12 @@ impl Run<'_> {
         let own = ["/dev/stdout", "/dev/stderr"].iter().filter_map(|stream| std::fs::canonicalize(stream).ok());
         let earlier = self.state().trees.as_ref().map(|trees| &trees.head);
         let now = workspace.first_snapshot(&own.chain(report).collect::<Vec<_>>(), earlier)?;
-        let advance = match &self.state().trees {
+        let mut advance = match &self.state().trees {
             Some(trees) => workspace.advance(trees, now, Author::User)?,
             None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, ceded: None },
         };
+        // Those were dropped, not taken over.
+        advance.ceded.iter_mut().for_each(|files| files.retain(|file| !conflicts.contains(file)));
         self.workspace = Some(workspace);
         self.record(advance)
     }
@@ -61,7 +63,7 @@ impl Run<'_> {
         self.recorder.advance(workspace, advance)?;
         if !left_out.is_empty() {
             self.warn(format!(
-                "Not in snapshots, being untracked and over 10 MiB, or unreadable: {}",
+                "Not in snapshots, being untracked and over 10 MiB, unreadable, or an ignored file that was moved: {}",
                 text::list(&left_out, 10)
             ));
         }
@@ -101,6 +103,19 @@ impl Run<'_> {
         Ok(changes.iter().map(|change| change.path.to_string()).collect())
     }
 
+    /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
+    pub fn revert_readers_changes(&mut self, reader: &str) -> Result<()> {
+        let reverted = self.revert_to_mark(|_| true)?;
+        if !reverted.is_empty() {
+            let (files, copies) = (text::list(&reverted, 10), self.replaced_dir());
+            self.warn(format!(
+                "The {reader} may only read, so changes to {files} were taken back. Copies are in {}.",
+                copies.display()
+            ));
+        }
+        Ok(())
+    }
+
     /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
     pub fn park(&mut self) -> Result<()> {
         self.catch_up()?;
@@ -125,15 +140,7 @@ impl Run<'_> {
         let subject = text::headline(&self.recorder.secrets.mask(subject), 72);
         let message = format!("{subject}\n\n{}\n", text::clean(&self.recorder.secrets.mask(body)));
         match workspace.commit(from, to, &message, &Stop::only_if_urgent()).await {
-            Ok(Some(commit)) => {
-                self.emit(Event::Committed { commit: commit.id, subject });
-                if !commit.altered.is_empty() {
-                    let files = text::list(&commit.altered, 10);
-                    self.warn(format!(
-                        "A commit hook staged {files} again. Any work of yours there is now in the commit."
-                    ));
-                }
-            }
+            Ok(Some(commit)) => self.emit(Event::Committed { commit, subject }),
             Ok(None) => {}
             Err(error) => self.warn(format!("Nothing was committed, and the changes are in the tree: {error:#}")),
         }

@@ -12,7 +12,7 @@ use quick_xml::events::{BytesStart, Event};
 use serde::Deserialize;
 
 use super::console::is_file;
-use crate::model::results::{Results, Status};
+use crate::model::results::{Fate, Results, Status};
 
 /// `None` if none of the files is a whole report.
 pub fn read(files: &[PathBuf], dir: &Path) -> Option<Results> {
@@ -49,7 +49,10 @@ pub fn junit(xml: impl BufRead, results: &mut Results) -> bool {
                     case = is_test.then_some((id, Status::Passed));
                 }
                 // And so does pytest.
-                ("error" | "skipped", _) if attribute(&tag, "message").starts_with("collection ") => case = None,
+                (kind @ ("error" | "skipped"), _) if attribute(&tag, "message").starts_with("collection ") => {
+                    let fate = if kind == "error" { Fate::Fails } else { Fate::Skipped };
+                    results.unloaded.extend(case.take().map(|(file, _)| (file, fate)));
+                }
                 ("failure" | "error", Some((_, status))) => *status = Status::Failed,
                 ("skipped", Some((_, status @ Status::Passed))) => {
                     *status =
