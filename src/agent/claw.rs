@@ -71,7 +71,7 @@ impl Agent for Claw {
     /// Its commands run in a login shell with `.sandbox-home` as HOME, so a profile there gives the real ones back.
     fn prepare(&self, dir: &Path) -> Result<Litter> {
         let mut litter = Litter::default();
-        for folder in [".claw", ".sandbox-home", ".sandbox-tmp"].map(|name| dir.join(name)) {
+        for folder in [".claw", ".claw/sessions", ".sandbox-home", ".sandbox-tmp"].map(|name| dir.join(name)) {
             if !folder.exists() || folder.join(MARKER).exists() {
                 let made = fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(MARKER), ""));
                 made.with_context(|| format!("cannot create {}", folder.display()))?;

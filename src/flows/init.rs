@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::run::{Briefing, Run};
 use super::{Order, Project, Session, sweep};
 use crate::agent::Access;
+use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Task;
 use crate::model::sweep::Phase;
@@ -27,7 +28,7 @@ pub async fn study(session: &mut Session, order: &Order, view: &mut dyn View) ->
     let mut run = Run::open(session, ticket, view)?;
     let ending = ask(&mut run).await.map_or_else(Ending::from, |()| Ending::Clean);
     let state = run.finish(ending.clone()).await;
-    let notes = text::clean(&account::prose(state.turns.last().map_or("", |turn| turn.message()))).into_owned();
+    let notes = text::clean(&account::prose(state.last_message())).into_owned();
     match ending {
         Ending::Clean if notes.is_empty() => bail!("the agent gave no answer"),
         Ending::Clean => Ok(text::excerpt(&notes, 16 << 10).into_owned()),
@@ -39,9 +40,10 @@ async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.begin()?;
     run.guard_tree("nothing checks that the agent only reads")?;
     run.mark()?;
+    run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
     let briefing = Briefing::once(run.header.dir.clone(), Access::ReadOnly);
     let taken = run.turn(1, &briefing, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
-    run.revert_to_mark(|_| true)?;
+    run.revert_readers_changes("agent")?;
     taken
 }
 

@@ -4,7 +4,7 @@ use super::turn::Signal;
 
 /// The text after `LABEL:`, whatever list marks, headings or bold surround the label.
 pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
-    let line = line.trim_start_matches(['#', '*', '-', '_', ' ', '\t']);
+    let line = line.trim_start_matches(|char: char| "#*-_ \t.)".contains(char) || char.is_ascii_digit());
     let rest = line.get(label.len()..).filter(|_| line[..label.len()].eq_ignore_ascii_case(label))?;
     let rest = rest.trim_start_matches(['*', '_']).strip_prefix(':')?;
     Some(rest.strip_prefix("**").unwrap_or(rest).trim())

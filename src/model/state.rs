@@ -172,6 +172,11 @@ impl State {
         self.turns.last().map_or(0, |turn| turn.iteration)
     }
 
+    /// What the agent said at the end of its last turn.
+    pub fn last_message(&self) -> &str {
+        self.turns.last().map_or("", Turn::message)
+    }
+
     pub fn default_cap(&self) -> Option<Dollars> {
         let applies = self.settings().max_cost.is_none() && self.payer == Some(Payer::ApiKey);
         (applies && self.header.reports_cost).then_some(DEFAULT_CAP)

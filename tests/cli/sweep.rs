@@ -137,3 +137,26 @@ fn a_finding_also_stalls_the_sweep_if_only_the_runner_sees_it_or_its_words_chang
         .map(|it| [finds(&format!("- calc.sh:1 — {it}")), vec![say("No.")]]);
     Lab::new(&reworded.concat()).run(&["sweep", "--json"]).ends("stalled", 4);
 }
+
+#[test]
+fn only_what_the_fixer_says_it_fixed_is_closed_however_it_dresses_that() {
+    for (words, wanted) in [
+        ("1. `FIXED: src/calc.sh:1`\n2. NOT FIXED: calc.sh:5", ["unverified", "open"]),
+        ("I could not fix the second.", ["open", "open"]),
+        (
+            "```text\nFIXED: calc.sh:1\nREPRO: sh check.sh\n<etch_summary>Fix</etch_summary>\n```",
+            ["reproduced", "open"],
+        ),
+    ] {
+        let findings = finds(&format!("{SIGN}\n- calc.sh:5 — it leaks"));
+        let lab = Lab::new(&[findings, vec![write("calc.sh", FIXED), say(words)], clear()]);
+        assert_eq!(states(&lab.run(&["sweep", "-n", "1", "--json"]).ends("max_iterations", 1)), wanted, "{words}");
+    }
+}
+
+#[test]
+fn init_says_what_it_took_back_and_where_the_copies_are() {
+    let lab = Lab::new(&[vec![write("new", "mine"), say("Notes.")]]);
+    lab.run(&["init"]).exits(0).says("changes to new were taken back");
+    assert_eq!((lab.has("new"), lab.sh("cat .git/daveloop/main/runs/*/replaced/new").stdout.as_str()), (false, "mine"));
+}

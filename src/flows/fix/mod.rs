@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use self::plan::Step;
 use super::run::{Briefing, Run};
 use super::{Order, Project};
-use crate::agent::{self, Access, Conversation, Launch, Thread};
+use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
 use crate::model::account;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, Role};
@@ -45,7 +45,8 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
             }
             Step::Judge => {
                 let precedent = Precedent::of(run.state().turns.iter().filter_map(|turn| turn.refusal()));
-                run.judge(run.state().trees.clone().map(|trees| trees.base), precedent).await?;
+                let repro = signal::repro(run.state().last_message());
+                run.judge(run.state().trees.clone().map(|trees| trees.base), repro, precedent).await?;
             }
             Step::Ask(question) => {
                 if !run.ask(&question).await? {
@@ -69,7 +70,7 @@ async fn measure(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
 
 async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
     let Some(trees) = run.state().trees.clone() else { return };
-    let sections = account::sections(run.state().turns.last().map_or("", |turn| turn.message()));
+    let sections = account::sections(run.state().last_message());
     let account = sections.iter().filter(|(heading, _)| ["Root cause", "Fix"].contains(heading));
     let proof = match &evidence.proof {
         Proof::Verified(it) | Proof::Reproduced(it) => format!("Proof: {}, by {}", evidence.proof.level(), it.command),

@@ -12,7 +12,7 @@ pub use recorder::Recorder;
 pub use turn::{Briefing, crash_streak};
 
 use super::{Session, Ticket};
-use crate::agent::signal::{self, Repro};
+use crate::agent::signal::Repro;
 use crate::agent::{self, Conversation, RUN_VARIABLE};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Verdict;
@@ -84,10 +84,10 @@ impl<'a> Run<'a> {
         (tester, self.workspace.as_ref())
     }
 
-    /// Judges the claim in the last turn's message: that the changes since `base` are a fix.
-    pub async fn judge(&mut self, base: Option<Snapshot>, precedent: Precedent) -> Result<Verdict> {
+    /// Judges the last turn's claim that the changes since `base` are a fix.
+    pub async fn judge(&mut self, base: Option<Snapshot>, repro: Repro, precedent: Precedent) -> Result<Verdict> {
         let state = self.state();
-        let reproduction = match signal::repro(state.turns.last().map_or("", |turn| turn.message())) {
+        let reproduction = match repro {
             Repro::Command(line) => Reproduction::Command(CommandLine::Shell(line)),
             Repro::Impossible(reason) => Reproduction::Impossible(reason),
             Repro::Missing => Reproduction::Missing,

@@ -73,14 +73,13 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         if let Some(ending) = crash_streak(run.state()) {
             return Ok(ending);
         }
-        let edits =
-            match reply::edits(run.state().turns.last().map_or("", |turn| turn.message()), program, &current.edits) {
-                Ok(edits) => edits,
-                Err(reason) => {
-                    refuse(run, Refusal::BadRepair { reason });
-                    continue;
-                }
-            };
+        let edits = match reply::edits(run.state().last_message(), program, &current.edits) {
+            Ok(edits) => edits,
+            Err(reason) => {
+                refuse(run, Refusal::BadRepair { reason });
+                continue;
+            }
+        };
         run.emit(Event::Proposed { diff: program.diff(&current.edits, &edits, &root) });
         let (seen, works) = execute(run, program, runner, &edits).await?;
         run.emit(Event::Checked(seen.clone()));

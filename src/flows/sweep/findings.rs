@@ -1,7 +1,9 @@
 //! How findings change state as the phases report on them.
 
 use std::collections::HashSet;
+use std::path::Path;
 
+use super::reply::Reply;
 use crate::model::snapshot::FileChange;
 use crate::model::sweep::{Finding, FindingState, Phase};
 
@@ -52,21 +54,28 @@ fn is_same(old: &Finding, new: &Finding) -> bool {
 pub fn attempted(findings: &mut [Finding], dismissed: &[Finding]) {
     for finding in findings.iter_mut().filter(|finding| finding.is_open()) {
         finding.attempted = true;
-        if let Some(dismissal) = dismissed.iter().find(|it| (&it.file, it.line) == (&finding.file, finding.line)) {
+        if let Some(dismissal) = dismissed.iter().find(|it| is_same_place(it, finding)) {
             finding.state = FindingState::Dismissed { reason: dismissal.claim.clone() };
         }
     }
 }
 
-/// A fix was accepted. It closes the findings that the fixer `named`, or failing that those in the files it changed.
+/// One may give the path in full, and the other only its end.
+fn is_same_place(first: &Finding, second: &Finding) -> bool {
+    let files = first.file.as_ref().zip(second.file.as_ref());
+    let same_file = |(a, b): (&String, &String)| Path::new(a).ends_with(b) || Path::new(b).ends_with(a);
+    first.line == second.line && files.map_or(first.file == second.file, same_file)
+}
+
+/// A fix was accepted. It closes the findings that the fixer named, or failing that those in the files it changed.
 /// The rest stay open for the next scan. Returns the closed ones.
-pub fn fixed(findings: &mut [Finding], state: &FindingState, named: &[Finding], changed: &[FileChange]) -> Vec<String> {
-    let is_named = |finding: &Finding| named.iter().any(|it| (&it.file, it.line) == (&finding.file, finding.line));
+pub fn fixed(findings: &mut [Finding], state: &FindingState, reply: &Reply, changed: &[FileChange]) -> Vec<String> {
+    let is_named = |finding: &Finding| reply.fixed.iter().any(|it| is_same_place(it, finding));
     let is_changed = |finding: &Finding| {
-        let in_file = |file: &String| changed.iter().any(|change| std::path::Path::new(&change.path).ends_with(file));
+        let in_file = |file: &String| changed.iter().any(|change| Path::new(&change.path).ends_with(file));
         changed.is_empty() || finding.file.as_ref().is_none_or(in_file)
     };
-    let by_name = findings.iter().any(|finding| finding.is_open() && is_named(finding));
+    let by_name = reply.partial || findings.iter().any(|finding| finding.is_open() && is_named(finding));
     let closed = findings.iter_mut().filter(|it| it.is_open() && if by_name { is_named(it) } else { is_changed(it) });
     closed
         .map(|finding| {

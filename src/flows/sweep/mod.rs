@@ -70,8 +70,10 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Result
     let briefing = Briefing { phase: Some(phase), ..Briefing::once(run.header.dir.clone(), access) };
     run.mark()?;
     let taken = run.turn(round, &briefing, |state, _| prompt::for_phase(state, phase)).await;
-    if phase != Phase::Fix {
-        tidy_up(run, phase)?;
+    match phase {
+        Phase::Scan | Phase::Break => run.revert_readers_changes(&phase.to_string())?,
+        Phase::Run => tidy_up(run)?,
+        Phase::Fix => {}
     }
     taken?;
     Ok(match run.state().turns.last().map(|turn| &turn.end) {
@@ -81,19 +83,13 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Result
     })
 }
 
-fn tidy_up(run: &mut Run<'_>, phase: Phase) -> Result<()> {
-    let keep_tests = phase == Phase::Run && matches!(run.header.task, Task::Sweep(SweepTask { keep_tests: true, .. }));
+fn tidy_up(run: &mut Run<'_>) -> Result<()> {
+    let keep_tests = matches!(run.header.task, Task::Sweep(SweepTask { keep_tests: true, .. }));
     let tests = Protected::new(&[], &run.session.project.root, &run.header.dir, &[])?;
     let reverted =
         run.revert_to_mark(|change| !(keep_tests && (change.from.is_none() || tests.covers(&change.path.text()))))?;
-    let (files, copies) = (text::list(&reverted, 10), run.replaced_dir());
-    match phase {
-        _ if reverted.is_empty() => {}
-        Phase::Run => run.note(format!("Took back what the runner wrote: {files}")),
-        _ => run.warn(format!(
-            "The {phase} may only read, so changes to {files} were taken back. Copies are in {}.",
-            copies.display()
-        )),
+    if !reverted.is_empty() {
+        run.note(format!("Took back what the runner wrote: {}", text::list(&reverted, 10)));
     }
     Ok(())
 }
@@ -123,17 +119,18 @@ async fn settle_fix(
     // Each fix is a claim of its own, so only the refusal just before it counts as having been given.
     let previous = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     let precedent = Precedent::of(previous.and_then(|turn| turn.refusal())).without_asking_for_reproduction();
-    let evidence = match run.judge(trees.clone().map(|(before, _)| before), precedent).await? {
-        Verdict::Accepted(evidence) => evidence,
-        verdict => {
-            roll_back(run)?;
-            report.status = if trees.is_some() { PhaseStatus::RolledBack } else { PhaseStatus::Failed };
-            if let Verdict::Refused { refusal, .. } = verdict {
-                report.summary = refusal.to_string();
+    let evidence =
+        match run.judge(trees.clone().map(|(before, _)| before), reply.reproduction.clone(), precedent).await? {
+            Verdict::Accepted(evidence) => evidence,
+            verdict => {
+                roll_back(run)?;
+                report.status = if trees.is_some() { PhaseStatus::RolledBack } else { PhaseStatus::Failed };
+                if let Verdict::Refused { refusal, .. } = verdict {
+                    report.summary = refusal.to_string();
+                }
+                return Ok(());
             }
-            return Ok(());
-        }
-    };
+        };
     let state = match evidence.proof {
         Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
             FindingState::Reproduced { command: contrast.command }
@@ -146,7 +143,7 @@ async fn settle_fix(
         report.diff = Some(text::excerpt(&workspace.readable_patch(before, after)?, LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
-    report.reported = findings::fixed(findings, &state, &reply.fixed, &changed);
+    report.reported = findings::fixed(findings, &state, reply, &changed);
     if let Some((before, after)) = trees.filter(|_| run.header.settings.commit) {
         let body: Vec<_> = report.reported.iter().map(|finding| format!("- {finding}")).collect();
         run.commit(&before, &after, &reply.summary, &body.join("\n")).await;
