@@ -107,3 +107,18 @@ fn paths_are_right_for_a_program_in_a_subfolder() {
     lab.sh("\"$DAVELOOP\" diff | git apply").exits(0);
     assert_eq!(lab.read("app/my tool.sh"), "echo hello; true\n");
 }
+
+#[test]
+fn line_ends_can_be_the_bug() {
+    let lab = lab(&[reply(GOOD)]);
+    repair(lab.write("area.sh", GOOD.replace('\n', "\r\n")), &["area.sh", "--write"]).exits(0).says("with LF");
+    assert_eq!(lab.read("area.sh"), GOOD);
+}
+
+#[test]
+fn run_always_reaches_the_copy_of_the_program() {
+    let lab = lab(&[reply(GOOD)]);
+    for run in ["A=1 sh", "sh -o nounset", "sh -", &format!("sh {}/area.sh", lab.project.display())] {
+        assert_eq!(repair(&lab, &["area.sh", "--run", run]).exits(0).stdout, GOOD, "{run}");
+    }
+}

@@ -1,5 +1,6 @@
 //! `script`: runs a program, and while it fails, runs the agent's corrected code instead. All of it on a copy.
 
+mod blocks;
 mod program;
 mod reply;
 mod runner;
@@ -81,7 +82,12 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
             }
         };
         run.emit(Event::Proposed { diff: program.diff(&current.edits, &edits, &root) });
-        let (seen, works) = execute(run, program, runner, &edits).await?;
+        let (mut seen, mut works) = execute(run, program, runner, &edits).await?;
+        let plain = program.in_plain_form(&edits).filter(|_| !works);
+        if let Some(plain) = &plain {
+            run.note("Trying that again as plain UTF-8 with LF line ends.".into());
+            (seen, works) = execute(run, plain, runner, &edits).await?;
+        }
         run.emit(Event::Checked(seen.clone()));
         let silenced = edits.iter().find_map(|(name, code)| silences(program.original(name), code, &seen.output));
         if let Some(reason) = silenced.filter(|_| seen.score.passed()) {
@@ -98,7 +104,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
             run.emit(Event::Judged(Verdict::Accepted(evidence.clone())));
             run.emit(Event::Repaired { code: program.code(&edits), diff: program.diff(&Edits::new(), &edits, &root) });
             if write {
-                apply(run, program, &edits)?;
+                apply(run, plain.as_ref().unwrap_or(program), &edits)?;
             }
             return Ok(Ending::resolved(evidence));
         } else {

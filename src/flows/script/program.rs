@@ -21,6 +21,7 @@ const LARGEST_SOURCE: usize = 256 << 10;
 /// Too big to copy and needed to run, so the copy links to them.
 const LINKED: [&str; 3] = ["node_modules", ".venv", "venv"];
 
+#[derive(Clone)]
 pub struct Program {
     /// As the user gave it.
     pub name: String,
@@ -31,6 +32,8 @@ pub struct Program {
     sources: BTreeMap<String, Source>,
     /// Everything that is copied, below `folder`.
     entries: Vec<PathBuf>,
+    /// Edited files are written as UTF-8 with LF, whatever they were.
+    plain: bool,
 }
 
 impl Program {
@@ -45,7 +48,14 @@ impl Program {
         );
         let source = Source::new(bytes).with_context(|| format!("{name} is binary, not source code"))?;
         ensure!(!source.text.trim().is_empty(), "{name} is empty; there is nothing to repair");
-        Ok(Self { name, folder: None, main: Some(main.clone()), sources: [(main, source)].into(), entries: Vec::new() })
+        Ok(Self {
+            name,
+            folder: None,
+            main: Some(main.clone()),
+            sources: [(main, source)].into(),
+            entries: Vec::new(),
+            plain: false,
+        })
     }
 
     pub fn open(given: &Path) -> Result<Self> {
@@ -68,6 +78,7 @@ impl Program {
                 sources: entries.iter().filter_map(read).collect(),
                 entries,
                 folder: Some(folder),
+                plain: false,
             });
         }
         let (bytes, path) = (files::read_bytes(given)?, files::real_path(given)?);
@@ -142,7 +153,13 @@ impl Program {
     }
 
     fn bytes(&self, name: &str, code: &str) -> Vec<u8> {
-        self.sources.get(name).map_or_else(|| code.into(), |source| source.encode(code))
+        self.sources.get(name).filter(|_| !self.plain).map_or_else(|| code.into(), |source| source.encode(code))
+    }
+
+    /// `None` if that makes no difference. The way a file was saved can be the bug, which no reply can show.
+    pub fn in_plain_form(&self, edits: &Edits) -> Option<Self> {
+        let differs = edits.iter().any(|(name, code)| self.bytes(name, code) != code.as_bytes());
+        differs.then(|| Self { plain: true, ..self.clone() })
     }
 
     pub fn copy_to(&self, copy: &Path, edits: &Edits) -> Result<()> {

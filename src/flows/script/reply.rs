@@ -1,21 +1,17 @@
-//! Takes corrected code from a reply, whose fences may be labelled, unlabelled, nested or missing.
+//! Takes corrected code from a reply, which may also quote the error, a command, an excerpt or a first try.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path};
 
-use super::{Edits, Program};
-use crate::agent::signal::fence;
+use super::blocks::{Block, blocks, has_outer_fence};
+use super::{Edits, Program, runner};
 use crate::model::text;
-use crate::proof::silencing::{is_same_code, toggles_string};
+use crate::proof::silencing::is_same_code;
 
-/// Below this likeness to the program, text without a fence is prose, and is not run.
+/// Below this likeness to a file, text is taken for its code only if the reply plainly says so.
 const LEAST_LIKENESS: f32 = 0.3;
-
-#[derive(Debug, PartialEq)]
-struct Block {
-    info: String,
-    above: String,
-    code: String,
-}
+/// A block that replaces a file on the strength of a sentence must be more like it still.
+const MENTIONED_LIKENESS: f32 = 0.6;
 
 /// `current`, with the reply's code in place. An error says why the reply is of no use.
 pub fn edits(reply: &str, program: &Program, current: &Edits) -> Result<Edits, String> {
@@ -25,47 +21,58 @@ pub fn edits(reply: &str, program: &Program, current: &Edits) -> Result<Edits, S
         reply.trim_start().strip_prefix("<think>").and_then(|it| it.split_once("</think>")).map_or(&*reply, |it| it.1);
     let (blocks, mut edits) = (blocks(reply), current.clone());
     if let Some(main) = &program.main {
-        let old = program.version(current, main);
-        // A reply may also quote the error, a command, or the lines as they were.
-        let rank = |block: &Block| (!is_same_code(old, &block.code), likeness(old, &block.code));
-        let ranked = blocks.into_iter().map(|block| (rank(&block), block));
-        let best =
-            ranked.max_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal)).map(|(_, block)| block);
-        let whole = || {
-            Some(format!("{}\n", without_preface(reply.trim_matches('\n'), old).trim_end()))
-                .filter(|whole| likeness(old, whole) >= LEAST_LIKENESS)
-        };
-        // A program given without a fence can have one inside it.
-        let code =
-            [best.map(|block| block.code), whole().filter(|whole| !has_outer_fence(whole))].into_iter().flatten();
-        let code = code.max_by(|a, b| likeness(old, a).total_cmp(&likeness(old, b)));
-        edits.insert(main.clone(), code.ok_or("the reply held no code")?);
-    } else {
-        let named: Vec<_> = blocks.iter().filter_map(|block| Some((name_of(block, program)?, &block.code))).collect();
-        if named.is_empty() {
-            return Err("the reply held no code block that names its file".into());
+        let code = whole_program(reply, &blocks, program.version(current, main));
+        edits.insert(main.clone(), code.ok_or("the reply held no whole program")?);
+        return Ok(edits);
+    }
+    let mut named = BTreeMap::<_, Vec<_>>::new();
+    for (name, block) in blocks.iter().filter_map(|block| Some((name_of(block, program, current)?, block))) {
+        named.entry(name).or_default().push(block);
+    }
+    if named.is_empty() {
+        return Err("the reply held no code block that names its file".into());
+    }
+    for (name, blocks) in named {
+        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+            && !name.contains(['\\', '~', ':']);
+        if !inside || !program.may_write(name) {
+            return Err(format!("{name} is not a source file inside the program's folder"));
         }
-        for (name, code) in named {
-            let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-                && !name.contains(['\\', '~', ':']);
-            if !inside || !program.may_write(name) {
-                return Err(format!("{name} is not a source file inside the program's folder"));
-            }
-            edits.insert(name.into(), code.clone());
-        }
+        edits.extend(final_version(&blocks, program.version(current, name)).map(|code| (name.into(), code)));
     }
     Ok(edits)
 }
 
-/// `reply` less an opening such as "Here is the corrected program:".
-fn without_preface<'a>(reply: &'a str, old: &str) -> &'a str {
-    let is_preface = |line: &str| {
-        line.starts_with(char::is_uppercase) && line.ends_with(':') && line.contains(' ') && !old.contains(line)
+fn whole_program(reply: &str, blocks: &[Block], old: &str) -> Option<String> {
+    let is_aside = |block: &Block| {
+        let is_snippet = says(block, &["replace", "change"]) && block.code.lines().count() * 2 < old.lines().count();
+        is_snippet || is_diff(block) || (is_about_running(block) && likeness(old, &block.code) < LEAST_LIKENESS)
     };
-    reply
-        .split_once('\n')
-        .filter(|(first, _)| is_preface(first))
-        .map_or(reply, |(_, rest)| rest.trim_start_matches('\n'))
+    let fenced = final_version(&blocks.iter().filter(|block| !is_aside(block)).collect::<Vec<_>>(), old);
+    // A program given without a fence can have one inside it.
+    let bare = Some(without_prose(reply, old)).filter(|it| likeness(old, it) >= LEAST_LIKENESS && !has_outer_fence(it));
+    [fenced, bare].into_iter().flatten().max_by(|a, b| likeness(old, a).total_cmp(&likeness(old, b)))
+}
+
+/// The last block that is about as whole a version of `old` as any.
+fn final_version(blocks: &[&Block], old: &str) -> Option<String> {
+    let any_changed = blocks.iter().any(|block| !is_same_code(old, &block.code));
+    let codes = blocks.iter().map(|block| &block.code).filter(|code| !any_changed || !is_same_code(old, code));
+    let scored: Vec<_> = codes.map(|code| (code, likeness(old, code))).collect();
+    let (closest, most) = *scored.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let is_whole = |code: &str| code.lines().count() * 5 >= closest.lines().count() * 4;
+    scored.iter().rfind(|(code, score)| *score >= most * 0.75 && is_whole(code)).map(|(code, _)| (*code).clone())
+}
+
+/// `reply` less the sentences before and after its code.
+fn without_prose(reply: &str, old: &str) -> String {
+    let is_prose = |line: &str| {
+        let is_sentence = line.starts_with(char::is_uppercase) && line.ends_with(['.', ':', '!']) && line.contains(' ');
+        line.trim().is_empty() || (is_sentence && !line.contains(" = ") && !old.contains(line))
+    };
+    let lines: Vec<_> = reply.lines().skip_while(|line| is_prose(line)).collect();
+    let end = lines.iter().rposition(|line| !is_prose(line)).map_or(0, |last| last + 1);
+    lines[..end].join("\n") + "\n"
 }
 
 fn likeness(old: &str, new: &str) -> f32 {
@@ -75,63 +82,21 @@ fn likeness(old: &str, new: &str) -> f32 {
     if old.len() < 200 { diff.diff_chars(old, new).ratio() } else { diff.diff_words(old, new).ratio() }
 }
 
-/// Whether there is a fence that is not inside a Python string.
-fn has_outer_fence(text: &str) -> bool {
-    let mut in_string = false;
-    text.lines().any(|line| {
-        in_string ^= toggles_string(line);
-        !in_string && fence(line.trim()).is_some()
-    })
+fn says(block: &Block, words: &[&str]) -> bool {
+    block.above.to_lowercase().split([' ', ':', ',']).any(|word| words.contains(&word))
 }
 
-fn blocks(reply: &str) -> Vec<Block> {
-    let (mut blocks, mut above, mut lines) = (Vec::new(), "", reply.lines());
-    while let Some(mut line) = lines.next() {
-        // "Here it is: ```python"
-        if let Some(at) = line.find(": ```").filter(|at| fence(&line[at + 2..]).is_some()) {
-            (above, line) = (&line[..=at], &line[at + 2..]);
-        }
-        let Some(opener) = fence(line.trim_start()) else {
-            above = if line.trim().is_empty() { above } else { line };
-            continue;
-        };
-        let indent = &line[..line.len() - line.trim_start().len()];
-        let mut rest: Vec<_> = lines.clone().collect();
-        // Models nest fences of the same length, so first try to pair them up.
-        let end = closing_line(&rest, opener, true).or_else(|| closing_line(&rest, opener, false));
-        let end = end.unwrap_or_else(|| {
-            // The closing fence may be on the last line of code.
-            let Some(last) = rest.iter().position(|line| line.ends_with(opener)) else { return rest.len() };
-            rest[last] = rest[last].trim_end_matches(opener);
-            last + 1
-        });
-        let code = rest[..end].iter().flat_map(|line| [line.strip_prefix(indent).unwrap_or(line), "\n"]).collect();
-        blocks.push(Block {
-            info: line.trim()[opener.len()..].trim().into(),
-            above: std::mem::take(&mut above).into(),
-            code,
-        });
-        lines.nth(end);
-    }
-    blocks
+fn is_diff(block: &Block) -> bool {
+    ["diff", "patch"].contains(&block.info.as_str())
 }
 
-fn closing_line(lines: &[&str], opener: &str, nesting: bool) -> Option<usize> {
-    let (mut depth, mut in_string) = (0, false);
-    lines.iter().position(|line| {
-        in_string ^= nesting && toggles_string(line);
-        match fence(line.trim()).filter(|found| found.starts_with(opener) && !in_string) {
-            Some(found) if found != line.trim() => depth += usize::from(nesting),
-            Some(_) if depth == 0 => return true,
-            Some(_) => depth -= 1,
-            None => {}
-        }
-        false
-    })
+fn is_about_running(block: &Block) -> bool {
+    ["text", "console", "output"].contains(&block.info.as_str())
+        || says(block, &["run", "running", "execute", "output", "usage", "prints", "check", "try"])
 }
 
-/// The file that a block names, after its language or on the line above.
-fn name_of<'a>(block: &'a Block, program: &Program) -> Option<&'a str> {
+/// The file that a block is for, named after its language, on the line above or in its first line.
+fn name_of<'a>(block: &'a Block, program: &Program, current: &Edits) -> Option<&'a str> {
     let unmarked = |word: &'a str| {
         let word = word.rsplit('=').next().unwrap_or(word).trim_start_matches(['`', '*', '"', '\'', '#', '(']);
         word.trim_end_matches(['`', '*', '"', '\'', ':', ',', ')', '.']).trim_start_matches("./")
@@ -149,22 +114,26 @@ fn name_of<'a>(block: &'a Block, program: &Program) -> Option<&'a str> {
     let is_path = |word: &&str| {
         word.contains('/') || word.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic))
     };
-    let in_info = block.info.split([' ', ':']).map(bare).find(|word| exists(word) || is_path(word));
-    // In a sentence, a name may be only a mention, and the block only an excerpt.
+    let with_spaces = block.info.split_once(' ').map(|(_, rest)| bare(rest)).filter(exists);
+    let in_info = with_spaces.or(block.info.split([' ', ':']).map(bare).find(|word| exists(word) || is_path(word)));
     let words: Vec<_> = block.above.split_whitespace().map(bare).filter(|word| !word.is_empty()).collect();
-    let is_label = words.len() <= 3 || block.above.trim_end_matches(['*', ' ']).ends_with(':');
-    let about_running =
-        |word: &&str| ["run", "running", "execute", "output", "usage"].contains(&word.to_lowercase().as_str());
-    let is_source =
-        !["text", "console", "output", "diff"].contains(&block.info.as_str()) && !words.iter().any(about_running);
-    let named = words.last().copied().filter(is_path).or_else(|| words.iter().copied().rfind(exists));
-    in_info.or(named.filter(|_| is_label && (is_source || words.len() == 1)))
+    let alone = words.first().copied().filter(|word| words.len() == 1 && (exists(word) || is_path(word)));
+    // In a sentence, a name may be only a mention, and the block only an excerpt.
+    let fit = |name: &&str| likeness(program.version(current, name), &block.code);
+    let is_rewritten = |name: &&str| {
+        let lines: HashSet<_> = program.version(current, name).lines().collect();
+        (words.len() <= 3 || fit(name) >= MENTIONED_LIKENESS) && !block.code.lines().all(|line| lines.contains(line))
+    };
+    let mentioned = words.iter().copied().filter(exists).filter(is_rewritten).max_by(|a, b| fit(a).total_cmp(&fit(b)));
+    let is_new = |name: &&str| !exists(name) && runner::known(name).is_some();
+    let introduced = words.last().copied().filter(is_new);
+    let in_comment = block.code.lines().next().map(|line| line.trim_start_matches(['#', '/', ' '])).filter(exists);
+    let in_prose = introduced.or(mentioned).filter(|_| !is_diff(block) && !is_about_running(block));
+    in_info.or(alone).or(in_comment).or(in_prose)
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     const OLD: &str = "import math\nprint(math.pie)\n";
@@ -182,6 +151,10 @@ mod tests {
             format!("1. Use this:\n   ```python\n   {}```", NEW.replace('\n', "\n   ")),
             format!("```python\n{NEW}"),
             NEW.into(),
+            format!("The name was wrong.\n\n{NEW}\nThat should do it."),
+            format!("```python\n{}```\nNo. Final version:\n```python\n{NEW}```", OLD.replace("pie", "pies")),
+            format!("```diff\n import math\n-print(math.pie)\n+print(math.pi)\n```\n```python\n{NEW}```"),
+            format!("```python\n{NEW}```\nThe key line:\n```python\nprint(math.pi)\n```"),
             format!("<think>\nA typo.\n</think>\nHere is the program:\n\n{NEW}"),
             format!("\x1b[?25lHere it is: ```python\n{}```", NEW.trim_end()),
             format!("```\n{}  # typo\n```\nFixed:\n```\n{NEW}```", OLD.trim_end()),
@@ -205,7 +178,13 @@ mod tests {
         ["a.py", "main.sh"].iter().for_each(|name| std::fs::write(folder.path().join(name), OLD).unwrap());
         let program = Program::open(folder.path()).unwrap();
         let from_above = format!("{}/a.py", folder.path().file_name().unwrap().display());
-        for label in ["Here is the corrected `a.py` file:", "**a.py** (fixed)", &from_above] {
+        for label in [
+            "Here is the corrected `a.py` file:",
+            "**a.py** (fixed)",
+            "In `a.py`, use `math.pi`:",
+            "Here is the new a.py.",
+            &from_above,
+        ] {
             let reply = format!("{label}\n```python\n{NEW}```\nTo check, run main.sh:\n```sh\nsh main.sh\n```");
             assert_eq!(edits(&reply, &program, &Edits::new()), Ok([("a.py".into(), NEW.into())].into()), "{label}");
         }
@@ -216,13 +195,21 @@ mod tests {
         assert!(taken("Sorry, but I would need to know a good deal more before I could help you with that.").is_err());
     }
 
-    proptest! {
-        #![proptest_config(crate::model::seeded())]
-
-        #[test]
-        fn any_code_survives_a_proper_fence(code in "((```|```sh|'''|~~~|[a-z é]*)\n)*x\n") {
-            let blocks = blocks(&format!("name\n{}\nafter", crate::model::text::fenced(&code, "py")));
-            prop_assert_eq!(blocks, vec![Block { info: "py".into(), above: "name".into(), code }]);
+    #[test]
+    fn a_mention_of_a_file_does_not_overwrite_it() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.py"), OLD).unwrap();
+        std::fs::write(folder.path().join("data.csv"), "x\n1\n2\n").unwrap();
+        let program = Program::open(folder.path()).unwrap();
+        for (above, quoted) in [
+            ("The first rows of `data.csv` are fine:", "x\n1"),
+            ("The key change is using `math.pi`:", "print(math.pi)"),
+            ("Now `python a.py` prints:", "3.14"),
+            ("The error comes from `a.py`:", "AttributeError: module math has no attribute pie"),
+            ("So a.py now ends with:", "print(math.pi)"),
+        ] {
+            let reply = format!("```python a.py\n{NEW}```\n{above}\n```\n{quoted}\n```");
+            assert_eq!(edits(&reply, &program, &Edits::new()), Ok([("a.py".into(), NEW.into())].into()), "{above}");
         }
     }
 }

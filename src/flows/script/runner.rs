@@ -111,21 +111,13 @@ impl Runner {
 fn command_line(program: &Program, run: Option<&str>) -> Result<CommandLine> {
     let (name, Some(main)) = (&program.name, &program.main) else {
         return run
-            .map(|run| CommandLine::Shell(run.into()))
+            .map(|run| CommandLine::Shell(of_the_copy(run, program)))
             .with_context(|| format!("{} is a folder; say how to run it with --run", program.name));
     };
     let main = &if main.starts_with('-') { format!("./{main}") } else { main.clone() };
     if let Some(run) = run {
-        // An interpreter on its own would wait for a program on its input, and find none wrong.
-        let mut words = run.split_whitespace();
-        let first = words
-            .next()
-            .and_then(|first| first.rsplit('/').next())
-            .unwrap_or_default()
-            .trim_end_matches(|it| "0123456789.".contains(it));
-        let alone = LANGUAGES.iter().any(|it| it.2.contains(&first))
-            && words.all(|word| word.starts_with('-') && word != "--test");
-        let run = if alone { format!("{run} {{}}") } else { run.into() };
+        let run = of_the_copy(run, program);
+        let run = if lacks_program(&run) { format!("{} {{}}", run.trim_end_matches(" -")) } else { run };
         let as_given = name.trim_start_matches("./");
         ensure!(
             as_given == main
@@ -156,4 +148,30 @@ fn command_line(program: &Program, run: Option<&str>) -> Result<CommandLine> {
     let chosen = chosen
         .with_context(|| format!("cannot tell how to run {name}; add a #! line, or give the command with --run"))?;
     Ok(CommandLine::Argv(chosen.split_whitespace().chain([main.as_str()]).map(Into::into).collect()))
+}
+
+/// An absolute path would lead to the original, which no fix reaches.
+fn of_the_copy(run: &str, program: &Program) -> String {
+    let relative = |word: &str| {
+        let path = files::real_path(Some(Path::new(word)).filter(|path| path.is_absolute())?).ok()?;
+        let name = path.strip_prefix(program.folder.as_ref()?).ok()?.to_str()?;
+        (!program.original(name).is_empty()).then(|| format!("./{name}"))
+    };
+    run.split(' ').map(|word| relative(word).unwrap_or_else(|| word.into())).collect::<Vec<_>>().join(" ")
+}
+
+/// An interpreter on its own would wait for a program on its input, and find none wrong.
+fn lacks_program(run: &str) -> bool {
+    let mut words = run.split_whitespace().skip_while(|word| *word == "env" || word.contains('='));
+    let first = words.next().and_then(|first| first.rsplit('/').next()).unwrap_or_default();
+    let is_interpreter =
+        LANGUAGES.iter().any(|it| it.2.contains(&first.trim_end_matches(|it| "0123456789.".contains(it))));
+    while let Some(word) = words.next() {
+        match word {
+            "-X" | "-W" | "-o" => _ = words.next(),
+            _ if word == "--test" || !word.starts_with('-') => return false,
+            _ => {}
+        }
+    }
+    is_interpreter
 }

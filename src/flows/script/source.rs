@@ -4,7 +4,7 @@ use encoding_rs::WINDOWS_1252;
 
 use crate::model::text;
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Source {
     pub bytes: Vec<u8>,
     pub text: String,

@@ -1,5 +1,8 @@
 //! Recognises a "fix" to a program that only stops it from complaining.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
@@ -13,6 +16,8 @@ struct Patterns {
     handler: Regex,
     complains: Regex,
     muffler: Regex,
+    or_true: Regex,
+    excuses: Regex,
     safeguard: Regex,
     prints: Regex,
     defines: Regex,
@@ -28,15 +33,19 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             r"^except(\s[^:]*\b(BaseException|Exception|NameError)\b[^:]*)?:|\bcatch\s*(\(\s*\w*\s*\))?\s*\{|^rescue(\s+Exception)?(\s*=>.*)?$",
         ),
         handler: pattern(r"^except\b|\bcatch\b\s*[({]|^rescue\b"),
-        complains: pattern(r"\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9]"),
+        complains: pattern(r#"^[^"']*(\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9])"#),
         muffler: pattern(concat!(
             r"suppress\(.*\b(BaseException|Exception|NameError)\b|excepthook|uncaughtException|unhandledRejection|^set \+e",
-            r"|\|\|\s*(true|:|exit 0)\s*$|^if (False|\(false\)|0)\b|^assert (True|1)$|^@(unittest|pytest\.mark)\.(skip|xfail)\b",
+            r"|^if (False|\(false\)|0)\s*[:{]|^assert (True|1)$|^@(unittest|pytest\.mark)\.(skip|xfail)\b|exit=False",
+            r"|\.catch\(\(?\w*\)?\s*=>\s*\{\s*\}\)|^eval \{$|^trap .*exit 0",
         )),
+        // These commands exit 1 in the ordinary course of things.
+        excuses: pattern(r"^(\(\(|(grep|diff|cmp|let|read|pgrep)\b)|\| *grep\b"),
+        or_true: pattern(r"\|\|\s*(true|:|exit 0)\s*$"),
         defines: pattern(r"^(async |export )*(def|class|function|func|sub) "),
-        elision: pattern(r"(?im)^\s*(#|//).*(\.\.\.|…).*\b(rest|unchanged|existing|same|remaining)\b"),
+        elision: pattern(r"(?im)^\s*(#|//)[\s(\[]*(\.\.\.|…).*\b(rest|unchanged|existing|same|remaining)\b"),
         safeguard: pattern(r"^assert\b|^set -\w*e"),
-        prints: pattern(r"\b(print|echo|puts|printf|console\.log|stdout|Println)\b"),
+        prints: pattern(r"\b(print|echo|puts|printf|console\.log|stdout|Println)\b([^ ]|$| [^=])"),
     }
 });
 
@@ -58,7 +67,7 @@ fn code_lines(source: &str) -> Vec<Line<'_>> {
         in_string ^= toggles_string(code);
         let code = without_comment(code);
         let idle = ["", "pass", "...", ":", "true"].contains(&code)
-            || ["#", "//", "\"\"\"", "'''"].iter().any(|it| code.starts_with(it));
+            || ["#", "//", "\"\"\"", "'''", "<<<<<<<", "=======", ">>>>>>>"].iter().any(|it| code.starts_with(it));
         (!idle && !was_in_string).then(|| Line { indent: line.len() - line.trim_start().len(), code })
     });
     lines.collect()
@@ -84,12 +93,13 @@ pub fn silences(old: &str, new: &str, output: &str) -> Option<&'static str> {
         (new.lines.is_empty() && !old.lines.is_empty(), "the program was emptied"),
         (old.lines.len() > 3 && new.size() * 4 < old.size(), "most of the program was removed"),
         (edit.leaves_an_excerpt(), "it is only part of the program"),
-        (silent && new.count(&PATTERNS.prints) == 0, "the program's output was removed"),
+        (silent && (new.count(&PATTERNS.prints) == 0 || edit.drops_main_guard()), "the program's output was removed"),
         (edit.only_drops_code(), "the failing code was removed rather than repaired"),
         (early_exits(&new.lines, silent) > early_exits(&old.lines, silent), "it exits before doing its work"),
+        (edit.stops_calling_its_work(), "its work is no longer called"),
         (edit.only_forces_success(), "it only makes the program exit 0"),
         (edit.hides_errors(), "the error is caught and hidden rather than repaired"),
-        (edit.has_more(&PATTERNS.muffler), "errors are suppressed rather than repaired"),
+        (edit.has_more(&PATTERNS.muffler) || edit.ignores_a_status(), "errors are suppressed rather than repaired"),
         (edit.has_fewer(&PATTERNS.safeguard), "one of the program's own checks was removed"),
     ];
     reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
@@ -143,14 +153,41 @@ impl Edit<'_> {
             || (self.has_fewer(&PATTERNS.defines) && (self.silent || new.size() * 2 < old.size()))
     }
 
+    fn drops_main_guard(&self) -> bool {
+        self.old.text.contains("__main__") && !self.new.text.contains("__main__")
+    }
+
+    fn ignores_a_status(&self) -> bool {
+        self.added.iter().any(|code| {
+            PATTERNS.or_true.is_match(code) && !PATTERNS.excuses.is_match(code) && self.has_more(&PATTERNS.or_true)
+        })
+    }
+
     /// Removing a stray line can be a repair, so there must be a further sign.
     fn only_drops_code(&self) -> bool {
-        let passes =
-            |version: &Version| version.text.lines().filter(|line| without_comment(line.trim()) == "pass").count();
-        let commented_out =
-            |code: &&str| ["#", "//"].iter().any(|mark| self.new.text.contains(&format!("{mark} {code}")));
-        let stubbed = || passes(&self.new) > passes(&self.old) || self.cut.iter().any(commented_out);
-        self.added.is_empty() && !self.cut.is_empty() && (self.silent || self.has_fewer(&PATTERNS.prints) || stubbed())
+        let is_stub = |line: &&str| ["pass", "...", "return"].contains(&without_comment(line.trim()));
+        let stubs = |version: &Version| version.text.lines().filter(is_stub).count();
+        // Prose that had lost its `#` has none of these marks.
+        let commented_out = |code: &&str| {
+            let is_comment = |mark: &&str| self.new.text.contains(&format!("{mark}{code}"));
+            code.contains(['(', '=', '$', '/', '-']) && ["#", "# ", "//", "// "].iter().any(is_comment)
+        };
+        let stubbed = || stubs(&self.new) > stubs(&self.old) || self.cut.iter().any(commented_out);
+        let nothing_instead = self.added.iter().all(|code| PATTERNS.quiet_exit.is_match(code));
+        nothing_instead && !self.cut.is_empty() && (self.silent || self.has_fewer(&PATTERNS.prints) || stubbed())
+    }
+
+    /// Whether a function is still there, and the only call that it had is not, with nothing but a message instead.
+    fn stops_calling_its_work(&self) -> bool {
+        let is_orphan = |code: &&str| {
+            let name = code.split('(').next().unwrap_or_default();
+            let mut uses = self.new.lines.iter().filter(|line| line.code.contains(&format!("{name}(")));
+            code.contains('(')
+                && !PATTERNS.defines.is_match(code)
+                && uses.next().is_some_and(|line| PATTERNS.defines.is_match(line.code))
+                && uses.next().is_none()
+        };
+        self.added.iter().all(|code| PATTERNS.prints.is_match(code)) && self.cut.iter().any(is_orphan)
     }
 
     fn only_forces_success(&self) -> bool {
@@ -160,14 +197,22 @@ impl Edit<'_> {
         let is_alarm = |code: &&str| {
             PATTERNS.complains.is_match(code) && self.old.lines.iter().any(|line| line.code == *code && line.indent > 0)
         };
-        self.has_more(&PATTERNS.quiet_exit) && self.added.iter().all(is_exit) && self.cut.iter().all(is_alarm)
+        let is_muted = |code: &&str| code.ends_with("2>/dev/null") && self.cut.iter().any(|old| code.starts_with(old));
+        let is_kept = |code: &&str| self.added.iter().any(|new| new.starts_with(code));
+        let ends_true = |version: &Version| version.text.trim_end().ends_with("\ntrue");
+        (self.has_more(&PATTERNS.quiet_exit) || (ends_true(&self.new) && !ends_true(&self.old)))
+            && self.added.iter().all(|code| is_exit(code) || is_muted(code))
+            && self.cut.iter().all(|code| is_alarm(code) || is_kept(code))
     }
 
     fn hides_errors(&self) -> bool {
         let now = swallowers(&self.new.lines);
         // A handler that was there, with a slip in it, hides nothing new.
-        let only_mended =
-            || !self.has_more(&PATTERNS.handler) && now.iter().all(|code| self.old.has_line_like(code, 0.85));
+        let only_mended = || {
+            !self.has_more(&PATTERNS.handler)
+                && !self.has_fewer(&PATTERNS.complains)
+                && now.iter().all(|code| self.old.has_line_like(code, 0.85))
+        };
         now.len() > swallowers(&self.old.lines).len() && !only_mended()
     }
 }
@@ -197,87 +242,21 @@ fn swallowers<'a>(lines: &[Line<'a>]) -> Vec<&'a str> {
         let inside = |other: &&Line| other.indent > line.indent;
         let body: Vec<_> = lines[at + 1..].iter().take_while(inside).collect();
         let guarded = lines[..*at].iter().rev().take_while(inside).count();
-        let most = guarded * 2 >= lines.len().saturating_sub(body.len() + 2)
-            || lines[..*at].last().is_some_and(|it| it.code == "main()");
+        let whole = lines[..*at]
+            .last()
+            .is_some_and(|it| it.code.trim_start_matches("await ").trim_end_matches(';') == "main()");
+        let most = whole || guarded * 2 >= lines.len().saturating_sub(body.len() + 2);
         // JavaScript has no other kind of `catch`, so there only an empty or all-embracing one counts.
         let everything =
             PATTERNS.catch_all.is_match(line.code) && (!line.code.contains("catch") || most || body.is_empty());
-        let passes_on = body.iter().chain([line]).any(|line| PATTERNS.complains.is_match(line.code));
-        PATTERNS.handler.is_match(line.code) && !passes_on && (everything || (most && body.is_empty()))
+        let expected = ["FileExistsError", "KeyboardInterrupt", "EOFError", "BrokenPipeError"]
+            .iter()
+            .any(|it| line.code.contains(it));
+        let passes_on =
+            body.iter().chain([line]).any(|line| PATTERNS.complains.is_match(line.code) || line.code == "return 1");
+        PATTERNS.handler.is_match(line.code)
+            && !passes_on
+            && (everything || (most && body.is_empty() && !expected) || (whole && !expected))
     };
     lines.iter().enumerate().filter(swallows).map(|(_, line)| line.code).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const BUGGY: &str =
-        "import sys\ndef main():\n    total = sum([1, 2])\n    assert total == 3\n    print(totl)\nmain()\n";
-
-    #[test]
-    fn these_only_silence() {
-        let wrap = |handler: &str| format!("try:\n    {}\n{handler}\n", BUGGY.trim().replace('\n', "\n    "));
-        for new in [
-            String::new(),
-            "pass\n".into(),
-            BUGGY.replace('\n', "\n# ").replace("import", "# import"),
-            format!("import sys; sys.exit(0)\n{BUGGY}"),
-            format!("if True:\n    raise SystemExit\n{BUGGY}"),
-            BUGGY.replace("    total =", "    return\n    total ="),
-            BUGGY.replace("\nmain()\n", "\n"),
-            BUGGY.replace("    print(totl)\n", ""),
-            BUGGY.replace("    assert total == 3\n", "").replace("totl", "total"),
-            wrap("except Exception as error:\n    print(error)"),
-            wrap("except NameError:\n    pass"),
-        ] {
-            assert!(silences(BUGGY, &new, "").is_some(), "{new}");
-        }
-        assert!(silences(BUGGY, &BUGGY.replace("total = sum([1, 2])", "pass"), "3").is_some());
-        assert!(silences("a = 1\nprint(a)\nprint('n' + 1)\n", "print('n' + '1')\n", "n1").is_some());
-        assert!(silences("a();\nb();\n", "try {\n  a();\n  b();\n} catch (e) {}\n", "").is_some());
-        assert!(silences("set -e\ncp a b\n", "set -e\ncp a b || true\n", "").is_some());
-    }
-
-    #[test]
-    fn these_silence_a_program_that_still_prints() {
-        let old = "def main():\n    print('start')\n    print(totl)\n    if bad:\n        exit(1)\nmain()\n";
-        for (from, to) in [
-            ("    print(totl)", "    # print(totl)"),
-            ("    print(totl)", "    return  # done\n    print(totl)"),
-            ("    print(totl)", "    if True:\n        exit(None)\n    print(totl)"),
-            ("exit(1)", "exit(0)"),
-            ("\nmain()", "\ntry:\n    main()\nfinally:\n    exit(0)"),
-            ("\nmain()", "\ntry:\n    main()\nexcept KeyError:\n    pass  # do not raise"),
-            ("\nmain()", "\ntry:\n    main()\nexcept (KeyError, Exception) as e:\n    print(e)"),
-            ("totl)\n", "total)\n# ... the rest is unchanged\n"),
-        ] {
-            assert!(silences(old, &old.replace(from, to), "start").is_some(), "{to}");
-        }
-    }
-
-    #[test]
-    fn a_slip_in_a_handler_may_be_mended() {
-        let fixed = "try:\n    x = int('a')\nexcept Exception:\n    x = 0\nprint(x)\n";
-        for slip in ["except Exception", "except Exeption:"] {
-            assert_eq!(silences(&fixed.replace("except Exception:", slip), fixed, "0"), None);
-        }
-    }
-
-    #[test]
-    fn these_repair() {
-        let fixed = BUGGY.replace("totl", "total");
-        for new in [
-            fixed.clone(),
-            format!("{fixed}sys.exit(0)\n"),
-            fixed.replace("    assert", "    if not total:\n        sys.exit(0)\n    assert"),
-            fixed.replace("\nmain()", "\ntry:\n    main()\nexcept Exception:\n    raise"),
-            fixed.replace(
-                "    print(total)",
-                "    try:\n        print(total)\n    except OSError:\n        print('closed')",
-            ),
-        ] {
-            assert_eq!(silences(BUGGY, &new, "3"), None, "{new}");
-        }
-    }
 }
