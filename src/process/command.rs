@@ -151,5 +151,6 @@ impl Display for Command {
 pub fn respawn_detached(role: &str, args: &[OsString]) -> io::Result<std::process::Child> {
     let mut command = std::process::Command::new(std::env::current_exe()?);
     os::without_console(&mut command);
+    os::keep_output_from_children();
     command.arg(role).args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }

@@ -39,6 +39,9 @@ pub fn own_group(command: &mut Command) {
 /// A Unix process leaves its terminal by itself, in [`leave_terminal`].
 pub fn without_console(_command: &mut Command) {}
 
+/// A Unix child's own output replaces it.
+pub fn keep_output_from_children() {}
+
 pub fn leave_terminal() {
     let _ = process::setsid();
 }

@@ -11,6 +11,10 @@ use crate::model::evidence::{Baseline, Role, Trial};
 use crate::model::settings::{CommandLine, Settings};
 use crate::process::{Capture, Command, Sandbox, Stop};
 
+/// What a line for cmd.exe can start with, other than a program.
+const CMD_WORDS: &str = "call cd chdir cls copy del dir echo erase exit for if md mkdir mklink move path popd pushd rd rem ren rename \
+    rmdir set setlocal start type ver";
+
 pub struct Tester<'a> {
     pub dir: &'a Path,
     /// The only place where a sandboxed command may write.
@@ -117,12 +121,18 @@ pub fn missing_program(line: &CommandLine, dir: &Path) -> Option<String> {
         CommandLine::Argv(words) => words.first()?,
         CommandLine::Shell(line) => line.split_whitespace().next()?,
     };
-    if which::which_in(program, std::env::var_os("PATH"), dir).is_ok() {
+    let find = |program: &Path| which::which_in(program, std::env::var_os("PATH"), dir).is_ok();
+    // cmd.exe also looks in its own folder.
+    if find(program.as_ref()) || (cfg!(windows) && matches!(line, CommandLine::Shell(_)) && find(&dir.join(program))) {
         return None;
     }
     let plain = program.chars().all(|char| char.is_alphanumeric() || "-_./".contains(char));
-    let built_in =
-        || Command::shell(&format!("command -v {program}")).dir(dir).output(&[]).is_ok_and(|it| it.status.success());
-    let excused = matches!(line, CommandLine::Shell(_)) && (cfg!(windows) || !plain || built_in());
+    let built_in = || match cfg!(windows) {
+        true => CMD_WORDS.split(' ').any(|word| program.eq_ignore_ascii_case(word)),
+        false => {
+            Command::shell(&format!("command -v {program}")).dir(dir).output(&[]).is_ok_and(|it| it.status.success())
+        }
+    };
+    let excused = matches!(line, CommandLine::Shell(_)) && (!plain || built_in());
     (!excused).then(|| program.to_owned())
 }
