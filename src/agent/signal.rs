@@ -62,7 +62,7 @@ fn is_given(signal: Signal, before: &str, after: &str) -> bool {
     let quoted = before.matches('`').count() % 2 == 1
         || before.matches('"').count() % 2 == 1
         || before.matches('“').count() > before.matches('”').count();
-    let sentence = before.trim_end().trim_end_matches(EMPHASIS);
+    let sentence = before.trim_end().trim_end_matches(EMPHASIS).trim_end_matches(['"', '”']);
     let finished =
         sentence.ends_with(['.', '!', '?', '。']) && !["e.g.", "i.e.", ".."].iter().any(|it| sentence.ends_with(it));
     finished && !quoted && (is_markup(after, ".") || is_reason(signal, after))
@@ -73,17 +73,31 @@ fn is_reason(signal: Signal, words: &str) -> bool {
     const TALK: &str = "is isn't was will won't would should can can't could may might must means signals marks indicates \
     applies comes goes follows ends tells does and or but if when once only until yet to as signal token marker line";
     const DONE: [&str; 4] = ["the", "all", "by", "tests"];
-    let (words, first) = (words.trim_start(), words.split_whitespace().next().unwrap_or_default());
-    let in_lower_case = match signal {
+    const NOT_YET: [&str; 5] = ["not yet", "i will print", "i'll print", "i will output", "i'll output"];
+    const UNABLE: [&str; 5] = ["can't ", "cannot ", "can not ", "could not ", "couldn't "];
+    let words = words.trim_start_matches([' ', '\t', ',']);
+    let (first, lower) = (words.split_whitespace().next().unwrap_or_default(), words.to_lowercase());
+    let is_plain =
+        first.starts_with(char::is_lowercase) && first.chars().all(|char| char.is_alphabetic() || "',".contains(char));
+    let opens_text = first.starts_with(|char: char| char.is_alphanumeric() || ":-–—(./$~".contains(char));
+    let opens_quote = first.len() > 1 && first.starts_with(['`', '"']) && words.matches(&first[..1]).count() % 2 == 0;
+    let is_talk = TALK.split(' ').any(|word| word == first);
+    match signal {
         // A claim is where an agent is most likely to be only talking.
-        Signal::Resolved => first.ends_with("ed") || DONE.contains(&first),
-        _ => first.starts_with(char::is_alphanumeric) && !TALK.split(' ').any(|word| word == first),
-    };
-    let opens_code = first.len() > 1 && first.starts_with('`') && words.matches('`').count() % 2 == 0;
-    words.starts_with([':', '-', '–', '—', '(', '.'])
-        || words.starts_with(char::is_uppercase)
-        || opens_code
-        || in_lower_case
+        Signal::Resolved
+            if NOT_YET.iter().any(|it| lower.trim_start_matches([' ', '(', '-', '–', '—', ':']).starts_with(it)) =>
+        {
+            false
+        }
+        Signal::Resolved if is_plain => first.ends_with("ed") || DONE.contains(&first),
+        Signal::Clarify if words.trim_end().ends_with('?') => true,
+        Signal::Blocked
+            if UNABLE.iter().any(|it| words.strip_prefix(it).is_some_and(|rest| !rest.starts_with("be "))) =>
+        {
+            true
+        }
+        _ => (opens_text || opens_quote) && !is_talk,
+    }
 }
 
 /// The last `REPRO:` line. Its command may also stand in a code block just below.
@@ -144,8 +158,18 @@ mod tests {
         {
             assert_eq!(detect(message), Some(Signal::Blocked), "{message}");
         }
-        assert_eq!(detect("@R fixed the sign"), Some(Signal::Resolved));
-        assert_eq!(detect("@B would be premature"), None);
+        for message in ["@B can't reach it", "@B, because it is down", "@B /etc/a is missing", "@B $URL is unset"] {
+            assert_eq!(detect(message), Some(Signal::Blocked), "{message}");
+        }
+        for message in
+            ["@R fixed the sign", "@R 3 tests pass", "@R add() was wrong", "@R 修复完成", "It says \"done.\" @R"]
+        {
+            assert_eq!(detect(message), Some(Signal::Resolved), "{message}");
+        }
+        assert_eq!(detect("[DAVELOOP:CLARIFY] should it include tax?"), Some(Signal::Clarify));
+        for message in ["@B would be premature", "@B can't be right", "@R (not yet)", "@R I will print this later."] {
+            assert_eq!(detect(message), None, "{message}");
+        }
     }
 
     #[test]

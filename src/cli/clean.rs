@@ -12,7 +12,7 @@ pub struct Args {
     /// Keep this many of the newest, which can then still be undone or resumed
     #[arg(long, value_name = "N", default_value_t = 0)]
     keep: usize,
-    /// Also drop runs that have made changes and wait to be resumed
+    /// Also drop half-done runs and queues that wait to be resumed
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -24,7 +24,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let (dropped, spared) = history::clean(&project, args.keep, args.all)?;
     let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
     if !spared.is_empty() {
-        said += &format!("Half done, and dropped only with --all: {}\n", list(&spared, 10));
+        said += &format!(
+            "Half done, or in a queue that is; --all drops them unless it is running: {}\n",
+            list(&spared, 10)
+        );
     }
     Stream::Stdout.write(said.as_bytes());
     Ok(0)

@@ -70,7 +70,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    slips::check(&args.bugs)?;
+    slips::check(&args.bugs, args.check.as_deref())?;
     if args.unattended.detach && !args.dry_run && !detach::is_detached() {
         return detach::relaunch(args.output.json);
     }

@@ -44,9 +44,9 @@ pub fn run(args: &Args) -> Result<u8> {
     let (Action::Install(scope) | Action::Uninstall(scope)) = &args.action;
     let project = scope.project.then(|| scope.place.project()).transpose()?;
     let path = path(project.as_ref().map(|project| project.dir.as_path()))?;
-    let (skill, old) = (contents()?, fs::read_to_string(&path).ok());
+    let (skill, old) = (contents()?, fs::read(&path).ok());
     let mut said = String::new();
-    if old.as_ref().is_some_and(|old| *old != skill) {
+    if old.as_ref().is_some_and(|old| old != skill.as_bytes()) {
         let mut names = (1..).map(|number| path.with_extension(format!("md.{number}.bak")));
         let backup = names.find(|name| !name.exists()).unwrap_or_default();
         fs::rename(&path, &backup).with_context(|| format!("cannot move {} aside", path.display()))?;

@@ -10,7 +10,7 @@ use super::{Cli, Command};
 use crate::model::text;
 
 /// Words that people try as commands, and what they are probably after.
-const GUESSES: [(&str, &str); 10] = [
+const GUESSES: [(&str, &str); 12] = [
     ("run", "to fix a bug, type `daveloop \"what is wrong\"`; etch-loop's `run` is `daveloop sweep`"),
     ("fix", "to fix a bug, type `daveloop \"what is wrong\"`"),
     ("start", "to fix a bug, type `daveloop \"what is wrong\"`"),
@@ -20,6 +20,8 @@ const GUESSES: [(&str, &str); 10] = [
     ("continue", "did you mean `daveloop resume`?"),
     ("cancel", "did you mean `daveloop stop`?"),
     ("version", "did you mean `daveloop --version`?"),
+    ("install", "did you mean `daveloop skill install`?"),
+    ("uninstall", "did you mean `daveloop skill uninstall`?"),
     ("help", "did you mean `daveloop --help`?"),
 ];
 
@@ -36,11 +38,17 @@ pub fn command_first(mut args: Vec<OsString>) -> Vec<OsString> {
     args
 }
 
-pub fn check(bugs: &[String]) -> Result<()> {
+pub fn check(bugs: &[String], check: Option<&str>) -> Result<()> {
     // Chinese and Japanese sentences have no spaces.
     let is_word = |bug: &&String| {
         !bug.trim().contains(|char: char| char.is_whitespace() || ('\u{2e80}'..'\u{a000}').contains(&char))
     };
+    let typed: Vec<_> = std::env::args_os().collect();
+    if let Some((program, word)) = check.filter(|it| !it.contains(' ')).zip(bugs.iter().find(is_word))
+        && typed.windows(2).any(|pair| pair[0] == program && pair[1] == word.as_str())
+    {
+        bail!("`{word}` was taken for the bug; put quotes around the whole check, as in --check \"{program} {word}\"");
+    }
     if let Some(word) = bugs.first().filter(is_word).map(|word| word.trim()) {
         let cli = Cli::command();
         let guess =
@@ -54,6 +62,16 @@ pub fn check(bugs: &[String]) -> Result<()> {
             bail!(
                 "{word} is a file; read the bug from it with `daveloop --file {word}`, or repair it with `daveloop script {word}`"
             );
+        }
+        let advice = match word {
+            "-" => Some("to read the bug from standard input, type `daveloop --file -`"),
+            _ if word.contains(['/', '.']) && Path::new(word).is_dir() => {
+                Some("name a project with --dir, and say what is wrong")
+            }
+            _ => [".txt", ".md", ".log"].iter().any(|it| word.ends_with(it)).then_some("read a report with --file"),
+        };
+        if let Some(advice) = advice.filter(|_| bugs.len() == 1) {
+            bail!("`{word}` does not describe a bug; {advice}");
         }
     }
     if bugs.len() > 1 && bugs.iter().any(|bug| is_word(&bug)) {

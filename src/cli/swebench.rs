@@ -9,6 +9,7 @@ use super::{console, flags};
 use crate::agent::Access;
 use crate::flows::swebench::{Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
 use crate::flows::{Budget, Order, Project};
+use crate::model::bench::TaskScore;
 use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending};
 use crate::model::settings::{Color, CommandLine, Context, Settings};
 use crate::model::text;
@@ -150,7 +151,9 @@ pub fn run(args: &Args) -> Result<u8> {
     let results = Results::open(&args.out, &tasks.ids())?;
     shard.into_iter().for_each(|shard| tasks.keep_shard(shard));
     let (mut done, mine) = (results.done()?, tasks.ids());
-    tasks.skip(|id| done.get(id).is_some_and(|score| !args.grade || score.as_ref().is_none_or(|score| score.graded)));
+    let is_graded =
+        |score: &TaskScore| score.graded && (args.test_command.is_none() || score.test_command == args.test_command);
+    tasks.skip(|id| done.get(id).is_some_and(|score| !args.grade || score.as_ref().is_none_or(is_graded)));
     let (earlier, left) = (mine.iter().filter_map(|id| done.remove(id)?).collect(), tasks.ids().len());
 
     let screen = console::screen(if args.json { Stream::Stderr } else { Stream::Stdout }, settings.color);

@@ -1,5 +1,6 @@
 //! Work on runs that are over: repair after a crash, their patches, `undo` and `clean`.
 
+use std::collections::HashSet;
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -127,10 +128,10 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<(Str
     Ok((id.clone(), undo, notices))
 }
 
-/// Whether the run has made changes and waits to be resumed.
+/// Whether the run waits to be resumed, and has made changes or has yet to begin.
 fn is_half_done(state: &State) -> bool {
     let waits = state.ending.as_ref().is_some_and(|it| it.is_external() || matches!(it, Ending::NeedsInput { .. }));
-    waits && !state.files.is_empty() && state.placement != Placement::Undone
+    waits && (!state.files.is_empty() || state.starts == 0) && state.placement != Placement::Undone
 }
 
 /// Drops all but the `keep` newest runs that have ended, and those that are half done only with `all`. Live runs are
@@ -141,8 +142,11 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<(Vec<String>, 
     let lock = if live.is_empty() && home.path().exists() { Some(TreeLock::take(home)?) } else { None };
     lock.as_ref().map(|lock| recover(project, lock)).transpose()?;
     let old = ended[..ended.len().saturating_sub(keep)].iter().cloned();
-    let (spared, dropped): (Vec<_>, Vec<_>) =
-        old.partition(|id| !all && home.observe(id).is_ok_and(|run| is_half_done(&run)));
+    // A queue's exit status and its budget are those of all its runs.
+    let pending = home.ids().into_iter().filter_map(|id| home.observe(&id).ok());
+    let pending = pending.filter(|run| live.contains(&run.header.id) || (!all && is_half_done(run)));
+    let needed: HashSet<_> = pending.flat_map(|run| run.header.queue.into_iter().chain([run.header.id])).collect();
+    let (spared, dropped): (Vec<_>, Vec<_>) = old.partition(|id| needed.contains(id));
     for id in &dropped {
         home.load(id).iter().for_each(logs::remove);
         fs::remove_dir_all(home.run_dir(id)).with_context(|| format!("cannot remove run {id}"))?;

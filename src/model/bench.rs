@@ -15,6 +15,8 @@ pub struct TaskScore {
     pub start_time: DateTime<Local>,
     pub end_time: DateTime<Local>,
     pub graded: bool,
+    /// The `--test-command` that graded it.
+    pub test_command: Option<String>,
     /// The agent said at least once that it had fixed the bug.
     pub claimed: bool,
     pub outcome: String,

@@ -37,6 +37,10 @@ pub enum Ending {
     Error {
         message: String,
     },
+    /// The agent could not work on this task, though it may on another.
+    Failed {
+        message: String,
+    },
     /// The user's command could not start.
     BadInput {
         message: String,
@@ -58,7 +62,7 @@ impl Ending {
             Self::Stalled { .. } => "stalled",
             Self::MaxIterations => "max_iterations",
             Self::Limit { .. } => "limit",
-            Self::Error { .. } | Self::BadInput { .. } => "error",
+            Self::Error { .. } | Self::Failed { .. } | Self::BadInput { .. } => "error",
             Self::Interrupted => "interrupted",
         }
     }
@@ -75,7 +79,7 @@ impl Ending {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Stalled { reason } | Self::Limit { reason } => Some(reason),
-            Self::Error { message } | Self::BadInput { message } => Some(message),
+            Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
             _ => None,
         }
     }

@@ -62,7 +62,7 @@ pub enum FailureClass {
     Billing,
     Launch,
     Transient,
-    /// The conversation overflowed or no longer exists.
+    /// The conversation overflowed, no longer exists, or is one that the model refuses.
     Lost,
     UsageLimit(Option<DateTime<Utc>>),
     /// The agent spent what was left of the cost cap.

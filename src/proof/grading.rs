@@ -29,12 +29,15 @@ fn lookup(seen: &HashMap<String, Vec<Status>>, listed: &str) -> Vec<Status> {
     if let Some(statuses) = seen.get(listed) {
         return statuses.clone();
     }
-    // The lists cut parameters at their first space, and give SymPy's tests without their module.
-    let (cut, bare) = (listed.matches('[').count() > listed.matches(']').count(), !listed.contains('.'));
+    // The lists cut parameters at their first space, and give SymPy's tests without their module. And pytest counts
+    // paths from its own root, which may be above or below the repository's.
+    let cut = listed.matches('[').count() > listed.matches(']').count();
+    let ends_with = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|rest| rest.ends_with('.'));
     let fits = |id: &str| {
         (cut && id.starts_with(listed))
             || id.split(' ').next() == Some(listed)
-            || (bare && id.rsplit('.').next() == Some(listed))
+            || ends_with(id, listed)
+            || (id.contains('.') && ends_with(listed, id))
     };
     seen.iter().filter(|(id, _)| fits(id)).flat_map(|(_, statuses)| statuses.clone()).collect()
 }
@@ -61,6 +64,7 @@ mod tests {
         assert!(resolved("test_known", "tests/test_a.py::test_skip"));
         assert!(!resolved("tests/test_a.py::test_skip", "test_known"));
         assert!(!resolved("test_known", "tests/test_a.py::test_missing"));
+        assert!(resolved("test_a.py::test_known", "repo/tests/test_a.py::test_skip"));
         assert!(!grade(&results, &[], &[]).resolved);
     }
 }

@@ -5,9 +5,10 @@ use crate::model::evidence::{Contrast, Evidence, Proof, SuiteReport};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
-use crate::model::state::{Placement, State};
+use crate::model::state::{Placement, State, Turn};
 use crate::model::sweep::FindingState;
 use crate::model::text::{count, list};
+use crate::model::turn::{TurnEnd, Usage};
 use crate::model::units::{Dollars, Span};
 use crate::model::{account, text};
 
@@ -56,7 +57,9 @@ pub fn headline(state: &State) -> (Tone, String) {
             &*format!("Max iterations ({}) reached without resolution", state.settings().max_iterations.0),
         ),
         (Some(Ending::Limit { .. }), _) => (Tone::Warning, "Stopped at a limit"),
-        (Some(Ending::Error { .. } | Ending::BadInput { .. }), _) => (Tone::Bad, "Stopped by an error"),
+        (Some(Ending::Error { .. } | Ending::Failed { .. } | Ending::BadInput { .. }), _) => {
+            (Tone::Bad, "Stopped by an error")
+        }
         (Some(Ending::Interrupted), _) => (Tone::Warning, "Interrupted"),
     };
     (tone, words.into())
@@ -98,7 +101,11 @@ pub fn facts(state: &State) -> Facts {
         );
     }
     let unit = if matches!(state.header.task, Task::Sweep(_)) { "round" } else { "iteration" };
-    facts.text("Cost", format!("{}, {}, {}", spend(state), count(state.iterations(), unit), Span(state.elapsed)));
+    // An agent that dies takes the turn's cost with it.
+    let unreported = |turn: &Turn| !matches!(turn.end, TurnEnd::Replied { .. }) && turn.usage == Usage::default();
+    let bound = if state.header.reports_cost && state.turns.iter().any(unreported) { "at least " } else { "" };
+    facts
+        .text("Cost", format!("{bound}{}, {}, {}", spend(state), count(state.iterations(), unit), Span(state.elapsed)));
     facts
 }
 
@@ -183,13 +190,13 @@ fn findings(state: &State) -> String {
 pub fn next_steps(state: &State, place: &str) -> Facts {
     let (mut steps, id) = (Facts::default(), &state.header.id);
     let resume = format!("daveloop resume {id}{place}");
+    let out_of_turns = state.iterations() >= state.settings().max_iterations.0;
+    let more = if out_of_turns { format!(" -m {}", state.iterations() + 10) } else { String::new() };
     match &state.ending {
         _ if matches!(state.header.task, Task::Script(_) | Task::Init) => {}
-        Some(Ending::NeedsInput { .. }) => steps.code("Answer", format!("{resume} --message \"...\"")),
+        Some(Ending::NeedsInput { .. }) => steps.code("Answer", format!("{resume}{more} --message \"...\"")),
         Some(ending) if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) => {}
-        Some(_) if state.iterations() >= state.settings().max_iterations.0 => {
-            steps.code("Go on", format!("{resume} -m {}", state.iterations() + 10));
-        }
+        Some(_) if out_of_turns => steps.code("Go on", format!("{resume}{more}")),
         Some(Ending::Limit { reason }) if reason.contains("cost cap") => {
             steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL"))
         }
@@ -198,6 +205,9 @@ pub fn next_steps(state: &State, place: &str) -> Facts {
         }
         Some(_) => steps.code("Go on", resume),
         None => {}
+    }
+    if !state.header.queue.is_empty() && state.ending.as_ref().is_some_and(Ending::is_external) {
+        steps.text("Queue", "leave out the id to go on with all that is left of it");
     }
     if !state.files.is_empty() && state.placement == Placement::InTree && state.ending.is_some() {
         steps.code("Undo", format!("daveloop undo {id}{place}"));

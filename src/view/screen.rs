@@ -68,6 +68,14 @@ fn terminal_size() -> (usize, usize) {
 }
 
 impl Screen {
+    /// The terminal, if this screen has been redirected away from it.
+    pub fn beside_redirect(&self) -> Option<Self> {
+        let inner = self.inner();
+        let redirected =
+            inner.stream == Stream::Stdout && !Stream::Stdout.is_terminal() && Stream::Stderr.is_terminal();
+        redirected.then(|| Self::new(Stream::Stderr, Color::Never, inner.secrets.clone()))
+    }
+
     pub fn new(stream: Stream, color: Color, secrets: Secrets) -> Self {
         let capable = stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         #[cfg(windows)]

@@ -246,7 +246,10 @@ impl View for Terminal {
             self.agent_event(event);
         }
         if let Event::Asked { question } = event {
-            self.screen.paragraph((Tone::Warning, "  ? "), Tone::Strong, question);
+            for screen in [Some(self.screen.clone()), self.screen.beside_redirect()].into_iter().flatten() {
+                screen.paragraph((Tone::Warning, "  ? "), Tone::Strong, question);
+                screen.flush();
+            }
         }
         if self.detail > Detail::Quiet {
             self.own_event(event, state);

@@ -11,6 +11,10 @@ use crate::model::text;
 use crate::process::{Capture, Command, Stop};
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
+const DATA_ENDINGS: [&str; 17] = [
+    "json", "png", "csv", "txt", "md", "jpg", "jpeg", "pkl", "yml", "yaml", "toml", "rst", "xml", "html", "svg", "ini",
+    "cfg",
+];
 
 /// Makes sure that the bare clone at `cache` exists and has `commit`. Safe to call from many processes.
 pub async fn fill_cache(cache: &Path, source: &str, commit: &str, stop: &Stop) -> Result<()> {
@@ -55,7 +59,7 @@ pub async fn create(dir: &Path, cache: &Path, commit: &str, stop: &Stop) -> Resu
 }
 
 /// Applies the hidden tests as the official harness does: the files they touch are first reset to `commit`.
-/// Returns those files.
+/// Returns those that can be run.
 pub fn apply_tests(dir: &Path, commit: &str, patch: &str) -> Result<Vec<String>> {
     let mut files = Vec::new();
     if patch.trim().is_empty() {
@@ -73,6 +77,10 @@ pub fn apply_tests(dir: &Path, commit: &str, patch: &str) -> Result<Vec<String>>
         files.push(path.to_owned());
     }
     apply(dir, &patch).context("cannot apply test_patch")?;
+    // A runner that is given a deleted file, or a data file, runs nothing.
+    let is_code =
+        |path: &String| Path::new(path).extension().is_some_and(|ending| !DATA_ENDINGS.iter().any(|it| ending == *it));
+    files.retain(|path| is_code(path) && dir.join(path).is_file());
     Ok(files)
 }
 

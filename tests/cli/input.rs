@@ -102,3 +102,13 @@ fn options_may_stand_before_a_command() {
     lab.fix(&[]).exits(1);
     assert_eq!(lab.sh("cd .. && \"$DAVELOOP\" -d project --json list").exits(0).lines().len(), 1);
 }
+
+#[test]
+fn a_path_or_the_rest_of_an_unquoted_check_is_not_a_bug() {
+    let lab = Lab::new(&[solve()]);
+    lab.run(&["-c", "sh", "check.sh"]).exits(2).says("--check \"sh check.sh\"");
+    for (word, advice) in [("bug.txt", "--file"), (".", "--dir"), ("-", "--file -"), ("uninstall", "skill uninstall")] {
+        lab.run(&[word]).exits(2).says(advice);
+    }
+    assert!(lab.turns().is_empty());
+}

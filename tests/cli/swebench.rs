@@ -173,3 +173,22 @@ fn a_grade_rests_on_the_prediction_and_that_applies_to_the_base_commit() {
     contains(lab.read("c/calc.sh"), "node_modules");
     lacks(lab.read("c/calc.sh"), "set up");
 }
+
+#[test]
+fn a_corrected_test_command_grades_again_and_gets_only_files_that_can_be_run() {
+    let lab = Lab::new(&[solve()]);
+    let mut task = tasks(&lab, 1).remove(0);
+    task["test_patch"] = json!(HIDDEN.replace("hidden.sh", "data.json") + HIDDEN);
+    lab.write("tasks.jsonl", task.to_string());
+    bench(&lab, "-f tasks.jsonl --grade --test-command 'echo 1..1; echo ok 1 - other'").exits(1);
+    bench(&lab, "-f tasks.jsonl --grade --test-command 'sh \"$SWEBENCH_TEST_FILES\"'").exits(0);
+    assert_eq!(lab.turns().len(), 1);
+}
+
+#[test]
+fn a_first_patch_that_keeps_the_tests_from_starting_does_not_cost_the_last_its_grade() {
+    let lab = Lab::new(&[vec![sh("touch broken")], [vec![sh("rm broken")], solve()].concat()]);
+    tasks(&lab, 1);
+    let ran = bench(&lab, "-f tasks.jsonl --grade --test-command '[ ! -e broken ] && sh hidden.sh'").exits(0);
+    assert_eq!(ran.lines()[0]["first_iteration"]["resolved"], false);
+}

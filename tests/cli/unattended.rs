@@ -193,8 +193,8 @@ fn the_skill_is_installed_and_removed_without_losing_edits() {
     let (lab, path) = (Lab::new(&[]), "../home/.claude/skills/daveloop/SKILL.md");
     lab.run(&["skill", "install"]).exits(0);
     ["daveloop this", "--detach", "wait ID"].iter().for_each(|it| contains(lab.read(path), it));
-    lab.write(path, "my version").run(&["skill", "uninstall"]).exits(0);
-    assert_eq!((lab.has(path), lab.read(format!("{path}.1.bak")).as_str()), (false, "my version"));
+    lab.write(path, b"my version\xe9").run(&["skill", "uninstall"]).exits(0);
+    assert_eq!((lab.has(path), lab.read(format!("{path}.1.bak")).as_str()), (false, "my version\u{fffd}"));
     lab.run(&["skill", "install", "--project"]).exits(0);
     assert!(lab.has(".claude/skills/daveloop/SKILL.md"));
 }
@@ -233,4 +233,48 @@ fn parked_edits_stay_parked_if_no_turn_is_left() {
     lab.run(&["the first bug", "the second bug", "-m", "1"]).exits(1);
     lab.run(&["resume"]).exits(1).says("-m 11");
     assert_eq!(lab.read("calc.sh"), BROKEN);
+}
+
+#[test]
+fn a_bug_that_the_agent_cannot_work_on_is_parked_and_the_queue_goes_on() {
+    let refusal = json!({"result": {"is_error": true, "stop_reason": "refusal", "result": "API Error: refused"}});
+    for failure in [refusal, json!({"die": "out of memory"})] {
+        let lab = Lab::new(&[vec![vec![write("half", "x"), failure]; 5], vec![solve()]].concat());
+        let results = lab.run(&["the first bug", BUG, "--json"]).exits(1).lines();
+        assert_eq!((outcomes(&results), lab.has("half")), (vec!["error", "resolved"], false));
+    }
+}
+
+#[test]
+fn clean_spares_every_run_of_a_queue_that_is_not_over() {
+    let lab = Lab::new(&[give_up(), hang()]);
+    let run = lab.start(&["the first bug", "the second bug", "the third bug"]);
+    lab.await_file("../busy");
+    lab.run(&["clean", "--all"]).exits(0).says("Dropped 0 runs");
+    run.signal("INT");
+    assert_eq!(run.wait(), Some(130));
+    contains(lab.read("../stdout"), "at least $0.00");
+    lab.run(&["clean"]).exits(0).says("Dropped 0 runs");
+    lab.run(&["clean", "--all"]).exits(0).says("Dropped 3 runs");
+}
+
+#[test]
+fn parked_edits_come_back_beside_a_later_fix() {
+    let first = [vec![sh("echo '# first' >> calc.sh")], ask()].concat();
+    let lab = Lab::new(&[first, solve(), vec![claim("none (x)")]]);
+    lab.run(&["the first bug", BUG, "-m", "1"]).exits(1).says("-m 11 --message");
+    let resumed = lab.run(&["resume", "-m", "2", "--message", "Zloty.", "--json"]).ends("resolved/unverified", 2);
+    assert_eq!((&resumed["warnings"], lab.read("calc.sh")), (&json!([]), format!("{FIXED}# first\n")));
+}
+
+#[test]
+fn a_turn_that_ended_while_daveloop_was_suspended_has_not_timed_out() {
+    let lab = Lab::new(&[[vec![sh("touch ../busy; until [ -e ../go ]; do sleep 0.05; done")], solve()].concat()]);
+    let run = lab.start(&[BUG, "-t", "4", "-m", "1"]);
+    lab.await_file("../busy");
+    run.signal("STOP");
+    lab.write("../go", "");
+    std::thread::sleep(std::time::Duration::from_secs(8));
+    run.signal("CONT");
+    assert_eq!(run.wait(), Some(0));
 }

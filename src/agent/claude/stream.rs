@@ -190,6 +190,7 @@ fn classify(result: &Object, kind: &str, message: &str, limit_rejected: Option<O
         ("billing_error", ..) | (_, _, Some(FailureClass::Billing), _) => FailureClass::Billing,
         ("model_not_found", ..) => FailureClass::Launch,
         _ if matches!(result.word("terminal_reason"), "prompt_too_long" | "blocking_limit") => FailureClass::Lost,
+        _ if result.word("stop_reason") == "refusal" => FailureClass::Lost,
         (.., Some(Some(reset))) => FailureClass::UsageLimit(Some(reset)),
         (_, _, Some(limit @ FailureClass::UsageLimit(_)), _) => limit,
         (.., Some(None)) => FailureClass::UsageLimit(None),

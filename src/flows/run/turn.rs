@@ -263,7 +263,10 @@ fn remedy(
                 _ => Remedy::WaitUntil(reset + TimeDelta::seconds(1)),
             }
         }
-        _ if nth >= MOST_FAILURES => error(format!("{agent} failed {MOST_FAILURES} times in a row: {message}")),
+        class if nth >= MOST_FAILURES => {
+            let message = format!("{agent} failed {MOST_FAILURES} times in a row: {message}");
+            if class == FailureClass::Lost { Remedy::End(Ending::Failed { message }) } else { error(message) }
+        }
         FailureClass::Lost => Remedy::StartAfresh,
         _ => Remedy::WaitUntil(now + TimeDelta::seconds(1 << (nth - 1))),
     }
@@ -292,7 +295,7 @@ pub fn crash_streak(state: &State) -> Option<Ending> {
     });
     let crashes: Vec<_> = crashes.collect();
     (crashes.len() >= MOST_FAILURES as usize)
-        .then(|| Ending::Error { message: format!("{MOST_FAILURES} times in a row, {}", crashes[0]) })
+        .then(|| Ending::Failed { message: format!("{MOST_FAILURES} times in a row, {}", crashes[0]) })
 }
 
 #[cfg(test)]

@@ -44,6 +44,7 @@ pub fn never_started(task: &Instance, ending: &Ending) -> TaskScore {
         start_time: Local::now(),
         end_time: Local::now(),
         graded: false,
+        test_command: None,
         claimed: false,
         outcome: ending.outcome().into(),
         proof: None,
@@ -77,8 +78,9 @@ pub async fn attempt(bench: &Benchmark, task: &Instance, earlier: Option<TaskSco
                 Ok(_) => grade::of_saved_patches(bench, task, &dir).await,
                 Err(error) => Err(error),
             };
-            let score = TaskScore { error: TaskError::of_outcome(&score.outcome), detail: None, ..score };
-            Attempt { score: grade::enter(score, grades), patches: None, cut_by: None }
+            let score =
+                TaskScore { error: TaskError::of_outcome(&score.outcome), detail: None, graded: false, ..score };
+            Attempt { score: grade::enter(bench, score, grades), patches: None, cut_by: None }
         }
     };
     if !bench.keep_repos {
@@ -146,7 +148,7 @@ async fn solve(
         cost_usd: report.cost_usd,
         ..never_started(task, &ending)
     };
-    if queue::stops_the_queue(&ending, &state) {
+    if queue::stops_the_queue(&ending, &state) || matches!(ending, Ending::Failed { .. }) {
         return Ok(Attempt { score, patches: None, cut_by: Some(ending) });
     }
     let first = state.turns.first().and_then(|turn| turn.after.as_ref());
@@ -157,7 +159,7 @@ async fn solve(
     };
     if bench.grade {
         board.doing(&task.instance_id, GRADING);
-        score = grade::enter(score, grade::of_run(bench, task, &project, &state).await);
+        score = grade::enter(bench, score, grade::of_run(bench, task, &project, &state).await);
     }
     Ok(Attempt { score, patches: Some(patches), cut_by: None })
 }

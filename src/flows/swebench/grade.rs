@@ -43,10 +43,11 @@ pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) ->
 }
 
 /// A failure is only noted in the score: the patch is paid for, and can be graded again.
-pub fn enter(score: TaskScore, grades: Result<[Grade; 2]>) -> TaskScore {
+pub fn enter(bench: &Benchmark, score: TaskScore, grades: Result<[Grade; 2]>) -> TaskScore {
     match grades {
         Ok([last, first]) => TaskScore {
             graded: true,
+            test_command: bench.test_command.clone(),
             resolved: last.resolved,
             hidden_tests: Some(last),
             first_iteration: Some(first),
@@ -94,7 +95,10 @@ async fn grade_both(
     let of_first = if first.tree == last.tree {
         of_last.clone()
     } else {
-        grade(first, "hidden_tests_first_iteration.log").await?
+        // The command has just worked, so if it fails now, that is the first patch's doing.
+        let of_first = grade(first, "hidden_tests_first_iteration.log").await;
+        stop.check()?;
+        of_first.unwrap_or_else(|_| grading::grade(&Default::default(), &task.fail_to_pass, &task.pass_to_pass))
     };
     Ok([of_last, of_first])
 }

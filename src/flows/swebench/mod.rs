@@ -83,10 +83,10 @@ impl Benchmark {
             board.done(&attempt.score);
 
             let mut progress = lock();
+            let is_error = |ending: &Ending| matches!(ending, Ending::Error { .. } | Ending::Failed { .. });
             progress.errors_in_a_row =
-                if matches!(attempt.cut_by, Some(Ending::Error { .. })) { progress.errors_in_a_row + 1 } else { 0 };
-            let hopeless =
-                |ending: &Ending| !matches!(ending, Ending::Error { .. }) || progress.errors_in_a_row >= MOST_ERRORS;
+                if attempt.cut_by.as_ref().is_some_and(is_error) { progress.errors_in_a_row + 1 } else { 0 };
+            let hopeless = |ending: &Ending| !is_error(ending) || progress.errors_in_a_row >= MOST_ERRORS;
             progress.halted = progress.halted.clone().or(attempt.cut_by.filter(hopeless));
             progress.scores.push(attempt.score);
             self.results.write_report(&progress.scores)?;

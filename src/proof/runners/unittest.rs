@@ -9,6 +9,8 @@ use crate::model::results::{MOST_TESTS, Status, Tally};
 pub struct Unittest {
     /// The test whose verdict is awaited. A docstring or the test's own output can come in between.
     pending: Option<String>,
+    /// Its docstring, by which SWE-bench names it.
+    description: Option<String>,
     /// Failures come from the closing report, which names them in every mode, once per subtest.
     failed: BTreeSet<String>,
     /// Modules that did not load. unittest counts them as tests.
@@ -40,10 +42,13 @@ impl Format for Unittest {
 impl Unittest {
     fn progress(&mut self, line: &str, found: &mut Found) {
         if let Some(id) = line.starts_with("test").then(|| test_id(line)).flatten() {
-            self.pending = Some(id);
+            (self.pending, self.description) = (Some(id), None);
         }
         let Some(id) = &self.pending else { return };
         let (description, verdict) = line.rsplit_once(" ... ").unwrap_or(("", line));
+        if !description.is_empty() && test_id(description).is_none() {
+            self.description.get_or_insert_with(|| description.into());
+        }
         let status = match verdict {
             "ok" => Status::Passed,
             "expected failure" => Status::Expected,
@@ -51,10 +56,8 @@ impl Unittest {
             _ => return,
         };
         found.record(id, status);
-        // SWE-bench names a test that has a docstring by that.
-        if !description.is_empty() && test_id(description).is_none() && found.results.aliases.len() < MOST_TESTS {
-            found.results.aliases.push((description.into(), status));
-        }
+        let alias = self.description.take().filter(|_| found.results.aliases.len() < MOST_TESTS);
+        found.results.aliases.extend(alias.map(|alias| (alias, status)));
         self.pending = None;
     }
 
