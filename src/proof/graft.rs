@@ -107,8 +107,9 @@ fn cargo_settings(text: &str) -> Items<'_> {
 }
 
 fn vitest_block(text: &str) -> Items<'_> {
-    let mut block = lines(text).skip_while(|(line, _)| *line != "if (import.meta.vitest) {");
-    let span = block.next().zip(block.find(|(line, _)| *line == "}")).map(|(first, last)| first.1.start..last.1.end);
+    let block: Vec<_> = lines(text).skip_while(|(line, _)| !line.starts_with("if (import.meta.vitest)")).collect();
+    let last = block.iter().find(|(line, _)| line.ends_with('}') && !line.starts_with([' ', '\t']));
+    let span = block.first().zip(last).map(|(first, last)| first.1.start..last.1.end);
     span.map(|span| (Item::Test, span)).into_iter().collect()
 }
 

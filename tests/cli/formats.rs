@@ -3,6 +3,7 @@
 //! `tests/formats/N.tar.gz` is a project as format N left it, with `@ROOT@` for the folder above. Never change one.
 //! Its runs: a verified fix that discarded the user's `notes` and `.env`, a sweep, a `script --write`, a queue of a
 //! parked question and a blocked bug, and a fix that was killed while `swapped` was swapped.
+//! `N-events.jsonl` has a line for the kinds of event that those runs lack.
 
 use serde_json::{Value, json};
 
@@ -59,6 +60,13 @@ fn format_1_runs_still_resume_and_its_settings_still_apply() {
     lab.run(&["resume", IDS[3], "--message", "whole", "--json"]).ends("resolved/reproduced", 2);
     assert_eq!(lab.read("parked"), "half\nwhole\n");
     lab.plan(&[give_up()]).fix(&[]).says("7 iterations of 5m, $3.50").ends("blocked", 1);
+}
+
+#[test]
+fn the_other_events_of_format_1_are_read() {
+    let lab = stored(1);
+    lab.write(FIRST_JOURNAL, lab.read(FIRST_JOURNAL) + include_str!("../formats/1-events.jsonl"));
+    lab.run(&["show", IDS[0]]).exits(0).says("UNCHANGED").says("Undone");
 }
 
 #[test]
