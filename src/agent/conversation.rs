@@ -150,25 +150,25 @@ impl Conversation {
             around.sink.flush();
             let until = progress.fuse.map_or(deadline, |fuse| fuse.min(deadline));
             tokio::select! {
-                            biased;
-                            stopped = around.stop.wait() => break Some(stopped),
-                            () = sleep_until(until) => {
-                                // daveloop was suspended, and the agent may have answered long ago.
-                                if until.elapsed() < LINGER {
-                                    break None;
-                                }
-                                let soon = Instant::now() + LINGER;
-            (deadline, progress.fuse) = (deadline.max(soon), progress.fuse.and(Some(soon)));
-                            }
-                            Some(text) = around.steering.recv() => {
-                                if input_open {
-                                    process.child.write(self.agent.frame(&format!("A message from the user:\n\n{text}")));
-                                    steered = true;
-                                }
-                                around.sink.emit(Event::Told { text, delivered: input_open });
-                            }
-                            () = process.read(&mut progress, around.sink) => if process.exit.is_some() { break None },
-                        }
+                biased;
+                stopped = around.stop.wait() => break Some(stopped),
+                () = sleep_until(until) => {
+                    if until.elapsed() < LINGER {
+                        break None;
+                    }
+                    // daveloop was suspended, and the agent may have answered long ago.
+                    let soon = Instant::now() + LINGER;
+                    (deadline, progress.fuse) = (deadline.max(soon), progress.fuse.and(Some(soon)));
+                }
+                Some(text) = around.steering.recv() => {
+                    if input_open {
+                        process.child.write(self.agent.frame(&format!("A message from the user:\n\n{text}")));
+                        steered = true;
+                    }
+                    around.sink.emit(Event::Told { text, delivered: input_open });
+                }
+                () = process.read(&mut progress, around.sink) => if process.exit.is_some() { break None },
+            }
             if let (Some(answer), true) = (&progress.answer, input_open) {
                 // A signal may end the run, so the agent is first heard out: its last word is the one that counts.
                 if !progress.more && !steered && answer.as_ref().is_ok_and(|message| signal::signal(message).is_none())

@@ -71,31 +71,27 @@ fn is_given(signal: Signal, before: &str, after: &str) -> bool {
 /// Whether the words after a signal give its reason. In "[…] means that…" they are talk about the signal.
 fn is_reason(signal: Signal, words: &str) -> bool {
     const TALK: &str = "is isn't was will won't would should can can't could may might must means signals marks indicates \
-    applies comes goes follows ends tells does and or but if when once only until yet to as signal token marker line";
+    applies comes goes follows ends tells does and or but if when once only until yet to as signal token marker line which";
     const DONE: [&str; 4] = ["the", "all", "by", "tests"];
     const NOT_YET: [&str; 5] = ["not yet", "i will print", "i'll print", "i will output", "i'll output"];
     const UNABLE: [&str; 5] = ["can't ", "cannot ", "can not ", "could not ", "couldn't "];
-    let words = words.trim_start_matches([' ', '\t', ',']);
-    let (first, lower) = (words.split_whitespace().next().unwrap_or_default(), words.to_lowercase());
+    let words = words.trim_start_matches([' ', '\t', ',']).replace('’', "'");
+    let first = words.split_whitespace().next().unwrap_or_default();
+    let word = first.trim_end_matches(['.', ',', ':', ';', '!']);
     let is_plain =
-        first.starts_with(char::is_lowercase) && first.chars().all(|char| char.is_alphabetic() || "',".contains(char));
+        word.starts_with(char::is_lowercase) && word.chars().all(|char| char.is_alphabetic() || char == '\'');
     let opens_text = first.starts_with(|char: char| char.is_alphanumeric() || ":-–—(./$~".contains(char));
-    let opens_quote = first.len() > 1 && first.starts_with(['`', '"']) && words.matches(&first[..1]).count() % 2 == 0;
-    let is_talk = TALK.split(' ').any(|word| word == first);
+    let opens_quote =
+        first.len() > 1 && first.starts_with(['`', '"']) && words.matches(&first[..1]).count().is_multiple_of(2);
+    let is_talk = TALK.split(' ').any(|talk| talk == word) || first.contains("[DAVELOOP:");
+    let gist = words.trim_start_matches([' ', '(', '-', '–', '—', ':']).to_lowercase();
+    let is_unable = |opening: &&str| words.strip_prefix(opening).is_some_and(|rest| !rest.starts_with("be "));
     match signal {
         // A claim is where an agent is most likely to be only talking.
-        Signal::Resolved
-            if NOT_YET.iter().any(|it| lower.trim_start_matches([' ', '(', '-', '–', '—', ':']).starts_with(it)) =>
-        {
-            false
-        }
-        Signal::Resolved if is_plain => first.ends_with("ed") || DONE.contains(&first),
+        Signal::Resolved if NOT_YET.iter().any(|opening| gist.starts_with(opening)) => false,
+        Signal::Resolved if is_plain => word.ends_with("ed") || DONE.contains(&word),
         Signal::Clarify if words.trim_end().ends_with('?') => true,
-        Signal::Blocked
-            if UNABLE.iter().any(|it| words.strip_prefix(it).is_some_and(|rest| !rest.starts_with("be "))) =>
-        {
-            true
-        }
+        Signal::Blocked if UNABLE.iter().any(is_unable) => true,
         _ => (opens_text || opens_quote) && !is_talk,
     }
 }
@@ -167,7 +163,16 @@ mod tests {
             assert_eq!(detect(message), Some(Signal::Resolved), "{message}");
         }
         assert_eq!(detect("[DAVELOOP:CLARIFY] should it include tax?"), Some(Signal::Clarify));
-        for message in ["@B would be premature", "@B can't be right", "@R (not yet)", "@R I will print this later."] {
+        for message in [
+            "@B would be premature",
+            "@B can't be right",
+            "@R (not yet)",
+            "@R I will print this later.",
+            "@R isn’t earned",
+            "@R means:",
+            "@R/@B are signals",
+            "@B, which I avoid",
+        ] {
             assert_eq!(detect(message), None, "{message}");
         }
     }

@@ -25,7 +25,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
     if !spared.is_empty() {
         said += &format!(
-            "Half done, or in a queue that is; --all drops them unless it is running: {}\n",
+            "Kept, being half done or in an unfinished queue: {}. Once stopped, --all drops them.\n",
             list(&spared, 10)
         );
     }

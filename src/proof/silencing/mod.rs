@@ -33,7 +33,9 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             r"^except(\s[^:]*\b(BaseException|Exception|NameError)\b[^:]*)?:|\bcatch\s*(\(\s*\w*\s*\))?\s*\{|^rescue(\s+Exception)?(\s*=>.*)?$",
         ),
         handler: pattern(r"^except\b|\bcatch\b\s*[({]|^rescue\b"),
-        complains: pattern(r#"^[^"']*(\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9])"#),
+        complains: pattern(
+            r#"^([^"']|"[^"]*"|'[^']*')*(\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9])"#,
+        ),
         muffler: pattern(concat!(
             r"suppress\(.*\b(BaseException|Exception|NameError)\b|excepthook|uncaughtException|unhandledRejection|^set \+e",
             r"|^if (False|\(false\)|0)\s*[:{]|^assert (True|1)$|^@(unittest|pytest\.mark)\.(skip|xfail)\b|exit=False",
@@ -252,11 +254,14 @@ fn swallowers<'a>(lines: &[Line<'a>]) -> Vec<&'a str> {
         let expected = ["FileExistsError", "KeyboardInterrupt", "EOFError", "BrokenPipeError"]
             .iter()
             .any(|it| line.code.contains(it));
-        let passes_on =
-            body.iter().chain([line]).any(|line| PATTERNS.complains.is_match(line.code) || line.code == "return 1");
+        let fails = |code: &str| {
+            PATTERNS.complains.is_match(code)
+                || (code == "return 1" && lines.iter().any(|it| it.code.ends_with("xit(main())")))
+        };
+        let passes_on = body.iter().chain([line]).any(|line| fails(line.code));
         PATTERNS.handler.is_match(line.code)
             && !passes_on
-            && (everything || (most && body.is_empty() && !expected) || (whole && !expected))
+            && (everything || (!expected && (whole || (most && body.is_empty()))))
     };
     lines.iter().enumerate().filter(swallows).map(|(_, line)| line.code).collect()
 }
