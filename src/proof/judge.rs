@@ -360,12 +360,15 @@ impl<'a> Judge<'a> {
         self.tester
             .sink
             .note(format!("Testing the project {tree}: {} swapped for a moment.", text::count(changes.len(), "file")));
-        let (outcome, saved) = workspace.swap(changes, async || work(&mut self.tester).await).await?;
-        if !saved.is_empty() {
+        let (outcome, written) = workspace.swap(changes, async || work(&mut self.tester).await).await?;
+        if !written.dropped.is_empty() {
+            let (files, copies) = (text::list(&written.dropped, 10), written.copies.display());
+            self.tester.sink.note(format!("The command rewrites {files}; its versions were moved to {copies}."));
+        }
+        if !written.kept.is_empty() {
             self.disturbed = true;
-            self.tester
-                .sink
-                .warn(format!("Saved while the project was being tested {tree}, and kept: {}", text::list(&saved, 10)));
+            let files = text::list(&written.kept, 10);
+            self.tester.sink.warn(format!("Saved while the project was being tested {tree}, and kept: {files}"));
         }
         Ok(outcome)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::write::{Disk, TEMPORARY};
-use super::{Change, TreePath, Workspace};
+use super::{Change, Workspace};
 
 /// One line of the swap's journal. `from` is the real file, and `to` its stand-in.
 #[derive(Serialize, Deserialize)]
@@ -22,14 +22,21 @@ struct Swapped {
 
 /// A file that was written while its stand-in was in place.
 pub struct Saved {
-    path: TreePath,
-    /// If the two changed the same lines: the way from the stand-in to the real file, which gave way.
-    displaced: Option<Change>,
+    swap: Change,
+    /// It changed lines that differ in the real file, which gave way.
+    collided: bool,
+}
+
+pub struct Written {
+    pub kept: Vec<Saved>,
+    /// Written by the work itself, and so moved to `copies`.
+    pub dropped: Vec<Saved>,
+    pub copies: PathBuf,
 }
 
 impl Display for Saved {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.path.fmt(f)
+        self.swap.path.fmt(f)
     }
 }
 
@@ -38,21 +45,23 @@ impl Workspace {
         self.home.join("swap-1.json")
     }
 
-    /// Runs `work` while each path is in its `to` state. Also returns the files that someone saved meanwhile.
-    pub async fn swap<T>(&self, changes: &[Change], mut work: impl AsyncFnMut() -> T) -> Result<(T, Vec<Saved>)> {
-        let (outcome, mut saved) = self.swap_once(changes, work()).await?;
-        if saved.iter().any(|file| file.displaced.is_some()) {
+    /// Runs `work` while each path is in its `to` state. Also returns the files that were written meanwhile.
+    pub async fn swap<T>(&self, changes: &[Change], mut work: impl AsyncFnMut() -> T) -> Result<(T, Written)> {
+        let (outcome, mut kept) = self.swap_once(changes, work()).await?;
+        let (mut dropped, copies) = (Vec::new(), self.home.join("rewritten"));
+        if kept.iter().any(|file| file.collided) {
             // A formatter or a generator must not cost the fix. Unlike a person, it writes the file a second time.
             let again = async {
                 work().await;
-                self.capture(saved.iter().map(|file| &file.path))
+                self.capture(kept.iter().map(|file| &file.swap.path))
             };
             let after = self.swap_once(changes, again).await?.0?;
-            let rewritten = |back: &Change| after.get(&back.path) != back.from.as_ref();
-            let by_commands = saved.extract_if(.., |file| file.displaced.as_ref().is_some_and(rewritten));
-            self.apply(&by_commands.filter_map(|file| file.displaced).collect::<Vec<_>>())?;
+            dropped.extend(
+                kept.extract_if(.., |file| file.collided && after.get(&file.swap.path) != file.swap.to.as_ref()),
+            );
+            self.undo(&dropped.iter().map(|file| file.swap.clone()).collect::<Vec<_>>(), true, &copies)?;
         }
-        Ok((outcome, saved))
+        Ok((outcome, Written { kept, dropped, copies }))
     }
 
     async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Vec<Saved>)> {
@@ -103,7 +112,7 @@ impl Workspace {
             // On the same lines their edit wins, since the real file is in a snapshot.
             let (merged, collided) = self.weave([&change.to, &now, &change.from])?;
             if now != change.to && now != change.from {
-                saved.push(Saved { path: change.path.clone(), displaced: collided.then(|| change.reversed()) });
+                saved.push(Saved { swap: change.clone(), collided });
             }
             changes.extend((merged != now).then(|| change.then(merged)));
         }

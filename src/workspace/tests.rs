@@ -108,8 +108,8 @@ proptest! {
 
         let back: Vec<_> = changes.iter().map(Change::reversed).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let (swapped, saved) = runtime.block_on(workspace.swap(&back, async || tree(&root))).unwrap();
-        prop_assert_eq!((&swapped, saved.len()), (&before, 0));
+        let (swapped, written) = runtime.block_on(workspace.swap(&back, async || tree(&root))).unwrap();
+        prop_assert_eq!((&swapped, written.kept.len()), (&before, 0));
         prop_assert_eq!(tree(&root), after);
 
         let undone = matches!(workspace.undo(&changes, false, &home.join("kept")).unwrap(), Undo::Done { .. });

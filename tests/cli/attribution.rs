@@ -122,7 +122,8 @@ fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
         write("calc.sh", FIXED),
         claim("sed 's/1 - /1-/' calc.sh > ../x; cp ../x calc.sh; sh check.sh"),
     ]]);
-    assert_eq!(lab.fix(&[]).ends("resolved/reproduced", 1)["warnings"], json!([]));
+    assert_eq!(lab.fix(&[]).says("rewrites calc.sh").ends("resolved/reproduced", 1)["warnings"], json!([]));
+    contains(lab.read(".git/daveloop/main/rewritten/calc.sh"), "1-$2");
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
 
