@@ -133,14 +133,12 @@ impl Results {
             losses.splice(..0, new.map(|test| Loss { test, fate: Fate::Fails }));
         }
         // So could another case of the same test.
-        let with = |wanted| move |(id, status): &(String, Status)| (*status == wanted).then(|| id.clone());
-        let [passed, failed]: [BTreeSet<_>; 2] =
-            [Status::Passed, Status::Failed].map(|status| self.exact.iter().filter_map(with(status)).collect());
-        for id in
-            after.exact.iter().filter_map(with(Status::Failed)).filter(|id| passed.contains(id) && !failed.contains(id))
-        {
-            if !losses.iter().any(|loss| loss.test == group_of(&id)) {
-                losses.push(Loss { test: id, fate: Fate::Fails });
+        let (passed, failed) =
+            (self.ids(Status::Passed).collect::<BTreeSet<_>>(), self.ids(Status::Failed).collect::<BTreeSet<_>>());
+        for id in after.ids(Status::Failed).filter(|id| passed.contains(id) && !failed.contains(id)) {
+            let group = group_of(id);
+            if !losses.iter().any(|loss| loss.test == group) {
+                losses.push(Loss { test: id.into(), fate: Fate::Fails });
             }
         }
         losses
@@ -152,6 +150,10 @@ impl Results {
         let dodged = after.unloaded.iter().filter(|(file, _)| self.unloaded.get(*file) == Some(&Fate::Fails));
         losses.extend(dodged.map(|(file, fate)| Loss { test: file.clone(), fate: *fate }));
         losses
+    }
+
+    fn ids(&self, wanted: Status) -> impl Iterator<Item = &str> {
+        self.exact.iter().filter(move |(_, status)| *status == wanted).map(|(id, _)| id.as_str())
     }
 
     fn losses(&self, after: &Self, owed: fn(&Tally) -> u32) -> Vec<Loss> {

@@ -39,7 +39,7 @@ pub fn own_group(command: &mut Command) {
 /// A Unix process leaves its terminal by itself, in [`leave_terminal`].
 pub fn without_console(_command: &mut Command) {}
 
-/// A Unix child's own output replaces it.
+/// A Unix child holds only the output that it is given.
 pub fn keep_output_from_children() {}
 
 pub fn leave_terminal() {

@@ -1,5 +1,6 @@
 //! Sorts the agent's changes into the fix and the tests, and describes the trees that have only one of them.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -152,8 +153,9 @@ impl Edits {
         self.original_recipes.iter().filter(|change| is_behind(&change.path.text())).cloned().collect()
     }
 
-    fn is_behind(&self, command: &CommandLine) -> impl Fn(&str) -> bool + use<> {
-        let names = recipes::names_behind(command, &self.dir);
+    fn is_behind(&self, command: &CommandLine) -> impl Fn(&str) -> bool {
+        // Most fixes change no recipe, and then none has to be read.
+        let names = LazyCell::new(|| recipes::names_behind(command, &self.dir));
         move |path| {
             let name = if path.ends_with(".mk") { "Makefile" } else { file_name(path) };
             is_recipe(name) && names.contains(name)

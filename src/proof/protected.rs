@@ -87,7 +87,6 @@ impl Protected {
 
     pub fn covers(&self, path: &str) -> bool {
         let (local, name) = (path.strip_prefix(&self.prefix).unwrap_or(path), file_name(path));
-
         looks_like_test(local)
             || (is_named_like_a_check(name)
                 && self.mentioned.iter().any(|word| word == name || name.strip_suffix(".py") == Some(word)))

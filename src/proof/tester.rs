@@ -12,8 +12,8 @@ use crate::model::settings::{CommandLine, Settings};
 use crate::process::{Capture, Command, Sandbox, Stop};
 
 /// What a line for cmd.exe can start with, other than a program.
-const CMD_WORDS: &str = "call cd chdir cls copy del dir echo erase exit for if md mkdir mklink move path popd pushd rd rem ren rename \
-    rmdir set setlocal start type ver";
+const CMD_WORDS: &str = "call cd chdir cls copy del dir echo erase exit for if md mkdir mklink move path popd pushd \
+    rd rem ren rename rmdir set setlocal start type ver";
 
 pub struct Tester<'a> {
     pub dir: &'a Path,

@@ -83,7 +83,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         };
         run.emit(Event::Proposed { diff: program.diff(&current.edits, &edits, &root) });
         let (mut seen, mut works) = execute(run, program, runner, &edits).await?;
-        let plain = program.in_plain_form(&edits).filter(|_| !works);
+        let plain = if works { None } else { program.in_plain_form(&edits) };
         if let Some(plain) = &plain {
             run.note("Trying that again as plain UTF-8 with LF line ends.".into());
             (seen, works) = execute(run, plain, runner, &edits).await?;

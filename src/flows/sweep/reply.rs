@@ -41,7 +41,7 @@ impl Reply {
 
         let lines: Vec<_> = message.lines().filter(|_| !clear).collect();
         let finding = |(at, line): (usize, &&str)| {
-            let found = located(line, dir).or_else(|| in_file(line, dir))?;
+            let found = placed(line, dir)?;
             let below = || {
                 lines
                     .get(at + 1)
@@ -61,12 +61,11 @@ impl Reply {
         let with_label = |label| {
             let lines = own_lines(message)
                 .filter_map(|line| labelled(&line.replace('`', ""), label).map(|rest| format!("- {rest}")));
-            lines
-                .map(|item| located(&item, dir).or_else(|| in_file(&item, dir)).unwrap_or_else(|| unplaced(&item[2..])))
-                .collect()
+            lines.map(|item| placed(&item, dir).unwrap_or_else(|| unplaced(&item[2..]))).collect()
         };
         let admissions = ["could not fix", "couldn't fix", "did not fix", "didn't fix", "unable to fix", "not fixed"];
-        let partial = admissions.iter().any(|words| message.to_lowercase().contains(words));
+        let lower = message.to_lowercase();
+        let partial = admissions.iter().any(|words| lower.contains(words));
         let (fixed, dismissed) = (with_label("FIXED"), with_label("DISMISSED"));
         Self { clear, findings, fixed, dismissed, partial, reproduction: repro(message), summary }
     }
@@ -95,6 +94,10 @@ fn unplaced(claim: &str) -> Finding {
         attempted: false,
         returns: 0,
     }
+}
+
+fn placed(line: &str, dir: &Path) -> Option<Finding> {
+    located(line, dir).or_else(|| in_file(line, dir))
 }
 
 /// `- src/a.py:12 — claim`, and the ways in which models vary that.
