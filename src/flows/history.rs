@@ -130,7 +130,10 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<(Str
 
 /// Whether the run waits to be resumed, and has made changes or has yet to begin.
 fn is_half_done(state: &State) -> bool {
-    let waits = state.ending.as_ref().is_some_and(|it| it.is_external() || matches!(it, Ending::NeedsInput { .. }));
+    let waits = state
+        .ending
+        .as_ref()
+        .is_some_and(|it| it.is_external() || matches!(it, Ending::NeedsInput { .. } | Ending::Failed { .. }));
     waits && (!state.files.is_empty() || state.starts == 0) && state.placement != Placement::Undone
 }
 

@@ -278,3 +278,10 @@ fn a_turn_that_ended_while_daveloop_was_suspended_has_not_timed_out() {
     run.signal("CONT");
     assert_eq!(run.wait(), Some(0));
 }
+
+#[test]
+fn clean_spares_a_run_whose_agent_kept_crashing_after_an_edit() {
+    let lab = Lab::new(&[vec![write("half", "x"), json!({"die": "out of memory"})]]);
+    lab.fix(&[]).ends("error", 5);
+    lab.run(&["clean"]).exits(0).says("Dropped 0 runs");
+}
