@@ -4,14 +4,16 @@
 //! `docs/architecture.md` has the map.
 
 mod agent;
+mod checkout;
 mod cli;
 mod flows;
+mod lab;
 mod model;
 mod process;
 mod proof;
+mod snapshots;
 mod store;
 mod view;
-mod workspace;
 
 /// The entry point of this package's own binaries.
 #[doc(hidden)]

@@ -73,7 +73,12 @@ impl Conversation {
     }
 
     pub fn command(&self, launch: &Launch) -> Result<Command> {
-        Ok(self.agent.command(launch)?.dir(&launch.dir).pulse(&launch.pulse_file).env(RUN_VARIABLE, &launch.run_id))
+        Ok(self
+            .agent
+            .command(launch)?
+            .dir(&launch.dir)
+            .heartbeat(&launch.heartbeat_file)
+            .env(RUN_VARIABLE, &launch.run_id))
     }
 
     /// Starts the process unless it is running. It does nothing until its first turn.

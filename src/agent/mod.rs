@@ -98,7 +98,7 @@ pub struct Launch {
     pub access: Access,
     pub thread: Thread,
     pub rules_file: PathBuf,
-    pub pulse_file: PathBuf,
+    pub heartbeat_file: PathBuf,
     /// What this process may spend, in dollars.
     pub allowance: Option<f64>,
     /// What the conversation has used so far.

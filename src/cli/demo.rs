@@ -8,9 +8,9 @@ use super::flags;
 use crate::agent::{Access, replay};
 use crate::flows::{Order, Project};
 use crate::model::settings::{AgentKind, CommandLine, Settings, Task};
+use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, settings};
 use crate::view::Tone;
-use crate::workspace::{Workspace, checkout};
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub fn run(args: &Args) -> Result<u8> {
     replay::PROJECT
         .iter()
         .try_for_each(|(name, contents)| files::write_ordinary(&folder.path().join(name), contents))?;
-    Workspace::is_possible().then(|| checkout::init(folder.path())).transpose()?;
+    git_is_installed().then(|| Repository::init(folder.path())).transpose()?;
     let project = Project::locate(folder.path())?;
     let settings = if args.live {
         flags::settings(&Settings::default(), &project.root, &project.dir, args)?

@@ -11,7 +11,7 @@ use crate::model::settings::{AgentKind, Color, CommandLine, Settings};
 use crate::process::{Sandbox, Stop};
 use crate::store::settings;
 use crate::view::{Screen, Stream, Tone};
-use crate::{agent, proof, workspace};
+use crate::{agent, lab, snapshots};
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> Result<u8> {
     );
 
     let starts =
-        |line: String, remedy: &str| match proof::missing_program(&CommandLine::Shell(line.clone()), &project.dir) {
+        |line: String, remedy: &str| match lab::missing_program(&CommandLine::Shell(line.clone()), &project.dir) {
             Some(program) => Err(format!("{line} cannot start, because {program} is not installed; {remedy}")),
             None => Ok(line),
         };
@@ -87,13 +87,13 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let plainly = || if project.is_repository() { "in a repository" } else { "in a plain folder" }.into();
     let place = project.doubt().unwrap_or_else(plainly);
-    let git = workspace::git_version().map(|version| format!("{version}, {place}"));
+    let git = snapshots::git_version().map(|version| format!("{version}, {place}"));
     checkup.report(
         "git",
         !settings.no_git,
         git.map_err(|_| "not found; install git, or there are no snapshots and no undo".into()),
     );
-    match settings.suite.clone().or_else(|| proof::detect_suite(&project.dir)).filter(|_| !settings.no_suite) {
+    match settings.suite.clone().or_else(|| lab::detect_suite(&project.dir)).filter(|_| !settings.no_suite) {
         Some(suite) => checkup.report("suite", true, starts(suite, "install it, or set another with --suite")),
         None => checkup.report(
             "suite",

@@ -83,7 +83,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut session = console.open_session(project, order.settings())?;
     let state =
         flows::block_on(script::script(&mut session, &order, &program, &runner, args.write, &mut console.view))??;
-    if let Some(repair) = state.repair.as_ref().filter(|_| !args.output.json && !args.output.events) {
+    if let Some(repair) = state.flow.repair().filter(|_| !args.output.json && !args.output.events) {
         Stream::Stdout.write(
             if Stream::Stdout.is_terminal() { text::clean(&repair.code) } else { (&repair.code).into() }.as_bytes(),
         );

@@ -9,16 +9,16 @@ use super::{console, flags};
 use crate::agent::Access;
 use crate::flows::swebench::{Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
 use crate::flows::{Budget, Order, Project};
+use crate::lab;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending};
 use crate::model::settings::{Color, CommandLine, Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
 use crate::process::Stop;
-use crate::proof;
+use crate::snapshots::git_is_installed;
 use crate::store::files;
 use crate::view::{Board, Stream, Tone};
-use crate::workspace::Workspace;
 
 #[derive(clap::Args, Serialize)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -218,12 +218,12 @@ fn settings(args: &Args) -> Result<(Project, Settings)> {
         args,
     )?;
     let settings = Settings { check: None, commit: false, no_git: false, notify: None, ..settings };
-    ensure!(Workspace::is_possible(), "swebench needs git; install it");
+    ensure!(git_is_installed(), "swebench needs git; install it");
     Order::check(&project, settings.clone(), Access::Edit)?;
     // --setup may yet install it, and a path is one in the checkout.
     let test_command = args.test_command.clone().filter(|_| args.setup.is_none()).map(CommandLine::Shell);
     if let Some(program) =
-        test_command.and_then(|line| proof::missing_program(&line, &project.dir)).filter(|it| !it.contains('/'))
+        test_command.and_then(|line| lab::missing_program(&line, &project.dir)).filter(|it| !it.contains('/'))
     {
         bail!("--test-command cannot start: {program} not found; correct the command or your PATH");
     }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::{console, flags};
+use crate::checkout::Undo;
 use crate::flows::history;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
 use crate::view::{Stream, Tone};
-use crate::workspace::Undo;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Project;
 use super::run::{Recorder, write_records};
+use crate::checkout::{Author, Undo};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
@@ -16,13 +17,12 @@ use crate::model::turn::TurnEnd;
 use crate::process::time_of_death;
 use crate::store::lock::{self, TreeLock};
 use crate::store::logs;
-use crate::workspace::{Author, Undo};
 
 /// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
 pub fn recover_if_crashed(project: &Project) -> Result<Vec<String>> {
     let crashed = match lock::active_run(&project.home) {
         Some(id) => !project.home.is_live(&id),
-        None => project.workspace().needs_repair(),
+        None => project.checkout().needs_repair(),
     };
     if crashed { recover(project, &TreeLock::take(&project.home)?) } else { Ok(Vec::new()) }
 }
@@ -30,7 +30,7 @@ pub fn recover_if_crashed(project: &Project) -> Result<Vec<String>> {
 /// Ends a swap and a run that a crash cut short. Returns what the user should be told.
 pub(super) fn recover(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
     let mut notices = Vec::new();
-    if let Some(saved) = project.workspace().repair()? {
+    if let Some(saved) = project.checkout().repair()? {
         notices.push("A run died while it was testing another version of the files. They have been put back.".into());
         notices.extend((!saved.is_empty()).then(|| format!("Saved since then, and kept: {}", text::list(&saved, 10))));
     }
@@ -55,12 +55,12 @@ pub(super) fn recover(project: &Project, _lock: &TreeLock) -> Result<Vec<String>
 }
 
 fn record_cut_turn(project: &Project, recorder: &mut Recorder, turn: &Turn) -> Result<()> {
-    let (Some(trees), mut workspace) = (recorder.state.trees.clone(), project.workspace()) else { return Ok(()) };
+    let (Some(trees), mut checkout) = (recorder.state.trees.clone(), project.checkout()) else { return Ok(()) };
     let author =
-        time_of_death(&project.home.pulse_file(&recorder.state.header.id)).map_or(Author::Run, Author::RunUntil);
-    let (before, advance) = (workspace.changes(&trees.base, &trees.head)?, workspace.advance_to_now(&trees, author)?);
-    let after = workspace.changes(&advance.trees.base, &advance.trees.head)?;
-    recorder.advance(&workspace, advance)?;
+        time_of_death(&project.home.heartbeat_file(&recorder.state.header.id)).map_or(Author::Run, Author::RunUntil);
+    let (before, advance) = (checkout.changes(&trees.base, &trees.head)?, checkout.advance_to_now(&trees, author)?);
+    let after = checkout.changes(&advance.trees.base, &advance.trees.head)?;
+    recorder.advance(&checkout, advance)?;
     let changed: Vec<_> = after.iter().filter(|it| !before.contains(it)).map(|it| it.path.to_string()).collect();
     if !changed.is_empty() {
         let (number, files) = (turn.iteration, text::list(&changed, 10));
@@ -73,15 +73,15 @@ fn record_cut_turn(project: &Project, recorder: &mut Recorder, turn: &Turn) -> R
 /// The run's changes, byte for byte.
 pub fn patch(project: &Project, state: &State) -> Result<Vec<u8>> {
     match &state.trees {
-        Some(trees) => project.workspace().patch(&trees.base, &trees.head),
+        Some(trees) => project.checkout().snapshots().patch(&trees.base, &trees.head),
         None => readable_patch(project, state).map(String::into_bytes),
     }
 }
 
 pub fn readable_patch(project: &Project, state: &State) -> Result<String> {
     match &state.trees {
-        Some(trees) => project.workspace().readable_patch(&trees.base, &trees.head),
-        None => Ok(state.repair.as_ref().map(|repair| repair.diff.clone()).unwrap_or_default()),
+        Some(trees) => project.checkout().snapshots().readable_patch(&trees.base, &trees.head),
+        None => Ok(state.flow.repair().map(|repair| repair.diff.clone()).unwrap_or_default()),
     }
 }
 
@@ -106,20 +106,20 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<(Str
     let lock = TreeLock::take(&project.home)?;
     let mut notices = recover(project, &lock)?;
     let state = latest_started(project, wanted)?;
-    let (id, workspace) = (&state.header.id, project.workspace());
+    let (id, checkout) = (&state.header.id, project.checkout());
     let Some(trees) = &state.trees else {
         ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
         return Ok((id.clone(), Undo::Done { restored: Vec::new(), skipped: Vec::new() }, notices));
     };
     let changes =
-        if state.placement == Placement::InTree { workspace.changes(&trees.base, &trees.head)? } else { Vec::new() };
-    let undo = workspace.undo(&changes, force, &project.home.replaced_dir(id))?;
+        if state.placement == Placement::InTree { checkout.changes(&trees.base, &trees.head)? } else { Vec::new() };
+    let undo = checkout.undo(&changes, force, &project.home.replaced_dir(id))?;
     if matches!(undo, Undo::Done { .. }) && !changes.is_empty() {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.home, id, &mut no_view)?;
         recorder.emit(Event::Undone);
         recorder.check()?;
-        if workspace.head_commit() != state.start_commit {
+        if checkout.head_commit() != state.start_commit {
             notices.push(
                 "HEAD has moved since the run began. Files were restored; commits and staging were not touched.".into(),
             );
@@ -163,7 +163,7 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<(Vec<String>, 
         };
         let trees = kept.iter().flat_map(|state| &state.trees);
         project
-            .workspace()
+            .checkout()
             .keep_only(&trees.flat_map(|it| [&it.base, &it.head].into_iter().chain(&it.mark)).collect::<Vec<_>>())?;
     }
     Ok((dropped, spared))

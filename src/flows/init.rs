@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::run::{Briefing, Run};
 use super::{Order, Project, Session, sweep};
 use crate::agent::Access;
+use crate::checkout::CACHES;
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Task;
@@ -16,7 +17,6 @@ use crate::model::sweep::Phase;
 use crate::model::{account, text};
 use crate::store::{files, prompts};
 use crate::view::View;
-use crate::workspace::CACHES;
 
 pub fn path(project: &Project, phase: Phase) -> PathBuf {
     project.dir.join(sweep::FOLDER).join(phase.file())
@@ -74,7 +74,7 @@ pub fn detect(dir: &Path) -> String {
     endings.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let endings: Vec<_> = endings.iter().take(6).map(|(ending, count)| format!(".{ending} ({count})")).collect();
     top.sort();
-    let suite = crate::proof::detect_suite(dir).map_or("none was found".into(), |suite| format!("`{suite}`"));
+    let suite = crate::lab::detect_suite(dir).map_or("none was found".into(), |suite| format!("`{suite}`"));
     format!(
         "- At its top level: {}\n- Its most common files: {}\n- Its test suite: {suite}",
         text::list(&top, 30),

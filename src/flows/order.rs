@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Project;
 use crate::agent::{self, Access, Agent};
+use crate::lab::{self, Protected};
 use crate::model::settings::{CommandLine, Header, Settings, Task};
 use crate::process::Sandbox;
-use crate::proof::{self, Protected};
 use crate::store::{files, logs, prompts};
 
 /// A header without its id and task.
@@ -21,7 +21,7 @@ impl Order {
     pub fn check(project: &Project, settings: Settings, access: Access) -> Result<Self> {
         let agent = Self::check_settings(project, &settings, access)?;
         let instructions = settings.instructions.as_deref().map(files::read_text).transpose()?;
-        let suite = || settings.suite.clone().or_else(|| proof::detect_suite(&project.dir));
+        let suite = || settings.suite.clone().or_else(|| lab::detect_suite(&project.dir));
         let template = Header {
             id: String::new(),
             task: Task::Init,
@@ -53,7 +53,7 @@ impl Order {
         for (line, what) in [(&settings.check, "check"), (&agent_command, "agent command")] {
             let Some(line) = line else { continue };
             ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
-            if let Some(program) = proof::missing_program(line, &project.dir) {
+            if let Some(program) = lab::missing_program(line, &project.dir) {
                 let remedy = if program.contains(' ') {
                     "after --, leave out the quotes, or use --check"
                 } else {

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use crate::checkout::Checkout;
+use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{Home, files};
-use crate::workspace::{Repository, Workspace};
 
 #[derive(Clone)]
 pub struct Project {
@@ -40,10 +41,10 @@ impl Project {
 
     /// Why this is a plain folder, if it looks like a repository.
     pub fn doubt(&self) -> Option<String> {
-        (!self.is_repository() && Workspace::is_possible()).then(|| Repository::refusal(&self.dir)).flatten()
+        (!self.is_repository() && git_is_installed()).then(|| Repository::refusal(&self.dir)).flatten()
     }
 
-    pub fn workspace(&self) -> Workspace {
-        Workspace::new(&self.root, self.repository.clone(), self.home.path())
+    pub fn checkout(&self) -> Checkout {
+        Checkout::new(&self.root, self.repository.clone(), self.home.path())
     }
 }

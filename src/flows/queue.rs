@@ -20,7 +20,7 @@ pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mu
     for ticket in tickets {
         halted = halted.or_else(|| session.stop.check().err().map(|halt| halt.0).filter(|_| !ended.is_empty()));
         if halted.is_none() && session.budget.is_spent() && !ended.is_empty() {
-            halted = Some(Ending::Limit { reason: "the queue's cost cap was reached before this bug began".into() });
+            halted = Some(Ending::cost_limit("the queue's cost cap was reached before this bug began"));
         }
         let mut run = Run::open(session, ticket, view)?;
         let parked_after = (run.state().placement == Placement::Parked).then(|| run.state().turns.len());

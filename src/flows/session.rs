@@ -58,12 +58,12 @@ impl Session {
         let mut notices = history::recover(&project, &lock)?;
         notices.extend(project.doubt());
         let (mailbox, (speaker, steering)) = (Mailbox::of(&project.home).open()?, unbounded_channel());
-        let courier = speaker.clone();
+        let (courier, stopper) = (speaker.clone(), stop.clone());
         std::thread::spawn(move || {
             while !courier.is_closed() {
                 mailbox.collect().into_iter().for_each(|message| match message {
                     Message::Tell(text) => drop(courier.send(text)),
-                    Message::Stop => Stop::request(),
+                    Message::Stop => stopper.request(),
                 });
                 std::thread::sleep(control::POLL);
             }

@@ -5,7 +5,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Baseline, Role, Score, Sighting, Trial, Verdict};
+use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
@@ -26,9 +26,10 @@ pub enum Event {
         trees: Trees,
         files: Vec<FileChange>,
     },
-    /// The user changed the tree between turns. In the `ceded` files, that took over a change of the run's.
+    /// The user changed the tree between turns. In the files named, that took over a change of the run's.
     UserEdited {
-        ceded: Vec<String>,
+        #[serde(rename = "ceded")]
+        taken_over_by_user: Vec<String>,
     },
     Baseline(Baseline),
     SuiteBaseline {
@@ -63,7 +64,7 @@ pub enum Event {
         text: String,
         delivered: bool,
     },
-    Checked(Sighting),
+    Checked(CheckOutput),
     Judged(Verdict),
     PhaseEnded {
         report: PhaseReport,

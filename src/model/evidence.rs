@@ -82,8 +82,8 @@ impl Trial {
         Duration::from_millis(self.millis)
     }
 
-    pub fn sighting(&self) -> Sighting {
-        Sighting { score: self.score(), output: self.output.clone() }
+    pub fn check_output(&self) -> CheckOutput {
+        CheckOutput { score: self.score(), output: self.output.clone() }
     }
 }
 
@@ -100,13 +100,16 @@ impl Display for Score {
             Exit::TimedOut => f.write_str("timed out")?,
             Exit::TooMuchOutput => f.write_str("printed too much")?,
         }
-        self.tests.map_or(Ok(()), |tests| write!(f, " ({tests})"))
+        if let Some(tests) = self.tests {
+            write!(f, " ({tests})")?;
+        }
+        Ok(())
     }
 }
 
 /// What the agent is shown of a trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct CheckOutput {
     pub score: Score,
     pub output: String,
 }
@@ -141,12 +144,31 @@ pub enum Proof {
 }
 
 impl Proof {
-    pub fn level(&self) -> &'static str {
+    pub fn level(&self) -> ProofLevel {
         match self {
-            Self::Verified(_) => "verified",
-            Self::Reproduced(_) => "reproduced",
-            Self::Unverified { .. } => "unverified",
+            Self::Verified(_) => ProofLevel::Verified,
+            Self::Reproduced(_) => ProofLevel::Reproduced,
+            Self::Unverified { .. } => ProofLevel::Unverified,
         }
+    }
+}
+
+/// The JSON field `proof`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofLevel {
+    Verified,
+    Reproduced,
+    Unverified,
+}
+
+impl Display for ProofLevel {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Verified => "verified",
+            Self::Reproduced => "reproduced",
+            Self::Unverified => "unverified",
+        })
     }
 }
 
@@ -163,8 +185,41 @@ pub struct Contrast {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum SuiteReport {
-    Held { command: String, score: Score, failing_before: Vec<String> },
-    NotMeasured { reason: String },
+    Held {
+        command: String,
+        score: Score,
+        failing_before: Vec<String>,
+        /// Files with old tests that hold only as the change edited them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        edited: Vec<String>,
+    },
+    NotMeasured {
+        reason: String,
+        /// The suite has tests and was started, so a regression may be hidden in it.
+        #[serde(default)]
+        ran: bool,
+    },
+}
+
+/// The JSON field `suite`, from the best result to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SuiteResult {
+    Held,
+    Edited,
+    Unknown,
+}
+
+impl SuiteReport {
+    /// `None` for a suite that could not start, or has no tests.
+    pub fn result(&self) -> Option<SuiteResult> {
+        match self {
+            Self::Held { edited, .. } if edited.is_empty() => Some(SuiteResult::Held),
+            Self::Held { .. } => Some(SuiteResult::Edited),
+            Self::NotMeasured { ran: true, .. } => Some(SuiteResult::Unknown),
+            Self::NotMeasured { ran: false, .. } => None,
+        }
+    }
 }
 
 /// Why a claim was accepted.
@@ -172,6 +227,12 @@ pub enum SuiteReport {
 pub struct Evidence {
     pub proof: Proof,
     pub suite: Option<SuiteReport>,
+}
+
+impl Evidence {
+    pub fn suite_result(&self) -> Option<SuiteResult> {
+        self.suite.as_ref()?.result()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ pub mod account;
 pub mod bench;
 pub mod event;
 pub mod evidence;
+pub mod flow;
 pub mod outcome;
 pub mod report;
 pub mod results;

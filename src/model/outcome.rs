@@ -17,6 +17,10 @@ pub enum Ending {
     Resolved {
         evidence: Box<Evidence>,
     },
+    /// `verify` found that the change is not a fix.
+    Refused {
+        reason: String,
+    },
     /// A sweep left no finding open.
     Clean,
     /// The command passed before any turn.
@@ -33,6 +37,8 @@ pub enum Ending {
     MaxIterations,
     Limit {
         reason: String,
+        #[serde(default)]
+        limit: LimitKind,
     },
     Error {
         message: String,
@@ -48,22 +54,77 @@ pub enum Ending {
     Interrupted,
 }
 
+/// Which limit ended a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LimitKind {
+    Cost,
+    Time,
+    /// The limit that the agent's provider sets on an account.
+    Usage,
+    /// The journal gives only the reason, in words.
+    #[default]
+    Unrecorded,
+}
+
+/// The JSON field `outcome`: how a run ended, or that it has not yet.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Queued,
+    Running,
+    Resolved,
+    Refused,
+    Unchanged,
+    Blocked,
+    NeedsInput,
+    Stalled,
+    MaxIterations,
+    Limit,
+    Error,
+    Interrupted,
+}
+
+impl Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Resolved => "resolved",
+            Self::Refused => "refused",
+            Self::Unchanged => "unchanged",
+            Self::Blocked => "blocked",
+            Self::NeedsInput => "needs_input",
+            Self::Stalled => "stalled",
+            Self::MaxIterations => "max_iterations",
+            Self::Limit => "limit",
+            Self::Error => "error",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
 impl Ending {
     pub fn resolved(evidence: Evidence) -> Self {
         Self::Resolved { evidence: Box::new(evidence) }
     }
 
-    pub fn outcome(&self) -> &'static str {
+    pub fn cost_limit(reason: impl Into<String>) -> Self {
+        Self::Limit { reason: reason.into(), limit: LimitKind::Cost }
+    }
+
+    pub fn outcome(&self) -> Outcome {
         match self {
-            Self::Resolved { .. } | Self::Clean => "resolved",
-            Self::NothingToFix | Self::Unchanged => "unchanged",
-            Self::Blocked => "blocked",
-            Self::NeedsInput { .. } => "needs_input",
-            Self::Stalled { .. } => "stalled",
-            Self::MaxIterations => "max_iterations",
-            Self::Limit { .. } => "limit",
-            Self::Error { .. } | Self::Failed { .. } | Self::BadInput { .. } => "error",
-            Self::Interrupted => "interrupted",
+            Self::Resolved { .. } | Self::Clean => Outcome::Resolved,
+            Self::Refused { .. } => Outcome::Refused,
+            Self::NothingToFix | Self::Unchanged => Outcome::Unchanged,
+            Self::Blocked => Outcome::Blocked,
+            Self::NeedsInput { .. } => Outcome::NeedsInput,
+            Self::Stalled { .. } => Outcome::Stalled,
+            Self::MaxIterations => Outcome::MaxIterations,
+            Self::Limit { .. } => Outcome::Limit,
+            Self::Error { .. } | Self::Failed { .. } | Self::BadInput { .. } => Outcome::Error,
+            Self::Interrupted => Outcome::Interrupted,
         }
     }
 
@@ -78,7 +139,7 @@ impl Ending {
 
     pub fn reason(&self) -> Option<&str> {
         match self {
-            Self::Stalled { reason } | Self::Limit { reason } => Some(reason),
+            Self::Refused { reason } | Self::Stalled { reason } | Self::Limit { reason, .. } => Some(reason),
             Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
             _ => None,
         }
@@ -98,15 +159,12 @@ impl Ending {
 #[derive(Clone, Debug)]
 pub struct Halt(pub Ending);
 
-impl Halt {
-    pub fn limit(reason: impl Into<String>) -> Self {
-        Self(Ending::Limit { reason: reason.into() })
-    }
-}
-
 impl Display for Halt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.reason().unwrap_or(self.0.outcome()))
+        match self.0.reason() {
+            Some(reason) => f.write_str(reason),
+            None => self.0.outcome().fmt(f),
+        }
     }
 }
 
@@ -114,8 +172,9 @@ impl std::error::Error for Halt {}
 
 impl From<anyhow::Error> for Ending {
     fn from(error: anyhow::Error) -> Self {
-        error
-            .downcast_ref::<Halt>()
-            .map_or_else(|| Self::Error { message: format!("{error:#}") }, |halt| halt.0.clone())
+        match error.downcast_ref::<Halt>() {
+            Some(Halt(ending)) => ending.clone(),
+            None => Self::Error { message: format!("{error:#}") },
+        }
     }
 }

@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::outcome::Ending;
+use super::evidence::{ProofLevel, SuiteResult, Verdict};
+use super::outcome::{Ending, Outcome};
 use super::secrets::Secrets;
-use super::settings::Task;
 use super::state::State;
-use super::sweep::Finding;
+use super::sweep::{Finding, Sweep};
+use super::{account, text};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub id: String,
-    pub outcome: &'static str,
-    pub proof: Option<&'static str>,
+    pub outcome: Outcome,
+    pub proof: Option<ProofLevel>,
+    pub suite: Option<SuiteResult>,
     pub iterations: u32,
     /// `None` for an agent that reports no cost.
     pub cost_usd: Option<f64>,
@@ -35,41 +37,69 @@ pub struct Report {
 impl Report {
     /// A run without an ending is reported as going on.
     pub fn of(state: &State) -> Self {
-        let (mut proof, mut question, mut reason) = (None, None, None);
-        match &state.ending {
-            Some(Ending::Resolved { evidence }) => proof = Some(evidence.proof.level()),
-            Some(Ending::NeedsInput { question: text }) => question = Some(text.clone()),
-            Some(Ending::Clean) => proof = state.sweep.proof(),
-            Some(Ending::Blocked) => reason = state.turns.last().map(|turn| super::account::prose(turn.message())),
-            other => reason = other.as_ref().and_then(Ending::reason).map(str::to_owned),
-        }
-        Self {
+        let outcome = match &state.ending {
+            Some(ending) => ending.outcome(),
+            None if state.starts == 0 => Outcome::Queued,
+            None => Outcome::Running,
+        };
+        let mut report = Self {
             id: state.header.id.clone(),
-            outcome: state
-                .ending
-                .as_ref()
-                .map_or(if state.starts == 0 { "queued" } else { "running" }, Ending::outcome),
-            proof,
+            outcome,
+            proof: None,
+            suite: None,
             iterations: state.iterations(),
             cost_usd: state.header.reports_cost.then(|| (state.usage.cost_usd * 1e6).round() / 1e6),
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
             warnings: state.warnings.clone(),
-            question,
+            question: None,
             summary_path: state.header.summary_path(),
             title: state.header.title(),
-            reason,
+            reason: None,
             input_tokens: state.usage.input_tokens,
             output_tokens: state.usage.output_tokens,
-            findings: matches!(state.header.task, Task::Sweep(_)).then(|| state.sweep.findings.clone()),
-            code: state.repair.as_ref().map(|repair| repair.code.clone()),
+            findings: state.flow.sweep().map(|sweep| sweep.findings.clone()),
+            code: state.flow.repair().map(|repair| repair.code.clone()),
+        };
+        match &state.ending {
+            Some(Ending::Resolved { evidence }) => {
+                report.proof = Some(evidence.proof.level());
+                report.suite = evidence.suite_result();
+            }
+            Some(Ending::Clean) => {
+                report.proof = state.flow.sweep().and_then(Sweep::proof);
+                report.suite = worst_suite_result(state);
+            }
+            Some(Ending::NeedsInput { question }) => report.question = Some(question.clone()),
+            Some(Ending::Blocked) => report.reason = state.turns.last().map(|turn| account::prose(turn.message())),
+            Some(other) => report.reason = other.reason().map(str::to_owned),
+            None => {}
         }
+        report
     }
 
     /// Secrets are masked in all but `code`, which has to stay runnable.
     pub fn into_json(mut self, secrets: &Secrets) -> String {
-        let claims = self.findings.iter_mut().flatten().map(|finding| &mut finding.claim);
-        let texts = self.warnings.iter_mut().chain(&mut self.question).chain(&mut self.reason).chain([&mut self.title]);
-        texts.chain(claims).for_each(|text| *text = secrets.mask(text).into_owned());
-        super::text::json_line(&self)
+        let mut texts = vec![&mut self.title];
+        texts.extend(&mut self.warnings);
+        texts.extend(&mut self.question);
+        texts.extend(&mut self.reason);
+        for finding in self.findings.iter_mut().flatten() {
+            texts.push(&mut finding.claim);
+        }
+        for text in texts {
+            *text = secrets.mask(text).into_owned();
+        }
+        text::json_line(&self)
     }
+}
+
+/// Over all the fixes that a sweep accepted. `None` if the suite did not run for one of them.
+fn worst_suite_result(state: &State) -> Option<SuiteResult> {
+    let mut worst = None;
+    for turn in &state.turns {
+        if let Some(Verdict::Accepted(evidence)) = &turn.verdict {
+            worst = worst.max(Some(evidence.suite_result()?));
+        }
+    }
+    worst
 }

@@ -149,6 +149,7 @@ pub enum Task {
     Fix {
         bug: String,
     },
+    Verify(VerifyTask),
     Sweep(SweepTask),
     Script(ScriptTask),
     Init,
@@ -159,6 +160,15 @@ impl Task {
     pub fn edits_tree(&self) -> bool {
         matches!(self, Self::Fix { .. } | Self::Sweep(_))
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VerifyTask {
+    /// The revision that the working tree is compared with, as the user named it.
+    pub base: String,
+    /// Where the change begins: the merge base of that revision and HEAD.
+    pub base_commit: String,
+    pub reproduction: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -212,6 +222,7 @@ impl Header {
             (Task::Fix { bug }, _) => bug.trim_start_matches(['#', ' ']),
             (Task::Sweep(SweepTask { focus: Some(focus), .. }), _) => &format!("sweep: {focus}"),
             (Task::Sweep(_), _) => "sweep",
+            (Task::Verify(verify), _) => &format!("verify: the change since {}", verify.base),
             (Task::Script(script), _) => &format!("script: {}", script.name),
             (Task::Init, _) => "init",
         };

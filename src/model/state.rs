@@ -1,15 +1,16 @@
-//! A run as its events describe it. The live run, `resume` and every report share this one fold.
+//! A run as its events describe it: what all flows share. The live run, `resume` and every report build it alike.
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
 use super::event::Event;
-use super::evidence::{Baseline, Refusal, Sighting, Trial, Verdict};
+use super::evidence::{CheckOutput, Refusal, Trial, Verdict};
+use super::flow::FlowState;
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
-use super::sweep::{Phase, Sweep};
+use super::sweep::Phase;
 use super::turn::{Payer, Signal, TurnEnd, Usage};
 use super::units::Dollars;
 
@@ -19,6 +20,7 @@ const DEFAULT_CAP: Dollars = Dollars(25.0);
 #[derive(Clone, Debug)]
 pub struct State {
     pub header: Header,
+    pub flow: FlowState,
     /// Time spent running, without the pauses between a stop and its `resume`.
     pub elapsed: Duration,
     pub last_event: DateTime<Utc>,
@@ -31,28 +33,21 @@ pub struct State {
     pub conversation: Option<Conversation>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
-    /// The user has changed the tree since the check was first measured.
-    pub user_edited: bool,
     /// Files in which part of the fix is now the user's, so that a commit would lack it.
-    pub ceded: Vec<String>,
-    pub baseline: Option<Baseline>,
-    /// The suite's result on the tree with this id.
-    pub suite_baseline: Option<(String, Trial)>,
+    pub taken_over_by_user: Vec<String>,
+    pub suite_baseline: Option<SuiteBaseline>,
     /// Turns that have ended, and the one in progress.
     pub turns: Vec<Turn>,
     pub current: Option<Turn>,
+    /// How many of `turns` came before work last began or was resumed.
     pub turns_before_start: usize,
     /// How many of `turns` came before the last `resume`, which overrules their reasons to stop.
     pub overruled: usize,
-    /// How many of `turns` came before each fresh start that a stall caused.
-    pub stalls: Vec<usize>,
     /// Everything the user has said, and how much of it the agent has yet to hear.
     pub guidance: Vec<String>,
     pub unheard: Vec<String>,
     /// How many of `unheard` were in time for the current turn's prompt.
     pub in_prompt: usize,
-    pub sweep: Sweep,
-    pub repair: Option<Repair>,
     pub warnings: Vec<String>,
     pub commits: Vec<String>,
     pub placement: Placement,
@@ -68,10 +63,11 @@ pub struct Conversation {
     pub briefed: bool,
 }
 
+/// The suite's result without the fix. It is kept across turns for as long as that tree stays the same.
 #[derive(Clone, Debug)]
-pub struct Repair {
-    pub code: String,
-    pub diff: String,
+pub struct SuiteBaseline {
+    pub tree: String,
+    pub trial: Trial,
 }
 
 /// Where the run's changes are.
@@ -92,7 +88,7 @@ pub struct Turn {
     /// The visible tree before the turn, and all trees after it.
     pub before: Option<String>,
     pub after: Option<Trees>,
-    pub check: Option<Sighting>,
+    pub check: Option<CheckOutput>,
     pub verdict: Option<Verdict>,
 }
 
@@ -115,7 +111,7 @@ impl Turn {
         self.after.as_ref().map(|trees| trees.head.tree.as_str())
     }
 
-    /// Without snapshots, any turn may have.
+    /// Without snapshots nobody can tell, so every turn is taken to have changed files.
     pub fn changed_files(&self) -> bool {
         self.tree().is_none() || self.tree() != self.before.as_deref()
     }
@@ -131,6 +127,7 @@ impl Turn {
 impl State {
     pub fn new(header: Header, created: DateTime<Utc>) -> Self {
         Self {
+            flow: FlowState::new(&header.task),
             header,
             elapsed: Duration::ZERO,
             last_event: created,
@@ -142,20 +139,15 @@ impl State {
             conversation: None,
             trees: None,
             files: Vec::new(),
-            user_edited: false,
-            ceded: Vec::new(),
-            baseline: None,
+            taken_over_by_user: Vec::new(),
             suite_baseline: None,
             turns: Vec::new(),
             current: None,
             turns_before_start: 0,
             overruled: 0,
-            stalls: Vec::new(),
             guidance: Vec::new(),
             unheard: Vec::new(),
             in_prompt: 0,
-            sweep: Sweep::default(),
-            repair: None,
             warnings: Vec::new(),
             commits: Vec::new(),
             placement: Placement::InTree,
@@ -182,58 +174,97 @@ impl State {
         (applies && self.header.reports_cost).then_some(DEFAULT_CAP)
     }
 
+    /// Every event is named here, so that a new one cannot be forgotten.
     pub fn apply(&mut self, event: &Event, at: DateTime<Utc>) {
-        if self.ending.is_none() && !matches!(event, Event::Started { .. }) && self.starts > 0 {
+        let was_running = self.starts > 0 && self.ending.is_none();
+        if was_running && !matches!(event, Event::Started { .. }) {
             self.elapsed += (at - self.last_event).to_std().unwrap_or_default();
         }
         self.last_event = at;
+        self.flow.apply(event, self.turns.len());
         match event {
             Event::Started { settings, payer, commit } => self.start(settings, *payer, commit.as_ref()),
             Event::Snapshot { trees, files } => {
-                (self.trees, self.files) = (Some(trees.clone()), files.clone());
+                self.trees = Some(trees.clone());
+                self.files.clone_from(files);
             }
-            Event::UserEdited { ceded } => {
-                self.user_edited = self.baseline.is_some();
-                self.ceded.extend_from_slice(ceded);
+            Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
+            Event::SuiteBaseline { tree, trial } => {
+                self.suite_baseline = Some(SuiteBaseline { tree: tree.clone(), trial: trial.clone() });
             }
-            Event::Baseline(baseline) => self.baseline = Some(baseline.clone()),
-            Event::SuiteBaseline { tree, trial } => self.suite_baseline = Some((tree.clone(), trial.clone())),
             Event::TurnStarted { iteration, phase } => self.start_turn(*iteration, *phase),
             Event::Connected { conversation, model, payer } => self.connect(conversation.as_ref(), model, *payer),
-            Event::Hypothesis { text } => self.current.iter_mut().for_each(|turn| turn.hypotheses.push(text.clone())),
-            Event::Spent(usage) => {
-                self.usage += *usage;
-                self.current.iter_mut().for_each(|turn| turn.usage += *usage);
-                self.conversation.iter_mut().for_each(|conversation| conversation.usage += *usage);
+            Event::Hypothesis { text } => {
+                if let Some(turn) = &mut self.current {
+                    turn.hypotheses.push(text.clone());
+                }
             }
+            Event::Spent(usage) => self.spend(*usage),
             Event::Waiting { .. } => self.current = None,
-            Event::ConversationDropped { stalled, .. } => {
-                self.conversation = None;
-                self.stalls.extend(stalled.then_some(self.turns.len()));
-            }
+            Event::ConversationDropped { .. } => self.conversation = None,
             Event::TurnEnded(end) => self.end_turn(end),
             Event::Told { text, delivered } => {
                 self.guidance.push(text.clone());
-                self.unheard.extend((!delivered).then(|| text.clone()));
+                if !delivered {
+                    self.unheard.push(text.clone());
+                }
             }
-            Event::Checked(seen) => self.turns.last_mut().into_iter().for_each(|turn| turn.check = Some(seen.clone())),
+            Event::Checked(output) => {
+                if let Some(turn) = self.turns.last_mut() {
+                    turn.check = Some(output.clone());
+                }
+            }
             Event::Judged(verdict) => {
-                self.turns.last_mut().into_iter().for_each(|turn| turn.verdict = Some(verdict.clone()));
+                if let Some(turn) = self.turns.last_mut() {
+                    turn.verdict = Some(verdict.clone());
+                }
             }
-            Event::PhaseEnded { report, findings } => {
-                self.sweep.phases.push(report.clone());
-                self.sweep.findings.clone_from(findings);
-                self.ceded.clear();
-                self.trees.iter_mut().for_each(|trees| trees.mark = None);
+            Event::PhaseEnded { .. } => {
+                self.taken_over_by_user.clear();
+                if let Some(trees) = &mut self.trees {
+                    trees.mark = None;
+                }
             }
-            Event::Repaired { code, diff } => self.repair = Some(Repair { code: code.clone(), diff: diff.clone() }),
-            Event::Warning { text } if !self.warnings.contains(text) => self.warnings.push(text.clone()),
+            Event::Warning { text } => {
+                if !self.warnings.contains(text) {
+                    self.warnings.push(text.clone());
+                }
+            }
             Event::Committed { commit, .. } => self.commits.push(commit.clone()),
             Event::Parked => self.placement = Placement::Parked,
             Event::Unparked => self.placement = Placement::InTree,
-            Event::Undone => (self.placement, self.ceded) = (Placement::Undone, Vec::new()),
-            Event::Ended(ending) => (self.ending, self.current) = (Some(ending.clone()), None),
-            _ => {}
+            Event::Undone => {
+                self.placement = Placement::Undone;
+                self.taken_over_by_user.clear();
+            }
+            Event::Ended(ending) => {
+                self.ending = Some(ending.clone());
+                self.current = None;
+            }
+            // The state is made from this event, and only the flow's own part takes note of the other two.
+            Event::Created(_) | Event::Baseline(_) | Event::Repaired { .. } => {}
+            // These are shown and logged, and never journalled.
+            Event::Delta { .. }
+            | Event::Said { .. }
+            | Event::Thought { .. }
+            | Event::ToolStarted { .. }
+            | Event::ToolEnded { .. }
+            | Event::Stderr { .. }
+            | Event::Asked { .. }
+            | Event::Running { .. }
+            | Event::Ran { .. }
+            | Event::Proposed { .. }
+            | Event::Note { .. } => {}
+        }
+    }
+
+    fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+        if let Some(turn) = &mut self.current {
+            turn.usage += usage;
+        }
+        if let Some(conversation) = &mut self.conversation {
+            conversation.usage += usage;
         }
     }
 
@@ -278,7 +309,9 @@ impl State {
         }
         if matches!(end, TurnEnd::Replied { .. }) {
             self.unheard.drain(..self.in_prompt.min(self.unheard.len()));
-            self.conversation.iter_mut().for_each(|conversation| conversation.briefed = true);
+            if let Some(conversation) = &mut self.conversation {
+                conversation.briefed = true;
+            }
         }
     }
 

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::evidence::ProofLevel;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -112,7 +114,11 @@ impl Finding {
     }
 
     pub fn place(&self) -> Option<String> {
-        self.file.as_ref().map(|file| self.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}")))
+        let file = self.file.as_ref()?;
+        match self.line {
+            Some(line) => Some(format!("{file}:{line}")),
+            None => Some(file.clone()),
+        }
     }
 }
 
@@ -148,9 +154,14 @@ impl Sweep {
     }
 
     /// The weakest proof behind any of its fixes.
-    pub fn proof(&self) -> Option<&'static str> {
-        let unverified = self.findings.iter().any(|finding| finding.state == FindingState::Unverified);
-        self.findings.iter().any(Finding::is_fixed).then_some(if unverified { "unverified" } else { "reproduced" })
+    pub fn proof(&self) -> Option<ProofLevel> {
+        if self.findings.iter().any(|finding| finding.state == FindingState::Unverified) {
+            Some(ProofLevel::Unverified)
+        } else if self.findings.iter().any(Finding::is_fixed) {
+            Some(ProofLevel::Reproduced)
+        } else {
+            None
+        }
     }
 
     pub fn count(&self, phase: Phase, status: PhaseStatus) -> usize {

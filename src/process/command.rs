@@ -22,7 +22,7 @@ pub struct Command {
     pub(super) env: Vec<(OsString, Option<OsString>)>,
     pub(super) limits: Option<Limits>,
     pub(super) merge_stderr: bool,
-    pub(super) pulse: Option<OsString>,
+    pub(super) heartbeat: Option<OsString>,
 }
 
 /// Resource limits for each process of an untrusted program. Windows has none.
@@ -94,8 +94,8 @@ impl Command {
     }
 
     /// Has its keeper keep this file, for [`time_of_death`](super::time_of_death).
-    pub fn pulse(mut self, file: &Path) -> Self {
-        self.pulse = Some(file.into());
+    pub fn heartbeat(mut self, file: &Path) -> Self {
+        self.heartbeat = Some(file.into());
         self
     }
 

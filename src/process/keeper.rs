@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::pulse::Pulse;
+use super::heartbeat::Heartbeat;
 use super::{Command, os};
 
 pub const ROLE: &str = "__keeper";
@@ -38,7 +38,7 @@ pub(super) enum News {
 
 pub fn main() -> ExitCode {
     let Some(Order::Start(command)) = next_order() else { return ExitCode::FAILURE };
-    let _pulse = command.pulse.as_ref().map(|file| Pulse::start(file.as_ref()));
+    let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
     let (news, inbox) = mpsc::channel();
     let started = os::Family::found().and_then(|family| Ok((family, spawn(&command)?)));
     let (family, mut child) = match started {
@@ -119,7 +119,7 @@ fn watch(family: &os::Family, command: u32, inbox: &Receiver<News>) -> u8 {
             }
             kill_at = Some(kill_at.map_or(due, |earlier| earlier.min(due)));
         }
-        // Again at every pulse, since a dying process can fork one last time.
+        // Again at every heartbeat, since a dying process can fork one last time.
         if let Some(overdue) = kill_at.and_then(|due| Instant::now().checked_duration_since(due)) {
             family.kill(command);
             // What is left now belongs to another user, or is stuck in the kernel.

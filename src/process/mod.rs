@@ -3,9 +3,9 @@
 mod capture;
 mod child;
 mod command;
+mod heartbeat;
 pub mod keeper;
 mod lines;
-mod pulse;
 mod sandbox;
 mod stop;
 
@@ -16,8 +16,8 @@ mod os;
 pub use capture::Capture;
 pub use child::{Child, Chunk};
 pub use command::{Command, Limits, respawn_detached};
+pub use heartbeat::time_of_death;
 pub use lines::{HeadTail, Line, Splitter};
 pub use os::{await_typing, leave_terminal, owns_terminal, share_with_children};
-pub use pulse::time_of_death;
 pub use sandbox::Sandbox;
 pub use stop::Stop;

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::os;
-use crate::model::outcome::{EXIT_INTERRUPTED, Ending, Halt};
+use crate::model::outcome::{EXIT_INTERRUPTED, Ending, Halt, LimitKind};
 
 const OUT_OF_TIME: &str = "the time limit (--max-time) was reached";
 
@@ -45,7 +45,7 @@ impl Stop {
     }
 
     /// Has the effect of one Ctrl-C.
-    pub fn request() {
+    pub fn request(&self) {
         REQUESTS.send_modify(|requests| *requests = (*requests).max(1));
     }
 
@@ -57,14 +57,18 @@ impl Stop {
         if *REQUESTS.borrow() >= self.threshold {
             return Err(Halt(Ending::Interrupted));
         }
-        if self.time_left() == Some(Duration::ZERO) { Err(Halt::limit(OUT_OF_TIME)) } else { Ok(()) }
+        if self.time_left() == Some(Duration::ZERO) {
+            Err(Halt(Ending::Limit { reason: OUT_OF_TIME.into(), limit: LimitKind::Time }))
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn wait(&self) -> Halt {
         tokio::select! {
             biased;
             () = requested(self.threshold) => Halt(Ending::Interrupted),
-            () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Halt::limit(OUT_OF_TIME),
+            () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Halt(Ending::Limit { reason: OUT_OF_TIME.into(), limit: LimitKind::Time }),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::runners::unittest_id;
+use crate::lab::runners::unittest_id;
 use crate::model::bench::Grade;
 use crate::model::results::{Results, Status};
 

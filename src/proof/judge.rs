@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use super::edits::Edits;
 use super::rules::{self, Demand, Precedent, Standing};
-use super::runners::runs_tests;
-use super::{Protected, Tester};
+use crate::checkout::{Change, Checkout};
+use crate::lab::edits::Edits;
+use crate::lab::runners::runs_tests;
+use crate::lab::{Protected, Tester};
 use crate::model::event::Event;
 use crate::model::evidence::{Baseline, Contrast, Exit, Proof, Refusal, Role, SuiteReport, Trial, Verdict};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
-use crate::workspace::{Change, Workspace};
 
 pub struct Claim<'a> {
     pub reproduction: Reproduction,
@@ -34,7 +34,7 @@ pub enum Reproduction {
 
 pub struct Judge<'a> {
     tester: Tester<'a>,
-    workspace: Option<&'a Workspace>,
+    checkout: Option<&'a Checkout>,
     /// Someone saved a file during a swap.
     pub disturbed: bool,
 }
@@ -73,7 +73,7 @@ impl Hurdle<'_> {
     async fn clear(&self, tester: &mut Tester<'_>) -> Result<Trial, Early> {
         let (trial, refusal) = self.attempt(tester).await?;
         if self.demand.role == Role::Check {
-            tester.sink.emit(Event::Checked(trial.sighting()));
+            tester.sink.emit(Event::Checked(trial.check_output()));
         }
         refuse_if(refusal, &trial).map(|()| trial)
     }
@@ -90,8 +90,8 @@ impl Hurdle<'_> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(tester: Tester<'a>, workspace: Option<&'a Workspace>) -> Self {
-        Self { tester, workspace, disturbed: false }
+    pub fn new(tester: Tester<'a>, checkout: Option<&'a Checkout>) -> Self {
+        Self { tester, checkout, disturbed: false }
     }
 
     pub async fn judge(&mut self, claim: &Claim<'_>) -> Result<Verdict> {
@@ -177,10 +177,10 @@ impl<'a> Judge<'a> {
     }
 
     fn edits(&self, claim: &Claim) -> Result<Edits> {
-        let (Some(workspace), Some((base, head))) = (self.workspace, claim.trees) else { return Ok(Edits::default()) };
+        let (Some(checkout), Some((base, head))) = (self.checkout, claim.trees) else { return Ok(Edits::default()) };
         let commands: Vec<_> = claim.check.map(|(line, _)| line).into_iter().chain(&claim.suite).collect();
-        let protected = Protected::new(&self.tester.settings.protect, workspace.root(), self.tester.dir, &commands)?;
-        Edits::sort(&workspace.changes(base, head)?, &protected, workspace, self.tester.dir)
+        let protected = Protected::new(&self.tester.settings.protect, checkout.root(), self.tester.dir, &commands)?;
+        Edits::sort(&checkout.changes(base, head)?, &protected, checkout, self.tester.dir)
     }
 
     async fn clear(&mut self, hurdle: Option<&Hurdle<'_>>) -> Result<Option<Trial>, Early> {
@@ -268,7 +268,7 @@ impl<'a> Judge<'a> {
         after: &Trial,
         edits: &Edits,
     ) -> Result<Result<Proof, String>> {
-        if self.workspace.is_none() {
+        if self.checkout.is_none() {
             let reason = "without snapshots, the reproduction cannot be run without the fix".into();
             return Ok(Ok(Proof::Unverified { reason }));
         }
@@ -295,10 +295,16 @@ impl<'a> Judge<'a> {
         on_originals: Option<Trial>,
         edits: &Edits,
     ) -> Result<(Option<SuiteReport>, Vec<String>), Early> {
-        let not_measured =
-            |reason: &str| Ok((Some(SuiteReport::NotMeasured { reason: format!("{line} {reason}") }), Vec::new()));
+        let not_measured = |reason: &str| {
+            Ok((Some(SuiteReport::NotMeasured { reason: format!("{line} {reason}"), ran: false }), Vec::new()))
+        };
         let held = |failing_before| {
-            Some(SuiteReport::Held { command: line.to_string(), score: after.score(), failing_before })
+            Some(SuiteReport::Held {
+                command: line.to_string(),
+                score: after.score(),
+                failing_before,
+                edited: Vec::new(),
+            })
         };
         if let Some(reason) = unmeasured(after) {
             // A detected suite that is not installed is common, and says nothing about the fix.
@@ -354,13 +360,13 @@ impl<'a> Judge<'a> {
     }
 
     async fn swap<T>(&mut self, tree: &str, changes: &[Change], work: impl AsyncFn(&mut Tester<'a>) -> T) -> Result<T> {
-        let Some(workspace) = self.workspace.filter(|_| !changes.is_empty()) else {
+        let Some(checkout) = self.checkout.filter(|_| !changes.is_empty()) else {
             return Ok(work(&mut self.tester).await);
         };
         self.tester
             .sink
             .note(format!("Testing the project {tree}: {} swapped for a moment.", text::count(changes.len(), "file")));
-        let (outcome, written) = workspace.swap(changes, async || work(&mut self.tester).await).await?;
+        let (outcome, written) = checkout.swap(changes, async || work(&mut self.tester).await).await?;
         if !written.dropped.is_empty() {
             let (files, copies) = (text::list(&written.dropped, 10), written.copies.display());
             self.tester.sink.note(format!("The command rewrites {files}; its versions were moved to {copies}."));

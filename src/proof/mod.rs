@@ -1,21 +1,9 @@
-//! Runs checks, reads test results and judges claims. The agent's word decides nothing here.
+//! Decides what the evidence shows. Nothing here runs a command or reads a file.
 
-mod detect;
-mod doctests;
-mod edits;
-mod flaky;
 pub mod grading;
-mod graft;
 mod judge;
-mod protected;
-mod recipes;
 mod rules;
-mod runners;
 pub mod silencing;
-mod tester;
 
-pub use detect::detect_suite;
 pub use judge::{Claim, Judge, Reproduction};
-pub use protected::Protected;
 pub use rules::{Precedent, same_failure};
-pub use tester::{Tester, missing_program};

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::runners::runs_tests;
-use crate::model::evidence::{Evidence, Proof, Refusal, Role, Sighting, SuiteReport, Trial, Verdict};
+use crate::lab::runners::runs_tests;
+use crate::model::evidence::{CheckOutput, Evidence, Proof, Refusal, Role, SuiteReport, Trial, Verdict};
 use crate::model::results::{Fate, Loss, Results};
 use crate::model::settings::CommandLine;
 
@@ -162,12 +162,12 @@ pub fn conclude(standing: Standing, precedent: Precedent, require_proof: bool) -
 }
 
 /// Whether two failures differ only in times, addresses and temporary names.
-pub fn same_failure(first: &Sighting, second: &Sighting) -> bool {
+pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"\d+(\.\d+)? ?m?s\b|\d\d:\d\d:\d\d\S*|0x[0-9a-f]+|/tmp/\S+|duration_ms.*|' \(\d+\) panicked|(?m:^ *(Compiling|Finished) .*\n)";
         Regex::new(pattern).expect("a valid pattern")
     });
-    let gist = |seen: &'_ Sighting| NOISE.replace_all(&seen.output, "").into_owned();
+    let gist = |seen: &'_ CheckOutput| NOISE.replace_all(&seen.output, "").into_owned();
     !first.score.passed() && first.score == second.score && gist(first) == gist(second)
 }
 
@@ -222,7 +222,7 @@ mod tests {
 
     #[test]
     fn failures_differ_by_what_they_say_not_by_how_long_they_took() {
-        let seen = |output: &str| Trial { output: output.into(), ..trial(1, None) }.sighting();
+        let seen = |output: &str| Trial { output: output.into(), ..trial(1, None) }.check_output();
         assert!(same_failure(&seen("gave 6 in 0.12s at 0x7f1"), &seen("gave 6 in 1.50s at 0x7e2")));
         assert!(!same_failure(&seen("gave 6"), &seen("gave 7")));
     }
@@ -240,7 +240,7 @@ mod tests {
             let sound = which == 0 && !edited;
             match conclude(standing, precedent, required) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
-                    prop_assert_eq!(evidence.proof.level() == "verified", sound);
+                    prop_assert_eq!(evidence.proof.level() == crate::model::evidence::ProofLevel::Verified, sound);
                     prop_assert!(sound || !required);
                 }
                 _ => prop_assert!(!sound && (required || asked != [true; 2])),

@@ -47,7 +47,7 @@ impl Home {
     }
 
     /// Tells until when the run's agent lived.
-    pub fn pulse_file(&self, id: &str) -> PathBuf {
+    pub fn heartbeat_file(&self, id: &str) -> PathBuf {
         self.run_dir(id).join("pulse")
     }
 

@@ -16,8 +16,7 @@ pub struct Dashboard {
 }
 
 impl Dashboard {
-    pub fn of(state: &State) -> Self {
-        let sweep = &state.sweep;
+    pub fn of(state: &State, sweep: &crate::model::sweep::Sweep) -> Self {
         // A phase goes on after its turn, while daveloop checks what it did.
         let latest = state.current.as_ref().or(state.turns.last()).and_then(|turn| Some((turn.iteration, turn.phase?)));
         let current =

@@ -1,8 +1,8 @@
 //! How a run's end is put into words: evidence first. The terminal, the summary and the page all say this.
 
 use super::Tone;
-use crate::model::evidence::{Contrast, Evidence, Proof, SuiteReport};
-use crate::model::outcome::Ending;
+use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, SuiteReport};
+use crate::model::outcome::{Ending, LimitKind};
 use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State, Turn};
@@ -43,7 +43,9 @@ pub fn headline(state: &State) -> (Tone, String) {
             _ => (Tone::Good, "BUG SUCCESSFULLY RESOLVED"),
         },
         (Some(Ending::Clean), Task::Init) => (Tone::Good, "The project was studied"),
-        (Some(Ending::Clean), _) if state.sweep.proof() == Some("unverified") => {
+        (Some(Ending::Clean), _)
+            if state.flow.sweep().is_some_and(|sweep| sweep.proof() == Some(ProofLevel::Unverified)) =>
+        {
             (Tone::Warning, "CLEAN, WITH UNVERIFIED FIXES")
         }
         (Some(Ending::Clean), _) => (Tone::Good, "CLEAN"),
@@ -51,6 +53,7 @@ pub fn headline(state: &State) -> (Tone, String) {
         (Some(Ending::Unchanged), _) => (Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
         (Some(Ending::Blocked), _) => (Tone::Bad, &*format!("{agent} is blocked - needs human help")),
         (Some(Ending::NeedsInput { .. }), _) => (Tone::Warning, &*format!("{agent} needs an answer")),
+        (Some(Ending::Refused { .. }), _) => (Tone::Bad, "REFUSED"),
         (Some(Ending::Stalled { .. }), _) => (Tone::Bad, "STALLED"),
         (Some(Ending::MaxIterations), _) => (
             Tone::Warning,
@@ -85,7 +88,7 @@ pub fn facts(state: &State) -> Facts {
     let paths: Vec<_> = state.files.iter().map(|file| file.path.as_str()).collect();
     let changed = format!("{} ({})", list(&paths, 10), diffstat(&state.files));
     match (state.placement, &state.header.task) {
-        (_, Task::Script(script)) if !script.write && state.repair.as_ref().is_some_and(|it| !it.diff.is_empty()) => {
+        (_, Task::Script(script)) if !script.write && state.flow.repair().is_some_and(|it| !it.diff.is_empty()) => {
             facts.text("Changed", "nothing; --write applies the fix")
         }
         _ if state.trees.is_none() => {}
@@ -133,7 +136,7 @@ fn evidence_facts(facts: &mut Facts, evidence: &Evidence, state: &State) {
     }
     if let Proof::Verified(contrast) | Proof::Reproduced(contrast) = &evidence.proof {
         let Contrast { command, before, after, passes, tests_fixed } = contrast;
-        let sampled = state.baseline.as_ref().filter(|baseline| baseline.failed() && baseline.runs > 1);
+        let sampled = state.flow.baseline().filter(|baseline| baseline.failed() && baseline.runs > 1);
         let rate = sampled.map(|baseline| format!("; failed {} of {} runs", baseline.failures, baseline.runs));
         let streak = (*passes > 1).then(|| format!("; passed {passes} times in a row"));
         let basis = after.tests.is_none().then_some("; judged by exit status alone");
@@ -145,19 +148,19 @@ fn evidence_facts(facts: &mut Facts, evidence: &Evidence, state: &State) {
         }
     }
     match &evidence.suite {
-        Some(SuiteReport::Held { command, score, failing_before }) => {
+        Some(SuiteReport::Held { command, score, failing_before, .. }) => {
             facts.text("Suite", format!("no regression in {command}: {score}"));
             if !failing_before.is_empty() {
                 facts.text("Old failures", list(failing_before, 10));
             }
         }
-        Some(SuiteReport::NotMeasured { reason }) => facts.text("Suite", format!("not measured: {reason}")),
+        Some(SuiteReport::NotMeasured { reason, .. }) => facts.text("Suite", format!("not measured: {reason}")),
         None => {}
     }
 }
 
 fn unresolved_facts(facts: &mut Facts, state: &State) {
-    if let (Some(check), Some(baseline)) = (&state.settings().check, &state.baseline) {
+    if let (Some(check), Some(baseline)) = (&state.settings().check, state.flow.baseline()) {
         facts.code("Check", check);
         facts.text("Before", baseline.trial.score());
         state
@@ -174,7 +177,9 @@ fn unresolved_facts(facts: &mut Facts, state: &State) {
 }
 
 fn findings(state: &State) -> String {
-    let number = |wanted: fn(&FindingState) -> bool| state.sweep.findings.iter().filter(|it| wanted(&it.state)).count();
+    let number = |wanted: fn(&FindingState) -> bool| {
+        state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings).filter(|it| wanted(&it.state)).count()
+    };
     let parts = [
         (number(|it| matches!(it, FindingState::Reproduced { .. })), "fixed and reproduced"),
         (number(|it| matches!(it, FindingState::Unverified)), "fixed but unverified"),
@@ -197,7 +202,7 @@ pub fn next_steps(state: &State, place: &str) -> Facts {
         Some(Ending::NeedsInput { .. }) => steps.code("Answer", format!("{resume}{more} --message \"...\"")),
         Some(ending) if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) => {}
         Some(_) if out_of_turns => steps.code("Go on", format!("{resume}{more}")),
-        Some(Ending::Limit { reason }) if reason.contains("cost cap") => {
+        Some(Ending::Limit { limit: LimitKind::Cost, .. }) => {
             steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL"))
         }
         Some(Ending::Blocked | Ending::Stalled { .. } | Ending::Unchanged) => {

@@ -43,7 +43,7 @@ pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Re
         "warnings": state.warnings,
         "bug": text::excerpt(state.header.bug(), 64 << 10),
         "account": markdown::closing_account(state),
-        "findings": state.sweep.findings.iter().map(|it| json!([it.to_string(), it.state.to_string()])).collect::<Value>(),
+        "findings": state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings).map(|it| json!([it.to_string(), it.state.to_string()])).collect::<Value>(),
         "charts": charts(state),
         "trail": markdown::trail(state),
         "diff": diff.lines().map(|line| json!([kind(line), line])).collect::<Value>(),
@@ -77,7 +77,7 @@ fn charts(state: &State) -> Vec<Value> {
     };
     let iterations: Vec<_> = state.turns.chunk_by(|a, b| a.iteration == b.iteration).collect();
     let start =
-        state.baseline.as_ref().map(|it| it.trial.score()).or_else(|| Some(state.turns.iter().find_map(contrast)?.0));
+        state.flow.baseline().map(|it| it.trial.score()).or_else(|| Some(state.turns.iter().find_map(contrast)?.0));
     let after = |turns: &[Turn]| {
         turns.iter().find_map(|turn| contrast(turn).map(|it| it.1).or(Some(turn.check.as_ref()?.score)))
     };

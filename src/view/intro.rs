@@ -18,6 +18,7 @@ pub fn show(screen: &Screen, state: &State, here: &Path) {
         Task::Fix { .. } => "fixes the bug, then proves it",
         Task::Sweep(_) => "sweep: scan, fix, break, test",
         Task::Script(_) => "script: run, repair, run again",
+        Task::Verify(_) => "verify: is this change a proven fix?",
         Task::Init => "init: studying the project",
     };
     screen.blank();

@@ -23,7 +23,7 @@ pub fn summary(state: &State, diff: &str) -> String {
     }
     closing_account(state).into_iter().for_each(|(heading, body)| section(heading, escape(&body)));
     if matches!(state.header.task, Task::Sweep(_)) {
-        let findings = state.sweep.findings.iter();
+        let findings = state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings);
         section(
             "Findings",
             list(findings.map(|it| format!("{} ({})", escape(&it.to_string()), escape(&it.state.to_string())))),
@@ -63,8 +63,8 @@ pub fn closing_account(state: &State) -> Vec<(&'static str, String)> {
 
 /// What happened in each iteration or phase, as a title and notes.
 pub fn trail(state: &State) -> Vec<(String, Vec<String>)> {
-    if matches!(state.header.task, Task::Sweep(_)) {
-        let phases = state.sweep.phases.iter();
+    if let Some(sweep) = state.flow.sweep() {
+        let phases = sweep.phases.iter();
         let notes = |report: &crate::model::sweep::PhaseReport| {
             let summary = Some(report.summary.clone()).filter(|summary| !report.reported.contains(summary));
             summary.into_iter().chain(report.reported.clone()).collect()

@@ -10,10 +10,10 @@ use crate::model::text;
 pub fn runs(screen: &Screen, runs: &[State]) {
     let cells = |state: &State| {
         let report = Report::of(state);
-        let proof = report
-            .proof
-            .map_or(report.outcome, |proof| if proof == "unverified" { "resolved, unverified" } else { proof });
-        let outcome = if proof.starts_with(report.outcome) { proof.into() } else { format!("resolved, {proof}") };
+        let outcome = match report.proof {
+            Some(proof) => format!("{}, {proof}", report.outcome),
+            None => report.outcome.to_string(),
+        };
         [
             report.id,
             outcome,

@@ -220,7 +220,10 @@ impl Terminal {
         let iteration = state.current.as_ref().map_or(state.iterations(), |turn| turn.iteration) as usize;
         let (most, spend, clock) = (state.settings().max_iterations.0 as usize, ending::spend(state), self.clock);
         let board = matches!(state.header.task, Task::Sweep(_)) && !self.shows_agent(state);
-        let (sweep, width) = (board.then(|| dashboard::Dashboard::of(state)), self.screen.width().unwrap_or(79));
+        let (sweep, width) = (
+            state.flow.sweep().filter(|_| board).map(|sweep| dashboard::Dashboard::of(state, sweep)),
+            self.screen.width().unwrap_or(79),
+        );
         self.screen.set_footer(Some(Box::new(move || {
             let whole_seconds = |duration: std::time::Duration| Span::seconds(duration.as_secs());
             let countdown =
@@ -266,10 +269,15 @@ impl View for Terminal {
     fn finish(&mut self, state: &State) {
         self.screen.set_footer(None);
         if state.starts > 0 && !matches!(state.header.task, Task::Init) {
-            if matches!(state.header.task, Task::Sweep(_)) && self.detail > Detail::Quiet {
+            if let Some(sweep) = state.flow.sweep()
+                && self.detail > Detail::Quiet
+            {
                 self.screen.blank();
-                let rows =
-                    dashboard::Dashboard::of(state).rows(self.screen.width().unwrap_or(100), Span(state.elapsed), None);
+                let rows = dashboard::Dashboard::of(state, sweep).rows(
+                    self.screen.width().unwrap_or(100),
+                    Span(state.elapsed),
+                    None,
+                );
                 rows.iter().for_each(|row| self.screen.row(row));
             }
             verdict::conclusion(&self.screen, state, &self.here);

@@ -38,7 +38,11 @@ pub fn conclusion(screen: &Screen, state: &State, here: &Path) {
     }
     screen.blank();
     let mut facts = ending::facts(state);
-    state.sweep.open().for_each(|finding| facts.text("Open", finding));
+    if let Some(sweep) = state.flow.sweep() {
+        for finding in sweep.open() {
+            facts.text("Open", finding);
+        }
+    }
     state.warnings.iter().for_each(|warning| facts.text("Warning", warning));
     if state.ending.is_some() {
         facts.code("Summary", intro::relative(&state.header.summary_path(), here));

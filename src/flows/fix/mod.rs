@@ -9,13 +9,14 @@ use self::plan::Step;
 use super::run::{Briefing, Run};
 use super::{Order, Project};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
+use crate::lab::Tester;
 use crate::model::account;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, Role};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{CommandLine, Task};
 use crate::model::state::State;
-use crate::proof::{Precedent, Tester};
+use crate::proof::Precedent;
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
@@ -41,7 +42,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
             Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt::next).await?,
             Step::Check(check) => {
                 let trial = run.tester().run(Role::Check, &check).await?;
-                run.emit(Event::Checked(trial.sighting()));
+                run.emit(Event::Checked(trial.check_output()));
             }
             Step::Judge => {
                 let precedent = Precedent::of(run.state().turns.iter().filter_map(|turn| turn.refusal()));
@@ -97,7 +98,7 @@ pub fn preview(project: &Project, order: &Order, bug: String) -> Result<[(String
         access: Access::Edit,
         thread: Thread::New,
         rules_file: project.home.rules_file("ID"),
-        pulse_file: project.home.pulse_file("ID"),
+        heartbeat_file: project.home.heartbeat_file("ID"),
         allowance: cap.map(|cap| cap.0),
         used: state.usage,
     };

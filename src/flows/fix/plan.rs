@@ -2,7 +2,7 @@
 
 use crate::flows::run::crash_streak;
 use crate::model::account;
-use crate::model::evidence::{Sighting, Verdict};
+use crate::model::evidence::{CheckOutput, Verdict};
 use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
 use crate::model::state::{State, Turn};
@@ -24,7 +24,7 @@ pub enum Step {
 }
 
 pub fn next(state: &State) -> Step {
-    match (&state.settings().check, &state.baseline) {
+    match (&state.settings().check, state.flow.baseline()) {
         (Some(check), None) => return Step::Measure(check.clone()),
         (_, Some(baseline)) if !baseline.failed() && state.header.bug().is_empty() => {
             return Step::End(Ending::NothingToFix);
@@ -58,9 +58,9 @@ fn question(turn: &Turn) -> String {
 }
 
 fn stall(state: &State) -> Option<Step> {
-    let fresh_start = state.stalls.last().copied().filter(|at| *at > state.overruled);
+    let fresh_start = state.flow.fix()?.stalls.last().copied().filter(|at| *at > state.overruled);
     let mut trees: Vec<_> = state.turns.first().and_then(|turn| turn.before.as_deref()).into_iter().collect();
-    let mut failure: Option<Sighting> = state.baseline.as_ref().map(|baseline| baseline.trial.sighting());
+    let mut failure: Option<CheckOutput> = state.flow.baseline().map(|baseline| baseline.trial.check_output());
     // For each turn that counts: whether its tree had been seen before, and whether the check failed as before.
     let mut recent = Vec::new();
     for (at, turn) in state.turns.iter().enumerate() {
@@ -147,7 +147,7 @@ mod tests {
         ] {
             let (state, step) = play(turns);
             assert!(format!("{step:?}").starts_with(wanted), "{turns}: {step:?}");
-            assert_eq!(state.stalls, stalls, "{turns}");
+            assert_eq!(state.flow.fix().unwrap().stalls, stalls, "{turns}");
         }
     }
 

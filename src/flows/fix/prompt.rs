@@ -28,7 +28,7 @@ pub fn next(state: &State, briefed: bool) -> Result<String> {
 }
 
 fn task(state: &State) -> Result<String> {
-    let baseline = state.baseline.as_ref().map(|baseline| {
+    let baseline = state.flow.baseline().map(|baseline| {
         json!({
             "runs": baseline.runs,
             "failures": baseline.failures,
@@ -52,7 +52,7 @@ fn task(state: &State) -> Result<String> {
         "suite": state.header.suite,
         "guidance": state.guidance,
         "attempts": attempts.collect::<Value>(),
-        "stalled": state.stalls.last() == Some(&state.turns.len()),
+        "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
     });
     render(&state.header.prompts, "task.md", values)
 }

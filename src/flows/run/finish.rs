@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Recorder, Run};
 use crate::agent::RUN_VARIABLE;
+use crate::checkout::Author;
 use crate::flows::{Project, history, sweep};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
@@ -17,7 +18,6 @@ use crate::model::text;
 use crate::process::{Capture, Command, Stop};
 use crate::store::{files, lock};
 use crate::view::markdown;
-use crate::workspace::Author;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -32,7 +32,7 @@ impl Run<'_> {
             self.warn("A message of yours came too late to reach the agent.".into());
         }
         // A turn whose changes are not recorded must stay open in the journal, for the next command to finish.
-        let recorded = self.workspace.is_none() || self.unrecorded != Some(Author::Run);
+        let recorded = self.checkout.is_none() || self.unrecorded != Some(Author::Run);
         if recorded {
             self.emit(Event::Ended(ending));
         } else {
@@ -56,12 +56,12 @@ impl Run<'_> {
     fn review_losses(&mut self) -> Result<()> {
         let state = self.state();
         let in_tree = state.trees.as_ref().filter(|_| state.placement == Placement::InTree);
-        let (Some(workspace), Some(trees)) = (&self.workspace, in_tree) else { return Ok(()) };
-        let changes = workspace.changes(&trees.base, &trees.head)?;
-        let lost = workspace.discarded(&changes, state.start_commit.as_deref())?;
+        let (Some(checkout), Some(trees)) = (&self.checkout, in_tree) else { return Ok(()) };
+        let changes = checkout.changes(&trees.base, &trees.head)?;
+        let lost = checkout.discarded(&changes, state.start_commit.as_deref())?;
         let edited = changes.iter().filter(|change| change.ignored && change.from.is_some() && change.to.is_some());
         let edited: Vec<_> = edited.map(|change| change.path.to_string()).collect();
-        let moved = state.starts == 1 && state.commits.is_empty() && workspace.head_commit() != state.start_commit;
+        let moved = state.starts == 1 && state.commits.is_empty() && checkout.head_commit() != state.start_commit;
         if !lost.is_empty() {
             self.warn(format!(
                 "The agent discarded uncommitted work in {}. `daveloop undo` brings it back.",

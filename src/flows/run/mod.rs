@@ -14,16 +14,17 @@ pub use turn::{Briefing, crash_streak};
 use super::{Session, Ticket};
 use crate::agent::signal::Repro;
 use crate::agent::{self, Conversation, RUN_VARIABLE};
+use crate::checkout::{Author, Checkout};
+use crate::lab::Tester;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Verdict;
 use crate::model::settings::{CommandLine, Header};
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::process::Sandbox;
-use crate::proof::{Claim, Judge, Precedent, Reproduction, Tester};
+use crate::proof::{Claim, Judge, Precedent, Reproduction};
 use crate::store::lock;
 use crate::view::View;
-use crate::workspace::{Author, Workspace};
 
 pub struct Run<'a> {
     pub session: &'a mut Session,
@@ -32,7 +33,7 @@ pub struct Run<'a> {
     pub header: Header,
     conversation: Conversation,
     /// `None` without snapshots.
-    workspace: Option<Workspace>,
+    checkout: Option<Checkout>,
     /// Who may have changed the tree since the last snapshot.
     unrecorded: Option<Author>,
     sandbox: Option<Sandbox>,
@@ -46,7 +47,7 @@ impl<'a> Run<'a> {
         header.settings = ticket.settings.take().unwrap_or(header.settings);
         let conversation = Conversation::new(agent::find(&header.settings)?);
         let sandbox = header.settings.sandbox.then(Sandbox::find).transpose()?;
-        Ok(Self { session, recorder, header, conversation, workspace: None, unrecorded: None, sandbox, ticket })
+        Ok(Self { session, recorder, header, conversation, checkout: None, unrecorded: None, sandbox, ticket })
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -55,7 +56,7 @@ impl<'a> Run<'a> {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
         }
         let (settings, payer) = (Box::new(self.header.settings.clone()), self.conversation.agent().payer());
-        self.emit(Event::Started { settings, payer, commit: self.session.project.workspace().head_commit() });
+        self.emit(Event::Started { settings, payer, commit: self.session.project.checkout().head_commit() });
         std::mem::take(&mut self.session.notices).into_iter().for_each(|notice| self.note(notice));
         self.ticket.message.take().into_iter().for_each(|text| self.emit(Event::Told { text, delivered: false }));
         self.recorder.check()
@@ -70,7 +71,7 @@ impl<'a> Run<'a> {
         self.tester_and_workspace().0
     }
 
-    fn tester_and_workspace(&mut self) -> (Tester<'_>, Option<&Workspace>) {
+    fn tester_and_workspace(&mut self) -> (Tester<'_>, Option<&Checkout>) {
         self.unrecorded.get_or_insert(Author::Command);
         let tester = Tester {
             dir: &self.header.dir,
@@ -81,7 +82,7 @@ impl<'a> Run<'a> {
             stop: &self.session.stop,
             sink: &mut self.recorder,
         };
-        (tester, self.workspace.as_ref())
+        (tester, self.checkout.as_ref())
     }
 
     /// Judges the last turn's claim that the changes since `base` are a fix.
@@ -93,23 +94,23 @@ impl<'a> Run<'a> {
             Repro::Missing => Reproduction::Missing,
         };
         let measured =
-            state.suite_baseline.clone().filter(|(tree, _)| base.as_ref().is_some_and(|base| base.tree == *tree));
+            state.suite_baseline.clone().filter(|known| base.as_ref().is_some_and(|base| base.tree == known.tree));
         let (head, check, baseline) =
-            (state.trees.clone().map(|it| it.head), state.settings().check.clone(), state.baseline.clone());
+            (state.trees.clone().map(|it| it.head), state.settings().check.clone(), state.flow.baseline().cloned());
         let claim = Claim {
             reproduction,
             trees: base.as_ref().zip(head.as_ref()),
             check: check.as_ref().zip(baseline.as_ref()),
-            user_edited: state.user_edited,
+            user_edited: state.flow.fix().is_some_and(|fix| fix.user_edited),
             suite: self.header.suite.clone().map(CommandLine::Shell),
-            suite_before: measured.as_ref().map(|(_, trial)| trial),
+            suite_before: measured.as_ref().map(|known| &known.trial),
             precedent,
         };
         if matches!(claim.reproduction, Reproduction::Command(_)) && self.unrecorded != Some(Author::User) {
             self.unrecorded = Some(Author::Reproduction);
         }
-        let (tester, workspace) = self.tester_and_workspace();
-        let mut judge = Judge::new(tester, workspace);
+        let (tester, checkout) = self.tester_and_workspace();
+        let mut judge = Judge::new(tester, checkout);
         let verdict = judge.judge(&claim).await;
         if judge.disturbed {
             self.unrecorded = Some(Author::User);

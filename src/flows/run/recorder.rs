@@ -3,6 +3,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
+use crate::checkout::{Advance, Checkout};
 use crate::model::event::{Event, Sink};
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
@@ -11,7 +12,6 @@ use crate::store::Home;
 use crate::store::journal::Journal;
 use crate::store::logs::Logs;
 use crate::view::{self, View};
-use crate::workspace::{Advance, Workspace};
 
 pub struct Recorder<'a> {
     pub state: State,
@@ -38,17 +38,21 @@ impl<'a> Recorder<'a> {
         self.journal.catch_up()
     }
 
-    pub fn advance(&mut self, workspace: &Workspace, Advance { trees, ceded }: Advance) -> Result<()> {
+    pub fn advance(&mut self, checkout: &Checkout, Advance { trees, taken_over_by_user }: Advance) -> Result<()> {
         if self.state.trees.as_ref() != Some(&trees) {
-            let files = workspace.stat(&trees.base, &trees.head)?;
+            let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
             self.emit(Event::Snapshot { trees, files });
         }
-        if let Some(files) = ceded.as_ref().filter(|files| !files.is_empty()).map(|files| text::list(files, 10)) {
+        if let Some(files) =
+            taken_over_by_user.as_ref().filter(|files| !files.is_empty()).map(|files| text::list(files, 10))
+        {
             self.warn(format!(
                 "You edited what the run had changed in {files}. That part is yours now: diff and undo leave it out."
             ));
         }
-        ceded.into_iter().for_each(|ceded| self.emit(Event::UserEdited { ceded }));
+        taken_over_by_user
+            .into_iter()
+            .for_each(|taken_over_by_user| self.emit(Event::UserEdited { taken_over_by_user }));
         Ok(())
     }
 

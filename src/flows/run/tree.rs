@@ -3,24 +3,25 @@
 use anyhow::Result;
 
 use super::Run;
+use crate::checkout::{Advance, Author, Change, Checkout, Undo};
 use crate::model::event::{Event, Sink};
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::Placement;
 use crate::model::text;
 use crate::process::Stop;
-use crate::workspace::{Advance, Author, Change, Undo, Workspace};
+use crate::snapshots::git_is_installed;
 
 impl Run<'_> {
     /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
     pub fn guard_tree(&mut self, without: &str) -> Result<()> {
-        if self.header.settings.no_git || !Workspace::is_possible() {
+        if self.header.settings.no_git || !git_is_installed() {
             let cause = if self.header.settings.no_git { "--no-git" } else { "git is not installed" };
             self.warn(format!("No snapshots ({cause}): {without}."));
             return Ok(());
         }
-        let (mut workspace, mut conflicts) = (self.session.project.workspace(), Vec::new());
+        let (mut checkout, mut conflicts) = (self.session.project.checkout(), Vec::new());
         if let Some(trees) = self.state().trees.as_ref().filter(|_| self.state().placement == Placement::Parked) {
-            conflicts = workspace.redo(&trees.base, &trees.head)?;
+            conflicts = checkout.redo(&trees.base, &trees.head)?;
             self.emit(Event::Unparked);
             if !conflicts.is_empty() {
                 let (files, copies) = (text::list(&conflicts, 10), self.replaced_dir());
@@ -33,21 +34,21 @@ impl Run<'_> {
         let report = self.header.settings.junit.as_ref().map(|path| self.header.dir.join(path));
         let own = ["/dev/stdout", "/dev/stderr"].iter().filter_map(|stream| std::fs::canonicalize(stream).ok());
         let earlier = self.state().trees.as_ref().map(|trees| &trees.head);
-        let now = workspace.first_snapshot(&own.chain(report).collect::<Vec<_>>(), earlier)?;
+        let now = checkout.first_snapshot(&own.chain(report).collect::<Vec<_>>(), earlier)?;
         let mut advance = match &self.state().trees {
-            Some(trees) => workspace.advance(trees, now, Author::User)?,
-            None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, ceded: None },
+            Some(trees) => checkout.advance(trees, now, Author::User)?,
+            None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, taken_over_by_user: None },
         };
         // Those were dropped, not taken over.
-        advance.ceded.iter_mut().for_each(|files| files.retain(|file| !conflicts.contains(file)));
-        self.workspace = Some(workspace);
+        advance.taken_over_by_user.iter_mut().for_each(|files| files.retain(|file| !conflicts.contains(file)));
+        self.checkout = Some(checkout);
         self.record(advance)
     }
 
     /// Takes a snapshot, and puts what has changed down to `author`.
     pub(super) fn snapshot(&mut self, author: Author) -> Result<()> {
-        let (Some(workspace), Some(trees)) = (&mut self.workspace, &self.recorder.state.trees) else { return Ok(()) };
-        let advance = workspace.advance_to_now(trees, author)?;
+        let (Some(checkout), Some(trees)) = (&mut self.checkout, &self.recorder.state.trees) else { return Ok(()) };
+        let advance = checkout.advance_to_now(trees, author)?;
         self.unrecorded = None;
         self.record(advance)
     }
@@ -58,9 +59,9 @@ impl Run<'_> {
     }
 
     fn record(&mut self, advance: Advance) -> Result<()> {
-        let Some(workspace) = &mut self.workspace else { return Ok(()) };
-        let left_out = workspace.take_left_out();
-        self.recorder.advance(workspace, advance)?;
+        let Some(checkout) = &mut self.checkout else { return Ok(()) };
+        let left_out = checkout.take_left_out();
+        self.recorder.advance(checkout, advance)?;
         if !left_out.is_empty() {
             self.warn(format!(
                 "Not in snapshots, being untracked and over 10 MiB, unreadable, or an ignored file that was moved: {}",
@@ -74,8 +75,8 @@ impl Run<'_> {
         self.session.project.home.replaced_dir(&self.header.id)
     }
 
-    pub fn workspace(&self) -> Option<&Workspace> {
-        self.workspace.as_ref()
+    pub fn checkout(&self) -> Option<&Checkout> {
+        self.checkout.as_ref()
     }
 
     /// Notes the tree as it is now, unless a phase that was cut short has done so.
@@ -83,7 +84,7 @@ impl Run<'_> {
         self.catch_up()?;
         let unmarked = self.state().trees.clone().filter(|trees| trees.mark.is_none());
         let marked = unmarked.map(|trees| Trees { mark: Some(trees.head.clone()), ..trees });
-        marked.map_or(Ok(()), |trees| self.record(Advance { trees, ceded: None }))
+        marked.map_or(Ok(()), |trees| self.record(Advance { trees, taken_over_by_user: None }))
     }
 
     /// The marked tree, and the tree as it is now.
@@ -94,10 +95,10 @@ impl Run<'_> {
     /// Takes back those changes since the mark that are `unwanted`, and returns their paths.
     pub fn revert_to_mark(&mut self, unwanted: impl Fn(&Change) -> bool) -> Result<Vec<String>> {
         self.catch_up()?;
-        let (Some(workspace), Some((mark, head))) = (&self.workspace, self.since_mark()) else { return Ok(Vec::new()) };
-        let changes: Vec<_> = workspace.changes(&mark, &head)?.into_iter().filter(unwanted).collect();
+        let (Some(checkout), Some((mark, head))) = (&self.checkout, self.since_mark()) else { return Ok(Vec::new()) };
+        let changes: Vec<_> = checkout.changes(&mark, &head)?.into_iter().filter(unwanted).collect();
         if !changes.is_empty() {
-            workspace.undo(&changes, true, &self.replaced_dir())?;
+            checkout.undo(&changes, true, &self.replaced_dir())?;
             self.snapshot(Author::Run)?;
         }
         Ok(changes.iter().map(|change| change.path.to_string()).collect())
@@ -119,9 +120,9 @@ impl Run<'_> {
     /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
     pub fn park(&mut self) -> Result<()> {
         self.catch_up()?;
-        let (Some(workspace), Some(trees)) = (&self.workspace, &self.state().trees) else { return Ok(()) };
-        let changes = workspace.changes(&trees.base, &trees.head)?;
-        match workspace.undo(&changes, false, &self.replaced_dir())? {
+        let (Some(checkout), Some(trees)) = (&self.checkout, &self.state().trees) else { return Ok(()) };
+        let changes = checkout.changes(&trees.base, &trees.head)?;
+        match checkout.undo(&changes, false, &self.replaced_dir())? {
             Undo::Done { .. } => self.emit(Event::Parked),
             Undo::Refused(files) => {
                 self.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&files, 10)))
@@ -132,14 +133,14 @@ impl Run<'_> {
 
     /// Commits the changes from `from` to `to`. A refusal is a warning: the changes are still in the tree.
     pub async fn commit(&mut self, from: &Snapshot, to: &Snapshot, subject: &str, body: &str) {
-        let Some(workspace) = &self.workspace else { return };
-        if !self.state().ceded.is_empty() {
-            let files = text::list(&self.state().ceded, 10);
+        let Some(checkout) = &self.checkout else { return };
+        if !self.state().taken_over_by_user.is_empty() {
+            let files = text::list(&self.state().taken_over_by_user, 10);
             return self.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
         }
         let subject = text::headline(&self.recorder.secrets.mask(subject), 72);
         let message = format!("{subject}\n\n{}\n", text::clean(&self.recorder.secrets.mask(body)));
-        match workspace.commit(from, to, &message, &Stop::only_if_urgent()).await {
+        match checkout.commit(from, to, &message, &Stop::only_if_urgent()).await {
             Ok(Some(commit)) => self.emit(Event::Committed { commit, subject }),
             Ok(None) => {}
             Err(error) => self.warn(format!("Nothing was committed, and the changes are in the tree: {error:#}")),

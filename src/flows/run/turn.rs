@@ -8,8 +8,9 @@ use chrono::{DateTime, Local, TimeDelta, Utc};
 
 use super::Run;
 use crate::agent::{Access, Heard, Launch, Surroundings, Thread};
+use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
-use crate::model::outcome::{Ending, Halt};
+use crate::model::outcome::{Ending, Halt, LimitKind};
 use crate::model::settings::{Context, Settings};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
@@ -17,7 +18,6 @@ use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, TurnEnd};
 use crate::model::units::Dollars;
 use crate::store::files;
-use crate::workspace::Author;
 
 const MOST_FAILURES: u32 = 5;
 const LONGEST_WAIT: TimeDelta = TimeDelta::hours(6);
@@ -159,14 +159,14 @@ impl Run<'_> {
             files::write_whole(&rules_file, &briefing.rules)?;
         }
         let (run_id, dir) = (self.header.id.clone(), briefing.dir.clone());
-        let pulse_file = self.session.project.home.pulse_file(&run_id);
+        let heartbeat_file = self.session.project.home.heartbeat_file(&run_id);
         Ok(Launch {
             run_id,
             dir,
             access: briefing.access,
             thread,
             rules_file,
-            pulse_file,
+            heartbeat_file,
             allowance: self.allowance(),
             used,
         })
@@ -186,7 +186,7 @@ impl Run<'_> {
     fn out_of_money(&self) -> Halt {
         let cap = self.session.budget.cap.map(Dollars).or(self.state().default_cap());
         let cap = cap.map(|cap| format!(" of {cap}")).unwrap_or_default();
-        Halt::limit(format!("the cost cap{cap} was reached; --max-cost sets a higher one"))
+        Halt(Ending::cost_limit(format!("the cost cap{cap} was reached; --max-cost sets a higher one")))
     }
 
     pub async fn start_afresh(&mut self, reason: &str) {
@@ -244,7 +244,8 @@ fn remedy(
 ) -> Remedy {
     let message = &failure.message;
     let error = |message: String| Remedy::End(Ending::Error { message });
-    let limit = |why: &str| Remedy::End(Ending::Limit { reason: format!("{message} ({why})") });
+    let limit =
+        |why: &str| Remedy::End(Ending::Limit { reason: format!("{message} ({why})"), limit: LimitKind::Usage });
     match failure.class {
         FailureClass::Login => error(format!(
             "{agent} cannot log in: {message}. Log in or set a valid API key; `daveloop doctor` checks it."
@@ -323,7 +324,7 @@ mod tests {
             let got = match remedy(&failure, nth, "it", &Settings::default(), hour, now) {
                 Remedy::StartAfresh => "afresh".into(),
                 Remedy::WaitUntil(until) => format!("{}s", (until - now).num_seconds()),
-                Remedy::End(ending) => ending.outcome().into(),
+                Remedy::End(ending) => ending.outcome().to_string(),
             };
             assert_eq!(got, wanted, "{class:?}, failure {nth}");
         }

@@ -1,7 +1,7 @@
 //! Finds the code blocks in a reply, whose fences may be nested, indented or left open.
 
 use crate::agent::signal::fence;
-use crate::proof::silencing::toggles_string;
+use crate::lab::edits::toggles_string;
 
 #[derive(Debug, PartialEq)]
 pub struct Block {

@@ -18,16 +18,16 @@ use super::run::{Briefing, Run, crash_streak};
 use super::{Order, Session};
 use crate::agent::Access;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, Role, Sighting, Verdict};
+use crate::model::evidence::{CheckOutput, Contrast, Evidence, Proof, Refusal, Role, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{ScriptTask, Task};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::model::text;
 use crate::proof::silencing::silences;
+use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
-use crate::workspace::{TreePath, Workspace};
 
 /// Files that differ from the original, by name.
 type Edits = BTreeMap<String, String>;
@@ -35,7 +35,7 @@ type Edits = BTreeMap<String, String>;
 /// The version that the next prompt shows.
 struct Attempt {
     edits: Edits,
-    seen: Sighting,
+    seen: CheckOutput,
 }
 
 pub async fn script(
@@ -117,7 +117,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
     Ok(Ending::MaxIterations)
 }
 
-async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<(Sighting, bool)> {
+async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<(CheckOutput, bool)> {
     let (role, command) = (Role::Program, runner.line.to_string());
     run.emit(Event::Running { role, command: command.clone() });
     let (seen, works) = runner.run(program, edits, &run.session.stop).await?;
@@ -170,14 +170,15 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
     }
     let below = folder.strip_prefix(&project.root)?;
     let paths: Vec<_> = edits.keys().map(|name| TreePath::new(&below.join(name))).collect();
-    let (workspace, copies) = (project.workspace(), project.home.run_dir(&run.header.id).join("original"));
-    let snapshot = || Workspace::is_possible().then(|| workspace.partial_snapshot(&paths)).transpose();
+    let (checkout, copies) = (project.checkout(), project.home.run_dir(&run.header.id).join("original"));
+    let snapshot = || git_is_installed().then(|| checkout.partial_snapshot(&paths)).transpose();
     let base = snapshot()?;
     program.write(edits, &copies)?;
     match base.zip(snapshot()?) {
-        Some((base, head)) => {
-            run.emit(Event::Snapshot { files: workspace.stat(&base, &head)?, trees: Trees { base, mark: None, head } })
-        }
+        Some((base, head)) => run.emit(Event::Snapshot {
+            files: checkout.snapshots().stat(&base, &head)?,
+            trees: Trees { base, mark: None, head },
+        }),
         None => run.warn(format!("Without git there is no undo. The original is in {}.", copies.display())),
     }
     Ok(())

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::Edits;
 use super::source::Source;
+use crate::checkout::CACHES;
 use crate::model::secrets::looks_secret;
 use crate::model::text;
+use crate::snapshots::TreePath;
 use crate::store::files;
-use crate::workspace::{CACHES, TreePath};
 
 const MOST_FILES: usize = 5000;
 const MOST_BYTES: u64 = 200 << 20;

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Edits, Program};
-use crate::model::evidence::{Score, Sighting};
+use crate::lab::missing_program;
+use crate::model::evidence::{CheckOutput, Score};
 use crate::model::secrets::{looks_secret, password_in_url};
 use crate::model::settings::CommandLine;
 use crate::model::units::Span;
 use crate::process::{Capture, Command, Limits, Sandbox, Stop};
-use crate::proof::missing_program;
 use crate::store::files;
 
 const MEMORY: u64 = 2 << 30;
@@ -83,7 +83,7 @@ impl Runner {
     }
 
     /// Also says whether the program works: it exits 0 and prints what is expected.
-    pub async fn run(&self, program: &Program, edits: &Edits, stop: &Stop) -> Result<(Sighting, bool)> {
+    pub async fn run(&self, program: &Program, edits: &Edits, stop: &Stop) -> Result<(CheckOutput, bool)> {
         let copy = self.lay_out(program, edits)?;
         let temporary = copy.with_file_name("tmp");
         let limits =
@@ -104,7 +104,7 @@ impl Runner {
         let done =
             Capture { most_output: OUTPUT, ..Capture::within(self.timeout.0, stop) }.watch(command, search).await?;
         let output = done.output.replace(&format!("{}{}", copy.display(), std::path::MAIN_SEPARATOR), "");
-        Ok((Sighting { score: Score { exit: done.exit, tests: None }, output }, done.succeeded() && found))
+        Ok((CheckOutput { score: Score { exit: done.exit, tests: None }, output }, done.succeeded() && found))
     }
 }
 

@@ -10,6 +10,7 @@ use super::results::Patches;
 use super::tasks::Instance;
 use super::{Benchmark, grade};
 use crate::agent::Access;
+use crate::checkout::{Author, Checkout, benchmark};
 use crate::flows::{Order, Project, Session, queue};
 use crate::model::bench::{TaskError, TaskScore};
 use crate::model::outcome::{Ending, Halt};
@@ -21,7 +22,6 @@ use crate::model::turn::Signal;
 use crate::process::{Capture, Command};
 use crate::store::files::UserDir;
 use crate::view::Board;
-use crate::workspace::{Author, Workspace, checkout};
 
 const GRADING: &str = "running the hidden tests";
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -46,7 +46,7 @@ pub fn never_started(task: &Instance, ending: &Ending) -> TaskScore {
         graded: false,
         test_command: None,
         claimed: false,
-        outcome: ending.outcome().into(),
+        outcome: ending.outcome().to_string(),
         proof: None,
         hidden_tests: None,
         first_iteration: None,
@@ -99,10 +99,10 @@ async fn set_up(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<Option
     // Far from the checkout, since it holds the future.
     let name = format!("{}-{:016x}.git", task.repo.replace('/', "__"), text::stable_hash(source.as_bytes()));
     let cache = UserDir::Cache.path()?.join("repos").join(name);
-    checkout::fill_cache(&cache, &source, &task.base_commit, &bench.stop).await?;
-    checkout::create(dir, &cache, &task.base_commit, &bench.stop).await?;
+    benchmark::fill_cache(&cache, &source, &task.base_commit, &bench.stop).await?;
+    benchmark::create(dir, &cache, &task.base_commit, &bench.stop).await?;
     let Some(setup) = &bench.setup else { return Ok(None) };
-    let pristine = Project::locate(dir)?.workspace().first_snapshot(&[], None)?;
+    let pristine = Project::locate(dir)?.checkout().first_snapshot(&[], None)?;
     let done =
         Capture::within(SETUP_TIMEOUT, &bench.stop).run(Command::shell(setup).dir(dir).envs(&task.variables())).await?;
     bench.results.save_log(&task.instance_id, "setup.log", &done.output)?;
@@ -115,11 +115,11 @@ async fn set_up(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<Option
 }
 
 /// The run's changes as a patch for the base commit, which has none of what `--setup` did.
-fn prediction(workspace: &Workspace, pristine: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
+fn prediction(checkout: &Checkout, pristine: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
     let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
-    let Some(pristine) = pristine else { return workspace.text_patch(base, head) };
+    let Some(pristine) = pristine else { return checkout.snapshots().text_patch(base, head) };
     let setup = Trees { base: pristine.clone(), mark: None, head: base.clone() };
-    workspace.text_patch(pristine, &workspace.advance(&setup, head.clone(), Author::User)?.trees.base)
+    checkout.snapshots().text_patch(pristine, &checkout.advance(&setup, head.clone(), Author::User)?.trees.base)
 }
 
 async fn solve(
@@ -138,13 +138,13 @@ async fn solve(
     let state = queue::work_through(&mut session, tickets, &mut board.view(&task.instance_id)).await?.remove(0);
 
     let (report, ending) = (Report::of(&state), state.ending.clone().unwrap_or(Ending::Interrupted));
-    let error = TaskError::of_outcome(ending.outcome());
+    let error = TaskError::of_outcome(&ending.outcome().to_string());
     let mut score = TaskScore {
         resolved: error.is_none(),
         iterations: report.iterations,
         error,
         claimed: state.turns.iter().any(|turn| turn.signal() == Some(Signal::Resolved)),
-        proof: report.proof.map(Into::into),
+        proof: report.proof.map(|proof| proof.to_string()),
         cost_usd: report.cost_usd,
         ..never_started(task, &ending)
     };
@@ -154,8 +154,8 @@ async fn solve(
     let first = state.turns.first().and_then(|turn| turn.after.as_ref());
     let patches = Patches {
         model: format!("daveloop+{}", state.model.as_ref().unwrap_or(&state.header.agent).replace([' ', '/'], "-")),
-        first: prediction(&project.workspace(), pristine, first)?,
-        last: prediction(&project.workspace(), pristine, state.trees.as_ref())?,
+        first: prediction(&project.checkout(), pristine, first)?,
+        last: prediction(&project.checkout(), pristine, state.trees.as_ref())?,
     };
     if bench.grade {
         board.doing(&task.instance_id, GRADING);

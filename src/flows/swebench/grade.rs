@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Benchmark;
 use super::tasks::Instance;
+use crate::checkout::benchmark;
 use crate::flows::Project;
+use crate::lab::{self, Tester};
 use crate::model::bench::{Grade, TaskError, TaskScore};
 use crate::model::evidence::{Exit, Role};
 use crate::model::settings::CommandLine;
@@ -14,8 +16,7 @@ use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::Sandbox;
-use crate::proof::{self, Tester, grading};
-use crate::workspace::checkout;
+use crate::proof::grading;
 
 /// The trees with the last patch and with the first.
 type Candidates = [Snapshot; 2];
@@ -24,7 +25,7 @@ type Candidates = [Snapshot; 2];
 pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state: &State) -> Result<[Grade; 2]> {
     let Trees { base, head, .. } = state.trees.as_ref().context("grading needs snapshots")?;
     let first = state.turns.first().and_then(|turn| turn.after.as_ref()).map_or(head, |trees| &trees.head);
-    project.workspace().remove_new_ignored()?;
+    project.checkout().remove_new_ignored()?;
     let _ = std::fs::remove_dir_all(project.dir.join(".daveloop/scratch"));
     grade_both(bench, task, project, &[head, first].map(|it| Snapshot { tree: it.tree.clone(), ..base.clone() })).await
 }
@@ -32,12 +33,12 @@ pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state
 /// Grades what an earlier attempt saved, in the fresh checkout `dir`.
 pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<[Grade; 2]> {
     let (project, patches) = (Project::locate(dir)?, bench.results.patches(&task.instance_id)?);
-    let mut workspace = project.workspace();
-    let base = workspace.first_snapshot(&[], None)?;
+    let mut checkout = project.checkout();
+    let base = checkout.first_snapshot(&[], None)?;
     let mut tree_with = |patch: &str| {
-        workspace.reset_to(&base)?;
-        checkout::apply(&project.dir, patch).context("cannot apply the saved patch")?;
-        workspace.snapshot()
+        checkout.reset_to(&base)?;
+        benchmark::apply(&project.dir, patch).context("cannot apply the saved patch")?;
+        checkout.snapshot()
     };
     grade_both(bench, task, &project, &[tree_with(&patches.last)?, tree_with(&patches.first)?]).await
 }
@@ -65,18 +66,18 @@ async fn grade_both(
     project: &Project,
     [last, first]: &Candidates,
 ) -> Result<[Grade; 2]> {
-    let (dir, settings, stop, mut workspace) = (&project.dir, &bench.settings, &bench.stop, project.workspace());
-    let command = bench.test_command.clone().or_else(|| settings.suite.clone()).or_else(|| proof::detect_suite(dir));
+    let (dir, settings, stop, mut checkout) = (&project.dir, &bench.settings, &bench.stop, project.checkout());
+    let command = bench.test_command.clone().or_else(|| settings.suite.clone()).or_else(|| lab::detect_suite(dir));
     let command = CommandLine::Shell(command.context("no suite was found; give --test-command")?);
     let sandbox = settings.sandbox.then(Sandbox::find).transpose()?;
     let mut grade = async |tree: &Snapshot, log: &str| {
-        workspace.reset_to(tree)?;
-        let files = checkout::apply_tests(dir, &task.base_commit, &task.test_patch)?;
+        checkout.reset_to(tree)?;
+        let files = benchmark::apply_tests(dir, &task.base_commit, &task.test_patch)?;
         let variables = [task.variables(), vec![("SWEBENCH_TEST_FILES", files.join(" "))]].concat();
         let mut tester =
             Tester { dir, root: dir, settings, sandbox: sandbox.as_ref(), variables, stop, sink: &mut Vec::new() };
         let trial = tester.run(Role::Suite, &command).await?;
-        workspace.reset_to(last)?;
+        checkout.reset_to(last)?;
         bench.results.save_log(&task.instance_id, log, &trial.output)?;
         ensure!(!trial.could_not_start(), "the test command cannot start: {}", text::headline(&trial.output, 200));
         ensure!(

@@ -72,7 +72,7 @@ impl Benchmark {
         loop {
             let Some(task) = lock().tasks.take()? else { return Ok(()) };
             let earlier = lock().scores.extract_if(.., |score| score.instance_id == task.instance_id).next();
-            let spent = || self.budget.is_spent().then(|| Ending::Limit { reason: "the cost cap was reached".into() });
+            let spent = || self.budget.is_spent().then(|| Ending::cost_limit("the cost cap was reached"));
             let halted = lock().halted.clone().or_else(|| self.stop.check().err().map(|halt| halt.0)).or_else(spent);
             if let Some(ending) = halted {
                 lock().scores.push(earlier.unwrap_or_else(|| attempt::never_started(&task, &ending)));

@@ -13,6 +13,7 @@ use self::plan::Step;
 use self::reply::Reply;
 use super::run::{Briefing, Run};
 use crate::agent::Access;
+use crate::lab::Protected;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::Ending;
@@ -21,7 +22,7 @@ use crate::model::state::State;
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
 use crate::model::turn::TurnEnd;
-use crate::proof::{Precedent, Protected};
+use crate::proof::Precedent;
 use crate::store::files;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
@@ -44,7 +45,7 @@ pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
             reported: Vec::new(),
             diff: None,
         };
-        let mut findings = run.state().sweep.findings.clone();
+        let mut findings = run.state().flow.sweep().map(|sweep| sweep.findings.clone()).unwrap_or_default();
         match take_turn(run, round, phase).await? {
             Ok(reply) if phase == Phase::Fix => settle_fix(run, &reply, &mut report, &mut findings).await?,
             Ok(reply) => {
@@ -138,9 +139,10 @@ async fn settle_fix(
         Proof::Unverified { .. } => FindingState::Unverified,
     };
     let mut changed = Vec::new();
-    if let (Some(workspace), Some((before, after))) = (run.workspace(), &trees) {
-        changed = workspace.stat(before, after)?;
-        report.diff = Some(text::excerpt(&workspace.readable_patch(before, after)?, LONGEST_DIFF).into_owned());
+    if let (Some(checkout), Some((before, after))) = (run.checkout(), &trees) {
+        changed = checkout.snapshots().stat(before, after)?;
+        report.diff =
+            Some(text::excerpt(&checkout.snapshots().readable_patch(before, after)?, LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
     report.reported = findings::fixed(findings, &state, reply, &changed);

@@ -13,7 +13,7 @@ pub enum Step {
 }
 
 pub fn next(state: &State) -> Step {
-    let sweep = &state.sweep;
+    let Some(sweep) = state.flow.sweep() else { return Step::End(Ending::Clean) };
     let Some(last) = sweep.phases.last() else { return Step::Phase(1, Phase::Scan) };
     let returning = sweep.open().find(|finding| finding.returns >= MOST_RETURNS && !finding.attempted);
     if let Some(finding) = returning.filter(|_| state.turns.len() > state.overruled) {

@@ -45,7 +45,8 @@ pub fn roles(dir: &Path, fixer: Option<&Path>) -> Result<BTreeMap<String, String
 }
 
 pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
-    let (header, sweep) = (&state.header, &state.sweep);
+    let header = &state.header;
+    let sweep = anyhow::Context::context(state.flow.sweep(), "this run is not a sweep")?;
     let Task::Sweep(SweepTask { focus, as_user, .. }) = &header.task else { bail!("run {} is not a sweep", header.id) };
     let role =
         header.prompts.get(&key(phase)).cloned().map_or_else(|| built_in_role(&header.prompts, phase, ""), Ok)?;

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::lab::edits::toggles_string;
 use crate::model::text;
 
 struct Patterns {
@@ -55,11 +56,6 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 struct Line<'a> {
     indent: usize,
     code: &'a str,
-}
-
-/// Whether this line opens or closes one of Python's triple-quoted strings.
-pub fn toggles_string(line: &str) -> bool {
-    (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1
 }
 
 fn code_lines(source: &str) -> Vec<Line<'_>> {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use similar::{Algorithm, DiffTag};
 
-use super::{Entry, Mode, Workspace};
+use super::{Checkout, Entry, Mode};
 
 type Lines<'a> = [&'a [u8]];
 
-impl Workspace {
+impl Checkout {
     /// `ancestor` with the edits of both, less those of `loser` that collide. Also says whether any did.
     pub(super) fn weave(&self, [ancestor, winner, loser]: [&Option<Entry>; 3]) -> Result<(Option<Entry>, bool)> {
         if winner == loser || ancestor == loser || ancestor == winner {

@@ -21,7 +21,7 @@ pub use self::unittest::test_id as unittest_id;
 
 use self::console::Console;
 use self::reports::JunitFiles;
-use super::protected::file_name;
+use super::edits::protected::file_name;
 use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::model::text;

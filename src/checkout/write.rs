@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Change, Mode, TreePath, Workspace};
+use super::{Change, Checkout, Mode, TreePath};
 
 /// A file is written under this name and then renamed. It is fixed so that a repair can find a stray one.
 pub(super) const TEMPORARY: &str = ".daveloop-tmp";
@@ -46,7 +46,7 @@ impl<'a> Disk<'a> {
     }
 }
 
-impl Workspace {
+impl Checkout {
     /// Brings each path to its `to` state. Safe to repeat after a crash.
     pub fn apply(&self, changes: &[Change]) -> Result<()> {
         self.apply_with(changes, |change| change.ignored.then_some(0o600))
@@ -146,7 +146,7 @@ mod os {
     use std::path::Path;
 
     use super::Mode;
-    use crate::workspace::change::native;
+    use crate::checkout::change::native;
 
     pub fn permissions(file: &Metadata) -> Option<u32> {
         Some(file.mode() & 0o7777)
@@ -183,7 +183,7 @@ mod os {
     use std::path::Path;
 
     use super::Mode;
-    use crate::workspace::change::native;
+    use crate::checkout::change::native;
 
     pub fn permissions(_file: &Metadata) -> Option<u32> {
         None

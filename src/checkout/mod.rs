@@ -2,20 +2,20 @@
 //!
 //! Snapshots live in a private git directory, so the user's index, HEAD, stash, refs and hooks never notice.
 
+mod attribution;
+pub mod benchmark;
 mod change;
-pub mod checkout;
 mod commit;
 mod discarded;
 mod git;
-mod ledger;
 mod listing;
+mod merge3;
 mod moved;
 mod objects;
 mod repository;
 mod snapshot;
 mod swap;
 mod undo;
-mod weave;
 mod write;
 
 #[cfg(test)]
@@ -23,9 +23,9 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub use attribution::{Advance, Author};
 pub use change::{Change, Entry, Mode, TreePath};
 pub use git::version as git_version;
-pub use ledger::{Advance, Author};
 pub use listing::CACHES;
 pub use repository::Repository;
 pub use undo::Undo;
@@ -33,7 +33,7 @@ pub use undo::Undo;
 use self::git::Git;
 use self::snapshot::Tracker;
 
-pub struct Workspace {
+pub struct Checkout {
     root: PathBuf,
     /// `None` in a plain folder.
     repository: Option<Repository>,
@@ -43,15 +43,15 @@ pub struct Workspace {
     tracker: Option<Tracker>,
 }
 
-impl Workspace {
+impl Checkout {
     /// Touches nothing. Whoever goes on to change the store or the tree must hold the tree's lock.
     pub fn new(root: &Path, repository: Option<Repository>, home: &Path) -> Self {
         let git = Git::private(&objects::store_in(home), root);
         Self { root: root.into(), repository, home: home.into(), git, tracker: None }
     }
 
-    pub fn is_possible() -> bool {
-        which::which("git").is_ok()
+    pub fn snapshots(&self) -> &crate::snapshots::Snapshots {
+        self
     }
 
     pub fn root(&self) -> &Path {

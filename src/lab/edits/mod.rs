@@ -1,17 +1,24 @@
 //! Sorts the agent's changes into the fix and the tests, and describes the trees that have only one of them.
 
+mod doctests;
+mod inline_tests;
+pub mod protected;
+mod recipes;
+
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use similar::{ChangeTag, TextDiff};
 
-use super::protected::{Protected, file_name, is_named_like_a_check, is_script};
-use super::recipes::{self, is_recipe};
-use super::{doctests, graft};
+pub use self::doctests::toggles_string;
+
+use self::protected::{Protected, file_name, is_named_like_a_check, is_script};
+use self::recipes::is_recipe;
+use crate::checkout::Checkout;
 use crate::model::settings::CommandLine;
 use crate::model::text;
-use crate::workspace::{Change, Entry, Workspace};
+use crate::snapshots::{Change, Entry};
 
 #[derive(Default)]
 pub struct Edits {
@@ -34,12 +41,11 @@ pub struct Edits {
 }
 
 impl Edits {
-    pub fn sort(changes: &[Change], protected: &Protected, workspace: &Workspace, dir: &Path) -> Result<Self> {
+    pub fn sort(changes: &[Change], protected: &Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
         let mut edits = Self { dir: dir.into(), ..Self::default() };
         let read = |change: &Change| {
             let read = |entry: &Option<Entry>| {
-                let bytes =
-                    entry.as_ref().filter(|_| !change.ignored).map(|entry| workspace.read(entry)).transpose()?;
+                let bytes = entry.as_ref().filter(|_| !change.ignored).map(|entry| checkout.read(entry)).transpose()?;
                 anyhow::Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
             };
             anyhow::Ok((read(&change.from)?, read(&change.to)?))
@@ -58,7 +64,7 @@ impl Edits {
                 }
             } else if change.ignored {
                 continue;
-            } else if is_recipe(name) || graft::can_split(name) || name.ends_with(".py") {
+            } else if is_recipe(name) || inline_tests::can_split(name) || name.ends_with(".py") {
                 let (old, new) = read(change)?;
                 let lists = |test: &String| is_recipe(name) && new.contains(test) && !old.contains(test);
                 // A recipe that names a new test cannot run once that is set aside.
@@ -66,7 +72,7 @@ impl Edits {
                     edits.original_tests.push(change.reversed());
                     edits.without_fix.push(change.reversed());
                 } else {
-                    edits.sort_source(change, &old, &new, workspace)?;
+                    edits.sort_source(change, &old, &new, checkout)?;
                     let rewritten = is_recipe(name) && recipes::rewrites_tests(name, &old, &new);
                     edits.original_recipes.extend(rewritten.then(|| change.reversed()));
                 }
@@ -82,15 +88,16 @@ impl Edits {
     }
 
     /// Sorts a change to a file that may have tests inside it.
-    fn sort_source(&mut self, change: &Change, old: &str, new: &str, workspace: &Workspace) -> Result<()> {
+    fn sort_source(&mut self, change: &Change, old: &str, new: &str, checkout: &Checkout) -> Result<()> {
         let (path, mut without_fix) = (change.path.to_string(), change.reversed());
         if let Some(entry) = &change.to {
-            let (name, store) = (file_name(&path), |text: &str| workspace.entry_for(text.as_bytes(), entry.mode));
-            let parts = graft::can_split(name).then(|| (graft::split(name, old), graft::split(name, new)));
+            let (name, store) = (file_name(&path), |text: &str| checkout.entry_for(text.as_bytes(), entry.mode));
+            let parts =
+                inline_tests::can_split(name).then(|| (inline_tests::split(name, old), inline_tests::split(name, new)));
             let mut with_originals = None;
             if let Some((old, new)) = parts.filter(|(old, new)| old.tests() != new.tests()) {
-                with_originals = Some(graft::join(&new, &old));
-                without_fix.to = change.from.as_ref().map(|_| store(&graft::join(&old, &new))).transpose()?;
+                with_originals = Some(inline_tests::join(&new, &old));
+                without_fix.to = change.from.as_ref().map(|_| store(&inline_tests::join(&old, &new))).transpose()?;
                 if !old.tests().is_empty() {
                     self.touch(&path, &old.tests(), &new.tests());
                 }

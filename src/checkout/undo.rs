@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Change, Workspace};
+use super::{Change, Checkout};
 use crate::model::snapshot::Snapshot;
 
 pub enum Undo {
@@ -18,7 +18,7 @@ pub enum Undo {
     },
 }
 
-impl Workspace {
+impl Checkout {
     /// Reverses `changes`, and copies what it replaces into `keep`.
     pub fn undo(&self, changes: &[Change], force: bool, keep: &Path) -> Result<Undo> {
         let mut on_disk = self.capture(changes.iter().map(|change| &change.path))?;

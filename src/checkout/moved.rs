@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::listing::Listing;
 use super::snapshot::{LARGEST_IGNORED, LARGEST_UNTRACKED, Tracker};
 use super::write::Disk;
-use super::{TreePath, Workspace};
+use super::{Checkout, TreePath};
 
-impl Workspace {
+impl Checkout {
     /// Backed-up files that have moved, and copies of `.env`.
     pub(super) fn moved_backups(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
         let mut disk = Disk::new(&self.root);

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 const BEAT: Duration = Duration::from_secs(1);
 
 /// Dropping it says that the command has ended.
-pub(super) struct Pulse(File);
+pub(super) struct Heartbeat(File);
 
-impl Pulse {
+impl Heartbeat {
     pub fn start(path: &Path) -> io::Result<Self> {
         let mut options = File::options();
         #[cfg(unix)]
@@ -26,14 +26,14 @@ impl Pulse {
     }
 }
 
-impl Drop for Pulse {
+impl Drop for Heartbeat {
     fn drop(&mut self) {
         let _ = self.0.write_all(b"ended").and_then(|()| self.0.set_modified(SystemTime::now()));
     }
 }
 
 /// A time by which the command was gone. Only to be asked once its keeper is.
-pub fn time_of_death(pulse: &Path) -> Option<SystemTime> {
-    let file = pulse.metadata().ok()?;
+pub fn time_of_death(heartbeat: &Path) -> Option<SystemTime> {
+    let file = heartbeat.metadata().ok()?;
     Some(file.modified().ok()? + if file.len() > 0 { Duration::ZERO } else { BEAT * 2 })
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::git::Git;
-use super::{Change, Repository, Workspace};
+use super::{Change, Checkout, Repository};
 use crate::model::text;
 
 const MOST_COMPARISONS: usize = 10_000;
 
-impl Workspace {
+impl Checkout {
     /// The files among `changes` that held uncommitted work at `commit` and have lost it.
     pub fn discarded(&self, changes: &[Change], commit: Option<&str>) -> Result<Vec<String>> {
         let (ignored, visible): (Vec<_>, Vec<_>) =

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Change, Workspace};
+use super::{Change, Checkout};
 use crate::model::snapshot::{Snapshot, Trees};
 
 /// Who changed the tree since the last snapshot.
@@ -24,10 +24,10 @@ pub enum Author {
 pub struct Advance {
     pub trees: Trees,
     /// `Some` if the user has changed the tree: the files in which that took over a change of the run's.
-    pub ceded: Option<Vec<String>>,
+    pub taken_over_by_user: Option<Vec<String>>,
 }
 
-impl Workspace {
+impl Checkout {
     /// Takes a snapshot, and moves `trees` on to it.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
         let now = self.snapshot()?;
@@ -39,9 +39,13 @@ impl Workspace {
         let theirs = self.not_the_runs(&trees.head, &now, author)?;
         let by_user = matches!(author, Author::User | Author::RunUntil(_));
         let carry = |base: &Snapshot| self.carry_over(base, &trees.head, &theirs, by_user);
-        let ((base, ceded), marked) = (carry(&trees.base)?, trees.mark.as_ref().map(carry).transpose()?);
-        let (mark, ceded) = marked.map_or((None, ceded), |(mark, ceded)| (Some(mark), ceded));
-        Ok(Advance { ceded: (by_user && base != trees.base).then_some(ceded), trees: Trees { base, mark, head: now } })
+        let ((base, taken_over_by_user), marked) = (carry(&trees.base)?, trees.mark.as_ref().map(carry).transpose()?);
+        let (mark, taken_over_by_user) =
+            marked.map_or((None, taken_over_by_user), |(mark, taken_over_by_user)| (Some(mark), taken_over_by_user));
+        Ok(Advance {
+            taken_over_by_user: (by_user && base != trees.base).then_some(taken_over_by_user),
+            trees: Trees { base, mark, head: now },
+        })
     }
 
     fn not_the_runs(&self, head: &Snapshot, now: &Snapshot, author: Author) -> Result<Vec<Change>> {
@@ -73,17 +77,17 @@ impl Workspace {
     ) -> Result<(Snapshot, Vec<String>)> {
         let ours = if theirs.is_empty() { Vec::new() } else { self.changes(base, head)? };
         let originals: BTreeMap<_, _> = ours.into_iter().map(|change| (change.path, change.from)).collect();
-        let (mut visible, mut ignored, mut ceded) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut visible, mut ignored, mut taken_over_by_user) = (Vec::new(), Vec::new(), Vec::new());
         for change in theirs {
             let (entry, collided) = match originals.get(&change.path) {
                 Some(original) if by_user => self.weave([&change.from, &change.to, original])?,
                 Some(original) => self.weave([&change.from, original, &change.to])?,
                 None => (change.to.clone(), false),
             };
-            ceded.extend((collided && !change.ignored).then(|| change.path.to_string()));
+            taken_over_by_user.extend((collided && !change.ignored).then(|| change.path.to_string()));
             if change.ignored { &mut ignored } else { &mut visible }.push((change.path.clone(), entry));
         }
         let (tree, ignored) = (self.edit_tree(&base.tree, &visible)?, self.edit_tree(&base.ignored, &ignored)?);
-        Ok((Snapshot { tree, ignored }, ceded))
+        Ok((Snapshot { tree, ignored }, taken_over_by_user))
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::git::{Git, records, tabbed};
 use super::write::Disk;
-use super::{Change, Entry, Mode, TreePath, Workspace};
+use super::{Change, Checkout, Entry, Mode, TreePath};
 use crate::model::snapshot::{FileChange, Snapshot};
 
 pub(super) const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
@@ -20,7 +20,7 @@ pub(super) fn store_in(home: &Path) -> PathBuf {
     home.join("snapshots-1.git")
 }
 
-impl Workspace {
+impl Checkout {
     pub(super) fn store(&self) -> PathBuf {
         store_in(&self.home)
     }

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, bail, ensure};
 use super::change::native;
 use super::git::Git;
 use super::objects::EMPTY_TREE;
-use super::{Change, Entry, Mode, TreePath, Workspace};
+use super::{Change, Checkout, Entry, Mode, TreePath};
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::process::{Capture, Stop};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
 
-impl Workspace {
+impl Checkout {
     /// Returns the new commit, or `None` if HEAD has the changes already. On an error nothing was committed.
     pub async fn commit(&self, from: &Snapshot, to: &Snapshot, message: &str, stop: &Stop) -> Result<Option<String>> {
         let repository = self.repository.as_ref().context("this folder is not a git repository")?;

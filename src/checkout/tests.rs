@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 
 use super::git::Git;
-use super::{Change, Repository, Undo, Workspace};
+use super::{Change, Checkout, Repository, Undo};
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
 const PATHS: [&str; 9] = ["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
@@ -100,19 +100,19 @@ proptest! {
         let users_git = || (fs::read(root.join(".git/index")).ok(), git("for-each-ref"), git("rev-parse HEAD"), git("stash list"));
         let (before, git_before) = (tree(&root), users_git());
 
-        let mut workspace = Workspace::new(&root, Repository::containing(&root), &home);
-        let base = workspace.first_snapshot(&[], None).unwrap();
-        let heads = turns.iter().map(|edits| (apply(&root, edits), workspace.snapshot().unwrap()).1);
+        let mut checkout = Checkout::new(&root, Repository::containing(&root), &home);
+        let base = checkout.first_snapshot(&[], None).unwrap();
+        let heads = turns.iter().map(|edits| (apply(&root, edits), checkout.snapshot().unwrap()).1);
         let (head, after) = (heads.collect::<Vec<_>>().pop().unwrap(), tree(&root));
-        let changes = workspace.changes(&base, &head).unwrap();
+        let changes = checkout.changes(&base, &head).unwrap();
 
         let back: Vec<_> = changes.iter().map(Change::reversed).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let (swapped, written) = runtime.block_on(workspace.swap(&back, async || tree(&root))).unwrap();
+        let (swapped, written) = runtime.block_on(checkout.swap(&back, async || tree(&root))).unwrap();
         prop_assert_eq!((&swapped, written.kept.len()), (&before, 0));
         prop_assert_eq!(tree(&root), after);
 
-        let undone = matches!(workspace.undo(&changes, false, &home.join("kept")).unwrap(), Undo::Done { .. });
+        let undone = matches!(checkout.undo(&changes, false, &home.join("kept")).unwrap(), Undo::Done { .. });
         prop_assert_eq!((undone, tree(&root), users_git()), (true, before, git_before));
     }
 }

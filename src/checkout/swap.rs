@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::write::{Disk, TEMPORARY};
-use super::{Change, Workspace};
+use super::{Change, Checkout};
 
 /// One line of the swap's journal. `from` is the real file, and `to` its stand-in.
 #[derive(Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Display for Saved {
     }
 }
 
-impl Workspace {
+impl Checkout {
     fn swap_journal(&self) -> PathBuf {
         self.home.join("swap-1.json")
     }

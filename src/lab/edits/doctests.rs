@@ -26,7 +26,7 @@ fn python_examples(lines: &[&str]) -> Vec<bool> {
     let mut inside = false;
     let marks = lines.iter().map(|line| {
         let line = line.trim();
-        inside = (inside || line.starts_with(">>> ")) && !line.is_empty() && !super::silencing::toggles_string(line);
+        inside = (inside || line.starts_with(">>> ")) && !line.is_empty() && !toggles_string(line);
         inside
     });
     marks.collect()
@@ -41,6 +41,11 @@ fn rust_examples(lines: &[&str]) -> Vec<bool> {
         inside || is_fence
     });
     marks.collect()
+}
+
+/// Whether this line opens or closes one of Python's triple-quoted strings.
+pub fn toggles_string(line: &str) -> bool {
+    (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1
 }
 
 #[cfg(test)]

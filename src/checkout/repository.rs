@@ -37,6 +37,10 @@ impl Repository {
         })
     }
 
+    pub fn init(dir: &Path) -> anyhow::Result<()> {
+        super::benchmark::init(dir)
+    }
+
     /// Why git will not work in what looks like a repository, as when another user owns it.
     pub fn refusal(dir: &Path) -> Option<String> {
         let top = dir.ancestors().find(|folder| folder.join(".git/HEAD").exists())?;

@@ -10,7 +10,7 @@ use super::git::{Git, records};
 use super::listing::{Listing, both};
 use super::objects::EMPTY_TREE;
 use super::write::{Disk, drop_bytecode};
-use super::{TreePath, Workspace};
+use super::{Checkout, TreePath};
 use crate::model::snapshot::Snapshot;
 
 pub(super) const LARGEST_UNTRACKED: u64 = 10 << 20;
@@ -60,7 +60,7 @@ pub(super) struct Index {
     tree: Option<String>,
 }
 
-impl Workspace {
+impl Checkout {
     /// The first snapshot of a run, or of its resumption. It settles what later ones leave alone.
     ///
     /// `own` are files that change because daveloop runs, such as the one its output is redirected to.

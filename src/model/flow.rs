@@ -1,0 +1,95 @@
+//! The part of a run's state that only its own flow has.
+
+use super::event::Event;
+use super::evidence::{Baseline, Verdict};
+use super::settings::Task;
+use super::sweep::Sweep;
+
+#[derive(Clone, Debug)]
+pub enum FlowState {
+    Fix(Fix),
+    Verify(Verify),
+    Sweep(Sweep),
+    Script(Script),
+    Init,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fix {
+    pub baseline: Option<Baseline>,
+    /// The user has changed the tree since the check was measured.
+    pub user_edited: bool,
+    /// How many turns came before each fresh conversation that a stall caused.
+    pub stalls: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verify {
+    /// The check without the change.
+    pub baseline: Option<Baseline>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    pub repair: Option<Repair>,
+}
+
+/// The program that works, and how it differs from the original.
+#[derive(Clone, Debug)]
+pub struct Repair {
+    pub code: String,
+    pub diff: String,
+}
+
+impl FlowState {
+    pub fn new(task: &Task) -> Self {
+        match task {
+            Task::Fix { .. } => Self::Fix(Fix::default()),
+            Task::Verify(_) => Self::Verify(Verify::default()),
+            Task::Sweep(_) => Self::Sweep(Sweep::default()),
+            Task::Script(_) => Self::Script(Script::default()),
+            Task::Init => Self::Init,
+        }
+    }
+
+    /// `turns` is how many turns have ended before the event.
+    pub(super) fn apply(&mut self, event: &Event, turns: usize) {
+        match (self, event) {
+            (Self::Fix(fix), Event::Baseline(baseline)) => fix.baseline = Some(baseline.clone()),
+            (Self::Fix(fix), Event::UserEdited { .. }) => fix.user_edited = fix.baseline.is_some(),
+            (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
+            (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
+            (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),
+            (Self::Sweep(sweep), Event::PhaseEnded { report, findings }) => {
+                sweep.phases.push(report.clone());
+                sweep.findings.clone_from(findings);
+            }
+            (Self::Script(script), Event::Repaired { code, diff }) => {
+                script.repair = Some(Repair { code: code.clone(), diff: diff.clone() });
+            }
+            _ => {}
+        }
+    }
+
+    /// The check as it was measured without the fix, in the flows that have a check.
+    pub fn baseline(&self) -> Option<&Baseline> {
+        match self {
+            Self::Fix(fix) => fix.baseline.as_ref(),
+            Self::Verify(verify) => verify.baseline.as_ref(),
+            Self::Sweep(_) | Self::Script(_) | Self::Init => None,
+        }
+    }
+
+    pub fn fix(&self) -> Option<&Fix> {
+        if let Self::Fix(fix) = self { Some(fix) } else { None }
+    }
+
+    pub fn sweep(&self) -> Option<&Sweep> {
+        if let Self::Sweep(sweep) = self { Some(sweep) } else { None }
+    }
+
+    pub fn repair(&self) -> Option<&Repair> {
+        if let Self::Script(script) = self { script.repair.as_ref() } else { None }
+    }
+}
