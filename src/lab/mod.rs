@@ -6,6 +6,6 @@ mod flaky;
 pub mod runners;
 mod tester;
 
-pub use detect::detect_suite;
+pub use detect::{detect_suite, detect_suite_with};
 pub use edits::protected::Protected;
 pub use tester::{Tester, missing_program};
