@@ -24,6 +24,16 @@ impl TreePath {
         root.join(native(&self.0))
     }
 
+    /// For git's command line, which takes `/` on every system.
+    pub(super) fn as_argument(&self) -> std::ffi::OsString {
+        if cfg!(windows) { self.text().into_owned().into() } else { native(&self.0).into() }
+    }
+
+    /// `inner`, below this folder.
+    pub(super) fn join(&self, inner: &Self) -> Self {
+        Self([&self.0[..], &inner.0].concat())
+    }
+
     /// The folders above it, outermost first, each with its closing `/`.
     pub(super) fn folders(&self) -> impl Iterator<Item = &[u8]> {
         memchr::memchr_iter(b'/', &self.0).map(|slash| &self.0[..=slash])

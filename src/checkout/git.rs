@@ -44,6 +44,11 @@ impl Git {
         Self(self.0.clone().env("GIT_INDEX_FILE", index))
     }
 
+    /// Reads `.gitattributes` from `commit`. Before git 2.41, they are still read from the work tree.
+    pub fn with_attributes_of(&self, commit: &str) -> Self {
+        Self(self.0.clone().env("GIT_ATTR_SOURCE", commit))
+    }
+
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         self.0.clone().args(args)
     }

@@ -2,6 +2,7 @@
 //!
 //! Snapshots live in a private git directory, so the user's index, HEAD, stash, refs and hooks never notice.
 
+mod at_commit;
 mod attribution;
 pub mod benchmark;
 mod change;
@@ -16,6 +17,7 @@ mod repository;
 mod snapshot;
 mod swap;
 mod undo;
+mod work_tree;
 mod write;
 
 #[cfg(test)]

@@ -63,16 +63,7 @@ impl Checkout {
     }
 
     pub(super) fn tree_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let output = self.diff(from, to, &["-z", "--raw"])?;
-        let (mut fields, mut changes) = (records(&output), Vec::new());
-        while let (Some(meta), Some(path)) = (fields.next(), fields.next()) {
-            let meta = String::from_utf8_lossy(&meta[1..]);
-            if let [old_mode, new_mode, old, new, _] = meta.split(' ').collect::<Vec<_>>()[..] {
-                let (from, to) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
-                changes.push(Change { path: TreePath(path.into()), from, to, ignored: false });
-            }
-        }
-        Ok(changes)
+        Ok(parse_changes(&self.diff(from, to, &["-z", "--raw"])?))
     }
 
     pub fn stat(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<FileChange>> {
@@ -170,4 +161,16 @@ impl Checkout {
         self.git.run(["update-ref", "--stdin"], refs.collect::<String>().as_bytes())?;
         self.git.run(["prune", "--expire=now"], &[]).map(drop)
     }
+}
+
+pub(super) fn parse_changes(output: &[u8]) -> Vec<Change> {
+    let (mut fields, mut changes) = (records(output), Vec::new());
+    while let (Some(meta), Some(path)) = (fields.next(), fields.next()) {
+        let meta = String::from_utf8_lossy(&meta[1..]);
+        if let [old_mode, new_mode, old, new, _] = meta.split(' ').collect::<Vec<_>>()[..] {
+            let (from, to) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            changes.push(Change { path: TreePath(path.into()), from, to, ignored: false });
+        }
+    }
+    changes
 }

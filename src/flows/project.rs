@@ -35,6 +35,11 @@ impl Project {
         Ok(Self { dir, root, home, repository })
     }
 
+    /// `None` in a plain folder.
+    pub fn repository(&self) -> Option<&Repository> {
+        self.repository.as_ref()
+    }
+
     pub fn is_repository(&self) -> bool {
         self.repository.is_some()
     }

@@ -1,7 +1,5 @@
 //! Any sequence of changes, followed by undo or inside a swap, leaves the tree as it was.
 
-#![cfg(unix)]
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 
-use super::git::Git;
-use super::{Change, Checkout, Repository, Undo};
+use crate::checkout::git::Git;
+use crate::checkout::{Change, Checkout, Repository, Undo};
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
 const PATHS: [&str; 9] = ["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
