@@ -10,6 +10,7 @@ pub mod resume;
 mod run;
 pub mod script;
 mod session;
+mod survey;
 pub mod swebench;
 pub mod sweep;
 
