@@ -1,6 +1,9 @@
 //! Requests to stop: Ctrl-C and other signals, `daveloop stop`, and the time limit.
+//!
+//! Stops form a tree. A signal reaches all of them, and a request reaches one stop and those below it.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,74 +13,220 @@ use tokio::time::{Instant, sleep_until};
 use super::os;
 use crate::model::outcome::{EXIT_INTERRUPTED, Ending, Halt, LimitKind};
 
-const OUT_OF_TIME: &str = "the time limit (--max-time) was reached";
+/// Time enough to kill the agent and save the records. If it is not, keepers and the journal take over.
+const URGENT_GRACE: Duration = Duration::from_secs(2);
 
-/// How many times a stop has been asked for. Signals reach the whole process, so this is global too.
-static REQUESTS: LazyLock<watch::Sender<u32>> = LazyLock::new(|| watch::Sender::new(0));
+/// Global, because a signal reaches the whole process. Each request also wakes its watchers, which then look at their
+/// own stop.
+static INTERRUPTS: LazyLock<watch::Sender<Interrupts>> = LazyLock::new(watch::Sender::default);
 
+/// What the user has done to stop this process.
+#[derive(Clone, Copy, Default)]
+struct Interrupts {
+    alarm: Alarm,
+    /// The user has asked for a stop in another way than by a signal.
+    asked_by_request: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+enum Alarm {
+    #[default]
+    Quiet,
+    Interrupted,
+    /// A signal came when the user had already asked once.
+    Urgent,
+}
+
+impl Interrupts {
+    fn record_signal(&mut self) {
+        let asked_before = self.asked_by_request || self.alarm != Alarm::Quiet;
+        self.alarm = if asked_before { Alarm::Urgent } else { Alarm::Interrupted };
+    }
+
+    /// Only a request at the root is the user's. Below it, daveloop is ending one of its own runs.
+    fn record_request(&mut self, scope: &Scope) {
+        if scope.parent.is_none() {
+            self.asked_by_request = true;
+        }
+    }
+}
+
+/// One place in the tree of stops, shared by a stop and its clones.
+#[derive(Default)]
+struct Scope {
+    requested: AtomicBool,
+    parent: Option<Arc<Scope>>,
+}
+
+impl Scope {
+    fn is_requested(&self) -> bool {
+        self.requested.load(Ordering::SeqCst) || self.parent.as_deref().is_some_and(Self::is_requested)
+    }
+}
+
+/// Tells work when to give up. A clone is the same stop; a [child](Self::child) can also be stopped alone.
 #[derive(Clone)]
 pub struct Stop {
     deadline: Option<Instant>,
-    /// How many requests it takes.
-    threshold: u32,
+    /// The lowest alarm at which this stop fires.
+    fires_at: Alarm,
+    scope: Arc<Scope>,
 }
 
 impl Stop {
     pub fn after(time_limit: Option<Duration>) -> Self {
-        Self { deadline: time_limit.map(|limit| Instant::now() + limit), threshold: 1 }
+        let deadline = time_limit.map(|limit| Instant::now() + limit);
+        Self { deadline, fires_at: Alarm::Interrupted, scope: Arc::default() }
     }
 
     /// For winding up, which only a second Ctrl-C cuts short.
     pub fn only_if_urgent() -> Self {
-        Self { deadline: None, threshold: 2 }
+        Self { deadline: None, fires_at: Alarm::Urgent, scope: Arc::default() }
     }
 
+    /// A stop that fires when this one does, or at a request of its own, which reaches neither this one nor a sibling.
+    #[cfg_attr(not(test), allow(dead_code, reason = "for flows that hold several runs at once"))]
+    pub fn child(&self) -> Self {
+        let scope = Scope { requested: AtomicBool::new(false), parent: Some(Arc::clone(&self.scope)) };
+        Self { deadline: self.deadline, fires_at: self.fires_at, scope: Arc::new(scope) }
+    }
+
+    /// Makes Ctrl-C and other signals fire every stop. To be called once.
     pub fn on_signals() -> Result<()> {
-        let handler = || {
-            REQUESTS.send_modify(|requests| *requests += 1);
-            if *REQUESTS.borrow() > 1 {
-                // Time enough to kill the agent and save the records. If not, keepers and the journal take over.
-                std::thread::sleep(Duration::from_secs(2));
-                std::process::exit(EXIT_INTERRUPTED.into());
-            }
-        };
-        os::respecting_nohup(|| ctrlc::set_handler(handler)).context("cannot watch for Ctrl-C")
+        os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot watch for Ctrl-C")
     }
 
-    /// Has the effect of one Ctrl-C.
+    /// Fires this stop and all below it. On a stop without a parent, it also makes the next Ctrl-C urgent.
     pub fn request(&self) {
-        REQUESTS.send_modify(|requests| *requests = (*requests).max(1));
+        self.scope.requested.store(true, Ordering::SeqCst);
+        INTERRUPTS.send_modify(|interrupts| interrupts.record_request(&self.scope));
     }
 
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
+    /// Fails if the stop has fired.
     pub fn check(&self) -> Result<(), Halt> {
-        if *REQUESTS.borrow() >= self.threshold {
+        if self.is_interrupted(&INTERRUPTS.borrow()) {
             return Err(Halt(Ending::Interrupted));
         }
         if self.time_left() == Some(Duration::ZERO) {
-            Err(Halt(Ending::Limit { reason: OUT_OF_TIME.into(), limit: LimitKind::Time }))
-        } else {
-            Ok(())
+            return Err(out_of_time());
         }
+        Ok(())
     }
 
+    /// Completes when the stop fires.
     pub async fn wait(&self) -> Halt {
         tokio::select! {
             biased;
-            () = requested(self.threshold) => Halt(Ending::Interrupted),
-            () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Halt(Ending::Limit { reason: OUT_OF_TIME.into(), limit: LimitKind::Time }),
+            () = wait_until(|interrupts| self.is_interrupted(interrupts)) => Halt(Ending::Interrupted),
+            () = self.wait_for_deadline() => out_of_time(),
         }
     }
 
     /// Completes at the second Ctrl-C.
     pub async fn urgent(&self) {
-        requested(2).await;
+        wait_until(|interrupts| interrupts.alarm == Alarm::Urgent).await;
+    }
+
+    fn is_interrupted(&self, interrupts: &Interrupts) -> bool {
+        interrupts.alarm >= self.fires_at || self.scope.is_requested()
+    }
+
+    async fn wait_for_deadline(&self) {
+        match self.deadline {
+            Some(deadline) => sleep_until(deadline).await,
+            None => std::future::pending().await,
+        }
     }
 }
 
-async fn requested(times: u32) {
-    let _ = REQUESTS.subscribe().wait_for(|requests| *requests >= times).await;
+fn handle_signal() {
+    INTERRUPTS.send_modify(Interrupts::record_signal);
+    let alarm = INTERRUPTS.borrow().alarm;
+    if alarm == Alarm::Urgent {
+        std::thread::sleep(URGENT_GRACE);
+        std::process::exit(EXIT_INTERRUPTED.into());
+    }
+}
+
+async fn wait_until(condition: impl FnMut(&Interrupts) -> bool) {
+    // Waiting fails only when the sender is dropped, and a static never is.
+    let _ = INTERRUPTS.subscribe().wait_for(condition).await;
+}
+
+fn out_of_time() -> Halt {
+    Halt(Ending::Limit { reason: "the time limit (--max-time) was reached".into(), limit: LimitKind::Time })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn has_fired(stop: &Stop) -> bool {
+        stop.check().is_err()
+    }
+
+    #[test]
+    fn a_request_reaches_clones_and_children_but_no_parent_or_sibling() {
+        let parent = Stop::after(None);
+        let stopped = parent.child();
+        let sibling = parent.child();
+        let grandchild = stopped.child();
+
+        stopped.clone().request();
+
+        assert!(has_fired(&stopped));
+        assert!(has_fired(&grandchild));
+        assert!(has_fired(&stopped.child()), "a child that is made later starts out stopped");
+        assert!(!has_fired(&parent));
+        assert!(!has_fired(&sibling));
+    }
+
+    #[tokio::test]
+    async fn a_waiting_child_is_woken_by_its_parents_request() {
+        let parent = Stop::after(None);
+        let child = parent.child();
+        let (Halt(ending), ()) = tokio::join!(biased; child.wait(), async { parent.request() });
+        assert_eq!(ending, Ending::Interrupted);
+        assert!(!has_fired(&Stop::only_if_urgent()));
+    }
+
+    #[tokio::test]
+    async fn a_child_has_its_parents_deadline() {
+        let Halt(ending) = Stop::after(Some(Duration::from_millis(1))).child().wait().await;
+        assert!(matches!(ending, Ending::Limit { limit: LimitKind::Time, .. }));
+    }
+
+    #[test]
+    fn one_signal_fires_every_stop_but_those_for_winding_up() {
+        let mut interrupts = Interrupts::default();
+        interrupts.record_signal();
+        assert!(Stop::after(None).child().is_interrupted(&interrupts));
+        assert!(!Stop::only_if_urgent().is_interrupted(&interrupts));
+
+        interrupts.record_signal();
+        assert!(Stop::only_if_urgent().is_interrupted(&interrupts));
+    }
+
+    #[test]
+    fn a_signal_is_urgent_only_after_the_user_has_asked_once() {
+        let session = Stop::after(None);
+        for (requested, wanted) in [(session.clone(), Alarm::Urgent), (session.child(), Alarm::Interrupted)] {
+            let mut interrupts = Interrupts::default();
+            interrupts.record_request(&requested.scope);
+            interrupts.record_signal();
+            assert_eq!(interrupts.alarm, wanted);
+        }
+    }
+
+    #[test]
+    fn a_request_after_a_signal_is_not_urgent() {
+        let mut interrupts = Interrupts::default();
+        interrupts.record_signal();
+        interrupts.record_request(&Stop::after(None).scope);
+        assert_eq!(interrupts.alarm, Alarm::Interrupted);
+    }
 }
