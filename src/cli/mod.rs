@@ -32,7 +32,7 @@ use clap::{Parser, Subcommand};
 use crate::agent::replay;
 use crate::model::outcome::EXIT_USAGE;
 use crate::model::settings::Color;
-use crate::process::keeper;
+use crate::process::{debug_log, keeper};
 use crate::view::{Stream, Tone};
 
 const EXAMPLES: &str = "\
@@ -108,7 +108,7 @@ pub fn main() -> ExitCode {
         }
         _ => {}
     }
-    ExitCode::from(run(args).unwrap_or_else(|error| {
+    ExitCode::from(debug_log::start().and_then(|()| run(args)).unwrap_or_else(|error| {
         let screen = console::screen(Stream::Stderr, Color::Auto);
         screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &format!("{error:#}"))]);
         EXIT_USAGE

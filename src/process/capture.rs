@@ -4,11 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Child, Chunk, Command, HeadTail, Stop};
+use super::child::{Child, Chunk};
+use super::command::Command;
+use super::lines::HeadTail;
+use super::stop::Stop;
 use crate::model::evidence::Exit;
 
 /// How much of a command's output is kept.
-const KEPT: usize = 24 << 10;
+const KEPT_BYTES: usize = 24 << 10;
 
 pub struct Capture<'a> {
     pub timeout: Duration,
@@ -36,18 +39,22 @@ impl<'a> Capture<'a> {
         Self { timeout, stop, input: None, most_output: u64::MAX }
     }
 
+    /// Fails with `Halt` if the run is stopped meanwhile.
     pub async fn run(self, command: Command) -> Result<Captured> {
         self.watch(command, |_| {}).await
     }
 
-    /// Also passes all output through `watcher`. Fails with `Halt` if the run is stopped meanwhile.
+    /// Like [`run`](Self::run), and also passes all output through `watcher`.
     pub async fn watch(self, command: Command, mut watcher: impl FnMut(&[u8])) -> Result<Captured> {
         self.stop.check()?;
         let started = Instant::now();
         let mut child = Child::spawn(Command { merge_stderr: true, ..command })?;
-        self.input.into_iter().for_each(|text| child.write(text));
+        if let Some(text) = self.input {
+            child.write(text);
+        }
         child.close_input();
-        let mut output = HeadTail::new(KEPT);
+
+        let mut output = HeadTail::new(KEPT_BYTES);
         let reading = async {
             while output.total() <= self.most_output {
                 match child.read().await {
@@ -62,10 +69,46 @@ impl<'a> Capture<'a> {
         };
         let exit = tokio::select! {
             exit = tokio::time::timeout(self.timeout, reading) => Ok(exit.unwrap_or(Exit::TimedOut)),
-            stopped = self.stop.wait() => Err(stopped),
+            halt = self.stop.wait() => Err(halt),
         };
         let duration = started.elapsed();
         child.end(self.stop).await;
         Ok(Captured { exit: exit?, output: output.text(), duration })
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::model::outcome::Halt;
+
+    #[tokio::test]
+    async fn stopping_one_run_ends_its_command_while_a_siblings_goes_on() {
+        let folder = tempfile::tempdir().unwrap();
+        let shell = |line| Command::shell(line).dir(folder.path());
+        let patience = Duration::from_secs(90);
+        let session = Stop::after(None);
+        let stopped = session.child();
+        let sibling = session.child();
+
+        let stopped_run = async {
+            let line = "echo $$ > stopped.pid; until [ -e sibling ]; do sleep 0.01; done; echo BOTH; exec sleep 600";
+            let stop_once_both_run = |output: &[u8]| {
+                if String::from_utf8_lossy(output).contains("BOTH") {
+                    stopped.request();
+                }
+            };
+            let result = Capture::within(patience, &stopped).watch(shell(line), stop_once_both_run).await;
+            std::fs::write(folder.path().join("over"), "").unwrap();
+            result
+        };
+        // The sibling succeeds only if it outlives the stopped run, and then finds that run's process gone.
+        let line = "touch sibling; until [ -e over ]; do sleep 0.01; done; ! kill -0 $(cat stopped.pid)";
+        let sibling_run = Capture::within(patience, &sibling).run(shell(line));
+        let (stopped_result, sibling_result) = tokio::join!(stopped_run, sibling_run);
+
+        assert!(stopped_result.is_err_and(|error| error.is::<Halt>()));
+        assert!(sibling_result.unwrap().succeeded());
+        assert!(session.check().is_ok());
     }
 }

@@ -3,11 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::debug_log::{self, Fate, Subject};
+use super::limits::Limits;
 use super::os;
 use crate::model::settings::CommandLine;
 
@@ -18,19 +20,17 @@ pub struct Command {
     pub(super) shell: bool,
     pub(super) args: Vec<OsString>,
     pub(super) dir: Option<OsString>,
-    /// Changes to the inherited environment; `None` removes a variable.
-    pub(super) env: Vec<(OsString, Option<OsString>)>,
+    /// Applied in order to the inherited environment.
+    pub(super) env: Vec<EnvChange>,
     pub(super) limits: Option<Limits>,
     pub(super) merge_stderr: bool,
     pub(super) heartbeat: Option<OsString>,
 }
 
-/// Resource limits for each process of an untrusted program. Windows has none.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Limits {
-    pub memory_bytes: u64,
-    pub cpu_seconds: u64,
-    pub file_bytes: u64,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum EnvChange {
+    Set { name: OsString, value: OsString },
+    Remove { name: OsString },
 }
 
 impl Command {
@@ -45,7 +45,10 @@ impl Command {
     pub fn from_line(line: &CommandLine) -> Self {
         match line {
             CommandLine::Shell(line) => Self::shell(line),
-            CommandLine::Argv(words) => Self::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1)),
+            CommandLine::Argv(words) => match words.split_first() {
+                Some((program, args)) => Self::new(program).args(args),
+                None => Self::new(""),
+            },
         }
     }
 
@@ -77,19 +80,24 @@ impl Command {
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.env.push((name.into(), Some(value.as_ref().into())));
+        self.env.push(EnvChange::Set { name: name.into(), value: value.as_ref().into() });
         self
     }
 
-    pub fn envs(self, variables: &[(&str, String)]) -> Self {
-        variables.iter().fold(self, |command, (name, value)| command.env(name, value))
+    pub fn envs(mut self, variables: &[(&str, String)]) -> Self {
+        for (name, value) in variables {
+            self = self.env(name, value);
+        }
+        self
     }
 
     /// Removes the inherited variables for which `unwanted(name, value)` holds.
     pub fn without_env(mut self, unwanted: impl Fn(&str, &str) -> bool) -> Self {
-        let found =
-            std::env::vars_os().filter(|(name, value)| unwanted(&name.to_string_lossy(), &value.to_string_lossy()));
-        self.env.extend(found.map(|(name, _)| (name, None)));
+        for (name, value) in std::env::vars_os() {
+            if unwanted(&name.to_string_lossy(), &value.to_string_lossy()) {
+                self.env.push(EnvChange::Remove { name });
+            }
+        }
         self
     }
 
@@ -105,26 +113,41 @@ impl Command {
     }
 
     pub(super) fn to_std(&self) -> std::process::Command {
-        let dir = self.dir.as_ref().map(PathBuf::from);
-        let mut command =
-            if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir.as_deref()) };
+        let dir = self.dir.as_ref().map(Path::new);
+        let mut command = if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir) };
         command.args(&self.args);
         if let Some(dir) = dir {
             command.current_dir(dir);
         }
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
+        for change in &self.env {
+            match change {
+                EnvChange::Set { name, value } => command.env(name, value),
+                EnvChange::Remove { name } => command.env_remove(name),
             };
         }
+        debug_log::hide_from(&mut command);
         // A Ctrl-C at the terminal is for daveloop to act on; it must not cut a helper off half-way.
         os::own_group(&mut command);
         command
     }
 
+    pub(super) fn begin_log_entry(&self) -> debug_log::Entry {
+        let dir = self.dir.as_ref().map(Path::new);
+        debug_log::Entry::begin(&Subject { program: &self.program, shell: self.shell, args: &self.args, dir })
+    }
+
     /// Runs a helper that ends by itself and starts nothing, without the cost of a keeper.
     pub fn output(&self, input: &[u8]) -> io::Result<Output> {
+        let mut log_entry = self.begin_log_entry();
+        let result = self.spawn_and_wait(input);
+        match &result {
+            Ok(output) => log_entry.finish(output.status.into()),
+            Err(error) => log_entry.finish(Fate::NotStarted(error)),
+        }
+        result
+    }
+
+    fn spawn_and_wait(&self, input: &[u8]) -> io::Result<Output> {
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
         let mut child = self.to_std().stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         std::thread::scope(|scope| {
@@ -142,15 +165,7 @@ impl Display for Command {
         if self.shell {
             return self.program.display().fmt(f);
         }
-        let words = [&self.program].into_iter().chain(&self.args).map(|word| word.to_string_lossy());
+        let words = std::iter::once(&self.program).chain(&self.args).map(|word| word.to_string_lossy());
         f.write_str(&shell_words::join(words))
     }
-}
-
-/// Starts daveloop again as a process that may outlive this one. Its output comes back through pipes.
-pub fn respawn_detached(role: &str, args: &[OsString]) -> io::Result<std::process::Child> {
-    let mut command = std::process::Command::new(std::env::current_exe()?);
-    os::without_console(&mut command);
-    os::keep_output_from_children();
-    command.arg(role).args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }

@@ -5,35 +5,45 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use super::os;
+
 const BEAT: Duration = Duration::from_secs(1);
 
-/// Dropping it says that the command has ended.
-pub(super) struct Heartbeat(File);
+/// Renews the file's time at every beat. Dropping it writes to the file, which says that the command has ended.
+pub(super) struct Heartbeat {
+    file: File,
+}
 
 impl Heartbeat {
     pub fn start(path: &Path) -> io::Result<Self> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.write(true).create(true).truncate(true).open(path)?;
+        let file = os::private_file().write(true).create(true).truncate(true).open(path)?;
         let beating = file.try_clone()?;
         std::thread::spawn(move || {
             while beating.set_modified(SystemTime::now()).is_ok() {
                 std::thread::sleep(BEAT);
             }
         });
-        Ok(Self(file))
+        Ok(Self { file })
     }
 }
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        let _ = self.0.write_all(b"ended").and_then(|()| self.0.set_modified(SystemTime::now()));
+        if self.file.write_all(b"ended").is_ok() {
+            let _ = self.file.set_modified(SystemTime::now());
+        }
     }
 }
 
 /// A time by which the command was gone. Only to be asked once its keeper is.
 pub fn time_of_death(heartbeat: &Path) -> Option<SystemTime> {
-    let file = heartbeat.metadata().ok()?;
-    Some(file.modified().ok()? + if file.len() > 0 { Duration::ZERO } else { BEAT * 2 })
+    let metadata = heartbeat.metadata().ok()?;
+    let last_beat = metadata.modified().ok()?;
+    let keeper_saw_the_end = metadata.len() > 0;
+    if keeper_saw_the_end {
+        Some(last_beat)
+    } else {
+        // The keeper died without warning, at some time before its next beat, which may have been late.
+        Some(last_beat + BEAT * 2)
+    }
 }

@@ -4,64 +4,58 @@
 //! everything it started. It exits with the command's status, and only once nothing is left.
 
 use std::io::{self, BufRead, ErrorKind, Write};
-use std::process::{ChildStdin, ExitCode, Stdio};
+use std::process::{Child, ChildStdin, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
+use super::command::Command;
 use super::heartbeat::Heartbeat;
-use super::{Command, os};
+use super::news::{News, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::os::{self, Family};
+use super::protocol::{GRACE, Order};
 
+/// The first argument, by which the binary knows that it is to be a keeper.
 pub const ROLE: &str = "__keeper";
-/// How long processes have between being asked to end and being killed.
-pub(super) const GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Serialize, Deserialize)]
-pub(super) enum Order {
-    Start(Box<Command>),
-    Write(String),
-    CloseInput,
-    Terminate,
-    Kill,
-}
-
-pub(super) enum News {
-    /// The command itself has ended, with this status.
-    Exited(u8),
-    /// No process is left.
-    Empty,
-    Terminate,
-    Kill,
-}
+/// Strays get less time than the command: nobody is waiting for what they have to say.
+const STRAY_GRACE: Duration = Duration::from_millis(300);
+/// How often the keeper looks again while processes are ending.
+const POLL: Duration = Duration::from_millis(20);
 
 pub fn main() -> ExitCode {
-    let Some(Order::Start(command)) = next_order() else { return ExitCode::FAILURE };
-    let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
-    let (news, inbox) = mpsc::channel();
-    let started = os::Family::found().and_then(|family| Ok((family, spawn(&command)?)));
-    let (family, mut child) = match started {
-        Ok(started) => started,
-        Err(error) => {
-            // The wording and the statuses are a shell's, so that callers need to know only one form.
-            let (reason, status) = match error.kind() {
-                ErrorKind::NotFound => ("not found".to_owned(), 127),
-                _ => (error.to_string(), 126),
-            };
-            let _ = writeln!(io::stderr(), "daveloop: {}: {reason}", command.program.display());
-            return ExitCode::from(status);
-        }
-    };
-    let (stdin, id) = (child.stdin.take(), child.id());
-    let (for_orders, for_signals) = (news.clone(), news.clone());
-    thread::spawn(move || obey(stdin, &for_orders));
-    thread::spawn(move || os::reap(child, &news));
-    let _ = ctrlc::set_handler(move || drop(for_signals.send(News::Terminate)));
-    ExitCode::from(watch(&family, id, &inbox))
+    ExitCode::from(run())
 }
 
-fn spawn(command: &Command) -> io::Result<std::process::Child> {
+/// Returns the status to exit with.
+fn run() -> u8 {
+    let Some(Order::Start(command)) = next_order() else { return 1 };
+    let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
+    match keep(&command) {
+        Ok(status) => status,
+        Err(error) => report_failed_start(&command, &error),
+    }
+}
+
+/// Fails only if the command cannot be started.
+fn keep(command: &Command) -> io::Result<u8> {
+    let family = Family::found()?;
+    let mut child = spawn(command)?;
+    let command_id = child.id();
+    let stdin = child.stdin.take();
+
+    let (news, inbox) = mpsc::channel();
+    let news_of_orders = news.clone();
+    let news_of_signals = news.clone();
+    thread::spawn(move || obey(stdin, &news_of_orders));
+    thread::spawn(move || os::reap(child, &news));
+    let _ = ctrlc::set_handler(move || {
+        let _ = news_of_signals.send(News::Terminate);
+    });
+    Ok(watch(&family, command_id, &inbox))
+}
+
+fn spawn(command: &Command) -> io::Result<Child> {
     let mut process = command.to_std();
     if command.merge_stderr {
         process.stderr(io::stdout());
@@ -72,6 +66,19 @@ fn spawn(command: &Command) -> io::Result<std::process::Child> {
     process.stdin(Stdio::piped()).spawn()
 }
 
+/// The wording and the statuses are a shell's, so that callers need to know only one form.
+fn report_failed_start(command: &Command, error: &io::Error) -> u8 {
+    let program = command.program.display();
+    if error.kind() == ErrorKind::NotFound {
+        let _ = writeln!(io::stderr(), "daveloop: {program}: not found");
+        STATUS_NOT_FOUND
+    } else {
+        let _ = writeln!(io::stderr(), "daveloop: {program}: {error}");
+        STATUS_CANNOT_RUN
+    }
+}
+
+/// `None` once daveloop has let go of the pipe.
 fn next_order() -> Option<Order> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line).ok()?;
@@ -80,52 +87,101 @@ fn next_order() -> Option<Order> {
 
 /// Never blocks on the command, so daveloop can always hand over an order at once.
 fn obey(stdin: Option<ChildStdin>, news: &Sender<News>) {
-    let (input, queued) = mpsc::channel::<String>();
-    thread::spawn(move || stdin.map(|mut stdin| queued.iter().try_for_each(|text| stdin.write_all(text.as_bytes()))));
-    let mut input = Some(input);
+    let mut input = stdin.map(feed_in_background);
     while let Some(order) = next_order() {
         match order {
-            Order::Write(text) => drop(input.as_ref().map(|input| input.send(text))),
+            Order::Write(text) => {
+                if let Some(input) = &input {
+                    let _ = input.send(text);
+                }
+            }
             Order::CloseInput => input = None,
-            Order::Terminate => drop(news.send(News::Terminate)),
-            Order::Kill => drop(news.send(News::Kill)),
+            Order::Terminate => _ = news.send(News::Terminate),
+            Order::Kill => _ = news.send(News::Kill),
             Order::Start(_) => {}
         }
     }
     let _ = news.send(News::Terminate);
 }
 
-fn watch(family: &os::Family, command: u32, inbox: &Receiver<News>) -> u8 {
-    const PULSE: Duration = Duration::from_millis(20);
-    /// Strays get less time than the command: nobody is waiting for what they have to say.
-    const STRAY_GRACE: Duration = Duration::from_millis(300);
-    let mut status = 137;
-    let mut kill_at: Option<Instant> = None;
+/// Writes whatever is sent to the command's stdin. Dropping the sender closes that stdin, after the last text.
+fn feed_in_background(mut stdin: ChildStdin) -> Sender<String> {
+    let (input, queued) = mpsc::channel::<String>();
+    thread::spawn(move || {
+        for text in queued {
+            if stdin.write_all(text.as_bytes()).is_err() {
+                break;
+            }
+        }
+    });
+    input
+}
+
+/// Waits until no process is left, and returns the command's status.
+fn watch(family: &Family, command_id: u32, inbox: &Receiver<News>) -> u8 {
+    let mut status = STATUS_KILLED;
+    let mut shutdown = Shutdown { family, command_id, kill_at: None };
     loop {
-        let news = if kill_at.is_some() { inbox.recv_timeout(PULSE).ok() } else { inbox.recv().ok() };
-        let grace = match news {
+        let news = if shutdown.has_begun() { inbox.recv_timeout(POLL).ok() } else { inbox.recv().ok() };
+        match news {
             Some(News::Empty) => return status,
             Some(News::Exited(code)) => {
                 status = code;
-                Some(STRAY_GRACE)
+                shutdown.end_within(STRAY_GRACE);
             }
-            Some(News::Terminate) => Some(GRACE),
-            Some(News::Kill) => Some(Duration::ZERO),
-            None => None,
-        };
-        if let Some(due) = grace.map(|grace| Instant::now() + grace) {
-            if kill_at.is_none() {
-                family.terminate(command);
-            }
-            kill_at = Some(kill_at.map_or(due, |earlier| earlier.min(due)));
+            Some(News::Terminate) => shutdown.end_within(GRACE),
+            Some(News::Kill) => shutdown.end_within(Duration::ZERO),
+            None => {}
         }
-        // Again at every heartbeat, since a dying process can fork one last time.
-        if let Some(overdue) = kill_at.and_then(|due| Instant::now().checked_duration_since(due)) {
-            family.kill(command);
-            // What is left now belongs to another user, or is stuck in the kernel.
+        if let Some(overdue) = shutdown.overdue() {
+            // The kill is repeated at every poll, since a dying process can fork one last time.
+            family.kill(command_id);
+            // What outlasts all those kills belongs to another user, or is stuck in the kernel.
             if overdue > GRACE {
                 return status;
             }
+        }
+    }
+}
+
+/// The ending of a command and all below it: they are asked once, and killed from a set time on.
+struct Shutdown<'a> {
+    family: &'a Family,
+    command_id: u32,
+    kill_at: Option<Instant>,
+}
+
+impl Shutdown<'_> {
+    fn has_begun(&self) -> bool {
+        self.kill_at.is_some()
+    }
+
+    /// A later call can bring the kill forward, and never puts it off.
+    fn end_within(&mut self, grace: Duration) {
+        let due = Instant::now() + grace;
+        match self.kill_at {
+            Some(earlier) => self.kill_at = Some(earlier.min(due)),
+            None => {
+                self.family.terminate(self.command_id);
+                self.kill_at = Some(due);
+            }
+        }
+    }
+
+    /// For how long the kill has been due, if it is.
+    fn overdue(&self) -> Option<Duration> {
+        Instant::now().checked_duration_since(self.kill_at?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// Lets unit tests run real commands. Their keeper is the test executable, which takes the role for a filter on
+    /// test names and so runs just this function. The command's output then follows the harness's opening lines.
+    #[test]
+    fn __keeper() {
+        if std::env::args().nth(1).as_deref() == Some(super::ROLE) {
+            std::process::exit(super::run().into());
         }
     }
 }

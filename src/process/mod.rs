@@ -3,9 +3,14 @@
 mod capture;
 mod child;
 mod command;
+pub mod debug_log;
+mod detach;
 mod heartbeat;
 pub mod keeper;
+mod limits;
 mod lines;
+mod news;
+mod protocol;
 mod sandbox;
 mod stop;
 
@@ -15,8 +20,10 @@ mod os;
 
 pub use capture::Capture;
 pub use child::{Child, Chunk};
-pub use command::{Command, Limits, respawn_detached};
+pub use command::Command;
+pub use detach::respawn_detached;
 pub use heartbeat::time_of_death;
+pub use limits::Limits;
 pub use lines::{HeadTail, Line, Splitter};
 pub use os::{await_typing, leave_terminal, owns_terminal, share_with_children};
 pub use sandbox::Sandbox;

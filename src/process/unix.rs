@@ -1,8 +1,9 @@
 //! Process trees, terminals and limits on Unix. Only Linux can find orphans; elsewhere the process group must do.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -13,13 +14,20 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 
-use super::Limits;
-use super::keeper::News;
+use super::limits::Limits;
+use super::news::News;
 
 /// On Linux this path still works after an upgrade has replaced the binary, and `pkill daveloop` misses the keeper.
 pub fn own_program() -> io::Result<PathBuf> {
     let link = Path::new("/proc/self/exe");
     if cfg!(target_os = "linux") && link.exists() { Ok(link.into()) } else { std::env::current_exe() }
+}
+
+/// Options that create a file which only its owner can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    options.mode(0o600);
+    options
 }
 
 pub fn shell(line: &OsStr) -> Command {
@@ -129,7 +137,7 @@ pub fn reap(command: Child, news: &Sender<News>) {
                 if cfg!(not(target_os = "linux")) {
                     let _ = process::kill_process_group(child, Signal::KILL);
                 }
-                let _ = news.send(News::Exited(code.and_then(|code| code.try_into().ok()).unwrap_or(1)));
+                let _ = news.send(News::exited(code));
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => return drop(news.send(News::Empty)),

@@ -1,7 +1,7 @@
 //! Process trees on Windows: the keeper sits in a Job Object that kills its members when the keeper exits.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::os::windows::process::CommandExt;
@@ -11,28 +11,39 @@ use std::sync::mpsc::Sender;
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::Limits;
-use super::keeper::News;
+use super::limits::Limits;
+use super::news::{News, STATUS_KILLED, STATUS_NOT_FOUND};
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+/// cmd's status for a program that it cannot find.
+const CMD_NOT_FOUND: i32 = 9009;
 
 pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
+/// A Windows file takes its permissions from its folder.
+pub fn private_file() -> OpenOptions {
+    File::options()
+}
+
 pub fn shell(line: &OsStr) -> Command {
     let mut command = Command::new(std::env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
     // With /s, cmd removes the outer quotes and reads the rest as typed.
-    let quoted: OsString = [OsStr::new("\""), line, OsStr::new("\"")].into_iter().collect();
+    let mut quoted = OsString::from("\"");
+    quoted.push(line);
+    quoted.push("\"");
     command.args(["/d", "/s", "/c"]).raw_arg(quoted);
     command
 }
 
 /// The standard library finds only `.exe` files, and `npm` and its like are `.cmd` files.
 pub fn program(name: &OsStr, dir: Option<&Path>) -> Command {
-    let found = which::which_in(name, std::env::var_os("PATH"), dir.unwrap_or(Path::new(".")));
-    Command::new(found.as_deref().map_or(name, Path::as_os_str))
+    match which::which_in(name, std::env::var_os("PATH"), dir.unwrap_or(Path::new("."))) {
+        Ok(path) => Command::new(path),
+        Err(_) => Command::new(name),
+    }
 }
 
 pub fn own_group(command: &mut Command) {
@@ -90,17 +101,16 @@ impl Family {
     pub fn terminate(&self, _command: u32) {}
 
     pub fn kill(&self, _command: u32) {
-        std::process::exit(137);
+        std::process::exit(STATUS_KILLED.into());
     }
 }
 
 pub fn reap(mut command: Child, news: &Sender<News>) {
-    let code = match command.wait().ok().and_then(|status| status.code()) {
-        // cmd's status for a program that it cannot find.
-        Some(9009) => 127,
-        code => code.and_then(|code| code.try_into().ok()).unwrap_or(1),
+    let exited = match command.wait().ok().and_then(|status| status.code()) {
+        Some(CMD_NOT_FOUND) => News::Exited(STATUS_NOT_FOUND),
+        code => News::exited(code),
     };
-    let _ = news.send(News::Exited(code));
+    let _ = news.send(exited);
     let _ = news.send(News::Empty);
 }
 

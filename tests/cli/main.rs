@@ -10,6 +10,7 @@ mod portable;
 mod unix {
     mod agents;
     mod attribution;
+    mod debug_log;
     mod debug_loop;
     mod failures;
     mod formats;

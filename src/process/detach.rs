@@ -1,0 +1,27 @@
+//! Starts daveloop again, as a process that may outlive this one.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::{Child, Command, Stdio};
+
+use super::debug_log::{self, Entry, Fate, Subject};
+use super::os;
+
+/// The new process's output comes back through pipes.
+pub fn respawn_detached(role: &str, args: &[OsString]) -> io::Result<Child> {
+    let program = std::env::current_exe()?;
+    let args = [&[role.into()], args].concat();
+    let mut command = Command::new(&program);
+    command.args(&args).stdout(Stdio::piped()).stderr(Stdio::piped());
+    os::without_console(&mut command);
+    os::keep_output_from_children();
+    debug_log::hand_over_to(&mut command);
+
+    let mut log_entry = Entry::begin(&Subject { program: program.as_os_str(), shell: false, args: &args, dir: None });
+    let spawned = command.spawn();
+    match &spawned {
+        Ok(child) => log_entry.finish(Fate::Detached { process_id: child.id() }),
+        Err(error) => log_entry.finish(Fate::NotStarted(error)),
+    }
+    spawned
+}
