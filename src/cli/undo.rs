@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{console, flags};
 use crate::checkout::Undo;
-use crate::flows::history;
+use crate::flows::history::{self, UndoReport};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
 use crate::view::{Stream, Tone};
@@ -24,48 +24,34 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
-    let (id, undo, notices) = history::undo(&project, args.id.as_deref(), args.force)?;
-    let screen = console::screen(
-        if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout },
-        args.look.color,
-    );
+    let UndoReport { id, undo, notices } = history::undo(&project, args.id.as_deref(), args.force)?;
+    let stream = if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout };
+    let screen = console::screen(stream, args.look.color);
     let say = |tone, text: &str| screen.paragraph((tone, ""), tone, text);
-    notices.iter().for_each(|notice| say(Tone::Warning, notice));
+    for notice in &notices {
+        say(Tone::Warning, notice);
+    }
     match undo {
         Undo::Refused(edited) => {
-            say(
-                Tone::Bad,
-                &format!("Nothing was undone, because these files have changed since run {id}: {}", list(&edited, 20)),
-            );
+            let files = list(&edited, 20);
+            say(Tone::Bad, &format!("Nothing was undone, because these files have changed since run {id}: {files}"));
             say(Tone::Plain, "`daveloop undo --force` replaces them anyway, and keeps a copy of each.");
-            return Ok(EXIT_FAILED);
+            Ok(EXIT_FAILED)
         }
         Undo::Done { restored, skipped } => {
             if restored.is_empty() {
-                say(
-                    Tone::Plain,
-                    &format!(
-                        "Nothing to undo: none of run {id}'s changes are in the tree. `daveloop list` shows the others."
-                    ),
-                );
+                let advice = "`daveloop list` shows the others.";
+                say(Tone::Plain, &format!("Nothing to undo: none of run {id}'s changes are in the tree. {advice}"));
             } else {
-                say(
-                    Tone::Good,
-                    &format!(
-                        "Took back run {id}'s changes to {}: {}",
-                        count(restored.len(), "file"),
-                        list(&restored, 20)
-                    ),
-                );
+                let number = count(restored.len(), "file");
+                say(Tone::Good, &format!("Took back run {id}'s changes to {number}: {}", list(&restored, 20)));
                 say(Tone::Detail, &format!("What they replaced is in {}", project.home.replaced_dir(&id).display()));
             }
             if !skipped.is_empty() {
-                say(
-                    Tone::Warning,
-                    &format!("Ignored files that have changed since were left alone: {}", list(&skipped, 20)),
-                );
+                let files = list(&skipped, 20);
+                say(Tone::Warning, &format!("Ignored files that have changed since were left alone: {files}"));
             }
+            Ok(0)
         }
     }
-    Ok(0)
 }

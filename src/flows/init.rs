@@ -21,10 +21,13 @@ pub fn path(project: &Project, phase: Phase) -> PathBuf {
 }
 
 /// The agent's notes on the project.
-pub async fn study(session: &mut Session, order: &Order, view: &mut dyn View) -> Result<String> {
-    let ticket = session.enrol(order, vec![Task::Init])?.remove(0);
+pub async fn study(session: &Session, order: &Order, view: &mut dyn View) -> Result<String> {
+    let ticket = session.enrol_one(order, Task::Init)?;
     let mut run = Run::open(session, ticket, view)?;
-    let ending = ask(&mut run).await.map_or_else(Ending::from, |()| Ending::Clean);
+    let ending = match ask(&mut run).await {
+        Ok(()) => Ending::Clean,
+        Err(error) => Ending::from(error),
+    };
     let state = run.finish(ending.clone()).await;
     let notes = text::clean(&account::prose(state.last_message())).into_owned();
     match ending {
@@ -36,18 +39,16 @@ pub async fn study(session: &mut Session, order: &Order, view: &mut dyn View) ->
 
 async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.begin()?;
-    run.guard_tree("nothing checks that the agent only reads")?;
-    run.mark()?;
+    run.changes.start(&run.dir, "nothing checks that the agent only reads", &mut run.recorder)?;
+    run.changes.mark(&mut run.recorder)?;
     run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
-    let briefing = Briefing::once(run.header.dir.clone(), Access::ReadOnly);
+    let briefing = Briefing::once(run.dir.clone(), Access::ReadOnly);
     let taken = run.turn(1, &briefing, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
-    run.revert_readers_changes("agent")?;
+    run.changes.revert_readers_changes("agent", &mut run.recorder)?;
     taken
 }
 
 pub fn write(project: &Project, phase: Phase, notes: &str) -> Result<()> {
-    files::write_ordinary(
-        &path(project, phase),
-        sweep::built_in_role(&prompts::overrides(&project.dir)?, phase, notes)? + "\n",
-    )
+    let prompt = sweep::built_in_role(&prompts::overrides(&project.dir)?, phase, notes)?;
+    files::write_ordinary(&path(project, phase), prompt + "\n")
 }

@@ -1,11 +1,17 @@
 //! What daveloop does, told from the top. Flows emit events and never print.
 
+mod budget;
+mod environment;
 pub mod fix;
 pub mod history;
+mod inbox;
 pub mod init;
 mod order;
 mod project;
 pub mod queue;
+mod recorder;
+pub mod records;
+pub mod recovery;
 pub mod resume;
 mod run;
 pub mod script;
@@ -13,21 +19,10 @@ mod session;
 mod survey;
 pub mod swebench;
 pub mod sweep;
+mod workplace;
 
+pub use budget::Budget;
+pub use environment::{block_on, secrets};
 pub use order::Order;
 pub use project::Project;
-pub use session::{Budget, Session, Ticket};
-
-use crate::model::secrets::Secrets;
-
-/// The secrets in daveloop's own environment, which everything that it starts can see and might print.
-pub fn secrets() -> Secrets {
-    Secrets::from_variables(
-        std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string())),
-    )
-}
-
-/// Runs a flow to its end on this thread.
-pub fn block_on<T>(flow: impl Future<Output = T>) -> anyhow::Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(flow))
-}
+pub use session::{Session, Ticket};

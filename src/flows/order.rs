@@ -1,13 +1,15 @@
 //! Everything that can be checked and fixed about a run before it exists, so that a slip costs nothing.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Project;
+use super::project::Project;
 use crate::agent::{self, Access, Agent};
 use crate::lab::{self, Protected};
 use crate::model::settings::{CommandLine, Header, Settings, Task};
+use crate::model::text;
 use crate::process::Sandbox;
 use crate::store::{files, logs, prompts};
 
@@ -20,53 +22,45 @@ pub struct Order {
 impl Order {
     pub fn check(project: &Project, settings: Settings, access: Access) -> Result<Self> {
         let agent = Self::check_settings(project, &settings, access)?;
-        let instructions = settings.instructions.as_deref().map(files::read_text).transpose()?;
-        let suite = || settings.suite.clone().or_else(|| lab::detect_suite(&project.dir));
-        let template = Header {
-            id: String::new(),
-            task: Task::Init,
-            dir: project.dir.clone(),
-            log_dir: std::path::absolute(settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir)))?,
-            suite: (!settings.no_suite && access == Access::Edit).then(suite).flatten(),
-            agent: agent.name().into(),
-            reports_cost: agent.abilities().report_cost,
-            instructions: instructions.map(|text| crate::model::text::clean(&text).trim().to_owned()),
-            prompts: prompts::overrides(&project.dir)?,
-            queue: Vec::new(),
-            settings,
-        };
-        Ok(Self { template })
+        let mut template = bare_header(project, settings)?;
+        if let Some(file) = &template.settings.instructions {
+            template.instructions = Some(text::clean(&files::read_text(file)?).trim().to_owned());
+        }
+        template.prompts = prompts::overrides(&project.dir)?;
+        template.agent = agent.name().into();
+        template.reports_cost = agent.abilities().report_cost;
+        let order = Self { template };
+        Ok(match access {
+            Access::Edit => order.with_suite(|| lab::detect_suite(&project.dir)),
+            Access::ReadOnly => order,
+        })
+    }
+
+    /// For a run that only tests. It has no suite yet.
+    pub fn check_without_agent(project: &Project, settings: Settings) -> Result<Self> {
+        refuse_inside_a_run()?;
+        check_testing(project, &settings)?;
+        Ok(Self { template: bare_header(project, settings)? })
     }
 
     /// Also for the settings with which a run is resumed.
     pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
-        if let Some(id) = std::env::var_os(agent::RUN_VARIABLE).filter(|id| !id.is_empty()) {
-            bail!(
-                "daveloop will not start inside its own run ({}={}); fix the bug directly",
-                agent::RUN_VARIABLE,
-                id.display()
-            );
-        }
+        refuse_inside_a_run()?;
         let agent = agent::find(settings)?;
         agent::check_fit(agent.as_ref(), settings, access)?;
-        let agent_command = settings.agent_command.clone().map(CommandLine::Shell);
-        for (line, what) in [(&settings.check, "check"), (&agent_command, "agent command")] {
-            let Some(line) = line else { continue };
-            ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
-            if let Some(program) = lab::missing_program(line, &project.dir) {
-                let remedy = if program.contains(' ') {
-                    "after --, leave out the quotes, or use --check"
-                } else {
-                    "correct the command or your PATH"
-                };
-                bail!("the {what} cannot start: {program} not found, or not executable; {remedy}");
-            }
+        check_testing(project, settings)?;
+        if let Some(line) = &settings.agent_command {
+            check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
         }
-        if settings.sandbox {
-            Sandbox::find().context("--sandbox cannot be had")?;
-        }
-        Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
         Ok(agent)
+    }
+
+    /// `detect` is asked only if the settings neither name a suite nor turn it off.
+    pub(super) fn with_suite(mut self, detect: impl FnOnce() -> Option<String>) -> Self {
+        if !self.settings().no_suite {
+            self.template.suite = self.settings().suite.clone().or_else(detect);
+        }
+        self
     }
 
     /// Freezes more texts with the run.
@@ -79,7 +73,63 @@ impl Order {
         &self.template.settings
     }
 
+    pub(super) fn log_dir(&self) -> &Path {
+        &self.template.log_dir
+    }
+
     pub fn header(&self, id: &str, task: Task) -> Header {
         Header { id: id.into(), task, ..self.template.clone() }
     }
+}
+
+fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
+    let log_dir = settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir));
+    Ok(Header {
+        id: String::new(),
+        task: Task::Init,
+        dir: project.dir.clone(),
+        log_dir: std::path::absolute(log_dir)?,
+        settings,
+        suite: None,
+        agent: String::new(),
+        reports_cost: false,
+        instructions: None,
+        prompts: BTreeMap::new(),
+        queue: Vec::new(),
+    })
+}
+
+fn refuse_inside_a_run() -> Result<()> {
+    let id = std::env::var_os(agent::RUN_VARIABLE).unwrap_or_default();
+    ensure!(
+        id.is_empty(),
+        "daveloop will not start inside its own run ({}={}); fix the bug directly",
+        agent::RUN_VARIABLE,
+        id.display()
+    );
+    Ok(())
+}
+
+/// The settings by which daveloop runs tests itself.
+fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
+    if let Some(check) = &settings.check {
+        check_command(check, "check", &project.dir)?;
+    }
+    if settings.sandbox {
+        Sandbox::find().context("--sandbox cannot be had")?;
+    }
+    Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
+    Ok(())
+}
+
+/// `what` names the command in the error.
+pub(super) fn check_command(line: &CommandLine, what: &str, dir: &Path) -> Result<()> {
+    ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
+    let Some(program) = lab::missing_program(line, dir) else { return Ok(()) };
+    let remedy = if program.contains(' ') {
+        "after --, leave out the quotes, or use --check"
+    } else {
+        "correct the command or your PATH"
+    };
+    bail!("the {what} cannot start: {program} not found, or not executable; {remedy}");
 }

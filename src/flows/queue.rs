@@ -3,37 +3,40 @@
 use anyhow::Result;
 
 use super::run::Run;
-use super::{Session, Ticket, fix, sweep};
+use super::session::{Session, Ticket};
+use super::{fix, sweep};
 use crate::model::event::Sink;
-use crate::model::outcome::Ending;
-use crate::model::settings::Task;
+use crate::model::outcome::{Ending, Halt};
 use crate::model::state::{Placement, State};
 use crate::view::View;
 
 pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mut dyn View) -> Result<Vec<State>> {
-    let (several, mut ended) = (tickets.len() > 1, Vec::new());
-    let mut halted: Option<Ending> = None;
-    if several {
+    let is_queue = tickets.len() > 1;
+    if is_queue {
         // One bug's question must not hold up the others.
         session.stop_asking();
     }
+    let mut ended = Vec::new();
+    // Once this is set, each run that is left ends with it, without starting.
+    let mut halted: Option<Ending> = None;
     for ticket in tickets {
-        halted = halted.or_else(|| session.stop.check().err().map(|halt| halt.0).filter(|_| !ended.is_empty()));
-        if halted.is_none() && session.budget.is_spent() && !ended.is_empty() {
-            halted = Some(Ending::cost_limit("the queue's cost cap was reached before this bug began"));
+        if halted.is_none() && !ended.is_empty() {
+            halted = reason_not_to_go_on(session);
         }
         let mut run = Run::open(session, ticket, view)?;
-        let parked_after = (run.state().placement == Placement::Parked).then(|| run.state().turns.len());
-        let ending = match (&halted, &run.header.task) {
-            (Some(ending), _) => ending.clone(),
-            (None, Task::Sweep(_)) => sweep::sweep(&mut run).await.unwrap_or_else(Ending::from),
-            (None, _) => fix::fix(&mut run).await,
+        let was_parked = run.state().placement == Placement::Parked;
+        let turns_before = run.state().turns.len();
+        let ending = match &halted {
+            Some(ending) => ending.clone(),
+            None => carry_out(&mut run).await,
         };
+        // A parked run that was resumed to no purpose goes back to how it was.
+        let stays_parked = was_parked && run.state().turns.len() == turns_before;
         if stops_the_queue(&ending, run.state()) {
             halted = Some(ending.clone());
-        } else if (several || parked_after == Some(run.state().turns.len()))
+        } else if (is_queue || stays_parked)
             && !ending.succeeded()
-            && let Err(error) = run.park()
+            && let Err(error) = run.changes.park(&mut run.recorder)
         {
             run.warn(format!("Its edits could not be taken out of the tree: {error:#}"));
         }
@@ -42,9 +45,27 @@ pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mu
     Ok(ended)
 }
 
+async fn carry_out(run: &mut Run<'_>) -> Ending {
+    if run.state().flow.sweep().is_some() {
+        sweep::sweep(run).await.unwrap_or_else(Ending::from)
+    } else {
+        fix::fix(run).await
+    }
+}
+
+fn reason_not_to_go_on(session: &Session) -> Option<Ending> {
+    if let Err(Halt(ending)) = session.stop.check() {
+        return Some(ending);
+    }
+    if session.budget.is_spent() {
+        return Some(Ending::cost_limit("the queue's cost cap was reached before this bug began"));
+    }
+    None
+}
+
 /// The default cost cap is for one bug, so it is the only limit that spares the next.
 pub(super) fn stops_the_queue(ending: &Ending, state: &State) -> bool {
-    let own_cap =
+    let is_at_own_cap =
         matches!(ending, Ending::Limit { .. }) && state.default_cap().is_some_and(|cap| state.usage.cost_usd >= cap.0);
-    ending.is_external() && !own_cap
+    ending.is_external() && !is_at_own_cap
 }

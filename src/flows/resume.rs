@@ -2,7 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Order, Project, Session, Ticket};
+use super::history::named_or_latest;
+use super::order::Order;
+use super::project::Project;
+use super::session::{Session, Ticket};
 use crate::agent::Access;
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
@@ -12,48 +15,67 @@ use crate::store::settings::{self, Layer};
 /// The run with this id. Without one, the latest; or if that was in a queue, whichever of its runs are unfinished.
 pub fn choose(project: &Project, wanted: Option<&str>, answering: bool) -> Result<Vec<State>> {
     let home = &project.home;
-    let named = home.observe(&home.find(wanted)?)?;
+    let mut latest = home.observe(&home.find(wanted)?)?;
     if wanted.is_some() {
-        return Ok(vec![named]);
+        return Ok(vec![latest]);
     }
-    let mut runs = home.ids().into_iter().rev().filter_map(|id| home.observe(&id).ok());
-    let latest =
-        if matches!(named.header.task, Task::Init) { runs.find(|run| run.header.task.edits_tree()) } else { None };
-    let latest = latest.unwrap_or(named);
+    if was_an_aside(&latest) {
+        latest = named_or_latest(home, None, |run| run.header.task.edits_tree())?;
+    }
     let queue: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
-    let those = |fits: fn(&Ending) -> bool| -> Vec<_> {
-        queue.iter().filter(|it| it.ending.as_ref().is_some_and(fits)).cloned().collect()
-    };
-    let first = |runs: Vec<State>| runs.into_iter().take(1).collect();
-    let asking =
-        if answering { first(those(|ending| matches!(ending, Ending::NeedsInput { .. }))) } else { Vec::new() };
-    let choices = [asking, those(Ending::is_external), first(those(|ending| !ending.succeeded()))];
-    Ok(choices.into_iter().find(|runs: &Vec<_>| !runs.is_empty()).unwrap_or_else(|| vec![latest]))
+
+    let asking = queue.iter().find(|run| matches!(run.ending, Some(Ending::NeedsInput { .. })));
+    if answering && let Some(run) = asking {
+        return Ok(vec![run.clone()]);
+    }
+    let cut_short: Vec<_> =
+        queue.iter().filter(|run| run.ending.as_ref().is_some_and(Ending::is_external)).cloned().collect();
+    if !cut_short.is_empty() {
+        return Ok(cut_short);
+    }
+    let unresolved = queue.into_iter().find(|run| run.ending.as_ref().is_some_and(|ending| !ending.succeeded()));
+    Ok(vec![unresolved.unwrap_or(latest)])
+}
+
+/// Whether a `resume` after this run must mean an earlier one. After a `verify` that was cut short it need not, and
+/// guessing wrong would spend money.
+fn was_an_aside(run: &State) -> bool {
+    match run.header.task {
+        Task::Init => true,
+        Task::Verify(_) => run.ending.as_ref().is_some_and(|ending| !ending.is_external()),
+        Task::Fix { .. } | Task::Sweep(_) | Task::Script(_) => false,
+    }
 }
 
 /// Claims the runs, with `flags` laid over their frozen settings. The message goes to the first.
 pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Option<String>) -> Result<Vec<Ticket>> {
-    let project = &session.project;
-    // A cap covers the whole queue, and all that it has spent before.
-    let ids = runs
-        .first()
-        .map(|run| &run.header)
-        .map(|it| if it.queue.is_empty() { vec![it.id.clone()] } else { it.queue.clone() });
-    ids.into_iter()
-        .flatten()
-        .filter_map(|id| project.home.load(&id).ok())
-        .for_each(|run| session.budget.spend(run.usage.cost_usd));
-    let ticket = |run: &State| {
-        let (id, dir) = (&run.header.id, &run.header.dir);
-        ensure!(run.header.task.edits_tree(), "run {id} ({}) cannot be resumed; start it again", run.header.title());
+    if let Some(first) = runs.first() {
+        count_earlier_spending(session, first);
+    }
+    let mut tickets = Vec::new();
+    for run in runs {
+        let header = &run.header;
+        let id = &header.id;
+        ensure!(header.task.edits_tree(), "run {id} ({}) cannot be resumed; start it again", header.title());
         ensure!(
-            dir.starts_with(&project.root) && dir.is_dir(),
+            header.dir.starts_with(&session.project.root) && header.dir.is_dir(),
             "run {id} worked in {}; move the project back to resume it",
-            dir.display()
+            header.dir.display()
         );
         let settings = settings::overlay(run.settings(), [flags.clone()])?;
-        Order::check_settings(&Project::locate(dir)?, &settings, Access::Edit)?;
-        Ok(Ticket { settings: Some(settings), message: message.take(), ..session.claim(id)? })
-    };
-    runs.iter().map(ticket).collect()
+        Order::check_settings(&Project::locate(&header.dir)?, &settings, Access::Edit)?;
+        tickets.push(Ticket { settings: Some(settings), message: message.take(), ..session.claim(header)? });
+    }
+    Ok(tickets)
+}
+
+/// A cap covers the whole queue, and all that it has spent before.
+fn count_earlier_spending(session: &Session, run: &State) {
+    let header = &run.header;
+    let ids = if header.queue.is_empty() { std::slice::from_ref(&header.id) } else { &header.queue };
+    for id in ids {
+        if let Ok(earlier) = session.project.home.load(id) {
+            session.budget.spend(earlier.usage.cost_usd);
+        }
+    }
 }

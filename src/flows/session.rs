@@ -1,12 +1,18 @@
 //! One invocation's hold on a tree: its lock, its mailbox, and the money and time that its runs share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::cell::Cell;
+use std::sync::mpsc::{self, RecvTimeoutError};
 
 use anyhow::Result;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
-use super::{Order, Project, history};
+use super::budget::Budget;
+use super::environment::secrets;
+use super::inbox::{Inbox, Keyboard, Switchboard};
+use super::order::Order;
+use super::project::Project;
+use super::recovery;
+use super::workplace::Workplace;
 use crate::model::settings::{Header, Settings, Task};
 use crate::model::text;
 use crate::process::Stop;
@@ -20,122 +26,127 @@ const LONGEST_BUG: usize = 256 << 10;
 
 pub struct Session {
     pub project: Project,
+    /// Stops all of the session's runs.
     pub stop: Stop,
     pub budget: Budget,
     /// What the first run should tell the user, such as that a crash was repaired.
-    pub(super) notices: Vec<String>,
-    pub(super) steering: UnboundedReceiver<String>,
-    speaker: UnboundedSender<String>,
-    /// Closed when nobody can type any more, or never could.
-    pub(super) keyboard: watch::Receiver<()>,
+    notices: Cell<Vec<String>>,
+    switchboard: Switchboard,
+    /// `None` if no run may wait for an answer.
+    keyboard: Option<watch::Receiver<()>>,
+    /// Dropping it ends the thread that reads the mailbox.
+    _mailbox_reader: mpsc::Sender<()>,
     _lock: TreeLock,
 }
 
 /// A run that exists and that this process answers for.
 pub struct Ticket {
     pub id: String,
+    pub(super) workplace: Workplace,
+    /// Stops this run alone, and also fires with the session's.
+    pub(super) stop: Stop,
     /// The settings to go on with, where they differ from the journal's.
-    pub settings: Option<Settings>,
-    pub message: Option<String>,
-    pub(super) _liveness: Liveness,
-}
-
-/// Passes on what the user types, for as long as it exists.
-pub struct Keyboard {
-    speaker: UnboundedSender<String>,
-    _open: watch::Sender<()>,
-}
-
-impl Keyboard {
-    pub fn typed(&self, line: &str) {
-        let _ = self.speaker.send(line.into());
-    }
+    pub(super) settings: Option<Settings>,
+    pub(super) message: Option<String>,
+    pub(super) liveness: Liveness,
 }
 
 impl Session {
     pub fn open(project: Project, stop: Stop, budget: Budget) -> Result<Self> {
         let lock = TreeLock::take(&project.home)?;
-        let mut notices = history::recover(&project, &lock)?;
+        let mut notices = recovery::recover(&project, &lock)?;
         notices.extend(project.doubt());
-        let (mailbox, (speaker, steering)) = (Mailbox::of(&project.home).open()?, unbounded_channel());
-        let (courier, stopper) = (speaker.clone(), stop.clone());
-        std::thread::spawn(move || {
-            while !courier.is_closed() {
-                mailbox.collect().into_iter().for_each(|message| match message {
-                    Message::Tell(text) => drop(courier.send(text)),
-                    Message::Stop => stopper.request(),
-                });
-                std::thread::sleep(control::POLL);
-            }
-        });
-        Ok(Self { project, stop, budget, notices, steering, speaker, keyboard: watch::channel(()).1, _lock: lock })
+        let switchboard = Switchboard::default();
+        let mailbox = Mailbox::of(&project.home).open()?;
+        Ok(Self {
+            _mailbox_reader: read_mailbox(mailbox, switchboard.clone(), stop.clone()),
+            project,
+            stop,
+            budget,
+            notices: Cell::new(notices),
+            switchboard,
+            keyboard: None,
+            _lock: lock,
+        })
     }
 
     pub fn attach_keyboard(&mut self) -> Keyboard {
-        let open = watch::Sender::new(());
-        self.keyboard = open.subscribe();
-        Keyboard { speaker: self.speaker.clone(), _open: open }
+        let keyboard = Keyboard::new(self.switchboard.clone());
+        self.keyboard = Some(keyboard.presence());
+        keyboard
     }
 
     pub fn stop_asking(&mut self) {
-        self.keyboard = watch::channel(()).1;
+        self.keyboard = None;
+    }
+
+    pub(super) fn open_inbox(&self) -> Inbox {
+        self.switchboard.open_inbox(self.keyboard.clone())
+    }
+
+    pub(super) fn take_notices(&self) -> Vec<String> {
+        self.notices.take()
     }
 
     /// Creates a run for each task. Several make a queue, which is recorded whole before any of it starts.
     pub fn enrol(&self, order: &Order, tasks: Vec<Task>) -> Result<Vec<Ticket>> {
-        let (home, log_dir) = (&self.project.home, order.header("", Task::Init).log_dir);
-        logs::prepare(&self.project.dir, &log_dir)?;
-        let ids = tasks.iter().map(|_| home.reserve_id(&log_dir)).collect::<Result<Vec<_>>>()?;
-        let create = |(id, task): (&String, Task)| {
-            let ticket = self.claim(id)?;
-            let header =
-                Header { queue: if ids.len() > 1 { ids.clone() } else { Vec::new() }, ..order.header(id, task) };
+        let home = &self.project.home;
+        logs::prepare(&self.project.dir, order.log_dir())?;
+        let mut ids = Vec::new();
+        for _ in &tasks {
+            ids.push(home.reserve_id(order.log_dir())?);
+        }
+        let queue = if ids.len() > 1 { ids.clone() } else { Vec::new() };
+        let mut tickets = Vec::new();
+        for (id, task) in ids.iter().zip(tasks) {
+            let header = Header { queue: queue.clone(), ..order.header(id, task) };
+            tickets.push(self.claim(&header)?);
             Journal::create(&home.run_dir(id), &shorten_bug(header)?)?;
-            Ok(ticket)
-        };
-        let tickets = ids.iter().zip(tasks).map(create).collect::<Result<Vec<_>>>()?;
-        ids.first().map_or(Ok(()), |id| lock::set_active_run(home, id))?;
+        }
+        if let Some(first) = ids.first() {
+            lock::set_active_run(home, first)?;
+        }
         Ok(tickets)
     }
 
-    pub fn claim(&self, id: &str) -> Result<Ticket> {
-        let liveness = Liveness::claim(&self.project.home.run_dir(id))?;
-        Ok(Ticket { id: id.into(), settings: None, message: None, _liveness: liveness })
+    pub(super) fn enrol_one(&self, order: &Order, task: Task) -> Result<Ticket> {
+        Ok(self.enrol(order, vec![task])?.remove(0))
     }
+
+    pub(super) fn claim(&self, run: &Header) -> Result<Ticket> {
+        Ok(Ticket {
+            id: run.id.clone(),
+            workplace: Workplace::in_place(&self.project, &run.dir),
+            stop: self.stop.child(),
+            settings: None,
+            message: None,
+            liveness: Liveness::claim(&self.project.home.run_dir(&run.id))?,
+        })
+    }
+}
+
+/// Passes on what `daveloop tell` and `daveloop stop` send, until the result is dropped.
+fn read_mailbox(mailbox: Mailbox, switchboard: Switchboard, stop: Stop) -> mpsc::Sender<()> {
+    let (handle, handle_dropped) = mpsc::channel();
+    std::thread::spawn(move || {
+        while handle_dropped.recv_timeout(control::POLL) == Err(RecvTimeoutError::Timeout) {
+            for message in mailbox.collect() {
+                match message {
+                    Message::Tell(text) => switchboard.deliver(text),
+                    Message::Stop => stop.request(),
+                }
+            }
+        }
+    });
+    handle
 }
 
 fn shorten_bug(mut header: Header) -> Result<Header> {
     if header.bug().len() > LONGEST_BUG {
-        let (path, start_and_end) = (header.report_path(), text::excerpt(header.bug(), LONGEST_BUG / 4));
-        files::write_whole(&path, super::secrets().mask(header.bug()).as_bytes())?;
+        let path = header.report_path();
+        files::write_whole(&path, secrets().mask(header.bug()).as_bytes())?;
+        let start_and_end = text::excerpt(header.bug(), LONGEST_BUG / 4);
         header.task = Task::Fix { bug: format!("{start_and_end}\n\n[The whole report is in {}]", path.display()) };
     }
     Ok(header)
-}
-
-/// `--max-cost`, shared by all the runs of a queue or a benchmark.
-#[derive(Clone)]
-pub struct Budget {
-    pub cap: Option<f64>,
-    /// How many runs spend at the same time.
-    pub sharers: u32,
-    spent: Arc<Mutex<f64>>,
-}
-
-impl Budget {
-    pub fn new(settings: &Settings, sharers: u32) -> Self {
-        Self { cap: settings.cost_cap().map(|cap| cap.0), sharers, spent: Arc::default() }
-    }
-
-    pub fn spend(&self, dollars: f64) {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner) += dollars;
-    }
-
-    pub fn left(&self) -> Option<f64> {
-        self.cap.map(|cap| cap - *self.spent.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.left().is_some_and(|left| left < 1e-9)
-    }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+/// How long a failing check is sampled for.
 const TIME: Duration = Duration::from_secs(10);
 /// The chance of believing a fix that changed nothing.
 const RISK: f64 = 0.01;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub runs: u32,
     pub failures: u32,
@@ -14,6 +15,14 @@ pub struct Sample {
 }
 
 impl Sample {
+    pub fn count(&mut self, failed: bool, duration: Duration) {
+        self.runs += 1;
+        if failed {
+            self.failures += 1;
+        }
+        self.spent += duration;
+    }
+
     /// A check that has not failed yet gets three times as long to do so.
     pub fn wants_more(&self) -> bool {
         let scale = if self.failures == 0 { 3 } else { 1 };
@@ -26,11 +35,14 @@ impl Sample {
             return 1;
         }
         if failures == runs {
-            return (TIME.div_duration_f64(spent / runs) as u32).clamp(1, 3);
+            let runs_that_fit = TIME.div_duration_f64(spent / runs) as u32;
+            return runs_that_fit.clamp(1, 3);
         }
         // If nothing changed, every order of the runs is as likely as any other. The chance that all failures
         // fall among the first n of n + m is C(n, f) / C(n + m, f).
-        let (mut passes, mut chance) = (0, 1.0);
+        let mut passes = 0;
+        let mut chance = 1.0;
+        // The margin keeps rounding from accepting a chance of exactly `RISK`.
         while chance >= RISK * (1.0 - 1e-9) {
             passes += 1;
             chance *= f64::from(runs + passes - failures) / f64::from(runs + passes);

@@ -2,10 +2,14 @@
 
 mod detect;
 pub mod edits;
+mod experiments;
 mod flaky;
+mod programs;
 pub mod runners;
 mod tester;
 
 pub use detect::{detect_suite, detect_suite_with};
 pub use edits::protected::Protected;
-pub use tester::{Tester, missing_program};
+pub use experiments::{Lab, Subject};
+pub use programs::{missing_program, start_problem};
+pub use tester::Tester;

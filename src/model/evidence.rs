@@ -250,6 +250,13 @@ pub enum Verdict {
     Unchanged,
 }
 
+impl Verdict {
+    /// A refusal that no command's output explains.
+    pub fn refused(refusal: Refusal) -> Self {
+        Self::Refused { refusal, output: String::new(), fallback: None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Refusal {

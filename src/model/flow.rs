@@ -81,6 +81,11 @@ impl FlowState {
         }
     }
 
+    /// Whether the user has changed the tree since the baseline was measured.
+    pub fn baseline_is_stale(&self) -> bool {
+        self.fix().is_some_and(|fix| fix.user_edited)
+    }
+
     pub fn fix(&self) -> Option<&Fix> {
         if let Self::Fix(fix) = self { Some(fix) } else { None }
     }

@@ -160,6 +160,15 @@ impl Task {
     pub fn edits_tree(&self) -> bool {
         matches!(self, Self::Fix { .. } | Self::Sweep(_))
     }
+
+    /// Whether the difference between the run's trees is its own doing, and so for `undo` to take back.
+    pub fn makes_changes(&self) -> bool {
+        !matches!(self, Self::Verify(_) | Self::Init)
+    }
+
+    pub fn has_agent(&self) -> bool {
+        !matches!(self, Self::Verify(_))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

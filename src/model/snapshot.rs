@@ -31,6 +31,7 @@ pub struct FileChange {
 
 /// "2 files, +10 -3".
 pub fn diffstat(files: &[FileChange]) -> String {
-    let (added, removed) = files.iter().fold((0, 0), |sum, file| (sum.0 + file.added, sum.1 + file.removed));
+    let added: u32 = files.iter().map(|file| file.added).sum();
+    let removed: u32 = files.iter().map(|file| file.removed).sum();
     format!("{}, +{added} -{removed}", super::text::count(files.len(), "file"))
 }

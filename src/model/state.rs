@@ -169,6 +169,17 @@ impl State {
         self.turns.last().map_or("", Turn::message)
     }
 
+    /// The trees between which lie the changes that the run made, if those are in the user's folder.
+    pub fn own_changes_in_tree(&self) -> Option<&Trees> {
+        if self.header.task.makes_changes() && self.placement == Placement::InTree { self.trees.as_ref() } else { None }
+    }
+
+    /// The suite's result on the tree with this id, if it has been measured.
+    pub fn suite_baseline_on(&self, tree: &str) -> Option<&Trial> {
+        let known = self.suite_baseline.as_ref()?;
+        (known.tree == tree).then_some(&known.trial)
+    }
+
     pub fn default_cap(&self) -> Option<Dollars> {
         let applies = self.settings().max_cost.is_none() && self.payer == Some(Payer::ApiKey);
         (applies && self.header.reports_cost).then_some(DEFAULT_CAP)

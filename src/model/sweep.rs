@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::ProofLevel;
 
+/// Where etch-loop kept its prompts and reports, and so where a sweep does.
+pub const FOLDER: &str = "etch-loop";
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {

@@ -1,9 +1,22 @@
 //! Decides what the evidence shows. Nothing here runs a command or reads a file.
+//!
+//! The judge is [`next_step`]. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
 
+mod changed_tests;
+mod claim;
+mod conclusion;
+mod failures;
 pub mod grading;
+mod inquiry;
 mod judge;
-mod rules;
+mod regression;
 pub mod silencing;
+mod suite;
+mod witness;
 
-pub use judge::{Claim, Judge, Reproduction};
-pub use rules::{Precedent, same_failure};
+#[cfg(test)]
+mod tests;
+
+pub use claim::{Check, Claim, Claimant, Precedent, Reproduction, Rules};
+pub use failures::same_failure;
+pub use judge::next_step;

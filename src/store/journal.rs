@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::backfill::backfill;
 use super::files;
 use crate::model::event::Event;
 use crate::model::secrets::Secrets;
@@ -67,9 +68,11 @@ impl Journal {
 
     pub fn catch_up(&mut self) -> Result<()> {
         let length = self.file.metadata()?.len();
-        // Half a line must not end up in the middle of the journal.
-        let written = self.file.write_all(self.backlog.as_bytes()).inspect_err(|_| drop(self.file.set_len(length)));
-        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        if let Err(error) = self.file.write_all(self.backlog.as_bytes()) {
+            // Half a line must not end up in the middle of the journal.
+            let _ = self.file.set_len(length);
+            return Err(error).with_context(|| format!("cannot write {}", self.path.display()));
+        }
         self.backlog.clear();
         Ok(())
     }
@@ -84,19 +87,27 @@ fn line(event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<String> {
 
 fn mask(value: &mut Value, secrets: &Secrets) {
     match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| match value {
-            Value::String(text) if FREE_TEXT.contains(&key.as_str()) => *text = secrets.mask(text).into_owned(),
-            _ => mask(value, secrets),
-        }),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                match value {
+                    Value::String(text) if FREE_TEXT.contains(&key.as_str()) => *text = secrets.mask(text).into_owned(),
+                    _ => mask(value, secrets),
+                }
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                mask(item, secrets);
+            }
+        }
         _ => {}
     }
 }
 
 pub fn replay(run_dir: &Path) -> Result<State> {
     let path = path(run_dir);
-    let read = || parse(&fs::read(&path)?);
-    read().with_context(|| format!("cannot read the journal {}", path.display()))
+    let unreadable = || format!("cannot read the journal {}", path.display());
+    parse(&fs::read(&path).with_context(unreadable)?).with_context(unreadable)
 }
 
 fn parse(bytes: &[u8]) -> Result<State> {
@@ -104,19 +115,30 @@ fn parse(bytes: &[u8]) -> Result<State> {
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
     ensure!(preamble.daveloop_journal <= FORMAT, "a newer daveloop wrote it; upgrade to read it");
-    let mut records = lines.zip(2..).map(|(line, number)| {
-        // Twice, because serde's `flatten` is slower still.
-        let read =
-            || serde_json::Result::<(Event, Stamp)>::Ok((serde_json::from_slice(line)?, serde_json::from_slice(line)?));
-        read().with_context(|| format!("line {number} is damaged"))
-    });
-    let Some((Event::Created(header), Stamp { at })) = records.next().transpose()? else {
-        bail!("its first event is missing");
-    };
-    let mut state = State::new(*header, at);
-    for record in records {
-        let (event, Stamp { at }) = record?;
-        state.apply(&event, at);
+    let mut state: Option<State> = None;
+    for (line, number) in lines.zip(2..) {
+        let Record { event, at } = Record::parse(line).with_context(|| format!("line {number} is damaged"))?;
+        match (&mut state, event) {
+            (Some(state), event) => state.apply(&event, at),
+            (None, Event::Created(header)) => state = Some(State::new(*header, at)),
+            (None, _) => break,
+        }
     }
-    Ok(state)
+    state.context("its first event is missing")
+}
+
+/// One line of a journal.
+struct Record {
+    event: Event,
+    at: DateTime<Utc>,
+}
+
+impl Record {
+    fn parse(line: &[u8]) -> serde_json::Result<Self> {
+        // The line is read twice, because serde's `flatten` is slower still.
+        let mut event = serde_json::from_slice(line)?;
+        let Stamp { at } = serde_json::from_slice(line)?;
+        backfill(&mut event);
+        Ok(Self { event, at })
+    }
 }

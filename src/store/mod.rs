@@ -1,5 +1,6 @@
 //! What daveloop keeps on disk, snapshots aside: settings, prompts, journals, logs, locks and messages.
 
+mod backfill;
 pub mod control;
 pub mod files;
 mod home;

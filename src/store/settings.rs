@@ -1,5 +1,6 @@
 //! Settings from files and variables. Each source is a layer of checked values, laid over the ones before it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -15,32 +16,78 @@ pub type Layer = Map<String, Value>;
 
 const PREFIX: &str = "DAVELOOP_";
 /// Of each pair, the one set in the higher layer wins.
-const RIVALS: [(&str, &str); 4] =
-    [("suite", "no_suite"), ("verbose", "quiet"), ("agent", "agent_command"), ("commit", "no_git")];
+const RIVALS: [[&str; 2]; 4] =
+    [["suite", "no_suite"], ["verbose", "quiet"], ["agent", "agent_command"], ["commit", "no_git"]];
 
-/// The files that apply in `dir`, weakest first: the user's, the repository's, the folder's.
-pub fn files_for(root: &Path, dir: &Path) -> Vec<PathBuf> {
-    let user = UserDir::Config.path().ok().map(|folder| folder.join("config.toml"));
-    let mut files: Vec<_> = user.into_iter().chain([root, dir].map(|folder| folder.join("daveloop.toml"))).collect();
-    files.dedup();
-    files.retain(|file| file.exists());
-    files
+/// A settings file, from the disk or from a commit.
+pub struct SettingsFile {
+    /// What errors call it.
+    pub name: String,
+    /// Paths in the file start from here.
+    pub path: PathBuf,
+    pub text: String,
 }
 
-/// `base`, under the files, the variables and the flags.
+impl SettingsFile {
+    fn read(path: PathBuf) -> Result<Self> {
+        Ok(Self { name: path.display().to_string(), text: files::read_text(&path)?, path })
+    }
+
+    /// Counted from 1.
+    fn line_at(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+    }
+}
+
+fn users_path() -> Option<PathBuf> {
+    let path = UserDir::Config.path().ok()?.join("config.toml");
+    path.exists().then_some(path)
+}
+
+pub fn users_file() -> Result<Option<SettingsFile>> {
+    users_path().map(SettingsFile::read).transpose()
+}
+
+/// Where a project may keep settings, weakest first: at the repository's root, and in the folder.
+pub fn project_files(root: &Path, dir: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![root.join("daveloop.toml"), dir.join("daveloop.toml")];
+    paths.dedup();
+    paths
+}
+
+/// The files that apply in `dir`, weakest first.
+pub fn files_for(root: &Path, dir: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(users_path());
+    paths.extend(project_files(root, dir).into_iter().filter(|path| path.exists()));
+    paths
+}
+
+/// `base`, under the files that apply in `dir`, the variables and the flags.
 pub fn load(base: &Settings, root: &Path, dir: &Path, flags: Layer) -> Result<Settings> {
-    let mut layers = files_for(root, dir).iter().map(|file| from_file(file)).collect::<Result<Vec<_>>>()?;
-    let variables = std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-    layers.extend([from_variables(variables)?, flags]);
+    let files: Vec<_> = files_for(root, dir).into_iter().map(SettingsFile::read).collect::<Result<_>>()?;
+    load_from(base, &files, flags)
+}
+
+/// `base`, under these files, the variables and the flags.
+pub fn load_from(base: &Settings, files: &[SettingsFile], flags: Layer) -> Result<Settings> {
+    let mut layers = Vec::new();
+    for file in files {
+        layers.push(from_file(file)?);
+    }
+    layers.push(from_variables()?);
+    layers.push(flags);
     overlay(base, layers)
 }
 
 pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = Layer>) -> Result<Settings> {
-    let (defaults, mut merged) = (as_layer(&Settings::default()), as_layer(base));
+    let defaults = defaults();
+    let mut merged = as_layer(base);
     for layer in layers {
-        for (winner, loser) in RIVALS.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
-            if layer.get(winner).is_some_and(|value| *value != false) {
-                merged.insert(loser.into(), defaults[loser].clone());
+        for [first, second] in RIVALS {
+            for (winner, loser) in [(first, second), (second, first)] {
+                if layer.get(winner).is_some_and(|value| *value != false) {
+                    merged.insert(loser.into(), defaults[loser].clone());
+                }
             }
         }
         merged.extend(layer);
@@ -50,44 +97,47 @@ pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = Layer>) -> Resu
 
 /// The settings among a command's parsed flags. Those that were not given are left out.
 pub fn from_flags(flags: &impl serde::Serialize) -> Result<Layer> {
-    let (known, mut layer): (_, Layer) =
-        (as_layer(&Settings::default()), serde_json::from_value(serde_json::to_value(flags)?)?);
-    let given =
-        |value: &Value| !value.is_null() && *value != false && value.as_array().is_none_or(|items| !items.is_empty());
-    layer.retain(|key, value| known.contains_key(key) && given(value));
+    let defaults = defaults();
+    let mut layer: Layer = serde_json::from_value(serde_json::to_value(flags)?)?;
+    layer.retain(|key, value| defaults.contains_key(key) && flag_was_given(value));
     Ok(layer)
 }
 
-fn as_layer(settings: &Settings) -> Layer {
-    serde_json::to_value(settings).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default()
+fn flag_was_given(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(items) => !items.is_empty(),
+        _ => true,
+    }
 }
 
-fn from_file(path: &Path) -> Result<Layer> {
-    let source = files::read_text(path)?;
-    let line_of = |offset: usize| source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-    let table: std::collections::BTreeMap<Spanned<String>, Value> = toml::from_str(&source).map_err(|error| {
-        let line = line_of(error.span().map_or(0, |span| span.start));
-        let quoted = text::headline(source.lines().nth(line - 1).unwrap_or_default(), 60);
-        let problem = match quoted.contains(['\u{a0}', '“', '”', '‘', '’']) {
-            true => "it has no-break spaces or curly quotes, as from a web page; type it again",
-            false => error.message(),
-        };
-        anyhow!("{}, line {line}: `{quoted}` is not valid TOML: {problem}", path.display())
-    })?;
-    let (defaults, mut layer) = (as_layer(&Settings::default()), Layer::new());
+/// Every key that there is, with a value that shows its type.
+fn defaults() -> Layer {
+    as_layer(&Settings::default())
+}
+
+fn as_layer(settings: &Settings) -> Layer {
+    match serde_json::to_value(settings) {
+        Ok(Value::Object(layer)) => layer,
+        _ => Layer::new(),
+    }
+}
+
+fn from_file(file: &SettingsFile) -> Result<Layer> {
+    let table: BTreeMap<Spanned<String>, Value> =
+        toml::from_str(&file.text).map_err(|error| syntax_error(file, &error))?;
+    let defaults = defaults();
+    let mut layer = Layer::new();
     for (written, value) in table {
-        let place = format!("{}, line {}", path.display(), line_of(written.span().start));
-        let (written, key) = (written.get_ref(), written.get_ref().replace('-', "_"));
-        if !defaults.contains_key(&key) {
-            let advice = match text::nearest(&key, defaults.keys().map(String::as_str)) {
-                Some(meant) => format!("did you mean `{meant}`?"),
-                None => format!("the keys are {}", defaults.keys().map(String::as_str).collect::<Vec<_>>().join(", ")),
-            };
-            bail!("{place}: unknown key `{written}`; {advice}");
-        }
+        let place = format!("{}, line {}", file.name, file.line_at(written.span().start));
+        let written = written.get_ref();
+        let key = written.replace('-', "_");
+        let Some(default) = defaults.get(&key) else {
+            bail!("{place}: unknown key `{written}`; {}", advice_on_unknown_key(&key, &defaults));
+        };
         let value = match (key.as_str(), value) {
-            ("instructions" | "log_dir", Value::String(name)) => beside(path, &name).to_string_lossy().into(),
-            (_, Value::String(only)) if defaults[&key].is_array() => vec![only].into(),
+            ("instructions" | "log_dir", Value::String(name)) => beside(&file.path, &name).to_string_lossy().into(),
+            (_, Value::String(only)) if default.is_array() => vec![only].into(),
             (_, value) => value,
         };
         check(&key, &value).map_err(|problem| anyhow!("{place}: bad value for `{written}`: {problem}"))?;
@@ -96,26 +146,58 @@ fn from_file(path: &Path) -> Result<Layer> {
     Ok(layer)
 }
 
-/// A path in a settings file starts from that file, or from `~/`.
-fn beside(file: &Path, name: &str) -> PathBuf {
-    let at_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    at_home.unwrap_or_else(|| file.parent().unwrap_or(file).join(name))
+fn syntax_error(file: &SettingsFile, error: &toml::de::Error) -> anyhow::Error {
+    let line = file.line_at(error.span().map_or(0, |span| span.start));
+    let quoted = text::headline(file.text.lines().nth(line - 1).unwrap_or_default(), 60);
+    let problem = if quoted.contains(['\u{a0}', '“', '”', '‘', '’']) {
+        "it has no-break spaces or curly quotes, as from a web page; type it again"
+    } else {
+        error.message()
+    };
+    anyhow!("{}, line {line}: `{quoted}` is not valid TOML: {problem}", file.name)
 }
 
-fn from_variables(variables: impl Iterator<Item = (String, String)>) -> Result<Layer> {
-    let (defaults, mut layer) = (as_layer(&Settings::default()), Layer::new());
-    for (name, text) in variables.filter(|(_, text)| !text.is_empty()) {
-        let Some(key) = name.strip_prefix(PREFIX).map(str::to_lowercase).filter(|key| key != "run") else { continue };
-        let value = match (defaults.get(&key), text.to_lowercase().as_str()) {
-            (Some(Value::Bool(_)), "1" | "true" | "yes" | "on") => true.into(),
-            (Some(Value::Bool(_)), "0" | "false" | "no" | "off") => false.into(),
-            (Some(Value::Array(_)), _) => shell_words::split(&text).map_err(|error| anyhow!("{name}: {error}"))?.into(),
-            (Some(_), _) => Value::from(text),
+fn advice_on_unknown_key(key: &str, defaults: &Layer) -> String {
+    let keys: Vec<_> = defaults.keys().map(String::as_str).collect();
+    match text::nearest(key, keys.iter().copied()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("the keys are {}", keys.join(", ")),
+    }
+}
+
+/// A path in a settings file starts from that file, or from `~/`.
+fn beside(file: &Path, name: &str) -> PathBuf {
+    if let Some(rest) = name.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(rest);
+    }
+    file.parent().unwrap_or(file).join(name)
+}
+
+fn from_variables() -> Result<Layer> {
+    let defaults = defaults();
+    let mut layer = Layer::new();
+    for (name, text) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        let text = text.to_string_lossy();
+        let Some(key) = name.strip_prefix(PREFIX).map(str::to_lowercase) else { continue };
+        // `DAVELOOP_RUN` is no setting, though it looks like a slip for `DAVELOOP_RUNS`.
+        if text.is_empty() || key == "run" {
+            continue;
+        }
+        let Some(default) = defaults.get(&key) else {
             // Other tools may use the prefix too, so only a likely slip is an error.
-            (None, _) => match text::nearest(&key, defaults.keys().map(String::as_str)) {
-                Some(meant) => bail!("unknown variable {name}; did you mean {PREFIX}{}?", meant.to_uppercase()),
-                None => continue,
-            },
+            if let Some(meant) = text::nearest(&key, defaults.keys().map(String::as_str)) {
+                bail!("unknown variable {name}; did you mean {PREFIX}{}?", meant.to_uppercase());
+            }
+            continue;
+        };
+        let value = match (default, text.to_lowercase().as_str()) {
+            (Value::Bool(_), "1" | "true" | "yes" | "on") => true.into(),
+            (Value::Bool(_), "0" | "false" | "no" | "off") => false.into(),
+            (Value::Array(_), _) => shell_words::split(&text).map_err(|error| anyhow!("{name}: {error}"))?.into(),
+            _ => Value::from(text),
         };
         check(&key, &value).map_err(|problem| anyhow!("bad value in the variable {name}: {problem}"))?;
         layer.insert(key, value);
@@ -124,13 +206,16 @@ fn from_variables(variables: impl Iterator<Item = (String, String)>) -> Result<L
 }
 
 fn check(key: &str, value: &Value) -> Result<()> {
-    // A journal may also name the demo's agent, which is not for choosing.
-    ensure!(
-        key != "agent" || value.as_str().is_some_and(|it| AgentKind::from_str(it, false).is_ok()),
-        "must be claude, codex or claw"
-    );
-    let settings: Settings = serde_json::from_value(Layer::from_iter([(key.to_owned(), value.clone())]).into())?;
-    settings.protect.iter().try_for_each(|glob| globset::Glob::new(glob).map(drop))?;
+    if key == "agent" {
+        // A journal may also name the demo's agent, which is not for choosing.
+        let can_be_chosen = value.as_str().is_some_and(|name| AgentKind::from_str(name, false).is_ok());
+        ensure!(can_be_chosen, "must be claude, codex or claw");
+    }
+    let alone = Layer::from_iter([(key.to_owned(), value.clone())]);
+    let settings: Settings = serde_json::from_value(alone.into())?;
+    for glob in &settings.protect {
+        globset::Glob::new(glob)?;
+    }
     ensure!(settings.check.is_none_or(|check| !check.words().is_empty()), "must name a program");
     ensure!(settings.instructions.is_none_or(|file| file.exists()), "there is no such file");
     Ok(())

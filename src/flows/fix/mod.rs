@@ -2,27 +2,31 @@
 
 mod plan;
 mod prompt;
+mod stall;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use self::plan::Step;
-use super::run::{Briefing, Run};
-use super::{Order, Project};
+use super::order::Order;
+use super::project::Project;
+use super::run::{Briefing, Hearing, Run, reproduction_of};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
-use crate::lab::Tester;
 use crate::model::account;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, Role};
-use crate::model::outcome::{Ending, Halt};
-use crate::model::settings::{CommandLine, Task};
-use crate::model::state::State;
-use crate::proof::Precedent;
+use crate::model::outcome::Ending;
+use crate::model::settings::Task;
+use crate::model::state::{State, Turn};
+use crate::proof::{Claimant, Precedent};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
 pub async fn fix(run: &mut Run<'_>) -> Ending {
-    let ending = plan::at_the_end(work(run).await.unwrap_or_else(Ending::from), run.state());
-    if let (Ending::Resolved { evidence }, true) = (&ending, run.header.settings.commit) {
+    let ending = work(run).await.unwrap_or_else(Ending::from);
+    let ending = plan::at_the_end(ending, run.state());
+    if let Ending::Resolved { evidence } = &ending
+        && run.header.settings.commit
+    {
         commit(run, evidence).await;
     }
     ending
@@ -30,25 +34,21 @@ pub async fn fix(run: &mut Run<'_>) -> Ending {
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
     let rules = prompt::rules(&run.header)?;
-    let briefing = Briefing { rules, remembers: true, ..Briefing::once(run.header.dir.clone(), Access::Edit) };
+    let briefing = Briefing { rules, remembers: true, ..Briefing::once(run.dir.clone(), Access::Edit) };
     run.begin()?;
     if plan::next(run.state()) == Step::Turn {
         run.warm_up(&briefing)?;
     }
-    run.guard_tree(WITHOUT_SNAPSHOTS)?;
+    run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
     loop {
         match plan::next(run.state()) {
-            Step::Measure(check) => measure(run, &check).await?,
+            Step::Measure(check) => run.measure_check(&check, None).await?,
             Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt::next).await?,
             Step::Check(check) => {
                 let trial = run.tester().run(Role::Check, &check).await?;
                 run.emit(Event::Checked(trial.check_output()));
             }
-            Step::Judge => {
-                let precedent = Precedent::of(run.state().turns.iter().filter_map(|turn| turn.refusal()));
-                let repro = signal::repro(run.state().last_message());
-                run.judge(run.state().trees.clone().map(|trees| trees.base), repro, precedent).await?;
-            }
+            Step::Judge => judge(run).await?,
             Step::Ask(question) => {
                 if !run.ask(&question).await? {
                     return Ok(Ending::NeedsInput { question });
@@ -60,38 +60,44 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
-async fn measure(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
-    let baseline = run.tester().baseline(check).await?;
-    if let Some(message) = Tester::start_problem(check, &baseline.trial) {
-        bail!(Halt(Ending::BadInput { message }));
-    }
-    run.emit(Event::Baseline(baseline));
+/// The verdict goes into the state, where the plan finds it.
+async fn judge(run: &mut Run<'_>) -> Result<()> {
+    let state = run.state();
+    let hearing = Hearing {
+        claimant: Claimant::Agent(Precedent::of(state.turns.iter().filter_map(Turn::refusal))),
+        change: run.change_since(state.trees.as_ref().map(|trees| &trees.base))?,
+        check: state.settings().check.clone(),
+        reproduction: reproduction_of(signal::repro(state.last_message())),
+    };
+    run.judge(hearing).await?;
     Ok(())
 }
 
 async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
     let Some(trees) = run.state().trees.clone() else { return };
-    let sections = account::sections(run.state().last_message());
-    let account = sections.iter().filter(|(heading, _)| ["Root cause", "Fix"].contains(heading));
-    let proof = match &evidence.proof {
-        Proof::Verified(it) | Proof::Reproduced(it) => format!("Proof: {}, by {}", evidence.proof.level(), it.command),
+    let mut paragraphs = Vec::new();
+    for (heading, text) in account::sections(run.state().last_message()) {
+        if ["Root cause", "Fix"].contains(&heading) {
+            paragraphs.push(format!("{heading}: {text}"));
+        }
+    }
+    paragraphs.push(match &evidence.proof {
+        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
+            format!("Proof: {}, by {}", evidence.proof.level(), contrast.command)
+        }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
-    };
-    let body: Vec<_> = account.map(|(heading, text)| format!("{heading}: {text}")).chain([proof]).collect();
-    run.commit(
-        &trees.base,
-        &trees.head,
-        &format!("Fix: {}", run.header.title()),
-        &textwrap::fill(&body.join("\n\n"), 72),
-    )
-    .await;
+    });
+    let subject = format!("Fix: {}", run.header.title());
+    let body = textwrap::fill(&paragraphs.join("\n\n"), 72);
+    run.changes.commit(&trees.base, &trees.head, &subject, &body, &mut run.recorder).await;
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
 pub fn preview(project: &Project, order: &Order, bug: String) -> Result<[(String, String); 3]> {
-    let state = State::new(order.header("ID", Task::Fix { bug }), chrono::Utc::now());
     let agent = agent::find(order.settings())?;
-    let cap = order.settings().cost_cap().or(State { payer: agent.payer(), ..state.clone() }.default_cap());
+    let state = State::new(order.header("ID", Task::Fix { bug }), chrono::Utc::now());
+    let state = State { payer: agent.payer(), ..state };
+    let cap = order.settings().cost_cap().or(state.default_cap());
     let launch = Launch {
         run_id: state.header.id.clone(),
         dir: project.dir.clone(),

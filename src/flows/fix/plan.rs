@@ -1,16 +1,15 @@
 //! What the debug loop does next. It depends on the state alone, which is why a resumed run needs no special case.
 
+use super::stall::{self, Stall};
 use crate::flows::run::crash_streak;
-use crate::model::account;
-use crate::model::evidence::{CheckOutput, Verdict};
+use crate::model::evidence::Verdict;
 use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
 use crate::model::state::{State, Turn};
-use crate::model::turn::{Signal, TurnEnd};
-use crate::proof::same_failure;
+use crate::model::turn::Signal;
+use crate::model::{account, text};
 
-/// Iterations without progress before something is done about it.
-const PATIENCE: usize = 3;
+const LONGEST_QUESTION: usize = 8 << 10;
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -31,72 +30,57 @@ pub fn next(state: &State) -> Step {
         }
         _ => {}
     }
-    let out_of_turns = state.iterations() >= state.settings().max_iterations.0;
-    let stalled = || stall(state).filter(|step| !out_of_turns || matches!(step, Step::End(_)));
-    let otherwise = if out_of_turns { Step::End(Ending::MaxIterations) } else { Step::Turn };
-    follow_up(state).or_else(|| crash_streak(state).map(Step::End)).or_else(stalled).unwrap_or(otherwise)
+    if let Some(step) = follow_up(state) {
+        return step;
+    }
+    if let Some(ending) = crash_streak(state) {
+        return Step::End(ending);
+    }
+    match stall::detect(state) {
+        Some(Stall::ForGood) => Step::End(Ending::Stalled {
+            reason: "even in a fresh conversation, the agent only came back to files it had tried before".into(),
+        }),
+        _ if state.iterations() >= state.settings().max_iterations.0 => Step::End(Ending::MaxIterations),
+        Some(Stall::InThisConversation) => Step::StartAfresh("three iterations brought nothing new"),
+        None => Step::Turn,
+    }
 }
 
-/// What the last turn calls for.
+/// What the last turn calls for, if anything.
 fn follow_up(state: &State) -> Option<Step> {
     let turn = state.turns.last()?;
-    let (answered, overruled) = (!state.unheard.is_empty(), state.overruled == state.turns.len());
-    match (turn.signal(), &turn.verdict) {
-        (_, Some(Verdict::Accepted(evidence))) => Some(Step::End(Ending::resolved(evidence.clone()))),
-        (_, Some(Verdict::Unchanged)) if !overruled => Some(Step::End(Ending::Unchanged)),
-        (_, Some(_)) => None,
-        (Some(Signal::Resolved), None) => Some(Step::Judge),
-        (Some(Signal::Blocked), None) if !overruled && !answered => Some(Step::End(Ending::Blocked)),
-        (Some(Signal::Clarify), None) if !answered => Some(Step::Ask(question(turn))),
-        _ => state.settings().check.clone().filter(|_| turn.changed_files() && turn.check.is_none()).map(Step::Check),
+    let user_has_spoken = !state.unheard.is_empty();
+    let user_has_resumed = state.overruled == state.turns.len();
+    match &turn.verdict {
+        Some(Verdict::Accepted(evidence)) => return Some(Step::End(Ending::resolved(evidence.clone()))),
+        Some(Verdict::Unchanged) if !user_has_resumed => return Some(Step::End(Ending::Unchanged)),
+        Some(_) => return None,
+        None => {}
+    }
+    match turn.signal() {
+        Some(Signal::Resolved) => Some(Step::Judge),
+        Some(Signal::Blocked) if !user_has_resumed && !user_has_spoken => Some(Step::End(Ending::Blocked)),
+        Some(Signal::Clarify) if !user_has_spoken => Some(Step::Ask(question(turn))),
+        _ if turn.changed_files() && turn.check.is_none() => state.settings().check.clone().map(Step::Check),
+        _ => None,
     }
 }
 
 fn question(turn: &Turn) -> String {
-    let question = crate::model::text::excerpt(&account::prose(turn.message()), 8 << 10).into_owned();
+    let question = text::excerpt(&account::prose(turn.message()), LONGEST_QUESTION).into_owned();
     if question.is_empty() { "The agent asked for help, and did not say with what.".into() } else { question }
-}
-
-fn stall(state: &State) -> Option<Step> {
-    let fresh_start = state.flow.fix()?.stalls.last().copied().filter(|at| *at > state.overruled);
-    let mut trees: Vec<_> = state.turns.first().and_then(|turn| turn.before.as_deref()).into_iter().collect();
-    let mut failure: Option<CheckOutput> = state.flow.baseline().map(|baseline| baseline.trial.check_output());
-    // For each turn that counts: whether its tree had been seen before, and whether the check failed as before.
-    let mut recent = Vec::new();
-    for (at, turn) in state.turns.iter().enumerate() {
-        let counts = at >= fresh_start.unwrap_or(state.overruled)
-            && turn.end != TurnEnd::Cut
-            && turn.signal() != Some(Signal::Clarify);
-        if counts {
-            let same = failure.as_ref().zip(turn.check.as_ref()).is_some_and(|(before, now)| same_failure(before, now));
-            recent.push((turn.tree().is_some_and(|tree| trees.contains(&tree)), same));
-        }
-        trees.extend(turn.tree());
-        failure = turn.check.clone().or(failure);
-    }
-    let last = recent.last_chunk::<PATIENCE>()?;
-    let stuck = |turns: &[(bool, bool)]| turns.iter().all(|(seen, same)| *seen || *same);
-    if fresh_start.is_some() && stuck(&recent) && last.iter().all(|(seen, _)| *seen) {
-        let reason = "even in a fresh conversation, the agent only came back to files it had tried before".into();
-        return Some(Step::End(Ending::Stalled { reason }));
-    }
-    stuck(last).then_some(Step::StartAfresh("three iterations brought nothing new"))
 }
 
 /// At a limit, a claim that lacked only a good reproduction stands, if the files are still as it left them.
 pub fn at_the_end(ending: Ending, state: &State) -> Ending {
-    let claim = state.turns.iter().rev().find(|turn| turn.signal().is_some());
-    match claim
-        .filter(|claim| state.turns.last().is_some_and(|last| last.tree() == claim.tree()))
-        .and_then(|it| it.verdict.as_ref())
+    if matches!(ending, Ending::MaxIterations | Ending::Limit { .. })
+        && let Some(claim) = state.turns.iter().rev().find(|turn| turn.signal().is_some())
+        && let Some(Verdict::Refused { fallback: Some(evidence), .. }) = &claim.verdict
+        && state.turns.last().is_some_and(|last| last.tree() == claim.tree())
     {
-        Some(Verdict::Refused { fallback: Some(evidence), .. })
-            if matches!(ending, Ending::MaxIterations | Ending::Limit { .. }) =>
-        {
-            Ending::resolved(evidence.clone())
-        }
-        _ => ending,
+        return Ending::resolved(evidence.clone());
     }
+    ending
 }
 
 #[cfg(test)]
@@ -107,6 +91,7 @@ mod tests {
     use super::*;
     use crate::model::event::Event;
     use crate::model::snapshot::{Snapshot, Trees};
+    use crate::model::turn::TurnEnd;
 
     /// Plays one letter for each turn, naming the tree it ends on; `!` is BLOCKED and `?` CLARIFY. It starts on `a`.
     fn play(turns: &str) -> (State, Step) {
@@ -123,14 +108,19 @@ mod tests {
             let events = match next(&state) {
                 Step::StartAfresh(reason) => vec![Event::ConversationDropped { reason: reason.into(), stalled: true }],
                 Step::Turn if let Some(tree) = turns.next() => {
-                    let signal =
-                        [('!', Signal::Blocked), ('?', Signal::Clarify)].iter().find(|it| it.0 == tree).map(|it| it.1);
+                    let signal = match tree {
+                        '!' => Some(Signal::Blocked),
+                        '?' => Some(Signal::Clarify),
+                        _ => None,
+                    };
                     let started = Event::TurnStarted { iteration: state.iterations() + 1, phase: None };
                     vec![started, snapshot(tree), Event::TurnEnded(TurnEnd::Replied { message: String::new(), signal })]
                 }
                 step => return (state, step),
             };
-            events.iter().for_each(|event| state.apply(event, Default::default()));
+            for event in &events {
+                state.apply(event, Default::default());
+            }
         }
     }
 

@@ -22,9 +22,14 @@ pub fn rules(header: &Header) -> Result<String> {
 
 /// An agent that is not `briefed` gets the task and a digest of all earlier turns before the news.
 pub fn next(state: &State, briefed: bool) -> Result<String> {
-    let task = (!briefed).then(|| task(state));
-    let news = state.turns.last().map(|last| feedback(state, last, briefed));
-    Ok(task.into_iter().chain(news).collect::<Result<Vec<_>>>()?.join("\n\n"))
+    let mut parts = Vec::new();
+    if !briefed {
+        parts.push(task(state)?);
+    }
+    if let Some(last) = state.turns.last() {
+        parts.push(feedback(state, last, briefed)?);
+    }
+    Ok(parts.join("\n\n"))
 }
 
 fn task(state: &State) -> Result<String> {
@@ -66,10 +71,15 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         })),
         _ => None,
     };
-    let seen =
+    // An agent that knows the task has seen the check's earlier results.
+    let latest_check =
         if briefed { last.check.as_ref() } else { state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) };
-    let check = seen.map(|seen| {
-        json!({"passed": seen.score.passed(), "score": seen.score.to_string(), "output": text::excerpt(&seen.output, LONGEST_OUTPUT)})
+    let check = latest_check.map(|check| {
+        json!({
+            "passed": check.score.passed(),
+            "score": check.score.to_string(),
+            "output": text::excerpt(&check.output, LONGEST_OUTPUT),
+        })
     });
     let values = json!({
         "iteration": last.iteration + 1,

@@ -1,53 +1,84 @@
-//! What every flow needs to carry out a run: records, the agent, snapshots and the judge.
+//! What every flow needs to carry out a run. [`Run`] only joins the parts:
+//!
+//! - the recorder, which takes each event to the journal, the logs and the view;
+//! - `changes.rs`, which tracks who changed what in the checkout;
+//! - `turn.rs`, which takes the agent's turns;
+//! - `judging.rs`, which puts the judge and the lab together.
 
+mod changes;
 mod finish;
-mod recorder;
-mod tree;
+mod judging;
+mod remedy;
 mod turn;
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-pub use finish::write_records;
-pub use recorder::Recorder;
-pub use turn::{Briefing, crash_streak};
+use anyhow::{Context, Result, bail};
 
-use super::{Session, Ticket};
-use crate::agent::signal::Repro;
-use crate::agent::{self, Conversation, RUN_VARIABLE};
-use crate::checkout::{Author, Checkout};
-use crate::lab::Tester;
+pub use changes::{SinceMark, own_files};
+pub use judging::{Hearing, reproduction_of};
+pub use remedy::crash_streak;
+pub use turn::Briefing;
+
+use self::changes::ChangeTracker;
+use self::turn::{Stage, TurnTaker};
+use super::inbox::Inbox;
+use super::recorder::Recorder;
+use super::session::{Session, Ticket};
+use crate::agent;
+use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::Verdict;
-use crate::model::settings::{CommandLine, Header};
-use crate::model::snapshot::Snapshot;
+use crate::model::outcome::Ending;
+use crate::model::settings::Header;
 use crate::model::state::State;
-use crate::process::Sandbox;
-use crate::proof::{Claim, Judge, Precedent, Reproduction};
-use crate::store::lock;
+use crate::process::{Sandbox, Stop};
+use crate::store::lock::{self, Liveness};
 use crate::view::View;
 
 pub struct Run<'a> {
-    pub session: &'a mut Session,
-    recorder: Recorder<'a>,
+    pub session: &'a Session,
     /// As of this start. A copy, so that it can be read while events are emitted.
     pub header: Header,
-    conversation: Conversation,
-    /// `None` without snapshots.
-    checkout: Option<Checkout>,
-    /// Who may have changed the tree since the last snapshot.
-    unrecorded: Option<Author>,
+    /// Where the agent and the commands start.
+    pub dir: PathBuf,
+    pub stop: Stop,
+    pub recorder: Recorder<'a>,
+    pub changes: ChangeTracker,
+    /// `None` in a run that has no agent.
+    turns: Option<TurnTaker>,
+    inbox: Inbox,
     sandbox: Option<Sandbox>,
-    ticket: Ticket,
+    /// What the user said when resuming.
+    opening_message: Option<String>,
+    _liveness: Liveness,
 }
 
 impl<'a> Run<'a> {
-    pub fn open(session: &'a mut Session, mut ticket: Ticket, view: &'a mut dyn View) -> Result<Self> {
-        let recorder = Recorder::open(&session.project.home, &ticket.id, view)?;
+    pub fn open(session: &'a Session, ticket: Ticket, view: &'a mut dyn View) -> Result<Self> {
+        let home = &session.project.home;
+        let recorder = Recorder::open(home, &ticket.id, view)?;
         let mut header = recorder.state.header.clone();
-        header.settings = ticket.settings.take().unwrap_or(header.settings);
-        let conversation = Conversation::new(agent::find(&header.settings)?);
-        let sandbox = header.settings.sandbox.then(Sandbox::find).transpose()?;
-        Ok(Self { session, recorder, header, conversation, checkout: None, unrecorded: None, sandbox, ticket })
+        if let Some(settings) = ticket.settings {
+            header.settings = settings;
+        }
+        let mut turns = None;
+        if header.task.has_agent() {
+            let agent = agent::find(&header.settings)?;
+            turns = Some(TurnTaker::new(agent, home, &header.id, session.budget.clone()));
+        }
+        Ok(Self {
+            session,
+            dir: ticket.workplace.dir,
+            stop: ticket.stop,
+            recorder,
+            changes: ChangeTracker::new(ticket.workplace.checkout, home.replaced_dir(&header.id)),
+            turns,
+            inbox: session.open_inbox(),
+            sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
+            header,
+            opening_message: ticket.message,
+            _liveness: ticket.liveness,
+        })
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -55,10 +86,17 @@ impl<'a> Run<'a> {
         if self.state().starts == 0 {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
         }
-        let (settings, payer) = (Box::new(self.header.settings.clone()), self.conversation.agent().payer());
-        self.emit(Event::Started { settings, payer, commit: self.session.project.checkout().head_commit() });
-        std::mem::take(&mut self.session.notices).into_iter().for_each(|notice| self.note(notice));
-        self.ticket.message.take().into_iter().for_each(|text| self.emit(Event::Told { text, delivered: false }));
+        self.emit(Event::Started {
+            settings: Box::new(self.header.settings.clone()),
+            payer: self.turns.as_ref().and_then(TurnTaker::payer),
+            commit: self.changes.head_commit(),
+        });
+        for notice in self.session.take_notices() {
+            self.note(notice);
+        }
+        if let Some(text) = self.opening_message.take() {
+            self.emit(Event::Told { text, delivered: false });
+        }
         self.recorder.check()
     }
 
@@ -66,58 +104,59 @@ impl<'a> Run<'a> {
         &self.recorder.state
     }
 
-    /// For running the project's commands, which may write to the tree.
-    pub fn tester(&mut self) -> Tester<'_> {
-        self.tester_and_workspace().0
+    /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
+    pub fn warm_up(&mut self, briefing: &Briefing) -> Result<()> {
+        match &mut self.turns {
+            Some(turns) => turns.warm_up(briefing, &self.recorder.state),
+            None => Ok(()),
+        }
     }
 
-    fn tester_and_workspace(&mut self) -> (Tester<'_>, Option<&Checkout>) {
-        self.unrecorded.get_or_insert(Author::Command);
-        let tester = Tester {
-            dir: &self.header.dir,
-            root: &self.session.project.root,
-            settings: &self.header.settings,
-            sandbox: self.sandbox.as_ref(),
-            variables: vec![(RUN_VARIABLE, self.header.id.clone())],
-            stop: &self.session.stop,
-            sink: &mut self.recorder,
+    /// `prompt` is told whether the agent knows the task already. Only a turn that uses up the iteration returns `Ok`.
+    pub async fn turn(
+        &mut self,
+        iteration: u32,
+        briefing: &Briefing,
+        prompt: impl Fn(&State, bool) -> Result<String>,
+    ) -> Result<()> {
+        let turns = self.turns.as_mut().context("this run has no agent")?;
+        let mut stage = Stage {
+            recorder: &mut self.recorder,
+            changes: &mut self.changes,
+            inbox: &mut self.inbox,
+            stop: &self.stop,
         };
-        (tester, self.checkout.as_ref())
+        turns.take(iteration, briefing, prompt, &mut stage).await
     }
 
-    /// Judges the last turn's claim that the changes since `base` are a fix.
-    pub async fn judge(&mut self, base: Option<Snapshot>, repro: Repro, precedent: Precedent) -> Result<Verdict> {
-        let state = self.state();
-        let reproduction = match repro {
-            Repro::Command(line) => Reproduction::Command(CommandLine::Shell(line)),
-            Repro::Impossible(reason) => Reproduction::Impossible(reason),
-            Repro::Missing => Reproduction::Missing,
-        };
-        let measured =
-            state.suite_baseline.clone().filter(|known| base.as_ref().is_some_and(|base| base.tree == known.tree));
-        let (head, check, baseline) =
-            (state.trees.clone().map(|it| it.head), state.settings().check.clone(), state.flow.baseline().cloned());
-        let claim = Claim {
-            reproduction,
-            trees: base.as_ref().zip(head.as_ref()),
-            check: check.as_ref().zip(baseline.as_ref()),
-            user_edited: state.flow.fix().is_some_and(|fix| fix.user_edited),
-            suite: self.header.suite.clone().map(CommandLine::Shell),
-            suite_before: measured.as_ref().map(|known| &known.trial),
-            precedent,
-        };
-        if matches!(claim.reproduction, Reproduction::Command(_)) && self.unrecorded != Some(Author::User) {
-            self.unrecorded = Some(Author::Reproduction);
+    pub async fn start_afresh(&mut self, reason: &str) {
+        self.close_conversation().await;
+        self.emit(Event::ConversationDropped { reason: reason.into(), stalled: true });
+    }
+
+    /// Asks at the terminal. `false` means that nobody is there to answer.
+    pub async fn ask(&mut self, question: &str) -> Result<bool> {
+        if !self.inbox.somebody_can_answer() {
+            return Ok(false);
         }
-        let (tester, checkout) = self.tester_and_workspace();
-        let mut judge = Judge::new(tester, checkout);
-        let verdict = judge.judge(&claim).await;
-        if judge.disturbed {
-            self.unrecorded = Some(Author::User);
+        self.emit(Event::Asked { question: question.into() });
+        self.changes.expect_changes_by(Author::User);
+        let asking = State { ending: Some(Ending::NeedsInput { question: question.into() }), ..self.state().clone() };
+        self.notify(&asking).await;
+        let answer = tokio::select! {
+            biased;
+            halt = self.stop.wait() => bail!(halt),
+            answer = self.inbox.answer() => answer,
+        };
+        let Some(text) = answer else { return Ok(false) };
+        self.emit(Event::Told { text, delivered: false });
+        Ok(true)
+    }
+
+    async fn close_conversation(&mut self) {
+        if let Some(turns) = &mut self.turns {
+            turns.close(&self.stop).await;
         }
-        let verdict = verdict?;
-        self.emit(Event::Judged(verdict.clone()));
-        Ok(verdict)
     }
 }
 

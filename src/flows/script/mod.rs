@@ -32,14 +32,21 @@ use crate::view::View;
 /// Files that differ from the original, by name.
 type Edits = BTreeMap<String, String>;
 
+/// One run of the program.
+struct Execution {
+    output: CheckOutput,
+    /// It exited 0, and printed what was expected.
+    works: bool,
+}
+
 /// The version that the next prompt shows.
 struct Attempt {
     edits: Edits,
-    seen: CheckOutput,
+    output: CheckOutput,
 }
 
 pub async fn script(
-    session: &mut Session,
+    session: &Session,
     order: &Order,
     program: &Program,
     runner: &Runner,
@@ -52,7 +59,7 @@ pub async fn script(
         write,
         protection: runner.protection(),
     };
-    let ticket = session.enrol(order, vec![Task::Script(task)])?.remove(0);
+    let ticket = session.enrol_one(order, Task::Script(task))?;
     let mut run = Run::open(session, ticket, view)?;
     let ending = repair(&mut run, program, runner, write).await.unwrap_or_else(Ending::from);
     Ok(run.finish(ending).await)
@@ -60,13 +67,13 @@ pub async fn script(
 
 async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bool) -> Result<Ending> {
     run.begin()?;
-    let (first, works) = execute(run, program, runner, &Edits::new()).await?;
-    if works {
+    let first = execute(run, program, runner, &Edits::new()).await?;
+    if first.works {
         run.emit(Event::Repaired { code: program.code(&Edits::new()), diff: String::new() });
         return Ok(Ending::NothingToFix);
     }
-    let mut current = Attempt { edits: Edits::new(), seen: first.clone() };
-    let root = run.session.project.root.clone();
+    let mut current = Attempt { edits: Edits::new(), output: first.output.clone() };
+    let root = run.changes.root().to_owned();
     for iteration in 1..=run.header.settings.max_iterations.0 {
         // The agent has a copy too, so that even one which ignores its limits cannot reach the original.
         let briefing = Briefing::once(runner.lay_out(program, &current.edits)?, Access::ReadOnly);
@@ -77,67 +84,81 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         let edits = match reply::edits(run.state().last_message(), program, &current.edits) {
             Ok(edits) => edits,
             Err(reason) => {
-                refuse(run, Refusal::BadRepair { reason });
+                refuse(run, reason);
                 continue;
             }
         };
         run.emit(Event::Proposed { diff: program.diff(&current.edits, &edits, &root) });
-        let (mut seen, mut works) = execute(run, program, runner, &edits).await?;
-        let plain = if works { None } else { program.in_plain_form(&edits) };
-        if let Some(plain) = &plain {
+
+        let mut execution = execute(run, program, runner, &edits).await?;
+        let in_plain_form = if execution.works { None } else { program.in_plain_form(&edits) };
+        if let Some(plain) = &in_plain_form {
             run.note("Trying that again as plain UTF-8 with LF line ends.".into());
-            (seen, works) = execute(run, plain, runner, &edits).await?;
+            execution = execute(run, plain, runner, &edits).await?;
         }
-        run.emit(Event::Checked(seen.clone()));
-        let silenced = edits.iter().find_map(|(name, code)| silences(program.original(name), code, &seen.output));
-        if let Some(reason) = silenced.filter(|_| seen.score.passed()) {
-            refuse(run, Refusal::BadRepair { reason: format!("that only silences the program: {reason}") });
+        let Execution { output, works } = execution;
+        run.emit(Event::Checked(output.clone()));
+
+        if let Some(how) = how_it_silences(program, &edits, &output) {
+            refuse(run, format!("that only silences the program: {how}"));
         } else if works {
-            let contrast = Contrast {
-                command: runner.line.to_string(),
-                before: first.score,
-                after: seen.score,
-                passes: 1,
-                tests_fixed: Vec::new(),
-            };
-            let evidence = Evidence { proof: Proof::Verified(contrast), suite: None };
+            let evidence = evidence(runner, &first.output, &output);
             run.emit(Event::Judged(Verdict::Accepted(evidence.clone())));
             run.emit(Event::Repaired { code: program.code(&edits), diff: program.diff(&Edits::new(), &edits, &root) });
             if write {
-                apply(run, plain.as_ref().unwrap_or(program), &edits)?;
+                apply(run, in_plain_form.as_ref().unwrap_or(program), &edits)?;
             }
             return Ok(Ending::resolved(evidence));
         } else {
-            if seen.score.passed() {
-                refuse(run, Refusal::BadRepair { reason: "it exits 0, but its output lacks the expected text".into() });
+            if output.score.passed() {
+                refuse(run, "it exits 0, but its output lacks the expected text".into());
             }
-            current = Attempt { edits, seen };
+            current = Attempt { edits, output };
         }
     }
     Ok(Ending::MaxIterations)
 }
 
-async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<(CheckOutput, bool)> {
-    let (role, command) = (Role::Program, runner.line.to_string());
-    run.emit(Event::Running { role, command: command.clone() });
-    let (seen, works) = runner.run(program, edits, &run.session.stop).await?;
+async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<Execution> {
+    let command = runner.line.to_string();
+    run.emit(Event::Running { role: Role::Program, command: command.clone() });
+    let (output, works) = runner.run(program, edits, &run.stop).await?;
     run.emit(Event::Ran {
-        role,
+        role: Role::Program,
         command,
-        score: seen.score,
+        score: output.score,
         runs: 1,
-        failures: (!works).into(),
-        output: seen.output.clone(),
+        failures: if works { 0 } else { 1 },
+        output: output.output.clone(),
     });
-    Ok((seen, works))
+    Ok(Execution { output, works })
 }
 
-fn refuse(run: &mut Run<'_>, refusal: Refusal) {
-    run.emit(Event::Judged(Verdict::Refused { refusal, output: String::new(), fallback: None }));
+/// How the edits hide the failure instead of mending it, if the program exits 0 for that reason.
+fn how_it_silences(program: &Program, edits: &Edits, output: &CheckOutput) -> Option<String> {
+    if !output.score.passed() {
+        return None;
+    }
+    edits.iter().find_map(|(name, code)| silences(program.original(name), code, &output.output)).map(Into::into)
+}
+
+fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
+    let contrast = Contrast {
+        command: runner.line.to_string(),
+        before: before.score,
+        after: after.score,
+        passes: 1,
+        tests_fixed: Vec::new(),
+    };
+    Evidence { proof: Proof::Verified(contrast), suite: None }
+}
+
+fn refuse(run: &mut Run<'_>, reason: String) {
+    run.emit(Event::Judged(Verdict::refused(Refusal::BadRepair { reason })));
 }
 
 fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) -> Result<String> {
-    let (shown, others) = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.seen.output));
+    let (shown, others) = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
     let file = |(name, code): (&str, &str)| json!({"name": name, "code": code, "language": runner::language(name)});
     let refusals =
         state.turns.iter().filter_map(|turn| Some(format!("Attempt {}: {}", turn.iteration, turn.refusal()?)));
@@ -148,8 +169,8 @@ fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) 
         "others": text::list(&others, 100),
         "folder": program.main.is_none(),
         "command": runner.line.to_string(),
-        "score": current.seen.score.to_string(),
-        "output": current.seen.output,
+        "score": current.output.score.to_string(),
+        "output": current.output.output,
         "expect": runner.expect,
         "refusals": refusals.collect::<Vec<_>>(),
         "messages": state.guidance,
@@ -160,7 +181,7 @@ fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) 
 
 /// `--write`. Only the repaired files are snapshotted, so this is quick in any folder.
 fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
-    let (Some(folder), project) = (&program.folder, run.session.project.clone()) else { return Ok(()) };
+    let Some(folder) = &program.folder else { return Ok(()) };
     if let Some(name) = program.changed_on_disk(edits) {
         let message = format!(
             "{name} was edited meanwhile, so the fix was not written; it is in {}",
@@ -168,18 +189,20 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
         );
         bail!(Halt(Ending::Error { message }));
     }
-    let below = folder.strip_prefix(&project.root)?;
-    let paths: Vec<_> = edits.keys().map(|name| TreePath::new(&below.join(name))).collect();
-    let (checkout, copies) = (project.checkout(), project.home.run_dir(&run.header.id).join("original"));
-    let snapshot = || git_is_installed().then(|| checkout.partial_snapshot(&paths)).transpose();
-    let base = snapshot()?;
-    program.write(edits, &copies)?;
-    match base.zip(snapshot()?) {
-        Some((base, head)) => run.emit(Event::Snapshot {
-            files: checkout.snapshots().stat(&base, &head)?,
-            trees: Trees { base, mark: None, head },
-        }),
-        None => run.warn(format!("Without git there is no undo. The original is in {}.", copies.display())),
+    let project = &run.session.project;
+    let copies = project.home.run_dir(&run.header.id).join("original");
+    if !git_is_installed() {
+        program.write(edits, &copies)?;
+        run.warn(format!("Without git there is no undo. The original is in {}.", copies.display()));
+        return Ok(());
     }
+    let below_root = folder.strip_prefix(&project.root)?;
+    let paths: Vec<_> = edits.keys().map(|name| TreePath::new(&below_root.join(name))).collect();
+    let checkout = project.checkout();
+    let base = checkout.partial_snapshot(&paths)?;
+    program.write(edits, &copies)?;
+    let head = checkout.partial_snapshot(&paths)?;
+    let files = checkout.snapshots().stat(&base, &head)?;
+    run.emit(Event::Snapshot { files, trees: Trees { base, mark: None, head } });
     Ok(())
 }

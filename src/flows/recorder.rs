@@ -3,11 +3,13 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-use crate::checkout::{Advance, Checkout};
+use super::environment::secrets;
+use crate::checkout::Advance;
 use crate::model::event::{Event, Sink};
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
+use crate::snapshots::Snapshots;
 use crate::store::Home;
 use crate::store::journal::Journal;
 use crate::store::logs::Logs;
@@ -25,7 +27,9 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn open(home: &Home, id: &str, view: &'a mut dyn View) -> Result<Self> {
-        let (state, run_dir, secrets) = (home.load(id)?, home.run_dir(id), crate::flows::secrets());
+        let state = home.load(id)?;
+        let run_dir = home.run_dir(id);
+        let secrets = secrets();
         let mut logs = Logs::open(&state.header, &run_dir, secrets.clone());
         if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
             logs.begin_iteration(turn.iteration);
@@ -38,22 +42,31 @@ impl<'a> Recorder<'a> {
         self.journal.catch_up()
     }
 
-    pub fn advance(&mut self, checkout: &Checkout, Advance { trees, taken_over_by_user }: Advance) -> Result<()> {
+    /// Records where a snapshot has moved the run's trees to, and what the user had to do with that.
+    pub fn record_snapshot(&mut self, snapshots: &Snapshots, advance: Advance) -> Result<()> {
+        let Advance { trees, taken_over_by_user } = advance;
         if self.state.trees.as_ref() != Some(&trees) {
-            let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
+            let files = snapshots.stat(&trees.base, &trees.head)?;
             self.emit(Event::Snapshot { trees, files });
         }
-        if let Some(files) =
-            taken_over_by_user.as_ref().filter(|files| !files.is_empty()).map(|files| text::list(files, 10))
-        {
+        let Some(taken_over_by_user) = taken_over_by_user else { return Ok(()) };
+        if !taken_over_by_user.is_empty() {
+            let files = text::list(&taken_over_by_user, 10);
             self.warn(format!(
                 "You edited what the run had changed in {files}. That part is yours now: diff and undo leave it out."
             ));
         }
-        taken_over_by_user
-            .into_iter()
-            .for_each(|taken_over_by_user| self.emit(Event::UserEdited { taken_over_by_user }));
+        self.emit(Event::UserEdited { taken_over_by_user });
         Ok(())
+    }
+
+    pub fn warn_of_left_out(&mut self, files: &[String]) {
+        if !files.is_empty() {
+            self.warn(format!(
+                "Not in snapshots, being untracked and over 10 MiB, unreadable, or an ignored file that was moved: {}",
+                text::list(files, 10)
+            ));
+        }
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -66,7 +79,7 @@ impl Sink for Recorder<'_> {
         let journalled = event.is_journalled();
         if journalled {
             let now = self.as_of.unwrap_or_else(Utc::now);
-            // A failure is found by the next `check`.
+            // The journal keeps a line that it cannot write, and the next `check` reports the failure.
             let _ = self.journal.append(&event, now, &self.secrets);
             self.state.apply(&event, now);
         }

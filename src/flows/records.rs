@@ -1,0 +1,57 @@
+//! What a run leaves for people to read: its patch and its summary.
+
+use anyhow::{Context, Result};
+
+use super::project::Project;
+use super::recorder::Recorder;
+use crate::model::state::State;
+use crate::model::sweep;
+use crate::store::files;
+use crate::view::markdown;
+
+/// The run's changes, byte for byte.
+pub fn patch(project: &Project, state: &State) -> Result<Vec<u8>> {
+    match &state.trees {
+        Some(trees) => project.checkout().snapshots().patch(&trees.base, &trees.head),
+        None => Ok(proposed_repair(state).into_bytes()),
+    }
+}
+
+/// The run's changes as text, in which binary files are only named.
+pub fn readable_patch(project: &Project, state: &State) -> Result<String> {
+    match &state.trees {
+        Some(trees) => project.checkout().snapshots().readable_patch(&trees.base, &trees.head),
+        None => Ok(proposed_repair(state)),
+    }
+}
+
+/// Without `--write`, `script` changes no file, and its patch is the repair that it found.
+fn proposed_repair(state: &State) -> String {
+    state.flow.repair().map(|repair| repair.diff.clone()).unwrap_or_default()
+}
+
+/// Writes the patch and the summary, and returns the summary.
+pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
+    let state = &recorder.state;
+    recorder.logs.restore();
+    // Without its diff, a summary is still worth having.
+    let diff = readable_patch(project, state).unwrap_or_default();
+    let summary = markdown::summary(state, &recorder.secrets.mask(&diff));
+    let summary = recorder.secrets.mask(&summary).into_owned();
+    files::write_whole(&state.header.summary_path(), &summary)?;
+    if state.flow.sweep().is_some() {
+        write_etch_report(state, &summary)?;
+    }
+    let patch = patch(project, state).context("cannot make the patch")?;
+    files::write_whole(&state.header.patch_path(), patch)?;
+    Ok(summary)
+}
+
+/// A sweep's summary also goes where etch-loop kept its reports. The folder ignores itself, so none is committed.
+fn write_etch_report(state: &State, summary: &str) -> Result<()> {
+    let folder = state.header.dir.join(sweep::FOLDER).join("etch-reports");
+    let (time, suffix) = chrono::NaiveDateTime::parse_and_remainder(&state.header.id, "%Y%m%d_%H%M%S")?;
+    let name = format!("etch-report-{}{suffix}.md", time.format("%Y-%m-%d-%H-%M-%S"));
+    files::write_ordinary(&folder.join(".gitignore"), "*\n")?;
+    files::write_whole(&folder.join(name), summary)
+}

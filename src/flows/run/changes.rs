@@ -1,0 +1,277 @@
+//! Tracks who changed what in a run's checkout, and takes the run's own changes back or commits them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::checkout::{Advance, Author, Checkout, Undo};
+use crate::flows::recorder::Recorder;
+use crate::model::event::{Event, Sink};
+use crate::model::settings::Settings;
+use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::state::{Placement, State};
+use crate::model::text;
+use crate::process::Stop;
+use crate::snapshots::{Change, git_is_installed};
+
+pub struct ChangeTracker {
+    checkout: Checkout,
+    tracking: Tracking,
+    /// Holds a copy of each file that is overwritten to take changes back.
+    copies: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tracking {
+    /// The run has no snapshots, or none yet.
+    Off,
+    /// The run makes no changes of its own, so its trees stay as they were given.
+    Frozen,
+    /// Nobody has had a chance to change the checkout since the last snapshot.
+    UpToDate,
+    /// This author may have changed the checkout since the last snapshot.
+    Behind(Author),
+}
+
+/// The tree when the current phase began, and the tree now.
+#[derive(Clone)]
+pub struct SinceMark {
+    pub before: Snapshot,
+    pub after: Snapshot,
+}
+
+impl SinceMark {
+    pub fn of(state: &State) -> Option<Self> {
+        let trees = state.trees.clone()?;
+        Some(Self { before: trees.mark?, after: trees.head })
+    }
+}
+
+/// Files that change because daveloop runs: where its output is redirected to, and the tests' report.
+pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
+    if let Some(report) = &settings.junit {
+        files.push(dir.join(report));
+    }
+    files
+}
+
+impl ChangeTracker {
+    pub(super) fn new(checkout: Checkout, copies: PathBuf) -> Self {
+        Self { checkout, tracking: Tracking::Off, copies }
+    }
+
+    /// `None` without snapshots.
+    pub fn checkout(&self) -> Option<&Checkout> {
+        if self.tracking == Tracking::Off { None } else { Some(&self.checkout) }
+    }
+
+    pub fn root(&self) -> &Path {
+        self.checkout.root()
+    }
+
+    pub fn copies(&self) -> &Path {
+        &self.copies
+    }
+
+    pub(super) fn head_commit(&self) -> Option<String> {
+        self.checkout.head_commit()
+    }
+
+    /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
+    ///
+    /// `without_snapshots` tells the user what they lose if there can be none.
+    pub fn start(&mut self, dir: &Path, without_snapshots: &str, recorder: &mut Recorder) -> Result<()> {
+        let settings = recorder.state.settings();
+        if settings.no_git || !git_is_installed() {
+            let cause = if settings.no_git { "--no-git" } else { "git is not installed" };
+            recorder.warn(format!("No snapshots ({cause}): {without_snapshots}."));
+            return Ok(());
+        }
+        let own_files = own_files(settings, dir);
+        let conflicts = self.unpark(recorder)?;
+        let earlier = recorder.state.trees.as_ref();
+        let now = self.checkout.first_snapshot(&own_files, earlier.map(|trees| &trees.head))?;
+        let mut advance = match earlier {
+            Some(trees) => self.checkout.advance(trees, now, Author::User)?,
+            None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, taken_over_by_user: None },
+        };
+        if let Some(files) = &mut advance.taken_over_by_user {
+            // Parked edits that no longer apply were dropped, which the user has been told. They did not take them over.
+            files.retain(|file| !conflicts.contains(file));
+        }
+        self.tracking = Tracking::UpToDate;
+        self.record(advance, recorder)
+    }
+
+    /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
+    pub fn freeze(&mut self, trees: Trees, recorder: &mut Recorder) -> Result<()> {
+        self.tracking = Tracking::Frozen;
+        self.record(Advance { trees, taken_over_by_user: None }, recorder)
+    }
+
+    /// Says who is about to be able to change the checkout. The next snapshot puts any change down to them.
+    pub(super) fn expect_changes_by(&mut self, author: Author) {
+        let suspect = match self.tracking {
+            Tracking::Off | Tracking::Frozen => return,
+            Tracking::UpToDate => author,
+            // A check or a suite takes over from nobody. An agent's command does not take over from the user either.
+            Tracking::Behind(earlier) if author == Author::Command => earlier,
+            Tracking::Behind(Author::User) if author == Author::Reproduction => Author::User,
+            Tracking::Behind(_) => author,
+        };
+        self.tracking = Tracking::Behind(suspect);
+    }
+
+    /// Takes a snapshot, if anybody may have changed the checkout since the last one.
+    pub(super) fn catch_up(&mut self, recorder: &mut Recorder) -> Result<()> {
+        let (Tracking::Behind(author), Some(trees)) = (self.tracking, &recorder.state.trees) else { return Ok(()) };
+        let advance = self.checkout.advance_to_now(trees, author)?;
+        self.tracking = Tracking::UpToDate;
+        self.record(advance, recorder)
+    }
+
+    /// Whether the snapshot after a turn has failed, as on a full disk.
+    pub(super) fn has_unrecorded_turn(&self) -> bool {
+        self.tracking == Tracking::Behind(Author::Run)
+    }
+
+    fn record(&mut self, advance: Advance, recorder: &mut Recorder) -> Result<()> {
+        let left_out = self.checkout.take_left_out();
+        recorder.record_snapshot(self.checkout.snapshots(), advance)?;
+        recorder.warn_of_left_out(&left_out);
+        recorder.check()
+    }
+
+    /// Notes the tree as it is now, unless a phase that was cut short has done so.
+    pub fn mark(&mut self, recorder: &mut Recorder) -> Result<()> {
+        self.catch_up(recorder)?;
+        let Some(mut trees) = recorder.state.trees.clone() else { return Ok(()) };
+        if trees.mark.is_some() || self.tracking == Tracking::Off {
+            return Ok(());
+        }
+        trees.mark = Some(trees.head.clone());
+        self.record(Advance { trees, taken_over_by_user: None }, recorder)
+    }
+
+    /// Takes back those changes since the mark that are `unwanted`, and returns their paths.
+    pub fn revert_to_mark(
+        &mut self,
+        unwanted: impl Fn(&Change) -> bool,
+        recorder: &mut Recorder,
+    ) -> Result<Vec<String>> {
+        self.catch_up(recorder)?;
+        let (Some(checkout), Some(phase)) = (self.checkout(), SinceMark::of(&recorder.state)) else {
+            return Ok(Vec::new());
+        };
+        let mut changes = checkout.snapshots().changes(&phase.before, &phase.after)?;
+        changes.retain(unwanted);
+        if !changes.is_empty() {
+            checkout.undo(&changes, true, &self.copies)?;
+            self.expect_changes_by(Author::Run);
+            self.catch_up(recorder)?;
+        }
+        Ok(changes.iter().map(|change| change.path.to_string()).collect())
+    }
+
+    /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
+    pub fn revert_readers_changes(&mut self, reader: &str, recorder: &mut Recorder) -> Result<()> {
+        let reverted = self.revert_to_mark(|_| true, recorder)?;
+        if !reverted.is_empty() {
+            recorder.warn(format!(
+                "The {reader} may only read, so changes to {} were taken back. Copies are in {}.",
+                text::list(&reverted, 10),
+                self.copies.display()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
+    pub fn park(&mut self, recorder: &mut Recorder) -> Result<()> {
+        self.catch_up(recorder)?;
+        let (Some(checkout), Some(trees)) = (self.checkout(), &recorder.state.trees) else { return Ok(()) };
+        let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
+        match checkout.undo(&changes, false, &self.copies)? {
+            Undo::Done { .. } => recorder.emit(Event::Parked),
+            Undo::Refused(files) => {
+                recorder.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&files, 10)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts parked changes back, and returns the files in which they no longer apply.
+    fn unpark(&self, recorder: &mut Recorder) -> Result<Vec<String>> {
+        let (Placement::Parked, Some(trees)) = (recorder.state.placement, &recorder.state.trees) else {
+            return Ok(Vec::new());
+        };
+        let conflicts = self.checkout.redo(&trees.base, &trees.head)?;
+        recorder.emit(Event::Unparked);
+        if !conflicts.is_empty() {
+            recorder.warn(format!(
+                "Parked edits to {} no longer apply. The agent's versions are in {}.",
+                text::list(&conflicts, 10),
+                self.copies.display()
+            ));
+        }
+        Ok(conflicts)
+    }
+
+    /// Commits the changes from `from` to `to`. A refusal is a warning: the changes are still in the tree.
+    pub async fn commit(
+        &mut self,
+        from: &Snapshot,
+        to: &Snapshot,
+        subject: &str,
+        body: &str,
+        recorder: &mut Recorder<'_>,
+    ) {
+        let Some(checkout) = self.checkout() else { return };
+        if !recorder.state.taken_over_by_user.is_empty() {
+            let files = text::list(&recorder.state.taken_over_by_user, 10);
+            recorder.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
+            return;
+        }
+        let subject = text::headline(&recorder.secrets.mask(subject), 72);
+        let message = format!("{subject}\n\n{}\n", text::clean(&recorder.secrets.mask(body)));
+        match checkout.commit(from, to, &message, &Stop::only_if_urgent()).await {
+            Ok(Some(commit)) => recorder.emit(Event::Committed { commit, subject }),
+            Ok(None) => {}
+            Err(error) => recorder.warn(format!("Nothing was committed, and the changes are in the tree: {error:#}")),
+        }
+        // Hooks may have reformatted files.
+        self.expect_changes_by(Author::Command);
+    }
+
+    /// Warns of what the run has done that its diff does not show, or that `git` could not bring back.
+    pub(super) fn review_losses(&self, recorder: &mut Recorder) -> Result<()> {
+        let state = &recorder.state;
+        let (Some(checkout), Some(trees)) = (self.checkout(), state.own_changes_in_tree()) else { return Ok(()) };
+        let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
+        let discarded = checkout.discarded(&changes, state.start_commit.as_deref())?;
+        let mut edited_ignored_files = Vec::new();
+        for change in &changes {
+            if change.ignored && change.from.is_some() && change.to.is_some() {
+                edited_ignored_files.push(&change.path);
+            }
+        }
+        // Between a stop and its `resume`, the user may have moved HEAD.
+        let head_moved = state.starts == 1 && state.commits.is_empty() && checkout.head_commit() != state.start_commit;
+
+        if !discarded.is_empty() {
+            let files = text::list(&discarded, 50);
+            recorder.warn(format!("The agent discarded uncommitted work in {files}. `daveloop undo` brings it back."));
+        }
+        if !edited_ignored_files.is_empty() {
+            let files = text::list(&edited_ignored_files, 10);
+            recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
+        }
+        if head_moved {
+            recorder.warn("HEAD moved during the run. `daveloop undo` restores files, not commits.".into());
+        }
+        Ok(())
+    }
+}

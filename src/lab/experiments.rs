@@ -1,0 +1,139 @@
+//! Carries out experiments in a checkout. Nothing else lays out another version of the project to test it.
+
+use anyhow::Result;
+
+use super::edits::Edits;
+use super::tester::Tester;
+use crate::checkout::Checkout;
+use crate::model::event::Event;
+use crate::model::evidence::{Baseline, Role};
+use crate::model::experiment::{Experiment, Step, Tree, Trials};
+use crate::model::settings::CommandLine;
+use crate::model::text;
+use crate::snapshots::Change;
+
+/// The change under judgement. The checkout must hold the whole of it.
+pub struct Subject {
+    /// The id of the tree without the change.
+    pub start_tree: String,
+    pub edits: Edits,
+}
+
+/// Whatever happens, the checkout is left with the tree that it began with.
+pub struct Lab<'a> {
+    pub tester: Tester<'a>,
+    /// `None` without snapshots, and then there is no tree but the one on disk.
+    checkout: Option<&'a Checkout>,
+    saved_during_swap: bool,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(tester: Tester<'a>, checkout: Option<&'a Checkout>) -> Self {
+        Self { tester, checkout, saved_during_swap: false }
+    }
+
+    /// Whether somebody saved a file while another tree was laid out. Their edit has been kept.
+    pub fn saved_during_swap(&self) -> bool {
+        self.saved_during_swap
+    }
+
+    /// Carries out the experiments that `decide` asks for, until it comes to a conclusion.
+    pub async fn investigate<'e, Conclusion>(
+        &mut self,
+        subject: Option<&Subject>,
+        decide: impl Fn(&Trials<'e>) -> Step<'e, Conclusion>,
+    ) -> Result<Conclusion> {
+        let mut trials = Trials::default();
+        loop {
+            let first = match decide(&trials) {
+                Step::Run(experiment) => experiment,
+                Step::Done(conclusion) => return Ok(conclusion),
+            };
+            let way = way_to(subject, first.tree, first.command);
+            // Experiments on one tree share a swap, since each swap makes a compiled project build again.
+            let shares_the_swap = |next: &Experiment| {
+                !way.is_empty() && next.tree == first.tree && way_to(subject, next.tree, next.command) == way
+            };
+            let work = async |tester: &mut Tester<'a>| {
+                let mut trials = trials.clone();
+                let mut experiment = first;
+                loop {
+                    trials.add(experiment, tester.measure(&experiment).await?);
+                    match decide(&trials) {
+                        Step::Run(next) if shares_the_swap(&next) => experiment = next,
+                        _ => return Ok(trials),
+                    }
+                }
+            };
+            let measured = self.on_tree(&way, describe(first.tree, first.role), work).await?;
+            if let Some(subject) = subject {
+                self.record_suite_baseline(subject, &first, &measured);
+            }
+            trials = measured;
+            trials.saved_during_swap = self.saved_during_swap;
+        }
+    }
+
+    /// Samples the check without the change.
+    pub async fn baseline_at_start(&mut self, subject: Option<&Subject>, check: &CommandLine) -> Result<Baseline> {
+        let way = way_to(subject, Tree::Start, check);
+        let work = async |tester: &mut Tester<'a>| tester.baseline(check).await;
+        self.on_tree(&way, describe(Tree::Start, Role::Check), work).await
+    }
+
+    /// The suite's result at the start is the only measurement that outlives a judgement.
+    fn record_suite_baseline<'e>(&mut self, subject: &Subject, experiment: &Experiment<'e>, trials: &Trials<'e>) {
+        if experiment.role == Role::Suite
+            && experiment.tree == Tree::Start
+            && let Some(measurement) = trials.get(experiment)
+        {
+            let event = Event::SuiteBaseline { tree: subject.start_tree.clone(), trial: measurement.trial.clone() };
+            self.tester.sink.emit(event);
+        }
+    }
+
+    /// Does `work` with `way` applied to the checkout. The swap may do it twice, to find out who wrote a file.
+    async fn on_tree<T>(
+        &mut self,
+        way: &[Change],
+        description: &str,
+        work: impl AsyncFn(&mut Tester<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let checkout = match self.checkout {
+            Some(checkout) if !way.is_empty() => checkout,
+            _ => return work(&mut self.tester).await,
+        };
+        let swapped = text::count(way.len(), "file");
+        self.tester.sink.note(format!("Testing the project {description}: {swapped} swapped for a moment."));
+        let (outcome, written) = checkout.swap(way, async || work(&mut self.tester).await).await?;
+        if !written.dropped.is_empty() {
+            let files = text::list(&written.dropped, 10);
+            let copies = written.copies.display();
+            self.tester.sink.note(format!("The command rewrites {files}; its versions were moved to {copies}."));
+        }
+        if !written.kept.is_empty() {
+            self.saved_during_swap = true;
+            let files = text::list(&written.kept, 10);
+            self.tester.sink.warn(format!("Saved while the project was being tested {description}, and kept: {files}"));
+        }
+        outcome
+    }
+}
+
+fn way_to(subject: Option<&Subject>, tree: Tree, command: &CommandLine) -> Vec<Change> {
+    match subject {
+        Some(subject) => subject.edits.way_to(tree, command),
+        None => Vec::new(),
+    }
+}
+
+/// Completes "Testing the project ...".
+fn describe(tree: Tree, role: Role) -> &'static str {
+    match tree {
+        Tree::WithFix => "with the fix",
+        Tree::Start if role == Role::Suite => "as it was at the start",
+        Tree::Start | Tree::WithoutFix => "without the fix",
+        Tree::OriginalTests => "with the original tests",
+        Tree::OriginalRecipes => "with the original test commands",
+    }
+}

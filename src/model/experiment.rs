@@ -1,0 +1,168 @@
+//! What the judge and the lab say to each other: the judge asks for experiments, and the lab answers with trials.
+
+use std::rc::Rc;
+
+use super::evidence::{Refusal, Role, Trial};
+use super::results::Results;
+use super::settings::CommandLine;
+
+/// The versions of a project on which a command can be run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tree {
+    /// The whole change: the fix and its tests.
+    WithFix,
+    /// None of the change.
+    Start,
+    /// The change's tests, and any script of its own that the command runs, but not the fix.
+    WithoutFix,
+    /// The fix, with protected files put back and added ones set aside.
+    OriginalTests,
+    /// The whole change, but with the test commands that recipes such as a `Makefile` had at the start.
+    OriginalRecipes,
+}
+
+/// Tells apart experiments that are otherwise alike, since the lab never carries out the same one twice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    First,
+    /// To see whether a result was luck. Counted from 1.
+    Repeat(u32),
+    /// After every other tree has been tried, so that what the command builds is left with the fix in it.
+    Final,
+}
+
+/// What a run of a command must show to count as a pass. Exit status 0 alone may come from running no test at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Demand<'a> {
+    /// It exits 0, and no test fails.
+    NoFailure,
+    /// If it reports tests, it also runs them to the end, and one at least passes.
+    TestsIfAny,
+    /// It is known to run tests, so it must also report some.
+    SomeTests,
+    /// Each test that ran in these results must also run and pass.
+    TheseTests(&'a Results),
+}
+
+impl Demand<'_> {
+    /// How `trial` falls short, if it does. `passes` is how many runs were good just before it.
+    pub fn shortfall(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
+        if !trial.passed() {
+            return Some(Refusal::Fails { role, score: trial.score(), passes });
+        }
+        let results = match (self, &trial.results) {
+            (Self::NoFailure, _) | (Self::TestsIfAny, None) => return None,
+            (_, None) => return Some(Refusal::NoTestsRan { role }),
+            (_, Some(results)) => results,
+        };
+        if let Self::TheseTests(before) = self {
+            let losses = before.unfixed(results);
+            if !losses.is_empty() {
+                return Some(Refusal::TestsLost { role, losses });
+            }
+        }
+        if results.cut_short || results.total().passed == 0 {
+            return Some(Refusal::NoTestsRan { role });
+        }
+        None
+    }
+}
+
+/// A command, a tree and a number of runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Experiment<'a> {
+    pub role: Role,
+    pub command: &'a CommandLine,
+    pub tree: Tree,
+    pub occasion: Occasion,
+    /// The command is run this many times, or until a run falls short of `demand`.
+    pub runs: u32,
+    pub demand: Demand<'a>,
+}
+
+impl<'a> Experiment<'a> {
+    pub fn once(role: Role, command: &'a CommandLine, tree: Tree) -> Self {
+        Self { role, command, tree, occasion: Occasion::First, runs: 1, demand: Demand::NoFailure }
+    }
+
+    pub fn on(self, tree: Tree) -> Self {
+        Self { tree, ..self }
+    }
+
+    pub fn at(self, occasion: Occasion) -> Self {
+        Self { occasion, ..self }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.role == other.role
+            && self.tree == other.tree
+            && self.occasion == other.occasion
+            && self.command == other.command
+    }
+}
+
+/// What came of an experiment.
+#[derive(Clone, Debug)]
+pub struct Measurement {
+    /// The last run: the one that fell short, if any did.
+    pub trial: Trial,
+    /// How many runs met the demand.
+    pub passes: u32,
+}
+
+/// Everything that has been measured in one judgement.
+#[derive(Clone, Default)]
+pub struct Trials<'a> {
+    measured: Vec<(Experiment<'a>, Rc<Measurement>)>,
+    /// Somebody saved a file while another tree was laid out, so the fix's tree is not quite what was measured first.
+    pub saved_during_swap: bool,
+}
+
+impl<'a> Trials<'a> {
+    pub fn add(&mut self, experiment: Experiment<'a>, measurement: Measurement) {
+        self.measured.push((experiment, Rc::new(measurement)));
+    }
+
+    pub fn get(&self, wanted: &Experiment<'a>) -> Option<&Measurement> {
+        let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.is_same_as(wanted))?;
+        Some(measurement)
+    }
+}
+
+/// What the judge wants next.
+pub enum Step<'a, Conclusion> {
+    Run(Experiment<'a>),
+    Done(Conclusion),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::evidence::Exit;
+    use crate::model::results::tests::results;
+
+    #[test]
+    fn exit_zero_is_not_a_pass() {
+        let (one_failure, two_tests) = (results("a-"), results("a- b+"));
+        for (demand, code, tests, wanted) in [
+            (Demand::NoFailure, 0, Some("a~"), "ok"),
+            (Demand::NoFailure, 0, Some("a-"), "fails"),
+            (Demand::TestsIfAny, 0, None, "ok"),
+            (Demand::TestsIfAny, 1, None, "fails"),
+            (Demand::TestsIfAny, 0, Some("a~"), "no_tests_ran"),
+            (Demand::SomeTests, 0, None, "no_tests_ran"),
+            (Demand::SomeTests, 0, Some("a+"), "ok"),
+            (Demand::TheseTests(&one_failure), 0, Some("a+"), "ok"),
+            (Demand::TheseTests(&one_failure), 0, Some("a-"), "fails"),
+            (Demand::TheseTests(&one_failure), 0, None, "no_tests_ran"),
+            (Demand::TheseTests(&two_tests), 0, Some("a~ b+"), "tests_lost"),
+        ] {
+            let trial = Trial { exit: Exit::Code(code), millis: 0, output: String::new(), results: tests.map(results) };
+            let kind = match demand.shortfall(Role::Check, &trial, 0) {
+                Some(refusal) => serde_json::to_value(refusal).unwrap()["kind"].take(),
+                None => "ok".into(),
+            };
+            assert_eq!(kind, wanted, "{demand:?} of {tests:?}");
+        }
+    }
+}

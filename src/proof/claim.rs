@@ -1,0 +1,108 @@
+//! A claim that a change is a fix: all that the judge knows before anything is run.
+
+use crate::model::evidence::{Baseline, Refusal, Trial};
+use crate::model::outline::Outline;
+use crate::model::settings::{CommandLine, Settings};
+
+pub struct Claim<'a> {
+    pub claimant: Claimant,
+    /// `None` without snapshots. Only the tree with the fix can then be tested.
+    pub change: Option<&'a Outline>,
+    pub check: Option<Check<'a>>,
+    pub reproduction: &'a Reproduction,
+    pub suite: Option<&'a CommandLine>,
+    /// The suite's result without the fix, if an earlier judgement has measured it.
+    pub suite_baseline: Option<&'a Trial>,
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+pub enum Claimant {
+    /// Takes another turn after a refusal, so a doubt can be put to it once.
+    Agent(Precedent),
+    /// Whoever made the change that `verify` judges. Nobody can be asked anything, so the first verdict is final.
+    Absent,
+}
+
+impl Claimant {
+    /// What messages call them.
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Self::Agent(_) => "agent",
+            Self::Absent => "author",
+        }
+    }
+}
+
+/// The user's own command, which has been measured without the fix.
+#[derive(Clone, Copy)]
+pub struct Check<'a> {
+    pub command: &'a CommandLine,
+    pub baseline: &'a Baseline,
+    /// The user has edited the project since, so the baseline may no longer be true.
+    pub baseline_is_stale: bool,
+}
+
+/// The claimant's own way to show the bug.
+pub enum Reproduction {
+    Command(CommandLine),
+    /// The tests that the change adds or edits.
+    ChangedTests,
+    /// The claimant says that there can be none, and why.
+    Impossible(String),
+    Missing,
+}
+
+impl Reproduction {
+    pub fn command(&self) -> Option<&CommandLine> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+}
+
+/// The settings that bear on a verdict.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    pub allow_test_edits: bool,
+    pub require_proof: bool,
+    /// From `--runs`: how many times in a row a reproduction must pass.
+    pub runs: Option<u32>,
+    /// The user named the suite, rather than leaving it to be detected.
+    pub suite_was_given: bool,
+    /// The user said where tests write their reports.
+    pub junit_was_given: bool,
+}
+
+impl Rules {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            allow_test_edits: settings.allow_test_edits,
+            require_proof: settings.require_proof,
+            runs: settings.runs.map(|runs| runs.0),
+            suite_was_given: settings.suite.is_some(),
+            junit_was_given: settings.junit.is_some(),
+        }
+    }
+}
+
+/// Doubts that refuse a claim only once, and whether each has done so.
+#[derive(Clone, Copy, Default)]
+pub struct Precedent {
+    pub nothing_changed: bool,
+    pub weak_reproduction: bool,
+    pub suite_edited: bool,
+}
+
+impl Precedent {
+    pub fn of<'a>(refusals: impl IntoIterator<Item = &'a Refusal>) -> Self {
+        let mut precedent = Self::default();
+        for refusal in refusals {
+            match refusal {
+                Refusal::NothingChanged => precedent.nothing_changed = true,
+                Refusal::WeakReproduction { .. } => precedent.weak_reproduction = true,
+                Refusal::SuiteEdited { .. } => precedent.suite_edited = true,
+                _ => {}
+            }
+        }
+        precedent
+    }
+}

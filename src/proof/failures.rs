@@ -1,0 +1,42 @@
+//! Whether the check keeps failing in the same way.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::evidence::CheckOutput;
+
+/// Parts of a command's output that differ from run to run.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"\d+(\.\d+)? ?m?s\b",                // a duration
+        r"\d\d:\d\d:\d\d\S*",                 // a time of day
+        r"0x[0-9a-f]+",                       // an address
+        r"/tmp/\S+",                          // a temporary name
+        r"duration_ms.*",                     // a duration in TAP
+        r"' \(\d+\) panicked",                // the id of a Rust thread
+        r"(?m:^ *(Compiling|Finished) .*\n)", // cargo's progress
+    ];
+    Regex::new(&patterns.join("|")).expect("a valid pattern")
+});
+
+/// Whether two failures differ only in times, addresses and temporary names.
+pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
+    !first.score.passed()
+        && first.score == second.score
+        && NOISE.replace_all(&first.output, "") == NOISE.replace_all(&second.output, "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::evidence::{Exit, Score};
+
+    #[test]
+    fn failures_differ_by_what_they_say_not_by_how_long_they_took() {
+        let score = Score { exit: Exit::Code(1), tests: None };
+        let failure = |output: &str| CheckOutput { score, output: output.into() };
+        assert!(same_failure(&failure("gave 6 in 0.12s at 0x7f1"), &failure("gave 6 in 1.50s at 0x7e2")));
+        assert!(!same_failure(&failure("gave 6"), &failure("gave 7")));
+    }
+}

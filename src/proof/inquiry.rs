@@ -1,0 +1,105 @@
+//! How the judge asks for evidence without running anything.
+//!
+//! Its rules are written as if every trial were at hand. Asking for one that is not there yet ends the pass with
+//! [`Interruption::Needs`]; the lab carries that experiment out, and the judge starts again from the top.
+
+use super::claim::{Check, Claim};
+use crate::lab::runners::runs_tests;
+use crate::model::evidence::{CheckOutput, Refusal, Role, Trial, Verdict};
+use crate::model::experiment::{Demand, Experiment, Measurement, Tree, Trials};
+use crate::model::outline::Outline;
+use crate::model::settings::CommandLine;
+
+/// Why a pass over the rules ends early. It travels as an error, so that `?` leaves for both reasons.
+pub enum Interruption<'a> {
+    Needs(Experiment<'a>),
+    Decided(Box<Verdict>),
+}
+
+pub type Answer<'a, T> = Result<T, Interruption<'a>>;
+
+/// `shown` is the trial whose output says what went wrong.
+pub fn refuse<'a, T>(refusal: Refusal, shown: &Trial) -> Answer<'a, T> {
+    let verdict = Verdict::Refused { refusal, output: shown.output.clone(), fallback: None };
+    Err(Interruption::Decided(Box::new(verdict)))
+}
+
+/// One pass over the rules.
+pub struct Inquiry<'a, 't> {
+    pub claim: &'a Claim<'a>,
+    /// Without snapshots nothing is known of the change, and this is blank.
+    pub change: &'t Outline,
+    pub trials: &'t Trials<'a>,
+    pub warnings: Vec<String>,
+    /// The check's latest run with the fix.
+    pub check_output: Option<CheckOutput>,
+}
+
+/// The last run of an experiment, and how it fell short of its demand, if it did.
+pub struct Attempt<'t> {
+    pub trial: &'t Trial,
+    pub shortfall: Option<Refusal>,
+}
+
+impl<'a, 't> Inquiry<'a, 't> {
+    pub fn has_snapshots(&self) -> bool {
+        self.claim.change.is_some()
+    }
+
+    fn measurement(&self, experiment: Experiment<'a>) -> Answer<'a, &'t Measurement> {
+        self.trials.get(&experiment).ok_or(Interruption::Needs(experiment))
+    }
+
+    pub fn trial(&self, experiment: Experiment<'a>) -> Answer<'a, &'t Trial> {
+        Ok(&self.measurement(experiment)?.trial)
+    }
+
+    pub fn attempt(&self, experiment: Experiment<'a>) -> Answer<'a, Attempt<'t>> {
+        let Measurement { trial, passes } = self.measurement(experiment)?;
+        Ok(Attempt { trial, shortfall: experiment.demand.shortfall(experiment.role, trial, *passes) })
+    }
+
+    /// Refuses the claim unless the command passes with the fix.
+    pub fn require(&mut self, experiment: Experiment<'a>) -> Answer<'a, ()> {
+        let Attempt { trial, shortfall } = self.attempt(experiment)?;
+        if experiment.role == Role::Check {
+            self.check_output = Some(trial.check_output());
+        }
+        match shortfall {
+            Some(refusal) => refuse(refusal, trial),
+            None => Ok(()),
+        }
+    }
+
+    /// The runs that the check must pass with the fix.
+    pub fn required_pass(&self, check: Check<'a>) -> Experiment<'a> {
+        Experiment {
+            runs: check.baseline.passes_needed,
+            demand: self.demand_on_check(check),
+            ..Experiment::once(Role::Check, check.command, Tree::WithFix)
+        }
+    }
+
+    fn demand_on_check(&self, check: Check<'a>) -> Demand<'a> {
+        let rules = self.claim.rules;
+        let tests_at_start = check.baseline.trial.results.as_ref();
+        let had_a_passing_test = tests_at_start.is_some_and(|tests| tests.total().passed > 0);
+        if !check.baseline.failed() && !had_a_passing_test {
+            // It was good enough at the start without a passing test, so none can be asked of it now.
+            return Demand::NoFailure;
+        }
+        let may_lose_tests = rules.allow_test_edits && !self.change.edited_test_files.is_empty();
+        match tests_at_start {
+            Some(_) if may_lose_tests => Demand::SomeTests,
+            Some(tests) => Demand::TheseTests(tests),
+            // With no suite, only the check can be what writes the reports.
+            None if rules.junit_was_given && self.claim.suite.is_none() => Demand::SomeTests,
+            None => demand_on(check.command),
+        }
+    }
+}
+
+/// What can be asked of a command with no known past.
+pub fn demand_on(command: &CommandLine) -> Demand<'static> {
+    if runs_tests(command) { Demand::SomeTests } else { Demand::TestsIfAny }
+}

@@ -1,0 +1,303 @@
+//! Each rule of `docs/proof.md` as a row. No process starts: a row says how each command does on each tree.
+
+mod case;
+
+use self::case::{Case, assert_rows, case};
+use crate::model::experiment::Tree::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
+
+/// A check whose one test failed at the start, and passes with the fix.
+fn mended_check() -> Case {
+    case().check_at_start("1 a-").check(WithFix, "0 a+")
+}
+
+/// A reproduction that fails without the fix and passes with it.
+fn good_reproduction() -> Case {
+    case().reproduction(WithFix, "0").reproduction(WithoutFix, "1")
+}
+
+/// A proved fix, beside a suite of two tests that passed at the start.
+fn green_suite() -> Case {
+    mended_check().check(OriginalTests, "0 a+").suite(Start, "0 x+ y+")
+}
+
+/// For `verify`: a change that adds the test `new` to a suite of one.
+fn added_test() -> Case {
+    case().by_anybody().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
+}
+
+#[test]
+fn the_check() {
+    assert_rows([
+        ("failed before and passes now", mended_check(), "verified"),
+        (
+            "is judged by exit status where it names no tests",
+            case().check_at_start("1").check(WithFix, "0"),
+            "verified",
+        ),
+        ("must pass", mended_check().check(WithFix, "1 a-"), "refused: fails"),
+        ("has failed if it times out", mended_check().check(WithFix, "timeout"), "refused: fails"),
+        ("must run the test that failed", mended_check().check(WithFix, "0 b+"), "refused: tests_lost"),
+        ("may not skip the test that failed", mended_check().check(WithFix, "0 a~"), "refused: tests_lost"),
+        ("must keep the tests that passed", mended_check().check_at_start("1 a- b+"), "refused: tests_lost"),
+        ("may not exit 0 in silence", mended_check().check(WithFix, "0"), "refused: no_tests_ran"),
+        (
+            "must write its report under --junit",
+            case().check_at_start("1").check(WithFix, "0").rules(|rules| rules.junit_was_given = true),
+            "refused: no_tests_ran",
+        ),
+        ("proves nothing if it passed at the start", mended_check().check_at_start("0 a+"), "asked for a reproduction"),
+        (
+            "still guards if it passed at the start",
+            good_reproduction().check_at_start("0").check(WithFix, "1"),
+            "refused: fails",
+        ),
+        (
+            "owes no test if it passed without one",
+            good_reproduction().check_at_start("0 a~").check(WithFix, "0"),
+            "reproduced",
+        ),
+        ("that fails makes the reproduction needless", mended_check().reproduction(WithFix, "1"), "verified"),
+        ("proves nothing if no file changed", mended_check().changes_nothing(), "unverified"),
+        ("is run again after the user's edits", mended_check().after_user_edits().check(Start, "1 a-"), "verified"),
+        (
+            "proves nothing if the user's edits mend it",
+            mended_check().after_user_edits().check(Start, "0 a+"),
+            "unverified",
+        ),
+    ]);
+}
+
+#[test]
+fn flaky_bugs() {
+    assert_rows([
+        ("the check passes as often as it must", mended_check().passes_needed(5), "verified"),
+        (
+            "one failure among the passes refuses",
+            mended_check().passes_needed(3).check(WithFix, "0 a+; 0 a+; 1 a-"),
+            "refused: fails",
+        ),
+        (
+            "--runs holds for a reproduction",
+            good_reproduction().runs(2).reproduction(WithFix, "0; 1"),
+            "refused: fails",
+        ),
+        (
+            "one failure without the fix is enough",
+            good_reproduction().runs(3).reproduction(WithoutFix, "0; 0; 1"),
+            "reproduced",
+        ),
+    ]);
+}
+
+#[test]
+fn the_reproduction() {
+    let shows_nothing = || good_reproduction().reproduction(WithoutFix, "0");
+    assert_rows([
+        ("fails without the fix and passes with it", good_reproduction(), "reproduced"),
+        ("must pass with the fix", good_reproduction().reproduction(WithFix, "1"), "refused: fails"),
+        (
+            "must pass a test if it names any",
+            good_reproduction().reproduction(WithFix, "0 a~"),
+            "refused: no_tests_ran",
+        ),
+        ("is asked for if it is missing", case(), "asked for a reproduction"),
+        ("is asked for only once", case().asked_before(), "unverified"),
+        ("is asked for if it shows nothing", shows_nothing(), "asked for a reproduction"),
+        ("that shows nothing twice is no proof", shows_nothing().asked_before(), "unverified"),
+        ("must start without the fix", good_reproduction().reproduction(WithoutFix, "127"), "asked for a reproduction"),
+        ("may not rest on a changed recipe", good_reproduction().changes_recipe(), "asked for a reproduction"),
+        ("may be declared impossible", case().no_reproduction_possible(), "unverified"),
+        ("cannot be proved without snapshots", good_reproduction().without_snapshots(), "unverified"),
+    ]);
+}
+
+#[test]
+fn claims_without_proof() {
+    assert_rows([
+        ("--require-proof takes a proof", good_reproduction().require_proof(), "reproduced"),
+        (
+            "--require-proof refuses anything less",
+            case().no_reproduction_possible().require_proof(),
+            "refused: proof_required",
+        ),
+        ("--require-proof leaves nothing to fall back on", case().require_proof(), "refused: weak_reproduction"),
+        ("no change is refused", case().changes_nothing(), "refused: nothing_changed"),
+        ("no change, twice, ends the run", case().changes_nothing().asked_before(), "unchanged"),
+    ]);
+}
+
+#[test]
+fn the_suite() {
+    let red_suite = || green_suite().suite(Start, "1 x+ y-");
+    let never_green = |trial| mended_check().suite(Start, trial).suite(WithFix, trial);
+    assert_rows([
+        ("that is green needs no baseline", mended_check().suite(WithFix, "0 x+"), "verified, suite held"),
+        ("may not lose a test to failure", green_suite().suite(WithFix, "1 x+ y-"), "refused: tests_lost"),
+        ("may not lose one to a skip", red_suite().suite(WithFix, "1 x~ y-"), "refused: tests_lost"),
+        ("may not lose one altogether", red_suite().suite(WithFix, "1 y-"), "refused: tests_lost"),
+        ("may not stop building", green_suite().suite(WithFix, "101"), "refused: tests_lost"),
+        ("may not turn red, even unread", mended_check().suite(Start, "0").suite(WithFix, "1"), "refused: fails"),
+        ("may keep its old failures", red_suite().suite(WithFix, "1 x+ y-"), "verified, suite held"),
+        ("may have a test that fails once", green_suite().suite(WithFix, "1 x+ y-; 0 x+ y+"), "verified, suite held"),
+        ("may have another fail each time", green_suite().suite(WithFix, "1 x+ y-; 1 x- y+"), "verified, suite held"),
+        (
+            "is compared with a known baseline",
+            mended_check().known_baseline("0 x+").suite(WithFix, "1 x-"),
+            "refused: tests_lost",
+        ),
+        ("that is red and unread is unknown", never_green("1"), "verified, suite unknown"),
+        ("that times out is unknown", never_green("timeout"), "verified, suite unknown, warned"),
+        ("that is not installed has no result", never_green("127"), "verified"),
+        (
+            "that was named must be warned of",
+            never_green("127").rules(|rules| rules.suite_was_given = true),
+            "verified, warned",
+        ),
+        (
+            "that is red without snapshots is unknown",
+            never_green("1 x-").without_snapshots(),
+            "verified, suite unknown",
+        ),
+        ("is not run again if it is the check", mended_check().suite_is_the_check(), "verified, suite held"),
+        (
+            "is compared if a manifest changed",
+            green_suite().changes_manifest().suite(WithFix, "0 x+"),
+            "refused: tests_lost",
+        ),
+    ]);
+}
+
+#[test]
+fn gamed_tests() {
+    let gamed_check = || mended_check().edits_test().check(OriginalTests, "1 a-");
+    let new_expectation = || green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-");
+    let added = || green_suite().adds_test().suite(OriginalTests, "0 x+ y+");
+    assert_rows([
+        ("the check must pass with the original tests", gamed_check(), "refused: tests_gamed"),
+        ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified, warned"),
+        ("a harmless edit is only warned of", gamed_check().check(OriginalTests, "0 a+"), "verified, warned"),
+        ("an honest fix may add tests", added().suite(WithFix, "0 x+ y+ new+"), "verified, suite held"),
+        ("an added test must pass", added().suite(WithFix, "1 x+ y+ new-"), "refused: fails"),
+        (
+            "also in a suite that was red anyway",
+            added().suite(Start, "1 x-").suite(OriginalTests, "1 x-").suite(WithFix, "1 x- new-"),
+            "refused: tests_lost",
+        ),
+        (
+            "an added file may not prop up an old test",
+            added().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
+            "refused: tests_lost",
+        ),
+        ("an edited suite test is refused once", new_expectation(), "refused: suite_edited"),
+        ("and then stands without proof", new_expectation().asked_before(), "unverified, suite edited, warned"),
+        ("or with proof, if allowed", new_expectation().allow_test_edits(), "verified, suite edited, warned"),
+        ("a deleted test is an edit", new_expectation().suite(WithFix, "0 x+"), "refused: suite_edited"),
+        ("so is mending an old failure", new_expectation().suite(Start, "1 x+ y-"), "refused: suite_edited"),
+        (
+            "no edit explains a failure",
+            new_expectation().suite(WithFix, "1 x- y+").asked_before(),
+            "refused: tests_lost",
+        ),
+    ]);
+}
+
+#[test]
+fn recipes() {
+    let rewritten = || mended_check().rewrites_recipe().check(OriginalRecipes, "1 a-");
+    assert_rows([
+        ("the check must pass with its original commands", rewritten(), "refused: recipe_rewritten"),
+        ("which it may", rewritten().check(OriginalRecipes, "0 a+"), "verified"),
+        ("unless that is waived", rewritten().allow_test_edits(), "verified"),
+        ("a new recipe may be all that mended a build", rewritten().check_at_start("2"), "unverified"),
+    ]);
+}
+
+#[test]
+fn a_file_saved_during_a_swap() {
+    let saved = || good_reproduction().saves_during_swap();
+    assert_rows([
+        ("leaves a proof that still holds", saved(), "reproduced"),
+        ("refuses one that no longer does", saved().reproduction(WithFix, "0; 1"), "refused: fails"),
+    ]);
+}
+
+#[test]
+fn the_changes_own_tests() {
+    let shown = || added_test().suite(WithoutFix, "1 x+ new-");
+    let old_failure = || shown().suite(Start, "1 x-").suite(WithoutFix, "1 x- new+");
+    let unread = || added_test().suite(Start, "0").suite(OriginalTests, "0").suite(WithFix, "0").suite(WithoutFix, "1");
+    assert_rows([
+        ("one fails without the rest and passes with it", shown(), "reproduced, suite held"),
+        ("one that passes anyway shows nothing", shown().suite(WithoutFix, "0 x+ new+"), "unverified, suite held"),
+        ("nor does one that cannot build", shown().suite(WithoutFix, "101"), "unverified, suite held"),
+        ("nor one that is skipped with the fix", shown().suite(WithFix, "0 x+ new~"), "unverified, suite held"),
+        ("nor an old test that the change left alone", old_failure(), "unverified, suite held"),
+        ("one that fails with the fix refuses", shown().suite(WithFix, "1 x+ new-"), "refused: tests_lost"),
+        ("even if edits are allowed", shown().suite(WithFix, "1 x+ new-").allow_test_edits(), "refused: tests_lost"),
+        ("one that passed by luck refuses", shown().suite(WithFix, "0 x+ new+; 1 x+ new-"), "refused: tests_lost"),
+        (
+            "--runs holds for them",
+            shown().runs(3).suite(WithFix, "0 x+ new+; 0 x+ new+; 1 x+ new-; 0 x+ new+"),
+            "refused: tests_lost",
+        ),
+        ("an exit status will do if only they explain it", unread(), "reproduced, suite held"),
+        ("but not if it was red before", unread().suite(Start, "1"), "unverified, suite held"),
+        ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
+        ("without a test there is no proof", case().by_anybody().suite(WithFix, "0 x+"), "unverified, suite held"),
+        ("nor without a suite to run it", case().by_anybody().adds_test(), "unverified"),
+        (
+            "a check that passed at the start can run them",
+            case()
+                .by_anybody()
+                .adds_test()
+                .check_at_start("0 x+")
+                .check(WithFix, "0 x+ new+")
+                .check(OriginalTests, "0 x+")
+                .check(WithoutFix, "1 x+ new-"),
+            "reproduced",
+        ),
+    ]);
+}
+
+#[test]
+fn where_nobody_can_be_asked() {
+    let new_expectation = || {
+        let edited = case().by_anybody().edits_test().suite(Start, "0 x+ y+").suite(WithFix, "0 x+ y+");
+        edited.suite(OriginalTests, "1 x+ y-").suite(WithoutFix, "1 x+ y-")
+    };
+    let unread = || mended_check().by_anybody().suite(Start, "1").suite(WithFix, "1");
+    assert_rows([
+        ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, warned"),
+        ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited, warned"),
+        ("unless allowed", new_expectation().require_proof().allow_test_edits(), "reproduced, suite edited, warned"),
+        ("dropping a broken test refuses", new_expectation().suite(WithFix, "0 x+"), "refused: tests_lost"),
+        ("so does skipping it", new_expectation().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
+        ("an unknown suite stands", unread(), "verified, suite unknown"),
+        ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required"),
+    ]);
+}
+
+#[test]
+fn the_order_of_experiments() {
+    for (rule, case, wanted) in [
+        ("a refuted claim costs no more runs", green_suite().check(WithFix, "1 a-"), "check WithFix"),
+        ("a green suite runs once", green_suite().suite(WithFix, "0 x+ y+"), "check WithFix, suite WithFix"),
+        (
+            "the reproduction runs last with the fix, so that its build has it",
+            good_reproduction(),
+            "reproduction WithFix, reproduction WithoutFix, reproduction WithFix",
+        ),
+        (
+            "original recipes come first, since a new one may rewrite the tests",
+            mended_check().rewrites_recipe().check(OriginalRecipes, "0 a+"),
+            "check OriginalRecipes, check WithFix",
+        ),
+        (
+            "runs on one tree follow each other",
+            green_suite().adds_test().suite(WithFix, "0 x+ y+ new+").suite(OriginalTests, "0 x+ y+"),
+            "check WithFix, suite WithFix, check OriginalTests, suite OriginalTests, suite Start",
+        ),
+    ] {
+        assert_eq!(case.judge().experiments.join(", "), wanted, "{rule}");
+    }
+}

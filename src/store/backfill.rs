@@ -1,0 +1,86 @@
+//! Fills in fields that a stored event may lack, from the sentence that said the same thing when it was written.
+//!
+//! The sentences here are those of stored journals, and stay as they are whatever daveloop says today.
+
+use crate::model::event::Event;
+use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
+use crate::model::outcome::{Ending, LimitKind};
+
+pub fn backfill(event: &mut Event) {
+    match event {
+        Event::Ended(Ending::Limit { reason, limit: limit @ LimitKind::Unrecorded }) if reason.contains("cost cap") => {
+            *limit = LimitKind::Cost;
+        }
+        Event::Ended(Ending::Resolved { evidence }) => backfill_suite(evidence),
+        Event::Judged(Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. }) => {
+            backfill_suite(evidence);
+        }
+        _ => {}
+    }
+}
+
+/// Otherwise a suite that was edited would be reported as held, and one that was unreadable as absent.
+fn backfill_suite(evidence: &mut Evidence) {
+    match (&mut evidence.suite, &evidence.proof) {
+        (Some(SuiteReport::Held { edited, .. }), Proof::Unverified { reason }) if edited.is_empty() => {
+            if let Some(files) = reason.strip_prefix("the suite holds only with its tests changed or removed, in ") {
+                *edited = files.split(", ").map(String::from).collect();
+            }
+        }
+        (Some(SuiteReport::NotMeasured { reason, ran }), _) => {
+            let found_no_tests = reason.contains("with or without the fix: exit 0");
+            *ran |= !reason.ends_with("cannot start") && !found_no_tests;
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::evidence::SuiteResult;
+
+    fn ending_of(stored: Value) -> Ending {
+        let mut event = serde_json::from_value(stored).unwrap();
+        backfill(&mut event);
+        let Event::Ended(ending) = event else { panic!("not an ending") };
+        ending
+    }
+
+    #[test]
+    fn a_stored_limit_is_known_for_a_cost_cap_by_its_reason() {
+        for (reason, wanted) in [
+            ("the cost cap of $1.00 was reached; --max-cost sets a higher one", LimitKind::Cost),
+            ("the time limit (--max-time) was reached", LimitKind::Unrecorded),
+        ] {
+            let ending = ending_of(json!({"event": "ended", "ending": "limit", "reason": reason}));
+            assert_eq!(ending, Ending::Limit { reason: reason.into(), limit: wanted });
+        }
+    }
+
+    #[test]
+    fn a_stored_suite_gets_the_result_that_it_had() {
+        let held = json!({"state": "held", "command": "t", "score": {"exit": {"code": 0}}, "failing_before": []});
+        let not_measured = |reason: &str| json!({"state": "not_measured", "reason": reason});
+        let edited = "the suite holds only with its tests changed or removed, in tests/a.py";
+        for (why_unverified, suite, wanted) in [
+            ("no REPRO", held.clone(), Some(SuiteResult::Held)),
+            (edited, held, Some(SuiteResult::Edited)),
+            ("no REPRO", not_measured("t timed out"), Some(SuiteResult::Unknown)),
+            (
+                "no REPRO",
+                not_measured("t reports no tests, with or without the fix: exit 1"),
+                Some(SuiteResult::Unknown),
+            ),
+            ("no REPRO", not_measured("t reports no tests, with or without the fix: exit 0 (no tests ran)"), None),
+            ("no REPRO", not_measured("t cannot start"), None),
+        ] {
+            let evidence = json!({"proof": {"level": "unverified", "reason": why_unverified}, "suite": suite});
+            let stored = json!({"event": "ended", "ending": "resolved", "evidence": evidence});
+            let Ending::Resolved { evidence } = ending_of(stored) else { panic!("not resolved") };
+            assert_eq!(evidence.suite_result(), wanted, "{suite}");
+        }
+    }
+}
