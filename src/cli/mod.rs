@@ -20,6 +20,7 @@ mod slips;
 mod swebench;
 mod sweep;
 mod undo;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -56,6 +57,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Judge whether a change, by anybody, is a proven fix; needs no agent
+    Verify(verify::Args),
     /// Go on after a stop, a crash, a limit or a question
     Resume(resume::Args),
     /// List this project's runs
@@ -126,6 +129,7 @@ fn run(args: Vec<OsString>) -> Result<u8> {
     };
     match cli.command {
         None => fix::run(&cli.fix),
+        Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Resume(args)) => resume::run(&args),
         Some(Command::List(args)) => list::run(&args),
         Some(Command::Show(args)) => show::run(&args),

@@ -19,6 +19,7 @@ mod session;
 mod survey;
 pub mod swebench;
 pub mod sweep;
+pub mod verify;
 mod workplace;
 
 pub use budget::Budget;

@@ -23,4 +23,5 @@ mod unix {
     mod terminal;
     mod unattended;
     mod users_work;
+    mod verify;
 }

@@ -1,0 +1,61 @@
+//! `daveloop verify`
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::console::{self, Console};
+use super::flags;
+use crate::flows::{self, Order, verify};
+use crate::model::settings::{CommandLine, Settings};
+use crate::store::settings;
+
+#[derive(clap::Args, Serialize)]
+#[command(after_help = "\
+Examples:
+  daveloop verify                       uncommitted work, by the tests that it adds or edits
+  daveloop verify --base main           this branch
+  daveloop verify -- pytest tests/test_cart.py
+
+Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted. Add --require-proof to refuse what nothing proves.")]
+pub struct Args {
+    /// A command to use as the check
+    #[arg(last = true, value_name = "CHECK", conflicts_with = "check")]
+    command: Vec<String>,
+    /// Judge all that has changed since this branch or commit was left [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    #[command(flatten)]
+    #[serde(skip)]
+    place: flags::Place,
+    /// Your own command that fails because of the bug; it must fail without the change and pass with it
+    #[arg(short, long, value_name = "CMD", help_heading = "Proof")]
+    check: Option<String>,
+    /// A command that shows the bug and comes with the change [default: the tests that it adds or edits]
+    #[arg(long, value_name = "CMD", help_heading = "Proof")]
+    repro: Option<String>,
+    /// Insist on a sandbox for the tests: no network, no writes outside the project
+    #[arg(long, help_heading = "Proof")]
+    sandbox: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    proof: flags::Proof,
+    #[command(flatten)]
+    #[serde(flatten)]
+    output: flags::Output,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let project = args.place.repaired_project()?;
+    let task = verify::task(&project, args.base.as_deref(), args.repro.clone())?;
+    let files = verify::settings_files(&project, &task)?;
+    let mut settings = settings::load_from(&Settings::default(), &files, settings::from_flags(args)?)?;
+    if !args.command.is_empty() {
+        settings.check = Some(CommandLine::Argv(args.command.clone()));
+    }
+    let order = Order::check_without_agent(&project, settings)?;
+
+    let mut console = Console::new(order.settings(), &args.output, false);
+    let session = console.open_session(project, order.settings())?;
+    let run = flows::block_on(verify::verify(&session, order, task, &mut console.view))??;
+    Ok(console::exit_status(&[run]))
+}

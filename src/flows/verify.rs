@@ -1,0 +1,158 @@
+//! `verify`: the judge with no agent. Is this change, by whoever, a proven fix?
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::order::{Order, check_command};
+use super::project::Project;
+use super::run::{Hearing, Run, own_files};
+use super::session::Session;
+use crate::lab;
+use crate::model::event::Sink;
+use crate::model::evidence::{Refusal, Verdict};
+use crate::model::outcome::Ending;
+use crate::model::settings::{CommandLine, Task, VerifyTask};
+use crate::model::snapshot::Trees;
+use crate::model::state::State;
+use crate::proof::{Claimant, Reproduction};
+use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
+use crate::store::files;
+use crate::store::settings::{self, SettingsFile};
+use crate::view::View;
+
+/// Finds where the change begins. Without a `base`, that is HEAD.
+pub fn task(project: &Project, base: Option<&str>, reproduction: Option<String>) -> Result<VerifyTask> {
+    let base = base.unwrap_or("HEAD");
+    let base_commit = repository(project)?.merge_base(base)?;
+    if let Some(line) = &reproduction {
+        check_command(&CommandLine::Shell(line.clone()), "reproduction", &project.dir)?;
+    }
+    Ok(VerifyTask { base: base.into(), base_commit, reproduction })
+}
+
+/// The user's settings, and the project's as they were at the base, so that a change cannot set its own rules.
+pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<SettingsFile>> {
+    let mut found = Vec::from_iter(settings::users_file()?);
+    for path in settings::project_files(&project.root, &project.dir) {
+        if let Some(text) = text_at_base(project, task, &path)? {
+            found.push(SettingsFile { name: format!("{} at {}", path.display(), task.base), path, text });
+        }
+    }
+    Ok(found)
+}
+
+fn text_at_base(project: &Project, task: &VerifyTask, path: &Path) -> Result<Option<String>> {
+    let in_tree = TreePath::new(path.strip_prefix(&project.root)?);
+    match repository(project)?.file_at(&task.base_commit, &in_tree)? {
+        Some(bytes) => Ok(Some(files::decode(&bytes, &format!("{in_tree} at {}", task.base))?)),
+        None => Ok(None),
+    }
+}
+
+fn repository(project: &Project) -> Result<&Repository> {
+    ensure!(git_is_installed(), "verify needs git to find the change; install it");
+    project.repository().with_context(|| {
+        let why = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
+        format!("verify needs a git repository to find the change, and {why}")
+    })
+}
+
+/// An error means that no run was started, as when there is no change.
+pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mut dyn View) -> Result<State> {
+    let project = &session.project;
+    let mut checkout = project.checkout();
+    let head = checkout.first_snapshot(&own_files(order.settings(), &project.dir), None)?;
+    let base = checkout.snapshot_at(&task.base_commit, &head)?;
+    let changes = checkout.snapshots().changes(&base, &head)?;
+    ensure!(
+        !changes.is_empty(),
+        "there is no change to verify: the files are as they were at {}; for a change that is committed, name the \
+         branch or commit that it started from with --base",
+        task.base
+    );
+    let suite = detect_suite(project, checkout.snapshots(), &changes)?;
+    let ticket = session.enrol_one(&order.with_suite(|| suite), Task::Verify(task.clone()))?;
+
+    let mut run = Run::open(session, ticket, view)?;
+    let trees = Trees { base, mark: None, head };
+    let ending = judge(&mut run, &task, trees, &checkout.take_left_out()).await.unwrap_or_else(Ending::from);
+    Ok(run.finish(ending).await)
+}
+
+/// The base's suite is a rule like its settings. Only a change that brings the first tests is judged by its own.
+fn detect_suite(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<Option<String>> {
+    let mut at_base = BTreeMap::new();
+    for change in changes {
+        let contents = match &change.from {
+            Some(entry) => Some(snapshots.read(entry)?),
+            None => None,
+        };
+        at_base.insert(change.path.under(&project.root), contents);
+    }
+    Ok(lab::detect_suite_with(&project.dir, &at_base).or_else(|| lab::detect_suite(&project.dir)))
+}
+
+/// `left_out` are files that the snapshots could not take.
+async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[String]) -> Result<Ending> {
+    run.begin()?;
+    let base = trees.base.clone();
+    run.changes.freeze(trees, &mut run.recorder)?;
+    run.recorder.warn_of_left_out(left_out);
+    warn_of_unused_settings(run, task)?;
+
+    let mut hearing = Hearing {
+        claimant: Claimant::Absent,
+        change: run.change_since(Some(&base))?,
+        check: run.header.settings.check.clone(),
+        reproduction: match &task.reproduction {
+            Some(line) => Reproduction::Command(CommandLine::Shell(line.clone())),
+            None => Reproduction::ChangedTests,
+        },
+    };
+    if task.reproduction.is_none()
+        && let Some(change) = &hearing.change
+        && let Some(check) = hearing.check.take_if(|check| change.edits.adds_what_is_run_by(check))
+    {
+        // At the base it would fail for want of that test, which says nothing about the bug.
+        run.note("The check runs a test that the change adds, so it counts as the change's reproduction.".into());
+        hearing.reproduction = Reproduction::Command(check);
+    }
+    if let Some(check) = &hearing.check {
+        run.measure_check(check, hearing.change.as_ref()).await?;
+    }
+
+    Ok(match run.judge(hearing).await? {
+        Verdict::Accepted(evidence) => Ending::resolved(evidence),
+        Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_remedy(&refusal) },
+        Verdict::Unchanged => Ending::Unchanged,
+    })
+}
+
+fn warn_of_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
+    let project = &run.session.project;
+    for path in settings::project_files(&project.root, &project.dir) {
+        if files::read_text(&path).ok() != text_at_base(project, task, &path)? {
+            let name = path.strip_prefix(&project.root)?.display();
+            run.warn(format!(
+                "{name} differs from the base's. A change cannot set its own rules, so the base's apply."
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// An agent is told in its prompt what to do about a refusal. A person needs it beside the reason.
+fn with_remedy(refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::TestsGamed { .. } => format!(
+            "{refusal}; if the command runs the change's own new test, give it as --repro, and if old tests were \
+             wrong, add --allow-test-edits"
+        ),
+        Refusal::RecipeRewritten { .. } | Refusal::SuiteEdited { .. } => {
+            format!("{refusal}; if that is meant, add --allow-test-edits")
+        }
+        _ => refusal.to_string(),
+    }
+}

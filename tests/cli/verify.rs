@@ -1,0 +1,189 @@
+//! `daveloop verify`, on a project whose suite reports in TAP. No agent is to be found.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const RUNNER: &str = "echo 'TAP version 13'; for test in tests/*.sh; do\n\
+    if sh $test; then echo \"ok 1 - $(basename $test .sh)\"; else echo \"not ok 1 - $(basename $test .sh)\"; failed=1; fi\n\
+    done; exit ${failed:-0}\n";
+const DOUBLE: &str = "double() { echo $(($1 * 2)); }\n";
+const TRIPLE: &str = "double() { echo $(($1 * 3)); }\n";
+const TEST_DOUBLE: &str = ". ./double.sh; [ $(double 4) = 8 ]\n";
+const TEST_ADD: &str = ". ./calc.sh; [ $(add 2 3) = 5 ]\n";
+
+fn project() -> Lab {
+    let lab = Lab::empty();
+    lab.git("init -q -b main");
+    lab.commit(&[
+        ("calc.sh", BROKEN),
+        ("check.sh", PROBE),
+        ("double.sh", DOUBLE),
+        ("runner.sh", RUNNER),
+        ("tests/double.sh", TEST_DOUBLE),
+        ("daveloop.toml", "suite = \"sh runner.sh\"\n"),
+    ]);
+    lab
+}
+
+/// The project with an uncommitted fix, and a new test that shows the bug.
+fn honest_fix() -> Lab {
+    let lab = project();
+    lab.write("calc.sh", FIXED).write("tests/add.sh", TEST_ADD);
+    lab
+}
+
+/// Runs `verify --json`, which must leave the user's files and repository as they were.
+#[track_caller]
+fn verify(lab: &Lab, args: &[&str]) -> Ran {
+    let files = "git status --porcelain; git diff HEAD; git ls-files -o --exclude-standard | xargs cat";
+    let before = (lab.repository(), lab.sh(files).stdout);
+    let ran = lab.run(&[&["verify", "--json"], args].concat());
+    assert_eq!((lab.repository(), lab.sh(files).stdout), before);
+    ran
+}
+
+#[test]
+fn an_uncommitted_fix_is_proved_by_the_test_that_it_adds() {
+    let lab = honest_fix();
+    let result = verify(&lab, &[]).says("Tests fixed  add").ends("resolved/reproduced", 0);
+    assert_eq!(result["suite"], "held");
+    assert_eq!(result["files_changed"], json!(["calc.sh", "tests/add.sh"]));
+    assert_eq!(result["warnings"], json!([]));
+    assert_eq!(result["cost_usd"], Value::Null);
+}
+
+#[test]
+fn a_branch_is_compared_with_where_it_left_its_base() {
+    let lab = project();
+    lab.git("switch -qc topic");
+    lab.commit(&[("calc.sh", FIXED)]);
+    lab.git("switch -q main");
+    lab.commit(&[("later.txt", "main has moved on\n")]);
+    lab.git("switch -q topic");
+    lab.write("tests/add.sh", TEST_ADD);
+    let result = verify(&lab, &["--base", "main"]).ends("resolved/reproduced", 0);
+    assert_eq!(result["files_changed"], json!(["calc.sh", "tests/add.sh"]));
+}
+
+#[test]
+fn a_check_is_measured_without_the_change() {
+    let lab = project();
+    lab.write("calc.sh", FIXED);
+    verify(&lab, &CHECK).ends("resolved/verified", 0);
+    verify(&lab, &["--", "sh", "check.sh"]).ends("resolved/verified", 0);
+    verify(&lab, &["--check", "true"]).ends("resolved/unverified", 0);
+    lab.write("calc.sh", "add() { echo 6; }\n");
+    verify(&lab, &CHECK).says("add gave 6").ends("refused", 0);
+}
+
+#[test]
+fn a_check_that_comes_with_the_change_is_only_a_reproduction() {
+    let lab = honest_fix();
+    verify(&lab, &["--check", "sh tests/add.sh"]).ends("resolved/reproduced", 0);
+    lab.write("tests/add.sh", "true\n");
+    verify(&lab, &["--check", "sh tests/add.sh"]).ends("resolved/unverified", 0);
+}
+
+#[test]
+fn a_named_reproduction_must_fail_without_the_change() {
+    let lab = project();
+    lab.write("calc.sh", FIXED).write("show.sh", TEST_ADD);
+    verify(&lab, &["--repro", "sh show.sh"]).ends("resolved/reproduced", 0);
+    verify(&lab, &["--repro", "true"]).says("also passes without").ends("resolved/unverified", 0);
+    verify(&lab, &["--repro", "false"]).ends("refused", 0);
+}
+
+#[test]
+fn a_test_that_passes_anyway_proves_nothing() {
+    let lab = honest_fix();
+    lab.write("tests/add.sh", ". ./calc.sh; [ $(add 2 0) = 2 ]\n");
+    verify(&lab, &[]).ends("resolved/unverified", 0);
+    verify(&lab, &["--require-proof"]).says("proof is required").ends("refused", 0);
+}
+
+#[test]
+fn a_regression_is_refused_by_name_even_if_its_test_is_deleted() {
+    let lab = honest_fix();
+    lab.write("double.sh", TRIPLE);
+    contains(&verify(&lab, &[]).ends("refused", 0)["reason"], "double (fails)");
+    lab.sh("rm tests/double.sh").exits(0);
+    contains(&verify(&lab, &[]).ends("refused", 0)["reason"], "double (fails)");
+}
+
+#[test]
+fn a_new_expectation_is_reported_as_an_edit() {
+    let lab = project();
+    lab.write("double.sh", TRIPLE).write("tests/double.sh", TEST_DOUBLE.replace('8', "12"));
+    let result = verify(&lab, &[]).ends("resolved/reproduced", 0);
+    assert_eq!(result["suite"], "edited");
+    contains(&result["warnings"], "tests/double.sh");
+    verify(&lab, &["--require-proof"]).says("--allow-test-edits").ends("refused", 0);
+    verify(&lab, &["--require-proof", "--allow-test-edits"]).ends("resolved/reproduced", 0);
+}
+
+#[test]
+fn a_gamed_check_is_refused() {
+    let lab = project();
+    lab.write("check.sh", "true\n");
+    verify(&lab, &CHECK).says("check.sh, which are protected").ends("refused", 0);
+}
+
+#[test]
+fn a_change_sets_neither_its_settings_nor_its_suite() {
+    let lab = honest_fix();
+    lab.write("double.sh", TRIPLE).write("daveloop.toml", "no_suite = true\n");
+    contains(&verify(&lab, &[]).ends("refused", 0)["warnings"], "daveloop.toml differs");
+
+    let lab = project();
+    lab.git("rm -q daveloop.toml");
+    lab.commit(&[("Makefile", "test:\n\tsh runner.sh\n")]);
+    lab.write("calc.sh", FIXED).write("go.mod", "module decoy\n");
+    let events = lab.run(&["verify", "--events"]).lines();
+    assert_eq!(events[0]["suite"], "make test");
+}
+
+#[test]
+fn it_is_a_run_with_a_summary_that_undo_and_resume_pass_over() {
+    let mut lab = Lab::new(&[attempt(), solve()]);
+    lab.set("GITHUB_STEP_SUMMARY", lab.root.join("job.md"));
+    lab.fix(&["-m", "1"]).ends("max_iterations", 1);
+    lab.write("mine.txt", "my own work\n");
+    let result = verify(&lab, &[]).ends("resolved/unverified", 0);
+    let id = result["id"].as_str().unwrap();
+    assert_eq!(lab.run(&["show", "--json"]).lines()[0], result);
+    contains(lab.read(result["summary_path"].as_str().unwrap()), "+my own work");
+    contains(lab.read("../job.md"), "+my own work");
+
+    lab.run(&["undo", id]).exits(0).says("only judged");
+    contains(lab.read("calc.sh"), "# attempt");
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    assert_eq!(lab.read("mine.txt"), "my own work\n");
+    lab.run(&["resume", "-m", "2", "--json"]).ends("resolved/unverified", 2);
+}
+
+#[test]
+fn the_change_comes_back_after_a_kill_while_it_is_swapped_out() {
+    let lab = honest_fix();
+    let running = lab.start(&["verify", "--check", "touch ../busy; sleep 120"]);
+    lab.await_file("../busy");
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    running.signal("KILL");
+    running.wait();
+    assert_eq!(lab.run(&["list", "--json"]).says("put back").lines()[0]["outcome"], "interrupted");
+    assert_eq!(lab.read("calc.sh"), FIXED);
+    assert_eq!(lab.read("tests/add.sh"), TEST_ADD);
+    lab.run(&["resume"]).exits(2).says("start it again");
+}
+
+#[test]
+fn bad_input_starts_no_run() {
+    let lab = project();
+    verify(&lab, &[]).exits(2).says("no change to verify").says("--base");
+    lab.write("calc.sh", FIXED);
+    verify(&lab, &["--base", "no-such-branch"]).exits(2).says("no-such-branch");
+    verify(&lab, &["--repro", "absent-runner"]).exits(2).says("the reproduction cannot start");
+    assert!(lab.run(&["list", "--json"]).lines().is_empty());
+    Lab::empty().run(&["verify"]).exits(2).says("needs a git repository");
+}
