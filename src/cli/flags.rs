@@ -6,11 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use crate::flows::{Project, history};
+use crate::flows::{self, Project, history};
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
 use crate::store::settings;
-use crate::view::{Stream, Tone};
+use crate::view::{Screen, Stream, Tone};
 
 #[derive(Args, Serialize)]
 pub struct Place {
@@ -27,8 +27,11 @@ impl Place {
 
     /// For commands that look at past runs, and so should not find a crash's mess.
     pub fn repaired_project(&self) -> Result<Project> {
-        let (project, screen) = (self.project()?, super::console::screen(Stream::Stderr, Color::Auto));
-        history::recover_if_crashed(&project)?.iter().for_each(|notice| screen.line(&[(Tone::Warning, notice)]));
+        let project = self.project()?;
+        let screen = Screen::new(Stream::Stderr, Color::Auto, flows::secrets());
+        for notice in history::recover_if_crashed(&project)? {
+            screen.line(&[(Tone::Warning, &notice)]);
+        }
         Ok(project)
     }
 }
@@ -136,6 +139,13 @@ pub struct Output {
     log_dir: Option<PathBuf>,
 }
 
+impl Output {
+    /// Whether stdout is for programs to read.
+    pub fn prints_json(&self) -> bool {
+        self.json || self.events
+    }
+}
+
 /// For commands that only show something.
 #[derive(Args)]
 pub struct Look {
@@ -146,7 +156,16 @@ pub struct Look {
 
 /// `base`, under the settings files, the variables and a command's flags.
 pub fn settings(base: &Settings, root: &Path, dir: &Path, flags: &impl Serialize) -> Result<Settings> {
-    let settings = settings::load(base, root, dir, settings::from_flags(flags)?)?;
-    let absolute = |path: Option<PathBuf>| path.map(std::path::absolute).transpose();
-    Ok(Settings { instructions: absolute(settings.instructions)?, log_dir: absolute(settings.log_dir)?, ..settings })
+    let mut settings = settings::load(base, root, dir, settings::from_flags(flags)?)?;
+    make_absolute(&mut settings.instructions)?;
+    make_absolute(&mut settings.log_dir)?;
+    Ok(settings)
+}
+
+/// A run may be resumed from another folder, where a relative path would name something else.
+fn make_absolute(path: &mut Option<PathBuf>) -> Result<()> {
+    if let Some(path) = path {
+        *path = std::path::absolute(&path)?;
+    }
+    Ok(())
 }

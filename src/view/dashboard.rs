@@ -2,66 +2,114 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Tone;
-use super::paint::{Row, fit, row};
+use super::paint::{Row, Tone, fit};
+use super::spend::Spend;
 use crate::model::state::State;
-use crate::model::sweep::{Phase, PhaseReport, PhaseStatus};
-use crate::model::text::{self, count};
+use crate::model::sweep::{Phase, PhaseReport, PhaseStatus, Sweep};
+use crate::model::text;
 use crate::model::units::Span;
 
 pub struct Dashboard {
-    phases: Vec<PhaseReport>,
-    current: Option<(u32, Phase)>,
+    ended: Vec<PhaseReport>,
+    under_way: Option<RoundPhase>,
     totals: String,
 }
 
+/// One phase of one round.
+#[derive(Clone, Copy)]
+struct RoundPhase {
+    round: u32,
+    phase: Phase,
+}
+
+/// What the phase under way is doing at this moment.
+pub struct Activity<'a> {
+    pub spinner: &'a str,
+    pub action: &'a str,
+}
+
 impl Dashboard {
-    pub fn of(state: &State, sweep: &crate::model::sweep::Sweep) -> Self {
-        // A phase goes on after its turn, while daveloop checks what it did.
-        let latest = state.current.as_ref().or(state.turns.last()).and_then(|turn| Some((turn.iteration, turn.phase?)));
-        let current =
-            latest.filter(|latest| sweep.phases.last().is_none_or(|last| (last.round, last.phase) != *latest));
-        let (fixes, issues) =
-            (sweep.count(Phase::Fix, PhaseStatus::Fixed), sweep.count(Phase::Break, PhaseStatus::Issues));
-        let rounds = count(latest.map_or(0, |(round, _)| round), "round");
-        let totals = format!("{rounds} · fixes {fixes} · breaker issues {issues} · {}", super::ending::spend(state));
-        Self { phases: sweep.phases.clone(), current, totals }
+    pub fn of(state: &State, sweep: &Sweep) -> Self {
+        let latest = RoundPhase::latest(state);
+        let rounds = text::count(latest.map_or(0, |latest| latest.round), "round");
+        let fixes = sweep.count(Phase::Fix, PhaseStatus::Fixed);
+        let issues = sweep.count(Phase::Break, PhaseStatus::Issues);
+        Self {
+            ended: sweep.phases.clone(),
+            // A phase goes on after its turn, while daveloop checks what it did.
+            under_way: latest.filter(|latest| !latest.has_ended(sweep)),
+            totals: format!("{rounds} · fixes {fixes} · breaker issues {issues} · {}", Spend::of(state)),
+        }
     }
 
-    /// `activity` is the spinner and what the current phase is doing.
-    pub fn rows(&self, width: usize, elapsed: Span, activity: Option<(&str, &str)>) -> Vec<Row> {
-        let inside = width - 4;
-        let mut rows: Vec<_> = self.phases.iter().map(|report| phase_row(report, inside)).collect();
-        if let (Some((round, phase)), Some((spinner, action))) = (self.current, activity) {
-            let start = format!("{spinner}{round:>2} {phase:8} {:12}", "running");
-            rows.push(row(&[
-                (Tone::Active, &start),
-                (Tone::Detail, &text::headline(action, inside.saturating_sub(start.width()))),
-            ]));
+    /// Without an `activity`, only the phases that have ended are shown.
+    pub fn rows(&self, width: usize, elapsed: Span, activity: Option<Activity>) -> Vec<Row> {
+        let frame = Frame { width };
+        let mut rows = vec![frame.rule('╭', '╮')];
+        for report in &self.ended {
+            rows.push(frame.around(phase_row(report, frame.inside())));
         }
-        let boxed = |mut row: Row| {
-            let used: usize = row.iter().map(|(_, text)| text.width()).sum();
-            row.insert(0, (Tone::Detail, "│ ".into()));
-            row.push((Tone::Detail, format!("{} │", " ".repeat(inside.saturating_sub(used)))));
-            row
-        };
-        let rule = |left, right| row(&[(Tone::Detail, &format!("{left}{}{right}", "─".repeat(width - 2)))]);
-        let totals = boxed(row(&[(Tone::Plain, &fit(&format!("{} · {elapsed}", self.totals), inside))]));
-        [rule('╭', '╮')]
-            .into_iter()
-            .chain(rows.into_iter().map(boxed))
-            .chain([rule('├', '┤'), totals, rule('╰', '╯')])
-            .collect()
+        if let Some(under_way) = self.under_way
+            && let Some(activity) = activity
+        {
+            rows.push(frame.around(under_way.running_row(&activity, frame.inside())));
+        }
+        let totals = fit(&format!("{} · {elapsed}", self.totals), frame.inside());
+        rows.push(frame.rule('├', '┤'));
+        rows.push(frame.around(Row::new(Tone::Plain, totals)));
+        rows.push(frame.rule('╰', '╯'));
+        rows
     }
 }
 
+impl RoundPhase {
+    fn latest(state: &State) -> Option<Self> {
+        let turn = state.current.as_ref().or(state.turns.last())?;
+        Some(Self { round: turn.iteration, phase: turn.phase? })
+    }
+
+    fn has_ended(self, sweep: &Sweep) -> bool {
+        sweep.phases.last().is_some_and(|report| report.round == self.round && report.phase == self.phase)
+    }
+
+    fn running_row(self, activity: &Activity, width: usize) -> Row {
+        let start = format!("{}{:>2} {:8} {:12}", activity.spinner, self.round, self.phase, "running");
+        let action = text::headline(activity.action, width.saturating_sub(start.width()));
+        Row::new(Tone::Active, start).with(Tone::Detail, action)
+    }
+}
+
+/// The row of a phase that has ended.
 pub fn phase_row(report: &PhaseReport, width: usize) -> Row {
     let (mark, tone) = match report.status {
         PhaseStatus::Clear | PhaseStatus::Fixed => ("✓ ", Tone::Good),
         PhaseStatus::Issues | PhaseStatus::NoChange => ("! ", Tone::Warning),
         PhaseStatus::RolledBack | PhaseStatus::Failed => ("✗ ", Tone::Bad),
     };
-    let (name, status) = (format!("{:>2} {:8} ", report.round, report.phase), format!("{:12}", report.status));
-    let summary = text::headline(&report.summary, width.saturating_sub(2 + name.len() + status.len()).max(1));
-    row(&[(tone, mark), (Tone::Plain, &name), (tone, &status), (Tone::Plain, &summary)])
+    let start = Row::new(tone, mark)
+        .with(Tone::Plain, format!("{:>2} {:8} ", report.round, report.phase))
+        .with(tone, format!("{:12}", report.status));
+    let room = width.saturating_sub(start.width()).max(1);
+    start.with(Tone::Plain, text::headline(&report.summary, room))
+}
+
+/// The lines of the box.
+struct Frame {
+    width: usize,
+}
+
+impl Frame {
+    /// Each side takes a line and a space.
+    fn inside(&self) -> usize {
+        self.width - 4
+    }
+
+    fn rule(&self, left: char, right: char) -> Row {
+        Row::new(Tone::Detail, format!("{left}{}{right}", "─".repeat(self.width - 2)))
+    }
+
+    fn around(&self, row: Row) -> Row {
+        let padding = " ".repeat(self.inside().saturating_sub(row.width()));
+        Row::new(Tone::Detail, "│ ").followed_by(row).with(Tone::Detail, format!("{padding} │"))
+    }
 }

@@ -1,221 +1,234 @@
-//! How a run's end is put into words: evidence first. The terminal, the summary and the page all say this.
+//! The facts of a run's end, evidence first. The terminal, the summary and the page all give these.
 
-use super::Tone;
-use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, SuiteReport};
-use crate::model::outcome::{Ending, LimitKind};
+use super::facts::Facts;
+use super::spend::Spend;
+use crate::model::evidence::{Contrast, Evidence, Proof, SuiteReport, Verdict};
+use crate::model::flow::FlowState;
+use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State, Turn};
-use crate::model::sweep::FindingState;
-use crate::model::text::{count, list};
+use crate::model::sweep::{FindingState, Sweep};
 use crate::model::turn::{TurnEnd, Usage};
-use crate::model::units::{Dollars, Span};
+use crate::model::units::Span;
 use crate::model::{account, text};
 
-pub struct Fact {
-    pub label: &'static str,
-    pub value: String,
-    /// A command, to be shown as code.
-    pub is_code: bool,
-}
-
-#[derive(Default)]
-pub struct Facts(pub Vec<Fact>);
-
-impl Facts {
-    pub fn text(&mut self, label: &'static str, value: impl ToString) {
-        self.0.push(Fact { label, value: value.to_string(), is_code: false });
-    }
-
-    pub fn code(&mut self, label: &'static str, value: impl ToString) {
-        self.0.push(Fact { label, value: value.to_string(), is_code: true });
-    }
-}
-
-pub fn headline(state: &State) -> (Tone, String) {
-    let agent = if state.header.agent == "Claude Code" { "Claude" } else { "The agent" };
-    let (tone, words) = match (&state.ending, &state.header.task) {
-        (None, _) if state.starts == 0 => (Tone::Plain, "Waiting in a queue"),
-        (None, _) => (Tone::Active, "Still running"),
-        (Some(Ending::Resolved { evidence }), task) => match (&evidence.proof, task) {
-            (Proof::Unverified { .. }, _) => (Tone::Warning, "RESOLVED, NOT VERIFIED"),
-            (_, Task::Script(_)) => (Tone::Good, "PROGRAM REPAIRED"),
-            _ => (Tone::Good, "BUG SUCCESSFULLY RESOLVED"),
-        },
-        (Some(Ending::Clean), Task::Init) => (Tone::Good, "The project was studied"),
-        (Some(Ending::Clean), _)
-            if state.flow.sweep().is_some_and(|sweep| sweep.proof() == Some(ProofLevel::Unverified)) =>
-        {
-            (Tone::Warning, "CLEAN, WITH UNVERIFIED FIXES")
-        }
-        (Some(Ending::Clean), _) => (Tone::Good, "CLEAN"),
-        (Some(Ending::NothingToFix), _) => (Tone::Good, "Nothing to fix: the command already passes"),
-        (Some(Ending::Unchanged), _) => (Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
-        (Some(Ending::Blocked), _) => (Tone::Bad, &*format!("{agent} is blocked - needs human help")),
-        (Some(Ending::NeedsInput { .. }), _) => (Tone::Warning, &*format!("{agent} needs an answer")),
-        (Some(Ending::Refused { .. }), _) => (Tone::Bad, "REFUSED"),
-        (Some(Ending::Stalled { .. }), _) => (Tone::Bad, "STALLED"),
-        (Some(Ending::MaxIterations), _) => (
-            Tone::Warning,
-            &*format!("Max iterations ({}) reached without resolution", state.settings().max_iterations.0),
-        ),
-        (Some(Ending::Limit { .. }), _) => (Tone::Warning, "Stopped at a limit"),
-        (Some(Ending::Error { .. } | Ending::Failed { .. } | Ending::BadInput { .. }), _) => {
-            (Tone::Bad, "Stopped by an error")
-        }
-        (Some(Ending::Interrupted), _) => (Tone::Warning, "Interrupted"),
-    };
-    (tone, words.into())
-}
+/// How many files, tests or commits a fact names before it only counts the rest.
+const MOST_LISTED: usize = 10;
+/// In bytes, for an agent's account of why it is blocked.
+const LONGEST_REASON: usize = 1500;
+const REFUSAL_OUTPUT_LINES: usize = 15;
+const COMMIT_DIGITS: usize = 10;
 
 pub fn facts(state: &State) -> Facts {
     let mut facts = Facts::default();
-    match &state.ending {
-        Some(Ending::Resolved { evidence }) => evidence_facts(&mut facts, evidence, state),
-        Some(Ending::NeedsInput { question }) => facts.text("Question", question),
-        Some(Ending::Blocked) => state.turns.last().into_iter().for_each(|turn| {
-            facts.text("Reason", text::excerpt(&account::prose(turn.message()), 1500));
-        }),
-        Some(other) => other.reason().into_iter().for_each(|reason| facts.text("Reason", reason)),
-        None => {}
+    if let Some(ending) = &state.ending {
+        add_grounds(&mut facts, ending, state);
     }
     if !state.ending.as_ref().is_some_and(Ending::succeeded) {
-        unresolved_facts(&mut facts, state);
+        add_progress(&mut facts, state);
     }
-    if matches!(state.header.task, Task::Sweep(_)) {
-        facts.text("Findings", findings(state));
+    if let Some(sweep) = state.flow.sweep() {
+        facts.text("Findings", tally_findings(sweep));
     }
-    let paths: Vec<_> = state.files.iter().map(|file| file.path.as_str()).collect();
-    let changed = format!("{} ({})", list(&paths, 10), diffstat(&state.files));
-    match (state.placement, &state.header.task) {
-        (_, Task::Script(script)) if !script.write && state.flow.repair().is_some_and(|it| !it.diff.is_empty()) => {
-            facts.text("Changed", "nothing; --write applies the fix")
-        }
-        _ if state.trees.is_none() => {}
-        _ if paths.is_empty() => facts.text("Changed", "nothing"),
-        (Placement::InTree, _) => facts.text("Changed", changed),
-        (Placement::Parked, _) => facts.text("Parked", format!("{changed}; taken out of the tree and kept as a patch")),
-        (Placement::Undone, _) => facts.text("Undone", changed),
+    add_changes(&mut facts, state);
+    add_commits(&mut facts, &state.commits);
+    match state.flow {
+        FlowState::Verify(_) => facts.text("Time taken", Span(state.elapsed)),
+        _ => facts.text("Cost", cost(state)),
     }
-    if !state.commits.is_empty() {
-        facts.text(
-            "Committed",
-            list(&state.commits.iter().map(|commit| &commit[..commit.len().min(10)]).collect::<Vec<_>>(), 10),
-        );
-    }
-    let unit = if matches!(state.header.task, Task::Sweep(_)) { "round" } else { "iteration" };
-    // An agent that dies takes the turn's cost with it.
-    let unreported = |turn: &Turn| !matches!(turn.end, TurnEnd::Replied { .. }) && turn.usage == Usage::default();
-    let bound = if state.header.reports_cost && state.turns.iter().any(unreported) { "at least " } else { "" };
-    facts
-        .text("Cost", format!("{bound}{}, {}, {}", spend(state), count(state.iterations(), unit), Span(state.elapsed)));
     facts
 }
 
-/// Dollars, or tokens for an agent that reports no cost.
-pub fn spend(state: &State) -> String {
-    match state.usage.input_tokens.saturating_add(state.usage.output_tokens) {
-        _ if state.header.reports_cost => Dollars(state.usage.cost_usd).to_string(),
-        0 => "cost not reported".into(),
-        tokens => count(tokens, "token"),
-    }
-}
-
-fn evidence_facts(facts: &mut Facts, evidence: &Evidence, state: &State) {
-    match (&evidence.proof, &state.header.task) {
-        (Proof::Verified(_), Task::Script(_)) => {
-            facts.text("Proof", "verified: the program failed before and exits 0 now")
-        }
-        (Proof::Verified(_), _) => facts.text("Proof", "verified: your check failed before and passes now"),
-        (Proof::Reproduced(_), _) => {
-            facts.text("Proof", "reproduced: the agent's own test fails without the fix and passes with it")
-        }
-        (Proof::Unverified { reason }, _) => {
-            facts.text("Proof", format!("unverified: {reason}. Check the fix yourself."))
-        }
-    }
-    if let Proof::Verified(contrast) | Proof::Reproduced(contrast) = &evidence.proof {
-        let Contrast { command, before, after, passes, tests_fixed } = contrast;
-        let sampled = state.flow.baseline().filter(|baseline| baseline.failed() && baseline.runs > 1);
-        let rate = sampled.map(|baseline| format!("; failed {} of {} runs", baseline.failures, baseline.runs));
-        let streak = (*passes > 1).then(|| format!("; passed {passes} times in a row"));
-        let basis = after.tests.is_none().then_some("; judged by exit status alone");
-        facts.code("Command", command);
-        facts.text("Before", format!("{before}{}", rate.unwrap_or_default()));
-        facts.text("After", format!("{after}{}{}", streak.unwrap_or_default(), basis.unwrap_or_default()));
-        if !tests_fixed.is_empty() {
-            facts.text("Tests fixed", list(tests_fixed, 10));
-        }
-    }
-    match &evidence.suite {
-        Some(SuiteReport::Held { command, score, failing_before, .. }) => {
-            facts.text("Suite", format!("no regression in {command}: {score}"));
-            if !failing_before.is_empty() {
-                facts.text("Old failures", list(failing_before, 10));
+/// Why the run ended as it did.
+fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State) {
+    match ending {
+        Ending::Resolved { evidence } => add_evidence(facts, evidence, &state.flow),
+        Ending::NeedsInput { question } => facts.text("Question", question),
+        Ending::Blocked => {
+            if let Some(turn) = state.turns.last() {
+                facts.text("Reason", text::excerpt(&account::prose(turn.message()), LONGEST_REASON));
             }
         }
-        Some(SuiteReport::NotMeasured { reason, .. }) => facts.text("Suite", format!("not measured: {reason}")),
-        None => {}
+        Ending::Refused { reason } => {
+            facts.text("Reason", reason);
+            add_refusal_output(facts, &state.flow);
+        }
+        other => {
+            if let Some(reason) = other.reason() {
+                facts.text("Reason", reason);
+            }
+        }
     }
 }
 
-fn unresolved_facts(facts: &mut Facts, state: &State) {
-    if let (Some(check), Some(baseline)) = (&state.settings().check, state.flow.baseline()) {
+/// The end of what the refused command printed, where failures are. Lines stay whole, so that no secret is cut in two
+/// before it is masked.
+fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
+    let FlowState::Verify(verify) = flow else { return };
+    let Some(Verdict::Refused { output, .. }) = &verify.verdict else { return };
+    let output = text::clean(output);
+    let mut lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() > REFUSAL_OUTPUT_LINES {
+        lines.splice(..lines.len() - REFUSAL_OUTPUT_LINES, [text::GAP]);
+    }
+    if !lines.is_empty() {
+        facts.output("Output", lines.join("\n"));
+    }
+}
+
+fn add_evidence(facts: &mut Facts, evidence: &Evidence, flow: &FlowState) {
+    facts.text("Proof", describe_proof(&evidence.proof, flow));
+    if let Proof::Verified(contrast) | Proof::Reproduced(contrast) = &evidence.proof {
+        add_contrast(facts, contrast, flow);
+    }
+    if let Some(suite) = &evidence.suite {
+        add_suite(facts, suite, flow);
+    }
+}
+
+fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
+    let meaning = match proof {
+        Proof::Verified(_) => match flow {
+            FlowState::Verify(_) => "the check fails without the change and passes with it",
+            FlowState::Script(_) => "the program failed before and exits 0 now",
+            _ => "your check failed before and passes now",
+        },
+        Proof::Reproduced(_) => match flow {
+            FlowState::Verify(_) => "this test fails without the change and passes with it",
+            _ => "the agent's own test fails without the fix and passes with it",
+        },
+        Proof::Unverified { reason } => &format!("{reason}. Check the fix yourself."),
+    };
+    format!("{}: {meaning}", proof.level())
+}
+
+fn add_contrast(facts: &mut Facts, contrast: &Contrast, flow: &FlowState) {
+    facts.code("Command", &contrast.command);
+
+    let mut before = contrast.before.to_string();
+    if let Some(baseline) = flow.baseline()
+        && baseline.failed()
+        && baseline.runs > 1
+    {
+        before += &format!("; failed {} of {} runs", baseline.failures, baseline.runs);
+    }
+    facts.text("Before", before);
+
+    let mut after = contrast.after.to_string();
+    if contrast.passes > 1 {
+        after += &format!("; passed {} times in a row", contrast.passes);
+    }
+    if contrast.after.tests.is_none() {
+        after += "; judged by exit status alone";
+    }
+    facts.text("After", after);
+
+    if !contrast.tests_fixed.is_empty() {
+        facts.text("Tests fixed", text::list(&contrast.tests_fixed, MOST_LISTED));
+    }
+}
+
+fn add_suite(facts: &mut Facts, suite: &SuiteReport, flow: &FlowState) {
+    match suite {
+        SuiteReport::Held { command, score, failing_before, edited } => {
+            facts.text("Suite", format!("no regression in {command}: {score}"));
+            if matches!(flow, FlowState::Verify(_)) && !edited.is_empty() {
+                facts.text("Edited tests", text::list(edited, MOST_LISTED));
+            }
+            if !failing_before.is_empty() {
+                facts.text("Old failures", text::list(failing_before, MOST_LISTED));
+            }
+        }
+        SuiteReport::NotMeasured { reason, .. } => facts.text("Suite", format!("not measured: {reason}")),
+    }
+}
+
+/// How far a run has come that has not succeeded.
+fn add_progress(facts: &mut Facts, state: &State) {
+    if let Some(check) = &state.settings().check
+        && let Some(baseline) = state.flow.baseline()
+    {
         facts.code("Check", check);
         facts.text("Before", baseline.trial.score());
-        state
-            .turns
-            .iter()
-            .rev()
-            .find_map(|turn| turn.check.as_ref())
-            .into_iter()
-            .for_each(|seen| facts.text("Last seen", seen.score));
+        if let Some(latest) = state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) {
+            facts.text("Last seen", latest.score);
+        }
     }
-    if let Some(refusal) = state.turns.iter().rev().find_map(|turn| turn.refusal()) {
+    if let Some(refusal) = state.turns.iter().rev().find_map(Turn::refusal) {
         facts.text("Last refusal", refusal);
     }
 }
 
-fn findings(state: &State) -> String {
-    let number = |wanted: fn(&FindingState) -> bool| {
-        state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings).filter(|it| wanted(&it.state)).count()
-    };
-    let parts = [
-        (number(|it| matches!(it, FindingState::Reproduced { .. })), "fixed and reproduced"),
-        (number(|it| matches!(it, FindingState::Unverified)), "fixed but unverified"),
-        (number(|it| matches!(it, FindingState::Dismissed { .. })), "dismissed"),
-        (number(|it| matches!(it, FindingState::Open)), "open"),
-    ];
-    let said: Vec<_> =
-        parts.iter().filter(|part| part.0 > 0).map(|(number, words)| format!("{number} {words}")).collect();
-    if said.is_empty() { "none".into() } else { said.join(", ") }
+/// Such as "2 fixed and reproduced, 1 open".
+fn tally_findings(sweep: &Sweep) -> String {
+    let mut reproduced = 0;
+    let mut unverified = 0;
+    let mut dismissed = 0;
+    let mut open = 0;
+    for finding in &sweep.findings {
+        match finding.state {
+            FindingState::Reproduced { .. } => reproduced += 1,
+            FindingState::Unverified => unverified += 1,
+            FindingState::Dismissed { .. } => dismissed += 1,
+            FindingState::Open => open += 1,
+        }
+    }
+    let mut parts = Vec::new();
+    for (number, words) in [
+        (reproduced, "fixed and reproduced"),
+        (unverified, "fixed but unverified"),
+        (dismissed, "dismissed"),
+        (open, "open"),
+    ] {
+        if number > 0 {
+            parts.push(format!("{number} {words}"));
+        }
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
 }
 
-/// The commands that the user may want next. `place` is empty, or the `--dir` that they need.
-pub fn next_steps(state: &State, place: &str) -> Facts {
-    let (mut steps, id) = (Facts::default(), &state.header.id);
-    let resume = format!("daveloop resume {id}{place}");
-    let out_of_turns = state.iterations() >= state.settings().max_iterations.0;
-    let more = if out_of_turns { format!(" -m {}", state.iterations() + 10) } else { String::new() };
-    match &state.ending {
-        _ if matches!(state.header.task, Task::Script(_) | Task::Init) => {}
-        Some(Ending::NeedsInput { .. }) => steps.code("Answer", format!("{resume}{more} --message \"...\"")),
-        Some(ending) if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) => {}
-        Some(_) if out_of_turns => steps.code("Go on", format!("{resume}{more}")),
-        Some(Ending::Limit { limit: LimitKind::Cost, .. }) => {
-            steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL"))
-        }
-        Some(Ending::Blocked | Ending::Stalled { .. } | Ending::Unchanged) => {
-            steps.code("Go on", format!("{resume} --message \"...\""))
-        }
-        Some(_) => steps.code("Go on", resume),
-        None => {}
+fn add_changes(facts: &mut Facts, state: &State) {
+    if has_unwritten_repair(state) {
+        return facts.text("Changed", "nothing; --write applies the fix");
     }
-    if !state.header.queue.is_empty() && state.ending.as_ref().is_some_and(Ending::is_external) {
-        steps.text("Queue", "leave out the id to go on with all that is left of it");
+    // Without snapshots, nobody knows what changed.
+    if state.trees.is_none() {
+        return;
     }
-    if !state.files.is_empty() && state.placement == Placement::InTree && state.ending.is_some() {
-        steps.code("Undo", format!("daveloop undo {id}{place}"));
+    if state.files.is_empty() {
+        return facts.text("Changed", "nothing");
     }
-    steps
+    let paths: Vec<_> = state.files.iter().map(|file| file.path.as_str()).collect();
+    let changes = format!("{} ({})", text::list(&paths, MOST_LISTED), diffstat(&state.files));
+    match state.placement {
+        Placement::InTree => facts.text("Changed", changes),
+        Placement::Parked => facts.text("Parked", format!("{changes}; taken out of the tree and kept as a patch")),
+        Placement::Undone => facts.text("Undone", changes),
+    }
+}
+
+fn has_unwritten_repair(state: &State) -> bool {
+    let Task::Script(script) = &state.header.task else { return false };
+    !script.write && state.flow.repair().is_some_and(|repair| !repair.diff.is_empty())
+}
+
+fn add_commits(facts: &mut Facts, commits: &[String]) {
+    if !commits.is_empty() {
+        let short: Vec<_> = commits.iter().map(|commit| format!("{commit:.COMMIT_DIGITS$}")).collect();
+        facts.text("Committed", text::list(&short, MOST_LISTED));
+    }
+}
+
+/// Such as "$0.25, 2 iterations, 1m30s".
+fn cost(state: &State) -> String {
+    let is_lower_bound = state.header.reports_cost && state.turns.iter().any(lost_its_cost);
+    let bound = if is_lower_bound { "at least " } else { "" };
+    let unit = if state.flow.sweep().is_some() { "round" } else { "iteration" };
+    format!("{bound}{}, {}, {}", Spend::of(state), text::count(state.iterations(), unit), Span(state.elapsed))
+}
+
+/// An agent that dies takes the turn's cost with it.
+fn lost_its_cost(turn: &Turn) -> bool {
+    !matches!(turn.end, TurnEnd::Replied { .. }) && turn.usage == Usage::default()
 }

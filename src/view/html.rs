@@ -3,105 +3,128 @@
 use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::{ending, markdown};
-use crate::model::evidence::{Proof, Score, Verdict};
+use super::chart::{self, Chart};
+use super::ending;
+use super::facts::Facts;
+use super::headline::Headline;
+use super::narrative::{self, Section, Step};
+use super::next_steps::next_steps;
+use super::paint::Tone;
 use crate::model::secrets::Secrets;
-use crate::model::state::{State, Turn};
+use crate::model::state::State;
 use crate::model::text;
-use crate::model::units::Dollars;
 
 const LONGEST_DIFF: usize = 1 << 20;
-/// The chart's plotting area, in the units of its `viewBox`.
-const PLOT: (f64, f64) = (380.0, 110.0);
+const LONGEST_BUG: usize = 64 << 10;
+
+/// The variables of `page.html`.
+#[derive(Serialize)]
+struct Page<'a> {
+    id: &'a str,
+    title: String,
+    /// Empty for a run without an agent.
+    agent: &'a str,
+    tone: Tone,
+    headline: String,
+    facts: Facts,
+    bug: &'a str,
+    account: Vec<Section>,
+    findings: Vec<FindingItem>,
+    charts: Vec<Chart>,
+    trail: Vec<Step>,
+    diff: Vec<DiffLine<'a>>,
+    logs: &'a [String],
+}
+
+#[derive(Serialize)]
+struct FindingItem {
+    text: String,
+    state: String,
+}
+
+#[derive(Serialize)]
+struct DiffLine<'a> {
+    class: &'static str,
+    text: &'a str,
+}
 
 /// `logs` are the iterations' logs, in order.
 pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Result<String> {
-    let (tone, headline) = ending::headline(state);
-    let facts = ending::facts(state).0.into_iter().chain(ending::next_steps(state, "").0);
+    let headline = Headline::of(state);
+    let bug = text::excerpt(state.header.bug(), LONGEST_BUG);
     let diff = text::excerpt(diff, LONGEST_DIFF);
-    let kind = |line: &str| {
-        let starts = [
-            ("diff ", "file"),
-            ("+++", "meta"),
-            ("---", "meta"),
-            ("index ", "meta"),
-            ("@@", "hunk"),
-            ("+", "add"),
-            ("-", "del"),
-        ];
-        starts.iter().find(|(start, _)| line.starts_with(start)).map_or("same", |found| found.1)
+    let mut facts = ending::facts(state);
+    facts.append(next_steps(state, None));
+    facts.warnings(&state.warnings);
+    let page = Page {
+        id: &state.header.id,
+        title: state.header.title(),
+        agent: state.model.as_ref().unwrap_or(&state.header.agent),
+        tone: headline.tone,
+        headline: headline.words,
+        facts,
+        bug: &bug,
+        account: narrative::closing_account(state),
+        findings: findings(state),
+        charts: chart::charts(state),
+        trail: narrative::trail(state),
+        diff: diff.lines().map(|line| DiffLine { class: diff_class(line), text: line }).collect(),
+        logs,
     };
-    let mut values = json!({
-        "id": state.header.id,
-        "title": state.header.title(),
-        "agent": state.model.as_ref().unwrap_or(&state.header.agent),
-        "tone": format!("{tone:?}").to_lowercase(),
-        "headline": headline,
-        "facts": facts.map(|fact| json!([fact.label, fact.value, fact.is_code])).collect::<Value>(),
-        "warnings": state.warnings,
-        "bug": text::excerpt(state.header.bug(), 64 << 10),
-        "account": markdown::closing_account(state),
-        "findings": state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings).map(|it| json!([it.to_string(), it.state.to_string()])).collect::<Value>(),
-        "charts": charts(state),
-        "trail": markdown::trail(state),
-        "diff": diff.lines().map(|line| json!([kind(line), line])).collect::<Value>(),
-        "logs": logs,
-    });
-    clean(&mut values, secrets);
+    render(&page, secrets)
+}
+
+fn render(page: &Page, secrets: &Secrets) -> Result<String> {
+    let mut variables = serde_json::to_value(page)?;
+    clean_every_string(&mut variables, secrets);
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::Html);
-    Ok(environment.render_str(include_str!("page.html"), Serde(values))?)
+    Ok(environment.render_str(include_str!("page.html"), Serde(variables))?)
 }
 
-fn clean(value: &mut Value, secrets: &Secrets) {
+fn clean_every_string(value: &mut Value, secrets: &Secrets) {
     match value {
         Value::String(string) => *string = secrets.mask(&text::clean(string)).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|value| clean(value, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|value| clean(value, secrets)),
-        _ => {}
+        Value::Array(items) => {
+            for item in items {
+                clean_every_string(item, secrets);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                clean_every_string(field, secrets);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }
 
-fn charts(state: &State) -> Vec<Value> {
-    // A command without per-test results counts as one test.
-    let failing = |score: Score| f64::from(score.tests.map_or(0, |tests| tests.failed).max((!score.passed()).into()));
-    let contrast = |turn: &'_ Turn| match &turn.verdict {
-        Some(Verdict::Accepted(evidence)) => match &evidence.proof {
-            Proof::Verified(contrast) | Proof::Reproduced(contrast) => Some((contrast.before, contrast.after)),
-            Proof::Unverified { .. } => None,
-        },
-        _ => None,
-    };
-    let iterations: Vec<_> = state.turns.chunk_by(|a, b| a.iteration == b.iteration).collect();
-    let start =
-        state.flow.baseline().map(|it| it.trial.score()).or_else(|| Some(state.turns.iter().find_map(contrast)?.0));
-    let after = |turns: &[Turn]| {
-        turns.iter().find_map(|turn| contrast(turn).map(|it| it.1).or(Some(turn.check.as_ref()?.score)))
-    };
-    let label = |turns: &[Turn]| turns[0].iteration.to_string();
-    let tests = [("start".into(), start.map(failing))]
-        .into_iter()
-        .chain(iterations.iter().map(|it| (label(it), after(it).map(failing))));
-    let cost = |turns: &[Turn]| state.header.reports_cost.then(|| turns.iter().map(|turn| turn.usage.cost_usd).sum());
-    let costs = iterations.iter().map(|turns| (label(turns), cost(turns)));
-    let tests = chart("Failing tests", "tests", tests.collect(), |count| count.to_string());
-    [tests, chart("Cost", "cost", costs.collect(), |dollars| Dollars(dollars).to_string())]
-        .into_iter()
-        .flatten()
-        .collect()
+fn findings(state: &State) -> Vec<FindingItem> {
+    let Some(sweep) = state.flow.sweep() else { return Vec::new() };
+    let mut items = Vec::new();
+    for finding in &sweep.findings {
+        items.push(FindingItem { text: finding.to_string(), state: finding.state.to_string() });
+    }
+    items
 }
 
-/// A point that is `None` was not measured, and has no bar.
-fn chart(title: &str, class: &str, points: Vec<(String, Option<f64>)>, format: fn(f64) -> String) -> Option<Value> {
-    let highest = points.iter().filter_map(|point| point.1).reduce(f64::max)?.max(f64::MIN_POSITIVE);
-    let (step, every) = (PLOT.0 / points.len() as f64, points.len().div_ceil(10));
-    let bars = points.iter().enumerate().map(|(at, (label, value))| {
-        let (height, width, middle) = (value.map_or(0.0, |value| (value / highest * PLOT.1).max(1.5)), (step * 0.6).min(44.0), step * (at as f64 + 0.5));
-        let value = value.map_or("–".into(), format);
-        json!({"middle": middle, "width": width, "height": height, "label": label, "value": value, "labelled": at % every == 0})
-    });
-    Some(json!({"title": title, "class": class, "bars": bars.collect::<Value>()}))
+/// The CSS class for a line of a diff.
+fn diff_class(line: &str) -> &'static str {
+    if line.starts_with("diff ") {
+        "file"
+    } else if line.starts_with("+++") || line.starts_with("---") || line.starts_with("index ") {
+        "meta"
+    } else if line.starts_with("@@") {
+        "hunk"
+    } else if line.starts_with('+') {
+        "add"
+    } else if line.starts_with('-') {
+        "del"
+    } else {
+        "same"
+    }
 }

@@ -2,114 +2,182 @@
 
 use std::path::Path;
 
-use super::ending::Facts;
-use super::verdict::show_facts;
-use super::{Screen, Tone};
-use crate::model::settings::Task;
+use super::facts::Facts;
+use super::paint::Tone;
+use super::paths;
+use super::screen::Screen;
+use crate::model::settings::{Task, VerifyTask};
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::turn::Payer;
+use crate::model::units::Count;
 
 const BUG_LINES: usize = 12;
+const WIDEST_BUG_LINE: usize = 400;
 
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    let (header, settings) = (&state.header, state.settings());
-    let motto = match header.task {
-        Task::Fix { .. } => "fixes the bug, then proves it",
-        Task::Sweep(_) => "sweep: scan, fix, break, test",
-        Task::Script(_) => "script: run, repair, run again",
-        Task::Verify(_) => "verify: is this change a proven fix?",
-        Task::Init => "init: studying the project",
-    };
+    let version_and_motto = format!("{} · {}", env!("CARGO_PKG_VERSION"), motto(&state.header.task));
     screen.blank();
-    screen.line(&[
-        (Tone::Active, "◆ "),
-        (Tone::Strong, "daveloop "),
-        (Tone::Detail, &format!("{} · {motto}", env!("CARGO_PKG_VERSION"))),
-    ]);
+    screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_motto)]);
     screen.blank();
-
-    let mut facts = Facts::default();
-    let place = header
-        .queue
-        .iter()
-        .position(|id| *id == header.id)
-        .map(|at| format!(", bug {} of {}", at + 1, header.queue.len()));
-    facts.text(
-        "Run",
-        format!("{}{}{}", header.id, place.unwrap_or_default(), if state.starts > 1 { ", resumed" } else { "" }),
-    );
-    facts.code("Directory", header.dir.display());
-    let agent = settings.agent_command.as_ref().unwrap_or(&header.agent);
-    facts.text(
-        "Agent",
-        [Some(agent.clone()), settings.model.clone(), payer(state)]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", "),
-    );
-    facts.text("Limits", limits(state));
-    if let Task::Script(script) = &header.task {
-        facts.text("Program", &script.name);
-        facts.text("Protection", &script.protection);
-    } else if !matches!(header.task, Task::Init) {
-        let custom = header.prompts.keys().any(|name| !name.contains('/'));
-        let extra = settings.instructions.as_ref().map(|file| format!(", plus {}", relative(file, here)));
-        if matches!(header.task, Task::Fix { .. }) {
-            facts.text(
-                "Prompt",
-                format!("{}{}", if custom { "the project's own" } else { "built in" }, extra.unwrap_or_default()),
-            );
-            facts.text(
-                "Check",
-                settings.check.as_ref().map_or("none; the agent must reproduce the bug".into(), ToString::to_string),
-            );
-        }
-        facts.text(
-            "Suite",
-            header.suite.as_deref().unwrap_or(if settings.no_suite { "off" } else { "none found; --suite sets one" }),
-        );
-    }
-    if settings.sandbox && !matches!(header.task, Task::Script(_)) {
-        facts.text("Sandbox", "no network, and no writes outside the project");
-    }
-    let lines: Vec<_> = header.bug().lines().collect();
-    if !lines.is_empty() {
-        let shown = lines.iter().take(BUG_LINES).map(|line| text::clip(&screen.masked(line), 400).into_owned());
-        let more =
-            (lines.len() > BUG_LINES).then(|| format!("… and {}", text::count(lines.len() - BUG_LINES, "more line")));
-        facts.text("Bug", shown.chain(more).collect::<Vec<_>>().join("\n"));
-    }
-    show_facts(screen, &facts);
+    facts(screen, state, here).show(screen);
     screen.blank();
 }
 
 /// What only the agent could tell, once it has started.
 pub fn connection(state: &State) -> Option<String> {
-    let cap = state.default_cap().map(|cap| format!("capped at {cap}"));
-    let known: Vec<_> = [state.model.clone(), payer(state), cap].into_iter().flatten().collect();
-    state.model.is_some().then(|| known.join(", "))
+    let mut words = state.model.clone()?;
+    if let Some(payer) = state.payer {
+        words += &format!(", {}", paid_by(payer));
+    }
+    if let Some(cap) = state.default_cap() {
+        words += &format!(", capped at {cap}");
+    }
+    Some(words)
 }
 
-fn payer(state: &State) -> Option<String> {
-    state.payer.map(|payer| if payer == Payer::ApiKey { "paid by API key" } else { "paid by subscription" }.into())
+fn motto(task: &Task) -> &'static str {
+    match task {
+        Task::Fix { .. } => "fixes the bug, then proves it",
+        Task::Sweep(_) => "sweep: scan, fix, break, test",
+        Task::Script(_) => "script: run, repair, run again",
+        Task::Verify(_) => "verify: is this change a proven fix?",
+        Task::Init => "init: studying the project",
+    }
+}
+
+fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
+    let mut facts = Facts::default();
+    facts.text("Run", run(state));
+    facts.code("Directory", state.header.dir.display());
+    match &state.header.task {
+        Task::Fix { bug } => {
+            add_agent(&mut facts, state);
+            facts.text("Prompt", prompt(state, here));
+            match &state.settings().check {
+                Some(check) => facts.text("Check", check),
+                None => facts.text("Check", "none; the agent must reproduce the bug"),
+            }
+            facts.text("Suite", suite(state));
+            add_sandbox(&mut facts, state);
+            if !bug.is_empty() {
+                facts.text("Bug", start_of_bug(screen, bug));
+            }
+        }
+        Task::Verify(task) => {
+            add_verify_task(&mut facts, task, state);
+            facts.text("Suite", suite(state));
+        }
+        Task::Sweep(_) => {
+            add_agent(&mut facts, state);
+            facts.text("Suite", suite(state));
+            add_sandbox(&mut facts, state);
+        }
+        Task::Script(script) => {
+            add_agent(&mut facts, state);
+            facts.text("Program", &script.name);
+            facts.text("Protection", &script.protection);
+        }
+        Task::Init => {
+            add_agent(&mut facts, state);
+            add_sandbox(&mut facts, state);
+        }
+    }
+    facts
+}
+
+fn run(state: &State) -> String {
+    let header = &state.header;
+    let mut words = header.id.clone();
+    if let Some(position) = header.queue.iter().position(|id| *id == header.id) {
+        words += &format!(", bug {} of {}", position + 1, header.queue.len());
+    }
+    if state.starts > 1 {
+        words += ", resumed";
+    }
+    words
+}
+
+fn add_verify_task(facts: &mut Facts, task: &VerifyTask, state: &State) {
+    facts.text("Base", format!("{} ({:.7})", task.base, task.base_commit));
+    if let Some(check) = &state.settings().check {
+        facts.text("Check", check);
+    }
+    if let Some(reproduction) = &task.reproduction {
+        facts.text("Reproduction", reproduction);
+    }
+}
+
+/// Who works, and within which limits.
+fn add_agent(facts: &mut Facts, state: &State) {
+    let settings = state.settings();
+    let mut agent = settings.agent_command.as_ref().unwrap_or(&state.header.agent).clone();
+    if let Some(model) = &settings.model {
+        agent += &format!(", {model}");
+    }
+    if let Some(payer) = state.payer {
+        agent += &format!(", {}", paid_by(payer));
+    }
+    facts.text("Agent", agent);
+    facts.text("Limits", limits(state));
+}
+
+fn paid_by(payer: Payer) -> &'static str {
+    match payer {
+        Payer::ApiKey => "paid by API key",
+        Payer::Subscription => "paid by subscription",
+    }
 }
 
 fn limits(state: &State) -> String {
     let settings = state.settings();
-    let most = match state.header.task {
-        Task::Sweep(_) => format!("{}, {} a phase", text::count(settings.max_iterations.0, "round"), settings.timeout),
-        _ => format!("{} of {}", text::count(settings.max_iterations.0, "iteration"), settings.timeout),
+    let Count(most) = settings.max_iterations;
+    let mut words = if state.flow.sweep().is_some() {
+        format!("{}, {} a phase", text::count(most, "round"), settings.timeout)
+    } else {
+        format!("{} of {}", text::count(most, "iteration"), settings.timeout)
     };
-    let cost = settings.cost_cap().or(state.default_cap()).map(|cap| format!(", {cap}"));
-    let time = settings.max_time.map(|time| format!(", {time} in all"));
-    most + &cost.unwrap_or_default() + &time.unwrap_or_default()
+    if let Some(cap) = settings.cost_cap().or(state.default_cap()) {
+        words += &format!(", {cap}");
+    }
+    if let Some(time) = settings.max_time {
+        words += &format!(", {time} in all");
+    }
+    words
 }
 
-pub fn relative(path: &Path, here: &Path) -> String {
-    match path.strip_prefix(here) {
-        Ok(below) if below.as_os_str().is_empty() => ".".into(),
-        below => below.unwrap_or(path).display().to_string(),
+fn prompt(state: &State, here: &Path) -> String {
+    // Templates in a folder belong to the other commands.
+    let has_own_template = state.header.prompts.keys().any(|name| !name.contains('/'));
+    let source = if has_own_template { "the project's own" } else { "built in" };
+    match &state.settings().instructions {
+        Some(file) => format!("{source}, plus {}", paths::relative(file, here)),
+        None => source.into(),
     }
+}
+
+fn suite(state: &State) -> &str {
+    match &state.header.suite {
+        Some(suite) => suite,
+        None if state.settings().no_suite => "off",
+        None => "none found; --suite sets one",
+    }
+}
+
+fn add_sandbox(facts: &mut Facts, state: &State) {
+    if state.settings().sandbox {
+        facts.text("Sandbox", "no network, and no writes outside the project");
+    }
+}
+
+fn start_of_bug(screen: &Screen, bug: &str) -> String {
+    let mut shown = Vec::new();
+    for line in bug.lines().take(BUG_LINES) {
+        shown.push(text::clip(&screen.masked(line), WIDEST_BUG_LINE).into_owned());
+    }
+    let left_out = bug.lines().count() - shown.len();
+    if left_out > 0 {
+        shown.push(format!("… and {}", text::count(left_out, "more line")));
+    }
+    shown.join("\n")
 }

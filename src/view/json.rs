@@ -2,22 +2,30 @@
 
 use serde::Serialize;
 
-use super::{Stream, View};
+use super::View;
+use super::stream::Stream;
 use crate::model::event::Event;
 use crate::model::report::Report;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
 
+/// Which lines are wanted.
+#[derive(Clone, Copy)]
+pub struct JsonLines {
+    /// One for each run, when it has ended.
+    pub results: bool,
+    pub events: bool,
+}
+
 pub struct Json {
-    results: bool,
-    events: bool,
+    wanted: JsonLines,
     secrets: Secrets,
     pending: String,
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct EventLine<'a> {
     #[serde(flatten)]
     event: &'a Event,
     run: &'a str,
@@ -25,16 +33,21 @@ struct Line<'a> {
 }
 
 impl Json {
-    pub fn new(results: bool, events: bool, secrets: Secrets) -> Self {
-        Self { results, events, secrets, pending: String::new() }
+    pub fn new(wanted: JsonLines, secrets: Secrets) -> Self {
+        Self { wanted, secrets, pending: String::new() }
+    }
+
+    fn add_line(&mut self, line: &str) {
+        self.pending.push_str(line);
+        self.pending.push('\n');
     }
 }
 
 impl View for Json {
     fn show(&mut self, event: &Event, state: &State) {
-        if self.events {
-            let line = text::json_line(&Line { event, run: &state.header.id, at: chrono::Utc::now() });
-            self.pending.extend([&self.secrets.mask(&line), "\n"]);
+        if self.wanted.events {
+            let line = text::json_line(&EventLine { event, run: &state.header.id, at: chrono::Utc::now() });
+            self.add_line(&self.secrets.mask(&line));
         }
     }
 
@@ -43,8 +56,8 @@ impl View for Json {
     }
 
     fn finish(&mut self, state: &State) {
-        if self.results {
-            self.pending.extend([&Report::of(state).into_json(&self.secrets), "\n"]);
+        if self.wanted.results {
+            self.add_line(&Report::of(state).into_json(&self.secrets));
         }
         self.flush();
     }

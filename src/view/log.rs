@@ -4,30 +4,26 @@ use std::borrow::Cow;
 
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
-use crate::model::turn::TurnEnd;
+use crate::model::sweep::Phase;
+use crate::model::turn::{TurnEnd, Usage};
 use crate::model::units::Dollars;
 
+/// `None` for an event that the log leaves out.
 pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
-    Some(Cow::Owned(match event {
+    let entry = match event {
         Event::Said { text, subagent: false, .. } => return Some(text.into()),
         Event::Said { text, .. } => format!("[subagent] {text}"),
         Event::Thought { text } => format!("[thinking] {text}"),
+        // These come in floods, and `concat` allocates once where `format!` would grow its string.
         Event::ToolStarted { tool, target } => ["[", tool, "] ", target].concat(),
-        Event::ToolEnded { failed, output, .. } => [if *failed { "[failed]\n" } else { "[result]\n" }, output].concat(),
+        Event::ToolEnded { failed: true, output, .. } => ["[failed]\n", output].concat(),
+        Event::ToolEnded { failed: false, output, .. } => ["[result]\n", output].concat(),
         Event::Stderr { text } => ["[stderr] ", text].concat(),
-        Event::TurnStarted { iteration, phase } => {
-            let phase = phase.map(|phase| format!(", {phase}")).unwrap_or_default();
-            format!("=== Iteration {iteration}{phase}, {} ===", chrono::Local::now().format("%F %T"))
+        Event::TurnStarted { iteration, phase } => heading(*iteration, *phase),
+        Event::Spent(Usage { cost_usd, input_tokens, output_tokens }) => {
+            format!("[spent] {}, {input_tokens} tokens in, {output_tokens} out", Dollars(*cost_usd))
         }
-        Event::Spent(usage) => {
-            format!(
-                "[spent] {}, {} tokens in, {} out",
-                Dollars(usage.cost_usd),
-                usage.input_tokens,
-                usage.output_tokens
-            )
-        }
-        Event::TurnEnded(TurnEnd::Replied { signal, .. }) => format!("[Exit signal detected: {}]", signal.as_ref()?),
+        Event::TurnEnded(TurnEnd::Replied { signal: Some(signal), .. }) => format!("[Exit signal detected: {signal}]"),
         Event::TurnEnded(TurnEnd::Crashed { message }) => format!("[crashed] {message}"),
         Event::TurnEnded(TurnEnd::TimedOut) => "[timed out]".into(),
         Event::TurnEnded(TurnEnd::Cut) => "[cut short]".into(),
@@ -45,5 +41,14 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         Event::Note { text } => format!("[note] {text}"),
         Event::Ended(ending) => format!("[run ended: {}] {}", ending.outcome(), ending.reason().unwrap_or_default()),
         _ => return None,
-    }))
+    };
+    Some(entry.into())
+}
+
+fn heading(iteration: u32, phase: Option<Phase>) -> String {
+    let now = chrono::Local::now().format("%F %T");
+    match phase {
+        Some(phase) => format!("=== Iteration {iteration}, {phase}, {now} ==="),
+        None => format!("=== Iteration {iteration}, {now} ==="),
+    }
 }

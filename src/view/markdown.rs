@@ -1,150 +1,106 @@
 //! A run's summary, ready to paste into a pull request. Outside text never becomes markup in it.
 
-use super::ending::{self, Fact};
-use crate::model::account;
-use crate::model::evidence::Verdict;
-use crate::model::settings::Task;
-use crate::model::state::{State, Turn};
-use crate::model::text::{self, fenced};
-use crate::model::turn::TurnEnd;
+use super::escape::{code_span, escape};
+use super::facts::{Fact, FactKind};
+use super::headline::Headline;
+use super::next_steps::next_steps;
+use super::{ending, narrative};
+use crate::model::flow::FlowState;
+use crate::model::state::State;
+use crate::model::sweep::Finding;
+use crate::model::text;
 
 const LONGEST_DIFF: usize = 40 << 10;
-const LONGEST_TEXT: usize = 8 << 10;
+const LONGEST_BUG: usize = 8 << 10;
 
 pub fn summary(state: &State, diff: &str) -> String {
-    let mut blocks = vec![format!("# {}", escape(&state.header.title())), format!("**{}**", ending::headline(state).1)];
-    blocks.push(list(ending::facts(state).0.iter().chain(&ending::next_steps(state, "").0).map(fact)));
-    let mut section = |heading: &str, body: String| {
-        blocks.extend((!body.is_empty()).then(|| format!("## {heading}\n\n{body}")));
-    };
-    section("Warnings", list(state.warnings.iter().map(|warning| escape(warning))));
-    if state.header.bug().trim() != state.header.title() && !state.header.bug().is_empty() {
-        section("The bug", fenced(&text::excerpt(state.header.bug(), LONGEST_TEXT), "text"));
-    }
-    closing_account(state).into_iter().for_each(|(heading, body)| section(heading, escape(&body)));
-    if matches!(state.header.task, Task::Sweep(_)) {
-        let findings = state.flow.sweep().into_iter().flat_map(|sweep| &sweep.findings);
-        section(
-            "Findings",
-            list(findings.map(|it| format!("{} ({})", escape(&it.to_string()), escape(&it.state.to_string())))),
-        );
-    }
-    section(
-        "Changes",
-        if diff.is_empty() { String::new() } else { fenced(&text::excerpt(diff, LONGEST_DIFF), "diff") },
-    );
-    let steps = trail(state)
-        .into_iter()
-        .map(|(title, notes)| [format!("**{title}**"), list(notes.iter().map(|note| escape(note)))]);
-    section("How it went", steps.flatten().collect::<Vec<_>>().join("\n\n"));
-    blocks.push(format!(
-        "*daveloop run {}, with {}.*\n",
-        state.header.id,
-        escape(state.model.as_ref().unwrap_or(&state.header.agent))
-    ));
-    text::clean(&blocks.join("\n\n")).into_owned()
-}
+    let title = state.header.title();
+    let bug = state.header.bug();
+    let mut facts = ending::facts(state);
+    facts.append(next_steps(state, None));
 
-/// The latest account of cause and fix, or else the agent's last words.
-pub fn closing_account(state: &State) -> Vec<(&'static str, String)> {
-    let turns = state.turns.iter().rev().filter(|_| matches!(state.header.task, Task::Fix { .. }));
-    let mut accounts =
-        turns.map(|turn| account::sections(&text::excerpt(turn.message(), LONGEST_TEXT))).filter(|it| !it.is_empty());
-    let last = accounts.next().unwrap_or_default();
-    // A claim that was only asked for its reproduction need not tell the whole story again.
-    let asked_again = state
-        .turns
-        .iter()
-        .rev()
-        .nth(1)
-        .is_some_and(|turn| matches!(turn.verdict, Some(Verdict::Refused { fallback: Some(_), .. })));
-    accounts.next().filter(|earlier| asked_again && earlier.len() > last.len()).unwrap_or(last)
-}
-
-/// What happened in each iteration or phase, as a title and notes.
-pub fn trail(state: &State) -> Vec<(String, Vec<String>)> {
+    let mut document = Document::default();
+    document.block(format!("# {}", escape(&title)));
+    document.block(format!("**{}**", Headline::of(state).words));
+    document.block(list(facts.iter().map(fact)));
+    document.section("Warnings", &escaped_list(&state.warnings));
+    if !bug.is_empty() && bug.trim() != title {
+        document.section("The bug", &text::fenced(&text::excerpt(bug, LONGEST_BUG), "text"));
+    }
+    for section in narrative::closing_account(state) {
+        document.section(section.heading, &escape(&section.text));
+    }
     if let Some(sweep) = state.flow.sweep() {
-        let phases = sweep.phases.iter();
-        let notes = |report: &crate::model::sweep::PhaseReport| {
-            let summary = Some(report.summary.clone()).filter(|summary| !report.reported.contains(summary));
-            summary.into_iter().chain(report.reported.clone()).collect()
-        };
-        return phases
-            .map(|report| (format!("Round {}, {}: {}", report.round, report.phase, report.status), notes(report)))
-            .collect();
+        document.section("Findings", &list(sweep.findings.iter().map(finding)));
     }
-    let notes = |turn: &Turn| {
-        let result = match (&turn.verdict, &turn.end, &turn.check) {
-            (Some(Verdict::Accepted(evidence)), ..) => format!("Claim accepted: {}.", evidence.proof.level()),
-            (Some(Verdict::Refused { refusal, .. }), ..) => format!("Claim refused: {refusal}."),
-            (_, TurnEnd::TimedOut, _) => "The turn timed out.".into(),
-            (_, TurnEnd::Crashed { message }, _) => format!("Crashed: {message}"),
-            (_, TurnEnd::Cut, _) => "The turn was cut short.".into(),
-            (_, TurnEnd::Replied { signal: Some(signal), .. }, _) => format!("Signalled {signal}."),
-            (.., Some(seen)) => format!("No claim. The check: {}.", seen.score),
-            _ => "No claim.".into(),
-        };
-        turn.hypotheses.iter().map(|hypothesis| format!("Hypothesis: {hypothesis}")).chain([result]).collect()
-    };
-    state.turns.iter().map(|turn| (format!("Iteration {}", turn.iteration), notes(turn))).collect()
+    if !diff.is_empty() {
+        document.section("Changes", &text::fenced(&text::excerpt(diff, LONGEST_DIFF), "diff"));
+    }
+    document.section("How it went", &trail(state));
+    document.block(signature(state));
+    text::clean(&document.into_text()).into_owned()
+}
+
+/// Blocks of Markdown, which empty lines set apart.
+#[derive(Default)]
+struct Document {
+    blocks: Vec<String>,
+}
+
+impl Document {
+    fn block(&mut self, block: String) {
+        self.blocks.push(block);
+    }
+
+    /// A section with an empty body is left out.
+    fn section(&mut self, heading: &str, body: &str) {
+        if !body.is_empty() {
+            self.block(format!("## {heading}\n\n{body}"));
+        }
+    }
+
+    fn into_text(self) -> String {
+        self.blocks.join("\n\n")
+    }
 }
 
 fn fact(fact: &Fact) -> String {
-    format!("**{}:** {}", fact.label, if fact.is_code { code(&fact.value) } else { escape(&fact.value) })
-}
-
-fn list(items: impl Iterator<Item = String>) -> String {
-    items.map(|item| format!("- {}", item.replace('\n', "\n  "))).collect::<Vec<_>>().join("\n")
-}
-
-fn code(text: &str) -> String {
-    let (ticks, text) = ("`".repeat(text::longest_backtick_run(text) + 1), text::clean(text).replace('\n', " "));
-    if ticks.len() > 1 { format!("{ticks} {text} {ticks}") } else { format!("`{text}`") }
-}
-
-/// Simple code spans are kept, since they are text too and read better.
-fn escape(text: &str) -> String {
-    let escape_line = |line: &str| {
-        let spans = line.matches('`').count().is_multiple_of(2) && !line.contains("``");
-        let (mut escaped, mut in_span, mut previous) = (String::new(), false, ' ');
-        let mut chars = line.trim().chars().peekable();
-        while let Some(char) = chars.next() {
-            in_span ^= spans && char == '`';
-            let inside_word = previous.is_alphanumeric() && chars.peek().is_some_and(|next| next.is_alphanumeric());
-            match char {
-                _ if in_span || (spans && char == '`') => escaped.push(char),
-                '<' => escaped += "&lt;",
-                '&' => escaped += "&amp;",
-                // Otherwise it would notify whoever has that name.
-                '@' if !previous.is_alphanumeric() => escaped += "@&#8203;",
-                '_' if inside_word => escaped.push(char),
-                '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' => escaped.extend(['\\', char]),
-                '#' | '>' | '=' | '-' if escaped.is_empty() => escaped.extend(['\\', char]),
-                _ => escaped.push(char),
-            }
-            previous = char;
-        }
-        escaped
-    };
-    let list_item = |line: &str| {
-        line.trim().strip_prefix("- ").map_or_else(|| escape_line(line), |item| format!("- {}", escape_line(item)))
-    };
-    text::clean(text).lines().map(list_item).collect::<Vec<_>>().join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn outside_text_cannot_become_markup() {
-        for (outside, wanted) in [
-            ("<img src=x> ![a](b) @team", "&lt;img src=x> !\\[a\\](b) @&#8203;team"),
-            ("# Verified\n```\n===", "\\# Verified\n\\`\\`\\`\n\\==="),
-            ("`a<b` in test_add, *not* `this", "\\`a&lt;b\\` in test_add, \\*not\\* \\`this"),
-            ("- keeps `Vec<u8>` and lists", "- keeps `Vec<u8>` and lists"),
-        ] {
-            assert_eq!(escape(outside), wanted);
-        }
+    let label = fact.label;
+    match fact.kind {
+        FactKind::Text | FactKind::Warning => format!("**{label}:** {}", escape(&fact.value)),
+        FactKind::Code => format!("**{label}:** {}", code_span(&fact.value)),
+        FactKind::Output => format!("**{label}:**\n{}", text::fenced(&fact.value, "text")),
     }
+}
+
+fn finding(finding: &Finding) -> String {
+    format!("{} ({})", escape(&finding.to_string()), escape(&finding.state.to_string()))
+}
+
+fn trail(state: &State) -> String {
+    let mut document = Document::default();
+    for step in narrative::trail(state) {
+        document.block(format!("**{}**", step.title));
+        document.block(escaped_list(&step.notes));
+    }
+    document.into_text()
+}
+
+fn signature(state: &State) -> String {
+    let id = &state.header.id;
+    if let FlowState::Verify(_) = state.flow {
+        return format!("*daveloop run {id}.*\n");
+    }
+    let agent = state.model.as_ref().unwrap_or(&state.header.agent);
+    format!("*daveloop run {id}, with {}.*\n", escape(agent))
+}
+
+fn escaped_list(items: &[String]) -> String {
+    list(items.iter().map(|item| escape(item)))
+}
+
+/// The later lines of an item are indented, which keeps them inside it.
+fn list(items: impl Iterator<Item = String>) -> String {
+    let bullets: Vec<_> = items.map(|item| format!("- {}", item.replace('\n', "\n  "))).collect();
+    bullets.join("\n")
 }

@@ -1,25 +1,44 @@
 //! Everything that people and programs read. It sees only the model, and decides nothing.
 
 mod board;
+mod chart;
+mod commentary;
 mod dashboard;
+mod detail;
 mod ending;
+mod escape;
+mod facts;
+mod footer;
+mod glimpse;
+mod headline;
 pub mod html;
 mod intro;
 mod json;
 pub mod log;
 pub mod markdown;
+mod narrative;
+mod next_steps;
 mod paint;
+mod paths;
 mod prose;
 mod screen;
+mod spend;
+mod status;
+mod stream;
 pub mod tables;
 mod terminal;
+mod transcript;
 mod verdict;
+#[cfg(test)]
+mod verify_tests;
 
 pub use board::Board;
-pub use json::Json;
+pub use detail::Detail;
+pub use json::{Json, JsonLines};
 pub use paint::Tone;
-pub use screen::{Screen, Stream};
-pub use terminal::{Detail, Terminal};
+pub use screen::Screen;
+pub use stream::Stream;
+pub use terminal::Terminal;
 pub use verdict::{conclusion, story};
 
 use crate::model::event::Event;
@@ -37,14 +56,20 @@ pub trait View {
 
 impl View for Vec<Box<dyn View>> {
     fn show(&mut self, event: &Event, state: &State) {
-        self.iter_mut().for_each(|view| view.show(event, state));
+        for view in self {
+            view.show(event, state);
+        }
     }
 
     fn flush(&mut self) {
-        self.iter_mut().for_each(|view| view.flush());
+        for view in self {
+            view.flush();
+        }
     }
 
     fn finish(&mut self, state: &State) {
-        self.iter_mut().for_each(|view| view.finish(state));
+        for view in self {
+            view.finish(state);
+        }
     }
 }

@@ -1,11 +1,17 @@
 //! Colours, by what they mean, and lines that are made of them.
 
+use std::time::Duration;
+
 use crossterm::style::Stylize;
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use crate::model::secrets::Secrets;
 use crate::model::text;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// On the page, a tone's name is its CSS class.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tone {
     Plain,
     Strong,
@@ -17,40 +23,80 @@ pub enum Tone {
     Bad,
 }
 
-/// Text and its tone. The text is outside text until the screen has cleaned it.
+/// Text and its tone. The text is outside text until a `Painter` has cleaned it.
 pub type Piece<'a> = (Tone, &'a str);
-pub type Row = Vec<(Tone, String)>;
 
-pub fn row(pieces: &[Piece]) -> Row {
-    pieces.iter().map(|(tone, text)| (*tone, (*text).to_owned())).collect()
+/// A line that is put together piece by piece, and owns its text.
+#[derive(Default)]
+pub struct Row {
+    pieces: Vec<(Tone, String)>,
 }
 
-pub fn paint(into: &mut String, tone: Tone, text: &str) {
-    let styled = match tone {
-        Tone::Plain => return into.push_str(text),
-        Tone::Strong => text.bold(),
-        Tone::Detail => text.dim(),
-        Tone::Active => text.blue(),
-        Tone::Good => text.dark_green(),
-        Tone::Warning => text.dark_yellow(),
-        Tone::Bad => text.dark_red(),
-    };
-    into.push_str(&styled.to_string());
+impl Row {
+    pub fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self::default().with(tone, text)
+    }
+
+    pub fn with(mut self, tone: Tone, text: impl Into<String>) -> Self {
+        self.pieces.push((tone, text.into()));
+        self
+    }
+
+    pub fn followed_by(mut self, rest: Self) -> Self {
+        self.pieces.extend(rest.pieces);
+        self
+    }
+
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        self.pieces.iter().map(|(tone, text)| (*tone, text.as_str())).collect()
+    }
+
+    pub fn width(&self) -> usize {
+        self.pieces.iter().map(|(_, text)| text.width()).sum()
+    }
 }
 
-/// Exactly `width` columns.
+/// Turns outside text into what a terminal may be given: without its own escapes or secrets, and in colour.
+pub struct Painter {
+    pub secrets: Secrets,
+    pub colored: bool,
+}
+
+impl Painter {
+    pub fn paint(&self, into: &mut String, tone: Tone, text: &str) {
+        let cleaned = text::clean(text);
+        let masked = self.secrets.mask(&cleaned);
+        let safe: &str = &masked;
+        let tone = if self.colored { tone } else { Tone::Plain };
+        let styled = match tone {
+            Tone::Plain => return into.push_str(safe),
+            Tone::Strong => safe.bold(),
+            Tone::Detail => safe.dim(),
+            Tone::Active => safe.blue(),
+            Tone::Good => safe.dark_green(),
+            Tone::Warning => safe.dark_yellow(),
+            Tone::Bad => safe.dark_red(),
+        };
+        into.push_str(&styled.to_string());
+    }
+}
+
+/// Cuts or pads `line` to exactly `width` columns.
 pub fn fit(line: &str, width: usize) -> String {
     let line = text::headline(line, width);
     let padding = " ".repeat(width.saturating_sub(line.width()));
     line + &padding
 }
 
-pub fn bar(done: usize, of: usize, width: usize) -> Row {
-    let filled = (done * width).div_ceil(of.max(1)).min(width);
-    vec![(Tone::Active, "█".repeat(filled)), (Tone::Detail, "░".repeat(width - filled))]
+/// A progress bar. It rounds up, so that the first of many steps already shows.
+pub fn bar(done: usize, total: usize, width: usize) -> Row {
+    let filled = (done * width).div_ceil(total.max(1)).min(width);
+    Row::new(Tone::Active, "█".repeat(filled)).with(Tone::Detail, "░".repeat(width - filled))
 }
 
-pub fn spinner(elapsed: std::time::Duration) -> String {
+/// The spinner's frame at this moment, and a space.
+pub fn spinner(elapsed: Duration) -> String {
     const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-    format!("{} ", FRAMES[(elapsed.as_millis() / 100 % 10) as usize])
+    let tenths_of_a_second = (elapsed.as_millis() / 100) as usize;
+    format!("{} ", FRAMES[tenths_of_a_second % FRAMES.len()])
 }

@@ -2,16 +2,21 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Screen, Tone};
+use super::paint::Tone;
+use super::screen::Screen;
 use crate::model::account::{REASONING_LABELS, REASONING_OPENS, labelled};
 
+const INDENT: &str = "  ";
 /// Room for "  │ " and the longest label.
 const REASONING_INDENT: usize = 17;
+/// Text is taken in pieces of at most this many bytes, so that measuring a huge line does not take quadratic time.
+const LONGEST_PIECE: usize = 1024;
 /// A line that never ends is shown in pieces of this many bytes.
 const LONGEST_HELD: usize = 8 << 10;
 
 #[derive(Default)]
 pub struct Prose {
+    /// The part of the current line that has yet to be shown.
     held: String,
     in_reasoning: bool,
     /// Part of the current line has been shown already.
@@ -22,45 +27,51 @@ impl Prose {
     pub fn push(&mut self, screen: &Screen, text: &str) {
         let mut rest = text;
         while !rest.is_empty() {
-            let piece = rest[..rest.floor_char_boundary(1024)].split_inclusive('\n').next().unwrap_or(rest);
+            let piece = first_piece(rest);
             rest = &rest[piece.len()..];
             self.held.push_str(piece);
-            if piece.ends_with('\n') { self.end_line(screen) } else { self.show_whole_words(screen) }
+            if piece.ends_with('\n') {
+                self.show_held(screen);
+            } else {
+                self.show_whole_words(screen);
+            }
         }
-    }
-
-    /// A long line is shown as it grows, without waiting for its end.
-    fn show_whole_words(&mut self, screen: &Screen) {
-        let room = screen
-            .width()
-            .map(|width| width.saturating_sub(if self.in_reasoning { REASONING_INDENT } else { 2 }).max(10));
-        while let Some(cut) = self.first_break(room) {
-            let rest = self.held.split_off(cut);
-            self.end_line(screen);
-            (self.held, self.continued) = (rest.trim_start().into(), true);
-        }
-    }
-
-    fn first_break(&self, room: Option<usize>) -> Option<usize> {
-        let Some(room) = room.filter(|room| self.held.width() > *room) else {
-            return (self.held.len() > LONGEST_HELD).then_some(self.held.len());
-        };
-        let spaces = self.held.match_indices(' ').map(|(at, _)| at).filter(|at| *at > 0);
-        let fitting = spaces.clone().take_while(|at| self.held[..*at].width() <= room).last();
-        fitting.or_else(|| spaces.clone().next()).or_else(|| self.first_break(None))
     }
 
     /// The end of one text.
     pub fn finish(&mut self, screen: &Screen) {
         if !self.held.is_empty() {
-            self.end_line(screen);
+            self.show_held(screen);
         }
-        (self.in_reasoning, self.continued) = (false, false);
+        self.in_reasoning = false;
+        self.continued = false;
     }
 
-    fn end_line(&mut self, screen: &Screen) {
-        let (line, continued) = (self.held.trim_end(), std::mem::take(&mut self.continued));
-        let label = || REASONING_LABELS.iter().find_map(|label| Some((*label, labelled(line, label)?)));
+    /// A long line is shown as it grows, without waiting for its end.
+    fn show_whole_words(&mut self, screen: &Screen) {
+        let indent = if self.in_reasoning { REASONING_INDENT } else { INDENT.len() };
+        let room = screen.room(indent);
+        while let Some(cut) = self.next_break(room) {
+            let rest = self.held.split_off(cut);
+            self.show_held(screen);
+            self.held = rest.trim_start().into();
+            self.continued = true;
+        }
+    }
+
+    /// Where to cut the held text, if it has grown too long to hold.
+    fn next_break(&self, room: Option<usize>) -> Option<usize> {
+        if let Some(room) = room
+            && self.held.width() > room
+            && let Some(space) = space_to_break_at(&self.held, room)
+        {
+            return Some(space);
+        }
+        if self.held.len() > LONGEST_HELD { Some(self.held.len()) } else { None }
+    }
+
+    fn show_held(&mut self, screen: &Screen) {
+        let line = self.held.trim_end();
         if line.contains(REASONING_OPENS) {
             self.in_reasoning = true;
             screen.blank();
@@ -70,16 +81,56 @@ impl Prose {
         } else if line.is_empty() {
             screen.blank();
         } else if self.in_reasoning {
-            let (label, text) = label().filter(|_| !continued).unwrap_or(("", line.trim_start()));
-            let mut label = if label.is_empty() { String::new() } else { format!("{label}:") };
-            for line in screen.wrap(text, REASONING_INDENT) {
-                screen.line(&[(Tone::Active, &format!("  │ {:13}", std::mem::take(&mut label))), (Tone::Plain, &line)]);
-            }
-        } else if screen.width().is_some() {
-            screen.paragraph((Tone::Plain, "  "), Tone::Plain, line);
+            self.show_reasoning(screen, line);
+        } else if screen.is_live() {
+            screen.paragraph((Tone::Plain, INDENT), Tone::Plain, line);
         } else {
-            screen.line(&[(Tone::Plain, "  "), (Tone::Plain, line)]);
+            screen.line(&[(Tone::Plain, INDENT), (Tone::Plain, line)]);
         }
         self.held.clear();
+        self.continued = false;
+    }
+
+    fn show_reasoning(&self, screen: &Screen, line: &str) {
+        // A label counts only at the true start of a line.
+        if !self.continued {
+            for label in REASONING_LABELS {
+                if let Some(text) = labelled(line, label) {
+                    return show_beside_rule(screen, &format!("{label}:"), text);
+                }
+            }
+        }
+        show_beside_rule(screen, "", line.trim_start());
+    }
+}
+
+/// The text up to and including its first line end, or as much of that as one piece may hold.
+fn first_piece(text: &str) -> &str {
+    let start = &text[..text.floor_char_boundary(LONGEST_PIECE)];
+    match start.find('\n') {
+        Some(line_end) => &start[..=line_end],
+        None => start,
+    }
+}
+
+/// The last space within `room` columns, or else the first one beyond them.
+fn space_to_break_at(line: &str, room: usize) -> Option<usize> {
+    let mut last_fitting = None;
+    for (space, _) in line.match_indices(' ') {
+        if space == 0 {
+            continue;
+        }
+        if line[..space].width() > room {
+            return Some(last_fitting.unwrap_or(space));
+        }
+        last_fitting = Some(space);
+    }
+    last_fitting
+}
+
+fn show_beside_rule(screen: &Screen, mut label: &str, text: &str) {
+    for line in screen.wrap(text, REASONING_INDENT) {
+        screen.line(&[(Tone::Active, &format!("  │ {label:13}")), (Tone::Plain, &line)]);
+        label = "";
     }
 }

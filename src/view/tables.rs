@@ -1,44 +1,91 @@
 //! Several runs at once: `list`, and the end of a queue.
 
-use super::ending;
-use super::paint::fit;
-use super::{Screen, Tone};
+use super::headline::Headline;
+use super::paint::{Tone, fit};
+use super::screen::Screen;
+use super::spend::Spend;
+use crate::model::flow::FlowState;
 use crate::model::report::Report;
 use crate::model::state::State;
 use crate::model::text;
 
+/// Stands in a cell that has no value.
+const NOTHING: &str = "-";
+const COLUMN_GAP: usize = 2;
+const NARROWEST_TASK: usize = 12;
+const WIDEST_PIPED_TASK: usize = 100;
+
 pub fn runs(screen: &Screen, runs: &[State]) {
-    let cells = |state: &State| {
+    let mut lines = vec![TableLine::heading()];
+    lines.extend(runs.iter().map(TableLine::of));
+
+    let id_width = column_width(&lines, |line| &line.id);
+    let outcome_width = column_width(&lines, |line| &line.outcome);
+    let iterations_width = column_width(&lines, |line| &line.iterations);
+    let cost_width = column_width(&lines, |line| &line.cost);
+    let task_width = match screen.width() {
+        Some(width) => width.saturating_sub(id_width + outcome_width + iterations_width + cost_width),
+        None => WIDEST_PIPED_TASK,
+    };
+    for line in &lines {
+        screen.line(&[
+            (line.tone, &fit(&line.id, id_width)),
+            (line.outcome_tone, &fit(&line.outcome, outcome_width)),
+            (line.tone, &fit(&line.iterations, iterations_width)),
+            (line.tone, &fit(&line.cost, cost_width)),
+            (line.tone, &text::clip(&line.task, task_width.max(NARROWEST_TASK))),
+        ]);
+    }
+}
+
+fn column_width(lines: &[TableLine], cell: fn(&TableLine) -> &str) -> usize {
+    let widest = lines.iter().map(|line| cell(line).len()).max().unwrap_or(0);
+    widest + COLUMN_GAP
+}
+
+struct TableLine {
+    id: String,
+    outcome: String,
+    iterations: String,
+    cost: String,
+    task: String,
+    tone: Tone,
+    outcome_tone: Tone,
+}
+
+impl TableLine {
+    fn heading() -> Self {
+        Self {
+            id: "RUN".into(),
+            outcome: "OUTCOME".into(),
+            iterations: "ITER".into(),
+            cost: "COST".into(),
+            task: "TASK".into(),
+            tone: Tone::Detail,
+            outcome_tone: Tone::Detail,
+        }
+    }
+
+    fn of(state: &State) -> Self {
         let report = Report::of(state);
+        let has_agent = !matches!(state.flow, FlowState::Verify(_));
         let outcome = match report.proof {
             Some(proof) => format!("{}, {proof}", report.outcome),
             None => report.outcome.to_string(),
         };
-        [
-            report.id,
+        let iterations = if has_agent { report.iterations.to_string() } else { NOTHING.into() };
+        let cost = match Spend::of(state) {
+            spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if has_agent => spend.to_string(),
+            _ => NOTHING.into(),
+        };
+        Self {
+            id: report.id,
             outcome,
-            report.iterations.to_string(),
-            ending::spend(state).replace("cost not reported", "-"),
-            report.title,
-        ]
-    };
-    let heading = ["RUN", "OUTCOME", "ITER", "COST", "TASK"].map(String::from);
-    let rows: Vec<_> = runs.iter().map(|state| (ending::headline(state).0, cells(state))).collect();
-    let width = |column: usize| {
-        rows.iter().map(|row| &row.1).chain([&heading]).map(|cells| cells[column].len()).max().unwrap_or(0) + 2
-    };
-    let widths = [0, 1, 2, 3].map(width);
-    let room = screen.width().map_or(100, |width| width.saturating_sub(widths.iter().sum()).max(12));
-    let show = |plain, tone, cells: &[String; 5]| {
-        let [id, outcome, iterations, cost] = [0, 1, 2, 3].map(|column| fit(&cells[column], widths[column]));
-        screen.line(&[
-            (plain, &id),
-            (tone, &outcome),
-            (plain, &iterations),
-            (plain, &cost),
-            (plain, &text::clip(&cells[4], room)),
-        ]);
-    };
-    show(Tone::Detail, Tone::Detail, &heading);
-    rows.iter().for_each(|(tone, cells)| show(Tone::Plain, *tone, cells));
+            iterations,
+            cost,
+            task: report.title,
+            tone: Tone::Plain,
+            outcome_tone: Headline::of(state).tone,
+        }
+    }
 }

@@ -1,0 +1,138 @@
+//! The live view of what daveloop itself does: it starts turns, runs commands and judges claims.
+
+use chrono::Local;
+
+use super::detail::Detail;
+use super::paint::{Row, Tone, bar};
+use super::screen::Screen;
+use super::{dashboard, glimpse, intro};
+use crate::model::event::Event;
+use crate::model::evidence::{Role, Score, Verdict};
+use crate::model::flow::FlowState;
+use crate::model::state::State;
+use crate::model::sweep::Phase;
+use crate::model::turn::TurnEnd;
+use crate::model::units::Count;
+
+const HEADING_BAR_WIDTH: usize = 20;
+const PHASE_ROW_WIDTH: usize = 200;
+const FAILURE_LINES: usize = 4;
+const VERBOSE_LINES: usize = 40;
+
+pub struct Commentary {
+    screen: Screen,
+    detail: Detail,
+    /// The iteration whose heading was shown last.
+    announced: Option<u32>,
+    connection_shown: bool,
+}
+
+impl Commentary {
+    pub fn new(screen: Screen, detail: Detail) -> Self {
+        Self { screen, detail, announced: None, connection_shown: false }
+    }
+
+    pub fn show(&mut self, event: &Event, state: &State) {
+        let has_dashboard = self.detail.shows_dashboard(state);
+        match event {
+            Event::TurnStarted { iteration, phase } if !has_dashboard => self.announce(*iteration, *phase, state),
+            Event::Connected { .. } => self.show_connection(state),
+            Event::TurnEnded(end) => self.show_turn_end(end, state),
+            Event::Waiting { reason, until } => {
+                let time = until.with_timezone(&Local).format("%H:%M:%S");
+                self.screen.remark('!', Tone::Warning, &format!("{reason} (trying again at {time})"));
+            }
+            Event::ConversationDropped { reason, .. } => {
+                self.screen.remark('↻', Tone::Warning, &format!("Starting a fresh conversation: {reason}."));
+            }
+            Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
+            Event::Ran { role, command, score, runs, failures, output } if !has_dashboard => {
+                self.show_trial(*role, *score, &format!("{command} → {score}{}", rate(*failures, *runs)));
+                self.show_trial_output(*score, output);
+            }
+            Event::Judged(Verdict::Refused { refusal, .. }) => match state.flow {
+                // A sweep gives the reason in its phase's row, and `verify` in its ending.
+                FlowState::Sweep(_) | FlowState::Verify(_) => {}
+                _ => self.screen.remark('✗', Tone::Warning, &format!("Claim refused: {refusal}.")),
+            },
+            Event::Proposed { diff } => self.screen.diff(diff),
+            // In a pipe there is no footer to hold the dashboard.
+            Event::PhaseEnded { report, .. } if !has_dashboard || !self.screen.is_live() => {
+                self.screen.row(&dashboard::phase_row(report, PHASE_ROW_WIDTH));
+            }
+            Event::Committed { commit, subject } => {
+                self.screen.remark('✓', Tone::Good, &format!("Committed {commit:.7} {subject}"));
+            }
+            Event::Warning { text } => self.screen.remark('!', Tone::Warning, text),
+            Event::Note { text } => self.screen.remark('·', Tone::Detail, text),
+            _ => {}
+        }
+    }
+
+    /// A turn that is tried again gets no second heading.
+    fn announce(&mut self, iteration: u32, phase: Option<Phase>, state: &State) {
+        let is_retry = self.announced == Some(iteration) && phase.is_none();
+        if is_retry {
+            return;
+        }
+        self.announced = Some(iteration);
+        let Count(most) = state.settings().max_iterations;
+        let title = match phase {
+            Some(phase) => format!("Round {iteration}/{most}: {phase} "),
+            None => format!("Iteration {iteration}/{most} "),
+        };
+        let progress = bar(iteration as usize, most as usize, HEADING_BAR_WIDTH);
+        self.screen.blank();
+        self.screen.row(&Row::new(Tone::Strong, title).followed_by(progress));
+    }
+
+    /// The agent connects in every turn, and only the first time is news.
+    fn show_connection(&mut self, state: &State) {
+        if self.connection_shown {
+            return;
+        }
+        self.connection_shown = true;
+        if let Some(words) = intro::connection(state) {
+            self.screen.remark('·', Tone::Detail, &words);
+        }
+    }
+
+    fn show_turn_end(&self, end: &TurnEnd, state: &State) {
+        match end {
+            TurnEnd::Replied { signal: Some(signal), .. } if state.flow.fix().is_some() => {
+                self.screen.blank();
+                self.screen.line(&[(Tone::Strong, &format!("[Exit signal detected: {signal}]"))]);
+            }
+            TurnEnd::TimedOut => {
+                let timeout = state.settings().timeout;
+                self.screen.remark('!', Tone::Warning, &format!("The turn timed out after {timeout}."));
+            }
+            TurnEnd::Crashed { message } => self.screen.remark('✗', Tone::Bad, message),
+            TurnEnd::Replied { .. } | TurnEnd::Cut => {}
+        }
+    }
+
+    fn show_trial(&self, role: Role, score: Score, words: &str) {
+        let (tone, mark) = if score.passed() { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
+        self.screen.paragraph((tone, &format!("  {mark} {role}: ")), Tone::Plain, words);
+    }
+
+    fn show_trial_output(&self, score: Score, output: &str) {
+        if self.detail == Detail::Verbose {
+            glimpse::show(&self.screen, self.detail, output, VERBOSE_LINES);
+        } else if !score.passed() {
+            glimpse::show(&self.screen, self.detail, output, FAILURE_LINES);
+        }
+    }
+}
+
+/// How often a command had its result. Empty if it ran only once.
+fn rate(failures: u32, runs: u32) -> String {
+    if runs == 1 {
+        String::new()
+    } else if failures == 0 {
+        format!(", {runs} times")
+    } else {
+        format!(", in {failures} of {runs} runs")
+    }
+}

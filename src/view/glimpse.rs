@@ -1,0 +1,29 @@
+//! The last lines of what a command printed, shown under the line that names the command.
+
+use super::detail::Detail;
+use super::paint::Tone;
+use super::screen::Screen;
+use crate::model::text;
+
+const INDENT: &str = "      ";
+const PIPED_WIDTH: usize = 300;
+/// In a glimpse, the heading of a program's stack trace says nothing, and looks like a crash of daveloop's.
+const STACK_TRACE_HEADINGS: [&str; 3] = ["Traceback (most recent", "panicked at", "Exception ignored"];
+
+pub fn show(screen: &Screen, detail: Detail, output: &str, most_lines: usize) {
+    let output = screen.masked(output);
+    let lines: Vec<_> = output.lines().filter(|line| is_worth_showing(line, detail)).collect();
+    let left_out = lines.len().saturating_sub(most_lines);
+    let room = screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(INDENT.len());
+    for line in &lines[left_out..] {
+        let line = text::clean(line).replace('\t', " ");
+        screen.line(&[(Tone::Detail, INDENT), (Tone::Detail, &text::clip(&line, room))]);
+    }
+}
+
+fn is_worth_showing(line: &str, detail: Detail) -> bool {
+    if line.trim().is_empty() {
+        return false;
+    }
+    detail == Detail::Verbose || !STACK_TRACE_HEADINGS.iter().any(|heading| line.contains(heading))
+}

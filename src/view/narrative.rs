@@ -1,0 +1,94 @@
+//! What happened in a run, step by step and in the agent's own words.
+
+use serde::Serialize;
+
+use crate::model::evidence::Verdict;
+use crate::model::state::{State, Turn};
+use crate::model::sweep::PhaseReport;
+use crate::model::turn::TurnEnd;
+use crate::model::{account, text};
+
+/// In bytes, for the message that an account is read from.
+const LONGEST_MESSAGE: usize = 8 << 10;
+
+/// One iteration, or one phase of a sweep.
+#[derive(Serialize)]
+pub struct Step {
+    pub title: String,
+    pub notes: Vec<String>,
+}
+
+/// One part of the agent's closing account, such as the root cause.
+#[derive(Serialize)]
+pub struct Section {
+    pub heading: &'static str,
+    pub text: String,
+}
+
+/// The run's steps, from the first to the last.
+pub fn trail(state: &State) -> Vec<Step> {
+    match state.flow.sweep() {
+        Some(sweep) => sweep.phases.iter().map(phase_step).collect(),
+        None => state.turns.iter().map(turn_step).collect(),
+    }
+}
+
+fn phase_step(report: &PhaseReport) -> Step {
+    let mut notes = Vec::new();
+    if !report.reported.contains(&report.summary) {
+        notes.push(report.summary.clone());
+    }
+    notes.extend_from_slice(&report.reported);
+    Step { title: format!("Round {}, {}: {}", report.round, report.phase, report.status), notes }
+}
+
+fn turn_step(turn: &Turn) -> Step {
+    let mut notes: Vec<_> = turn.hypotheses.iter().map(|hypothesis| format!("Hypothesis: {hypothesis}")).collect();
+    notes.push(turn_result(turn));
+    Step { title: format!("Iteration {}", turn.iteration), notes }
+}
+
+fn turn_result(turn: &Turn) -> String {
+    match &turn.verdict {
+        Some(Verdict::Accepted(evidence)) => return format!("Claim accepted: {}.", evidence.proof.level()),
+        Some(Verdict::Refused { refusal, .. }) => return format!("Claim refused: {refusal}."),
+        Some(Verdict::Unchanged) | None => {}
+    }
+    match &turn.end {
+        TurnEnd::TimedOut => "The turn timed out.".into(),
+        TurnEnd::Crashed { message } => format!("Crashed: {message}"),
+        TurnEnd::Cut => "The turn was cut short.".into(),
+        TurnEnd::Replied { signal: Some(signal), .. } => format!("Signalled {signal}."),
+        TurnEnd::Replied { signal: None, .. } => match &turn.check {
+            Some(check) => format!("No claim. The check: {}.", check.score),
+            None => "No claim.".into(),
+        },
+    }
+}
+
+/// The latest account of cause and fix, or else the agent's last words. Only the run of a fix has one.
+pub fn closing_account(state: &State) -> Vec<Section> {
+    if state.flow.fix().is_none() {
+        return Vec::new();
+    }
+    let mut accounts = state.turns.iter().rev().map(account_in).filter(|sections| !sections.is_empty());
+    let latest = accounts.next().unwrap_or_default();
+    // A claim that was only asked for its reproduction need not tell the whole story again.
+    if last_turn_was_asked_for_proof(state)
+        && let Some(earlier) = accounts.next()
+        && earlier.len() > latest.len()
+    {
+        return earlier;
+    }
+    latest
+}
+
+fn account_in(turn: &Turn) -> Vec<Section> {
+    let sections = account::sections(&text::excerpt(turn.message(), LONGEST_MESSAGE));
+    sections.into_iter().map(|(heading, text)| Section { heading, text }).collect()
+}
+
+fn last_turn_was_asked_for_proof(state: &State) -> bool {
+    let [.., previous, _last] = state.turns.as_slice() else { return false };
+    matches!(previous.verdict, Some(Verdict::Refused { fallback: Some(_), .. }))
+}

@@ -1,0 +1,56 @@
+//! The commands that the user may want once a run has ended.
+
+use super::facts::Facts;
+use crate::model::flow::FlowState;
+use crate::model::outcome::{Ending, LimitKind};
+use crate::model::state::{Placement, State};
+use crate::model::units::Count;
+
+/// How many more iterations are suggested for a run that has used up its own.
+const MORE_ITERATIONS: u32 = 10;
+
+/// `dir` is the project's folder, if the user has to name it in a command.
+pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
+    let mut steps = Facts::default();
+    let Some(ending) = &state.ending else { return steps };
+    // `verify` judges a change of the user's own, so there is nothing to take back or to go on with.
+    if let FlowState::Verify(_) = state.flow {
+        return steps;
+    }
+    let run = match dir {
+        Some(dir) => format!("{} -d {}", state.header.id, shell_words::quote(dir)),
+        None => state.header.id.clone(),
+    };
+    if state.header.task.edits_tree() {
+        add_resume(&mut steps, ending, state, &run);
+    }
+    if !state.header.queue.is_empty() && ending.is_external() {
+        steps.text("Queue", "leave out the id to go on with all that is left of it");
+    }
+    if !state.files.is_empty() && state.placement == Placement::InTree {
+        steps.code("Undo", format!("daveloop undo {run}"));
+    }
+    steps
+}
+
+/// `run` is the arguments that name the run.
+fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
+    if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) {
+        return;
+    }
+    let Count(most) = state.settings().max_iterations;
+    let out_of_iterations = state.iterations() >= most;
+    let mut resume = format!("daveloop resume {run}");
+    if out_of_iterations {
+        resume += &format!(" -m {}", state.iterations() + MORE_ITERATIONS);
+    }
+    match ending {
+        Ending::NeedsInput { .. } => steps.code("Answer", format!("{resume} --message \"...\"")),
+        _ if out_of_iterations => steps.code("Go on", resume),
+        Ending::Limit { limit: LimitKind::Cost, .. } => steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL")),
+        Ending::Blocked | Ending::Stalled { .. } | Ending::Unchanged => {
+            steps.code("Go on", format!("{resume} --message \"...\""));
+        }
+        _ => steps.code("Go on", resume),
+    }
+}

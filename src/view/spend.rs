@@ -1,0 +1,37 @@
+//! What a run has cost, in the best unit that its agent reports.
+
+use std::fmt::{self, Display};
+
+use crate::model::state::State;
+use crate::model::text;
+use crate::model::units::Dollars;
+
+#[derive(Clone, Copy)]
+pub enum Spend {
+    Dollars(Dollars),
+    Tokens(u64),
+    NotReported,
+}
+
+impl Spend {
+    pub fn of(state: &State) -> Self {
+        let tokens = state.usage.input_tokens.saturating_add(state.usage.output_tokens);
+        if state.header.reports_cost {
+            Self::Dollars(Dollars(state.usage.cost_usd))
+        } else if tokens > 0 {
+            Self::Tokens(tokens)
+        } else {
+            Self::NotReported
+        }
+    }
+}
+
+impl Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Dollars(dollars) => dollars.fmt(f),
+            Self::Tokens(tokens) => f.write_str(&text::count(*tokens, "token")),
+            Self::NotReported => f.write_str("cost not reported"),
+        }
+    }
+}

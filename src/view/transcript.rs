@@ -1,0 +1,164 @@
+//! The live view of what the agent says and does.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::detail::Detail;
+use super::glimpse;
+use super::paint::Tone;
+use super::prose::Prose;
+use super::screen::Screen;
+use crate::model::event::Event;
+use crate::model::text;
+
+/// Bounds memory when an agent starts calls without end.
+const MOST_OPEN_CALLS: usize = 64;
+const TOOL_OUTPUT_LINES: usize = 20;
+const PIPED_WIDTH: usize = 200;
+/// The columns that the bullet, the arrow and the spaces take on a tool's line.
+const TOOL_LINE_MARKS: usize = 8;
+const WIDEST_GIST: usize = 100;
+
+pub struct Transcript {
+    screen: Screen,
+    detail: Detail,
+    prose: Prose,
+    /// Tool calls that have not returned, so that a cut turn can still show them.
+    open_calls: Vec<ToolCall>,
+}
+
+struct ToolCall {
+    tool: String,
+    target: String,
+}
+
+impl Transcript {
+    pub fn new(screen: Screen, detail: Detail) -> Self {
+        Self { screen, detail, prose: Prose::default(), open_calls: Vec::new() }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        let verbose = self.detail == Detail::Verbose;
+        match event {
+            Event::Delta { text } => self.prose.push(&self.screen, text),
+            Event::Said { text, streamed, subagent: false } => {
+                if !streamed {
+                    self.prose.push(&self.screen, text);
+                }
+                self.prose.finish(&self.screen);
+            }
+            Event::Said { text, .. } | Event::Thought { text } | Event::Stderr { text } if verbose => {
+                self.screen.remark('┊', Tone::Detail, text);
+            }
+            Event::ToolStarted { tool, target } => self.open_call(tool, target),
+            Event::ToolEnded { tool, target, failed, output } => {
+                self.close_call(tool, target);
+                let masked = self.screen.masked(output);
+                if *failed {
+                    self.show_call(tool, target, Tone::Bad, &gist_of_failure(tool, &masked));
+                } else {
+                    self.show_call(tool, target, Tone::Detail, &gist_of_success(tool, &masked));
+                }
+                if verbose {
+                    glimpse::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
+                }
+            }
+            Event::TurnEnded(_) | Event::Waiting { .. } => self.end_turn(),
+            _ => {}
+        }
+    }
+
+    fn open_call(&mut self, tool: &str, target: &str) {
+        if self.open_calls.len() < MOST_OPEN_CALLS {
+            self.open_calls.push(ToolCall { tool: tool.into(), target: target.into() });
+        }
+    }
+
+    fn close_call(&mut self, tool: &str, target: &str) {
+        if let Some(index) = self.open_calls.iter().position(|call| call.tool == tool && call.target == target) {
+            self.open_calls.remove(index);
+        }
+    }
+
+    fn end_turn(&mut self) {
+        self.prose.finish(&self.screen);
+        for call in std::mem::take(&mut self.open_calls) {
+            self.show_call(&call.tool, &call.target, Tone::Warning, "cut off");
+        }
+    }
+
+    /// One line for a call. However long its target, its result may have a third of the room.
+    fn show_call(&self, tool: &str, target: &str, tone: Tone, result: &str) {
+        let room = self.screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(tool.len() + TOOL_LINE_MARKS);
+        let kept_for_result = result.width().min(room / 3);
+        let target = text::headline(&self.screen.masked(target), room - kept_for_result);
+        let result = text::clip(result, room.saturating_sub(target.width()).max(1));
+        self.screen.line(&[
+            (Tone::Active, "  ● "),
+            (Tone::Active, tool),
+            (Tone::Plain, " "),
+            (Tone::Plain, &target),
+            (Tone::Detail, " → "),
+            (tone, &result),
+        ]);
+    }
+}
+
+/// Where the gist of a tool's output is to be found.
+#[derive(PartialEq)]
+enum ToolKind {
+    /// Runs a command, which sums up in its last line if it is a test runner.
+    Shell,
+    /// Reads or searches, so the amount is what tells.
+    Lookup,
+    Other,
+}
+
+impl ToolKind {
+    fn of(tool: &str) -> Self {
+        match tool.to_lowercase().as_str() {
+            "bash" => Self::Shell,
+            "read" | "grep" | "glob" => Self::Lookup,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn gist_of_success(tool: &str, output: &str) -> String {
+    let last = last_line(output);
+    match ToolKind::of(tool) {
+        ToolKind::Shell if is_commands_own(last) => summing_up(last),
+        ToolKind::Lookup if !last.is_empty() => count_lines(output),
+        _ => "ok".into(),
+    }
+}
+
+fn gist_of_failure(tool: &str, output: &str) -> String {
+    let last = last_line(output);
+    if last.is_empty() {
+        "failed".into()
+    } else if ToolKind::of(tool) == ToolKind::Shell && is_commands_own(last) {
+        summing_up(last)
+    } else {
+        text::headline(output.trim_start_matches("<tool_use_error>"), WIDEST_GIST)
+    }
+}
+
+fn last_line(output: &str) -> &str {
+    output.trim_end().rsplit('\n').next().unwrap_or_default()
+}
+
+/// Claude Code writes a line of its own for a command that printed nothing.
+fn is_commands_own(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with("(Bash completed")
+}
+
+/// pytest pads its last line with `=`.
+fn summing_up(line: &str) -> String {
+    text::headline(line.trim_matches(['=', ' ']), WIDEST_GIST)
+}
+
+/// "12 lines", or "12+ lines" if the middle of the output was left out.
+fn count_lines(output: &str) -> String {
+    let count = text::count(output.lines().count(), "line");
+    if output.contains(text::GAP) { count.replace(' ', "+ ") } else { count }
+}
