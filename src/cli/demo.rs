@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use tempfile::TempDir;
 
 use super::console::Console;
 use super::flags;
@@ -11,6 +12,9 @@ use crate::model::settings::{AgentKind, CommandLine, Settings, Task};
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, settings};
 use crate::view::Tone;
+
+const REPLAY_NOTICE: &str = "This demo's agent is a replay: its words and edits are scripted. \
+    The loop, the checks and the snapshots are real.";
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -23,29 +27,41 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let folder =
-        tempfile::Builder::new().prefix("daveloop-demo-").tempdir().context("cannot create a temporary folder")?;
-    replay::PROJECT
-        .iter()
-        .try_for_each(|(name, contents)| files::write_ordinary(&folder.path().join(name), contents))?;
-    git_is_installed().then(|| Repository::init(folder.path())).transpose()?;
+    let folder = create_buggy_project()?;
     let project = Project::locate(folder.path())?;
-    let settings = if args.live {
-        flags::settings(&Settings::default(), &project.root, &project.dir, args)?
-    } else {
-        settings::overlay(&Settings { agent: AgentKind::Replay, ..Settings::default() }, [settings::from_flags(args)?])?
-    };
-    let check = Some(CommandLine::Argv(replay::CHECK.split(' ').map(Into::into).collect()));
-    let order = Order::check(&project, Settings { check, no_suite: true, commit: false, ..settings }, Access::Edit)?;
-    // It stays, so that `diff`, `show` and `undo` can be tried on it.
+    let order = Order::check(&project, settings(args, &project)?, Access::Edit)?;
+    // The folder stays, so that `diff`, `show` and `undo` can be tried on it.
     let _ = folder.keep();
 
     let console = Console::new(order.settings(), &args.output, false);
     if !args.live {
-        let notice = "This demo's agent is a replay: its words and edits are scripted. The loop, the checks and the snapshots are real.";
-        console.screen.paragraph((Tone::Plain, ""), Tone::Warning, notice);
+        console.screen.paragraph((Tone::Plain, ""), Tone::Warning, REPLAY_NOTICE);
     }
     let session = console.open_session(project, order.settings())?;
     let tickets = session.enrol(&order, vec![Task::Fix { bug: replay::BUG.into() }])?;
     console.work_through(session, tickets)
+}
+
+fn create_buggy_project() -> Result<TempDir> {
+    let folder =
+        tempfile::Builder::new().prefix("daveloop-demo-").tempdir().context("cannot create a temporary folder")?;
+    for (name, contents) in replay::PROJECT {
+        files::write_ordinary(&folder.path().join(name), contents)?;
+    }
+    if git_is_installed() {
+        Repository::init(folder.path())?;
+    }
+    Ok(folder)
+}
+
+/// The replay heeds only the flags, so that the user's settings cannot spoil it.
+fn settings(args: &Args, project: &Project) -> Result<Settings> {
+    let settings = if args.live {
+        flags::settings(&Settings::default(), &project.root, &project.dir, args)?
+    } else {
+        let defaults = Settings { agent: AgentKind::Replay, ..Settings::default() };
+        settings::overlay(&defaults, [settings::from_flags(args)?])?
+    };
+    let check = CommandLine::Argv(replay::CHECK.split(' ').map(String::from).collect());
+    Ok(Settings { check: Some(check), no_suite: true, commit: false, ..settings })
 }

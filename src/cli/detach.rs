@@ -2,10 +2,12 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
+use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 
+use super::flags::Output;
 use crate::model::outcome::EXIT_FAILED;
 use crate::process;
 use crate::view::Stream;
@@ -18,39 +20,61 @@ pub fn is_detached() -> bool {
     DETACHED.load(Ordering::Relaxed)
 }
 
+/// In the detached process: takes `ROLE` out of the arguments, which leaves them as the user typed them.
 pub fn become_detached(args: &mut Vec<OsString>) {
     args.remove(1);
     DETACHED.store(true, Ordering::Relaxed);
     process::leave_terminal();
 }
 
-/// In the detached process: the runs exist, so the caller may go. An empty line says so.
-pub fn announce<'a>(ids: impl Iterator<Item = &'a str>) {
+/// In the detached process: the runs exist, so the caller may go. An empty line after their ids says so.
+pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>) {
     if is_detached() {
-        Stream::Stdout.write(ids.chain([""]).flat_map(|id| [id, "\n"]).collect::<String>().as_bytes());
+        for id in ids {
+            Stream::Stdout.write_line(id);
+        }
+        Stream::Stdout.write_line("");
     }
 }
 
-/// In the caller: bad input is reported just as it would be in the foreground.
-pub fn relaunch(json: bool) -> Result<u8> {
+/// In the caller: starts the detached process, and waits until it has announced its runs or ended.
+pub fn relaunch(output: &Output) -> Result<u8> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let mut child = process::respawn_detached(ROLE, &args).context("cannot start the detached run")?;
-    let mut said = String::new();
-    for line in
-        BufReader::new(child.stdout.take().context("the detached run has no output")?).lines().map_while(Result::ok)
-    {
+    let stdout = child.stdout.take().context("the detached run has no output")?;
+    let mut printed = Vec::new();
+    for line in BufReader::new(stdout).lines().map_while(Result::ok) {
         if line.is_empty() {
-            let as_json = |id| format!("{}\n", serde_json::json!({"id": id, "outcome": "running"}));
-            Stream::Stdout.write(if json { said.lines().map(as_json).collect() } else { said }.as_bytes());
-            Stream::Stderr
-                .write(b"Running in the background. Follow it with `daveloop wait`, or end it with `daveloop stop`.\n");
+            report_running(&printed, output);
             return Ok(0);
         }
-        said.extend([&line, "\n"]);
+        printed.push(line);
     }
+    relay_early_end(child, &printed)
+}
+
+fn report_running(ids: &[String], output: &Output) {
+    for id in ids {
+        if output.json {
+            Stream::Stdout.write_line(&serde_json::json!({"id": id, "outcome": "running"}).to_string());
+        } else {
+            Stream::Stdout.write_line(id);
+        }
+    }
+    let advice = "Running in the background. Follow it with `daveloop wait`, or end it with `daveloop stop`.";
+    Stream::Stderr.write_line(advice);
+}
+
+/// The process ended before any run existed. Its bad input is reported just as it would be in the foreground.
+fn relay_early_end(mut child: Child, printed: &[String]) -> Result<u8> {
     let mut complaint = Vec::new();
-    child.stderr.take().map(|mut stderr| stderr.read_to_end(&mut complaint)).transpose()?;
-    Stream::Stdout.write(said.as_bytes());
+    if let Some(mut stderr) = child.stderr.take() {
+        stderr.read_to_end(&mut complaint)?;
+    }
+    for line in printed {
+        Stream::Stdout.write_line(line);
+    }
     Stream::Stderr.write(&complaint);
-    Ok(child.wait()?.code().and_then(|code| code.try_into().ok()).unwrap_or(EXIT_FAILED))
+    let Some(code) = child.wait()?.code() else { return Ok(EXIT_FAILED) };
+    Ok(u8::try_from(code).unwrap_or(EXIT_FAILED))
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::flags;
 use crate::flows::history;
+use crate::model::secrets::Secrets;
 use crate::model::settings::Color;
 use crate::view::{Screen, Stream};
 
@@ -20,14 +21,12 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.repaired_project()?;
     let state = history::latest_started(&project, args.id.as_deref())?;
-    ensure!(
-        !history::lacks_snapshots(&state),
-        "run {} took no snapshots, so its changes are not known",
-        state.header.id
-    );
+    let id = &state.header.id;
+    ensure!(!history::lacks_snapshots(&state), "run {id} took no snapshots, so its changes are not known");
     if Stream::Stdout.is_terminal() || args.look.color == Color::Always {
-        Screen::new(Stream::Stdout, args.look.color, Default::default())
-            .diff(&history::readable_patch(&project, &state)?);
+        // Nothing is masked, since the diff is of the user's own files and has to show them as they are.
+        let screen = Screen::new(Stream::Stdout, args.look.color, Secrets::default());
+        screen.diff(&history::readable_patch(&project, &state)?);
     } else {
         // Byte for byte, so that `git apply` takes it.
         Stream::Stdout.write(&history::patch(&project, &state)?);

@@ -26,91 +26,161 @@ pub struct Args {
     color: Option<Color>,
 }
 
+pub fn run(args: &Args) -> Result<u8> {
+    let project = args.place.project()?;
+    let loaded = flags::settings(&Settings::default(), &project.root, &project.dir, args);
+    // Settings that do not load are one finding among others, and the rest is checked with the defaults.
+    let settings_finding = match &loaded {
+        Ok(_) => Finding::Fine(settings_files(&project)),
+        Err(error) => Finding::from_error(error),
+    };
+    let settings = loaded.unwrap_or_default();
+    let screen = console::screen(Stream::Stdout, settings.color);
+
+    let mut checkup = Checkup { project, settings, screen, healthy: true };
+    checkup.report("settings", Need::Required, settings_finding);
+    checkup.agent_command();
+    for kind in AgentKind::value_variants() {
+        flows::block_on(checkup.agent(*kind))?;
+    }
+    checkup.git();
+    checkup.suite();
+    checkup.sandbox();
+    checkup.skill();
+    Ok(if checkup.healthy { 0 } else { EXIT_FAILED })
+}
+
+fn settings_files(project: &Project) -> String {
+    let files = settings::files_for(&project.root, &project.dir);
+    let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+    if names.is_empty() { "no files; the defaults apply".into() } else { names.join(", ") }
+}
+
+/// Only a problem with something that is required makes the checkup fail.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Required,
+    Optional,
+}
+
+enum Finding {
+    Fine(String),
+    Problem(String),
+}
+
+impl Finding {
+    fn from_error(error: &anyhow::Error) -> Self {
+        Self::Problem(format!("{error:#}"))
+    }
+}
+
 struct Checkup {
+    project: Project,
+    settings: Settings,
     screen: Screen,
     healthy: bool,
 }
 
 impl Checkup {
-    /// Only a problem with something that is `needed` makes the checkup fail.
-    fn report(&mut self, subject: &str, needed: bool, finding: Result<String, String>) {
-        self.healthy &= finding.is_ok() || !needed;
-        let (tone, mark, text) = match finding {
-            Ok(text) => (Tone::Good, '✓', text),
-            Err(text) if needed => (Tone::Bad, '✗', text),
-            Err(text) => (Tone::Detail, '·', text),
-        };
-        self.screen.paragraph((tone, &format!("{mark} {subject:15} ")), Tone::Plain, &text);
-        self.screen.flush();
-    }
-
-    async fn agent(&mut self, project: &Project, settings: &Settings, needed: bool) {
-        let name = settings.agent.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-        match agent::find(settings) {
-            Ok(agent) => {
-                for probe in agent.probes() {
-                    let subject = format!("{name} {}", probe.subject);
-                    self.report(&subject, needed, probe.ask(&project.dir, &Stop::after(None)).await);
-                }
-            }
-            Err(_) if !needed => self.report(&name, false, Err(format!("not found; only --agent {name} needs it"))),
-            Err(error) => self.report(&name, true, Err(format!("{error:#}"))),
+    fn agent_command(&mut self) {
+        if let Some(line) = &self.settings.agent_command {
+            let finding = self.can_start(line, "correct agent_command");
+            self.report("agent command", Need::Required, finding);
         }
     }
-}
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.project()?;
-    let loaded =
-        flags::settings(&Settings::default(), &project.root, &project.dir, args).map_err(|error| format!("{error:#}"));
-    let settings = loaded.clone().unwrap_or_default();
-    let mut checkup = Checkup { screen: console::screen(Stream::Stdout, settings.color), healthy: true };
-    let files: Vec<_> =
-        settings::files_for(&project.root, &project.dir).iter().map(|file| file.display().to_string()).collect();
-    checkup.report(
-        "settings",
-        true,
-        loaded.map(|_| if files.is_empty() { "no files; the defaults apply".into() } else { files.join(", ") }),
-    );
-
-    let starts =
-        |line: String, remedy: &str| match lab::missing_program(&CommandLine::Shell(line.clone()), &project.dir) {
-            Some(program) => Err(format!("{line} cannot start, because {program} is not installed; {remedy}")),
-            None => Ok(line),
+    async fn agent(&mut self, kind: AgentKind) {
+        let name = kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+        let is_chosen = kind == self.settings.agent && self.settings.agent_command.is_none();
+        let need = if is_chosen { Need::Required } else { Need::Optional };
+        let agent = match agent::find(&Settings { agent: kind, agent_command: None, ..self.settings.clone() }) {
+            Ok(agent) => agent,
+            Err(error) if is_chosen => return self.report(&name, need, Finding::from_error(&error)),
+            Err(_) => {
+                return self.report(&name, need, Finding::Problem(format!("not found; only --agent {name} needs it")));
+            }
         };
-    if let Some(line) = settings.agent_command.clone() {
-        checkup.report("agent command", true, starts(line, "correct agent_command"));
+        for probe in agent.probes() {
+            let subject = format!("{name} {}", probe.subject);
+            let finding = match probe.ask(&self.project.dir, &Stop::after(None)).await {
+                Ok(answer) => Finding::Fine(answer),
+                Err(problem) => Finding::Problem(problem),
+            };
+            self.report(&subject, need, finding);
+        }
     }
-    for agent in AgentKind::value_variants().iter().copied() {
-        let needed = agent == settings.agent && settings.agent_command.is_none();
-        flows::block_on(checkup.agent(&project, &Settings { agent, agent_command: None, ..settings.clone() }, needed))?;
+
+    fn git(&mut self) {
+        let place = match self.project.doubt() {
+            Some(doubt) => doubt,
+            None if self.project.is_repository() => "in a repository".into(),
+            None => "in a plain folder".into(),
+        };
+        let finding = match snapshots::git_version() {
+            Ok(version) => Finding::Fine(format!("{version}, {place}")),
+            Err(_) => Finding::Problem("not found; install git, or there are no snapshots and no undo".into()),
+        };
+        let need = if self.settings.no_git { Need::Optional } else { Need::Required };
+        self.report("git", need, finding);
     }
-    let plainly = || if project.is_repository() { "in a repository" } else { "in a plain folder" }.into();
-    let place = project.doubt().unwrap_or_else(plainly);
-    let git = snapshots::git_version().map(|version| format!("{version}, {place}"));
-    checkup.report(
-        "git",
-        !settings.no_git,
-        git.map_err(|_| "not found; install git, or there are no snapshots and no undo".into()),
-    );
-    match settings.suite.clone().or_else(|| lab::detect_suite(&project.dir)).filter(|_| !settings.no_suite) {
-        Some(suite) => checkup.report("suite", true, starts(suite, "install it, or set another with --suite")),
-        None => checkup.report(
-            "suite",
-            false,
-            Err("none, so regressions go unseen; set one with --suite or in daveloop.toml".into()),
-        ),
+
+    fn suite(&mut self) {
+        if let Some(suite) = self.suite_line() {
+            let finding = self.can_start(&suite, "install it, or set another with --suite");
+            self.report("suite", Need::Required, finding);
+        } else {
+            let problem = "none, so regressions go unseen; set one with --suite or in daveloop.toml";
+            self.report("suite", Need::Optional, Finding::Problem(problem.into()));
+        }
     }
-    checkup.report(
-        "sandbox",
-        settings.sandbox,
-        Sandbox::find().map(|_| "bubblewrap works".into()).map_err(|error| format!("{error:#}")),
-    );
-    let installed = [Some(project.dir.as_path()), None]
-        .into_iter()
-        .filter_map(|scope| skill::path(scope).ok())
-        .find(|path| path.exists());
-    let missing = "not installed; `daveloop skill install` lets \"daveloop this\" work in chat";
-    checkup.report("skill", false, installed.map(|path| path.display().to_string()).ok_or_else(|| missing.into()));
-    Ok(if checkup.healthy { 0 } else { EXIT_FAILED })
+
+    fn suite_line(&self) -> Option<String> {
+        if self.settings.no_suite {
+            return None;
+        }
+        self.settings.suite.clone().or_else(|| lab::detect_suite(&self.project.dir))
+    }
+
+    fn sandbox(&mut self) {
+        let finding = match Sandbox::find() {
+            Ok(_) => Finding::Fine("bubblewrap works".into()),
+            Err(error) => Finding::from_error(&error),
+        };
+        let need = if self.settings.sandbox { Need::Required } else { Need::Optional };
+        self.report("sandbox", need, finding);
+    }
+
+    fn skill(&mut self) {
+        let missing = "not installed; `daveloop skill install` lets \"daveloop this\" work in chat";
+        let finding = match skill::find_installed(&self.project.dir) {
+            Some(path) => Finding::Fine(path.display().to_string()),
+            None => Finding::Problem(missing.into()),
+        };
+        self.report("skill", Need::Optional, finding);
+    }
+
+    fn can_start(&self, line: &str, remedy: &str) -> Finding {
+        match lab::missing_program(&CommandLine::Shell(line.into()), &self.project.dir) {
+            Some(program) => {
+                Finding::Problem(format!("{line} cannot start, because {program} is not installed; {remedy}"))
+            }
+            None => Finding::Fine(line.into()),
+        }
+    }
+
+    fn report(&mut self, subject: &str, need: Need, finding: Finding) {
+        match finding {
+            Finding::Fine(text) => self.show('✓', Tone::Good, subject, &text),
+            Finding::Problem(text) if need == Need::Optional => self.show('·', Tone::Detail, subject, &text),
+            Finding::Problem(text) => {
+                self.healthy = false;
+                self.show('✗', Tone::Bad, subject, &text);
+            }
+        }
+    }
+
+    fn show(&self, mark: char, tone: Tone, subject: &str, text: &str) {
+        self.screen.paragraph((tone, &format!("{mark} {subject:15} ")), Tone::Plain, text);
+        self.screen.flush();
+    }
 }

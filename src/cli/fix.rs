@@ -3,18 +3,20 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::console::{self, Console};
-use super::{detach, flags, slips};
+use super::{detach, flags};
 use crate::agent::Access;
-use crate::flows::{Order, fix};
+use crate::flows::{Order, Project, fix};
 use crate::model::settings::{CommandLine, Context, Settings, Task};
 use crate::model::text;
 use crate::model::units::Count;
 use crate::store::files;
 use crate::view::Stream;
+
+const STDIN: &str = "standard input";
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -45,7 +47,7 @@ pub struct Args {
     dry_run: bool,
     /// A command that fails because of the bug; it decides when the bug is fixed
     #[arg(short, long, value_name = "CMD", help_heading = "Proof")]
-    check: Option<String>,
+    pub check: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     proof: flags::Proof,
@@ -70,21 +72,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    slips::check(&args.bugs, args.check.as_deref())?;
     if args.unattended.detach && !args.dry_run && !detach::is_detached() {
-        return detach::relaunch(args.output.json);
+        return detach::relaunch(&args.output);
     }
     let project = args.place.project()?;
-    let mut settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
-    settings.commit &= !args.no_commit;
-    if !args.command.is_empty() {
-        settings.check = Some(CommandLine::Argv(args.command.clone()));
-    }
-    ensure!(
-        !settings.commit || project.is_repository(),
-        "--commit needs a git repository, and {}",
-        project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()))
-    );
+    let settings = settings(args, &project)?;
     let bugs = bugs(args, &settings)?;
     let order = Order::check(&project, settings, Access::Edit)?;
     if args.dry_run {
@@ -95,52 +87,84 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let console = Console::new(order.settings(), &args.output, false);
     let session = console.open_session(project, order.settings())?;
-    let tickets = session.enrol(&order, bugs.into_iter().map(|bug| Task::Fix { bug }).collect())?;
+    let tasks = bugs.into_iter().map(|bug| Task::Fix { bug }).collect();
+    let tickets = session.enrol(&order, tasks)?;
     console.work_through(session, tickets)
+}
+
+fn settings(args: &Args, project: &Project) -> Result<Settings> {
+    let mut settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
+    if args.no_commit {
+        settings.commit = false;
+    }
+    if !args.command.is_empty() {
+        settings.check = Some(CommandLine::Argv(args.command.clone()));
+    }
+    if settings.commit && !project.is_repository() {
+        let cause = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
+        bail!("--commit needs a git repository, and {cause}");
+    }
+    Ok(settings)
 }
 
 /// One description goes with each file. Otherwise every description and every file is a bug of its own.
 fn bugs(args: &Args, settings: &Settings) -> Result<Vec<String>> {
-    let described = args.bugs.iter().map(|bug| tidy(bug, "the bug's description")).collect::<Result<Vec<_>>>()?;
-    let filed = args.file.iter().map(|file| from_file(file)).collect::<Result<Vec<_>>>()?;
-    Ok(match (&described[..], &filed[..]) {
-        // A check in a settings file is a standing one. Only a check that was just typed is itself the report.
-        ([], []) if args.check.is_some() || !args.command.is_empty() => vec![String::new()],
-        ([], []) if settings.check.is_some() && io::stdin().is_terminal() => vec![String::new()],
-        ([], []) => {
-            let report = from_stdin()?;
-            let blank = report.trim().is_empty();
-            ensure!(
-                !blank || settings.check.is_some(),
-                "no bug was given, and standard input is empty; try `daveloop \"what is wrong\"`"
-            );
-            vec![if blank { String::new() } else { tidy(&report, "standard input")? }]
-        }
-        ([description], [_, ..]) => filed.iter().map(|report| format!("{description}\n\n{report}")).collect(),
-        _ => [described, filed].concat(),
-    })
+    let mut descriptions = Vec::new();
+    for bug in &args.bugs {
+        descriptions.push(tidy(bug, "the bug's description")?);
+    }
+    let mut reports = Vec::new();
+    for file in &args.file {
+        reports.push(read_report(file)?);
+    }
+    if descriptions.is_empty() && reports.is_empty() {
+        return Ok(vec![implied_bug(args, settings)?]);
+    }
+    if let [description] = descriptions.as_slice()
+        && !reports.is_empty()
+    {
+        return Ok(reports.iter().map(|report| format!("{description}\n\n{report}")).collect());
+    }
+    Ok([descriptions, reports].concat())
 }
 
-fn from_file(path: &Path) -> Result<String> {
+/// The bug when no argument gives one: what standard input says, or nothing if the failing check is the whole report.
+fn implied_bug(args: &Args, settings: &Settings) -> Result<String> {
+    let check_was_typed = args.check.is_some() || !args.command.is_empty();
+    // A check in a settings file is a standing one, so a report that is piped in comes first.
+    let has_standing_check = settings.check.is_some();
+    if check_was_typed || (has_standing_check && io::stdin().is_terminal()) {
+        return Ok(String::new());
+    }
+    let report = read_stdin()?;
+    if !report.trim().is_empty() {
+        return tidy(&report, STDIN);
+    }
+    ensure!(has_standing_check, "no bug was given, and standard input is empty; try `daveloop \"what is wrong\"`");
+    Ok(String::new())
+}
+
+fn read_report(path: &Path) -> Result<String> {
     if path == Path::new("-") {
-        tidy(&from_stdin()?, "standard input")
+        tidy(&read_stdin()?, STDIN)
     } else {
         tidy(&files::read_text(path)?, &path.display().to_string())
     }
 }
 
-fn from_stdin() -> Result<String> {
+fn read_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
         ensure!(!detach::is_detached(), "--detach needs the bug as an argument, in a file or through a pipe");
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-        Stream::Stderr
-            .write(format!("Describe the bug, then press {end}. (`daveloop --help` shows more ways.)\n").as_bytes());
+        Stream::Stderr.write_line(&format!("Describe the bug, then press {end}. (`daveloop --help` shows more ways.)"));
     }
-    files::decode(&files::read_bounded(io::stdin(), "standard input")?, "standard input")
+    let bytes = files::read_bounded(io::stdin(), STDIN)?;
+    files::decode(&bytes, STDIN)
 }
 
-fn tidy(report: &str, name: &str) -> Result<String> {
+/// `source` says where the report came from, for the error if it is empty.
+fn tidy(report: &str, source: &str) -> Result<String> {
     let report = text::clean(report).trim().to_owned();
-    ensure!(!report.is_empty(), "{name} is empty; it must say what is wrong");
+    ensure!(!report.is_empty(), "{source} is empty; it must say what is wrong");
     Ok(report)
 }

@@ -6,11 +6,12 @@ use serde::Serialize;
 use super::console::Console;
 use super::flags;
 use crate::agent::Access;
-use crate::flows::{self, Order, init, sweep};
+use crate::flows::{self, Order, Project, init, sweep};
 use crate::model::outcome::{EXIT_INTERRUPTED, Ending};
 use crate::model::settings::Settings;
 use crate::model::sweep::Phase;
-use crate::view::Tone;
+use crate::model::text;
+use crate::view::{Screen, Tone};
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -30,48 +31,61 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
+    let settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
     // Waiting hours for a usage limit would be worse than the fallback.
-    let settings = Settings {
-        check: None,
-        notify: None,
-        no_wait: true,
-        ..flags::settings(&Settings::default(), &project.root, &project.dir, args)?
-    };
+    let settings = Settings { check: None, notify: None, no_wait: true, ..settings };
     let mut console = Console::new(&settings, &args.output, false);
-    let (kept, wanted): (Vec<_>, Vec<_>) =
-        Phase::ALL.into_iter().partition(|phase| init::path(&project, *phase).exists());
+    let missing: Vec<_> = Phase::ALL.into_iter().filter(|phase| !init::path(&project, *phase).exists()).collect();
     let mut notes = String::new();
-    if !wanted.is_empty() {
-        let studied = match Order::check(&project, settings.clone(), Access::ReadOnly) {
-            Ok(order) => flows::block_on(init::study(
-                &mut console.open_session(project.clone(), &settings)?,
-                &order,
-                &mut console.view,
-            ))?,
-            Err(error) => Err(error),
-        };
-        notes = match studied.map_err(Ending::from) {
-            Ok(notes) => notes,
-            Err(Ending::Interrupted) => return Ok(EXIT_INTERRUPTED),
-            Err(ending) => {
-                let reason = crate::model::text::headline(ending.reason().unwrap_or_default(), 300);
-                let warning = format!(
-                    "The agent could not study the project, so the prompts fall back to what daveloop detects: {reason}"
-                );
-                console.screen.paragraph((Tone::Warning, "  ! "), Tone::Warning, &warning);
-                init::detect(&project.dir)
-            }
-        };
-    }
-    console.screen.blank();
-    for phase in Phase::ALL {
-        let (tone, verb) = if kept.contains(&phase) { (Tone::Detail, "Kept  ") } else { (Tone::Good, "Wrote ") };
-        if wanted.contains(&phase) {
-            init::write(&project, phase, &notes)?;
+    if !missing.is_empty() {
+        match notes_on_project(&project, &settings, &mut console)? {
+            Some(found) => notes = found,
+            None => return Ok(EXIT_INTERRUPTED),
         }
-        console.screen.line(&[(tone, verb), (Tone::Plain, &format!("{}/{}", sweep::FOLDER, phase.file()))]);
     }
-    console.screen.line(&[(Tone::Plain, "Edit them as you like, then run `daveloop sweep`.")]);
-    console.screen.flush();
+    write_prompts(&project, &missing, &notes, &console.screen)?;
     Ok(0)
+}
+
+/// What the agent finds out about the project, or failing that what daveloop detects. `None` if the user interrupts.
+fn notes_on_project(project: &Project, settings: &Settings, console: &mut Console) -> Result<Option<String>> {
+    let studied = match Order::check(project, settings.clone(), Access::ReadOnly) {
+        Ok(order) => {
+            let mut session = console.open_session(project.clone(), settings)?;
+            flows::block_on(init::study(&mut session, &order, &mut console.view))?
+        }
+        Err(error) => Err(error),
+    };
+    match studied.map_err(Ending::from) {
+        Ok(notes) => Ok(Some(notes)),
+        Err(Ending::Interrupted) => Ok(None),
+        Err(ending) => {
+            warn_of_fallback(&console.screen, &ending);
+            Ok(Some(init::detect(&project.dir)))
+        }
+    }
+}
+
+fn warn_of_fallback(screen: &Screen, ending: &Ending) {
+    let reason = text::headline(ending.reason().unwrap_or_default(), 300);
+    let warning =
+        format!("The agent could not study the project, so the prompts fall back to what daveloop detects: {reason}");
+    screen.remark('!', Tone::Warning, &warning);
+}
+
+/// Writes the prompts of the `missing` phases, and lists all four.
+fn write_prompts(project: &Project, missing: &[Phase], notes: &str, screen: &Screen) -> Result<()> {
+    screen.blank();
+    for phase in Phase::ALL {
+        let file = format!("{}/{}", sweep::FOLDER, phase.file());
+        if missing.contains(&phase) {
+            init::write(project, phase, notes)?;
+            screen.line(&[(Tone::Good, "Wrote "), (Tone::Plain, &file)]);
+        } else {
+            screen.line(&[(Tone::Detail, "Kept  "), (Tone::Plain, &file)]);
+        }
+    }
+    screen.line(&[(Tone::Plain, "Edit them as you like, then run `daveloop sweep`.")]);
+    screen.flush();
+    Ok(())
 }

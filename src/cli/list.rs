@@ -17,10 +17,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let (home, errors) = (args.place.repaired_project()?.home, console::screen(Stream::Stderr, args.look.color));
-    let observe =
-        |id: &String| home.observe(id).inspect_err(|error| errors.line(&[(Tone::Warning, &format!("{error:#}"))])).ok();
-    let runs: Vec<_> = home.ids().iter().filter_map(observe).collect();
+    let home = args.place.repaired_project()?.home;
+    let errors = console::screen(Stream::Stderr, args.look.color);
+    let mut runs = Vec::new();
+    for id in home.ids() {
+        match home.observe(&id) {
+            Ok(run) => runs.push(run),
+            Err(error) => errors.line(&[(Tone::Warning, &format!("{error:#}"))]),
+        }
+    }
     if args.json {
         console::print_results(&runs);
     } else if runs.is_empty() {

@@ -20,6 +20,7 @@ mod slips;
 mod swebench;
 mod sweep;
 mod undo;
+mod usage_error;
 mod verify;
 
 use std::ffi::OsString;
@@ -27,8 +28,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use clap::error::{ContextKind, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::agent::replay;
 use crate::model::outcome::EXIT_USAGE;
@@ -47,7 +48,8 @@ Exit status: 0 resolved or nothing to fix, 1 not, 2 bad input, 130 interrupted."
 
 /// Runs a coding agent in a loop until a bug is fixed, and proves the fix by running tests itself
 #[derive(Parser)]
-#[command(name = "daveloop", bin_name = "daveloop", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "daveloop", bin_name = "daveloop", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -99,36 +101,39 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
+    // daveloop starts its own binary for these roles, and names the role in the first argument.
     match args.get(1).and_then(|role| role.to_str()) {
         Some(keeper::ROLE) => return keeper::main(),
         Some(replay::ROLE) => return replay::main(),
         Some(detach::ROLE) => detach::become_detached(&mut args),
-        _ if args
-            .first()
-            .is_some_and(|name| Path::new(name).file_stem().is_some_and(|stem| stem == "daveloop-swebench")) =>
-        {
-            args.insert(1, "swebench".into());
-        }
+        _ if is_swebench_alias(&args) => args.insert(1, "swebench".into()),
         _ => {}
     }
-    ExitCode::from(debug_log::start().and_then(|()| run(args)).unwrap_or_else(|error| {
-        let screen = console::screen(Stream::Stderr, Color::Auto);
-        screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &format!("{error:#}"))]);
-        EXIT_USAGE
-    }))
+    match run(args) {
+        Ok(status) => ExitCode::from(status),
+        Err(error) => {
+            let screen = console::screen(Stream::Stderr, Color::Auto);
+            screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &format!("{error:#}"))]);
+            ExitCode::from(EXIT_USAGE)
+        }
+    }
+}
+
+fn is_swebench_alias(args: &[OsString]) -> bool {
+    let Some(program) = args.first() else { return false };
+    Path::new(program).file_stem().is_some_and(|name| name == "daveloop-swebench")
 }
 
 /// An error that gets this far came before any run could start.
 fn run(args: Vec<OsString>) -> Result<u8> {
-    let cli = match Cli::try_parse_from(slips::command_first(args)) {
-        Ok(cli) => cli,
-        Err(error) if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-            error.exit()
-        }
-        Err(error) => return Err(anyhow!(one_line(&error))),
-    };
+    debug_log::start()?;
+    let cli = parse(args)?;
     match cli.command {
-        None => fix::run(&cli.fix),
+        None => {
+            slips::check(&cli.fix.bugs, cli.fix.check.as_deref())?;
+            slips::descriptions(&cli.fix.bugs, Cli::command)?;
+            fix::run(&cli.fix)
+        }
         Some(Command::Verify(args)) => verify::run(&args),
         Some(Command::Resume(args)) => resume::run(&args),
         Some(Command::List(args)) => list::run(&args),
@@ -146,30 +151,54 @@ fn run(args: Vec<OsString>) -> Result<u8> {
         Some(Command::Skill(args)) => skill::run(&args),
         Some(Command::Doctor(args)) => doctor::run(&args),
         Some(Command::Demo(args)) => demo::run(&args),
-        Some(Command::Completions { shell }) => Ok(manual::completions(shell)),
-        Some(Command::Man) => manual::man(),
+        Some(Command::Completions { shell }) => Ok(manual::completions(shell, Cli::command())),
+        Some(Command::Man) => manual::man(Cli::command()),
     }
 }
 
-/// clap's complaint and its tips, without the usage. Its tip to use `--` is wrong here, where that starts a command.
-fn one_line(error: &clap::Error) -> String {
-    let rendered = error.to_string();
-    let lines =
-        rendered.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    let said: Vec<_> = lines.filter(|line| !line.is_empty() && !line.contains("as a value, use")).collect();
-    let is_word = error.get(ContextKind::InvalidArg).is_some_and(|arg| !arg.to_string().starts_with('-'));
-    let advice = match error.kind() {
-        ErrorKind::ValueValidation => "",
-        ErrorKind::UnknownArgument if is_word => "; put quotes around a text with spaces, or see --help",
-        _ => "; see --help",
-    };
-    format!("{}{advice}", said.join(" ").trim_start_matches("error: ").replace(" tip:", ";"))
+/// Exits once it has printed the help or the version.
+fn parse(mut args: Vec<OsString>) -> Result<Cli> {
+    move_command_to_front(&mut args);
+    match Cli::try_parse_from(args) {
+        Ok(cli) => Ok(cli),
+        Err(error) if is_help_or_version(&error) => error.exit(),
+        Err(error) => Err(anyhow!(usage_error::one_line(&error))),
+    }
+}
+
+fn is_help_or_version(error: &clap::Error) -> bool {
+    !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+}
+
+/// Lets options stand before a command's name, as in `daveloop -d app list`.
+fn move_command_to_front(args: &mut [OsString]) {
+    // The name is the command only if it is neither an option's value nor preceded by another bare word.
+    if let Some(position) = position_of_command_name(args)
+        && position > 1
+        && Cli::try_parse_from(&args[..position]).is_ok_and(|before| before.fix.bugs.is_empty())
+    {
+        args[1..=position].rotate_right(1);
+    }
+}
+
+fn position_of_command_name(args: &[OsString]) -> Option<usize> {
+    for (position, arg) in args.iter().enumerate().skip(1) {
+        if arg == "--" {
+            break;
+        }
+        if arg.to_str().is_some_and(Command::has_subcommand) {
+            return Some(position);
+        }
+    }
+    None
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_flags_are_consistent() {
-        <super::Cli as clap::CommandFactory>::command().debug_assert();
+        Cli::command().debug_assert();
     }
 }

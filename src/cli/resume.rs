@@ -7,6 +7,7 @@ use super::console::Console;
 use super::{detach, flags};
 use crate::flows::resume;
 use crate::model::outcome::Ending;
+use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::Count;
 use crate::store::settings;
@@ -44,30 +45,37 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     if args.unattended.detach && !detach::is_detached() {
-        return detach::relaunch(args.output.json);
+        return detach::relaunch(&args.output);
     }
-    let (project, layer) = (args.place.repaired_project()?, settings::from_flags(args)?);
-    ensure!(!layer.contains_key("log_dir"), "a run keeps the log folder that it began with; leave out --log-dir");
-    let message = args.message.as_deref().map(|message| text::clean(message).trim().to_owned());
-    ensure!(
-        message.as_ref().is_none_or(|message| !message.is_empty()),
-        "--message is empty; say what the agent should know"
-    );
+    let project = args.place.repaired_project()?;
+    let overrides = settings::from_flags(args)?;
+    ensure!(!overrides.contains_key("log_dir"), "a run keeps the log folder that it began with; leave out --log-dir");
+    let message = message(args)?;
     let runs = resume::choose(&project, args.id.as_deref(), message.is_some())?;
-    let (first, settings) = (&runs[0], settings::overlay(runs[0].settings(), [layer.clone()])?);
-    let mut console = Console::new(&settings, &args.output, false);
+    let first = &runs[0];
+    let settings = settings::overlay(first.settings(), [overrides.clone()])?;
+    let console = Console::new(&settings, &args.output, false);
     if first.ending.as_ref().is_some_and(Ending::succeeded) {
-        ensure!(message.is_none(), "run {} is resolved already; start a new run to take it further", first.header.id);
-        ensure!(
-            !args.commit || !first.commits.is_empty(),
-            "run {} is resolved already; commit its changes with git",
-            first.header.id
-        );
-        detach::announce([first.header.id.as_str()].into_iter());
-        console.view.finish(first);
-        return Ok(0);
+        return repeat_verdict(first, args, console);
     }
     let session = console.open_session(project, &settings)?;
-    let tickets = resume::tickets(&session, &runs, &layer, message)?;
+    let tickets = resume::tickets(&session, &runs, &overrides, message)?;
     console.work_through(session, tickets)
+}
+
+fn message(args: &Args) -> Result<Option<String>> {
+    let Some(typed) = &args.message else { return Ok(None) };
+    let message = text::clean(typed).trim().to_owned();
+    ensure!(!message.is_empty(), "--message is empty; say what the agent should know");
+    Ok(Some(message))
+}
+
+/// A run that has succeeded has nothing to go on with, so flags that ask for more are refused.
+fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> {
+    let id = run.header.id.as_str();
+    ensure!(args.message.is_none(), "run {id} is resolved already; start a new run to take it further");
+    ensure!(!args.commit || !run.commits.is_empty(), "run {id} is resolved already; commit its changes with git");
+    detach::announce([id]);
+    console.view.finish(run);
+    Ok(0)
 }

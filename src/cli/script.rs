@@ -51,52 +51,69 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let from_stdin = args.file == Path::new("-");
-    ensure!(!(from_stdin && args.write), "--write needs a file; redirect the output instead");
-    let program = if from_stdin {
-        Program::from_stdin(files::read_bounded(std::io::stdin(), "standard input")?)
-    } else {
-        Program::open(&args.file)
-    }?;
+    let program = program(args)?;
     let runner = Runner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout)?;
-    // The run is recorded in the tree that holds the program, since that is where `undo` has to work.
-    let project = args.place.project()?;
-    let project = program
-        .folder
-        .as_ref()
-        .filter(|it| !it.starts_with(&project.root))
-        .map_or(Ok(project), |it| Project::locate(it))?;
-    let settings = flags::settings(
-        &Settings { max_iterations: Count(5), ..Settings::default() },
-        &project.root,
-        &project.dir,
-        args,
-    )?;
-    let agent_command = settings.agent_command.as_deref().map(anchored);
-    let order = Order::check(
-        &project,
-        Settings { check: None, context: Context::Fresh, agent_command, ..settings },
-        Access::ReadOnly,
-    )?;
+    let project = project(args, &program)?;
+    let order = Order::check(&project, settings(args, &project)?, Access::ReadOnly)?;
 
-    let mut console = Console::new(order.settings(), &args.output, true);
+    // The repaired program goes to stdout.
+    let stdout_taken = true;
+    let mut console = Console::new(order.settings(), &args.output, stdout_taken);
     let mut session = console.open_session(project, order.settings())?;
-    let state =
-        flows::block_on(script::script(&mut session, &order, &program, &runner, args.write, &mut console.view))??;
-    if let Some(repair) = state.flow.repair().filter(|_| !args.output.json && !args.output.events) {
-        Stream::Stdout.write(
-            if Stream::Stdout.is_terminal() { text::clean(&repair.code) } else { (&repair.code).into() }.as_bytes(),
-        );
+    let work = script::script(&mut session, &order, &program, &runner, args.write, &mut console.view);
+    let state = flows::block_on(work).flatten()?;
+    if let Some(repair) = state.flow.repair()
+        && !args.output.prints_json()
+    {
+        print_code(&repair.code);
     }
     Ok(console::exit_status(&[state]))
 }
 
+fn program(args: &Args) -> Result<Program> {
+    if args.file != Path::new("-") {
+        return Program::open(&args.file);
+    }
+    ensure!(!args.write, "--write needs a file; redirect the output instead");
+    Program::from_stdin(files::read_bounded(std::io::stdin(), "standard input")?)
+}
+
+/// The run is recorded in the tree that holds the program, since that is where `undo` has to work.
+fn project(args: &Args, program: &Program) -> Result<Project> {
+    let project = args.place.project()?;
+    match &program.folder {
+        Some(folder) if !folder.starts_with(&project.root) => Project::locate(folder),
+        _ => Ok(project),
+    }
+}
+
+fn settings(args: &Args, project: &Project) -> Result<Settings> {
+    let defaults = Settings { max_iterations: Count(5), ..Settings::default() };
+    let settings = flags::settings(&defaults, &project.root, &project.dir, args)?;
+    let agent_command = settings.agent_command.as_deref().map(with_whole_paths);
+    Ok(Settings { check: None, context: Context::Fresh, agent_command, ..settings })
+}
+
 /// The agent runs in the copy, so files that its command names from here need their whole path.
-fn anchored(command: &str) -> String {
-    let anchor = |word: &str| {
-        let is_local = word.contains(['/', '.']) && Path::new(word).is_relative() && Path::new(word).is_file();
-        let path = std::path::absolute(word).ok().filter(|_| is_local);
-        path.map_or_else(|| word.to_owned(), |path| shell_words::quote(&path.to_string_lossy()).into_owned())
-    };
-    command.split(' ').map(anchor).collect::<Vec<_>>().join(" ")
+fn with_whole_paths(command: &str) -> String {
+    let words: Vec<_> = command.split(' ').map(whole_path_if_local).collect();
+    words.join(" ")
+}
+
+fn whole_path_if_local(word: &str) -> String {
+    let path = Path::new(word);
+    let is_local_file = word.contains(['/', '.']) && path.is_relative() && path.is_file();
+    if is_local_file && let Ok(whole) = std::path::absolute(path) {
+        return shell_words::quote(&whole.to_string_lossy()).into_owned();
+    }
+    word.to_owned()
+}
+
+/// A terminal must not be given escape sequences, and a file must be given every byte.
+fn print_code(code: &str) {
+    if Stream::Stdout.is_terminal() {
+        Stream::Stdout.write(text::clean(code).as_bytes());
+    } else {
+        Stream::Stdout.write(code.as_bytes());
+    }
 }

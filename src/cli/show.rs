@@ -1,5 +1,9 @@
 //! `daveloop show`
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::{console, flags};
@@ -41,20 +45,25 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn write_page(project: &Project, state: &State) -> Result<()> {
-    let log = |iteration| {
-        let mut kept = HeadTail::new(LONGEST_LOG);
-        let read = std::fs::File::open(state.header.log_path(iteration))
-            .and_then(|mut file| std::io::copy(&mut file, &mut kept));
-        read.map_or_else(|_| "This log is gone.".into(), |_| kept.text())
-    };
-    let logs: Vec<_> = (1..=state.iterations()).map(log).collect();
-    let page = html::page(state, &history::readable_patch(project, state)?, &logs, &flows::secrets())?;
+    let mut logs = Vec::new();
+    for iteration in 1..=state.iterations() {
+        let log = read_head_and_tail(&state.header.log_path(iteration));
+        logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
+    }
+    let diff = history::readable_patch(project, state)?;
+    let page = html::page(state, &diff, &logs, &flows::secrets())?;
     let path = state.header.summary_path().with_extension("html");
     files::create_private_dir(&state.header.log_dir)?;
     files::write_whole(&path, &page)?;
-    Stream::Stderr.write(format!("Wrote {}\n", path.display()).as_bytes());
+    Stream::Stderr.write_line(&format!("Wrote {}", path.display()));
     if !Stream::Stdout.is_terminal() {
         Stream::Stdout.write(page.as_bytes());
     }
     Ok(())
+}
+
+fn read_head_and_tail(log: &Path) -> io::Result<String> {
+    let mut kept = HeadTail::new(LONGEST_LOG);
+    io::copy(&mut File::open(log)?, &mut kept)?;
+    Ok(kept.text())
 }

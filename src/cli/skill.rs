@@ -32,49 +32,92 @@ struct Scope {
     place: flags::Place,
 }
 
-/// The project's skill file if there is a `project`, and otherwise the user's.
-pub fn path(project: Option<&Path>) -> Result<PathBuf> {
-    let configured = || env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    let folder =
-        project.map(|dir| dir.join(".claude")).or_else(configured).or_else(|| Some(env::home_dir()?.join(".claude")));
-    Ok(folder.context("cannot find your home folder; set HOME, or use --project")?.join("skills/daveloop/SKILL.md"))
-}
+/// The skill's place within one of Claude Code's folders.
+const SKILL_FILE: &str = "skills/daveloop/SKILL.md";
 
 pub fn run(args: &Args) -> Result<u8> {
     let (Action::Install(scope) | Action::Uninstall(scope)) = &args.action;
-    let project = scope.project.then(|| scope.place.project()).transpose()?;
-    let path = path(project.as_ref().map(|project| project.dir.as_path()))?;
-    let (skill, old) = (contents()?, fs::read(&path).ok());
-    let mut said = String::new();
-    if old.as_ref().is_some_and(|old| old != skill.as_bytes()) {
-        let mut names = (1..).map(|number| path.with_extension(format!("md.{number}.bak")));
-        let backup = names.find(|name| !name.exists()).unwrap_or_default();
-        fs::rename(&path, &backup).with_context(|| format!("cannot move {} aside", path.display()))?;
-        said = format!("The skill that was there differs from this version's, and is kept as {}\n", backup.display());
+    let path = if scope.project { project_path(&scope.place.project()?.dir) } else { user_path()? };
+    let skill = contents()?;
+    let existing = fs::read(&path).ok();
+
+    let mut report = Vec::new();
+    if existing.as_ref().is_some_and(|existing| existing != skill.as_bytes()) {
+        let backup = move_aside(&path)?;
+        report
+            .push(format!("The skill that was there differs from this version's, and is kept as {}", backup.display()));
     }
-    said += &match args.action {
+    match args.action {
         Action::Install(_) => {
             files::write_ordinary(&path, skill)?;
-            format!("Wrote {}\nIn Claude Code, say \"daveloop this\".\n", path.display())
+            report.push(format!("Wrote {}", path.display()));
+            report.push("In Claude Code, say \"daveloop this\".".into());
         }
-        Action::Uninstall(_) if old.is_none() => format!("There is no skill at {}\n", path.display()),
+        Action::Uninstall(_) if existing.is_none() => report.push(format!("There is no skill at {}", path.display())),
         Action::Uninstall(_) => {
-            path.exists()
-                .then(|| fs::remove_file(&path))
-                .transpose()
-                .with_context(|| format!("cannot remove {}", path.display()))?;
-            let _ = path.parent().map(fs::remove_dir);
-            format!("Removed {}\n", path.display())
+            remove(&path)?;
+            report.push(format!("Removed {}", path.display()));
         }
-    };
-    Stream::Stdout.write(said.as_bytes());
+    }
+    Stream::Stdout.write_line(&report.join("\n"));
     Ok(0)
 }
 
-/// The chat gets the whole path, unless the bare name finds this very binary.
+/// The skill that a chat in `dir` would use: the project's, or else the user's.
+pub fn find_installed(dir: &Path) -> Option<PathBuf> {
+    let in_project = project_path(dir);
+    if in_project.exists() {
+        return Some(in_project);
+    }
+    user_path().ok().filter(|path| path.exists())
+}
+
+fn project_path(dir: &Path) -> PathBuf {
+    dir.join(".claude").join(SKILL_FILE)
+}
+
+fn user_path() -> Result<PathBuf> {
+    if let Some(configured) = env::var_os("CLAUDE_CONFIG_DIR")
+        && !configured.is_empty()
+    {
+        return Ok(Path::new(&configured).join(SKILL_FILE));
+    }
+    let home = env::home_dir().context("cannot find your home folder; set HOME, or use --project")?;
+    Ok(home.join(".claude").join(SKILL_FILE))
+}
+
+/// Renames the file to the first backup name that is free, and gives that name.
+fn move_aside(path: &Path) -> Result<PathBuf> {
+    let mut names = (1..).map(|number| path.with_extension(format!("md.{number}.bak")));
+    let backup = names.find(|name| !name.exists()).unwrap_or_default();
+    fs::rename(path, &backup).with_context(|| format!("cannot move {} aside", path.display()))?;
+    Ok(backup)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    // The file is gone already if it was moved aside.
+    if path.exists() {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    if let Some(folder) = path.parent() {
+        // A folder that still holds something, such as a backup, stays.
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(())
+}
+
 fn contents() -> Result<String> {
-    let me = files::real_path(&env::current_exe()?)?;
-    let on_path = which::which("daveloop").is_ok_and(|found| files::real_path(&found).is_ok_and(|found| found == me));
-    let program = if on_path { "daveloop".into() } else { shell_words::quote(&me.to_string_lossy()).into_owned() };
-    Ok(prompts::render(&Default::default(), "skill.md", serde_json::json!({"program": program}))? + "\n")
+    let variables = serde_json::json!({"program": program()?});
+    Ok(prompts::render(&Default::default(), "skill.md", variables)? + "\n")
+}
+
+/// The chat gets the whole path, unless the bare name finds this very binary.
+fn program() -> Result<String> {
+    let this_binary = files::real_path(&env::current_exe()?)?;
+    if let Ok(on_path) = which::which("daveloop")
+        && files::real_path(&on_path).is_ok_and(|found| found == this_binary)
+    {
+        return Ok("daveloop".into());
+    }
+    Ok(shell_words::quote(&this_binary.to_string_lossy()).into_owned())
 }

@@ -1,82 +1,96 @@
 //! A run costs money, so what looks like a slip of the fingers does not start one.
 
-use std::ffi::OsString;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use clap::{CommandFactory, Subcommand};
 
-use super::{Cli, Command};
 use crate::model::text;
 
-/// Words that people try as commands, and what they are probably after.
-const GUESSES: [(&str, &str); 12] = [
-    ("run", "to fix a bug, type `daveloop \"what is wrong\"`; etch-loop's `run` is `daveloop sweep`"),
-    ("fix", "to fix a bug, type `daveloop \"what is wrong\"`"),
-    ("start", "to fix a bug, type `daveloop \"what is wrong\"`"),
-    ("status", "did you mean `daveloop list`?"),
-    ("ls", "did you mean `daveloop list`?"),
-    ("logs", "did you mean `daveloop show`?"),
-    ("continue", "did you mean `daveloop resume`?"),
-    ("cancel", "did you mean `daveloop stop`?"),
-    ("version", "did you mean `daveloop --version`?"),
-    ("install", "did you mean `daveloop skill install`?"),
-    ("uninstall", "did you mean `daveloop skill uninstall`?"),
-    ("help", "did you mean `daveloop --help`?"),
-];
+/// Chinese and Japanese sentences have no spaces, so a text with one of these is more than a word.
+const CHINESE_AND_JAPANESE: Range<char> = '\u{2e80}'..'\u{a000}';
+const REPORT_ENDINGS: [&str; 3] = [".txt", ".md", ".log"];
 
-/// Lets options stand before a command's name, as in `daveloop -d app list`.
-pub fn command_first(mut args: Vec<OsString>) -> Vec<OsString> {
-    let is_command = |arg: &OsString| arg.to_str().is_some_and(Command::has_subcommand);
-    let at = args.iter().take_while(|arg| *arg != "--").skip(1).position(is_command).map(|at| at + 1);
-    // It is the command only if it is neither an option's value nor preceded by another bare word.
-    let only_options =
-        |before: &[OsString]| <Cli as clap::Parser>::try_parse_from(before).is_ok_and(|cli| cli.fix.bugs.is_empty());
-    if let Some(at) = at.filter(|at| *at > 1 && only_options(&args[..*at])) {
-        args[1..=at].rotate_right(1);
-    }
-    args
-}
-
+/// Refuses a check without its quotes, as in `--check make test`, where `test` would be taken for the bug.
 pub fn check(bugs: &[String], check: Option<&str>) -> Result<()> {
-    // Chinese and Japanese sentences have no spaces.
-    let is_word = |bug: &&String| {
-        !bug.trim().contains(|char: char| char.is_whitespace() || ('\u{2e80}'..'\u{a000}').contains(&char))
-    };
-    let typed: Vec<_> = std::env::args_os().collect();
-    if let Some((program, word)) = check.filter(|it| !it.contains(' ')).zip(bugs.iter().find(is_word))
-        && typed.windows(2).any(|pair| pair[0] == program && pair[1] == word.as_str())
-    {
+    let Some(program) = check else { return Ok(()) };
+    let Some(word) = bugs.iter().find(|bug| is_one_word(bug)) else { return Ok(()) };
+    if !program.contains(' ') && were_typed_in_a_row(program, word) {
         bail!("`{word}` was taken for the bug; put quotes around the whole check, as in --check \"{program} {word}\"");
     }
-    if let Some(word) = bugs.first().filter(is_word).map(|word| word.trim()) {
-        let cli = Cli::command();
-        let guess =
-            GUESSES.iter().find(|(guess, _)| guess.eq_ignore_ascii_case(word)).map(|(_, advice)| (*advice).to_owned());
-        let near = text::nearest(word, cli.get_subcommands().map(clap::Command::get_name));
-        let advice = guess.or_else(|| near.map(|name| format!("did you mean `daveloop {name}`?")));
-        if let Some(advice) = advice.filter(|_| bugs.len() <= 2) {
+    Ok(())
+}
+
+/// Refuses words that were not meant as bugs: a mistyped command, a path, or a description without its quotes.
+///
+/// `definition` gives the whole command line's definition, which is built only if it is needed.
+pub fn descriptions(bugs: &[String], definition: fn() -> clap::Command) -> Result<()> {
+    if let Some(first) = bugs.first()
+        && is_one_word(first)
+    {
+        let word = first.trim();
+        // A command may have an argument, such as a run's id.
+        if bugs.len() <= 2
+            && let Some(advice) = advice_on_command(word, &definition())
+        {
             bail!("there is no command `{word}`; {advice}");
         }
-        if bugs.len() == 1 && Path::new(word).is_file() {
-            bail!(
-                "{word} is a file; read the bug from it with `daveloop --file {word}`, or repair it with `daveloop script {word}`"
-            );
-        }
-        let advice = match word {
-            "-" => Some("to read the bug from standard input, type `daveloop --file -`"),
-            _ if word.contains(['/', '.']) && Path::new(word).is_dir() => {
-                Some("name a project with --dir, and say what is wrong")
-            }
-            _ => [".txt", ".md", ".log"].iter().any(|it| word.ends_with(it)).then_some("read a report with --file"),
-        };
-        if let Some(advice) = advice.filter(|_| bugs.len() == 1) {
-            bail!("`{word}` does not describe a bug; {advice}");
+        if bugs.len() == 1 {
+            refuse_path(word)?;
         }
     }
-    if bugs.len() > 1 && bugs.iter().any(|bug| is_word(&bug)) {
+    if bugs.len() > 1 && bugs.iter().any(|bug| is_one_word(bug)) {
         let joined = text::headline(&bugs.join(" "), 200);
         bail!("each argument is a bug of its own, so put quotes around the description: daveloop \"{joined}\"");
     }
     Ok(())
+}
+
+fn is_one_word(bug: &str) -> bool {
+    !bug.trim().contains(|char: char| char.is_whitespace() || CHINESE_AND_JAPANESE.contains(&char))
+}
+
+fn were_typed_in_a_row(first: &str, second: &str) -> bool {
+    let typed: Vec<_> = std::env::args_os().collect();
+    typed.windows(2).any(|pair| pair == [first, second])
+}
+
+/// What to type instead, if `word` looks like an attempt at a command.
+fn advice_on_command(word: &str, definition: &clap::Command) -> Option<String> {
+    let meant = match word.to_ascii_lowercase().as_str() {
+        "run" => {
+            return Some(
+                "to fix a bug, type `daveloop \"what is wrong\"`; etch-loop's `run` is `daveloop sweep`".into(),
+            );
+        }
+        "fix" | "start" => return Some("to fix a bug, type `daveloop \"what is wrong\"`".into()),
+        "status" | "ls" => "list",
+        "logs" => "show",
+        "continue" => "resume",
+        "cancel" => "stop",
+        "version" => "--version",
+        "install" => "skill install",
+        "uninstall" => "skill uninstall",
+        "help" => "--help",
+        _ => text::nearest(word, definition.get_subcommands().map(clap::Command::get_name))?,
+    };
+    Some(format!("did you mean `daveloop {meant}`?"))
+}
+
+fn refuse_path(word: &str) -> Result<()> {
+    if Path::new(word).is_file() {
+        bail!(
+            "{word} is a file; read the bug from it with `daveloop --file {word}`, or repair it with `daveloop script {word}`"
+        );
+    }
+    let advice = if word == "-" {
+        "to read the bug from standard input, type `daveloop --file -`"
+    } else if word.contains(['/', '.']) && Path::new(word).is_dir() {
+        "name a project with --dir, and say what is wrong"
+    } else if REPORT_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
+        "read a report with --file"
+    } else {
+        return Ok(());
+    };
+    bail!("`{word}` does not describe a bug; {advice}")
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::console::{self, Console};
 use super::{detach, flags};
 use crate::agent::Access;
-use crate::flows::{Order, sweep};
+use crate::flows::{Order, Project, sweep};
 use crate::model::settings::{Context, Settings, SweepTask, Task};
 use crate::model::text;
 use crate::model::units::Count;
@@ -68,18 +68,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     if args.unattended.detach && !args.dry_run && !detach::is_detached() {
-        return detach::relaunch(args.output.json);
+        return detach::relaunch(&args.output);
     }
     let project = args.place.project()?;
-    let settings =
-        flags::settings(&Settings { commit: true, ..Settings::default() }, &project.root, &project.dir, args)?;
-    let commit = settings.commit && !args.no_commit && project.is_repository();
-    let settings = Settings { commit, check: None, context: Context::Fresh, ..settings };
+    let settings = settings(args, &project)?;
     let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
     let order = Order::check(&project, settings, Access::Edit)?.with_prompts(roles);
-    let focus =
-        args.focus.as_deref().map(|focus| text::clean(focus).trim().to_owned()).filter(|focus| !focus.is_empty());
-    let task = Task::Sweep(SweepTask { focus, as_user: args.user, keep_tests: args.keep_tests });
+    let task = Task::Sweep(SweepTask { focus: focus(args), as_user: args.user, keep_tests: args.keep_tests });
     if args.dry_run {
         console::preview(order.settings(), sweep::preview(&order, task)?);
         return Ok(0);
@@ -88,4 +83,18 @@ pub fn run(args: &Args) -> Result<u8> {
     let session = console.open_session(project, order.settings())?;
     let tickets = session.enrol(&order, vec![task])?;
     console.work_through(session, tickets)
+}
+
+/// A sweep commits unless it is told not to, has no check of the user's, and starts each phase afresh.
+fn settings(args: &Args, project: &Project) -> Result<Settings> {
+    let defaults = Settings { commit: true, ..Settings::default() };
+    let settings = flags::settings(&defaults, &project.root, &project.dir, args)?;
+    let commit = settings.commit && !args.no_commit && project.is_repository();
+    Ok(Settings { commit, check: None, context: Context::Fresh, ..settings })
+}
+
+/// A blank focus counts as none.
+fn focus(args: &Args) -> Option<String> {
+    let focus = text::clean(args.focus.as_ref()?).trim().to_owned();
+    if focus.is_empty() { None } else { Some(focus) }
 }
