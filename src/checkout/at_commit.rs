@@ -3,33 +3,27 @@
 //! It starts from the folder's real snapshot, so a file that git takes to be unchanged keeps its bytes, whatever
 //! line ends or filters a fresh checkout would give it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 
-use super::objects::EMPTY_TREE;
-use super::work_tree::{Committed, Found, WorkTree};
-use super::write::Disk;
-use super::{Checkout, Entry, Mode, TreePath};
+use super::Checkout;
 use crate::model::snapshot::Snapshot;
-
-type Files = BTreeMap<TreePath, Entry>;
+use crate::snapshots::{Committed, Edit, Entry, Files, Found, Mode, TreePath, WorkTree};
 
 impl Checkout {
     /// `now`, with every path that differs from `commit` put back as a checkout would write it.
     pub fn snapshot_at(&self, commit: &str, now: &Snapshot) -> Result<Snapshot> {
         ensure!(self.repository.is_some(), "this folder is not a git repository");
-        let files = self.tree_changes(EMPTY_TREE, &now.tree)?;
-        let files = files.into_iter().filter_map(|change| Some((change.path, change.to?))).collect();
-        let edits = Comparison::new(self, TreePath(Vec::new()), commit, files)?.edits()?;
-        Ok(Snapshot { tree: self.edit_tree(&now.tree, &edits)?, ignored: now.ignored.clone() })
+        let files = self.snapshots.files(&now.tree)?;
+        let edits = Comparison::new(self, TreePath::ROOT, commit, files)?.edits()?;
+        Ok(Snapshot { tree: self.snapshots.edit_tree(&now.tree, &edits)?, ignored: now.ignored.clone() })
     }
 }
 
 /// The repository or one of its submodules, beside one of its commits. Paths are relative to `folder`.
 struct Comparison<'a> {
     checkout: &'a Checkout,
-    /// With a closing `/`, or empty for the top.
     folder: TreePath,
     work_tree: WorkTree,
     commit: &'a str,
@@ -42,16 +36,16 @@ impl<'a> Comparison<'a> {
     fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a str, now: Files) -> Result<Self> {
         let work_tree = WorkTree::at(&folder.under(&checkout.root));
         let committed = work_tree.committed(commit).with_context(|| format!("cannot read the commit {commit}"))?;
-        let found = work_tree.files()?;
+        let found = work_tree.files(&[])?;
         Ok(Self { checkout, folder, work_tree, commit, committed, found, now })
     }
 
     /// The edits that take the snapshot back to the commit. Their paths are relative to the checkout's root.
-    fn edits(mut self) -> Result<Vec<(TreePath, Option<Entry>)>> {
+    fn edits(mut self) -> Result<Vec<Edit>> {
         let mut edits = self.edits_in_submodules()?;
         self.leave_untracked_repositories();
         for added in self.now.keys().filter(|path| !self.committed.files.contains_key(*path)) {
-            edits.push((self.folder.join(added), None));
+            edits.push(Edit { path: self.folder.join(added), entry: None });
         }
         let touched = self.work_tree.touched_since(self.commit)?;
         let same_contents = self.with_committed_contents(touched.keys())?;
@@ -65,26 +59,25 @@ impl<'a> Comparison<'a> {
                     // With `core.fileMode` off, git sees no change in a mode that differs on disk.
                     let mode = if *mode_to_git == Some(committed.mode) { now.mode } else { committed.mode };
                     if same_contents.contains(path) {
-                        Entry { mode, ..now.clone() }
+                        now.with_mode(mode)
                     } else {
                         self.restore(path, committed, mode)?
                     }
                 }
             };
-            edits.push((self.folder.join(path), Some(restored)));
+            edits.push(Edit { path: self.folder.join(path), entry: Some(restored) });
         }
         Ok(edits)
     }
 
     /// Also takes the files of the commit's submodules out of `now`.
-    fn edits_in_submodules(&mut self) -> Result<Vec<(TreePath, Option<Entry>)>> {
+    fn edits_in_submodules(&mut self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for (submodule, commit) in &self.committed.submodules {
             let folder = self.folder.join(submodule);
-            let on_disk = folder.under(&self.checkout.root);
-            let inside = self.now.extract_if(.., |path, _| path.0.starts_with(&submodule.0));
-            let files = inside.map(|(path, entry)| (TreePath(path.0[submodule.0.len()..].into()), entry)).collect();
-            if !on_disk.join(".git").exists() {
+            let inside = self.now.extract_if(.., |path, _| path.is_in(submodule));
+            let files = inside.map(|(path, entry)| (path.relative_to(submodule), entry)).collect();
+            if !folder.is_repository(&self.checkout.root) {
                 // One that was never checked out is empty with and without the change.
                 ensure!(
                     self.found.submodules.contains(submodule),
@@ -94,7 +87,7 @@ impl<'a> Comparison<'a> {
                 continue;
             }
             ensure!(
-                WorkTree::at(&on_disk).commit_named(commit).is_some(),
+                WorkTree::at(&folder.under(&self.checkout.root)).commit_named(commit).is_some(),
                 "the submodule {folder} lacks the commit {commit}; run `git fetch origin {commit}` in it"
             );
             edits.extend(Comparison::new(self.checkout, folder, commit, files)?.edits()?);
@@ -104,9 +97,9 @@ impl<'a> Comparison<'a> {
 
     fn leave_untracked_repositories(&mut self) {
         for folder in &self.found.untracked_repositories {
-            let is_outside = |path: &TreePath, _: &mut Entry| ![&path.0[..], b"/"].concat().starts_with(&folder.0);
-            self.now.retain(is_outside);
-            self.committed.files.retain(is_outside);
+            self.now.retain(|path, _| !path.is_in(folder));
+            // A committed file of the repository's own name would take its place.
+            self.committed.files.retain(|path, _| !path.as_folder().is_in(folder));
         }
     }
 
@@ -118,7 +111,7 @@ impl<'a> Comparison<'a> {
         let ids = self.work_tree.ids_if_added(&paths)?;
         let mut same = HashSet::new();
         for (path, id) in paths.into_iter().zip(ids) {
-            if self.committed.files[path].blob == id {
+            if self.committed.files[path].contents_id() == id {
                 same.insert(path);
             }
         }
@@ -128,11 +121,11 @@ impl<'a> Comparison<'a> {
     /// Whether a file that the snapshot lacks was left out of it, rather than deleted.
     fn is_excluded(&self, path: &TreePath) -> bool {
         let path = self.folder.join(path);
-        let is_on_disk = Disk::new(&self.checkout.root).size(&path).is_some();
-        is_on_disk || self.checkout.tracker.as_ref().is_some_and(|tracker| tracker.spared.contains(&path))
+        let is_on_disk = self.checkout.disk().has(&path);
+        is_on_disk || self.checkout.tracker.as_ref().is_some_and(|tracker| tracker.excluded.contains(&path))
     }
 
     fn restore(&self, path: &TreePath, committed: &Entry, mode: Mode) -> Result<Entry> {
-        self.checkout.entry_for(&self.work_tree.checked_out(self.commit, path, committed)?, mode)
+        self.checkout.snapshots.entry_for(&self.work_tree.checked_out(self.commit, path, committed)?, mode)
     }
 }

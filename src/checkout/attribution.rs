@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Change, Checkout};
+use super::Checkout;
 use crate::model::snapshot::{Snapshot, Trees};
+use crate::snapshots::{Change, Edit, Entry, Sides, TreePath};
 
 /// Who changed the tree since the last snapshot.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,10 +22,24 @@ pub enum Author {
     User,
 }
 
+impl Author {
+    /// Whether the changes that are not the run's are the user's, rather than a command's.
+    fn includes_user(self) -> bool {
+        matches!(self, Self::User | Self::RunUntil(_))
+    }
+}
+
 pub struct Advance {
     pub trees: Trees,
     /// `Some` if the user has changed the tree: the files in which that took over a change of the run's.
     pub taken_over_by_user: Option<Vec<String>>,
+}
+
+/// An earlier snapshot, with someone else's changes made in it.
+struct CarriedOver {
+    snapshot: Snapshot,
+    /// The visible files in which they and the run have changed the same lines.
+    collisions: Vec<String>,
 }
 
 impl Checkout {
@@ -36,29 +51,30 @@ impl Checkout {
 
     /// Moves `trees` on to the snapshot `now`.
     pub fn advance(&self, trees: &Trees, now: Snapshot, author: Author) -> Result<Advance> {
-        let theirs = self.not_the_runs(&trees.head, &now, author)?;
-        let by_user = matches!(author, Author::User | Author::RunUntil(_));
-        let carry = |base: &Snapshot| self.carry_over(base, &trees.head, &theirs, by_user);
-        let ((base, taken_over_by_user), marked) = (carry(&trees.base)?, trees.mark.as_ref().map(carry).transpose()?);
-        let (mark, taken_over_by_user) =
-            marked.map_or((None, taken_over_by_user), |(mark, taken_over_by_user)| (Some(mark), taken_over_by_user));
-        Ok(Advance {
-            taken_over_by_user: (by_user && base != trees.base).then_some(taken_over_by_user),
-            trees: Trees { base, mark, head: now },
-        })
+        let by_others = self.changes_by_others(&trees.head, &now, author)?;
+        let CarriedOver { snapshot: base, mut collisions } =
+            self.carry_over(&by_others, &trees.base, &trees.head, author)?;
+        let mut mark = None;
+        if let Some(old_mark) = &trees.mark {
+            let carried = self.carry_over(&by_others, old_mark, &trees.head, author)?;
+            mark = Some(carried.snapshot);
+            // In a sweep, only the changes of the current phase are still at stake.
+            collisions = carried.collisions;
+        }
+        let user_edited = author.includes_user() && base != trees.base;
+        Ok(Advance { trees: Trees { base, mark, head: now }, taken_over_by_user: user_edited.then_some(collisions) })
     }
 
-    fn not_the_runs(&self, head: &Snapshot, now: &Snapshot, author: Author) -> Result<Vec<Change>> {
-        let mut changes = if author == Author::Run { Vec::new() } else { self.changes(head, now)? };
+    /// The changes since `head` that are not the run's.
+    fn changes_by_others(&self, head: &Snapshot, now: &Snapshot, author: Author) -> Result<Vec<Change>> {
+        if author == Author::Run {
+            return Ok(Vec::new());
+        }
+        let mut changes = self.snapshots.changes(head, now)?;
         match author {
-            Author::RunUntil(end) => changes.retain(|change| {
-                let saved = change.path.under(&self.root).symlink_metadata().and_then(|file| file.modified());
-                saved.is_ok_and(|saved| saved > end)
-            }),
+            Author::RunUntil(end) => changes.retain(|change| self.was_saved_after(&change.path, end)),
             Author::Reproduction if !changes.is_empty() => {
                 let lost = self.discarded(&changes, self.head_commit().as_deref())?;
-                let overwrites_keys =
-                    |change: &Change| change.ignored && change.from.is_some() && change.path.is_dotenv();
                 changes.retain(|change| !lost.contains(&change.path.to_string()) && !overwrites_keys(change));
             }
             _ => {}
@@ -66,28 +82,56 @@ impl Checkout {
         Ok(changes)
     }
 
-    /// Makes in `base` the changes that someone else made to `head`. Also returns the files where both changed the
-    /// same lines. Those become the user's, since `undo` must never take them; from a command they stay the run's.
-    fn carry_over(
-        &self,
-        base: &Snapshot,
-        head: &Snapshot,
-        theirs: &[Change],
-        by_user: bool,
-    ) -> Result<(Snapshot, Vec<String>)> {
-        let ours = if theirs.is_empty() { Vec::new() } else { self.changes(base, head)? };
-        let originals: BTreeMap<_, _> = ours.into_iter().map(|change| (change.path, change.from)).collect();
-        let (mut visible, mut ignored, mut taken_over_by_user) = (Vec::new(), Vec::new(), Vec::new());
-        for change in theirs {
-            let (entry, collided) = match originals.get(&change.path) {
-                Some(original) if by_user => self.weave([&change.from, &change.to, original])?,
-                Some(original) => self.weave([&change.from, original, &change.to])?,
-                None => (change.to.clone(), false),
-            };
-            taken_over_by_user.extend((collided && !change.ignored).then(|| change.path.to_string()));
-            if change.ignored { &mut ignored } else { &mut visible }.push((change.path.clone(), entry));
-        }
-        let (tree, ignored) = (self.edit_tree(&base.tree, &visible)?, self.edit_tree(&base.ignored, &ignored)?);
-        Ok((Snapshot { tree, ignored }, taken_over_by_user))
+    fn was_saved_after(&self, path: &TreePath, time: SystemTime) -> bool {
+        let saved = path.under(&self.root).symlink_metadata().and_then(|file| file.modified());
+        saved.is_ok_and(|saved| saved > time)
     }
+
+    /// Makes in `base` the changes that someone else made to `head`.
+    fn carry_over(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<CarriedOver> {
+        let mut collisions = Vec::new();
+        if changes.is_empty() {
+            return Ok(CarriedOver { snapshot: base.clone(), collisions });
+        }
+        let by_run = self.snapshots.changes(base, head)?;
+        let originals: BTreeMap<_, _> = by_run.into_iter().map(|change| (change.path, change.from)).collect();
+        let mut visible_edits = Vec::new();
+        let mut ignored_edits = Vec::new();
+        for change in changes {
+            let mut edit = Edit { path: change.path.clone(), entry: change.to.clone() };
+            if let Some(original) = originals.get(&change.path) {
+                let merged = self.snapshots.merge3(sides(change, original, author))?;
+                edit.entry = merged.result;
+                if merged.collided && !change.ignored {
+                    collisions.push(change.path.to_string());
+                }
+            }
+            if change.ignored {
+                ignored_edits.push(edit);
+            } else {
+                visible_edits.push(edit);
+            }
+        }
+        let snapshot = Snapshot {
+            tree: self.snapshots.edit_tree(&base.tree, &visible_edits)?,
+            ignored: self.snapshots.edit_tree(&base.ignored, &ignored_edits)?,
+        };
+        Ok(CarriedOver { snapshot, collisions })
+    }
+}
+
+/// The merge of someone's `change` with the way back to the `original`, which is the file without the run.
+///
+/// Lines that the user has changed too become the user's, since `undo` must never take them. Lines that a command has
+/// changed too stay the run's.
+fn sides<'a>(change: &'a Change, original: &'a Option<Entry>, author: Author) -> Sides<&'a Option<Entry>> {
+    if author.includes_user() {
+        Sides { base: &change.from, ours: &change.to, theirs: original }
+    } else {
+        Sides { base: &change.from, ours: original, theirs: &change.to }
+    }
+}
+
+fn overwrites_keys(change: &Change) -> bool {
+    change.ignored && change.from.is_some() && change.path.is_dotenv()
 }

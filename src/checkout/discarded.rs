@@ -4,66 +4,105 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use super::git::Git;
-use super::{Change, Checkout, Repository};
+use super::Checkout;
 use crate::model::text;
+use crate::snapshots::{Change, Entry, TreePath, WorkTree};
 
 const MOST_COMPARISONS: usize = 10_000;
+/// How many committed files are held in memory at a time.
+const BATCH_SIZE: usize = 64;
+
+type Lines<'a> = HashSet<&'a [u8]>;
 
 impl Checkout {
     /// The files among `changes` that held uncommitted work at `commit` and have lost it.
     pub fn discarded(&self, changes: &[Change], commit: Option<&str>) -> Result<Vec<String>> {
-        let (ignored, visible): (Vec<_>, Vec<_>) =
-            changes.iter().filter(|it| it.from.is_some()).partition(|it| it.ignored);
-        let mut lost: Vec<_> = ignored.iter().filter(|it| it.to.is_none()).map(|it| it.path.to_string()).collect();
-        let mut by_repository = BTreeMap::<_, Vec<_>>::new();
-        // `cat-file` reads one name a line.
-        for change in visible.into_iter().filter(|change| !change.path.0.contains(&b'\n')) {
-            by_repository.entry(self.nested_repository(&change.path)).or_default().push(change);
+        let mut lost = Vec::new();
+        let mut by_repository = BTreeMap::<TreePath, Vec<&Change>>::new();
+        for change in changes.iter().filter(|change| change.from.is_some()) {
+            // git cannot be asked about such a name, since it reads one name a line.
+            let has_line_break = change.path.as_bytes().contains(&b'\n');
+            if change.ignored && change.to.is_none() {
+                lost.push(change.path.to_string());
+            } else if !change.ignored && !has_line_break {
+                let repository = change.path.nested_repository(&self.root).unwrap_or(TreePath::ROOT);
+                by_repository.entry(repository).or_default().push(change);
+            }
         }
-        for (nested, batch) in by_repository.iter().flat_map(|(nested, all)| all.chunks(64).map(move |it| (nested, it)))
-        {
-            let (git, commit, skip) = match nested {
-                Some(folder) => (Some(Git::user(&folder.under(&self.root))), "HEAD", folder.0.len()),
-                None => (self.repository.as_ref().map(Repository::git), commit.unwrap_or("unborn"), 0),
-            };
-            let names: Vec<_> =
-                batch.iter().map(|it| format!("{commit}:{}", String::from_utf8_lossy(&it.path.0[skip..]))).collect();
-            let committed = match git {
-                Some(git) => git.blobs(&names.iter().map(String::as_str).collect::<Vec<_>>())?,
-                None => vec![None; names.len()],
-            };
-            let ids =
-                batch.iter().flat_map(|it| [&it.from, &it.to]).map(|it| it.as_ref().map_or("none", |it| &it.blob));
-            let versions = self.git.blobs(&ids.collect::<Vec<_>>())?;
-            for ((change, committed), pair) in batch.iter().zip(&committed).zip(versions.chunks(2)) {
-                if was_discarded(committed.as_deref(), pair[0].as_deref().unwrap_or_default(), pair[1].as_deref()) {
-                    lost.push(change.path.to_string());
+        for (repository, changes) in &by_repository {
+            for batch in changes.chunks(BATCH_SIZE) {
+                for (change, committed) in batch.iter().zip(self.committed_versions(repository, batch, commit)?) {
+                    let before = self.contents(change.from.as_ref())?.unwrap_or_default();
+                    let after = self.contents(change.to.as_ref())?;
+                    if was_discarded(committed.as_deref(), &before, after.as_deref()) {
+                        lost.push(change.path.to_string());
+                    }
                 }
             }
         }
         Ok(lost)
     }
+
+    /// What the repository in `folder` has committed for each change: at `commit`, or at its HEAD if it is a nested one.
+    fn committed_versions(
+        &self,
+        folder: &TreePath,
+        changes: &[&Change],
+        commit: Option<&str>,
+    ) -> Result<Vec<Option<Vec<u8>>>> {
+        let paths: Vec<_> = changes.iter().map(|change| change.path.relative_to(folder)).collect();
+        if *folder != TreePath::ROOT {
+            return WorkTree::at(&folder.under(&self.root)).committed_contents("HEAD", &paths);
+        }
+        match (&self.repository, commit) {
+            (Some(repository), Some(commit)) => repository.work_tree().committed_contents(commit, &paths),
+            _ => Ok(vec![None; paths.len()]),
+        }
+    }
+
+    fn contents(&self, version: Option<&Entry>) -> Result<Option<Vec<u8>>> {
+        match version {
+            Some(entry) => self.snapshots.find(entry),
+            None => Ok(None),
+        }
+    }
 }
 
 /// Whether most of what the user had changed since `committed` is gone. Mending a line that they wrote is no loss.
 fn was_discarded(committed: Option<&[u8]>, before: &[u8], after: Option<&[u8]>) -> bool {
-    fn lines(bytes: &[u8]) -> HashSet<&[u8]> {
-        bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()).collect()
+    let committed_lines = lines(committed.unwrap_or_default());
+    let users_lines = lines(before);
+    let Some(after) = after else { return committed.is_none() || users_lines != committed_lines };
+    let lines_now = lines(after);
+
+    let added_by_user = &users_lines - &committed_lines;
+    let removed_by_user = &committed_lines - &users_lines;
+    let written_by_agent = &(&lines_now - &users_lines) - &committed_lines;
+    let lost = count_unmended(&(&added_by_user - &lines_now), &written_by_agent);
+    let brought_back = removed_by_user.intersection(&lines_now).count();
+
+    let most_is_undone = (lost + brought_back) * 2 > added_by_user.len() + removed_by_user.len();
+    // A fix may well replace all of a very short file.
+    let is_short_new_file = committed.is_none() && lost < 5 && after.len() * 2 >= before.len();
+    most_is_undone && !is_short_new_file
+}
+
+fn lines(text: &[u8]) -> Lines<'_> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()).collect()
+}
+
+/// How many of the lines that are `gone` have no likeness among those `written`, each of which stands for one.
+fn count_unmended(gone: &Lines, written: &Lines) -> usize {
+    if gone.len() * written.len() > MOST_COMPARISONS {
+        return gone.len();
     }
-    let (old, theirs) = (lines(committed.unwrap_or_default()), lines(before));
-    let Some(after) = after else { return committed.is_none() || theirs != old };
-    let (now, added, removed) = (lines(after), &theirs - &old, &old - &theirs);
-    let written = &(&now - &theirs) - &old;
-    let mut gone: Vec<_> = added.difference(&now).collect();
-    if gone.len() * written.len() <= MOST_COMPARISONS {
-        for new in written {
-            gone.iter().position(|line| is_alike(line, new)).map(|mended| gone.swap_remove(mended));
+    let mut unmended: Vec<_> = gone.iter().collect();
+    for new in written {
+        if let Some(mended) = unmended.iter().position(|line| is_alike(line, new)) {
+            unmended.swap_remove(mended);
         }
     }
-    let most = (gone.len() + removed.intersection(&now).count()) * 2 > added.len() + removed.len();
-    // A fix may well replace all of a very short file.
-    most && (committed.is_some() || gone.len() >= 5 || after.len() * 2 < before.len())
+    unmended.len()
 }
 
 fn is_alike(first: &[u8], second: &[u8]) -> bool {

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::TreePath;
-use super::git::{Git, records, tabbed};
+use super::disk::TEMPORARY;
+use crate::snapshots::{TreePath, WorkTree};
 
 /// Left out even where no ignore rule says so, unless they are tracked.
 pub const CACHES: [&str; 22] = [
     ".daveloop",
-    super::write::TEMPORARY,
+    TEMPORARY,
     "__pycache__",
     "*.pyc",
     "*.egg-info",
@@ -40,54 +40,40 @@ const CACHE_MARKERS: [&[u8]; 3] = [b"CACHEDIR.TAG", b"pyvenv.cfg", b".rustc_info
 pub struct Listing {
     pub tracked: Vec<TreePath>,
     pub untracked: Vec<TreePath>,
-    /// Files, and whole folders with a closing `/`.
+    /// Files, and whole folders.
     pub ignored: Vec<TreePath>,
 }
 
 impl Listing {
-    /// `git` is the user's repository, or for a plain folder the private one with an empty index.
-    pub fn of(git: &Git, root: &Path) -> Result<Self> {
+    /// Submodules and nested repositories are listed too, each by its own rules.
+    pub fn of(work_tree: &WorkTree, root: &Path) -> Result<Self> {
         let mut listing = Self::default();
-        listing.add(git, root, b"")?;
+        listing.add(work_tree, root, &TreePath::ROOT)?;
         listing.set_caches_aside();
         Ok(listing)
     }
 
-    fn add(&mut self, git: &Git, root: &Path, prefix: &[u8]) -> Result<()> {
-        let folder = TreePath(prefix.into()).under(root);
-        let builds_in_target = ["Cargo.toml", "pom.xml"].iter().any(|name| folder.join(name).exists());
-        let excluded = CACHES.iter().copied().chain(builds_in_target.then_some("/target/"));
-        let common: Vec<_> = excluded.flat_map(|pattern| ["-x", pattern]).collect();
-        let list = |flags: &[&str]| {
-            git.run([&["ls-files", "-z", "--others", "--exclude-standard"], flags, &common].concat(), &[])
-        };
-        let (files, ignored) = both(|| list(&["-t", "--stage"]), || list(&["--ignored", "--directory"]));
-        let full = |path: &[u8]| TreePath([prefix, path].concat());
+    /// `work_tree` is at `folder`, below `root`.
+    fn add(&mut self, work_tree: &WorkTree, root: &Path, folder: &TreePath) -> Result<()> {
+        let mut rules = CACHES.to_vec();
+        let builds_in_target = ["Cargo.toml", "pom.xml"].iter().any(|name| folder.under(root).join(name).exists());
+        if builds_in_target {
+            rules.push("/target/");
+        }
+        let (found, ignored) = side_by_side(|| work_tree.files(&rules), || work_tree.ignored(&rules));
+        let found = found?;
+        self.tracked.extend(found.tracked.iter().map(|path| folder.join(path)));
+        self.untracked.extend(found.untracked.iter().map(|path| folder.join(path)));
+        self.ignored.extend(ignored?.iter().map(|path| folder.join(path)));
 
-        let mut nested = Vec::new();
-        for record in records(&files?) {
-            match (record.strip_prefix(b"? "), tabbed(record)) {
-                (Some(path), _) if path.ends_with(b"/") => nested.push(full(path)),
-                (Some(path), _) => self.untracked.push(full(path)),
-                (None, Some((fields, path))) if fields.contains(" 160000 ") => {
-                    nested.push(full(&[path, b"/"].concat()))
-                }
-                (None, Some((_, path))) => self.tracked.push(full(path)),
-                (None, None) => {}
+        for nested in found.untracked_repositories.iter().chain(&found.submodules) {
+            let nested = folder.join(nested);
+            if !nested.is_repository(root) {
+                continue;
             }
-        }
-        // git also names a folder that merely has nothing but ignored files in it, just before those files.
-        let ignored = ignored?;
-        let mut ignored = records(&ignored).peekable();
-        while let Some(path) = ignored.next() {
-            if !(path.ends_with(b"/") && ignored.peek().is_some_and(|next| next.starts_with(path))) {
-                self.ignored.push(full(path));
-            }
-        }
-        for repository in nested.iter().filter(|path| path.under(root).join(".git").exists()) {
             // One that git cannot read is treated as an ignored folder rather than ending the run.
-            if self.add(&Git::user(&repository.under(root)), root, &repository.0).is_err() {
-                self.ignored.push(repository.clone());
+            if self.add(&WorkTree::at(&nested.under(root)), root, &nested).is_err() {
+                self.ignored.push(nested);
             }
         }
         Ok(())
@@ -98,29 +84,33 @@ impl Listing {
         self.ignored.extend(self.untracked.extract_if(.., |path| is_secret(path)));
     }
 
+    /// Treats the folders that are marked as caches as ignored, and drops daveloop's logs.
     fn set_caches_aside(&mut self) {
-        let marked = self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name()));
-        let caches: Vec<_> = marked.filter_map(|path| Some(TreePath(path.folders().last()?.into()))).collect();
-        let outside =
-            |path: &TreePath| !is_log(path.name()) && !caches.iter().any(|cache| path.0.starts_with(&cache.0));
-        self.untracked.retain(outside);
-        self.ignored.retain(outside);
+        let markers = self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name()));
+        let caches: Vec<_> = markers.filter_map(|marker| marker.folders().last()).map(TreePath::from_bytes).collect();
+        let stays = |path: &TreePath| !is_log(path.name()) && !caches.iter().any(|cache| path.is_in(cache));
+        self.untracked.retain(stays);
+        self.ignored.retain(stays);
         self.ignored.extend(caches);
     }
 }
 
 /// One of daveloop's own, which `--log-dir` can put anywhere: `YYYYMMDD_HHMMSS`, and then what it is.
 fn is_log(name: &[u8]) -> bool {
+    const KINDS: [&str; 5] = ["_iteration_", "_stream.jsonl", "_summary.", "_report.txt", ".patch"];
     let Some((id, rest)) = name.split_at_checked(15) else { return false };
-    let is_id = id.iter().enumerate().all(|(at, byte)| if at == 8 { *byte == b'_' } else { byte.is_ascii_digit() });
-    let kinds = ["_iteration_", "_stream.jsonl", "_summary.", "_report.txt", ".patch"];
-    is_id && kinds.iter().any(|kind| memchr::memmem::find(rest, kind.as_bytes()).is_some())
+    let is_id = id[..8].iter().all(u8::is_ascii_digit) && id[8] == b'_' && id[9..].iter().all(u8::is_ascii_digit);
+    is_id && KINDS.iter().any(|kind| memchr::memmem::find(rest, kind.as_bytes()).is_some())
 }
 
-/// Runs two pieces of work side by side.
-pub fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+/// Runs two pieces of work at once, and returns the result of each.
+pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+        let thread = scope.spawn(first);
+        let second_result = second();
+        match thread.join() {
+            Ok(first_result) => (first_result, second_result),
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
     })
 }

@@ -1,60 +1,79 @@
 //! Finds new files that are ignored ones under another name. They are still the user's, and may hold secrets.
 
 use std::collections::HashSet;
+use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
+use super::Checkout;
 use super::listing::Listing;
-use super::snapshot::{LARGEST_IGNORED, LARGEST_UNTRACKED, Tracker};
-use super::write::Disk;
-use super::{Checkout, TreePath};
+use super::tracker::{LARGEST_IGNORED, LARGEST_UNTRACKED, Tracker};
+use crate::snapshots::{Entry, Files, TreePath};
 
 impl Checkout {
     /// Backed-up files that have moved, and copies of `.env`.
     pub(super) fn moved_backups(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
-        let mut disk = Disk::new(&self.root);
-        let mut new: Vec<_> = listing.untracked.iter().filter(|path| tracker.is_new(path)).collect();
+        let mut disk = self.disk();
+        let mut new = new_untracked(tracker, listing);
         new.retain(|path| disk.size(path).is_some_and(|size| (1..=LARGEST_IGNORED).contains(&size)));
-        let mut is_source = |path: &TreePath| path.is_dotenv() || disk.size(path).is_none();
-        if new.is_empty() || !tracker.ignored.known.iter().any(&mut is_source) {
+        let mut may_be_source = |path: &TreePath| path.is_dotenv() || !disk.has(path);
+        if new.is_empty() || !tracker.ignored.known().iter().any(&mut may_be_source) {
             return Ok(Vec::new());
         }
-        let sources = tracker.ignored.git.index_entries()?.into_iter().filter(|(path, _)| is_source(path));
-        let blobs: HashSet<_> = sources.map(|(_, entry)| entry.blob).collect();
-        self.unless_visible(tracker, new, |blob| blobs.contains(blob))
+        let mut sources = tracker.ignored.files()?;
+        sources.retain(|path, _| may_be_source(path));
+        let source_contents = contents_of(&sources);
+
+        let mut copies = self.capture_readable(new)?;
+        copies.retain(|_, entry| source_contents.contains(entry.contents_id()));
+        unless_visible(tracker, copies)
     }
 
-    /// Files of which there is no backup, such as a database, so that `undo` would delete the only copy.
+    /// Excluded files of which there is no backup, such as a database, so that `undo` would delete the only copy.
     /// A move keeps a file's time, so they are older than the run.
-    pub(super) fn moved_from_spared(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
-        let time = |path: &std::path::Path| path.symlink_metadata().and_then(|file| file.modified()).ok();
-        let began = time(&self.spared_file());
-        let is_old = |path: &&TreePath| time(&path.under(&self.root)).is_some_and(|saved| Some(saved) < began);
-        let mut old: Vec<_> = listing.untracked.iter().filter(|path| tracker.is_new(path)).filter(is_old).collect();
-        let mut disk = Disk::new(&self.root);
+    pub(super) fn moved_without_backup(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
+        let Some(work_began) = modified(&self.exclusion_file()) else { return Ok(Vec::new()) };
+        let mut disk = self.disk();
+        let mut old = new_untracked(tracker, listing);
+        old.retain(|path| modified(&path.under(&self.root)).is_some_and(|saved| saved < work_began));
         old.retain(|path| disk.size(path).is_some_and(|size| size <= LARGEST_UNTRACKED));
-        // daveloop itself removes stale bytecode.
-        let is_gone = |path: &TreePath| !path.0.ends_with(b"__pycache__/") && time(&path.under(&self.root)).is_none();
-        if old.is_empty() || !tracker.spared.iter().any(is_gone) {
+        if old.is_empty() || !tracker.excluded.iter().any(|path| self.may_have_moved(path)) {
             return Ok(Vec::new());
         }
-        self.unless_visible(tracker, old, |_| true)
+        unless_visible(tracker, self.capture_readable(old)?)
     }
 
-    /// Those `files` whose contents `fit`, and are not also those of a file that is in plain view.
-    fn unless_visible(
-        &self,
-        tracker: &Tracker,
-        files: Vec<&TreePath>,
-        fit: impl Fn(&str) -> bool,
-    ) -> Result<Vec<TreePath>> {
-        let mut disk = Disk::new(&self.root);
-        let mut files = self.capture(files.into_iter().filter(|path| !disk.is_unreadable(path)))?;
-        files.retain(|_, entry| fit(&entry.blob));
-        if !files.is_empty() {
-            let visible: HashSet<_> = tracker.visible.git.index_entries()?.into_values().map(|it| it.blob).collect();
-            files.retain(|_, entry| !visible.contains(&entry.blob));
-        }
-        Ok(files.into_keys().collect())
+    fn may_have_moved(&self, excluded: &TreePath) -> bool {
+        // daveloop itself removes stale bytecode.
+        let is_bytecode = excluded.as_bytes().ends_with(b"__pycache__/");
+        !is_bytecode && excluded.under(&self.root).symlink_metadata().is_err()
     }
+
+    fn capture_readable(&self, paths: Vec<&TreePath>) -> Result<Files> {
+        let mut disk = self.disk();
+        self.capture(paths.into_iter().filter(|path| !disk.is_unreadable(path)))
+    }
+}
+
+fn new_untracked<'a>(tracker: &Tracker, listing: &'a Listing) -> Vec<&'a TreePath> {
+    listing.untracked.iter().filter(|path| tracker.is_new(path)).collect()
+}
+
+/// Those `files` whose contents are not also those of a file that is in plain view.
+fn unless_visible(tracker: &Tracker, mut files: Files) -> Result<Vec<TreePath>> {
+    if !files.is_empty() {
+        let visible = tracker.visible.files()?;
+        let visible_contents = contents_of(&visible);
+        files.retain(|_, entry| !visible_contents.contains(entry.contents_id()));
+    }
+    Ok(files.into_keys().collect())
+}
+
+fn contents_of(files: &Files) -> HashSet<&str> {
+    files.values().map(Entry::contents_id).collect()
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().ok()?.modified().ok()
 }

@@ -1,12 +1,13 @@
 //! Takes a run's changes out of the tree, and puts them back in.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use super::{Change, Checkout};
+use super::Checkout;
 use crate::model::snapshot::Snapshot;
+use crate::snapshots::{Change, Sides};
 
 pub enum Undo {
     /// Nothing was touched, because these files have changed since.
@@ -19,42 +20,57 @@ pub enum Undo {
 }
 
 impl Checkout {
-    /// Reverses `changes`, and copies what it replaces into `keep`.
+    /// Reverses `changes`, and copies what it replaces into `keep`. With `force`, later edits are replaced too.
     pub fn undo(&self, changes: &[Change], force: bool, keep: &Path) -> Result<Undo> {
         let mut on_disk = self.capture(changes.iter().map(|change| &change.path))?;
-        let (mut plan, mut edited, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
-        for change in changes.iter().map(Change::reversed) {
+        let mut plan = Vec::new();
+        let mut edited = Vec::new();
+        let mut skipped = Vec::new();
+        for change in changes {
             let now = on_disk.remove(&change.path);
-            if now == change.to {
+            if now == change.from {
                 continue;
             }
-            match (now == change.from || force, change.ignored) {
-                (true, _) => plan.push(Change { from: now, ..change }),
-                (false, true) => skipped.push(change.path.to_string()),
-                (false, false) => edited.push(change.path.to_string()),
+            if now == change.to || force {
+                plan.push(Change { from: now, ..change.reversed() });
+            } else if change.ignored {
+                skipped.push(change.path.to_string());
+            } else {
+                edited.push(change.path.to_string());
             }
         }
         if !edited.is_empty() {
             return Ok(Undo::Refused(edited));
         }
-        for (change, entry) in plan.iter().filter_map(|change| Some((change, change.from.as_ref()?))) {
-            let (copy, bytes) = (change.path.under(keep), self.read(entry)?);
-            let save = || fs::create_dir_all(copy.parent().unwrap_or(keep)).and_then(|()| fs::write(&copy, bytes));
-            save().with_context(|| format!("cannot keep a copy at {}, so nothing was undone", copy.display()))?;
-        }
+        self.keep_copies(&plan, keep)?;
         self.apply(&plan)?;
         Ok(Undo::Done { restored: plan.iter().map(|change| change.path.to_string()).collect(), skipped })
     }
 
+    /// Copies the files that `plan` replaces into the folder `keep`.
+    fn keep_copies(&self, plan: &[Change], keep: &Path) -> Result<()> {
+        for change in plan {
+            let Some(replaced) = &change.from else { continue };
+            let copy = change.path.under(keep);
+            write_with_folders(&copy, &self.snapshots.read(replaced)?)
+                .with_context(|| format!("cannot keep a copy at {}, so nothing was undone", copy.display()))?;
+        }
+        Ok(())
+    }
+
     /// Makes the changes from `base` to `head` again, on top of what has happened since. Returns those that conflict.
     pub fn redo(&self, base: &Snapshot, head: &Snapshot) -> Result<Vec<String>> {
-        let changes = self.changes(base, head)?;
+        let changes = self.snapshots.changes(base, head)?;
         let mut on_disk = self.capture(changes.iter().map(|change| &change.path))?;
-        let (mut plan, mut conflicts) = (Vec::new(), Vec::new());
+        let mut plan = Vec::new();
+        let mut conflicts = Vec::new();
         for change in changes {
-            match self.weave([&change.from, &change.to, &on_disk.remove(&change.path)])? {
-                (to, false) => plan.push(Change { to, ..change }),
-                (_, true) => conflicts.push(change.path.to_string()),
+            let now = on_disk.remove(&change.path);
+            let merged = self.snapshots.merge3(Sides { base: &change.from, ours: &change.to, theirs: &now })?;
+            if merged.collided {
+                conflicts.push(change.path.to_string());
+            } else {
+                plan.push(Change { to: merged.result, ..change });
             }
         }
         self.apply(&plan)?;
@@ -64,6 +80,13 @@ impl Checkout {
     /// Makes the tree equal to `target`, whatever that overwrites. Only for trees that daveloop owns.
     pub fn reset_to(&mut self, target: &Snapshot) -> Result<()> {
         let now = self.snapshot()?;
-        self.apply(&self.changes(&now, target)?)
+        self.apply(&self.snapshots.changes(&now, target)?)
     }
+}
+
+fn write_with_folders(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    if let Some(folder) = file.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(file, bytes)
 }

@@ -1,11 +1,12 @@
 //! A folder to work in, with the tree that it belongs to and the place where that tree's records are.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use crate::checkout::Checkout;
-use crate::snapshots::{Repository, git_is_installed};
+use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::{Home, files};
 
 #[derive(Clone)]
@@ -22,17 +23,16 @@ impl Project {
         let dir = match files::real_path(given) {
             Ok(dir) if dir.is_dir() => dir,
             Ok(_) => bail!("{} is not a directory; --dir takes the project's folder", given.display()),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
                 bail!("no such directory: {}; check the path", given.display())
             }
             Err(error) => bail!("cannot open the directory {}: {error}", given.display()),
         };
-        let repository = Repository::containing(&dir);
-        let (root, home) = match &repository {
-            Some(it) => (it.root.clone(), Home::of_repository(&it.root, &it.common_dir, &it.git_dir)),
-            None => (dir.clone(), Home::of_folder(&dir)?),
+        let Some(repository) = Repository::containing(&dir) else {
+            return Ok(Self { root: dir.clone(), home: Home::of_folder(&dir)?, dir, repository: None });
         };
-        Ok(Self { dir, root, home, repository })
+        let home = Home::of_repository(&repository.root, &repository.common_dir, &repository.git_dir);
+        Ok(Self { dir, root: repository.root.clone(), home, repository: Some(repository) })
     }
 
     /// `None` in a plain folder.
@@ -46,10 +46,15 @@ impl Project {
 
     /// Why this is a plain folder, if it looks like a repository.
     pub fn doubt(&self) -> Option<String> {
-        (!self.is_repository() && git_is_installed()).then(|| Repository::refusal(&self.dir)).flatten()
+        if self.is_repository() || !git_is_installed() {
+            return None;
+        }
+        Repository::refusal(&self.dir)
     }
 
+    /// The user's own checkout.
     pub fn checkout(&self) -> Checkout {
-        Checkout::new(&self.root, self.repository.clone(), self.home.path())
+        let snapshots = Snapshots::new(self.home.path(), self.repository());
+        Checkout::new(&self.root, self.repository.clone(), snapshots, self.home.path())
     }
 }

@@ -11,6 +11,7 @@ mod limits;
 mod lines;
 mod news;
 mod protocol;
+mod responder;
 mod sandbox;
 mod stop;
 
@@ -26,5 +27,6 @@ pub use heartbeat::time_of_death;
 pub use limits::Limits;
 pub use lines::{HeadTail, Line, Splitter};
 pub use os::{await_typing, leave_terminal, owns_terminal, share_with_children};
+pub use responder::Responder;
 pub use sandbox::Sandbox;
 pub use stop::Stop;

@@ -1,9 +1,28 @@
-//! Stored versions of a project's files.
+//! Stored versions of a project's files, and the user's repository. The only code that runs git.
+//!
+//! Snapshots live in a private git directory, so the user's index, HEAD, stash, refs and hooks never notice. The store
+//! has no work tree of its own: each checkout reads its files in through an [`Index`].
 
-pub use crate::checkout::{Change, Entry, Repository, TreePath, git_version};
+mod batch;
+mod change;
+pub mod clones;
+mod commit;
+mod diff;
+mod formats;
+mod git;
+mod index;
+mod merge3;
+mod path;
+mod repository;
+mod store;
+mod trees;
+mod work_tree;
 
-pub type Snapshots = crate::checkout::Checkout;
-
-pub fn git_is_installed() -> bool {
-    which::which("git").is_ok()
-}
+pub use change::{Change, Edit, Entry, Files, Mode};
+pub use git::{is_installed as git_is_installed, version as git_version};
+pub use index::Index;
+pub use merge3::Sides;
+pub use path::{TreePath, native_path};
+pub use repository::Repository;
+pub use store::{EMPTY_TREE, Snapshots};
+pub use work_tree::{Committed, Found, WorkTree};

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{Fixture, files_in};
-use crate::checkout::{Repository, TreePath};
 use crate::model::snapshot::Snapshot;
+use crate::snapshots::{Repository, TreePath};
 
 const MAKE_SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo a > a; echo b > b; git add -A; git commit -qm a)
     git -c protocol.file.allow=always submodule --quiet add ../lib lib";

@@ -3,15 +3,17 @@
 #![cfg(unix)]
 
 mod at_commit;
+mod later_snapshots;
 mod round_trip;
+mod shared_store;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use super::objects::EMPTY_TREE;
-use super::{Checkout, Mode, Repository};
+use super::Checkout;
 use crate::process::Command;
+use crate::snapshots::{Mode, Repository, Snapshots};
 
 /// A project's folder, and beside it the folder for its records.
 struct Fixture {
@@ -51,21 +53,22 @@ impl Fixture {
     }
 
     fn checkout(&self) -> Checkout {
-        Checkout::new(&self.root, Repository::containing(&self.root), &self.home)
+        let repository = Repository::containing(&self.root);
+        let snapshots = Snapshots::new(&self.home, repository.as_ref());
+        Checkout::new(&self.root, repository, snapshots, &self.home)
     }
 }
 
 /// The contents of a tree's files, by their paths. As in `ls -F`, `*` marks an executable and `@` a link.
 fn files_in(checkout: &Checkout, tree: &str) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
-    for change in checkout.tree_changes(EMPTY_TREE, tree).unwrap() {
-        let (path, Some(entry)) = (change.path, change.to) else { continue };
+    for (path, entry) in checkout.snapshots().files(tree).unwrap() {
         let mark = match entry.mode {
             Mode::File => "",
             Mode::Executable => "*",
             Mode::Link => "@",
         };
-        files.insert(format!("{path}{mark}"), String::from_utf8(checkout.read(&entry).unwrap()).unwrap());
+        files.insert(format!("{path}{mark}"), String::from_utf8(checkout.snapshots().read(&entry).unwrap()).unwrap());
     }
     files
 }

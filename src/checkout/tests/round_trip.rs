@@ -6,70 +6,99 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
+use proptest::sample::select;
 
-use crate::checkout::git::Git;
-use crate::checkout::{Change, Checkout, Repository, Undo};
+use super::Fixture;
+use crate::checkout::Undo;
+use crate::snapshots::Change;
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
-const PATHS: [&str; 9] = ["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
-const CONTENTS: [&[u8]; 6] = [b"", b"one\n", b"two\n", b"crlf\r\n$Id$\r\n", b"\0\xff", b"no end"];
+const PATHS: &[&str] = &["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
+const CONTENTS: &[&[u8]] = &[b"", b"one\n", b"two\n", b"crlf\r\n$Id$\r\n", b"\0\xff", b"no end"];
 
 #[derive(Clone, Debug)]
 enum Edit {
-    Write(&'static str, &'static [u8]),
+    Write { path: &'static str, bytes: &'static [u8] },
     Remove(&'static str),
-    Link(&'static str, &'static str),
+    Link { path: &'static str, target: &'static str },
     MakeExecutable(&'static str),
-    Rename(&'static str, &'static str),
+    Rename { from: &'static str, to: &'static str },
 }
 
 fn edits(most: usize) -> impl Strategy<Value = Vec<Edit>> {
-    let (path, contents) = (|| prop::sample::select(&PATHS[..]), prop::sample::select(&CONTENTS[..]));
     let edit = prop_oneof![
-        4 => (path(), contents).prop_map(|(path, bytes)| Edit::Write(path, bytes)),
-        1 => path().prop_map(Edit::Remove),
-        1 => (path(), path()).prop_map(|(path, target)| Edit::Link(path, target)),
-        1 => path().prop_map(Edit::MakeExecutable),
-        1 => (path(), path()).prop_map(|(from, to)| Edit::Rename(from, to)),
+        4 => (select(PATHS), select(CONTENTS)).prop_map(|(path, bytes)| Edit::Write { path, bytes }),
+        1 => select(PATHS).prop_map(Edit::Remove),
+        1 => (select(PATHS), select(PATHS)).prop_map(|(path, target)| Edit::Link { path, target }),
+        1 => select(PATHS).prop_map(Edit::MakeExecutable),
+        1 => (select(PATHS), select(PATHS)).prop_map(|(from, to)| Edit::Rename { from, to }),
     ];
     prop::collection::vec(edit, 0..most)
 }
 
+/// An edit that cannot be made, such as the renaming of a file that is not there, is passed over.
 fn apply(root: &Path, edits: &[Edit]) {
-    let clear = |name: &str| {
-        let path = root.join(name);
-        let above: Vec<_> = path.ancestors().skip(1).take_while(|it| *it != root).collect();
-        above.iter().rev().for_each(|folder| drop(fs::remove_file(folder)));
-        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        path
-    };
     for edit in edits {
-        let _ = match *edit {
-            Edit::Write(path, bytes) => fs::write(clear(path), bytes),
-            Edit::Remove(path) => fs::metadata(clear(path)).map(drop),
-            Edit::Link(path, target) => symlink(target, clear(path)),
-            Edit::MakeExecutable(path) => fs::set_permissions(root.join(path), fs::Permissions::from_mode(0o755)),
+        match *edit {
+            Edit::Write { path, bytes } => _ = fs::write(make_room(root, path), bytes),
+            Edit::Remove(path) => _ = make_room(root, path),
+            Edit::Link { path, target } => _ = symlink(target, make_room(root, path)),
+            Edit::MakeExecutable(path) => _ = fs::set_permissions(root.join(path), fs::Permissions::from_mode(0o755)),
             // An ignored folder is not covered, so only a file may take the ignored name.
-            Edit::Rename(from, ".env") if root.join(from).is_dir() => Ok(()),
-            Edit::Rename(from, to) => fs::rename(root.join(from), clear(to)),
-        };
+            Edit::Rename { from, to: ".env" } if root.join(from).is_dir() => {}
+            Edit::Rename { from, to } => _ = fs::rename(root.join(from), make_room(root, to)),
+        }
     }
 }
 
-/// Each file's bytes and executable bit, and each link's target.
-fn tree(folder: &Path) -> BTreeMap<PathBuf, (Vec<u8>, Option<bool>)> {
-    let entries = fs::read_dir(folder).unwrap().flatten().filter(|entry| entry.file_name() != ".git");
-    let read = |entry: fs::DirEntry| match (entry.path(), entry.metadata().unwrap()) {
-        (path, found) if found.is_dir() => tree(&path),
-        (path, found) if found.is_symlink() => {
-            [(path.clone(), (fs::read_link(path).unwrap().into_os_string().into_encoded_bytes(), None))].into()
+/// Removes whatever has this name or stands in the way of its folders, and makes those.
+fn make_room(root: &Path, name: &str) -> PathBuf {
+    let path = root.join(name);
+    let folders: Vec<_> = path.ancestors().skip(1).take_while(|folder| *folder != root).collect();
+    for folder in folders.iter().rev() {
+        let _ = fs::remove_file(folder);
+    }
+    if fs::remove_file(&path).is_err() {
+        let _ = fs::remove_dir_all(&path);
+    }
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    path
+}
+
+#[derive(Debug, PartialEq)]
+enum OnDisk {
+    File { bytes: Vec<u8>, is_executable: bool },
+    Link { target: PathBuf },
+}
+
+fn tree(folder: &Path) -> BTreeMap<PathBuf, OnDisk> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().flatten().filter(|entry| entry.file_name() != ".git") {
+        let path = entry.path();
+        let metadata = entry.metadata().unwrap();
+        if metadata.is_dir() {
+            files.extend(tree(&path));
+        } else if metadata.is_symlink() {
+            files.insert(path.clone(), OnDisk::Link { target: fs::read_link(path).unwrap() });
+        } else {
+            let is_executable = metadata.permissions().mode() & 0o100 != 0;
+            files.insert(path.clone(), OnDisk::File { bytes: fs::read(path).unwrap(), is_executable });
         }
-        (path, found) => {
-            [(path.clone(), (fs::read(path).unwrap(), Some(found.permissions().mode() & 0o100 != 0)))].into()
-        }
-    };
-    entries.flat_map(read).collect()
+    }
+    files
+}
+
+#[derive(Debug, PartialEq)]
+struct UsersGit {
+    index: Option<Vec<u8>>,
+    refs_head_and_stash: String,
+}
+
+fn users_git(fixture: &Fixture) -> UsersGit {
+    UsersGit {
+        index: fs::read(fixture.root.join(".git/index")).ok(),
+        refs_head_and_stash: fixture.sh("set +e; git for-each-ref; git rev-parse HEAD; git stash list; true"),
+    }
 }
 
 proptest! {
@@ -81,36 +110,41 @@ proptest! {
         turns in prop::collection::vec(edits(6), 1..4),
         in_repository: bool,
     ) {
-        let folder = tempfile::tempdir().unwrap();
-        let [root, home] = ["project", "home"].map(|name| folder.path().canonicalize().unwrap().join(name));
-        [&root, &home].iter().for_each(|it| fs::create_dir(it).unwrap());
+        let fixture = Fixture::plain_folder();
+        let root = &fixture.root;
         fs::write(root.join(".gitignore"), ".env\n").unwrap();
         fs::write(root.join(".gitattributes"), "* text=auto eol=crlf ident\n").unwrap();
-        let git = |line: &str| {
-            let as_user = ["-C", root.to_str().unwrap(), "-c", "user.name=Test", "-c", "user.email=test@example.com"];
-            Git::isolated().run(as_user.into_iter().chain(line.split(' ')), &[]).unwrap_or_default()
-        };
         // Committed, stashed, staged and unstaged work.
-        for (edits, commands) in history.iter().zip([&["init", "add -A", "commit -m a"][..], &["stash"], &["add -A"], &[]]) {
-            apply(&root, edits);
-            commands.iter().filter(|_| in_repository).for_each(|command| drop(git(command)));
+        for (edits, script) in history.iter().zip(["git init; git add -A; git commit -m a", "git stash", "git add -A", ":"]) {
+            apply(root, edits);
+            if in_repository {
+                fixture.sh(&format!("set +e; {script}; true"));
+            }
         }
-        let users_git = || (fs::read(root.join(".git/index")).ok(), git("for-each-ref"), git("rev-parse HEAD"), git("stash list"));
-        let (before, git_before) = (tree(&root), users_git());
+        let before = tree(root);
+        let git_before = users_git(&fixture);
 
-        let mut checkout = Checkout::new(&root, Repository::containing(&root), &home);
+        let mut checkout = fixture.checkout();
         let base = checkout.first_snapshot(&[], None).unwrap();
-        let heads = turns.iter().map(|edits| (apply(&root, edits), checkout.snapshot().unwrap()).1);
-        let (head, after) = (heads.collect::<Vec<_>>().pop().unwrap(), tree(&root));
-        let changes = checkout.changes(&base, &head).unwrap();
+        let mut head = base.clone();
+        for edits in &turns {
+            apply(root, edits);
+            head = checkout.snapshot().unwrap();
+        }
+        let after = tree(root);
+        let changes = checkout.snapshots().changes(&base, &head).unwrap();
 
         let back: Vec<_> = changes.iter().map(Change::reversed).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let (swapped, written) = runtime.block_on(checkout.swap(&back, async || tree(&root))).unwrap();
-        prop_assert_eq!((&swapped, written.kept.len()), (&before, 0));
-        prop_assert_eq!(tree(&root), after);
+        let (swapped, written) = runtime.block_on(checkout.swap(&back, async || tree(root))).unwrap();
+        prop_assert_eq!(&swapped, &before);
+        prop_assert_eq!(written.kept.len(), 0);
+        prop_assert_eq!(tree(root), after);
 
-        let undone = matches!(checkout.undo(&changes, false, &home.join("kept")).unwrap(), Undo::Done { .. });
-        prop_assert_eq!((undone, tree(&root), users_git()), (true, before, git_before));
+        let undo = checkout.undo(&changes, false, &fixture.home.join("kept")).unwrap();
+        let is_undone = matches!(undo, Undo::Done { .. });
+        prop_assert!(is_undone);
+        prop_assert_eq!(tree(root), before);
+        prop_assert_eq!(users_git(&fixture), git_before);
     }
 }

@@ -1,0 +1,94 @@
+//! What differs between systems in making files, and in telling whether one has changed.
+
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+#[cfg(unix)]
+mod unix {
+    use std::fs::{File, Metadata, Permissions};
+    use std::io;
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
+    use std::path::Path;
+    use std::time::{Duration, SystemTime};
+
+    use crate::snapshots::{Mode, native_path};
+
+    pub fn permissions(file: &Metadata) -> Option<u32> {
+        Some(file.mode() & 0o7777)
+    }
+
+    /// When anything about the file last changed. Unlike the time of its contents, no program can set it.
+    pub fn status_time(file: &Metadata) -> Option<SystemTime> {
+        let since_epoch = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+        SystemTime::UNIX_EPOCH.checked_add(since_epoch)
+    }
+
+    pub fn inode(file: &Metadata) -> Option<u64> {
+        Some(file.ino())
+    }
+
+    pub fn link(target: &[u8], at: &Path) -> io::Result<()> {
+        symlink(native_path(target), at)
+    }
+
+    /// The new file has the owner and permissions of the one that it is to replace, or else `fallback` permissions.
+    pub fn create(at: &Path, mode: Mode, replaced: Option<&Metadata>, fallback: Option<u32>) -> io::Result<File> {
+        let usual = if mode == Mode::Executable { 0o777 } else { 0o666 };
+        let file = File::options().write(true).create_new(true).mode(usual).open(at)?;
+        if let Some(replaced) = replaced {
+            // Matters to root in a container, working on a user's files. Others may not, and need not.
+            let _ = fchown(&file, Some(replaced.uid()), Some(replaced.gid()));
+        }
+        if let Some(bits) = replaced.and_then(permissions).or(fallback) {
+            file.set_permissions(Permissions::from_mode(fitted_to(mode, bits)))?;
+        }
+        Ok(file)
+    }
+
+    fn fitted_to(mode: Mode, bits: u32) -> u32 {
+        let is_executable = bits & 0o100 != 0;
+        if mode == Mode::Executable && !is_executable {
+            // The owner may run it, and so may whoever may read it.
+            bits | 0o100 | (bits & 0o044) >> 2
+        } else if mode != Mode::Executable && is_executable {
+            bits & !0o111
+        } else {
+            bits
+        }
+    }
+}
+
+#[cfg(windows)]
+mod windows {
+    use std::fs::{self, File, Metadata};
+    use std::io;
+    use std::os::windows::fs::symlink_file;
+    use std::path::Path;
+    use std::time::SystemTime;
+
+    use crate::snapshots::{Mode, native_path};
+
+    pub fn permissions(_file: &Metadata) -> Option<u32> {
+        None
+    }
+
+    /// The time of creation, which git too takes in place of the time of the last change of status.
+    pub fn status_time(file: &Metadata) -> Option<SystemTime> {
+        file.created().ok()
+    }
+
+    pub fn inode(_file: &Metadata) -> Option<u64> {
+        None
+    }
+
+    /// Without the right to make links, git too writes the target as a plain file.
+    pub fn link(target: &[u8], at: &Path) -> io::Result<()> {
+        symlink_file(native_path(target), at).or_else(|_| fs::write(at, target))
+    }
+
+    pub fn create(at: &Path, _mode: Mode, _replaced: Option<&Metadata>, _fallback: Option<u32>) -> io::Result<File> {
+        File::create_new(at)
+    }
+}

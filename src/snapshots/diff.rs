@@ -1,0 +1,104 @@
+//! The differences between stored trees: as changes, as counts of lines, and as patches.
+
+use std::io::BufRead;
+
+use anyhow::{Result, ensure};
+
+use super::batch::Batch;
+use super::change::{Change, Files};
+use super::formats::{self, Row, records};
+use super::store::{EMPTY_TREE, Snapshots};
+use crate::model::snapshot::{FileChange, Snapshot};
+
+/// `diff-tree --stdin` repeats a line that names no tree, which shows where the answer before that line ends.
+const END: &str = "=";
+
+impl Snapshots {
+    /// Every difference, ignored files included.
+    pub fn changes(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<Change>> {
+        let mut changes = self.tree_changes(&from.tree, &to.tree)?;
+        let ignored = self.tree_changes(&from.ignored, &to.ignored)?;
+        changes.extend(ignored.into_iter().map(|change| Change { ignored: true, ..change }));
+        Ok(changes)
+    }
+
+    pub(super) fn tree_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        Ok(formats::changes(&compare(&self.batches.list_changes, from, to)?))
+    }
+
+    pub fn files(&self, tree: &str) -> Result<Files> {
+        let additions = self.tree_changes(EMPTY_TREE, tree)?;
+        Ok(additions.into_iter().filter_map(|change| Some((change.path, change.to?))).collect())
+    }
+
+    pub fn stat(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<FileChange>> {
+        let output = compare(&self.batches.count_lines, &from.tree, &to.tree)?;
+        Ok(records(&output).filter_map(parse_counts).collect())
+    }
+
+    /// A patch that `git apply` takes at the tree's root.
+    pub fn patch(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<u8>> {
+        self.diff(&["diff-tree", "--patch", "--binary"], from, to)
+    }
+
+    /// The same as valid UTF-8, for JSON. If a file is in another encoding, all of them are given as binary.
+    pub fn text_patch(&self, from: &Snapshot, to: &Snapshot) -> Result<String> {
+        if let Ok(text) = String::from_utf8(self.patch(from, to)?) {
+            return Ok(text);
+        }
+        let binary = self.diff(&["-c", "diff.default.binary=true", "diff-tree", "--binary"], from, to)?;
+        Ok(String::from_utf8_lossy(&binary).into_owned())
+    }
+
+    /// The patch for people and prompts: binary files are only named.
+    pub fn readable_patch(&self, from: &Snapshot, to: &Snapshot) -> Result<String> {
+        let patch = self.diff(&["diff-tree", "--patch"], from, to)?;
+        Ok(String::from_utf8_lossy(&patch).into_owned())
+    }
+
+    fn diff(&self, command: &[&str], from: &Snapshot, to: &Snapshot) -> Result<Vec<u8>> {
+        if from.tree == to.tree {
+            return Ok(Vec::new());
+        }
+        self.git.run([command, &["-r", "--no-renames", &from.tree, &to.tree]].concat())
+    }
+}
+
+/// The `-z` records that `diff_tree` gives for two trees.
+fn compare(diff_tree: &Batch, from: &str, to: &str) -> Result<Vec<u8>> {
+    if from == to {
+        return Ok(Vec::new());
+    }
+    let trees = format!("{from} {to}");
+    diff_tree.ask(format!("{trees}\n{END}\n").as_bytes(), |answer| {
+        // git passes over a request for a tree that it lacks, and that must not look like no difference.
+        ensure!(formats::read_line(answer)? == trees, "the snapshot store has lost the tree {from} or {to}");
+        read_records(answer)
+    })
+}
+
+fn read_records(answer: &mut dyn BufRead) -> Result<Vec<u8>> {
+    let mut records = Vec::new();
+    while !answer.fill_buf()?.starts_with(END.as_bytes()) {
+        let record = formats::read_through(0, answer)?;
+        records.extend(&record);
+        // In the raw format the path is a record of its own, which may start with anything.
+        if record.starts_with(b":") {
+            records.extend(formats::read_through(0, answer)?);
+        }
+    }
+    formats::read_line(answer)?;
+    Ok(records)
+}
+
+/// A record of `--numstat`: lines added, lines removed and the path, with tabs between them.
+fn parse_counts(record: &[u8]) -> Option<FileChange> {
+    let added = Row::parse(record)?;
+    let removed = Row::parse(added.path)?;
+    Some(FileChange {
+        path: String::from_utf8_lossy(removed.path).into(),
+        // A binary file has `-` for both.
+        added: added.field(0).parse().unwrap_or(0),
+        removed: removed.field(0).parse().unwrap_or(0),
+    })
+}

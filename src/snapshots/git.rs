@@ -1,0 +1,105 @@
+//! Runs git, either on the private store or on the user's repository.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::change::Entry;
+use super::path::TreePath;
+use crate::model::text;
+use crate::process::Command;
+
+const NOWHERE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+/// Set when daveloop is started from a hook, and then pointing at whichever repository ran it.
+const LOCATING: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+
+pub fn is_installed() -> bool {
+    which::which("git").is_ok()
+}
+
+pub fn version() -> Result<String> {
+    Git { command: Command::new("git") }.text(["--version"])
+}
+
+#[derive(Clone)]
+pub(super) struct Git {
+    command: Command,
+}
+
+impl Git {
+    /// With the user's own configuration.
+    pub fn user(dir: &Path) -> Self {
+        let command = Command::new("git")
+            .dir(dir)
+            .without_env(|name, _| LOCATING.contains(&name))
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .args(["-c", "core.fsmonitor=false"]);
+        Self { command }
+    }
+
+    /// Deaf to all configuration, so that it stores and restores bytes as they are.
+    pub fn isolated() -> Self {
+        let command = Command::new("git")
+            .without_env(|name, _| name.starts_with("GIT_") && name != "GIT_EXEC_PATH")
+            .env("GIT_CONFIG_GLOBAL", NOWHERE)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_DEFAULT_HASH", "sha1");
+        Self { command }
+    }
+
+    /// On the private store, with no work tree. It runs in `dir`.
+    pub fn private(store: &Path, dir: &Path) -> Self {
+        let settings = ["-c", "core.quotePath=false", "-c", "core.looseCompression=1"];
+        Self { command: Self::isolated().command(settings).dir(dir).env("GIT_DIR", store) }
+    }
+
+    pub fn with_work_tree(&self, root: &Path) -> Self {
+        Self { command: self.command.clone().dir(root).env("GIT_WORK_TREE", root) }
+    }
+
+    pub fn with_index(&self, index: &Path) -> Self {
+        Self { command: self.command.clone().env("GIT_INDEX_FILE", index) }
+    }
+
+    /// Reads `.gitattributes` from `commit`. Before git 2.41, they are still read from the work tree.
+    pub fn with_attributes_of(&self, commit: &str) -> Self {
+        Self { command: self.command.clone().env("GIT_ATTR_SOURCE", commit) }
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        self.command.clone().args(args)
+    }
+
+    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    /// Runs it with `input` on its standard input.
+    pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.command(args).output(input).context("cannot run git")?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            bail!("git failed: {}", text::headline(&complaint.trim().replace('\n', "; "), 400));
+        }
+        Ok(output.stdout)
+    }
+
+    pub fn text(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(args)?).trim().to_owned())
+    }
+
+    pub fn read_blob(&self, entry: &Entry) -> Result<Vec<u8>> {
+        self.run(["cat-file", "blob", &entry.blob])
+    }
+
+    /// Stores bytes, and returns their id. With a path, they pass through the filters that the repository has for it.
+    pub fn write_blob(&self, bytes: &[u8], filtered_as: Option<&TreePath>) -> Result<String> {
+        let mut args = vec!["hash-object".into(), "-w".into(), "--stdin".into()];
+        if let Some(path) = filtered_as {
+            args.extend(["--path".into(), path.as_argument()]);
+        }
+        Ok(String::from_utf8_lossy(&self.feed(args, bytes)?).trim().to_owned())
+    }
+}

@@ -1,0 +1,183 @@
+//! A three-way merge in which only edits of the very same lines collide. To git, neighbouring lines do too.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use similar::{Algorithm, DiffTag};
+
+use super::change::{Entry, Mode};
+use super::store::Snapshots;
+
+/// Two versions of something, and the one that both started from.
+#[derive(Clone, Copy)]
+pub struct Sides<T> {
+    pub base: T,
+    /// The side that wins a collision.
+    pub ours: T,
+    pub theirs: T,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Merged<T> {
+    pub result: T,
+    /// Whether an edit of `theirs` was dropped, because `ours` edits the same lines.
+    pub collided: bool,
+}
+
+impl<T: PartialEq + Copy> Sides<T> {
+    /// The result of a merge in which the sides agree, or only one of them has changed.
+    pub(super) fn uncontested(self) -> Option<T> {
+        if self.ours == self.base {
+            Some(self.theirs)
+        } else if self.theirs == self.base || self.theirs == self.ours {
+            Some(self.ours)
+        } else {
+            None
+        }
+    }
+}
+
+impl<'a> Sides<&'a Option<Entry>> {
+    /// The three files, if they can be merged line by line: none is missing, and none is a link.
+    pub(super) fn regular_files(self) -> Option<Sides<&'a Entry>> {
+        let regular = |version: &'a Option<Entry>| version.as_ref().filter(|entry| entry.mode != Mode::Link);
+        Some(Sides { base: regular(self.base)?, ours: regular(self.ours)?, theirs: regular(self.theirs)? })
+    }
+}
+
+impl Sides<&Entry> {
+    pub(super) fn merged_mode(self) -> Mode {
+        if self.ours.mode == self.base.mode { self.theirs.mode } else { self.ours.mode }
+    }
+}
+
+impl Snapshots {
+    /// `base` with the edits of both sides, less those of `theirs` that collide. `None` is a file that is not there.
+    pub fn merge3(&self, sides: Sides<&Option<Entry>>) -> Result<Merged<Option<Entry>>> {
+        if let Some(version) = sides.uncontested() {
+            return Ok(Merged { result: version.clone(), collided: false });
+        }
+        let ours_alone = Merged { result: sides.ours.clone(), collided: true };
+        let Some(files) = sides.regular_files() else { return Ok(ours_alone) };
+        let base = self.read(files.base)?;
+        let ours = self.read(files.ours)?;
+        let theirs = self.read(files.theirs)?;
+        let is_binary = [&base, &ours, &theirs].iter().any(|contents| contents.contains(&0));
+        if is_binary {
+            return Ok(ours_alone);
+        }
+        let text = merge_lines(Sides { base: &base, ours: &ours, theirs: &theirs });
+        Ok(Merged { result: Some(self.entry_for(&text.result, files.merged_mode())?), collided: text.collided })
+    }
+}
+
+/// With its line end, if it has one.
+type Line<'a> = &'a [u8];
+
+/// Lines of the base, and what takes their place.
+#[derive(PartialEq)]
+struct Hunk<'a> {
+    replaced: Range<usize>,
+    lines: Vec<Line<'a>>,
+}
+
+impl Hunk<'_> {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.replaced.start < other.replaced.end && other.replaced.start < self.replaced.end
+    }
+}
+
+fn merge_lines(texts: Sides<&[u8]>) -> Merged<Vec<u8>> {
+    let base = lines(texts.base);
+    let ours = hunks(&base, &lines(texts.ours));
+    let mut theirs = hunks(&base, &lines(texts.theirs));
+    theirs.retain(|hunk| !ours.contains(hunk));
+    let (colliding, apart): (Vec<_>, Vec<_>) =
+        theirs.into_iter().partition(|hunk| ours.iter().any(|other| hunk.overlaps(other)));
+
+    let mut kept = ours;
+    kept.extend(apart);
+    kept.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
+    Merged { result: join(&apply(&base, kept)), collided: !colliding.is_empty() }
+}
+
+fn lines(text: &[u8]) -> Vec<Line<'_>> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+fn hunks<'a>(old: &[Line<'a>], new: &[Line<'a>]) -> Vec<Hunk<'a>> {
+    let deadline = Instant::now() + Duration::from_secs(1);
+    let mut hunks = Vec::new();
+    let mut next_line = 0;
+    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline)) {
+        let replaced = next_line..next_line + step.old_range().len();
+        next_line = replaced.end;
+        if step.tag() != DiffTag::Equal {
+            hunks.push(Hunk { replaced, lines: new[step.new_range()].to_vec() });
+        }
+    }
+    hunks
+}
+
+/// The hunks must be in order, and must not overlap.
+fn apply<'a>(base: &[Line<'a>], hunks: Vec<Hunk<'a>>) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    let mut next_line = 0;
+    for hunk in hunks {
+        lines.extend(&base[next_line..hunk.replaced.start]);
+        lines.extend(hunk.lines);
+        next_line = hunk.replaced.end;
+    }
+    lines.extend(&base[next_line..]);
+    lines
+}
+
+fn join(lines: &[Line]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for line in lines {
+        // What was the last line of one side may have no end.
+        if !text.is_empty() && !text.ends_with(b"\n") {
+            text.push(b'\n');
+        }
+        text.extend_from_slice(line);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const TEXT: &str = "([abc]\n){0,12}[ab]?";
+
+    fn merge(base: &str, ours: &str, theirs: &str) -> Merged<Vec<u8>> {
+        merge_lines(Sides { base: base.as_bytes(), ours: ours.as_bytes(), theirs: theirs.as_bytes() })
+    }
+
+    #[test]
+    fn neighbours_merge_and_the_same_line_stays_ours() {
+        for (base, ours, theirs, result, collided) in [
+            ("a\nb\n", "A\nb\n", "a\nB\n", "A\nB\n", false),
+            ("a\nb\n", "a\nb\nc\n", "a\nB", "a\nB\nc\n", false),
+            ("a\nb\nc\n", "A\nb\nc\n", "x\nb\nC\n", "A\nb\nC\n", true),
+        ] {
+            assert_eq!(merge(base, ours, theirs), Merged { result: result.into(), collided });
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn one_side_alone_comes_out_whole(base in TEXT, edited in TEXT, other in TEXT) {
+            let whole = Merged { result: edited.clone().into_bytes(), collided: false };
+            prop_assert_eq!(&merge(&base, &edited, &base), &whole);
+            prop_assert_eq!(&merge(&base, &base, &edited), &whole);
+            prop_assert_eq!(&merge(&base, &edited, &edited), &whole);
+            prop_assert!(merge(&base, &edited, &other).result.len() <= edited.len() + other.len() + 2);
+        }
+    }
+}

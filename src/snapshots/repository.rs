@@ -1,0 +1,114 @@
+//! The git repository, if any, that a folder belongs to, and its history.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::git::Git;
+use super::path::{TreePath, native_path};
+use super::work_tree::WorkTree;
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub root: PathBuf,
+    /// Shared by all linked worktrees.
+    pub common_dir: PathBuf,
+    /// This worktree's own; the same as `common_dir` for the main one.
+    pub git_dir: PathBuf,
+    pub(super) id_length: usize,
+}
+
+impl Repository {
+    /// `None` also for a folder that its repository ignores, such as one under a home kept in git.
+    pub fn containing(dir: &Path) -> Option<Self> {
+        let git = Git::user(dir);
+        let questions = ["rev-parse", "--show-cdup", "--git-common-dir", "--git-dir", "--show-object-format"];
+        let answers = git.run(questions).ok()?;
+        let answers: Vec<_> = answers.split(|byte| *byte == b'\n').collect();
+        let [way_up, common_dir, git_dir, object_format, _] = answers[..] else { return None };
+        let root = dir.ancestors().nth(way_up.len() / "../".len())?;
+        if root != dir && git.run(["check-ignore", "--quiet", "."]).is_ok() {
+            return None;
+        }
+        Some(Self {
+            root: root.into(),
+            common_dir: path::absolute(dir.join(native_path(common_dir))).ok()?,
+            git_dir: path::absolute(dir.join(native_path(git_dir))).ok()?,
+            id_length: if object_format == b"sha256" { 64 } else { 40 },
+        })
+    }
+
+    /// Makes `dir` a repository, so that its records live and die with it.
+    pub fn init(dir: &Path) -> Result<()> {
+        Git::user(dir).run(["init", "--quiet", "--template="])?;
+        Ok(())
+    }
+
+    /// Why git will not work in what looks like a repository, as when another user owns it.
+    pub fn refusal(dir: &Path) -> Option<String> {
+        let top = dir.ancestors().find(|folder| folder.join(".git/HEAD").exists())?;
+        let error = Git::user(dir).run(["rev-parse", "--git-dir"]).err()?;
+        Some(format!("{} is treated as a plain folder: {error:#}", top.display()))
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::user(&self.root)
+    }
+
+    pub fn work_tree(&self) -> WorkTree {
+        WorkTree::at(&self.root)
+    }
+
+    /// The commit that HEAD is on. `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        if let Some(commit) = self.head_of_loose_branch() {
+            return Some(commit);
+        }
+        self.git().text(["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+    }
+
+    /// Saves starting git in the common case, a branch that has a file of its own.
+    fn head_of_loose_branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
+        let branch = head.strip_prefix("ref: refs/heads/")?.strip_suffix('\n')?;
+        let contents = fs::read_to_string(self.common_dir.join("refs/heads").join(branch)).ok()?;
+        let commit = contents.trim_end();
+        let is_id = commit.len() == self.id_length && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| commit.to_owned())
+    }
+
+    /// The full id of the last commit that `revision` and HEAD have in common.
+    pub fn merge_base(&self, revision: &str) -> Result<String> {
+        let Some(head) = self.head() else {
+            bail!("this repository has no commit yet, so there is nothing to compare with {revision}; commit first");
+        };
+        let Some(commit) = self.work_tree().commit_named(revision) else {
+            let remedy = if self.is_shallow() {
+                "fetch it, or run `git fetch --unshallow`, since this is a shallow clone"
+            } else {
+                "fetch it with `git fetch`"
+            };
+            bail!("unknown revision: {revision}; check the name, or {remedy}");
+        };
+        if let Ok(base) = self.git().text(["merge-base", &commit, &head]) {
+            return Ok(base);
+        }
+        ensure!(
+            !self.is_shallow(),
+            "{revision} and HEAD have no history in common in this shallow clone; run `git fetch --unshallow`"
+        );
+        bail!("{revision} and HEAD have no history in common; name a revision that this branch was started from")
+    }
+
+    fn is_shallow(&self) -> bool {
+        self.git().text(["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+    }
+
+    /// The file as a checkout of `commit` would have it; for a link, its target. `None` if the commit has no such file.
+    pub fn file_at(&self, commit: &str, path: &TreePath) -> Result<Option<Vec<u8>>> {
+        let work_tree = self.work_tree();
+        let Some(entry) = work_tree.committed_file(commit, path)? else { return Ok(None) };
+        Ok(Some(work_tree.checked_out(commit, path, &entry)?))
+    }
+}

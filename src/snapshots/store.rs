@@ -1,0 +1,188 @@
+//! The private git directory: creating it, storing and reading files, and freeing what it holds.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::batch::Batch;
+use super::change::{Entry, Mode};
+use super::formats;
+use super::git::Git;
+use super::index::Index;
+use super::repository::Repository;
+use super::work_tree::WorkTree;
+use crate::model::snapshot::Snapshot;
+use crate::model::text;
+
+pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+/// The store's ids are SHA-1, whatever the user's repository has.
+pub(super) const ID_LENGTH: usize = EMPTY_TREE.len();
+/// The number is the version of the store's layout.
+const NAME: &str = "snapshots-1.git";
+/// Overrides the project's `.gitattributes`, so that nothing is converted on the way in or out.
+const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
+
+/// Checkouts on several threads may all find the store missing.
+static CREATING: Mutex<()> = Mutex::new(());
+
+/// The store. A clone is the same store, and any number of checkouts may use it at once.
+#[derive(Clone)]
+pub struct Snapshots {
+    home: PathBuf,
+    git_dir: PathBuf,
+    /// The folder of the user's packs, if the store can use them.
+    users_packs: Option<PathBuf>,
+    pub(super) git: Git,
+    pub(super) batches: Arc<Batches>,
+}
+
+/// The commands that are needed after every turn.
+pub(super) struct Batches {
+    pub read_object: Batch,
+    pub write_file: Batch,
+    pub write_folder: Batch,
+    pub list_changes: Batch,
+    pub count_lines: Batch,
+}
+
+impl Snapshots {
+    /// The store in the folder `home`. Touches nothing.
+    pub fn new(home: &Path, repository: Option<&Repository>) -> Self {
+        let git_dir = home.join(NAME);
+        let git = Git::private(&git_dir, home);
+        let users_packs = match repository {
+            Some(repository) if repository.id_length == ID_LENGTH => Some(repository.common_dir.join("objects/pack")),
+            _ => None,
+        };
+        let batches = Batches {
+            read_object: Batch::new(&git, &["cat-file", "--batch"]),
+            write_file: Batch::new(&git, &["hash-object", "-w", "--no-filters", "--stdin-paths"]),
+            write_folder: Batch::new(&git, &["mktree", "-z", "--batch"]),
+            list_changes: Batch::new(&git, &["diff-tree", "--stdin", "-r", "--no-renames", "-z", "--raw"]),
+            count_lines: Batch::new(&git, &["diff-tree", "--stdin", "-r", "--no-renames", "-z", "--numstat"]),
+        };
+        Self { home: home.into(), git_dir, users_packs, git, batches: Arc::new(batches) }
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// Creates the store, unless it is there.
+    pub fn create(&self) -> Result<()> {
+        let _alone = CREATING.lock();
+        // Written last, so it also shows that creation was not cut short.
+        let attributes = self.git_dir.join("info/attributes");
+        if fs::read(&attributes).is_ok_and(|content| content == ATTRIBUTES.as_bytes()) {
+            return Ok(());
+        }
+        let _ = fs::remove_file(self.git_dir.join("config.lock"));
+        let mut init = Vec::from(["init", "--quiet", "--bare", "--template="].map(Path::new));
+        init.push(&self.git_dir);
+        Git::isolated().run(init).context("cannot create the snapshot store")?;
+        self.borrow_packs();
+        fs::create_dir_all(self.git_dir.join("info"))?;
+        fs::write(attributes, ATTRIBUTES).context("cannot create the snapshot store")
+    }
+
+    /// Saves storing committed files again. Hard links, unlike alternates, survive the user's `git gc`.
+    fn borrow_packs(&self) {
+        let Some(users_packs) = &self.users_packs else { return };
+        for pack in files_with_extension("pack", users_packs) {
+            let link = self.git_dir.join("objects/pack").join(pack.file_name().unwrap_or_default());
+            // Where links are impossible, the first snapshot is only slower.
+            if fs::hard_link(&pack, &link).is_ok() {
+                let _ = fs::hard_link(pack.with_extension("idx"), link.with_extension("idx"));
+            }
+        }
+    }
+
+    /// Starts the processes that later snapshots and diffs will need, so that the first turn does not wait for them.
+    pub fn warm_up(&self) {
+        let Batches { read_object, write_file, write_folder, list_changes, count_lines } = &*self.batches;
+        for batch in [read_object, write_file, write_folder, list_changes, count_lines] {
+            batch.warm_up();
+        }
+    }
+
+    /// A lasting index of the files at `root`, for the checkout that keeps its records in the folder `owner`.
+    pub fn index(&self, name: &str, owner: &Path, root: &Path) -> Index {
+        let file_name = if owner == self.home {
+            format!("{name}.index")
+        } else {
+            format!("{name}-{:016x}.index", text::stable_hash(owner.as_os_str().as_encoded_bytes()))
+        };
+        Index::in_store(&self.git.with_work_tree(root), ID_LENGTH, &self.git_dir.join(file_name))
+    }
+
+    /// An empty index for the files at `root`, which lasts until it is dropped.
+    pub fn scratch_index(&self, root: &Path) -> Result<Index> {
+        Ok(Index::scratch(&self.git.with_work_tree(root), ID_LENGTH, self.scratch_folder()?))
+    }
+
+    pub(super) fn scratch_folder(&self) -> Result<TempDir> {
+        tempfile::tempdir_in(&self.home).context("cannot write to the snapshot store")
+    }
+
+    /// A folder that is no repository, as if it were one with nothing tracked. Its `.gitignore` files apply.
+    pub fn plain_folder(&self, root: &Path) -> WorkTree {
+        WorkTree::seen_by(self.git.with_work_tree(root))
+    }
+
+    pub fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
+        self.find(entry)?.with_context(|| format!("the snapshot store has lost the object {}", entry.blob))
+    }
+
+    /// A file's contents, or `None` if the store has lost them.
+    pub fn find(&self, entry: &Entry) -> Result<Option<Vec<u8>>> {
+        self.object(&entry.blob)
+    }
+
+    pub(super) fn object(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        self.batches.read_object.ask(format!("{id}\n").as_bytes(), formats::read_object)
+    }
+
+    /// Stores these bytes.
+    pub fn entry_for(&self, bytes: &[u8], mode: Mode) -> Result<Entry> {
+        Ok(Entry { mode, blob: self.git.write_blob(bytes, None)? })
+    }
+
+    /// Stores the contents of a regular file, whose path is absolute.
+    pub fn entry_for_file(&self, file: &Path, mode: Mode) -> Result<Entry> {
+        let request = formats::path_line(file.as_os_str().as_encoded_bytes());
+        Ok(Entry { mode, blob: self.batches.write_file.ask(request.as_bytes(), formats::read_line)? })
+    }
+
+    /// Frees everything that these snapshots do not need. No checkout may be at work.
+    pub fn keep_only(&self, snapshots: &[&Snapshot]) -> Result<()> {
+        let store = &self.git_dir;
+        if !store.exists() {
+            return Ok(());
+        }
+        if snapshots.is_empty() {
+            return fs::remove_dir_all(store).with_context(|| format!("cannot remove {}", store.display()));
+        }
+        // The indexes name objects that are about to go.
+        for index in files_with_extension("index", store) {
+            let _ = fs::remove_file(index);
+        }
+        let _ = fs::remove_dir_all(store.join("refs/keep"));
+        let mut trees: BTreeSet<&str> =
+            snapshots.iter().flat_map(|snapshot| [snapshot.tree.as_str(), &snapshot.ignored]).collect();
+        trees.remove(EMPTY_TREE);
+        let updates: String = trees.iter().map(|tree| format!("update refs/keep/{tree} {tree}\n")).collect();
+        self.git.feed(["update-ref", "--stdin"], updates.as_bytes())?;
+        self.git.run(["prune", "--expire=now"])?;
+        Ok(())
+    }
+}
+
+fn files_with_extension(extension: &str, folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    let paths = entries.flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}

@@ -1,0 +1,113 @@
+//! Makes new trees from stored ones.
+
+use std::io::BufRead;
+
+use anyhow::{Context, Result, ensure};
+
+use super::change::{Edit, Files};
+use super::formats;
+use super::index::Index;
+use super::path::TreePath;
+use super::store::{ID_LENGTH, Snapshots};
+
+const FOLDER_MODE: &str = "40000";
+
+impl Snapshots {
+    /// The id of `tree` with these edits made.
+    pub fn edit_tree(&self, tree: &str, edits: &[Edit]) -> Result<String> {
+        if edits.is_empty() {
+            return Ok(tree.into());
+        }
+        let index = self.index_of(tree)?;
+        index.edit(edits)?;
+        index.write_tree()
+    }
+
+    fn index_of(&self, tree: &str) -> Result<Index> {
+        // git wants a work tree for an index, though no file is read from it.
+        let index = self.scratch_index(self.home())?;
+        index.read_tree(Some(tree))?;
+        Ok(index)
+    }
+
+    /// The id of `tree` with new contents for these files. It fails unless the tree has each of them, with the same mode.
+    ///
+    /// Unlike [`edit_tree`](Self::edit_tree), it starts no process, and reads only the folders above the files.
+    pub fn replace_contents(&self, tree: &str, files: &Files) -> Result<String> {
+        self.replace_in_folder(tree, &TreePath::ROOT, files.clone())
+    }
+
+    /// `tree` is the id of `folder`, which holds all the `files`.
+    fn replace_in_folder(&self, tree: &str, folder: &TreePath, mut files: Files) -> Result<String> {
+        if files.is_empty() {
+            return Ok(tree.into());
+        }
+        let before = self.read_folder(tree)?;
+        let mut after = before.clone();
+        for item in &mut after {
+            let path = folder.join(&item.name);
+            if item.is_folder() {
+                let inner = path.as_folder();
+                let inside = files.extract_if(.., |file, _| file.is_in(&inner)).collect();
+                item.id = self.replace_in_folder(&item.id, &inner, inside)?;
+            } else if let Some(entry) = files.remove(&path) {
+                ensure!(entry.mode.octal() == item.mode, "the mode of {path} has changed");
+                item.id = entry.blob;
+            }
+        }
+        ensure!(files.is_empty(), "a file is not in the tree");
+        if after == before { Ok(tree.into()) } else { self.write_folder(&after) }
+    }
+
+    fn read_folder(&self, tree: &str) -> Result<Vec<Item>> {
+        let object = self.object(tree)?.with_context(|| format!("the snapshot store has lost the tree {tree}"))?;
+        let mut rest = object.as_slice();
+        let mut items = Vec::new();
+        while !rest.is_empty() {
+            items.push(Item::read(&mut rest)?);
+        }
+        Ok(items)
+    }
+
+    fn write_folder(&self, items: &[Item]) -> Result<String> {
+        let mut request = Vec::new();
+        for item in items {
+            let kind = if item.is_folder() { "tree" } else { "blob" };
+            request.extend(format!("{} {kind} {}\t", item.mode, item.id).as_bytes());
+            request.extend(item.name.as_bytes());
+            request.push(0);
+        }
+        // An empty record ends the folder.
+        request.push(0);
+        self.batches.write_folder.ask(&request, formats::read_line)
+    }
+}
+
+/// A file or a folder, as the folder above it lists it.
+#[derive(Clone, PartialEq)]
+struct Item {
+    mode: String,
+    name: TreePath,
+    id: String,
+}
+
+impl Item {
+    /// In a tree object, an item is its mode, a space, its name, a zero and the bytes of its id.
+    fn read(object: &mut dyn BufRead) -> Result<Self> {
+        let mut mode = formats::read_through(b' ', object)?;
+        mode.pop();
+        let mut name = formats::read_through(0, object)?;
+        name.pop();
+        let mut id = [0; ID_LENGTH / 2];
+        object.read_exact(&mut id)?;
+        Ok(Self {
+            mode: String::from_utf8(mode)?,
+            name: TreePath::from_bytes(&name),
+            id: id.iter().map(|byte| format!("{byte:02x}")).collect(),
+        })
+    }
+
+    fn is_folder(&self) -> bool {
+        self.mode == FOLDER_MODE
+    }
+}

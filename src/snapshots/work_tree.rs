@@ -1,0 +1,191 @@
+//! Questions to the user's own git about a work tree and its commits. Nothing here writes to the repository.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::change::{Entry, Files, Mode};
+use super::formats::{self, Row, records};
+use super::git::Git;
+use super::path::TreePath;
+
+const SUBMODULE_MODE: &str = "160000";
+
+/// The top folder of a repository, a submodule or a nested repository, as the user's git sees it.
+pub struct WorkTree {
+    git: Git,
+}
+
+/// What a commit holds. The ids are those of the user's repository, not of the store.
+#[derive(Default)]
+pub struct Committed {
+    pub files: Files,
+    /// Each submodule's folder, and the commit that is recorded for it.
+    pub submodules: BTreeMap<TreePath, String>,
+}
+
+/// What git finds in a work tree, apart from what it ignores.
+#[derive(Default)]
+pub struct Found {
+    pub tracked: Vec<TreePath>,
+    /// Those of `tracked` that git does not look for on disk, as in a sparse checkout.
+    pub skipped: Vec<TreePath>,
+    pub untracked: Vec<TreePath>,
+    pub submodules: Vec<TreePath>,
+    pub untracked_repositories: Vec<TreePath>,
+}
+
+impl WorkTree {
+    pub fn at(root: &Path) -> Self {
+        Self::seen_by(Git::user(root))
+    }
+
+    pub(super) fn seen_by(git: Git) -> Self {
+        Self { git }
+    }
+
+    /// `more_rules` are ignore rules, beside the user's own.
+    pub fn files(&self, more_rules: &[&str]) -> Result<Found> {
+        let mut found = Found::default();
+        for record in records(&self.list(&["-t", "--stage"], more_rules)?) {
+            if let Some(path) = record.strip_prefix(b"? ") {
+                found.add_untracked(TreePath::from_bytes(path));
+            } else if let Some(row) = Row::parse(record) {
+                found.add_tracked(&row);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Ignored files, and folders that are ignored whole.
+    pub fn ignored(&self, more_rules: &[&str]) -> Result<Vec<TreePath>> {
+        let output = self.list(&["--ignored", "--directory"], more_rules)?;
+        let mut listed = formats::paths(&output).into_iter().peekable();
+        let mut ignored = Vec::new();
+        while let Some(path) = listed.next() {
+            // git also names a folder that merely has nothing but ignored files in it, just before those files.
+            let is_mere_parent = path.is_folder() && listed.peek().is_some_and(|next| next.is_in(&path));
+            if !is_mere_parent {
+                ignored.push(path);
+            }
+        }
+        Ok(ignored)
+    }
+
+    fn list(&self, flags: &[&str], more_rules: &[&str]) -> Result<Vec<u8>> {
+        let mut args = [&["ls-files", "-z", "--others", "--exclude-standard"], flags].concat();
+        for rule in more_rules {
+            args.extend(["-x", rule]);
+        }
+        self.git.run(args)
+    }
+
+    /// The full id of the commit that `revision` names, if it names one. It may be any text.
+    pub fn commit_named(&self, revision: &str) -> Option<String> {
+        let resolve = |name: &str| self.git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok();
+        // In two steps, since a suffix would become part of a search such as `:/message`.
+        let object = resolve(revision)?;
+        // git also answers for `^main`, which is no commit but the lack of one.
+        if !object.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
+        resolve(&format!("{object}^{{commit}}"))
+    }
+
+    pub fn committed(&self, commit: &str) -> Result<Committed> {
+        Ok(Committed::parse(&self.git.run(["ls-tree", "-z", "-r", "--", commit])?))
+    }
+
+    pub(super) fn committed_file(&self, commit: &str, path: &TreePath) -> Result<Option<Entry>> {
+        let mut args = Vec::from(["--literal-pathspecs", "ls-tree", "-z", "--", commit].map(OsString::from));
+        args.push(path.as_argument());
+        Ok(Committed::parse(&self.git.run(args)?).files.remove(path))
+    }
+
+    /// What `commit` holds for each path, unfiltered; `None` for a file that it lacks. No path may have a line break.
+    pub fn committed_contents(&self, commit: &str, paths: &[TreePath]) -> Result<Vec<Option<Vec<u8>>>> {
+        let names: String = paths.iter().map(|path| format!("{commit}:{path}\n")).collect();
+        let output = self.git.feed(["cat-file", "--batch"], names.as_bytes())?;
+        let mut answers = output.as_slice();
+        paths.iter().map(|_| formats::read_object(&mut answers)).collect()
+    }
+
+    /// The paths that may differ from `commit`, each with the mode that git takes it to have, if it is still tracked.
+    /// A file that was only touched is among them.
+    pub fn touched_since(&self, commit: &str) -> Result<BTreeMap<TreePath, Option<Mode>>> {
+        // Not `git diff`, which rewrites the index.
+        let args = ["diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=all", commit, "--"];
+        let changes = formats::changes(&self.git.run(args)?);
+        Ok(changes.into_iter().map(|change| (change.path, change.to.map(|entry| entry.mode))).collect())
+    }
+
+    /// The id that each of these regular files would get if it were added, after line-end and other filters.
+    pub fn ids_if_added(&self, paths: &[&TreePath]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let input: String = paths.iter().map(|path| formats::path_line(path.as_bytes())).collect();
+        let ids = self.git.feed(["hash-object", "--stdin-paths"], input.as_bytes())?;
+        Ok(String::from_utf8_lossy(&ids).lines().map(String::from).collect())
+    }
+
+    /// The bytes that a checkout of `commit` would write for `entry`, which is its file at `path`.
+    pub fn checked_out(&self, commit: &str, path: &TreePath, entry: &Entry) -> Result<Vec<u8>> {
+        if entry.mode == Mode::Link {
+            return self.git.read_blob(entry);
+        }
+        let args = ["cat-file".into(), "--filters".into(), "--path".into(), path.as_argument(), (&entry.blob).into()];
+        self.git.with_attributes_of(commit).run(args).with_context(|| format!("cannot read {path} at {commit}"))
+    }
+
+    /// Whether the index has this file with CRLF line ends.
+    pub(super) fn is_staged_with_crlf(&self, path: &TreePath) -> Result<bool> {
+        let line_ends = self.git.text(["--literal-pathspecs", "ls-files", "--eol", "--", &path.text()])?;
+        Ok(line_ends.starts_with("i/crlf") || line_ends.starts_with("i/mixed"))
+    }
+}
+
+impl Found {
+    fn add_untracked(&mut self, path: TreePath) {
+        // git names the files of every other folder.
+        if path.is_folder() {
+            self.untracked_repositories.push(path);
+        } else {
+            self.untracked.push(path);
+        }
+    }
+
+    fn add_tracked(&mut self, row: &Row) {
+        let path = TreePath::from_bytes(row.path);
+        let status = row.field(0);
+        let mode = row.field(1);
+        if mode == SUBMODULE_MODE {
+            self.submodules.push(path.as_folder());
+            return;
+        }
+        if status == "S" {
+            self.skipped.push(path.clone());
+        }
+        self.tracked.push(path);
+    }
+}
+
+impl Committed {
+    /// From the output of `ls-tree -z`.
+    fn parse(output: &[u8]) -> Self {
+        let mut committed = Self::default();
+        for row in records(output).filter_map(Row::parse) {
+            let path = TreePath::from_bytes(row.path);
+            let mode = row.field(0);
+            let id = row.field(2);
+            if mode == SUBMODULE_MODE {
+                committed.submodules.insert(path.as_folder(), id.into());
+            } else if let Some(entry) = Entry::parse(mode, id) {
+                committed.files.insert(path, entry);
+            }
+        }
+        committed
+    }
+}
