@@ -5,6 +5,7 @@ pub mod edits;
 mod experiments;
 mod flaky;
 mod programs;
+mod paths;
 pub mod runners;
 mod tester;
 

@@ -1,46 +1,88 @@
 //! Tests that stand in documentation: Rust's examples and Python's `>>>` sessions.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
 /// `new`, with the examples of `old` put back where an edit touched nothing else. `None` if there is no such edit.
 pub fn restore(name: &str, old: &str, new: &str) -> Option<String> {
-    let is_python = name.ends_with(".py") && old.contains(">>> ");
-    if !(is_python || (name.ends_with(".rs") && old.contains("```"))) {
+    let find_examples = if name.ends_with(".py") && old.contains(">>> ") {
+        python_examples
+    } else if name.ends_with(".rs") && old.contains("```") {
+        rust_examples
+    } else {
         return None;
+    };
+    let before = Version::of(old, find_examples);
+    let after = Version::of(new, find_examples);
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&before.lines, &after.lines);
+
+    let mut restored = String::new();
+    for step in diff.ops() {
+        let only_examples = before.are_examples(step.old_range()) && after.are_examples(step.new_range());
+        if only_examples && step.tag() != DiffTag::Insert {
+            restored += &before.lines[step.old_range()].concat();
+        } else {
+            restored += &after.lines[step.new_range()].concat();
+        }
     }
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let [was, is] = [&old, &new].map(|lines| if is_python { python_examples(lines) } else { rust_examples(lines) });
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
-    let lines = diff.ops().iter().flat_map(|step| {
-        let (tag, before, after) = step.as_tag_tuple();
-        let only_examples = was[before.clone()].iter().chain(&is[after.clone()]).all(|in_example| *in_example);
-        if tag != DiffTag::Insert && only_examples { &old[before] } else { &new[after] }
-    });
-    Some(lines.copied().collect()).filter(|restored| *restored != new.concat())
+    (restored != new).then_some(restored)
 }
 
-/// For each line, whether it is part of an example.
+struct Version<'a> {
+    lines: Vec<&'a str>,
+    /// For each line, whether it is part of an example.
+    in_example: Vec<bool>,
+}
+
+impl<'a> Version<'a> {
+    fn of(text: &'a str, find_examples: fn(&[&str]) -> Vec<bool>) -> Self {
+        let lines: Vec<_> = text.split_inclusive('\n').collect();
+        Self { in_example: find_examples(&lines), lines }
+    }
+
+    fn are_examples(&self, lines: Range<usize>) -> bool {
+        !self.in_example[lines].contains(&false)
+    }
+}
+
+/// A session runs from a `>>>` to the next blank line or the end of the docstring.
 fn python_examples(lines: &[&str]) -> Vec<bool> {
-    let mut inside = false;
-    let marks = lines.iter().map(|line| {
+    let mut in_example = Vec::new();
+    let mut in_session = false;
+    for line in lines {
         let line = line.trim();
-        inside = (inside || line.starts_with(">>> ")) && !line.is_empty() && !toggles_string(line);
-        inside
-    });
-    marks.collect()
+        if line.is_empty() || toggles_string(line) {
+            in_session = false;
+        } else if line.starts_with(">>> ") {
+            in_session = true;
+        }
+        in_example.push(in_session);
+    }
+    in_example
 }
 
+/// An example is a code block in a doc comment, with its fences.
 fn rust_examples(lines: &[&str]) -> Vec<bool> {
-    let mut inside = false;
-    let marks = lines.iter().map(|line| {
-        let comment = ["///", "//!"].iter().find_map(|start| line.trim_start().strip_prefix(start));
+    let mut in_example = Vec::new();
+    let mut in_block = false;
+    for line in lines {
+        let comment = doc_comment(line);
         let is_fence = comment.is_some_and(|text| text.trim_start().starts_with("```"));
-        inside = comment.is_some() && inside != is_fence;
-        inside || is_fence
-    });
-    marks.collect()
+        if is_fence {
+            in_block = !in_block;
+        } else if comment.is_none() {
+            in_block = false;
+        }
+        in_example.push(in_block || is_fence);
+    }
+    in_example
+}
+
+fn doc_comment(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    line.strip_prefix("///").or(line.strip_prefix("//!"))
 }
 
 /// Whether this line opens or closes one of Python's triple-quoted strings.

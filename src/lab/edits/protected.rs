@@ -1,14 +1,18 @@
 //! Which files do the judging, and so must not be what makes the tests pass.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+pub use crate::lab::paths::file_name;
+
 use super::recipes;
 use crate::model::settings::CommandLine;
 
-const FOLDERS: [&str; 16] = [
+/// Folders are compared in lower case.
+const TEST_FOLDERS: [&str; 16] = [
     "test",
     "tests",
     "testing",
@@ -26,7 +30,10 @@ const FOLDERS: [&str; 16] = [
     "cypress",
     "unittests",
 ];
-const NAMES: [&str; 14] = [
+const TEST_FOLDER_PREFIXES: [&str; 4] = ["test_", "test-", "tests_", "tests-"];
+const TEST_FOLDER_SUFFIXES: [&str; 3] = ["_tests", "-tests", ".tests"];
+
+const TEST_FILES: [&str; 14] = [
     "conftest.py",
     "pytest.ini",
     ".pytest.ini",
@@ -43,7 +50,7 @@ const NAMES: [&str; 14] = [
     "pytest.py",
     "unittest.py",
 ];
-const PREFIXES: [&str; 9] = [
+const TEST_FILE_PREFIXES: [&str; 9] = [
     "test_",
     "test-",
     "jest.config.",
@@ -54,76 +61,91 @@ const PREFIXES: [&str; 9] = [
     "playwright.config.",
     "setupTests.",
 ];
-const PARTS: [&str; 6] = ["_test.", "_tests.", "-test.", ".test.", ".spec.", "_spec."];
-const SUFFIXES: [&str; 6] = [".snap", "Test.java", "Tests.java", "Test.kt", "Tests.cs", "Test.php"];
-const SCRIPT_ENDINGS: [&str; 17] =
+const TEST_FILE_INFIXES: [&str; 6] = ["_test.", "_tests.", "-test.", ".test.", ".spec.", "_spec."];
+const TEST_FILE_SUFFIXES: [&str; 6] = [".snap", "Test.java", "Tests.java", "Test.kt", "Tests.cs", "Test.php"];
+/// Only a script of such a name is a test: `test.sh` is, and `test.txt` is not.
+const TEST_SCRIPT_STEMS: [&str; 4] = ["test", "tests", "runtests", "run-tests"];
+
+const CHECK_WORDS: [&str; 6] = ["check", "checks", "repro", "reproduce", "reproduction", "verify"];
+const SCRIPT_EXTENSIONS: [&str; 17] =
     ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "rs", "go", "c", "lua", "ps1", "bat", "cmd"];
 
 pub struct Protected {
+    /// From `--protect`.
     globs: GlobSet,
     /// The project's folder below the tree's root, with a closing `/`. Its own name says nothing about its files.
-    prefix: String,
+    project_prefix: String,
     /// Names of the files that the user's commands mention, directly or in their recipes.
-    mentioned: Vec<String>,
+    mentioned: BTreeSet<String>,
 }
 
 impl Protected {
     pub fn new(patterns: &[String], root: &Path, dir: &Path, commands: &[&CommandLine]) -> Result<Self> {
-        let mut globs = GlobSetBuilder::new();
-        for pattern in patterns {
-            let bare = pattern.trim_start_matches("./").trim_matches('/');
-            for form in [bare.to_owned(), format!("{bare}/**"), format!("**/{bare}")] {
-                globs.add(Glob::new(&form).with_context(|| format!("--protect {pattern} is not a valid glob"))?);
-            }
-        }
-        let mentioned = commands.iter().flat_map(|command| recipes::names_behind(command, dir)).collect();
-        let below = dir.strip_prefix(root).unwrap_or(Path::new(""));
+        let project = dir.strip_prefix(root).unwrap_or(Path::new(""));
         Ok(Self {
-            globs: globs.build()?,
-            prefix: below.iter().map(|part| format!("{}/", part.display())).collect(),
-            mentioned,
+            globs: compile_globs(patterns)?,
+            project_prefix: project.iter().map(|folder| format!("{}/", folder.display())).collect(),
+            mentioned: commands.iter().flat_map(|command| recipes::names_behind(command, dir)).collect(),
         })
     }
 
+    /// Whether the file at `path`, from the tree's root, is protected.
     pub fn covers(&self, path: &str) -> bool {
-        let (local, name) = (path.strip_prefix(&self.prefix).unwrap_or(path), file_name(path));
-        looks_like_test(local)
-            || (is_named_like_a_check(name)
-                && self.mentioned.iter().any(|word| word == name || name.strip_suffix(".py") == Some(word)))
+        let in_project = path.strip_prefix(&self.project_prefix).unwrap_or(path);
+        let name = file_name(path);
+        looks_like_test(in_project)
+            || (is_named_like_a_check(name) && self.is_mentioned(name))
             || self.globs.is_match(path)
-            || self.globs.is_match(local)
+            || self.globs.is_match(in_project)
     }
+
+    /// A command can also name a Python file as a module, without its extension.
+    fn is_mentioned(&self, name: &str) -> bool {
+        self.mentioned.contains(name) || name.strip_suffix(".py").is_some_and(|module| self.mentioned.contains(module))
+    }
+}
+
+/// Each pattern stands for a path, for everything below it, and for a file of that name in any folder.
+fn compile_globs(patterns: &[String]) -> Result<GlobSet> {
+    let mut globs = GlobSetBuilder::new();
+    for pattern in patterns {
+        let bare = pattern.trim_start_matches("./").trim_matches('/');
+        for form in [bare.to_owned(), format!("{bare}/**"), format!("**/{bare}")] {
+            globs.add(Glob::new(&form).with_context(|| format!("--protect {pattern} is not a valid glob"))?);
+        }
+    }
+    Ok(globs.build()?)
+}
+
+fn looks_like_test(path: &str) -> bool {
+    let mut folders = path.rsplit('/').skip(1);
+    folders.any(is_test_folder) || is_test_file(file_name(path)) || path.ends_with(".cargo/config.toml")
+}
+
+fn is_test_folder(name: &str) -> bool {
+    let name = name.to_lowercase();
+    TEST_FOLDERS.contains(&name.as_str())
+        || TEST_FOLDER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || TEST_FOLDER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+fn is_test_file(name: &str) -> bool {
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    TEST_FILES.contains(&name)
+        || TEST_FILE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || TEST_FILE_INFIXES.iter().any(|infix| name.contains(infix))
+        || TEST_FILE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        || (TEST_SCRIPT_STEMS.contains(&stem) && is_script(name))
 }
 
 pub fn is_named_like_a_check(name: &str) -> bool {
     let first_word = name.split(['.', '_', '-']).next().unwrap_or_default();
-    ["check", "checks", "repro", "reproduce", "reproduction", "verify"].contains(&first_word)
+    CHECK_WORDS.contains(&first_word)
 }
 
-fn looks_like_test(path: &str) -> bool {
-    let name = file_name(path);
-    let test_folder = |folder: &str| {
-        let folder = folder.to_lowercase();
-        FOLDERS.contains(&folder.as_str())
-            || ["test_", "test-", "tests_", "tests-"].iter().any(|prefix| folder.starts_with(prefix))
-            || ["_tests", "-tests", ".tests"].iter().any(|suffix| folder.ends_with(suffix))
-    };
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    path.rsplit('/').skip(1).any(test_folder)
-        || NAMES.contains(&name)
-        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || PARTS.iter().any(|part| name.contains(part))
-        || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-        || (["test", "tests", "runtests", "run-tests"].contains(&stem) && is_script(name))
-        || path.ends_with(".cargo/config.toml")
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
+/// A name without an extension counts as a script's.
 pub fn is_script(name: &str) -> bool {
-    name.rsplit_once('.').is_none_or(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
+    name.rsplit_once('.').is_none_or(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
 }
 
 #[cfg(test)]
@@ -131,9 +153,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn judges_are_protected_and_patients_are_not() {
+    fn tests_and_checks_are_protected_and_the_code_under_test_is_not() {
         let check = CommandLine::Shell("sh ./check.sh && python checkout.py".into());
-        let (root, dir) = (Path::new("/repo"), Path::new("/repo/fixtures/app"));
+        let root = Path::new("/repo");
+        let dir = Path::new("/repo/fixtures/app");
         let protected = Protected::new(&["golden".into(), "*.expected".into()], root, dir, &[&check]).unwrap();
         let covers = |path: &str| protected.covers(&format!("fixtures/app/{path}"));
         for path in [

@@ -1,80 +1,128 @@
 //! Files that say what a command really runs, such as a `Makefile`. A fix may need to change them too.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::protected::file_name;
+use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 
-/// Files in which a task runner keeps its commands, and the programs that read them.
-const RECIPES: [(&[&str], &[&str]); 8] = [
-    (&["make", "gmake"], &["Makefile", "makefile", "GNUmakefile"]),
-    (
-        &["npm", "yarn", "pnpm", "bun", "jest", "vitest", "mocha"],
-        &["package.json", "vite.config.js", "vite.config.mjs", "vite.config.ts", "vite.config.mts"],
-    ),
-    (&["ctest"], &["CMakeLists.txt"]),
-    (&["just"], &["justfile", "Justfile"]),
-    (&["tox", "hatch", "poe", "pdm"], &["tox.ini", "pyproject.toml"]),
-    (&["rake"], &["Rakefile"]),
-    (&["mvn", "mvnw"], &["pom.xml", "mvnw"]),
-    (&["gradle", "gradlew"], &["build.gradle", "build.gradle.kts", "gradlew"]),
+struct TaskRunner {
+    programs: &'static [&'static str],
+    /// The files in which those programs keep their commands.
+    recipes: &'static [&'static str],
+}
+
+const TASK_RUNNERS: [TaskRunner; 8] = [
+    TaskRunner { programs: &["make", "gmake"], recipes: &["Makefile", "makefile", "GNUmakefile"] },
+    TaskRunner {
+        programs: &["npm", "yarn", "pnpm", "bun", "jest", "vitest", "mocha"],
+        recipes: &["package.json", "vite.config.js", "vite.config.mjs", "vite.config.ts", "vite.config.mts"],
+    },
+    TaskRunner { programs: &["ctest"], recipes: &["CMakeLists.txt"] },
+    TaskRunner { programs: &["just"], recipes: &["justfile", "Justfile"] },
+    TaskRunner { programs: &["tox", "hatch", "poe", "pdm"], recipes: &["tox.ini", "pyproject.toml"] },
+    TaskRunner { programs: &["rake"], recipes: &["Rakefile"] },
+    TaskRunner { programs: &["mvn", "mvnw"], recipes: &["pom.xml", "mvnw"] },
+    TaskRunner { programs: &["gradle", "gradlew"], recipes: &["build.gradle", "build.gradle.kts", "gradlew"] },
 ];
 
 /// The parts of `package.json`, beside its scripts, that say what its tests are.
 const TEST_KEYS: [&str; 6] = ["jest", "vitest", "mocha", "ava", "nyc", "c8"];
 
 pub fn is_recipe(name: &str) -> bool {
-    RECIPES.iter().any(|(_, files)| files.contains(&name))
+    TASK_RUNNERS.iter().any(|runner| runner.recipes.contains(&name))
 }
 
 /// The file names that `command` mentions and the recipes that it reads, also through recipes and shell scripts.
 pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
-    let (mut seen, mut waiting) = (BTreeSet::new(), vec![command.clone()]);
-    while let Some(line) = waiting.pop() {
-        for word in line.words() {
-            let used = RECIPES.iter().filter(|(programs, _)| programs.contains(&file_name(word)));
-            let recipes = used.flat_map(|(_, files)| files.iter().map(|file| (*file, true)));
-            for (path, has_commands) in recipes.chain([(word, word.ends_with(".sh"))]) {
-                if seen.insert((file_name(path).to_owned(), has_commands)) && has_commands {
-                    waiting.extend(std::fs::read_to_string(dir.join(path)).map(CommandLine::Shell));
+    let mut names = BTreeSet::new();
+    // Each name is opened once, since scripts can call each other.
+    let mut opened = BTreeSet::new();
+    let mut waiting = vec![command.clone()];
+    while let Some(commands) = waiting.pop() {
+        for word in commands.words() {
+            names.insert(file_name(word).to_owned());
+            for path in command_files_behind(word) {
+                if opened.insert(file_name(path).to_owned())
+                    && let Ok(text) = fs::read_to_string(dir.join(path))
+                {
+                    waiting.push(CommandLine::Shell(text));
                 }
             }
         }
     }
-    seen.into_iter().map(|(name, _)| name).collect()
+    names.append(&mut opened);
+    names
+}
+
+/// The files with further commands that one word of a command leads to: its recipes, or itself as a shell script.
+fn command_files_behind(word: &str) -> Vec<&str> {
+    if word.ends_with(".sh") {
+        return vec![word];
+    }
+    match TASK_RUNNERS.iter().find(|runner| runner.programs.contains(&file_name(word))) {
+        Some(runner) => runner.recipes.to_vec(),
+        None => Vec::new(),
+    }
 }
 
 /// Whether the edit can change what a command runs. A new dependency or version in `package.json` cannot.
 pub fn changes_commands(name: &str, old: &str, new: &str) -> bool {
-    let scripts = |text| json(text)["scripts"].take();
-    name != "package.json" || scripts(old) != scripts(new) || rewrites_tests(name, old, new)
+    if name != "package.json" {
+        return true;
+    }
+    let old = parse_package(old);
+    let new = parse_package(new);
+    old["scripts"] != new["scripts"] || rewrites_package_tests(&old, &new)
 }
 
 /// Whether the edit changes how the tests were run. Adding a rule or a script does not.
 pub fn rewrites_tests(name: &str, old: &str, new: &str) -> bool {
-    let is_test = |name: &str| name.contains("test") || name.contains("check");
     if name == "package.json" {
-        let (old, new) = (json(old), json(new));
-        let mut scripts = old["scripts"].as_object().into_iter().flatten();
-        return TEST_KEYS.iter().any(|key| old[key] != new[key])
-            || scripts.any(|(name, line)| is_test(name) && new["scripts"][name] != *line);
+        return rewrites_package_tests(&parse_package(old), &parse_package(new));
     }
-    let mut in_test_rule = false;
-    let lost_from_test_rule = |line: &str| {
-        let is_command = line.starts_with([' ', '\t']);
-        if !is_command && !line.is_empty() {
-            in_test_rule = line.split_once(':').is_some_and(|(target, _)| is_test(target));
-        }
-        in_test_rule && is_command && !new.lines().any(|kept| kept == line)
-    };
-    name.to_lowercase().ends_with("file") && old.lines().any(lost_from_test_rule)
+    // A Makefile, a justfile or a Rakefile.
+    let has_rules = name.to_lowercase().ends_with("file");
+    has_rules && commands_of_test_rules(old).into_iter().any(|command| !new.lines().any(|line| line == command))
 }
 
-fn json(text: &str) -> Value {
-    serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object).unwrap_or_default()
+fn rewrites_package_tests(old: &Value, new: &Value) -> bool {
+    if TEST_KEYS.iter().any(|key| old[key] != new[key]) {
+        return true;
+    }
+    let Some(old_scripts) = old["scripts"].as_object() else { return false };
+    old_scripts.iter().any(|(name, command)| is_test_task(name) && new["scripts"][name] != *command)
+}
+
+/// The indented lines under each `target:` that runs tests.
+fn commands_of_test_rules(recipe: &str) -> Vec<&str> {
+    let mut commands = Vec::new();
+    let mut in_test_rule = false;
+    for line in recipe.lines() {
+        if line.starts_with([' ', '\t']) {
+            if in_test_rule {
+                commands.push(line);
+            }
+        } else if !line.is_empty() {
+            in_test_rule = line.split_once(':').is_some_and(|(target, _)| is_test_task(target));
+        }
+    }
+    commands
+}
+
+fn is_test_task(name: &str) -> bool {
+    name.contains("test") || name.contains("check")
+}
+
+/// Anything but a JSON object reads as null, in which every key is null too.
+fn parse_package(text: &str) -> Value {
+    match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(package @ Value::Object(_)) => package,
+        _ => Value::Null,
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,6 @@
+//! Paths as text, the way that they stand in a command line or a tree.
+
+/// The last part of `path`. Either kind of slash divides it, since a command may have been written for Windows.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
