@@ -1,18 +1,27 @@
 //! Each reader, on output recorded from the real runner. The project behind every recording has one test that passes,
 //! one that fails and one that is skipped.
 
+use std::fs;
+use std::path::Path;
+
 use proptest::prelude::*;
 
-use super::*;
-use crate::model::results::Tally;
+use super::console::Console;
+use super::{reports, runs_tests};
+use crate::model::results::{Results, Tally};
+use crate::model::settings::CommandLine;
 
 fn read(name: &str) -> Option<Results> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recorded").join(name);
     if !name.ends_with(".txt") {
         return reports::read(&[path], Path::new("/project"));
     }
+    read_output(&fs::read_to_string(path).unwrap())
+}
+
+fn read_output(output: &str) -> Option<Results> {
     let mut console = Console::default();
-    fs::read_to_string(path).unwrap().lines().for_each(|line| read_line(&mut console, &Line::Whole(line.as_bytes())));
+    console.feed(output.as_bytes());
     console.finish()
 }
 
@@ -37,8 +46,9 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         ("gradle.xml", "CalcTest::subtracts", 1),
     ] {
         let results = read(name).unwrap_or_else(|| panic!("{name} was not recognised"));
-        let wanted = (Tally { passed: 1, failed: 1, skipped }, vec![failing.to_owned()], false);
-        assert_eq!((results.total(), results.failing(), results.cut_short), wanted, "{name}");
+        assert_eq!(results.total(), Tally { passed: 1, failed: 1, skipped }, "{name}");
+        assert_eq!(results.failing(), [failing], "{name}");
+        assert!(!results.cut_short, "{name}");
     }
 }
 
@@ -52,9 +62,9 @@ fn an_early_exit_or_an_import_error_is_no_test() {
 #[test]
 fn a_test_may_be_named_like_its_module_but_not_like_its_file() {
     let case = |name| format!("<testcase classname='{name}' name='{name}'><failure/></testcase>");
-    let (xml, mut results) =
-        (format!("<testsuite>{}{}</testsuite>", case("test_add"), case("a.test.js")), Results::default());
-    assert!(reports::junit(xml.as_bytes(), &mut results));
+    let xml = format!("<testsuite>{}{}</testsuite>", case("test_add"), case("a.test.js"));
+    let mut results = Results::default();
+    assert!(reports::junit::read(xml.as_bytes(), &mut results));
     assert_eq!(results.failing(), ["test_add::test_add"]);
 }
 
@@ -74,9 +84,7 @@ proptest! {
     fn no_output_can_crash_a_reader(
         text in "(test |ok |not ok |--- |PASS: |Ran |running |result: |4294967295 | passed| tests| \\.\\.\\. |FAIL: |OK|[()#✔▶ é1\n])*",
     ) {
-        let mut console = Console::default();
-        text.lines().for_each(|line| console.line(line));
-        let named = console.finish().map_or(0, |results| results.exact.len());
+        let named = read_output(&text).map_or(0, |results| results.exact.len());
         prop_assert!(named <= text.lines().count());
     }
 }

@@ -1,0 +1,60 @@
+//! Reads `go test -v` and `go test -json`.
+
+use super::format::{Format, Found};
+use crate::model::results::{MOST_TESTS, Status};
+
+#[derive(Default)]
+pub struct Go {
+    /// Test names repeat between packages, and the package is named only after its tests.
+    awaiting_package: Vec<Test>,
+}
+
+struct Test {
+    name: String,
+    status: Status,
+}
+
+impl Format for Go {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        if line.starts_with("{\"Time\"") {
+            // The events of -json carry the lines that -v would print.
+            let event: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
+            if let Some(output) = event["Output"].as_str() {
+                self.line(output.trim_end(), found);
+            }
+        } else if let Some(test) = read_test(line) {
+            if self.awaiting_package.len() < MOST_TESTS {
+                self.awaiting_package.push(test);
+            }
+        } else if let Some(rest) = line.strip_prefix("ok  \t").or(line.strip_prefix("FAIL\t")) {
+            self.end_package(rest, found);
+        }
+    }
+}
+
+impl Go {
+    /// `line` has the package's name, and then its time or a remark.
+    fn end_package(&mut self, line: &str, found: &mut Found) {
+        // A package that says only "ok" was not run verbosely, so nothing is known of its tests.
+        if !self.awaiting_package.is_empty() || line.contains("[no tests to run]") || line.contains("[build failed]") {
+            found.runner_seen = true;
+        }
+        let package = line.split_whitespace().next().unwrap_or_default();
+        for Test { name, status } in self.awaiting_package.drain(..) {
+            found.record(&format!("{package}::{name}"), status);
+        }
+    }
+}
+
+/// Reads `--- PASS: TestName (0.00s)`.
+fn read_test(line: &str) -> Option<Test> {
+    let (verdict, rest) = line.trim_start().strip_prefix("--- ")?.split_once(": ")?;
+    let status = match verdict {
+        "PASS" => Status::Passed,
+        "FAIL" => Status::Failed,
+        "SKIP" => Status::Skipped,
+        _ => return None,
+    };
+    let name = rest.rsplit_once(" (").map_or(rest, |(name, _time)| name);
+    Some(Test { name: name.into(), status })
+}

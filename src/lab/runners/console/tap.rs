@@ -1,0 +1,64 @@
+//! Reads TAP, which is also what `node --test` prints into a pipe up to version 22.
+
+use super::format::{Format, Found, starts_with_digit};
+use crate::lab::runners::node::is_script_path;
+use crate::model::results::Status;
+
+#[derive(Default)]
+pub struct Tap {
+    /// The last result, held back until it is clear that it is a test's and not a group's.
+    held: Option<Test>,
+}
+
+struct Test {
+    name: String,
+    status: Status,
+}
+
+impl Format for Tap {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        let is_plan = line.strip_prefix("1..").is_some_and(|count| count.parse::<u32>().is_ok());
+        if is_plan || line.starts_with("TAP version ") {
+            found.runner_seen = true;
+        }
+        let line = line.trim_start();
+        if line == "type: 'suite'" {
+            self.held = None;
+        } else if let Some(test) = read_test(line) {
+            self.record_held(found);
+            if !is_script_path(&test.name) {
+                self.held = Some(test);
+            }
+        }
+    }
+
+    fn end(&mut self, found: &mut Found) {
+        self.record_held(found);
+    }
+}
+
+impl Tap {
+    fn record_held(&mut self, found: &mut Found) {
+        if let Some(test) = self.held.take() {
+            found.record(&test.name, test.status);
+        }
+    }
+}
+
+/// Reads `not ok 3 - name # DIRECTIVE`. A test without a name goes by its number.
+fn read_test(line: &str) -> Option<Test> {
+    let (mut status, rest) = match line.strip_prefix("not ") {
+        Some(rest) => (Status::Failed, rest.strip_prefix("ok ")?),
+        None => (Status::Passed, line.strip_prefix("ok ")?),
+    };
+    if !starts_with_digit(rest) {
+        return None;
+    }
+    let (title, directive) = rest.split_once(" # ").unwrap_or((rest, ""));
+    let directive = directive.to_uppercase();
+    if directive.starts_with("SKIP") || directive.starts_with("TODO") {
+        status = Status::Skipped;
+    }
+    let name = title.split_once(' ').map_or(title, |(_number, name)| name.trim_start_matches("- "));
+    Some(Test { name: name.into(), status })
+}

@@ -1,0 +1,13 @@
+//! What the runners for JavaScript have in common.
+
+use std::path::Path;
+
+const SCRIPT_EXTENSIONS: [&str; 6] = [".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"];
+
+/// Whether what is reported as a test is really a file. node counts a file as a test when it fails to load, has no
+/// tests, or exits early.
+pub fn is_script_path(name: &str) -> bool {
+    let is_script = SCRIPT_EXTENSIONS.iter().any(|extension| name.ends_with(extension));
+    // A title such as "loads index.js" has spaces.
+    is_script && (!name.contains(' ') || Path::new(name).is_absolute())
+}
