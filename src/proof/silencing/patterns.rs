@@ -1,0 +1,60 @@
+//! What lines of code look like, in the languages that scripts are written in.
+//!
+//! All but [`ELISION`] are for one line without its indentation.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+/// Ends the program or a function as a success.
+pub static QUIET_EXIT: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i)\b(_?exit|quit|SystemExit)(\(\s*(0|None)?\s*\)| 0\b|;?$)|^return( None| 0)?;?$"));
+
+/// Raises an error or exits with a failure, outside any string.
+pub static FAILS_LOUDLY: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r#"^([^"']|"[^"]*"|'[^']*')*(\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9])"#)
+});
+
+/// Begins an error handler.
+pub static HANDLER: LazyLock<Regex> = LazyLock::new(|| compile(r"^except\b|\bcatch\b\s*[({]|^rescue\b"));
+
+/// Begins a handler for any error. A `NameError` is always the program's own mistake, so catching it is no better.
+pub static CATCH_ALL: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"^except(\s[^:]*\b(BaseException|Exception|NameError)\b[^:]*)?:|\bcatch\s*(\(\s*\w*\s*\))?\s*\{|^rescue(\s+Exception)?(\s*=>.*)?$",
+    )
+});
+
+/// Turns errors off, or skips the code that would raise them.
+pub static SUPPRESSES_ERRORS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r"suppress\(.*\b(BaseException|Exception|NameError)\b|excepthook|uncaughtException|unhandledRejection|^set \+e",
+        r"|^if (False|\(false\)|0)\s*[:{]|^assert (True|1)$|^@(unittest|pytest\.mark)\.(skip|xfail)\b|exit=False",
+        r"|\.catch\(\(?\w*\)?\s*=>\s*\{\s*\}\)|^eval \{$|^trap .*exit 0",
+    ))
+});
+
+/// A shell command whose status is thrown away.
+pub static OR_TRUE: LazyLock<Regex> = LazyLock::new(|| compile(r"\|\|\s*(true|:|exit 0)\s*$"));
+
+/// A shell command that exits 1 in the ordinary course of things.
+pub static MAY_EXIT_1: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^(\(\(|(grep|diff|cmp|let|read|pgrep)\b)|\| *grep\b"));
+
+/// A check that the program makes of itself.
+pub static SAFEGUARD: LazyLock<Regex> = LazyLock::new(|| compile(r"^assert\b|^set -\w*e"));
+
+/// Writes output. An assignment to a variable called `print` does not.
+pub static PRINTS: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"\b(print|echo|puts|printf|console\.log|stdout|Println)\b([^ ]|$| [^=])"));
+
+/// Begins a function or a class.
+pub static DEFINITION: LazyLock<Regex> = LazyLock::new(|| compile(r"^(async |export )*(def|class|function|func|sub) "));
+
+/// A comment that stands for code which was left out, such as `# ... the rest is unchanged`.
+pub static ELISION: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?im)^\s*(#|//)[\s(\[]*(\.\.\.|…).*\b(rest|unchanged|existing|same|remaining)\b"));
