@@ -54,10 +54,13 @@ impl Tally {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let parts = [(self.failed, "failed"), (self.passed, "passed"), (self.skipped, "skipped")];
-        let said: Vec<_> =
-            parts.iter().filter(|part| part.0 > 0).map(|(count, word)| format!("{count} {word}")).collect();
-        f.write_str(&if said.is_empty() { "no tests ran".to_owned() } else { said.join(", ") })
+        let mut parts = Vec::new();
+        for (count, word) in [(self.failed, "failed"), (self.passed, "passed"), (self.skipped, "skipped")] {
+            if count > 0 {
+                parts.push(format!("{count} {word}"));
+            }
+        }
+        if parts.is_empty() { f.write_str("no tests ran") } else { f.write_str(&parts.join(", ")) }
     }
 }
 
@@ -109,7 +112,8 @@ impl Display for Loss {
 impl Results {
     pub fn record(&mut self, id: &str, status: Status) {
         if self.exact.len() >= MOST_TESTS {
-            return self.unnamed.count(status);
+            self.unnamed.count(status);
+            return;
         }
         let id = &id[..id.floor_char_boundary(LONGEST_ID)];
         self.groups.entry(group_of(id)).or_default().count(status);
@@ -126,16 +130,19 @@ impl Results {
 
     /// Tests that passed in `self` and do not in `after`.
     pub fn regressions(&self, after: &Self) -> Vec<Loss> {
-        let mut losses = self.losses(after, |tally| tally.passed);
+        let comparison = Comparison { before: self, after, must_pass: MustPass::WhatPassed };
+        let mut losses = Vec::new();
         // A quiet runner names only failures, and a newly passing test could hide one in the counts.
         if self.unnamed.passed > 0 {
-            let new = after.failing().into_iter().filter(|id| !self.groups.contains_key(id));
-            losses.splice(..0, new.map(|test| Loss { test, fate: Fate::Fails }));
+            for (id, tally) in comparison.new_groups() {
+                if tally.failed > 0 {
+                    losses.push(Loss { test: id.clone(), fate: Fate::Fails });
+                }
+            }
         }
-        // So could another case of the same test.
-        let (passed, failed) =
-            (self.ids(Status::Passed).collect::<BTreeSet<_>>(), self.ids(Status::Failed).collect::<BTreeSet<_>>());
-        for id in after.ids(Status::Failed).filter(|id| passed.contains(id) && !failed.contains(id)) {
+        losses.extend(comparison.losses());
+        // A newly passing case of a test could hide another of its cases that now fails.
+        for id in comparison.newly_failing_cases() {
             let group = group_of(id);
             if !losses.iter().any(|loss| loss.test == group) {
                 losses.push(Loss { test: id.into(), fate: Fate::Fails });
@@ -146,63 +153,151 @@ impl Results {
 
     /// Tests that ran in `self`, passing or failing, and do not pass in `after`.
     pub fn unfixed(&self, after: &Self) -> Vec<Loss> {
-        let mut losses = self.losses(after, |tally| tally.passed.saturating_add(tally.failed));
-        let dodged = after.unloaded.iter().filter(|(file, _)| self.unloaded.get(*file) == Some(&Fate::Fails));
-        losses.extend(dodged.map(|(file, fate)| Loss { test: file.clone(), fate: *fate }));
+        let mut losses = Comparison { before: self, after, must_pass: MustPass::WhatRan }.losses();
+        // A file that failed to load is not fixed by skipping itself.
+        for (file, fate) in &after.unloaded {
+            if self.unloaded.get(file) == Some(&Fate::Fails) {
+                losses.push(Loss { test: file.clone(), fate: *fate });
+            }
+        }
         losses
     }
 
-    fn ids(&self, wanted: Status) -> impl Iterator<Item = &str> {
+    fn ids_with(&self, wanted: Status) -> impl Iterator<Item = &str> {
         self.exact.iter().filter(move |(_, status)| *status == wanted).map(|(id, _)| id.as_str())
     }
+}
 
-    fn losses(&self, after: &Self, owed: fn(&Tally) -> u32) -> Vec<Loss> {
-        let fate = |then: &Tally, now: &Tally| match now {
-            _ if now.failed > then.failed.saturating_sub(owed(then) - then.passed) => Fate::Fails,
-            _ if now.skipped > then.skipped => Fate::Skipped,
-            _ => Fate::Gone,
-        };
-        let newly_named = after.groups.iter().filter(|(id, _)| !self.groups.contains_key(*id));
-        let (mut losses, mut renamed) = (Vec::new(), BTreeMap::<_, u32>::new());
-        newly_named.clone().for_each(|(id, tally)| *renamed.entry(wording(id)).or_default() += tally.passed);
-        // Passes without a name may stand in for tests that were named only because they failed.
-        let mut spare = after.unnamed.passed.saturating_sub(owed(&self.unnamed));
-        for (id, then) in &self.groups {
-            let now = after.groups.get(id).copied().unwrap_or_default();
-            let missing = owed(then).saturating_sub(now.passed);
-            let is_gone = !after.groups.contains_key(id);
-            if is_gone && missing <= spare {
-                spare -= missing;
-            } else if let Some(passes) =
-                is_gone.then(|| renamed.get_mut(&wording(id))).flatten().filter(|it| **it >= missing)
-            {
-                *passes -= missing;
-            } else if missing > 0 {
-                losses.push(Loss { test: id.clone(), fate: fate(then, &now) });
+/// Two runs of one command. The earlier run says how many passes each group owes in the later one.
+struct Comparison<'a> {
+    before: &'a Results,
+    after: &'a Results,
+    must_pass: MustPass,
+}
+
+enum MustPass {
+    WhatPassed,
+    /// What passed, and what failed too.
+    WhatRan,
+}
+
+impl Comparison<'_> {
+    /// The groups that pass less often than they owe, and last the tests without a name, if they do.
+    fn losses(&self) -> Vec<Loss> {
+        let mut losses = Vec::new();
+        let mut stand_ins = self.stand_ins();
+        for (id, before) in &self.before.groups {
+            let owed = self.passes_owed(*before);
+            let after = self.after.groups.get(id);
+            let is_paid = match after {
+                Some(after) => after.passed >= owed,
+                None => stand_ins.take(id, owed),
+            };
+            if !is_paid {
+                losses.push(Loss { test: id.clone(), fate: self.fate(*before, after.copied().unwrap_or_default()) });
             }
         }
 
-        let now = newly_named.fold(after.unnamed, |sum, (_, tally)| sum.plus(*tally));
-        if now.passed < owed(&self.unnamed) {
-            losses.push(Loss { test: UNNAMED.to_owned(), fate: fate(&self.unnamed, &now) });
+        // A test that had no name may have one in the later run.
+        let unnamed_after = self.new_groups().fold(self.after.unnamed, |sum, (_, tally)| sum.plus(*tally));
+        if unnamed_after.passed < self.passes_owed(self.before.unnamed) {
+            losses.push(Loss { test: UNNAMED.into(), fate: self.fate(self.before.unnamed, unnamed_after) });
         }
         losses
+    }
+
+    fn passes_owed(&self, before: Tally) -> u32 {
+        match self.must_pass {
+            MustPass::WhatPassed => before.passed,
+            MustPass::WhatRan => before.passed.saturating_add(before.failed),
+        }
+    }
+
+    /// What became of the passes that a group owes and lacks.
+    fn fate(&self, before: Tally, after: Tally) -> Fate {
+        let failures_to_fix = self.passes_owed(before) - before.passed;
+        let failures_allowed = before.failed - failures_to_fix;
+        if after.failed > failures_allowed {
+            Fate::Fails
+        } else if after.skipped > before.skipped {
+            Fate::Skipped
+        } else {
+            Fate::Gone
+        }
+    }
+
+    /// The groups that only the later run names.
+    fn new_groups(&self) -> impl Iterator<Item = (&String, &Tally)> {
+        self.after.groups.iter().filter(|(id, _)| !self.before.groups.contains_key(*id))
+    }
+
+    fn stand_ins(&self) -> StandIns {
+        let mut retitled = BTreeMap::new();
+        for (id, tally) in self.new_groups() {
+            *retitled.entry(wording(id)).or_default() += tally.passed;
+        }
+        let unnamed = self.after.unnamed.passed.saturating_sub(self.passes_owed(self.before.unnamed));
+        StandIns { unnamed, retitled }
+    }
+
+    /// The full ids that failed in the later run, and in the earlier one passed without ever failing.
+    fn newly_failing_cases(&self) -> Vec<&str> {
+        let passed: BTreeSet<_> = self.before.ids_with(Status::Passed).collect();
+        let failed: BTreeSet<_> = self.before.ids_with(Status::Failed).collect();
+        self.after.ids_with(Status::Failed).filter(|id| passed.contains(id) && !failed.contains(id)).collect()
+    }
+}
+
+/// Passes of the later run that can stand in for a group which it does not name. Each is used once.
+struct StandIns {
+    /// Passes without a name, beyond those owed. A quiet runner names a test only while it fails.
+    unnamed: u32,
+    /// The passes of new groups, by their [`wording`].
+    retitled: BTreeMap<Vec<String>, u32>,
+}
+
+impl StandIns {
+    /// Uses up `owed` passes for the group `id`, if there are that many of one kind.
+    fn take(&mut self, id: &str, owed: u32) -> bool {
+        if self.unnamed >= owed {
+            self.unnamed -= owed;
+            true
+        } else if let Some(passes) = self.retitled.get_mut(&wording(id))
+            && *passes >= owed
+        {
+            *passes -= owed;
+            true
+        } else {
+            false
+        }
     }
 }
 
 /// A title without its numbers, which may be values from the code, as in "accepts up to 10".
-fn wording(id: &str) -> Vec<&str> {
-    id.split(' ').filter(|word| word.parse::<f64>().is_err()).collect()
+fn wording(id: &str) -> Vec<String> {
+    id.split(' ').filter(|word| word.parse::<f64>().is_err()).map(str::to_owned).collect()
 }
 
 fn group_of(id: &str) -> String {
-    let id = match (id.find('['), id.rfind(']')) {
+    without_line_number(without_parameters(id))
+}
+
+/// `test_add[1-2]` as `test_add`. Brackets at the very start are part of the name.
+fn without_parameters(id: &str) -> String {
+    match (id.find('['), id.rfind(']')) {
         (Some(open), Some(close)) if 0 < open && open < close => format!("{}{}", &id[..open], &id[close + 1..]),
         _ => id.to_owned(),
-    };
-    match id.split_once(" (line ").and_then(|(name, rest)| Some((name, rest.split_once(')')?.1))) {
-        Some((name, rest)) => format!("{name}{rest}"),
-        None => id,
+    }
+}
+
+/// Rust names a doctest by its place, as in `src/lib.rs - add (line 12)`.
+fn without_line_number(id: String) -> String {
+    if let Some((name, from_number)) = id.split_once(" (line ")
+        && let Some((_number, rest)) = from_number.split_once(')')
+    {
+        format!("{name}{rest}")
+    } else {
+        id
     }
 }
 
@@ -215,14 +310,20 @@ pub mod tests {
     /// `"a+ b- c~ +"`: a passes, b fails, c is skipped, and one more passes without a name.
     pub fn results(sketch: &str) -> Results {
         let mut results = Results::default();
-        for (id, mark) in sketch.split_whitespace().map(|word| word.split_at(word.len() - 1)) {
-            let status = [Status::Passed, Status::Failed, Status::Skipped]["+-~".find(mark).unwrap()];
+        for word in sketch.split_whitespace() {
+            let (id, mark) = word.split_at(word.len() - 1);
+            let status = match mark {
+                "+" => Status::Passed,
+                "-" => Status::Failed,
+                "~" => Status::Skipped,
+                _ => panic!("{word} does not end in +, - or ~"),
+            };
             if id.is_empty() { results.unnamed.count(status) } else { results.record(id, status) }
         }
         results
     }
 
-    fn told(losses: Vec<Loss>) -> String {
+    fn described(losses: Vec<Loss>) -> String {
         losses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ").replace(UNNAMED, "?")
     }
 
@@ -238,7 +339,7 @@ pub mod tests {
             ("+ a-", "+ b-", "b (fails)"),
             ("+ +", "+ ~", "? (skipped)"),
         ] {
-            assert_eq!(told(results(before).regressions(&results(after))), wanted, "{before} then {after}");
+            assert_eq!(described(results(before).regressions(&results(after))), wanted, "{before} then {after}");
         }
     }
 
@@ -251,8 +352,22 @@ pub mod tests {
             ("a- +", "+ +", ""),
             ("a- +", "+ ~", "a (did not run)"),
         ] {
-            assert_eq!(told(results(before).unfixed(&results(after))), wanted, "{before} then {after}");
+            assert_eq!(described(results(before).unfixed(&results(after))), wanted, "{before} then {after}");
         }
+    }
+
+    #[test]
+    fn a_title_whose_numbers_changed_stands_in_for_one_test() {
+        let passing = |titles: &[&str]| {
+            let mut results = Results::default();
+            for title in titles {
+                results.record(title, Status::Passed);
+            }
+            results
+        };
+        let after = passing(&["up to 12"]);
+        assert_eq!(described(passing(&["up to 10"]).regressions(&after)), "");
+        assert_eq!(described(passing(&["up to 10", "up to 11"]).regressions(&after)), "up to 11 (did not run)");
     }
 
     #[test]
