@@ -4,8 +4,8 @@ mod detect;
 pub mod edits;
 mod experiments;
 mod flaky;
-mod programs;
 mod paths;
+mod programs;
 pub mod runners;
 mod tester;
 

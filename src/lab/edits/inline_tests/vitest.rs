@@ -1,0 +1,21 @@
+//! The tests that vitest lets a JavaScript or TypeScript source carry.
+
+use super::landmark::Landmark;
+use super::lines::lines;
+
+/// The `if (import.meta.vitest)` block, which ends at the first closing brace on a line that is not indented.
+pub fn test_block(text: &str) -> Vec<Landmark> {
+    let mut block_start = None;
+    for line in lines(text) {
+        if block_start.is_none() && line.text.starts_with("if (import.meta.vitest)") {
+            block_start = Some(line.span.start);
+        }
+        if let Some(start) = block_start
+            && line.text.ends_with('}')
+            && !line.text.starts_with([' ', '\t'])
+        {
+            return vec![Landmark::top_level_test(start..line.span.end)];
+        }
+    }
+    Vec::new()
+}
