@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Lab;
+use super::lab::Lab;
 use super::server::{Model, Reply};
 
 pub fn tool(below: &str) -> PathBuf {
@@ -11,19 +11,25 @@ pub fn tool(below: &str) -> PathBuf {
     path
 }
 
+fn native_claude() -> PathBuf {
+    let packages = std::fs::read_dir(tool("node_modules/@anthropic-ai")).unwrap().flatten();
+    let builds = packages.map(|package| package.path().join("claude")).filter(|program| program.exists());
+    // The shortest name is the build for glibc.
+    builds.min_by_key(|program| program.as_os_str().len()).unwrap()
+}
+
 impl Lab {
+    /// Lets the lab find a program that is installed on this machine.
     pub fn with_installed(&mut self, program: &str) -> &mut Self {
-        self.put_on_path(which::which(program).unwrap_or_else(|_| panic!("install {program}")).parent().unwrap());
+        let Ok(path) = which::which(program) else { panic!("install {program}") };
+        self.put_on_path(path.parent().unwrap());
         self
     }
 
     /// Makes the real Claude Code the agent, with a dummy key and a model on loopback.
     pub fn with_claude(&mut self, replies: Vec<Reply>) -> Model {
-        let packages = std::fs::read_dir(tool("node_modules/@anthropic-ai")).unwrap().flatten();
-        let native = packages.map(|package| package.path().join("claude")).filter(|program| program.exists());
         let model = Model::new(replies);
-        // The shortest name is the build for glibc.
-        self.set("CLAUDE_CLI_PATH", native.min_by_key(|program| program.as_os_str().len()).unwrap());
+        self.set("CLAUDE_CLI_PATH", native_claude());
         self.set("ANTHROPIC_BASE_URL", &model.server.url);
         self.set("ANTHROPIC_API_KEY", "dummy");
         self.set("DISABLE_AUTOUPDATER", "1");
@@ -31,11 +37,21 @@ impl Lab {
         model
     }
 
+    /// Makes the real Codex the agent, with a dummy key and a model on loopback.
     pub fn with_codex(&mut self, replies: Vec<Reply>) -> Model {
         let model = Model::new(replies);
         let config = format!(
-            "model_provider = 'mock'\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nplugins = false\n\
-             [model_providers.mock]\nname = 'mock'\nbase_url = '{}/v1'\nenv_key = 'MOCK_API_KEY'\nwire_api = 'responses'\n",
+            "model_provider = 'mock'
+            check_for_update_on_startup = false
+            [analytics]
+            enabled = false
+            [features]
+            plugins = false
+            [model_providers.mock]
+            name = 'mock'
+            base_url = '{}/v1'
+            env_key = 'MOCK_API_KEY'
+            wire_api = 'responses'\n",
             model.server.url
         );
         self.with_installed("node").write("../home/.codex/config.toml", config);
