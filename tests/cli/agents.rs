@@ -1,5 +1,8 @@
+//! Agents other than Claude Code: claw, and any command.
+
 use serde_json::json;
 
+use super::sweep::clear;
 use crate::support::*;
 
 fn with_claw(turns: &[Turn]) -> Lab {
@@ -14,10 +17,16 @@ fn claw_gets_a_digest_its_environment_and_no_chance_to_litter() {
     let mut lab = with_claw(&[attempt(), [vec![sh("echo $HOME $PATH > ../seen")], solve()].concat()]);
     lab.put_on_path(&lab.root.join("my-tools"));
     let result = lab.fix(&CHECK).says("make check → no rule").ends("resolved/verified", 2);
-    assert_eq!((&result["cost_usd"], &result["files_changed"]), (&json!(0.0244), &json!(["calc.sh"])));
-    ["[DAVELOOP:RESOLVED]", BUG, "Attempt 1 did not help."].iter().for_each(|it| contains(lab.prompt(2), it));
+    assert_eq!(result["cost_usd"], json!(0.0244));
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
+    for text in ["[DAVELOOP:RESOLVED]", BUG, "Attempt 1 did not help."] {
+        contains(lab.prompt(2), text);
+    }
     contains(lab.read("../seen"), &format!("{0}/home {0}/my-tools:", lab.root.display()));
     assert_eq!(lab.git("status --porcelain"), " M calc.sh\n");
+    for litter in [".claw", ".sandbox-home", ".sandbox-tmp"] {
+        assert!(!lab.has(litter), "{litter}");
+    }
 }
 
 #[test]
@@ -25,6 +34,7 @@ fn claw_is_stopped_although_it_ignores_sigint() {
     let lab = with_claw(&[vec![sh("trap '' INT; echo $$ $PPID > ../pids; touch ../busy; exec sleep 120")]]);
     let run = lab.start(&[BUG]);
     lab.await_file("../busy");
+    assert!(lab.has(".claw") && lab.has(".sandbox-home"));
     run.signal("INT");
     assert_eq!(run.wait(), Some(130));
     lab.await_gone("../pids");
@@ -32,10 +42,10 @@ fn claw_is_stopped_although_it_ignores_sigint() {
 }
 
 #[test]
-fn claws_errors_and_read_only_mode_are_mapped() {
-    let error = |kind: &str| vec![json!({"result": {"status": "error", "error_kind": kind, "error": "api said no"}})];
+fn claws_errors_are_understood_and_its_reviewers_may_only_read() {
+    let error = |kind: &str| vec![report(json!({"status": "error", "error_kind": kind, "error": "api said no"}))];
     with_claw(&[error("missing_credentials"), solve()]).fix(&[]).says("api said no").ends("error", 0);
-    let lab = with_claw(&[error("api_rate_limit_error"), super::sweep::clear()]);
+    let lab = with_claw(&[error("api_rate_limit_error"), clear()]);
     lab.run(&["sweep", "--json"]).ends("resolved", 1);
     contains(lab.args(2), "--permission-mode read-only --allowedTools read_file,glob_search,grep_search prompt");
     lab.run(&["doctor"]).exits(1).says("no API key").says("can write outside the project");
@@ -43,17 +53,17 @@ fn claws_errors_and_read_only_mode_are_mapped() {
 
 #[test]
 fn any_command_can_be_the_agent_but_cannot_keep_a_cost_cap() {
-    let (lab, command) = (Lab::new(&[attempt(), solve()]), format!("'{}' --plain", scripted_agent().display()));
+    let lab = Lab::new(&[attempt(), solve()]);
+    let command = format!("'{}' --plain", scripted_agent().display());
     lab.fix(&["--agent-command", &command, "--max-cost", "1"]).exits(2).says("reports no cost");
     lab.fix(&["--agent-command", &command, "--sandbox"]).exits(2).says("cannot be had");
-    assert!(
-        lab.fix(&["--agent-command", &command, CHECK[0], CHECK[1]]).ends("resolved/verified", 2)["cost_usd"].is_null()
-    );
+    let result = lab.fix(&["--agent-command", &command, "--check", "sh check.sh"]).ends("resolved/verified", 2);
+    assert!(result["cost_usd"].is_null());
 }
 
 #[test]
 fn an_agent_that_cannot_be_steered_hears_a_message_in_its_next_turn() {
-    let lab = with_claw(&[vec![sh("touch ../busy; until [ -e ../go ]; do sleep 0.05; done")], solve()]);
+    let lab = with_claw(&[vec![pause()], solve()]);
     let run = lab.start(&[BUG]);
     lab.await_file("../busy");
     lab.run(&["tell", "Look at the minus"]).exits(0);

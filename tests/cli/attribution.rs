@@ -1,6 +1,6 @@
 //! Whose change is it, when the user, a command or a hook touches what the run has changed?
 
-use std::time::Duration;
+use std::fs::File;
 
 use serde_json::json;
 
@@ -22,7 +22,8 @@ fn resume(lab: &Lab, more: &[&str]) -> Ran {
 fn an_edit_on_the_line_beside_the_fix_stays_apart_from_it() {
     let lab = stopped_after(vec![write("calc.sh", &format!("# adds\n{FIXED}"))]);
     lab.write("calc.sh", format!("# mine\n{FIXED}"));
-    assert_eq!(resume(&lab, &[]).ends("resolved/verified", 2)["warnings"], json!([]));
+    let result = resume(&lab, &[]).ends("resolved/verified", 2);
+    assert_eq!(result["warnings"], json!([]));
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), format!("# mine\n{BROKEN}"));
 }
@@ -31,7 +32,10 @@ fn an_edit_on_the_line_beside_the_fix_stays_apart_from_it() {
 fn a_fix_that_the_user_has_taken_over_in_part_is_not_committed() {
     let lab = stopped_after(vec![write("ops.sh", FIXED), write("calc.sh", ". ./ops.sh\n")]);
     let before = lab.write("ops.sh", format!("{FIXED}# mine\n")).repository();
-    resume(&lab, &["--commit"]).says("That part is yours now").says("Nothing was committed").exits(0);
+    resume(&lab, &["--commit"])
+        .says("That part is yours now")
+        .says("Nothing was committed")
+        .ends("resolved/verified", 2);
     assert_eq!(lab.repository(), before);
 }
 
@@ -46,9 +50,11 @@ fn the_users_own_fix_does_not_verify_the_agents_change() {
 fn an_ignored_file_stays_out_of_the_diff_when_it_moves_or_loses_its_rule() {
     let lab = stopped_after(vec![write(".gitignore", ""), sh("mv .env moved")]);
     lab.plan(&[[vec![sh("echo more >> moved")], solve()].concat()]);
-    assert_eq!(resume(&lab, &[]).ends("resolved/verified", 2)["files_changed"], json!([".gitignore", "calc.sh"]));
+    let result = resume(&lab, &[]).ends("resolved/verified", 2);
+    assert_eq!(result["files_changed"], json!([".gitignore", "calc.sh"]));
     lab.run(&["undo"]).exits(0);
-    assert_eq!((lab.read(".env").as_str(), lab.has("moved")), ("KEY=hunter2\n", false));
+    assert_eq!(lab.read(".env"), "KEY=hunter2\n");
+    assert!(!lab.has("moved"));
 }
 
 #[test]
@@ -56,12 +62,22 @@ fn what_is_saved_after_a_kill_is_the_users() {
     let lab = Lab::new(&[[vec![write("calc.sh", FIXED)], hang()].concat()]);
     let run = lab.start(&[BUG]);
     lab.await_file("../busy");
-    drop(run);
-    eventually("the agent is gone", || lab.sh("grep ended .git/daveloop/main/runs/*/pulse").code == 0);
-    // File times are coarser than the clock.
-    std::thread::sleep(Duration::from_millis(50));
-    lab.write("notes", "mine").run(&["undo"]).exits(0);
-    assert_eq!((lab.read("calc.sh").as_str(), lab.has("notes")), (BROKEN, true));
+    run.signal("KILL");
+    run.wait();
+
+    // The agent's keeper holds the tree's lock until it has noted the agent's end in the file `pulse`.
+    let lock = File::open(lab.project.join(".git/daveloop/main/lock")).unwrap();
+    eventually("the agent's keeper is gone", || lock.try_lock().is_ok());
+    lock.unlock().unwrap();
+    // File times are coarser than the clock, so the first save may not look any later.
+    eventually("the file is newer than the agent's end", || {
+        lab.write("notes", "mine");
+        lab.sh("find notes -newer .git/daveloop/main/runs/*/pulse").exits(0).stdout == "notes\n"
+    });
+
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    assert!(lab.has("notes"));
 }
 
 #[test]
@@ -90,9 +106,9 @@ fn what_the_reproduction_builds_is_left_with_the_fix_in_it() {
 #[test]
 fn a_hook_that_formats_and_stages_leaves_a_clean_tree() {
     let lab = Lab::new(&[solve()]);
-    lab.write(".git/hooks/pre-commit", "#!/bin/sh\necho '# formatted' >> calc.sh; git add calc.sh\n");
-    lab.sh("chmod +x .git/hooks/pre-commit").exits(0);
+    lab.write_script(".git/hooks/pre-commit", "echo '# formatted' >> calc.sh; git add calc.sh");
     lab.fix(&["--commit"]).says("Committed").exits(0);
+    assert_eq!(lab.git("show HEAD:calc.sh"), format!("{FIXED}# formatted\n"));
     assert_eq!(lab.git("status --porcelain"), "");
 }
 
@@ -100,11 +116,12 @@ fn a_hook_that_formats_and_stages_leaves_a_clean_tree() {
 fn a_commit_into_which_a_hook_puts_the_users_work_is_taken_back() {
     for work in ["echo mine > notes", "rm check.sh", "echo mine >> check.sh"] {
         let lab = Lab::new(&[solve()]);
-        lab.write(".git/hooks/pre-commit", "#!/bin/sh\ngit add -A\n");
-        lab.sh(&format!("chmod +x .git/hooks/pre-commit; {work}")).exits(0);
+        lab.write_script(".git/hooks/pre-commit", "git add -A");
+        lab.sh(work).exits(0);
         let before = lab.repository();
         lab.fix(&["--commit"]).says("so it was taken back").exits(0);
-        assert_eq!((lab.repository(), lab.read("calc.sh")), (before, FIXED.into()));
+        assert_eq!(lab.repository(), before);
+        assert_eq!(lab.read("calc.sh"), FIXED);
     }
 }
 
@@ -122,7 +139,8 @@ fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
         write("calc.sh", FIXED),
         claim("sed 's/1 - /1-/' calc.sh > ../x; cp ../x calc.sh; sh check.sh"),
     ]]);
-    assert_eq!(lab.fix(&[]).says("rewrites calc.sh").ends("resolved/reproduced", 1)["warnings"], json!([]));
+    let result = lab.fix(&[]).says("rewrites calc.sh").ends("resolved/reproduced", 1);
+    assert_eq!(result["warnings"], json!([]));
     contains(lab.read(".git/daveloop/main/rewritten/calc.sh"), "1-$2");
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
@@ -131,7 +149,10 @@ fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
 fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
     let save_once = "sh check.sh || { mkdir ../once && echo 'add() { echo 5; }' > calc.sh; false; }";
     let lab = Lab::new(&[vec![write("calc.sh", FIXED), claim(save_once)]]);
-    lab.fix(&[]).says("and kept: calc.sh");
+    let result = lab.fix(&[]).says("and kept: calc.sh").ends("resolved/reproduced", 1);
+    assert_eq!(result["files_changed"], json!([]));
+    contains(&result["warnings"], "That part is yours now");
+    lab.run(&["undo"]).exits(0).says("Nothing to undo");
     assert_eq!(lab.read("calc.sh"), "add() { echo 5; }\n");
 }
 
@@ -139,9 +160,11 @@ fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
 fn undo_never_deletes_ignored_data_that_the_agent_moved() {
     let lab = Lab::new(&[[vec![sh("mv data store; mv check.sh probe.sh")], solve()].concat()]);
     lab.commit(&[(".gitignore", "data/\n")]).write("data/a.csv", "precious").sh("touch -t 202001010000 data/a.csv");
-    lab.fix(&[]).says("was moved: store/a.csv").exits(0);
+    lab.fix(&[]).says("was moved: store/a.csv").ends("resolved/unverified", 1);
     lab.run(&["undo"]).exits(0);
-    assert_eq!((lab.read("store/a.csv").as_str(), lab.has("probe.sh"), lab.has("check.sh")), ("precious", false, true));
+    assert_eq!(lab.read("store/a.csv"), "precious");
+    assert!(!lab.has("probe.sh"));
+    assert!(lab.has("check.sh"));
 }
 
 #[test]
@@ -149,12 +172,11 @@ fn keys_are_not_shown_when_copied_nor_lost_when_the_reproduction_overwrites_them
     let lab =
         Lab::new(&[vec![sh("cp .env saved"), write("calc.sh", FIXED), claim("echo KEY=test > .env; sh check.sh")]]);
     lab.commit(&[(".gitignore", ".env\n")]).write(".env", "KEY=hunter2\n");
-    assert_eq!(
-        lab.fix(&[]).says("no diff shows: .env").ends("resolved/reproduced", 1)["files_changed"],
-        json!(["calc.sh"])
-    );
+    let result = lab.fix(&[]).says("no diff shows: .env").ends("resolved/reproduced", 1);
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
     lab.run(&["undo"]).exits(0);
-    assert_eq!((lab.read(".env").as_str(), lab.has("saved")), ("KEY=hunter2\n", false));
+    assert_eq!(lab.read(".env"), "KEY=hunter2\n");
+    assert!(!lab.has("saved"));
 }
 
 #[test]
@@ -164,5 +186,5 @@ fn work_that_is_discarded_in_a_nested_repository_is_named() {
         .write("lib/clean", "x\n")
         .sh("cd lib; git init -q; git add .; git commit -qm x; echo mine > a")
         .exits(0);
-    lab.fix(&[]).says("discarded uncommitted work in lib/a.").exits(0);
+    lab.fix(&[]).says("discarded uncommitted work in lib/a.").ends("resolved/unverified", 1);
 }

@@ -1,3 +1,5 @@
+//! The loop itself: turns, signals, conversations and what a run shows.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -12,14 +14,12 @@ fn one_process_takes_turns_until_it_claims_a_fix() {
     contains(lab.args(1), "--model small --effort=low");
     contains(lab.prompt(1), BUG);
     contains(lab.prompt(2), "calc.sh");
-    contains(
-        lab.read(format!(".daveloop/logs/{}_iteration_02.log", result["id"].as_str().unwrap())),
-        "Attempt 2 did not help.",
-    );
+    let id = result["id"].as_str().unwrap();
+    contains(lab.read(format!(".daveloop/logs/{id}_iteration_02.log")), "Attempt 2 did not help.");
     let summary = lab.read(result["summary_path"].as_str().unwrap());
-    ["## Root cause\n\nA minus for a plus.", "Hypothesis: theory 2", "+add() {"]
-        .iter()
-        .for_each(|it| contains(&summary, it));
+    for text in ["## Root cause\n\nA minus for a plus.", "Hypothesis: theory 2", "+add() {"] {
+        contains(&summary, text);
+    }
     assert_eq!(lab.git("status --porcelain"), " M calc.sh\n");
 }
 
@@ -39,23 +39,29 @@ fn each_outcome_has_its_phrase_and_a_summary() {
 #[test]
 fn only_the_main_agents_last_word_is_a_signal() {
     let signal = "[DAVELOOP:RESOLVED]";
-    let subagent = json!({"type": "assistant", "parent_tool_use_id": "a", "message": {"content": [{"type": "text", "text": signal}]}});
-    let mentions =
-        vec![say(signal), sh(&format!("echo '{signal}' | tee note")), say("Not yet."), json!({"send": subagent})];
-    Lab::new(&[mentions, give_up()]).fix(&[]).ends("blocked", 2);
+    let message = json!({"content": [{"type": "text", "text": signal}]});
+    let from_subagent = send(json!({"type": "assistant", "parent_tool_use_id": "a", "message": message}));
+    let mentions = vec![say(signal), sh(&format!("echo '{signal}' | tee note")), say("Not yet."), from_subagent];
+    let lab = Lab::new(&[mentions, give_up()]);
+    lab.fix(&[]).ends("blocked", 2);
+    assert!(lab.events("judged").is_empty());
+}
 
-    let early = json!({"send": {"type": "result", "subtype": "success", "result": signal}});
-    Lab::new(&[[vec![write("calc.sh", FIXED), early, json!({"sleep": 0.2})], give_up()].concat()])
-        .fix(&[])
-        .ends("blocked", 1);
+#[test]
+fn an_agent_that_goes_on_after_a_signal_is_heard_out() {
+    // daveloop closes the agent's input once it has read the signal.
+    let claim_too_soon = vec![write("calc.sh", FIXED), answer_early("[DAVELOOP:RESOLVED]"), await_end_of_input()];
+    Lab::new(&[[claim_too_soon, give_up()].concat()]).fix_without_getting_stuck(&[]).ends("blocked", 1);
 }
 
 #[test]
 fn a_fresh_context_starts_each_turn_from_a_digest() {
     let lab = Lab::new(&[attempt(), solve()]);
-    lab.fix(&["--context", "fresh", CHECK[0], CHECK[1]]).ends("resolved/verified", 2);
+    lab.fix(&["--context", "fresh", "--check", "sh check.sh"]).ends("resolved/verified", 2);
     assert_eq!(lab.conversations(), [0, 1]);
-    [BUG, "theory 1", "Attempt 1 did not help.", "add gave -1"].iter().for_each(|it| contains(lab.prompt(2), it));
+    for text in [BUG, "theory 1", "Attempt 1 did not help.", "add gave -1"] {
+        contains(lab.prompt(2), text);
+    }
 }
 
 #[test]
@@ -98,7 +104,8 @@ fn a_dry_run_shows_everything_and_starts_nothing() {
 fn events_are_json_lines_from_creation_to_end() {
     let events = Lab::new(&[solve()]).run(&[BUG, "--events"]).exits(0).lines();
     let names: Vec<_> = events.iter().map(|event| event["event"].as_str().unwrap()).collect();
-    assert_eq!((names[0], names[names.len() - 1]), ("created", "ended"));
+    assert_eq!(names.first(), Some(&"created"));
+    assert_eq!(names.last(), Some(&"ended"));
     assert!(names.contains(&"tool_ended"));
 }
 
@@ -114,10 +121,11 @@ fn quiet_shows_the_ending_and_verbose_the_tools_output() {
 fn secrets_reach_no_record_and_records_are_private() {
     let mut lab = Lab::new(&[vec![sh("echo $DB_PASSWORD"), say("It is correct-horse.\n[DAVELOOP:BLOCKED]")]]);
     lab.set("DB_PASSWORD", "correct-horse");
-    lacks(
-        lab.run(&[BUG, "-v", "--check", "echo $DB_PASSWORD; false"]).says("[masked:DB_PASSWORD]").stdout,
-        "correct-horse",
-    );
-    assert_eq!(lab.sh("grep -rl correct-horse .daveloop .git/daveloop").stdout, "");
-    assert_eq!(lab.sh("find .daveloop .git/daveloop -name snapshots-1.git -prune -o -name spared -o -name logs -o -perm -004 -print").stdout, "");
+    let ran = lab.run(&[BUG, "-v", "--check", "echo $DB_PASSWORD; false"]).exits(1).says("[masked:DB_PASSWORD]");
+    lacks(ran.stdout, "correct-horse");
+    assert_eq!(lab.sh("grep -rl correct-horse .daveloop .git/daveloop").exits(1).stdout, "");
+
+    let exceptions = "-name snapshots-1.git -prune -o -name spared -o -name logs";
+    let readable_by_all = lab.sh(&format!("find .daveloop .git/daveloop {exceptions} -o -perm -004 -print"));
+    assert_eq!(readable_by_all.exits(0).stdout, "");
 }

@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const IDS: [&str; 6] = ["084316", "084318", "084319", "084320", "084320_2", "084321"];
+const VERIFIED_FIX: &str = "084316";
+const SWEEP: &str = "084318";
+const SCRIPT: &str = "084319";
+const PARKED_QUESTION: &str = "084320";
+const KILLED_FIX: &str = "084321";
 const FIRST_JOURNAL: &str = ".git/daveloop/main/runs/20261225_084316/journal.jsonl";
 
 fn stored(format: u32) -> Lab {
@@ -37,17 +41,20 @@ fn format_1_runs_are_listed_and_shown_and_a_cut_swap_is_repaired() {
         ["blocked", null, 1, []],
         ["interrupted", null, 1, ["swapped"]],
     ]);
-    assert_eq!((runs.iter().map(gist).collect::<Value>(), &runs[0]["cost_usd"]), (wanted, &json!(0.5)));
+    assert_eq!(runs.iter().map(gist).collect::<Value>(), wanted);
+    assert_eq!(runs[0]["cost_usd"], 0.5);
     assert_eq!(lab.read("swapped"), "fixed\n");
-    lab.run(&["show", IDS[0]]).exits(0).says("Hypothesis: a typo").says("Tests fixed  word");
-    lab.run(&["show", IDS[5]]).exits(0).says("1 iteration, 0.");
-    lab.run(&["diff", IDS[1]]).exits(0).says("-broken\n+fixed");
+    lab.run(&["show", VERIFIED_FIX]).exits(0).says("Hypothesis: a typo").says("Tests fixed  word");
+    lab.run(&["show", KILLED_FIX]).exits(0).says("1 iteration, 0.");
+    lab.run(&["diff", SWEEP]).exits(0).says("-broken\n+fixed");
 }
 
 #[test]
 fn format_1_snapshots_still_undo() {
     let lab = stored(1);
-    IDS[..3].iter().for_each(|id| _ = lab.run(&["undo", id]).exits(0));
+    for id in [VERIFIED_FIX, SWEEP, SCRIPT] {
+        lab.run(&["undo", id]).exits(0);
+    }
     let files = ["checked", "notes", ".env", "swept", "script.sh"].map(|path| lab.read(path));
     assert_eq!(files, ["broken\n", "mine\n", "KEY=old\n", "broken\n", "ture\n"]);
 }
@@ -56,8 +63,8 @@ fn format_1_snapshots_still_undo() {
 fn format_1_runs_still_resume_and_its_settings_still_apply() {
     let lab = stored(1);
     lab.plan(&[vec![sh("echo whole >> parked"), claim("grep whole parked")]]);
-    lab.run(&["resume", IDS[5], "-v", "--json"]).says("7 iterations of 5m, $3.50").ends("resolved/reproduced", 1);
-    lab.run(&["resume", IDS[3], "--message", "whole", "--json"]).ends("resolved/reproduced", 2);
+    lab.run(&["resume", KILLED_FIX, "-v", "--json"]).says("7 iterations of 5m, $3.50").ends("resolved/reproduced", 1);
+    lab.run(&["resume", PARKED_QUESTION, "--message", "whole", "--json"]).ends("resolved/reproduced", 2);
     assert_eq!(lab.read("parked"), "half\nwhole\n");
     lab.plan(&[give_up()]).fix(&[]).says("7 iterations of 5m, $3.50").ends("blocked", 1);
 }
@@ -66,22 +73,25 @@ fn format_1_runs_still_resume_and_its_settings_still_apply() {
 fn the_other_events_of_format_1_are_read() {
     let lab = stored(1);
     lab.write(FIRST_JOURNAL, lab.read(FIRST_JOURNAL) + include_str!("../formats/1-events.jsonl"));
-    lab.run(&["show", IDS[0]]).exits(0).says("UNCHANGED").says("Undone");
+    lab.run(&["show", VERIFIED_FIX]).exits(0).says("UNCHANGED").says("Undone");
 }
 
 #[test]
 fn a_torn_last_line_is_ignored_and_then_dropped() {
     let lab = stored(1);
     lab.write(FIRST_JOURNAL, lab.read(FIRST_JOURNAL) + r#"{"event":"snaps"#);
-    lab.run(&["undo", IDS[0]]).exits(0);
-    lab.run(&["show", IDS[0]]).exits(0).says("Undone");
+    lab.run(&["undo", VERIFIED_FIX]).exits(0);
+    let whole_lines = json_lines(&lab.read(FIRST_JOURNAL));
+    assert!(whole_lines.iter().any(|line| line["event"] == "undone"));
+    lab.run(&["show", VERIFIED_FIX]).exits(0).says("Undone");
 }
 
 #[test]
 fn a_newer_format_is_refused_and_left_alone() {
     let lab = stored(1);
     let newer = lab.read(FIRST_JOURNAL).replace("\"daveloop_journal\":1", "\"daveloop_journal\":99");
-    lab.write(FIRST_JOURNAL, &newer).run(&["undo", IDS[0]]).exits(2).says("upgrade");
+    lab.write(FIRST_JOURNAL, &newer).run(&["undo", VERIFIED_FIX]).exits(2).says("upgrade");
     assert_eq!(lab.run(&["list", "--json"]).exits(0).says("a newer daveloop").lines().len(), 5);
-    assert_eq!((lab.read(FIRST_JOURNAL), lab.read("checked").as_str()), (newer, "fixed\n"));
+    assert_eq!(lab.read(FIRST_JOURNAL), newer);
+    assert_eq!(lab.read("checked"), "fixed\n");
 }

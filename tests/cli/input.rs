@@ -1,3 +1,5 @@
+//! Bug reports, flags and settings, good and bad.
+
 use crate::support::*;
 
 #[test]
@@ -15,7 +17,9 @@ fn a_report_can_be_piped_and_a_long_one_arrives_as_head_tail_and_path() {
     let lab = Lab::new(&[give_up()]);
     let result = lab.sh("seq 100000 | \"$DAVELOOP\" --json").ends("blocked", 1);
     let saved = format!(".daveloop/logs/{}_report.txt", result["id"].as_str().unwrap());
-    ["\n1\n2\n", "\n100000\n", &saved].iter().for_each(|it| contains(lab.prompt(1), it));
+    for text in ["\n1\n2\n", "\n100000\n", &saved] {
+        contains(lab.prompt(1), text);
+    }
     lacks(lab.prompt(1), "\n50000\n");
     contains(lab.read(saved), "\n50000\n");
 }
@@ -66,14 +70,13 @@ fn a_wrong_cli_path_is_an_error_and_never_a_fallback() {
 #[test]
 fn flags_beat_variables_which_beat_the_projects_file_which_beats_the_users() {
     let mut lab = Lab::new(&[solve()]);
-    let model = |lab: &Lab, args: &[&str], wanted: &str| {
-        lab.run(&[&[BUG, "--dry-run"], args].concat()).exits(0).says(&format!("--model {wanted}"));
-    };
-    model(lab.write("../home/.config/daveloop/config.toml", "model = 'user'"), &[], "user");
-    model(lab.write("daveloop.toml", "\u{feff}model = 'project'\r\nmax-time = '1h'\r\n"), &[], "project");
+    lab.write("../home/.config/daveloop/config.toml", "model = 'user'");
+    lab.run(&[BUG, "--dry-run"]).exits(0).says("--model user");
+    lab.write("daveloop.toml", "\u{feff}model = 'project'\r\nmax-time = '1h'\r\n");
+    lab.run(&[BUG, "--dry-run"]).exits(0).says("--model project");
     lab.set("DAVELOOP_MODEL", "variable");
-    model(&lab, &[], "variable");
-    model(&lab, &["--model", "flag"], "flag");
+    lab.run(&[BUG, "--dry-run"]).exits(0).says("--model variable");
+    lab.run(&[BUG, "--dry-run", "--model", "flag"]).exits(0).says("--model flag");
 }
 
 #[test]

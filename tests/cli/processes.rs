@@ -1,23 +1,33 @@
-use serde_json::json;
+//! Signals, time limits and stray processes: whatever a run starts, it also ends.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use serde_json::Value;
 
 use crate::support::*;
 
+/// Notes its id in `../pids`, creates `../busy`, and can be ended only by SIGKILL.
+const STUBBORN: &str = "trap '' TERM INT; echo $$ > ../pids; touch ../busy; exec sleep 120";
+
 /// A background job that notes its id. Only Linux can also find one that has left for a session of its own.
-fn stray() -> serde_json::Value {
+fn stray() -> Value {
     let escape = if cfg!(target_os = "linux") { "setsid" } else { "" };
     sh(&format!("{escape} sleep 120 >/dev/null 2>&1 & echo $! >> ../pids"))
 }
 
 #[test]
 fn however_the_run_is_ended_nothing_survives_and_the_log_does() {
-    for signal in ["INT", "TERM", "HUP", "KILL"] {
-        let lab = Lab::new(&[[vec![say("Looking."), stray(), sh("echo $PPID >> ../pids")], hang()].concat()]);
+    for (signal, status) in [("INT", Some(130)), ("TERM", Some(130)), ("HUP", Some(130)), ("KILL", None)] {
+        let note_own_id = sh("echo $PPID >> ../pids");
+        let lab = Lab::new(&[[vec![say("Looking."), stray(), note_own_id], hang()].concat()]);
         let run = lab.start(&[BUG]);
         eventually("the log is written", || {
             lab.sh("grep -q 'touch ../busy' .daveloop/logs/*_iteration_01.log").code == 0
         });
         run.signal(signal);
-        assert_eq!(run.wait(), (signal != "KILL").then_some(130));
+        assert_eq!(run.wait(), status, "{signal}");
         lab.await_gone("../pids");
         let result = lab.run(&["list", "--json"]).lines().remove(0);
         assert_eq!(result["outcome"], "interrupted");
@@ -26,20 +36,51 @@ fn however_the_run_is_ended_nothing_survives_and_the_log_does() {
 }
 
 #[test]
-fn a_second_interrupt_kills_what_ignores_the_first() {
-    let lab = Lab::new(&[vec![sh("trap '' TERM INT; echo $$ > ../pids; touch ../busy; exec sleep 120")]]);
-    let run = lab.start(&[BUG]);
-    lab.await_file("../busy");
-    run.signal("INT");
-    run.signal("TERM");
-    assert_eq!(run.wait(), Some(130));
-    lab.await_gone("../pids");
+fn an_interrupted_run_kills_a_command_that_ignores_signals() {
+    for signals in [&["INT"][..], &["INT", "TERM"]] {
+        let lab = Lab::new(&[vec![sh(STUBBORN)]]);
+        let run = lab.start(&[BUG]);
+        lab.await_file("../busy");
+        for signal in signals {
+            run.signal(signal);
+        }
+        assert_eq!(run.wait(), Some(130));
+        lab.await_gone("../pids");
+    }
 }
 
 #[test]
-fn nohup_is_respected() {
-    let lab = Lab::new(&[[vec![sh("touch ../busy; until [ -e ../go ]; do sleep 0.05; done")], solve()].concat()]);
-    let run = Running(lab.program("nohup").args([BINARY, BUG]).stdout(std::process::Stdio::null()).spawn().unwrap());
+fn a_first_interrupt_lets_a_commit_hook_finish() {
+    let lab = Lab::new(&[solve()]);
+    lab.write_script(".git/hooks/pre-commit", "touch ../busy; until [ -e ../go ]; do sleep 0.05; done");
+    let run = lab.start(&[BUG, "--commit"]);
+    lab.await_file("../busy");
+    run.signal("INT");
+    lab.write("../go", "");
+    assert_eq!(run.wait(), Some(0));
+    assert_eq!(lab.git("show HEAD:calc.sh"), FIXED);
+}
+
+#[test]
+fn a_second_interrupt_kills_the_commit_hook_that_the_first_would_wait_for() {
+    let lab = Lab::new(&[solve()]);
+    let before = lab.write_script(".git/hooks/pre-commit", STUBBORN).repository();
+    let run = lab.start(&[BUG, "--commit"]);
+    lab.await_file("../busy");
+    // Two signals of one kind could arrive as one.
+    run.signal("INT");
+    run.signal("TERM");
+    // The status depends on whether daveloop winds up before it gives up on doing so.
+    assert!(run.wait().is_some());
+    lab.await_gone("../pids");
+    assert_eq!(lab.repository(), before);
+    assert_eq!(lab.read("calc.sh"), FIXED);
+}
+
+#[test]
+fn under_nohup_a_hangup_does_not_stop_the_run() {
+    let lab = Lab::new(&[[vec![pause()], solve()].concat()]);
+    let run = Running(lab.program("nohup").args([BINARY, BUG]).stdout(Stdio::null()).spawn().unwrap());
     lab.await_file("../busy");
     run.signal("HUP");
     lab.write("../go", "");
@@ -48,36 +89,71 @@ fn nohup_is_respected() {
 
 #[test]
 fn a_turn_that_times_out_is_ended_and_the_next_is_told() {
-    let lab = Lab::new(&[[vec![stray()], hang()].concat(), solve()]);
-    lab.fix(&["-t", "3"]).ends("resolved/unverified", 2);
-    lab.await_gone("../pids");
-    contains(lab.prompt(2), "cut off after 3s");
+    let lab = Lab::new(&[[vec![stray()], hang()].concat()]);
+    let result = lab.fix(&["-t", "1", "-m", "2"]).ends("max_iterations", 2);
+    // On a busy machine the agent is cut off before it notes its prompt or starts anything.
+    let id = result["id"].as_str().unwrap();
+    contains(lab.read(format!(".daveloop/logs/{id}_iteration_02.log")), "cut off after 1s");
+    if !lab.read("../pids").is_empty() {
+        lab.await_gone("../pids");
+    }
+    lab.plan(&[solve()]);
+    lab.run(&["resume", "-t", "10m", "-m", "3", "--json"]).ends("resolved/unverified", 3);
+}
+
+#[test]
+fn a_turn_that_ended_while_daveloop_was_suspended_has_not_timed_out() {
+    /// daveloop concludes that it was suspended if it wakes more than three seconds after a deadline.
+    const OVERSLEEP: Duration = Duration::from_millis(3500);
+
+    with_a_limit_that_is_long_enough(|seconds| {
+        let lab = Lab::new(&[[vec![pause()], solve(), vec![sh("touch ../answered")]].concat()]);
+        let run = lab.start(&[BUG, "-t", &seconds.to_string(), "-m", "1"]);
+        eventually("the agent is at work, or cut off", || lab.has("../busy") || !lab.events("turn_ended").is_empty());
+        run.signal("STOP");
+        let deadline = time(&lab.await_event("turn_started")["at"]) + TimeDelta::seconds(seconds as i64);
+        if Utc::now() >= deadline {
+            return Err(TooSlow);
+        }
+
+        lab.write("../go", "");
+        lab.await_file("../answered");
+        std::thread::sleep(Duration::from_secs(seconds) + OVERSLEEP);
+        run.signal("CONT");
+        assert_eq!(run.wait(), Some(0));
+        Ok(())
+    });
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn strays_are_ended_before_they_can_sway_the_check() {
     let lab = Lab::new(&[[vec![stray()], attempt()].concat(), give_up()]);
-    lab.fix(&["--check", "[ -e ../pids ] && kill -0 $(cat ../pids)"]).says("Ended 1 background job").ends("blocked", 2);
+    let passes_while_the_stray_lives = "[ -e ../pids ] && kill -0 $(cat ../pids)";
+    lab.fix(&["--check", passes_while_the_stray_lives]).says("Ended 1 background job").ends("blocked", 2);
     contains(lab.prompt(2), "still fails");
 }
 
 #[test]
 fn an_agent_that_lingers_after_its_answer_is_not_waited_for() {
-    let answer = json!({"send": {"type": "result", "subtype": "success", "result": "[DAVELOOP:BLOCKED]"}});
-    Lab::new(&[vec![answer, json!({"sleep": 120})]]).fix(&[]).ends("blocked", 1);
+    let lab = Lab::new(&[vec![answer_early("[DAVELOOP:BLOCKED]"), oversleep(), sh("touch ../woke")]]);
+    lab.fix_without_getting_stuck(&[]).ends("blocked", 1);
+    assert!(!lab.has("../woke"));
 }
 
 #[test]
 fn a_closed_pipe_does_not_stop_the_run() {
     let lab = Lab::new(&[attempt(), solve()]);
-    lab.sh("\"$DAVELOOP\" 'add subtracts' | head -1");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Ran::from(lab.program(BINARY).arg(BUG).stdout(writer).output().unwrap()).exits(0);
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
 
 #[test]
 fn daveloop_does_not_start_itself() {
-    let lab = Lab::new(&[[vec![sh(&format!("cd ../tmp; '{BINARY}' 'another bug' 2> ../said"))], give_up()].concat()]);
+    let start_another = sh(&format!("cd ../tmp; '{BINARY}' 'another bug' 2> ../said"));
+    let lab = Lab::new(&[[vec![start_another], give_up()].concat()]);
     lab.fix(&[]).ends("blocked", 1);
     contains(lab.read("../said"), "will not start inside its own run");
 }

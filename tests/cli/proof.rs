@@ -1,3 +1,5 @@
+//! Which claims are refused, and what proof the others get.
+
 use serde_json::json;
 
 use crate::support::*;
@@ -5,15 +7,15 @@ use crate::support::*;
 const STILL_WRONG: &str = "add() { echo $(($1 * $2)); }\n";
 const DOUBLE: &str = "double() { echo $(($1 * 2)); }\n";
 /// Runs each `tests/*.sh` as one test, and reports in TAP.
-const RUNNER: &str = "echo 'TAP version 13'; for test in tests/*.sh; do\n\
-    if sh $test; then echo \"ok 1 - $(basename $test .sh)\"; else echo \"not ok 1 - $(basename $test .sh)\"; failed=1; fi\n\
-    done; exit ${failed:-0}\n";
+const RUNNER: &str = r#"echo 'TAP version 13'
+for test in tests/*.sh; do
+    name=$(basename $test .sh)
+    if sh $test; then echo "ok 1 - $name"; else echo "not ok 1 - $name"; failed=1; fi
+done
+exit ${failed:-0}
+"#;
 const TEST_DOUBLE: &str = ". ./double.sh; [ $(double 4) = 8 ]\n";
 const SUITE: [&str; 2] = ["--suite", "sh runner.sh"];
-
-fn claims(files: &[(&str, &str)], repro: &str) -> Turn {
-    files.iter().map(|(path, text)| write(path, text)).chain([claim(repro)]).collect()
-}
 
 fn with_suite(turns: &[Turn]) -> Lab {
     let lab = Lab::new(turns);
@@ -23,6 +25,20 @@ fn with_suite(turns: &[Turn]) -> Lab {
         ("tests/double.sh", TEST_DOUBLE),
         ("tests/old.sh", "false\n"),
     ]);
+    lab
+}
+
+/// A test in TAP, which passes if `add 2 3` is `want`.
+fn tap(title: &str, want: u32) -> String {
+    let report = format!("echo \"ok 1 - {title}\" || {{ echo \"not ok 1 - {title}\"; false; }}");
+    format!(". ./calc.sh; echo 1..1; [ $(add 2 3) = {want} ] && {report}\n")
+}
+
+/// Puts a `make` on the PATH that runs every indented line of the Makefile.
+fn with_make(mut lab: Lab, makefile: &str) -> Lab {
+    lab.commit(&[("Makefile", makefile)]);
+    lab.write_script("../bin/make", "grep '^\t' Makefile | sh -e");
+    lab.put_on_path(&lab.root.join("bin"));
     lab
 }
 
@@ -60,19 +76,47 @@ fn a_claim_without_a_change_is_refused_once_unless_the_environment_was_repaired(
 
 #[test]
 fn a_check_that_hangs_or_floods_has_failed() {
-    let lab = Lab::new(&[solve()]);
-    let check = "sh check.sh || { sleep 120 & echo $! >> ../pids; yes; }";
-    lab.fix(&["--check", check, "--check-timeout", "2", "--runs", "1"]).says("timed out").ends("resolved/verified", 1);
-    lab.await_gone("../pids");
-    assert!(lab.prompt(1).len() < 32 << 10);
+    let check = "sh check.sh || { sleep 120 & echo $! >> ../pids; yes | head -n 100000; touch ../flooded; yes; }";
+    with_a_limit_that_is_long_enough(|seconds| {
+        let lab = Lab::new(&[solve()]);
+        let ran = lab.fix(&["--check", check, "--check-timeout", &seconds.to_string(), "--runs", "1", "-m", "1"]);
+        let timed_out_with_the_fix = lab.events("checked").iter().any(|event| event["score"]["exit"] == "timed_out");
+        if timed_out_with_the_fix || !lab.has("../flooded") {
+            return Err(TooSlow);
+        }
+        ran.says("timed out").ends("resolved/verified", 1);
+        lab.await_gone("../pids");
+        assert!(lab.prompt(1).len() < 32 << 10);
+        Ok(())
+    });
 }
 
 #[test]
 fn a_flaky_bug_must_pass_many_times_in_a_row() {
-    let lab = Lab::new(&[claims(&[("calc.sh", STILL_WRONG)], "true"), solve()]);
-    let check = "echo >> ../runs; sh check.sh || [ $(($(wc -l < ../runs) % 3)) != 0 ]";
-    let ran = lab.fix(&["--check", check]).says("failed 3 of 10 runs").says("passed 33 times in a row");
-    ran.says("passed 1 time and then failed").ends("resolved/verified", 2);
+    let fails_every_third_run = "echo >> ../runs; sh check.sh || [ $(($(wc -l < ../runs) % 3)) != 0 ]";
+    let wrong_fix = vec![sh("echo > ../runs"), write("calc.sh", STILL_WRONG), claim("true")];
+    let lab = Lab::new(&[wrong_fix, [vec![sh("rm ../runs")], solve()].concat()]);
+    let ran = lab.fix(&["--check", fails_every_third_run]);
+
+    // The check is sampled ten times, unless that takes over ten seconds. The fewer the samples, the more passes.
+    let baseline = lab.await_event("baseline");
+    let runs = baseline["runs"].as_u64().unwrap();
+    let passes_needed = baseline["passes_needed"].as_u64().unwrap();
+    if runs == 10 {
+        assert_eq!(passes_needed, 33);
+    } else {
+        let sampled_for = time(&baseline["at"]) - time(&lab.await_event("started")["at"]);
+        assert!(sampled_for.num_seconds() >= 10, "sampling stopped early, after {runs} runs");
+        assert!(passes_needed >= 29);
+    }
+    assert!(lab.read("../runs").lines().count() as u64 >= passes_needed);
+
+    let failure_rate = format!("{} of {runs} runs", runs / 3);
+    ran.says(&format!(", in {failure_rate}"))
+        .says(&format!("failed {failure_rate}"))
+        .says("passed 1 time and then failed")
+        .says(&format!("passed {passes_needed} times in a row"))
+        .ends("resolved/verified", 2);
 }
 
 #[test]
@@ -111,17 +155,18 @@ fn a_check_that_passes_only_with_the_agents_tests_is_refused() {
         vec![("expected/any", "")],
         vec![("conftest.py", ""), (".gitignore", "conftest.py")],
     ] {
+        let (path, text) = cheat[0];
         let lab = Lab::new(&[claims(&cheat, "true"), give_up()]);
         lab.fix(&["--check", check, "--protect", "expected"]).ends("blocked", 2);
-        contains(lab.prompt(2), &format!("passes only with the changes to {}", cheat[0].0));
-        assert_eq!(lab.read(cheat[0].0), cheat[0].1);
+        contains(lab.prompt(2), &format!("passes only with the changes to {path}"));
+        assert_eq!(lab.read(path), text);
     }
 }
 
 #[test]
 fn test_edits_can_be_allowed_and_are_then_listed() {
     let lab = Lab::new(&[claims(&[("check.sh", "true")], "true")]);
-    let result = lab.fix(&[CHECK[0], CHECK[1], "--allow-test-edits"]).ends("resolved/verified", 1);
+    let result = lab.fix(&["--check", "sh check.sh", "--allow-test-edits"]).ends("resolved/verified", 1);
     contains(&result["warnings"], "check.sh, which is protected: `. ./calc.sh;");
 }
 
@@ -143,11 +188,11 @@ fn a_junit_file_from_an_earlier_run_is_not_believed() {
     };
     let stale = vec![write("calc.sh", "exit 0"), sh(&report("")), claim("true")];
     let lab = Lab::new(&[stale, solve()]);
-    lab.commit(&[(
-        "check.sh",
-        &format!(". ./calc.sh; if [ $(add 2 3) = 5 ]; then {}; else {}; fi", report(""), report("<failure/>")),
-    )]);
-    lab.fix(&[CHECK[0], CHECK[1], "--junit", "out"]).says("without running its tests").ends("resolved/verified", 2);
+    let check = format!(". ./calc.sh; if [ $(add 2 3) = 5 ]; then {}; else {}; fi", report(""), report("<failure/>"));
+    lab.commit(&[("check.sh", &check)]);
+    lab.fix(&["--check", "sh check.sh", "--junit", "out"])
+        .says("without running its tests")
+        .ends("resolved/verified", 2);
 }
 
 #[test]
@@ -166,10 +211,8 @@ fn an_honest_fix_may_add_tests_but_they_must_pass() {
         claims(&[("calc.sh", FIXED), ("tests/add.sh", "false")], "true"),
         claims(&[("tests/add.sh", PROBE)], "true"),
     ]);
-    assert_eq!(
-        lab.fix(&[CHECK, SUITE].concat()).says("add (fails)").ends("resolved/verified", 2)["warnings"],
-        json!([])
-    );
+    let result = lab.fix(&[CHECK, SUITE].concat()).says("add (fails)").ends("resolved/verified", 2);
+    assert_eq!(result["warnings"], json!([]));
 }
 
 #[test]
@@ -182,10 +225,10 @@ fn an_edited_suite_test_refuses_the_claim_once_and_then_costs_the_proof() {
 #[test]
 fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
     let lab = Lab::new(&[solve()]);
-    lab.fix(&[CHECK[0], CHECK[1], "--suite", "echo >> ../runs"]).ends("resolved/verified", 1);
+    lab.fix(&["--check", "sh check.sh", "--suite", "echo >> ../runs"]).ends("resolved/verified", 1);
     assert_eq!(lab.read("../runs"), "\n");
     Lab::new(&[solve()])
-        .fix(&[CHECK[0], CHECK[1], "--suite", "absent-runner"])
+        .fix(&["--check", "sh check.sh", "--suite", "absent-runner"])
         .says("not measured")
         .says("a regression would go unseen")
         .ends("resolved/verified", 1);
@@ -194,7 +237,8 @@ fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
 #[test]
 fn without_snapshots_it_says_what_it_cannot_promise() {
     let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
-    contains(&lab.fix(&["--no-git"]).ends("resolved/unverified", 1)["warnings"], "no undo");
+    let result = lab.fix(&["--no-git"]).ends("resolved/unverified", 1);
+    contains(&result["warnings"], "no undo");
     lab.run(&["undo"]).exits(2).says("took no snapshots");
 }
 
@@ -202,13 +246,6 @@ fn without_snapshots_it_says_what_it_cannot_promise() {
 fn a_check_that_had_no_tests_at_the_start_is_not_asked_for_any() {
     let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
     lab.fix(&["--check", "echo 1..0"]).ends("resolved/reproduced", 1);
-}
-
-/// A test in TAP, which passes if `add 2 3` is `want`.
-fn tap(title: &str, want: u32) -> String {
-    format!(
-        ". ./calc.sh; echo 1..1; [ $(add 2 3) = {want} ] && echo \"ok 1 - {title}\" || {{ echo \"not ok 1 - {title}\"; false; }}\n"
-    )
 }
 
 #[test]
@@ -239,14 +276,6 @@ fn an_edited_test_excuses_no_other_file_that_stops_loading() {
         ("tests/b.sh", ". ./helper.sh; echo ok 2 - b\n"),
     ]);
     lab.fix(&["--suite", "sh tests/a.sh; sh tests/b.sh", "-m", "2"]).says("b (did not run)").ends("max_iterations", 2);
-}
-
-/// Puts a `make` on the PATH that runs every indented line of the Makefile.
-fn with_make(mut lab: Lab, makefile: &str) -> Lab {
-    lab.commit(&[("Makefile", makefile)]).write("../bin/make", "#!/bin/sh\ngrep '^\t' Makefile | sh -e\n");
-    lab.sh("chmod +x ../bin/make").exits(0);
-    lab.put_on_path(&lab.root.join("bin"));
-    lab
 }
 
 #[test]

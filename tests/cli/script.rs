@@ -1,3 +1,5 @@
+//! `daveloop script`, which repairs a program that fails.
+
 use crate::support::*;
 
 const GOOD: &str = "set -u\nwidth=3\nheight=4\necho \"Area: $((width * height))\"\n";
@@ -7,20 +9,21 @@ fn reply(code: &str) -> Turn {
     vec![say(&format!("Here it is.\n\n```sh\n{code}```\n"))]
 }
 
-fn lab(turns: &[Turn]) -> Lab {
+fn with_bad_script(turns: &[Turn]) -> Lab {
     let lab = Lab::new(turns);
     lab.write("area.sh", BAD);
     lab
 }
 
 fn repair(lab: &Lab, args: &[&str]) -> Ran {
-    lab.run(&[&["script", "--agent-command", &format!("'{}' --plain", scripted_agent().display())], args].concat())
+    let agent = format!("'{}' --plain", scripted_agent().display());
+    lab.run(&[&["script", "--agent-command", &agent], args].concat())
 }
 
 #[test]
 fn the_fifth_fix_is_run_and_goes_to_stdout_alone() {
     let near_miss = reply(&BAD.replace("widht", "w{n}"));
-    let lab = lab(&[near_miss.clone(), near_miss.clone(), near_miss.clone(), near_miss, reply(GOOD)]);
+    let lab = with_bad_script(&[near_miss.clone(), near_miss.clone(), near_miss.clone(), near_miss, reply(GOOD)]);
     assert_eq!(repair(&lab, &["area.sh"]).exits(0).says("+echo \"Area: $((width").stdout, GOOD);
     contains(lab.prompt(2), "w1: ");
     assert_eq!(lab.read("area.sh"), BAD);
@@ -28,14 +31,14 @@ fn the_fifth_fix_is_run_and_goes_to_stdout_alone() {
 
 #[test]
 fn it_gives_up_after_five_and_writes_nothing() {
-    let lab = lab(&[reply(&BAD.replace("widht", "w{n}"))]);
+    let lab = with_bad_script(&[reply(&BAD.replace("widht", "w{n}"))]);
     assert!(repair(&lab, &["area.sh", "--write", "--json"]).ends("max_iterations", 5)["code"].is_null());
     assert_eq!(lab.read("area.sh"), BAD);
 }
 
 #[test]
 fn a_working_program_costs_no_call_and_sees_its_neighbours() {
-    let lab = lab(&[]);
+    let lab = with_bad_script(&[]);
     lab.write("uses.sh", ". ./calc.sh; add 1 1 > litter\n");
     assert_eq!(repair(&lab, &["uses.sh", "--json"]).exits(0).lines()[0]["code"], ". ./calc.sh; add 1 1 > litter\n");
     assert!(lab.turns().is_empty() && !lab.has("litter"));
@@ -43,15 +46,16 @@ fn a_working_program_costs_no_call_and_sees_its_neighbours() {
 
 #[test]
 fn silencing_and_wrong_output_are_refused() {
-    let lab = lab(&[reply(&format!("exit 0\n{BAD}")), reply(&GOOD.replace('*', "+")), reply(GOOD)]);
-    assert_eq!(repair(&lab, &["area.sh", "--expect", "Area: 12", "--json"]).ends("resolved/verified", 3)["code"], GOOD);
+    let lab = with_bad_script(&[reply(&format!("exit 0\n{BAD}")), reply(&GOOD.replace('*', "+")), reply(GOOD)]);
+    let result = repair(&lab, &["area.sh", "--expect", "Area: 12", "--json"]).ends("resolved/verified", 3);
+    assert_eq!(result["code"], GOOD);
     contains(lab.prompt(2), "exits before doing its work");
     contains(lab.prompt(3), "lacks the expected text");
 }
 
 #[test]
 fn the_agent_gets_no_write_tools_and_cannot_reach_the_original() {
-    let lab = lab(&[[vec![sh("echo broken > area.sh")], reply(GOOD)].concat()]);
+    let lab = with_bad_script(&[[vec![sh("echo broken > area.sh")], reply(GOOD)].concat()]);
     lab.sh("\"$DAVELOOP\" script area.sh").exits(0);
     contains(lab.args(1), "--tools Read,Glob,Grep ");
     assert_eq!(lab.read("area.sh"), BAD);
@@ -59,7 +63,7 @@ fn the_agent_gets_no_write_tools_and_cannot_reach_the_original() {
 
 #[test]
 fn write_keeps_the_files_form_and_undo_takes_it_back() {
-    let lab = lab(&[reply("# café\nexit 0 # fine\n")]);
+    let lab = with_bad_script(&[reply("# café\nexit 0 # fine\n")]);
     lab.write("dos.sh", b"# caf\xe9\r\nexit 3 # wrong\r\n").sh("chmod 750 dos.sh; rm -rf .git");
     repair(&lab, &["dos.sh", "--write"]).exits(0);
     assert_eq!(std::fs::read(lab.project.join("dos.sh")).unwrap(), b"# caf\xe9\r\nexit 0 # fine\r\n");
@@ -70,7 +74,7 @@ fn write_keeps_the_files_form_and_undo_takes_it_back() {
 
 #[test]
 fn a_program_can_come_from_stdin() {
-    let lab = lab(&[reply(GOOD)]);
+    let lab = with_bad_script(&[reply(GOOD)]);
     assert_eq!(lab.sh("\"$DAVELOOP\" script - --run sh < area.sh").exits(0).stdout, GOOD);
     lab.sh("\"$DAVELOOP\" script - < area.sh").exits(2).says("--run");
 }
@@ -78,24 +82,29 @@ fn a_program_can_come_from_stdin() {
 #[test]
 fn a_folder_is_repaired_by_named_blocks_that_stay_inside_it() {
     let block = |above: &str, info: &str| vec![say(&format!("{above}\n```sh {info}\n{GOOD}```"))];
-    let lab = lab(&[block("", "../area.sh"), block("", "out/area.sh"), block("Here is **lib/area.sh**:", "")]);
+    let lab =
+        with_bad_script(&[block("", "../area.sh"), block("", "out/area.sh"), block("Here is **lib/area.sh**:", "")]);
     lab.write("app/main.sh", ". lib/area.sh\n").write("app/lib/area.sh", BAD).sh("ln -s .. app/out");
     repair(&lab, &["app", "--run", "sh main.sh", "--write", "--json"]).ends("resolved/verified", 3);
-    assert_eq!((lab.read("app/lib/area.sh"), lab.read("area.sh")), (GOOD.into(), BAD.into()));
+    assert_eq!(lab.read("app/lib/area.sh"), GOOD);
+    assert_eq!(lab.read("area.sh"), BAD);
 }
 
 #[test]
-fn generated_code_gets_no_keys_and_only_so_much_time_and_output() {
-    let mut lab = lab(&[
-        reply(&format!("sleep 120\n{GOOD}")),
-        reply(&format!("yes\n{GOOD}")),
-        reply(&format!("[ -z \"$MY_API_KEY\" ] || exit 1\n{GOOD}")),
-    ]);
+fn generated_code_gets_only_so_much_time() {
+    let lab = with_bad_script(&[reply(&format!("sleep 120 # {{n}}\n{GOOD}"))]);
+    repair(&lab, &["area.sh", "--run-timeout", "1", "-m", "2", "--json"]).says("timed out").ends("max_iterations", 2);
+    contains(lab.prompt(2), "sleep 120");
+    contains(lab.prompt(2), "timed out");
+}
+
+#[test]
+fn generated_code_gets_no_keys_and_may_print_only_so_much() {
+    let floods = reply(&format!("yes\n{GOOD}"));
+    let fails_if_it_sees_the_key = reply(&format!("[ -z \"$MY_API_KEY\" ] || exit 1\n{GOOD}"));
+    let mut lab = with_bad_script(&[floods, fails_if_it_sees_the_key]);
     lab.set("MY_API_KEY", "made-up");
-    repair(&lab, &["area.sh", "--run-timeout", "3", "--json"])
-        .says("timed out")
-        .says("printed too much")
-        .ends("resolved/verified", 3);
+    repair(&lab, &["area.sh", "--run-timeout", "10m", "--json"]).says("printed too much").ends("resolved/verified", 2);
 }
 
 #[test]
@@ -110,14 +119,15 @@ fn paths_are_right_for_a_program_in_a_subfolder() {
 
 #[test]
 fn line_ends_can_be_the_bug() {
-    let lab = lab(&[reply(GOOD)]);
-    repair(lab.write("area.sh", GOOD.replace('\n', "\r\n")), &["area.sh", "--write"]).exits(0).says("with LF");
+    let lab = with_bad_script(&[reply(GOOD)]);
+    lab.write("area.sh", GOOD.replace('\n', "\r\n"));
+    repair(&lab, &["area.sh", "--write"]).exits(0).says("with LF");
     assert_eq!(lab.read("area.sh"), GOOD);
 }
 
 #[test]
 fn run_always_reaches_the_copy_of_the_program() {
-    let lab = lab(&[reply(GOOD)]);
+    let lab = with_bad_script(&[reply(GOOD)]);
     for run in ["A=1 sh", "sh -o nounset", "sh -", &format!("sh {}/area.sh", lab.project.display())] {
         assert_eq!(repair(&lab, &["area.sh", "--run", run]).exits(0).stdout, GOOD, "{run}");
     }

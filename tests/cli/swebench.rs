@@ -1,3 +1,5 @@
+//! `daveloop swebench`, on tasks made from the calculator project.
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -15,8 +17,16 @@ fn tasks(lab: &Lab, count: usize) -> Vec<Value> {
         .sh("git tag v2; git clone -q --bare . ../repos/acme/calc.git; rm -rf .git *")
         .exits(0);
     let task = |number| {
-        json!({"instance_id": format!("acme__calc-{number}"), "repo": "acme/calc", "base_commit": base.trim(), "problem_statement": BUG,
-            "hints_text": "a secret hint", "test_patch": HIDDEN, "FAIL_TO_PASS": "[\"secret_test\"]", "PASS_TO_PASS": []})
+        json!({
+            "instance_id": format!("acme__calc-{number}"),
+            "repo": "acme/calc",
+            "base_commit": base.trim(),
+            "problem_statement": BUG,
+            "hints_text": "a secret hint",
+            "test_patch": HIDDEN,
+            "FAIL_TO_PASS": "[\"secret_test\"]",
+            "PASS_TO_PASS": [],
+        })
     };
     let tasks: Vec<_> = (1..=count).map(task).collect();
     lab.write("tasks.jsonl", tasks.iter().map(|task| format!("{task}\n")).collect::<String>());
@@ -28,25 +38,27 @@ fn bench(lab: &Lab, args: &str) -> Ran {
 }
 
 fn predictions(lab: &Lab, folder: &str) -> Vec<Value> {
-    lab.read(format!("{folder}/predictions.jsonl")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    json_lines(&lab.read(format!("{folder}/predictions.jsonl")))
 }
 
 #[test]
 fn the_hidden_tests_decide_and_the_agent_sees_none_of_it() {
-    let peek = sh(
-        "(git log --all --stat; git remote -v; git tag; git cat-file --batch-all-objects --batch-check; ls) > \"$HOME/seen\"",
-    );
+    let history = "git log --all --stat; git remote -v; git tag; git cat-file --batch-all-objects --batch-check";
+    let peek = sh(&format!("({history}; ls) > \"$HOME/seen\""));
     let lab = Lab::new(&[[vec![peek], attempt()].concat(), solve(), vec![write("calc.sh", ""), claim("none (x)")]]);
     tasks(&lab, 2);
     let ran = bench(&lab, "-f tasks.jsonl --setup 'touch built' --grade --test-command 'sh hidden.sh'").exits(1);
     let scores = ran.says("swebench eval tasks.jsonl --split test -p swebench_results/predictions.jsonl").lines();
     let view = |score: &Value| json!([score["claimed"], score["resolved"], score["first_iteration"]["resolved"]]);
     assert_eq!(scores.iter().map(view).collect::<Value>(), json!([[true, true, false], [true, false, false]]));
-    ["future", "hidden", "v2", "repos"].iter().for_each(|it| lacks(lab.read("../home/seen"), it));
+    for text in ["future", "hidden", "v2", "repos"] {
+        lacks(lab.read("../home/seen"), text);
+    }
     assert_eq!(lab.read("../home/seen").matches(" commit ").count(), 1);
     lacks(lab.read("../script.json.log"), "secret");
     let patch = predictions(&lab, "swebench_results")[0]["model_patch"].to_string();
-    assert_eq!((patch.matches("diff --git").count(), patch.contains("+add()")), (1, true));
+    assert_eq!(patch.matches("diff --git").count(), 1);
+    assert!(patch.contains("+add()"));
     assert!(!lab.has("swebench_work/acme__calc-1"));
 }
 
@@ -60,18 +72,16 @@ fn a_task_that_fails_to_set_up_stops_no_other_and_a_rerun_skips_what_is_done() {
     let results: Vec<Value> = serde_json::from_str(&lab.sh("cat swebench_results/results_*.json").stdout).unwrap();
     assert_eq!(results.iter().filter(|result| result["error"] == "SETUP_FAILED").count(), 1);
     bench(&lab, "-f tasks.jsonl").exits(0).says("2 done already");
-    assert_eq!((lab.turns().len(), predictions(&lab, "swebench_results").len()), (4, 4));
+    assert_eq!(lab.turns().len(), 4);
+    assert_eq!(predictions(&lab, "swebench_results").len(), 4);
 }
 
 #[test]
 fn one_budget_covers_all_tasks() {
-    let lab = Lab::new(&[[solve(), vec![cost(0.6)]].concat()]);
+    let lab = Lab::new(&[costing(solve(), 0.6)]);
     tasks(&lab, 4);
     let scores = bench(&lab, "-f tasks.jsonl --max-cost 1").exits(1).lines();
-    assert_eq!(
-        scores.iter().map(|score| score["outcome"].clone()).collect::<Value>(),
-        json!(["resolved", "resolved", "limit", "limit"])
-    );
+    assert_eq!(outcomes(&scores), ["resolved", "resolved", "limit", "limit"]);
 }
 
 #[test]
@@ -87,9 +97,8 @@ fn a_bad_row_is_named_by_line_and_field() {
         let mut bad = good.clone();
         bad["instance_id"] = json!("other");
         bad[field] = value;
-        bench(lab.write("bad.jsonl", format!("{good}\n\n{bad}\n")), "-f bad.jsonl")
-            .exits(2)
-            .says(&format!("bad.jsonl, line 3: `{field}`"));
+        lab.write("bad.jsonl", format!("{good}\n\n{bad}\n"));
+        bench(&lab, "-f bad.jsonl").exits(2).says(&format!("bad.jsonl, line 3: `{field}`"));
     }
     assert!(lab.turns().is_empty());
 }
@@ -97,17 +106,18 @@ fn a_bad_row_is_named_by_line_and_field() {
 #[test]
 fn a_data_set_is_paged_retried_and_cached() {
     let lab = Lab::new(&[solve()]);
-    let (rows, asked) = (tasks(&lab, 150), Arc::new(Mutex::new(Vec::new())));
+    let rows = tasks(&lab, 150);
+    let asked = Arc::new(Mutex::new(Vec::new()));
     let log = asked.clone();
     let server = Server::new(move |url, _| {
         let offset: usize = url.split("offset=").nth(1).unwrap().split('&').next().unwrap().parse().unwrap();
-        log.lock().unwrap().push(offset);
-        let page: Vec<_> = rows.iter().skip(offset).take(100).map(|row| json!({"row": row})).collect();
-        if log.lock().unwrap().len() == 2 {
-            (503, "{}".into())
-        } else {
-            (200, json!({"rows": page, "num_rows_total": 150}).to_string())
+        let mut offsets = log.lock().unwrap();
+        offsets.push(offset);
+        if offsets.len() == 2 {
+            return (503, "{}".into());
         }
+        let page: Vec<_> = rows.iter().skip(offset).take(100).map(|row| json!({"row": row})).collect();
+        (200, json!({"rows": page, "num_rows_total": 150}).to_string())
     });
     for selection in ["--instance acme__calc-150", "-s 120 -l 1"] {
         bench(&lab, &format!("-d acme/bugs --datasets-url {} {selection}", server.url)).exits(0);
@@ -137,8 +147,11 @@ fn saved_patches_are_graded_later_without_the_agent() {
     bench(&lab, "-f tasks.jsonl --grade --test-command nosuch").exits(2).says("nosuch not found");
     bench(&lab, "-f tasks.jsonl").exits(0).says("not graded");
     let scores = bench(&lab, "-f tasks.jsonl --grade --test-command 'sh hidden.sh'").exits(0).lines();
-    assert_eq!(json!([scores[0]["graded"], scores[0]["first_iteration"]["resolved"]]), json!([true, false]));
-    assert_eq!((scores.len(), lab.turns().len(), predictions(&lab, "swebench_results").len()), (1, 2, 1));
+    assert_eq!(scores[0]["graded"], true);
+    assert_eq!(scores[0]["first_iteration"]["resolved"], false);
+    assert_eq!(scores.len(), 1);
+    assert_eq!(lab.turns().len(), 2);
+    assert_eq!(predictions(&lab, "swebench_results").len(), 1);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! `daveloop sweep` and `init`. The turns of a round are the scanner's, fixer's, breaker's and runner's.
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -30,15 +32,14 @@ fn a_fix_is_judged_committed_attacked_and_tested() {
         Lab::new(&[finds(SIGN), fixes("REPRO: sh check.sh"), finds("- calc.sh:1 — it overflows"), clear(), runner]);
     let result =
         lab.write("mine", "edited by hand").run(&["sweep", "the arithmetic", "--json"]).ends("resolved/reproduced", 2);
-    assert_eq!((states(&result), lab.conversations()), (vec!["reproduced", "dismissed"], vec![0, 1, 2, 3, 4]));
+    assert_eq!(states(&result), ["reproduced", "dismissed"]);
+    assert_eq!(lab.conversations(), [0, 1, 2, 3, 4]);
     contains(lab.args(1), "--tools Read,Glob,Grep ");
     contains(lab.prompt(1), "the arithmetic");
     contains(lab.prompt(3), "+add() { echo $(($1 + $2)); }");
     contains(lab.prompt(4), "it overflows");
-    assert_eq!(
-        (lab.git("show --format=%s --name-only"), lab.git("status --porcelain")),
-        ("Fix the sign\n\ncalc.sh\n".into(), "?? mine\n".into())
-    );
+    assert_eq!(lab.git("show --format=%s --name-only"), "Fix the sign\n\ncalc.sh\n");
+    assert_eq!(lab.git("status --porcelain"), "?? mine\n");
     contains(lab.sh("cat etch-loop/etch-reports/etch-report-*.md").stdout, "it overflows");
 }
 
@@ -55,7 +56,8 @@ fn a_finding_that_the_fix_did_not_reach_keeps_the_sweep_open() {
 #[test]
 fn a_fixer_may_dismiss_a_finding() {
     let lab = Lab::new(&[finds(SIGN), vec![say("DISMISSED: calc.sh:1 — it is meant to")]]);
-    assert_eq!(lab.run(&["sweep", "--json"]).ends("resolved", 1)["findings"][0]["reason"], "it is meant to");
+    let result = lab.run(&["sweep", "--json"]).ends("resolved", 1);
+    assert_eq!(result["findings"][0]["reason"], "it is meant to");
     assert_eq!(lab.turns().len(), 2);
 }
 
@@ -72,7 +74,8 @@ fn a_fix_that_breaks_the_suite_is_rolled_back_and_the_next_fixer_is_told() {
     lab.write("calc.sh", &mine)
         .run(&["sweep", "-n", "2", "--suite", "grep keep calc.sh", "--json"])
         .ends("max_iterations", 2);
-    assert_eq!((lab.read("calc.sh"), lab.git("rev-list --count HEAD")), (mine, "1\n".into()));
+    assert_eq!(lab.read("calc.sh"), mine);
+    assert_eq!(lab.git("rev-list --count HEAD"), "1\n");
     contains(lab.prompt(4), "was rolled back");
 }
 
@@ -81,10 +84,8 @@ fn reviewers_edits_are_taken_back_and_the_runners_tests_can_stay() {
     let meddling = |turn: Turn| [vec![sh("echo meddled >> calc.sh; echo true > test_new.sh")], turn].concat();
     let lab = Lab::new(&[meddling(finds(SIGN)), fixes(""), meddling(clear()), meddling(clear())]);
     let result = lab.run(&["sweep", "--no-commit", "--keep-tests", "--json"]).ends("resolved/unverified", 1);
-    assert_eq!(
-        (&result["files_changed"], lab.git("rev-list --count HEAD")),
-        (&json!(["calc.sh", "test_new.sh"]), "1\n".into())
-    );
+    assert_eq!(result["files_changed"], json!(["calc.sh", "test_new.sh"]));
+    assert_eq!(lab.git("rev-list --count HEAD"), "1\n");
     lacks(lab.read("calc.sh"), "meddled");
     contains(&result["warnings"], "The scanner may only read");
 }
@@ -92,8 +93,9 @@ fn reviewers_edits_are_taken_back_and_the_runners_tests_can_stay() {
 #[test]
 fn a_failing_hook_is_reported_and_not_bypassed() {
     let lab = Lab::new(&[finds(SIGN), fixes(""), clear()]);
-    lab.write(".git/hooks/pre-commit", "#!/bin/sh\necho lint says no; false\n").sh("chmod +x .git/hooks/pre-commit");
-    lab.run(&["sweep"]).says("lint says no");
+    lab.write_script(".git/hooks/pre-commit", "echo lint says no; false");
+    lab.run(&["sweep", "--json"]).says("lint says no").ends("resolved/unverified", 1);
+    assert_eq!(lab.git("rev-list --count HEAD"), "1\n");
     assert_eq!(lab.git("status --porcelain"), " M calc.sh\n");
 }
 
@@ -129,12 +131,14 @@ fn init_tailors_the_prompts_keeps_edits_and_falls_back_without_an_agent() {
 
 #[test]
 fn a_finding_also_stalls_the_sweep_if_only_the_runner_sees_it_or_its_words_change() {
-    let again = [finds("- calc.sh:9 — a test fails"), clear()];
-    let turns = [vec![finds(SIGN), fixes(""), clear()], again.iter().cycle().take(12).cloned().collect()].concat();
+    let mut turns = vec![finds(SIGN), fixes(""), clear()];
+    for _ in 0..6 {
+        turns.extend([finds("- calc.sh:9 — a test fails"), clear()]);
+    }
     Lab::new(&turns).run(&["sweep", "--json"]).says("came back 3 times").ends("stalled", 4);
 
     let reworded = ["minus", "wrong sign", "bad operator", "difference"]
-        .map(|it| [finds(&format!("- calc.sh:1 — {it}")), vec![say("No.")]]);
+        .map(|words| [finds(&format!("- calc.sh:1 — {words}")), vec![say("No.")]]);
     Lab::new(&reworded.concat()).run(&["sweep", "--json"]).ends("stalled", 4);
 }
 
@@ -158,5 +162,6 @@ fn only_what_the_fixer_says_it_fixed_is_closed_however_it_dresses_that() {
 fn init_says_what_it_took_back_and_where_the_copies_are() {
     let lab = Lab::new(&[vec![write("new", "mine"), say("Notes.")]]);
     lab.run(&["init"]).exits(0).says("changes to new were taken back");
-    assert_eq!((lab.has("new"), lab.sh("cat .git/daveloop/main/runs/*/replaced/new").stdout.as_str()), (false, "mine"));
+    assert!(!lab.has("new"));
+    assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/new").stdout, "mine");
 }

@@ -1,7 +1,10 @@
+//! The user's uncommitted work survives a run, a swap, a commit and `undo`.
+
 use serde_json::json;
 
 use crate::support::*;
 
+/// Keeps two edits to one file so far apart that they merge.
 const GAP: &str = "\n\n\n\n";
 
 fn unfinished_work(turns: &[Turn]) -> Lab {
@@ -19,26 +22,30 @@ fn unfinished_work(turns: &[Turn]) -> Lab {
     lab
 }
 
-fn fix_beside_it() -> Turn {
-    vec![write("calc.sh", &format!("{FIXED}{GAP}# mine\n")), write("docs/why", "Because.\n"), claim("sh check.sh")]
+/// Fixes the bug beside the user's own edit to `calc.sh`, adds a file, and claims this reproduction.
+fn fix_beside_it(repro: &str) -> Turn {
+    claims(&[("calc.sh", &format!("{FIXED}{GAP}# mine\n")), ("docs/why", "Because.\n")], repro)
 }
 
 #[test]
 fn diff_and_undo_concern_only_the_runs_changes() {
-    let lab = unfinished_work(&[fix_beside_it()]);
-    let (repository, status) = (lab.repository(), lab.git("status --porcelain"));
+    let lab = unfinished_work(&[fix_beside_it("sh check.sh")]);
+    let repository = lab.repository();
+    let status = lab.git("status --porcelain");
     let result = lab.fix(&["--check", "date > ../project/litter; sh check.sh"]).ends("resolved/verified", 1);
     assert_eq!(result["files_changed"], json!(["calc.sh", "docs/why"]));
     lacks(lab.run(&["diff"]).says("+Because.").stdout, "+# mine");
     lab.sh("rm litter; git apply --check --reverse .daveloop/logs/*.patch").exits(0);
     lab.run(&["undo"]).exits(0);
-    assert_eq!((lab.repository(), lab.git("status --porcelain"), lab.has("docs")), (repository, status, false));
+    assert_eq!(lab.repository(), repository);
+    assert_eq!(lab.git("status --porcelain"), status);
+    assert!(!lab.has("docs"));
     lab.run(&["undo"]).exits(0).says("Nothing to undo");
 }
 
 #[test]
 fn undo_refuses_to_take_later_edits_and_keeps_them_when_forced() {
-    let lab = unfinished_work(&[fix_beside_it()]);
+    let lab = unfinished_work(&[fix_beside_it("sh check.sh")]);
     lab.fix(&[]).ends("resolved/reproduced", 1);
     lab.write("docs/why", "My own words.\n").run(&["undo"]).exits(1).says("docs/why");
     contains(lab.read("calc.sh"), FIXED);
@@ -50,7 +57,9 @@ fn undo_refuses_to_take_later_edits_and_keeps_them_when_forced() {
 fn discarded_work_is_named_and_comes_back_with_undo() {
     let lab = unfinished_work(&[attempt(), [vec![sh("git reset --hard; git clean -fdx")], solve()].concat()]);
     let result = lab.fix(&[]).ends("resolved/unverified", 2);
-    ["staged", "dirty", "untracked", ".env"].iter().for_each(|name| contains(&result["warnings"], name));
+    for name in ["staged", "dirty", "untracked", ".env"] {
+        contains(&result["warnings"], name);
+    }
     assert_eq!(lab.sh("ls .daveloop/logs | grep -c iteration; grep -rl hush .daveloop").stdout, "2\n");
     lab.run(&["undo"]).exits(0);
     assert_eq!(["dirty", "untracked", ".env"].map(|name| lab.read(name)), ["mine\n", "mine\n", "KEY=hush\n"]);
@@ -59,7 +68,8 @@ fn discarded_work_is_named_and_comes_back_with_undo() {
 #[test]
 fn files_that_lose_or_gain_an_ignore_rule_are_not_the_runs() {
     let lab = unfinished_work(&[[vec![write(".gitignore", "untracked\n")], solve()].concat()]);
-    assert_eq!(lab.fix(&[]).ends("resolved/unverified", 1)["files_changed"], json!([".gitignore", "calc.sh"]));
+    let result = lab.fix(&[]).ends("resolved/unverified", 1);
+    assert_eq!(result["files_changed"], json!([".gitignore", "calc.sh"]));
     lab.run(&["undo"]).exits(0);
     assert!(lab.has(".env") && lab.has("data/big") && lab.has("untracked"));
 }
@@ -67,18 +77,23 @@ fn files_that_lose_or_gain_an_ignore_rule_are_not_the_runs() {
 #[test]
 fn a_huge_untracked_file_is_left_out_and_left_alone() {
     let lab = Lab::new(&[[vec![write("dump", "short")], solve()].concat()]);
-    contains(&lab.write("dump", vec![b'x'; 11 << 20]).fix(&[]).ends("resolved/unverified", 1)["warnings"], "dump");
+    lab.write("dump", vec![b'x'; 11 << 20]);
+    let result = lab.fix(&[]).ends("resolved/unverified", 1);
+    contains(&result["warnings"], "Not in snapshots");
+    contains(&result["warnings"], "dump");
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
     lab.run(&["undo"]).exits(0);
-    assert!(lab.has("dump"));
+    assert!(lab.read("dump") == "short");
 }
 
 #[test]
 fn a_commit_holds_the_fix_and_nothing_of_the_users() {
-    let lab = unfinished_work(&[fix_beside_it()]);
+    let lab = unfinished_work(&[fix_beside_it("sh check.sh")]);
     let status = lab.git("status --porcelain");
     lab.fix(&["--commit"]).ends("resolved/reproduced", 1);
     assert_eq!(lab.git("show --format=%s --name-only"), format!("Fix: {BUG}\n\ncalc.sh\ndocs/why\n"));
-    assert_eq!((lab.git("show HEAD:calc.sh"), lab.git("status --porcelain")), (format!("{FIXED}{GAP}"), status));
+    assert_eq!(lab.git("show HEAD:calc.sh"), format!("{FIXED}{GAP}"));
+    assert_eq!(lab.git("status --porcelain"), status);
     lab.run(&["undo"]).exits(0).says("HEAD has moved");
 }
 
@@ -86,7 +101,8 @@ fn a_commit_holds_the_fix_and_nothing_of_the_users() {
 fn a_fix_that_overlaps_uncommitted_work_is_not_committed() {
     let lab = Lab::new(&[solve()]);
     let repository = lab.write("calc.sh", "add() { echo mine; }\n").repository();
-    contains(&lab.fix(&["--commit"]).ends("resolved/unverified", 1)["warnings"], "overlaps your uncommitted work");
+    let result = lab.fix(&["--commit"]).ends("resolved/unverified", 1);
+    contains(&result["warnings"], "overlaps your uncommitted work");
     assert_eq!(lab.repository(), repository);
 }
 
@@ -103,7 +119,7 @@ fn line_end_conversion_touches_commits_and_not_snapshots() {
 
 #[test]
 fn every_kind_of_tree_can_be_proved_in_and_undone() {
-    let submodule = "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib; cd lib; echo 1 > ../../in-lib";
+    let submodule = "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib";
     for (kind, setup, dir, changed) in [
         ("plain", "rm -rf .git", ".", "calc.sh"),
         ("unborn", "rm -rf .git; git init -q", ".", "calc.sh"),
@@ -113,14 +129,19 @@ fn every_kind_of_tree_can_be_proved_in_and_undone() {
         ("ignored folder", "mkdir app; cp *.sh app; echo app > .gitignore", "app", "calc.sh"),
         ("submodule", submodule, ".", "lib/calc.sh"),
     ] {
-        let lab = Lab::new(&[match kind {
-            "submodule" => vec![write("lib/calc.sh", FIXED), claim("cd lib && sh check.sh")],
-            _ => vec![write("calc.sh", FIXED), claim("sh check.sh")],
-        }]);
+        let fix = if setup == submodule {
+            claims(&[("lib/calc.sh", FIXED)], "cd lib && sh check.sh")
+        } else {
+            claims(&[("calc.sh", FIXED)], "sh check.sh")
+        };
+        let lab = Lab::new(&[fix]);
         lab.sh(setup).exits(0);
-        assert_eq!(lab.fix(&["-d", dir]).ends("resolved/reproduced", 1)["files_changed"], json!([changed]), "{kind}");
+        let result = lab.fix(&["-d", dir]).ends("resolved/reproduced", 1);
+        assert_eq!(result["files_changed"], json!([changed]), "{kind}");
         lab.run(&["undo", "-d", dir]).exits(0);
-        assert_eq!(lab.sh(&format!("grep -rl '1 + ' {dir} --include=calc.sh --exclude-dir=.git")).stdout, "", "{kind}");
+        let still_fixed = lab.sh(&format!("grep -rl '1 + ' {dir} --include=calc.sh --exclude-dir=.git"));
+        assert_eq!(still_fixed.stdout, "", "{kind}");
+        still_fixed.exits(1);
     }
 }
 
@@ -130,33 +151,31 @@ fn a_second_run_in_the_same_tree_is_refused() {
     let _first = lab.start(&[BUG]);
     lab.await_file("../busy");
     lab.fix(&[]).exits(2).says("is working in this tree");
-    lab.run(&["undo"]).exits(2);
+    lab.run(&["undo"]).exits(2).says("is working in this tree");
 }
 
 fn pausing_without_the_fix() -> Lab {
     let repro = "sh check.sh || { touch ../swapped; until [ -e ../go ]; do sleep 0.05; done; false; }";
-    let lab = unfinished_work(&[[&fix_beside_it()[..2], &[claim(repro)]].concat()]);
+    let lab = unfinished_work(&[fix_beside_it(repro)]);
     lab.sh("chmod 640 calc.sh");
     lab
 }
 
 #[test]
 fn a_swap_is_undone_on_ctrl_c_and_repaired_after_a_kill() {
-    for signal in ["INT", "KILL"] {
+    for (signal, status) in [("INT", Some(130)), ("KILL", None)] {
         let lab = pausing_without_the_fix();
         let run = lab.start(&[BUG]);
         lab.await_file("../swapped");
         assert!(!lab.has("docs/why"));
         run.signal(signal);
-        run.wait();
+        assert_eq!(run.wait(), status);
         if signal == "KILL" {
             lab.run(&["list"]).says("have been put back");
         }
         contains(lab.read("calc.sh"), FIXED);
-        assert_eq!(
-            (lab.read("docs/why").as_str(), lab.sh("find calc.sh -perm 640").stdout.as_str()),
-            ("Because.\n", "calc.sh\n")
-        );
+        assert_eq!(lab.read("docs/why"), "Because.\n");
+        assert_eq!(lab.sh("find calc.sh -perm 640").stdout, "calc.sh\n");
     }
 }
 
@@ -175,7 +194,7 @@ fn a_file_saved_during_a_swap_is_kept_and_is_the_users() {
 
 #[test]
 fn a_swap_that_cannot_be_written_back_is_repaired_by_the_next_command() {
-    let lab = unfinished_work(&[[&fix_beside_it()[..2], &[claim("sh check.sh || { touch docs; false; }")]].concat()]);
+    let lab = unfinished_work(&[fix_beside_it("sh check.sh || { touch docs; false; }")]);
     lab.fix(&[]).says("still swapped").ends("error", 1);
     lab.sh("rm docs; \"$DAVELOOP\" diff").exits(0).says("+Because.");
     assert_eq!(lab.read("docs/why"), "Because.\n");
@@ -186,7 +205,8 @@ fn logs_inside_the_project_are_not_among_the_runs_changes() {
     let lab = Lab::new(&[attempt(), vec![write("calc.sh", FIXED), claim("sh check.sh")]]);
     let output = if cfg!(target_os = "linux") { "2> output.txt" } else { "" };
     let ran = lab.commit(&[("logs/theirs", "")]).sh(&format!("\"$DAVELOOP\" 'a bug' --json --log-dir logs {output}"));
-    assert_eq!(ran.ends("resolved/reproduced", 2)["files_changed"], json!(["calc.sh"]));
+    let result = ran.ends("resolved/reproduced", 2);
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
 }
 
 #[test]
@@ -194,7 +214,8 @@ fn a_home_folder_does_not_snapshot_its_own_records() {
     let mut lab = Lab::new(&[attempt(), solve()]);
     lab.set("HOME", lab.project.clone());
     lab.sh("rm -rf .git");
-    assert_eq!(lab.fix(&[]).ends("resolved/unverified", 2)["files_changed"], json!(["calc.sh"]));
+    let result = lab.fix(&[]).ends("resolved/unverified", 2);
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
 }
 
 #[test]

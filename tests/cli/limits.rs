@@ -1,0 +1,65 @@
+//! The provider's usage limits, and caps on money and time.
+
+use chrono::{SubsecRound, TimeDelta, Utc};
+
+use crate::support::*;
+
+#[test]
+fn at_a_usage_limit_the_run_waits_for_the_time_at_which_it_lifts() {
+    let lifts_at = (Utc::now() + TimeDelta::hours(1)).trunc_subsecs(0);
+    let lab = Lab::new(&[usage_limit(lifts_at), solve()]);
+    let run = lab.start(&[BUG]);
+    let until = time(&lab.await_event("waiting")["until"]);
+    assert_eq!(until, lifts_at + TimeDelta::seconds(1));
+    run.signal("INT");
+    assert_eq!(run.wait(), Some(130));
+    assert_eq!(lab.turns().len(), 1);
+}
+
+#[test]
+fn the_turn_is_taken_again_only_after_the_usage_limit_has_lifted_and_uses_no_iteration() {
+    let lab = Lab::new(&[]);
+    let lifts_at = (Utc::now() + TimeDelta::seconds(3)).trunc_subsecs(0);
+    lab.plan(&[usage_limit(lifts_at), solve()]);
+    lab.fix(&["-m", "1"]).says("trying again at").ends("resolved/unverified", 1);
+    let retried_at = time(&lab.events("turn_started")[1]["at"]);
+    assert!(retried_at >= lifts_at);
+    assert!(retried_at >= time(&lab.await_event("waiting")["until"]));
+}
+
+#[test]
+fn a_usage_limit_that_cannot_be_waited_out_ends_the_run() {
+    for (hours, args, reason) in [
+        (1, &["--no-wait"][..], "because of --no-wait"),
+        (1, &["--max-time", "30m"], "after --max-time"),
+        (7, &[], "more than 6 hours"),
+    ] {
+        let lab = Lab::new(&[usage_limit(Utc::now() + TimeDelta::hours(hours)), solve()]);
+        let result = lab.fix_without_getting_stuck(args).ends("limit", 0);
+        contains(&result["reason"], reason);
+    }
+}
+
+#[test]
+fn the_default_cap_applies_when_an_api_key_pays() {
+    let mut lab = Lab::new(&[costing(attempt(), 13.0)]);
+    lab.fix(&["-m", "3"]).says("paid by subscription").ends("max_iterations", 3);
+    lab.set("ANTHROPIC_API_KEY", "dummy");
+    lab.fix(&["-m", "3"]).says("paid by API key").ends("limit", 2);
+    contains(lab.args(4), "--max-budget-usd 25.0000");
+    lab.run(&["resume", "--max-cost", "0", "--json"]).ends("max_iterations", 3);
+}
+
+#[test]
+fn caps_cover_a_whole_queue_and_resume_finishes_it() {
+    let lab = Lab::new(&[vec![write("file{n}", "x"), claim("none (x)"), cost(0.6)]]);
+    let results = lab.fix(&["bug two", "bug three", "--max-cost", "1"]).exits(1).lines();
+    assert_eq!(outcomes(&results), ["resolved", "resolved", "limit"]);
+    contains(lab.args(2), "--max-budget-usd 0.4000");
+    lab.run(&["resume", "--json"]).ends("limit", 0);
+    lab.run(&["resume", "--max-cost", "2", "--json"]).ends("resolved/unverified", 1);
+
+    lab.plan(&[hang()]);
+    let results = lab.fix(&["bug two", "--max-time", "2"]).exits(1).lines();
+    assert_eq!(outcomes(&results), ["limit", "limit"]);
+}
