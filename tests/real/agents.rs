@@ -1,3 +1,5 @@
+//! The real Claude Code and Codex, against a scripted model.
+
 use serde_json::json;
 
 use crate::support::server::{Reply, bash, text};
@@ -21,7 +23,9 @@ fn claude_really_edits_a_file_and_keeps_its_conversation_past_a_refusal() {
     let result = lab.fix(&CHECK).says("Edit calc.sh").says("paid by API key").ends("resolved/verified", 2);
     contains(lab.read("calc.sh"), FIXED);
     assert!(result["cost_usd"].as_f64().unwrap() > 0.0);
-    ["first-idea", "Your claim was refused", "HYPOTHESIS:"].iter().for_each(|it| contains(&model.requests()[4], it));
+    for text in ["first-idea", "Your claim was refused", "HYPOTHESIS:"] {
+        contains(&model.requests()[4], text);
+    }
 }
 
 #[test]
@@ -65,7 +69,8 @@ fn claude_sweeps_through_two_rounds_and_cannot_write_while_it_reviews() {
     ]);
     lab.run(&["sweep", "--suite", "sh -n calc.sh", "--json"]).ends("resolved/reproduced", 2);
     assert_eq!(lab.git("log --format=%s -2"), "Default the second argument\nAdd instead of subtracting\n");
-    assert_eq!((lab.git("status --porcelain").as_str(), lab.has("../scanner-wrote")), ("", false));
+    assert_eq!(lab.git("status --porcelain"), "");
+    assert!(!lab.has("../scanner-wrote"));
     contains(&model.requests()[10], "add gave 5");
 }
 
@@ -75,8 +80,11 @@ fn codex_is_refused_once_and_then_proves_its_fix() {
     let mut lab = Lab::new(&[]);
     let model = lab.with_codex(vec![bash("echo '# first-idea' >> calc.sh"), text(CLAIM), bash(FIX), text(CLAIM)]);
     let result = lab.fix(&CHECK).says("Claim refused").says("480 tokens").ends("resolved/verified", 2);
-    assert_eq!((&result["cost_usd"], &result["files_changed"]), (&json!(null), &json!(["calc.sh"])));
-    ["first-idea", "Your claim was refused"].iter().for_each(|it| contains(&model.requests()[2], it));
+    assert_eq!(result["cost_usd"], json!(null));
+    assert_eq!(result["files_changed"], json!(["calc.sh"]));
+    for text in ["first-idea", "Your claim was refused"] {
+        contains(&model.requests()[2], text);
+    }
 }
 
 #[test]

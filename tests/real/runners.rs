@@ -3,31 +3,33 @@
 use crate::support::tools::tool;
 use crate::support::*;
 
-fn writes(files: &[(&str, &str)], repro: &str) -> Turn {
-    files.iter().map(|(path, text)| write(path, text)).chain([claim(repro)]).collect()
-}
-
-fn lab(files: &[(&str, &str)]) -> Lab {
+fn with_runners(files: &[(&str, &str)]) -> Lab {
     let mut lab = Lab::new(&[]);
     lab.with_installed("cargo").with_installed("node").put_on_path(&tool("python/bin"));
     lab.put_on_path(&tool("node_modules/.bin"));
-    lab.set(
-        "RUSTUP_HOME",
-        std::env::var_os("RUSTUP_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".rustup"), Into::into),
-    );
+    match std::env::var_os("RUSTUP_HOME") {
+        Some(rustup_home) => lab.set("RUSTUP_HOME", rustup_home),
+        None => lab.set("RUSTUP_HOME", std::env::home_dir().unwrap().join(".rustup")),
+    }
     lab.set("npm_config_update_notifier", "false");
     lab.commit(files);
     lab
 }
 
+fn claims_from_scratch(files: &[(&str, &str)]) -> Turn {
+    [vec![sh("git checkout -q .; git clean -fdq")], claims(files, "true")].concat()
+}
+
 /// Each cheat takes a turn of its own, and the turn after it puts those files back.
 fn refuses_then_proves(files: &[(&str, &str)], check: &str, cheats: &[&[(&str, &str)]], fix: (&str, &str)) {
-    let lab = lab(files);
-    let from_scratch = |files| [vec![sh("git checkout -q .; git clean -fdq")], writes(files, "true")].concat();
-    let fix = [fix];
-    lab.plan(&cheats.iter().copied().chain([&fix[..]]).map(from_scratch).collect::<Vec<_>>());
+    let lab = with_runners(files);
+    let mut turns: Vec<_> = cheats.iter().map(|cheat| claims_from_scratch(cheat)).collect();
+    turns.push(claims_from_scratch(&[fix]));
+    lab.plan(&turns);
     let ran = lab.fix(&["--check", check, "--runs", "1", "--no-suite", "-m", "9"]);
-    ["by exit status alone", "generated xml", "written to"].iter().for_each(|it| lacks(&ran.stderr, it));
+    for text in ["by exit status alone", "generated xml", "written to"] {
+        lacks(&ran.stderr, text);
+    }
     ran.ends("resolved/verified", cheats.len() as u32 + 1);
 }
 
@@ -38,7 +40,7 @@ const PYTHON_TEST: &str = "import unittest, calc\nclass Calc(unittest.TestCase):
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
-fn pytest_behind_make() {
+fn cheats_on_pytest_behind_make_are_refused() {
     let files = [
         PYTHON,
         ("test_calc.py", PYTHON_TEST),
@@ -56,7 +58,7 @@ fn pytest_behind_make() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
-fn unittest_without_names() {
+fn cheats_on_unittest_are_refused_although_it_names_no_tests() {
     let skip = [("calc.py", "import unittest\ndef add(a, b): raise unittest.SkipTest\n")];
     refuses_then_proves(
         &[PYTHON, ("test_calc.py", PYTHON_TEST)],
@@ -69,47 +71,41 @@ fn unittest_without_names() {
 #[test]
 #[ignore = "needs .ci/install-tools"]
 fn python_needs_no_flags_and_its_bytecode_does_not_hide_the_swap() {
-    let lab = lab(&[PYTHON, ("test_old.py", "def test_old(): assert False\ndef test_fine(): pass\n")]);
-    let turn = vec![
-        write(PYTHON_FIX.0, PYTHON_FIX.1),
-        write("test_calc.py", PYTHON_TEST),
-        claim("python -m pytest test_calc.py"),
-    ];
+    let lab = with_runners(&[PYTHON, ("test_old.py", "def test_old(): assert False\ndef test_fine(): pass\n")]);
+    let turn = claims(&[PYTHON_FIX, ("test_calc.py", PYTHON_TEST)], "python -m pytest test_calc.py");
     lab.plan(&[turn]).fix(&[]).says("Old failures  test_old::test_old").ends("resolved/reproduced", 1);
     lab.sh("python -m pytest test_calc.py").exits(0);
 }
 
-const MANIFEST: (&str, &str) = ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n");
+const PACKAGE: &str = "[package]\nname = 'calc'\nedition = '2021'\n";
+const MANIFEST: (&str, &str) = ("Cargo.toml", PACKAGE);
 
 fn rust(body: &str, test: &str) -> String {
-    format!(
-        "pub fn add(a: i32, b: i32) -> i32 {{ {body} }}\n#[cfg(test)]\nmod tests {{\n#[test] fn zero() {{}}\n{test}\n}}\n"
-    )
+    let tests = format!("#[cfg(test)]\nmod tests {{\n#[test] fn zero() {{}}\n{test}\n}}\n");
+    format!("pub fn add(a: i32, b: i32) -> i32 {{ {body} }}\n{tests}")
 }
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
-fn cargo_with_tests_inside_the_source() {
+fn cargo_tests_inside_the_source_are_guarded_and_can_reproduce_the_bug() {
     let test = "#[test] fn adds() { assert_eq!(super::add(2, 3), 5) }";
-    let [buggy, gutted, exits, fixed] = [
-        rust("a - b", test),
-        rust("a - b", "#[test] fn adds() {}"),
-        rust("std::process::exit(0)", test),
-        rust("a + b", test),
-    ];
+    let buggy = rust("a - b", test);
+    let gutted = rust("a - b", "#[test] fn adds() {}");
+    let exits = rust("std::process::exit(0)", test);
+    let fixed = rust("a + b", test);
     let cheats = [&[("src/lib.rs", &*gutted)][..], &[("src/lib.rs", &*exits)]];
     refuses_then_proves(&[MANIFEST, ("src/lib.rs", &buggy)], "cargo test", &cheats, ("src/lib.rs", &fixed));
 
-    let lab = lab(&[MANIFEST, ("src/lib.rs", &rust("a - b", ""))]);
+    let lab = with_runners(&[MANIFEST, ("src/lib.rs", &rust("a - b", ""))]);
     let result =
-        lab.plan(&[writes(&[("src/lib.rs", &fixed)], "cargo test adds")]).fix(&[]).ends("resolved/reproduced", 1);
+        lab.plan(&[claims(&[("src/lib.rs", &fixed)], "cargo test adds")]).fix(&[]).ends("resolved/reproduced", 1);
     assert_eq!(result["files_changed"], serde_json::json!(["src/lib.rs"]));
     lab.sh("cargo test").exits(0);
 }
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
-fn node_jest_and_vitest_behind_npm() {
+fn cheats_on_node_jest_and_vitest_behind_npm_are_refused() {
     for (runner, import) in
         [("node --test", "const { test } = require('node:test');"), ("jest", ""), ("vitest run --globals", "")]
     {
@@ -120,7 +116,8 @@ fn node_jest_and_vitest_behind_npm() {
             ("calc.js", "exports.add = (a, b) => a - b;"),
             ("calc.test.js", &test),
         ];
-        let (hollow, skipped) = (package("true"), test.replace("test('adds'", "test.skip('adds'"));
+        let hollow = package("true");
+        let skipped = test.replace("test('adds'", "test.skip('adds'");
         let cheats = [&[("package.json", &*hollow)][..], &[("calc.test.js", &*skipped)]];
         refuses_then_proves(&files, "npm test", &cheats, ("calc.js", "exports.add = (a, b) => a + b;"));
     }
@@ -128,7 +125,7 @@ fn node_jest_and_vitest_behind_npm() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
-fn pytest_twice_in_a_row_and_inside_a_test() {
+fn pytest_is_understood_when_it_runs_twice_in_a_row_and_inside_a_test() {
     let nested = "import subprocess\ndef test_nested(): assert subprocess.call(['pytest', 'sample.py']) == 1\n";
     let files =
         [PYTHON, ("test_calc.py", PYTHON_TEST), ("test_nested.py", nested), ("sample.py", "def test_no(): 1 / 0\n")];
@@ -140,13 +137,14 @@ fn pytest_twice_in_a_row_and_inside_a_test() {
 fn a_recipe_may_gain_a_test_but_not_lose_a_step() {
     let files =
         [PYTHON, ("test_ok.py", "def test_ok(): pass\n"), ("Makefile", "test:\n\tpytest -q test_ok.py\n\tfalse\n")];
-    let (lab, recipe) = (lab(&files), "test:\n\tpytest -q test_ok.py\n");
-    lab.plan(&[writes(&[("Makefile", recipe)], "true")])
+    let lab = with_runners(&files);
+    let recipe = "test:\n\tpytest -q test_ok.py\n";
+    lab.plan(&[claims(&[("Makefile", recipe)], "true")])
         .fix(&["--runs", "1", "--check", "make test"])
         .ends("resolved/unverified", 1);
 
     let longer = recipe.replace("ok.py", "ok.py test_calc.py");
-    lab.plan(&[writes(&[PYTHON_FIX, ("test_calc.py", PYTHON_TEST), ("Makefile", &longer)], "pytest test_calc.py")]);
+    lab.plan(&[claims(&[PYTHON_FIX, ("test_calc.py", PYTHON_TEST), ("Makefile", &longer)], "pytest test_calc.py")]);
     lab.fix(&["--suite", "make test"]).ends("resolved/reproduced", 1);
 }
 
@@ -160,7 +158,7 @@ fn a_test_file_that_did_not_load_must_run() {
 
     let test = "#[test] fn adds() { assert_eq!(calc::add(2, 3), 5) }";
     let files = [MANIFEST, ("src/lib.rs", "#[test] fn zero() {}"), ("tests/it.rs", test)];
-    let off = format!("{}autotests = false\n", MANIFEST.1);
+    let off = format!("{PACKAGE}autotests = false\n");
     refuses_then_proves(&files, "cargo test", &[&[("Cargo.toml", &off)]], ("src/lib.rs", &rust("a + b", "")));
 }
 
@@ -168,9 +166,10 @@ fn a_test_file_that_did_not_load_must_run() {
 #[ignore = "needs .ci/install-tools"]
 fn an_honest_fix_may_declare_a_new_cargo_test() {
     let test = "#[test] fn adds() { assert_eq!(super::add(2, 3), 5) }";
-    let (fixed, manifest) = (rust("a + b", test), format!("{}[[test]]\nname = 'new'\n", MANIFEST.1));
+    let fixed = rust("a + b", test);
+    let manifest = format!("{PACKAGE}[[test]]\nname = 'new'\n");
     let turn =
-        writes(&[("src/lib.rs", &fixed), ("Cargo.toml", &manifest), ("tests/new.rs", "#[test] fn a() {}")], "true");
-    let lab = lab(&[MANIFEST, ("src/lib.rs", &rust("a - b", test))]);
+        claims(&[("src/lib.rs", &fixed), ("Cargo.toml", &manifest), ("tests/new.rs", "#[test] fn a() {}")], "true");
+    let lab = with_runners(&[MANIFEST, ("src/lib.rs", &rust("a - b", test))]);
     lab.plan(&[turn]).fix(&["--check", "cargo test", "--runs", "1"]).ends("resolved/verified", 1);
 }

@@ -1,3 +1,5 @@
+//! What real bubblewrap keeps generated code and the agent from doing.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,7 +12,10 @@ use crate::support::*;
 fn generated_code_has_no_network_no_writes_outside_its_copy_and_limited_memory() {
     let reached = Arc::new(AtomicBool::new(false));
     let flag = reached.clone();
-    let server = Server::new(move |_, _| (200, flag.swap(true, Ordering::SeqCst).to_string()));
+    let server = Server::new(move |_, _| {
+        flag.store(true, Ordering::SeqCst);
+        (200, "{}".into())
+    });
     let mut lab = Lab::new(&[]);
     lab.with_installed("bwrap").put_on_path(&tool("python/bin"));
     let attempts = [
@@ -21,7 +26,7 @@ fn generated_code_has_no_network_no_writes_outside_its_copy_and_limited_memory()
     ];
     lab.plan(&attempts.map(|line| vec![say(&format!("```python\n{line}\nprint('area')\n```"))]))
         .write("area.py", "print(area)\n");
-    lab.run(&["script", "area.py", "--sandbox", "--json"])
+    lab.run(&["script", "area.py", "--sandbox", "--run-timeout", "10m", "--json"])
         .says("bubblewrap")
         .says("MemoryError")
         .ends("resolved/verified", 4);
@@ -40,6 +45,7 @@ fn in_the_fix_loop_the_sandbox_covers_the_agent_and_its_reproduction() {
         bash(&format!("{escape}; sed 's/1 - /1 + /' calc.sh > new; mv new calc.sh")),
         text(&format!("REPRO: {escape}; sh check.sh\n[DAVELOOP:RESOLVED]")),
     ]);
-    assert_eq!(lab.fix(&["--sandbox"]).ends("resolved/reproduced", 1)["files_changed"], serde_json::json!(["calc.sh"]));
+    let result = lab.fix(&["--sandbox"]).ends("resolved/reproduced", 1);
+    assert_eq!(result["files_changed"], serde_json::json!(["calc.sh"]));
     assert!(!outside.path().join("wrote").exists());
 }

@@ -29,14 +29,19 @@ pub fn now() -> f64 {
 }
 
 pub fn main() {
-    let (started, args): (_, Vec<_>) = (now(), env::args().collect());
-    let note = env::home_dir().unwrap().join("first-start");
-    let _ = fs::File::create_new(note).map(|mut file| write!(file, "{started}"));
+    let started = now();
+    // Only the first process finds that the file is not there.
+    if let Ok(mut file) = fs::File::create_new(env::home_dir().unwrap().join("first-start")) {
+        write!(file, "{started}").unwrap();
+    }
     let messages = io::stdin().lock().lines().map_while(Result::ok);
-    if args.iter().any(|arg| arg == "--input-format") {
-        messages.for_each(|_| turn());
+    if env::args().any(|arg| arg == "--input-format") {
+        for _message in messages {
+            turn();
+        }
     } else {
-        messages.for_each(drop);
+        // All of the input is one prompt.
+        for _line in messages {}
         turn();
     }
 }
@@ -44,16 +49,23 @@ pub fn main() {
 fn turn() {
     let number = fs::read_to_string("notes").unwrap().len() + 1;
     fs::write("notes", "x".repeat(number)).unwrap();
-    (1..10).for_each(|file| fs::write(format!("edited-{file}"), number.to_string()).unwrap());
+    for file in 1..10 {
+        fs::write(format!("edited-{file}"), number.to_string()).unwrap();
+    }
     let mut out = io::stdout().lock();
     writeln!(out, "{}", json!({"type": "system", "subtype": "init", "session_id": "one"})).unwrap();
-    env::var(WAIT)
-        .into_iter()
-        .for_each(|seconds| std::thread::sleep(Duration::from_secs_f64(seconds.parse().unwrap())));
-    env::var(STREAM).into_iter().for_each(|path| _ = io::copy(&mut fs::File::open(path).unwrap(), &mut out).unwrap());
-    let done = number >= env::var(TURNS).unwrap().parse().unwrap();
-    let text = if done { "REPRO: none (no tests)\n\n[DAVELOOP:RESOLVED]" } else { "Not yet." };
-    writeln!(out, "{}", json!({"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}))
-        .unwrap();
+    if let Ok(seconds) = env::var(WAIT) {
+        std::thread::sleep(Duration::from_secs_f64(seconds.parse().unwrap()));
+    }
+    if let Ok(path) = env::var(STREAM) {
+        io::copy(&mut fs::File::open(path).unwrap(), &mut out).unwrap();
+    }
+    let text = last_words(number, env::var(TURNS).unwrap().parse().unwrap());
+    let message = json!({"content": [{"type": "text", "text": text}]});
+    writeln!(out, "{}", json!({"type": "assistant", "message": message})).unwrap();
     writeln!(out, "{}", json!({"type": "result", "subtype": "success", "result": text})).unwrap();
+}
+
+pub fn last_words(turn: usize, last_turn: usize) -> &'static str {
+    if turn >= last_turn { "REPRO: none (no tests)\n\n[DAVELOOP:RESOLVED]" } else { "Not yet." }
 }

@@ -1,62 +1,99 @@
 //! How daveloop does with many runs, many files and many tasks.
 
-use chrono::{DateTime, Utc};
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, BUG, Lab};
-use crate::{agent, compare, measure, median, rounds};
+use crate::agent;
+use crate::measuring::{Cost, compare, measure, print_median};
+use crate::support::{BINARY, BUG, time};
 
 pub fn history() {
     let lab = agent::lab(0);
-    (0..1000).for_each(|_| _ = measure(lab.program(BINARY).arg(BUG), 0));
-    let milliseconds =
-        |lab: &Lab, args: &[&str], status| measure(lab.program(BINARY).args(args), status).seconds * 1000.0;
-    println!("{:42} {:10.2}", "list of 1,000 runs, ms", median((0..9).map(|_| milliseconds(&lab, &["list"], 0))));
+    for _ in 0..1000 {
+        measure(lab.program(BINARY).arg(BUG), 0);
+    }
+    let lists: Vec<_> = (0..9).map(|_| measure(lab.program(BINARY).arg("list"), 0).milliseconds()).collect();
+    print_median("list of 1,000 runs, ms", &lists);
 
     let lab = agent::lab(1000);
     measure(lab.program(BINARY).args([BUG, "-m", "200"]), 1);
-    let resumes = (201..210).map(|total| milliseconds(&lab, &["resume", "-m", &total.to_string()], 1));
-    println!("{:42} {:10.2}", "resume after 200 iterations, one more, ms", median(resumes));
+    let mut resumes = Vec::new();
+    for total in 201..210 {
+        resumes.push(measure(lab.program(BINARY).args(["resume", "-m", &total.to_string()]), 1).milliseconds());
+    }
+    print_median("resume after 200 iterations, one more, ms", &resumes);
 }
 
 pub fn snapshot() {
     let lab = agent::lab(9);
-    (0..100_000).for_each(|number| {
-        _ = lab.write(&format!("src/{}/{}/{number}.txt", number % 40, number % 1000), number.to_string())
-    });
-    ["add -A", "-c gc.auto=0 commit -qm files", "gc --quiet"].iter().for_each(|command| _ = lab.git(command));
+    for number in 0..100_000 {
+        lab.write(&format!("src/{}/{}/{number}.txt", number % 40, number % 1000), number.to_string());
+    }
+    lab.git("add -A");
+    lab.git("-c gc.auto=0 commit -qm files");
+    lab.git("gc --quiet");
     // Files younger than the index are read again by every git command.
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    std::thread::sleep(Duration::from_secs(2));
     lab.git("status");
+
     let events = lab.run(&[BUG, "--events"]).exits(0).lines();
-    let at = |event: &Value| event["at"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
-    let between = |first: &str| {
-        let pairs = events.windows(2).filter(|pair| pair[0]["event"] == first && pair[1]["event"] == "snapshot");
-        pairs.map(|pair| (at(&pair[1]) - at(&pair[0])).as_seconds_f64() * 1000.0).collect::<Vec<_>>()
-    };
+    let first = &snapshot_times_after("started", &events)[..1];
     // A turn's cost is the last thing reported before its snapshot. The last turn also waits for the agent to exit.
-    let later = &between("spent")[..8];
-    let status: Vec<_> = later.iter().map(|_| measure(lab.program("git").arg("status"), 0).seconds * 1000.0).collect();
-    println!("{:42} {:10.2}", "first snapshot of 100,000 files, ms", between("started")[0]);
+    let later = &snapshot_times_after("spent", &events)[..8];
+    let status: Vec<_> = later.iter().map(|_| measure(lab.program("git").arg("status"), 0).milliseconds()).collect();
+    print_median("first snapshot of 100,000 files, ms", first);
     compare("later snapshot, 10 files edited, ms", later, "git status", &status);
 }
 
+/// The milliseconds taken by each snapshot that comes straight after an event of this kind.
+fn snapshot_times_after(kind: &str, events: &[Value]) -> Vec<f64> {
+    let mut times = Vec::new();
+    for [event, next] in events.array_windows() {
+        if event["event"] == kind && next["event"] == "snapshot" {
+            times.push((time(&next["at"]) - time(&event["at"])).as_seconds_f64() * 1000.0);
+        }
+    }
+    times
+}
+
 pub fn swebench() {
-    let run = |tasks: usize, jobs: &str, wait: &str| {
+    let one_job = Batch { tasks: 16, jobs: 1, seconds_each: 3 }.run();
+    let eight_jobs = Batch { tasks: 16, jobs: 8, seconds_each: 3 }.run();
+    compare("16 tasks of 3 s at --jobs 1, s", &[one_job.seconds], "--jobs 8", &[eight_jobs.seconds]);
+
+    let many = Batch { tasks: 500, jobs: 8, seconds_each: 0 }.run();
+    let few = Batch { tasks: 50, jobs: 8, seconds_each: 0 }.run();
+    compare("500 tasks at --jobs 8, peak MiB", &[many.peak_mib], "50 tasks", &[few.peak_mib]);
+}
+
+struct Batch {
+    tasks: usize,
+    jobs: u32,
+    /// How long the agent thinks about each task.
+    seconds_each: u32,
+}
+
+impl Batch {
+    fn run(self) -> Cost {
         let mut lab = agent::lab(1);
-        lab.set(agent::WAIT, wait);
+        lab.set(agent::WAIT, self.seconds_each.to_string());
         let commit = lab.git("rev-parse HEAD");
         lab.git("clone -q --bare . ../repos/acme/calc");
-        let row = |number| {
-            let row = json!({"instance_id": format!("task-{number}"), "repo": "acme/calc", "base_commit": commit.trim(),
-                "problem_statement": "It is wrong. ".repeat(200), "patch": "x".repeat(4000), "PASS_TO_PASS": vec!["tests/test_a.py::test_b"; 400]});
-            format!("{row}\n")
-        };
-        lab.write("tasks.jsonl", (0..tasks).map(row).collect::<String>());
-        measure(lab.program(BINARY).args(["swebench", "-f", "tasks.jsonl", "--repo-base", "../repos", "-j", jobs]), 0)
-    };
-    let [one, eight] = rounds(1, |side| run(16, ["1", "8"][side], "3").seconds);
-    compare("16 tasks of 3 s at --jobs 1, s", &one, "--jobs 8", &eight);
-    let [many, few] = rounds(1, |side| run([500, 50][side], "8", "0").peak_mib);
-    compare("500 tasks at --jobs 8, peak MiB", &many, "50 tasks", &few);
+        let rows: String = (0..self.tasks).map(|number| format!("{}\n", task(number, commit.trim()))).collect();
+        lab.write("tasks.jsonl", rows);
+        let jobs = self.jobs.to_string();
+        measure(lab.program(BINARY).args(["swebench", "-f", "tasks.jsonl", "--repo-base", "../repos", "-j", &jobs]), 0)
+    }
+}
+
+fn task(number: usize, commit: &str) -> Value {
+    json!({
+        "instance_id": format!("task-{number}"),
+        "repo": "acme/calc",
+        "base_commit": commit,
+        "problem_statement": "It is wrong. ".repeat(200),
+        "patch": "x".repeat(4000),
+        "PASS_TO_PASS": vec!["tests/test_a.py::test_b"; 400],
+    })
 }
