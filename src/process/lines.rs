@@ -11,9 +11,12 @@ pub enum Line<'a> {
     Oversized(usize),
 }
 
+/// Finds the lines in output that arrives in pieces.
 pub struct Splitter {
     longest: usize,
+    /// The start of a line whose end has not come yet. It stops growing once the line is too long.
     partial: Vec<u8>,
+    /// The true length of that line so far.
     length: usize,
 }
 
@@ -25,6 +28,7 @@ impl Splitter {
     pub fn feed(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if self.length == 0 && end <= self.longest {
+                // Most lines arrive whole, and need no copy.
                 on_line(Line::Whole(&bytes[..end]));
             } else {
                 self.hold(&bytes[..end]);
@@ -43,6 +47,7 @@ impl Splitter {
             _ => on_line(Line::Whole(&self.partial)),
         }
         self.partial.clear();
+        // One huge line must not hold its memory for the rest of the run.
         self.partial.shrink_to(64 << 10);
     }
 
@@ -54,8 +59,10 @@ impl Splitter {
     }
 }
 
+/// Keeps a quarter of its limit from the start of some output, and the rest from the end.
 pub struct HeadTail {
-    limit: usize,
+    head_limit: usize,
+    tail_limit: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
@@ -63,22 +70,28 @@ pub struct HeadTail {
 
 impl HeadTail {
     pub fn new(limit: usize) -> Self {
-        Self { limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+        let head_limit = limit / 4;
+        Self { head_limit, tail_limit: limit - head_limit, head: Vec::new(), tail: VecDeque::new(), total: 0 }
     }
 
+    /// How many bytes were pushed, kept or not.
     pub fn total(&self) -> u64 {
         self.total
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        let (head, rest) = bytes.split_at(bytes.len().min(self.limit / 4 - self.head.len()));
-        self.head.extend_from_slice(head);
-        let room = self.limit - self.limit / 4;
-        self.tail.extend(&rest[rest.len().saturating_sub(room)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(room));
+        let room_in_head = self.head_limit - self.head.len();
+        let (for_head, rest) = bytes.split_at(bytes.len().min(room_in_head));
+        self.head.extend_from_slice(for_head);
+
+        let for_tail = &rest[rest.len().saturating_sub(self.tail_limit)..];
+        self.tail.extend(for_tail);
+        let excess = self.tail.len().saturating_sub(self.tail_limit);
+        self.tail.drain(..excess);
     }
 
+    /// What was kept, safe to show.
     pub fn text(&self) -> String {
         let mut bytes = self.head.clone();
         let lost = self.total - (self.head.len() + self.tail.len()) as u64;
@@ -122,10 +135,17 @@ mod tests {
         fn lines_do_not_depend_on_how_output_arrives(text in "[ab\n]{0,60}", size in 1..9usize) {
             let mut got = Vec::new();
             let mut splitter = Splitter::new(4);
-            text.as_bytes().chunks(size).for_each(|chunk| splitter.feed(chunk, |line| got.push(format!("{line:?}"))));
+            for chunk in text.as_bytes().chunks(size) {
+                splitter.feed(chunk, |line| got.push(format!("{line:?}")));
+            }
             splitter.finish(|line| got.push(format!("{line:?}")));
-            let whole = text.lines().map(|it| if it.len() > 4 { Line::Oversized(it.len()) } else { Line::Whole(it.as_bytes()) });
-            prop_assert_eq!(got, whole.map(|line| format!("{line:?}")).collect::<Vec<_>>());
+
+            let mut wanted = Vec::new();
+            for line in text.lines() {
+                let line = if line.len() > 4 { Line::Oversized(line.len()) } else { Line::Whole(line.as_bytes()) };
+                wanted.push(format!("{line:?}"));
+            }
+            prop_assert_eq!(got, wanted);
         }
     }
 }

@@ -10,6 +10,8 @@ pub mod keeper;
 mod limits;
 mod lines;
 mod news;
+#[cfg(unix)]
+mod process_table;
 mod protocol;
 mod responder;
 mod sandbox;
@@ -26,7 +28,7 @@ pub use detach::respawn_detached;
 pub use heartbeat::time_of_death;
 pub use limits::Limits;
 pub use lines::{HeadTail, Line, Splitter};
-pub use os::{await_typing, leave_terminal, owns_terminal, share_with_children};
+pub use os::{await_typing, leave_terminal, owns_terminal, private_file, share_with_children};
 pub use responder::Responder;
 pub use sandbox::Sandbox;
 pub use stop::Stop;

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
-use super::Command;
+use super::command::Command;
 use super::debug_log::{self, Fate};
 
 /// The program must start nothing, and must exit at the end of its input. That is how it dies with daveloop, even

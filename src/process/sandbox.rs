@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Command;
+use super::command::Command;
 use crate::model::text;
 
 #[derive(Clone)]
@@ -24,9 +24,11 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    /// `inner`, started by bubblewrap. Its folder, environment and limits stay as they are.
     pub fn confine(&self, inner: Command, writable: &[&Path]) -> Command {
         let mut outer = Command::new(&self.bwrap).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
         // A read-only socket still accepts connections, and /run holds those of Docker and the desktop.
+        // NixOS keeps its programs there, so its /run has to stay.
         if Path::new("/run").is_dir() && !Path::new("/run/current-system").exists() {
             outer = outer.args(["--tmpfs", "/run"]);
         }
@@ -38,8 +40,11 @@ impl Sandbox {
         // Without dropping its capabilities, root could mount the file system writable again.
         outer =
             outer.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]);
-        let starter: &[&str] = if inner.shell { &["/bin/sh", "-c"] } else { &["/bin/sh", "-c", "exec \"$@\"", "sh"] };
-        let outer = outer.arg("--").args(starter).arg(&inner.program).args(&inner.args);
+        outer = outer.args(["--", "/bin/sh", "-c"]);
+        if !inner.shell {
+            outer = outer.args(["exec \"$@\"", "sh"]);
+        }
+        outer = outer.arg(&inner.program).args(&inner.args);
         Command { program: outer.program, args: outer.args, shell: false, ..inner }
     }
 }

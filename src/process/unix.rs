@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, FdFlags};
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
 
 use super::limits::Limits;
 use super::news::News;
+use super::process_table::ProcessTable;
 
 /// On Linux this path still works after an upgrade has replaced the binary, and `pkill daveloop` misses the keeper.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -56,13 +57,20 @@ pub fn leave_terminal() {
 
 /// A background job that reads its terminal is stopped by the system, so it must ask first.
 pub fn owns_terminal() -> bool {
-    rustix::termios::tcgetpgrp(io::stdin()).map_or(true, |group| group == process::getpgrp())
+    match rustix::termios::tcgetpgrp(io::stdin()) {
+        Ok(foreground) => foreground == process::getpgrp(),
+        Err(_) => true,
+    }
 }
 
 /// Returns once a line has been typed for this process, and not for a shell that has put it in the background.
 pub fn await_typing() {
     let stdin = io::stdin();
-    while poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) == Err(Errno::INTR) || !owns_terminal() {
+    loop {
+        let was_interrupted = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) == Err(Errno::INTR);
+        if !was_interrupted && owns_terminal() {
+            return;
+        }
         std::thread::sleep(Duration::from_millis(200));
     }
 }
@@ -87,23 +95,23 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
 
 /// Applies to this process and all that it starts.
 pub fn limit(limits: Limits) {
-    // Data rather than address space: Node, Go and Java reserve far more than they use.
-    let all = [
-        (Resource::Data, limits.memory_bytes),
-        (Resource::Cpu, limits.cpu_seconds),
-        (Resource::Fsize, limits.file_bytes),
-        (Resource::Core, 0),
-    ];
-    for (resource, most) in all {
-        // Fails only where the limit is already lower.
-        let _ = process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
-    }
+    // The limit is on data rather than address space: Node, Go and Java reserve far more than they use.
+    lower_limit(Resource::Data, limits.memory_bytes);
+    lower_limit(Resource::Cpu, limits.cpu_seconds);
+    lower_limit(Resource::Fsize, limits.file_bytes);
+    lower_limit(Resource::Core, 0);
+}
+
+fn lower_limit(resource: Resource, most: u64) {
+    // The call fails only where the limit is already lower.
+    let _ = process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
 }
 
 /// The keeper's descendants.
 pub struct Family;
 
 impl Family {
+    /// Makes this process the head of a family, which on Linux adopts every orphan below it.
     pub fn found() -> io::Result<Self> {
         leave_terminal();
         #[cfg(target_os = "linux")]
@@ -121,11 +129,12 @@ impl Family {
 }
 
 fn signal_family(command: u32, signal: Signal) {
-    let table = process_table();
-    if table.is_empty() {
-        let _ = pid(command).map(|group| process::kill_process_group(group, signal));
+    let table = ProcessTable::read();
+    if !table.is_empty() {
+        signal_all(&table.descendants(std::process::id()), signal);
+    } else if let Some(group) = pid(command) {
+        let _ = process::kill_process_group(group, signal);
     }
-    signal_all(&descendants(&table, vec![std::process::id()])[1..], signal);
 }
 
 /// Collects the command and every orphan, and says when none is left.
@@ -133,61 +142,47 @@ pub fn reap(command: Child, news: &Sender<News>) {
     loop {
         match process::wait(WaitOptions::empty()) {
             Ok(Some((child, status))) if Some(child) == pid(command.id()) => {
-                let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
                 if cfg!(not(target_os = "linux")) {
+                    // Orphans are not adopted here, so the keeper would leave without waiting for them.
                     let _ = process::kill_process_group(child, Signal::KILL);
                 }
-                let _ = news.send(News::exited(code));
+                let _ = news.send(News::exited(shell_status(status)));
             }
             Ok(_) | Err(Errno::INTR) => {}
-            Err(_) => return drop(news.send(News::Empty)),
+            Err(_) => break,
         }
+    }
+    let _ = news.send(News::Empty);
+}
+
+/// A shell reports death by a signal as 128 plus the signal's number.
+fn shell_status(status: WaitStatus) -> Option<i32> {
+    match status.terminating_signal() {
+        Some(signal) => Some(128 + signal),
+        None => status.exit_status(),
     }
 }
 
 /// Kills the orphans that a keeper has adopted, and leaves its command alone. Returns how many there were.
 pub fn end_strays(keeper: u32) -> usize {
-    let (deadline, mut most) = (Instant::now() + Duration::from_secs(2), 0);
+    let deadline = Instant::now() + Duration::from_secs(2);
+    let mut most_seen = 0;
     loop {
-        let table = process_table();
-        let mut children: Vec<_> = table.iter().filter(|process| process.parent == keeper).collect();
-        children.sort_by_key(|process| (process.started, process.id));
-        let strays = descendants(&table, children.iter().skip(1).map(|process| process.id).collect());
+        let strays = strays_of(keeper);
         if strays.is_empty() || Instant::now() > deadline {
-            return most;
+            return most_seen;
         }
-        most = most.max(strays.len());
+        most_seen = most_seen.max(strays.len());
         signal_all(&strays, Signal::KILL);
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
-struct Process {
-    id: u32,
-    parent: u32,
-    started: u64,
-}
-
-/// Reads all of `/proc`, because some kernels lack `task/*/children`. Empty where there is no `/proc`.
-fn process_table() -> Vec<Process> {
-    let read = |entry: std::fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let mut fields = after_name.split_whitespace();
-        Some(Process { id, parent: fields.nth(1)?.parse().ok()?, started: fields.nth(17)?.parse().ok()? })
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
-}
-
-/// `roots`, followed by everything below them.
-fn descendants(table: &[Process], mut roots: Vec<u32>) -> Vec<u32> {
-    let mut next = 0;
-    while let Some(&parent) = roots.get(next).filter(|_| next <= table.len()) {
-        roots.extend(table.iter().filter(|process| process.parent == parent).map(|process| process.id));
-        next += 1;
-    }
-    roots
+/// A keeper's oldest child is its command. The others are adopted, and are strays with all below them.
+fn strays_of(keeper: u32) -> Vec<u32> {
+    let table = ProcessTable::read();
+    let adopted = table.children_oldest_first(keeper).into_iter().skip(1).collect();
+    table.with_descendants(adopted)
 }
 
 fn signal_all(ids: &[u32], signal: Signal) {

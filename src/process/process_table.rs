@@ -1,0 +1,68 @@
+//! Which processes exist and who their parents are, as `/proc` tells it.
+
+use std::fs::{self, DirEntry};
+
+// The places of two fields in `/proc/ID/stat`, among those that follow the process's name.
+const PARENT_FIELD: usize = 1;
+const START_TIME_FIELD: usize = 19;
+
+pub struct ProcessTable {
+    processes: Vec<Process>,
+}
+
+struct Process {
+    id: u32,
+    parent: u32,
+    started: u64,
+}
+
+impl ProcessTable {
+    /// Reads all of `/proc`, because some kernels lack `task/*/children`. Empty where there is no `/proc`.
+    pub fn read() -> Self {
+        let processes = match fs::read_dir("/proc") {
+            Ok(entries) => entries.flatten().filter_map(|entry| Process::read(&entry)).collect(),
+            Err(_) => Vec::new(),
+        };
+        Self { processes }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.processes.is_empty()
+    }
+
+    pub fn children_oldest_first(&self, parent: u32) -> Vec<u32> {
+        let mut children: Vec<_> = self.processes.iter().filter(|process| process.parent == parent).collect();
+        children.sort_by_key(|process| (process.started, process.id));
+        children.iter().map(|process| process.id).collect()
+    }
+
+    /// Everything below `ancestor`, parents first.
+    pub fn descendants(&self, ancestor: u32) -> Vec<u32> {
+        self.with_descendants(self.children_oldest_first(ancestor))
+    }
+
+    /// `roots`, followed by everything below them.
+    pub fn with_descendants(&self, roots: Vec<u32>) -> Vec<u32> {
+        let mut found = roots;
+        // The table is not read in an instant, so a reused id could make a circle. The bound ends that.
+        for next in 0..self.processes.len() {
+            let Some(&parent) = found.get(next) else { break };
+            found.extend(self.children_oldest_first(parent));
+        }
+        found
+    }
+}
+
+impl Process {
+    /// `None` for an entry that is no process, or whose process has gone.
+    fn read(entry: &DirEntry) -> Option<Self> {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name is in brackets, and may hold any bytes, brackets and spaces included.
+        let after_name = &stat[memchr::memrchr(b')', &stat)? + 1..];
+        let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
+        let parent = fields.get(PARENT_FIELD)?.parse().ok()?;
+        let started = fields.get(START_TIME_FIELD)?.parse().ok()?;
+        Some(Self { id, parent, started })
+    }
+}
