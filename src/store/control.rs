@@ -1,15 +1,19 @@
 //! Messages to a live run. They are files in a folder that only the run's owner can enter.
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, DirEntry};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Home, files};
+use super::files;
+use super::home::Home;
 
+/// How often a live run looks for messages.
 pub const POLL: Duration = Duration::from_millis(50);
+/// How long a sender waits for its message to be taken.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,16 +22,18 @@ pub enum Message {
     Stop,
 }
 
-pub struct Mailbox(PathBuf);
+pub struct Mailbox {
+    folder: PathBuf,
+}
 
 impl Mailbox {
     pub fn of(home: &Home) -> Self {
-        Self(home.path().join("mailbox"))
+        Self { folder: home.path().join("mailbox") }
     }
 
     /// For the holder of the tree's lock. What was left for an earlier run is dropped.
     pub fn open(self) -> Result<Self> {
-        files::create_private_dir(&self.0)?;
+        files::create_private_dir(&self.folder)?;
         self.collect();
         Ok(self)
     }
@@ -35,26 +41,30 @@ impl Mailbox {
     /// Returns once the run has taken the message.
     pub fn send(&self, message: &Message) -> Result<()> {
         let name = format!("{}-{}.json", chrono::Utc::now().timestamp_micros(), std::process::id());
-        let (path, deadline) = (self.0.join(name), Instant::now() + Duration::from_secs(5));
+        let path = self.folder.join(name);
+        let deadline = Instant::now() + PATIENCE;
         files::write_whole(&path, serde_json::to_vec(message)?)?;
         while path.exists() && Instant::now() < deadline {
             std::thread::sleep(POLL / 5);
         }
-        ensure!(fs::remove_file(&path).is_err(), "the run did not take the message; it may have just ended");
+        // Whoever removes the file has the message, so it cannot be both taken and withdrawn.
+        let withdrawn = fs::remove_file(&path).is_ok();
+        ensure!(!withdrawn, "the run did not take the message; it may have just ended");
         Ok(())
     }
 
     /// Takes the waiting messages, oldest first.
     pub fn collect(&self) -> Vec<Message> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut paths: Vec<_> =
-            entries.filter(|path| path.extension().is_some_and(|ending| ending == "json")).collect();
+        let mut paths: Vec<_> = files::entries_in(&self.folder).iter().map(DirEntry::path).collect();
+        paths.retain(|path| path.extension().is_some_and(|ending| ending == "json"));
         paths.sort();
-        let take = |path: PathBuf| {
-            let bytes = fs::read(&path).ok()?;
-            fs::remove_file(&path).ok()?;
-            serde_json::from_slice(&bytes).ok()
-        };
-        paths.into_iter().filter_map(take).collect()
+        paths.iter().filter_map(|path| take(path)).collect()
     }
+}
+
+/// `None` if the sender has withdrawn the message, or if it makes no sense.
+fn take(path: &Path) -> Option<Message> {
+    let bytes = fs::read(path).ok()?;
+    fs::remove_file(path).ok()?;
+    serde_json::from_slice(&bytes).ok()
 }

@@ -1,12 +1,14 @@
-//! Reading what users bring, writing records safely, and finding the user's own folders.
+//! Reading what users bring, and writing files safely.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+pub use super::user_dir::UserDir;
 use crate::model::text;
+use crate::process;
 
 const LARGEST_INPUT: u64 = 8 << 20;
 
@@ -37,11 +39,19 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
 
 /// Options for a file that only its owner can read.
 pub fn private() -> OpenOptions {
-    #[cfg_attr(windows, expect(unused_mut))]
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
+    process::private_file()
+}
+
+pub(super) fn open_to_lock(path: &Path) -> Result<File> {
+    private().write(true).create(true).open(path).with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// What can be listed in a folder. One that is missing or unreadable counts as empty.
+pub(super) fn entries_in(folder: &Path) -> Vec<DirEntry> {
+    match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().collect(),
+        Err(_) => Vec::new(),
+    }
 }
 
 pub fn create_private_dir(path: &Path) -> Result<()> {
@@ -53,74 +63,70 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
 
 /// Readers see the old contents or the new, never a part. The file is private.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    write_and_rename(path, contents.as_ref(), None)
+    write_and_rename(path, contents.as_ref(), None).with_context(|| cannot_write(path))
 }
 
 /// Writes one of the user's files, whole or not at all, and with the permissions that it had.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     match fs::metadata(path) {
-        Ok(old) => write_and_rename(path, contents, Some(old.permissions())),
+        Ok(old) => write_and_rename(path, contents, Some(old.permissions())).with_context(|| cannot_write(path)),
         Err(_) => write_ordinary(path, contents),
     }
 }
 
-fn write_and_rename(path: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(contents)?;
-        permissions.map_or(Ok(()), |it| file.as_file().set_permissions(it))?;
-        io::Result::Ok(file.persist(path)?)
-    };
-    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+fn write_and_rename(path: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(contents)?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions)?;
+    }
+    file.persist(path)?;
+    Ok(())
 }
 
 /// Writes a file of the user's own, with ordinary permissions and any folders it needs.
 pub fn write_ordinary(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).with_context(|| cannot_write(path))?;
+    }
+    fs::write(path, contents).with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 /// Opens a file of lines for appending, after dropping a last line that a crash cut short.
 pub fn open_for_lines(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let mut file = options.read(true).append(true).create(true).open(path)?;
-    let (mut buffer, mut read, mut whole) = (vec![0; 64 << 10], 0, 0);
-    while let count @ 1.. = file.read(&mut buffer)? {
-        whole = memchr::memrchr(b'\n', &buffer[..count]).map_or(whole, |end| read + end + 1);
-        read += count;
+    let mut buffer = vec![0; 64 << 10];
+    let mut length = 0;
+    let mut end_of_whole_lines = 0;
+    loop {
+        let count = file.read(&mut buffer)?;
+        if count == 0 {
+            break;
+        }
+        if let Some(line_end) = memchr::memrchr(b'\n', &buffer[..count]) {
+            end_of_whole_lines = length + line_end + 1;
+        }
+        length += count;
     }
-    if whole < read {
-        File::options().write(true).open(path)?.set_len(whole as u64)?;
+    if end_of_whole_lines < length {
+        // Windows cannot shorten a file through a handle that only appends.
+        File::options().write(true).open(path)?.set_len(end_of_whole_lines as u64)?;
     }
     Ok(file)
 }
 
 /// An absolute path without links, and on Windows without the `\\?\` that other programs stumble over.
+/// Fails if nothing is there.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     if cfg!(windows) {
-        std::path::absolute(path).and_then(|path| path.metadata().map(|_| path))
+        let absolute = std::path::absolute(path)?;
+        absolute.metadata()?;
+        Ok(absolute)
     } else {
         path.canonicalize()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum UserDir {
-    Config,
-    State,
-    Cache,
-}
-
-impl UserDir {
-    /// daveloop's own folder of this kind.
-    pub fn path(self) -> Result<PathBuf> {
-        let (xdg, windows, below_home) = match self {
-            Self::Config => ("XDG_CONFIG_HOME", "APPDATA", ".config"),
-            Self::State => ("XDG_STATE_HOME", "LOCALAPPDATA", ".local/state"),
-            Self::Cache => ("XDG_CACHE_HOME", "LOCALAPPDATA", ".cache"),
-        };
-        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let base = variable(xdg).or_else(|| variable(windows).filter(|_| cfg!(windows)));
-        let base = base.or_else(|| Some(std::env::home_dir()?.join(below_home)));
-        Ok(base.with_context(|| format!("cannot find your home folder; set HOME or {xdg}"))?.join("daveloop"))
     }
 }

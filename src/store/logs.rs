@@ -16,6 +16,7 @@ use crate::model::state::{Placement, State};
 
 /// An agent that never stops talking must not fill the disk overnight.
 const LARGEST_LOG: u64 = 512 << 20;
+/// How many bytes go to the disk at a time.
 const BATCH: usize = 96 << 10;
 
 pub fn default_dir(project: &Path) -> PathBuf {
@@ -29,13 +30,17 @@ pub fn stream_path(log_dir: &Path, id: &str) -> PathBuf {
 /// Creates `.daveloop/` and the log folder, both out of git's sight.
 pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
     let own = project.join(".daveloop");
-    let is_new = !log_dir.exists() && !log_dir.starts_with(&own);
+    // A folder that the user already had is not hidden from git, and `.daveloop/` hides what is inside it.
+    let needs_own_gitignore = !log_dir.exists() && !log_dir.starts_with(&own);
     files::create_private_dir(&own.join("scratch"))?;
     files::create_private_dir(log_dir)?;
     if !own.join(".gitignore").exists() {
         files::write_whole(&own.join(".gitignore"), "*\n!/prompts/\n!/prompts/*.md\n")?;
     }
-    if is_new { files::write_whole(&log_dir.join(".gitignore"), "*\n") } else { Ok(()) }
+    if needs_own_gitignore {
+        files::write_whole(&log_dir.join(".gitignore"), "*\n")?;
+    }
+    Ok(())
 }
 
 pub struct Logs {
@@ -56,18 +61,28 @@ struct Log {
 
 impl Logs {
     pub fn open(header: &Header, run_dir: &Path, secrets: Secrets) -> Self {
-        let (header, spare) = (header.clone(), run_dir.join("logs"));
-        Self { header, spare, secrets, stream: None, iteration: None, scribe: Scribe::default() }
+        Self {
+            header: header.clone(),
+            spare: run_dir.join("logs"),
+            secrets,
+            stream: None,
+            iteration: None,
+            scribe: Scribe::default(),
+        }
     }
 
     pub fn begin_iteration(&mut self, iteration: u32) {
         self.settle();
         self.restore();
-        self.iteration = self.log(&self.header.log_path(iteration));
-        self.stream = self.log(&stream_path(&self.header.log_dir, &self.header.id));
+        self.iteration = self.open_log(&self.header.log_path(iteration));
+        self.stream = self.open_log(&self.stream_path());
     }
 
-    fn log(&self, path: &Path) -> Option<Log> {
+    fn stream_path(&self) -> PathBuf {
+        stream_path(&self.header.log_dir, &self.header.id)
+    }
+
+    fn open_log(&self, path: &Path) -> Option<Log> {
         let file = files::private().append(true).create(true).open(path).ok()?;
         let _ = fs::create_dir(&self.spare);
         let _ = fs::hard_link(path, self.spare.join(path.file_name()?).with_added_extension("link"));
@@ -76,26 +91,38 @@ impl Logs {
 
     /// Brings the logs back if their folder was deleted.
     pub fn restore(&self) {
-        if stream_path(&self.header.log_dir, &self.header.id).exists() {
+        if self.stream_path().exists() {
             return;
         }
         let _ = prepare(&self.header.dir, &self.header.log_dir);
-        for log in fs::read_dir(&self.spare).into_iter().flatten().flatten() {
-            let _ = fs::hard_link(log.path(), self.header.log_dir.join(log.file_name()).with_extension(""));
+        for link in files::entries_in(&self.spare) {
+            let log = self.header.log_dir.join(link.file_name()).with_extension("");
+            let _ = fs::hard_link(link.path(), log);
         }
     }
 
+    /// Adds a line to the iteration's log.
     pub fn write(&mut self, text: &str) {
-        self.iteration.iter_mut().for_each(|log| log.line(&self.secrets.mask_bytes(text.as_bytes()), &mut self.scribe));
+        if let Some(log) = &mut self.iteration {
+            log.add_line(&self.secrets.mask_bytes(text.as_bytes()), &mut self.scribe);
+        }
     }
 
+    /// Adds a line to the agent's raw stream.
     pub fn write_raw(&mut self, line: &[u8]) {
-        self.stream.iter_mut().for_each(|log| log.line(&self.secrets.mask_bytes(line), &mut self.scribe));
+        if let Some(log) = &mut self.stream {
+            log.add_line(&self.secrets.mask_bytes(line), &mut self.scribe);
+        }
     }
 
     /// Sends what is pending on its way to the disk.
     pub fn flush(&mut self) {
-        self.stream.iter_mut().chain(&mut self.iteration).for_each(|log| log.flush(&mut self.scribe));
+        if let Some(log) = &mut self.stream {
+            log.flush(&mut self.scribe);
+        }
+        if let Some(log) = &mut self.iteration {
+            log.flush(&mut self.scribe);
+        }
     }
 
     /// Returns once the files hold everything.
@@ -112,17 +139,30 @@ impl Drop for Logs {
 }
 
 impl Log {
-    fn line(&mut self, line: &[u8], scribe: &mut Scribe) {
-        if self.size <= LARGEST_LOG {
-            self.size += line.len() as u64 + 1;
-            let end = if self.size <= LARGEST_LOG { "\n" } else { "\n[this log is full; the rest is not kept]\n" };
-            for piece in line.chunks(BATCH).chain([end.as_bytes()]) {
-                if self.pending.len() + piece.len() > BATCH {
-                    self.flush(scribe);
-                }
-                self.pending.reserve(BATCH - self.pending.len());
-                self.pending.extend_from_slice(piece);
+    fn is_full(&self) -> bool {
+        self.size > LARGEST_LOG
+    }
+
+    fn add_line(&mut self, line: &[u8], scribe: &mut Scribe) {
+        if self.is_full() {
+            return;
+        }
+        self.size += line.len() as u64 + 1;
+        self.add(line, scribe);
+        self.add(b"\n", scribe);
+        if self.is_full() {
+            self.add(b"[this log is full; the rest is not kept]\n", scribe);
+        }
+    }
+
+    /// Never holds more than one batch, however long the line.
+    fn add(&mut self, bytes: &[u8], scribe: &mut Scribe) {
+        for piece in bytes.chunks(BATCH) {
+            if self.pending.len() + piece.len() > BATCH {
+                self.flush(scribe);
             }
+            self.pending.reserve(BATCH - self.pending.len());
+            self.pending.extend_from_slice(piece);
         }
     }
 
@@ -136,9 +176,15 @@ impl Log {
 /// Removes what a run left in its log folder, except the patch of parked edits, which exist nowhere else.
 pub fn remove(state: &State) {
     let header = &state.header;
-    let iterations = (1..=state.iterations() + 1).map(|iteration| header.log_path(iteration));
-    let page = header.summary_path().with_extension("html");
-    let others = [stream_path(&header.log_dir, &header.id), header.summary_path(), header.report_path(), page];
-    let patch = (state.placement != Placement::Parked).then(|| header.patch_path());
-    iterations.chain(others).chain(patch).for_each(|path| drop(fs::remove_file(path)));
+    let mut paths: Vec<_> = (1..=state.iterations() + 1).map(|iteration| header.log_path(iteration)).collect();
+    paths.push(stream_path(&header.log_dir, &header.id));
+    paths.push(header.summary_path());
+    paths.push(header.summary_path().with_extension("html"));
+    paths.push(header.report_path());
+    if state.placement != Placement::Parked {
+        paths.push(header.patch_path());
+    }
+    for path in paths {
+        let _ = fs::remove_file(path);
+    }
 }

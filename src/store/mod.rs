@@ -5,10 +5,12 @@ pub mod control;
 pub mod files;
 mod home;
 pub mod journal;
+mod liveness;
 pub mod lock;
 pub mod logs;
 pub mod prompts;
 mod scribe;
 pub mod settings;
+mod user_dir;
 
 pub use home::Home;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
@@ -12,11 +12,18 @@ use serde::Serialize;
 use super::files;
 use crate::model::text;
 
-macro_rules! built_in {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../prompts/", $name)))),*] };
+struct Template {
+    name: &'static str,
+    source: &'static str,
 }
 
-const BUILT_IN: [(&str, &str); 11] = built_in!(
+macro_rules! templates {
+    ($($name:literal),*) => {
+        &[$(Template { name: $name, source: include_str!(concat!("../../prompts/", $name)) }),*]
+    };
+}
+
+const BUILT_IN: &[Template] = templates!(
     "debug.md",
     "task.md",
     "feedback.md",
@@ -30,18 +37,21 @@ const BUILT_IN: [(&str, &str); 11] = built_in!(
     "skill.md"
 );
 
-/// The project's replacements, by file name. They are checked now, before a run costs anything.
+/// The project's replacements, by file name. They are checked here, before a run costs anything.
 pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
     let mut found = BTreeMap::new();
-    for file in std::fs::read_dir(project.join(".daveloop/prompts")).into_iter().flatten().flatten() {
-        let (name, path) = (file.file_name().to_string_lossy().into_owned(), file.path());
-        if BUILT_IN.iter().any(|(known, _)| *known == name) {
+    for file in files::entries_in(&project.join(".daveloop/prompts")) {
+        let name = file.file_name().to_string_lossy().into_owned();
+        let path = file.path();
+        if built_in(&name).is_some() {
             let source = files::read_text(&path)?;
-            environment()?.template_from_named_str(&name, &source).map_err(|it| anyhow!("{}: {it}", path.display()))?;
+            if let Err(error) = environment()?.template_from_named_str(&name, &source) {
+                bail!("{}: {error}", path.display());
+            }
             found.insert(name, source);
         } else if name.ends_with(".md") {
-            let names = BUILT_IN.map(|(name, _)| name).join(", ");
-            bail!("{} replaces no prompt; the names are {names}", path.display());
+            let names: Vec<_> = BUILT_IN.iter().map(|template| template.name).collect();
+            bail!("{} replaces no prompt; the names are {}", path.display(), names.join(", "));
         }
     }
     Ok(found)
@@ -49,11 +59,18 @@ pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
 
 /// Values are inserted as they are, never read as templates themselves.
 pub fn render(overrides: &BTreeMap<String, String>, name: &str, values: impl Serialize) -> Result<String> {
-    let built_in = || BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, source)| *source);
-    let source =
-        overrides.get(name).map(String::as_str).or_else(built_in).with_context(|| format!("no prompt {name}"))?;
-    let rendered = environment()?.render_named_str(name, source, Serde(values));
-    Ok(rendered.with_context(|| format!("cannot fill in the prompt {name}"))?.trim().to_owned())
+    let source = match overrides.get(name) {
+        Some(source) => source,
+        None => built_in(name).with_context(|| format!("no prompt {name}"))?.source,
+    };
+    let rendered = environment()?
+        .render_named_str(name, source, Serde(values))
+        .with_context(|| format!("cannot fill in the prompt {name}"))?;
+    Ok(rendered.trim().to_owned())
+}
+
+fn built_in(name: &str) -> Option<&'static Template> {
+    BUILT_IN.iter().find(|template| template.name == name)
 }
 
 fn environment<'a>() -> Result<Environment<'a>> {

@@ -9,26 +9,46 @@ use std::thread::{self, JoinHandle};
 /// Bounds memory when the disk is the slower side.
 const MOST_WAITING: usize = 4;
 
-type Job = (Arc<File>, Vec<u8>);
-
 #[derive(Default)]
-pub struct Scribe(Option<(SyncSender<Job>, JoinHandle<()>)>);
+pub struct Scribe {
+    /// Started when there is something to write.
+    worker: Option<Worker>,
+}
+
+struct Worker {
+    jobs: SyncSender<Job>,
+    thread: JoinHandle<()>,
+}
+
+struct Job {
+    file: Arc<File>,
+    bytes: Vec<u8>,
+}
 
 impl Scribe {
     /// Failures go unreported: this is for logs, which must never stop a run.
     pub fn append(&mut self, file: &Arc<File>, bytes: Vec<u8>) {
-        let (jobs, _) = self.0.get_or_insert_with(|| {
-            let (jobs, waiting) = mpsc::sync_channel::<Job>(MOST_WAITING);
-            (jobs, thread::spawn(|| waiting.into_iter().for_each(|(file, bytes)| drop((&*file).write_all(&bytes)))))
-        });
-        let _ = jobs.send((file.clone(), bytes));
+        let worker = self.worker.get_or_insert_with(Worker::start);
+        let _ = worker.jobs.send(Job { file: Arc::clone(file), bytes });
     }
 
     /// Returns once everything is written.
     pub fn finish(&mut self) {
-        if let Some((jobs, thread)) = self.0.take() {
+        if let Some(Worker { jobs, thread }) = self.worker.take() {
             drop(jobs);
             let _ = thread.join();
         }
+    }
+}
+
+impl Worker {
+    fn start() -> Self {
+        let (jobs, waiting) = mpsc::sync_channel(MOST_WAITING);
+        let thread = thread::spawn(move || {
+            for Job { file, bytes } in waiting {
+                let _ = file.as_ref().write_all(&bytes);
+            }
+        });
+        Self { jobs, thread }
     }
 }
