@@ -5,7 +5,10 @@ use super::turn::Signal;
 /// The text after `LABEL:`, whatever list marks, headings or bold surround the label.
 pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let line = line.trim_start_matches(|char: char| "#*-_ \t.)".contains(char) || char.is_ascii_digit());
-    let rest = line.get(label.len()..).filter(|_| line[..label.len()].eq_ignore_ascii_case(label))?;
+    let (start, rest) = line.split_at_checked(label.len())?;
+    if !start.eq_ignore_ascii_case(label) {
+        return None;
+    }
     let rest = rest.trim_start_matches(['*', '_']).strip_prefix(':')?;
     Some(rest.strip_prefix("**").unwrap_or(rest).trim())
 }
@@ -15,41 +18,65 @@ pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT
 
 pub fn hypotheses(text: &str) -> impl Iterator<Item = &str> {
     // Most text has none, and this search is far cheaper than reading each line.
-    let lines = if text.contains("HYPOTHESIS") { text.lines() } else { "".lines() };
-    lines.filter_map(|line| labelled(line, "HYPOTHESIS")).filter(|hypothesis| !hypothesis.is_empty())
+    let worth_reading = if text.contains("HYPOTHESIS") { text } else { "" };
+    worth_reading.lines().filter_map(|line| labelled(line, "HYPOTHESIS")).filter(|hypothesis| !hypothesis.is_empty())
 }
 
 /// A message without the lines and tokens that are addressed to daveloop.
 pub fn prose(message: &str) -> String {
+    let mut kept = Vec::new();
     let mut in_reasoning = false;
-    let lines = message.lines().filter(|line| {
-        let bare = line.trim();
-        if bare.contains(REASONING_OPENS) || (in_reasoning && bare.starts_with("===")) {
-            in_reasoning = bare.contains(REASONING_OPENS);
-            return false;
+    for line in message.lines() {
+        if line.contains(REASONING_OPENS) {
+            in_reasoning = true;
+        } else if in_reasoning && line.trim_start().starts_with("===") {
+            in_reasoning = false;
+        } else {
+            let is_reasoning = in_reasoning && REASONING_LABELS.iter().any(|label| labelled(line, label).is_some());
+            let is_reproduction = labelled(line, "REPRO").is_some();
+            if !is_reasoning && !is_reproduction {
+                kept.push(without_signals(line));
+            }
         }
-        let reasoning = in_reasoning && REASONING_LABELS.iter().any(|label| labelled(line, label).is_some());
-        !reasoning && labelled(line, "REPRO").is_none()
-    });
-    let without_signal = |line: &str| {
-        let rest = Signal::ALL.iter().fold(line.to_owned(), |line, signal| line.replace(signal.token(), ""));
-        if rest == line || rest.contains(char::is_alphanumeric) { rest } else { String::new() }
-    };
-    lines.map(without_signal).collect::<Vec<_>>().join("\n").trim().to_owned()
+    }
+    kept.join("\n").trim().to_owned()
+}
+
+/// A line that was only a signal and its dressing, such as bold marks, becomes empty.
+fn without_signals(line: &str) -> String {
+    let mut rest = line.to_owned();
+    for signal in Signal::ALL {
+        rest = rest.replace(signal.token(), "");
+    }
+    let only_dressing_is_left = rest != line && !rest.contains(char::is_alphanumeric);
+    if only_dressing_is_left { String::new() } else { rest }
 }
 
 /// The closing account as (heading, text). A message without its labels is one section.
 pub fn sections(message: &str) -> Vec<(&'static str, String)> {
-    const HEADINGS: [&str; 4] = ["Root cause", "Fix", "Ruled out", "Manual steps"];
     let mut sections = vec![("The agent's account", String::new())];
     for line in prose(message).lines() {
-        match HEADINGS.into_iter().find_map(|heading| Some((heading, labelled(line, heading)?))) {
-            Some((heading, text)) => sections.push((heading, text.to_owned())),
-            None => sections.last_mut().into_iter().for_each(|(_, text)| text.extend(["\n", line])),
+        if let Some(section) = section_opened_by(line) {
+            sections.push(section);
+        } else if let Some((_, text)) = sections.last_mut() {
+            text.push('\n');
+            text.push_str(line);
         }
     }
-    let trimmed = sections.into_iter().map(|(heading, text)| (heading, text.trim().to_owned()));
-    trimmed.filter(|(_, text)| !text.is_empty()).collect()
+    for (_, text) in &mut sections {
+        *text = text.trim().to_owned();
+    }
+    sections.retain(|(_, text)| !text.is_empty());
+    sections
+}
+
+fn section_opened_by(line: &str) -> Option<(&'static str, String)> {
+    for heading in ["Root cause", "Fix", "Ruled out", "Manual steps"] {
+        if let Some(text) = labelled(line, heading) {
+            return Some((heading, text.to_owned()));
+        }
+    }
+    None
 }
 
 #[cfg(test)]

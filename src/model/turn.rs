@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+/// What the agent says of the run as a whole, by a token in its last message.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Signal {
@@ -29,7 +30,11 @@ impl Signal {
 
 impl Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.token().trim_start_matches("[DAVELOOP:").trim_end_matches(']'))
+        f.write_str(match self {
+            Self::Resolved => "RESOLVED",
+            Self::Blocked => "BLOCKED",
+            Self::Clarify => "CLARIFY",
+        })
     }
 }
 
@@ -45,7 +50,7 @@ pub enum TurnEnd {
     Crashed {
         message: String,
     },
-    /// By Ctrl-C, a limit, or the death of daveloop itself.
+    /// The turn was cut short by Ctrl-C, a limit, or the death of daveloop itself.
     Cut,
 }
 
@@ -64,6 +69,7 @@ pub enum FailureClass {
     Transient,
     /// The conversation overflowed, no longer exists, or is one that the model refuses.
     Lost,
+    /// The account has used up its allowance, until this time if the agent named one.
     UsageLimit(Option<DateTime<Utc>>),
     /// The agent spent what was left of the cost cap.
     Budget,

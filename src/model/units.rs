@@ -29,8 +29,8 @@ impl Span {
 }
 
 impl From<Span> for f64 {
-    fn from(span: Span) -> f64 {
-        span.0.as_secs_f64()
+    fn from(Span(duration): Span) -> f64 {
+        duration.as_secs_f64()
     }
 }
 
@@ -43,8 +43,10 @@ impl FromStr for Span {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
             Err(_) => humantime::parse_duration(text.trim()).ok(),
         };
-        let usable = duration.filter(|duration| !duration.is_zero() && *duration <= YEAR);
-        usable.map(Self).ok_or("must be a time above zero and within a year, such as 90, 10m or 2h")
+        match duration {
+            Some(duration) if !duration.is_zero() && duration <= YEAR => Ok(Self(duration)),
+            _ => Err("must be a time above zero and within a year, such as 90, 10m or 2h"),
+        }
     }
 }
 
@@ -52,9 +54,10 @@ impl FromStr for Dollars {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
-        let usable = amount.filter(|amount| amount.is_finite() && *amount >= 0.0);
-        usable.map(Self).ok_or("must be an amount in US dollars, such as 5 or 0.50")
+        match text.trim().trim_start_matches('$').parse::<f64>() {
+            Ok(amount) if amount.is_finite() && amount >= 0.0 => Ok(Self(amount)),
+            _ => Err("must be an amount in US dollars, such as 5 or 0.50"),
+        }
     }
 }
 
@@ -62,39 +65,69 @@ impl FromStr for Count {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim().parse().ok().filter(|count| *count > 0).map(Self).ok_or("must be a whole number, at least 1")
+        match text.trim().parse() {
+            Ok(count) if count > 0 => Ok(Self(count)),
+            _ => Err("must be a whole number, at least 1"),
+        }
     }
 }
 
-macro_rules! from_number_or_text {
-    ($($unit:ty),*) => {$(
-        impl TryFrom<Value> for $unit {
-            type Error = &'static str;
-
-            fn try_from(value: Value) -> Result<Self, Self::Error> {
-                value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
-            }
-        }
-    )*};
+/// A settings file may give a unit as a number or as text. Both are read as a flag's value would be.
+fn parse_value<Unit: FromStr>(value: Value) -> Result<Unit, Unit::Err> {
+    match value {
+        Value::String(text) => text.parse(),
+        other => other.to_string().parse(),
+    }
 }
-from_number_or_text!(Span, Dollars, Count);
+
+impl TryFrom<Value> for Span {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        parse_value(value)
+    }
+}
+
+impl TryFrom<Value> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        parse_value(value)
+    }
+}
+
+impl TryFrom<Value> for Count {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        parse_value(value)
+    }
+}
 
 impl Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let seconds = self.0.as_secs();
-        match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
-            (0, 0, 0..10) if self.0.subsec_nanos() > 0 => write!(f, "{:.1}s", self.0.as_secs_f64()),
-            (0, 0, seconds) => write!(f, "{seconds}s"),
-            (0, minutes, 0) => write!(f, "{minutes}m"),
-            (0, minutes, seconds) => write!(f, "{minutes}m{seconds:02}s"),
-            (hours, minutes, _) => write!(f, "{hours}h{minutes:02}m"),
+        let Self(duration) = self;
+        let hours = duration.as_secs() / 3600;
+        let minutes = duration.as_secs() / 60 % 60;
+        let seconds = duration.as_secs() % 60;
+        if hours > 0 {
+            write!(f, "{hours}h{minutes:02}m")
+        } else if minutes > 0 && seconds > 0 {
+            write!(f, "{minutes}m{seconds:02}s")
+        } else if minutes > 0 {
+            write!(f, "{minutes}m")
+        } else if seconds < 10 && duration.subsec_nanos() > 0 {
+            write!(f, "{:.1}s", duration.as_secs_f64())
+        } else {
+            write!(f, "{seconds}s")
         }
     }
 }
 
 impl Display for Dollars {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "${:.2}", self.0)
+        let Self(amount) = self;
+        write!(f, "${amount:.2}")
     }
 }
 
