@@ -1,12 +1,16 @@
 //! `script`: runs a program, and while it fails, runs the agent's corrected code instead. All of it on a copy.
 
+mod block_name;
 mod blocks;
+mod command_line;
+mod edits;
+mod folder;
+mod languages;
+mod likeness;
 mod program;
 mod reply;
 mod runner;
 mod source;
-
-use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use serde_json::json;
@@ -14,6 +18,7 @@ use serde_json::json;
 pub use program::Program;
 pub use runner::Runner;
 
+use self::edits::Edits;
 use super::run::{Briefing, Run, crash_streak};
 use super::{Order, Session};
 use crate::agent::Access;
@@ -28,9 +33,6 @@ use crate::proof::silencing::silences;
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
-
-/// Files that differ from the original, by name.
-type Edits = BTreeMap<String, String>;
 
 /// One run of the program.
 struct Execution {

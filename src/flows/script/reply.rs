@@ -1,135 +1,141 @@
 //! Takes corrected code from a reply, which may also quote the error, a command, an excerpt or a first try.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
+use super::block_name;
 use super::blocks::{Block, blocks, has_outer_fence};
-use super::{Edits, Program, runner};
+use super::edits::Edits;
+use super::likeness::likeness;
+use super::program::Program;
 use crate::model::text;
 use crate::proof::silencing::is_same_code;
 
 /// Below this likeness to a file, text is taken for its code only if the reply plainly says so.
 const LEAST_LIKENESS: f32 = 0.3;
-/// A block that replaces a file on the strength of a sentence must be more like it still.
-const MENTIONED_LIKENESS: f32 = 0.6;
 
 /// `current`, with the reply's code in place. An error says why the reply is of no use.
 pub fn edits(reply: &str, program: &Program, current: &Edits) -> Result<Edits, String> {
     // Local models bring their runner's spinner, and their own thinking.
     let reply = if reply.contains('\x1b') { text::clean(reply) } else { reply.into() };
-    let reply =
-        reply.trim_start().strip_prefix("<think>").and_then(|it| it.split_once("</think>")).map_or(&*reply, |it| it.1);
-    let (blocks, mut edits) = (blocks(reply), current.clone());
-    if let Some(main) = &program.main {
-        let code = whole_program(reply, &blocks, program.version(current, main));
-        edits.insert(main.clone(), code.ok_or("the reply held no whole program")?);
-        return Ok(edits);
-    }
-    let mut named = BTreeMap::<_, Vec<_>>::new();
-    for (name, block) in blocks.iter().filter_map(|block| Some((name_of(block, program, current)?, block))) {
-        named.entry(name).or_default().push(block);
-    }
-    if named.is_empty() {
-        return Err("the reply held no code block that names its file".into());
-    }
-    for (name, blocks) in named {
-        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-            && !name.contains(['\\', '~', ':']);
-        if !inside || !program.may_write(name) {
-            return Err(format!("{name} is not a source file inside the program's folder"));
+    let reply = without_thinking(&reply);
+
+    let mut edits = current.clone();
+    match &program.main {
+        Some(main) => {
+            let code = whole_program(reply, program.version(current, main)).ok_or("the reply held no whole program")?;
+            edits.insert(main.clone(), code);
         }
-        edits.extend(final_version(&blocks, program.version(current, name)).map(|code| (name.into(), code)));
+        None => edits.extend(named_files(reply, program, current)?),
     }
     Ok(edits)
 }
 
-fn whole_program(reply: &str, blocks: &[Block], old: &str) -> Option<String> {
-    let is_aside = |block: &Block| {
-        let is_snippet = says(block, &["replace", "change"]) && block.code.lines().count() * 2 < old.lines().count();
-        is_snippet || is_diff(block) || (is_about_running(block) && likeness(old, &block.code) < LEAST_LIKENESS)
-    };
-    let fenced = final_version(&blocks.iter().filter(|block| !is_aside(block)).collect::<Vec<_>>(), old);
-    // A program given without a fence can have one inside it.
-    let bare = Some(without_prose(reply, old)).filter(|it| likeness(old, it) >= LEAST_LIKENESS && !has_outer_fence(it));
-    [fenced, bare].into_iter().flatten().max_by(|a, b| likeness(old, a).total_cmp(&likeness(old, b)))
+fn without_thinking(reply: &str) -> &str {
+    if let Some(thinking) = reply.trim_start().strip_prefix("<think>")
+        && let Some((_, answer)) = thinking.split_once("</think>")
+    {
+        return answer;
+    }
+    reply
 }
 
-/// The last block that is about as whole a version of `old` as any.
-fn final_version(blocks: &[&Block], old: &str) -> Option<String> {
-    let any_changed = blocks.iter().any(|block| !is_same_code(old, &block.code));
-    let codes = blocks.iter().map(|block| &block.code).filter(|code| !any_changed || !is_same_code(old, code));
-    let scored: Vec<_> = codes.map(|code| (code, likeness(old, code))).collect();
-    let (closest, most) = *scored.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let is_whole = |code: &str| code.lines().count() * 5 >= closest.lines().count() * 4;
-    scored.iter().rfind(|(code, score)| *score >= most * 0.75 && is_whole(code)).map(|(code, _)| (*code).clone())
+/// The new version of each file of a folder that the reply has a block for.
+fn named_files(reply: &str, program: &Program, current: &Edits) -> Result<Edits, String> {
+    let blocks = blocks(reply);
+    let mut codes_by_file = BTreeMap::<&str, Vec<&str>>::new();
+    for block in &blocks {
+        if let Some(name) = block_name::file_for(block, program, current) {
+            codes_by_file.entry(name).or_default().push(&block.code);
+        }
+    }
+    if codes_by_file.is_empty() {
+        return Err("the reply held no code block that names its file".into());
+    }
+
+    let mut edits = Edits::new();
+    for (name, codes) in codes_by_file {
+        if !stays_inside_folder(name) || !program.may_write(name) {
+            return Err(format!("{name} is not a source file inside the program's folder"));
+        }
+        if let Some(version) = final_version(codes, program.version(current, name)) {
+            edits.insert(name.into(), version.code.into());
+        }
+    }
+    Ok(edits)
+}
+
+fn stays_inside_folder(name: &str) -> bool {
+    let only_descends = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    only_descends && !name.contains(['\\', '~', ':'])
+}
+
+/// Text that may be the new version of a file.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    code: &'a str,
+    /// To the file's old version.
+    likeness: f32,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(code: &'a str, old: &str) -> Self {
+        Self { code, likeness: likeness(old, code) }
+    }
+
+    /// Whether it is about as like the old version as `other`, and about as long.
+    fn rivals(&self, other: &Self) -> bool {
+        self.likeness >= other.likeness * 0.75 && self.code.lines().count() * 5 >= other.code.lines().count() * 4
+    }
+}
+
+/// The new version of a single file: one of the reply's blocks, or the reply itself.
+fn whole_program(reply: &str, old: &str) -> Option<String> {
+    let blocks = blocks(reply);
+    let codes = blocks.iter().filter(|block| !is_aside(block, old)).map(|block| block.code.as_str()).collect();
+    let fenced = final_version(codes, old);
+
+    // A program given without a fence can have one inside it, so the bare reply competes with the blocks.
+    let bare_code = without_prose(reply, old);
+    let bare = Candidate::new(&bare_code, old);
+    let bare_is_code = bare.likeness >= LEAST_LIKENESS && !has_outer_fence(bare.code);
+    if bare_is_code && fenced.is_none_or(|fenced| bare.likeness >= fenced.likeness) {
+        return Some(bare_code);
+    }
+    fenced.map(|fenced| fenced.code.to_owned())
+}
+
+/// Whether the block is a snippet, a diff, a command or output, and so no version of the program.
+fn is_aside(block: &Block, old: &str) -> bool {
+    let is_short = block.code.lines().count() * 2 < old.lines().count();
+    let is_snippet = is_short && block.is_introduced_with(&["replace", "change"]);
+    is_snippet || block.is_diff() || (block.is_about_running() && likeness(old, &block.code) < LEAST_LIKENESS)
+}
+
+/// The last of `codes` that is about as whole a version of `old` as any.
+fn final_version<'a>(mut codes: Vec<&'a str>, old: &str) -> Option<Candidate<'a>> {
+    // Beside changed code, unchanged code is only a quotation.
+    if codes.iter().any(|code| !is_same_code(old, code)) {
+        codes.retain(|code| !is_same_code(old, code));
+    }
+    let candidates: Vec<_> = codes.into_iter().map(|code| Candidate::new(code, old)).collect();
+    let closest = candidates.iter().max_by(|first, second| first.likeness.total_cmp(&second.likeness))?;
+    candidates.iter().rfind(|candidate| candidate.rivals(closest)).copied()
 }
 
 /// `reply` less the sentences before and after its code.
 fn without_prose(reply: &str, old: &str) -> String {
-    let is_prose = |line: &str| {
-        let is_sentence = line.starts_with(char::is_uppercase) && line.ends_with(['.', ':', '!']) && line.contains(' ');
-        line.trim().is_empty() || (is_sentence && !line.contains(" = ") && !old.contains(line))
-    };
-    let lines: Vec<_> = reply.lines().skip_while(|line| is_prose(line)).collect();
-    let end = lines.iter().rposition(|line| !is_prose(line)).map_or(0, |last| last + 1);
-    lines[..end].join("\n") + "\n"
+    let mut lines: Vec<_> = reply.lines().skip_while(|line| is_prose(line, old)).collect();
+    while lines.last().is_some_and(|line| is_prose(line, old)) {
+        lines.pop();
+    }
+    lines.join("\n") + "\n"
 }
 
-fn likeness(old: &str, new: &str) -> f32 {
-    // By words, or by letters where there are too few words to tell.
-    let mut diff = similar::TextDiff::configure();
-    diff.timeout(std::time::Duration::from_secs(1));
-    if old.len() < 200 { diff.diff_chars(old, new).ratio() } else { diff.diff_words(old, new).ratio() }
-}
-
-fn says(block: &Block, words: &[&str]) -> bool {
-    block.above.to_lowercase().split([' ', ':', ',']).any(|word| words.contains(&word))
-}
-
-fn is_diff(block: &Block) -> bool {
-    ["diff", "patch"].contains(&block.info.as_str())
-}
-
-fn is_about_running(block: &Block) -> bool {
-    ["text", "console", "output"].contains(&block.info.as_str())
-        || says(block, &["run", "running", "execute", "output", "usage", "prints", "check", "try"])
-}
-
-/// The file that a block is for, named after its language, on the line above or in its first line.
-fn name_of<'a>(block: &'a Block, program: &Program, current: &Edits) -> Option<&'a str> {
-    let unmarked = |word: &'a str| {
-        let word = word.rsplit('=').next().unwrap_or(word).trim_start_matches(['`', '*', '"', '\'', '#', '(']);
-        word.trim_end_matches(['`', '*', '"', '\'', ':', ',', ')', '.']).trim_start_matches("./")
-    };
-    // The model may count from the folder above.
-    let own = program.folder.as_ref().and_then(|folder| folder.file_name()?.to_str()).unwrap_or_default();
-    let exists = |word: &&str| !program.original(word).is_empty();
-    let bare = |word: &'a str| {
-        let word = unmarked(word);
-        word.strip_prefix(own)
-            .and_then(|rest| rest.strip_prefix('/'))
-            .filter(|rest| exists(rest) && !exists(&word))
-            .unwrap_or(word)
-    };
-    let is_path = |word: &&str| {
-        word.contains('/') || word.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic))
-    };
-    let with_spaces = block.info.split_once(' ').map(|(_, rest)| bare(rest)).filter(exists);
-    let in_info = with_spaces.or(block.info.split([' ', ':']).map(bare).find(|word| exists(word) || is_path(word)));
-    let words: Vec<_> = block.above.split_whitespace().map(bare).filter(|word| !word.is_empty()).collect();
-    let alone = words.first().copied().filter(|word| words.len() == 1 && (exists(word) || is_path(word)));
-    // In a sentence, a name may be only a mention, and the block only an excerpt.
-    let fit = |name: &&str| likeness(program.version(current, name), &block.code);
-    let is_rewritten = |name: &&str| {
-        let lines: HashSet<_> = program.version(current, name).lines().collect();
-        (words.len() <= 3 || fit(name) >= MENTIONED_LIKENESS) && !block.code.lines().all(|line| lines.contains(line))
-    };
-    let mentioned = words.iter().copied().filter(exists).filter(is_rewritten).max_by(|a, b| fit(a).total_cmp(&fit(b)));
-    let is_new = |name: &&str| !exists(name) && runner::known(name).is_some();
-    let introduced = words.last().copied().filter(is_new);
-    let in_comment = block.code.lines().next().map(|line| line.trim_start_matches(['#', '/', ' '])).filter(exists);
-    let in_prose = introduced.or(mentioned).filter(|_| !is_diff(block) && !is_about_running(block));
-    in_info.or(alone).or(in_comment).or(in_prose)
+/// Whether the line is blank, or reads as a sentence and is neither an assignment nor from the old program.
+fn is_prose(line: &str, old: &str) -> bool {
+    let is_sentence = line.starts_with(char::is_uppercase) && line.ends_with(['.', ':', '!']) && line.contains(' ');
+    line.trim().is_empty() || (is_sentence && !line.contains(" = ") && !old.contains(line))
 }
 
 #[cfg(test)]
@@ -175,7 +181,9 @@ mod tests {
     #[test]
     fn a_sentence_names_a_file_unless_it_says_how_to_run_it() {
         let folder = tempfile::tempdir().unwrap();
-        ["a.py", "main.sh"].iter().for_each(|name| std::fs::write(folder.path().join(name), OLD).unwrap());
+        for name in ["a.py", "main.sh"] {
+            std::fs::write(folder.path().join(name), OLD).unwrap();
+        }
         let program = Program::open(folder.path()).unwrap();
         let from_above = format!("{}/a.py", folder.path().file_name().unwrap().display());
         for label in [
