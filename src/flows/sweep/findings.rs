@@ -7,54 +7,68 @@ use super::reply::Reply;
 use crate::model::snapshot::FileChange;
 use crate::model::sweep::{Finding, FindingState, Phase};
 
+// How much of their wording two claims about one file must share to be the same finding.
+const OVERLAP_ON_SAME_LINE: f64 = 0.34;
+const OVERLAP_ON_OTHER_LINE: f64 = 0.7;
+
 /// Takes in what a reviewer reported. A scan is shown every open finding, so it also dismisses those that it leaves out.
 pub fn report(findings: &mut Vec<Finding>, reported: Vec<Finding>, phase: Phase) {
-    let (known_before, mut confirmed) = (findings.len(), HashSet::new());
     // A reply that names no place at all says nothing about any particular finding.
-    let definite = reported.is_empty() || reported.iter().any(|finding| finding.file.is_some());
+    let is_definite = reported.is_empty() || reported.iter().any(|finding| finding.file.is_some());
+    let mut unconfirmed: Vec<&mut Finding> = findings.iter_mut().collect();
+    let mut unheard_of = Vec::new();
     for new in reported {
-        match (0..known_before).find(|at| !confirmed.contains(at) && is_same(&findings[*at], &new)) {
-            Some(at) => {
-                confirmed.insert(at);
-                let is_back = findings[at].attempted || !findings[at].is_open();
-                findings[at] = Finding { returns: findings[at].returns + u32::from(is_back), ..new };
-            }
-            None => findings.push(new),
+        match unconfirmed.iter().position(|known| is_same(known, &new)) {
+            Some(index) => confirm(unconfirmed.remove(index), new),
+            None => unheard_of.push(new),
         }
     }
-    for (at, finding) in findings[..known_before].iter_mut().enumerate() {
-        if phase == Phase::Scan && definite && finding.is_open() && !confirmed.contains(&at) {
+    if phase == Phase::Scan && is_definite {
+        for finding in unconfirmed.into_iter().filter(|finding| finding.is_open()) {
             finding.state = FindingState::Dismissed { reason: "a rescan did not confirm it".into() };
         }
     }
+    findings.extend(unheard_of);
+}
+
+/// Puts the new report of a finding in the place of the old one.
+fn confirm(known: &mut Finding, new: Finding) {
+    let has_returned = known.attempted || !known.is_open();
+    let returns = if has_returned { known.returns + 1 } else { known.returns };
+    *known = Finding { returns, ..new };
 }
 
 /// Lines move as code is fixed, and no two conversations choose the same words.
 fn is_same(old: &Finding, new: &Finding) -> bool {
-    let words = |finding: &Finding| -> HashSet<String> {
-        finding
-            .claim
-            .to_lowercase()
-            .split(|char: char| !char.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .map(Into::into)
-            .collect()
-    };
-    let (ours, theirs) = (words(old), words(new));
-    let overlap = ours.intersection(&theirs).count() as f64 / ours.union(&theirs).count().max(1) as f64;
-    let needed = match (old.line == new.line, old.is_open() && old.line.is_some()) {
-        (true, true) => 0.0,
-        (true, false) => 0.34,
-        (false, _) => 0.7,
-    };
-    old.file == new.file && overlap >= needed
+    if old.file != new.file {
+        return false;
+    }
+    if old.line != new.line {
+        return overlap(&old.claim, &new.claim) >= OVERLAP_ON_OTHER_LINE;
+    }
+    let place_is_enough = old.is_open() && old.line.is_some();
+    place_is_enough || overlap(&old.claim, &new.claim) >= OVERLAP_ON_SAME_LINE
+}
+
+/// From 0 to 1, the share of all their words that both claims have.
+fn overlap(first: &str, second: &str) -> f64 {
+    let first = words(first);
+    let second = words(second);
+    let shared = first.intersection(&second).count();
+    let all = first.union(&second).count();
+    shared as f64 / all.max(1) as f64
+}
+
+fn words(claim: &str) -> HashSet<String> {
+    let claim = claim.to_lowercase();
+    claim.split(|char: char| !char.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// A fixer has had the open findings, and has dismissed these.
 pub fn attempted(findings: &mut [Finding], dismissed: &[Finding]) {
     for finding in findings.iter_mut().filter(|finding| finding.is_open()) {
         finding.attempted = true;
-        if let Some(dismissal) = dismissed.iter().find(|it| is_same_place(it, finding)) {
+        if let Some(dismissal) = dismissed.iter().find(|dismissal| is_same_place(dismissal, finding)) {
             finding.state = FindingState::Dismissed { reason: dismissal.claim.clone() };
         }
     }
@@ -62,25 +76,35 @@ pub fn attempted(findings: &mut [Finding], dismissed: &[Finding]) {
 
 /// One may give the path in full, and the other only its end.
 fn is_same_place(first: &Finding, second: &Finding) -> bool {
-    let files = first.file.as_ref().zip(second.file.as_ref());
-    let same_file = |(a, b): (&String, &String)| Path::new(a).ends_with(b) || Path::new(b).ends_with(a);
-    first.line == second.line && files.map_or(first.file == second.file, same_file)
+    let is_same_file = match (&first.file, &second.file) {
+        (Some(first), Some(second)) => Path::new(first).ends_with(second) || Path::new(second).ends_with(first),
+        (None, None) => true,
+        _ => false,
+    };
+    is_same_file && first.line == second.line
 }
 
 /// A fix was accepted. It closes the findings that the fixer named, or failing that those in the files it changed.
 /// The rest stay open for the next scan. Returns the closed ones.
 pub fn fixed(findings: &mut [Finding], state: &FindingState, reply: &Reply, changed: &[FileChange]) -> Vec<String> {
-    let is_named = |finding: &Finding| reply.fixed.iter().any(|it| is_same_place(it, finding));
-    let is_changed = |finding: &Finding| {
-        let in_file = |file: &String| changed.iter().any(|change| Path::new(&change.path).ends_with(file));
-        changed.is_empty() || finding.file.as_ref().is_none_or(in_file)
-    };
-    let by_name = reply.partial || findings.iter().any(|finding| finding.is_open() && is_named(finding));
-    let closed = findings.iter_mut().filter(|it| it.is_open() && if by_name { is_named(it) } else { is_changed(it) });
-    closed
-        .map(|finding| {
+    let only_named = reply.partial || findings.iter().any(|finding| finding.is_open() && is_named(finding, reply));
+    let mut closed = Vec::new();
+    for finding in findings.iter_mut().filter(|finding| finding.is_open()) {
+        let is_fixed = if only_named { is_named(finding, reply) } else { may_be_reached(finding, changed) };
+        if is_fixed {
             finding.state = state.clone();
-            finding.to_string()
-        })
-        .collect()
+            closed.push(finding.to_string());
+        }
+    }
+    closed
+}
+
+fn is_named(finding: &Finding, reply: &Reply) -> bool {
+    reply.fixed.iter().any(|named| is_same_place(named, finding))
+}
+
+/// Only a finding that has a file, beside a change that is known and is elsewhere, is out of the fix's reach.
+fn may_be_reached(finding: &Finding, changed: &[FileChange]) -> bool {
+    let Some(file) = &finding.file else { return true };
+    changed.is_empty() || changed.iter().any(|change| Path::new(&change.path).ends_with(file))
 }

@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::flows::Order;
 use crate::model::evidence::Verdict;
 use crate::model::settings::{SweepTask, Task};
 use crate::model::state::State;
-use crate::model::sweep::{FindingState, Phase};
+use crate::model::sweep::{FindingState, Phase, Sweep};
 use crate::model::text;
 use crate::store::{files, prompts};
 
+/// Where a project keeps its own roles.
 pub const FOLDER: &str = "etch-loop";
+const LONGEST_SETBACK_OUTPUT: usize = 8 << 10;
 
 /// The key under which a role is frozen with the run. Roles are plain text, not templates.
 fn key(phase: Phase) -> String {
@@ -27,53 +30,46 @@ pub fn built_in_role(overrides: &BTreeMap<String, String>, phase: Phase, notes: 
 
 /// The project's own roles. `fixer` is `--prompt`, and the others are beside it.
 pub fn roles(dir: &Path, fixer: Option<&Path>) -> Result<BTreeMap<String, String>> {
-    let folder = fixer.and_then(Path::parent).map_or_else(|| dir.join(FOLDER), Into::into);
+    let folder = match fixer.and_then(Path::parent) {
+        Some(beside_fixer) => beside_fixer.to_owned(),
+        None => dir.join(FOLDER),
+    };
     let mut roles = BTreeMap::new();
     for phase in Phase::ALL {
-        let given = fixer.filter(|_| phase == Phase::Fix).map(Path::to_owned);
-        if let Some(path) = given.or_else(|| Some(folder.join(phase.file())).filter(|path| path.exists())) {
-            let role = text::clean(&files::read_text(&path)?).trim().to_owned();
-            ensure!(
-                !role.is_empty(),
-                "{} is empty; write the {phase}'s prompt there, or delete the file",
-                path.display()
-            );
-            roles.insert(key(phase), role);
-        }
+        let in_folder = folder.join(phase.file());
+        let path = match fixer {
+            Some(given) if phase == Phase::Fix => given,
+            _ if in_folder.exists() => &in_folder,
+            _ => continue,
+        };
+        roles.insert(key(phase), read_role(path, phase)?);
     }
     Ok(roles)
 }
 
+fn read_role(path: &Path, phase: Phase) -> Result<String> {
+    let role = text::clean(&files::read_text(path)?).trim().to_owned();
+    ensure!(!role.is_empty(), "{} is empty; write the {phase}'s prompt there, or delete the file", path.display());
+    Ok(role)
+}
+
 pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
     let header = &state.header;
-    let sweep = anyhow::Context::context(state.flow.sweep(), "this run is not a sweep")?;
+    let sweep = state.flow.sweep().context("this run is not a sweep")?;
     let Task::Sweep(SweepTask { focus, as_user, .. }) = &header.task else { bail!("run {} is not a sweep", header.id) };
-    let role =
-        header.prompts.get(&key(phase)).cloned().map_or_else(|| built_in_role(&header.prompts, phase, ""), Ok)?;
-    let mut fixes = sweep.phases.iter().filter(|report| report.phase == Phase::Fix);
-    let (findings, diff): (Vec<String>, Option<String>) = match phase {
-        Phase::Scan | Phase::Fix => (sweep.open().map(ToString::to_string).collect(), None),
-        Phase::Break => fixes.next_back().map(|fix| (fix.reported.clone(), fix.diff.clone())).unwrap_or_default(),
-        Phase::Run => (
-            fixes.clone().flat_map(|fix| fix.reported.clone()).collect(),
-            Some(fixes.filter_map(|fix| fix.diff.as_deref()).collect()),
-        ),
+    let role = match header.prompts.get(&key(phase)) {
+        Some(projects_own) => projects_own.clone(),
+        None => built_in_role(&header.prompts, phase, "")?,
     };
-    let dismissed = sweep.findings.iter().filter(|it| matches!(it.state, FindingState::Dismissed { .. }));
-    let last_fix = state.turns.iter().rfind(|turn| turn.phase == Some(Phase::Fix)).filter(|_| phase == Phase::Fix);
-    let setback = match last_fix.and_then(|turn| turn.verdict.as_ref()) {
-        Some(Verdict::Refused { refusal, output, .. }) => {
-            Some(json!({"reason": refusal.to_string(), "output": text::excerpt(output, 8 << 10)}))
-        }
-        _ => None,
-    };
+    let Material { findings, diff } = Material::for_phase(sweep, phase);
+    let setback = if phase == Phase::Fix { Setback::of_last_fix(state) } else { None };
     let values = json!({
         "role": role,
         "phase": phase,
         "focus": focus,
         "as_user": as_user,
         "findings": findings.iter().map(|finding| format!("- {finding}\n")).collect::<String>(),
-        "dismissed": dismissed.map(|it| format!("- {it} ({})\n", it.state)).collect::<String>(),
+        "dismissed": dismissed_list(sweep),
         "setback": setback,
         "diff": diff.as_deref().map(|diff| text::excerpt(diff, super::LONGEST_DIFF)),
         "suite": header.suite,
@@ -83,8 +79,56 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
     prompts::render(&header.prompts, "sweep.md", values)
 }
 
-/// What `--dry-run` shows.
+/// What a phase is given to work on.
+struct Material {
+    findings: Vec<String>,
+    diff: Option<String>,
+}
+
+impl Material {
+    /// The scanner and the fixer get what is open, the breaker the last fix, and the runner every fix.
+    fn for_phase(sweep: &Sweep, phase: Phase) -> Self {
+        let fixes: Vec<_> = sweep.phases.iter().filter(|report| report.phase == Phase::Fix).collect();
+        match phase {
+            Phase::Scan | Phase::Fix => Self { findings: sweep.open().map(ToString::to_string).collect(), diff: None },
+            Phase::Break => match fixes.last() {
+                Some(fix) => Self { findings: fix.reported.clone(), diff: fix.diff.clone() },
+                None => Self { findings: Vec::new(), diff: None },
+            },
+            Phase::Run => Self {
+                findings: fixes.iter().flat_map(|fix| fix.reported.clone()).collect(),
+                diff: Some(fixes.iter().filter_map(|fix| fix.diff.as_deref()).collect()),
+            },
+        }
+    }
+}
+
+/// Why a fix was refused.
+#[derive(Serialize)]
+struct Setback {
+    reason: String,
+    output: String,
+}
+
+impl Setback {
+    fn of_last_fix(state: &State) -> Option<Self> {
+        let last_fix = state.turns.iter().rfind(|turn| turn.phase == Some(Phase::Fix))?;
+        let Some(Verdict::Refused { refusal, output, .. }) = &last_fix.verdict else { return None };
+        Some(Self { reason: refusal.to_string(), output: text::excerpt(output, LONGEST_SETBACK_OUTPUT).into_owned() })
+    }
+}
+
+fn dismissed_list(sweep: &Sweep) -> String {
+    let dismissed = sweep.findings.iter().filter(|finding| matches!(finding.state, FindingState::Dismissed { .. }));
+    dismissed.map(|finding| format!("- {finding} ({})\n", finding.state)).collect()
+}
+
+/// What `--dry-run` shows: a title and a prompt for each phase.
 pub fn preview(order: &Order, task: Task) -> Result<Vec<(String, String)>> {
     let state = State::new(order.header("ID", task), chrono::Utc::now());
-    Phase::ALL.into_iter().map(|phase| Ok((format!("The {phase}"), for_phase(&state, phase)?))).collect()
+    let mut prompts = Vec::new();
+    for phase in Phase::ALL {
+        prompts.push((format!("The {phase}"), for_phase(&state, phase)?));
+    }
+    Ok(prompts)
 }

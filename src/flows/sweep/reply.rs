@@ -11,15 +11,40 @@ use crate::model::sweep::{Finding, FindingState};
 use crate::model::text;
 
 const MOST_FINDINGS: usize = 200;
+const ALL_CLEAR: &str = "ETCH_ALL_CLEAR";
+const ISSUES_FOUND: &str = "ETCH_ISSUES_FOUND";
+const SUMMARY_OPENS: &str = "<etch_summary>";
+const SUMMARY_CLOSES: &str = "</etch_summary>";
+/// The ways in which a fixer says that it left something undone.
+const ADMISSIONS: [&str; 6] =
+    ["could not fix", "couldn't fix", "did not fix", "didn't fix", "unable to fix", "not fixed"];
+
+/// A severity such as `[HIGH]`, or a link, of which only the `text` is wanted.
+static DRESSING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[[A-Za-z]+\] |\[(?<text>[^\]]+)\]\([^) ]*\)").expect("a valid pattern"));
+
+/// `- src/a.py:12 — claim`, and the ways in which models vary that.
+static FINDING_AT_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"^\s*(?<mark>[-*•+]\s|\d+[.)]\s)?",  // a bullet or a number
+        r"[\s*`]*(?:In |At )?[*`]*",          // bold, code marks and an opening word
+        r"(?<file>(?:[A-Z]:)?[^:*`]+?)[*`]*", // the path, which may start with a drive
+        r"(?::L?|,? \(?lines? )(?<line>\d+)", // `:12`, `:L12`, `, line 12` or ` (lines 12`
+        r"(?:[-–:,]\d+)*[)*`]*",              // the end of a range, or a column
+        r"\s*(?<dash>[—–:-]*)[\s*]*(?<claim>.*)",
+    );
+    Regex::new(pattern).expect("a valid pattern")
+});
 
 pub struct Reply {
-    /// Only an explicit all-clear is one.
+    /// The reply gives the all-clear in so many words. Silence is not enough.
     pub clear: bool,
     pub summary: String,
     /// Never empty unless `clear`.
     pub findings: Vec<Finding>,
-    /// From a fixer. The claim of a dismissed one is the reason.
+    /// What a fixer says that it has fixed.
     pub fixed: Vec<Finding>,
+    /// What a fixer says is no bug. The claim of each is the reason.
     pub dismissed: Vec<Finding>,
     /// The fixer says that it left something undone.
     pub partial: bool,
@@ -29,108 +54,157 @@ pub struct Reply {
 impl Reply {
     pub fn read(message: &str, dir: &Path) -> Self {
         let message = &without_closing_fence(&text::clean(message));
-        let tokens = own_lines(message)
-            .map(|line| labelled(line, "Verdict").unwrap_or(line).trim_matches([' ', '\t', '*', '`', '#']));
-        let clear = tokens.filter(|token| ["ETCH_ALL_CLEAR", "ETCH_ISSUES_FOUND"].contains(token)).last()
-            == Some("ETCH_ALL_CLEAR");
-        let tagged = message.rsplit_once("<etch_summary>").and_then(|(_, rest)| rest.split_once("</etch_summary>"));
-        let said = tagged.map(|(summary, _)| summary).filter(|summary| !summary.trim().is_empty()).unwrap_or(message);
-        let summary = Some(text::headline(said.trim_start().trim_start_matches("- "), 200))
-            .filter(|it| !it.is_empty())
-            .unwrap_or_else(|| "no summary given".into());
-
-        let lines: Vec<_> = message.lines().filter(|_| !clear).collect();
-        let finding = |(at, line): (usize, &&str)| {
-            let found = placed(line, dir)?;
-            let below = || {
-                lines
-                    .get(at + 1)
-                    .filter(|next| located(next, dir).is_none() && !next.contains("ETCH_") && !next.contains("<etch_"))
-            };
-            let claim =
-                if found.claim.is_empty() { unplaced(below()?.trim_matches([' ', '-'])).claim } else { found.claim };
-            (!claim.is_empty()).then_some(Finding { claim, ..found })
-        };
-        let mut findings: Vec<_> = lines.iter().enumerate().filter_map(finding).take(MOST_FINDINGS).collect();
-        if !clear && findings.is_empty() {
-            let words =
-                message.lines().filter(|line| !line.contains("ETCH_ISSUES_FOUND") && !line.contains("<etch_summary>"));
-            let words = words.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-            findings.push(unplaced(if words.is_empty() { &summary } else { &words }));
+        let clear = gives_all_clear(message);
+        let summary = summary(message);
+        let findings = if clear { Vec::new() } else { findings(message, &summary, dir) };
+        Self {
+            clear,
+            summary,
+            findings,
+            fixed: labelled_findings(message, "FIXED", dir),
+            dismissed: labelled_findings(message, "DISMISSED", dir),
+            partial: admits_unfinished_work(message),
+            reproduction: repro(message),
         }
-        let with_label = |label| {
-            let lines = own_lines(message)
-                .filter_map(|line| labelled(&line.replace('`', ""), label).map(|rest| format!("- {rest}")));
-            lines.map(|item| placed(&item, dir).unwrap_or_else(|| unplaced(&item[2..]))).collect()
-        };
-        let admissions = ["could not fix", "couldn't fix", "did not fix", "didn't fix", "unable to fix", "not fixed"];
-        let lower = message.to_lowercase();
-        let partial = admissions.iter().any(|words| lower.contains(words));
-        let (fixed, dismissed) = (with_label("FIXED"), with_label("DISMISSED"));
-        Self { clear, findings, fixed, dismissed, partial, reproduction: repro(message), summary }
     }
 }
 
 /// The prompts show the closing lines in a code block, and models copy that.
 fn without_closing_fence(message: &str) -> String {
     let mut lines: Vec<_> = message.lines().collect();
-    let fences: Vec<_> = (0..lines.len()).filter(|at| fence(lines[*at].trim()).is_some()).collect();
-    let has_summary = |lines: &[&str]| lines.iter().any(|line| line.contains("<etch_summary>"));
+    let fences: Vec<_> = (0..lines.len()).filter(|index| fence(lines[*index].trim()).is_some()).collect();
+    let has_summary = |lines: &[&str]| lines.iter().any(|line| line.contains(SUMMARY_OPENS));
     if let [.., open, close] = fences[..]
         && has_summary(&lines[open..close])
         && !has_summary(&lines[close..])
     {
-        (lines[open], lines[close]) = ("", "");
+        lines[open] = "";
+        lines[close] = "";
     }
     lines.join("\n")
 }
 
-fn unplaced(claim: &str) -> Finding {
-    Finding {
-        file: None,
-        line: None,
-        claim: text::headline(claim, 2000),
-        state: FindingState::Open,
-        attempted: false,
-        returns: 0,
+/// The last verdict that has a line of its own counts.
+fn gives_all_clear(message: &str) -> bool {
+    let mut clear = false;
+    for line in own_lines(message) {
+        let verdict = labelled(line, "Verdict").unwrap_or(line);
+        match verdict.trim_matches([' ', '\t', '*', '`', '#']) {
+            ALL_CLEAR => clear = true,
+            ISSUES_FOUND => clear = false,
+            _ => {}
+        }
     }
+    clear
 }
 
+fn summary(message: &str) -> String {
+    let said = tagged_summary(message).unwrap_or(message);
+    let headline = text::headline(said.trim_start().trim_start_matches("- "), 200);
+    if headline.is_empty() { "no summary given".into() } else { headline }
+}
+
+fn tagged_summary(message: &str) -> Option<&str> {
+    let (_, rest) = message.rsplit_once(SUMMARY_OPENS)?;
+    let (summary, _) = rest.split_once(SUMMARY_CLOSES)?;
+    if summary.trim().is_empty() { None } else { Some(summary) }
+}
+
+fn admits_unfinished_work(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ADMISSIONS.iter().any(|admission| message.contains(admission))
+}
+
+/// Never empty: a message that names no place is one finding as a whole.
+fn findings(message: &str, summary: &str, dir: &Path) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut lines = message.lines().peekable();
+    while findings.len() < MOST_FINDINGS
+        && let Some(line) = lines.next()
+    {
+        let Some(mut finding) = placed(line, dir) else { continue };
+        if finding.claim.is_empty()
+            && let Some(below) = lines.peek()
+            && could_be_claim(below, dir)
+        {
+            finding.claim = as_claim(below.trim_matches([' ', '-']));
+        }
+        if !finding.claim.is_empty() {
+            findings.push(finding);
+        }
+    }
+    if findings.is_empty() {
+        findings.push(whole_message_as_finding(message, summary));
+    }
+    findings
+}
+
+/// Whether a line is neither the next finding nor addressed to daveloop.
+fn could_be_claim(line: &str, dir: &Path) -> bool {
+    at_line(line, dir).is_none() && !line.contains("ETCH_") && !line.contains("<etch_")
+}
+
+fn whole_message_as_finding(message: &str, summary: &str) -> Finding {
+    let prose = message.lines().filter(|line| !line.contains(ISSUES_FOUND) && !line.contains(SUMMARY_OPENS));
+    let words: Vec<_> = prose.flat_map(str::split_whitespace).collect();
+    if words.is_empty() { unplaced(summary) } else { unplaced(&words.join(" ")) }
+}
+
+/// The findings on lines such as `FIXED: a.py:3 — claim`.
+fn labelled_findings(message: &str, label: &str, dir: &Path) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for line in own_lines(message) {
+        if let Some(rest) = labelled(&line.replace('`', ""), label) {
+            // The label shows that this is no mere sentence, just as a bullet would.
+            let as_list_item = format!("- {rest}");
+            findings.push(placed(&as_list_item, dir).unwrap_or_else(|| unplaced(rest)));
+        }
+    }
+    findings
+}
+
+fn as_claim(words: &str) -> String {
+    text::headline(words, 2000)
+}
+
+fn unplaced(claim: &str) -> Finding {
+    Finding { file: None, line: None, claim: as_claim(claim), state: FindingState::Open, attempted: false, returns: 0 }
+}
+
+/// The finding on a line that names a file.
 fn placed(line: &str, dir: &Path) -> Option<Finding> {
-    located(line, dir).or_else(|| in_file(line, dir))
+    at_line(line, dir).or_else(|| in_file(line, dir))
 }
 
-/// `- src/a.py:12 — claim`, and the ways in which models vary that.
-fn located(line: &str, dir: &Path) -> Option<Finding> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        // A severity such as `[HIGH]`, or a link's brackets and target.
-        let dressing = r"\[[A-Za-z]+\] |\[(?<text>[^\]]+)\]\([^) ]*\)";
-        let pattern = r"^\s*(?<mark>[-*•+]\s|\d+[.)]\s)?[\s*`]*(?:In |At )?[*`]*(?<file>(?:[A-Z]:)?[^:*`]+?)[*`]*(?::L?|,? \(?lines? )(?<line>\d+)(?:[-–:,]\d+)*[)*`]*\s*(?<dash>[—–:-]*)[\s*]*(?<claim>.*)";
-        [dressing, pattern].map(|source| Regex::new(source).expect("a valid pattern"))
-    });
-    let line = PATTERNS[0].replace(line, "$text");
-    let found = PATTERNS[1].captures(&line)?;
-    let (file, listed) = (&found["file"], found.name("mark").is_some());
-    // Anything else is a sentence that happens to mention a place.
-    let plausible =
-        if file.contains(' ') { listed && !found["dash"].is_empty() } else { listed || file.contains(['.', '/']) };
-    plausible.then(|| Finding {
-        file: Some(relative(file, dir)),
-        line: found["line"].parse().ok(),
-        ..unplaced(&found["claim"])
-    })
+/// A finding with a file and a line number.
+fn at_line(line: &str, dir: &Path) -> Option<Finding> {
+    let line = DRESSING.replace(line, "$text");
+    let parts = FINDING_AT_LINE.captures(&line)?;
+    let file = &parts["file"];
+    let is_listed = parts.name("mark").is_some();
+    let has_dash = !parts["dash"].is_empty();
+    let is_finding = if file.contains(' ') { is_listed && has_dash } else { is_listed || file.contains(['.', '/']) };
+    if !is_finding {
+        // It is a sentence that happens to mention a place.
+        return None;
+    }
+    Some(Finding { file: Some(relative(file, dir)), line: parts["line"].parse().ok(), ..unplaced(&parts["claim"]) })
 }
 
-/// `- src/a.py — claim`, without a line.
+/// `- src/a.py — claim`, without a line. Only the file's existence tells this from any other list item.
 fn in_file(line: &str, dir: &Path) -> Option<Finding> {
     let (file, claim) = line.trim_start().strip_prefix("- ")?.split_once(' ')?;
     let file = file.trim_matches(['*', '`', ':']);
+    if !dir.join(file).is_file() {
+        return None;
+    }
     let claim = claim.trim_start_matches(['—', '–', '-', ' ']);
-    dir.join(file).is_file().then(|| Finding { file: Some(relative(file, dir)), ..unplaced(claim) })
+    Some(Finding { file: Some(relative(file, dir)), ..unplaced(claim) })
 }
 
 fn relative(file: &str, dir: &Path) -> String {
-    Path::new(file).strip_prefix(dir).unwrap_or(Path::new(file)).to_string_lossy().trim_start_matches("./").into()
+    let path = Path::new(file);
+    path.strip_prefix(dir).unwrap_or(path).to_string_lossy().trim_start_matches("./").into()
 }
 
 #[cfg(test)]
