@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Abilities, Agent, Decoder, Launch, Output};
+use super::driver::{Abilities, Agent, Decoder, Launch, Output};
 use crate::model::event::Event;
 use crate::model::settings::Settings;
 use crate::process::Command;
@@ -16,7 +16,8 @@ pub struct AnyCommand {
 
 impl AnyCommand {
     pub fn new(line: &str, settings: &Settings) -> Self {
-        Self { line: format!("{line} {}", shell_words::join(&settings.agent_arg)).trim().to_owned() }
+        let arguments = shell_words::join(&settings.agent_arg);
+        Self { line: format!("{line} {arguments}").trim().to_owned() }
     }
 }
 
@@ -26,7 +27,7 @@ impl Agent for AnyCommand {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities::NONE
+        Abilities::default()
     }
 
     fn command(&self, _launch: &Launch) -> Result<Command> {
@@ -39,23 +40,28 @@ impl Agent for AnyCommand {
 }
 
 #[derive(Default)]
-struct Reply(String);
+struct Reply {
+    text: String,
+}
 
 impl Decoder for Reply {
     fn line(&mut self, line: &[u8], out: &mut Vec<Output>) {
-        let text = format!("{}\n", String::from_utf8_lossy(line).trim_end_matches('\r'));
-        self.0.push_str(&text);
-        if self.0.len() > 2 * LONGEST_REPLY {
-            self.0.drain(..self.0.ceil_char_boundary(self.0.len() - LONGEST_REPLY));
+        let line = format!("{}\n", String::from_utf8_lossy(line).trim_end_matches('\r'));
+        self.text.push_str(&line);
+        // Cutting only at twice the limit spares moving the text at every line.
+        if self.text.len() > 2 * LONGEST_REPLY {
+            let kept_from = self.text.ceil_char_boundary(self.text.len() - LONGEST_REPLY);
+            self.text.drain(..kept_from);
         }
-        out.extend([Output::Busy, Output::Event(Event::Delta { text })]);
+        out.push(Output::Busy);
+        out.push(Output::Event(Event::Delta { text: line }));
     }
 
-    fn exited(&mut self, code: i32, out: &mut Vec<Output>) {
-        let text = std::mem::take(&mut self.0);
+    fn exited(&mut self, status: i32, out: &mut Vec<Output>) {
+        let text = std::mem::take(&mut self.text);
         out.push(Output::Event(Event::Said { text: text.clone(), streamed: true, subagent: false }));
-        if code == 0 {
-            out.push(Output::Answer { answer: Ok(text), more: false });
+        if status == 0 {
+            out.push(Output::last_answer(Ok(text)));
         }
     }
 }

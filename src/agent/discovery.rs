@@ -1,14 +1,19 @@
 //! Finds an agent's program: its variable, then PATH, then the usual places.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{self, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
 pub struct Program {
+    /// The name of its file.
     pub name: &'static str,
+    /// What messages call it.
     pub title: &'static str,
+    /// The environment variable that can give its path.
     pub variable: &'static str,
+    /// How to install it.
     pub install: &'static str,
 }
 
@@ -16,43 +21,58 @@ impl Program {
     /// On Windows, `which` also tries `.exe`, `.cmd` and the other endings in PATHEXT.
     pub fn find(&self) -> Result<PathBuf> {
         let Self { name, title, variable, install } = self;
-        if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
-            // Never a fallback: running some other agent than the one asked for would be worse than stopping.
-            let found = which::which(&path).ok().and_then(|found| std::path::absolute(found).ok());
-            return found.ok_or_else(|| {
-                anyhow!(
-                    "{title} not found: {variable} is {}, which is not a program; correct or unset it",
-                    path.display()
-                )
-            });
+        if let Some(path) = env::var_os(variable)
+            && !path.is_empty()
+        {
+            // There is no fallback: running some other agent than the one asked for would be worse than stopping.
+            return self.find_at(&path);
         }
-        let usual = || usual_places().into_iter().find_map(|folder| which::which(folder.join(name)).ok());
-        which::which(name).ok().or_else(usual).ok_or_else(|| {
-            anyhow!(
-                "{title} not found. Install it:\n    {install}\nor say where it is:\n    \
-                 export {variable}=/path/to/{name}           (Linux, macOS)\n    \
-                 $env:{variable} = 'C:\\path\\to\\{name}.cmd'   (PowerShell)\n    \
-                 set {variable}=C:\\path\\to\\{name}.cmd        (cmd)"
-            )
-        })
+        if let Ok(found) = which::which(name) {
+            return Ok(found);
+        }
+        for folder in usual_places() {
+            if let Ok(found) = which::which(folder.join(name)) {
+                return Ok(found);
+            }
+        }
+        bail!(
+            "{title} not found. Install it:\n    {install}\nor say where it is:\n    \
+             export {variable}=/path/to/{name}           (Linux, macOS)\n    \
+             $env:{variable} = 'C:\\path\\to\\{name}.cmd'   (PowerShell)\n    \
+             set {variable}=C:\\path\\to\\{name}.cmd        (cmd)"
+        )
+    }
+
+    fn find_at(&self, path: &OsStr) -> Result<PathBuf> {
+        if let Ok(found) = which::which(path)
+            && let Ok(absolute) = path::absolute(found)
+        {
+            return Ok(absolute);
+        }
+        let Self { title, variable, .. } = self;
+        bail!("{title} not found: {variable} is {}, which is not a program; correct or unset it", path.display())
     }
 }
 
 fn usual_places() -> Vec<PathBuf> {
-    let at_home = env::home_dir().into_iter().flat_map(|home| [".local/bin", ".claude/local"].map(|it| home.join(it)));
+    let mut places = Vec::new();
     if cfg!(windows) {
-        let below = [
+        for (variable, folder) in [
             ("APPDATA", "npm"),
             ("ProgramFiles", "nodejs"),
             ("ProgramFiles", "Claude"),
             ("ProgramFiles(x86)", "Claude"),
-        ];
-        below
-            .iter()
-            .filter_map(|(base, name)| Some(PathBuf::from(env::var_os(base)?).join(name)))
-            .chain(at_home)
-            .collect()
+        ] {
+            if let Some(base) = env::var_os(variable) {
+                places.push(PathBuf::from(base).join(folder));
+            }
+        }
     } else {
-        ["/usr/local/bin", "/usr/bin", "/opt/homebrew/bin"].map(PathBuf::from).into_iter().chain(at_home).collect()
+        places.extend(["/usr/local/bin", "/usr/bin", "/opt/homebrew/bin"].map(PathBuf::from));
     }
+    if let Some(home) = env::home_dir() {
+        places.push(home.join(".local/bin"));
+        places.push(home.join(".claude/local"));
+    }
+    places
 }

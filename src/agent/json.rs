@@ -1,130 +1,342 @@
-//! Forgiving, cheap access to agents' JSON: one field of an odd shape must not cost the whole line.
+//! Lenient serde types for agents' JSON: one field of an odd shape must not cost the whole line.
+//!
+//! A struct made of [`Field`], [`Object`] and [`List`], with `#[serde(default)]`, can be read from any JSON object.
+//! It borrows from the line and takes one pass over it, which matters because most of an agent's output is long
+//! strings four levels down. `#[serde(tag)]`, `untagged` and `flatten` would copy each line into a buffer first.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::LazyLock;
 
-use serde::Deserialize;
+use regex::{Captures, Regex};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
-use super::split::members;
+use super::driver::Output;
 use crate::model::text;
 
 /// Programs come back whole in `script`, so this is generous.
 const LONGEST_TEXT: usize = 1 << 20;
-const SHOWN: usize = 4000;
+/// In bytes: a surrogate pair, such as `\ud83c\udf89`.
+const LONGEST_ESCAPE: usize = 12;
 
-/// An object whose values are parsed only when asked for. It holds keys and values in turn, as they were written.
-#[derive(Default)]
-pub struct Object<'a>(Vec<&'a str>);
+/// Replaces what a Rust string cannot hold: invalid UTF-8, and the half of a surrogate pair that JavaScript leaves
+/// when it cuts a string short.
+pub fn repair(json: &[u8]) -> Cow<'_, str> {
+    // `from_utf8_lossy` is much slower than `from_utf8` on valid text.
+    let json = match str::from_utf8(json) {
+        Ok(valid) => Cow::Borrowed(valid),
+        Err(_) => String::from_utf8_lossy(json),
+    };
+    if may_have_surrogates(json.as_bytes()) { Cow::Owned(replace_lone_surrogates(&json)) } else { json }
+}
 
-impl<'a> Object<'a> {
-    pub fn parse(json: &'a str) -> Option<Self> {
-        let is_field = |pair: &[&str]| matches!(pair, [key, _] if unquoted(key).is_some());
-        members(json, b'{').filter(|members| members.chunks(2).all(is_field)).map(Self)
+fn may_have_surrogates(json: &[u8]) -> bool {
+    static UNICODE_ESCAPE: LazyLock<memchr::memmem::Finder> = LazyLock::new(|| memchr::memmem::Finder::new(r"\u"));
+    UNICODE_ESCAPE.find_iter(json).any(|start| matches!(json.get(start + 2), Some(b'd' | b'D')))
+}
+
+fn replace_lone_surrogates(json: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let backslash = r"\\\\";
+        let pair = r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
+        let half = r"\\u[dD][89a-fA-F][[:xdigit:]]{2}";
+        Regex::new(&format!("(?<sound>{backslash}|{pair})|{half}")).expect("a valid pattern")
+    });
+    let replacement = |escape: &Captures| escape.name("sound").map_or("\u{fffd}", |sound| sound.as_str()).to_owned();
+    ESCAPE.replace_all(json, replacement).into_owned()
+}
+
+/// `None` unless `json` is exactly one JSON object.
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
+    // serde would also read a struct from an array.
+    if !json.trim_ascii_start().starts_with('{') {
+        return None;
+    }
+    serde_json::from_str(json).ok()
+}
+
+/// A value of any type, or none. It is decoded only when asked for, and as the type that is asked for.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Field<'a> {
+    #[serde(borrow)]
+    raw: Option<&'a RawValue>,
+}
+
+impl<'a> Field<'a> {
+    /// Whether the field is there, and not null.
+    pub fn is_present(self) -> bool {
+        self.raw.is_some()
     }
 
-    fn raw(&self, key: &str) -> Option<&'a str> {
-        let field = self.0.chunks(2).find(|field| unquoted(field[0]) == Some(key))?;
-        Some(field[1]).filter(|raw| *raw != "null")
+    pub fn is_true(self) -> bool {
+        self.json() == "true"
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.raw(key).is_some()
+    /// A plain identifier such as an event's type, with no escapes decoded. Empty unless the value is a string.
+    pub fn word(self) -> &'a str {
+        let unquoted = self.json().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        unquoted.unwrap_or_default()
     }
 
-    pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.raw(key)?).ok()
+    pub fn get<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.raw?.get()).ok()
     }
 
-    /// A plain identifier such as an event's type; empty if there is none.
-    pub fn word(&self, key: &str) -> &'a str {
-        self.raw(key).and_then(unquoted).unwrap_or_default()
+    /// The default unless the value is an object. This takes a second pass over the value; [`Object`] does not.
+    pub fn object<T: Deserialize<'a> + Default>(self) -> T {
+        parse(self.json()).unwrap_or_default()
     }
 
-    pub fn flag(&self, key: &str) -> bool {
-        self.raw(key) == Some("true")
+    pub fn text(self) -> Option<String> {
+        self.excerpt(LONGEST_TEXT)
     }
 
-    pub fn object(&self, key: &str) -> Self {
-        self.raw(key).and_then(Self::parse).unwrap_or_default()
+    /// For a tool's input and output.
+    pub fn short_text(self) -> Option<String> {
+        self.excerpt(Output::MOST_SHOWN)
     }
 
-    pub fn objects(&self, key: &str) -> Vec<Self> {
-        self.raw(key).and_then(|raw| members(raw, b'[')).into_iter().flatten().filter_map(Self::parse).collect()
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = Self> {
-        self.0.chunks(2).filter_map(|field| Self::parse(field[1]))
-    }
-
-    pub fn text(&self, key: &str) -> Option<String> {
-        self.excerpt(key, LONGEST_TEXT)
-    }
-
-    /// For a tool's input and output, of which the raw stream has the rest.
-    pub fn short_text(&self, key: &str) -> Option<String> {
-        self.excerpt(key, SHOWN)
+    fn json(self) -> &'a str {
+        self.raw.map_or("null", RawValue::get)
     }
 
     /// Head and tail of a string that may be huge, without decoding its middle.
-    fn excerpt(&self, key: &str, limit: usize) -> Option<String> {
-        let raw = self.raw(key).filter(|raw| raw.starts_with('"'))?;
-        if raw.len() <= limit {
-            return decode(raw);
+    fn excerpt(self, limit: usize) -> Option<String> {
+        let json = self.json();
+        if !json.starts_with('"') {
+            return None;
         }
-        // A cut may fall inside an escape, and the longest of those has twelve bytes.
-        let head = (0..12).find_map(|back| decode(&format!("{}\"", raw.get(..limit / 2 - back)?)))?;
-        let tail = (0..12).find_map(|on| decode(&format!("\"{}", raw.get(raw.len() - limit / 2 + on..)?)))?;
+        if json.len() <= limit {
+            return self.get();
+        }
+        // A cut may fall inside an escape or a character, so each end is shortened until it can be decoded.
+        let lengths = (0..LONGEST_ESCAPE).map(|shorter_by| limit / 2 - shorter_by);
+        let head = lengths.clone().find_map(|length| decode_head(json, length))?;
+        let tail = lengths.clone().find_map(|length| decode_tail(json, length))?;
         Some(format!("{head}\n{}\n{tail}", text::GAP))
     }
+}
 
-    /// What a tool call with this input is aimed at.
-    pub fn target(&self, dir: &Path) -> String {
-        if let Some(what) = ["command", "pattern"].iter().find_map(|key| self.short_text(key)) {
-            return what;
-        }
-        let file = ["file_path", "path", "notebook_path"].iter().find_map(|key| self.short_text(key));
-        let other = || ["description", "url", "query", "skill"].iter().find_map(|key| self.short_text(key));
-        file.map(|file| relative(&file, dir)).or_else(other).unwrap_or_default()
+fn decode_head(json_string: &str, length: usize) -> Option<String> {
+    let head = json_string.get(..length)?;
+    serde_json::from_str(&format!("{head}\"")).ok()
+}
+
+fn decode_tail(json_string: &str, length: usize) -> Option<String> {
+    let tail = json_string.get(json_string.len() - length..)?;
+    serde_json::from_str(&format!("\"{tail}")).ok()
+}
+
+/// A nested object. A value of any other type reads as the default.
+#[derive(Default)]
+pub struct Object<T>(T);
+
+/// An array of objects. A value of any other type reads as empty, and an item of any other type as the default.
+#[derive(Default)]
+pub struct List<T>(Vec<T>);
+
+impl<T> Deref for Object<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        let Self(object) = self;
+        object
     }
 }
 
-fn unquoted(raw: &str) -> Option<&str> {
-    raw.strip_prefix('"')?.strip_suffix('"')
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        let Self(items) = self;
+        items
+    }
 }
 
-fn decode(raw: &str) -> Option<String> {
-    // JavaScript can cut a string in the middle of a surrogate pair, which Rust's strings cannot hold.
-    let without_halves =
-        || Some(regex::Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").ok()?.replace_all(raw, "\u{fffd}"));
-    serde_json::from_str(raw).ok().or_else(|| serde_json::from_str(&raw.contains("\\u").then(without_halves)??).ok())
+impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OrDefault(PhantomData))
+    }
 }
 
-pub fn relative(file: &str, dir: &Path) -> String {
-    Path::new(file).strip_prefix(dir).map_or_else(|_| file.to_owned(), |path| path.display().to_string())
+impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OrDefault(PhantomData))
+    }
 }
 
-/// A line that is not JSON, as something to log.
-pub fn stray(line: &str) -> String {
-    text::excerpt(line, SHOWN).into_owned()
+/// A type that is read from one kind of JSON container, and skips the other kind.
+trait Container<'de>: Default {
+    fn from_object<A: MapAccess<'de>>(fields: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_map(fields)?;
+        Ok(Self::default())
+    }
+
+    fn from_array<A: SeqAccess<'de>>(items: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_seq(items)?;
+        Ok(Self::default())
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Default> Container<'de> for Object<T> {
+    fn from_object<A: MapAccess<'de>>(fields: A) -> Result<Self, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(Self)
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Default> Container<'de> for List<T> {
+    fn from_array<A: SeqAccess<'de>>(mut items: A) -> Result<Self, A::Error> {
+        // Nearly every list in a stream has one item.
+        let mut list = Vec::with_capacity(1);
+        while let Some(Object(item)) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(Self(list))
+    }
+}
+
+/// Visits a [`Container`], and gives its default where serde would complain of the wrong type.
+struct OrDefault<T>(PhantomData<T>);
+
+impl<'de, T: Container<'de>> Visitor<'de> for OrDefault<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any JSON value")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<T, A::Error> {
+        T::from_object(fields)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<T, A::Error> {
+        T::from_array(items)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<T, E> {
+        Ok(T::default())
+    }
+
+    fn visit_unit<E>(self) -> Result<T, E> {
+        Ok(T::default())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde_json::{Value, json};
 
     use super::*;
 
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Sample<'a> {
+        #[serde(borrow)]
+        field: Field<'a>,
+        object: Object<Part<'a>>,
+        list: List<Part<'a>>,
+        wanted: Field<'a>,
+    }
+
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Part<'a> {
+        #[serde(borrow)]
+        name: Field<'a>,
+    }
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let text = "[a\"\\\\{}\\[\\],: é\n]{0,24}";
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            any::<i32>().prop_map(Value::from),
+            any::<f32>().prop_map(Value::from),
+            text.prop_map(Value::from),
+        ];
+        leaf.prop_recursive(3, 20, 4, move |inner| {
+            let object = prop::collection::vec((text, inner.clone()), 0..4).prop_map(Value::from_iter);
+            let array = prop::collection::vec(inner, 0..4).prop_map(Value::from);
+            prop_oneof![object, array]
+        })
+    }
+
     #[test]
     fn half_a_surrogate_pair_does_not_cost_the_text() {
-        assert_eq!(Object::parse(r#"{"a": "cut \ud83d"}"#).unwrap().text("a").as_deref(), Some("cut \u{fffd}"));
+        for (string, wanted) in [
+            (r"cut \ud83d", "cut \u{fffd}"),
+            (r"\uDF89 cut", "\u{fffd} cut"),
+            (r"\ud83c\udf89 \ud83c", "🎉 \u{fffd}"),
+            (r"\\ud83d", r"\ud83d"),
+        ] {
+            let line = format!(r#"{{"field": "{string}", "list": "{string}"}}"#);
+            let line = repair(line.as_bytes());
+            let sample: Sample = parse(&line).unwrap();
+            assert_eq!(sample.field.text().as_deref(), Some(wanted));
+        }
+    }
+
+    #[test]
+    fn an_odd_item_does_not_cost_the_rest_of_a_list() {
+        let sample: Sample = parse(r#"{"list": [7, ["a"], {"name": "b"}]}"#).unwrap();
+        let names: Vec<_> = sample.list.iter().map(|part| part.name.word()).collect();
+        assert_eq!(names, ["", "", "b"]);
+    }
+
+    #[test]
+    fn only_an_object_is_a_line() {
+        for line in ["[]", r#"["a"]"#, "null", "7", r#""{}""#, ""] {
+            assert!(parse::<Sample>(line).is_none(), "{line}");
+        }
     }
 
     proptest! {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
+        fn no_value_in_another_field_costs_the_wanted_one(odd in any_json()) {
+            let line = json!({"field": odd, "object": odd, "list": odd, "unknown": odd, "wanted": "yes"}).to_string();
+            let sample: Sample = parse(&line).unwrap();
+            prop_assert_eq!(sample.wanted.word(), "yes");
+            prop_assert_eq!(sample.field.is_present(), !odd.is_null());
+            prop_assert!(!sample.object.name.is_present());
+        }
+
+        #[test]
+        fn a_torn_or_overlong_line_is_not_read(value in any_json(), cut: usize) {
+            let line = json!({"field": value}).to_string();
+            let torn = &line[..line.floor_char_boundary(cut % line.len())];
+            prop_assert!(parse::<Sample>(torn).is_none());
+            prop_assert!(parse::<Sample>(&(line + "x")).is_none());
+        }
+
+        #[test]
         fn a_long_string_keeps_its_ends_wherever_the_cuts_fall(middle in "[a\"\\\\\n\x01é🎉]{0,200}") {
-            let json = serde_json::json!({"a": format!("start{middle}end")}).to_string();
-            let kept = Object::parse(&json).unwrap().excerpt("a", 60).unwrap();
+            let line = json!({"field": format!("start{middle}end")}).to_string();
+            let kept = parse::<Sample>(&line).unwrap().field.excerpt(60).unwrap();
             prop_assert!(kept.starts_with("start") && kept.ends_with("end") && kept.len() < 100);
         }
     }

@@ -1,16 +1,20 @@
 //! Claude Code, as one live process that is fed and read in stream-json.
 
+mod error;
+mod lines;
 mod stream;
 
 use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::discovery::Program;
-use super::json::Object;
-use super::{Abilities, Access, Agent, Decoder, Launch, Probe, Thread};
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, Thread};
+use super::json::{self, Field};
+use super::probe::{self, Diagnosis, Probe, Response};
 use crate::model::settings::Settings;
 use crate::model::turn::Payer;
 use crate::process::Command;
@@ -25,10 +29,14 @@ const PROGRAM: Program = Program {
 };
 const EDITING_TOOLS: &str = "Bash,Read,Write,Edit,Glob,Grep,Task";
 const READING_TOOLS: &str = "Read,Glob,Grep";
-const SANDBOX: &str = r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
+/// Allowing Write and Edit by name would allow them outside the project too.
+const ALLOWED_IN_SANDBOX: &str = "Bash,Read,Glob,Grep,Task";
+const SANDBOX_SETTINGS: &str =
+    r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
 /// The oldest version known to take every flag used here.
-const OLDEST: [u32; 3] = [2, 0, 76];
-const PAID_BY_USE: [&str; 5] = [
+const OLDEST_VERSION: [u32; 3] = [2, 0, 76];
+/// With any of these set, Claude Code is paid by use and not by subscription.
+const PAID_BY_USE_VARIABLES: [&str; 5] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK",
@@ -36,7 +44,7 @@ const PAID_BY_USE: [&str; 5] = [
     "CLAUDE_CODE_USE_FOUNDRY",
 ];
 /// Left by a chat that started daveloop. They would tie the run's agent to that chat.
-const OF_THE_CHAT: [&str; 9] = [
+const CHAT_VARIABLES: [&str; 9] = [
     "CLAUDECODE",
     "CLAUDE_PID",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -53,9 +61,35 @@ pub struct Claude {
     settings: Settings,
 }
 
+/// What the agent may do without asking.
+struct Permissions {
+    tools: &'static str,
+    allowed_tools: &'static str,
+    /// Never `bypassPermissions`, which refuses to run as root.
+    mode: &'static str,
+    settings: Option<&'static str>,
+}
+
 impl Claude {
     pub fn find(settings: &Settings) -> Result<Self> {
         Ok(Self { program: PROGRAM.find()?, settings: settings.clone() })
+    }
+
+    fn permissions(&self, access: Access) -> Permissions {
+        match access {
+            Access::ReadOnly => {
+                Permissions { tools: READING_TOOLS, allowed_tools: READING_TOOLS, mode: "dontAsk", settings: None }
+            }
+            Access::Edit if self.settings.sandbox => Permissions {
+                tools: EDITING_TOOLS,
+                allowed_tools: ALLOWED_IN_SANDBOX,
+                mode: "acceptEdits",
+                settings: Some(SANDBOX_SETTINGS),
+            },
+            Access::Edit => {
+                Permissions { tools: EDITING_TOOLS, allowed_tools: EDITING_TOOLS, mode: "dontAsk", settings: None }
+            }
+        }
     }
 }
 
@@ -77,43 +111,33 @@ impl Agent for Claude {
     }
 
     fn payer(&self) -> Option<Payer> {
-        let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
-        PAID_BY_USE.iter().any(is_set).then_some(Payer::ApiKey)
+        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
+        PAID_BY_USE_VARIABLES.into_iter().any(is_set).then_some(Payer::ApiKey)
     }
 
     /// Every flag is passed at every start, because a resumed conversation forgets most of them.
     fn command(&self, launch: &Launch) -> Result<Command> {
-        let sandboxed = self.settings.sandbox && launch.access == Access::Edit;
-        // Not `bypassPermissions`, which refuses to run as root.
-        let (tools, allowed, mode) = match launch.access {
-            Access::ReadOnly => (READING_TOOLS, READING_TOOLS, "dontAsk"),
-            // Allowing Write and Edit by name would allow them outside the project too.
-            Access::Edit if sandboxed => (EDITING_TOOLS, "Bash,Read,Glob,Grep,Task", "acceptEdits"),
-            Access::Edit => (EDITING_TOOLS, EDITING_TOOLS, "dontAsk"),
-        };
+        let permissions = self.permissions(launch.access);
         let thread = match &launch.thread {
             Thread::New => vec!["--session-id".into(), uuid::Uuid::new_v4().to_string()],
             Thread::Resume(id) => vec!["--resume".into(), id.clone()],
             Thread::Latest => vec!["--continue".into()],
         };
+        let budget = launch.allowance.map(|dollars| format!("{:.4}", dollars.max(0.0001)));
         Ok(Command::new(&self.program)
             .args(["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"])
-            .args([
-                "--include-partial-messages",
-                "--tools",
-                tools,
-                "--allowedTools",
-                allowed,
-                "--permission-mode",
-                mode,
-            ])
-            .option("--append-system-prompt-file", Some(&launch.rules_file))
+            .arg("--include-partial-messages")
+            .args(["--tools", permissions.tools])
+            .args(["--allowedTools", permissions.allowed_tools])
+            .args(["--permission-mode", permissions.mode])
+            .arg("--append-system-prompt-file")
+            .arg(&launch.rules_file)
             .args(thread)
             .option("--model", self.settings.model.as_ref())
-            .option("--max-budget-usd", launch.allowance.map(|dollars| format!("{:.4}", dollars.max(0.0001))))
-            .option("--settings", sandboxed.then_some(SANDBOX))
+            .option("--max-budget-usd", budget)
+            .option("--settings", permissions.settings)
             .args(&self.settings.agent_arg)
-            .without_env(|name, _| OF_THE_CHAT.contains(&name))
+            .without_env(|name, _| CHAT_VARIABLES.contains(&name))
             // With background tasks, a result does not mean that the agent has stopped working.
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"))
     }
@@ -125,10 +149,8 @@ impl Agent for Claude {
     /// Only the last block is searched for `@file` and `/command`, so outside text never goes there.
     fn frame(&self, message: &str) -> String {
         let content = [message, "(End of the message.)"].map(|text| json!({"type": "text", "text": text}));
-        format!(
-            "{}\n",
-            json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": content}})
-        )
+        let line = json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": content}});
+        format!("{line}\n")
     }
 
     fn interrupt(&self) -> Option<String> {
@@ -139,24 +161,41 @@ impl Agent for Claude {
     fn probes(&self) -> Vec<Probe> {
         // A version without `auth` would take the words for a prompt. The flag makes it fail instead.
         let login = Command::new(&self.program).args(["auth", "status", "--json"]);
-        vec![Probe::version(&self.program, read_version), Probe { subject: "login", command: login, read: read_login }]
+        vec![
+            Probe::version(&self.program, diagnose_version),
+            Probe { subject: "login", command: login, diagnose: diagnose_login },
+        ]
     }
 }
 
-fn read_version(succeeded: bool, output: &str) -> Result<String, String> {
-    let line = super::first_line_or_reinstall(succeeded, output)?;
-    let version: Vec<u32> = line.split([' ', '.']).map_while(|part| part.parse().ok()).collect();
-    if version.len() == 3 && version[..] < OLDEST[..] {
+fn diagnose_version(response: &Response) -> Diagnosis {
+    let line = probe::version_line(response)?;
+    let numbers: Vec<u32> = line.split([' ', '.']).map_while(|part| part.parse().ok()).collect();
+    if let [major, minor, patch] = numbers[..]
+        && [major, minor, patch] < OLDEST_VERSION
+    {
         return Err(format!("{line} is too old; upgrade with `claude update`"));
     }
     Ok(line)
 }
 
-fn read_login(_succeeded: bool, output: &str) -> Result<String, String> {
-    let status = output.find('{').and_then(|start| Object::parse(&output[start..])).unwrap_or_default();
-    match status.get("loggedIn") {
-        Some(true) => Ok(format!("logged in ({})", status.word("authMethod"))),
-        Some(false) => Err("not logged in; run `claude` and then /login, or set ANTHROPIC_API_KEY".into()),
-        None => Ok("this version cannot say whether you are logged in".into()),
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LoginStatus<'a> {
+    #[serde(borrow)]
+    logged_in: Field<'a>,
+    auth_method: Field<'a>,
+}
+
+fn diagnose_login(Response { output, .. }: &Response) -> Diagnosis {
+    let start = output.find('{').unwrap_or(0);
+    let status: LoginStatus = json::parse(&output[start..]).unwrap_or_default();
+    let Some(logged_in) = status.logged_in.get() else {
+        return Ok("this version cannot say whether you are logged in".into());
+    };
+    if logged_in {
+        Ok(format!("logged in ({})", status.auth_method.word()))
+    } else {
+        Err("not logged in; run `claude` and then /login, or set ANTHROPIC_API_KEY".into())
     }
 }

@@ -1,17 +1,20 @@
 //! The demo's stand-in for an agent. It plays a fixed script, with no model behind it, but its edits are real.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::claude::Stream;
-use super::{Abilities, Agent, Decoder, Launch};
+use super::driver::{Abilities, Agent, Decoder, Launch};
 use crate::process::Command;
 
+/// The hidden argument that makes daveloop's own binary play the script.
 pub const ROLE: &str = "__replay";
+/// The name and contents of each file in the demo's project.
 pub const PROJECT: [(&str, &str); 2] =
     [("cart.sh", include_str!("cart.sh")), ("tests/cart_test.sh", include_str!("cart_test.sh"))];
 pub const BUG: &str = "A 10% discount on $19.90 charges $18.00 instead of $17.91";
@@ -24,26 +27,26 @@ const FIXED: &str = "sum * percent / 100";
 enum Action {
     Say(&'static str),
     Run(&'static str),
-    Edit(&'static str, &'static str),
+    Edit { old: &'static str, new: &'static str },
 }
 
-const FALSE_CLAIM: [Action; 4] = [
+const FALSE_CLAIM: &[Action] = &[
     Action::Say(
         "=== DAVELOOP REASONING ===\nKNOWN: 10% off 1990 cents gives 1800, not 1791\nUNKNOWN: where the 9 cents go\n\
          HYPOTHESIS: dividing by 100 drops the tens of cents\nNEXT ACTION: divide by 10 twice instead\n\
          WHY: the reported total will then come out right\n===========================",
     ),
-    Action::Edit(ORIGINAL, HALF_FIXED),
+    Action::Edit { old: ORIGINAL, new: HALF_FIXED },
     Action::Run(". ./cart.sh; total 10 1990"),
     Action::Say("That is the right total, so the bug is fixed.\n\n[DAVELOOP:RESOLVED]"),
 ];
-const TRUE_CLAIM: [Action; 3] = [
+const TRUE_CLAIM: &[Action] = &[
     Action::Say(
         "=== DAVELOOP REASONING ===\nKNOWN: 20% off 995 cents is still a cent out\nUNKNOWN: nothing that matters now\n\
          HYPOTHESIS: any division before the multiplication truncates\nNEXT ACTION: multiply first\n\
          WHY: then only the final result is rounded\n===========================",
     ),
-    Action::Edit(HALF_FIXED, FIXED),
+    Action::Edit { old: HALF_FIXED, new: FIXED },
     Action::Say(
         "ROOT CAUSE: total() divided before it multiplied, and whole-number division dropped the odd cents.\n\
          FIX: Multiply first.\nRULED OUT: The sum itself, which is right without a discount.\n\n[DAVELOOP:RESOLVED]",
@@ -58,7 +61,7 @@ impl Agent for Replay {
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities { report_cost: true, ..Abilities::NONE }
+        Abilities { report_cost: true, ..Abilities::default() }
     }
 
     fn command(&self, _launch: &Launch) -> Result<Command> {
@@ -72,37 +75,48 @@ impl Agent for Replay {
 
 /// Plays one turn, in Claude Code's format.
 pub fn main() -> ExitCode {
-    io::stdin().lock().lines().map_while(Result::ok).for_each(drop);
+    // The script takes no notice of the prompt, but reads it to its end as an agent would.
+    let _ = io::copy(&mut io::stdin(), &mut io::sink());
     if play().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn play() -> io::Result<()> {
-    let send = |event: Value| writeln!(io::stdout(), "{event}");
-    let block = |role: &str, block: Value| send(json!({"type": role, "message": {"content": [block]}}));
-    let tool = |name: &str, input: Value, output: &str| {
-        block("assistant", json!({"type": "tool_use", "id": "call", "name": name, "input": input}))?;
-        std::thread::sleep(Duration::from_millis(200));
-        block("user", json!({"type": "tool_result", "tool_use_id": "call", "content": output}))
-    };
-    let source = std::fs::read_to_string("cart.sh")?;
-    for action in if source.contains(ORIGINAL) { &FALSE_CLAIM[..] } else { &TRUE_CLAIM } {
+    let source = fs::read_to_string("cart.sh")?;
+    let script = if source.contains(ORIGINAL) { FALSE_CLAIM } else { TRUE_CLAIM };
+    for action in script {
         match action {
-            Action::Say(text) => {
-                for word in text.split_inclusive(' ') {
-                    send(json!({"type": "stream_event", "event": {"delta": {"text": word}}}))?;
-                    std::thread::sleep(Duration::from_millis(15));
-                }
-                block("assistant", json!({"type": "text", "text": text}))?;
-            }
+            Action::Say(text) => say(text)?,
             Action::Run(line) => {
                 let output = Command::new("sh").args(["-c", line]).output(&[])?.stdout;
-                tool("Bash", json!({"command": line}), &String::from_utf8_lossy(&output))?;
+                show_tool("Bash", json!({"command": line}), &String::from_utf8_lossy(&output))?;
             }
-            Action::Edit(old, new) => {
-                std::fs::write("cart.sh", source.replace(old, new))?;
-                tool("Edit", json!({"file_path": "cart.sh"}), "")?;
+            Action::Edit { old, new } => {
+                fs::write("cart.sh", source.replace(old, new))?;
+                show_tool("Edit", json!({"file_path": "cart.sh"}), "")?;
             }
         }
     }
     send(json!({"type": "result", "subtype": "success"}))
+}
+
+fn say(text: &str) -> io::Result<()> {
+    for word in text.split_inclusive(' ') {
+        send(json!({"type": "stream_event", "event": {"delta": {"text": word}}}))?;
+        thread::sleep(Duration::from_millis(15));
+    }
+    send_block("assistant", json!({"type": "text", "text": text}))
+}
+
+fn show_tool(name: &str, input: Value, output: &str) -> io::Result<()> {
+    send_block("assistant", json!({"type": "tool_use", "id": "call", "name": name, "input": input}))?;
+    thread::sleep(Duration::from_millis(200));
+    send_block("user", json!({"type": "tool_result", "tool_use_id": "call", "content": output}))
+}
+
+fn send_block(role: &str, block: Value) -> io::Result<()> {
+    send(json!({"type": role, "message": {"content": [block]}}))
+}
+
+fn send(line: Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
 }

@@ -1,0 +1,135 @@
+//! claw: one process per turn, which says nothing until it exits and remembers nothing after.
+
+mod doctor;
+mod report;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::discovery::Program;
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, Litter};
+use super::probe::Probe;
+use crate::model::settings::Settings;
+use crate::model::turn::Payer;
+use crate::process::Command;
+
+pub(super) use report::ReportReader;
+
+const PROGRAM: Program = Program {
+    name: "claw",
+    title: "claw",
+    variable: "CLAW_CLI_PATH",
+    install: "build it from https://github.com/ultraworkers/claw-code",
+};
+/// Marks a folder as daveloop's to remove, even if a crash has left it for a later run to find.
+const MARKER: &str = ".made-by-daveloop";
+
+pub struct Claw {
+    program: PathBuf,
+    settings: Settings,
+}
+
+impl Claw {
+    pub fn find(settings: &Settings) -> Result<Self> {
+        Ok(Self { program: PROGRAM.find()?, settings: settings.clone() })
+    }
+
+    fn json_command(&self) -> Command {
+        Command::new(&self.program).args(["--output-format", "json"])
+    }
+}
+
+impl Agent for Claw {
+    fn name(&self) -> &str {
+        "claw"
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { report_cost: true, read_only: true, ..Abilities::default() }
+    }
+
+    fn payer(&self) -> Option<Payer> {
+        Some(Payer::ApiKey)
+    }
+
+    fn command(&self, launch: &Launch) -> Result<Command> {
+        // In claw's default mode every command waits for an approval that cannot come.
+        let mode = match launch.access {
+            Access::Edit => "danger-full-access",
+            Access::ReadOnly => "read-only",
+        };
+        let tools = match launch.access {
+            Access::Edit => "bash,read_file,write_file,edit_file,glob_search,grep_search",
+            Access::ReadOnly => "read_file,glob_search,grep_search",
+        };
+        Ok(self
+            .json_command()
+            .args(["--permission-mode", mode, "--allowedTools", tools])
+            .option("--model", self.settings.model.as_ref())
+            .args(&self.settings.agent_arg)
+            // Anything after `prompt` would become part of the prompt.
+            .arg("prompt"))
+    }
+
+    fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
+        Box::new(ReportReader::new(&launch.dir))
+    }
+
+    fn prepare(&self, dir: &Path) -> Result<Litter> {
+        let mut litter = Litter::default();
+        for name in [".claw", ".claw/sessions", ".sandbox-home", ".sandbox-tmp"] {
+            let folder = dir.join(name);
+            if !folder.exists() || is_marked(&folder) {
+                create_marked(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+                litter.remove_always.push(folder);
+            }
+        }
+        write_profile(&dir.join(".sandbox-home"))?;
+        Ok(litter)
+    }
+
+    fn probes(&self) -> Vec<Probe> {
+        vec![
+            Probe::version(&self.program, doctor::diagnose_version),
+            Probe { subject: "doctor", command: self.json_command().arg("doctor"), diagnose: doctor::diagnose_checks },
+            Probe {
+                subject: "sandbox",
+                command: self.json_command().arg("sandbox"),
+                diagnose: doctor::diagnose_sandbox,
+            },
+        ]
+    }
+}
+
+fn is_marked(folder: &Path) -> bool {
+    folder.join(MARKER).exists()
+}
+
+fn create_marked(folder: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join(MARKER), "")
+}
+
+/// claw runs commands in a login shell with a HOME of its own. A profile there gives the real environment back.
+fn write_profile(sandbox_home: &Path) -> Result<()> {
+    let path = sandbox_home.join(".profile");
+    let is_the_users = path.exists() && !is_marked(sandbox_home);
+    if is_the_users {
+        return Ok(());
+    }
+    let mut profile = String::new();
+    for name in ["HOME", "PATH"] {
+        if let Some(value) = env::var_os(name) {
+            profile += &export_line(name, &value);
+        }
+    }
+    profile += &export_line("TMPDIR", env::temp_dir().as_os_str());
+    fs::write(&path, profile).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn export_line(name: &str, value: &OsStr) -> String {
+    format!("export {name}={}\n", shell_words::quote(&value.to_string_lossy()))
+}

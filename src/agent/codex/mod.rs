@@ -1,0 +1,98 @@
+//! The Codex CLI: one `codex exec` per turn, joined into a conversation by its thread id.
+
+mod stream;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::discovery::Program;
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, Litter, Thread};
+use super::probe::{self, Diagnosis, Probe, Response};
+use crate::model::settings::Settings;
+use crate::model::text;
+use crate::model::turn::Payer;
+use crate::process::Command;
+
+use stream::LOGIN_ADVICE;
+pub(super) use stream::Stream;
+
+const PROGRAM: Program =
+    Program { name: "codex", title: "Codex CLI", variable: "CODEX_CLI_PATH", install: "npm install -g @openai/codex" };
+const KEY_VARIABLE: &str = "CODEX_API_KEY";
+
+pub struct Codex {
+    program: PathBuf,
+    settings: Settings,
+}
+
+impl Codex {
+    pub fn find(settings: &Settings) -> Result<Self> {
+        Ok(Self { program: PROGRAM.find()?, settings: settings.clone() })
+    }
+}
+
+impl Agent for Codex {
+    fn name(&self) -> &str {
+        "Codex"
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { resume: true, read_only: true, sandbox: true, ..Abilities::default() }
+    }
+
+    fn payer(&self) -> Option<Payer> {
+        env::var_os(KEY_VARIABLE).is_some().then_some(Payer::ApiKey)
+    }
+
+    fn command(&self, launch: &Launch) -> Result<Command> {
+        let mode = match launch.access {
+            Access::Edit => "workspace-write",
+            Access::ReadOnly => "read-only",
+        };
+        let mut command = Command::new(&self.program)
+            .args(["exec", "--json", "--skip-git-repo-check", "-s", mode, "-c", "approval_policy=\"never\""])
+            // A login shell would lose the caller's PATH.
+            .args(["-c", "allow_login_shell=false"]);
+        if !self.settings.sandbox {
+            // Without the network, a test cannot even bind a loopback port.
+            command = command.args(["-c", "sandbox_workspace_write.network_access=true"]);
+        }
+        command = command.option("-m", self.settings.model.as_ref()).args(&self.settings.agent_arg);
+        // Every flag goes before `resume`, and is repeated with it: otherwise the thread falls back to read-only.
+        if let Thread::Resume(id) = &launch.thread {
+            command = command.arg("resume").arg(id);
+        }
+        Ok(command.arg("-"))
+    }
+
+    fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
+        Box::new(Stream::new(&launch.dir, launch.used))
+    }
+
+    fn prepare(&self, dir: &Path) -> Result<Litter> {
+        // An interrupted command leaves these folders behind, empty.
+        let folders = [".agents", ".aws", ".codex"].map(|name| dir.join(name));
+        let absent = folders.into_iter().filter(|folder| !folder.exists()).collect();
+        Ok(Litter { remove_always: Vec::new(), remove_if_empty: absent })
+    }
+
+    fn probes(&self) -> Vec<Probe> {
+        let login = Command::new(&self.program).args(["login", "status"]);
+        vec![
+            Probe::version(&self.program, probe::version_line),
+            Probe { subject: "login", command: login, diagnose: diagnose_login },
+        ]
+    }
+}
+
+fn diagnose_login(response: &Response) -> Diagnosis {
+    if env::var_os(KEY_VARIABLE).is_some() {
+        Ok(format!("{KEY_VARIABLE} is set"))
+    } else if response.succeeded {
+        Ok(text::headline(&response.output, 60))
+    } else {
+        Err(format!("not logged in; {LOGIN_ADVICE}"))
+    }
+}
