@@ -12,6 +12,8 @@ mod driver;
 mod failure;
 mod json;
 mod probe;
+#[cfg(test)]
+mod recorded;
 pub mod replay;
 pub mod signal;
 mod tool;
