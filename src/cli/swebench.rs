@@ -1,5 +1,6 @@
 //! `daveloop swebench`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -7,18 +8,18 @@ use serde::Serialize;
 
 use super::{console, flags};
 use crate::agent::Access;
-use crate::flows::swebench::{Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
+use crate::flows::swebench::{self, Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
 use crate::flows::{Budget, Order, Project};
 use crate::lab;
 use crate::model::bench::TaskScore;
-use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending};
+use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending, Halt};
 use crate::model::settings::{Color, CommandLine, Context, Settings};
 use crate::model::text;
-use crate::model::units::Count;
+use crate::model::units::{Count, Span};
 use crate::process::Stop;
 use crate::snapshots::git_is_installed;
 use crate::store::files;
-use crate::view::{Board, Stream, Tone};
+use crate::view::{Board, Screen, Stream, Tone};
 
 #[derive(clap::Args, Serialize)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -139,35 +140,42 @@ impl Preset {
     }
 }
 
+/// This machine's share of the selected tasks.
+struct Workload {
+    to_do: Tasks,
+    /// The scores that earlier benchmarks left for tasks of the share.
+    earlier: Vec<TaskScore>,
+    /// How many tasks the share has, done or not.
+    total: usize,
+}
+
 pub fn run(args: &Args) -> Result<u8> {
-    if let Some(Command::Merge { inputs, file, out }) = &args.command {
-        return join(inputs, file.as_deref(), out);
+    match &args.command {
+        Some(Command::Merge { inputs, file, out }) => run_merge(inputs, file.as_deref(), out),
+        None => run_benchmark(args),
     }
-    let (project, settings) = settings(args)?;
-    let scheduled =
-        || Shard::from_scheduler(args.shards.map(|count| count.0 as usize), |name| std::env::var(name).ok());
-    let shard = args.shard.map_or_else(scheduled, |shard| Ok(Some(shard)))?;
-    let mut tasks = tasks(args)?;
+}
+
+fn run_benchmark(args: &Args) -> Result<u8> {
+    let project = Project::locate(Path::new("."))?;
+    let settings = settings(args, &project)?;
+    check_test_command(args, &project)?;
+    let shard = shard(args)?;
+    let tasks = selected_tasks(args)?;
     let results = Results::open(&args.out, &tasks.ids())?;
-    shard.into_iter().for_each(|shard| tasks.keep_shard(shard));
-    let (mut done, mine) = (results.done()?, tasks.ids());
-    let is_graded =
-        |score: &TaskScore| score.graded && (args.test_command.is_none() || score.test_command == args.test_command);
-    tasks.skip(|id| done.get(id).is_some_and(|score| !args.grade || score.as_ref().is_none_or(is_graded)));
-    let (earlier, left) = (mine.iter().filter_map(|id| done.remove(id)?).collect(), tasks.ids().len());
+    let Workload { to_do, earlier, total } = workload(args, tasks, shard, &results)?;
 
     let screen = console::screen(if args.json { Stream::Stderr } else { Stream::Stdout }, settings.color);
-    let share = shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default();
-    screen.line(&[(
-        Tone::Strong,
-        &format!("{}{share}, {} done already", text::count(mine.len(), "task"), mine.len() - left),
-    )]);
+    let in_shard = shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default();
+    let heading = format!("{}{in_shard}, {} done already", text::count(total, "task"), total - to_do.count());
+    screen.line(&[(Tone::Strong, &heading)]);
     screen.flush();
+
     Stop::on_signals()?;
-    let jobs = args.jobs.0.min(left.try_into()?).max(1);
+    let Count(most_jobs) = args.jobs;
+    let jobs = most_jobs.min(to_do.count().try_into()?).max(1);
     let benchmark = Benchmark {
-        repo_base: files::real_path(args.repo_base.as_ref())
-            .map_or_else(|_| args.repo_base.clone(), |path| path.display().to_string()),
+        repo_base: repo_base(args),
         work_dir: project.dir.join("swebench_work"),
         setup: args.setup.clone(),
         grade: args.grade,
@@ -175,87 +183,142 @@ pub fn run(args: &Args) -> Result<u8> {
         keep_repos: args.keep_repos,
         jobs,
         results,
-        stop: Stop::after(settings.max_time.map(|time| time.0)),
+        stop: Stop::after(settings.max_time.map(|Span(duration)| duration)),
         budget: Budget::new(&settings, jobs),
         settings,
     };
-    let scores = benchmark.run(tasks, earlier, &Board::new(screen.clone(), left))?;
+    let board = Board::new(screen.clone(), to_do.count());
+    let scores = swebench::run(&benchmark, to_do, earlier, &board)?;
 
     Board::totals(&screen, &scores);
-    let (results, here) = (&benchmark.results, console::here());
-    let shown = |path: PathBuf| path.strip_prefix(&here).unwrap_or(&path).display().to_string();
-    let official = official_grading(args, &shown(results.predictions_path()), &results.id);
-    screen.line(&[(
-        Tone::Plain,
-        &format!("Results are in {}. For official grading, which needs Docker:", shown(results.report_path())),
-    )]);
-    screen.line(&[(Tone::Strong, &format!("  {official}"))]);
-    screen.flush();
-    scores
-        .iter()
-        .filter(|_| args.json)
-        .for_each(|score| Stream::Stdout.write((text::json_line(score) + "\n").as_bytes()));
-    Ok(match benchmark.stop.check() {
-        Err(halt) if halt.0 == Ending::Interrupted => EXIT_INTERRUPTED,
-        _ if scores.len() == mine.len() && scores.iter().all(|score| score.resolved) => 0,
-        _ => EXIT_FAILED,
-    })
+    show_where_results_are(&screen, args, &benchmark.results);
+    if args.json {
+        for score in &scores {
+            Stream::Stdout.write((text::json_line(score) + "\n").as_bytes());
+        }
+    }
+    if let Err(Halt(Ending::Interrupted)) = benchmark.stop.check() {
+        return Ok(EXIT_INTERRUPTED);
+    }
+    let all_resolved = scores.len() == total && scores.iter().all(|score| score.resolved);
+    Ok(if all_resolved { 0 } else { EXIT_FAILED })
 }
 
-fn official_grading(args: &Args, predictions: &str, id: &str) -> String {
-    // The harness needs columns that only the data sets' newer home has.
-    let hosted = || args.dataset.replace("princeton-nlp/SWE-bench", "SWE-bench/SWE-bench");
-    let dataset = args.file.as_ref().map_or_else(hosted, |file| file.display().to_string());
-    shell_words::join(["swebench", "eval", &dataset, "--split", &args.split, "-p", predictions, "--run-id", id])
-}
-
-fn settings(args: &Args) -> Result<(Project, Settings)> {
-    let project = Project::locate(".".as_ref())?;
-    let settings = flags::settings(
-        &Settings { max_iterations: Count(10), ..Settings::default() },
-        &project.dir,
-        &project.dir,
-        args,
-    )?;
-    let settings = Settings { check: None, commit: false, no_git: false, notify: None, ..settings };
+fn settings(args: &Args, project: &Project) -> Result<Settings> {
+    let defaults = Settings { max_iterations: Count(10), ..Settings::default() };
+    let given = flags::settings(&defaults, &project.dir, &project.dir, args)?;
+    let settings = Settings { check: None, commit: false, no_git: false, notify: None, ..given };
     ensure!(git_is_installed(), "swebench needs git; install it");
-    Order::check(&project, settings.clone(), Access::Edit)?;
-    // --setup may yet install it, and a path is one in the checkout.
-    let test_command = args.test_command.clone().filter(|_| args.setup.is_none()).map(CommandLine::Shell);
-    if let Some(program) =
-        test_command.and_then(|line| lab::missing_program(&line, &project.dir)).filter(|it| !it.contains('/'))
+    Order::check(project, settings.clone(), Access::Edit)?;
+    Ok(settings)
+}
+
+/// A missing program is no mistake if `--setup` may yet install it, or if it is a path, which is one in the checkout.
+fn check_test_command(args: &Args, project: &Project) -> Result<()> {
+    if args.setup.is_none()
+        && let Some(line) = &args.test_command
+        && let Some(program) = lab::missing_program(&CommandLine::Shell(line.clone()), &project.dir)
+        && !program.contains('/')
     {
         bail!("--test-command cannot start: {program} not found; correct the command or your PATH");
     }
-    Ok((project, settings))
+    Ok(())
 }
 
-fn tasks(args: &Args) -> Result<Tasks> {
+fn shard(args: &Args) -> Result<Option<Shard>> {
+    if args.shard.is_some() {
+        return Ok(args.shard);
+    }
+    let count = args.shards.map(|Count(count)| count as usize);
+    Shard::from_scheduler(count, |name| std::env::var(name).ok())
+}
+
+fn selected_tasks(args: &Args) -> Result<Tasks> {
+    let mut instances = args.instance.clone();
+    if let Some(preset) = args.preset {
+        instances.push(preset.instance().into());
+    }
     let selection = Selection {
-        instances: args.instance.iter().cloned().chain(args.preset.map(|preset| preset.instance().into())).collect(),
+        instances,
         start_from: args.start_from,
-        limit: args.limit.map(|limit| limit.0 as usize),
+        limit: args.limit.map(|Count(limit)| limit as usize),
         for_grading: args.grade,
     };
-    let hub = Hub { server: &args.datasets_url, dataset: &args.dataset, split: &args.split };
-    Tasks::read(&args.file.clone().map_or_else(|| hub.fetch(), Ok)?, &selection)
+    let file = match &args.file {
+        Some(file) => file.clone(),
+        None => Hub { server: &args.datasets_url, dataset: &args.dataset, split: &args.split }.fetch()?,
+    };
+    Tasks::read(&file, &selection)
 }
 
-fn join(inputs: &[PathBuf], file: Option<&Path>, out: &Path) -> Result<u8> {
-    let all = Selection { instances: Vec::new(), start_from: 0, limit: None, for_grading: false };
-    let expected = file.map(|file| Tasks::read(file, &all)).transpose()?.iter().flat_map(Tasks::ids).collect();
-    let (merged, screen) = (merge::merge(inputs, out, expected)?, console::screen(Stream::Stdout, Color::Auto));
-    screen.line(&[(
-        Tone::Strong,
-        &format!("{} in {}", text::count(merged.count, "prediction"), merged.predictions.display()),
-    )]);
+fn workload(args: &Args, mut tasks: Tasks, shard: Option<Shard>, results: &Results) -> Result<Workload> {
+    if let Some(shard) = shard {
+        tasks.keep_shard(shard);
+    }
+    let share = tasks.ids();
+    let done = results.done()?;
+    tasks
+        .skip(|id| done.predicted.contains(id) && !done.scores.get(id).is_some_and(|score| needs_grading(args, score)));
+    let earlier = share.iter().filter_map(|id| done.scores.get(id)).cloned().collect();
+    Ok(Workload { to_do: tasks, earlier, total: share.len() })
+}
+
+fn needs_grading(args: &Args, score: &TaskScore) -> bool {
+    let command_has_changed = args.test_command.is_some() && args.test_command != score.test_command;
+    args.grade && (!score.graded || command_has_changed)
+}
+
+/// A folder is made absolute. Anything else is taken for a URL.
+fn repo_base(args: &Args) -> String {
+    match files::real_path(Path::new(&args.repo_base)) {
+        Ok(folder) => folder.display().to_string(),
+        Err(_) => args.repo_base.clone(),
+    }
+}
+
+fn show_where_results_are(screen: &Screen, args: &Args, results: &Results) {
+    let here = console::here();
+    let relative = |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string();
+    let report = relative(&results.report_path());
+    let command = official_grading_command(args, &relative(&results.predictions_path()), &results.id);
+    screen.line(&[(Tone::Plain, &format!("Results are in {report}. For official grading, which needs Docker:"))]);
+    screen.line(&[(Tone::Strong, &format!("  {command}"))]);
+    screen.flush();
+}
+
+fn official_grading_command(args: &Args, predictions: &str, run_id: &str) -> String {
+    let dataset = match &args.file {
+        Some(file) => file.display().to_string(),
+        // The harness needs columns that only the data sets' newer home has.
+        None => args.dataset.replace("princeton-nlp/SWE-bench", "SWE-bench/SWE-bench"),
+    };
+    shell_words::join(["swebench", "eval", &dataset, "--split", &args.split, "-p", predictions, "--run-id", run_id])
+}
+
+fn run_merge(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u8> {
+    let mut expected = BTreeSet::new();
+    if let Some(file) = task_file {
+        expected.extend(Tasks::read(file, &Selection::default())?.ids());
+    }
+    let merged = merge::merge(inputs, out, expected)?;
+
+    let screen = console::screen(Stream::Stdout, Color::Auto);
+    let heading = format!("{} in {}", text::count(merged.count, "prediction"), merged.predictions.display());
+    screen.line(&[(Tone::Strong, &heading)]);
     Board::totals(&screen, &merged.scores);
     if !merged.replaced.is_empty() {
         let words = format!("{}. The earlier results there end in .bak.", merged.replaced.join(", "));
-        screen.paragraph((Tone::Warning, &format!("Replaced in {}: ", out.display())), Tone::Plain, &words);
+        warn(&screen, &format!("Replaced in {}: ", out.display()), &words);
     }
-    let problems = [("Missing: ", merged.missing), ("Repeated: ", merged.repeated)];
-    let problems: Vec<_> = problems.iter().filter(|(_, ids)| !ids.is_empty()).collect();
-    problems.iter().for_each(|(label, ids)| screen.paragraph((Tone::Warning, label), Tone::Plain, &ids.join(", ")));
-    Ok(if problems.is_empty() { 0 } else { EXIT_FAILED })
+    if !merged.missing.is_empty() {
+        warn(&screen, "Missing: ", &merged.missing.join(", "));
+    }
+    if !merged.repeated.is_empty() {
+        warn(&screen, "Repeated: ", &merged.repeated.join(", "));
+    }
+    Ok(if merged.missing.is_empty() && merged.repeated.is_empty() { 0 } else { EXIT_FAILED })
+}
+
+fn warn(screen: &Screen, label: &str, words: &str) {
+    screen.paragraph((Tone::Warning, label), Tone::Plain, words);
 }

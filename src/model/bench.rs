@@ -4,6 +4,9 @@
 use chrono::{DateTime, Local};
 use serde::{Deserialize, Serialize};
 
+use super::evidence::ProofLevel;
+use super::outcome::Outcome;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskScore {
     pub instance_id: String,
@@ -19,8 +22,8 @@ pub struct TaskScore {
     pub test_command: Option<String>,
     /// The agent said at least once that it had fixed the bug.
     pub claimed: bool,
-    pub outcome: String,
-    pub proof: Option<String>,
+    pub outcome: Outcome,
+    pub proof: Option<ProofLevel>,
     pub hidden_tests: Option<Grade>,
     /// The hidden tests on the patch as it stood after one iteration.
     pub first_iteration: Option<Grade>,
@@ -45,11 +48,11 @@ pub struct Grade {
 }
 
 impl TaskError {
-    pub fn of_outcome(outcome: &str) -> Option<Self> {
+    pub fn of_outcome(outcome: Outcome) -> Option<Self> {
         match outcome {
-            "resolved" => None,
-            "blocked" | "needs_input" => Some(Self::Blocked),
-            "max_iterations" | "stalled" => Some(Self::MaxIterations),
+            Outcome::Resolved => None,
+            Outcome::Blocked | Outcome::NeedsInput => Some(Self::Blocked),
+            Outcome::MaxIterations | Outcome::Stalled => Some(Self::MaxIterations),
             _ => Some(Self::Error),
         }
     }
@@ -57,6 +60,13 @@ impl TaskError {
 
 impl TaskScore {
     pub fn proved(&self) -> bool {
-        self.proof.as_deref().is_some_and(|proof| proof != "unverified")
+        self.proof.is_some_and(|proof| proof != ProofLevel::Unverified)
+    }
+}
+
+/// For `view::Board`, which compares a score's outcome with its stored name.
+impl PartialEq<&str> for Outcome {
+    fn eq(&self, name: &&str) -> bool {
+        self.to_string().as_str() == *name
     }
 }

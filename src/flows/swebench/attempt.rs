@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use chrono::Local;
 
+use super::benchmark::Benchmark;
+use super::grade;
+use super::instance::Instance;
 use super::results::Patches;
-use super::tasks::Instance;
-use super::{Benchmark, grade};
 use crate::agent::Access;
 use crate::checkout::{Author, Checkout, benchmark};
 use crate::flows::{Order, Project, Session, queue};
@@ -17,6 +18,7 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::report::Report;
 use crate::model::settings::{Settings, Task};
 use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::state::State;
 use crate::model::text;
 use crate::model::turn::Signal;
 use crate::process::{Capture, Command};
@@ -34,7 +36,8 @@ pub struct Attempt {
     pub cut_by: Option<Ending>,
 }
 
-pub fn never_started(task: &Instance, ending: &Ending) -> TaskScore {
+/// The score of a task that came to this ending before anything was achieved.
+pub fn blank_score(task: &Instance, ending: &Ending) -> TaskScore {
     TaskScore {
         instance_id: task.instance_id.clone(),
         repo: task.repo.clone(),
@@ -46,7 +49,7 @@ pub fn never_started(task: &Instance, ending: &Ending) -> TaskScore {
         graded: false,
         test_command: None,
         claimed: false,
-        outcome: ending.outcome().to_string(),
+        outcome: ending.outcome(),
         proof: None,
         hidden_tests: None,
         first_iteration: None,
@@ -57,109 +60,152 @@ pub fn never_started(task: &Instance, ending: &Ending) -> TaskScore {
 
 /// With the score of an `earlier` attempt, only grades what that one saved.
 pub async fn attempt(bench: &Benchmark, task: &Instance, earlier: Option<TaskScore>, board: &Board) -> Attempt {
-    let (dir, start_time) = (bench.work_dir.join(&task.instance_id), Local::now());
+    let start_time = Local::now();
+    let dir = bench.work_dir.join(&task.instance_id);
+    let job = Job { bench, task, dir: &dir, board };
     board.doing(&task.instance_id, "setting up");
-    let failed = |error: anyhow::Error, kind| {
-        let cut_by = error.downcast_ref::<Halt>().map(|halt| halt.0.clone());
-        let score = TaskScore {
-            error: Some(if cut_by.is_some() { TaskError::Error } else { kind }),
-            ..never_started(task, &error.into())
-        };
-        Attempt { score, patches: None, cut_by }
-    };
-    let mut attempt = match (set_up(bench, task, &dir).await, earlier) {
-        (Ok(pristine), None) => solve(bench, task, &dir, pristine.as_ref(), board)
-            .await
-            .unwrap_or_else(|error| failed(error, TaskError::Error)),
-        (Err(error), None) => failed(error, TaskError::SetupFailed),
-        (ready, Some(score)) => {
-            board.doing(&task.instance_id, GRADING);
-            let grades = match ready {
-                Ok(_) => grade::of_saved_patches(bench, task, &dir).await,
-                Err(error) => Err(error),
-            };
-            let score =
-                TaskScore { error: TaskError::of_outcome(&score.outcome), detail: None, graded: false, ..score };
-            Attempt { score: grade::enter(bench, score, grades), patches: None, cut_by: None }
-        }
+    let mut attempt = match earlier {
+        None => job.first_attempt().await,
+        Some(score) => job.grade_again(score).await,
     };
     if !bench.keep_repos {
         let _ = std::fs::remove_dir_all(&dir);
     }
-    (attempt.score.start_time, attempt.score.end_time) = (start_time, Local::now());
+    attempt.score.start_time = start_time;
+    attempt.score.end_time = Local::now();
     attempt
 }
 
-/// Returns the tree as it was before `--setup`, if there is one.
-async fn set_up(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<Option<Snapshot>> {
-    let source = format!("{}/{}", bench.repo_base.trim_end_matches('/'), task.repo);
-    let source = Some(format!("{source}.git"))
-        .filter(|bare| !Path::new(&source).exists() && Path::new(bare).exists())
-        .unwrap_or(source);
-    // Far from the checkout, since it holds the future.
-    let name = format!("{}-{:016x}.git", task.repo.replace('/', "__"), text::stable_hash(source.as_bytes()));
-    let cache = UserDir::Cache.path()?.join("repos").join(name);
-    benchmark::fill_cache(&cache, &source, &task.base_commit, &bench.stop).await?;
-    benchmark::create(dir, &cache, &task.base_commit, &bench.stop).await?;
-    let Some(setup) = &bench.setup else { return Ok(None) };
-    let pristine = Project::locate(dir)?.checkout().first_snapshot(&[], None)?;
-    let done =
-        Capture::within(SETUP_TIMEOUT, &bench.stop).run(Command::shell(setup).dir(dir).envs(&task.variables())).await?;
-    bench.results.save_log(&task.instance_id, "setup.log", &done.output)?;
-    ensure!(
-        done.succeeded(),
-        "--setup failed: {}",
-        text::headline(done.output.lines().last().unwrap_or("no output"), 200)
-    );
-    Ok(Some(pristine))
+/// A task, with the folder in which it is worked on.
+struct Job<'a> {
+    bench: &'a Benchmark,
+    task: &'a Instance,
+    dir: &'a Path,
+    board: &'a Board,
 }
 
-/// The run's changes as a patch for the base commit, which has none of what `--setup` did.
-fn prediction(checkout: &Checkout, pristine: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
-    let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
-    let Some(pristine) = pristine else { return checkout.snapshots().text_patch(base, head) };
-    let setup = Trees { base: pristine.clone(), mark: None, head: base.clone() };
-    checkout.snapshots().text_patch(pristine, &checkout.advance(&setup, head.clone(), Author::User)?.trees.base)
+impl Job<'_> {
+    async fn first_attempt(&self) -> Attempt {
+        let before_setup = match self.set_up().await {
+            Ok(before_setup) => before_setup,
+            Err(error) => return self.failed(error, TaskError::SetupFailed),
+        };
+        match self.solve(before_setup.as_ref()).await {
+            Ok(attempt) => attempt,
+            Err(error) => self.failed(error, TaskError::Error),
+        }
+    }
+
+    async fn grade_again(&self, earlier: TaskScore) -> Attempt {
+        let set_up = self.set_up().await;
+        self.board.doing(&self.task.instance_id, GRADING);
+        let grades = match set_up {
+            Ok(_) => grade::of_saved_patches(self.bench, self.task, self.dir).await,
+            Err(error) => Err(error),
+        };
+        let ungraded =
+            TaskScore { error: TaskError::of_outcome(earlier.outcome), detail: None, graded: false, ..earlier };
+        Attempt { score: grade::add_to_score(self.bench, ungraded, grades), patches: None, cut_by: None }
+    }
+
+    fn failed(&self, error: anyhow::Error, kind: TaskError) -> Attempt {
+        let was_halted = error.is::<Halt>();
+        let ending = Ending::from(error);
+        let score = blank_score(self.task, &ending);
+        if was_halted {
+            Attempt { score, patches: None, cut_by: Some(ending) }
+        } else {
+            Attempt { score: TaskScore { error: Some(kind), ..score }, patches: None, cut_by: None }
+        }
+    }
+
+    /// Checks the task out and runs `--setup`. If there is one, returns the tree as it was before.
+    async fn set_up(&self) -> Result<Option<Snapshot>> {
+        let Self { bench, task, dir, .. } = self;
+        self.check_out().await?;
+        let Some(setup) = &bench.setup else { return Ok(None) };
+        let before_setup = Project::locate(dir)?.checkout().first_snapshot(&[], None)?;
+        let command = Command::shell(setup).dir(dir).envs(&task.variables());
+        let captured = Capture::within(SETUP_TIMEOUT, &bench.stop).run(command).await?;
+        bench.results.save_log(&task.instance_id, "setup.log", &captured.output)?;
+        let last_line = captured.output.lines().last().unwrap_or("no output");
+        ensure!(captured.succeeded(), "--setup failed: {}", text::headline(last_line, 200));
+        Ok(Some(before_setup))
+    }
+
+    async fn check_out(&self) -> Result<()> {
+        let Self { bench, task, dir, .. } = self;
+        let source = repository_source(&bench.repo_base, &task.repo);
+        let name = format!("{}-{:016x}.git", task.repo.replace('/', "__"), text::stable_hash(source.as_bytes()));
+        // The cache is kept far from the checkout, since it holds later commits, and so the true fix.
+        let cache = UserDir::Cache.path()?.join("repos").join(name);
+        benchmark::fill_cache(&cache, &source, &task.base_commit, &bench.stop).await?;
+        benchmark::create(dir, &cache, &task.base_commit, &bench.stop).await
+    }
+
+    async fn solve(&self, before_setup: Option<&Snapshot>) -> Result<Attempt> {
+        let project = Project::locate(self.dir)?;
+        let state = self.run_debug_loop(&project).await?;
+        let ending = state.ending.clone().unwrap_or(Ending::Interrupted);
+        let mut score = score_of_run(self.task, &state, &ending);
+        if queue::stops_the_queue(&ending, &state) || matches!(ending, Ending::Failed { .. }) {
+            return Ok(Attempt { score, patches: None, cut_by: Some(ending) });
+        }
+        let model = state.model.as_ref().unwrap_or(&state.header.agent);
+        let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
+        let patches = Patches {
+            model: format!("daveloop+{}", model.replace([' ', '/'], "-")),
+            first: prediction(&project.checkout(), before_setup, after_first_turn)?,
+            last: prediction(&project.checkout(), before_setup, state.trees.as_ref())?,
+        };
+        if self.bench.grade {
+            self.board.doing(&self.task.instance_id, GRADING);
+            let grades = grade::of_run(self.bench, self.task, &project, &state).await;
+            score = grade::add_to_score(self.bench, score, grades);
+        }
+        Ok(Attempt { score, patches: Some(patches), cut_by: None })
+    }
+
+    async fn run_debug_loop(&self, project: &Project) -> Result<State> {
+        let Self { bench, task, board, .. } = self;
+        let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
+        let order = Order::check(project, settings, Access::Edit)?;
+        let mut session = Session::open(project.clone(), bench.stop.clone(), bench.budget.clone())?;
+        // The problem statement is all that the agent gets.
+        let bug = text::clean(&task.problem_statement).trim().to_owned();
+        let tickets = session.enrol(&order, vec![Task::Fix { bug }])?;
+        let mut states = queue::work_through(&mut session, tickets, &mut board.view(&task.instance_id)).await?;
+        Ok(states.remove(0))
+    }
 }
 
-async fn solve(
-    bench: &Benchmark,
-    task: &Instance,
-    dir: &Path,
-    pristine: Option<&Snapshot>,
-    board: &Board,
-) -> Result<Attempt> {
-    let project = Project::locate(dir)?;
-    let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
-    let order = Order::check(&project, settings, Access::Edit)?;
-    let mut session = Session::open(project.clone(), bench.stop.clone(), bench.budget.clone())?;
-    // The problem statement is all that the agent gets.
-    let tickets = session.enrol(&order, vec![Task::Fix { bug: text::clean(&task.problem_statement).trim().into() }])?;
-    let state = queue::work_through(&mut session, tickets, &mut board.view(&task.instance_id)).await?.remove(0);
+/// The URL or folder of a repository. A folder's name may end in `.git`.
+fn repository_source(repo_base: &str, repo: &str) -> String {
+    let source = format!("{}/{repo}", repo_base.trim_end_matches('/'));
+    let bare = format!("{source}.git");
+    if !Path::new(&source).exists() && Path::new(&bare).exists() { bare } else { source }
+}
 
-    let (report, ending) = (Report::of(&state), state.ending.clone().unwrap_or(Ending::Interrupted));
-    let error = TaskError::of_outcome(&ending.outcome().to_string());
-    let mut score = TaskScore {
+fn score_of_run(task: &Instance, state: &State, ending: &Ending) -> TaskScore {
+    let report = Report::of(state);
+    let error = TaskError::of_outcome(ending.outcome());
+    TaskScore {
         resolved: error.is_none(),
         iterations: report.iterations,
         error,
         claimed: state.turns.iter().any(|turn| turn.signal() == Some(Signal::Resolved)),
-        proof: report.proof.map(|proof| proof.to_string()),
+        proof: report.proof,
         cost_usd: report.cost_usd,
-        ..never_started(task, &ending)
-    };
-    if queue::stops_the_queue(&ending, &state) || matches!(ending, Ending::Failed { .. }) {
-        return Ok(Attempt { score, patches: None, cut_by: Some(ending) });
+        ..blank_score(task, ending)
     }
-    let first = state.turns.first().and_then(|turn| turn.after.as_ref());
-    let patches = Patches {
-        model: format!("daveloop+{}", state.model.as_ref().unwrap_or(&state.header.agent).replace([' ', '/'], "-")),
-        first: prediction(&project.checkout(), pristine, first)?,
-        last: prediction(&project.checkout(), pristine, state.trees.as_ref())?,
-    };
-    if bench.grade {
-        board.doing(&task.instance_id, GRADING);
-        score = grade::enter(bench, score, grade::of_run(bench, task, &project, &state).await);
-    }
-    Ok(Attempt { score, patches: Some(patches), cut_by: None })
+}
+
+/// The run's changes as a patch for the base commit, which has none of what `--setup` did.
+fn prediction(checkout: &Checkout, before_setup: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
+    let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
+    let Some(before_setup) = before_setup else { return checkout.snapshots().text_patch(base, head) };
+    // With the roles swapped, the run's changes count as a user's edits, and are carried over to the base of the setup.
+    let setup = Trees { base: before_setup.clone(), mark: None, head: base.clone() };
+    let without_setup = checkout.advance(&setup, head.clone(), Author::User)?.trees.base;
+    checkout.snapshots().text_patch(before_setup, &without_setup)
 }

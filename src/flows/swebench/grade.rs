@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Benchmark;
-use super::tasks::Instance;
-use crate::checkout::benchmark;
+use super::benchmark::Benchmark;
+use super::instance::Instance;
+use crate::checkout::{Checkout, benchmark};
 use crate::flows::Project;
 use crate::lab::{self, Tester};
 use crate::model::bench::{Grade, TaskError, TaskScore};
-use crate::model::evidence::{Exit, Role};
+use crate::model::evidence::{Exit, Role, Trial};
+use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
@@ -18,21 +19,36 @@ use crate::model::text;
 use crate::process::Sandbox;
 use crate::proof::grading;
 
-/// The trees with the last patch and with the first.
-type Candidates = [Snapshot; 2];
+pub struct Grades {
+    last: Grade,
+    first: Grade,
+}
 
-/// Grades a run that has just ended. What a patch cannot carry must not help it pass, so that is removed.
-pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state: &State) -> Result<[Grade; 2]> {
+/// The trees with the last patch and with the first.
+struct Candidates {
+    last: Snapshot,
+    first: Snapshot,
+}
+
+/// Grades a run that has just ended.
+pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state: &State) -> Result<Grades> {
     let Trees { base, head, .. } = state.trees.as_ref().context("grading needs snapshots")?;
-    let first = state.turns.first().and_then(|turn| turn.after.as_ref()).map_or(head, |trees| &trees.head);
+    let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
+    let first_head = after_first_turn.map_or(head, |trees| &trees.head);
+    let candidates = Candidates {
+        last: Snapshot { tree: head.tree.clone(), ..base.clone() },
+        first: Snapshot { tree: first_head.tree.clone(), ..base.clone() },
+    };
+    // What a patch cannot carry must not help it pass.
     project.checkout().remove_new_ignored()?;
     let _ = std::fs::remove_dir_all(project.dir.join(".daveloop/scratch"));
-    grade_both(bench, task, project, &[head, first].map(|it| Snapshot { tree: it.tree.clone(), ..base.clone() })).await
+    Grader::new(bench, task, project, &candidates)?.grade_both().await
 }
 
 /// Grades what an earlier attempt saved, in the fresh checkout `dir`.
-pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<[Grade; 2]> {
-    let (project, patches) = (Project::locate(dir)?, bench.results.patches(&task.instance_id)?);
+pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<Grades> {
+    let project = Project::locate(dir)?;
+    let patches = bench.results.patches(&task.instance_id)?;
     let mut checkout = project.checkout();
     let base = checkout.first_snapshot(&[], None)?;
     let mut tree_with = |patch: &str| {
@@ -40,13 +56,14 @@ pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) ->
         benchmark::apply(&project.dir, patch).context("cannot apply the saved patch")?;
         checkout.snapshot()
     };
-    grade_both(bench, task, &project, &[tree_with(&patches.last)?, tree_with(&patches.first)?]).await
+    let candidates = Candidates { last: tree_with(&patches.last)?, first: tree_with(&patches.first)? };
+    Grader::new(bench, task, &project, &candidates)?.grade_both().await
 }
 
-/// A failure is only noted in the score: the patch is paid for, and can be graded again.
-pub fn enter(bench: &Benchmark, score: TaskScore, grades: Result<[Grade; 2]>) -> TaskScore {
+/// A failure to grade is only noted in the score: the patch is paid for, and can be graded again.
+pub fn add_to_score(bench: &Benchmark, score: TaskScore, grades: Result<Grades>) -> TaskScore {
     match grades {
-        Ok([last, first]) => TaskScore {
+        Ok(Grades { last, first }) => TaskScore {
             graded: true,
             test_command: bench.test_command.clone(),
             resolved: last.resolved,
@@ -60,46 +77,82 @@ pub fn enter(bench: &Benchmark, score: TaskScore, grades: Result<[Grade; 2]>) ->
     }
 }
 
-async fn grade_both(
-    bench: &Benchmark,
-    task: &Instance,
-    project: &Project,
-    [last, first]: &Candidates,
-) -> Result<[Grade; 2]> {
-    let (dir, settings, stop, mut checkout) = (&project.dir, &bench.settings, &bench.stop, project.checkout());
-    let command = bench.test_command.clone().or_else(|| settings.suite.clone()).or_else(|| lab::detect_suite(dir));
-    let command = CommandLine::Shell(command.context("no suite was found; give --test-command")?);
-    let sandbox = settings.sandbox.then(Sandbox::find).transpose()?;
-    let mut grade = async |tree: &Snapshot, log: &str| {
-        checkout.reset_to(tree)?;
-        let files = benchmark::apply_tests(dir, &task.base_commit, &task.test_patch)?;
-        let variables = [task.variables(), vec![("SWEBENCH_TEST_FILES", files.join(" "))]].concat();
-        let mut tester =
-            Tester { dir, root: dir, settings, sandbox: sandbox.as_ref(), variables, stop, sink: &mut Vec::new() };
-        let trial = tester.run(Role::Suite, &command).await?;
-        checkout.reset_to(last)?;
-        bench.results.save_log(&task.instance_id, log, &trial.output)?;
+struct Grader<'a> {
+    bench: &'a Benchmark,
+    task: &'a Instance,
+    candidates: &'a Candidates,
+    dir: &'a Path,
+    checkout: Checkout,
+    test_command: CommandLine,
+    sandbox: Option<Sandbox>,
+}
+
+impl<'a> Grader<'a> {
+    fn new(bench: &'a Benchmark, task: &'a Instance, project: &'a Project, candidates: &'a Candidates) -> Result<Self> {
+        let dir = &project.dir;
+        let test_command = CommandLine::Shell(test_command(bench, dir)?);
+        let sandbox = if bench.settings.sandbox { Some(Sandbox::find()?) } else { None };
+        Ok(Self { bench, task, candidates, dir, checkout: project.checkout(), test_command, sandbox })
+    }
+
+    async fn grade_both(&mut self) -> Result<Grades> {
+        let candidates = self.candidates;
+        let last = self.grade(&candidates.last, "hidden_tests.log").await?;
+        if candidates.first.tree == candidates.last.tree {
+            return Ok(Grades { first: last.clone(), last });
+        }
+        let first = self.grade(&candidates.first, "hidden_tests_first_iteration.log").await;
+        self.bench.stop.check()?;
+        // The command has just worked on the last patch, so a failure on the first is that patch's doing.
+        let first = first.unwrap_or_else(|_| self.grade_results(&Results::default()));
+        Ok(Grades { last, first })
+    }
+
+    /// Afterwards the checkout holds the last patch, without the hidden tests.
+    async fn grade(&mut self, tree: &Snapshot, log: &str) -> Result<Grade> {
+        self.checkout.reset_to(tree)?;
+        let test_files = benchmark::apply_tests(self.dir, &self.task.base_commit, &self.task.test_patch)?;
+        let mut variables = self.task.variables();
+        variables.push(("SWEBENCH_TEST_FILES", test_files.join(" ")));
+        let trial = self.run_tests(variables).await?;
+        self.checkout.reset_to(&self.candidates.last)?;
+        self.bench.results.save_log(&self.task.instance_id, log, &trial.output)?;
+
         ensure!(!trial.could_not_start(), "the test command cannot start: {}", text::headline(&trial.output, 200));
         ensure!(
             trial.results.is_some() || trial.exit == Exit::TimedOut,
             "the test command reported no tests; see {log} in the task's logs"
         );
         let results = trial.results.unwrap_or_default();
-        let grade = grading::grade(&results, &task.fail_to_pass, &task.pass_to_pass);
+        let grade = self.grade_results(&results);
         ensure!(
             grade.resolved || results.unnamed.passed == 0,
             "the test command does not name its passing tests; make it verbose"
         );
         Ok(grade)
-    };
-    let of_last = grade(last, "hidden_tests.log").await?;
-    let of_first = if first.tree == last.tree {
-        of_last.clone()
-    } else {
-        // The command has just worked, so if it fails now, that is the first patch's doing.
-        let of_first = grade(first, "hidden_tests_first_iteration.log").await;
-        stop.check()?;
-        of_first.unwrap_or_else(|_| grading::grade(&Default::default(), &task.fail_to_pass, &task.pass_to_pass))
-    };
-    Ok([of_last, of_first])
+    }
+
+    async fn run_tests(&self, variables: Vec<(&'static str, String)>) -> Result<Trial> {
+        let mut tester = Tester {
+            dir: self.dir,
+            root: self.dir,
+            settings: &self.bench.settings,
+            sandbox: self.sandbox.as_ref(),
+            variables,
+            stop: &self.bench.stop,
+            sink: &mut Vec::new(),
+        };
+        tester.run(Role::Suite, &self.test_command).await
+    }
+
+    fn grade_results(&self, results: &Results) -> Grade {
+        grading::grade(results, &self.task.fail_to_pass, &self.task.pass_to_pass)
+    }
+}
+
+fn test_command(bench: &Benchmark, dir: &Path) -> Result<String> {
+    match bench.test_command.as_ref().or(bench.settings.suite.as_ref()) {
+        Some(given) => Ok(given.clone()),
+        None => lab::detect_suite(dir).context("no suite was found; give --test-command"),
+    }
 }

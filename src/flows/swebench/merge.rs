@@ -1,12 +1,13 @@
 //! Joins the results of shards, and finds the tasks that none or several of them did.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::results::{FIRST_PREDICTIONS, Keyed, PLANNED, PREDICTIONS, Prediction, SCORES, read_lines};
+use super::results::{FIRST_PREDICTIONS, PLANNED, PREDICTIONS, Prediction, SCORES, read_ids, read_lines};
 use crate::model::bench::TaskScore;
 use crate::store::files;
 
@@ -22,55 +23,90 @@ pub struct Merged {
 
 /// `inputs` are results folders or predictions files. Of a repeated task, the last input's version is kept.
 pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> Result<Merged> {
-    let mut sources = Vec::new();
-    for input in inputs {
-        let candidates = [input.clone(), input.join(PREDICTIONS), input.join("swebench_results").join(PREDICTIONS)];
-        // A shard that finished nothing has only its plan.
-        let found = candidates
-            .into_iter()
-            .find(|it| it.is_file() || (it.ends_with(PREDICTIONS) && it.with_file_name(PLANNED).exists()));
-        sources.push(
-            found.with_context(|| {
-                format!("{} has no {PREDICTIONS}; give the shards' results folders", input.display())
-            })?,
-        );
-    }
-    let (mut seen, mut repeated) = (BTreeSet::new(), BTreeSet::new());
+    let sources = inputs.iter().map(|input| Source::find(input)).collect::<Result<Vec<_>>>()?;
+    let mut seen = BTreeSet::new();
+    let mut repeated = BTreeSet::new();
     for source in &sources {
-        expected.extend(read_lines::<Keyed>(&source.with_file_name(PLANNED))?.into_iter().map(|it| it.instance_id));
-        let rows =
-            read_lines::<Prediction>(source).context("an input is not a file of predictions; tasks go after --file");
-        let ids = rows?.into_iter().map(|it| it.instance_id);
-        repeated.extend(ids.filter(|id| !seen.insert(id.clone())));
+        expected.extend(read_ids(&source.file(PLANNED))?);
+        let predictions: Vec<Prediction> =
+            read_lines(&source.predictions).context("an input is not a file of predictions; tasks go after --file")?;
+        for Prediction { instance_id, .. } in predictions {
+            if !seen.insert(instance_id.clone()) {
+                repeated.insert(instance_id);
+            }
+        }
     }
     ensure!(!seen.is_empty() || !expected.is_empty(), "there is nothing to merge");
-    std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+
+    fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     let mut replaced = BTreeSet::new();
-    let mut join = |name: &str| {
-        let beside = |source: &PathBuf| if name == PREDICTIONS { source.clone() } else { source.with_file_name(name) };
-        let by_id = |row: Value| (row["instance_id"].as_str().unwrap_or_default().to_owned(), row);
-        let earlier: BTreeMap<_, _> = read_lines(&out.join(name))?.into_iter().map(by_id).collect();
-        // What is there already is kept, unless an input has the same task.
-        let mut rows = earlier.clone();
-        for file in sources.iter().map(beside) {
-            rows.extend(read_lines(&file)?.into_iter().map(by_id));
-        }
-        let changed: Vec<_> = earlier.into_iter().filter(|(id, row)| rows[id] != *row).map(|(id, _)| id).collect();
-        if !changed.is_empty() {
-            files::write_whole(&out.join(format!("{name}.bak")), std::fs::read(out.join(name))?)?;
-            replaced.extend(changed);
-        }
-        files::write_whole(&out.join(name), rows.values().map(|row| format!("{row}\n")).collect::<String>())?;
-        anyhow::Ok(rows.into_keys().collect::<BTreeSet<_>>())
-    };
-    [PLANNED, SCORES, FIRST_PREDICTIONS].into_iter().try_for_each(|name| join(name).map(drop))?;
-    let predicted = join(PREDICTIONS)?;
+    for name in [PLANNED, SCORES, FIRST_PREDICTIONS] {
+        replaced.extend(join_files(name, &sources, out)?.replaced);
+    }
+    let predicted = join_files(PREDICTIONS, &sources, out)?;
+    replaced.extend(predicted.replaced);
     Ok(Merged {
         predictions: out.join(PREDICTIONS),
-        count: predicted.len(),
+        count: predicted.ids.len(),
         scores: read_lines(&out.join(SCORES))?,
-        missing: expected.difference(&predicted).cloned().collect(),
+        missing: expected.difference(&predicted.ids).cloned().collect(),
         repeated: repeated.into_iter().collect(),
         replaced: replaced.into_iter().collect(),
     })
+}
+
+/// The results of one shard: a file of predictions under any name, with the other files beside it.
+struct Source {
+    predictions: PathBuf,
+}
+
+impl Source {
+    fn find(input: &Path) -> Result<Self> {
+        for predictions in [input.to_owned(), input.join(PREDICTIONS), input.join("swebench_results").join(PREDICTIONS)]
+        {
+            // A shard that finished nothing has only its plan.
+            let has_a_plan = predictions.ends_with(PREDICTIONS) && predictions.with_file_name(PLANNED).exists();
+            if predictions.is_file() || has_a_plan {
+                return Ok(Self { predictions });
+            }
+        }
+        bail!("{} has no {PREDICTIONS}; give the shards' results folders", input.display())
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        if name == PREDICTIONS { self.predictions.clone() } else { self.predictions.with_file_name(name) }
+    }
+}
+
+/// The tasks in a joined file.
+struct Joined {
+    ids: BTreeSet<String>,
+    /// Those for which the file had another row before.
+    replaced: Vec<String>,
+}
+
+/// What the file `name` in `out` has already is kept, unless a source has the same task. It is then backed up.
+fn join_files(name: &str, sources: &[Source], out: &Path) -> Result<Joined> {
+    let path = out.join(name);
+    let earlier = rows_by_id(&path)?;
+    let mut rows = earlier.clone();
+    for source in sources {
+        rows.extend(rows_by_id(&source.file(name))?);
+    }
+    let replaced: Vec<_> = earlier.keys().filter(|&id| rows[id] != earlier[id]).cloned().collect();
+    if !replaced.is_empty() {
+        files::write_whole(&out.join(format!("{name}.bak")), fs::read(&path)?)?;
+    }
+    let lines: String = rows.values().map(|row| format!("{row}\n")).collect();
+    files::write_whole(&path, lines)?;
+    Ok(Joined { ids: rows.into_keys().collect(), replaced })
+}
+
+fn rows_by_id(path: &Path) -> Result<BTreeMap<String, Value>> {
+    let mut rows = BTreeMap::new();
+    for row in read_lines::<Value>(path)? {
+        let id = row["instance_id"].as_str().unwrap_or_default().to_owned();
+        rows.insert(id, row);
+    }
+    Ok(rows)
 }

@@ -1,8 +1,8 @@
 //! The results folder. Shards on a shared disk may all write to the same one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::bench::TaskScore;
+use crate::model::text;
 use crate::store::files;
 
 pub const PREDICTIONS: &str = "predictions.jsonl";
@@ -18,6 +19,7 @@ pub const SCORES: &str = "scores.jsonl";
 /// The id of every task that was selected, on any shard.
 pub const PLANNED: &str = "planned.jsonl";
 
+/// A row in the form that the official harness reads.
 #[derive(Serialize, Deserialize)]
 pub struct Prediction {
     pub instance_id: String,
@@ -27,36 +29,56 @@ pub struct Prediction {
 
 pub struct Patches {
     pub model: String,
+    /// The patch as it stood after one iteration.
     pub first: String,
     pub last: String,
 }
 
+/// A row of the plan, and what the rows of every other file have too.
 #[derive(Serialize, Deserialize)]
-pub struct Keyed {
-    pub instance_id: String,
+struct IdRow {
+    instance_id: String,
+}
+
+/// The tasks that earlier benchmarks finished.
+#[derive(Default)]
+pub struct Done {
+    /// The tasks that have a prediction.
+    pub predicted: HashSet<String>,
+    /// Their scores, where those are known.
+    pub scores: HashMap<String, TaskScore>,
 }
 
 pub struct Results {
-    pub dir: PathBuf,
+    dir: PathBuf,
+    /// Names this benchmark's report among the others in the folder.
     pub id: String,
 }
 
 impl Results {
     pub fn open(dir: &Path, planned: &[String]) -> Result<Self> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let (dir, now) = (files::real_path(dir)?, chrono::Local::now().format("%Y%m%d_%H%M%S"));
-        let mut results = Self { dir, id: now.to_string() };
-        for suffix in 2.. {
-            match File::create_new(results.report_path()) {
-                Ok(_) => break,
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => results.id = format!("{now}_{suffix}"),
-                Err(error) => bail!("cannot write in {}: {error}", results.dir.display()),
-            }
-        }
+        let results = Self::claim_report(files::real_path(dir)?)?;
         results.write_report(&[])?;
-        let known: Vec<Keyed> = read_lines(&results.dir.join(PLANNED))?;
-        let new = planned.iter().filter(|id| !known.iter().any(|it| it.instance_id == **id));
-        results.append(PLANNED, &new.map(|id| Keyed { instance_id: id.clone() }).collect::<Vec<_>>())?;
+        let known = read_ids(&results.dir.join(PLANNED))?;
+        let new = planned.iter().filter(|id| !known.contains(id));
+        let rows: Vec<_> = new.map(|id| IdRow { instance_id: id.clone() }).collect();
+        results.append(PLANNED, &rows)?;
+        Ok(results)
+    }
+
+    /// Creates the report's file, under an id that no other shard has taken in the same second.
+    fn claim_report(dir: PathBuf) -> Result<Self> {
+        let now = chrono::Local::now().format("%Y%m%d_%H%M%S").to_string();
+        let mut results = Self { dir, id: now.clone() };
+        let mut number = 1;
+        while let Err(error) = File::create_new(results.report_path()) {
+            if error.kind() != ErrorKind::AlreadyExists {
+                bail!("cannot write in {}: {error}", results.dir.display());
+            }
+            number += 1;
+            results.id = format!("{now}_{number}");
+        }
         Ok(results)
     }
 
@@ -72,12 +94,21 @@ impl Results {
         self.dir.join("logs").join(instance)
     }
 
-    /// The tasks that have a prediction, with their scores where those are known.
-    pub fn done(&self) -> Result<HashMap<String, Option<TaskScore>>> {
-        let scores = read_lines::<TaskScore>(&self.dir.join(SCORES))?;
-        let mut scores: HashMap<_, _> = scores.into_iter().map(|score| (score.instance_id.clone(), score)).collect();
-        let predicted = read_lines::<Keyed>(&self.predictions_path())?.into_iter().map(|it| it.instance_id);
-        Ok(predicted.map(|id| scores.remove_entry(&id).map_or((id, None), |(id, score)| (id, Some(score)))).collect())
+    pub fn done(&self) -> Result<Done> {
+        let mut scores = HashMap::new();
+        for score in read_lines::<TaskScore>(&self.dir.join(SCORES))? {
+            scores.insert(score.instance_id.clone(), score);
+        }
+        let mut done = Done::default();
+        for id in read_ids(&self.predictions_path())? {
+            match scores.remove(&id) {
+                Some(score) => done.scores.insert(id.clone(), score),
+                // Of a task that was predicted twice, it is not known which patch the score belongs to.
+                None => done.scores.remove(&id),
+            };
+            done.predicted.insert(id);
+        }
+        Ok(done)
     }
 
     /// The prediction comes last, because it is what marks a task as done.
@@ -95,12 +126,8 @@ impl Results {
 
     /// What was recorded for a task that is done.
     pub fn patches(&self, instance: &str) -> Result<Patches> {
-        let find = |name: &str| {
-            let row =
-                read_lines::<Prediction>(&self.dir.join(name))?.into_iter().rfind(|row| row.instance_id == instance);
-            row.with_context(|| format!("{name} has no patch for this task"))
-        };
-        let (first, last) = (find(FIRST_PREDICTIONS)?, find(PREDICTIONS)?);
+        let first = self.latest_prediction(FIRST_PREDICTIONS, instance)?;
+        let last = self.latest_prediction(PREDICTIONS, instance)?;
         Ok(Patches { model: last.model_name_or_path, first: first.model_patch, last: last.model_patch })
     }
 
@@ -113,31 +140,49 @@ impl Results {
         files::write_whole(&self.report_path(), serde_json::to_string_pretty(scores)? + "\n")
     }
 
+    fn latest_prediction(&self, name: &str, instance: &str) -> Result<Prediction> {
+        let rows: Vec<Prediction> = read_lines(&self.dir.join(name))?;
+        let latest = rows.into_iter().rfind(|row| row.instance_id == instance);
+        latest.with_context(|| format!("{name} has no patch for this task"))
+    }
+
     fn append(&self, name: &str, rows: &[impl Serialize]) -> Result<()> {
         let path = self.dir.join(name);
-        let append = || {
-            let lock = File::create(self.dir.join(".lock"))?;
-            // Some network file systems have no locks, and one write of whole lines is then the best there is.
-            let _ = lock.lock();
-            let lines: String = rows.iter().map(|row| crate::model::text::json_line(row) + "\n").collect();
-            files::open_for_lines(&path, &mut File::options())?.write_all(lines.as_bytes())
-        };
-        append().with_context(|| format!("cannot write {}", path.display()))
+        let lines: String = rows.iter().map(|row| text::json_line(row) + "\n").collect();
+        self.append_under_lock(&path, &lines).with_context(|| format!("cannot write {}", path.display()))
     }
+
+    fn append_under_lock(&self, path: &Path, lines: &str) -> io::Result<()> {
+        let lock = File::create(self.dir.join(".lock"))?;
+        // Some network file systems have no locks, and one write of whole lines is then the best there is.
+        let _ = lock.lock();
+        files::open_for_lines(path, &mut File::options())?.write_all(lines.as_bytes())
+    }
+}
+
+/// The task of each row in a file.
+pub fn read_ids(path: &Path) -> Result<Vec<String>> {
+    let rows: Vec<IdRow> = read_lines(path)?;
+    Ok(rows.into_iter().map(|row| row.instance_id).collect())
 }
 
 /// Empty if there is no such file. A last line that a crash cut short is left out.
 pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let mut file = match File::open(path) {
+        Ok(file) => BufReader::new(file),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        file => BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?),
+        Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
     };
-    let (mut rows, mut line, mut number) = (Vec::new(), Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut line = Vec::new();
+    let mut number = 0;
     while file.read_until(b'\n', &mut line)? > 0 {
         number += 1;
+        let is_blank = line.trim_ascii().is_empty();
+        let is_cut_short = !line.ends_with(b"\n");
         match serde_json::from_slice(&line) {
             Ok(row) => rows.push(row),
-            Err(_) if line.trim_ascii().is_empty() || !line.ends_with(b"\n") => {}
+            Err(_) if is_blank || is_cut_short => {}
             Err(error) => bail!("{}, line {number}: {error}; mend or remove that line", path.display()),
         }
         line.clear();

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shard {
@@ -23,37 +23,49 @@ impl Shard {
 
     /// From a Slurm array or a Kubernetes Indexed Job. `count` is `--shards`, since Kubernetes does not tell it.
     pub fn from_scheduler(count: Option<usize>, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Self>> {
-        let number = |name: &str| {
-            variable(name)
-                .map(|it| it.parse::<usize>().map_err(|_| anyhow!("{name} is {it}, not a number")))
-                .transpose()
+        let slurm_id = number(&variable, "SLURM_ARRAY_TASK_ID")?;
+        let job_index = number(&variable, "JOB_COMPLETION_INDEX")?;
+        let Self { index, count } = if let Some(id) = slurm_id {
+            match count {
+                Some(count) => Self { index: id, count },
+                None => Self::in_slurm_array(id, &variable)?,
+            }
+        } else if let Some(index) = job_index {
+            let count = count
+                .or(number(&variable, "JOB_COMPLETIONS")?)
+                .context("this is an Indexed Job (JOB_COMPLETION_INDEX is set); pass its completions as --shards N")?;
+            Self { index, count }
+        } else {
+            ensure!(count.is_none(), "--shards is for a Slurm array or an Indexed Job; elsewhere use --shard I/N");
+            return Ok(None);
         };
-        let (index, count) = match (number("SLURM_ARRAY_TASK_ID")?, number("JOB_COMPLETION_INDEX")?, count) {
-            (Some(id), _, Some(count)) => (id, count),
-            (Some(id), _, None) => {
-                let (first, step) =
-                    (number("SLURM_ARRAY_TASK_MIN")?.unwrap_or(0), number("SLURM_ARRAY_TASK_STEP")?.unwrap_or(1));
-                let count = number("SLURM_ARRAY_TASK_COUNT")?
-                    .context("Slurm does not give the array's size; pass --shards N")?;
-                (id.saturating_sub(first) / step.max(1), count)
-            }
-            (None, Some(index), _) => {
-                let count = count.or(number("JOB_COMPLETIONS")?);
-                (
-                    index,
-                    count.context(
-                        "this is an Indexed Job (JOB_COMPLETION_INDEX is set); pass its completions as --shards N",
-                    )?,
-                )
-            }
-            (None, None, Some(_)) => {
-                return Err(anyhow!("--shards is for a Slurm array or an Indexed Job; elsewhere use --shard I/N"));
-            }
-            (None, None, None) => return Ok(None),
+        let Some(shard) = Self::new(index, count) else {
+            bail!("the scheduler's index {index} does not fit {count} shards; check --shards");
         };
-        Self::new(index, count)
-            .map(Some)
-            .with_context(|| format!("the scheduler's index {index} does not fit {count} shards; check --shards"))
+        Ok(Some(shard))
+    }
+
+    /// An array's ids may start anywhere and go up in steps.
+    fn in_slurm_array(id: usize, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let first = number(&variable, "SLURM_ARRAY_TASK_MIN")?.unwrap_or(0);
+        let step = number(&variable, "SLURM_ARRAY_TASK_STEP")?.unwrap_or(1).max(1);
+        let count = number(&variable, "SLURM_ARRAY_TASK_COUNT")?
+            .context("Slurm does not give the array's size; pass --shards N")?;
+        Ok(Self { index: id.saturating_sub(first) / step, count })
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (index, count) = text.split_once('/')?;
+        Self::new(index.parse().ok()?, count.parse().ok()?)
+    }
+}
+
+/// The number in the variable `name`, if that is set.
+fn number(variable: impl Fn(&str) -> Option<String>, name: &str) -> Result<Option<usize>> {
+    let Some(value) = variable(name) else { return Ok(None) };
+    match value.parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(_) => bail!("{name} is {value}, not a number"),
     }
 }
 
@@ -61,9 +73,7 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed =
-            text.split_once('/').and_then(|(index, count)| Self::new(index.parse().ok()?, count.parse().ok()?));
-        parsed.ok_or("must be I/N with I at most N, such as 2/8")
+        Self::parse(text).ok_or("must be I/N with I at most N, such as 2/8")
     }
 }
 
@@ -87,9 +97,13 @@ mod tests {
 
     #[test]
     fn a_slurm_array_may_start_anywhere() {
-        let array = [("ID", "14"), ("MIN", "10"), ("STEP", "2"), ("COUNT", "4")];
-        let variable =
-            |name: &str| array.iter().find(|it| name == format!("SLURM_ARRAY_TASK_{}", it.0)).map(|it| it.1.into());
+        let variable = |name: &str| match name {
+            "SLURM_ARRAY_TASK_ID" => Some("14".into()),
+            "SLURM_ARRAY_TASK_MIN" => Some("10".into()),
+            "SLURM_ARRAY_TASK_STEP" => Some("2".into()),
+            "SLURM_ARRAY_TASK_COUNT" => Some("4".into()),
+            _ => None,
+        };
         assert_eq!(Shard::from_scheduler(None, variable).unwrap(), Shard::new(2, 4));
     }
 }

@@ -1,0 +1,27 @@
+//! What all the tasks of a benchmark share.
+
+use std::path::PathBuf;
+
+use super::results::Results;
+use crate::flows::Budget;
+use crate::model::settings::Settings;
+use crate::process::Stop;
+
+pub struct Benchmark {
+    pub settings: Settings,
+    /// The URL or folder that has each repository as OWNER/NAME.
+    pub repo_base: String,
+    /// Each task is checked out in a folder of its own below this one.
+    pub work_dir: PathBuf,
+    /// A command that prepares each checkout before the agent starts.
+    pub setup: Option<String>,
+    /// Whether to run the hidden tests.
+    pub grade: bool,
+    pub test_command: Option<String>,
+    pub keep_repos: bool,
+    /// How many tasks run side by side.
+    pub jobs: u32,
+    pub results: Results,
+    pub stop: Stop,
+    pub budget: Budget,
+}
