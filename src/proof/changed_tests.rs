@@ -62,6 +62,10 @@ fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, with_fix: Experiment<'a>) -> Answ
     if let Some(problem) = suite::why_unmeasured(after) {
         return Ok(Showing::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
+    if suite::says_nothing(after) {
+        let score = after.score();
+        return Ok(Showing::weak(format!("{command} reports no tests with the change: {score}; try --repro")));
+    }
     let (at_start, recipes) = match inquiry.claim.check {
         Some(check) if with_fix.role == Role::Check => (&check.baseline.trial, &inquiry.change.check_recipes),
         _ => (suite::at_start(inquiry, with_fix)?, &inquiry.change.suite_recipes),
@@ -83,7 +87,7 @@ fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, with_fix: Experiment<'a>) -> Answ
         if tests_fixed.is_empty() {
             return Ok(Showing::weak(why_no_test_shows_the_bug(before, after)));
         }
-    } else if !at_start.passed() || !after.passed() || before.could_not_start() || recipes.changed.is_some() {
+    } else if !at_start.passed() || before.could_not_start() || recipes.changed.is_some() {
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
         return Ok(Showing::weak(format!("{command} cannot be read test by test; run the new test with --repro")));
     }

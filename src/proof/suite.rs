@@ -54,6 +54,14 @@ pub fn why_unmeasured(suite: &Trial) -> Option<&'static str> {
     }
 }
 
+/// Whether the run has no test to its name, and is not even a plain success.
+pub fn says_nothing(suite: &Trial) -> bool {
+    match &suite.results {
+        Some(results) => results.total() == Tally::default(),
+        None => !suite.passed(),
+    }
+}
+
 /// Refuses the claim for a regression, and otherwise says what is known. `None` if there is no suite.
 pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Option<SuiteReport>> {
     match experiment(inquiry.claim) {
@@ -105,11 +113,7 @@ fn weigh_own_runs<'a>(inquiry: &mut Inquiry<'a, '_>, suite: Experiment<'a>) -> A
     }
 
     let old_tests = weigh_old_tests(inquiry, suite, before, after)?;
-    let says_nothing = match &after.results {
-        Some(results) => results.total() == Tally::default(),
-        None => !after.passed(),
-    };
-    if says_nothing {
+    if says_nothing(after) {
         return not_measured(&format!("reports no tests, with or without the fix: {}", after.score()), !after.passed());
     }
     Ok(held(inquiry, command, after, old_tests))

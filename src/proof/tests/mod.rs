@@ -242,6 +242,11 @@ fn the_changes_own_tests() {
         ),
         ("an exit status will do if only they explain it", unread(), "reproduced, suite held"),
         ("but not if it was red before", unread().suite(Start, "1"), "unverified, suite held"),
+        (
+            "a suite that runs no test is not tried without the fix",
+            added_test().suite(Start, "2 ").suite(OriginalTests, "2 ").suite(WithFix, "2 "),
+            "unverified, suite unknown",
+        ),
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
         ("without a test there is no proof", case().by_anybody().suite(WithFix, "0 x+"), "unverified, suite held"),
         ("nor without a suite to run it", case().by_anybody().adds_test(), "unverified"),
