@@ -48,9 +48,9 @@ fn edits_made_while_the_run_is_stopped_are_the_users() {
 /// A project with unfinished work of the user's, whose agent adds a test in one turn and the fix in the next.
 fn with_a_two_step_fix() -> Lab {
     // The agent goes by the files, as a real one would, so that a repeated turn does no harm. It moves each file into
-    // place, so that a kill leaves none half written.
-    let add_the_test = "mkdir -p tests; cp check.sh ../new; mv ../new tests/add.sh";
-    let add_the_fix = format!("printf %s '{FIXED}' > ../new; mv ../new calc.sh");
+    // place, so that a kill leaves none half written. A kill can reach `cp` before it reaches the shell, hence `&&`.
+    let add_the_test = "mkdir -p tests && cp check.sh ../new && mv ../new tests/add.sh";
+    let add_the_fix = format!("printf %s '{FIXED}' > ../new && mv ../new calc.sh");
     let step = format!("if [ -e tests/add.sh ]; then {add_the_fix}; else {add_the_test}; fi");
     let lab = Lab::new(&[vec![sh(&step), claim("sh tests/add.sh")]]);
     lab.commit(&[("staged", "old\n"), (".gitignore", ".env\n")]);
