@@ -1,6 +1,6 @@
 //! daveloop runs a coding agent in a loop until a bug is fixed, and proves the fix by running tests itself.
 //!
-//! This crate is the `daveloop` command and offers no API. To read it, start at `flows/fix/mod.rs`;
+//! This crate is the `daveloop` command and offers no API. To read it, start at `flows/verify.rs`;
 //! `docs/architecture.md` has the map.
 
 mod agent;

@@ -26,7 +26,8 @@ use anyhow::{Context, Result};
 
 pub use attribution::{Advance, Author};
 pub use listing::CACHES;
-pub use undo::Undo;
+pub use swap::AfterSwap;
+pub use undo::{LaterEdits, Undo};
 
 use self::disk::Disk;
 use self::tracker::Tracker;

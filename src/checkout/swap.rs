@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use super::disk::TEMPORARY;
+use super::undo::LaterEdits;
 use crate::snapshots::{Change, Sides};
 
 /// One line of the swap's journal.
@@ -44,6 +45,12 @@ pub struct Written {
     pub copies: PathBuf,
 }
 
+/// What came of work that was done during a swap.
+pub struct AfterSwap<T> {
+    pub outcome: T,
+    pub written: Written,
+}
+
 /// What came of laying the stand-ins out once.
 struct Round<T> {
     outcome: T,
@@ -51,14 +58,14 @@ struct Round<T> {
 }
 
 impl Checkout {
-    /// Runs `work` while each path is in its `to` state. Also returns the files that were written meanwhile.
-    pub async fn swap<T>(&self, changes: &[Change], mut work: impl AsyncFnMut() -> T) -> Result<(T, Written)> {
+    /// Runs `work` while each path is in its `to` state.
+    pub async fn swap<T>(&self, changes: &[Change], mut work: impl AsyncFnMut() -> T) -> Result<AfterSwap<T>> {
         let Round { outcome, saved } = self.swap_once(changes, work()).await?;
         let mut written = Written { kept: saved, dropped: Vec::new(), copies: self.records.join("rewritten") };
         if written.kept.iter().any(|file| file.collided) {
             self.drop_what_work_writes(changes, work(), &mut written).await?;
         }
-        Ok((outcome, written))
+        Ok(AfterSwap { outcome, written })
     }
 
     /// A formatter or a generator must not cost the fix. Unlike a person, it writes the file a second time.
@@ -73,8 +80,7 @@ impl Checkout {
         let was_written_again = |file: &Saved| after_work.get(&file.swap.path) != file.swap.to.as_ref();
         written.dropped = written.kept.extract_if(.., |file| file.collided && was_written_again(file)).collect();
         let swaps: Vec<_> = written.dropped.iter().map(|file| file.swap.clone()).collect();
-        let force = true;
-        self.undo(&swaps, force, &written.copies)?;
+        self.undo(&swaps, LaterEdits::Replace, &written.copies)?;
         Ok(())
     }
 

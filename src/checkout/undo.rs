@@ -19,9 +19,16 @@ pub enum Undo {
     },
 }
 
+/// What `undo` does about a file that has been edited since the change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LaterEdits {
+    Refuse,
+    Replace,
+}
+
 impl Checkout {
-    /// Reverses `changes`, and copies what it replaces into `keep`. With `force`, later edits are replaced too.
-    pub fn undo(&self, changes: &[Change], force: bool, keep: &Path) -> Result<Undo> {
+    /// Reverses `changes`, and copies what it replaces into `keep`.
+    pub fn undo(&self, changes: &[Change], later_edits: LaterEdits, keep: &Path) -> Result<Undo> {
         let mut on_disk = self.capture(changes.iter().map(|change| &change.path))?;
         let mut plan = Vec::new();
         let mut edited = Vec::new();
@@ -31,7 +38,7 @@ impl Checkout {
             if now == change.from {
                 continue;
             }
-            if now == change.to || force {
+            if now == change.to || later_edits == LaterEdits::Replace {
                 plan.push(Change { from: now, ..change.reversed() });
             } else if change.ignored {
                 skipped.push(change.path.to_string());

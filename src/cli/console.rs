@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::detach;
 use super::flags::Output;
-use crate::flows::{self, Budget, Project, Session, Ticket, queue};
+use crate::flows::{self, Budget, PreviewPart, Project, Session, Ticket, queue};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
@@ -36,9 +36,9 @@ pub fn print_results(runs: &[State]) {
 }
 
 /// What `--dry-run` prints: texts under their titles.
-pub fn preview(settings: &Settings, parts: impl IntoIterator<Item = (String, String)>) {
+pub fn preview(settings: &Settings, parts: Vec<PreviewPart>) {
     let screen = screen(Stream::Stdout, settings.color);
-    for (title, text) in parts {
+    for PreviewPart { title, text } in parts {
         screen.line(&[(Tone::Strong, &format!("==== {title} ====\n")), (Tone::Plain, &text), (Tone::Plain, "\n")]);
     }
 }
@@ -49,12 +49,17 @@ pub struct Console {
 }
 
 impl Console {
-    /// With `stdout_taken`, people read stderr even without `--json`.
-    pub fn new(settings: &Settings, output: &Output, stdout_taken: bool) -> Self {
+    /// People read stdout, unless JSON goes there.
+    pub fn new(settings: &Settings, output: &Output) -> Self {
+        let for_people = if output.prints_json() { Stream::Stderr } else { Stream::Stdout };
+        Self::on(for_people, settings, output)
+    }
+
+    /// What is meant for people goes to the given stream.
+    pub fn on(for_people: Stream, settings: &Settings, output: &Output) -> Self {
         if detach::is_detached() {
             return Self { screen: screen(Stream::Nowhere, settings.color), view: Vec::new() };
         }
-        let for_people = if output.prints_json() || stdout_taken { Stream::Stderr } else { Stream::Stdout };
         let screen = screen(for_people, settings.color);
         let terminal = Terminal::new(screen.clone(), Detail::of(settings), &here());
         let json = Json::new(JsonLines { results: output.json, events: output.events }, flows::secrets());
@@ -90,7 +95,7 @@ impl Console {
     pub fn work_through(mut self, mut session: Session, tickets: Vec<Ticket>) -> Result<u8> {
         detach::announce(tickets.iter().map(|ticket| ticket.id.as_str()));
         let work = queue::work_through(&mut session, tickets, &mut self.view);
-        let ended = flows::block_on(work).flatten()?;
+        let ended = flows::block_on(work)?;
         if ended.len() > 1 {
             tables::runs(&self.screen, &ended);
             self.screen.flush();

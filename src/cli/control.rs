@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::{console, flags};
-use crate::flows::history;
+use crate::flows::recovery;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
 use crate::model::text;
 use crate::model::units::Span;
@@ -58,7 +58,7 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let run = home.load(&choose_run(home, args.id.as_deref())?)?.header;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
     let waited = await_end(home, &ids, args.timeout);
-    history::recover_if_crashed(&project)?;
+    recovery::recover_if_crashed(&project)?;
 
     let runs: Vec<_> = ids.iter().filter_map(|id| home.observe(id).ok()).collect();
     let screen = console::screen(Stream::Stdout, args.look.color);

@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<u8> {
     // The folder stays, so that `diff`, `show` and `undo` can be tried on it.
     let _ = folder.keep();
 
-    let console = Console::new(order.settings(), &args.output, false);
+    let console = Console::new(order.settings(), &args.output);
     if !args.live {
         console.screen.paragraph((Tone::Plain, ""), Tone::Warning, REPLAY_NOTICE);
     }

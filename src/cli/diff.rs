@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::flags;
-use crate::flows::history;
+use crate::flows::{history, records};
 use crate::model::secrets::Secrets;
 use crate::model::settings::Color;
 use crate::view::{Screen, Stream};
@@ -26,10 +26,10 @@ pub fn run(args: &Args) -> Result<u8> {
     if Stream::Stdout.is_terminal() || args.look.color == Color::Always {
         // Nothing is masked, since the diff is of the user's own files and has to show them as they are.
         let screen = Screen::new(Stream::Stdout, args.look.color, Secrets::default());
-        screen.diff(&history::readable_patch(&project, &state)?);
+        screen.diff(&records::readable_patch(&project, &state)?);
     } else {
         // Byte for byte, so that `git apply` takes it.
-        Stream::Stdout.write(&history::patch(&project, &state)?);
+        Stream::Stdout.write(&records::patch(&project, &state)?);
     }
     Ok(0)
 }

@@ -40,9 +40,12 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut checkup = Checkup { project, settings, screen, healthy: true };
     checkup.report("settings", Need::Required, settings_finding);
     checkup.agent_command();
-    for kind in AgentKind::value_variants() {
-        flows::block_on(checkup.agent(*kind))?;
-    }
+    flows::block_on(async {
+        for kind in AgentKind::value_variants() {
+            checkup.agent(*kind).await;
+        }
+        Ok(())
+    })?;
     checkup.git();
     checkup.suite();
     checkup.sandbox();

@@ -85,7 +85,7 @@ pub fn run(args: &Args) -> Result<u8> {
         }
         return Ok(0);
     }
-    let console = Console::new(order.settings(), &args.output, false);
+    let console = Console::new(order.settings(), &args.output);
     let session = console.open_session(project, order.settings())?;
     let tasks = bugs.into_iter().map(|bug| Task::Fix { bug }).collect();
     let tickets = session.enrol(&order, tasks)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use crate::flows::{self, Project, history};
+use crate::flows::{self, Project, recovery};
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
 use crate::store::settings;
@@ -29,7 +29,7 @@ impl Place {
     pub fn repaired_project(&self) -> Result<Project> {
         let project = self.project()?;
         let screen = Screen::new(Stream::Stderr, Color::Auto, flows::secrets());
-        for notice in history::recover_if_crashed(&project)? {
+        for notice in recovery::recover_if_crashed(&project)? {
             screen.line(&[(Tone::Warning, &notice)]);
         }
         Ok(project)

@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::console::Console;
 use super::flags;
 use crate::agent::Access;
-use crate::flows::{self, Order, Project, init, sweep};
+use crate::flows::{self, Order, Project, init, survey};
 use crate::model::outcome::{EXIT_INTERRUPTED, Ending};
 use crate::model::settings::Settings;
-use crate::model::sweep::Phase;
+use crate::model::sweep::{FOLDER, Phase};
 use crate::model::text;
 use crate::view::{Screen, Tone};
 
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
     // Waiting hours for a usage limit would be worse than the fallback.
     let settings = Settings { check: None, notify: None, no_wait: true, ..settings };
-    let mut console = Console::new(&settings, &args.output, false);
+    let mut console = Console::new(&settings, &args.output);
     let missing: Vec<_> = Phase::ALL.into_iter().filter(|phase| !init::path(&project, *phase).exists()).collect();
     let mut notes = String::new();
     if !missing.is_empty() {
@@ -51,8 +51,8 @@ pub fn run(args: &Args) -> Result<u8> {
 fn notes_on_project(project: &Project, settings: &Settings, console: &mut Console) -> Result<Option<String>> {
     let studied = match Order::check(project, settings.clone(), Access::ReadOnly) {
         Ok(order) => {
-            let mut session = console.open_session(project.clone(), settings)?;
-            flows::block_on(init::study(&mut session, &order, &mut console.view))?
+            let session = console.open_session(project.clone(), settings)?;
+            flows::block_on(init::study(&session, &order, &mut console.view))
         }
         Err(error) => Err(error),
     };
@@ -61,7 +61,7 @@ fn notes_on_project(project: &Project, settings: &Settings, console: &mut Consol
         Err(Ending::Interrupted) => Ok(None),
         Err(ending) => {
             warn_of_fallback(&console.screen, &ending);
-            Ok(Some(init::detect(&project.dir)))
+            Ok(Some(survey::detect(&project.dir)))
         }
     }
 }
@@ -77,7 +77,7 @@ fn warn_of_fallback(screen: &Screen, ending: &Ending) {
 fn write_prompts(project: &Project, missing: &[Phase], notes: &str, screen: &Screen) -> Result<()> {
     screen.blank();
     for phase in Phase::ALL {
-        let file = format!("{}/{}", sweep::FOLDER, phase.file());
+        let file = format!("{FOLDER}/{}", phase.file());
         if missing.contains(&phase) {
             init::write(project, phase, notes)?;
             screen.line(&[(Tone::Good, "Wrote "), (Tone::Plain, &file)]);

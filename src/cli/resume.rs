@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let runs = resume::choose(&project, args.id.as_deref(), message.is_some())?;
     let first = &runs[0];
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
-    let console = Console::new(&settings, &args.output, false);
+    let console = Console::new(&settings, &args.output);
     if first.ending.as_ref().is_some_and(Ending::succeeded) {
         return repeat_verdict(first, args, console);
     }

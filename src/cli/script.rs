@@ -57,11 +57,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let order = Order::check(&project, settings(args, &project)?, Access::ReadOnly)?;
 
     // The repaired program goes to stdout.
-    let stdout_taken = true;
-    let mut console = Console::new(order.settings(), &args.output, stdout_taken);
-    let mut session = console.open_session(project, order.settings())?;
-    let work = script::script(&mut session, &order, &program, &runner, args.write, &mut console.view);
-    let state = flows::block_on(work).flatten()?;
+    let mut console = Console::on(Stream::Stderr, order.settings(), &args.output);
+    let session = console.open_session(project, order.settings())?;
+    let work = script::script(&session, &order, &program, &runner, args.write, &mut console.view);
+    let state = flows::block_on(work)?;
     if let Some(repair) = state.flow.repair()
         && !args.output.prints_json()
     {

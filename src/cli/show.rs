@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::flows::{self, Project, history};
+use crate::flows::{self, Project, history, records};
 use crate::model::state::State;
 use crate::process::HeadTail;
 use crate::store::files;
@@ -50,7 +50,7 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
         let log = read_head_and_tail(&state.header.log_path(iteration));
         logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
     }
-    let diff = history::readable_patch(project, state)?;
+    let diff = records::readable_patch(project, state)?;
     let page = html::page(state, &diff, &logs, &flows::secrets())?;
     let path = state.header.summary_path().with_extension("html");
     files::create_private_dir(&state.header.log_dir)?;

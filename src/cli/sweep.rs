@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<u8> {
         console::preview(order.settings(), sweep::preview(&order, task)?);
         return Ok(0);
     }
-    let console = Console::new(order.settings(), &args.output, false);
+    let console = Console::new(order.settings(), &args.output);
     let session = console.open_session(project, order.settings())?;
     let tickets = session.enrol(&order, vec![task])?;
     console.work_through(session, tickets)

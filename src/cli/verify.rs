@@ -54,8 +54,8 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let order = Order::check_without_agent(&project, settings)?;
 
-    let mut console = Console::new(order.settings(), &args.output, false);
+    let mut console = Console::new(order.settings(), &args.output);
     let session = console.open_session(project, order.settings())?;
-    let run = flows::block_on(verify::verify(&session, order, task, &mut console.view))??;
+    let run = flows::block_on(verify::verify(&session, order, task, &mut console.view))?;
     Ok(console::exit_status(&[run]))
 }

@@ -1,5 +1,7 @@
 //! What flows take from daveloop's own process.
 
+use anyhow::Result;
+
 use crate::model::secrets::Secrets;
 
 /// The secrets in daveloop's own environment, which everything that it starts can see and might print.
@@ -9,7 +11,7 @@ pub fn secrets() -> Secrets {
 }
 
 /// Runs a flow to its end on this thread.
-pub fn block_on<T>(flow: impl Future<Output = T>) -> anyhow::Result<T> {
+pub fn block_on<T>(flow: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    Ok(runtime.block_on(flow))
+    runtime.block_on(flow)
 }

@@ -7,10 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::project::Project;
 use super::recorder::Recorder;
-pub use super::records::{patch, readable_patch};
 use super::recovery::recover;
-pub use super::recovery::recover_if_crashed;
-use crate::checkout::Undo;
+use crate::checkout::{LaterEdits, Undo};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
@@ -72,7 +70,8 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
         }
         return Ok(UndoReport { id, undo: Undo::Done { restored: Vec::new(), skipped: Vec::new() }, notices });
     }
-    let undo = checkout.undo(&changes, force, &home.replaced_dir(&id))?;
+    let later_edits = if force { LaterEdits::Replace } else { LaterEdits::Refuse };
+    let undo = checkout.undo(&changes, later_edits, &home.replaced_dir(&id))?;
     if let Undo::Done { .. } = undo {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(home, &id, &mut no_view)?;

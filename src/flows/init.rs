@@ -4,20 +4,22 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use super::order::Order;
+use super::project::Project;
 use super::run::{Briefing, Run};
-pub use super::survey::detect;
-use super::{Order, Project, Session, sweep};
+use super::session::Session;
+use super::sweep;
 use crate::agent::Access;
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Task;
-use crate::model::sweep::Phase;
+use crate::model::sweep::{FOLDER, Phase};
 use crate::model::{account, text};
 use crate::store::{files, prompts};
 use crate::view::View;
 
 pub fn path(project: &Project, phase: Phase) -> PathBuf {
-    project.dir.join(sweep::FOLDER).join(phase.file())
+    project.dir.join(FOLDER).join(phase.file())
 }
 
 /// The agent's notes on the project.

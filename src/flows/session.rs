@@ -18,8 +18,8 @@ use crate::model::text;
 use crate::process::Stop;
 use crate::store::control::{self, Mailbox, Message};
 use crate::store::journal::Journal;
-use crate::store::lock::{self, Liveness, TreeLock};
-use crate::store::{files, logs};
+use crate::store::lock::{self, TreeLock};
+use crate::store::{Liveness, files, logs};
 
 /// A longer bug report reaches the agent as head, tail and a path.
 const LONGEST_BUG: usize = 256 << 10;

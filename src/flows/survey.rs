@@ -6,8 +6,8 @@ use std::path::Path;
 
 use ignore::{DirEntry, WalkBuilder};
 
-use super::sweep;
 use crate::checkout::CACHES;
+use crate::model::sweep::FOLDER;
 use crate::model::text;
 
 /// A sample of this size tells enough about a huge project.
@@ -55,7 +55,7 @@ fn entries(dir: &Path, max_depth: Option<usize>) -> impl Iterator<Item = DirEntr
 /// Hidden files, caches, build output and a sweep's own prompts tell nothing about the project.
 fn is_telling(entry: &DirEntry) -> bool {
     let name = name_of(entry);
-    !(name.starts_with('.') || CACHES.contains(&name.as_str()) || name == sweep::FOLDER || name == "target")
+    !(name.starts_with('.') || CACHES.contains(&name.as_str()) || name == FOLDER || name == "target")
 }
 
 fn name_of(entry: &DirEntry) -> String {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::edits::Edits;
 use super::tester::Tester;
-use crate::checkout::Checkout;
+use crate::checkout::{AfterSwap, Checkout};
 use crate::model::event::Event;
 use crate::model::evidence::{Baseline, Role};
 use crate::model::experiment::{Experiment, Step, Tree, Trials};
@@ -105,7 +105,7 @@ impl<'a> Lab<'a> {
         };
         let swapped = text::count(way.len(), "file");
         self.tester.sink.note(format!("Testing the project {description}: {swapped} swapped for a moment."));
-        let (outcome, written) = checkout.swap(way, async || work(&mut self.tester).await).await?;
+        let AfterSwap { outcome, written } = checkout.swap(way, async || work(&mut self.tester).await).await?;
         if !written.dropped.is_empty() {
             let files = text::list(&written.dropped, 10);
             let copies = written.copies.display();

@@ -1,5 +1,7 @@
 //! The labelled lines that the prompts ask the agent to write, read as forgivingly as models write them.
 
+use serde::Serialize;
+
 use super::turn::Signal;
 
 /// The text after `LABEL:`, whatever list marks, headings or bold surround the label.
@@ -52,28 +54,35 @@ fn without_signals(line: &str) -> String {
     if only_dressing_is_left { String::new() } else { rest }
 }
 
-/// The closing account as (heading, text). A message without its labels is one section.
-pub fn sections(message: &str) -> Vec<(&'static str, String)> {
-    let mut sections = vec![("The agent's account", String::new())];
+/// One part of the agent's closing account, such as the root cause.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Section {
+    pub heading: &'static str,
+    pub text: String,
+}
+
+/// The closing account. A message without its labels is one section.
+pub fn sections(message: &str) -> Vec<Section> {
+    let mut sections = vec![Section { heading: "The agent's account", text: String::new() }];
     for line in prose(message).lines() {
         if let Some(section) = section_opened_by(line) {
             sections.push(section);
-        } else if let Some((_, text)) = sections.last_mut() {
-            text.push('\n');
-            text.push_str(line);
+        } else if let Some(section) = sections.last_mut() {
+            section.text.push('\n');
+            section.text.push_str(line);
         }
     }
-    for (_, text) in &mut sections {
-        *text = text.trim().to_owned();
+    for section in &mut sections {
+        section.text = section.text.trim().to_owned();
     }
-    sections.retain(|(_, text)| !text.is_empty());
+    sections.retain(|section| !section.text.is_empty());
     sections
 }
 
-fn section_opened_by(line: &str) -> Option<(&'static str, String)> {
+fn section_opened_by(line: &str) -> Option<Section> {
     for heading in ["Root cause", "Fix", "Ruled out", "Manual steps"] {
         if let Some(text) = labelled(line, heading) {
-            return Some((heading, text.to_owned()));
+            return Some(Section { heading, text: text.to_owned() });
         }
     }
     None
@@ -87,7 +96,10 @@ mod tests {
     fn the_closing_account_is_split_by_its_labels() {
         let message =
             "**Root cause:** a minus\nfor a plus\n\n## FIX: the operator\nREPRO: make\n\n**[DAVELOOP:RESOLVED]**";
-        let wanted = [("Root cause", "a minus\nfor a plus".to_owned()), ("Fix", "the operator".to_owned())];
+        let wanted = [
+            Section { heading: "Root cause", text: "a minus\nfor a plus".into() },
+            Section { heading: "Fix", text: "the operator".into() },
+        ];
         assert_eq!(sections(message), wanted);
     }
 

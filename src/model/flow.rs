@@ -8,7 +8,7 @@ use super::sweep::Sweep;
 #[derive(Clone, Debug)]
 pub enum FlowState {
     Fix(Fix),
-    Verify(Verify),
+    Verify(Box<Verify>),
     Sweep(Sweep),
     Script(Script),
     Init,
@@ -46,7 +46,7 @@ impl FlowState {
     pub fn new(task: &Task) -> Self {
         match task {
             Task::Fix { .. } => Self::Fix(Fix::default()),
-            Task::Verify(_) => Self::Verify(Verify::default()),
+            Task::Verify(_) => Self::Verify(Box::default()),
             Task::Sweep(_) => Self::Sweep(Sweep::default()),
             Task::Script(_) => Self::Script(Script::default()),
             Task::Init => Self::Init,

@@ -85,7 +85,6 @@ impl Stop {
     }
 
     /// A stop that fires when this one does, or at a request of its own, which reaches neither this one nor a sibling.
-    #[cfg_attr(not(test), allow(dead_code, reason = "for flows that hold several runs at once"))]
     pub fn child(&self) -> Self {
         let scope = Scope { requested: AtomicBool::new(false), parent: Some(Arc::clone(&self.scope)) };
         Self { deadline: self.deadline, fires_at: self.fires_at, scope: Arc::new(scope) }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub use super::user_dir::UserDir;
 use crate::model::text;
 use crate::process;
 

@@ -8,7 +8,6 @@ use anyhow::{Result, bail};
 
 use super::files;
 use super::home::Home;
-pub use super::liveness::Liveness;
 use crate::process;
 
 /// Longer than a dead run's keepers take to end what it started.

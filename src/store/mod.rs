@@ -14,3 +14,5 @@ pub mod settings;
 mod user_dir;
 
 pub use home::Home;
+pub use liveness::Liveness;
+pub use user_dir::UserDir;

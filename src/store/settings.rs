@@ -8,7 +8,8 @@ use clap::ValueEnum;
 use serde_json::{Map, Value};
 use toml::Spanned;
 
-use super::files::{self, UserDir};
+use super::files;
+use super::user_dir::UserDir;
 use crate::model::settings::{AgentKind, Settings};
 use crate::model::text;
 

@@ -67,6 +67,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
         Task::Verify(task) => {
             add_verify_task(&mut facts, task, state);
             facts.text("Suite", suite(state));
+            add_sandbox(&mut facts, state);
         }
         Task::Sweep(_) => {
             add_agent(&mut facts, state);

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
+use crate::model::account::{self, Section};
 use crate::model::evidence::Verdict;
 use crate::model::state::{State, Turn};
 use crate::model::sweep::PhaseReport;
+use crate::model::text;
 use crate::model::turn::TurnEnd;
-use crate::model::{account, text};
 
 /// In bytes, for the message that an account is read from.
 const LONGEST_MESSAGE: usize = 8 << 10;
@@ -16,13 +17,6 @@ const LONGEST_MESSAGE: usize = 8 << 10;
 pub struct Step {
     pub title: String,
     pub notes: Vec<String>,
-}
-
-/// One part of the agent's closing account, such as the root cause.
-#[derive(Serialize)]
-pub struct Section {
-    pub heading: &'static str,
-    pub text: String,
 }
 
 /// The run's steps, from the first to the last.
@@ -84,8 +78,7 @@ pub fn closing_account(state: &State) -> Vec<Section> {
 }
 
 fn account_in(turn: &Turn) -> Vec<Section> {
-    let sections = account::sections(&text::excerpt(turn.message(), LONGEST_MESSAGE));
-    sections.into_iter().map(|(heading, text)| Section { heading, text }).collect()
+    account::sections(&text::excerpt(turn.message(), LONGEST_MESSAGE))
 }
 
 fn last_turn_was_asked_for_proof(state: &State) -> bool {

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::Fixture;
-use crate::checkout::Undo;
+use crate::checkout::{AfterSwap, LaterEdits, Undo};
 use crate::snapshots::Change;
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
@@ -136,12 +136,12 @@ proptest! {
 
         let back: Vec<_> = changes.iter().map(Change::reversed).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let (swapped, written) = runtime.block_on(checkout.swap(&back, async || tree(root))).unwrap();
+        let AfterSwap { outcome: swapped, written } = runtime.block_on(checkout.swap(&back, async || tree(root))).unwrap();
         prop_assert_eq!(&swapped, &before);
         prop_assert_eq!(written.kept.len(), 0);
         prop_assert_eq!(tree(root), after);
 
-        let undo = checkout.undo(&changes, false, &fixture.home.join("kept")).unwrap();
+        let undo = checkout.undo(&changes, LaterEdits::Refuse, &fixture.home.join("kept")).unwrap();
         let is_undone = matches!(undo, Undo::Done { .. });
         prop_assert!(is_undone);
         prop_assert_eq!(tree(root), before);

@@ -8,10 +8,11 @@ use anyhow::Result;
 
 use self::plan::Step;
 use super::order::Order;
+use super::preview::PreviewPart;
 use super::project::Project;
 use super::run::{Briefing, Hearing, Run, reproduction_of};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
-use crate::model::account;
+use crate::model::account::{self, Section};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, Role};
 use crate::model::outcome::Ending;
@@ -76,7 +77,7 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
 async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
     let Some(trees) = run.state().trees.clone() else { return };
     let mut paragraphs = Vec::new();
-    for (heading, text) in account::sections(run.state().last_message()) {
+    for Section { heading, text } in account::sections(run.state().last_message()) {
         if ["Root cause", "Fix"].contains(&heading) {
             paragraphs.push(format!("{heading}: {text}"));
         }
@@ -93,7 +94,7 @@ async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
-pub fn preview(project: &Project, order: &Order, bug: String) -> Result<[(String, String); 3]> {
+pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<PreviewPart>> {
     let agent = agent::find(order.settings())?;
     let state = State::new(order.header("ID", Task::Fix { bug }), chrono::Utc::now());
     let state = State { payer: agent.payer(), ..state };
@@ -108,9 +109,10 @@ pub fn preview(project: &Project, order: &Order, bug: String) -> Result<[(String
         allowance: cap.map(|cap| cap.0),
         used: state.usage,
     };
-    Ok([
-        ("Command line".into(), Conversation::new(agent).command(&launch)?.to_string()),
-        ("Rules".into(), prompt::rules(&state.header)?),
-        ("First message".into(), prompt::next(&state, false)?),
+    let briefed = false;
+    Ok(vec![
+        PreviewPart { title: "Command line".into(), text: Conversation::new(agent).command(&launch)?.to_string() },
+        PreviewPart { title: "Rules".into(), text: prompt::rules(&state.header)? },
+        PreviewPart { title: "First message".into(), text: prompt::next(&state, briefed)? },
     ])
 }

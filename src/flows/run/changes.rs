@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::checkout::{Advance, Author, Checkout, Undo};
+use crate::checkout::{Advance, Author, Checkout, LaterEdits, Undo};
 use crate::flows::recorder::Recorder;
 use crate::model::event::{Event, Sink};
 use crate::model::settings::Settings;
@@ -169,7 +169,7 @@ impl ChangeTracker {
         let mut changes = checkout.snapshots().changes(&phase.before, &phase.after)?;
         changes.retain(unwanted);
         if !changes.is_empty() {
-            checkout.undo(&changes, true, &self.copies)?;
+            checkout.undo(&changes, LaterEdits::Replace, &self.copies)?;
             self.expect_changes_by(Author::Run);
             self.catch_up(recorder)?;
         }
@@ -194,7 +194,7 @@ impl ChangeTracker {
         self.catch_up(recorder)?;
         let (Some(checkout), Some(trees)) = (self.checkout(), &recorder.state.trees) else { return Ok(()) };
         let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
-        match checkout.undo(&changes, false, &self.copies)? {
+        match checkout.undo(&changes, LaterEdits::Refuse, &self.copies)? {
             Undo::Done { .. } => recorder.emit(Event::Parked),
             Undo::Refused(files) => {
                 recorder.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&files, 10)));

@@ -32,7 +32,7 @@ use crate::model::outcome::Ending;
 use crate::model::settings::Header;
 use crate::model::state::State;
 use crate::process::{Sandbox, Stop};
-use crate::store::lock::{self, Liveness};
+use crate::store::{Liveness, lock};
 use crate::view::View;
 
 pub struct Run<'a> {

@@ -19,8 +19,10 @@ pub use program::Program;
 pub use runner::Runner;
 
 use self::edits::Edits;
+use self::runner::Execution;
+use super::order::Order;
 use super::run::{Briefing, Run, crash_streak};
-use super::{Order, Session};
+use super::session::Session;
 use crate::agent::Access;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{CheckOutput, Contrast, Evidence, Proof, Refusal, Role, Verdict};
@@ -33,13 +35,6 @@ use crate::proof::silencing::silences;
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
-
-/// One run of the program.
-struct Execution {
-    output: CheckOutput,
-    /// It exited 0, and printed what was expected.
-    works: bool,
-}
 
 /// The version that the next prompt shows.
 struct Attempt {
@@ -124,16 +119,16 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
 async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<Execution> {
     let command = runner.line.to_string();
     run.emit(Event::Running { role: Role::Program, command: command.clone() });
-    let (output, works) = runner.run(program, edits, &run.stop).await?;
+    let execution = runner.run(program, edits, &run.stop).await?;
     run.emit(Event::Ran {
         role: Role::Program,
         command,
-        score: output.score,
+        score: execution.output.score,
         runs: 1,
-        failures: if works { 0 } else { 1 },
-        output: output.output.clone(),
+        failures: if execution.works { 0 } else { 1 },
+        output: execution.output.output.clone(),
     });
-    Ok(Execution { output, works })
+    Ok(execution)
 }
 
 /// How the edits hide the failure instead of mending it, if the program exits 0 for that reason.
@@ -160,15 +155,14 @@ fn refuse(run: &mut Run<'_>, reason: String) {
 }
 
 fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) -> Result<String> {
-    let (shown, others) = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
-    let file = |(name, code): (&str, &str)| json!({"name": name, "code": code, "language": runner::language(name)});
+    let selection = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
     let refusals =
         state.turns.iter().filter_map(|turn| Some(format!("Attempt {}: {}", turn.iteration, turn.refusal()?)));
     let values = json!({
         "iteration": state.iterations() + 1,
         "max_iterations": state.settings().max_iterations.0,
-        "files": shown.into_iter().map(file).collect::<Vec<_>>(),
-        "others": text::list(&others, 100),
+        "files": selection.shown,
+        "others": text::list(&selection.others, 100),
         "folder": program.main.is_none(),
         "command": runner.line.to_string(),
         "score": current.output.score.to_string(),

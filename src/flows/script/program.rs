@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use super::edits::Edits;
 use super::folder::{self, MOST_FILES};
@@ -33,6 +34,21 @@ pub struct Program {
     entries: Vec<PathBuf>,
     /// Edited files are written as UTF-8 with LF, whatever they were.
     plain: bool,
+}
+
+/// What a prompt has room for.
+pub struct Selection<'a> {
+    pub shown: Vec<ShownFile<'a>>,
+    /// The names of the files that did not fit.
+    pub others: Vec<&'a str>,
+}
+
+/// The fields are variables of the template `script.md`.
+#[derive(Serialize)]
+pub struct ShownFile<'a> {
+    name: &'a str,
+    code: &'a str,
+    language: &'a str,
 }
 
 impl Program {
@@ -124,8 +140,8 @@ impl Program {
         !is_taken && !path.ancestors().skip(1).any(is_file_or_link)
     }
 
-    /// The files to show, as name and text, and the names of the rest. Those that `clues` mention come first.
-    pub fn for_prompt<'a>(&'a self, edits: &'a Edits, clues: &str) -> (Vec<(&'a str, &'a str)>, Vec<&'a str>) {
+    /// The files that `clues` mention come first.
+    pub fn for_prompt<'a>(&'a self, edits: &'a Edits, clues: &str) -> Selection<'a> {
         let new_files = edits.keys().filter(|name| !self.sources.contains_key(*name));
         let mut names: Vec<_> = self.sources.keys().chain(new_files).map(String::as_str).collect();
         if self.main.is_none() {
@@ -143,12 +159,12 @@ impl Program {
             let code = self.version(edits, name);
             if used == 0 || used + code.len() <= LARGEST_SOURCE {
                 used += code.len();
-                shown.push((name, code));
+                shown.push(ShownFile { name, code, language: languages::block_language(name) });
             } else {
                 others.push(name);
             }
         }
-        (shown, others)
+        Selection { shown, others }
     }
 
     /// What goes to stdout: the program, or for a folder each changed file in a named block.

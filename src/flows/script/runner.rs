@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail};
 
 use super::command_line;
 use super::edits::Edits;
-pub use super::languages::block_language as language;
 use super::program::Program;
 use crate::lab::missing_program;
 use crate::model::evidence::{CheckOutput, Score};
@@ -24,6 +23,13 @@ const LARGEST_FILE: u64 = 1 << 30;
 // The two folders in the scratch folder: the program's copy, and its `TMPDIR`.
 const COPY: &str = "copy";
 const TEMPORARY: &str = "tmp";
+
+/// One run of the program.
+pub struct Execution {
+    pub output: CheckOutput,
+    /// It exited 0, and printed what was expected.
+    pub works: bool,
+}
 
 pub struct Runner {
     pub line: CommandLine,
@@ -66,8 +72,7 @@ impl Runner {
         Ok(copy)
     }
 
-    /// Also says whether the program works: it exits 0 and prints what is expected.
-    pub async fn run(&self, program: &Program, edits: &Edits, stop: &Stop) -> Result<(CheckOutput, bool)> {
+    pub async fn run(&self, program: &Program, edits: &Edits, stop: &Stop) -> Result<Execution> {
         let copy = self.lay_out(program, edits)?;
         let Span(timeout) = self.timeout;
         let capture = Capture { most_output: MOST_OUTPUT, ..Capture::within(timeout, stop) };
@@ -77,7 +82,7 @@ impl Runner {
         // Paths in a traceback should read as the user and the agent know them.
         let output = captured.output.replace(&format!("{}{MAIN_SEPARATOR}", copy.display()), "");
         let works = captured.succeeded() && expected.found;
-        Ok((CheckOutput { score: Score { exit: captured.exit, tests: None }, output }, works))
+        Ok(Execution { output: CheckOutput { score: Score { exit: captured.exit, tests: None }, output }, works })
     }
 
     fn confined_command(&self, copy: &Path) -> Command {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::results::Results;
-use crate::flows::Budget;
+use crate::flows::budget::Budget;
 use crate::model::settings::Settings;
 use crate::process::Stop;
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use crate::checkout::{Checkout, benchmark};
-use crate::flows::Project;
+use crate::flows::project::Project;
 use crate::lab::{self, Tester};
 use crate::model::bench::{Grade, TaskError, TaskScore};
 use crate::model::evidence::{Exit, Role, Trial};

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::text;
-use crate::store::files::{self, UserDir};
+use crate::store::{UserDir, files};
 
 pub const DEFAULT_SERVER: &str = "https://datasets-server.huggingface.co";
 const ROWS_PER_PAGE: usize = 100;

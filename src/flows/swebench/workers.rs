@@ -9,7 +9,7 @@ use super::attempt::{self, Attempt};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use super::tasks::Tasks;
-use crate::flows::block_on;
+use crate::flows::environment::block_on;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{Ending, Halt};
 use crate::view::Board;
@@ -33,7 +33,7 @@ pub fn run(bench: &Benchmark, tasks: Tasks, earlier: Vec<TaskScore>, board: &Boa
     thread::scope(|scope| -> Result<()> {
         let mut workers = Vec::new();
         for _ in 0..worker_count {
-            workers.push(scope.spawn(|| block_on(work(bench, &progress, board))?));
+            workers.push(scope.spawn(|| block_on(work(bench, &progress, board))));
         }
         for worker in workers {
             match worker.join() {

@@ -7,7 +7,7 @@ mod reply;
 
 use anyhow::{Context, Result};
 
-pub use prompt::{FOLDER, built_in_role, preview, roles};
+pub use prompt::{built_in_role, preview, roles};
 
 use self::plan::Step;
 use self::reply::Reply;
@@ -27,7 +27,6 @@ use crate::snapshots::Change;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
     alone, and the runner's tests stay";
-const LONGEST_DIFF: usize = 96 << 10;
 
 /// What came of a phase's turn.
 enum Heard {
@@ -154,7 +153,7 @@ async fn settle_fix(
     if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
         let snapshots = checkout.snapshots();
         changed = snapshots.stat(before, after)?;
-        report.diff = Some(text::excerpt(&snapshots.readable_patch(before, after)?, LONGEST_DIFF).into_owned());
+        report.diff = Some(text::excerpt(&snapshots.readable_patch(before, after)?, prompt::LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
     report.reported = findings::fixed(findings, &state, reply, &changed);

@@ -7,16 +7,16 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::flows::Order;
+use crate::flows::order::Order;
+use crate::flows::preview::PreviewPart;
 use crate::model::evidence::Verdict;
 use crate::model::settings::{SweepTask, Task};
 use crate::model::state::State;
-use crate::model::sweep::{FindingState, Phase, Sweep};
+use crate::model::sweep::{FOLDER, FindingState, Phase, Sweep};
 use crate::model::text;
 use crate::store::{files, prompts};
 
-/// Where a project keeps its own roles.
-pub const FOLDER: &str = "etch-loop";
+pub(super) const LONGEST_DIFF: usize = 96 << 10;
 const LONGEST_SETBACK_OUTPUT: usize = 8 << 10;
 
 /// The key under which a role is frozen with the run. Roles are plain text, not templates.
@@ -71,7 +71,7 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
         "findings": findings.iter().map(|finding| format!("- {finding}\n")).collect::<String>(),
         "dismissed": dismissed_list(sweep),
         "setback": setback,
-        "diff": diff.as_deref().map(|diff| text::excerpt(diff, super::LONGEST_DIFF)),
+        "diff": diff.as_deref().map(|diff| text::excerpt(diff, LONGEST_DIFF)),
         "suite": header.suite,
         "messages": state.guidance,
         "instructions": header.instructions,
@@ -124,11 +124,11 @@ fn dismissed_list(sweep: &Sweep) -> String {
 }
 
 /// What `--dry-run` shows: a title and a prompt for each phase.
-pub fn preview(order: &Order, task: Task) -> Result<Vec<(String, String)>> {
+pub fn preview(order: &Order, task: Task) -> Result<Vec<PreviewPart>> {
     let state = State::new(order.header("ID", task), chrono::Utc::now());
     let mut prompts = Vec::new();
     for phase in Phase::ALL {
-        prompts.push((format!("The {phase}"), for_phase(&state, phase)?));
+        prompts.push(PreviewPart { title: format!("The {phase}"), text: for_phase(&state, phase)? });
     }
     Ok(prompts)
 }

@@ -1,6 +1,7 @@
 //! Tells from the words of a command which files and tests it is about.
 
-use super::protected::{file_name, is_script};
+use super::protected::is_script;
+use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 
 /// Whether `command` runs the script at `path`: by its file name, as a Python module, or as a cargo target.

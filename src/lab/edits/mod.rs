@@ -13,9 +13,10 @@ use anyhow::Result;
 
 pub use self::doctests::toggles_string;
 
-use self::protected::{Protected, file_name, is_named_like_a_check};
+use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
 use self::sorting::Sorted;
+use super::paths::file_name;
 use crate::model::experiment::Tree;
 use crate::model::outline::{Outline, RecipeChanges};
 use crate::model::settings::CommandLine;

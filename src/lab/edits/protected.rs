@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-pub use crate::lab::paths::file_name;
+use crate::lab::paths::file_name;
 
 use super::recipes;
 use crate::model::settings::CommandLine;

@@ -7,9 +7,10 @@ use anyhow::Result;
 use similar::{ChangeTag, TextDiff};
 
 use super::mentions::looks_like_test_name;
-use super::protected::{Protected, file_name};
+use super::protected::Protected;
 use super::recipes::{self, is_recipe};
 use super::{doctests, inline_tests};
+use crate::lab::paths::file_name;
 use crate::model::outline::LostLines;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, Snapshots};
