@@ -41,7 +41,8 @@ fn succeed(command: &mut Command) {
 }
 
 pub fn real_cli() {
-    let [ours, python, bare] = rounds(7, [Side::Ours, Side::Python, Side::Floor], |side| {
+    // The CLI's own time varies by more than daveloop adds to it, so a steady median takes many rounds.
+    let [ours, python, bare] = rounds(31, [Side::Ours, Side::Python, Side::Floor], |side| {
         let mut replies = Vec::new();
         for turn in 1..=TURNS_ON_THE_REAL_CLI {
             replies.push(bash("echo x >> notes"));
