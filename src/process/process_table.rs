@@ -53,6 +53,16 @@ impl ProcessTable {
     }
 }
 
+/// How many children a process has, without reading the whole table. `None` where the kernel does not list them.
+pub fn count_children(parent: u32) -> Option<usize> {
+    let mut count = 0;
+    for thread in fs::read_dir(format!("/proc/{parent}/task")).ok()? {
+        let children = fs::read_to_string(thread.ok()?.path().join("children")).ok()?;
+        count += children.split_whitespace().count();
+    }
+    Some(count)
+}
+
 impl Process {
     /// `None` for an entry that is no process, or whose process has gone.
     fn read(entry: &DirEntry) -> Option<Self> {

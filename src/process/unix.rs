@@ -16,7 +16,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStat
 
 use super::limits::Limits;
 use super::news::News;
-use super::process_table::ProcessTable;
+use super::process_table::{self, ProcessTable};
 
 /// On Linux this path still works after an upgrade has replaced the binary, and `pkill daveloop` misses the keeper.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -180,6 +180,10 @@ pub fn end_strays(keeper: u32) -> usize {
 
 /// A keeper's oldest child is its command. The others are adopted, and are strays with all below them.
 fn strays_of(keeper: u32) -> Vec<u32> {
+    // This runs after every turn, and reading the table takes longer the more processes the machine has.
+    if process_table::count_children(keeper) == Some(1) {
+        return Vec::new();
+    }
     let table = ProcessTable::read();
     let adopted = table.children_oldest_first(keeper).into_iter().skip(1).collect();
     table.with_descendants(adopted)
