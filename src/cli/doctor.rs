@@ -141,7 +141,7 @@ impl Checkup {
         if self.settings.no_suite {
             return None;
         }
-        self.settings.suite.clone().or_else(|| lab::detect_suite(&self.project.dir))
+        self.settings.suite.clone().or_else(|| lab::detect_suites(&self.project.dir).into_iter().next())
     }
 
     fn sandbox(&mut self) {

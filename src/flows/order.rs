@@ -31,7 +31,7 @@ impl Order {
         template.reports_cost = agent.abilities().report_cost;
         let order = Self { template };
         Ok(match access {
-            Access::Edit => order.with_suite(|| lab::detect_suite(&project.dir)),
+            Access::Edit => order.with_suite(|| lab::detect_suites(&project.dir).into_iter().next()),
             Access::ReadOnly => order,
         })
     }

@@ -19,7 +19,7 @@ const MOST_ENDINGS_SHOWN: usize = 6;
 pub fn detect(dir: &Path) -> String {
     let names = text::list(&top_level_names(dir), MOST_NAMES_SHOWN);
     let endings = most_common_endings(dir).join(", ");
-    let suite = match crate::lab::detect_suite(dir) {
+    let suite = match crate::lab::detect_suites(dir).into_iter().next() {
         Some(suite) => format!("`{suite}`"),
         None => "none was found".to_owned(),
     };

@@ -91,7 +91,8 @@ fn detect_suite(project: &Project, snapshots: &Snapshots, changes: &[Change]) ->
         };
         at_base.insert(change.path.under(&project.root), contents);
     }
-    Ok(lab::detect_suite_with(&project.dir, &at_base).or_else(|| lab::detect_suite(&project.dir)))
+    let suite_at_base = lab::detect_suites_with(&project.dir, &at_base).into_iter().next();
+    Ok(suite_at_base.or_else(|| lab::detect_suites(&project.dir).into_iter().next()))
 }
 
 /// `left_out` are files that the snapshots could not take.

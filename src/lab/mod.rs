@@ -9,7 +9,7 @@ mod programs;
 pub mod runners;
 mod tester;
 
-pub use detect::{detect_suite, detect_suite_with};
+pub use detect::{detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
 pub use experiments::{Lab, Subject};
 pub use programs::{missing_program, start_problem};

@@ -77,7 +77,7 @@ impl Tester<'_> {
 
     async fn trial(&self, line: &CommandLine) -> Result<Trial> {
         let mut reader = Reader::new(line, self.dir, self.settings.junit.as_deref())?;
-        let mut command = reader.instrument(Command::from_line(line))?.dir(self.dir).envs(&self.variables);
+        let mut command = reader.instrument(Command::from_line(reader.line()))?.dir(self.dir).envs(&self.variables);
         if let Some(sandbox) = self.sandbox {
             command = sandbox.confine(command.env("TMPDIR", reader.folder()), &[self.root, reader.folder()]);
         }

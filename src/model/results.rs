@@ -72,6 +72,9 @@ pub struct Results {
     pub unnamed: Tally,
     /// The runner began and never reported its end, as after a hard `exit(0)`.
     pub cut_short: bool,
+    /// The run failed, and evidently stopped before it had run every test.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_tests_out: bool,
     /// Test files that did not load, and whether they failed or skipped themselves.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unloaded: BTreeMap<String, Fate>,
@@ -118,6 +121,20 @@ impl Results {
         let id = &id[..id.floor_char_boundary(LONGEST_ID)];
         self.groups.entry(group_of(id)).or_default().count(status);
         self.exact.push((id.to_owned(), status));
+    }
+
+    /// Adds the results of another runner, or another report, of the same command.
+    pub fn add(&mut self, more: Self) {
+        for (id, tally) in more.groups {
+            let sum = self.groups.entry(id).or_default();
+            *sum = sum.plus(tally);
+        }
+        self.unnamed = self.unnamed.plus(more.unnamed);
+        self.cut_short |= more.cut_short;
+        self.left_tests_out |= more.left_tests_out;
+        self.unloaded.extend(more.unloaded);
+        self.exact.extend(more.exact);
+        self.aliases.extend(more.aliases);
     }
 
     pub fn total(&self) -> Tally {

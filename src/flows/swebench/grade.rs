@@ -153,6 +153,6 @@ impl<'a> Grader<'a> {
 fn test_command(bench: &Benchmark, dir: &Path) -> Result<String> {
     match bench.test_command.as_ref().or(bench.settings.suite.as_ref()) {
         Some(given) => Ok(given.clone()),
-        None => lab::detect_suite(dir).context("no suite was found; give --test-command"),
+        None => lab::detect_suites(dir).into_iter().next().context("no suite was found; give --test-command"),
     }
 }

@@ -1,17 +1,33 @@
 //! Per-test results from whichever runner a command turns out to use.
 //!
-//! Runners are asked for a report through the environment, which also reaches them behind `npm test` or `make test`.
-//! Where none is written, their output is read.
+//! Each runner is a row of [`table`], which says how it is detected, switched to a report and read. The rows of one
+//! family of languages are in a module of their own, with the readers that only they use.
 
 mod console;
-mod node;
+mod format;
+mod junit;
+mod junit_files;
+mod project;
 mod reader;
 mod recognize;
-mod reports;
+mod setup;
+mod steps;
+mod table;
 
+mod cargo;
+mod go;
+mod javascript;
+mod jvm;
+mod make;
+mod python;
+
+#[cfg(test)]
+pub(super) mod testing;
 #[cfg(test)]
 mod tests;
 
-pub use self::console::unittest_id;
+pub(super) use self::project::Project;
+pub use self::python::unittest_id;
 pub use self::reader::Reader;
 pub use self::recognize::runs_tests;
+pub(super) use self::table::runners;

@@ -1,65 +1,50 @@
 //! Gets the results of one run of a command: asks for reports, follows the output, and reads what came.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::fs::{self, File};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
 use super::console::Console;
-use super::reports::{self, JunitFiles};
-use crate::lab::paths::file_name;
+use super::junit;
+use super::junit_files::JunitFiles;
+use super::python::set_pytest_report_aside;
+use super::setup::Setup;
+use super::table::{ReadReport, Runner, runners};
 use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::process::Command;
 
-/// pytest expands the variable only when a test has started it, which keeps such a run's results out of the way.
-const PYTEST_REPORT: &str = if cfg!(unix) { "pytest/${PYTEST_CURRENT_TEST}.xml" } else { "pytest/report.xml" };
-
 pub struct Reader {
     /// Where the reports that daveloop asks for are written.
     folder: tempfile::TempDir,
-    /// Where the command runs.
-    dir: PathBuf,
-    /// The words of the command without their folders. Any of them may be a program.
-    programs: Vec<String>,
-    /// Where the project's runner leaves reports of its own accord.
-    junit: Option<JunitFiles>,
+    setup: Setup,
+    /// The reports that the user pointed at with `--junit`.
+    named_reports: Option<JunitFiles>,
+    /// Where runners leave reports of their own accord, by the runner's name.
+    own_reports: BTreeMap<&'static str, JunitFiles>,
     console: Console,
 }
 
 impl Reader {
     pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>) -> Result<Self> {
-        let mut reader = Self {
-            folder: tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR and free space")?,
-            dir: dir.into(),
-            programs: line.words().into_iter().map(|word| file_name(word).to_owned()).collect(),
-            junit: None,
-            console: Console::default(),
-        };
-        if let Some(pattern) = junit.or(reader.conventional_junit()) {
-            reader.junit = Some(JunitFiles::watch(dir, pattern)?);
+        let folder = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR and free space")?;
+        let mut setup = Setup::new(line, dir, folder.path());
+        let mut own_reports = BTreeMap::new();
+        for runner in runners() {
+            (runner.switch_on)(&mut setup)?;
+            if let Some(pattern) = runner.own_reports
+                && setup.mentions(runner.commands)
+            {
+                own_reports.insert(runner.name, JunitFiles::watch(dir, pattern)?);
+            }
         }
-        Ok(reader)
-    }
-
-    fn conventional_junit(&self) -> Option<&'static str> {
-        if self.mentions(&["mvn", "mvnw"]) {
-            Some("**/surefire-reports/TEST-*.xml")
-        } else if self.mentions(&["gradle", "gradlew"]) {
-            Some("**/test-results/**/TEST-*.xml")
-        } else {
-            None
-        }
-    }
-
-    fn mentions(&self, programs: &[&str]) -> bool {
-        self.programs.iter().any(|program| programs.contains(&program.as_str()))
-    }
-
-    fn is_below(&self, manifest: &str) -> bool {
-        self.dir.ancestors().any(|folder| folder.join(manifest).exists())
+        let named_reports = junit.map(|pattern| JunitFiles::watch(dir, pattern)).transpose()?;
+        Ok(Self { folder, setup, named_reports, own_reports, console: Console::default() })
     }
 
     /// Where reports are written.
@@ -67,22 +52,14 @@ impl Reader {
         self.folder.path()
     }
 
-    /// Sets the variables that make runners tell of each test.
-    pub fn instrument(&self, mut command: Command) -> Result<Command> {
-        let report_flag = format!("--junitxml={}", self.folder().join(PYTEST_REPORT).display());
-        command = command.without_env(|name, _| name == "PYTEST_CURRENT_TEST");
-        command = add_options(command, "PYTEST_ADDOPTS", &shell_words::quote(&report_flag));
+    /// The line to run: the user's, with the flags that make runners tell of each test.
+    pub fn line(&self) -> &CommandLine {
+        self.setup.line()
+    }
 
-        if self.mentions(&["go"]) || self.is_below("go.mod") {
-            // Without -count=1, go answers from its cache.
-            command = add_options(command, "GOFLAGS", "-v -count=1");
-        }
-        if self.mentions(&["jest", "vitest", "npm", "npx", "yarn", "pnpm"]) || self.is_below("package.json") {
-            let hook = self.folder().join("report.cjs");
-            fs::write(&hook, include_str!("report.cjs")).with_context(|| format!("cannot write {}", hook.display()))?;
-            command = add_options(command, "NODE_OPTIONS", &format!("--require {}", serde_json::to_string(&hook)?));
-        }
-        Ok(command)
+    /// Sets the variables that make runners tell of each test.
+    pub fn instrument(&self, command: Command) -> Result<Command> {
+        Ok(self.setup.with_variables(command.without_env(|name, _| name == "PYTEST_CURRENT_TEST")))
     }
 
     /// Never completes. A command may run pytest several times, and each would overwrite the report of the last.
@@ -108,36 +85,48 @@ impl Reader {
         kept.join("\n")
     }
 
-    /// The results, from reports if there are any and else from the output. `None` if no runner was recognised.
-    pub fn finish(self) -> Option<Results> {
+    /// The results of every runner that took part, together. `None` if no runner was recognised.
+    pub fn finish(mut self) -> Option<Results> {
         set_pytest_report_aside(self.folder());
-        reports::read(&self.report_files(), &self.dir).or_else(|| self.console.finish())
-    }
-
-    /// The project's own reports if it wrote any, or else those that daveloop asked for.
-    fn report_files(&self) -> Vec<PathBuf> {
-        if let Some(junit) = &self.junit {
-            let written = junit.written();
-            if !written.is_empty() {
-                return written;
+        if let Some(named) = &self.named_reports
+            && let Some(results) = read_reports(&named.written(), junit::read, &self.setup.dir)
+        {
+            return Some(results);
+        }
+        let mut printed = std::mem::take(&mut self.console).finish();
+        let mut all = None;
+        for runner in runners() {
+            if let Some(reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.setup.dir) {
+                printed.retain(|printed| printed.runner != runner.name);
+                all.get_or_insert_with(Results::default).add(reported);
             }
         }
-        match fs::read_dir(self.folder()) {
-            Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
-            Err(_) => Vec::new(),
+        for printed in printed {
+            all.get_or_insert_with(Results::default).add(printed.results);
         }
+        all
+    }
+
+    fn reports_of(&self, runner: &Runner) -> Vec<PathBuf> {
+        let mut files = self.own_reports.get(runner.name).map(JunitFiles::written).unwrap_or_default();
+        if let Ok(entries) = fs::read_dir(self.folder().join(runner.name)) {
+            files.extend(entries.flatten().map(|entry| entry.path()));
+        }
+        files
     }
 }
 
-/// Puts `options` in `variable`, after those that the user has there.
-fn add_options(command: Command, variable: &str, options: &str) -> Command {
-    let users_own = env::var(variable).unwrap_or_default();
-    command.env(variable, format!("{users_own} {options}").trim())
-}
-
-fn set_pytest_report_aside(folder: &Path) {
-    // Most of the time there is no report to move.
-    let _ = fs::rename(folder.join(PYTEST_REPORT), folder.join(format!("{}.xml", uuid::Uuid::new_v4())));
+/// The results in all of `files`, from a command that ran in `dir`. `None` if none of the files is a report.
+pub(super) fn read_reports(files: &[PathBuf], read: ReadReport, dir: &Path) -> Option<Results> {
+    let mut all = None;
+    for path in files {
+        let Ok(file) = File::open(path) else { continue };
+        let mut results = Results::default();
+        if read(&mut BufReader::new(file), dir, &mut results) {
+            all.get_or_insert_with(Results::default).add(results);
+        }
+    }
+    all
 }
 
 fn announces_report_in(line: &str, folder: &str) -> bool {

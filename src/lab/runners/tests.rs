@@ -1,28 +1,21 @@
 //! Each reader, on output recorded from the real runner. The project behind every recording has one test that passes,
 //! one that fails and one that is skipped.
 
-use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
 
-use super::console::Console;
-use super::{reports, runs_tests};
+use super::testing::{read_output, recorded_output, recorded_report};
+use super::{junit, runs_tests};
 use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
 
 fn read(name: &str) -> Option<Results> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recorded").join(name);
-    if !name.ends_with(".txt") {
-        return reports::read(&[path], Path::new("/project"));
+    match name.rsplit('.').next() {
+        Some("txt") => recorded_output(name),
+        Some("json") => recorded_report("jest", name),
+        _ => recorded_report("maven", name),
     }
-    read_output(&fs::read_to_string(path).unwrap())
-}
-
-fn read_output(output: &str) -> Option<Results> {
-    let mut console = Console::default();
-    console.feed(output.as_bytes());
-    console.finish()
 }
 
 #[test]
@@ -64,7 +57,7 @@ fn a_test_may_be_named_like_its_module_but_not_like_its_file() {
     let case = |name| format!("<testcase classname='{name}' name='{name}'><failure/></testcase>");
     let xml = format!("<testsuite>{}{}</testsuite>", case("test_add"), case("a.test.js"));
     let mut results = Results::default();
-    assert!(reports::junit::read(xml.as_bytes(), &mut results));
+    assert!(junit::read(&mut xml.as_bytes(), Path::new(""), &mut results));
     assert_eq!(results.failing(), ["test_add::test_add"]);
 }
 

@@ -1,6 +1,6 @@
 //! Reads `cargo test`, quiet or not.
 
-use super::format::{Format, Found, number_before};
+use crate::lab::runners::format::{Format, Found, number_before};
 use crate::model::results::{Status, Tally};
 
 /// How far the output of a test binary has come.

@@ -1,6 +1,6 @@
 // @ts-check
 // Node loads this before every program. jest and vitest have no variable that asks for a report,
-// so the flags for one are added to their arguments here. The report lands beside this file.
+// so the flags for one are added to their arguments here. The report lands in the runner's folder, beside this file.
 const path = require("node:path");
 
 /**
@@ -8,9 +8,10 @@ const path = require("node:path");
  * @returns {string[]}
  */
 function reportFlags(program) {
-  const report = path.join(__dirname, `${process.pid}`);
-  if (/^jest(\.c?js)?$/.test(program)) return ["--json", `--outputFile=${report}.json`];
-  if (/^vitest(\.m?js)?$/.test(program)) return ["--reporter=default", "--reporter=junit", `--outputFile.junit=${report}.xml`];
+  /** @param {string} runner */
+  const report = (runner) => path.join(__dirname, runner, `${process.pid}`);
+  if (/^jest(\.c?js)?$/.test(program)) return ["--json", `--outputFile=${report("jest")}.json`];
+  if (/^vitest(\.m?js)?$/.test(program)) return ["--reporter=default", "--reporter=junit", `--outputFile.junit=${report("vitest")}.xml`];
   return [];
 }
 

@@ -1,7 +1,7 @@
 //! Reads `node --test` from version 23, and with `--test-reporter=spec`.
 
-use super::format::{Format, Found};
-use crate::lab::runners::node::is_script_path;
+use super::node::is_script_path;
+use crate::lab::runners::format::{Format, Found};
 use crate::model::results::Status;
 
 /// Bounds memory when groups open without end.

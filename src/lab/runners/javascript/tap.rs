@@ -1,7 +1,7 @@
 //! Reads TAP, which is also what `node --test` prints into a pipe up to version 22.
 
-use super::format::{Format, Found, starts_with_digit};
-use crate::lab::runners::node::is_script_path;
+use super::node::is_script_path;
+use crate::lab::runners::format::{Format, Found, starts_with_digit};
 use crate::model::results::Status;
 
 #[derive(Default)]

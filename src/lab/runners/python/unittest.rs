@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::format::{Format, Found};
+use crate::lab::runners::format::{Format, Found};
 use crate::model::results::{MOST_TESTS, Status, Tally};
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Reads SymPy's own `bin/test --verbose`, which its SWE-bench tasks use.
 
-use super::format::{Format, Found};
+use crate::lab::runners::format::{Format, Found};
 use crate::model::results::Status;
 
 pub struct Sympy;

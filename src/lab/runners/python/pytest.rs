@@ -1,6 +1,6 @@
 //! Reads a pytest that the environment does not reach, as in a container. Any other writes a report.
 
-use super::format::{Format, Found, number_before, starts_with_digit};
+use crate::lab::runners::format::{Format, Found, number_before, starts_with_digit};
 use crate::model::results::{Status, Tally};
 
 pub struct Pytest;

@@ -28,7 +28,7 @@ struct Case {
 }
 
 /// Adds the report's tests to `results`, with their files named from `dir`. Returns whether it was a report.
-pub fn read(json: impl BufRead, dir: &Path, results: &mut Results) -> bool {
+pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
     let Ok(report) = serde_json::from_reader::<_, Report>(json) else { return false };
     for file in &report.test_results {
         let path = file.name.strip_prefix(dir).unwrap_or(&file.name);

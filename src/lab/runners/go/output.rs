@@ -1,6 +1,6 @@
 //! Reads `go test -v` and `go test -json`.
 
-use super::format::{Format, Found};
+use crate::lab::runners::format::{Format, Found};
 use crate::model::results::{MOST_TESTS, Status};
 
 #[derive(Default)]

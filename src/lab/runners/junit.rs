@@ -1,16 +1,17 @@
 //! Reads JUnit XML as a stream, since a report can hold all the output of its tests.
 
 use std::io::BufRead;
+use std::path::Path;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 
-use crate::lab::runners::node::is_script_path;
+use super::javascript::is_script_path;
 use crate::model::results::{Fate, Results, Status};
 
 /// Adds the report's tests to `results`. Returns whether it was a report.
-pub fn read(xml: impl BufRead, results: &mut Results) -> bool {
+pub fn read(xml: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
     let mut reader = quick_xml::Reader::from_reader(xml);
     reader.config_mut().expand_empty_elements = true;
     let mut report = Report { results, has_suite: false, open_case: None };

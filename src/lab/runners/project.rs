@@ -1,0 +1,79 @@
+//! A project's files, as the rows of the table look at them to detect its suites.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::model::text;
+
+/// All that detection looks at. Paths given to its methods are relative to `dir`.
+pub struct Project<'a> {
+    pub dir: &'a Path,
+    pub replaced: &'a BTreeMap<PathBuf, Option<Vec<u8>>>,
+    /// Where a program is installed, if it is.
+    pub find_program: fn(&str) -> Option<PathBuf>,
+}
+
+impl Project<'_> {
+    pub fn has(&self, file: &str) -> bool {
+        let path = self.dir.join(file);
+        match self.replaced.get(&path) {
+            Some(contents) => contents.is_some(),
+            None => path.exists(),
+        }
+    }
+
+    /// The text of a file. One that is absent or binary reads as empty.
+    pub fn read(&self, file: &str) -> String {
+        let path = self.dir.join(file);
+        let contents = match self.replaced.get(&path) {
+            Some(contents) => contents.clone(),
+            None => fs::read(path).ok(),
+        };
+        contents.and_then(|bytes| text::decode(&bytes)).unwrap_or_default()
+    }
+
+    /// The names of the files and folders directly in `folder`.
+    pub fn names_in(&self, folder: &Path) -> BTreeSet<PathBuf> {
+        let folder = self.dir.join(folder);
+        let mut names = BTreeSet::new();
+        if let Ok(entries) = fs::read_dir(&folder) {
+            for entry in entries.flatten() {
+                if !self.replaced.contains_key(&entry.path()) {
+                    names.insert(entry.file_name().into());
+                }
+            }
+        }
+        for (path, contents) in self.replaced {
+            if contents.is_some()
+                && let Ok(below) = path.strip_prefix(&folder)
+                && let Some(name) = below.iter().next()
+            {
+                names.insert(name.into());
+            }
+        }
+        names
+    }
+
+    pub fn is_installed(&self, program: &str) -> bool {
+        (self.find_program)(program).is_some()
+    }
+
+    pub fn are_installed_together(&self, first: &str, second: &str) -> bool {
+        match ((self.find_program)(first), (self.find_program)(second)) {
+            (Some(first), Some(second)) => first.parent() == second.parent(),
+            _ => false,
+        }
+    }
+
+    /// How to start a build tool: through the project's own wrapper script, if it has one.
+    pub fn wrapper_or(&self, script: &str, program: &str) -> String {
+        if !self.has(script) {
+            program.into()
+        } else if cfg!(windows) {
+            script.into()
+        } else {
+            format!("./{script}")
+        }
+    }
+}

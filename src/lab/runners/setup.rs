@@ -1,0 +1,106 @@
+//! What a row of the table may change about a command, so that its runner tells of each test.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::steps::{Step, steps};
+use crate::lab::paths::file_name;
+use crate::model::settings::CommandLine;
+use crate::process::Command;
+
+pub struct Setup {
+    /// The command, with the arguments that rows have added.
+    line: CommandLine,
+    /// Where the command runs.
+    pub dir: PathBuf,
+    /// A temporary folder for this run of the command. It has a folder of reports for each runner.
+    folder: PathBuf,
+    variables: BTreeMap<String, String>,
+}
+
+impl Setup {
+    pub(super) fn new(line: &CommandLine, dir: &Path, folder: &Path) -> Self {
+        Self { line: line.clone(), dir: dir.into(), folder: folder.into(), variables: BTreeMap::new() }
+    }
+
+    pub fn line(&self) -> &CommandLine {
+        &self.line
+    }
+
+    pub fn steps(&self) -> Vec<Step> {
+        steps(&self.line)
+    }
+
+    /// Whether any word of the command, without its folder, is one of `programs`.
+    pub fn mentions(&self, programs: &[&str]) -> bool {
+        self.line.words().into_iter().any(|word| programs.contains(&file_name(word)))
+    }
+
+    /// Whether the command runs in or below a folder that has this file.
+    pub fn is_below(&self, manifest: &str) -> bool {
+        self.dir.ancestors().any(|folder| folder.join(manifest).exists())
+    }
+
+    /// The folder, made here, whose files are read as reports of the row with this name.
+    pub fn reports(&self, runner: &str) -> Result<PathBuf> {
+        let folder = self.folder.join(runner);
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        Ok(folder)
+    }
+
+    /// Writes a file for the runner to load, such as a hook, beside the folders of reports.
+    pub fn write_helper(&self, name: &str, contents: &str) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// The value that the command would get: the user's own, with what rows have added. Empty if there is none.
+    pub fn variable(&self, name: &str) -> String {
+        match self.variables.get(name) {
+            Some(value) => value.clone(),
+            None => env::var(name).unwrap_or_default(),
+        }
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    /// Puts `options` in a variable, after those that the user has there.
+    pub fn add_options(&mut self, name: &str, options: &str) {
+        let value = format!("{} {options}", self.variable(name));
+        self.set_variable(name, value.trim());
+    }
+
+    /// Puts arguments straight after `command`, such as `dotnet test`, in each step that starts it. `arguments` is given
+    /// the step and its number, so that it can leave a step alone, or name a report of its own for each.
+    pub fn add_arguments(&mut self, command: &str, arguments: impl Fn(&Step, usize) -> Vec<String>) {
+        // From the back, so that the places of earlier steps stay true.
+        for (number, step) in self.steps().iter().enumerate().rev() {
+            let Some(last_word) = step.find(command) else { continue };
+            let place = step.words[last_word].end;
+            for argument in arguments(step, number).into_iter().rev() {
+                match &mut self.line {
+                    CommandLine::Shell(line) => line.insert_str(place, &format!(" {}", quoted(&argument))),
+                    CommandLine::Argv(words) => words.insert(place, argument),
+                }
+            }
+        }
+    }
+
+    pub(super) fn with_variables(&self, mut command: Command) -> Command {
+        for (name, value) in &self.variables {
+            command = command.env(name, value);
+        }
+        command
+    }
+}
+
+/// One argument, as the system's shell reads it.
+fn quoted(argument: &str) -> String {
+    if cfg!(windows) { format!("\"{argument}\"") } else { shell_words::quote(argument).into_owned() }
+}
