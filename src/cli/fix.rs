@@ -51,6 +51,9 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     proof: flags::Proof,
+    #[command(flatten)]
+    #[serde(flatten)]
+    conditions: flags::Conditions,
     /// Most turns of the agent [default: 20]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::flows::{self, Project, recovery};
+use crate::model::ready::Ready;
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
 use crate::store::settings;
@@ -80,6 +81,20 @@ pub struct Proof {
     /// Refuse a fix that nothing proves
     #[arg(long)]
     require_proof: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Proof")]
+pub struct Conditions {
+    /// Builds the project; runs before a test whenever the files have changed
+    #[arg(long, value_name = "CMD")]
+    build: Option<String>,
+    /// Starts a server that the tests need; it is ended after each of their runs
+    #[arg(long, value_name = "CMD")]
+    serve: Option<String>,
+    /// The port or URL that answers once that server is up
+    #[arg(long, value_name = "PORT|URL", allow_negative_numbers = true)]
+    ready: Option<Ready>,
 }
 
 #[derive(Args, Serialize)]

@@ -37,6 +37,9 @@ pub struct Args {
     limits: flags::Limits,
     #[command(flatten)]
     #[serde(flatten)]
+    conditions: flags::Conditions,
+    #[command(flatten)]
+    #[serde(flatten)]
     unattended: flags::Unattended,
     #[command(flatten)]
     #[serde(flatten)]

@@ -57,6 +57,9 @@ pub struct Args {
     proof: flags::Proof,
     #[command(flatten)]
     #[serde(flatten)]
+    conditions: flags::Conditions,
+    #[command(flatten)]
+    #[serde(flatten)]
     agent: flags::Agent,
     #[command(flatten)]
     #[serde(flatten)]

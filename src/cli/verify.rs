@@ -41,6 +41,9 @@ pub struct Args {
     proof: flags::Proof,
     #[command(flatten)]
     #[serde(flatten)]
+    conditions: flags::Conditions,
+    #[command(flatten)]
+    #[serde(flatten)]
     output: flags::Output,
 }
 

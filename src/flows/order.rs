@@ -115,11 +115,30 @@ fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
     if let Some(check) = &settings.check {
         check_command(check, "check", &project.dir)?;
     }
+    check_build_and_server(project, settings)?;
     if settings.sandbox {
         Sandbox::find().context("--sandbox cannot be had")?;
     }
     Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
     Ok(())
+}
+
+fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> {
+    if let Some(line) = &settings.build {
+        check_command(&CommandLine::Shell(line.clone()), "--build command", &project.dir)?;
+    }
+    let Some(line) = &settings.serve else {
+        ensure!(
+            settings.ready.is_none(),
+            "--ready says when a server is up; add --serve with the command that starts it"
+        );
+        return Ok(());
+    };
+    ensure!(
+        !settings.sandbox,
+        "under --sandbox the tests have no network, so cannot reach --serve; leave one of them out"
+    );
+    check_command(&CommandLine::Shell(line.clone()), "--serve command", &project.dir)
 }
 
 /// `what` names the command in the error.

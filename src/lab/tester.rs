@@ -92,6 +92,7 @@ impl Tester<'_> {
             millis: done.duration.as_millis().try_into().unwrap_or(u64::MAX),
             output: reader.without_own_traces(&done.output),
             results: reader.finish(),
+            setback: None,
         })
     }
 

@@ -45,6 +45,19 @@ pub struct Trial {
     pub output: String,
     /// `None` when no known test runner took part.
     pub results: Option<Results>,
+    /// Why the command had nothing to test. The trial has then failed, and `output` is the build's or the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Setback>,
+}
+
+/// What can go wrong around a trial's own command.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setback {
+    /// The `--build` command failed.
+    BuildFailed,
+    /// The `--serve` command ended or was not ready in time, or something else had its port.
+    ServerNotReady,
 }
 
 /// A trial, less its output and test names.

@@ -157,7 +157,13 @@ mod tests {
             (Demand::TheseTests(&one_failure), 0, None, "no_tests_ran"),
             (Demand::TheseTests(&two_tests), 0, Some("a~ b+"), "tests_lost"),
         ] {
-            let trial = Trial { exit: Exit::Code(code), millis: 0, output: String::new(), results: tests.map(results) };
+            let trial = Trial {
+                exit: Exit::Code(code),
+                millis: 0,
+                output: String::new(),
+                results: tests.map(results),
+                setback: None,
+            };
             let kind = match demand.shortfall(Role::Check, &trial, 0) {
                 Some(refusal) => serde_json::to_value(refusal).unwrap()["kind"].take(),
                 None => "ok".into(),

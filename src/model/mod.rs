@@ -8,6 +8,7 @@ pub mod experiment;
 pub mod flow;
 pub mod outcome;
 pub mod outline;
+pub mod ready;
 pub mod report;
 pub mod results;
 pub mod secrets;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::ready::Ready;
 use super::text;
 use super::units::{Count, Dollars, Span};
 
@@ -23,6 +24,9 @@ pub struct Settings {
     pub suite: Option<String>,
     pub no_suite: bool,
     pub check_timeout: Span,
+    pub build: Option<String>,
+    pub serve: Option<String>,
+    pub ready: Option<Ready>,
     pub junit: Option<String>,
     pub runs: Option<Count>,
     pub protect: Vec<String>,
@@ -56,6 +60,9 @@ impl Default for Settings {
             suite: None,
             no_suite: false,
             check_timeout: Span::seconds(600),
+            build: None,
+            serve: None,
+            ready: None,
             junit: None,
             runs: None,
             protect: Vec::new(),

@@ -73,7 +73,7 @@ impl FromStr for Count {
 }
 
 /// A settings file may give a unit as a number or as text. Both are read as a flag's value would be.
-fn parse_value<Unit: FromStr>(value: Value) -> Result<Unit, Unit::Err> {
+pub(super) fn parse_value<Unit: FromStr>(value: Value) -> Result<Unit, Unit::Err> {
     match value {
         Value::String(text) => text.parse(),
         other => other.to_string().parse(),

@@ -63,7 +63,7 @@ impl Run {
         let mut run = Self::started(Some("sh check.sh"), None);
         let trees = Trees { base: snapshot("base"), mark: None, head: snapshot("head") };
         run.emit(Event::Snapshot { trees, files: vec![FileChange { path: "calc.sh".into(), added: 1, removed: 1 }] });
-        let trial = Trial { exit: FAILED.exit, millis: 1, output: String::new(), results: None };
+        let trial = Trial { exit: FAILED.exit, millis: 1, output: String::new(), results: None, setback: None };
         run.emit(Event::Baseline(Baseline { trial, runs: 1, failures: 1, passes_needed: 1 }));
         run
     }

@@ -272,7 +272,7 @@ fn trial(run: &str) -> Trial {
         None => (run, None),
     };
     let exit = if status == "timeout" { Exit::TimedOut } else { Exit::Code(status.parse().unwrap()) };
-    Trial { exit, millis: 0, output: String::new(), results: tests }
+    Trial { exit, millis: 0, output: String::new(), results: tests, setback: None }
 }
 
 fn shell(line: &str) -> CommandLine {
