@@ -91,6 +91,7 @@ fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
         log_dir: std::path::absolute(log_dir)?,
         settings,
         suite: None,
+        other_suites: Vec::new(),
         agent: String::new(),
         reports_cost: false,
         instructions: None,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::order::{Order, check_command};
 use super::project::Project;
-use super::run::{Hearing, Run, own_files};
+use super::run::{Hearing, Run, Since, own_files};
 use super::session::Session;
 use crate::lab;
 use crate::model::event::Sink;
@@ -16,7 +16,7 @@ use crate::model::outcome::Ending;
 use crate::model::settings::{CommandLine, Task, VerifyTask};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
-use crate::proof::{Claimant, Reproduction};
+use crate::proof::{Bug, Claimant, Reproduction};
 use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
 use crate::store::files;
 use crate::store::settings::{self, SettingsFile};
@@ -98,36 +98,35 @@ fn detect_suite(project: &Project, snapshots: &Snapshots, changes: &[Change]) ->
 /// `left_out` are files that the snapshots could not take.
 async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[String]) -> Result<Ending> {
     run.begin()?;
-    let base = trees.base.clone();
     run.changes.freeze(trees, &mut run.recorder)?;
     run.recorder.warn_of_left_out(left_out);
     warn_of_unused_settings(run, task)?;
 
-    let mut hearing = Hearing {
-        claimant: Claimant::Absent,
-        change: run.change_since(Some(&base))?,
-        check: run.header.settings.check.clone(),
-        reproduction: match &task.reproduction {
-            Some(line) => Reproduction::Command(CommandLine::Shell(line.clone())),
-            None => Reproduction::ChangedTests,
-        },
+    let change = run.change_since(Since::Start)?;
+    let mut check = run.header.settings.check.clone();
+    let mut reproduction = match &task.reproduction {
+        Some(line) => Reproduction::Command(CommandLine::Shell(line.clone())),
+        None => Reproduction::ChangedTests,
     };
     if task.reproduction.is_none()
-        && let Some(change) = &hearing.change
-        && let Some(check) = hearing.check.take_if(|check| change.edits.adds_what_is_run_by(check))
+        && let Some(change) = &change
+        && let Some(check) = check.take_if(|check| change.edits.adds_what_is_run_by(check))
     {
         // At the base it would fail for want of that test, which says nothing about the bug.
         run.note("The check runs a test that the change adds, so it counts as the change's reproduction.".into());
-        hearing.reproduction = Reproduction::Command(check);
+        reproduction = Reproduction::Command(check);
     }
-    if let Some(check) = &hearing.check {
-        run.measure_check(check, hearing.change.as_ref()).await?;
+    if let Some(check) = &check {
+        run.measure_check(check, change.as_ref()).await?;
     }
 
-    Ok(match run.judge(hearing).await? {
+    let bugs = vec![Bug { report: String::new(), reproduction }];
+    let hearing = Hearing { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };
+    Ok(match run.judge(hearing).await?.verdict {
         Verdict::Accepted(evidence) => Ending::resolved(evidence),
         Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_remedy(&refusal) },
         Verdict::Unchanged => Ending::Unchanged,
+        Verdict::Unprovable { reason } => Ending::Unprovable { reason },
     })
 }
 

@@ -41,8 +41,8 @@ impl Tester<'_> {
             let fell_short = demand.shortfall(role, &trial, 0).is_some();
             sample.count(fell_short, trial.duration());
             if fell_short || sample.runs >= experiment.runs {
-                self.report(role, command, &trial, sample);
-                return Ok(Measurement { trial, passes: sample.runs - sample.failures });
+                self.report(role, command, experiment.tree, &trial, sample);
+                return Ok(Measurement { trial, passes: sample.runs - sample.failures, left_build: false });
             }
         }
     }
@@ -61,7 +61,7 @@ impl Tester<'_> {
                 shown = trial;
             }
         }
-        self.report(Role::Check, check, &shown, sample);
+        self.report(Role::Check, check, Tree::Start, &shown, sample);
         let passes_needed = match self.settings.runs {
             Some(runs) => runs.0,
             None => sample.passes_needed(),
@@ -101,10 +101,11 @@ impl Tester<'_> {
         self.sink.flush();
     }
 
-    fn report(&mut self, role: Role, command: &CommandLine, shown: &Trial, sample: Sample) {
+    fn report(&mut self, role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: Sample) {
         self.sink.emit(Event::Ran {
             role,
             command: command.to_string(),
+            tree: Some(tree),
             score: shown.score(),
             runs: sample.runs,
             failures: sample.failures,

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
+use super::experiment::Tree;
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
@@ -124,6 +125,9 @@ pub enum Event {
     Ran {
         role: Role,
         command: String,
+        /// `None` for the program that `script` repairs.
+        #[serde(default)]
+        tree: Option<Tree>,
         score: Score,
         runs: u32,
         failures: u32,

@@ -1,5 +1,6 @@
 //! What daveloop saw when it ran commands itself, and what it concluded.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -239,10 +240,23 @@ impl SuiteReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub proof: Proof,
+    /// Of several suites, the one with the worst result.
     pub suite: Option<SuiteReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_suites: Vec<SuiteReport>,
 }
 
 impl Evidence {
+    pub fn new(proof: Proof, mut suites: Vec<SuiteReport>) -> Self {
+        suites.sort_by_key(|suite| Reverse(suite.result()));
+        let mut suites = suites.into_iter();
+        Self { proof, suite: suites.next(), other_suites: suites.collect() }
+    }
+
+    pub fn suites(&self) -> impl Iterator<Item = &SuiteReport> {
+        self.suite.iter().chain(&self.other_suites)
+    }
+
     pub fn suite_result(&self) -> Option<SuiteResult> {
         self.suite.as_ref()?.result()
     }
@@ -261,6 +275,10 @@ pub enum Verdict {
     },
     /// The second claim without a changed file.
     Unchanged,
+    /// Proof is required, and the suite's result is unknown. Only the user can change that, so no turn follows.
+    Unprovable {
+        reason: String,
+    },
 }
 
 impl Verdict {

@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::evidence::{Refusal, Role, Trial};
 use super::results::Results;
 use super::settings::CommandLine;
 
 /// The versions of a project on which a command can be run.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Tree {
     /// The whole change: the fix and its tests.
     WithFix,
@@ -108,6 +111,8 @@ pub struct Measurement {
     pub trial: Trial,
     /// How many runs met the demand.
     pub passes: u32,
+    /// The command may have built something in an ignored folder, from a tree other than the one with the fix.
+    pub left_build: bool,
 }
 
 /// Everything that has been measured in one judgement.

@@ -28,6 +28,10 @@ pub enum Ending {
     /// The agent insisted on a fix that changed no file.
     Unchanged,
     Blocked,
+    /// Proof is required, and the suite could hide a regression.
+    Unprovable {
+        reason: String,
+    },
     NeedsInput {
         question: String,
     },
@@ -118,7 +122,7 @@ impl Ending {
             Self::Resolved { .. } | Self::Clean => Outcome::Resolved,
             Self::Refused { .. } => Outcome::Refused,
             Self::NothingToFix | Self::Unchanged => Outcome::Unchanged,
-            Self::Blocked => Outcome::Blocked,
+            Self::Blocked | Self::Unprovable { .. } => Outcome::Blocked,
             Self::NeedsInput { .. } => Outcome::NeedsInput,
             Self::Stalled { .. } => Outcome::Stalled,
             Self::MaxIterations => Outcome::MaxIterations,
@@ -139,7 +143,10 @@ impl Ending {
 
     pub fn reason(&self) -> Option<&str> {
         match self {
-            Self::Refused { reason } | Self::Stalled { reason } | Self::Limit { reason, .. } => Some(reason),
+            Self::Refused { reason }
+            | Self::Unprovable { reason }
+            | Self::Stalled { reason }
+            | Self::Limit { reason, .. } => Some(reason),
             Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
             _ => None,
         }

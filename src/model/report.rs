@@ -71,6 +71,10 @@ impl Report {
             }
             Some(Ending::NeedsInput { question }) => report.question = Some(question.clone()),
             Some(Ending::Blocked) => report.reason = state.turns.last().map(|turn| account::prose(turn.message())),
+            Some(Ending::Unprovable { reason }) => {
+                report.reason = Some(reason.clone());
+                report.suite = Some(SuiteResult::Unknown);
+            }
             Some(other) => report.reason = other.reason().map(str::to_owned),
             None => {}
         }

@@ -212,8 +212,10 @@ pub struct Header {
     pub dir: PathBuf,
     pub log_dir: PathBuf,
     pub settings: Settings,
-    /// The suite, given or detected.
+    /// The first suite, given or detected, and any further ones that were detected. See [`Header::suites`].
     pub suite: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_suites: Vec<String>,
     pub agent: String,
     pub reports_cost: bool,
     pub instructions: Option<String>,
@@ -228,6 +230,17 @@ impl Header {
         match &self.task {
             Task::Fix { bug } => bug,
             _ => "",
+        }
+    }
+
+    /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
+    pub fn suites(&self) -> Vec<String> {
+        if self.settings.no_suite {
+            return Vec::new();
+        }
+        match &self.settings.suite {
+            Some(suite) => vec![suite.clone()],
+            None => self.suite.iter().chain(&self.other_suites).cloned().collect(),
         }
     }
 

@@ -293,9 +293,9 @@ impl State {
         if self.placement == Placement::Undone {
             self.placement = Placement::InTree;
         }
-        // The tree may have changed since a claim was accepted, so it is judged again.
+        // The tree or the suite may have changed since a claim ended the run, so it is judged again.
         if let Some(turn) = self.turns.last_mut() {
-            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_)));
+            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_) | Verdict::Unprovable { .. }));
         }
     }
 

@@ -43,6 +43,13 @@ pub struct Check<'a> {
     pub baseline_is_stale: bool,
 }
 
+/// One thing that the change is said to fix.
+pub struct Bug {
+    /// What was said to be wrong, by the user or in a sweep's finding. Empty if nothing was.
+    pub report: String,
+    pub reproduction: Reproduction,
+}
+
 /// The claimant's own way to show the bug.
 pub enum Reproduction {
     Command(CommandLine),

@@ -67,7 +67,7 @@ fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) ->
         Some(doubt) => Proof::Unverified { reason: doubt.to_string() },
         None => standing.showing.clone().into_proof(),
     };
-    let evidence = Evidence { proof, suite: standing.suite };
+    let evidence = Evidence::new(proof, Vec::from_iter(standing.suite));
     if let Showing::Weak { reason } = standing.showing
         && !precedent.weak_reproduction
     {
@@ -88,7 +88,7 @@ fn conclude_at_once(standing: Standing, rules: Rules) -> Verdict {
             return Verdict::refused(Refusal::ProofRequired { reason });
         }
     }
-    accept_if_good_enough(Evidence { proof: standing.showing.into_proof(), suite: standing.suite }, rules)
+    accept_if_good_enough(Evidence::new(standing.showing.into_proof(), Vec::from_iter(standing.suite)), rules)
 }
 
 fn accept_if_good_enough(evidence: Evidence, rules: Rules) -> Verdict {

@@ -55,7 +55,7 @@ impl<'a, 't> Inquiry<'a, 't> {
     }
 
     pub fn attempt(&self, experiment: Experiment<'a>) -> Answer<'a, Attempt<'t>> {
-        let Measurement { trial, passes } = self.measurement(experiment)?;
+        let Measurement { trial, passes, .. } = self.measurement(experiment)?;
         Ok(Attempt { trial, shortfall: experiment.demand.shortfall(experiment.role, trial, *passes) })
     }
 

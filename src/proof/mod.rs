@@ -17,6 +17,6 @@ mod witness;
 #[cfg(test)]
 mod tests;
 
-pub use claim::{Check, Claim, Claimant, Precedent, Reproduction, Rules};
+pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules};
 pub use failures::same_failure;
 pub use judge::next_step;

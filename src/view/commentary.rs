@@ -46,7 +46,7 @@ impl Commentary {
                 self.screen.remark('↻', Tone::Warning, &format!("Starting a fresh conversation: {reason}."));
             }
             Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
-            Event::Ran { role, command, score, runs, failures, output } if !has_dashboard => {
+            Event::Ran { role, command, score, runs, failures, output, .. } if !has_dashboard => {
                 self.show_trial(*role, *score, &format!("{command} → {score}{}", rate(*failures, *runs)));
                 self.show_trial_output(*score, output);
             }

@@ -43,6 +43,7 @@ impl Headline {
             Ending::NothingToFix => Self::new(Tone::Good, "Nothing to fix: the command already passes"),
             Ending::Unchanged => Self::new(Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
             Ending::Blocked => Self::new(Tone::Bad, format!("{agent} is blocked - needs human help")),
+            Ending::Unprovable { .. } => Self::new(Tone::Bad, "BLOCKED: the suite could hide a regression"),
             Ending::NeedsInput { .. } => Self::new(Tone::Warning, format!("{agent} needs an answer")),
             Ending::Refused { .. } => Self::new(Tone::Bad, "REFUSED"),
             Ending::Stalled { .. } => Self::new(Tone::Bad, "STALLED"),

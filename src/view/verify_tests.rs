@@ -45,6 +45,7 @@ impl Run {
             log_dir: "project".into(),
             settings: settings.clone(),
             suite: Some("make test".into()),
+            other_suites: Vec::new(),
             agent: String::new(),
             reports_cost: false,
             instructions: None,
@@ -69,7 +70,7 @@ impl Run {
     }
 
     fn resolved(proof: Proof, suite: Option<SuiteReport>) -> Self {
-        let evidence = Evidence { proof, suite };
+        let evidence = Evidence::new(proof, Vec::from_iter(suite));
         let mut run = Self::measured();
         run.emit(Event::Judged(Verdict::Accepted(evidence.clone())));
         run.emit(Event::Ended(Ending::resolved(evidence)));

@@ -10,7 +10,7 @@ use self::plan::Step;
 use super::order::Order;
 use super::preview::PreviewPart;
 use super::project::Project;
-use super::run::{Briefing, Hearing, Run, reproduction_of};
+use super::run::{Briefing, Hearing, Run, Since, reproduction_of};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
 use crate::model::account::{self, Section};
 use crate::model::event::{Event, Sink};
@@ -18,7 +18,7 @@ use crate::model::evidence::{Evidence, Proof, Role};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::state::{State, Turn};
-use crate::proof::{Claimant, Precedent};
+use crate::proof::{Bug, Claimant, Precedent};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
@@ -66,9 +66,13 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
     let state = run.state();
     let hearing = Hearing {
         claimant: Claimant::Agent(Precedent::of(state.turns.iter().filter_map(Turn::refusal))),
-        change: run.change_since(state.trees.as_ref().map(|trees| &trees.base))?,
+        since: Since::Start,
         check: state.settings().check.clone(),
-        reproduction: reproduction_of(signal::repro(state.last_message())),
+        bugs: vec![Bug {
+            report: format!("{}\n{}", state.header.bug(), state.guidance.join("\n")),
+            reproduction: reproduction_of(signal::repro(state.last_message())),
+        }],
+        test_change: None,
     };
     run.judge(hearing).await?;
     Ok(())

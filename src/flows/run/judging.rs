@@ -9,19 +9,35 @@ use crate::checkout::Author;
 use crate::lab::edits::{Commands, Edits};
 use crate::lab::{self, Lab, Protected, Subject, Tester};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::Verdict;
+use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
-use crate::model::snapshot::Snapshot;
-use crate::proof::{self, Check, Claim, Claimant, Reproduction, Rules};
+use crate::proof::{self, Bug, Check, Claim, Claimant, Reproduction, Rules};
 
 /// What a flow brings before the judge. The rest of the claim comes from the run.
 pub struct Hearing {
     pub claimant: Claimant,
-    /// From [`Run::change_since`].
-    pub change: Option<Subject>,
+    pub since: Since,
     pub check: Option<CommandLine>,
-    pub reproduction: Reproduction,
+    /// What the change is said to fix: one bug, or a sweep's findings.
+    pub bugs: Vec<Bug>,
+    /// The agent's `TEST CHANGE:` line.
+    pub test_change: Option<String>,
+}
+
+/// Where the change under judgement begins.
+#[derive(Clone, Copy)]
+pub enum Since {
+    Start,
+    /// The beginning of a sweep's phase.
+    Mark,
+}
+
+pub struct Ruling {
+    /// With several bugs, its proof is the weakest of theirs.
+    pub verdict: Verdict,
+    /// If the claim is accepted, one for each of the hearing's bugs.
+    pub proofs: Vec<Proof>,
 }
 
 /// What the agent's `REPRO:` line amounts to.
@@ -39,10 +55,12 @@ impl Run<'_> {
         self.lab().tester
     }
 
-    /// Sorts what has changed since `base` into the fix and its tests. `None` without snapshots.
-    pub fn change_since(&self, base: Option<&Snapshot>) -> Result<Option<Subject>> {
-        let (Some(checkout), Some(base), Some(trees)) = (self.changes.checkout(), base, &self.state().trees) else {
-            return Ok(None);
+    /// Sorts what has changed into the fix and its tests. `None` without snapshots.
+    pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
+        let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
+        let base = match since {
+            Since::Start => &trees.base,
+            Since::Mark => trees.mark.as_ref().unwrap_or(&trees.base),
         };
         let settings = &self.header.settings;
         let suite = self.suite();
@@ -63,7 +81,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub async fn judge(&mut self, hearing: Hearing) -> Result<Verdict> {
+    pub async fn judge(&mut self, hearing: Hearing) -> Result<Ruling> {
         let state = self.state();
         let suite = self.suite();
         let baseline = state.flow.baseline().cloned();
@@ -71,16 +89,17 @@ impl Run<'_> {
         if let (Some(command), Some(baseline)) = (&hearing.check, &baseline) {
             check = Some(Check { command, baseline, baseline_is_stale: state.flow.baseline_is_stale() });
         }
-        let reproduction = hearing.reproduction.command();
+        let reproduction = hearing.bugs[0].reproduction.command();
         let commands = Commands { check: hearing.check.as_ref(), reproduction, suite: suite.as_ref() };
-        let change = hearing.change.as_ref();
+        let change = self.change_since(hearing.since)?;
+        let change = change.as_ref();
         let outline = change.map(|change| change.edits.outline(commands));
         let suite_baseline = change.and_then(|change| state.suite_baseline_on(&change.start_tree)).cloned();
         let claim = Claim {
             claimant: hearing.claimant,
             change: outline.as_ref(),
             check,
-            reproduction: &hearing.reproduction,
+            reproduction: &hearing.bugs[0].reproduction,
             suite: suite.as_ref(),
             suite_baseline: suite_baseline.as_ref(),
             rules: Rules::of(&self.header.settings),
@@ -103,11 +122,16 @@ impl Run<'_> {
             self.warn(warning);
         }
         self.emit(Event::Judged(judgement.verdict.clone()));
-        Ok(judgement.verdict)
+        let mut proofs = Vec::new();
+        if let Verdict::Accepted(evidence) = &judgement.verdict {
+            proofs.push(evidence.proof.clone());
+            proofs.resize(hearing.bugs.len(), Proof::Unverified { reason: "its reproduction was not run".into() });
+        }
+        Ok(Ruling { verdict: judgement.verdict, proofs })
     }
 
     fn suite(&self) -> Option<CommandLine> {
-        self.header.suite.clone().map(CommandLine::Shell)
+        self.header.suites().into_iter().next().map(CommandLine::Shell)
     }
 
     fn lab(&mut self) -> Lab<'_> {

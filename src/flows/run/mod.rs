@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 pub use changes::{SinceMark, own_files};
-pub use judging::{Hearing, reproduction_of};
+pub use judging::{Hearing, Ruling, Since, reproduction_of};
 pub use remedy::crash_streak;
 pub use turn::Briefing;
 

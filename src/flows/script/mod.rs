@@ -121,6 +121,7 @@ async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &
     run.emit(Event::Running { role: Role::Program, command: command.clone() });
     let execution = runner.run(program, edits, &run.stop).await?;
     run.emit(Event::Ran {
+        tree: None,
         role: Role::Program,
         command,
         score: execution.output.score,
@@ -147,7 +148,7 @@ fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evide
         passes: 1,
         tests_fixed: Vec::new(),
     };
-    Evidence { proof: Proof::Verified(contrast), suite: None }
+    Evidence::new(Proof::Verified(contrast), Vec::new())
 }
 
 fn refuse(run: &mut Run<'_>, reason: String) {

@@ -5,24 +5,24 @@ mod plan;
 mod prompt;
 mod reply;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 pub use prompt::{built_in_role, preview, roles};
 
 use self::plan::Step;
 use self::reply::Reply;
-use super::run::{Briefing, Hearing, Run, SinceMark, reproduction_of};
+use super::run::{Briefing, Hearing, Ruling, Run, Since, SinceMark, reproduction_of};
 use crate::agent::Access;
 use crate::lab::Protected;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
-use crate::model::outcome::Ending;
+use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{SweepTask, Task};
 use crate::model::state::Turn;
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
 use crate::model::turn::TurnEnd;
-use crate::proof::{Claimant, Precedent};
+use crate::proof::{Bug, Claimant, Precedent};
 use crate::snapshots::Change;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
@@ -134,7 +134,12 @@ async fn settle_fix(
         return Ok(());
     }
 
-    let verdict = judge(run, reply, trees.as_ref()).await?;
+    let verdict = judge(run, reply).await?.verdict;
+    if let Verdict::Unprovable { reason } = verdict {
+        bail!(Halt(Ending::Unprovable { reason }));
+    }
+    // A formatter among the project's commands may have changed the fix, and it is that tree which was judged.
+    let trees = SinceMark::of(run.state());
     let Verdict::Accepted(evidence) = verdict else {
         roll_back(run)?;
         report.status = if trees.is_some() { PhaseStatus::RolledBack } else { PhaseStatus::Failed };
@@ -167,16 +172,17 @@ async fn settle_fix(
     Ok(())
 }
 
-async fn judge(run: &mut Run<'_>, reply: &Reply, trees: Option<&SinceMark>) -> Result<Verdict> {
+async fn judge(run: &mut Run<'_>, reply: &Reply) -> Result<Ruling> {
     // Each fix is a claim of its own, so only the refusal of the fix just before it counts as having been given.
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     // A sweep never spends a round on asking for a better reproduction.
     let precedent = Precedent { weak_reproduction: true, ..Precedent::of(previous_fix.and_then(Turn::refusal)) };
     let hearing = Hearing {
         claimant: Claimant::Agent(precedent),
-        change: run.change_since(trees.map(|trees| &trees.before))?,
+        since: Since::Mark,
         check: None,
-        reproduction: reproduction_of(reply.reproduction.clone()),
+        bugs: vec![Bug { report: String::new(), reproduction: reproduction_of(reply.reproduction.clone()) }],
+        test_change: None,
     };
     run.judge(hearing).await
 }

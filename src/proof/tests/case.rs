@@ -234,11 +234,11 @@ fn measure(script: &mut [Scripted], experiment: &Experiment) -> Option<Measureme
     loop {
         let trial = if scripted.runs.len() > 1 { scripted.runs.remove(0) } else { scripted.runs[0].clone() };
         if experiment.demand.shortfall(experiment.role, &trial, passes).is_some() {
-            return Some(Measurement { trial, passes });
+            return Some(Measurement { trial, passes, left_build: false });
         }
         passes += 1;
         if passes == experiment.runs {
-            return Some(Measurement { trial, passes });
+            return Some(Measurement { trial, passes, left_build: false });
         }
     }
 }
@@ -258,6 +258,7 @@ fn gist(judgement: &Judgement) -> String {
         Verdict::Refused { refusal, .. } => {
             parts.push(format!("refused: {}", serde_json::to_value(refusal).unwrap()["kind"].as_str().unwrap()));
         }
+        Verdict::Unprovable { .. } => parts.push("blocked".into()),
         Verdict::Unchanged => parts.push("unchanged".into()),
     }
     if !judgement.warnings.is_empty() {
