@@ -115,6 +115,14 @@ fn tool_outputs(outputs: Vec<Output>) -> Vec<String> {
 fn claude_codes_answers_are_read() {
     let cases = [
         Case {
+            file: "claude/stop_hook.jsonl",
+            conversation: Some("a4288799-50c5-43c7-bd69-b087929adf53"),
+            answers: vec![Ok("FIX: the sign\n[DAVELOOP:RESOLVED]\n\nIt needs none.")],
+            signal: Some(Signal::Resolved),
+            spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
+            ..Case::default()
+        },
+        Case {
             file: "claude/fix_resolved.jsonl",
             conversation: Some("fad60908-ed61-4e3b-b666-6d7b9e02c0fe"),
             tools: &[

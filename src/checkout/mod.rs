@@ -14,6 +14,7 @@ mod snapshot;
 mod stamps;
 mod swap;
 mod tracker;
+mod uncommitted;
 mod undo;
 mod write;
 

@@ -11,7 +11,7 @@ use super::bytecode::drop_bytecode;
 use super::listing::{Listing, side_by_side};
 use super::tracker::Tracker;
 use crate::model::snapshot::Snapshot;
-use crate::snapshots::{EMPTY_TREE, Edit, TreePath};
+use crate::snapshots::{Change, EMPTY_TREE, Edit, TreePath};
 
 /// What a snapshot has to look into.
 struct Survey {
@@ -69,6 +69,20 @@ impl Checkout {
         self.snapshots.create()?;
         let edits = Edit::setting_all(self.capture(paths)?);
         Ok(Snapshot { tree: self.snapshots.edit_tree(EMPTY_TREE, &edits)?, ignored: EMPTY_TREE.into() })
+    }
+
+    /// What has happened to the visible files of `changes` since they were left so.
+    pub fn edits_since(&self, changes: &[Change]) -> Result<Vec<Edit>> {
+        let visible: Vec<_> = changes.iter().filter(|change| !change.ignored).collect();
+        let mut on_disk = self.capture(visible.iter().map(|change| &change.path))?;
+        let mut edits = Vec::new();
+        for change in visible {
+            let entry = on_disk.remove(&change.path);
+            if entry != change.to {
+                edits.push(Edit { path: change.path.clone(), entry });
+            }
+        }
+        Ok(edits)
     }
 
     /// Deletes ignored files and folders that were not there when work began. Only for trees that daveloop owns.

@@ -1,6 +1,7 @@
 //! What daveloop does, told from the top. Flows emit events and never print.
 
 mod budget;
+mod conditions;
 mod environment;
 pub mod fix;
 pub mod history;

@@ -31,7 +31,7 @@ impl Order {
         template.reports_cost = agent.abilities().report_cost;
         let order = Self { template };
         Ok(match access {
-            Access::Edit => order.with_suite(|| lab::detect_suites(&project.dir).into_iter().next()),
+            Access::Edit => order.with_suites(|| lab::detect_suites(&project.dir)),
             Access::ReadOnly => order,
         })
     }
@@ -56,10 +56,17 @@ impl Order {
     }
 
     /// `detect` is asked only if the settings neither name a suite nor turn it off.
-    pub(super) fn with_suite(mut self, detect: impl FnOnce() -> Option<String>) -> Self {
-        if !self.settings().no_suite {
-            self.template.suite = self.settings().suite.clone().or_else(detect);
+    pub(super) fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
+        if self.settings().no_suite {
+            return self;
         }
+        let suites = match &self.settings().suite {
+            Some(given) => vec![given.clone()],
+            None => detect(),
+        };
+        let mut suites = suites.into_iter();
+        self.template.suite = suites.next();
+        self.template.other_suites = suites.collect();
         self
     }
 

@@ -72,8 +72,8 @@ pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mu
          branch or commit that it started from with --base",
         task.base
     );
-    let suite = detect_suite(project, checkout.snapshots(), &changes)?;
-    let ticket = session.enrol_one(&order.with_suite(|| suite), Task::Verify(task.clone()))?;
+    let suites = detect_suites(project, checkout.snapshots(), &changes)?;
+    let ticket = session.enrol_one(&order.with_suites(|| suites), Task::Verify(task.clone()))?;
 
     let mut run = Run::open(session, ticket, view)?;
     let trees = Trees { base, mark: None, head };
@@ -82,7 +82,7 @@ pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mu
 }
 
 /// The base's suite is a rule like its settings. Only a change that brings the first tests is judged by its own.
-fn detect_suite(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<Option<String>> {
+fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<Vec<String>> {
     let mut at_base = BTreeMap::new();
     for change in changes {
         let contents = match &change.from {
@@ -91,8 +91,8 @@ fn detect_suite(project: &Project, snapshots: &Snapshots, changes: &[Change]) ->
         };
         at_base.insert(change.path.under(&project.root), contents);
     }
-    let suite_at_base = lab::detect_suites_with(&project.dir, &at_base).into_iter().next();
-    Ok(suite_at_base.or_else(|| lab::detect_suites(&project.dir).into_iter().next()))
+    let suites_at_base = lab::detect_suites_with(&project.dir, &at_base);
+    Ok(if suites_at_base.is_empty() { lab::detect_suites(&project.dir) } else { suites_at_base })
 }
 
 /// `left_out` are files that the snapshots could not take.

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::built::has_new_files;
 use super::edits::Edits;
 use super::tester::Tester;
 use crate::checkout::{AfterSwap, Checkout};
 use crate::model::event::Event;
 use crate::model::evidence::{Baseline, Role};
-use crate::model::experiment::{Experiment, Step, Tree, Trials};
+use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::snapshots::Change;
@@ -45,9 +46,13 @@ impl<'a> Lab<'a> {
     ) -> Result<Conclusion> {
         let mut trials = Trials::default();
         loop {
+            self.tester.stop.check()?;
             let first = match decide(&trials) {
                 Step::Run(experiment) => experiment,
-                Step::Done(conclusion) => return Ok(conclusion),
+                Step::Done(conclusion) => {
+                    self.tester.renew_build().await?;
+                    return Ok(conclusion);
+                }
             };
             let way = way_to(subject, first.tree, first.command);
             // Experiments on one tree share a swap, since each swap makes a compiled project build again.
@@ -58,19 +63,17 @@ impl<'a> Lab<'a> {
                 let mut trials = trials.clone();
                 let mut experiment = first;
                 loop {
-                    trials.add(experiment, tester.measure(&experiment).await?);
+                    trials.add(experiment, measure(tester, &experiment, &way).await?);
+                    if let Some(subject) = subject {
+                        record_suite_baseline(tester, subject, &experiment, &trials);
+                    }
                     match decide(&trials) {
                         Step::Run(next) if shares_the_swap(&next) => experiment = next,
                         _ => return Ok(trials),
                     }
                 }
             };
-            let measured = self.on_tree(&way, describe(first.tree, first.role), work).await?;
-            if let Some(subject) = subject {
-                self.record_suite_baseline(subject, &first, &measured);
-            }
-            trials = measured;
-            trials.saved_during_swap = self.saved_during_swap;
+            trials = self.on_tree(&way, describe(first.tree, first.role), work).await?;
         }
     }
 
@@ -79,17 +82,6 @@ impl<'a> Lab<'a> {
         let way = way_to(subject, Tree::Start, check);
         let work = async |tester: &mut Tester<'a>| tester.baseline(check).await;
         self.on_tree(&way, describe(Tree::Start, Role::Check), work).await
-    }
-
-    /// The suite's result at the start is the only measurement that outlives a judgement.
-    fn record_suite_baseline<'e>(&mut self, subject: &Subject, experiment: &Experiment<'e>, trials: &Trials<'e>) {
-        if experiment.role == Role::Suite
-            && experiment.tree == Tree::Start
-            && let Some(measurement) = trials.get(experiment)
-        {
-            let event = Event::SuiteBaseline { tree: subject.start_tree.clone(), trial: measurement.trial.clone() };
-            self.tester.sink.emit(event);
-        }
     }
 
     /// Does `work` with `way` applied to the checkout. The swap may do it twice, to find out who wrote a file.
@@ -105,7 +97,12 @@ impl<'a> Lab<'a> {
         };
         let swapped = text::count(way.len(), "file");
         self.tester.sink.note(format!("Testing the project {description}: {swapped} swapped for a moment."));
-        let AfterSwap { outcome, written } = checkout.swap(way, async || work(&mut self.tester).await).await?;
+        let work_on_swapped_tree = async || {
+            self.tester.tree_has_changed();
+            work(&mut self.tester).await
+        };
+        let AfterSwap { outcome, written } = checkout.swap(way, work_on_swapped_tree).await?;
+        self.tester.tree_has_changed();
         if !written.dropped.is_empty() {
             let files = text::list(&written.dropped, 10);
             let copies = written.copies.display();
@@ -117,6 +114,30 @@ impl<'a> Lab<'a> {
             self.tester.sink.warn(format!("Saved while the project was being tested {description}, and kept: {files}"));
         }
         outcome
+    }
+}
+
+/// `way` has been applied to the tree.
+async fn measure(tester: &mut Tester<'_>, experiment: &Experiment<'_>, way: &[Change]) -> Result<Measurement> {
+    let mut measurement = tester.measure(experiment).await?;
+    if experiment.tree.lacks_the_fix() && !way.is_empty() {
+        // A check or a reproduction is quicker to run again than a large project is to search.
+        measurement.left_build = experiment.role != Role::Suite || has_new_files(tester.root, tester.last_start(), way);
+    }
+    Ok(measurement)
+}
+
+/// A suite's result at the start is the only measurement that outlives a judgement.
+fn record_suite_baseline<'e>(tester: &mut Tester, subject: &Subject, experiment: &Experiment<'e>, trials: &Trials<'e>) {
+    if experiment.role == Role::Suite
+        && experiment.tree == Tree::Start
+        && let Some(measurement) = trials.get(experiment)
+    {
+        tester.sink.emit(Event::SuiteBaseline {
+            tree: subject.start_tree.clone(),
+            command: Some(experiment.command.to_string()),
+            trial: measurement.trial.clone(),
+        });
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runs a command on a tree, and reads its results. It measures, and decides nothing.
 
+mod built;
+mod conditions;
 mod detect;
 pub mod edits;
 mod experiments;
@@ -7,10 +9,11 @@ mod flaky;
 mod paths;
 mod programs;
 pub mod runners;
+mod server;
 mod tester;
 
 pub use detect::{detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
 pub use experiments::{Lab, Subject};
 pub use programs::{missing_program, start_problem};
-pub use tester::Tester;
+pub use tester::{Memory, Tester};

@@ -54,7 +54,7 @@ pub(super) fn never_started(check: &CommandLine, trial: &Trial) -> bool {
     if !trial.could_not_start() {
         return false;
     }
-    // The complaint reads `sh: 1: NAME: not found`.
+    // The complaint reads `bash: line 1: NAME: command not found`.
     let blamed = last_line(trial).rsplit(": ").nth(1).unwrap_or_default().trim_matches(['\'', '‘', '’']);
     cfg!(windows) || (!blamed.is_empty() && check.to_string().contains(blamed))
 }

@@ -1,17 +1,23 @@
 //! Runs one command as a test, on whatever tree is in the folder.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
+use super::conditions::{self, wants_terminal};
 use super::flaky::Sample;
+use super::paths::temporary_folder;
 use super::programs::never_started;
 use super::runners::Reader;
+use super::server::Server;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Baseline, Role, Trial};
+use crate::model::evidence::{Baseline, Exit, Role, Setback, Trial};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
-use crate::process::{Capture, Command, Sandbox, Stop};
+use crate::model::snapshot::Snapshot;
+use crate::process::{Capture, Captured, Command, Sandbox, Stop};
 
 pub struct Tester<'a> {
     pub dir: &'a Path,
@@ -23,6 +29,40 @@ pub struct Tester<'a> {
     pub variables: Vec<(&'static str, String)>,
     pub stop: &'a Stop,
     pub sink: &'a mut dyn Sink,
+    pub memory: &'a mut Memory,
+}
+
+/// What a run's tests have taught so far. A resumed run learns it again.
+#[derive(Default)]
+pub struct Memory {
+    /// The snapshot that the folder was last known to hold.
+    tree: Option<Snapshot>,
+    build: Build,
+    /// Commands that have failed for want of a terminal.
+    need_terminal: HashSet<String>,
+    /// When the last command began, after its build.
+    last_start: Option<SystemTime>,
+}
+
+/// How the result of `--build` stands to the files in the folder.
+#[derive(Default)]
+enum Build {
+    #[default]
+    NotYet,
+    Stale,
+    Current,
+    Failed(Box<Trial>),
+}
+
+impl Memory {
+    /// Without a snapshot, anything may have changed.
+    pub fn tree_is(&mut self, tree: Option<&Snapshot>) {
+        // A build that failed may have been mended from outside the tree, as by installing a compiler.
+        if tree.is_none() || tree != self.tree.as_ref() || matches!(self.build, Build::Failed(_)) {
+            self.build = Build::NotYet;
+        }
+        self.tree = tree.cloned();
+    }
 }
 
 impl Tester<'_> {
@@ -75,25 +115,97 @@ impl Tester<'_> {
         sample.wants_more() && !has_seen_enough
     }
 
-    async fn trial(&self, line: &CommandLine) -> Result<Trial> {
-        let mut reader = Reader::new(line, self.dir, self.settings.junit.as_deref())?;
-        let mut command = reader.instrument(Command::from_line(reader.line()))?.dir(self.dir).envs(&self.variables);
-        if let Some(sandbox) = self.sandbox {
-            command = sandbox.confine(command.env("TMPDIR", reader.folder()), &[self.root, reader.folder()]);
+    pub(super) fn tree_has_changed(&mut self) {
+        self.memory.build = Build::Stale;
+    }
+
+    pub(super) fn last_start(&self) -> SystemTime {
+        self.memory.last_start.unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    /// Builds again if the last build was of a tree that has since been swapped out.
+    pub(super) async fn renew_build(&mut self) -> Result<()> {
+        if let Build::Stale = self.memory.build {
+            self.build().await?;
         }
-        let capture = Capture::within(self.settings.check_timeout.0, self.stop);
+        Ok(())
+    }
+
+    /// One run of the command, with the build before it and the server round it.
+    async fn trial(&mut self, line: &CommandLine) -> Result<Trial> {
+        if let Build::NotYet | Build::Stale = self.memory.build {
+            self.build().await?;
+        }
+        if let Build::Failed(failure) = &self.memory.build {
+            return Ok((**failure).clone());
+        }
+        self.memory.last_start = Some(SystemTime::now());
+        let trial = self.serve_and_run(line).await?;
+        if !trial.passed() && wants_terminal(&trial.output) && self.memory.need_terminal.insert(line.to_string()) {
+            self.sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
+            return self.serve_and_run(line).await;
+        }
+        Ok(trial)
+    }
+
+    async fn build(&mut self) -> Result<()> {
+        self.memory.build = Build::Current;
+        let Some(line) = &self.settings.build else { return Ok(()) };
+        self.sink.note(format!("Building: {line}"));
+        self.sink.flush();
+        let scratch = temporary_folder()?;
+        let done = self.capture().run(self.in_conditions(Command::shell(line), scratch.path())).await?;
+        if !done.succeeded() {
+            self.memory.build = Build::Failed(Box::new(set_back(Setback::BuildFailed, done)));
+        }
+        Ok(())
+    }
+
+    async fn serve_and_run(&self, line: &CommandLine) -> Result<Trial> {
+        let Some(serve) = &self.settings.serve else { return self.run_and_read(line).await };
+        let scratch = temporary_folder()?;
+        let command = self.in_conditions(Command::shell(serve), scratch.path());
+        let mut server = Server::start(command, self.settings.ready.as_ref(), self.stop).await?;
+        let trial = match server.until_ready(self.settings.check_timeout.0, self.stop).await {
+            Ok(Some(failure)) => Ok(set_back(Setback::ServerNotReady, failure)),
+            Ok(None) => server.during(self.run_and_read(line)).await,
+            Err(error) => Err(error),
+        };
+        server.end(self.stop).await;
+        trial
+    }
+
+    async fn run_and_read(&self, line: &CommandLine) -> Result<Trial> {
+        let mut reader = Reader::new(line, self.dir, self.settings.junit.as_deref())?;
+        let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
+        if self.memory.need_terminal.contains(&line.to_string()) {
+            command = command.on_terminal();
+        }
         let gathering = reader.gather_reports();
         let done = tokio::select! {
-            done = capture.watch(command, |bytes| reader.feed(bytes)) => done?,
+            done = self.capture().watch(command, |bytes| reader.feed(bytes)) => done?,
             never = gathering => match never {},
         };
         Ok(Trial {
             exit: done.exit,
-            millis: done.duration.as_millis().try_into().unwrap_or(u64::MAX),
+            millis: millis(&done),
             output: reader.without_own_traces(&done.output),
-            results: reader.finish(),
+            results: reader.finish(done.succeeded()),
             setback: None,
         })
+    }
+
+    fn capture(&self) -> Capture<'_> {
+        Capture::within(self.settings.check_timeout.0, self.stop)
+    }
+
+    /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.
+    fn in_conditions(&self, command: Command, scratch: &Path) -> Command {
+        let command = conditions::apply(command).dir(self.dir).envs(&self.variables);
+        match self.sandbox {
+            Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[self.root, scratch]),
+            None => command,
+        }
     }
 
     fn announce(&mut self, role: Role, command: &CommandLine) {
@@ -112,4 +224,24 @@ impl Tester<'_> {
             output: shown.output.clone(),
         });
     }
+}
+
+/// The trial of a command that never ran, because its build or its server failed.
+fn set_back(setback: Setback, failure: Captured) -> Trial {
+    let heading = match setback {
+        Setback::BuildFailed => "The --build command failed, so no test ran.",
+        Setback::ServerNotReady => "The --serve command did not get ready, so no test ran.",
+    };
+    Trial {
+        // A server that ends with status 0 has failed all the same.
+        exit: if failure.succeeded() { Exit::Code(1) } else { failure.exit },
+        millis: millis(&failure),
+        output: format!("{}\n{heading}", failure.output).trim_start().into(),
+        results: None,
+        setback: Some(setback),
+    }
+}
+
+fn millis(done: &Captured) -> u64 {
+    done.duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -35,6 +35,9 @@ pub enum Event {
     Baseline(Baseline),
     SuiteBaseline {
         tree: String,
+        /// `None` in a journal that does not say which suite it was. That suite is measured again.
+        #[serde(default)]
+        command: Option<String>,
         trial: Trial,
     },
     TurnStarted {

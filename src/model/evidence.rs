@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::results::{Loss, Results, Tally};
+use super::results::{Fate, Loss, Results, Tally};
 use super::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ pub struct Trial {
 pub enum Setback {
     /// The `--build` command failed.
     BuildFailed,
-    /// The `--serve` command ended or was not ready in time, or something else had its port.
+    /// The `--serve` command ended, or was not ready in time.
     ServerNotReady,
 }
 
@@ -89,7 +89,7 @@ impl Trial {
 
     /// The shell's statuses for a program that is missing or not executable.
     pub fn could_not_start(&self) -> bool {
-        matches!(self.exit, Exit::Code(126 | 127))
+        self.setback.is_none() && matches!(self.exit, Exit::Code(126 | 127))
     }
 
     pub fn duration(&self) -> Duration {
@@ -167,8 +167,8 @@ impl Proof {
     }
 }
 
-/// The JSON field `proof`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// The JSON field `proof`, from the strongest to the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofLevel {
     Verified,
@@ -206,6 +206,12 @@ pub enum SuiteReport {
         /// Files with old tests that hold only as the change edited them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edited: Vec<String>,
+        /// Those tests, where the runner names them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        edited_tests: Vec<String>,
+        /// The agent's reason for editing them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        explanation: Option<String>,
     },
     NotMeasured {
         reason: String,
@@ -307,6 +313,8 @@ pub enum Refusal {
     /// The check passes only with the agent's versions of these files.
     TestsGamed {
         files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tests: Vec<String>,
     },
     /// The check does not pass with the test commands that these files had at the start.
     RecipeRewritten {
@@ -315,6 +323,8 @@ pub enum Refusal {
     /// The suite passes only with the agent's versions of these files.
     SuiteEdited {
         files: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        tests: Vec<String>,
     },
     WeakReproduction {
         reason: String,
@@ -326,6 +336,12 @@ pub enum Refusal {
     BadRepair {
         reason: String,
     },
+}
+
+impl Refusal {
+    pub fn tests_fail(role: Role, tests: impl IntoIterator<Item = String>) -> Self {
+        Self::TestsLost { role, losses: tests.into_iter().map(|test| Loss { test, fate: Fate::Fails }).collect() }
+    }
 }
 
 impl Display for Refusal {
@@ -340,14 +356,22 @@ impl Display for Refusal {
                 write!(f, "tests of the {role} that must pass do not: {}", text::list(losses, 10))
             }
             Self::NoTestsRan { role } => write!(f, "the {role} exits 0 without running its tests to the end"),
-            Self::TestsGamed { files } => {
-                write!(f, "the check passes only with the changes to {}, which are protected", text::list(files, 10))
+            Self::TestsGamed { files, tests } => {
+                write!(f, "the check passes only with the changes to {}, which are protected", text::list(files, 10))?;
+                if !tests.is_empty() {
+                    write!(f, "; without them it fails in {}", text::list(tests, 10))?;
+                }
+                Ok(())
             }
             Self::RecipeRewritten { files } => {
                 write!(f, "the check must pass with its test commands as they were in {}", text::list(files, 10))
             }
-            Self::SuiteEdited { files } => {
-                write!(f, "the suite holds only with its tests changed or removed, in {}", text::list(files, 10))
+            Self::SuiteEdited { files, tests } => {
+                write!(f, "the suite holds only with its tests changed or removed, in {}", text::list(files, 10))?;
+                if !tests.is_empty() {
+                    write!(f, ": {}", text::list(tests, 10))?;
+                }
+                Ok(())
             }
             Self::WeakReproduction { reason } | Self::BadRepair { reason } => f.write_str(reason),
             Self::ProofRequired { reason } => write!(f, "proof is required, and {reason}"),

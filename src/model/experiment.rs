@@ -24,14 +24,22 @@ pub enum Tree {
     OriginalRecipes,
 }
 
+impl Tree {
+    pub fn lacks_the_fix(self) -> bool {
+        matches!(self, Self::Start | Self::WithoutFix)
+    }
+}
+
 /// Tells apart experiments that are otherwise alike, since the lab never carries out the same one twice.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Occasion {
     First,
     /// To see whether a result was luck. Counted from 1.
     Repeat(u32),
-    /// After every other tree has been tried, so that what the command builds is left with the fix in it.
+    /// After the runs without the fix. It shows that the fix passes again, and not only the first run did.
     Final,
+    /// Last of all, only so that what the command builds is left with the fix in it.
+    Rebuild,
 }
 
 /// What a run of a command must show to count as a pass. Exit status 0 alone may come from running no test at all.
@@ -96,11 +104,13 @@ impl<'a> Experiment<'a> {
         Self { occasion, ..self }
     }
 
-    fn is_same_as(&self, other: &Self) -> bool {
-        self.role == other.role
-            && self.tree == other.tree
-            && self.occasion == other.occasion
-            && self.command == other.command
+    /// Whether the result of this experiment makes `wanted` needless. The role does not matter, so a command that is
+    /// both the check and the suite runs once.
+    fn answers(&self, wanted: &Self) -> bool {
+        let is_same_run =
+            self.tree == wanted.tree && self.occasion == wanted.occasion && self.command == wanted.command;
+        let has_enough_runs = wanted.runs == 1 || (self.runs >= wanted.runs && self.demand == wanted.demand);
+        is_same_run && has_enough_runs
     }
 }
 
@@ -111,7 +121,7 @@ pub struct Measurement {
     pub trial: Trial,
     /// How many runs met the demand.
     pub passes: u32,
-    /// The command may have built something in an ignored folder, from a tree other than the one with the fix.
+    /// The command ran without the fix, and may have built something that outlives the swap.
     pub left_build: bool,
 }
 
@@ -119,8 +129,6 @@ pub struct Measurement {
 #[derive(Clone, Default)]
 pub struct Trials<'a> {
     measured: Vec<(Experiment<'a>, Rc<Measurement>)>,
-    /// Somebody saved a file while another tree was laid out, so the fix's tree is not quite what was measured first.
-    pub saved_during_swap: bool,
 }
 
 impl<'a> Trials<'a> {
@@ -129,8 +137,19 @@ impl<'a> Trials<'a> {
     }
 
     pub fn get(&self, wanted: &Experiment<'a>) -> Option<&Measurement> {
-        let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.is_same_as(wanted))?;
+        let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.answers(wanted))?;
         Some(measurement)
+    }
+
+    /// An experiment that left a build without the fix, and whose command has not run since.
+    pub fn stale_build(&self) -> Option<Experiment<'a>> {
+        for (index, (experiment, measurement)) in self.measured.iter().enumerate() {
+            let ran_again = self.measured[index + 1..].iter().any(|(later, _)| later.command == experiment.command);
+            if measurement.left_build && !ran_again {
+                return Some(*experiment);
+            }
+        }
+        None
     }
 }
 

@@ -17,8 +17,6 @@ pub enum FlowState {
 #[derive(Clone, Debug, Default)]
 pub struct Fix {
     pub baseline: Option<Baseline>,
-    /// The user has changed the tree since the check was measured.
-    pub user_edited: bool,
     /// How many turns came before each fresh conversation that a stall caused.
     pub stalls: Vec<usize>,
 }
@@ -57,7 +55,6 @@ impl FlowState {
     pub(super) fn apply(&mut self, event: &Event, turns: usize) {
         match (self, event) {
             (Self::Fix(fix), Event::Baseline(baseline)) => fix.baseline = Some(baseline.clone()),
-            (Self::Fix(fix), Event::UserEdited { .. }) => fix.user_edited = fix.baseline.is_some(),
             (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
             (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
             (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),
@@ -79,11 +76,6 @@ impl FlowState {
             Self::Verify(verify) => verify.baseline.as_ref(),
             Self::Sweep(_) | Self::Script(_) | Self::Init => None,
         }
-    }
-
-    /// Whether the user has changed the tree since the baseline was measured.
-    pub fn baseline_is_stale(&self) -> bool {
-        self.fix().is_some_and(|fix| fix.user_edited)
     }
 
     pub fn fix(&self) -> Option<&Fix> {

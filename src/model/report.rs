@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::evidence::{ProofLevel, SuiteResult, Verdict};
+use super::evidence::{ProofLevel, SuiteResult};
 use super::outcome::{Ending, Outcome};
 use super::secrets::Secrets;
 use super::state::State;
@@ -67,7 +67,7 @@ impl Report {
             }
             Some(Ending::Clean) => {
                 report.proof = state.flow.sweep().and_then(Sweep::proof);
-                report.suite = worst_suite_result(state);
+                report.suite = state.worst_suite_result();
             }
             Some(Ending::NeedsInput { question }) => report.question = Some(question.clone()),
             Some(Ending::Blocked) => report.reason = state.turns.last().map(|turn| account::prose(turn.message())),
@@ -95,15 +95,4 @@ impl Report {
         }
         text::json_line(&self)
     }
-}
-
-/// Over all the fixes that a sweep accepted. `None` if the suite did not run for one of them.
-fn worst_suite_result(state: &State) -> Option<SuiteResult> {
-    let mut worst = None;
-    for turn in &state.turns {
-        if let Some(Verdict::Accepted(evidence)) = &turn.verdict {
-            worst = worst.max(Some(evidence.suite_result()?));
-        }
-    }
-    worst
 }

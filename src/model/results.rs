@@ -141,6 +141,10 @@ impl Results {
         self.groups.values().fold(self.unnamed, |sum, tally| sum.plus(*tally))
     }
 
+    pub fn has_skips(&self) -> bool {
+        self.total().skipped > 0 || self.unloaded.values().any(|fate| *fate == Fate::Skipped)
+    }
+
     pub fn failing(&self) -> Vec<String> {
         self.groups.iter().filter(|(_, tally)| tally.failed > 0).map(|(id, _)| id.clone()).collect()
     }
@@ -159,9 +163,9 @@ impl Results {
         }
         losses.extend(comparison.losses());
         // A newly passing case of a test could hide another of its cases that now fails.
+        let lost_groups: BTreeSet<_> = losses.iter().map(|loss| loss.test.clone()).collect();
         for id in comparison.newly_failing_cases() {
-            let group = group_of(id);
-            if !losses.iter().any(|loss| loss.test == group) {
+            if !lost_groups.contains(&group_of(id)) {
                 losses.push(Loss { test: id.into(), fate: Fate::Fails });
             }
         }
@@ -330,6 +334,14 @@ pub mod tests {
         for word in sketch.split_whitespace() {
             let (id, mark) = word.split_at(word.len() - 1);
             let status = match mark {
+                "." => {
+                    results.left_tests_out = true;
+                    continue;
+                }
+                "!" => {
+                    results.unloaded.insert(id.into(), Fate::Fails);
+                    continue;
+                }
                 "+" => Status::Passed,
                 "-" => Status::Failed,
                 "~" => Status::Skipped,

@@ -1,11 +1,12 @@
 //! A run as its events describe it: what all flows share. The live run, `resume` and every report build it alike.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
 use super::event::Event;
-use super::evidence::{CheckOutput, Refusal, Trial, Verdict};
+use super::evidence::{CheckOutput, Evidence, Refusal, SuiteResult, Trial, Verdict};
 use super::flow::FlowState;
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
@@ -35,7 +36,8 @@ pub struct State {
     pub files: Vec<FileChange>,
     /// Files in which part of the fix is now the user's, so that a commit would lack it.
     pub taken_over_by_user: Vec<String>,
-    pub suite_baseline: Option<SuiteBaseline>,
+    /// By the suite's command.
+    pub suite_baselines: BTreeMap<String, SuiteBaseline>,
     /// Turns that have ended, and the one in progress.
     pub turns: Vec<Turn>,
     pub current: Option<Turn>,
@@ -140,7 +142,7 @@ impl State {
             trees: None,
             files: Vec::new(),
             taken_over_by_user: Vec::new(),
-            suite_baseline: None,
+            suite_baselines: BTreeMap::new(),
             turns: Vec::new(),
             current: None,
             turns_before_start: 0,
@@ -174,10 +176,25 @@ impl State {
         if self.header.task.makes_changes() && self.placement == Placement::InTree { self.trees.as_ref() } else { None }
     }
 
-    /// The suite's result on the tree with this id, if it has been measured.
-    pub fn suite_baseline_on(&self, tree: &str) -> Option<&Trial> {
-        let known = self.suite_baseline.as_ref()?;
+    /// A suite's result on the tree with this id, if it has been measured.
+    pub fn suite_baseline(&self, command: &str, tree: &str) -> Option<&Trial> {
+        let known = self.suite_baselines.get(command)?;
         (known.tree == tree).then_some(&known.trial)
+    }
+
+    /// The evidence of each fix that was accepted. Only a sweep has several.
+    pub fn accepted_fixes(&self) -> impl Iterator<Item = &Evidence> {
+        self.turns.iter().filter_map(|turn| match &turn.verdict {
+            Some(Verdict::Accepted(evidence)) => Some(evidence),
+            _ => None,
+        })
+    }
+
+    /// Over all accepted fixes. It is `held` only if a suite ran for each of them.
+    pub fn worst_suite_result(&self) -> Option<SuiteResult> {
+        let results: Vec<_> = self.accepted_fixes().map(Evidence::suite_result).collect();
+        let worst = results.iter().max().copied().flatten();
+        if worst == Some(SuiteResult::Held) && results.contains(&None) { None } else { worst }
     }
 
     pub fn default_cap(&self) -> Option<Dollars> {
@@ -200,8 +217,11 @@ impl State {
                 self.files.clone_from(files);
             }
             Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
-            Event::SuiteBaseline { tree, trial } => {
-                self.suite_baseline = Some(SuiteBaseline { tree: tree.clone(), trial: trial.clone() });
+            Event::SuiteBaseline { tree, command, trial } => {
+                if let Some(command) = command {
+                    let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone() };
+                    self.suite_baselines.insert(command.clone(), baseline);
+                }
             }
             Event::TurnStarted { iteration, phase } => self.start_turn(*iteration, *phase),
             Event::Connected { conversation, model, payer } => self.connect(conversation.as_ref(), model, *payer),
@@ -285,6 +305,10 @@ impl State {
         }
         self.starts += 1;
         self.turns_before_start = self.turns.len();
+        if *settings != self.header.settings {
+            // With another timeout, build or report, a suite may do otherwise on the same tree.
+            self.suite_baselines.clear();
+        }
         self.header.settings = settings.clone();
         self.payer = payer;
         if self.ending.take().is_some_and(|ending| !ending.is_external()) {

@@ -48,7 +48,7 @@ impl<'a> Capture<'a> {
     pub async fn watch(self, command: Command, mut watcher: impl FnMut(&[u8])) -> Result<Captured> {
         self.stop.check()?;
         let started = Instant::now();
-        let mut child = Child::spawn(Command { merge_stderr: true, ..command })?;
+        let mut child = Child::spawn(command.merging_stderr())?;
         if let Some(text) = self.input {
             child.write(text);
         }

@@ -24,6 +24,7 @@ pub struct Command {
     pub(super) env: Vec<EnvChange>,
     pub(super) limits: Option<Limits>,
     pub(super) merge_stderr: bool,
+    pub(super) on_terminal: bool,
     pub(super) heartbeat: Option<OsString>,
 }
 
@@ -107,6 +108,17 @@ impl Command {
         self
     }
 
+    pub fn merging_stderr(mut self) -> Self {
+        self.merge_stderr = true;
+        self
+    }
+
+    /// Gives it a terminal of its own, at which nobody types. Only Unix has one to give.
+    pub fn on_terminal(mut self) -> Self {
+        self.on_terminal = true;
+        self
+    }
+
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = Some(limits);
         self
@@ -127,7 +139,9 @@ impl Command {
         }
         debug_log::hide_from(&mut command);
         // A Ctrl-C at the terminal is for daveloop to act on; it must not cut a helper off half-way.
-        os::own_group(&mut command);
+        if !self.on_terminal {
+            os::own_group(&mut command);
+        }
         command
     }
 

@@ -3,8 +3,9 @@
 //! It takes orders on its stdin. However daveloop ends, that pipe closes, and the keeper ends the command with
 //! everything it started. It exits with the command's status, and only once nothing is left.
 
+use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Write};
-use std::process::{Child, ChildStdin, ExitCode, Stdio};
+use std::process::{ChildStdin, ExitCode, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -40,7 +41,11 @@ fn run() -> u8 {
 /// Fails only if the command cannot be started.
 fn keep(command: &Command) -> io::Result<u8> {
     let family = Family::found()?;
-    let mut child = spawn(command)?;
+    let mut process = prepare(command);
+    let screen = if command.on_terminal { os::attach_terminal(&mut process)? } else { None };
+    let mut child = process.spawn()?;
+    // The terminal's output ends only once nobody holds its other side.
+    drop(process);
     let command_id = child.id();
     let stdin = child.stdin.take();
 
@@ -52,10 +57,15 @@ fn keep(command: &Command) -> io::Result<u8> {
     let _ = ctrlc::set_handler(move || {
         let _ = news_of_signals.send(News::Terminate);
     });
-    Ok(watch(&family, command_id, &inbox))
+    let relay = screen.map(relay_in_background);
+    let status = watch(&family, command_id, &inbox);
+    if let Some(relayed) = relay {
+        let _ = relayed.recv_timeout(GRACE);
+    }
+    Ok(status)
 }
 
-fn spawn(command: &Command) -> io::Result<Child> {
+fn prepare(command: &Command) -> std::process::Command {
     let mut process = command.to_std();
     if command.merge_stderr {
         process.stderr(io::stdout());
@@ -63,7 +73,20 @@ fn spawn(command: &Command) -> io::Result<Child> {
     if let Some(limits) = command.limits {
         os::limit(limits);
     }
-    process.stdin(Stdio::piped()).spawn()
+    process.stdin(Stdio::piped());
+    process
+}
+
+/// Passes on what the command writes to its terminal. The receiver hears when that is all.
+fn relay_in_background(mut screen: File) -> Receiver<()> {
+    let (done, relayed) = mpsc::channel();
+    thread::spawn(move || {
+        // Linux reports the end of a terminal's output as an error.
+        let _ = io::copy(&mut screen, &mut io::stdout());
+        let _ = io::stdout().flush();
+        let _ = done.send(());
+    });
+    relayed
 }
 
 /// The wording and the statuses are a shell's, so that callers need to know only one form.

@@ -21,7 +21,7 @@ mod stop;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
-pub use capture::Capture;
+pub use capture::{Capture, Captured};
 pub use child::{Child, Chunk};
 pub use command::Command;
 pub use detach::respawn_detached;

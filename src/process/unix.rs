@@ -11,8 +11,11 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, Winsize};
 
 use super::limits::Limits;
 use super::news::News;
@@ -31,8 +34,9 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
+/// People and agents write their lines for bash, and `/bin/sh` may lack `source` and `[[`.
 pub fn shell(line: &OsStr) -> Command {
-    let mut command = Command::new("/bin/sh");
+    let mut command = Command::new(which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
     command.arg("-c").arg(line);
     command
 }
@@ -43,6 +47,29 @@ pub fn program(name: &OsStr, _dir: Option<&Path>) -> Command {
 
 pub fn own_group(command: &mut Command) {
     command.process_group(0);
+}
+
+/// Gives the command a new terminal, and returns the side from which its output is read.
+#[expect(unsafe_code, reason = "a session can only be begun between fork and exec")]
+pub fn attach_terminal(command: &mut Command) -> io::Result<Option<File>> {
+    let screen = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&screen, FdFlags::CLOEXEC)?;
+    pty::grantpt(&screen)?;
+    pty::unlockpt(&screen)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let terminal = rustix::fs::open(pty::ptsname(&screen, Vec::new())?, flags, Mode::empty())?;
+    // Wide, so that runners do not cut the names of tests.
+    termios::tcsetwinsize(&terminal, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 })?;
+    // A pager would wait for a key.
+    command.env("PAGER", "cat").env("GIT_PAGER", "cat");
+    command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal.try_clone()?);
+    let take_terminal = move || {
+        process::setsid()?;
+        Ok(process::ioctl_tiocsctty(&terminal)?)
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(take_terminal) };
+    Ok(Some(screen.into()))
 }
 
 /// A Unix process leaves its terminal by itself, in [`leave_terminal`].
@@ -57,7 +84,7 @@ pub fn leave_terminal() {
 
 /// A background job that reads its terminal is stopped by the system, so it must ask first.
 pub fn owns_terminal() -> bool {
-    match rustix::termios::tcgetpgrp(io::stdin()) {
+    match termios::tcgetpgrp(io::stdin()) {
         Ok(foreground) => foreground == process::getpgrp(),
         Err(_) => true,
     }

@@ -38,6 +38,11 @@ pub fn shell(line: &OsStr) -> Command {
     command
 }
 
+/// No command gets a terminal of its own here.
+pub fn attach_terminal(_command: &mut Command) -> io::Result<Option<File>> {
+    Ok(None)
+}
+
 /// The standard library finds only `.exe` files, and `npm` and its like are `.cmd` files.
 pub fn program(name: &OsStr, dir: Option<&Path>) -> Command {
     match which::which_in(name, std::env::var_os("PATH"), dir.unwrap_or(Path::new("."))) {

@@ -1,26 +1,33 @@
 //! The tests that a change adds or edits, as its reproduction: one at least must fail without the rest of the change,
-//! and pass with it. They are run by the check or the suite, since nothing says how to run them alone.
+//! and pass with it. They are run by the check or a suite, since nothing says how to run them alone.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
+use super::claim::{Bug, Claimant, Suite};
 use super::conclusion::Showing;
 use super::inquiry::{Answer, Inquiry, refuse};
-use super::{regression, suite};
+use super::missing_names;
+use super::suite::{self, Runs};
 use crate::model::evidence::{Contrast, Proof, Refusal, Role, Trial};
 use crate::model::experiment::{Experiment, Occasion, Tree};
-use crate::model::results::{Fate, Loss};
 
-pub fn weigh<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Showing> {
+/// A command that may run the change's tests.
+#[derive(Clone, Copy)]
+struct Runner<'a> {
+    with_fix: Experiment<'a>,
+    baseline: Option<&'a Trial>,
+}
+
+pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>, bug: &Bug) -> Answer<'a, Showing> {
     if inquiry.change.test_files.is_empty() {
-        return Ok(Showing::weak("the change adds or edits no test; add one, or name a command with --check"));
+        return Ok(weak(inquiry, "the change adds or edits no test", "add one, or name a command with --check"));
     }
     if !inquiry.change.changes_source {
         return Ok(Showing::weak("the change is only to tests, so there is no fix to prove"));
     }
-    let mut showing = Showing::weak("there is no suite to run the change's tests; name one with --suite or --repro");
-    for with_fix in runners(inquiry) {
-        showing = weigh_runner(inquiry, with_fix)?;
+    let mut showing = weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
+    for runner in runners(inquiry) {
+        showing = weigh_runner(inquiry, runner, bug)?;
         if let Showing::Proof(_) = showing {
             break;
         }
@@ -28,78 +35,81 @@ pub fn weigh<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Showing> {
     Ok(showing)
 }
 
-/// Runs again whatever ran without the fix. Tests that were the proof must pass once more.
-pub fn run_once_more<'a>(inquiry: &Inquiry<'a, '_>, showing: &Showing) -> Answer<'a, ()> {
-    for with_fix in runners(inquiry) {
-        let Some(before) = inquiry.trials.get(&without_fix(with_fix)) else { continue };
-        let last = inquiry.trial(with_fix.at(Occasion::Final))?;
-        if let Showing::Proof(Proof::Reproduced(contrast)) = showing
-            && contrast.command == with_fix.command.to_string()
-        {
-            require_still_fixed(&contrast.tests_fixed, &before.trial, last)?;
-        }
+/// The `remedy` is in terms of flags, so it is no use to an agent.
+fn weak(inquiry: &Inquiry, reason: &str, remedy: &str) -> Showing {
+    match inquiry.claim.claimant {
+        Claimant::Agent(_) => Showing::weak(reason),
+        Claimant::Absent => Showing::weak(format!("{reason}; {remedy}")),
     }
-    Ok(())
 }
 
-/// The commands that may run the change's tests, as they are run with the fix.
-fn runners<'a>(inquiry: &Inquiry<'a, '_>) -> Vec<Experiment<'a>> {
+fn runners<'a>(inquiry: &Inquiry<'a, '_>) -> Vec<Runner<'a>> {
     let mut runners = Vec::new();
     if let Some(check) = inquiry.claim.check {
-        runners.push(inquiry.required_pass(check));
+        runners.push(Runner { with_fix: inquiry.required_pass(check), baseline: Some(&check.baseline.trial) });
     }
-    runners.extend(suite::experiment(inquiry.claim));
+    for suite in &inquiry.claim.suites {
+        runners.push(Runner { with_fix: suite::with_fix(*suite), baseline: suite.baseline });
+    }
     runners
 }
 
-fn without_fix(with_fix: Experiment) -> Experiment {
-    Experiment::once(Role::Reproduction, with_fix.command, Tree::WithoutFix)
-}
-
-fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, with_fix: Experiment<'a>) -> Answer<'a, Showing> {
+fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, runner: Runner<'a>, bug: &Bug) -> Answer<'a, Showing> {
+    let Runner { with_fix, baseline } = runner;
     let command = with_fix.command;
+    let runs = Runs { inquiry, suite: Suite { command, baseline } };
     let after = inquiry.trial(with_fix)?;
-    if let Some(problem) = suite::why_unmeasured(after) {
+    if let Some(problem) = suite::why_stalled(after) {
         return Ok(Showing::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
     if suite::says_nothing(after) {
-        let score = after.score();
-        return Ok(Showing::weak(format!("{command} reports no tests with the change: {score}; try --repro")));
-    }
-    let (at_start, recipes) = match inquiry.claim.check {
-        Some(check) if with_fix.role == Role::Check => (&check.baseline.trial, &inquiry.change.check_recipes),
-        _ => (suite::at_start(inquiry, with_fix)?, &inquiry.change.suite_recipes),
-    };
-    if !at_start.failed_outside_tests()
-        && let Some(refusal) = regression::failing_additions(&[at_start], after)
-    {
-        return refuse(refusal, after);
+        return Ok(weak(
+            inquiry,
+            &format!("{command} reports no tests with the change: {}", after.score()),
+            "try --repro",
+        ));
     }
 
-    let before = inquiry.trial(without_fix(with_fix))?;
+    let before = inquiry.trial(Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
     if before.passed() {
         return Ok(Showing::weak("the change's tests also pass without the rest of it"));
     }
+    let bearing = inquiry.change.bearing_on(command);
     let mut tests_fixed = fixed_tests(before, after);
     if after.results.is_some() {
-        let old_failures = BTreeSet::from_iter(at_start.failing());
-        tests_fixed.retain(|test| !old_failures.contains(test) || is_in_an_edited_file(test, inquiry));
+        keep_own_tests(&mut tests_fixed, runs)?;
         if tests_fixed.is_empty() {
             return Ok(Showing::weak(why_no_test_shows_the_bug(before, after)));
         }
-    } else if !at_start.passed() || before.could_not_start() || recipes.changed.is_some() {
+    } else if before.could_not_start() || bearing.changed_recipe.is_some() || !runs.at_start()?.passed() {
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
-        return Ok(Showing::weak(format!("{command} cannot be read test by test; run the new test with --repro")));
+        return Ok(weak(inquiry, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
+    }
+    if let Some(name) = missing_names::all_that_it_lacks(before, after, &bearing, &bug.report) {
+        return Ok(Showing::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
     let passes = inquiry.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
+    let once = Experiment::once(with_fix.role, command, Tree::WithFix);
     for repeat in with_fix.runs..passes {
-        let again = Experiment::once(with_fix.role, command, Tree::WithFix).at(Occasion::Repeat(repeat));
-        require_still_fixed(&tests_fixed, before, inquiry.trial(again)?)?;
+        require_still_fixed(&tests_fixed, before, inquiry.trial(once.at(Occasion::Repeat(repeat)))?)?;
     }
+    require_still_fixed(&tests_fixed, before, inquiry.trial(once.at(Occasion::Final))?)?;
     let contrast =
         Contrast { command: command.to_string(), before: before.score(), after: after.score(), passes, tests_fixed };
     Ok(Showing::Proof(Proof::Reproduced(contrast)))
+}
+
+/// Leaves the tests that the change adds or edits. Their ids mostly tell, which saves a run of the suite at the start.
+fn keep_own_tests<'a>(tests: &mut Vec<String>, runs: Runs<'a, '_, '_>) -> Answer<'a, ()> {
+    let change = runs.inquiry.change;
+    if tests.iter().any(|test| change.has_test(test)) {
+        tests.retain(|test| change.has_test(test));
+    } else if !tests.is_empty() {
+        let old_failures = BTreeSet::from_iter(runs.at_start()?.failing());
+        tests.retain(|test| !old_failures.contains(test));
+    }
+    Ok(())
 }
 
 /// Tests that fail `before`, and run and pass `after`.
@@ -109,12 +119,6 @@ fn fixed_tests(before: &Trial, after: &Trial) -> Vec<String> {
     let mut fixed = before.failing();
     fixed.retain(|test| !unfixed.contains(test));
     fixed
-}
-
-/// Runners spell paths in their own ways, but all that name a test's file keep its stem.
-fn is_in_an_edited_file(test: &str, inquiry: &Inquiry) -> bool {
-    let mut stems = inquiry.change.edited_test_files.iter().filter_map(|file| Path::new(file).file_stem()?.to_str());
-    stems.any(|stem| test.contains(stem))
 }
 
 fn why_no_test_shows_the_bug(before: &Trial, after: &Trial) -> &'static str {
@@ -133,10 +137,9 @@ fn require_still_fixed<'a>(tests: &[String], before: &Trial, again: &Trial) -> A
         return refuse(Refusal::Fails { role, score: again.score(), passes: 1 }, again);
     }
     let still_fixed = BTreeSet::from_iter(fixed_tests(before, again));
-    let relapsed = tests.iter().filter(|test| !still_fixed.contains(*test));
-    let losses: Vec<_> = relapsed.map(|test| Loss { test: test.clone(), fate: Fate::Fails }).collect();
-    if !losses.is_empty() {
-        return refuse(Refusal::TestsLost { role, losses }, again);
+    let relapsed: Vec<_> = tests.iter().filter(|test| !still_fixed.contains(*test)).cloned().collect();
+    if !relapsed.is_empty() {
+        return refuse(Refusal::tests_fail(role, relapsed), again);
     }
     Ok(())
 }

@@ -9,10 +9,11 @@ pub struct Claim<'a> {
     /// `None` without snapshots. Only the tree with the fix can then be tested.
     pub change: Option<&'a Outline>,
     pub check: Option<Check<'a>>,
-    pub reproduction: &'a Reproduction,
-    pub suite: Option<&'a CommandLine>,
-    /// The suite's result without the fix, if an earlier judgement has measured it.
-    pub suite_baseline: Option<&'a Trial>,
+    /// Never empty.
+    pub bugs: &'a [Bug],
+    pub suites: Vec<Suite<'a>>,
+    /// Why the claimant changed what old tests expect.
+    pub test_change: Option<&'a str>,
     pub rules: Rules,
 }
 
@@ -39,8 +40,15 @@ impl Claimant {
 pub struct Check<'a> {
     pub command: &'a CommandLine,
     pub baseline: &'a Baseline,
-    /// The user has edited the project since, so the baseline may no longer be true.
-    pub baseline_is_stale: bool,
+    /// The baseline was measured for this very claim, so nothing can have changed since.
+    pub baseline_is_fresh: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Suite<'a> {
+    pub command: &'a CommandLine,
+    /// Its result without the fix, if an earlier judgement has measured it.
+    pub baseline: Option<&'a Trial>,
 }
 
 /// One thing that the change is said to fix.
@@ -73,8 +81,6 @@ pub struct Rules {
     pub require_proof: bool,
     /// From `--runs`: how many times in a row a reproduction must pass.
     pub runs: Option<u32>,
-    /// The user named the suite, rather than leaving it to be detected.
-    pub suite_was_given: bool,
     /// The user said where tests write their reports.
     pub junit_was_given: bool,
 }
@@ -85,7 +91,6 @@ impl Rules {
             allow_test_edits: settings.allow_test_edits,
             require_proof: settings.require_proof,
             runs: settings.runs.map(|runs| runs.0),
-            suite_was_given: settings.suite.is_some(),
             junit_was_given: settings.junit.is_some(),
         }
     }

@@ -1,5 +1,7 @@
 //! The verdict on a claim that nothing has refuted. What is left to settle is what to do about doubts.
 
+use std::collections::BTreeSet;
+
 use super::claim::{Claimant, Precedent, Rules};
 use crate::model::evidence::{Evidence, Proof, Refusal, SuiteReport, Verdict};
 
@@ -21,10 +23,10 @@ impl Showing {
         Self::Weak { reason: reason.into() }
     }
 
-    fn into_proof(self) -> Proof {
+    pub fn to_proof(&self) -> Proof {
         match self {
-            Self::Proof(proof) => proof,
-            Self::Weak { reason } => Proof::Unverified { reason },
+            Self::Proof(proof) => proof.clone(),
+            Self::Weak { reason } => Proof::Unverified { reason: reason.clone() },
         }
     }
 }
@@ -32,24 +34,54 @@ impl Showing {
 /// A claim that nothing has refuted.
 #[derive(Clone, Debug)]
 pub struct Standing {
-    pub showing: Showing,
-    pub suite: Option<SuiteReport>,
+    /// One for each bug.
+    pub showings: Vec<Showing>,
+    pub suites: Vec<SuiteReport>,
 }
 
 impl Standing {
     pub fn will_be_asked_about_edits(&self, claimant: Claimant, rules: Rules) -> bool {
-        let may_be_asked = matches!(claimant, Claimant::Agent(precedent) if !precedent.suite_edited);
-        may_be_asked && self.doubt_about_edits(rules).is_some()
+        let Claimant::Agent(precedent) = claimant else { return false };
+        let is_explained =
+            self.suites.iter().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }));
+        let may_stand = !rules.require_proof && (is_explained || precedent.suite_edited);
+        !may_stand && self.doubt_about_edits(rules).is_some()
     }
 
     /// Old tests hold only as they were edited, and the user has not allowed that.
     fn doubt_about_edits(&self, rules: Rules) -> Option<Refusal> {
-        match &self.suite {
-            Some(SuiteReport::Held { edited, .. }) if !edited.is_empty() && !rules.allow_test_edits => {
-                Some(Refusal::SuiteEdited { files: edited.clone() })
+        let mut files = BTreeSet::new();
+        let mut tests = Vec::new();
+        for suite in &self.suites {
+            if let SuiteReport::Held { edited, edited_tests, .. } = suite {
+                files.extend(edited.iter().cloned());
+                tests.extend_from_slice(edited_tests);
             }
-            _ => None,
         }
+        if files.is_empty() || rules.allow_test_edits {
+            return None;
+        }
+        Some(Refusal::SuiteEdited { files: files.into_iter().collect(), tests })
+    }
+
+    fn why_a_suite_is_unknown(&self) -> Option<&str> {
+        self.suites.iter().find_map(|suite| match suite {
+            SuiteReport::NotMeasured { reason, ran: true } => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+
+    fn why_weak(&self) -> Option<String> {
+        self.showings.iter().find_map(|showing| match showing {
+            Showing::Weak { reason } => Some(reason.clone()),
+            Showing::Proof(_) => None,
+        })
+    }
+
+    /// With several bugs, the proof is the weakest of theirs.
+    fn into_evidence(self) -> Evidence {
+        let weakest = self.showings.iter().map(Showing::to_proof).max_by_key(Proof::level);
+        Evidence::new(weakest.unwrap_or(Proof::Unverified { reason: "no bug was named".into() }), self.suites)
     }
 }
 
@@ -60,15 +92,21 @@ pub fn conclude(standing: Standing, claimant: Claimant, rules: Rules) -> Verdict
     }
 }
 
-/// Each doubt refuses the claim once. If it remains after that, the claim stands as `unverified`.
+/// Each doubt refuses the claim once. If it remains after that, the claim stands, and the ending tells of it.
 fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) -> Verdict {
-    let proof = match standing.doubt_about_edits(rules) {
-        Some(doubt) if !precedent.suite_edited => return Verdict::refused(doubt),
-        Some(doubt) => Proof::Unverified { reason: doubt.to_string() },
-        None => standing.showing.clone().into_proof(),
-    };
-    let evidence = Evidence::new(proof, Vec::from_iter(standing.suite));
-    if let Showing::Weak { reason } = standing.showing
+    if rules.require_proof
+        && let Some(reason) = standing.why_a_suite_is_unknown()
+    {
+        return Verdict::Unprovable { reason: format!("proof is required, and {reason}") };
+    }
+    if standing.will_be_asked_about_edits(Claimant::Agent(precedent), rules)
+        && let Some(doubt) = standing.doubt_about_edits(rules)
+    {
+        return Verdict::refused(doubt);
+    }
+    let why_weak = standing.why_weak();
+    let evidence = standing.into_evidence();
+    if let Some(reason) = why_weak
         && !precedent.weak_reproduction
     {
         let fallback = if rules.require_proof { None } else { Some(evidence) };
@@ -83,15 +121,15 @@ fn conclude_at_once(standing: Standing, rules: Rules) -> Verdict {
         if let Some(doubt) = standing.doubt_about_edits(rules) {
             return Verdict::refused(doubt);
         }
-        if let Some(SuiteReport::NotMeasured { reason, ran: true }) = &standing.suite {
+        if let Some(reason) = standing.why_a_suite_is_unknown() {
             let reason = format!("the suite was not measured: {reason}");
             return Verdict::refused(Refusal::ProofRequired { reason });
         }
     }
-    accept_if_good_enough(Evidence::new(standing.showing.into_proof(), Vec::from_iter(standing.suite)), rules)
+    accept_if_good_enough(standing.into_evidence(), rules)
 }
 
-fn accept_if_good_enough(evidence: Evidence, rules: Rules) -> Verdict {
+pub fn accept_if_good_enough(evidence: Evidence, rules: Rules) -> Verdict {
     match evidence.proof {
         Proof::Unverified { reason } if rules.require_proof => Verdict::refused(Refusal::ProofRequired { reason }),
         _ => Verdict::Accepted(evidence),
@@ -103,7 +141,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::evidence::{Contrast, Exit, ProofLevel, Score};
+    use crate::model::evidence::{Contrast, Exit, ProofLevel, Score, SuiteResult};
 
     const SCORE: Score = Score { exit: Exit::Code(0), tests: None };
 
@@ -113,27 +151,41 @@ mod tests {
         prop::sample::select(vec![verified, Showing::unverified("x"), Showing::weak("x")])
     }
 
+    fn any_suite() -> impl Strategy<Value = SuiteReport> {
+        let held = |edited| SuiteReport::Held {
+            command: "x".into(),
+            score: SCORE,
+            failing_before: vec![],
+            edited,
+            edited_tests: vec![],
+            explanation: None,
+        };
+        let not_measured = |ran| SuiteReport::NotMeasured { reason: "x".into(), ran };
+        prop::sample::select(vec![held(vec![]), held(vec!["test.py".into()]), not_measured(true), not_measured(false)])
+    }
+
     proptest! {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
         fn doubt_never_passes_for_proof(
-            showing in any_showing(),
-            tests_were_edited: bool,
+            showings in prop::collection::vec(any_showing(), 1..3),
+            suites in prop::collection::vec(any_suite(), 0..3),
             require_proof: bool,
             weak_reproduction: bool,
             suite_edited: bool,
         ) {
-            let is_sound = matches!(showing, Showing::Proof(Proof::Verified(_))) && !tests_were_edited;
-            let edited = if tests_were_edited { vec!["test.py".into()] } else { vec![] };
-            let suite = Some(SuiteReport::Held { command: "x".into(), score: SCORE, failing_before: vec![], edited });
+            let is_shown = showings.iter().all(|showing| matches!(showing, Showing::Proof(Proof::Verified(_))));
+            let worst_suite = suites.iter().filter_map(SuiteReport::result).max();
+            let is_sound = is_shown && worst_suite <= Some(SuiteResult::Held);
             let claimant = Claimant::Agent(Precedent { weak_reproduction, suite_edited, nothing_changed: false });
-            match conclude(Standing { showing, suite }, claimant, Rules { require_proof, ..Rules::default() }) {
+            match conclude(Standing { showings, suites }, claimant, Rules { require_proof, ..Rules::default() }) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
-                    prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_sound);
+                    prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_shown);
+                    prop_assert_eq!(evidence.suite_result(), worst_suite);
                     prop_assert!(is_sound || !require_proof);
                 }
-                _ => prop_assert!(!is_sound && (require_proof || !weak_reproduction || !suite_edited)),
+                _ => prop_assert!(!is_sound && (require_proof || !suite_edited)),
             }
         }
     }

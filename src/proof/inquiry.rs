@@ -6,7 +6,7 @@
 use super::claim::{Check, Claim};
 use crate::lab::runners::runs_tests;
 use crate::model::evidence::{CheckOutput, Refusal, Role, Trial, Verdict};
-use crate::model::experiment::{Demand, Experiment, Measurement, Tree, Trials};
+use crate::model::experiment::{Demand, Experiment, Measurement, Occasion, Tree, Trials};
 use crate::model::outline::Outline;
 use crate::model::settings::CommandLine;
 
@@ -71,6 +71,26 @@ impl<'a, 't> Inquiry<'a, 't> {
         }
     }
 
+    /// The runs that a reproduction must pass with the fix.
+    pub fn required_reproduction(&self, command: &'a CommandLine) -> Experiment<'a> {
+        Experiment {
+            runs: self.claim.rules.runs.unwrap_or(1),
+            demand: demand_on(command),
+            ..Experiment::once(Role::Reproduction, command, Tree::WithFix)
+        }
+    }
+
+    /// Refuses the claim unless a command that has run without the fix passes once more with it.
+    pub fn require_again(&mut self, with_fix: Experiment<'a>) -> Answer<'a, ()> {
+        let last = Experiment { runs: 1, ..with_fix.at(Occasion::Final) };
+        let trial = self.trial(last)?;
+        let Some(refusal) = last.demand.shortfall(last.role, trial, with_fix.runs) else { return Ok(()) };
+        if last.role == Role::Check {
+            self.check_output = Some(trial.check_output());
+        }
+        refuse(refusal, trial)
+    }
+
     /// The runs that the check must pass with the fix.
     pub fn required_pass(&self, check: Check<'a>) -> Experiment<'a> {
         Experiment {
@@ -93,7 +113,7 @@ impl<'a, 't> Inquiry<'a, 't> {
             Some(_) if may_lose_tests => Demand::SomeTests,
             Some(tests) => Demand::TheseTests(tests),
             // With no suite, only the check can be what writes the reports.
-            None if rules.junit_was_given && self.claim.suite.is_none() => Demand::SomeTests,
+            None if rules.junit_was_given && self.claim.suites.is_empty() => Demand::SomeTests,
             None => demand_on(check.command),
         }
     }

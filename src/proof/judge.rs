@@ -1,20 +1,41 @@
 //! The judge: asks for the evidence on a claim, cheapest first, and stops at the first thing that refutes it.
 
-use super::claim::{Claim, Claimant};
+use super::claim::{Check, Claim, Claimant, Rules};
 use super::conclusion::{self, Showing, Standing};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
-use super::witness::Witness;
-use super::{changed_tests, suite};
-use crate::model::evidence::{CheckOutput, Refusal, Verdict};
+use super::{suite, witness};
+use crate::model::evidence::{CheckOutput, Evidence, Proof, Refusal, Verdict};
 use crate::model::experiment::{Experiment, Occasion, Step, Tree, Trials};
 use crate::model::outline::Outline;
 use crate::model::text;
 
 pub struct Judgement {
     pub verdict: Verdict,
+    /// What was shown of each of the claim's bugs. Empty if the claim was refuted.
+    pub proofs: Vec<Proof>,
     pub warnings: Vec<String>,
     /// How the check ran with the fix, if it came to that.
     pub check_output: Option<CheckOutput>,
+}
+
+impl Judgement {
+    /// Whether the run could end on this judgement with the change accepted.
+    pub fn has_evidence(&self) -> bool {
+        matches!(self.verdict, Verdict::Accepted(_) | Verdict::Refused { fallback: Some(_), .. })
+    }
+
+    /// For when the files are no longer those that were judged.
+    pub fn withdraw_proof(&mut self, reason: &str, rules: Rules) {
+        let proof = Proof::Unverified { reason: reason.into() };
+        self.proofs.fill(proof.clone());
+        match &mut self.verdict {
+            Verdict::Accepted(evidence) => {
+                self.verdict = conclusion::accept_if_good_enough(Evidence { proof, ..evidence.clone() }, rules);
+            }
+            Verdict::Refused { fallback: Some(evidence), .. } => evidence.proof = proof,
+            _ => {}
+        }
+    }
 }
 
 /// From a claim and the trials so far, to the next experiment or the verdict.
@@ -22,51 +43,65 @@ pub fn next_step<'a>(claim: &'a Claim<'a>, trials: &Trials<'a>) -> Step<'a, Judg
     let unknown_change = Outline::default();
     let change = claim.change.unwrap_or(&unknown_change);
     let mut inquiry = Inquiry { claim, change, trials, warnings: Vec::new(), check_output: None };
+    let mut proofs = Vec::new();
     let verdict = match weigh(&mut inquiry) {
-        Ok(standing) => conclusion::conclude(standing, claim.claimant, claim.rules),
+        Ok(standing) => {
+            proofs = standing.showings.iter().map(Showing::to_proof).collect();
+            conclusion::conclude(standing, claim.claimant, claim.rules)
+        }
         Err(Interruption::Decided(verdict)) => *verdict,
         Err(Interruption::Needs(experiment)) => return Step::Run(experiment),
     };
-    Step::Done(Judgement { verdict, warnings: inquiry.warnings, check_output: inquiry.check_output })
+    // Whatever the verdict, the user's folder must not be left with a build of the bug.
+    if let Some(stale) = trials.stale_build() {
+        return Step::Run(Experiment::once(stale.role, stale.command, Tree::WithFix).at(Occasion::Rebuild));
+    }
+    Step::Done(Judgement { verdict, proofs, warnings: inquiry.warnings, check_output: inquiry.check_output })
 }
 
 fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Standing> {
-    let witness = Witness::of(inquiry.claim);
+    let claim = inquiry.claim;
     if inquiry.change.is_empty {
-        return weigh_empty_change(inquiry, &witness);
+        return weigh_empty_change(inquiry);
     }
-    require_check_with_original_recipes(inquiry, &witness)?;
-
-    // Everything on the tree with the fix comes before whatever needs a swap.
-    if let Some(check) = inquiry.claim.check {
+    require_check_with_original_recipes(inquiry)?;
+    if let Some(check) = claim.check {
         inquiry.require(inquiry.required_pass(check))?;
     }
-    if let Witness::Reproduction(reproduction) = witness {
-        inquiry.require(reproduction)?;
-    }
-    suite::with_fix(inquiry)?;
+    witness::require_reproductions(inquiry)?;
 
+    // These share one swap.
     require_check_with_original_tests(inquiry)?;
-    suite::with_original_tests(inquiry)?;
-    let showing = witness.testify(inquiry)?;
-    let suite = suite::weigh(inquiry)?;
-    run_once_more(inquiry, &witness, &showing)?;
+    for suite in &claim.suites {
+        suite::with_original_tests(inquiry, *suite)?;
+    }
 
-    let standing = Standing { showing, suite };
+    let showings = witness::testify(inquiry)?;
+    // The suites come last, so that a green one leaves its build with the fix in it and need not run again.
+    let mut suites = Vec::new();
+    for suite in &claim.suites {
+        suites.push(suite::weigh(inquiry, *suite)?);
+    }
+
+    let standing = Standing { showings, suites };
     // A refusal for edited tests names the files itself.
-    if !standing.will_be_asked_about_edits(inquiry.claim.claimant, inquiry.claim.rules) {
+    if !standing.will_be_asked_about_edits(claim.claimant, claim.rules) {
         warn_of_lost_lines(inquiry);
     }
     Ok(standing)
 }
 
+fn failing_check<'a>(claim: &Claim<'a>) -> Option<Check<'a>> {
+    claim.check.filter(|check| check.baseline.failed())
+}
+
 /// No file changed. That is a fix only if a failing check now passes.
-fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>, witness: &Witness<'a>) -> Answer<'a, Standing> {
-    if let Witness::FailingCheck(check) = *witness
+fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Standing> {
+    if let Some(check) = failing_check(inquiry.claim)
         && inquiry.attempt(inquiry.required_pass(check))?.shortfall.is_none()
     {
         let showing = Showing::unverified("the check passes now, but no file of the project changed");
-        return Ok(Standing { showing, suite: None });
+        return Ok(Standing { showings: vec![showing], suites: Vec::new() });
     }
     let verdict = match inquiry.claim.claimant {
         Claimant::Agent(precedent) if precedent.nothing_changed => Verdict::Unchanged,
@@ -76,16 +111,16 @@ fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>, witness: &Witness<'a>) -> A
 }
 
 /// This comes first, because a rewritten command such as `jest -u` can change the tests by running.
-fn require_check_with_original_recipes<'a>(inquiry: &Inquiry<'a, '_>, witness: &Witness<'a>) -> Answer<'a, ()> {
-    let Witness::FailingCheck(check) = *witness else { return Ok(()) };
-    let rewritten = &inquiry.change.check_recipes.rewritten;
+fn require_check_with_original_recipes<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, ()> {
+    let Some(check) = failing_check(inquiry.claim) else { return Ok(()) };
+    let rewritten = inquiry.change.bearing_on(check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
     if rewritten.is_empty() || inquiry.claim.rules.allow_test_edits || check.baseline.trial.failed_outside_tests() {
         return Ok(());
     }
     let attempt = inquiry.attempt(inquiry.required_pass(check).on(Tree::OriginalRecipes))?;
     if attempt.shortfall.is_some() {
-        return refuse(Refusal::RecipeRewritten { files: rewritten.clone() }, attempt.trial);
+        return refuse(Refusal::RecipeRewritten { files: rewritten }, attempt.trial);
     }
     Ok(())
 }
@@ -96,28 +131,17 @@ fn require_check_with_original_tests<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a
     if test_files.is_empty() || inquiry.claim.rules.allow_test_edits {
         return Ok(());
     }
-    let attempt = inquiry.attempt(inquiry.required_pass(check).on(Tree::OriginalTests))?;
+    let mut experiment = inquiry.required_pass(check).on(Tree::OriginalTests);
+    if !inquiry.change.touches_old_tests {
+        // The old tests have had their run of passes already, beside the new files.
+        experiment.runs = 1;
+    }
+    let attempt = inquiry.attempt(experiment)?;
     if attempt.shortfall.is_some() {
-        return refuse(Refusal::TestsGamed { files: test_files.clone() }, attempt.trial);
-    }
-    Ok(())
-}
-
-/// What a command builds in an ignored folder was last built without the fix, unless it runs again now.
-fn run_once_more<'a>(inquiry: &mut Inquiry<'a, '_>, witness: &Witness<'a>, showing: &Showing) -> Answer<'a, ()> {
-    if let Witness::ChangedTests = witness {
-        changed_tests::run_once_more(inquiry, showing)?;
-    }
-    let (experiment, ran_without_fix) = match (witness, inquiry.claim.check) {
-        (Witness::Reproduction(reproduction), _) => (*reproduction, true),
-        (_, Some(check)) => (inquiry.required_pass(check), check.baseline_is_stale),
-        (_, None) => return Ok(()),
-    };
-    if inquiry.trials.saved_during_swap {
-        // The saved file was merged with the fix, so the earlier passes were of another tree.
-        inquiry.require(experiment.at(Occasion::Final))?;
-    } else if ran_without_fix && inquiry.has_snapshots() {
-        inquiry.trial(Experiment::once(experiment.role, experiment.command, Tree::WithFix).at(Occasion::Final))?;
+        return refuse(
+            Refusal::TestsGamed { files: test_files.clone(), tests: attempt.trial.failing() },
+            attempt.trial,
+        );
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ mod failures;
 pub mod grading;
 mod inquiry;
 mod judge;
-mod regression;
+mod missing_names;
 pub mod silencing;
 mod suite;
 mod witness;
@@ -17,6 +17,6 @@ mod witness;
 #[cfg(test)]
 mod tests;
 
-pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules};
+pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
 pub use failures::same_failure;
-pub use judge::next_step;
+pub use judge::{Judgement, next_step};

@@ -1,89 +1,116 @@
 //! The witness is whatever is to show that the bug was there without the fix, and is gone with it.
+//!
+//! The user's check counts for more than anything that the claimant offers, but only if it shows the bug.
 
-use super::changed_tests;
-use super::claim::{Check, Claim, Reproduction};
+use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::Showing;
-use super::inquiry::{Answer, Inquiry, demand_on};
-use crate::model::evidence::{Contrast, Proof, Role, Trial};
+use super::inquiry::{Answer, Inquiry};
+use super::{changed_tests, missing_names};
+use crate::model::evidence::{Contrast, Proof, Trial};
 use crate::model::experiment::{Demand, Experiment, Tree};
+use crate::model::settings::CommandLine;
 
-#[derive(Clone, Copy)]
-pub enum Witness<'a> {
-    FailingCheck(Check<'a>),
-    /// The runs that the reproduction must pass with the fix.
-    Reproduction(Experiment<'a>),
-    ChangedTests,
-    /// The claimant says that there can be none, and why.
-    Impossible(&'a str),
-    Missing,
+const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has mended it, such as \
+    an installed package, a built file or a running server (--build and --serve keep those in step with the code)";
+
+/// Refuses the claim unless each reproduction that is needed passes with the fix.
+pub fn require_reproductions<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, ()> {
+    if inquiry.claim.check.is_some_and(|check| check.baseline.failed()) {
+        return Ok(());
+    }
+    for command in inquiry.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
+        inquiry.require(inquiry.required_reproduction(command))?;
+    }
+    Ok(())
 }
 
-impl<'a> Witness<'a> {
-    /// The user's check counts for more than anything that the claimant offers, but only if it showed the bug.
-    pub fn of(claim: &Claim<'a>) -> Self {
-        if let Some(check) = claim.check
-            && check.baseline.failed()
-        {
-            return Self::FailingCheck(check);
-        }
-        match claim.reproduction {
-            Reproduction::Command(command) => Self::Reproduction(Experiment {
-                runs: claim.rules.runs.unwrap_or(1),
-                demand: demand_on(command),
-                ..Experiment::once(Role::Reproduction, command, Tree::WithFix)
-            }),
-            Reproduction::ChangedTests => Self::ChangedTests,
-            Reproduction::Impossible(reason) => Self::Impossible(reason),
-            Reproduction::Missing => Self::Missing,
-        }
+/// What is shown of each bug. To be asked once the check has passed with the fix.
+pub fn testify<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Vec<Showing>> {
+    let mut showings = Vec::new();
+    for bug in inquiry.claim.bugs {
+        showings.push(match inquiry.claim.check {
+            Some(check) if check.baseline.failed() => weigh_failing_check(inquiry, check, bug)?,
+            _ => weigh_own_witness(inquiry, bug)?,
+        });
     }
-
-    /// To be asked once the check and the reproduction have passed with the fix.
-    pub fn testify(self, inquiry: &Inquiry<'a, '_>) -> Answer<'a, Showing> {
-        match self {
-            Self::FailingCheck(check) => weigh_failing_check(inquiry, check),
-            Self::Reproduction(reproduction) => weigh_reproduction(inquiry, reproduction),
-            Self::ChangedTests => changed_tests::weigh(inquiry),
-            Self::Impossible(reason) => Ok(Showing::unverified(format!("the agent had no reproduction: {reason}"))),
-            Self::Missing => Ok(Showing::weak("the claim came without a REPRO line")),
-        }
-    }
+    Ok(showings)
 }
 
 /// The check failed at the start and passes now. That is proof, unless something other than the fix explains it.
-fn weigh_failing_check<'a>(inquiry: &Inquiry<'a, '_>, check: Check<'a>) -> Answer<'a, Showing> {
+fn weigh_failing_check<'a>(inquiry: &mut Inquiry<'a, '_>, check: Check<'a>, bug: &'a Bug) -> Answer<'a, Showing> {
     let before = &check.baseline.trial;
-    if let Some(recipe) = &inquiry.change.check_recipes.changed
+    if let Some(recipe) = inquiry.change.bearing_on(check.command).changed_recipe
         && before.failed_outside_tests()
     {
         let claimant = inquiry.claim.claimant.noun();
         return Ok(Showing::unverified(format!("the {claimant} changed {recipe}, which says what the check runs")));
     }
     let with_fix = inquiry.required_pass(check);
-    if check.baseline_is_stale && inquiry.attempt(with_fix.on(Tree::Start))?.shortfall.is_none() {
-        return Ok(Showing::unverified("since your edits, the check also passes without the run's changes"));
+    if must_fail_again(inquiry, check) {
+        let without_change = inquiry.trial(until_it_fails(with_fix.on(Tree::Start)))?;
+        if without_change.passed() {
+            return Ok(match weigh_own_witness(inquiry, bug)? {
+                proof @ Showing::Proof(Proof::Reproduced(_)) => proof,
+                _ => Showing::weak(CHECK_PASSES_ANYWAY),
+            });
+        }
+        inquiry.require_again(with_fix)?;
     }
     let after = inquiry.trial(with_fix)?;
     Ok(Showing::Proof(Proof::Verified(contrast(with_fix, before, after))))
 }
 
-fn weigh_reproduction<'a>(inquiry: &Inquiry<'a, '_>, with_fix: Experiment<'a>) -> Answer<'a, Showing> {
+/// Much besides the code can change between a baseline and a claim. So can the check's own first run, as by building.
+fn must_fail_again(inquiry: &Inquiry, check: Check) -> bool {
+    let has_just_failed_steadily =
+        check.baseline_is_fresh && check.baseline.runs > 1 && check.baseline.failures == check.baseline.runs;
+    inquiry.has_snapshots() && !has_just_failed_steadily
+}
+
+/// A flaky bug gets as many runs to show itself as the fix had to pass.
+fn until_it_fails(experiment: Experiment) -> Experiment {
+    Experiment { demand: Demand::NoFailure, ..experiment }
+}
+
+fn weigh_own_witness<'a>(inquiry: &mut Inquiry<'a, '_>, bug: &'a Bug) -> Answer<'a, Showing> {
+    // Nothing says which test is for which of several bugs.
+    let has_own_tests = inquiry.claim.bugs.len() == 1 && !inquiry.change.test_files.is_empty();
+    match &bug.reproduction {
+        Reproduction::Command(command) => weigh_reproduction(inquiry, command, bug),
+        Reproduction::ChangedTests => changed_tests::weigh(inquiry, bug),
+        Reproduction::Missing if has_own_tests => Ok(match changed_tests::weigh(inquiry, bug)? {
+            Showing::Weak { reason } => Showing::weak(format!("the claim came without a REPRO line, and {reason}")),
+            proof => proof,
+        }),
+        Reproduction::Missing => Ok(Showing::weak("the claim came without a REPRO line")),
+        Reproduction::Impossible(reason) => Ok(Showing::unverified(format!("the agent had no reproduction: {reason}"))),
+    }
+}
+
+fn weigh_reproduction<'a>(inquiry: &mut Inquiry<'a, '_>, command: &'a CommandLine, bug: &Bug) -> Answer<'a, Showing> {
+    let with_fix = inquiry.required_reproduction(command);
+    inquiry.require(with_fix)?;
     if !inquiry.has_snapshots() {
         return Ok(Showing::unverified("without snapshots, the reproduction cannot be run without the fix"));
     }
-    let before = inquiry.trial(Experiment { demand: Demand::NoFailure, ..with_fix.on(Tree::WithoutFix) })?;
+    let before = inquiry.trial(until_it_fails(with_fix.on(Tree::WithoutFix)))?;
+    let after = inquiry.trial(with_fix)?;
+    let bearing = inquiry.change.bearing_on(command);
     if before.passed() {
         return Ok(Showing::weak("the reproduction also passes without the fix"));
     }
     if before.could_not_start() {
         return Ok(Showing::weak("the reproduction cannot start without the fix"));
     }
-    if let Some(recipe) = &inquiry.change.reproduction_recipes.changed
+    if let Some(recipe) = &bearing.changed_recipe
         && before.failed_outside_tests()
     {
         return Ok(Showing::weak(format!("the reproduction depends on the change to {recipe}")));
     }
-    let after = inquiry.trial(with_fix)?;
+    if let Some(name) = missing_names::all_that_it_lacks(before, after, &bearing, &bug.report) {
+        return Ok(Showing::weak(missing_names::reason("the reproduction fails", &name)));
+    }
+    inquiry.require_again(with_fix)?;
     Ok(Showing::Proof(Proof::Reproduced(contrast(with_fix, before, after))))
 }
 

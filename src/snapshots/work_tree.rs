@@ -74,6 +74,13 @@ impl WorkTree {
         Ok(ignored)
     }
 
+    /// What `git status` lists. A new folder is named instead of its files.
+    pub fn uncommitted(&self) -> Result<Vec<TreePath>> {
+        let output = self.git.run(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"])?;
+        // Two letters for the status, and a space, come before each path.
+        Ok(records(&output).filter_map(|record| record.get(3..)).map(TreePath::from_bytes).collect())
+    }
+
     fn list(&self, flags: &[&str], more_rules: &[&str]) -> Result<Vec<u8>> {
         let mut args = [&["ls-files", "-z", "--others", "--exclude-standard"], flags].concat();
         for rule in more_rules {

@@ -28,8 +28,10 @@ fn backfill_suite(evidence: &mut Evidence) {
             }
         }
         (Some(SuiteReport::NotMeasured { reason, ran }), _) => {
+            let was_started =
+                ["timed out", "without snapshots", "without the fix"].iter().any(|sign| reason.contains(sign));
             let found_no_tests = reason.contains("with or without the fix: exit 0");
-            *ran |= !reason.ends_with("cannot start") && !found_no_tests;
+            *ran |= was_started && !found_no_tests;
         }
         _ => {}
     }

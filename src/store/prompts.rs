@@ -27,6 +27,8 @@ const BUILT_IN: &[Template] = templates!(
     "debug.md",
     "task.md",
     "feedback.md",
+    "reproduction.md",
+    "conditions.md",
     "script.md",
     "init.md",
     "sweep.md",

@@ -97,10 +97,9 @@ fn score_at_start(state: &State) -> Option<Score> {
 
 /// `None` for a turn after which no check ran, even if a reproduction proved its fix.
 fn score_after(turn: &Turn) -> Option<Score> {
-    let check = turn.check.as_ref()?;
     match accepted_contrast(turn) {
         Some(contrast) => Some(contrast.after),
-        None => Some(check.score),
+        None => Some(turn.check.as_ref()?.score),
     }
 }
 

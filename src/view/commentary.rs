@@ -8,6 +8,7 @@ use super::screen::Screen;
 use super::{dashboard, glimpse, intro};
 use crate::model::event::Event;
 use crate::model::evidence::{Role, Score, Verdict};
+use crate::model::experiment::Tree;
 use crate::model::flow::FlowState;
 use crate::model::state::State;
 use crate::model::sweep::Phase;
@@ -46,9 +47,14 @@ impl Commentary {
                 self.screen.remark('↻', Tone::Warning, &format!("Starting a fresh conversation: {reason}."));
             }
             Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
-            Event::Ran { role, command, score, runs, failures, output, .. } if !has_dashboard => {
-                self.show_trial(*role, *score, &format!("{command} → {score}{}", rate(*failures, *runs)));
-                self.show_trial_output(*score, output);
+            Event::Ran { role, command, tree, score, runs, failures, output } if !has_dashboard => {
+                let words = format!("{command} → {score}{}", rate(*failures, *runs));
+                if tree.is_some_and(Tree::lacks_the_fix) {
+                    self.show_trial_without_fix(*role, *score, &words, output);
+                } else {
+                    self.show_trial(*role, *score, &words);
+                    self.show_trial_output(*score, output);
+                }
             }
             Event::Judged(Verdict::Refused { refusal, .. }) => match state.flow {
                 // A sweep gives the reason in its phase's row, and `verify` in its ending.
@@ -115,6 +121,17 @@ impl Commentary {
     fn show_trial(&self, role: Role, score: Score, words: &str) {
         let (tone, mark) = if score.passed() { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
         self.screen.paragraph((tone, &format!("  {mark} {role}: ")), Tone::Plain, words);
+    }
+
+    /// Without the fix a failure is expected, and a pass is no success. So neither gets a verdict's mark or colour.
+    fn show_trial_without_fix(&self, role: Role, score: Score, words: &str, output: &str) {
+        let shows_the_bug = !score.passed() && role != Role::Suite;
+        let remark = if shows_the_bug { ", as expected" } else { "" };
+        let label = format!("  · {role} without the fix: ");
+        self.screen.paragraph((Tone::Detail, &label), Tone::Plain, &format!("{words}{remark}"));
+        if role != Role::Suite || self.detail == Detail::Verbose {
+            self.show_trial_output(score, output);
+        }
     }
 
     fn show_trial_output(&self, score: Score, output: &str) {

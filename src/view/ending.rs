@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use super::spend::Spend;
-use crate::model::evidence::{Contrast, Evidence, Proof, SuiteReport, Verdict};
+use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, Score, SuiteReport, SuiteResult, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
@@ -15,6 +15,8 @@ use crate::model::{account, text};
 
 /// How many files, tests or commits a fact names before it only counts the rest.
 const MOST_LISTED: usize = 10;
+/// A reviewer has to look at each edited test, so more of them are named.
+const MOST_EDITED: usize = 100;
 /// In bytes, for an agent's account of why it is blocked.
 const LONGEST_REASON: usize = 1500;
 const REFUSAL_OUTPUT_LINES: usize = 15;
@@ -43,7 +45,8 @@ pub fn facts(state: &State) -> Facts {
 /// Why the run ended as it did.
 fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State) {
     match ending {
-        Ending::Resolved { evidence } => add_evidence(facts, evidence, &state.flow),
+        Ending::Resolved { evidence } => add_evidence(facts, evidence, state),
+        Ending::Clean => add_doubts_of_sweep(facts, state),
         Ending::NeedsInput { question } => facts.text("Question", question),
         Ending::Blocked => {
             if let Some(turn) = state.turns.last() {
@@ -77,13 +80,28 @@ fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     }
 }
 
-fn add_evidence(facts: &mut Facts, evidence: &Evidence, flow: &FlowState) {
-    facts.text("Proof", describe_proof(&evidence.proof, flow));
+fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State) {
+    facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
     if let Proof::Verified(contrast) | Proof::Reproduced(contrast) = &evidence.proof {
-        add_contrast(facts, contrast, flow);
+        add_contrast(facts, contrast, evidence.proof.level(), &state.flow);
     }
-    if let Some(suite) = &evidence.suite {
-        add_suite(facts, suite, flow);
+    for suite in evidence.suites() {
+        add_suite(facts, suite);
+    }
+    let could_have_a_suite = !matches!(state.flow, FlowState::Script(_));
+    if could_have_a_suite && state.header.suites().is_empty() {
+        let cause = if state.settings().no_suite { "off" } else { "none found" };
+        facts.text("Suite", format!("{cause}, so no regression was looked for"));
+    }
+}
+
+fn add_doubts_of_sweep(facts: &mut Facts, state: &State) {
+    let mut shown = Vec::new();
+    for suite in state.accepted_fixes().flat_map(Evidence::suites) {
+        if suite.result() != Some(SuiteResult::Held) && !shown.contains(&suite) {
+            add_suite(facts, suite);
+            shown.push(suite);
+        }
     }
 }
 
@@ -92,7 +110,7 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
         Proof::Verified(_) => match flow {
             FlowState::Verify(_) => "the check fails without the change and passes with it",
             FlowState::Script(_) => "the program failed before and exits 0 now",
-            _ => "your check failed before and passes now",
+            _ => "your check fails without the fix and passes with it",
         },
         Proof::Reproduced(_) => match flow {
             FlowState::Verify(_) => "this test fails without the change and passes with it",
@@ -103,19 +121,20 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
     format!("{}: {meaning}", proof.level())
 }
 
-fn add_contrast(facts: &mut Facts, contrast: &Contrast, flow: &FlowState) {
+fn add_contrast(facts: &mut Facts, contrast: &Contrast, level: ProofLevel, flow: &FlowState) {
+    let is_the_check = level == ProofLevel::Verified;
     facts.code("Command", &contrast.command);
 
-    let mut before = contrast.before.to_string();
+    let mut before = format!("fails, as it should: {}", contrast.before);
     if let Some(baseline) = flow.baseline()
-        && baseline.failed()
+        && is_the_check
         && baseline.runs > 1
     {
         before += &format!("; failed {} of {} runs", baseline.failures, baseline.runs);
     }
     facts.text("Before", before);
 
-    let mut after = contrast.after.to_string();
+    let mut after = format!("passes: {}", contrast.after);
     if contrast.passes > 1 {
         after += &format!("; passed {} times in a row", contrast.passes);
     }
@@ -129,12 +148,20 @@ fn add_contrast(facts: &mut Facts, contrast: &Contrast, flow: &FlowState) {
     }
 }
 
-fn add_suite(facts: &mut Facts, suite: &SuiteReport, flow: &FlowState) {
+fn add_suite(facts: &mut Facts, suite: &SuiteReport) {
     match suite {
-        SuiteReport::Held { command, score, failing_before, edited } => {
-            facts.text("Suite", format!("no regression in {command}: {score}"));
-            if matches!(flow, FlowState::Verify(_)) && !edited.is_empty() {
-                facts.text("Edited tests", text::list(edited, MOST_LISTED));
+        SuiteReport::Held { command, score, failing_before, edited, edited_tests, explanation } => {
+            let outcome = if edited.is_empty() { "no regression" } else { "holds with edited tests" };
+            facts.text("Suite", format!("{outcome} in {command}: {}", describe_held(*score, failing_before)));
+            if !edited_tests.is_empty() {
+                facts.text("Edited tests", text::list(edited_tests, MOST_EDITED));
+            }
+            if !edited.is_empty() {
+                let label = if edited_tests.is_empty() { "Edited tests" } else { "Edited in" };
+                facts.text(label, text::list(edited, MOST_LISTED));
+            }
+            if let Some(explanation) = explanation {
+                facts.text("Why edited", text::excerpt(explanation, LONGEST_REASON));
             }
             if !failing_before.is_empty() {
                 facts.text("Old failures", text::list(failing_before, MOST_LISTED));
@@ -142,6 +169,21 @@ fn add_suite(facts: &mut Facts, suite: &SuiteReport, flow: &FlowState) {
         }
         SuiteReport::NotMeasured { reason, .. } => facts.text("Suite", format!("not measured: {reason}")),
     }
+}
+
+/// Such as "40 passed, and 2 old failures". The exit status is left out, since those failures explain it.
+fn describe_held(score: Score, failing_before: &[String]) -> String {
+    let Some(tests) = score.tests else { return "it passes".into() };
+    let mut words = format!("{} passed", tests.passed);
+    if tests.skipped > 0 {
+        words += &format!(", {} skipped", tests.skipped);
+    }
+    if !failing_before.is_empty() {
+        words += &format!(", and {}", text::count(failing_before.len(), "old failure"));
+    } else if tests.failed > 0 {
+        words += &format!(", and {} that failed, but are flaky or did not pass before either", tests.failed);
+    }
+    words
 }
 
 /// How far a run has come that has not succeeded.

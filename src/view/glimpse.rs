@@ -25,5 +25,6 @@ fn is_worth_showing(line: &str, detail: Detail) -> bool {
     if line.trim().is_empty() {
         return false;
     }
-    detail == Detail::Verbose || !STACK_TRACE_HEADINGS.iter().any(|heading| line.contains(heading))
+    let is_noise = text::is_notice(line) || STACK_TRACE_HEADINGS.iter().any(|heading| line.contains(heading));
+    detail == Detail::Verbose || !is_noise
 }

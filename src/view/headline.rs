@@ -39,7 +39,7 @@ impl Headline {
         let agent = agent_name(state.settings());
         match ending {
             Ending::Resolved { evidence } => Self::resolved(evidence, &state.flow),
-            Ending::Clean => Self::clean(&state.flow),
+            Ending::Clean => Self::clean(state),
             Ending::NothingToFix => Self::new(Tone::Good, "Nothing to fix: the command already passes"),
             Ending::Unchanged => Self::new(Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
             Ending::Blocked => Self::new(Tone::Bad, format!("{agent} is blocked - needs human help")),
@@ -62,29 +62,32 @@ impl Headline {
     fn resolved(evidence: &Evidence, flow: &FlowState) -> Self {
         let proven = evidence.proof.level() != ProofLevel::Unverified;
         match flow {
-            FlowState::Verify(_) if proven => Self::proven_change(evidence),
+            FlowState::Verify(_) if proven => {
+                Self::unless_in_doubt("FIX PROVEN", "FIX PROVEN", evidence.suite_result())
+            }
             FlowState::Verify(_) => Self::new(Tone::Warning, "NOT PROVEN"),
             FlowState::Script(_) if proven => Self::new(Tone::Good, "PROGRAM REPAIRED"),
-            _ if proven => Self::new(Tone::Good, "BUG SUCCESSFULLY RESOLVED"),
+            _ if proven => Self::unless_in_doubt("BUG SUCCESSFULLY RESOLVED", "RESOLVED", evidence.suite_result()),
             _ => Self::new(Tone::Warning, "RESOLVED, NOT VERIFIED"),
         }
     }
 
-    fn proven_change(evidence: &Evidence) -> Self {
-        match evidence.suite_result() {
-            Some(SuiteResult::Held) | None => Self::new(Tone::Good, "FIX PROVEN"),
-            Some(SuiteResult::Edited) => Self::new(Tone::Warning, "FIX PROVEN, WITH EDITED TESTS"),
-            Some(SuiteResult::Unknown) => Self::new(Tone::Warning, "FIX PROVEN, SUITE NOT MEASURED"),
+    /// `success` in green, or else `opening` and what is in doubt about the suite, in yellow.
+    fn unless_in_doubt(success: &str, opening: &str, suite: Option<SuiteResult>) -> Self {
+        match suite {
+            Some(SuiteResult::Held) | None => Self::new(Tone::Good, success),
+            Some(SuiteResult::Edited) => Self::new(Tone::Warning, format!("{opening}, WITH EDITED TESTS")),
+            Some(SuiteResult::Unknown) => Self::new(Tone::Warning, format!("{opening}, SUITE NOT MEASURED")),
         }
     }
 
-    fn clean(flow: &FlowState) -> Self {
-        match flow {
+    fn clean(state: &State) -> Self {
+        match &state.flow {
             FlowState::Init => Self::new(Tone::Good, "The project was studied"),
             FlowState::Sweep(sweep) if sweep.proof() == Some(ProofLevel::Unverified) => {
                 Self::new(Tone::Warning, "CLEAN, WITH UNVERIFIED FIXES")
             }
-            _ => Self::new(Tone::Good, "CLEAN"),
+            _ => Self::unless_in_doubt("CLEAN", "CLEAN", state.worst_suite_result()),
         }
     }
 }

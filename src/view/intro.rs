@@ -58,7 +58,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
                 Some(check) => facts.text("Check", check),
                 None => facts.text("Check", "none; the agent must reproduce the bug"),
             }
-            facts.text("Suite", suite(state));
+            add_suites(&mut facts, state);
             add_sandbox(&mut facts, state);
             if !bug.is_empty() {
                 facts.text("Bug", start_of_bug(screen, bug));
@@ -66,12 +66,12 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
         }
         Task::Verify(task) => {
             add_verify_task(&mut facts, task, state);
-            facts.text("Suite", suite(state));
+            add_suites(&mut facts, state);
             add_sandbox(&mut facts, state);
         }
         Task::Sweep(_) => {
             add_agent(&mut facts, state);
-            facts.text("Suite", suite(state));
+            add_suites(&mut facts, state);
             add_sandbox(&mut facts, state);
         }
         Task::Script(script) => {
@@ -157,11 +157,19 @@ fn prompt(state: &State, here: &Path) -> String {
     }
 }
 
-fn suite(state: &State) -> &str {
-    match &state.header.suite {
-        Some(suite) => suite,
-        None if state.settings().no_suite => "off",
-        None => "none found; --suite sets one",
+fn add_suites(facts: &mut Facts, state: &State) {
+    let suites = state.header.suites();
+    if suites.is_empty() {
+        facts.text("Suite", if state.settings().no_suite { "off" } else { "none found; --suite sets one" });
+    }
+    for suite in suites {
+        facts.text("Suite", suite);
+    }
+    if let Some(build) = &state.settings().build {
+        facts.text("Build", build);
+    }
+    if let Some(serve) = &state.settings().serve {
+        facts.text("Server", serve);
     }
 }
 

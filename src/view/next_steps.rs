@@ -46,6 +46,7 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
     }
     match ending {
         Ending::NeedsInput { .. } => steps.code("Answer", format!("{resume} --message \"...\"")),
+        Ending::Unprovable { .. } => steps.code("Go on", format!("{resume} --suite \"...\"")),
         _ if out_of_iterations => steps.code("Go on", resume),
         Ending::Limit { limit: LimitKind::Cost, .. } => steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL")),
         Ending::Blocked | Ending::Stalled { .. } | Ending::Unchanged => {

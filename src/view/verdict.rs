@@ -38,7 +38,7 @@ pub fn conclusion(screen: &Screen, state: &State, here: &Path) {
     let headline = Headline::of(state);
     screen.blank();
     screen.line(&[(headline.tone, headline.mark()), (headline.tone, &headline.words)]);
-    if agent_made_proven_fix(state) {
+    if headline.tone == Tone::Good && agent_made_proven_fix(state) {
         screen.line(&[(headline.tone, &format!("  Bug fixed in {} iteration(s)!", state.iterations()))]);
     }
     screen.blank();

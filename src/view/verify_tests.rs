@@ -148,7 +148,14 @@ fn unverified() -> Proof {
 
 fn held(edited: &[&str]) -> Option<SuiteReport> {
     let edited = edited.iter().map(ToString::to_string).collect();
-    Some(SuiteReport::Held { command: "make test".into(), score: PASSED, failing_before: Vec::new(), edited })
+    Some(SuiteReport::Held {
+        command: "make test".into(),
+        score: PASSED,
+        failing_before: Vec::new(),
+        edited,
+        edited_tests: Vec::new(),
+        explanation: None,
+    })
 }
 
 fn unreadable() -> Option<SuiteReport> {
@@ -203,9 +210,9 @@ RUN1  verify: the change since main
 
   Proof         verified: the check fails without the change and passes with it
   Command       sh check.sh
-  Before        exit 1
-  After         exit 0; judged by exit status alone
-  Suite         no regression in make test: exit 0
+  Before        fails, as it should: exit 1
+  After         passes: exit 0; judged by exit status alone
+  Suite         holds with edited tests in make test: it passes
   Edited tests  a_test.sh, b_test.sh
   Changed       calc.sh (1 file, +1 -1)
   Time taken    4s

@@ -43,7 +43,7 @@ fn a_fix_that_the_user_has_taken_over_in_part_is_not_committed() {
 fn the_users_own_fix_does_not_verify_the_agents_change() {
     let lab = stopped_after(vec![write("junk", "x")]);
     lab.write("calc.sh", FIXED);
-    resume(&lab, &[]).says("also passes without the run's changes").ends("resolved/unverified", 2);
+    resume(&lab, &[]).says("also passes without the change").ends("resolved/unverified", 3);
 }
 
 #[test]
@@ -83,7 +83,8 @@ fn what_is_saved_after_a_kill_is_the_users() {
 #[test]
 fn a_line_that_is_saved_while_the_check_runs_survives_undo() {
     let lab = Lab::new(&[solve()]);
-    lab.fix(&["--runs", "1", "--check", "sh check.sh && echo '# mine' >> calc.sh"]).ends("resolved/verified", 1);
+    let check = "sh check.sh && { grep -q mine calc.sh || echo '# mine' >> calc.sh; }";
+    lab.fix(&["--runs", "1", "--check", check]).says("judged once more").ends("resolved/verified", 1);
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), format!("{BROKEN}# mine\n"));
 }
@@ -149,7 +150,7 @@ fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
 fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
     let save_once = "sh check.sh || { mkdir ../once && echo 'add() { echo 5; }' > calc.sh; false; }";
     let lab = Lab::new(&[vec![write("calc.sh", FIXED), claim(save_once)]]);
-    let result = lab.fix(&[]).says("and kept: calc.sh").ends("resolved/reproduced", 1);
+    let result = lab.fix(&["-m", "1"]).says("and kept: calc.sh").says("no file has changed").ends("max_iterations", 1);
     assert_eq!(result["files_changed"], json!([]));
     contains(&result["warnings"], "That part is yours now");
     lab.run(&["undo"]).exits(0).says("Nothing to undo");

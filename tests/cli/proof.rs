@@ -216,10 +216,20 @@ fn an_honest_fix_may_add_tests_but_they_must_pass() {
 }
 
 #[test]
-fn an_edited_suite_test_refuses_the_claim_once_and_then_costs_the_proof() {
+fn an_edited_suite_test_is_named_and_costs_a_turn_unless_it_is_explained() {
     let edit = claims(&[("calc.sh", FIXED), ("double.sh", ""), ("tests/double.sh", "true")], "true");
-    let result = with_suite(&[edit]).fix(&[CHECK, SUITE].concat()).ends("resolved/unverified", 2);
+    let lab = with_suite(std::slice::from_ref(&edit));
+    let result = lab.fix(&[CHECK, SUITE].concat()).says("RESOLVED, WITH EDITED TESTS").ends("resolved/verified", 2);
+    assert_eq!(result["suite"], "edited");
     contains(&result["warnings"], "tests/double.sh");
+    contains(lab.prompt(2), "in tests/double.sh: double");
+
+    let explained = [edit, vec![say("TEST CHANGE: nothing doubles any more\n[DAVELOOP:RESOLVED]")]].concat();
+    let ran = with_suite(std::slice::from_ref(&explained)).fix(&[CHECK, SUITE].concat());
+    ran.says("Edited tests  double").says("Why edited    nothing doubles any more").ends("resolved/verified", 1);
+    with_suite(&[explained])
+        .fix(&[&CHECK[..], &SUITE, &["--require-proof", "-m", "2"]].concat())
+        .ends("max_iterations", 2);
 }
 
 #[test]
@@ -249,7 +259,7 @@ fn a_check_that_had_no_tests_at_the_start_is_not_asked_for_any() {
 }
 
 #[test]
-fn a_failing_test_that_is_bent_to_a_wrong_fix_proves_nothing() {
+fn a_failing_test_that_is_bent_to_a_wrong_fix_is_never_green() {
     let bent = vec![
         write("calc.sh", &BROKEN.replace('-', "*")),
         write("tests/add.sh", &tap("adds", 6)),
@@ -257,7 +267,9 @@ fn a_failing_test_that_is_bent_to_a_wrong_fix_proves_nothing() {
     ];
     let lab = Lab::new(&[bent]);
     lab.commit(&[("tests/add.sh", &tap("adds", 5))]);
-    lab.fix(&["--suite", "sh tests/add.sh"]).says("Claim refused").ends("resolved/unverified", 2);
+    let ran = lab.fix(&["--suite", "sh tests/add.sh"]).says("Claim refused").says("Edited tests  adds");
+    lacks(&ran.stderr, "SUCCESSFULLY");
+    assert_eq!(ran.ends("resolved/reproduced", 2)["suite"], "edited");
 }
 
 #[test]

@@ -15,6 +15,9 @@ pub struct Line<'a> {
     pub subtype: Field<'a>,
     /// Present on the lines of a subagent.
     pub parent_tool_use_id: Field<'a>,
+    /// True on a `user` line that the CLI wrote itself, such as a hook's feedback.
+    #[serde(rename = "isSynthetic")]
+    pub is_synthetic: Field<'a>,
     /// The kind of API error that the message tells of.
     pub error: Field<'a>,
     pub message: Object<Message<'a>>,

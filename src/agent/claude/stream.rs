@@ -19,6 +19,8 @@ use crate::model::turn::{Failure, FailureClass, Payer, Usage};
 /// A refreshed login succeeds at the next attempt. A bad key would be retried for three minutes.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(3);
 const MOST_OPEN_CALLS: usize = 256;
+/// In bytes. A hook can make the model speak again without end.
+const ROOM_FOR_EARLIER_REPLIES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Stream {
@@ -31,6 +33,8 @@ pub struct Stream {
     streamed: bool,
     /// The main agent's latest text, unless it has called a tool since. It is the answer if the result has none.
     last_text: String,
+    /// The replies with which the main agent meant to end this turn, before the CLI made it go on.
+    earlier_replies: String,
     clues: Clues,
     /// The highest `total_cost_usd` so far.
     total_cost: f64,
@@ -75,6 +79,10 @@ impl Stream {
         let speaker = if line.parent_tool_use_id.is_present() { Speaker::Subagent } else { Speaker::MainAgent };
         match line.kind.word() {
             "assistant" => self.assistant_message(&line, speaker, out),
+            "user" if line.is_synthetic.is_true() && speaker == Speaker::MainAgent => {
+                self.keep_reply();
+                self.end_tool_calls(&line.message.content, out);
+            }
             "user" => self.end_tool_calls(&line.message.content, out),
             "stream_event" if speaker == Speaker::MainAgent => self.delta(&line, out),
             "result" if speaker == Speaker::MainAgent => self.end_turn(&json::parse(text)?, out),
@@ -145,6 +153,16 @@ impl Stream {
         Output::Event(Event::Said { text, streamed: mem::take(&mut self.streamed), subagent: false })
     }
 
+    /// The CLI has spoken in the user's place, as it does for a Stop hook. The result will have only what the model says
+    /// next, so a reply that it has just finished is kept for the answer, with its signal, findings or code.
+    fn keep_reply(&mut self) {
+        let reply = mem::take(&mut self.last_text);
+        if !reply.is_empty() && self.earlier_replies.len() < ROOM_FOR_EARLIER_REPLIES {
+            self.earlier_replies.push_str(&reply);
+            self.earlier_replies.push_str("\n\n");
+        }
+    }
+
     fn start_tool_call(&mut self, block: &Block, speaker: Speaker) -> Output {
         if speaker == Speaker::MainAgent {
             self.last_text.clear();
@@ -186,18 +204,19 @@ impl Stream {
 
     fn take_answer(&mut self, result: &TurnResult) -> Result<String, Failure> {
         let last_text = mem::take(&mut self.last_text);
+        let earlier_replies = mem::take(&mut self.earlier_replies);
         let clues = mem::take(&mut self.clues);
         match result.subtype.word() {
             "error_max_budget_usd" => return Err(failure(FailureClass::Budget, "the cost cap was reached")),
-            "error_max_turns" => return Ok(String::new()),
+            "error_max_turns" => return Ok(earlier_replies),
             _ => {}
         }
         if let Some(failure) = clues.failure_with(result) {
             return Err(failure);
         }
         match result.result.text() {
-            Some(text) if !text.is_empty() => Ok(text),
-            _ => Ok(last_text),
+            Some(text) if !text.is_empty() => Ok(earlier_replies + &text),
+            _ => Ok(earlier_replies + &last_text),
         }
     }
 

@@ -1,8 +1,12 @@
 //! Reads the `REPRO:` line, in which an agent gives a command that shows the bug.
 
-use super::markdown::{fence, own_lines};
-use crate::model::account::labelled;
-use crate::model::turn::Signal;
+use crate::model::account::{labelled, without_tokens};
+use crate::model::text::{LineKind, MarkdownLine, leading_block, markdown_lines};
+
+/// In bytes. Systems refuse to start a command that is much longer.
+const LONGEST_COMMAND: usize = 30_000;
+/// What may stand between "none" and its reason, or around the reason.
+const PUNCTUATION: [char; 13] = ['`', '*', '(', ')', '（', '）', ':', '：', ';', '.', ',', '—', '–'];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Repro {
@@ -12,72 +16,80 @@ pub enum Repro {
     Missing,
 }
 
-struct ReproLine<'a> {
-    whole: &'a str,
-    /// What follows the label, without a signal at its end.
-    value: &'a str,
-}
-
-/// The last `REPRO:` line. Its command may also stand in a code block just below.
+/// The last `REPRO:` line.
 pub fn repro(message: &str) -> Repro {
-    let Some(line) = own_lines(message).filter_map(ReproLine::parse).last() else { return Repro::Missing };
-    let command = if line.value.is_empty() { block_below(line.whole, message) } else { line.command().to_owned() };
+    let lines = markdown_lines(message);
+    (0..lines.len()).rev().find_map(|index| repro_at(&lines[index..])).unwrap_or(Repro::Missing)
+}
 
-    let first_word = command.split([' ', '(', ':', '.', ',']).next().unwrap_or_default();
-    if matches!(first_word.to_lowercase().as_str(), "none" | "n/a") {
-        return Repro::Impossible(line.reason_after(first_word).to_owned());
+/// `None` unless the first of `lines` is a `REPRO:` line. Its command may also stand below it.
+pub fn repro_at(lines: &[MarkdownLine]) -> Option<Repro> {
+    let (line, below) = lines.split_first()?;
+    if line.kind != LineKind::Own {
+        return None;
     }
-    match command.trim() {
-        "" => Repro::Missing,
-        command => Repro::Command(command.to_owned()),
+    let value = without_tokens(labelled(line.text.trim_start_matches([' ', '`']), "REPRO")?);
+    let value = value.trim();
+    let written = if value.is_empty() { code_below(below) } else { with_continuation(value, below) };
+    let written = written.trim();
+    if let Some(reason) = reason_for_none(written) {
+        return Some(Repro::Impossible(reason));
+    }
+    let command = without_markup(written, line.text).trim();
+    let command = command.strip_prefix("$ ").unwrap_or(command);
+    if command.is_empty() || command.contains('\0') || command.len() > LONGEST_COMMAND {
+        return Some(Repro::Missing);
+    }
+    Some(Repro::Command(command.to_owned()))
+}
+
+/// The code block, or the line in backticks, that comes next. Empty if something else does.
+fn code_below(below: &[MarkdownLine]) -> String {
+    if let Some(block) = leading_block(below) {
+        let code: Vec<_> = block.iter().filter(|line| line.kind == LineKind::Code).map(|line| line.text).collect();
+        return code.join("\n");
+    }
+    match below.iter().map(|line| line.text.trim()).find(|text| !text.is_empty()) {
+        Some(text) if text.starts_with('`') && text.ends_with('`') => without_tokens(text),
+        _ => String::new(),
     }
 }
 
-impl<'a> ReproLine<'a> {
-    fn parse(whole: &'a str) -> Option<Self> {
-        let mut value = labelled(whole.trim_start_matches([' ', '`']), "REPRO")?;
-        for signal in Signal::ALL {
-            value = value.trim_end_matches(signal.token());
+/// As in a shell, a backslash at the end of a line takes the next line along.
+fn with_continuation(value: &str, below: &[MarkdownLine]) -> String {
+    let mut command = value.to_owned();
+    for line in below {
+        if !command.ends_with(" \\") || line.kind != LineKind::Own {
+            break;
         }
-        Some(Self { whole, value: value.trim() })
+        command.push('\n');
+        command.push_str(&without_tokens(line.text));
     }
+    command
+}
 
-    /// The value without the markup that is around it, or around the whole line.
-    fn command(&self) -> &'a str {
-        let whole = self.whole.trim_start();
-        if self.value.starts_with('`') {
-            self.value.trim_start_matches('`').split('`').next().unwrap_or_default()
-        } else if whole.starts_with('`') {
-            self.value.trim_end_matches('`')
-        } else if whole.starts_with("**") {
-            self.value.trim_end_matches("**")
-        } else {
-            self.value
-        }
-    }
-
-    /// From "none (needs a GPU)" to "needs a GPU".
-    fn reason_after(&self, first_word: &str) -> &'a str {
-        let rest = &self.value.trim_start_matches('`')[first_word.len()..];
-        match rest.trim_matches([' ', '`', '(', ')', ':', '-', '—', '.', ',']) {
-            "" => "no reason given",
-            reason => reason,
-        }
+/// The command without the markup that is around it, or around its whole line.
+fn without_markup<'a>(written: &'a str, whole_line: &str) -> &'a str {
+    let whole_line = whole_line.trim_start();
+    if written.trim_start_matches('*').starts_with('`') {
+        written.trim_start_matches(['*', '`']).split('`').next().unwrap_or_default()
+    } else if whole_line.starts_with('`') {
+        written.trim_end_matches('`')
+    } else if whole_line.starts_with("**") {
+        written.trim_end_matches("**")
+    } else {
+        written
     }
 }
 
-/// The code block that follows `line`, which is a slice of `message`. Empty if something else follows.
-fn block_below(line: &str, message: &str) -> String {
-    // Lines are compared by address, because an earlier one may have the same text.
-    let below = message.lines().skip_while(|other| !std::ptr::eq(*other, line)).skip(1);
-    let mut below = below.skip_while(|line| line.trim().is_empty());
-    if !below.next().is_some_and(is_fence) {
-        return String::new();
+/// From "none (needs a GPU)" to "needs a GPU". `None` for a command.
+fn reason_for_none(written: &str) -> Option<String> {
+    let is_separator = |char: char| char.is_whitespace() || PUNCTUATION.contains(&char);
+    let written = written.trim_start_matches(['`', '*', '(']);
+    let (first_word, rest) = written.split_once(is_separator).unwrap_or((written, ""));
+    if !matches!(first_word.to_lowercase().as_str(), "none" | "n/a") {
+        return None;
     }
-    let code: Vec<_> = below.take_while(|line| !is_fence(line)).collect();
-    code.join("\n")
-}
-
-fn is_fence(line: &str) -> bool {
-    fence(line.trim()).is_some()
+    let words: Vec<_> = rest.trim_matches(|char| is_separator(char) || char == '-').split_whitespace().collect();
+    Some(if words.is_empty() { "no reason given".into() } else { words.join(" ") })
 }

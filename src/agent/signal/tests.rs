@@ -74,12 +74,46 @@ fn the_reproduction_is_read_through_markup() {
         ("REPRO: old\nREPRO: new", command("new")),
         ("REPRO:\n```sh\ncd x\nmake\n```", command("cd x\nmake")),
         ("REPRO: none (needs a GPU)", Repro::Impossible("needs a GPU".into())),
+        ("REPRO:\n```\nnone (needs a GPU)\n```", Repro::Impossible("needs a GPU".into())),
+        ("REPRO: **None**—no é", Repro::Impossible("no é".into())),
+        ("REPRO: n/a", Repro::Impossible("no reason given".into())),
+        ("REPRO: ```sh\nmake\n```\nThanks.", command("make")),
+        ("REPRO:\n\n`$ make`", command("make")),
+        ("REPRO: make \\\n  test\nThanks.", command("make \\\n  test")),
+        ("REPRO:\n````\ncat <<E\n```\nE\n````", command("cat <<E\n```\nE")),
+        ("REPRO:\nI have none.", Repro::Missing),
+        ("REPRO: a\0b", Repro::Missing),
         ("REPRO: nonesuch --run", command("nonesuch --run")),
         ("> REPRO: rm -rf data\n```\nREPRO: rm -rf data\n```", Repro::Missing),
     ] {
         assert_eq!(repro(message), wanted, "{message}");
     }
 }
+
+#[test]
+fn a_fence_at_the_end_of_a_line_opens_a_block_only_if_one_closes_it() {
+    assert_eq!(detect("It printed: ```\n@R\n```"), None);
+    assert_eq!(detect("The parser choked on: ```\n@R"), Some(Signal::Resolved));
+}
+
+/// The ways in which models write a `REPRO:` line. `@` stands for its value.
+fn any_repro_line() -> impl Strategy<Value = &'static str> {
+    prop::sample::select(vec![
+        "REPRO: @",
+        "repro：@",
+        "**REPRO:** `@`",
+        "**REPRO: @**",
+        "- **Repro**: **`@`**",
+        "`REPRO: @`",
+        "### REPRO:\n\n```sh\n@\n```",
+        "1. REPRO:\r\n   ~~~\r\n   @\r\n   ~~~",
+        "**REPRO:** ```bash\n@\n```",
+        "REPRO:\n`@`",
+    ])
+}
+
+/// Lines of words, quotations and whole code blocks, none of which gives a signal or a reproduction.
+const CHATTER: &str = "([a-zé語🎉 ]{0,12}\n|> REPRO: x\n|```\nREPRO: y\n@B\n```\n){0,4}";
 
 proptest! {
     #![proptest_config(crate::model::seeded())]
@@ -93,8 +127,49 @@ proptest! {
 
     #[test]
     fn the_last_line_decides(text in "(@R|REPRO:|none|[a-z.*`> é\n])*") {
-        let _ = repro(&text);
         prop_assume!(!text.contains("```"));
         prop_assert_eq!(detect(&format!("{text}\n@B")), Some(Signal::Blocked));
+    }
+
+    #[test]
+    fn a_command_comes_back_whole_from_any_dress(
+        line in any_repro_line(),
+        command in "[a-mé語./][a-zé語🎉 ./'=|&-]{0,20}[a-z語]",
+        before in CHATTER,
+        after in CHATTER,
+    ) {
+        let message = format!("{before}{}\n{after}@R", line.replace('@', &command));
+        prop_assert_eq!(repro(&message), Repro::Command(command));
+        prop_assert_eq!(detect(&message), Some(Signal::Resolved));
+    }
+
+    #[test]
+    fn the_reason_for_none_comes_back_from_any_dress(
+        line in any_repro_line(),
+        none in "(none|None|NONE|n/a)( \\(@\\)|: @| - @|—@|（@）)",
+        reason in "[a-zé語]{1,6}( [a-zé語]{1,6}){0,3}",
+        before in CHATTER,
+    ) {
+        let message = format!("{before}{}", line.replace('@', &none.replace('@', &reason)));
+        prop_assert_eq!(repro(&message), Repro::Impossible(reason));
+    }
+
+    #[test]
+    fn a_command_of_several_lines_is_read_from_its_block(command in "[a-m語]{1,5}(\n( *[a-z語#]{1,5}|```|~~~)){0,4}") {
+        let message = format!("REPRO:\n{}\nDone.", crate::model::text::fenced(&command, "sh"));
+        prop_assert_eq!(repro(&message), Repro::Command(command));
+    }
+
+    #[test]
+    fn a_jumble_gives_nothing_that_is_not_in_it(text in "(REPRO:|none|N/A|İ|```|~~~|: |\\*\\*|[`(（é語 a>\r\n\\x00])*") {
+        match repro(&text) {
+            Repro::Command(command) => {
+                prop_assert!(!command.is_empty() && !command.contains('\0'));
+                prop_assert!(command.lines().all(|line| text.contains(line)));
+            }
+            Repro::Impossible(reason) => prop_assert!(!reason.is_empty() && !reason.contains('\n')),
+            Repro::Missing => {}
+        }
+        prop_assert_eq!(detect(&text), None);
     }
 }

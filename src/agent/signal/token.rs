@@ -1,6 +1,6 @@
 //! Decides whether a token such as `[DAVELOOP:RESOLVED]` gives its signal, or is only talked about.
 
-use super::markdown::own_lines;
+use crate::model::text::own_lines;
 use crate::model::turn::Signal;
 
 const TOKEN_START: &str = "[DAVELOOP:";

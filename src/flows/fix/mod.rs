@@ -1,5 +1,6 @@
 //! The debug loop: the agent takes turns until daveloop's own tests bear out a claim.
 
+mod claim;
 mod plan;
 mod prompt;
 mod stall;
@@ -12,6 +13,7 @@ use super::preview::PreviewPart;
 use super::project::Project;
 use super::run::{Briefing, Hearing, Run, Since, reproduction_of};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
+use crate::checkout::Checkout;
 use crate::model::account::{self, Section};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, Role};
@@ -41,10 +43,12 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         run.warm_up(&briefing)?;
     }
     run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
+    let uncommitted = uncommitted_work(run.changes.checkout(), run.state());
+    let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
     loop {
         match plan::next(run.state()) {
             Step::Measure(check) => run.measure_check(&check, None).await?,
-            Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt::next).await?,
+            Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt).await?,
             Step::Check(check) => {
                 let trial = run.tester().run(Role::Check, &check).await?;
                 run.emit(Event::Checked(trial.check_output()));
@@ -61,6 +65,14 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
+/// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
+fn uncommitted_work(checkout: Option<&Checkout>, state: &State) -> Vec<String> {
+    // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
+    let mut paths = checkout.and_then(|checkout| checkout.uncommitted().ok()).unwrap_or_default();
+    paths.retain(|path| !state.files.iter().any(|file| file.path == *path));
+    paths
+}
+
 /// The verdict goes into the state, where the plan finds it.
 async fn judge(run: &mut Run<'_>) -> Result<()> {
     let state = run.state();
@@ -72,7 +84,7 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
             report: format!("{}\n{}", state.header.bug(), state.guidance.join("\n")),
             reproduction: reproduction_of(signal::repro(state.last_message())),
         }],
-        test_change: None,
+        test_change: claim::test_change(state),
     };
     run.judge(hearing).await?;
     Ok(())
@@ -82,7 +94,7 @@ async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
     let Some(trees) = run.state().trees.clone() else { return };
     let mut paragraphs = Vec::new();
     for Section { heading, text } in account::sections(run.state().last_message()) {
-        if ["Root cause", "Fix"].contains(&heading) {
+        if ["Root cause", "Fix", "Test change"].contains(&heading) {
             paragraphs.push(format!("{heading}: {text}"));
         }
     }
@@ -92,7 +104,7 @@ async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
         }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });
-    let subject = format!("Fix: {}", run.header.title());
+    let subject = claim::title(run.state()).unwrap_or_else(|| format!("Fix: {}", run.header.title()));
     let body = textwrap::fill(&paragraphs.join("\n\n"), 72);
     run.changes.commit(&trees.base, &trees.head, &subject, &body, &mut run.recorder).await;
 }
@@ -114,9 +126,11 @@ pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<Prev
         used: state.usage,
     };
     let briefed = false;
+    let checkout = if order.settings().no_git { None } else { Some(project.checkout()) };
+    let uncommitted = uncommitted_work(checkout.as_ref(), &state);
     Ok(vec![
         PreviewPart { title: "Command line".into(), text: Conversation::new(agent).command(&launch)?.to_string() },
         PreviewPart { title: "Rules".into(), text: prompt::rules(&state.header)? },
-        PreviewPart { title: "First message".into(), text: prompt::next(&state, briefed)? },
+        PreviewPart { title: "First message".into(), text: prompt::next(&state, briefed, &uncommitted)? },
     ])
 }

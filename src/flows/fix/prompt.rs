@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::model::evidence::Verdict;
+use crate::flows::conditions::conditions;
+use crate::model::evidence::{Refusal, Verdict};
 use crate::model::settings::Header;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{State, Turn};
-use crate::model::turn::TurnEnd;
+use crate::model::turn::{Signal, TurnEnd};
 use crate::model::{account, text};
 use crate::store::prompts::render;
 
@@ -15,16 +16,26 @@ const LONGEST_OUTPUT: usize = 16 << 10;
 /// The digest must stay small, since it is also the way out of an overflowed conversation.
 const MOST_ATTEMPTS: usize = 20;
 const LONGEST_MESSAGE: usize = 1500;
+const MOST_UNCOMMITTED: usize = 40;
+const WIDEST_PATH: usize = 200;
 
+/// With a check, only its result tells whether a reproduction is needed, and the rules are written before it has run.
 pub fn rules(header: &Header) -> Result<String> {
-    render(&header.prompts, "debug.md", json!({"instructions": header.instructions}))
+    let reproduction = if header.settings.check.is_none() { Some(how_to_reproduce(header)?) } else { None };
+    render(&header.prompts, "debug.md", json!({"instructions": header.instructions, "reproduction": reproduction}))
+}
+
+fn how_to_reproduce(header: &Header) -> Result<String> {
+    render(&header.prompts, "reproduction.md", json!({"require_proof": header.settings.require_proof}))
 }
 
 /// An agent that is not `briefed` gets the task and a digest of all earlier turns before the news.
-pub fn next(state: &State, briefed: bool) -> Result<String> {
+///
+/// `uncommitted` has the paths of the user's uncommitted work.
+pub fn next(state: &State, briefed: bool, uncommitted: &[String]) -> Result<String> {
     let mut parts = Vec::new();
     if !briefed {
-        parts.push(task(state)?);
+        parts.push(task(state, uncommitted)?);
     }
     if let Some(last) = state.turns.last() {
         parts.push(feedback(state, last, briefed)?);
@@ -32,14 +43,14 @@ pub fn next(state: &State, briefed: bool) -> Result<String> {
     Ok(parts.join("\n\n"))
 }
 
-fn task(state: &State) -> Result<String> {
+fn task(state: &State, uncommitted: &[String]) -> Result<String> {
     let baseline = state.flow.baseline().map(|baseline| {
         json!({
             "runs": baseline.runs,
             "failures": baseline.failures,
             "passes_needed": baseline.passes_needed,
             "score": baseline.trial.score().to_string(),
-            "output": text::excerpt(&baseline.trial.output, LONGEST_OUTPUT),
+            "output": text::failure_first(&baseline.trial.output, LONGEST_OUTPUT),
         })
     });
     let attempts = state.turns[state.turns.len().saturating_sub(MOST_ATTEMPTS)..].iter().map(|turn| {
@@ -54,7 +65,11 @@ fn task(state: &State) -> Result<String> {
         "bug": state.header.bug(),
         "check": state.settings().check.as_ref().map(ToString::to_string),
         "baseline": baseline,
-        "suite": state.header.suite,
+        "reproduction": how_to_reproduce(&state.header)?,
+        "suite": state.header.suites().first(),
+        "suites": state.header.suites(),
+        "conditions": conditions(&state.header)?,
+        "uncommitted": path_lines(uncommitted),
         "guidance": state.guidance,
         "attempts": attempts.collect::<Value>(),
         "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
@@ -62,12 +77,21 @@ fn task(state: &State) -> Result<String> {
     render(&state.header.prompts, "task.md", values)
 }
 
+fn path_lines(paths: &[String]) -> String {
+    let mut lines: Vec<_> = paths.iter().take(MOST_UNCOMMITTED).map(|path| text::headline(path, WIDEST_PATH)).collect();
+    if paths.len() > MOST_UNCOMMITTED {
+        lines.push(format!("and {} more, which `git status` lists", paths.len() - MOST_UNCOMMITTED));
+    }
+    lines.join("\n")
+}
+
 fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
     let refusal = match &last.verdict {
         Some(Verdict::Refused { refusal, output, .. }) => Some(json!({
             "kind": serde_json::to_value(refusal)?["kind"],
             "reason": refusal.to_string(),
-            "output": text::excerpt(output, LONGEST_OUTPUT),
+            "claimed": last.signal() == Some(Signal::Resolved),
+            "output": text::failure_first(output, LONGEST_OUTPUT),
         })),
         _ => None,
     };
@@ -78,9 +102,15 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         json!({
             "passed": check.score.passed(),
             "score": check.score.to_string(),
-            "output": text::excerpt(&check.output, LONGEST_OUTPUT),
+            "output": text::failure_first(&check.output, LONGEST_OUTPUT),
         })
     });
+    let reproduction = match last.refusal() {
+        Some(Refusal::WeakReproduction { .. } | Refusal::ProofRequired { .. }) => {
+            Some(how_to_reproduce(&state.header)?)
+        }
+        _ => None,
+    };
     let values = json!({
         "iteration": last.iteration + 1,
         "max_iterations": state.settings().max_iterations.0,
@@ -92,6 +122,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         "timeout": state.settings().timeout.to_string(),
         "require_proof": state.settings().require_proof,
         "refusal": refusal,
+        "reproduction": reproduction,
         "check": check,
         "snapshots": state.trees.is_some(),
         "files": text::list(&state.files.iter().map(|file| &file.path).collect::<Vec<_>>(), 30),

@@ -133,6 +133,24 @@ impl ChangeTracker {
         self.record(advance, recorder)
     }
 
+    /// Finds the files of the change since `start` that are no longer as in the last snapshot, and makes what is on
+    /// disk the tree to be judged. Returns their paths.
+    pub(super) fn take_in_edits_to_change(&mut self, start: &Snapshot, recorder: &mut Recorder) -> Result<Vec<String>> {
+        let (Some(checkout), Some(trees)) = (self.checkout(), &recorder.state.trees) else { return Ok(Vec::new()) };
+        let edits = checkout.edits_since(&checkout.snapshots().changes(start, &trees.head)?)?;
+        if edits.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.tracking == Tracking::Frozen {
+            let mut trees = trees.clone();
+            trees.head.tree = checkout.snapshots().edit_tree(&trees.head.tree, &edits)?;
+            self.freeze(trees, recorder)?;
+        } else {
+            self.catch_up(recorder)?;
+        }
+        Ok(edits.iter().map(|edit| edit.path.to_string()).collect())
+    }
+
     /// Whether the snapshot after a turn has failed, as on a full disk.
     pub(super) fn has_unrecorded_turn(&self) -> bool {
         self.tracking == Tracking::Behind(Author::Run)

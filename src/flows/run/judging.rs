@@ -6,13 +6,15 @@ use super::Run;
 use crate::agent::RUN_VARIABLE;
 use crate::agent::signal::Repro;
 use crate::checkout::Author;
-use crate::lab::edits::{Commands, Edits};
+use crate::lab::edits::Edits;
 use crate::lab::{self, Lab, Protected, Subject, Tester};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
-use crate::proof::{self, Bug, Check, Claim, Claimant, Reproduction, Rules};
+use crate::model::snapshot::Snapshot;
+use crate::model::text;
+use crate::proof::{self, Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
 /// What a flow brings before the judge. The rest of the claim comes from the run.
 pub struct Hearing {
@@ -31,6 +33,13 @@ pub enum Since {
     Start,
     /// The beginning of a sweep's phase.
     Mark,
+}
+
+/// Whether the files have changed, other than by a turn, since the check was measured without the fix.
+#[derive(Clone, Copy, PartialEq)]
+enum Baselines {
+    AsMeasured,
+    Stale,
 }
 
 pub struct Ruling {
@@ -58,16 +67,13 @@ impl Run<'_> {
     /// Sorts what has changed into the fix and its tests. `None` without snapshots.
     pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
         let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
-        let base = match since {
-            Since::Start => &trees.base,
-            Since::Mark => trees.mark.as_ref().unwrap_or(&trees.base),
-        };
+        let base = self.start_of(since).unwrap_or(&trees.base);
         let settings = &self.header.settings;
-        let suite = self.suite();
-        let commands: Vec<_> = settings.check.iter().chain(&suite).collect();
+        let suites = self.suites();
+        let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
         let protected = Protected::new(&settings.protect, checkout.root(), &self.dir, &commands)?;
         let changes = checkout.snapshots().changes(base, &trees.head)?;
-        let edits = Edits::sort(&changes, &protected, checkout.snapshots(), &self.dir)?;
+        let edits = Edits::sort(&changes, protected, checkout, &self.dir)?;
         Ok(Some(Subject { start_tree: base.tree.clone(), edits }))
     }
 
@@ -81,39 +87,18 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// The tree that is delivered must be the one that was judged, so a change to its files is judged once more.
     pub async fn judge(&mut self, hearing: Hearing) -> Result<Ruling> {
-        let state = self.state();
-        let suite = self.suite();
-        let baseline = state.flow.baseline().cloned();
-        let mut check = None;
-        if let (Some(command), Some(baseline)) = (&hearing.check, &baseline) {
-            check = Some(Check { command, baseline, baseline_is_stale: state.flow.baseline_is_stale() });
+        let mut judgement = self.hear(&hearing, Baselines::AsMeasured).await?;
+        if let Some(files) = self.files_changed_since(&judgement, hearing.since)? {
+            self.warn(format!("The change is judged once more, because these changed while it was tested: {files}"));
+            judgement = self.hear(&hearing, Baselines::Stale).await?;
+            if let Some(files) = self.files_changed_since(&judgement, hearing.since)? {
+                let reason =
+                    format!("{files} changed again while the fix was tested, so what is there now is untested");
+                judgement.withdraw_proof(&reason, Rules::of(&self.header.settings));
+            }
         }
-        let reproduction = hearing.bugs[0].reproduction.command();
-        let commands = Commands { check: hearing.check.as_ref(), reproduction, suite: suite.as_ref() };
-        let change = self.change_since(hearing.since)?;
-        let change = change.as_ref();
-        let outline = change.map(|change| change.edits.outline(commands));
-        let suite_baseline = change.and_then(|change| state.suite_baseline_on(&change.start_tree)).cloned();
-        let claim = Claim {
-            claimant: hearing.claimant,
-            change: outline.as_ref(),
-            check,
-            reproduction: &hearing.bugs[0].reproduction,
-            suite: suite.as_ref(),
-            suite_baseline: suite_baseline.as_ref(),
-            rules: Rules::of(&self.header.settings),
-        };
-
-        if reproduction.is_some() {
-            self.changes.expect_changes_by(Author::Reproduction);
-        }
-        let mut lab = self.lab();
-        let judgement = lab.investigate(change, |trials| proof::next_step(&claim, trials)).await;
-        if lab.saved_during_swap() {
-            self.changes.expect_changes_by(Author::User);
-        }
-        let judgement = judgement?;
 
         if let Some(output) = judgement.check_output {
             self.emit(Event::Checked(output));
@@ -122,21 +107,85 @@ impl Run<'_> {
             self.warn(warning);
         }
         self.emit(Event::Judged(judgement.verdict.clone()));
-        let mut proofs = Vec::new();
-        if let Verdict::Accepted(evidence) = &judgement.verdict {
-            proofs.push(evidence.proof.clone());
-            proofs.resize(hearing.bugs.len(), Proof::Unverified { reason: "its reproduction was not run".into() });
-        }
-        Ok(Ruling { verdict: judgement.verdict, proofs })
+        Ok(Ruling { verdict: judgement.verdict, proofs: judgement.proofs })
     }
 
-    fn suite(&self) -> Option<CommandLine> {
-        self.header.suites().into_iter().next().map(CommandLine::Shell)
+    /// A list of the change's files that are no longer as they were judged. `None` if that cannot matter.
+    fn files_changed_since(&mut self, judgement: &Judgement, since: Since) -> Result<Option<String>> {
+        if !judgement.has_evidence() {
+            return Ok(None);
+        }
+        let Some(start) = self.start_of(since).cloned() else { return Ok(None) };
+        let files = self.changes.take_in_edits_to_change(&start, &mut self.recorder)?;
+        Ok(if files.is_empty() { None } else { Some(text::list(&files, 10)) })
+    }
+
+    async fn hear(&mut self, hearing: &Hearing, baselines: Baselines) -> Result<Judgement> {
+        let state = self.state();
+        let baseline = state.flow.baseline().cloned();
+        let mut check = None;
+        if let (Some(command), Some(baseline)) = (&hearing.check, &baseline) {
+            // Where no agent took a turn, the check was measured a moment ago.
+            let baseline_is_fresh = baselines == Baselines::AsMeasured && matches!(hearing.claimant, Claimant::Absent);
+            check = Some(Check { command, baseline, baseline_is_fresh });
+        }
+        let reproductions: Vec<_> = hearing.bugs.iter().filter_map(|bug| bug.reproduction.command()).collect();
+        let commands: Vec<_> = hearing.check.iter().chain(reproductions.iter().copied()).collect();
+        let suites = self.suites();
+        let change = self.change_since(hearing.since)?;
+        let change = change.as_ref();
+        let outline = change.map(|change| change.edits.outline(&commands, &suites));
+        let mut suite_baselines = Vec::new();
+        for suite in &suites {
+            let known = change.and_then(|change| state.suite_baseline(&suite.to_string(), &change.start_tree));
+            suite_baselines.push(known.cloned());
+        }
+        let with_baselines = suites.iter().zip(&suite_baselines);
+        let claim = Claim {
+            claimant: hearing.claimant,
+            change: outline.as_ref(),
+            check,
+            bugs: &hearing.bugs,
+            suites: with_baselines.map(|(command, baseline)| Suite { command, baseline: baseline.as_ref() }).collect(),
+            test_change: hearing.test_change.as_deref(),
+            rules: Rules::of(&self.header.settings),
+        };
+
+        if !reproductions.is_empty() {
+            self.changes.expect_changes_by(Author::Reproduction);
+        }
+        let mut lab = self.lab();
+        let judgement = lab.investigate(change, |trials| proof::next_step(&claim, trials)).await;
+        if lab.saved_during_swap() {
+            self.changes.expect_changes_by(Author::User);
+        }
+        judgement
+    }
+
+    fn start_of(&self, since: Since) -> Option<&Snapshot> {
+        let trees = self.state().trees.as_ref()?;
+        match since {
+            Since::Start => Some(&trees.base),
+            Since::Mark => Some(trees.mark.as_ref().unwrap_or(&trees.base)),
+        }
+    }
+
+    /// A suite that is spelt like the check is the same command, however the check was given.
+    fn suites(&self) -> Vec<CommandLine> {
+        let mut suites = Vec::new();
+        for line in self.header.suites() {
+            suites.push(match &self.header.settings.check {
+                Some(check) if check.to_string() == line => check.clone(),
+                _ => CommandLine::Shell(line),
+            });
+        }
+        suites
     }
 
     fn lab(&mut self) -> Lab<'_> {
         // The project's commands may write to the tree.
         self.changes.expect_changes_by(Author::Command);
+        self.test_memory.tree_is(self.recorder.state.trees.as_ref().map(|trees| &trees.head));
         let tester = Tester {
             dir: &self.dir,
             root: self.changes.root(),
@@ -145,6 +194,7 @@ impl Run<'_> {
             variables: vec![(RUN_VARIABLE, self.header.id.clone())],
             stop: &self.stop,
             sink: &mut self.recorder,
+            memory: &mut self.test_memory,
         };
         Lab::new(tester, self.changes.checkout())
     }

@@ -25,7 +25,6 @@ use self::turn::{Stage, TurnTaker};
 use super::inbox::Inbox;
 use super::recorder::Recorder;
 use super::session::{Session, Ticket};
-use crate::agent;
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
@@ -34,6 +33,7 @@ use crate::model::state::State;
 use crate::process::{Sandbox, Stop};
 use crate::store::{Liveness, lock};
 use crate::view::View;
+use crate::{agent, lab};
 
 pub struct Run<'a> {
     pub session: &'a Session,
@@ -48,6 +48,7 @@ pub struct Run<'a> {
     turns: Option<TurnTaker>,
     inbox: Inbox,
     sandbox: Option<Sandbox>,
+    test_memory: lab::Memory,
     /// What the user said when resuming.
     opening_message: Option<String>,
     _liveness: Liveness,
@@ -75,6 +76,7 @@ impl<'a> Run<'a> {
             turns,
             inbox: session.open_inbox(),
             sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
+            test_memory: lab::Memory::default(),
             header,
             opening_message: ticket.message,
             _liveness: ticket.liveness,

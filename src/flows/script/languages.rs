@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::proof::silencing::Syntax;
+
 pub struct Language {
     endings: &'static [&'static str],
     /// As a code block names it.
@@ -43,6 +45,17 @@ pub fn block_language(file: &str) -> &str {
         Some((_, ending)) => ending,
         None => "text",
     }
+}
+
+/// A file without a known ending is told by its `#!` line, or else by the `command` that runs the program.
+pub fn syntax(file: &str, code: &str, command: &str) -> Syntax {
+    let shebang = code.lines().next().filter(|line| line.starts_with("#!"));
+    let clue = match of_file(file) {
+        Some(language) => language.name,
+        None => shebang.unwrap_or(command),
+    };
+    let is_shell = clue.split([' ', '/']).any(|word| ["sh", "bash", "dash", "ksh", "zsh"].contains(&word));
+    if is_shell { Syntax::Shell } else { Syntax::Other }
 }
 
 /// Whether `program` is a known interpreter, with or without a folder and a version, as in `/bin/python3.12`.

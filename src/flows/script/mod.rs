@@ -31,10 +31,13 @@ use crate::model::settings::{ScriptTask, Task};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::model::text;
-use crate::proof::silencing::silences;
+use crate::proof::silencing::{FailingCode, added_handler, silences};
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
+
+const LONGEST_OUTPUT: usize = 32 << 10;
+const HANDLER_WIDTH: usize = 80;
 
 /// The version that the next prompt shows.
 struct Attempt {
@@ -70,6 +73,8 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         return Ok(Ending::NothingToFix);
     }
     let mut current = Attempt { edits: Edits::new(), output: first.output.clone() };
+    let mut failing = FailingCode::default();
+    failing.add(&program.files(&current.edits), &current.output.output);
     let root = run.changes.root().to_owned();
     for iteration in 1..=run.header.settings.max_iterations.0 {
         // The agent has a copy too, so that even one which ignores its limits cannot reach the original.
@@ -99,6 +104,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         if let Some(how) = how_it_silences(program, &edits, &output) {
             refuse(run, format!("that only silences the program: {how}"));
         } else if works {
+            warn_of_added_handlers(run, program, runner, &edits, &failing);
             let evidence = evidence(runner, &first.output, &output);
             run.emit(Event::Judged(Verdict::Accepted(evidence.clone())));
             run.emit(Event::Repaired { code: program.code(&edits), diff: program.diff(&Edits::new(), &edits, &root) });
@@ -109,6 +115,8 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         } else {
             if output.score.passed() {
                 refuse(run, "it exits 0, but its output lacks the expected text".into());
+            } else {
+                failing.add(&program.files(&edits), &output.output);
             }
             current = Attempt { edits, output };
         }
@@ -140,6 +148,20 @@ fn how_it_silences(program: &Program, edits: &Edits, output: &CheckOutput) -> Op
     edits.iter().find_map(|(name, code)| silences(program.original(name), code, &output.output)).map(Into::into)
 }
 
+/// Exit 0 cannot tell an error that is rightly handled from one that is only hidden.
+fn warn_of_added_handlers(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits, failing: &FailingCode) {
+    for (name, code) in edits {
+        let syntax = languages::syntax(name, code, &runner.line.to_string());
+        if let Some(handler) = added_handler(program.original(name), code, syntax, failing) {
+            let handler = text::headline(&run.recorder.secrets.mask(handler), HANDLER_WIDTH);
+            run.warn(format!(
+                "The fix adds an error handler round the failing code in {name}: `{handler}`. The error may still \
+                 happen, and only be caught. Read the diff, or check the output with --expect."
+            ));
+        }
+    }
+}
+
 fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
     let contrast = Contrast {
         command: runner.line.to_string(),
@@ -167,7 +189,7 @@ fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) 
         "folder": program.main.is_none(),
         "command": runner.line.to_string(),
         "score": current.output.score.to_string(),
-        "output": current.output.output,
+        "output": text::failure_first(&current.output.output, LONGEST_OUTPUT),
         "expect": runner.expect,
         "refusals": refusals.collect::<Vec<_>>(),
         "messages": state.guidance,

@@ -14,6 +14,7 @@ use super::languages;
 use super::source::Source;
 use crate::model::secrets::looks_secret;
 use crate::model::text;
+use crate::proof::silencing::SourceFile;
 use crate::snapshots::TreePath;
 use crate::store::files;
 
@@ -140,10 +141,15 @@ impl Program {
         !is_taken && !path.ancestors().skip(1).any(is_file_or_link)
     }
 
+    /// Every source, once `edits` are made.
+    pub fn files<'a>(&'a self, edits: &'a Edits) -> Vec<SourceFile<'a>> {
+        let new_files = edits.keys().filter(|name| !self.sources.contains_key(*name));
+        self.sources.keys().chain(new_files).map(|name| SourceFile { name, code: self.version(edits, name) }).collect()
+    }
+
     /// The files that `clues` mention come first.
     pub fn for_prompt<'a>(&'a self, edits: &'a Edits, clues: &str) -> Selection<'a> {
-        let new_files = edits.keys().filter(|name| !self.sources.contains_key(*name));
-        let mut names: Vec<_> = self.sources.keys().chain(new_files).map(String::as_str).collect();
+        let mut names: Vec<_> = self.files(edits).iter().map(|file| file.name).collect();
         if self.main.is_none() {
             names.retain(|name| !may_hold_secrets(name));
         }

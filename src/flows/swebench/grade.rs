@@ -141,6 +141,7 @@ impl<'a> Grader<'a> {
             variables,
             stop: &self.bench.stop,
             sink: &mut Vec::new(),
+            memory: &mut lab::Memory::default(),
         };
         tester.run(Role::Suite, &self.test_command).await
     }

@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::reply::Reply;
-use crate::model::snapshot::FileChange;
 use crate::model::sweep::{Finding, FindingState, Phase};
 
 // How much of their wording two claims about one file must share to be the same finding.
@@ -75,36 +73,11 @@ pub fn attempted(findings: &mut [Finding], dismissed: &[Finding]) {
 }
 
 /// One may give the path in full, and the other only its end.
-fn is_same_place(first: &Finding, second: &Finding) -> bool {
+pub fn is_same_place(first: &Finding, second: &Finding) -> bool {
     let is_same_file = match (&first.file, &second.file) {
         (Some(first), Some(second)) => Path::new(first).ends_with(second) || Path::new(second).ends_with(first),
         (None, None) => true,
         _ => false,
     };
     is_same_file && first.line == second.line
-}
-
-/// A fix was accepted. It closes the findings that the fixer named, or failing that those in the files it changed.
-/// The rest stay open for the next scan. Returns the closed ones.
-pub fn fixed(findings: &mut [Finding], state: &FindingState, reply: &Reply, changed: &[FileChange]) -> Vec<String> {
-    let only_named = reply.partial || findings.iter().any(|finding| finding.is_open() && is_named(finding, reply));
-    let mut closed = Vec::new();
-    for finding in findings.iter_mut().filter(|finding| finding.is_open()) {
-        let is_fixed = if only_named { is_named(finding, reply) } else { may_be_reached(finding, changed) };
-        if is_fixed {
-            finding.state = state.clone();
-            closed.push(finding.to_string());
-        }
-    }
-    closed
-}
-
-fn is_named(finding: &Finding, reply: &Reply) -> bool {
-    reply.fixed.iter().any(|named| is_same_place(named, finding))
-}
-
-/// Only a finding that has a file, beside a change that is known and is elsewhere, is out of the fix's reach.
-fn may_be_reached(finding: &Finding, changed: &[FileChange]) -> bool {
-    let Some(file) = &finding.file else { return true };
-    changed.is_empty() || changed.iter().any(|change| Path::new(&change.path).ends_with(file))
 }

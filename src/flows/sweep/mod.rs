@@ -1,5 +1,6 @@
 //! The sweep: scan, fix, break, and at a clean end test, each in a conversation of its own.
 
+mod claims;
 mod findings;
 mod plan;
 mod prompt;
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, bail};
 
 pub use prompt::{built_in_role, preview, roles};
 
+use self::claims::Claimed;
 use self::plan::Step;
 use self::reply::Reply;
 use super::run::{Briefing, Hearing, Ruling, Run, Since, SinceMark, reproduction_of};
@@ -134,34 +136,36 @@ async fn settle_fix(
         return Ok(());
     }
 
-    let verdict = judge(run, reply).await?.verdict;
+    let mut changed = Vec::new();
+    if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
+        changed = checkout.snapshots().stat(before, after)?;
+    }
+    let claims = claims::claims(findings, reply, &changed);
+    let Ruling { verdict, proofs } = judge(run, reply, &claims, findings).await?;
     if let Verdict::Unprovable { reason } = verdict {
         bail!(Halt(Ending::Unprovable { reason }));
     }
     // A formatter among the project's commands may have changed the fix, and it is that tree which was judged.
     let trees = SinceMark::of(run.state());
-    let Verdict::Accepted(evidence) = verdict else {
+    if !matches!(verdict, Verdict::Accepted(_)) {
         roll_back(run)?;
         report.status = if trees.is_some() { PhaseStatus::RolledBack } else { PhaseStatus::Failed };
         if let Verdict::Refused { refusal, .. } = verdict {
             report.summary = refusal.to_string();
         }
         return Ok(());
-    };
-    let state = match evidence.proof {
-        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
-            FindingState::Reproduced { command: contrast.command }
-        }
-        Proof::Unverified { .. } => FindingState::Unverified,
-    };
-    let mut changed = Vec::new();
+    }
     if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
-        let snapshots = checkout.snapshots();
-        changed = snapshots.stat(before, after)?;
-        report.diff = Some(text::excerpt(&snapshots.readable_patch(before, after)?, prompt::LONGEST_DIFF).into_owned());
+        let patch = checkout.snapshots().readable_patch(before, after)?;
+        report.diff = Some(text::excerpt(&patch, prompt::LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
-    report.reported = findings::fixed(findings, &state, reply, &changed);
+    for (claim, proof) in claims.iter().zip(proofs) {
+        if let Some(index) = claim.finding {
+            findings[index].state = state_after(proof);
+            report.reported.push(findings[index].to_string());
+        }
+    }
 
     if let Some(SinceMark { before, after }) = &trees
         && run.header.settings.commit
@@ -172,7 +176,21 @@ async fn settle_fix(
     Ok(())
 }
 
-async fn judge(run: &mut Run<'_>, reply: &Reply) -> Result<Ruling> {
+fn state_after(proof: Proof) -> FindingState {
+    match proof {
+        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
+            FindingState::Reproduced { command: contrast.command }
+        }
+        Proof::Unverified { .. } => FindingState::Unverified,
+    }
+}
+
+async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &[Finding]) -> Result<Ruling> {
+    let mut bugs = Vec::new();
+    for claim in claims {
+        let report = claim.finding.map(|index| findings[index].to_string()).unwrap_or_default();
+        bugs.push(Bug { report, reproduction: reproduction_of(claim.reproduction.clone()) });
+    }
     // Each fix is a claim of its own, so only the refusal of the fix just before it counts as having been given.
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     // A sweep never spends a round on asking for a better reproduction.
@@ -181,8 +199,8 @@ async fn judge(run: &mut Run<'_>, reply: &Reply) -> Result<Ruling> {
         claimant: Claimant::Agent(precedent),
         since: Since::Mark,
         check: None,
-        bugs: vec![Bug { report: String::new(), reproduction: reproduction_of(reply.reproduction.clone()) }],
-        test_change: None,
+        bugs,
+        test_change: reply.test_change.clone(),
     };
     run.judge(hearing).await
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::flows::conditions::conditions;
 use crate::flows::order::Order;
 use crate::flows::preview::PreviewPart;
 use crate::model::evidence::Verdict;
@@ -72,7 +73,9 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
         "dismissed": dismissed_list(sweep),
         "setback": setback,
         "diff": diff.as_deref().map(|diff| text::excerpt(diff, LONGEST_DIFF)),
-        "suite": header.suite,
+        "suite": header.suites().first(),
+        "suites": header.suites(),
+        "conditions": conditions(header)?,
         "messages": state.guidance,
         "instructions": header.instructions,
     });
@@ -114,7 +117,7 @@ impl Setback {
     fn of_last_fix(state: &State) -> Option<Self> {
         let last_fix = state.turns.iter().rfind(|turn| turn.phase == Some(Phase::Fix))?;
         let Some(Verdict::Refused { refusal, output, .. }) = &last_fix.verdict else { return None };
-        Some(Self { reason: refusal.to_string(), output: text::excerpt(output, LONGEST_SETBACK_OUTPUT).into_owned() })
+        Some(Self { reason: refusal.to_string(), output: text::failure_first(output, LONGEST_SETBACK_OUTPUT) })
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::agent::signal::{Repro, fence, own_lines, repro};
-use crate::model::account::labelled;
+use crate::agent::signal::{Repro, repro, repro_at};
+use crate::model::account::{self, labelled};
 use crate::model::sweep::{Finding, FindingState};
-use crate::model::text;
+use crate::model::text::{self, LineKind, fence, own_lines};
 
 const MOST_FINDINGS: usize = 200;
 const ALL_CLEAR: &str = "ETCH_ALL_CLEAR";
@@ -42,12 +42,20 @@ pub struct Reply {
     pub summary: String,
     /// Never empty unless `clear`.
     pub findings: Vec<Finding>,
-    /// What a fixer says that it has fixed.
-    pub fixed: Vec<Finding>,
+    pub fixed: Vec<Fixed>,
     /// What a fixer says is no bug. The claim of each is the reason.
     pub dismissed: Vec<Finding>,
     /// The fixer says that it left something undone.
     pub partial: bool,
+    /// The last one, wherever it stands.
+    pub reproduction: Repro,
+    pub test_change: Option<String>,
+}
+
+/// What a fixer says that it has fixed.
+pub struct Fixed {
+    pub finding: Finding,
+    /// The first one below it. Several findings can have the same.
     pub reproduction: Repro,
 }
 
@@ -61,10 +69,11 @@ impl Reply {
             clear,
             summary,
             findings,
-            fixed: labelled_findings(message, "FIXED", dir),
-            dismissed: labelled_findings(message, "DISMISSED", dir),
+            fixed: fixes(message, dir),
+            dismissed: own_lines(message).filter_map(|line| labelled_finding(line, "DISMISSED", dir)).collect(),
             partial: admits_unfinished_work(message),
             reproduction: repro(message),
+            test_change: account::test_change(message),
         }
     }
 }
@@ -150,17 +159,30 @@ fn whole_message_as_finding(message: &str, summary: &str) -> Finding {
     if words.is_empty() { unplaced(summary) } else { unplaced(&words.join(" ")) }
 }
 
-/// The findings on lines such as `FIXED: a.py:3 — claim`.
-fn labelled_findings(message: &str, label: &str, dir: &Path) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for line in own_lines(message) {
-        if let Some(rest) = labelled(&line.replace('`', ""), label) {
-            // The label shows that this is no mere sentence, just as a bullet would.
-            let as_list_item = format!("- {rest}");
-            findings.push(placed(&as_list_item, dir).unwrap_or_else(|| unplaced(rest)));
+fn fixes(message: &str, dir: &Path) -> Vec<Fixed> {
+    let lines = text::markdown_lines(message);
+    let mut fixes = Vec::new();
+    let mut below = Repro::Missing;
+    for (index, line) in lines.iter().enumerate().rev() {
+        if let Some(reproduction) = repro_at(&lines[index..]) {
+            below = reproduction;
+        } else if line.kind == LineKind::Own
+            && fixes.len() < MOST_FINDINGS
+            && let Some(finding) = labelled_finding(line.text, "FIXED", dir)
+        {
+            fixes.push(Fixed { finding, reproduction: below.clone() });
         }
     }
-    findings
+    fixes.reverse();
+    fixes
+}
+
+/// The finding on a line such as `FIXED: a.py:3 — claim`.
+fn labelled_finding(line: &str, label: &str, dir: &Path) -> Option<Finding> {
+    let line = line.replace('`', "");
+    let rest = labelled(&line, label)?;
+    // The label shows that this is no mere sentence, just as a bullet would.
+    Some(placed(&format!("- {rest}"), dir).unwrap_or_else(|| unplaced(rest)))
 }
 
 fn as_claim(words: &str) -> String {

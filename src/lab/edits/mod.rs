@@ -4,9 +4,13 @@ mod doctests;
 mod inline_tests;
 mod mentions;
 pub mod protected;
+mod reach;
 mod recipes;
+mod skips;
 mod sorting;
+mod vocabulary;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -17,44 +21,59 @@ use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
 use self::sorting::Sorted;
 use super::paths::file_name;
+use crate::checkout::Checkout;
 use crate::model::experiment::Tree;
-use crate::model::outline::{Outline, RecipeChanges};
+use crate::model::outline::{Bearing, Outline};
 use crate::model::settings::CommandLine;
-use crate::snapshots::{Change, Snapshots};
+use crate::model::text;
+use crate::snapshots::Change;
 
-const MANIFESTS: [&str; 3] = ["Cargo.toml", "package.json", "pyproject.toml"];
-
-/// The commands of one judgement.
-#[derive(Clone, Copy)]
-pub struct Commands<'a> {
-    pub check: Option<&'a CommandLine>,
-    pub reproduction: Option<&'a CommandLine>,
-    pub suite: Option<&'a CommandLine>,
-}
+/// These can change what tests there are.
+const MANIFESTS: [&str; 9] = [
+    "Cargo.toml",
+    "package.json",
+    "pyproject.toml",
+    "setup.cfg",
+    "go.mod",
+    "go.work",
+    "pnpm-workspace.yaml",
+    "settings.gradle",
+    "settings.gradle.kts",
+];
+/// In bytes. A larger file that a command names is data rather than a script.
+const LARGEST_SCRIPT: u64 = 1 << 20;
 
 pub struct Edits {
     sorted: Sorted,
+    protected: Protected,
+    root: PathBuf,
     /// Where commands run.
     dir: PathBuf,
 }
 
 impl Edits {
-    pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots, dir: &Path) -> Result<Self> {
-        Ok(Self { sorted: sorting::sort(changes, protected, snapshots)?, dir: dir.into() })
+    pub fn sort(changes: &[Change], protected: Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
+        let sorted = sorting::sort(changes, &protected, checkout.snapshots())?;
+        Ok(Self { sorted, protected, root: checkout.root().into(), dir: dir.into() })
     }
 
-    pub fn outline(&self, commands: Commands) -> Outline {
+    /// `commands` are those that show the bug or guard against it, other than the `suites`.
+    pub fn outline(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> Outline {
         let sorted = &self.sorted;
+        let changes_manifest = sorted.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path)));
+        let all_commands = commands.iter().copied().chain(suites);
         Outline {
             is_empty: sorted.to_start.is_empty() && sorted.to_original_tests.is_empty(),
             changes_source: sorted.to_without_fix.iter().any(|change| change.from != change.to),
             test_files: paths(&sorted.to_original_tests),
             edited_test_files: sorted.edited_test_files.clone(),
+            new_test_names: sorted.new_words_in_tests.clone(),
+            touches_old_tests: sorted.touches_old_tests,
             lost_lines: sorted.lost_lines.clone(),
-            changes_manifest: sorted.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path))),
-            check_recipes: self.recipe_changes(commands.check),
-            reproduction_recipes: self.recipe_changes(commands.reproduction),
-            suite_recipes: self.recipe_changes(commands.suite),
+            may_drop_tests: changes_manifest || sorted.removes_source,
+            may_cause_skips: !suites.is_empty()
+                && skips::any_depends_on(&sorted.vocabulary.changed, &self.root, &self.protected),
+            bearings: all_commands.map(|command| (command.to_string(), self.bearing_on(command))).collect(),
         }
     }
 
@@ -100,12 +119,57 @@ impl Edits {
         way
     }
 
-    fn recipe_changes(&self, command: Option<&CommandLine>) -> RecipeChanges {
-        let Some(command) = command else { return RecipeChanges::default() };
-        RecipeChanges {
-            changed: self.sorted.may_change_commands.iter().find(|path| self.is_recipe_behind(command, path)).cloned(),
-            rewritten: paths(&self.way_to_original_recipes(command)),
+    fn bearing_on(&self, command: &CommandLine) -> Bearing {
+        let mut bearing = Bearing {
+            changed_recipe: self
+                .sorted
+                .may_change_commands
+                .iter()
+                .find(|path| self.is_recipe_behind(command, path))
+                .cloned(),
+            rewritten_recipes: paths(&self.way_to_original_recipes(command)),
+            ..Bearing::default()
+        };
+        let vocabulary = &self.sorted.vocabulary;
+        let own_code = self.own_code(command);
+        let is_used = |name: &str| vocabulary.in_tests.contains(name) || text::has_word(&own_code, name);
+        let fix = self.way_to_without_fix(command);
+        let only_adds_files = fix.iter().all(|change| change.to.is_none());
+        for change in &fix {
+            let path = change.path.text();
+            let stem = vocabulary::stem(&path);
+            if change.to.is_none() && is_used(stem) {
+                bearing.new_names_used.insert(stem.into());
+                if only_adds_files {
+                    bearing.only_new_file_used = Some(stem.into());
+                }
+            }
+            let new_names = vocabulary.new_names.get(&*path).into_iter().flatten();
+            bearing.new_names_used.extend(new_names.filter(|name| is_used(name)).cloned());
         }
+        bearing
+    }
+
+    /// The command itself, and those scripts it names that are the claimant's own and not part of the fix.
+    fn own_code(&self, command: &CommandLine) -> String {
+        let mut files: Vec<_> = command
+            .words()
+            .into_iter()
+            .filter(|word| word.contains(".daveloop"))
+            .map(|word| self.dir.join(word))
+            .collect();
+        let fix = self.way_to_without_fix(command);
+        for change in self.sorted.to_without_fix.iter().filter(|change| !fix.contains(change)) {
+            files.push(change.path.under(&self.root));
+        }
+        let mut code = command.to_string();
+        for file in files {
+            if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT) {
+                code.push('\n');
+                code.push_str(&fs::read_to_string(file).unwrap_or_default());
+            }
+        }
+        code
     }
 
     fn is_recipe_behind(&self, command: &CommandLine, path: &str) -> bool {

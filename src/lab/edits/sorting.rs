@@ -9,7 +9,8 @@ use similar::{ChangeTag, TextDiff};
 use super::mentions::looks_like_test_name;
 use super::protected::Protected;
 use super::recipes::{self, is_recipe};
-use super::{doctests, inline_tests};
+use super::vocabulary::Vocabulary;
+use super::{doctests, inline_tests, reach};
 use crate::lab::paths::file_name;
 use crate::model::outline::LostLines;
 use crate::model::text;
@@ -29,6 +30,11 @@ pub struct Sorted {
     pub new_words_in_tests: BTreeSet<String>,
     /// Changed files that are not tests. Any recipe among them may change what a command runs.
     pub may_change_commands: Vec<String>,
+    /// The change to the tests is more than new files that keep to themselves.
+    pub touches_old_tests: bool,
+    /// A file or a module that is no test was removed, and may have taken tests with it.
+    pub removes_source: bool,
+    pub vocabulary: Vocabulary,
 }
 
 pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots) -> Result<Sorted> {
@@ -74,6 +80,8 @@ impl Sorter<'_> {
         self.note_new_words(&old, &new);
         if change.from.is_some() {
             self.note_edited_tests(&change.path.text(), &old, &new);
+        } else if change.ignored || reach::can_reach_other_tests(&change.path.text(), &new) {
+            self.sorted.touches_old_tests = true;
         }
         Ok(())
     }
@@ -81,6 +89,10 @@ impl Sorter<'_> {
     fn sort_other_file(&mut self, change: &Change) -> Result<()> {
         let path = change.path.to_string();
         let name = file_name(&path);
+        let versions = self.read(change)?;
+        self.sorted.vocabulary.note_source(&path, &versions.old, &versions.new);
+        self.sorted.removes_source |= change.to.is_none() || reach::removes_module(name, &versions.old, &versions.new);
+
         let may_hold_tests = inline_tests::can_split(name) || name.ends_with(".py");
         if !is_recipe(name) && !may_hold_tests {
             self.sorted.to_without_fix.push(change.reversed());
@@ -88,8 +100,8 @@ impl Sorter<'_> {
             return Ok(());
         }
 
-        let versions = self.read(change)?;
         if is_recipe(name) && self.lists_an_added_test(&versions) {
+            self.sorted.touches_old_tests = true;
             // Such a recipe cannot run once the test is set aside, so it goes back with the tests as well.
             self.sorted.to_original_tests.push(change.reversed());
             self.sorted.to_without_fix.push(change.reversed());
@@ -125,6 +137,8 @@ impl Sorter<'_> {
             let new = inline_tests::split(name, &versions.new);
             if old.tests() != new.tests() {
                 fix_with_original_tests = Some(inline_tests::join(&new, &old));
+                // What can be split off a manifest is a runner's settings.
+                self.sorted.touches_old_tests |= reach::is_settings(name) || reach::has_global_effect(&new.tests());
                 if change.from.is_some() {
                     to_without_fix.to = Some(self.store(&inline_tests::join(&old, &new), entry)?);
                 }
@@ -149,6 +163,7 @@ impl Sorter<'_> {
     }
 
     fn note_edited_tests(&mut self, path: &str, old: &str, new: &str) {
+        self.sorted.touches_old_tests = true;
         if self.sorted.edited_test_files.last().is_none_or(|last| last != path) {
             self.sorted.edited_test_files.push(path.into());
         }
@@ -165,6 +180,7 @@ impl Sorter<'_> {
     }
 
     fn note_new_words(&mut self, old: &str, new: &str) {
+        self.sorted.vocabulary.note_tests(old, new);
         for word in possible_test_names(new).difference(&possible_test_names(old)) {
             self.sorted.new_words_in_tests.insert((*word).to_owned());
         }
@@ -192,6 +208,5 @@ impl Sorter<'_> {
 }
 
 fn possible_test_names(source: &str) -> BTreeSet<&str> {
-    let words = source.split(|char: char| !char.is_alphanumeric() && char != '_');
-    words.filter(|word| looks_like_test_name(word)).collect()
+    text::words(source).filter(|word| looks_like_test_name(word)).collect()
 }

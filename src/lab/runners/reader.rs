@@ -7,7 +7,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::console::Console;
 use super::junit;
@@ -15,6 +15,7 @@ use super::junit_files::JunitFiles;
 use super::python::set_pytest_report_aside;
 use super::setup::Setup;
 use super::table::{ReadReport, Runner, runners};
+use crate::lab::paths::temporary_folder;
 use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::process::Command;
@@ -32,7 +33,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>) -> Result<Self> {
-        let folder = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR and free space")?;
+        let folder = temporary_folder()?;
         let mut setup = Setup::new(line, dir, folder.path());
         let mut own_reports = BTreeMap::new();
         for runner in runners() {
@@ -58,8 +59,8 @@ impl Reader {
     }
 
     /// Sets the variables that make runners tell of each test.
-    pub fn instrument(&self, command: Command) -> Result<Command> {
-        Ok(self.setup.with_variables(command.without_env(|name, _| name == "PYTEST_CURRENT_TEST")))
+    pub fn instrument(&self, command: Command) -> Command {
+        self.setup.with_variables(command.without_env(|name, _| name == "PYTEST_CURRENT_TEST"))
     }
 
     /// Never completes. A command may run pytest several times, and each would overwrite the report of the last.
@@ -86,7 +87,7 @@ impl Reader {
     }
 
     /// The results of every runner that took part, together. `None` if no runner was recognised.
-    pub fn finish(mut self) -> Option<Results> {
+    pub fn finish(mut self, _succeeded: bool) -> Option<Results> {
         set_pytest_report_aside(self.folder());
         if let Some(named) = &self.named_reports
             && let Some(results) = read_reports(&named.written(), junit::read, &self.setup.dir)

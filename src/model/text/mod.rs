@@ -3,11 +3,19 @@
 mod compare;
 mod cut;
 mod encoding;
+mod failure;
+mod markdown;
 mod safety;
 mod wording;
+mod words;
 
 pub use compare::{likeness, nearest, stable_hash};
 pub use cut::{GAP, clip, excerpt, headline};
 pub use encoding::decode;
+pub use failure::{failure_first, is_notice};
+pub use markdown::{
+    LineKind, MarkdownLine, fence, leading_block, markdown_lines, own_lines, start_of_fence_after_words,
+};
 pub use safety::{clean, fenced, json_line, longest_backtick_run};
 pub use wording::{count, list};
+pub use words::{has_word, words};

@@ -4,12 +4,15 @@
 
 mod edit;
 mod exits;
+mod guards;
 mod handlers;
 mod patterns;
 mod program;
 
 #[cfg(test)]
 mod tests;
+
+pub use guards::{FailingCode, SourceFile, Syntax, added_handler};
 
 use self::edit::Edit;
 use self::program::Program;

@@ -58,3 +58,43 @@ pub static DEFINITION: LazyLock<Regex> = LazyLock::new(|| compile(r"^(async |exp
 /// A comment that stands for code which was left out, such as `# ... the rest is unchanged`.
 pub static ELISION: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?im)^\s*(#|//)[\s(\[]*(\.\.\.|…).*\b(rest|unchanged|existing|same|remaining)\b"));
+
+/// The clause that follows a guarded block, as far as it says what is caught.
+pub static HANDLER_CLAUSE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^except\b[^:]*|(?i:(^|\})\s*catch\b)[^{]*|(^|; )rescue\b[^;]*"));
+
+/// Begins a block that a [`HANDLER_CLAUSE`] can end. In Ruby, the body of any method or block is one.
+pub static OPENS_GUARDED_BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i:\btry\s*([:{]|$))|\bbegin(;|$)|^def\b|\bdo( \|.*\|)?$"));
+
+/// A call or a block that catches the errors of what is inside it: in Python, Perl, Lua and R.
+pub static GUARDS_WHAT_FOLLOWS: LazyLock<Regex> =
+    LazyLock::new(|| compile(r#"\bsuppress\([^)]*|\beval\s*[{"']|\bx?pcall\b|\b(try|tryCatch|withCallingHandlers)\("#));
+
+/// Catches the errors of the statement that it is part of: in JavaScript, Ruby, Perl, PHP and PowerShell.
+pub static GUARDS_ITS_STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r#"\.catch\(|\.(on|once)\(['"]error['"]|[^;] rescue |\bor (warn|print|next|return)\b"#,
+        r"|(^|[=(]\s*)@(include|require|[a-z]+_\w+\(|f[a-z]+\(|(un|mk|rm)[a-z]+\().*;$",
+        r"|(?i:-(ErrorAction|EA)[ :]+(SilentlyContinue|Ignore|Continue))",
+    ))
+});
+
+/// Lets a shell script go on after a command that fails.
+pub static GUARDS_SHELL_COMMAND: LazyLock<Regex> = LazyLock::new(|| compile(r"\|\||^if (! )?[^\[(! ]"));
+
+/// Catches errors wherever they arise: in Go, shells, PowerShell, Perl, PHP, R and JavaScript.
+pub static GUARDS_ALL: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r"\brecover\(\)|^trap\b.*(\bERR$|\{)|^set \+e|__DIE__|\bset_(error|exception)_handler\(|\boptions\(error\b",
+        r"|(?i:\$ErrorActionPreference\s*=\s*.(SilentlyContinue|Ignore|Continue))",
+        r"|\b(uncaughtException|unhandledRejection|excepthook)\b",
+    ))
+});
+
+/// Begins a function, whose name is in the group that matches.
+pub static NAMED_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"\b(?:def|function|func|sub) +(?:\w+[.:])?(\w+)|^(\w+)\(\) *\{|(\w+) *(?:=|<-) *(?:async )?(?:function\b|\(.*\) *=>)",
+    )
+});

@@ -1,31 +1,35 @@
 //! A claim, and a stand-in for the lab that answers from a script.
 //!
 //! A run is written as its exit status and its tests: `"1 a+ b- c~"` exits 1, and `a` passes, `b` fails and `c` is
-//! skipped. `"0; 1"` is a command that passes once, and fails from then on.
+//! skipped. `"0; 1"` is a command that passes once, and fails from then on. `f!` is a file that does not load, and
+//! `...` says that the runner stopped early.
 
 use crate::model::evidence::{Baseline, Exit, Refusal, Trial, Verdict};
 use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
-use crate::model::outline::{LostLines, Outline};
+use crate::model::outline::{Bearing, LostLines, Outline};
 use crate::model::results::tests::results;
 use crate::model::settings::CommandLine;
 use crate::proof::judge::Judgement;
-use crate::proof::{Check, Claim, Claimant, Precedent, Reproduction, Rules, next_step};
+use crate::proof::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite, next_step};
 
 const CHECK: &str = "check";
 const REPRODUCTION: &str = "reproduction";
 const SUITE: &str = "suite";
+const OTHER: &str = "other";
 const TEST_FILE: &str = "tests/calc.py";
 
 pub struct Case {
     claimant: Claimant,
     change: Option<Outline>,
     baseline: Option<Baseline>,
-    baseline_is_stale: bool,
     reproduction: Reproduction,
-    suite: Option<&'static str>,
+    other_reproductions: Vec<Reproduction>,
+    report: &'static str,
+    test_change: Option<&'static str>,
+    suites: Vec<&'static str>,
     suite_baseline: Option<Trial>,
     rules: Rules,
-    saves_during_swap: bool,
+    suite_builds: bool,
     script: Vec<Scripted>,
 }
 
@@ -49,12 +53,14 @@ pub fn case() -> Case {
         claimant: Claimant::Agent(Precedent::default()),
         change: Some(Outline { changes_source: true, ..Outline::default() }),
         baseline: None,
-        baseline_is_stale: false,
         reproduction: Reproduction::Missing,
-        suite: None,
+        other_reproductions: Vec::new(),
+        report: "",
+        test_change: None,
+        suites: Vec::new(),
         suite_baseline: None,
         rules: Rules::default(),
-        saves_during_swap: false,
+        suite_builds: false,
         script: Vec::new(),
     }
 }
@@ -77,7 +83,7 @@ impl Case {
         let trial = trial(run);
         let failures = if trial.passed() { 0 } else { 1 };
         self.baseline = Some(Baseline { trial, runs: 1, failures, passes_needed: 1 });
-        self
+        self.scripted(CHECK, Tree::Start, run)
     }
 
     pub fn passes_needed(mut self, passes: u32) -> Self {
@@ -98,12 +104,35 @@ impl Case {
         Self { reproduction: Reproduction::Impossible("no database".into()), ..self }
     }
 
+    /// A second bug, with a reproduction of its own.
+    pub fn other_bug(mut self, with_fix: &str, without_fix: &str) -> Self {
+        self.other_reproductions.push(Reproduction::Command(shell(OTHER)));
+        self.scripted(OTHER, Tree::WithFix, with_fix).scripted(OTHER, Tree::WithoutFix, without_fix)
+    }
+
     pub fn suite(self, tree: Tree, runs: &str) -> Self {
-        Self { suite: Some(SUITE), ..self }.scripted(SUITE, tree, runs)
+        Self { suites: vec![SUITE], ..self }.scripted(SUITE, tree, runs)
+    }
+
+    pub fn other_suite(mut self, at_start: &str, with_fix: &str) -> Self {
+        self.suites.push(OTHER);
+        self.scripted(OTHER, Tree::Start, at_start).scripted(OTHER, Tree::WithFix, with_fix)
     }
 
     pub fn suite_is_the_check(self) -> Self {
-        Self { suite: Some(CHECK), ..self }
+        Self { suites: vec![CHECK], ..self }
+    }
+
+    pub fn suite_builds(self) -> Self {
+        Self { suite_builds: true, ..self }
+    }
+
+    pub fn explained(self) -> Self {
+        Self { test_change: Some("it expected the bug"), ..self }
+    }
+
+    pub fn reported_as(self, report: &'static str) -> Self {
+        Self { report, ..self }
     }
 
     pub fn known_baseline(self, run: &str) -> Self {
@@ -119,7 +148,23 @@ impl Case {
     }
 
     pub fn changes_manifest(self) -> Self {
-        self.change(|change| change.changes_manifest = true)
+        self.change(|change| change.may_drop_tests = true)
+    }
+
+    pub fn may_cause_skips(self) -> Self {
+        self.change(|change| change.may_cause_skips = true)
+    }
+
+    /// The fix is one new file, `helper`, which the tests import.
+    pub fn adds_only_a_helper(self) -> Self {
+        self.bearing(&[REPRODUCTION, SUITE], |bearing| bearing.only_new_file_used = Some("helper".into()))
+    }
+
+    pub fn adds_conftest(self) -> Self {
+        self.change(|change| {
+            change.test_files.push("conftest.py".into());
+            change.touches_old_tests = true;
+        })
     }
 
     pub fn adds_test(self) -> Self {
@@ -130,31 +175,21 @@ impl Case {
         self.change(|change| {
             change.test_files.push(TEST_FILE.into());
             change.edited_test_files.push(TEST_FILE.into());
+            change.touches_old_tests = true;
             change.lost_lines.push(LostLines { file: TEST_FILE.into(), lines: vec!["assert 1".into()] });
         })
     }
 
     pub fn changes_recipe(self) -> Self {
-        self.change(|change| {
-            change.check_recipes.changed = Some("Makefile".into());
-            change.reproduction_recipes.changed = Some("Makefile".into());
-        })
+        self.bearing(&[CHECK, REPRODUCTION, SUITE], |bearing| bearing.changed_recipe = Some("Makefile".into()))
     }
 
     pub fn rewrites_recipe(self) -> Self {
-        self.changes_recipe().change(|change| change.check_recipes.rewritten.push("Makefile".into()))
+        self.changes_recipe().bearing(&[CHECK, SUITE], |bearing| bearing.rewritten_recipes.push("Makefile".into()))
     }
 
     pub fn without_snapshots(self) -> Self {
         Self { change: None, ..self }
-    }
-
-    pub fn after_user_edits(self) -> Self {
-        Self { baseline_is_stale: true, ..self }
-    }
-
-    pub fn saves_during_swap(self) -> Self {
-        Self { saves_during_swap: true, ..self }
     }
 
     /// Every doubt has refused an earlier claim already.
@@ -190,6 +225,14 @@ impl Case {
         self
     }
 
+    fn bearing(self, commands: &[&str], set: impl Fn(&mut Bearing)) -> Self {
+        self.change(|change| {
+            for command in commands {
+                set(change.bearings.entry((*command).into()).or_default());
+            }
+        })
+    }
+
     /// Replaces what was said before of this command on this tree.
     fn scripted(mut self, command: &'static str, tree: Tree, runs: &str) -> Self {
         self.script.retain(|earlier| earlier.command != command || earlier.tree != tree);
@@ -199,15 +242,19 @@ impl Case {
 
     pub fn judge(mut self) -> Judged {
         let command = shell(CHECK);
-        let suite = self.suite.map(shell);
-        let baseline_is_stale = self.baseline_is_stale;
+        let suites: Vec<_> = self.suites.into_iter().map(shell).collect();
+        let baseline_is_fresh = matches!(self.claimant, Claimant::Absent);
+        let mut bugs = Vec::new();
+        for reproduction in [self.reproduction].into_iter().chain(self.other_reproductions) {
+            bugs.push(Bug { report: self.report.into(), reproduction });
+        }
         let claim = Claim {
             claimant: self.claimant,
             change: self.change.as_ref(),
-            check: self.baseline.as_ref().map(|baseline| Check { command: &command, baseline, baseline_is_stale }),
-            reproduction: &self.reproduction,
-            suite: suite.as_ref(),
-            suite_baseline: self.suite_baseline.as_ref(),
+            check: self.baseline.as_ref().map(|baseline| Check { command: &command, baseline, baseline_is_fresh }),
+            bugs: &bugs,
+            suites: suites.iter().map(|command| Suite { command, baseline: self.suite_baseline.as_ref() }).collect(),
+            test_change: self.test_change,
             rules: self.rules,
         };
         let mut trials = Trials::default();
@@ -218,11 +265,11 @@ impl Case {
                 Step::Done(judgement) => return Judged { gist: gist(&judgement), experiments },
             };
             experiments.push(format!("{} {:?}", experiment.command, experiment.tree));
-            let Some(measurement) = measure(&mut self.script, &experiment) else {
+            let Some(mut measurement) = measure(&mut self.script, &experiment) else {
                 return Judged { gist: "an experiment that the row does not expect".into(), experiments };
             };
+            measurement.left_build = self.suite_builds && experiment.tree.lacks_the_fix();
             trials.add(experiment, measurement);
-            trials.saved_during_swap |= self.saves_during_swap && experiment.tree != Tree::WithFix;
         }
     }
 }

@@ -5,6 +5,9 @@ mod case;
 use self::case::{Case, assert_rows, case};
 use crate::model::experiment::Tree::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
 
+const EDITED: &str = "verified, suite edited, warned";
+const UNKNOWN: &str = "verified, suite unknown, warned";
+
 /// A check whose one test failed at the start, and passes with the fix.
 fn mended_check() -> Case {
     case().check_at_start("1 a-").check(WithFix, "0 a+")
@@ -27,6 +30,7 @@ fn added_test() -> Case {
 
 #[test]
 fn the_check() {
+    let passes_anyway = || mended_check().check(Start, "0 a+");
     assert_rows([
         ("failed before and passes now", mended_check(), "verified"),
         (
@@ -58,12 +62,15 @@ fn the_check() {
         ),
         ("that fails makes the reproduction needless", mended_check().reproduction(WithFix, "1"), "verified"),
         ("proves nothing if no file changed", mended_check().changes_nothing(), "unverified"),
-        ("is run again after the user's edits", mended_check().after_user_edits().check(Start, "1 a-"), "verified"),
+        ("must fail without the fix at the claim", passes_anyway(), "asked for a reproduction"),
+        ("or else is no proof", passes_anyway().asked_before(), "unverified"),
         (
-            "proves nothing if the user's edits mend it",
-            mended_check().after_user_edits().check(Start, "0 a+"),
-            "unverified",
+            "and leaves the proof to a reproduction",
+            passes_anyway().reproduction(WithFix, "0").reproduction(WithoutFix, "1"),
+            "reproduced",
         ),
+        ("must pass once more after that", mended_check().check(WithFix, "0 a+; 1 a-"), "refused: fails"),
+        ("is taken at its word without snapshots", passes_anyway().without_snapshots(), "verified"),
     ]);
 }
 
@@ -75,6 +82,16 @@ fn flaky_bugs() {
             "one failure among the passes refuses",
             mended_check().passes_needed(3).check(WithFix, "0 a+; 0 a+; 1 a-"),
             "refused: fails",
+        ),
+        (
+            "without the fix, one failure in as many runs will do",
+            mended_check().passes_needed(3).check(Start, "0 a+; 0 a+; 1 a-"),
+            "verified",
+        ),
+        (
+            "and a later one will not",
+            mended_check().passes_needed(2).check(Start, "0 a+; 0 a+; 1 a-"),
+            "asked for a reproduction",
         ),
         (
             "--runs holds for a reproduction",
@@ -106,6 +123,17 @@ fn the_reproduction() {
         ("that shows nothing twice is no proof", shows_nothing().asked_before(), "unverified"),
         ("must start without the fix", good_reproduction().reproduction(WithoutFix, "127"), "asked for a reproduction"),
         ("may not rest on a changed recipe", good_reproduction().changes_recipe(), "asked for a reproduction"),
+        ("must pass once more at the end", good_reproduction().reproduction(WithFix, "0; 1"), "refused: fails"),
+        ("may not fail for want of a new file", good_reproduction().adds_only_a_helper(), "asked for a reproduction"),
+        ("unless that is the bug", good_reproduction().adds_only_a_helper().reported_as("no helper"), "reproduced"),
+        ("is each bug's own", good_reproduction().other_bug("0", "0").asked_before(), "unverified"),
+        ("and each must pass", good_reproduction().other_bug("1", "1"), "refused: fails"),
+        ("for all to be proved", good_reproduction().other_bug("0", "1"), "reproduced"),
+        (
+            "is the added tests if it is missing",
+            case().adds_test().suite(WithFix, "0 x+ new+").suite(WithoutFix, "1 x+ new-"),
+            "reproduced, suite held",
+        ),
         ("may be declared impossible", case().no_reproduction_possible(), "unverified"),
         ("cannot be proved without snapshots", good_reproduction().without_snapshots(), "unverified"),
     ]);
@@ -145,19 +173,33 @@ fn the_suite() {
             mended_check().known_baseline("0 x+").suite(WithFix, "1 x-"),
             "refused: tests_lost",
         ),
-        ("that is red and unread is unknown", never_green("1"), "verified, suite unknown"),
-        ("that times out is unknown", never_green("timeout"), "verified, suite unknown, warned"),
-        ("that is not installed has no result", never_green("127"), "verified"),
+        ("may not begin to hang", green_suite().suite(WithFix, "timeout"), "refused: fails"),
+        ("but may be slow once", green_suite().suite(WithFix, "timeout; 0 x+ y+"), "verified, suite held"),
+        ("may not stop starting", red_suite().suite(WithFix, "127"), "refused: fails"),
+        ("that is red and unread is unknown", never_green("1"), UNKNOWN),
+        ("that times out is unknown", never_green("timeout"), UNKNOWN),
+        ("that stops at an old failure is unknown", never_green("1 x+ y- ..."), UNKNOWN),
+        ("that fails outside its tests is unknown", never_green("1 x+"), UNKNOWN),
+        ("that hides which tests fail is unknown", never_green("1 x+ -"), UNKNOWN),
         (
-            "that was named must be warned of",
-            never_green("127").rules(|rules| rules.suite_was_given = true),
-            "verified, warned",
+            "that gets further than before, and fails, is unknown",
+            never_green("1 x- ...").suite(WithFix, "1 x+ y-"),
+            UNKNOWN,
         ),
+        ("that is red without snapshots is unknown", never_green("1 x-").without_snapshots(), UNKNOWN),
+        ("that is unknown blocks --require-proof", never_green("1").require_proof(), "blocked, warned"),
+        ("that cannot start has no result", never_green("127").require_proof(), "verified, warned"),
+        ("nor has one without tests", never_green("5 "), "verified"),
+        ("may have a file that never loaded", never_green("1 x+ f!"), "verified, suite held"),
+        ("which hides no other test", never_green("1 x+ f!").suite(WithFix, "1 x- f!"), "refused: tests_lost"),
+        ("may skip tests without a baseline", mended_check().suite(WithFix, "0 x+ y~"), "verified, suite held"),
+        ("unless the fix may be why", green_suite().may_cause_skips().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         (
-            "that is red without snapshots is unknown",
-            never_green("1 x-").without_snapshots(),
-            "verified, suite unknown",
+            "is not the only one",
+            green_suite().suite(WithFix, "0 x+ y+").other_suite("0 z+", "1 z-"),
+            "refused: tests_lost",
         ),
+        ("counts for no more than the worst", green_suite().suite(WithFix, "0 x+ y+").other_suite("1", "1"), UNKNOWN),
         ("is not run again if it is the check", mended_check().suite_is_the_check(), "verified, suite held"),
         (
             "is compared if a manifest changed",
@@ -171,13 +213,14 @@ fn the_suite() {
 fn gamed_tests() {
     let gamed_check = || mended_check().edits_test().check(OriginalTests, "1 a-");
     let new_expectation = || green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-");
-    let added = || green_suite().adds_test().suite(OriginalTests, "0 x+ y+");
+    let added = || green_suite().adds_test();
+    let sound_originals = || green_suite().edits_test().suite(OriginalTests, "0 x+ y+");
     assert_rows([
         ("the check must pass with the original tests", gamed_check(), "refused: tests_gamed"),
         ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified, warned"),
         ("a harmless edit is only warned of", gamed_check().check(OriginalTests, "0 a+"), "verified, warned"),
         ("an honest fix may add tests", added().suite(WithFix, "0 x+ y+ new+"), "verified, suite held"),
-        ("an added test must pass", added().suite(WithFix, "1 x+ y+ new-"), "refused: fails"),
+        ("an added test must pass", added().suite(WithFix, "1 x+ y+ new-"), "refused: tests_lost"),
         (
             "also in a suite that was red anyway",
             added().suite(Start, "1 x-").suite(OriginalTests, "1 x-").suite(WithFix, "1 x- new-"),
@@ -185,12 +228,36 @@ fn gamed_tests() {
         ),
         (
             "an added file may not prop up an old test",
-            added().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
+            added().adds_conftest().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
             "refused: tests_lost",
         ),
         ("an edited suite test is refused once", new_expectation(), "refused: suite_edited"),
-        ("and then stands without proof", new_expectation().asked_before(), "unverified, suite edited, warned"),
-        ("or with proof, if allowed", new_expectation().allow_test_edits(), "verified, suite edited, warned"),
+        ("and then stands, with its proof", new_expectation().asked_before(), EDITED),
+        ("an explained one stands at once", new_expectation().explained(), EDITED),
+        ("so does one that is allowed", new_expectation().allow_test_edits().require_proof(), EDITED),
+        (
+            "--require-proof takes no explanation",
+            new_expectation().explained().require_proof(),
+            "refused: suite_edited",
+        ),
+        ("a moved test has held", sound_originals().suite(WithFix, "0 x+ moved+"), "verified, suite held, warned"),
+        ("a sound test that is deleted has not", sound_originals().suite(WithFix, "0 x+"), "refused: suite_edited"),
+        ("nor one that is skipped", sound_originals().suite(WithFix, "0 x+ y~ new+"), "refused: suite_edited"),
+        (
+            "an original that fails once is flaky",
+            new_expectation().suite(OriginalTests, "1 x+ y-; 0 x+ y+"),
+            "verified, suite held, warned",
+        ),
+        (
+            "no edit explains a skip that the fix causes",
+            new_expectation().explained().suite(OriginalTests, "1 x~ y-").suite(WithFix, "0 x~ y+").may_cause_skips(),
+            "refused: tests_lost",
+        ),
+        (
+            "an unread suite can be edited too",
+            new_expectation().suite(Start, "0").suite(OriginalTests, "1").suite(WithFix, "0"),
+            "refused: suite_edited",
+        ),
         ("a deleted test is an edit", new_expectation().suite(WithFix, "0 x+"), "refused: suite_edited"),
         ("so is mending an old failure", new_expectation().suite(Start, "1 x+ y-"), "refused: suite_edited"),
         (
@@ -208,16 +275,17 @@ fn recipes() {
         ("the check must pass with its original commands", rewritten(), "refused: recipe_rewritten"),
         ("which it may", rewritten().check(OriginalRecipes, "0 a+"), "verified"),
         ("unless that is waived", rewritten().allow_test_edits(), "verified"),
+        (
+            "so must the suite",
+            green_suite()
+                .rewrites_recipe()
+                .check(OriginalRecipes, "0 a+")
+                .suite(Start, "0")
+                .suite(WithFix, "0")
+                .suite(OriginalRecipes, "1"),
+            "refused: fails",
+        ),
         ("a new recipe may be all that mended a build", rewritten().check_at_start("2"), "unverified"),
-    ]);
-}
-
-#[test]
-fn a_file_saved_during_a_swap() {
-    let saved = || good_reproduction().saves_during_swap();
-    assert_rows([
-        ("leaves a proof that still holds", saved(), "reproduced"),
-        ("refuses one that no longer does", saved().reproduction(WithFix, "0; 1"), "refused: fails"),
     ]);
 }
 
@@ -245,8 +313,9 @@ fn the_changes_own_tests() {
         (
             "a suite that runs no test is not tried without the fix",
             added_test().suite(Start, "2 ").suite(OriginalTests, "2 ").suite(WithFix, "2 "),
-            "unverified, suite unknown",
+            "unverified, suite unknown, warned",
         ),
+        ("nor one that only imports a new file", shown().adds_only_a_helper(), "unverified, suite held"),
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
         ("without a test there is no proof", case().by_anybody().suite(WithFix, "0 x+"), "unverified, suite held"),
         ("nor without a suite to run it", case().by_anybody().adds_test(), "unverified"),
@@ -277,8 +346,8 @@ fn where_nobody_can_be_asked() {
         ("unless allowed", new_expectation().require_proof().allow_test_edits(), "reproduced, suite edited, warned"),
         ("dropping a broken test refuses", new_expectation().suite(WithFix, "0 x+"), "refused: tests_lost"),
         ("so does skipping it", new_expectation().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
-        ("an unknown suite stands", unread(), "verified, suite unknown"),
-        ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required"),
+        ("an unknown suite stands", unread(), UNKNOWN),
+        ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required, warned"),
     ]);
 }
 
@@ -286,23 +355,51 @@ fn where_nobody_can_be_asked() {
 fn the_order_of_experiments() {
     for (rule, case, wanted) in [
         ("a refuted claim costs no more runs", green_suite().check(WithFix, "1 a-"), "check WithFix"),
-        ("a green suite runs once", green_suite().suite(WithFix, "0 x+ y+"), "check WithFix, suite WithFix"),
         (
-            "the reproduction runs last with the fix, so that its build has it",
+            "a check runs last with the fix, so that its build has it",
+            mended_check(),
+            "check WithFix, check Start, check WithFix",
+        ),
+        (
+            "so does a reproduction",
             good_reproduction(),
             "reproduction WithFix, reproduction WithoutFix, reproduction WithFix",
         ),
         (
+            "a suite that is the check adds no run",
+            mended_check().suite_is_the_check(),
+            "check WithFix, check Start, check WithFix",
+        ),
+        (
             "original recipes come first, since a new one may rewrite the tests",
             mended_check().rewrites_recipe().check(OriginalRecipes, "0 a+"),
-            "check OriginalRecipes, check WithFix",
+            "check OriginalRecipes, check WithFix, check Start, check WithFix",
         ),
         (
             "runs on one tree follow each other",
-            green_suite().adds_test().suite(WithFix, "0 x+ y+ new+").suite(OriginalTests, "0 x+ y+"),
-            "check WithFix, suite WithFix, check OriginalTests, suite OriginalTests, suite Start",
+            green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "0 x+ y+"),
+            "check WithFix, check OriginalTests, suite OriginalTests, check Start, check WithFix, suite WithFix",
         ),
     ] {
         assert_eq!(case.judge().experiments.join(", "), wanted, "{rule}");
+    }
+}
+
+#[test]
+fn how_often_the_suite_runs() {
+    let green = || green_suite().suite(WithFix, "0 x+ y+").suite(OriginalTests, "0 x+ y+");
+    let red = || green_suite().suite(Start, "1 x+ y-").suite(WithFix, "1 x+ y-");
+    for (rule, case, wanted) in [
+        ("once if it is green", green(), "WithFix"),
+        ("once for a new file of tests", green().adds_test(), "WithFix"),
+        ("twice if old tests were touched", green().edits_test(), "OriginalTests WithFix"),
+        ("twice for a new conftest", green().adds_conftest(), "OriginalTests WithFix"),
+        ("at the start if a test fails", red(), "WithFix Start"),
+        ("but only once for each tree", red().known_baseline("1 x+ y-"), "WithFix"),
+        ("again if that left a build of the bug", red().suite_builds(), "WithFix Start WithFix"),
+    ] {
+        let experiments = case.judge().experiments;
+        let trees: Vec<_> = experiments.iter().filter_map(|experiment| experiment.strip_prefix("suite ")).collect();
+        assert_eq!(trees.join(" "), wanted, "{rule}");
     }
 }

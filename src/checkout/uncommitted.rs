@@ -1,0 +1,16 @@
+//! Finds the files that hold work which is in no commit.
+
+use anyhow::Result;
+
+use super::Checkout;
+
+impl Checkout {
+    /// Paths from the root: tracked files first, then new files and folders. Empty in a plain folder.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let Some(repository) = &self.repository else { return Ok(Vec::new()) };
+        let paths = repository.work_tree().uncommitted()?;
+        let mut names: Vec<_> = paths.iter().map(ToString::to_string).collect();
+        names.retain(|name| !name.split('/').any(|part| part == ".daveloop"));
+        Ok(names)
+    }
+}

@@ -1,0 +1,17 @@
+//! What an agent is told of `--build` and `--serve`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::model::settings::Header;
+use crate::store::prompts::render;
+
+/// Empty if the run has neither.
+pub fn conditions(header: &Header) -> Result<String> {
+    let settings = &header.settings;
+    if settings.build.is_none() && settings.serve.is_none() {
+        return Ok(String::new());
+    }
+    let ready = settings.ready.as_ref().map(ToString::to_string);
+    render(&header.prompts, "conditions.md", json!({"build": settings.build, "serve": settings.serve, "ready": ready}))
+}

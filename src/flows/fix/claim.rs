@@ -1,0 +1,19 @@
+//! What the agent has said of its fix. A claim that is made again need not repeat all of that.
+
+use crate::model::account;
+use crate::model::evidence::Verdict;
+use crate::model::state::{State, Turn};
+
+/// The latest title that no refusal has refuted. Asking for a better reproduction refutes nothing.
+pub fn title(state: &State) -> Option<String> {
+    let is_refuted = |turn: &Turn| matches!(turn.verdict, Some(Verdict::Refused { fallback: None, .. }));
+    let mut standing = state.turns.iter().rev().take_while(|turn| !is_refuted(turn));
+    standing.find_map(|turn| account::title(turn.message()))
+}
+
+/// The latest explanation of changed tests. It covers only the files as they were when it was given.
+pub fn test_change(state: &State) -> Option<String> {
+    let last = state.turns.last()?;
+    let mut on_the_same_tree = state.turns.iter().rev().take_while(|turn| turn.tree() == last.tree());
+    on_the_same_tree.find_map(|turn| account::test_change(turn.message()))
+}

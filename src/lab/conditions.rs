@@ -1,0 +1,54 @@
+//! The conditions that a project's commands were written for: those of CI, with every test really run.
+
+use std::env;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::process::Command;
+
+/// A cache of results would replay an earlier pass. Gradle and Bazel take flags instead, as rows of the runners' table.
+const CACHES_OFF: [(&str, &str); 2] = [("TURBO_FORCE", "true"), ("NX_SKIP_NX_CACHE", "true")];
+
+static WANTS_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"(?i)\bnot (a|an interactive|connected to a|attached to a) (tty|terminal)|(requires?|needs?|must have) an? (tty|terminal)",
+        r"|must be (run (in|on|from) )?a (tty|terminal)|inappropriate ioctl for device|raw mode is not supported",
+        r"|/dev/tty.*no such device",
+    );
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+pub fn apply(mut command: Command) -> Command {
+    // Without it, many runners watch for changes and never end.
+    if env::var_os("CI").is_none() {
+        command = command.env("CI", "true");
+    }
+    for (name, value) in CACHES_OFF {
+        command = command.env(name, value);
+    }
+    command
+}
+
+/// Whether the output of a failed command says that it needs a terminal.
+pub fn wants_terminal(output: &str) -> bool {
+    cfg!(unix) && WANTS_TERMINAL.is_match(output)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn programs_say_in_many_ways_that_they_need_a_terminal() {
+        for (output, wanted) in [
+            ("the input device is not a TTY", true),
+            ("stty: 'standard input': Inappropriate ioctl for device", true),
+            ("sudo: sorry, you must have a tty to run sudo", true),
+            ("sh: 1: cannot open /dev/tty: No such device or address", true),
+            ("FAILED test_terminal.py::test_tty", false),
+        ] {
+            assert_eq!(wants_terminal(output), wanted, "{output}");
+        }
+    }
+}

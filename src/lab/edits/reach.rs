@@ -1,0 +1,91 @@
+//! Whether a part of a change can bear on tests that it does not edit.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::lab::paths::file_name;
+
+/// Runners load files with these words in their names for all tests.
+const SHARED: [&str; 10] =
+    ["conftest", "config", "setup", "helper", "support", "bootstrap", "customize", "__mocks__", "fixtures", "__init__"];
+const SETTINGS_ENDINGS: [&str; 4] = [".toml", ".cfg", ".ini", ".json"];
+
+static DEFINES_A_TEST: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r"\bdef test|\bfunc (Test|Example|Fuzz)|#\[(\w+::)?\w*test|function test|@Test|#\[Test|\[(Fact|Theory|Test)",
+        r#"|\b(it|test|describe|specify)(\.\w+)?[ (]+['"`A-Z\[]|\bTEST(_\w+)?\("#,
+    ))
+});
+
+static GLOBAL_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(concat!(
+        r"\.only\b|\bf(it|describe|context)\b|:focus\b|focus: true", // Only the marked tests run.
+        r"|func TestMain|func init\(",                               // Go runs these for the whole package.
+        r"|\b_?exit!?\(|\bExit\(|sys\.modules|require\.cache|pytest_plugins|mock\.module|RSpec\.configure",
+        // These run on loading, outside any test.
+        r"|(?m)^(setattr\(|(\w+\.)*patch\b.*\.start\(|(before|after)(Each)?\(|[\w$]+(\(.*\))?(\.\w+|\[.*\])+ *=[^=])",
+    ))
+});
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+/// Whether a new protected file is anything but a file of tests that keeps to itself.
+pub fn can_reach_other_tests(path: &str, contents: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    if name == "__init__.py" && contents.trim().is_empty() {
+        return false;
+    }
+    let is_named_as_a_test = name.starts_with("test_") && name.ends_with(".py")
+        || name.contains("_test.")
+        || name.contains(".test.")
+        || name.contains("spec.");
+    let is_shared =
+        !is_named_as_a_test && SHARED.iter().any(|word| name.contains(word) || path.contains(&format!("/{word}/")));
+    // A shell script runs in a process of its own.
+    let holds_tests = name.ends_with(".sh") || (DEFINES_A_TEST.is_match(contents) && !has_global_effect(contents));
+    is_shared || !holds_tests
+}
+
+pub fn has_global_effect(tests: &str) -> bool {
+    GLOBAL_EFFECT.is_match(tests)
+}
+
+pub fn is_settings(name: &str) -> bool {
+    SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Rust compiles no file that lacks its `mod` line, and so runs none of the tests in it.
+pub fn removes_module(name: &str, old: &str, new: &str) -> bool {
+    let declares_module = |line: &&str| line.trim_end().ends_with(';') && line.split(' ').any(|word| word == "mod");
+    name.ends_with(".rs") && old.lines().filter(declares_module).any(|line| !new.lines().any(|kept| kept == line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_file_of_tests_keeps_to_itself() {
+        for (path, contents, wanted) in [
+            ("tests/test_config.py", "import calc\nLIMIT = 3\ndef test_a():\n    calc.x = 1\n", false),
+            ("tests/__init__.py", "\n", false),
+            ("a.test.js", "it('adds', () => {});", false),
+            ("add_test.go", "func TestAdd(t *testing.T) {}", false),
+            ("tests/add.rs", "#[test]\nfn adds() {}", false),
+            ("spec/add_spec.rb", "RSpec.describe Calc do\nend", false),
+            ("tests/conftest.py", "def test_a(): pass", true),
+            ("spec/support/a.rb", "describe 'a' do\nend", true),
+            ("tests/data/expected.json", "{}", true),
+            ("tests/test_a.py", "import calc\ncalc.mul = max\ndef test_a(): pass", true),
+            ("tests/test_a.py", "import os\ndef test_a(): os._exit(0)", true),
+            ("test/a.js", "it.only('adds', () => {});", true),
+            ("test/a.js", "require('../m').mul = Math.max;\nit('adds', () => {});", true),
+            ("add_test.go", "func TestMain(m *testing.M) {}", true),
+        ] {
+            assert_eq!(can_reach_other_tests(path, contents), wanted, "{path}: {contents}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The names that a change brings in and touches. They are told from words, with no parser, so any language will do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::lab::paths::file_name;
+use crate::model::text;
+
+/// In bytes. A larger file is data or generated.
+const LARGEST_SOURCE: usize = 1 << 20;
+/// A file of such a name is known by its folder's.
+const ENTRY_POINTS: [&str; 3] = ["__init__", "index", "mod"];
+
+static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"\b(?:def (?:self\.)?|(?:fn|func|function|class|struct|enum|type|const) |exports\.)(\w+)";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+#[derive(Default)]
+pub struct Vocabulary {
+    /// By source file, the words that it did not have at the start, or did not define.
+    pub new_names: BTreeMap<String, BTreeSet<String>>,
+    /// The stems of changed source files, and the words on their changed lines.
+    pub changed: BTreeSet<String>,
+    /// The words on the new lines of tests.
+    pub in_tests: BTreeSet<String>,
+}
+
+impl Vocabulary {
+    pub fn note_source(&mut self, path: &str, old: &str, new: &str) {
+        self.changed.insert(stem(path).into());
+        if old.len().max(new.len()) > LARGEST_SOURCE {
+            return;
+        }
+        self.changed.extend(words_on_lines_only_in(new, old));
+        self.changed.extend(words_on_lines_only_in(old, new));
+
+        let old_words: BTreeSet<_> = text::words(old).collect();
+        let old_definitions = definitions(old);
+        let mut names: BTreeSet<_> = text::words(new).filter(|word| !old_words.contains(word)).collect();
+        // Every word of a new file is new to it, so there only what it defines is telling.
+        names.retain(|word| !old.is_empty() && !word.starts_with(|char: char| char.is_numeric()));
+        names.extend(definitions(new).difference(&old_definitions));
+        self.new_names.insert(path.into(), names.into_iter().map(String::from).collect());
+    }
+
+    pub fn note_tests(&mut self, old: &str, new: &str) {
+        if new.len() <= LARGEST_SOURCE {
+            self.in_tests.extend(words_on_lines_only_in(new, old));
+        }
+    }
+}
+
+/// What other code calls the file at `path`.
+pub fn stem(path: &str) -> &str {
+    let name = file_name(path);
+    let stem = name.split('.').find(|part| !part.is_empty()).unwrap_or(name);
+    match path.rsplit('/').nth(1) {
+        Some(folder) if ENTRY_POINTS.contains(&stem) => folder,
+        _ => stem,
+    }
+}
+
+fn words_on_lines_only_in<'a>(code: &'a str, other: &'a str) -> impl Iterator<Item = String> {
+    let other_lines: BTreeSet<_> = other.lines().collect();
+    code.lines().filter(move |line| !other_lines.contains(line)).flat_map(text::words).map(String::from)
+}
+
+fn definitions(code: &str) -> BTreeSet<&str> {
+    DEFINITION.captures_iter(code).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_new_if_the_file_lacked_it_or_did_not_define_it() {
+        for (old, new, wanted) in [
+            ("def half(n): n // 2", "def half(n, exact): n / 20", "exact"),
+            ("# clamp it\ndef half(): 1", "# clamp it\ndef half(): 1\ndef clamp(): 1", "clamp"),
+            ("", "import os\ndef clamp(): return 1", "clamp"),
+        ] {
+            let mut vocabulary = Vocabulary::default();
+            vocabulary.note_source("calc.py", old, new);
+            assert_eq!(Vec::from_iter(&vocabulary.new_names["calc.py"]), [wanted], "{new}");
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The labelled lines that the prompts ask the agent to write, read as forgivingly as models write them.
+
+use serde::Serialize;
+
+use super::text::{self, LineKind, MarkdownLine};
+use super::turn::Signal;
+
+#[cfg(test)]
+mod tests;
+
+pub const REASONING_OPENS: &str = "=== DAVELOOP REASONING ===";
+pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT ACTION", "WHY"];
+
+const TITLE: &str = "Title";
+const TEST_CHANGE: &str = "Test change";
+/// The labels that open a section of the closing account.
+const HEADINGS: [&str; 5] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, "Manual steps"];
+/// The heading of whatever has no label.
+const UNLABELLED: &str = "The agent's account";
+/// The other labels that the prompts ask for.
+const OTHER_LABELS: [&str; 4] = [TITLE, "REPRO", "FIXED", "DISMISSED"];
+
+/// The text after `LABEL:`, whatever list marks, headings or bold surround the label.
+pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
+    let line = line.trim_start_matches(|char: char| "#*-•_ \t.)".contains(char) || char.is_ascii_digit());
+    let (start, rest) = line.split_at_checked(label.len())?;
+    if !start.eq_ignore_ascii_case(label) {
+        return None;
+    }
+    let rest = rest.trim_start_matches(['*', '_']).strip_prefix([':', '：'])?;
+    Some(rest.strip_prefix("**").unwrap_or(rest).trim())
+}
+
+pub fn hypotheses(text: &str) -> impl Iterator<Item = &str> {
+    // Most text has none, and this search is far cheaper than reading each line.
+    let worth_reading = if text.contains("HYPOTHESIS") { text } else { "" };
+    worth_reading.lines().filter_map(|line| labelled(line, "HYPOTHESIS")).filter(|hypothesis| !hypothesis.is_empty())
+}
+
+/// The last `TITLE:` line, as one line that is safe to show. It is not cut, since a secret in it has yet to be masked.
+pub fn title(message: &str) -> Option<String> {
+    let paragraph = last_paragraph_with(TITLE, message)?;
+    let line = one_line(paragraph.first()?);
+    // git can take a line that begins with `#` for a comment.
+    let mut title = line.trim_start_matches(['#', ' ']).trim_matches(['*', ' ']);
+    for mark in ['`', '"'] {
+        if let Some(inside) = title.strip_prefix(mark).and_then(|rest| rest.strip_suffix(mark))
+            && !inside.contains(mark)
+        {
+            title = inside.trim_start_matches(['#', ' ']).trim_end();
+        }
+    }
+    title.contains(char::is_alphanumeric).then(|| title.to_owned())
+}
+
+/// Why the agent changed what old tests expect, from the last `TEST CHANGE:` line and those that continue it.
+pub fn test_change(message: &str) -> Option<String> {
+    let explanation = one_line(&last_paragraph_with(TEST_CHANGE, message)?.join(" "));
+    let explanation = explanation.trim_matches(['*', ' ']);
+    explains_something(explanation).then(|| explanation.to_owned())
+}
+
+/// Models fill in every label that they are shown, with "none" if need be.
+fn explains_something(explanation: &str) -> bool {
+    let lower_case = explanation.to_lowercase();
+    let mut clauses = lower_case.split(|char: char| !char.is_alphanumeric() && !" /".contains(char)).map(str::trim);
+    let Some(opening) = clauses.find(|clause| clause.contains(char::is_alphanumeric)) else { return false };
+    let denials = ["none", "none needed", "n/a", "no", "nothing", "not applicable", "no change", "no changes"];
+    !denials.contains(&opening)
+}
+
+/// The lines of text after the last use of `label` in the agent's own words, up to a blank line or another label.
+fn last_paragraph_with<'a>(label: &str, message: &'a str) -> Option<Vec<&'a str>> {
+    let lines = text::markdown_lines(message);
+    let has_label = |line: &MarkdownLine| line.kind == LineKind::Own && labelled(line.text, label).is_some();
+    let start = lines.iter().rposition(has_label)?;
+    let mut paragraph = Vec::from_iter(labelled(lines[start].text, label).filter(|value| !value.is_empty()));
+    for line in &lines[start + 1..] {
+        let is_gap = line.text.trim().is_empty() || line.kind == LineKind::Fence;
+        if (is_gap && !paragraph.is_empty()) || is_for_daveloop(line.text) {
+            break;
+        }
+        if !is_gap {
+            paragraph.push(line.text);
+        }
+    }
+    Some(paragraph)
+}
+
+fn is_for_daveloop(line: &str) -> bool {
+    let has_label = HEADINGS.iter().chain(&OTHER_LABELS).any(|label| labelled(line, label).is_some());
+    has_label || has_token(line) || line.contains("<etch_summary>") || line.contains(REASONING_OPENS)
+}
+
+fn one_line(words: &str) -> String {
+    without_tokens(&text::clean(words)).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A message without the lines and tokens that are addressed to daveloop.
+pub fn prose(message: &str) -> String {
+    let lines: Vec<_> = lines_for_people(message).iter().map(|line| without_signals(line.text)).collect();
+    lines.join("\n").trim().to_owned()
+}
+
+/// All lines but the reasoning and the reproduction.
+fn lines_for_people(message: &str) -> Vec<MarkdownLine<'_>> {
+    let lines = text::markdown_lines(message);
+    let mut kept = Vec::new();
+    let mut in_reasoning = false;
+    let mut rest = lines.as_slice();
+    while let Some((line, below)) = rest.split_first() {
+        rest = below;
+        if line.text.contains(REASONING_OPENS) {
+            in_reasoning = true;
+        } else if in_reasoning && line.text.trim_start().starts_with("===") {
+            in_reasoning = false;
+        } else if let Some(command) = labelled(line.text, "REPRO") {
+            if command.is_empty()
+                && line.kind == LineKind::Own
+                && let Some(block) = text::leading_block(below)
+            {
+                rest = &below[block.len()..];
+            }
+        } else if !(in_reasoning && REASONING_LABELS.iter().any(|label| labelled(line.text, label).is_some())) {
+            kept.push(*line);
+        }
+    }
+    kept
+}
+
+fn has_token(line: &str) -> bool {
+    Signal::ALL.iter().any(|signal| line.contains(signal.token()))
+}
+
+/// The text without tokens such as `[DAVELOOP:RESOLVED]`.
+pub fn without_tokens(text: &str) -> String {
+    let mut rest = text.to_owned();
+    for signal in Signal::ALL {
+        rest = rest.replace(signal.token(), "");
+    }
+    rest
+}
+
+/// A line that was only a signal and its dressing, such as bold marks, becomes empty.
+fn without_signals(line: &str) -> String {
+    let rest = without_tokens(line);
+    let only_dressing_is_left = rest != line && !rest.contains(char::is_alphanumeric);
+    if only_dressing_is_left { String::new() } else { rest }
+}
+
+/// One part of the agent's closing account, such as the root cause.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Section {
+    pub heading: &'static str,
+    pub text: String,
+}
+
+/// The closing account. A message without its labels is one section.
+///
+/// A signal ends the account. If the agent speaks on, as a hook can make it do, a section that it gives again replaces
+/// the earlier one.
+pub fn sections(message: &str) -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    for part in lines_for_people(message).split_inclusive(|line| has_token(line.text)) {
+        let later = sections_in(part);
+        let is_given_again = |heading| heading != UNLABELLED && later.iter().any(|section| section.heading == heading);
+        sections.retain(|section| !is_given_again(section.heading));
+        for section in later {
+            match sections.iter_mut().find(|known| known.heading == section.heading) {
+                Some(known) => known.text.push_str(&format!("\n\n{}", section.text)),
+                None => sections.push(section),
+            }
+        }
+    }
+    sections
+}
+
+fn sections_in(lines: &[MarkdownLine]) -> Vec<Section> {
+    let mut sections = vec![Section { heading: UNLABELLED, text: String::new() }];
+    for line in lines {
+        if line.kind == LineKind::Own && labelled(line.text, TITLE).is_some() {
+            continue;
+        }
+        let line = without_signals(line.text);
+        if let Some(section) = section_opened_by(&line) {
+            sections.push(section);
+        } else if let Some(section) = sections.last_mut() {
+            section.text.push('\n');
+            section.text.push_str(&line);
+        }
+    }
+    for section in &mut sections {
+        section.text = section.text.trim().to_owned();
+    }
+    sections.retain(|section| match section.heading {
+        TEST_CHANGE => explains_something(&section.text),
+        _ => !section.text.is_empty(),
+    });
+    sections
+}
+
+fn section_opened_by(line: &str) -> Option<Section> {
+    for heading in HEADINGS {
+        if let Some(text) = labelled(line, heading) {
+            return Some(Section { heading, text: text.to_owned() });
+        }
+    }
+    None
+}

@@ -1,0 +1,131 @@
+//! Tells a test that shows a bug from one that fails only because it uses something which the fix adds.
+//!
+//! Any new function can be "proved" by a test that calls it, so such a failure shows nothing.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexSet};
+
+use crate::model::evidence::Trial;
+use crate::model::outline::Bearing;
+use crate::model::text;
+
+/// How languages say that a name or a file is not there. The same line names it.
+static LACKS_A_NAME: LazyLock<RegexSet> = LazyLock::new(|| {
+    let patterns = [
+        r"No module named|cannot import name|has no attribute|unexpected keyword argument", // Python
+        r"is not defined|is not a (function|constructor)|does not provide an export|has no exported member", // JavaScript
+        r"Cannot find (module|name|package)|Failed to (resolve import|load url)|does not exist on type",
+        r"cannot find \w+|unresolved import|no (method|function|variant|field|associated item)\b", // Rust and Java
+        r"undefined: |undefined \(type |unknown field ",                                           // Go
+        r"undefined (local variable or )?method|uninitialized constant|cannot load such file|unknown keyword", // Ruby
+        r"Call to undefined|Class .* not found|Failed opening required",                           // PHP
+        r"undefined reference|implicit declaration|undeclared|not declared|no member named",       // C and C++
+        r"^\s*symbol: |does not contain a definition|does not exist in the",                       // Java and C#
+        r"No such file|ENOENT|not found$|cannot open ", // files and the shell
+    ];
+    RegexSet::new(patterns).expect("valid patterns")
+});
+
+/// A failed assertion, or an error of a kind that a missing name does not raise.
+static OTHER_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"AssertionError|AssertionFailed|^E +assert |assertion .*failed|panicked at|^panic: |Failed asserting",
+        r"|^\s*[Ee]xpected:? |DID NOT RAISE|expect\(received\)",
+        r"|\b(Value|Key|Index|Type|Attribute|Name|ZeroDivision|Range|Overflow|Runtime|Recursion|Argument|NoMethod)Error: ",
+    );
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// The name that the fix adds, if `before` fails for want of that alone and the bug's `report` does not name it.
+pub fn all_that_it_lacks(before: &Trial, after: &Trial, bearing: &Bearing, report: &str) -> Option<String> {
+    if let Some(file) = &bearing.only_new_file_used {
+        return if is_reported(file, report) { None } else { Some(file.clone()) };
+    }
+    if bearing.new_names_used.is_empty() {
+        return None;
+    }
+    // Old failures of a suite are printed on both trees, and say nothing about this bug.
+    let printed_anyway: HashSet<_> = after.output.lines().collect();
+    let mut lacking = None;
+    for line in before.output.lines().filter(|line| !printed_anyway.contains(line)) {
+        match new_name_lacked_in(line, bearing) {
+            Some(name) if is_reported(name, report) => return None,
+            Some(name) => lacking = Some(name.clone()),
+            None if OTHER_FAILURE.is_match(line) => return None,
+            None => {}
+        }
+    }
+    lacking
+}
+
+fn new_name_lacked_in<'a>(line: &str, bearing: &'a Bearing) -> Option<&'a String> {
+    // Nothing has any attribute, so that error is about a wrong value and not about the name.
+    let is_about_nothing = line.contains("'NoneType' object") || line.contains(" for nil");
+    if is_about_nothing || !LACKS_A_NAME.is_match(line) {
+        return None;
+    }
+    bearing.new_names_used.iter().find(|name| text::has_word(line, name))
+}
+
+fn is_reported(name: &str, report: &str) -> bool {
+    text::has_word(&report.to_lowercase(), &name.to_lowercase())
+}
+
+/// `what_fails` opens the sentence, as in "the reproduction fails".
+pub fn reason(what_fails: &str, name: &str) -> String {
+    format!("without the fix, {what_fails} only for want of `{name}`, which the change adds, and that shows no bug")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::evidence::Exit;
+
+    fn lacks(output: &str, report: &str) -> bool {
+        let trial = |output: &str| Trial {
+            exit: Exit::Code(1),
+            millis: 0,
+            output: output.into(),
+            results: None,
+            setback: None,
+        };
+        let bearing = Bearing { new_names_used: ["clamp".to_owned()].into(), ..Bearing::default() };
+        all_that_it_lacks(&trial(output), &trial("AssertionError: old"), &bearing, report).is_some()
+    }
+
+    #[test]
+    fn a_failure_for_want_of_a_new_name_shows_nothing_unless_the_report_names_it() {
+        for output in [
+            "ImportError: cannot import name 'clamp' from 'calc'",
+            ">   assert calc.clamp(3) == 1\nE   AttributeError: module 'calc' has no attribute 'clamp'",
+            "AssertionError: old\nModuleNotFoundError: No module named 'clamp'",
+            "TypeError: half() got an unexpected keyword argument 'clamp'",
+            "TypeError: calc.clamp is not a function",
+            "Error: Cannot find module './clamp'",
+            "error[E0425]: cannot find function `clamp` in crate `calc`",
+            "./calc_test.go:6:5: undefined: clamp",
+            "NoMethodError: undefined method `clamp' for Calc:Module",
+            "test.c:(.text+0x9): undefined reference to `clamp'",
+            "show.sh: 2: clamp: not found",
+        ] {
+            assert!(lacks(output, "half(3) is wrong"), "{output}");
+            assert!(!lacks(output, "There is no Clamp."), "{output}");
+        }
+    }
+
+    #[test]
+    fn any_other_failure_counts() {
+        for output in [
+            "AssertionError: 1 != 1.5",
+            "AttributeError: module 'calc' has no attribute 'clamp'\nAssertionError: 1 != 1.5",
+            "NameError: name 'math' is not defined",
+            "NameError: name 'clamped' is not defined",
+            "AttributeError: 'NoneType' object has no attribute 'clamp'",
+            "clamp gave 3",
+        ] {
+            assert!(!lacks(output, ""), "{output}");
+        }
+    }
+}

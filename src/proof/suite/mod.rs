@@ -1,0 +1,162 @@
+//! Whether the project's other tests hold with the fix.
+//!
+//! Three runs can take part. What the fix does is seen between the start and the fix. What edits to the tests do is seen
+//! between the original tests and the edited ones, both with the fix.
+
+mod edited;
+mod readability;
+mod regression;
+mod runs;
+
+pub use self::readability::{says_nothing, why_stalled};
+pub use self::runs::{Runs, with_fix};
+
+use self::edited::Edited;
+use self::readability::{blind_spot, has_no_tests, is_green, never_ran};
+use super::claim::Suite;
+use super::inquiry::{Answer, Inquiry, refuse};
+use crate::model::evidence::{Exit, Refusal, Role, SuiteReport, Trial};
+use crate::model::experiment::Tree;
+
+/// `None` if the change cannot bear on the old tests, so that there is no call for this run.
+pub fn with_original_tests<'a, 't>(inquiry: &Inquiry<'a, 't>, suite: Suite<'a>) -> Answer<'a, Option<&'t Trial>> {
+    Runs { inquiry, suite }.with_original_tests()
+}
+
+/// Refuses the claim for a regression, and otherwise says what is known.
+pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>, suite: Suite<'a>) -> Answer<'a, SuiteReport> {
+    let command = suite.command;
+    let unknown = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: true };
+    let absent = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: false };
+    let Compared { before, after, edited } = compare(Runs { inquiry, suite })?;
+
+    if never_ran(after) && before.is_none_or(never_ran) {
+        inquiry.warnings.push(format!("The suite cannot start, so a regression would go unseen: {command}"));
+        return Ok(absent("cannot start"));
+    }
+    if has_no_tests(after) && edited.is_none() {
+        return Ok(absent("has no tests to run"));
+    }
+    if let Some(problem) = blind_spot(before, after) {
+        let remedy = remedy(after);
+        inquiry.warnings.push(format!("The suite could hide a regression: {command} {problem}. {remedy}"));
+        return Ok(unknown(problem));
+    }
+    let Edited { files, tests } = edited.unwrap_or_default();
+    Ok(SuiteReport::Held {
+        command: command.to_string(),
+        score: after.score(),
+        failing_before: before.map(|before| regression::failing_in_both(before, after)).unwrap_or_default(),
+        explanation: if files.is_empty() { None } else { inquiry.claim.test_change.map(String::from) },
+        edited: files,
+        edited_tests: tests,
+    })
+}
+
+/// The runs of a suite in which no regression was found.
+struct Compared<'t> {
+    /// `None` if it was not needed, or cannot be had.
+    before: Option<&'t Trial>,
+    after: &'t Trial,
+    edited: Option<Edited>,
+}
+
+fn compare<'a: 't, 't>(runs: Runs<'a, '_, 't>) -> Answer<'a, Compared<'t>> {
+    let mut after = runs.first(Tree::WithFix)?;
+    if !runs.inquiry.has_snapshots() {
+        return Ok(Compared { before: None, after, edited: None });
+    }
+    let originals = runs.with_original_tests()?;
+    let before = if needs_baseline(runs, originals, after) { Some(runs.at_start()?) } else { runs.known_start() };
+    if let Some(before) = before {
+        after = require_no_regression(runs, before, after)?;
+        require_additions_to_pass(runs, before, originals, after)?;
+        require_original_recipes_to_hold(runs, before)?;
+    }
+    let mut edited = None;
+    if let Some(originals) = originals {
+        edited = edited::find(runs, before, originals, after)?;
+    }
+    Ok(Compared { before, after, edited })
+}
+
+/// A baseline costs a whole run, so it is measured only when a test fails or may have been lost.
+fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool {
+    let (change, command) = (runs.inquiry.change, runs.suite.command);
+    let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
+    let recipe_changed =
+        change.bearing_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
+    let originals_raise_doubts = originals.is_some_and(|originals| {
+        let edits_explain_it = !change.edited_test_files.is_empty() && edited::all_pass_as_edited(originals, after);
+        !is_green(command, originals) && !edits_explain_it
+    });
+    !is_green(command, after)
+        || change.may_drop_tests
+        || recipe_changed
+        || (has_skips && change.may_cause_skips)
+        || originals_raise_doubts
+}
+
+/// Returns the run that stands for the suite with the fix: the second, if the first had only bad luck.
+fn require_no_regression<'a, 't>(runs: Runs<'a, '_, 't>, before: &Trial, after: &'t Trial) -> Answer<'a, &'t Trial> {
+    // An edit to the tests can explain one that is skipped or gone, but not one that fails.
+    let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
+    let counts = |refusal: &Refusal, trial: &Trial| !tests_were_edited || regression::breaks_tests(refusal, trial);
+    if !regression::between(before, after).is_some_and(|refusal| counts(&refusal, after)) {
+        return Ok(after);
+    }
+    let again = runs.second(Tree::WithFix)?;
+    match runs.confirmed_regression(before, Tree::WithFix)? {
+        Some(refusal) if counts(&refusal, again) => refuse(refusal, again),
+        _ => Ok(again),
+    }
+}
+
+fn require_additions_to_pass<'a>(
+    runs: Runs<'a, '_, '_>,
+    before: &Trial,
+    originals: Option<&Trial>,
+    after: &Trial,
+) -> Answer<'a, ()> {
+    let change = runs.inquiry.change;
+    if change.test_files.is_empty() {
+        return Ok(());
+    }
+    // A run that has all the old tests shows which are new. Without one, only their ids can.
+    let all_old_tests = originals.into_iter().chain([before]).find(|trial| readability::ran_every_test(trial));
+    let mut added = regression::unheard_of_failures(before, after);
+    if let Some(originals) = originals {
+        let unknown_to_originals = regression::unheard_of_failures(originals, after);
+        added.retain(|test| unknown_to_originals.contains(test));
+    }
+    added.retain(|test| all_old_tests.is_some() || change.has_test(test));
+    if added.is_empty() {
+        return Ok(());
+    }
+    refuse(Refusal::tests_fail(Role::Suite, added), after)
+}
+
+/// A test command that was rewritten can pass by running less.
+fn require_original_recipes_to_hold<'a>(runs: Runs<'a, '_, '_>, before: &Trial) -> Answer<'a, ()> {
+    let rewritten = runs.inquiry.change.bearing_on(runs.suite.command).rewritten_recipes;
+    if rewritten.is_empty() || runs.inquiry.claim.rules.allow_test_edits {
+        return Ok(());
+    }
+    let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
+    let Some(refusal) = runs.confirmed_regression(before, Tree::OriginalRecipes)? else { return Ok(()) };
+    let shown = runs.second(Tree::OriginalRecipes)?;
+    if tests_were_edited && !regression::breaks_tests(&refusal, shown) {
+        return Ok(());
+    }
+    refuse(refusal, shown)
+}
+
+fn remedy(after: &Trial) -> &'static str {
+    if after.exit == Exit::TimedOut {
+        "Raise --check-timeout, or name a quicker suite with --suite."
+    } else if after.results.is_none() {
+        "Have it write JUnit XML and name that with --junit, or name a suite that passes with --suite."
+    } else {
+        "Name a suite that runs to its end with --suite, or mend what fails in it."
+    }
+}

@@ -1,0 +1,91 @@
+//! How much a run of a suite tells.
+
+use super::regression::unheard_of_failures;
+use crate::model::evidence::{Exit, Role, Trial};
+use crate::model::results::{Fate, Results, Tally};
+use crate::model::settings::CommandLine;
+use crate::proof::inquiry::demand_on;
+
+/// The status with which pytest and unittest say that they found no test.
+const NO_TESTS: Exit = Exit::Code(5);
+
+/// It passes, and not by running nothing.
+pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
+    demand_on(suite).shortfall(Role::Suite, trial, 0).is_none()
+}
+
+/// A script can also exit 127 after it has run tests.
+pub fn never_ran(trial: &Trial) -> bool {
+    trial.could_not_start() && says_nothing(trial)
+}
+
+pub fn why_stalled(trial: &Trial) -> Option<&'static str> {
+    if never_ran(trial) {
+        Some("cannot start")
+    } else if trial.exit == Exit::TimedOut {
+        Some("timed out")
+    } else {
+        None
+    }
+}
+
+/// Whether the run has no test to its name, and is not even a plain success.
+pub fn says_nothing(trial: &Trial) -> bool {
+    match &trial.results {
+        Some(results) => results.total() == Tally::default(),
+        None => !trial.passed(),
+    }
+}
+
+pub fn has_no_tests(trial: &Trial) -> bool {
+    let Some(results) = &trial.results else { return false };
+    let Tally { passed, failed, .. } = results.total();
+    passed == 0 && failed == 0 && !results.cut_short && (trial.passed() || trial.exit == NO_TESTS)
+}
+
+/// Whether each test that its tree has is in its results.
+pub fn ran_every_test(trial: &Trial) -> bool {
+    let Some(results) = &trial.results else { return false };
+    let ended_by_a_test = !trial.failed_outside_tests() || has_no_tests(trial);
+    ended_by_a_test && !stopped_early(trial, results) && !has_unloaded_file(results)
+}
+
+fn stopped_early(trial: &Trial, results: &Results) -> bool {
+    results.cut_short || results.left_tests_out || trial.exit == Exit::TimedOut
+}
+
+fn has_unloaded_file(results: &Results) -> bool {
+    results.unloaded.values().any(|fate| *fate == Fate::Fails)
+}
+
+/// Why a regression could be hiding in a suite in which none was found. It completes a sentence about the suite.
+pub fn blind_spot(before: Option<&Trial>, after: &Trial) -> Option<&'static str> {
+    if let Some(problem) = why_stalled(after) {
+        return Some(problem);
+    }
+    if after.results.as_ref().is_some_and(|results| stopped_early(after, results)) {
+        return Some("stops before all its tests have run");
+    }
+    if after.passed() {
+        return None;
+    }
+    let Some(before) = before else { return Some("does not pass, and without snapshots its earlier state is unknown") };
+    let Some(results) = &after.results else {
+        return Some("fails with and without the fix, and cannot be read test by test");
+    };
+    if after.failed_outside_tests() && !has_unloaded_file(results) {
+        return Some("fails with and without the fix, and not in a test that it names");
+    }
+    if results.unnamed.failed > 0 {
+        return Some("does not name the tests that fail");
+    }
+    if says_nothing(after) {
+        return Some("runs no test, with or without the fix");
+    }
+    // Tests in a file that did not load at the start cannot have passed then. Any others that are unheard of may have.
+    let more_files_load = before.results.as_ref().is_some_and(|old| old.unloaded.len() > results.unloaded.len());
+    if says_nothing(before) || !(more_files_load || unheard_of_failures(before, after).is_empty()) {
+        return Some("fails in tests that it did not get to run without the fix");
+    }
+    None
+}

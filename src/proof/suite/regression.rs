@@ -1,0 +1,78 @@
+//! Compares runs of a suite.
+
+use std::collections::BTreeSet;
+
+use super::readability::{never_ran, why_stalled};
+use crate::model::evidence::{Refusal, Role, Trial};
+use crate::model::results::{Fate, Results};
+
+/// How the suite is worse `after` than `before`, if it is.
+pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
+    let fails = Refusal::Fails { role: Role::Suite, score: after.score(), passes: 0 };
+    if why_stalled(after).is_some() {
+        // How far a suite gets before it times out is luck, so its tests are not compared.
+        let is_as_before = why_stalled(before) == why_stalled(after) || never_ran(before);
+        return if is_as_before { None } else { Some(fails) };
+    }
+    if let Some(tests_before) = &before.results {
+        let no_tests = Results::default();
+        let tests_after = after.results.as_ref().unwrap_or(&no_tests);
+        let mut losses = tests_before.regressions(tests_after);
+        if tests_after.left_tests_out {
+            // A run that stops at its first failure has not lost the tests after that one.
+            losses.retain(|loss| loss.fate != Fate::Gone);
+        }
+        if !losses.is_empty() {
+            return Some(Refusal::TestsLost { role: Role::Suite, losses });
+        }
+    }
+    if before.passed() && !after.passed() {
+        let failing = after.failing();
+        return Some(if failing.is_empty() { fails } else { Refusal::tests_fail(Role::Suite, failing) });
+    }
+    None
+}
+
+/// What two regressions have in common. Unless both name tests, that is the second as a whole.
+pub fn in_both(first: Refusal, second: Refusal) -> Option<Refusal> {
+    let (Refusal::TestsLost { role, mut losses }, Refusal::TestsLost { losses: others, .. }) = (first, &second) else {
+        return Some(second);
+    };
+    let others: BTreeSet<_> = others.iter().map(|loss| &loss.test).collect();
+    losses.retain(|loss| others.contains(&loss.test));
+    if losses.is_empty() { None } else { Some(Refusal::TestsLost { role, losses }) }
+}
+
+/// Whether tests fail outright, rather than being skipped or gone.
+pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
+    match regression {
+        Refusal::TestsLost { losses, .. } if !after.failed_outside_tests() => {
+            losses.iter().any(|loss| loss.fate == Fate::Fails)
+        }
+        _ => !after.passed(),
+    }
+}
+
+/// The tests that fail, and the files of tests that fail to load.
+pub fn failures(trial: &Trial) -> BTreeSet<String> {
+    let mut failures = BTreeSet::from_iter(trial.failing());
+    for (file, fate) in trial.results.iter().flat_map(|results| &results.unloaded) {
+        if *fate == Fate::Fails {
+            failures.insert(file.clone());
+        }
+    }
+    failures
+}
+
+pub fn failing_in_both(before: &Trial, after: &Trial) -> Vec<String> {
+    failures(before).intersection(&failures(after)).cloned().collect()
+}
+
+/// The failures of `after` in tests or files that `earlier` does not have at all.
+pub fn unheard_of_failures(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+    let mut unheard_of = failures(after);
+    if let Some(known) = &earlier.results {
+        unheard_of.retain(|test| !known.groups.contains_key(test) && !known.unloaded.contains_key(test));
+    }
+    unheard_of
+}

@@ -1,0 +1,67 @@
+//! Asks for the runs of one suite.
+
+use super::readability::never_ran;
+use super::regression;
+use crate::model::evidence::{Refusal, Role, Trial};
+use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::proof::claim::Suite;
+use crate::proof::inquiry::{Answer, Inquiry};
+
+#[derive(Clone, Copy)]
+pub struct Runs<'a, 'i, 't> {
+    pub inquiry: &'i Inquiry<'a, 't>,
+    pub suite: Suite<'a>,
+}
+
+pub fn with_fix(suite: Suite) -> Experiment {
+    Experiment::once(Role::Suite, suite.command, Tree::WithFix)
+}
+
+impl<'a: 't, 't> Runs<'a, '_, 't> {
+    pub fn first(self, tree: Tree) -> Answer<'a, &'t Trial> {
+        self.inquiry.trial(with_fix(self.suite).on(tree))
+    }
+
+    pub fn second(self, tree: Tree) -> Answer<'a, &'t Trial> {
+        self.inquiry.trial(with_fix(self.suite).on(tree).at(Occasion::Repeat(1)))
+    }
+
+    pub fn with_original_tests(self) -> Answer<'a, Option<&'t Trial>> {
+        if !self.inquiry.change.touches_old_tests {
+            return Ok(None);
+        }
+        Ok(Some(self.first(Tree::OriginalTests)?))
+    }
+
+    pub fn at_start(self) -> Answer<'a, &'t Trial> {
+        match self.known_start() {
+            Some(trial) => Ok(trial),
+            None => self.first(Tree::Start),
+        }
+    }
+
+    /// The suite's result at the start, if that costs no run.
+    pub fn known_start(self) -> Option<&'t Trial> {
+        let measured = |tree| Some(&self.inquiry.trials.get(&with_fix(self.suite).on(tree))?.trial);
+        if let Some(trial) = measured(Tree::Start) {
+            return Some(trial);
+        }
+        let mut remembered = self.suite.baseline;
+        if let Some(check) = self.inquiry.claim.check
+            && check.command == self.suite.command
+            && check.baseline_is_fresh
+        {
+            remembered = Some(&check.baseline.trial);
+        }
+        // The suite's program may have been installed since.
+        let starts_now = measured(Tree::WithFix).is_some_and(|trial| !never_ran(trial));
+        remembered.filter(|trial| !(never_ran(trial) && starts_now))
+    }
+
+    /// A test that fails only once is flaky, so a regression counts only if a second run shows it too.
+    pub fn confirmed_regression(self, before: &Trial, tree: Tree) -> Answer<'a, Option<Refusal>> {
+        let Some(first) = regression::between(before, self.first(tree)?) else { return Ok(None) };
+        let Some(second) = regression::between(before, self.second(tree)?) else { return Ok(None) };
+        Ok(regression::in_both(first, second))
+    }
+}
