@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Result<u8> {
         Ok(())
     })?;
     checkup.git();
-    checkup.suite();
+    checkup.suites();
     checkup.sandbox();
     checkup.skill();
     Ok(if checkup.healthy { 0 } else { EXIT_FAILED })
@@ -127,21 +127,37 @@ impl Checkup {
         self.report("git", need, finding);
     }
 
-    fn suite(&mut self) {
-        if let Some(suite) = self.suite_line() {
-            let finding = self.can_start(&suite, "install it, or set another with --suite");
-            self.report("suite", Need::Required, finding);
-        } else {
+    fn suites(&mut self) {
+        let suites = match &self.settings.suite {
+            _ if self.settings.no_suite => Vec::new(),
+            Some(given) => vec![given.clone()],
+            None => lab::detect_suites(&self.project.dir),
+        };
+        if suites.is_empty() {
             let problem = "none, so regressions go unseen; set one with --suite or in daveloop.toml";
             self.report("suite", Need::Optional, Finding::Problem(problem.into()));
         }
+        for suite in suites {
+            let finding = self.can_start(&suite, "install it, or set another with --suite");
+            self.report("suite", Need::Required, finding);
+            let finding = self.can_read(suite);
+            self.report("suite results", Need::Optional, finding);
+        }
     }
 
-    fn suite_line(&self) -> Option<String> {
-        if self.settings.no_suite {
-            return None;
+    fn can_read(&self, suite: String) -> Finding {
+        let runners = lab::runners::readable_runners(&CommandLine::Shell(suite), &self.project.dir);
+        if let Some(reports) = &self.settings.junit {
+            Finding::Fine(format!("read test by test, from {reports}"))
+        } else if runners.is_empty() {
+            Finding::Problem(
+                "no known runner is in sight, so it may not be read test by test. If so, and a test fails already, a \
+                 regression can hide and the suite is reported as unknown; have it write JUnit XML, and set junit"
+                    .into(),
+            )
+        } else {
+            Finding::Fine(format!("read test by test, as {}", runners.join(" or ")))
         }
-        self.settings.suite.clone().or_else(|| lab::detect_suites(&self.project.dir).into_iter().next())
     }
 
     fn sandbox(&mut self) {

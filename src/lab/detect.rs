@@ -3,7 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::runners::{Project, runners};
+use super::runners::{Project, quoted, runners};
+
+/// A folder with one of these is a project of its own.
+const MANIFESTS: &str = "Cargo.toml go.mod package.json deno.json pyproject.toml setup.py manage.py pom.xml \
+    build.gradle build.gradle.kts Gemfile composer.json";
+/// The projects in these are somebody else's, or only for show.
+const NOT_PARTS: &str = "node_modules vendor third_party third-party external deps example examples demo docs doc \
+    test tests fixtures templates dist build target";
 
 /// The commands that run the tests of the project in `dir`, one for each separate suite.
 pub fn detect_suites(dir: &Path) -> Vec<String> {
@@ -17,10 +24,31 @@ pub fn detect_suites_with(dir: &Path, replaced: &BTreeMap<PathBuf, Option<Vec<u8
 }
 
 pub(super) fn suites(project: &Project) -> Vec<String> {
+    let mut suites = own_suites(project);
+    if suites.is_empty() {
+        suites = suites_of_parts(project);
+    }
+    if suites.is_empty() {
+        suites.extend(runners().find_map(|runner| (runner.last_resort)(project)));
+    }
+    suites
+}
+
+fn own_suites(project: &Project) -> Vec<String> {
+    runners().flat_map(|runner| (runner.detect)(project)).collect()
+}
+
+/// For a repository that only holds projects side by side, such as `frontend` and `backend`.
+fn suites_of_parts(project: &Project) -> Vec<String> {
     let mut suites = Vec::new();
-    for runner in runners() {
-        if !runner.is_wrapper || suites.is_empty() {
-            suites.extend((runner.detect)(project));
+    for name in project.names_in(Path::new("")) {
+        let name = name.to_string_lossy();
+        let has_manifest = || MANIFESTS.split(' ').any(|manifest| project.has(&format!("{name}/{manifest}")));
+        if name.starts_with(['.', '_', '-']) || NOT_PARTS.split(' ').any(|other| other == name) || !has_manifest() {
+            continue;
+        }
+        for suite in own_suites(&Project { dir: &project.dir.join(&*name), ..*project }) {
+            suites.push(format!("cd {} && {suite}", quoted(&name)));
         }
     }
     suites
@@ -31,9 +59,21 @@ mod tests {
     use super::*;
     use crate::lab::runners::testing::{EVERYTHING, EVERYTHING_APART, FindProgram, NOTHING, ONLY_PYTHON, suites_of};
 
+    const ONLY_TOX: FindProgram = |name| name.ends_with("ox").then(|| name.into());
+
+    #[test]
+    fn separate_suites_are_all_found_and_no_wrapper_stands_in() {
+        let files = ["Cargo.toml", "pytest.ini", "Makefile=test:", "CMakeLists.txt=include(CTest)"];
+        let suites = suites_of(&files, NOTHING);
+        assert_eq!(suites[..2], ["cargo test --no-fail-fast", "python3 -m pytest"]);
+        assert!(suites.len() == 3 && suites[2].contains("&& ctest "), "{suites:?}");
+    }
+
     #[test]
     fn each_kind_of_project_gets_its_command() {
         let mvnw = if cfg!(windows) { "mvnw -B test" } else { "./mvnw -B test" };
+        let maven = |program| format!("{program} -fae -Dmaven.test.failure.ignore=true");
+        let (mvn, mvnw) = (maven("mvn -B test"), maven(mvnw));
         let rows: &[(&[&str], FindProgram, &str)] = &[
             (&["Cargo.toml"], NOTHING, "cargo test --no-fail-fast"),
             (&["go.mod"], NOTHING, "go test ./..."),
@@ -48,9 +88,23 @@ mod tests {
             (&["a_test.py", ".venv/bin/python"], EVERYTHING, ".venv/bin/python -m unittest discover -v"),
             (&["tests/unit/test_a.py"], ONLY_PYTHON, "python -m unittest discover -v -s tests"),
             (&["test/test_a.py", "test/__init__.py"], NOTHING, "python3 -m unittest discover -v"),
-            (&["pom.xml"], NOTHING, "mvn -B test"),
-            (&["pom.xml", "mvnw"], NOTHING, mvnw),
-            (&["build.gradle.kts", "Makefile=test:"], NOTHING, "gradle cleanTest test"),
+            (&["pom.xml"], NOTHING, &mvn),
+            (&["pom.xml", "mvnw"], NOTHING, &mvnw),
+            (&["build.gradle.kts", "Makefile=test:"], NOTHING, "gradle test --continue"),
+            (&["settings.gradle.kts"], NOTHING, "gradle test --continue"),
+            (&["Cargo.toml=[package]\n[workspace]"], NOTHING, "cargo test --workspace --no-fail-fast"),
+            (&["go.work=go 1.22\nuse (\n\t./a // x\n\t.\n)\nuse b"], NOTHING, "go test ./a/... ./... ./b/..."),
+            (&["pytest.toml"], NOTHING, "python3 -m pytest"),
+            (&["setup.py", "shop/tests/test_a.py"], EVERYTHING, "python3 -m pytest"),
+            (&["tox.ini=[testenv]", "tests/test_a.py"], ONLY_TOX, "tox -e py"),
+            (&["noxfile.py=def tests(session):", "tests/test_a.py"], ONLY_TOX, "nox -s tests"),
+            (&["tox.ini=[testenv]", "tests/test_a.py"], EVERYTHING, "python3 -m pytest"),
+            (&["spec/a_spec.rb", "Gemfile", "Rakefile"], EVERYTHING, "bundle exec rspec"),
+            (&["Rakefile", "test/models/a_test.rb"], NOTHING, "rake test"),
+            (&["bin/rails", "Rakefile", "test/a_test.rb"], NOTHING, "bin/rails test"),
+            (&["phpunit.xml.dist", "vendor/bin/phpunit"], NOTHING, "vendor/bin/phpunit"),
+            (&["Shop.sln=Shop.Tests.csproj"], NOTHING, "dotnet test Shop.sln"),
+            (&["Makefile=test:", "api/go.mod", "examples/go.mod"], NOTHING, "cd api && go test ./..."),
             (&["Makefile=all:\ntest: all\n"], NOTHING, "make test"),
         ];
         for (files, find_program, command) in rows {

@@ -35,6 +35,10 @@ impl Tally {
         }
     }
 
+    pub fn all(self) -> u32 {
+        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
+    }
+
     pub fn plus(self, other: Self) -> Self {
         self.combine(other, u32::saturating_add)
     }
@@ -137,6 +141,22 @@ impl Results {
         self.aliases.extend(more.aliases);
     }
 
+    pub fn plus(mut self, more: Self) -> Self {
+        self.add(more);
+        self
+    }
+
+    /// The same results, with `package` before each name.
+    pub fn within(self, package: &str) -> Self {
+        let named = |id: String| format!("{package}::{id}");
+        Self {
+            groups: self.groups.into_iter().map(|(id, tally)| (named(id), tally)).collect(),
+            unloaded: self.unloaded.into_iter().map(|(file, fate)| (named(file), fate)).collect(),
+            exact: self.exact.into_iter().map(|(id, status)| (named(id), status)).collect(),
+            ..self
+        }
+    }
+
     pub fn total(&self) -> Tally {
         self.groups.values().fold(self.unnamed, |sum, tally| sum.plus(*tally))
     }
@@ -207,9 +227,16 @@ impl Comparison<'_> {
     fn losses(&self) -> Vec<Loss> {
         let mut losses = Vec::new();
         let mut stand_ins = self.stand_ins();
+        let retried = self.retried_cases();
         for (id, before) in &self.before.groups {
-            let owed = self.passes_owed(*before);
+            let mut owed = self.passes_owed(*before);
             let after = self.after.groups.get(id);
+            if let Some(cases) = retried.get(id)
+                && after.is_none_or(|after| after.failed == 0 && after.skipped <= before.skipped)
+            {
+                // A test that passes at once is not tried again, so it owes one pass however often it ran before.
+                owed = owed.min(cases.len() as u32);
+            }
             let is_paid = match after {
                 Some(after) => after.passed >= owed,
                 None => stand_ins.take(id, owed),
@@ -225,6 +252,18 @@ impl Comparison<'_> {
             losses.push(Loss { test: UNNAMED.into(), fate: self.fate(self.before.unnamed, unnamed_after) });
         }
         losses
+    }
+
+    /// The full ids in each group that failed in the earlier run, and was recorded more than once.
+    fn retried_cases(&self) -> BTreeMap<String, BTreeSet<&str>> {
+        let mut cases: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (id, _) in &self.before.exact {
+            let group = group_of(id);
+            if self.before.groups.get(&group).is_some_and(|tally| tally.failed > 0 && tally.all() > 1) {
+                cases.entry(group).or_default().insert(id.as_str());
+            }
+        }
+        cases
     }
 
     fn passes_owed(&self, before: Tally) -> u32 {
@@ -296,7 +335,9 @@ impl StandIns {
 
 /// A title without its numbers, which may be values from the code, as in "accepts up to 10".
 fn wording(id: &str) -> Vec<String> {
-    id.split(' ').filter(|word| word.parse::<f64>().is_err()).map(str::to_owned).collect()
+    // ava puts the file before a title only once there are several files.
+    let title = id.rsplit(" › ").next().unwrap_or(id);
+    title.split(' ').filter(|word| word.parse::<f64>().is_err()).map(str::to_owned).collect()
 }
 
 fn group_of(id: &str) -> String {
@@ -378,6 +419,9 @@ pub mod tests {
             ("a- b+", "a+ b+ c+", ""),
             ("a- b+", "b+ c+", "a (did not run)"),
             ("a- b+", "a- b+", "a (fails)"),
+            ("a- a- a+", "a+", ""),
+            ("a- a+", "a- a+", "a (fails)"),
+            ("t[1]- t[2]+", "t[2]+", "t (did not run)"),
             ("a- +", "+ +", ""),
             ("a- +", "+ ~", "a (did not run)"),
         ] {

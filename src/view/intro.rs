@@ -12,6 +12,7 @@ use crate::model::text;
 use crate::model::turn::Payer;
 use crate::model::units::Count;
 
+const MOST_SUITES: usize = 5;
 const BUG_LINES: usize = 12;
 const WIDEST_BUG_LINE: usize = 400;
 
@@ -162,8 +163,11 @@ fn add_suites(facts: &mut Facts, state: &State) {
     if suites.is_empty() {
         facts.text("Suite", if state.settings().no_suite { "off" } else { "none found; --suite sets one" });
     }
-    for suite in suites {
+    for suite in suites.iter().take(MOST_SUITES) {
         facts.text("Suite", suite);
+    }
+    if suites.len() > MOST_SUITES {
+        facts.text("Suite", format!("and {} more, which `daveloop doctor` lists", suites.len() - MOST_SUITES));
     }
     if let Some(build) = &state.settings().build {
         facts.text("Build", build);

@@ -11,6 +11,7 @@ mod unix {
     mod agents;
     mod attribution;
     mod clean;
+    mod conditions;
     mod debug_log;
     mod debug_loop;
     mod failures;
@@ -28,5 +29,6 @@ mod unix {
     mod terminal;
     mod unattended;
     mod users_work;
+    mod verdicts;
     mod verify;
 }

@@ -54,6 +54,18 @@ fn silencing_and_wrong_output_are_refused() {
 }
 
 #[test]
+fn a_handler_round_the_failing_line_gets_a_warning_and_a_true_fix_none() {
+    for (fixed, is_warned_of) in
+        [("set -e\ncat absent || echo none\necho done\n", true), ("set -e\ncat area.sh\necho done\n", false)]
+    {
+        let lab = with_bad_script(&[reply(fixed)]);
+        lab.write("show.sh", "set -e\ncat absent\necho done\n");
+        let result = repair(&lab, &["show.sh", "--json"]).ends("resolved/verified", 1);
+        assert_eq!(result["warnings"].to_string().contains("adds an error handler"), is_warned_of, "{fixed}");
+    }
+}
+
+#[test]
 fn the_agent_gets_no_write_tools_and_cannot_reach_the_original() {
     let lab = with_bad_script(&[[vec![sh("echo broken > area.sh")], reply(GOOD)].concat()]);
     lab.sh("\"$DAVELOOP\" script area.sh").exits(0);

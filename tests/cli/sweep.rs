@@ -54,6 +54,13 @@ fn a_finding_that_the_fix_did_not_reach_keeps_the_sweep_open() {
 }
 
 #[test]
+fn each_finding_is_proved_by_its_own_reproduction() {
+    let account = "FIXED: calc.sh:1\nREPRO: sh check.sh\nFIXED: other.sh:9\nREPRO: true";
+    let lab = Lab::new(&[finds(&format!("{SIGN}\n- other.sh:9 — it leaks")), fixes(account), clear()]);
+    assert_eq!(states(&lab.run(&["sweep", "--json"]).ends("resolved/unverified", 1)), ["reproduced", "unverified"]);
+}
+
+#[test]
 fn a_fixer_may_dismiss_a_finding() {
     let lab = Lab::new(&[finds(SIGN), vec![say("DISMISSED: calc.sh:1 — it is meant to")]]);
     let result = lab.run(&["sweep", "--json"]).ends("resolved", 1);

@@ -12,3 +12,4 @@ mod browser;
 mod runners;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod suites;

@@ -3,7 +3,7 @@
 use crate::support::tools::tool;
 use crate::support::*;
 
-fn with_runners(files: &[(&str, &str)]) -> Lab {
+pub fn with_runners(files: &[(&str, &str)]) -> Lab {
     let mut lab = Lab::new(&[]);
     lab.with_installed("cargo").with_installed("node").put_on_path(&tool("python/bin"));
     lab.put_on_path(&tool("node_modules/.bin"));

@@ -10,12 +10,13 @@ mod measuring;
 mod rivals;
 mod scale;
 
-const WORKLOADS: [(&str, fn()); 6] = [
+const WORKLOADS: [(&str, fn()); 7] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
     ("history", scale::history),
     ("snapshot", scale::snapshot),
+    ("regressions", scale::regressions),
     ("swebench", scale::swebench),
 ];
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::agent;
 use crate::measuring::{Cost, compare, measure, print_median};
-use crate::support::{BINARY, BUG, time};
+use crate::support::{BINARY, BUG, FIXED, Lab, time};
 
 pub fn history() {
     let lab = agent::lab(0);
@@ -55,6 +55,24 @@ fn snapshot_times_after(kind: &str, events: &[Value]) -> Vec<f64> {
         }
     }
     times
+}
+
+/// A whole `verify` that reads three reports of 100,000 tests, and compares them twice.
+pub fn regressions() {
+    let lab = Lab::new(&[]);
+    for (name, every_other) in [("good", ""), ("bad", "<failure/>")] {
+        let mut cases = String::new();
+        for number in 0..100_000 {
+            let inside = if number % 2 == 1 { every_other } else { "" };
+            cases += &format!("<testcase classname='mod{}' name='test_{number}'>{inside}</testcase>", number / 100);
+        }
+        lab.write(&format!("../{name}.xml"), format!("<testsuite>{cases}</testsuite>"));
+    }
+    lab.write("calc.sh", FIXED);
+    let suite = "if sh check.sh; then cp ../bad.xml ../report.xml; false; else cp ../good.xml ../report.xml; fi";
+    let verify = || measure(lab.program(BINARY).args(["verify", "--suite", suite, "--junit", "../report.xml"]), 1);
+    let times: Vec<_> = (0..5).map(|_| verify().milliseconds()).collect();
+    print_median("100,000 tests, half regressed, ms", &times);
 }
 
 pub fn swebench() {

@@ -4,6 +4,7 @@
 //! `turns.rs` builds. Each turn is appended to `$AGENT_SCRIPT.log`.
 
 use std::io::{BufRead, Write};
+use std::net::TcpListener;
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, io, thread};
@@ -48,7 +49,13 @@ struct Agent {
 }
 
 fn main() {
-    let mut agent = Agent::new(env::args().skip(1).collect());
+    let args: Vec<_> = env::args().skip(1).collect();
+    if let [role, port, page] = &args[..]
+        && role == "serve"
+    {
+        return serve(port, page);
+    }
+    let mut agent = Agent::new(args);
     if agent.has("--version") {
         print("2.1.358 (Claude Code)\n");
     } else if agent.has("auth") {
@@ -64,6 +71,16 @@ fn main() {
         }
     } else {
         agent.take_turn(&io::read_to_string(io::stdin()).unwrap());
+    }
+}
+
+/// Stands in for a project's server instead, and answers every request with `page`.
+fn serve(port: &str, page: &str) {
+    let listener = TcpListener::bind(format!("127.0.0.1:{port}")).unwrap();
+    for mut connection in listener.incoming().flatten() {
+        let request = io::BufReader::new(&connection).lines().map_while(Result::ok);
+        request.take_while(|line| !line.is_empty()).for_each(drop);
+        let _ = write!(connection, "HTTP/1.0 200 OK\r\n\r\n{page}\n");
     }
 }
 

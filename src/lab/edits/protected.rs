@@ -33,7 +33,7 @@ const TEST_FOLDERS: [&str; 16] = [
 const TEST_FOLDER_PREFIXES: [&str; 4] = ["test_", "test-", "tests_", "tests-"];
 const TEST_FOLDER_SUFFIXES: [&str; 3] = ["_tests", "-tests", ".tests"];
 
-const TEST_FILES: [&str; 14] = [
+const TEST_FILES: [&str; 19] = [
     "conftest.py",
     "pytest.ini",
     ".pytest.ini",
@@ -44,19 +44,25 @@ const TEST_FILES: [&str; 14] = [
     ".rspec",
     ".npmrc",
     "phpunit.xml",
+    "phpunit.xml.dist",
+    "phpunit.dist.xml",
+    ".taprc",
+    "bunfig.toml",
+    "CTestCustom.cmake",
     // Python loads these by their name alone.
     "sitecustomize.py",
     "usercustomize.py",
     "pytest.py",
     "unittest.py",
 ];
-const TEST_FILE_PREFIXES: [&str; 9] = [
+const TEST_FILE_PREFIXES: [&str; 10] = [
     "test_",
     "test-",
     "jest.config.",
     "jest.setup.",
     "vitest.",
     ".mocharc",
+    "ava.config.",
     "karma.conf.",
     "playwright.config.",
     "setupTests.",

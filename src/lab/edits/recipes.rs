@@ -15,13 +15,16 @@ struct TaskRunner {
     recipes: &'static [&'static str],
 }
 
-const TASK_RUNNERS: [TaskRunner; 8] = [
+const TASK_RUNNERS: [TaskRunner; 11] = [
     TaskRunner { programs: &["make", "gmake"], recipes: &["Makefile", "makefile", "GNUmakefile"] },
     TaskRunner {
-        programs: &["npm", "yarn", "pnpm", "bun", "jest", "vitest", "mocha"],
+        programs: &["npm", "yarn", "pnpm", "bun", "jest", "vitest", "mocha", "ava", "tap"],
         recipes: &["package.json", "vite.config.js", "vite.config.mjs", "vite.config.ts", "vite.config.mts"],
     },
     TaskRunner { programs: &["ctest"], recipes: &["CMakeLists.txt"] },
+    TaskRunner { programs: &["deno"], recipes: &["deno.json", "deno.jsonc"] },
+    TaskRunner { programs: &["composer"], recipes: &["composer.json"] },
+    TaskRunner { programs: &["turbo", "nx"], recipes: &["turbo.json", "nx.json"] },
     TaskRunner { programs: &["just"], recipes: &["justfile", "Justfile"] },
     TaskRunner { programs: &["tox", "hatch", "poe", "pdm"], recipes: &["tox.ini", "pyproject.toml"] },
     TaskRunner { programs: &["rake"], recipes: &["Rakefile"] },
@@ -30,7 +33,7 @@ const TASK_RUNNERS: [TaskRunner; 8] = [
 ];
 
 /// The parts of `package.json`, beside its scripts, that say what its tests are.
-const TEST_KEYS: [&str; 6] = ["jest", "vitest", "mocha", "ava", "nyc", "c8"];
+const TEST_KEYS: [&str; 7] = ["jest", "vitest", "mocha", "ava", "tap", "nyc", "c8"];
 
 pub fn is_recipe(name: &str) -> bool {
     TASK_RUNNERS.iter().any(|runner| runner.recipes.contains(&name))

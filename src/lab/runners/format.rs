@@ -1,13 +1,20 @@
 //! What the reader of one runner's output implements, and where it puts what it finds.
 
+use std::collections::HashSet;
 use std::mem;
 
-use crate::model::results::{Results, Status, Tally};
+use crate::model::results::{Fate, MOST_TESTS, Results, Status, Tally};
 
 /// One runner's way of printing.
 pub trait Format {
     /// Reads one line, which has no colours and no white space at its end. It may be from any program.
     fn line(&mut self, line: &str, found: &mut Found);
+
+    /// Whether the runner is repeating what a test printed. No other format is shown that, since it could look like
+    /// results that come and go with the test's failure.
+    fn is_quoting(&self) -> bool {
+        false
+    }
 
     /// The output has ended.
     fn end(&mut self, _found: &mut Found) {}
@@ -19,6 +26,7 @@ pub struct Found {
     /// The runner's own banner or summary was seen. Without that, lines that look like results are a coincidence.
     pub runner_seen: bool,
     named_since_summary: Tally,
+    failed_since_summary: HashSet<String>,
 }
 
 impl Found {
@@ -27,9 +35,23 @@ impl Found {
         self.results.record(id, status);
     }
 
+    /// For a runner that may name one failure several times.
+    pub fn record_failure_once(&mut self, id: &str) {
+        if self.failed_since_summary.len() < MOST_TESTS && self.failed_since_summary.insert(id.into()) {
+            self.record(id, Status::Failed);
+        }
+    }
+
+    pub fn file_did_not_load(&mut self, file: &str) {
+        if self.results.unloaded.len() < MOST_TESTS {
+            self.results.unloaded.insert(file.into(), Fate::Fails);
+        }
+    }
+
     /// A summary line. What it counts beyond the tests named so far ran without a name.
     pub fn summary(&mut self, total: Tally) {
         self.runner_seen = true;
+        self.failed_since_summary.clear();
         let named = mem::take(&mut self.named_since_summary);
         self.results.unnamed = self.results.unnamed.plus(total.minus(named));
     }
@@ -42,6 +64,29 @@ pub fn number_before(line: &str, word: &str) -> u32 {
         Some([number, _]) => number.parse().unwrap_or(0),
         None => 0,
     }
+}
+
+/// The sum of the numbers before `words`, each of which may also be a plural.
+pub fn numbers_before(line: &str, words: &[&str]) -> u32 {
+    let numbers = words.iter().flat_map(|word| [number_before(line, word), number_before(line, &format!("{word}s"))]);
+    numbers.fold(0, u32::saturating_add)
+}
+
+/// The number after `label`, as in "Failed:  3" or "skipped=3", or else 0.
+pub fn number_after(line: &str, label: &str) -> u32 {
+    let Some((_, rest)) = line.split_once(label) else { return 0 };
+    rest.trim_start().split(|char: char| !char.is_ascii_digit()).next().unwrap_or_default().parse().unwrap_or(0)
+}
+
+/// The tally of a runner that counts all its tests, and not those that pass.
+pub fn tally_of(all: u32, failed: u32, skipped: u32) -> Tally {
+    Tally { passed: all.saturating_sub(failed).saturating_sub(skipped), failed, skipped }
+}
+
+/// `name` of a heading such as `3) name`.
+pub fn after_ordinal(line: &str) -> Option<&str> {
+    let (number, name) = line.trim_start().split_once(") ")?;
+    number.parse::<u32>().is_ok().then_some(name)
 }
 
 pub fn starts_with_digit(text: &str) -> bool {

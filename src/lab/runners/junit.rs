@@ -1,6 +1,8 @@
 //! Reads JUnit XML as a stream, since a report can hold all the output of its tests.
 
+use std::collections::BTreeMap;
 use std::io::BufRead;
+use std::mem;
 use std::path::Path;
 
 use quick_xml::XmlVersion;
@@ -8,39 +10,64 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 
 use super::javascript::is_script_path;
-use crate::model::results::{Fate, Results, Status};
+use crate::model::results::{Fate, MOST_TESTS, Results, Status};
 
 /// Adds the report's tests to `results`. Returns whether it was a report.
+///
+/// Cases of one suite that share an id are one test, which has failed if any has: they are its retries, or an error in
+/// its teardown.
 pub fn read(xml: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
+    read_with(SharedIds::AreOneTest, xml, results)
+}
+
+/// For a runner that reports each test once, and lets tests share a title.
+pub fn read_each_case(xml: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
+    read_with(SharedIds::AreSeveralTests, xml, results)
+}
+
+#[derive(PartialEq)]
+enum SharedIds {
+    AreOneTest,
+    AreSeveralTests,
+}
+
+fn read_with(shared_ids: SharedIds, xml: &mut dyn BufRead, results: &mut Results) -> bool {
     let mut reader = quick_xml::Reader::from_reader(xml);
     reader.config_mut().expand_empty_elements = true;
-    let mut report = Report { results, has_suite: false, open_case: None };
+    let mut report = Report { results, shared_ids, has_suite: false, open_case: None, in_suite: BTreeMap::new() };
     let mut buffer = Vec::new();
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer) {
             Ok(Event::Start(tag)) => report.open(&tag),
             Ok(Event::End(tag)) if tag.name() == QName("testcase") => report.close_case(),
-            Ok(Event::Eof) => return report.has_suite,
+            Ok(Event::End(tag)) if tag.name() == QName("testsuite") => report.close_suite(),
+            Ok(Event::Eof) => break,
             Ok(_) => {}
             Err(_) => {
                 report.results.cut_short |= report.has_suite;
-                return report.has_suite;
+                break;
             }
         }
     }
+    report.close_suite();
+    report.has_suite
 }
 
 struct Report<'a> {
     results: &'a mut Results,
     /// A `<testsuite>` or `<testsuites>` was seen. Without one, the file is some other XML.
     has_suite: bool,
+    shared_ids: SharedIds,
     open_case: Option<Case>,
+    /// The tests of the open suite so far.
+    in_suite: BTreeMap<String, Status>,
 }
 
 struct Case {
     id: String,
     status: Status,
+    is_a_file: bool,
 }
 
 impl Report<'_> {
@@ -48,7 +75,7 @@ impl Report<'_> {
         let QName(name) = tag.name();
         match name {
             "testsuite" | "testsuites" => self.has_suite = true,
-            "testcase" => self.open_case = case_of(tag),
+            "testcase" => self.open_case = Some(case_of(tag)),
             "error" if is_about_collection(tag) => self.file_did_not_load(Fate::Fails),
             "skipped" if is_about_collection(tag) => self.file_did_not_load(Fate::Skipped),
             "failure" | "error" => self.fail_case(),
@@ -83,22 +110,32 @@ impl Report<'_> {
         if case.id.is_empty() {
             // pytest leaves a nameless case when it is stopped in the middle of one.
             self.results.cut_short = true;
-        } else {
+        } else if case.is_a_file {
+            self.results
+                .unloaded
+                .insert(case.id, if case.status == Status::Failed { Fate::Fails } else { Fate::Skipped });
+        } else if self.shared_ids == SharedIds::AreSeveralTests || self.in_suite.len() >= MOST_TESTS {
             self.results.record(&case.id, case.status);
+        } else if self.in_suite.get(&case.id) != Some(&Status::Failed) {
+            self.in_suite.insert(case.id, case.status);
+        }
+    }
+
+    fn close_suite(&mut self) {
+        for (id, status) in mem::take(&mut self.in_suite) {
+            self.results.record(&id, status);
         }
     }
 }
 
 /// The test that a `<testcase>` stands for. It has passed unless an element inside says otherwise.
-fn case_of(tag: &BytesStart) -> Option<Case> {
+fn case_of(tag: &BytesStart) -> Case {
     let class = attribute(tag, "classname");
     let name = attribute(tag, "name");
     // vitest reports a file that does not load as a test named after it.
-    if class == name && is_script_path(&name) {
-        return None;
-    }
-    let id = if class.is_empty() { name } else { format!("{class}::{name}") };
-    Some(Case { id, status: Status::Passed })
+    let is_a_file = class == name && is_script_path(&name);
+    let id = if class.is_empty() || is_a_file { name } else { format!("{class}::{name}") };
+    Case { id, status: Status::Passed, is_a_file }
 }
 
 /// pytest reports a file that does not load as a test named after it, with such a message.

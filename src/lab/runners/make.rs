@@ -3,9 +3,9 @@
 use super::project::Project;
 use super::table::Runner;
 
-pub const RUNNERS: &[Runner] = &[Runner { detect, is_wrapper: true, ..Runner::named("make") }];
+pub const RUNNERS: &[Runner] = &[Runner { last_resort, ..Runner::named("make") }];
 
-fn detect(project: &Project) -> Vec<String> {
+fn last_resort(project: &Project) -> Option<String> {
     let has_test_target = project.read("Makefile").lines().any(|line| line.starts_with("test:"));
-    if has_test_target { vec!["make test".into()] } else { Vec::new() }
+    has_test_target.then(|| "make test".into())
 }

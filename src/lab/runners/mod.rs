@@ -10,16 +10,23 @@ mod junit_files;
 mod project;
 mod reader;
 mod recognize;
+mod script;
 mod setup;
 mod steps;
+mod stopping;
 mod table;
 
+mod bazel;
 mod cargo;
+mod ctest;
+mod dotnet;
 mod go;
 mod javascript;
 mod jvm;
 mod make;
+mod php;
 mod python;
+mod ruby;
 
 #[cfg(test)]
 pub(super) mod testing;
@@ -29,5 +36,6 @@ mod tests;
 pub(super) use self::project::Project;
 pub use self::python::unittest_id;
 pub use self::reader::Reader;
-pub use self::recognize::runs_tests;
+pub use self::recognize::{readable_runners, runs_tests};
+pub(super) use self::setup::quoted;
 pub(super) use self::table::runners;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::model::text;
 
 /// All that detection looks at. Paths given to its methods are relative to `dir`.
+#[derive(Clone, Copy)]
 pub struct Project<'a> {
     pub dir: &'a Path,
     pub replaced: &'a BTreeMap<PathBuf, Option<Vec<u8>>>,
@@ -53,6 +54,14 @@ impl Project<'_> {
             }
         }
         names
+    }
+
+    /// Whether a file with such a name is in `folder`, or at most `levels` folders below it.
+    pub fn has_file_named(&self, folder: impl AsRef<Path>, levels: u32, is_wanted: fn(&str) -> bool) -> bool {
+        let folder = folder.as_ref();
+        let names = self.names_in(folder);
+        names.iter().any(|name| is_wanted(&name.to_string_lossy()))
+            || (levels > 0 && names.iter().any(|name| self.has_file_named(folder.join(name), levels - 1, is_wanted)))
     }
 
     pub fn is_installed(&self, program: &str) -> bool {

@@ -14,9 +14,10 @@ use super::junit;
 use super::junit_files::JunitFiles;
 use super::python::set_pytest_report_aside;
 use super::setup::Setup;
+use super::stopping::leaves_tests_out;
 use super::table::{ReadReport, Runner, runners};
 use crate::lab::paths::temporary_folder;
-use crate::model::results::Results;
+use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::process::Command;
 
@@ -26,8 +27,6 @@ pub struct Reader {
     setup: Setup,
     /// The reports that the user pointed at with `--junit`.
     named_reports: Option<JunitFiles>,
-    /// Where runners leave reports of their own accord, by the runner's name.
-    own_reports: BTreeMap<&'static str, JunitFiles>,
     console: Console,
 }
 
@@ -35,17 +34,16 @@ impl Reader {
     pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>) -> Result<Self> {
         let folder = temporary_folder()?;
         let mut setup = Setup::new(line, dir, folder.path());
-        let mut own_reports = BTreeMap::new();
         for runner in runners() {
             (runner.switch_on)(&mut setup)?;
             if let Some(pattern) = runner.own_reports
                 && setup.mentions(runner.commands)
             {
-                own_reports.insert(runner.name, JunitFiles::watch(dir, pattern)?);
+                setup.watch(runner.name, pattern)?;
             }
         }
         let named_reports = junit.map(|pattern| JunitFiles::watch(dir, pattern)).transpose()?;
-        Ok(Self { folder, setup, named_reports, own_reports, console: Console::default() })
+        Ok(Self { folder, setup, named_reports, console: Console::default() })
     }
 
     /// Where reports are written.
@@ -87,34 +85,56 @@ impl Reader {
     }
 
     /// The results of every runner that took part, together. `None` if no runner was recognised.
-    pub fn finish(mut self, _succeeded: bool) -> Option<Results> {
+    pub fn finish(mut self, succeeded: bool) -> Option<Results> {
         set_pytest_report_aside(self.folder());
-        if let Some(named) = &self.named_reports
-            && let Some(results) = read_reports(&named.written(), junit::read, &self.setup.dir)
-        {
-            return Some(results);
-        }
-        let mut printed = std::mem::take(&mut self.console).finish();
-        let mut all = None;
+        let mut by_runner = std::mem::take(&mut self.console).finish();
         for runner in runners() {
-            if let Some(reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.setup.dir) {
-                printed.retain(|printed| printed.runner != runner.name);
-                all.get_or_insert_with(Results::default).add(reported);
+            let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.setup.dir) else {
+                continue;
+            };
+            if let Some(printed) = by_runner.get(runner.name) {
+                if runner.overwrites_report && printed.total().all() > reported.total().all() {
+                    continue;
+                }
+                reported.left_tests_out |= printed.left_tests_out;
             }
+            by_runner.insert(runner.name, reported);
         }
-        for printed in printed {
-            all.get_or_insert_with(Results::default).add(printed.results);
+        if let Some(files) = &self.named_reports
+            && let Some(named) = read_reports(&files.written(), junit::read, &self.setup.dir)
+        {
+            add_named_report(&mut by_runner, named);
         }
-        all
+
+        let has_passed = |results: &Results| results.total().failed == 0 && results.unloaded.is_empty();
+        let passed: Vec<_> =
+            by_runner.iter().filter(|(_, results)| has_passed(results)).map(|(name, _)| *name).collect();
+        let mut all = by_runner.into_values().reduce(Results::plus)?;
+        all.left_tests_out = !succeeded && (all.left_tests_out || leaves_tests_out(&self.setup.script, &passed));
+        Some(all)
     }
 
     fn reports_of(&self, runner: &Runner) -> Vec<PathBuf> {
-        let mut files = self.own_reports.get(runner.name).map(JunitFiles::written).unwrap_or_default();
+        let mut files = self.setup.own_reports.get(runner.name).map(JunitFiles::written).unwrap_or_default();
         if let Ok(entries) = fs::read_dir(self.folder().join(runner.name)) {
             files.extend(entries.flatten().map(|entry| entry.path()));
         }
         files
     }
+}
+
+/// Nothing says which runners wrote the reports that `--junit` names. Those whose counts add up to them are taken to.
+/// Any others stay beside the reports, since counting a test twice is safer than not at all.
+fn add_named_report(by_runner: &mut BTreeMap<&'static str, Results>, mut named: Results) {
+    let ran = |results: &Results| Tally { skipped: 0, ..results.total() };
+    let all_runners = by_runner.values().fold(Tally::default(), |sum, results| sum.plus(ran(results)));
+    // A runner such as nextest repeats the output of each failing test, which reads like a run with only that test.
+    let is_repeated_failure = |results: &Results| ran(results).passed == 0 && ran(results).failed <= ran(&named).failed;
+    let is_in_report =
+        |results: &Results| all_runners == ran(&named) || ran(results) == ran(&named) || is_repeated_failure(results);
+    let reported: Vec<_> = by_runner.extract_if(.., |_, results| is_in_report(results)).collect();
+    named.left_tests_out = reported.iter().any(|(_, results)| results.left_tests_out);
+    by_runner.insert("--junit", named);
 }
 
 /// The results in all of `files`, from a command that ran in `dir`. `None` if none of the files is a report.

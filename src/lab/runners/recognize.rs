@@ -1,5 +1,8 @@
 //! Tells from a command line alone that it runs tests.
 
+use std::path::Path;
+
+use super::script::script;
 use super::steps::steps;
 use super::table::runners;
 use crate::model::settings::CommandLine;
@@ -16,4 +19,12 @@ pub fn runs_tests(line: &CommandLine) -> bool {
     let is_redirected = matches!(line, CommandLine::Shell(line) if line.contains(['|', '>']));
     let prevents_results = steps.iter().any(|step| FLAGS_WITHOUT_RESULTS.iter().any(|flag| step.has_flag(flag)));
     is_runner && !is_redirected && !prevents_results
+}
+
+/// The names of the runners that the command can be seen to start, and whose tests can be told apart.
+pub fn readable_runners(line: &CommandLine, dir: &Path) -> Vec<&'static str> {
+    let script = script(line, dir);
+    let started =
+        runners().filter(|runner| runner.is_readable && script.iter().any(|step| step.starts_any(runner.commands)));
+    started.map(|runner| runner.name).collect()
 }

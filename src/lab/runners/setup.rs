@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use super::junit_files::JunitFiles;
+use super::script::script;
 use super::steps::{Step, steps};
 use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
@@ -19,24 +21,46 @@ pub struct Setup {
     /// A temporary folder for this run of the command. It has a folder of reports for each runner.
     folder: PathBuf,
     variables: BTreeMap<String, String>,
+    /// What the command runs, also through scripts.
+    pub script: Vec<Step>,
+    /// Reports that runners leave in the project, by the runner's name.
+    pub(super) own_reports: BTreeMap<&'static str, JunitFiles>,
 }
 
 impl Setup {
     pub(super) fn new(line: &CommandLine, dir: &Path, folder: &Path) -> Self {
-        Self { line: line.clone(), dir: dir.into(), folder: folder.into(), variables: BTreeMap::new() }
+        Self {
+            line: line.clone(),
+            dir: dir.into(),
+            folder: folder.into(),
+            variables: BTreeMap::new(),
+            script: script(line, dir),
+            own_reports: BTreeMap::new(),
+        }
     }
 
     pub fn line(&self) -> &CommandLine {
         &self.line
     }
 
-    pub fn steps(&self) -> Vec<Step> {
-        steps(&self.line)
+    /// Whether any word of the command or its scripts, without its folder, is one of `programs`.
+    pub fn mentions(&self, programs: &[&str]) -> bool {
+        self.script
+            .iter()
+            .flat_map(Step::texts)
+            .chain(self.line.words())
+            .any(|word| programs.contains(&file_name(word)))
     }
 
-    /// Whether any word of the command, without its folder, is one of `programs`.
-    pub fn mentions(&self, programs: &[&str]) -> bool {
-        self.line.words().into_iter().any(|word| programs.contains(&file_name(word)))
+    /// The text of a file in the command's folder. Empty if there is none.
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.dir.join(file)).unwrap_or_default()
+    }
+
+    /// Has the JUnit files that match `pattern`, and that the command writes, read as this runner's.
+    pub fn watch(&mut self, runner: &'static str, pattern: &str) -> Result<()> {
+        self.own_reports.insert(runner, JunitFiles::watch(&self.dir, pattern)?);
+        Ok(())
     }
 
     /// Whether the command runs in or below a folder that has this file.
@@ -70,6 +94,13 @@ impl Setup {
         self.variables.insert(name.into(), value.into());
     }
 
+    /// Sets a variable, unless the user has.
+    pub fn suggest_variable(&mut self, name: &str, value: &str) {
+        if self.variable(name).is_empty() {
+            self.set_variable(name, value);
+        }
+    }
+
     /// Puts `options` in a variable, after those that the user has there.
     pub fn add_options(&mut self, name: &str, options: &str) {
         let value = format!("{} {options}", self.variable(name));
@@ -80,7 +111,7 @@ impl Setup {
     /// the step and its number, so that it can leave a step alone, or name a report of its own for each.
     pub fn add_arguments(&mut self, command: &str, arguments: impl Fn(&Step, usize) -> Vec<String>) {
         // From the back, so that the places of earlier steps stay true.
-        for (number, step) in self.steps().iter().enumerate().rev() {
+        for (number, step) in steps(&self.line).iter().enumerate().rev() {
             let Some(last_word) = step.find(command) else { continue };
             let place = step.words[last_word].end;
             for argument in arguments(step, number).into_iter().rev() {
@@ -101,6 +132,13 @@ impl Setup {
 }
 
 /// One argument, as the system's shell reads it.
-fn quoted(argument: &str) -> String {
-    if cfg!(windows) { format!("\"{argument}\"") } else { shell_words::quote(argument).into_owned() }
+pub fn quoted(argument: &str) -> String {
+    let needs_quotes = argument.contains(|char: char| !char.is_alphanumeric() && !"-_./=:\\".contains(char));
+    if cfg!(unix) {
+        shell_words::quote(argument).into_owned()
+    } else if needs_quotes {
+        format!("\"{argument}\"")
+    } else {
+        argument.into()
+    }
 }

@@ -6,7 +6,8 @@ use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 
 /// Words that can stand before a runner's name.
-const LAUNCHERS: &str = "env time exec uv poetry pipenv pdm hatch run npx bunx pnpm yarn bundle php coverage xvfb-run";
+const LAUNCHERS: &str = "env time exec uv poetry pipenv pdm hatch run npx bunx pnpm yarn bundle php coverage xvfb-run \
+    cross-env nyc c8 dotenv";
 
 /// One simple command, such as `pytest -q` in `cd api && pytest -q`.
 #[derive(Debug, Default)]
@@ -14,6 +15,8 @@ pub struct Step {
     pub words: Vec<Word>,
     /// It follows `&&`, so it does not run once an earlier step has failed.
     pub needs_success: bool,
+    /// It starts a script, whose own steps follow it.
+    pub is_expanded: bool,
 }
 
 #[derive(Debug)]
@@ -44,6 +47,15 @@ impl Step {
         commands.iter().any(|command| self.find(command).is_some())
     }
 
+    pub fn texts(&self) -> Vec<&str> {
+        self.words.iter().map(|word| word.text.as_str()).collect()
+    }
+
+    /// The word after `flag`.
+    pub fn value_of(&self, flag: &str) -> Option<&str> {
+        self.texts().into_iter().skip_while(|word| *word != flag).nth(1)
+    }
+
     /// Whether it has the flag, alone or as `flag=value`.
     pub fn has_flag(&self, flag: &str) -> bool {
         self.words.iter().any(|word| word.text.split('=').next() == Some(flag))
@@ -67,7 +79,7 @@ pub fn steps(line: &CommandLine) -> Vec<Step> {
         CommandLine::Shell(line) => shell_steps(line),
         CommandLine::Argv(arguments) => {
             let words = arguments.iter().enumerate().map(|(index, text)| Word { text: text.clone(), end: index + 1 });
-            vec![Step { words: words.collect(), needs_success: false }]
+            vec![Step { words: words.collect(), ..Step::default() }]
         }
     }
 }

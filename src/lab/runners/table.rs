@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::format::Format;
 use super::project::Project;
 use super::setup::Setup;
-use super::{cargo, go, javascript, junit, jvm, make, python};
+use super::{bazel, cargo, ctest, dotnet, go, javascript, junit, jvm, make, php, python, ruby};
 use crate::model::results::Results;
 
 /// Suites are listed, and run, in this order.
@@ -18,7 +18,11 @@ const FAMILIES: &[&[Runner]] = &[
     javascript::RUNNERS,
     python::RUNNERS,
     jvm::RUNNERS,
-    // Last, since it only wraps the others.
+    ruby::RUNNERS,
+    php::RUNNERS,
+    ctest::RUNNERS,
+    dotnet::RUNNERS,
+    bazel::RUNNERS,
     make::RUNNERS,
 ];
 
@@ -40,13 +44,11 @@ pub struct Runner {
 
     /// The suites of this kind in a project, as command lines.
     pub detect: fn(&Project) -> Vec<String>,
-    /// Its suite only starts other runners, so it is left out when the project has another.
-    pub is_wrapper: bool,
+    /// Suites that only start other runners, or are too heavy to run unasked. The first counts, if there is no other.
+    pub last_resort: fn(&Project) -> Option<String>,
 
     /// Asks it to tell of each test. Called for every command, since a script can start any runner.
     pub switch_on: fn(&mut Setup) -> Result<()>,
-    /// Set if only flags switch it on, which do not reach it inside a script: what the user can do about that.
-    pub remedy_in_scripts: Option<&'static str>,
 
     /// Reads each file that lands in [`Setup::reports`], and each of `own_reports`.
     pub read_report: ReadReport,
@@ -54,6 +56,10 @@ pub struct Runner {
     pub own_reports: Option<&'static str>,
     /// Reads its output, which counts where no report of this runner came. Rows must not share a format.
     pub read_output: Option<fn() -> Box<dyn Format>>,
+    /// Each start of it writes the same file, so its output counts instead if that has more tests.
+    pub overwrites_report: bool,
+    /// Its tests can be told apart without `--junit`.
+    pub is_readable: bool,
 }
 
 impl Runner {
@@ -64,12 +70,13 @@ impl Runner {
             commands: &[],
             always_reports: false,
             detect: |_| Vec::new(),
-            is_wrapper: false,
+            last_resort: |_| None,
             switch_on: |_| Ok(()),
-            remedy_in_scripts: None,
             read_report: junit::read,
             own_reports: None,
             read_output: None,
+            overwrites_report: false,
+            is_readable: true,
         }
     }
 }

@@ -58,9 +58,5 @@ pub fn recorded_output(name: &str) -> Option<Results> {
 pub fn read_output(output: &str) -> Option<Results> {
     let mut console = Console::default();
     console.feed(output.as_bytes());
-    let mut all = None;
-    for printed in console.finish() {
-        all.get_or_insert_with(Results::default).add(printed.results);
-    }
-    all
+    console.finish().into_values().reduce(Results::plus)
 }

@@ -1,18 +1,20 @@
 //! Each reader, on output recorded from the real runner. The project behind every recording has one test that passes,
 //! one that fails and one that is skipped.
 
+use std::fs;
 use std::path::Path;
 
 use proptest::prelude::*;
 
-use super::testing::{read_output, recorded_output, recorded_report};
-use super::{junit, runs_tests};
+use super::testing::{read_output, recorded_output, recorded_report, recording};
+use super::{junit, runners, runs_tests};
 use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
 
 fn read(name: &str) -> Option<Results> {
     match name.rsplit('.').next() {
         Some("txt") => recorded_output(name),
+        Some("json") if name.starts_with("rspec") => recorded_report("rspec", name),
         Some("json") => recorded_report("jest", name),
         _ => recorded_report("maven", name),
     }
@@ -35,6 +37,27 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         ("node_spec.txt", "subtracts", 1),
         ("jest.json", "calc.test.js::calc subtracts", 1),
         ("vitest.xml", "calc.test.js::calc > subtracts", 1),
+        ("pytest_reruns.xml", "test_calc::test_subtracts", 1),
+        ("jest.txt", "calc.test.js::calc subtracts", 1),
+        ("jest_unloaded.txt", "calc.test.js::calc subtracts", 1),
+        ("vitest.txt", "calc.test.js::calc > subtracts", 1),
+        ("vitest_unloaded.txt", "calc.test.js::calc > subtracts", 1),
+        ("mocha.txt", "calc subtracts", 1),
+        ("ava.txt", "subtracts", 1),
+        ("bun.txt", "calc.test.js::calc > subtracts", 1),
+        ("deno.txt", "calc_test.ts::subtracts", 1),
+        ("rspec.json", "spec/calc_spec.rb::calc subtracts", 1),
+        ("rspec.txt", "spec/calc_spec.rb::calc subtracts", 1),
+        ("minitest.txt", "CalcTest#test_subtracts", 1),
+        ("minitest_verbose.txt", "CalcTest#test_subtracts", 1),
+        ("test_unit.txt", "CalcTest#test_subtracts", 1),
+        ("test_unit_verbose.txt", "CalcTest#test_subtracts", 1),
+        ("phpunit.xml", "CalcTest::testSubtracts", 1),
+        ("phpunit.txt", "CalcTest::testSubtracts", 1),
+        // The failing test prints TAP, which is no result of the suite's.
+        ("ctest.txt", "subtracts", 1),
+        ("dotnet.txt", "Calc.CalcTest.Subtracts", 1),
+        ("dotnet_verbose.txt", "Calc.CalcTest.Subtracts", 1),
         ("maven.xml", "CalcTest::subtracts", 1),
         ("gradle.xml", "CalcTest::subtracts", 1),
     ] {
@@ -42,7 +65,50 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         assert_eq!(results.total(), Tally { passed: 1, failed: 1, skipped }, "{name}");
         assert_eq!(results.failing(), [failing], "{name}");
         assert!(!results.cut_short, "{name}");
+        assert_eq!(results.unloaded.contains_key("b.test.js"), name.contains("unloaded"), "{name}");
     }
+}
+
+#[test]
+fn tap_counts_assertions_beside_tests_and_no_files() {
+    let results = read("tap.txt").unwrap();
+    assert_eq!(results.failing(), ["should be equal", "subtracts"]);
+    assert!(results.unloaded.is_empty());
+}
+
+#[test]
+fn the_outputs_of_any_two_runners_add_up() {
+    let names = "pytest unittest cargo go node_tap node_spec jest vitest mocha bun deno rspec minitest_verbose test_unit \
+        phpunit ctest dotnet";
+    let output = |name| fs::read_to_string(recording(&format!("{name}.txt"))).unwrap();
+    for first in names.split(' ') {
+        for second in names.split(' ') {
+            let total = read_output(&(output(first) + &output(second))).unwrap().total();
+            assert!(total.passed >= 2 && total.failed == 2, "{first} and {second}: {total}");
+        }
+    }
+}
+
+#[test]
+fn packages_that_print_side_by_side_are_read_apart() {
+    let output = fs::read_to_string(recording("jest.txt")).unwrap();
+    let mixed: String = output.lines().map(|line| format!("packages/a test: {line}\n@shop/b:test: {line}\n")).collect();
+    let results = read_output(&mixed).unwrap();
+    assert_eq!(
+        results.failing(),
+        ["@shop/b::calc.test.js::calc subtracts", "packages/a::calc.test.js::calc subtracts"]
+    );
+    assert_eq!(results.total(), Tally { passed: 2, failed: 2, skipped: 2 });
+}
+
+#[test]
+fn half_a_surrogate_pair_does_not_lose_jests_report() {
+    let case = r#"{"fullName": "odd \udf06", "status": "passed", "title": "\udf06"}"#;
+    let json = format!(r#"{{"testResults": [{{"name": "a.js", "assertionResults": [{case}]}}]}}"#);
+    let mut results = Results::default();
+    let jest = runners().find(|runner| runner.name == "jest").unwrap();
+    assert!((jest.read_report)(&mut json.as_bytes(), Path::new(""), &mut results));
+    assert_eq!(results.total().passed, 1);
 }
 
 #[test]
@@ -75,7 +141,7 @@ proptest! {
 
     #[test]
     fn no_output_can_crash_a_reader(
-        text in "(test |ok |not ok |--- |PASS: |Ran |running |result: |4294967295 | passed| tests| \\.\\.\\. |FAIL: |OK|[()#✔▶ é1\n])*",
+        text in "(test |ok |not ok |--- |PASS: |Ran |running |result: |4294967295 | passed| tests| \\.\\.\\. |FAIL: |OK|FAIL | passing \\(|1\\) |  ● |Tests: | total|bun test v|\\(pass\\) |1/1 Test #1: | sec| examples, | failures|[()#✔▶ é1\n])*",
     ) {
         let named = read_output(&text).map_or(0, |results| results.exact.len());
         prop_assert!(named <= text.lines().count());

@@ -9,6 +9,15 @@ use crate::proof::inquiry::demand_on;
 /// The status with which pytest and unittest say that they found no test.
 const NO_TESTS: Exit = Exit::Code(5);
 
+/// What launchers say of a runner that is missing, under a status of their own.
+const NOT_INSTALLED: [&str; 5] = [
+    "No module named pytest",
+    "Failed to spawn: `pytest`",
+    "] Error 127",
+    "Bundler::GemNotFound",
+    "Run `bundle install`",
+];
+
 /// It passes, and not by running nothing.
 pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
     demand_on(suite).shortfall(Role::Suite, trial, 0).is_none()
@@ -16,7 +25,8 @@ pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
 
 /// A script can also exit 127 after it has run tests.
 pub fn never_ran(trial: &Trial) -> bool {
-    trial.could_not_start() && says_nothing(trial)
+    let is_not_installed = || trial.setback.is_none() && NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
+    says_nothing(trial) && (trial.could_not_start() || is_not_installed())
 }
 
 pub fn why_stalled(trial: &Trial) -> Option<&'static str> {

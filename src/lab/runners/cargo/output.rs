@@ -19,6 +19,14 @@ impl Format for Cargo {
         if line.starts_with("     Running ") && line.contains("deps") && line.ends_with(')') {
             found.runner_seen = true;
         }
+        // With --no-fail-fast, a count of the failed targets follows these complaints at the very end.
+        if line.starts_with("error: test failed, to rerun") {
+            found.results.left_tests_out = true;
+        } else if line.starts_with("error: ")
+            && (line.ends_with(" target failed:") || line.ends_with(" targets failed:"))
+        {
+            found.results.left_tests_out = false;
+        }
         if line.starts_with("test result: ") {
             *self = Self::BetweenBinaries;
             found.summary(Tally {
@@ -35,6 +43,10 @@ impl Format for Cargo {
             Self::Running => read_test(line, found),
             Self::BetweenBinaries | Self::Replaying => {}
         }
+    }
+
+    fn is_quoting(&self) -> bool {
+        *self == Self::Replaying
     }
 
     fn end(&mut self, found: &mut Found) {

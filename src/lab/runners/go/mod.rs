@@ -5,8 +5,9 @@ mod output;
 use anyhow::Result;
 
 use super::project::Project;
-use super::setup::Setup;
+use super::setup::{Setup, quoted};
 use super::table::Runner;
+use crate::process::Command;
 
 pub const RUNNERS: &[Runner] = &[Runner {
     commands: &["go test"],
@@ -18,13 +19,47 @@ pub const RUNNERS: &[Runner] = &[Runner {
 }];
 
 fn detect(project: &Project) -> Vec<String> {
-    if project.has("go.mod") { vec!["go test ./...".into()] } else { Vec::new() }
+    let mut patterns = Vec::new();
+    for module in workspace_modules(&project.read("go.work")) {
+        let folder = module.trim_start_matches("./").trim_end_matches('/');
+        patterns.push(quoted(&if matches!(folder, "." | "") { "./...".into() } else { format!("./{folder}/...") }));
+    }
+    if patterns.is_empty() && project.has("go.mod") {
+        patterns.push("./...".into());
+    }
+    if patterns.is_empty() { Vec::new() } else { vec![format!("go test {}", patterns.join(" "))] }
+}
+
+/// The folders that the `use` directives of a `go.work` name, where they are inside the project.
+fn workspace_modules(work: &str) -> Vec<&str> {
+    let mut modules = Vec::new();
+    let mut in_block = false;
+    for line in work.lines() {
+        let words: Vec<_> = line.split("//").next().unwrap_or_default().split_whitespace().collect();
+        match words[..] {
+            ["use", "("] | ["use("] => in_block = true,
+            [")"] => in_block = false,
+            ["use", module] => modules.push(module.trim_matches('"')),
+            [module] if in_block => modules.push(module.trim_matches('"')),
+            _ => {}
+        }
+    }
+    modules.retain(|module| !module.starts_with("..") && !module.starts_with('/'));
+    modules
 }
 
 fn switch_on(setup: &mut Setup) -> Result<()> {
-    if setup.mentions(&["go"]) || setup.is_below("go.mod") {
-        // Without -count=1, go answers from its cache.
-        setup.add_options("GOFLAGS", "-v -count=1");
+    if !(setup.mentions(&["go"]) || setup.is_below("go.mod") || setup.is_below("go.work")) {
+        return Ok(());
     }
+    // The variable hides what was saved with `go env -w`, such as build tags.
+    if setup.variable("GOFLAGS").is_empty()
+        && let Ok(saved) = Command::new("go").args(["env", "GOFLAGS"]).env("GOTOOLCHAIN", "local").output(&[])
+    {
+        setup.set_variable("GOFLAGS", String::from_utf8_lossy(&saved.stdout).trim());
+    }
+    // Without -count=1, go answers from its cache.
+    let has_count = setup.variable("GOFLAGS").contains("-count");
+    setup.add_options("GOFLAGS", if has_count { "-v" } else { "-v -count=1" });
     Ok(())
 }

@@ -26,6 +26,9 @@ impl Format for Go {
             if self.awaiting_package.len() < MOST_TESTS {
                 self.awaiting_package.push(test);
             }
+        } else if line.starts_with("panic: ") {
+            // A panic ends the package's whole binary.
+            found.results.left_tests_out = true;
         } else if let Some(rest) = line.strip_prefix("ok  \t").or(line.strip_prefix("FAIL\t")) {
             self.end_package(rest, found);
         }
@@ -35,11 +38,15 @@ impl Format for Go {
 impl Go {
     /// `line` has the package's name, and then its time or a remark.
     fn end_package(&mut self, line: &str, found: &mut Found) {
+        let did_not_build = line.ends_with("[build failed]") || line.ends_with("[setup failed]");
         // A package that says only "ok" was not run verbosely, so nothing is known of its tests.
-        if !self.awaiting_package.is_empty() || line.contains("[no tests to run]") || line.contains("[build failed]") {
+        if !self.awaiting_package.is_empty() || line.contains("[no tests to run]") || did_not_build {
             found.runner_seen = true;
         }
         let package = line.split_whitespace().next().unwrap_or_default();
+        if did_not_build {
+            found.file_did_not_load(package);
+        }
         for Test { name, status } in self.awaiting_package.drain(..) {
             found.record(&format!("{package}::{name}"), status);
         }

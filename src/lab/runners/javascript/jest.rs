@@ -1,28 +1,35 @@
 //! Reads the report of `jest --json`.
 
+use std::fmt;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
 
-use crate::model::results::{Results, Status};
+use crate::model::results::{Fate, Results, Status};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Report {
     test_results: Vec<TestFile>,
+    #[serde(default)]
+    num_total_test_suites: usize,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct TestFile {
     name: PathBuf,
+    #[serde(default)]
+    status: String,
     assertion_results: Vec<Case>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Case {
+    #[serde(deserialize_with = "any_string")]
     full_name: String,
     status: String,
 }
@@ -32,6 +39,9 @@ pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
     let Ok(report) = serde_json::from_reader::<_, Report>(json) else { return false };
     for file in &report.test_results {
         let path = file.name.strip_prefix(dir).unwrap_or(&file.name);
+        if file.status == "failed" && file.assertion_results.iter().all(|case| case.status != "failed") {
+            results.unloaded.insert(path.display().to_string(), Fate::Fails);
+        }
         for case in &file.assertion_results {
             let status = match case.status.as_str() {
                 "passed" => Status::Passed,
@@ -41,5 +51,25 @@ pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
             results.record(&format!("{}::{}", path.display(), case.full_name), status);
         }
     }
+    results.left_tests_out = report.test_results.len() < report.num_total_test_suites;
     true
+}
+
+/// JavaScript's strings can hold half of a surrogate pair, which serde_json takes only as bytes.
+fn any_string<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    struct Bytes;
+
+    impl Visitor<'_> for Bytes {
+        type Value = String;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        }
+    }
+
+    json.deserialize_bytes(Bytes)
 }

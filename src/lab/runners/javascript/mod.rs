@@ -1,67 +1,99 @@
 //! The runners for JavaScript and TypeScript.
 
+mod bun;
+mod deno;
+mod detect;
+mod hook_report;
 mod jest;
+mod jest_output;
+mod mocha_output;
 mod node;
 mod node_spec;
 mod tap;
+mod vitest_output;
+mod workspaces;
 
 use anyhow::Result;
 
 pub use self::node::is_script_path;
-use super::project::Project;
+use super::junit;
 use super::setup::Setup;
 use super::table::Runner;
 
 pub const RUNNERS: &[Runner] = &[
-    Runner { detect: |project| Vec::from_iter(test_script(project)), switch_on: load_hook, ..Runner::named("npm") },
-    Runner { commands: &["jest"], always_reports: true, read_report: jest::read, ..Runner::named("jest") },
-    Runner { commands: &["vitest"], always_reports: true, ..Runner::named("vitest") },
+    Runner {
+        detect: detect::package_suites,
+        last_resort: detect::wrapping_script,
+        switch_on: load_hook,
+        ..Runner::named("npm")
+    },
+    Runner {
+        commands: &["jest"],
+        always_reports: true,
+        read_report: jest::read,
+        read_output: Some(|| Box::new(jest_output::Jest::default())),
+        ..Runner::named("jest")
+    },
+    // It starts jest, out of the hook's reach.
+    Runner { commands: &["react-scripts test"], ..Runner::named("react-scripts") },
+    Runner {
+        commands: &["vitest"],
+        always_reports: true,
+        read_report: junit::read_each_case,
+        read_output: Some(|| Box::new(vitest_output::Vitest)),
+        ..Runner::named("vitest")
+    },
+    Runner {
+        commands: &["mocha", "_mocha", "ts-mocha"],
+        read_report: hook_report::read,
+        read_output: Some(|| Box::new(mocha_output::Mocha::default())),
+        ..Runner::named("mocha")
+    },
+    Runner {
+        commands: &["playwright test"],
+        last_resort: detect::playwright,
+        read_report: hook_report::read,
+        ..Runner::named("playwright")
+    },
     Runner {
         commands: &["node --test"],
         always_reports: true,
         read_output: Some(|| Box::new(node_spec::NodeSpec::default())),
         ..Runner::named("node")
     },
-    Runner { read_output: Some(|| Box::new(tap::Tap::default())), ..Runner::named("tap") },
+    // The hook has it print TAP.
+    Runner { commands: &["ava"], ..Runner::named("ava") },
+    Runner {
+        commands: &["tap", "tape", "bats"],
+        read_output: Some(|| Box::new(tap::Tap::default())),
+        ..Runner::named("tap")
+    },
+    Runner {
+        commands: &["bun test"],
+        detect: detect::bun,
+        read_output: Some(|| Box::new(bun::Bun::default())),
+        ..Runner::named("bun")
+    },
+    Runner {
+        commands: &["deno test", "deno task test"],
+        detect: detect::deno,
+        read_output: Some(|| Box::new(deno::Deno::default())),
+        ..Runner::named("deno")
+    },
 ];
 
 fn load_hook(setup: &mut Setup) -> Result<()> {
-    if setup.mentions(&["jest", "vitest", "npm", "npx", "yarn", "pnpm"]) || setup.is_below("package.json") {
-        setup.reports("jest")?;
-        setup.reports("vitest")?;
-        let hook = setup.write_helper("report.cjs", include_str!("report.cjs"))?;
-        setup.add_options("NODE_OPTIONS", &format!("--require {}", serde_json::to_string(&hook)?));
+    let programs = ["jest", "vitest", "mocha", "ava", "tap", "playwright", "npm", "npx", "yarn", "pnpm"];
+    if !(setup.mentions(&programs) || setup.is_below("package.json")) {
+        return Ok(());
     }
+    for runner in ["jest", "vitest", "mocha", "playwright"] {
+        setup.reports(runner)?;
+    }
+    let hook = setup.write_helper("report.cjs", include_str!("report.cjs"))?;
+    setup.add_options("NODE_OPTIONS", &format!("--require {}", serde_json::to_string(&hook)?));
+    // Playwright adds this reporter to the project's own.
+    setup.suggest_variable("PW_TEST_REPORTER", &hook.to_string_lossy());
+    setup.suggest_variable("TAP_REPORTER", "tap");
     Ok(())
-}
-
-fn test_script(project: &Project) -> Option<String> {
-    let package: serde_json::Value = serde_json::from_str(&project.read("package.json")).ok()?;
-    let script = package["scripts"]["test"].as_str()?;
-    // `npm init` writes a script that only says this, and fails.
-    if script.contains("no test specified") {
-        return None;
-    }
-    let manager = if project.has("pnpm-lock.yaml") && project.is_installed("pnpm") {
-        "pnpm"
-    } else if project.has("yarn.lock") && project.is_installed("yarn") {
-        "yarn"
-    } else {
-        "npm"
-    };
-    Some(format!("{manager} test"))
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::lab::runners::testing::{EVERYTHING, NOTHING, suites_of};
-
-    #[test]
-    fn the_test_script_is_run_by_the_projects_package_manager() {
-        let package = r#"package.json={"scripts": {"test": "jest"}}"#;
-        assert_eq!(suites_of(&[package], EVERYTHING), ["npm test"]);
-        assert_eq!(suites_of(&[package, "pnpm-lock.yaml", "yarn.lock"], EVERYTHING), ["pnpm test"]);
-        assert_eq!(suites_of(&[package, "yarn.lock"], EVERYTHING), ["yarn test"]);
-        assert_eq!(suites_of(&[package, "yarn.lock"], NOTHING), ["npm test"]);
-    }
 }

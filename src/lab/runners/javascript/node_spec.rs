@@ -1,5 +1,7 @@
 //! Reads `node --test` from version 23, and with `--test-reporter=spec`.
 
+use std::mem;
+
 use super::node::is_script_path;
 use crate::lab::runners::format::{Format, Found};
 use crate::model::results::Status;
@@ -11,16 +13,19 @@ const DEEPEST_GROUP: usize = 64;
 pub struct NodeSpec {
     /// Each group closes with a line like a test's.
     open_groups: Vec<String>,
+    /// In the list after the summary, a line with a failure's place comes before the failure is named again.
+    follows_place: bool,
 }
 
 impl Format for NodeSpec {
     fn line(&mut self, line: &str, found: &mut Found) {
         let bare = line.trim_start();
-        // Every line of interest begins with a symbol. After the summary, failures are only repeated.
-        if bare.is_ascii() || found.runner_seen {
+        let is_repeated = mem::replace(&mut self.follows_place, line.starts_with("test at "));
+        // Every line of interest begins with a symbol.
+        if bare.is_ascii() || is_repeated || line == "✖ failing tests:" {
             return;
         }
-        found.runner_seen = line.starts_with("ℹ tests ");
+        found.runner_seen |= line.starts_with("ℹ tests ");
 
         let Some((symbol, rest)) = bare.split_once(' ') else { return };
         let (title, directive) = rest.split_once(" # ").unwrap_or((rest, ""));
@@ -30,6 +35,9 @@ impl Format for NodeSpec {
             return;
         }
         if is_script_path(name) {
+            if symbol == "✖" {
+                found.file_did_not_load(name);
+            }
             return;
         }
         match symbol {

@@ -1,20 +1,125 @@
 // @ts-check
-// Node loads this before every program. jest and vitest have no variable that asks for a report,
-// so the flags for one are added to their arguments here. The report lands in the runner's folder, beside this file.
+// Node loads this before every program, to get a report from runners that have no variable which asks for one. The
+// project's own reporters stay. Each report lands in its runner's folder, beside this file.
+const { EventEmitter } = require("node:events");
+// Tests may replace these with fakes later.
+const { appendFileSync } = require("node:fs");
 const path = require("node:path");
 
+/** @param {string} runner */
+const reportOf = (runner) => path.join(__dirname, runner, `${process.pid}`);
+const folder = process.cwd();
+
 /**
- * @param {string} program
- * @returns {string[]}
+ * Adds a line to a report in the format that hook_report.rs reads.
+ * @param {string} runner
+ * @param {"started" | "passed" | "failed" | "skipped" | "stopped" | "finished"} what
+ * @param {string} [name]
  */
-function reportFlags(program) {
-  /** @param {string} runner */
-  const report = (runner) => path.join(__dirname, runner, `${process.pid}`);
-  if (/^jest(\.c?js)?$/.test(program)) return ["--json", `--outputFile=${report("jest")}.json`];
-  if (/^vitest(\.m?js)?$/.test(program)) return ["--reporter=default", "--reporter=junit", `--outputFile.junit=${report("vitest")}.xml`];
-  return [];
+function write(runner, what, name = "") {
+  try {
+    appendFileSync(reportOf(runner), `${what} ${name.replace(/[\r\n]/g, " ")}\n`);
+  } catch {
+    // Without a report, the runner's output is read.
+  }
 }
 
-const hasOwnReport = process.argv.some((argument) => argument.startsWith("--outputFile"));
-const end = process.argv.includes("--") ? process.argv.indexOf("--") : process.argv.length;
-if (!hasOwnReport) process.argv.splice(end, 0, ...reportFlags(path.basename(process.argv[1] ?? "")));
+/** @param {string[]} flags */
+function addFlags(...flags) {
+  const end = process.argv.includes("--") ? process.argv.indexOf("--") : process.argv.length;
+  process.argv.splice(end, 0, ...flags);
+}
+
+/** @typedef {{ file?: string, fullTitle(): string }} MochaTest */
+/** @typedef {EventEmitter & { suite?: { bail(): boolean }, failures?: number }} MochaRunner */
+
+/** @param {MochaRunner} runner */
+function followMocha(runner) {
+  // A test that has passed can still fail afterwards, so nothing is written before the end.
+  /** @type {Map<MochaTest, "passed" | "failed" | "skipped">} */
+  const results = new Map();
+  write("mocha", "started");
+  runner.on("pass", (test) => results.has(test) || results.set(test, "passed"));
+  runner.on("pending", (test) => results.set(test, "skipped"));
+  runner.on("fail", (test) => results.set(test, "failed"));
+  runner.prependOnceListener("end", () => {
+    for (const [test, status] of results) {
+      const file = test.file ? `${path.relative(folder, test.file)}::` : "";
+      write("mocha", status, file + test.fullTitle());
+    }
+    write("mocha", runner.failures && runner.suite?.bail() ? "stopped" : "finished");
+  });
+}
+
+// Every version of mocha announces its run with this event. Later runs in the process are a test's own.
+function awaitMocha() {
+  const emit = EventEmitter.prototype.emit;
+  let isFollowing = false;
+  /**
+   * @this {MochaRunner}
+   * @param {string | symbol} event
+   * @param {unknown[]} rest
+   */
+  function watchingEmit(event, ...rest) {
+    if (event === "start" && !isFollowing && typeof this.suite?.bail === "function") {
+      isFollowing = true;
+      if (EventEmitter.prototype.emit === watchingEmit) EventEmitter.prototype.emit = emit;
+      // A mocha that one of the tests starts is no part of the suite.
+      process.env.INSIDE_REPORTED_MOCHA = "1";
+      followMocha(this);
+    }
+    return emit.call(this, event, ...rest);
+  }
+  EventEmitter.prototype.emit = watchingEmit;
+}
+
+/** @typedef {{ titlePath(): string[], outcome(): string, expectedStatus: string }} PlaywrightTest */
+
+class PlaywrightReporter {
+  /** @type {PlaywrightTest[]} */
+  tests = [];
+
+  printsToStdio() {
+    return false;
+  }
+
+  /**
+   * @param {unknown} _config
+   * @param {{ allTests(): PlaywrightTest[] }} suite
+   */
+  onBegin(_config, suite) {
+    this.tests = suite.allTests();
+    write("playwright", "started");
+  }
+
+  /** @param {{ message?: string }} error */
+  onError(error) {
+    if (error.message?.includes("stopped early")) write("playwright", "stopped");
+  }
+
+  onEnd() {
+    for (const test of this.tests) {
+      const name = test.titlePath().filter(Boolean).join(" > ");
+      if (test.outcome() === "unexpected") write("playwright", "failed", name);
+      else if (test.outcome() === "skipped" || test.expectedStatus !== "passed") write("playwright", "skipped", name);
+      else write("playwright", "passed", name);
+    }
+    write("playwright", "finished");
+  }
+}
+module.exports = PlaywrightReporter;
+
+const program = (process.argv[1] ?? "").replace(/\\/g, "/");
+/** @param {RegExp} pattern */
+const hasArgument = (pattern) => process.argv.slice(2).some((argument) => pattern.test(argument));
+
+if (/\/jest(\.c?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
+  addFlags("--json", `--outputFile=${reportOf("jest")}.json`);
+} else if (/\/vitest(\.m?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
+  addFlags("--reporter=default", "--reporter=junit", `--outputFile.junit=${reportOf("vitest")}.xml`);
+} else if (/\/ava(\/entrypoints\/cli\.m?js|\/cli\.js)?$/.test(program) && !hasArgument(/^(--tap|-t|--watch|-w)$/)) {
+  addFlags("--tap");
+} else if (/\/_?mocha(\.c?js|\/lib\/cli\/cli\.c?js)?$/.test(program) && !process.env.INSIDE_REPORTED_MOCHA) {
+  // TAP is read from the output, and would count twice.
+  if (!hasArgument(/^(--reporter=)?tap$/)) awaitMocha();
+}

@@ -8,6 +8,8 @@ use crate::model::results::Status;
 pub struct Tap {
     /// The last result, held back until it is clear that it is a test's and not a group's.
     held: Option<Test>,
+    /// A test has failed in the group that is open. A file that fails without one did not load.
+    has_failure: bool,
 }
 
 struct Test {
@@ -21,14 +23,21 @@ impl Format for Tap {
         if is_plan || line.starts_with("TAP version ") {
             found.runner_seen = true;
         }
+        let is_nested = line.starts_with(' ');
         let line = line.trim_start();
-        if line == "type: 'suite'" {
+        if line.starts_with("Bail out!") {
+            found.results.left_tests_out = true;
+        } else if line == "type: 'suite'" {
             self.held = None;
         } else if let Some(test) = read_test(line) {
             self.record_held(found);
             if !is_script_path(&test.name) {
+                self.has_failure |= is_nested && test.status == Status::Failed;
                 self.held = Some(test);
+            } else if test.status == Status::Failed && !self.has_failure {
+                found.file_did_not_load(&test.name);
             }
+            self.has_failure &= is_nested;
         }
     }
 

@@ -4,11 +4,18 @@ use std::path::Path;
 
 use crate::lab::runners::project::Project;
 
+/// The files in which pytest looks for its options.
+pub const PYTEST_SETTINGS: [&str; 7] =
+    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
+const PACKAGE_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+
 pub fn suite(project: &Project) -> Option<String> {
     let configures_pytest = configures_pytest(project);
     let is_django = project.has("manage.py");
-    let test_folder = ["tests", "test"].into_iter().find(|folder| has_python_tests_near(project, Path::new(folder)));
-    if !(configures_pytest || is_django || test_folder.is_some() || has_python_tests_in(project, Path::new(""))) {
+    let test_folder = ["tests", "test"].into_iter().find(|folder| project.has_file_named(folder, 1, is_test_file));
+    let has_tests =
+        || test_folder.is_some() || project.has_file_named("", 0, is_test_file) || has_tests_in_a_package(project);
+    if !(configures_pytest || is_django || has_tests()) {
         return None;
     }
 
@@ -21,6 +28,9 @@ pub fn suite(project: &Project) -> Option<String> {
         return Some(format!("{python} manage.py test -v 2"));
     }
     if let Some(command) = installed_pytest(project, venv, &python) {
+        return Some(command);
+    }
+    if let Some(command) = environment_manager(project) {
         return Some(command);
     }
     if configures_pytest {
@@ -36,24 +46,47 @@ pub fn suite(project: &Project) -> Option<String> {
 }
 
 fn configures_pytest(project: &Project) -> bool {
-    project.has("pytest.ini")
-        || project.has("conftest.py")
+    ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py"].iter().any(|file| project.has(file))
         || project.read("pyproject.toml").contains("[tool.pytest")
         || project.read("setup.cfg").contains("[tool:pytest]")
         || project.read("tox.ini").contains("[pytest]")
 }
 
-fn has_python_tests_in(project: &Project, folder: &Path) -> bool {
-    project.names_in(folder).iter().any(|name| {
-        let name = name.to_string_lossy();
-        name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"))
-    })
+fn is_test_file(name: &str) -> bool {
+    name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"))
 }
 
-/// Looks in `folder` and one level below it.
-fn has_python_tests_near(project: &Project, folder: &Path) -> bool {
-    has_python_tests_in(project, folder)
-        || project.names_in(folder).iter().any(|name| has_python_tests_in(project, &folder.join(name)))
+/// As in `shop/tests/test_cart.py`, also below `src`.
+fn has_tests_in_a_package(project: &Project) -> bool {
+    let is_python_project = PACKAGE_FILES.iter().any(|file| project.has(file));
+    for parent in ["", "src"].map(Path::new) {
+        for name in project.names_in(parent) {
+            let package = parent.join(&name);
+            let is_package = is_python_project || project.has(&package.join("__init__.py").to_string_lossy());
+            let has_tests = || {
+                project.has_file_named(package.join("tests"), 1, is_test_file)
+                    || project.has_file_named(&package, 0, is_test_file)
+            };
+            if is_package && !name.to_string_lossy().starts_with('.') && has_tests() {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// tox and nox install the tests' tools themselves. That is slow, so they serve only where pytest is not at hand.
+fn environment_manager(project: &Project) -> Option<String> {
+    let configures_tox = project.read("tox.ini").contains("[testenv")
+        || project.has("tox.toml")
+        || project.read("pyproject.toml").contains("[tool.tox");
+    if configures_tox && project.is_installed("tox") {
+        // One Python is enough, and the other environments are linters and documentation.
+        return Some("tox -e py".into());
+    }
+    let sessions = project.read("noxfile.py");
+    let session = ["tests", "test", "unit"].into_iter().find(|name| sessions.contains(&format!("def {name}(")))?;
+    project.is_installed("nox").then(|| format!("nox -s {session}"))
 }
 
 fn system_python(project: &Project) -> &'static str {

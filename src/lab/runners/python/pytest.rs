@@ -1,20 +1,36 @@
 //! Reads a pytest that the environment does not reach, as in a container. Any other writes a report.
 
 use crate::lab::runners::format::{Format, Found, number_before, starts_with_digit};
-use crate::model::results::{Status, Tally};
+use crate::model::results::Tally;
 
-pub struct Pytest;
+#[derive(Default)]
+pub struct Pytest {
+    /// In the details of failures, which have the output of those tests.
+    in_details: bool,
+}
 
 impl Format for Pytest {
     fn line(&mut self, line: &str, found: &mut Found) {
-        if let Some(failure) = line.strip_prefix("FAILED ")
-            && failure.contains("::")
-        {
+        let words = line.trim_matches(['=', '!', ' ']);
+        if line.starts_with("===") && matches!(words, "FAILURES" | "ERRORS" | "short test summary info") {
+            self.in_details = !words.starts_with("short");
+        } else if line.starts_with("!!!") && (words.contains("stopping after ") || words.contains("Interrupted: ")) {
+            found.results.left_tests_out = true;
+        } else if let Some(failure) = line.strip_prefix("FAILED ").or(line.strip_prefix("ERROR ")) {
             let id = failure.split_once(" - ").map_or(failure, |(id, _message)| id);
-            found.record(id, Status::Failed);
-        } else if let Some(total) = summary(line.trim_matches(['=', ' '])) {
+            if id.contains("::") {
+                found.record_failure_once(id);
+            } else if id.ends_with(".py") && !self.in_details {
+                found.file_did_not_load(id);
+            }
+        } else if let Some(total) = summary(words) {
+            self.in_details = false;
             found.summary(total);
         }
+    }
+
+    fn is_quoting(&self) -> bool {
+        self.in_details
     }
 }
 
@@ -27,7 +43,7 @@ fn summary(line: &str) -> Option<Tally> {
     let (_, after_counts) = line.split_once(" in ")?;
     let time = after_counts.split(' ').next()?;
     let is_in_seconds = time.contains('.') && time.ends_with('s');
-    if !(matches!(first_outcome, "passed" | "failed" | "skipped") && is_in_seconds) {
+    if !(matches!(first_outcome, "passed" | "failed" | "skipped" | "error" | "errors") && is_in_seconds) {
         return None;
     }
     Some(Tally {

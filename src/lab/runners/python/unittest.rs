@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::format::{Format, Found, number_after};
 use crate::model::results::{MOST_TESTS, Status, Tally};
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Format for Unittest {
         {
             self.summary(line, ran, found);
         } else if let Some(id) = failure_heading(line) {
-            self.failure(id);
+            self.failure(id, found);
         } else {
             self.progress(line, found);
         }
@@ -66,11 +66,15 @@ impl Unittest {
         self.pending = None;
     }
 
-    fn failure(&mut self, id: String) {
+    fn failure(&mut self, id: String, found: &mut Found) {
         let is_fixture = id.contains(".setUp") || id.contains(".tearDown");
         if id.starts_with("unittest.loader.") {
             self.unloadable += 1;
-        } else if !is_fixture && self.failed.len() < MOST_TESTS {
+            found.file_did_not_load(id.split_once("._FailedTest.").map_or(&id, |(_, module)| module));
+        } else if is_fixture {
+            // Like a file that does not load, it keeps its tests from running.
+            found.file_did_not_load(&id);
+        } else if self.failed.len() < MOST_TESTS {
             self.failed.insert(id);
         }
     }
@@ -95,11 +99,6 @@ fn is_summary(line: &str) -> bool {
 /// The id in `FAIL: test_a (pkg.Case)`.
 fn failure_heading(line: &str) -> Option<String> {
     test_id(line.strip_prefix("FAIL: ").or(line.strip_prefix("ERROR: "))?)
-}
-
-fn number_after(line: &str, label: &str) -> u32 {
-    let Some((_, rest)) = line.split_once(label) else { return 0 };
-    rest.split([',', ')']).next().unwrap_or_default().parse().unwrap_or(0)
 }
 
 /// `test_a (pkg.Case)`, or since Python 3.11 `test_a (pkg.Case.test_a)`, as `pkg.Case.test_a`.

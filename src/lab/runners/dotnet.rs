@@ -1,0 +1,89 @@
+//! `dotnet test`, with whichever framework.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::format::{Format, Found, number_after};
+use super::project::Project;
+use super::setup::{Setup, quoted};
+use super::table::Runner;
+use crate::model::results::{Status, Tally};
+
+pub const RUNNERS: &[Runner] = &[Runner {
+    commands: &["dotnet test"],
+    detect,
+    switch_on,
+    read_output: Some(|| Box::new(Dotnet::default())),
+    ..Runner::named("dotnet")
+}];
+
+/// A solution runs the tests of all its projects, so it comes before any single one.
+fn detect(project: &Project) -> Vec<String> {
+    let names: Vec<_> =
+        project.names_in(Path::new("")).iter().map(|name| name.to_string_lossy().into_owned()).collect();
+    for ending in [".sln", ".slnx", ".csproj", ".fsproj", ".vbproj"] {
+        let has_tests = |name: &&String| name.ends_with(ending) && project.read(name).to_lowercase().contains("test");
+        if let Some(name) = names.iter().find(has_tests) {
+            return vec![format!("dotnet test {}", quoted(name))];
+        }
+    }
+    Vec::new()
+}
+
+fn switch_on(setup: &mut Setup) -> Result<()> {
+    if setup.mentions(&["dotnet"]) {
+        // MSBuild takes a variable for a property. At this level, passing tests are named too.
+        setup.suggest_variable("VSTestLogger", "console%3Bverbosity=normal");
+        setup.set_variable("DOTNET_CLI_UI_LANGUAGE", "en");
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Dotnet {
+    /// Projects run side by side, so their summaries are added up and settled at the end.
+    counts: Option<Tally>,
+}
+
+impl Format for Dotnet {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        let Some((word, rest)) = line.trim_start().split_once(' ') else { return };
+        let status = match word {
+            "Passed" => Status::Passed,
+            "Failed" => Status::Failed,
+            "Skipped" => Status::Skipped,
+            "Passed!" | "Failed!" | "Skipped!" if rest.contains("Total:") => return self.add_counts(rest),
+            "Passed:" | "Failed:" | "Skipped:" if self.counts.is_some() => return self.add_counts(line),
+            "Total" if rest.starts_with("tests: ") => return self.add_counts(""),
+            // The host of a test has crashed.
+            "Test" if rest == "Run Aborted." => {
+                found.results.cut_short = true;
+                return;
+            }
+            _ => return,
+        };
+        // As in `  Failed Calc.CalcTest.Subtracts [3 ms]`. A skipped test may have no time.
+        let timed_name = rest.rsplit_once(" [").map(|(name, _time)| name);
+        if line.starts_with("  ") && (timed_name.is_some() || status == Status::Skipped) {
+            found.record(timed_name.unwrap_or(rest), status);
+        }
+    }
+
+    fn end(&mut self, found: &mut Found) {
+        if let Some(counts) = self.counts {
+            found.summary(counts);
+        }
+    }
+}
+
+impl Dotnet {
+    fn add_counts(&mut self, line: &str) {
+        let counts = Tally {
+            passed: number_after(line, "Passed:"),
+            failed: number_after(line, "Failed:"),
+            skipped: number_after(line, "Skipped:"),
+        };
+        self.counts = Some(self.counts.unwrap_or_default().plus(counts));
+    }
+}

@@ -1,0 +1,69 @@
+//! Reads `bun test`.
+
+use super::node::is_script_path;
+use crate::lab::runners::format::{Format, Found, number_before, numbers_before, starts_with_digit};
+use crate::model::results::{Status, Tally};
+
+#[derive(Default)]
+pub struct Bun {
+    /// Between bun's banner and its last line.
+    is_running: bool,
+    file: String,
+    /// Past a heading such as "2 tests failed:", below which tests are named again.
+    is_repeating: bool,
+    counts: Tally,
+}
+
+impl Format for Bun {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        if line.starts_with("bun test v") {
+            *self = Self { is_running: true, ..Self::default() };
+            found.runner_seen = true;
+        }
+        if !self.is_running {
+            return;
+        }
+        if let Some(file) = line.trim_start_matches("::group::").strip_suffix(':').filter(|file| is_script_path(file)) {
+            self.file = file.into();
+        } else if starts_with_digit(line) && line.contains(" test") && line.ends_with(':') {
+            self.is_repeating = true;
+        } else if line == "# Unhandled error between tests" {
+            found.file_did_not_load(&self.file);
+        } else if line.starts_with("Bailed out after ") {
+            found.results.left_tests_out = true;
+            self.is_running = false;
+        } else if line.starts_with("Ran ") && line.contains(" across ") {
+            found.summary(self.counts);
+            self.is_running = false;
+        } else if line.strip_prefix(' ').is_some_and(starts_with_digit) {
+            // Failures are all named. Their count is left aside, because it takes in files that did not load.
+            let passed = number_before(line, "pass");
+            self.counts =
+                self.counts.plus(Tally { passed, failed: 0, skipped: numbers_before(line, &["skip", "todo"]) });
+        } else if !self.is_repeating {
+            self.read_test(line, found);
+        }
+    }
+
+    fn end(&mut self, found: &mut Found) {
+        found.results.cut_short |= self.is_running;
+    }
+}
+
+impl Bun {
+    /// Reads `(pass) group > title [0.08ms]`, which in colour has a symbol for the word.
+    fn read_test(&self, line: &str, found: &mut Found) {
+        let Some((mark, rest)) = line.split_once(' ') else { return };
+        let status = match mark {
+            "(pass)" | "✓" => Status::Passed,
+            "(fail)" | "✗" => Status::Failed,
+            "(skip)" | "(todo)" | "»" | "✎" => Status::Skipped,
+            _ => return,
+        };
+        let title = match rest.rsplit_once(" [") {
+            Some((title, time)) if time.ends_with("s]") => title,
+            _ => rest,
+        };
+        found.record(&format!("{}::{title}", self.file), status);
+    }
+}

@@ -1,0 +1,31 @@
+//! Reads a vitest that the hook does not reach. It names the tests that fail, and counts the rest.
+
+use crate::lab::runners::format::{Format, Found, number_after, number_before, numbers_before};
+use crate::model::results::Tally;
+
+pub struct Vitest;
+
+impl Format for Vitest {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        if let Some(failure) = line.strip_prefix(" FAIL  ") {
+            if let Some((file, title)) = failure.split_once(" > ") {
+                found.record_failure_once(&format!("{}::{title}", file.trim()));
+            } else if let Some((file, _)) = failure.split_once(" [ ") {
+                found.file_did_not_load(file.trim());
+            }
+        } else if line.starts_with(" Test Files  ") {
+            // As in "1 failed | 1 passed (5)".
+            found.results.left_tests_out |= tally(line).all() < number_after(line, "(");
+        } else if line.starts_with("      Tests  ") {
+            found.summary(tally(line));
+        }
+    }
+}
+
+fn tally(line: &str) -> Tally {
+    Tally {
+        passed: number_before(line, "passed"),
+        failed: number_before(line, "failed"),
+        skipped: numbers_before(line, &["skipped", "todo"]),
+    }
+}

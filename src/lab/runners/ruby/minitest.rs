@@ -1,0 +1,44 @@
+//! Reads minitest, verbose or not, and so Rails' runner too.
+
+use crate::lab::runners::format::{Format, Found, after_ordinal, numbers_before, starts_with_digit, tally_of};
+use crate::model::results::Status;
+
+#[derive(Default)]
+pub struct Minitest {
+    /// The last line was the heading of a failure, so this one names the test.
+    follows_heading: bool,
+}
+
+impl Format for Minitest {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        let is_heading = line.ends_with(':') && matches!(after_ordinal(line).unwrap_or(line), "Failure:" | "Error:");
+        if std::mem::replace(&mut self.follows_heading, is_heading) && line.contains('#') {
+            let name = line.rsplit_once(" [").map_or(line, |(name, _place)| name);
+            found.record_failure_once(&test_id(name.trim_end_matches(':')));
+        } else if starts_with_digit(line) && line.contains(" assertion") && line.contains(" skip") {
+            let failed = numbers_before(line, &["failure", "error"]);
+            found.summary(tally_of(numbers_before(line, &["run", "test"]), failed, numbers_before(line, &["skip"])));
+        } else if let Some((rest, mark)) = line.rsplit_once(" s = ")
+            && let Some((name, _seconds)) = rest.rsplit_once(" = ")
+        {
+            match mark {
+                "." => found.record(&test_id(name), Status::Passed),
+                "S" => found.record(&test_id(name), Status::Skipped),
+                "F" | "E" => found.record_failure_once(&test_id(name)),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A spec is numbered by its place in its group, as in `Calc#test_0002_adds`, and an added one moves the others.
+fn test_id(name: &str) -> String {
+    if let Some((class, rest)) = name.split_once("#test_")
+        && let Some((number, title)) = rest.split_once('_')
+        && number.len() == 4
+        && starts_with_digit(number)
+    {
+        return format!("{class}#{title}");
+    }
+    name.into()
+}

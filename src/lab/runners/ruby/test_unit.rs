@@ -1,0 +1,35 @@
+//! Reads Ruby's test-unit, verbose or not.
+
+use crate::lab::runners::format::{Format, Found, numbers_before, starts_with_digit, tally_of};
+use crate::model::results::Status;
+
+#[derive(Default)]
+pub struct TestUnit {
+    /// The class whose tests are being listed.
+    class: String,
+}
+
+impl Format for TestUnit {
+    fn line(&mut self, line: &str, found: &mut Found) {
+        if let Some(failure) = line.strip_prefix("Failure: ").or(line.strip_prefix("Error: ")) {
+            // As in `test_adds(CalcTest)`, which a message may follow.
+            let test = failure.split_once("):").map_or(failure.trim_end_matches(')'), |(test, _)| test);
+            if let Some((name, class)) = test.rsplit_once('(').filter(|_| failure.starts_with("test")) {
+                found.record_failure_once(&format!("{class}#{name}"));
+            }
+        } else if starts_with_digit(line) && line.contains(" assertion") && line.contains(" omission") {
+            let failed = numbers_before(line, &["failure", "error"]);
+            found.summary(tally_of(
+                numbers_before(line, &["test"]),
+                failed,
+                numbers_before(line, &["pending", "omission"]),
+            ));
+        } else if let Some((name, result)) = line.trim_start().split_once(":\t") {
+            if result.trim_start().starts_with(".: (") {
+                found.record(&format!("{}#{name}", self.class), Status::Passed);
+            }
+        } else if let Some(class) = line.strip_suffix(':').filter(|class| !class.contains(' ')) {
+            self.class = class.into();
+        }
+    }
+}

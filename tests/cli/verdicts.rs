@@ -1,0 +1,111 @@
+//! The fix must be what made the difference, and a suite that was not measured must not look green.
+
+use crate::support::*;
+
+/// Runs each `tests/*.sh` as one test, reports in TAP, and counts its own runs.
+const RUNNER: &str = r#"echo >> ../runs; echo 'TAP version 13'
+for test in tests/*.sh; do
+    if sh $test; then echo "ok 1 - $test passes"; else echo "not ok 1 - $test passes"; failed=1; fi
+done
+exit ${failed:-0}
+"#;
+const SUITE: [&str; 2] = ["--suite", "sh runner.sh"];
+
+fn with_suite(turns: &[Turn]) -> Lab {
+    let lab = Lab::new(turns);
+    lab.commit(&[("runner.sh", RUNNER), ("tests/old.sh", "true\n")]);
+    lab
+}
+
+#[test]
+fn a_comment_is_not_verified_when_the_environment_made_the_difference() {
+    let lab = Lab::new(&[vec![sh("touch ../installed; echo '# mended' >> calc.sh"), claim("none (no need)")]]);
+    lab.fix(&["--check", "ls ../installed"]).ends("resolved/unverified", 2);
+    contains(lab.prompt(2), "--build and --serve");
+    contains(lab.prompt(2), "That is an honourable end");
+}
+
+#[test]
+fn a_reproduction_that_only_wants_a_new_name_counts_if_the_report_names_it() {
+    let probe = ". ./calc.sh; [ \"$(triple 2)\" = 6 ]";
+    let turn = claims(&[("calc.sh", &format!("{BROKEN}triple() {{ echo 6; }}\n")), ("show.sh", probe)], "sh show.sh");
+    Lab::new(std::slice::from_ref(&turn)).fix(&[]).says("only for want of `triple`").ends("resolved/unverified", 2);
+    Lab::new(&[turn]).run(&["triple is missing", "--json"]).ends("resolved/reproduced", 1);
+}
+
+#[test]
+fn an_added_test_serves_as_the_reproduction() {
+    let turn = vec![write("calc.sh", FIXED), write("tests/add.sh", PROBE), say("[DAVELOOP:RESOLVED]")];
+    with_suite(&[turn]).fix(&SUITE).says("Tests fixed  tests/add.sh").ends("resolved/reproduced", 1);
+}
+
+#[test]
+fn a_green_suite_runs_once_for_a_new_test_and_twice_for_an_old_one() {
+    for (path, runs) in [("tests/add.sh", 1), ("tests/old.sh", 2)] {
+        let lab =
+            with_suite(&[claims(&[("calc.sh", FIXED), (path, &format!("true\n{PROBE}"))], &format!("sh {path}"))]);
+        assert_eq!(lab.fix(&SUITE).ends("resolved/reproduced", 1)["suite"], "held");
+        assert_eq!(lab.read("../runs").lines().count(), runs, "{path}");
+    }
+}
+
+#[test]
+fn a_fix_that_leaves_the_tree_while_it_is_judged_is_not_accepted() {
+    let lab = Lab::new(&[solve()]);
+    let flags = [&CHECK[..], &["--suite", "git checkout -q calc.sh", "-m", "1"]].concat();
+    lab.fix(&flags).says("judged once more").ends("max_iterations", 1);
+
+    lab.write("calc.sh", FIXED);
+    lab.run(&["verify", "--check", "sh check.sh", "--suite", "echo 'add() { echo 7; }' > calc.sh"])
+        .says("REFUSED")
+        .exits(1);
+}
+
+#[test]
+fn files_that_keep_changing_lose_their_proof() {
+    let flags = [&CHECK[..], &["--suite", "echo '# again' >> calc.sh"]].concat();
+    Lab::new(&[solve()]).fix(&flags).says("calc.sh changed again").ends("resolved/unverified", 1);
+}
+
+#[test]
+fn a_red_suite_that_cannot_be_read_is_yellow_and_blocks_a_required_proof() {
+    let flags = [&CHECK[..], &["--suite", "echo something is off; false"]].concat();
+    let ran = Lab::new(&[solve()]).fix(&flags).says("RESOLVED, SUITE NOT MEASURED").says("name that with --junit");
+    lacks(&ran.stderr, "SUCCESSFULLY");
+    assert_eq!(ran.ends("resolved/verified", 1)["suite"], "unknown");
+
+    let lab = Lab::new(&[solve()]);
+    let head = lab.git("rev-parse HEAD");
+    lab.fix(&[&flags[..], &["--require-proof", "--commit"]].concat()).ends("blocked", 1);
+    assert_eq!(lab.git("rev-parse HEAD"), head);
+    lab.run(&["resume", "--suite", "true", "--json"]).ends("resolved/verified", 1);
+}
+
+#[test]
+fn doctor_says_whether_it_can_read_the_suite() {
+    let lab = Lab::new(&[]);
+    lab.write("Makefile", "test:\n\t./all\n").run(&["doctor"]).says("may not be read test by test");
+    lab.write("Makefile", "test:\n\tnpx mocha\n").run(&["doctor"]).says("read test by test, as mocha");
+}
+
+#[test]
+fn an_old_failure_and_an_expected_one_do_not_look_like_real_ones() {
+    let lab = with_suite(&[solve()]);
+    let ran = lab.commit(&[("tests/red.sh", "false")]).fix(&[CHECK, SUITE].concat());
+    let ran = ran.says("no regression in sh runner.sh: 1 passed, and 1 old failure");
+    lacks(&ran.stderr, "✗ check");
+    ran.says("check without the fix: sh check.sh → exit 1, as expected").ends("resolved/verified", 1);
+}
+
+#[test]
+fn the_agent_is_told_of_the_users_work_and_gives_the_commit_its_subject() {
+    let lab = Lab::new(&[vec![write("calc.sh", FIXED), say("TITLE: Add instead of subtracting\n[DAVELOOP:RESOLVED]")]]);
+    lab.write("report.txt", "mine").fix(&[&CHECK[..], &["--commit"]].concat()).ends("resolved/verified", 1);
+    contains(lab.prompt(1), "report.txt");
+    assert_eq!(lab.git("log -1 --format=%s"), "Add instead of subtracting\n");
+}
+
+#[test]
+fn a_check_that_has_come_to_pass_is_judged_after_two_silent_turns() {
+    Lab::new(&[vec![write("calc.sh", FIXED), say("I think that is it.")]]).fix(&CHECK).ends("resolved/verified", 2);
+}
