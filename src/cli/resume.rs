@@ -9,7 +9,7 @@ use crate::flows::resume;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::text;
-use crate::model::units::Count;
+use crate::model::units::{Count, Span};
 use crate::store::settings;
 use crate::view::View;
 
@@ -35,6 +35,15 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     limits: flags::Limits,
+    /// Go on with another suite
+    #[arg(long, value_name = "CMD", help_heading = "Proof")]
+    suite: Option<String>,
+    /// File, folder or glob where the tests write JUnit XML
+    #[arg(long, value_name = "PATH", help_heading = "Proof")]
+    junit: Option<String>,
+    /// A new time for each run of a check, reproduction or suite
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true, help_heading = "Proof")]
+    check_timeout: Option<Span>,
     #[command(flatten)]
     #[serde(flatten)]
     conditions: flags::Conditions,

@@ -1,13 +1,14 @@
 //! Runs one command as a test, on whatever tree is in the folder.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::conditions::{self, wants_terminal};
+use super::failure_lines::FailureLines;
 use super::flaky::Sample;
+use super::memory::{Build, Memory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
 use super::runners::Reader;
@@ -16,7 +17,6 @@ use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Baseline, Exit, Role, Setback, Trial};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
-use crate::model::snapshot::Snapshot;
 use crate::process::{Capture, Captured, Command, Sandbox, Stop};
 
 pub struct Tester<'a> {
@@ -30,39 +30,6 @@ pub struct Tester<'a> {
     pub stop: &'a Stop,
     pub sink: &'a mut dyn Sink,
     pub memory: &'a mut Memory,
-}
-
-/// What a run's tests have taught so far. A resumed run learns it again.
-#[derive(Default)]
-pub struct Memory {
-    /// The snapshot that the folder was last known to hold.
-    tree: Option<Snapshot>,
-    build: Build,
-    /// Commands that have failed for want of a terminal.
-    need_terminal: HashSet<String>,
-    /// When the last command began, after its build.
-    last_start: Option<SystemTime>,
-}
-
-/// How the result of `--build` stands to the files in the folder.
-#[derive(Default)]
-enum Build {
-    #[default]
-    NotYet,
-    Stale,
-    Current,
-    Failed(Box<Trial>),
-}
-
-impl Memory {
-    /// Without a snapshot, anything may have changed.
-    pub fn tree_is(&mut self, tree: Option<&Snapshot>) {
-        // A build that failed may have been mended from outside the tree, as by installing a compiler.
-        if tree.is_none() || tree != self.tree.as_ref() || matches!(self.build, Build::Failed(_)) {
-            self.build = Build::NotYet;
-        }
-        self.tree = tree.cloned();
-    }
 }
 
 impl Tester<'_> {
@@ -125,7 +92,7 @@ impl Tester<'_> {
 
     /// Builds again if the last build was of a tree that has since been swapped out.
     pub(super) async fn renew_build(&mut self) -> Result<()> {
-        if let Build::Stale = self.memory.build {
+        if self.memory.last_ran_on_another_tree() {
             self.build().await?;
         }
         Ok(())
@@ -141,9 +108,14 @@ impl Tester<'_> {
         }
         self.memory.last_start = Some(SystemTime::now());
         let trial = self.serve_and_run(line).await?;
-        if !trial.passed() && wants_terminal(&trial.output) && self.memory.need_terminal.insert(line.to_string()) {
-            self.sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
-            return self.serve_and_run(line).await;
+        if trial.setback.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
+            // Where a test fails, the words are likelier to be that test's.
+            let needs_terminal = trial.failed_outside_tests() && wants_terminal(&trial.output);
+            self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
+            if needs_terminal {
+                self.sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
+                return self.serve_and_run(line).await;
+            }
         }
         Ok(trial)
     }
@@ -178,18 +150,24 @@ impl Tester<'_> {
     async fn run_and_read(&self, line: &CommandLine) -> Result<Trial> {
         let mut reader = Reader::new(line, self.dir, self.settings.junit.as_deref())?;
         let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
-        if self.memory.need_terminal.contains(&line.to_string()) {
+        if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
         }
         let gathering = reader.gather_reports();
+        let mut failures = FailureLines::default();
+        let read = |bytes: &[u8]| {
+            reader.feed(bytes);
+            failures.feed(bytes);
+        };
         let done = tokio::select! {
-            done = self.capture().watch(command, |bytes| reader.feed(bytes)) => done?,
+            done = self.capture().watch(command, read) => done?,
             never = gathering => match never {},
         };
+        let output = reader.without_own_traces(&done.output);
         Ok(Trial {
             exit: done.exit,
             millis: millis(&done),
-            output: reader.without_own_traces(&done.output),
+            output: if done.succeeded() { output } else { failures.added_to(output) },
             results: reader.finish(done.succeeded()),
             setback: None,
         })

@@ -109,3 +109,13 @@ fn the_agent_is_told_of_the_users_work_and_gives_the_commit_its_subject() {
 fn a_check_that_has_come_to_pass_is_judged_after_two_silent_turns() {
     Lab::new(&[vec![write("calc.sh", FIXED), say("I think that is it.")]]).fix(&CHECK).ends("resolved/verified", 2);
 }
+
+#[test]
+fn the_agent_is_shown_a_failure_from_the_middle_of_a_long_output_first() {
+    let passes = "seq 3000 | sed 's/.*/ok & - fine # SKIP/'";
+    let lab = Lab::new(&[give_up()]);
+    lab.fix(&["--check", &format!("{passes}; echo 'not' ok 1 - adds; echo '  got' -1; {passes}; false")])
+        .ends("blocked", 1);
+    contains(lab.prompt(1), "\nnot ok 1 - adds\n  got -1\n");
+    lacks(lab.prompt(1), "ok 7 - fine");
+}

@@ -26,6 +26,9 @@ impl Run<'_> {
         if let Err(error) = self.take_last_snapshot() {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
+        if self.header.settings.build.is_some() && self.test_memory.last_ran_on_another_tree() {
+            self.warn("The last build was of another version of the project. Run the --build command again.".into());
+        }
         collect_messages(&mut self.inbox, &mut self.recorder);
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
             self.warn("A message of yours came too late to reach the agent.".into());

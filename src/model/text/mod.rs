@@ -12,7 +12,7 @@ mod words;
 pub use compare::{likeness, nearest, stable_hash};
 pub use cut::{GAP, clip, excerpt, headline};
 pub use encoding::decode;
-pub use failure::{failure_first, is_notice};
+pub use failure::{failure_first, is_notice, tells_of_failure};
 pub use markdown::{
     LineKind, MarkdownLine, fence, leading_block, markdown_lines, own_lines, start_of_fence_after_words,
 };

@@ -86,8 +86,8 @@ pub fn blind_spot(before: Option<&Trial>, after: &Trial) -> Option<&'static str>
     if after.failed_outside_tests() && !has_unloaded_file(results) {
         return Some("fails with and without the fix, and not in a test that it names");
     }
-    if results.unnamed.failed > 0 {
-        return Some("does not name the tests that fail");
+    if results.unnamed.failed > 0 || before.results.as_ref().is_some_and(|old| old.has_namesakes_failing_in(results)) {
+        return Some("does not tell the tests that fail apart by name");
     }
     if says_nothing(after) {
         return Some("runs no test, with or without the fix");

@@ -180,6 +180,7 @@ fn the_suite() {
         ("that times out is unknown", never_green("timeout"), UNKNOWN),
         ("that stops at an old failure is unknown", never_green("1 x+ y- ..."), UNKNOWN),
         ("that fails outside its tests is unknown", never_green("1 x+"), UNKNOWN),
+        ("whose tests share a name is unknown", never_green("1 x+ x-").suite(WithFix, "1 x- x+ x+"), UNKNOWN),
         ("that hides which tests fail is unknown", never_green("1 x+ -"), UNKNOWN),
         (
             "that gets further than before, and fails, is unknown",

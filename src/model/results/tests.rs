@@ -1,0 +1,101 @@
+//! How results compare, written as sketches that the tests of other modules use too.
+
+use proptest::prelude::*;
+
+use super::comparison::UNNAMED;
+use super::*;
+
+/// `"a+ b- c~ +"`: a passes, b fails, c is skipped, and one more passes without a name.
+pub fn results(sketch: &str) -> Results {
+    let mut results = Results::default();
+    for word in sketch.split_whitespace() {
+        let (id, mark) = word.split_at(word.len() - 1);
+        let status = match mark {
+            "." => {
+                results.left_tests_out = true;
+                continue;
+            }
+            "!" => {
+                results.unloaded.insert(id.into(), Fate::Fails);
+                continue;
+            }
+            "+" => Status::Passed,
+            "-" => Status::Failed,
+            "~" => Status::Skipped,
+            _ => panic!("{word} does not end in +, - or ~"),
+        };
+        if id.is_empty() { results.unnamed.count(status) } else { results.record(id, status) }
+    }
+    results
+}
+
+fn described(losses: Vec<Loss>) -> String {
+    losses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ").replace(UNNAMED, "?")
+}
+
+#[test]
+fn a_regression_is_a_pass_that_was_lost() {
+    for (before, after, wanted) in [
+        ("a+ b-", "a+ b-", ""),
+        ("a+ b-", "a- b+", "a (fails)"),
+        ("a+ b+", "a~", "a (skipped), b (did not run)"),
+        ("t[10:01]+ t[x]+", "t[10:02]+ t[x]+", ""),
+        ("t[1]+ t[2]+", "t[1]+", "t (did not run)"),
+        ("t[1]+ t[2]-", "t[1]- t[2]+", "t[1] (fails)"),
+        ("a+ a-", "a- a+", "a (fails)"),
+        ("a+ a-", "a- a- a+", "a (fails)"),
+        ("+ a-", "+ b-", "b (fails)"),
+        ("+ +", "+ ~", "? (skipped)"),
+    ] {
+        assert_eq!(described(results(before).regressions(&results(after))), wanted, "{before} then {after}");
+    }
+}
+
+#[test]
+fn what_failed_must_run_and_pass() {
+    for (before, after, wanted) in [
+        ("a- b+", "a+ b+ c+", ""),
+        ("a- b+", "b+ c+", "a (did not run)"),
+        ("a- b+", "a- b+", "a (fails)"),
+        ("a- a- a+", "a+", ""),
+        ("a- a+", "a- a+", "a (fails)"),
+        ("t[1]- t[2]+", "t[2]+", "t (did not run)"),
+        ("a- +", "+ +", ""),
+        ("a- +", "+ ~", "a (did not run)"),
+    ] {
+        assert_eq!(described(results(before).unfixed(&results(after))), wanted, "{before} then {after}");
+    }
+}
+
+#[test]
+fn a_title_whose_numbers_changed_stands_in_for_one_test() {
+    let passing = |titles: &[&str]| {
+        let mut results = Results::default();
+        for title in titles {
+            results.record(title, Status::Passed);
+        }
+        results
+    };
+    let after = passing(&["up to 12"]);
+    assert_eq!(described(passing(&["up to 10"]).regressions(&after)), "");
+    assert_eq!(described(passing(&["up to 10", "up to 11"]).regressions(&after)), "up to 11 (did not run)");
+}
+
+#[test]
+fn line_numbers_are_not_part_of_an_id() {
+    assert_eq!(group_of("src/lib.rs - add (line 12) - compile"), "src/lib.rs - add - compile");
+}
+
+proptest! {
+    #![proptest_config(crate::model::seeded())]
+
+    #[test]
+    fn nothing_regresses_against_itself(sketch in "([a-c]?[-+~] )*") {
+        prop_assert_eq!(results(&sketch).regressions(&results(&sketch)), vec![]);
+    }
+
+    #[test]
+    fn skipping_a_failure_never_fixes_it(sketch in "([a-c]?[-+~] )*[a-c]?- ") {
+        prop_assert!(!results(&sketch).unfixed(&results(&sketch.replace('-', "~"))).is_empty());
+    }
+}
