@@ -20,7 +20,7 @@ pub struct Outline {
     pub test_files: Vec<String>,
     /// Those of `test_files` that had tests at the start.
     pub edited_test_files: Vec<String>,
-    /// Names of single tests that the change adds, where they look like such names.
+    /// Names of single tests that the change adds, among other words.
     pub new_test_names: BTreeSet<String>,
     /// The change to `test_files` can bear on old tests. New files that hold nothing but tests do not.
     pub touches_old_tests: bool,
@@ -38,6 +38,8 @@ pub struct Outline {
 pub struct LostLines {
     pub file: String,
     pub lines: Vec<String>,
+    /// What the file defined at the start. Some runners name a test without its file.
+    pub names: BTreeSet<String>,
 }
 
 /// How the change bears on one command. A recipe, such as a `Makefile`, says what a command runs.
@@ -60,14 +62,19 @@ impl Outline {
 
     /// Whether a test's id names a test or a file that the change adds or edits.
     pub fn has_test(&self, id: &str) -> bool {
-        let name = id.rsplit([':', '.', '#', '/']).next().unwrap_or(id);
-        self.new_test_names.contains(name) || self.test_files.iter().any(|file| names_file(id, file))
+        let is_new = self.new_test_names.contains(last_name(id));
+        is_new || self.has_rewritten(id) || self.test_files.iter().any(|file| names_file(id, file))
     }
 
-    /// Whether a test's id names a file in which lines were changed or removed.
+    /// Whether a test's id points to a file in which lines were changed or removed.
     pub fn has_rewritten(&self, id: &str) -> bool {
-        self.lost_lines.iter().any(|lost| names_file(id, &lost.file))
+        self.lost_lines.iter().any(|lost| names_file(id, &lost.file) || lost.names.contains(last_name(id)))
     }
+}
+
+/// `adds` of `calc::tests::adds`.
+fn last_name(id: &str) -> &str {
+    id.rsplit([':', '.', '#', '/']).next().unwrap_or(id)
 }
 
 /// Runners spell paths in their own ways, but all that name a test's file keep its stem.

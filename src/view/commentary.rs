@@ -52,7 +52,7 @@ impl Commentary {
                 if tree.is_some_and(Tree::lacks_the_fix) {
                     self.show_trial_without_fix(*role, *score, &words, output);
                 } else {
-                    self.show_trial(*role, *score, &words);
+                    self.show_trial(*role, *tree, *score, &words);
                     self.show_trial_output(*score, output);
                 }
             }
@@ -118,9 +118,10 @@ impl Commentary {
         }
     }
 
-    fn show_trial(&self, role: Role, score: Score, words: &str) {
+    fn show_trial(&self, role: Role, tree: Option<Tree>, score: Score, words: &str) {
         let (tone, mark) = if score.passed() { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
-        self.screen.paragraph((tone, &format!("  {mark} {role}: ")), Tone::Plain, words);
+        let place = if tree == Some(Tree::OriginalTests) { " with the original tests" } else { "" };
+        self.screen.paragraph((tone, &format!("  {mark} {role}{place}: ")), Tone::Plain, words);
     }
 
     /// Without the fix a failure is expected, and a pass is no success. So neither gets a verdict's mark or colour.

@@ -1,4 +1,4 @@
-//! The real binary against a scripted agent. These need only git and a POSIX shell.
+//! The real binary against a scripted agent. These need only git and bash.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -17,12 +17,17 @@ use crate::model::text;
 const LARGEST_TEST: u64 = 1 << 20;
 /// The condition of a skip is often just above it, as an `if` or a `try` with an import.
 const LINES_ABOVE: usize = 3;
-/// Words that stand in conditions and on changed lines alike, in any program.
-const COMMON_WORDS: &str = "and assert const def else end except false False for from function func import let nil None \
-    not null raise require return self the this true True try var with";
 
-static SKIP: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)skip|xfail|\bpending\b|\bomit|\bassume|runIf").expect("a valid pattern"));
+/// A skip with its condition or its module in the same call.
+static SKIPS_IF: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"(?i)skip_?(if|unless)|importorskip|xfail|runIf|\bassume|omit_(if|unless)|skip: |\.skip *:|: *\w+\.skip")
+});
+static SKIPS: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i)skip|\bpending\b|\bomit\b"));
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| compile(r"\b(if|unless|import|require)\b"));
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
 
 /// Whether a test in the tree at `root` is skipped on a condition that has one of the `changed` names.
 pub fn any_depends_on(changed: &BTreeSet<String>, root: &Path, protected: &Protected) -> bool {
@@ -37,21 +42,17 @@ pub fn any_depends_on(changed: &BTreeSet<String>, root: &Path, protected: &Prote
 }
 
 fn depends_on(changed: &BTreeSet<String>, tests: &str) -> bool {
-    if !SKIP.is_match(tests) {
-        return false;
-    }
-    let is_changed_name =
-        |word: &str| word.len() > 2 && changed.contains(word) && !COMMON_WORDS.split(' ').any(|common| common == word);
     let lines: Vec<_> = tests.lines().collect();
-    for (index, line) in lines.iter().enumerate().filter(|(_, line)| SKIP.is_match(line)) {
-        // A decorator has its condition after it, and above it is another test.
-        let condition = if line.trim_start().starts_with('@') {
-            let end = if line.ends_with('(') { index + 2 } else { index + 1 };
-            &lines[index..end.min(lines.len())]
-        } else {
-            &lines[index.saturating_sub(LINES_ABOVE)..=index]
-        };
-        if condition.iter().flat_map(|line| text::words(line)).any(is_changed_name) {
+    for (index, line) in lines.iter().enumerate() {
+        let mut condition = Vec::new();
+        if SKIPS_IF.is_match(line) {
+            let length = if line.ends_with('(') { 2 } else { 1 };
+            condition.extend(lines[index..].iter().take(length));
+        } else if SKIPS.is_match(line) {
+            let nearby = &lines[index.saturating_sub(LINES_ABOVE)..=index];
+            condition.extend(nearby.iter().filter(|line| CONDITION.is_match(line)));
+        }
+        if condition.into_iter().flat_map(|line| text::words(line)).any(|word| changed.contains(word)) {
             return true;
         }
     }
@@ -64,12 +65,13 @@ mod tests {
 
     #[test]
     fn a_skip_matters_if_its_condition_names_what_changed() {
-        let changed = ["calc", "HAS_FAST", "not"].map(String::from).into();
+        let changed = ["calc", "HAS_FAST"].map(String::from).into();
         for (tests, wanted) in [
             ("calc = pytest.importorskip('calc')", true),
             ("@pytest.mark.skipif(\n    not HAS_FAST,\n)", true),
             ("if !calc.Ready() {\n\tt.Skip()\n}", true),
             ("import calc\n@pytest.mark.skipif(not WINDOWS, reason='x')\ndef test_a(): calc.add()", false),
+            ("calc.add();\nit.skip('calc divides', () => {});", false),
             ("assert calc.add()", false),
         ] {
             assert_eq!(depends_on(&changed, tests), wanted, "{tests}");

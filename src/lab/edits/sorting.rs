@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 use super::mentions::looks_like_test_name;
 use super::protected::Protected;
 use super::recipes::{self, is_recipe};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{Vocabulary, definitions};
 use super::{doctests, inline_tests, reach};
 use crate::lab::paths::file_name;
 use crate::model::outline::LostLines;
@@ -26,7 +26,7 @@ pub struct Sorted {
     /// Files that had tests at the start, and whose tests have changed.
     pub edited_test_files: Vec<String>,
     pub lost_lines: Vec<LostLines>,
-    /// Words that look like names of tests, and that their files did not have at the start.
+    /// Words that may be names of tests, and that their files did not have at the start.
     pub new_words_in_tests: BTreeSet<String>,
     /// Changed files that are not tests. Any recipe among them may change what a command runs.
     pub may_change_commands: Vec<String>,
@@ -175,7 +175,11 @@ impl Sorter<'_> {
             }
         }
         if !lines.is_empty() {
-            self.sorted.lost_lines.push(LostLines { file: path.into(), lines });
+            self.sorted.lost_lines.push(LostLines {
+                file: path.into(),
+                lines,
+                names: definitions(old).into_iter().map(String::from).collect(),
+            });
         }
     }
 
@@ -208,5 +212,5 @@ impl Sorter<'_> {
 }
 
 fn possible_test_names(source: &str) -> BTreeSet<&str> {
-    text::words(source).filter(|word| looks_like_test_name(word)).collect()
+    text::words(source).filter(|word| looks_like_test_name(word)).chain(definitions(source)).collect()
 }

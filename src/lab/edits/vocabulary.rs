@@ -14,7 +14,11 @@ const LARGEST_SOURCE: usize = 1 << 20;
 const ENTRY_POINTS: [&str; 3] = ["__init__", "index", "mod"];
 
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\b(?:def (?:self\.)?|(?:fn|func|function|class|struct|enum|type|const) |exports\.)(\w+)";
+    let pattern = concat!(
+        r"\b(?:def (?:self\.)?|(?:fn|func|function|class|struct|enum|type) |exports\.)(\w+)",
+        r"|(?m)^(?:(?:export|pub|const|static|let|var) )*(\w+)(?:: [^=\n]+)? = ", // outside any function
+        r"|^\s+([A-Z_]{3,}) = ",                                                  // a constant, as in a `try`
+    );
     Regex::new(pattern).expect("a valid pattern")
 });
 
@@ -22,7 +26,7 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Vocabulary {
     /// By source file, the words that it did not have at the start, or did not define.
     pub new_names: BTreeMap<String, BTreeSet<String>>,
-    /// The stems of changed source files, and the words on their changed lines.
+    /// The stems of changed source files, and the names that those files define.
     pub changed: BTreeSet<String>,
     /// The words on the new lines of tests.
     pub in_tests: BTreeSet<String>,
@@ -34,15 +38,15 @@ impl Vocabulary {
         if old.len().max(new.len()) > LARGEST_SOURCE {
             return;
         }
-        self.changed.extend(words_on_lines_only_in(new, old));
-        self.changed.extend(words_on_lines_only_in(old, new));
-
         let old_words: BTreeSet<_> = text::words(old).collect();
         let old_definitions = definitions(old);
+        let new_definitions = definitions(new);
+        self.changed.extend(old_definitions.union(&new_definitions).map(|name| (*name).to_owned()));
+
         let mut names: BTreeSet<_> = text::words(new).filter(|word| !old_words.contains(word)).collect();
         // Every word of a new file is new to it, so there only what it defines is telling.
         names.retain(|word| !old.is_empty() && !word.starts_with(|char: char| char.is_numeric()));
-        names.extend(definitions(new).difference(&old_definitions));
+        names.extend(new_definitions.difference(&old_definitions));
         self.new_names.insert(path.into(), names.into_iter().map(String::from).collect());
     }
 
@@ -68,8 +72,8 @@ fn words_on_lines_only_in<'a>(code: &'a str, other: &'a str) -> impl Iterator<It
     code.lines().filter(move |line| !other_lines.contains(line)).flat_map(text::words).map(String::from)
 }
 
-fn definitions(code: &str) -> BTreeSet<&str> {
-    DEFINITION.captures_iter(code).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+pub fn definitions(code: &str) -> BTreeSet<&str> {
+    DEFINITION.captures_iter(code).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
 }
 
 #[cfg(test)]

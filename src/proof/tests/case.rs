@@ -176,7 +176,11 @@ impl Case {
             change.test_files.push(TEST_FILE.into());
             change.edited_test_files.push(TEST_FILE.into());
             change.touches_old_tests = true;
-            change.lost_lines.push(LostLines { file: TEST_FILE.into(), lines: vec!["assert 1".into()] });
+            change.lost_lines.push(LostLines {
+                file: TEST_FILE.into(),
+                lines: vec!["assert 1".into()],
+                names: ["z".into()].into(),
+            });
         })
     }
 

@@ -395,6 +395,11 @@ fn how_often_the_suite_runs() {
         ("once for a new file of tests", green().adds_test(), "WithFix"),
         ("twice if old tests were touched", green().edits_test(), "OriginalTests WithFix"),
         ("twice for a new conftest", green().adds_conftest(), "OriginalTests WithFix"),
+        (
+            "twice for a corrected expectation",
+            green().edits_test().suite(OriginalTests, "1 z-").suite(WithFix, "0 z+"),
+            "OriginalTests WithFix",
+        ),
         ("at the start if a test fails", red(), "WithFix Start"),
         ("but only once for each tree", red().known_baseline("1 x+ y-"), "WithFix"),
         ("again if that left a build of the bug", red().suite_builds(), "WithFix Start WithFix"),
