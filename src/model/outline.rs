@@ -27,7 +27,7 @@ pub struct Outline {
     pub lost_lines: Vec<LostLines>,
     /// Tests can be gone without any failing: a manifest has changed, or a source file or module was removed.
     pub may_drop_tests: bool,
-    /// A test's condition for being skipped mentions something that the fix has changed.
+    /// The fix can skip a test itself, or a test's condition for being skipped mentions something that it has changed.
     pub may_cause_skips: bool,
     /// By command.
     pub bearings: BTreeMap<String, Bearing>,

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
 use serde::{Deserialize, Serialize};
@@ -172,6 +172,11 @@ impl Command {
             child.wait_with_output()
         })
     }
+}
+
+/// People and agents write their lines for bash, and `/bin/sh` may lack `source` and `[[`.
+pub(super) fn unix_shell() -> PathBuf {
+    which::which("bash").unwrap_or_else(|_| "/bin/sh".into())
 }
 
 impl Display for Command {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::command::Command;
+use super::command::{Command, unix_shell};
 use crate::model::text;
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Sandbox {
         // Without dropping its capabilities, root could mount the file system writable again.
         outer =
             outer.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]);
-        outer = outer.args(["--", "/bin/sh", "-c"]);
+        outer = outer.arg("--").arg(unix_shell()).arg("-c");
         if !inner.shell {
             outer = outer.args(["exec \"$@\"", "sh"]);
         }

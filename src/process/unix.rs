@@ -17,6 +17,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStat
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
+use super::command::unix_shell;
 use super::limits::Limits;
 use super::news::News;
 use super::process_table::{self, ProcessTable};
@@ -34,9 +35,8 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
-/// People and agents write their lines for bash, and `/bin/sh` may lack `source` and `[[`.
 pub fn shell(line: &OsStr) -> Command {
-    let mut command = Command::new(which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
+    let mut command = Command::new(unix_shell());
     command.arg("-c").arg(line);
     command
 }

@@ -85,7 +85,7 @@ fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, runner: Runner<'a>, bug: &Bug) ->
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
         return Ok(weak(inquiry, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(before, after, &bearing, &bug.report) {
+    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &bearing, &bug.report) {
         return Ok(Showing::weak(missing_names::reason("the change's tests fail", &name)));
     }
 

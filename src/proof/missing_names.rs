@@ -9,6 +9,7 @@ use regex::{Regex, RegexSet};
 
 use crate::model::evidence::Trial;
 use crate::model::outline::Bearing;
+use crate::model::settings::CommandLine;
 use crate::model::text;
 
 /// How languages say that a name or a file is not there. The same line names it.
@@ -24,6 +25,7 @@ static LACKS_A_NAME: LazyLock<RegexSet> = LazyLock::new(|| {
         r"undefined reference|implicit declaration|undeclared|not declared|no member named",       // C and C++
         r"^\s*symbol: |does not contain a definition|does not exist in the",                       // Java and C#
         r"No such file|ENOENT|not found$|cannot open ", // files and the shell
+        r"hasattr\(|\bexists\w*\(|\btypeof |respond_to|(\btest|\[) -[efdsx] ", // a test that only asks if it is there
     ];
     RegexSet::new(patterns).expect("valid patterns")
 });
@@ -39,7 +41,13 @@ static OTHER_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The name that the fix adds, if `before` fails for want of that alone and the bug's `report` does not name it.
-pub fn all_that_it_lacks(before: &Trial, after: &Trial, bearing: &Bearing, report: &str) -> Option<String> {
+pub fn all_that_it_lacks(
+    command: &CommandLine,
+    before: &Trial,
+    after: &Trial,
+    bearing: &Bearing,
+    report: &str,
+) -> Option<String> {
     if let Some(file) = &bearing.only_new_file_used {
         return if is_reported(file, report) { None } else { Some(file.clone()) };
     }
@@ -49,15 +57,22 @@ pub fn all_that_it_lacks(before: &Trial, after: &Trial, bearing: &Bearing, repor
     // Old failures of a suite are printed on both trees, and say nothing about this bug.
     let printed_anyway: HashSet<_> = after.output.lines().collect();
     let mut lacking = None;
-    for line in before.output.lines().filter(|line| !printed_anyway.contains(line)) {
+    // A command such as `test -f` fails in silence.
+    let command = command.to_string();
+    for line in before.output.lines().filter(|line| !printed_anyway.contains(line)).chain([command.as_str()]) {
         match new_name_lacked_in(line, bearing) {
             Some(name) if is_reported(name, report) => return None,
             Some(name) => lacking = Some(name.clone()),
-            None if OTHER_FAILURE.is_match(line) => return None,
+            None if OTHER_FAILURE.is_match(line) && !is_bare_assertion(line) && line != command => return None,
             None => {}
         }
     }
     lacking
+}
+
+/// These say that something was false, and leave it to the lines around them to say what.
+fn is_bare_assertion(line: &str) -> bool {
+    ["assert False", "False is not true", "AssertionError"].iter().any(|ending| line.ends_with(ending))
 }
 
 fn new_name_lacked_in<'a>(line: &str, bearing: &'a Bearing) -> Option<&'a String> {
@@ -92,7 +107,14 @@ mod tests {
             setback: None,
         };
         let bearing = Bearing { new_names_used: ["clamp".to_owned()].into(), ..Bearing::default() };
-        all_that_it_lacks(&trial(output), &trial("AssertionError: old"), &bearing, report).is_some()
+        all_that_it_lacks(
+            &CommandLine::Shell("show".into()),
+            &trial(output),
+            &trial("AssertionError: old"),
+            &bearing,
+            report,
+        )
+        .is_some()
     }
 
     #[test]
@@ -108,6 +130,7 @@ mod tests {
             "./calc_test.go:6:5: undefined: clamp",
             "NoMethodError: undefined method `clamp' for Calc:Module",
             "test.c:(.text+0x9): undefined reference to `clamp'",
+            "E   AssertionError: assert False\nE    +  where False = hasattr(calc, 'clamp')",
             "show.sh: 2: clamp: not found",
         ] {
             assert!(lacks(output, "half(3) is wrong"), "{output}");

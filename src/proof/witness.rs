@@ -107,7 +107,7 @@ fn weigh_reproduction<'a>(inquiry: &mut Inquiry<'a, '_>, command: &'a CommandLin
     {
         return Ok(Showing::weak(format!("the reproduction depends on the change to {recipe}")));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(before, after, &bearing, &bug.report) {
+    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &bearing, &bug.report) {
         return Ok(Showing::weak(missing_names::reason("the reproduction fails", &name)));
     }
     inquiry.require_again(with_fix)?;

@@ -34,6 +34,19 @@ fn a_reproduction_that_only_wants_a_new_name_counts_if_the_report_names_it() {
 }
 
 #[test]
+fn asking_whether_a_new_file_is_there_reproduces_nothing() {
+    let turn = claims(&[("calc.sh", &format!("{BROKEN}# mended\n")), ("marker.txt", "")], "test -f marker.txt");
+    Lab::new(&[turn]).fix(&[]).says("only for want of `marker`").ends("resolved/unverified", 2);
+}
+
+#[test]
+fn a_green_suite_is_compared_with_the_start_if_the_fix_can_skip_a_test() {
+    let suite = ". ./calc.sh; echo 1..2; echo ok 1 - a; echo \"ok 2 - b $mark\"";
+    let lab = Lab::new(&[claims(&[("calc.sh", &format!("{FIXED}mark='# skip'\n"))], "sh check.sh")]);
+    lab.fix(&["--suite", suite, "-m", "1"]).says("b (skipped)").ends("max_iterations", 1);
+}
+
+#[test]
 fn an_added_test_serves_as_the_reproduction() {
     let turn = vec![write("calc.sh", FIXED), write("tests/add.sh", PROBE), say("[DAVELOOP:RESOLVED]")];
     with_suite(&[turn]).fix(&SUITE).says("Tests fixed  tests/add.sh").ends("resolved/reproduced", 1);

@@ -72,7 +72,8 @@ impl Edits {
             lost_lines: sorted.lost_lines.clone(),
             may_drop_tests: changes_manifest || sorted.removes_source,
             may_cause_skips: !suites.is_empty()
-                && skips::any_depends_on(&sorted.vocabulary.changed, &self.root, &self.protected),
+                && (sorted.vocabulary.source_skips
+                    || skips::any_depends_on(&sorted.vocabulary.changed, &self.root, &self.protected)),
             bearings: all_commands.map(|command| (command.to_string(), self.bearing_on(command))).collect(),
         }
     }

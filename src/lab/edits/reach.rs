@@ -1,10 +1,12 @@
 //! Whether a part of a change can bear on tests that it does not edit.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::lab::paths::file_name;
+use crate::model::text;
 
 /// Runners load files with these words in their names for all tests.
 const SHARED: [&str; 10] =
@@ -28,6 +30,9 @@ static GLOBAL_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+static ASSIGNS_TO_A_PART: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(\w+)(?:\([^)]*\))?(?:\.\w+|\[[^\]]*\])+ *=[^=>]"));
+
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
@@ -50,7 +55,14 @@ pub fn can_reach_other_tests(path: &str, contents: &str) -> bool {
 }
 
 pub fn has_global_effect(tests: &str) -> bool {
-    GLOBAL_EFFECT.is_match(tests)
+    GLOBAL_EFFECT.is_match(tests) || assigns_to_an_import(tests)
+}
+
+/// What a test sets in a module stays set for the tests after it.
+fn assigns_to_an_import(tests: &str) -> bool {
+    let imports = tests.lines().filter(|line| text::has_word(line, "import") || text::has_word(line, "require"));
+    let imported: BTreeSet<_> = imports.flat_map(text::words).collect();
+    ASSIGNS_TO_A_PART.captures_iter(tests).any(|found| imported.contains(&found[1]))
 }
 
 pub fn is_settings(name: &str) -> bool {
@@ -70,7 +82,8 @@ mod tests {
     #[test]
     fn only_a_plain_file_of_tests_keeps_to_itself() {
         for (path, contents, wanted) in [
-            ("tests/test_config.py", "import calc\nLIMIT = 3\ndef test_a():\n    calc.x = 1\n", false),
+            ("tests/test_config.py", "import calc\nLIMIT = 3\ndef test_a():\n    cart.x = 1\n", false),
+            ("tests/test_a.py", "import calc\ndef test_a():\n    calc.x = 1\n", true),
             ("tests/__init__.py", "\n", false),
             ("a.test.js", "it('adds', () => {});", false),
             ("add_test.go", "func TestAdd(t *testing.T) {}", false),

@@ -52,7 +52,7 @@ fn depends_on(changed: &BTreeSet<String>, tests: &str) -> bool {
             let nearby = &lines[index.saturating_sub(LINES_ABOVE)..=index];
             condition.extend(nearby.iter().filter(|line| CONDITION.is_match(line)));
         }
-        if condition.into_iter().flat_map(|line| text::words(line)).any(|word| changed.contains(word)) {
+        if condition.into_iter().flat_map(text::words).any(|word| changed.contains(word)) {
             return true;
         }
     }

@@ -13,6 +13,8 @@ const LARGEST_SOURCE: usize = 1 << 20;
 /// A file of such a name is known by its folder's.
 const ENTRY_POINTS: [&str; 3] = ["__init__", "index", "mod"];
 
+const SKIP_WORDS: [&str; 6] = ["skip", "Skip", "SkipTest", "skipTest", "importorskip", "xfail"];
+
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"\b(?:def (?:self\.)?|(?:fn|func|function|class|struct|enum|type) |exports\.)(\w+)",
@@ -28,6 +30,8 @@ pub struct Vocabulary {
     pub new_names: BTreeMap<String, BTreeSet<String>>,
     /// The stems of changed source files, and the names that those files define.
     pub changed: BTreeSet<String>,
+    /// A new line of source speaks of skipping, as `raise SkipTest` does.
+    pub source_skips: bool,
     /// The words on the new lines of tests.
     pub in_tests: BTreeSet<String>,
 }
@@ -38,6 +42,8 @@ impl Vocabulary {
         if old.len().max(new.len()) > LARGEST_SOURCE {
             return;
         }
+        self.source_skips |= words_on_lines_only_in(new, old).any(|word| SKIP_WORDS.contains(&word.as_str()));
+
         let old_words: BTreeSet<_> = text::words(old).collect();
         let old_definitions = definitions(old);
         let new_definitions = definitions(new);
