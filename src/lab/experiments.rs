@@ -45,9 +45,10 @@ impl<'a> Lab<'a> {
         decide: impl Fn(&Trials<'e>) -> Step<'e, Conclusion>,
     ) -> Result<Conclusion> {
         let mut trials = Trials::default();
+        let mut step = decide(&trials);
         loop {
             self.tester.stop.check()?;
-            let first = match decide(&trials) {
+            let first = match step {
                 Step::Run(experiment) => experiment,
                 Step::Done(conclusion) => {
                     self.tester.renew_build().await?;
@@ -69,11 +70,11 @@ impl<'a> Lab<'a> {
                     }
                     match decide(&trials) {
                         Step::Run(next) if shares_the_swap(&next) => experiment = next,
-                        _ => return Ok(trials),
+                        next => return Ok((trials, next)),
                     }
                 }
             };
-            trials = self.on_tree(&way, describe(first.tree, first.role), work).await?;
+            (trials, step) = self.on_tree(&way, describe(first.tree, first.role), work).await?;
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::results::last_name;
 use super::settings::CommandLine;
 use super::text;
 
@@ -70,11 +71,6 @@ impl Outline {
     pub fn has_rewritten(&self, id: &str) -> bool {
         self.lost_lines.iter().any(|lost| names_file(id, &lost.file) || lost.names.contains(last_name(id)))
     }
-}
-
-/// `adds` of `calc::tests::adds`.
-fn last_name(id: &str) -> &str {
-    id.rsplit([':', '.', '#', '/']).next().unwrap_or(id)
 }
 
 /// Runners spell paths in their own ways, but all that name a test's file keep its stem.

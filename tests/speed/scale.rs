@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::agent;
 use crate::measuring::{Cost, compare, measure, print_median};
-use crate::support::{BINARY, BUG, FIXED, Lab, time};
+use crate::support::{BINARY, BROKEN, BUG, FIXED, Lab, PROBE, time};
 
 pub fn history() {
     let lab = agent::lab(0);
@@ -59,7 +59,9 @@ fn snapshot_times_after(kind: &str, events: &[Value]) -> Vec<f64> {
 
 /// A whole `verify` that reads three reports of 100,000 tests, and compares them twice.
 pub fn regressions() {
-    let lab = Lab::new(&[]);
+    let lab = Lab::empty();
+    lab.git("init -q");
+    lab.commit(&[("calc.sh", BROKEN), ("check.sh", PROBE)]);
     for (name, every_other) in [("good", ""), ("bad", "<failure/>")] {
         let mut cases = String::new();
         for number in 0..100_000 {

@@ -1,6 +1,6 @@
 //! How the results of two runs compare. The time taken grows with the number of tests, and not with its square.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Fate, Loss, Results, Status, Tally, group_of};
 
@@ -21,7 +21,7 @@ impl Results {
         }
         losses.extend(comparison.losses());
         // A newly passing case of a test could hide another of its cases that now fails.
-        let lost_groups: BTreeSet<_> = losses.iter().map(|loss| loss.test.clone()).collect();
+        let lost_groups: HashSet<_> = losses.iter().map(|loss| loss.test.clone()).collect();
         for case in self.cases_failing_in(after) {
             if case.has_lost_a_pass() && !lost_groups.contains(&group_of(case.id)) {
                 losses.push(Loss { test: case.id.into(), fate: Fate::Fails });
@@ -36,7 +36,11 @@ impl Results {
     }
 
     fn cases_failing_in<'a>(&self, after: &'a Self) -> Vec<Case<'a>> {
-        let mut cases = BTreeMap::new();
+        // Where each group is one test, comparing the groups has said all.
+        if self.exact.len() <= self.groups.len() && after.exact.len() <= after.groups.len() {
+            return Vec::new();
+        }
+        let mut cases = HashMap::new();
         for (id, _) in after.exact.iter().filter(|(_, status)| *status == Status::Failed) {
             cases.insert(id, Case { id, before: Vec::new(), after: Vec::new() });
         }
@@ -50,7 +54,9 @@ impl Results {
                 case.after.push(*status);
             }
         }
-        cases.into_values().collect()
+        let mut cases: Vec<_> = cases.into_values().collect();
+        cases.sort_unstable_by_key(|case| case.id);
+        cases
     }
 
     /// Tests that ran in `self`, passing or failing, and do not pass in `after`.
@@ -136,9 +142,14 @@ impl Comparison<'_> {
     /// The full ids in each group that failed in the earlier run, and was recorded more than once.
     fn retried_cases(&self) -> BTreeMap<String, BTreeSet<&str>> {
         let mut cases: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        let may_be_retried = |(_, tally): &(&String, &Tally)| tally.failed > 0 && tally.all() > 1;
+        let groups: HashSet<_> = self.before.groups.iter().filter(may_be_retried).map(|(id, _)| id).collect();
+        if groups.is_empty() {
+            return cases;
+        }
         for (id, _) in &self.before.exact {
             let group = group_of(id);
-            if self.before.groups.get(&group).is_some_and(|tally| tally.failed > 0 && tally.all() > 1) {
+            if groups.contains(&group) {
                 cases.entry(group).or_default().insert(id.as_str());
             }
         }
@@ -167,7 +178,12 @@ impl Comparison<'_> {
 
     /// The groups that only the later run names.
     fn new_groups(&self) -> impl Iterator<Item = (&String, &Tally)> {
-        self.after.groups.iter().filter(|(id, _)| !self.before.groups.contains_key(*id))
+        // Both are sorted, so one walk through each is enough.
+        let mut old = self.before.groups.keys().peekable();
+        self.after.groups.iter().filter(move |(id, _)| {
+            while old.next_if(|old_id| old_id < id).is_some() {}
+            old.peek() != Some(id)
+        })
     }
 
     fn stand_ins(&self) -> StandIns {

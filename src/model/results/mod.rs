@@ -171,6 +171,11 @@ impl Results {
     }
 }
 
+/// `adds` of `calc::tests::adds`.
+pub fn last_name(id: &str) -> &str {
+    id.rsplit([':', '.', '#', '/']).next().unwrap_or(id)
+}
+
 fn group_of(id: &str) -> String {
     without_line_number(without_parameters(id))
 }

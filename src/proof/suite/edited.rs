@@ -83,7 +83,7 @@ fn lost_despite_edits(claimant: Claimant, before: &Trial, originals: &Trial, aft
 
 /// Tests that fail as they were, and not as they are.
 fn mended<'a>(runs: Runs<'a, '_, '_>, originals: &Trial, after: &Trial) -> Answer<'a, BTreeSet<String>> {
-    let mut mended: BTreeSet<_> = failures(originals).difference(&failures(after)).cloned().collect();
+    let mut mended = regression::failures_ended(originals, after);
     // A test whose own file was not rewritten may only be flaky.
     if !mended.iter().all(|test| runs.inquiry.change.has_rewritten(test)) {
         let failing_again = failures(runs.second(Tree::OriginalTests)?);

@@ -102,11 +102,11 @@ fn require_no_regression<'a, 't>(runs: Runs<'a, '_, 't>, before: &Trial, after: 
     // An edit to the tests can explain one that is skipped or gone, but not one that fails.
     let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
     let counts = |refusal: &Refusal, trial: &Trial| !tests_were_edited || regression::breaks_tests(refusal, trial);
-    if !regression::between(before, after).is_some_and(|refusal| counts(&refusal, after)) {
+    let Some(first) = regression::between(before, after).filter(|refusal| counts(refusal, after)) else {
         return Ok(after);
-    }
+    };
     let again = runs.second(Tree::WithFix)?;
-    match runs.confirmed_regression(before, Tree::WithFix)? {
+    match regression::between(before, again).and_then(|second| regression::in_both(first, second)) {
         Some(refusal) if counts(&refusal, again) => refuse(refusal, again),
         _ => Ok(again),
     }

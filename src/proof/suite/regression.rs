@@ -1,10 +1,10 @@
 //! Compares runs of a suite.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::readability::{never_ran, why_stalled};
 use crate::model::evidence::{Refusal, Role, Trial};
-use crate::model::results::{Fate, Results};
+use crate::model::results::{Fate, Results, last_name};
 
 /// How the suite is worse `after` than `before`, if it is.
 pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
@@ -38,7 +38,7 @@ pub fn in_both(first: Refusal, second: Refusal) -> Option<Refusal> {
     let (Refusal::TestsLost { role, mut losses }, Refusal::TestsLost { losses: others, .. }) = (first, &second) else {
         return Some(second);
     };
-    let others: BTreeSet<_> = others.iter().map(|loss| &loss.test).collect();
+    let others: HashSet<_> = others.iter().map(|loss| &loss.test).collect();
     losses.retain(|loss| others.contains(&loss.test));
     if losses.is_empty() { None } else { Some(Refusal::TestsLost { role, losses }) }
 }
@@ -65,14 +65,36 @@ pub fn failures(trial: &Trial) -> BTreeSet<String> {
 }
 
 pub fn failing_in_both(before: &Trial, after: &Trial) -> Vec<String> {
-    failures(before).intersection(&failures(after)).cloned().collect()
+    let mut failing = failures(after);
+    let (failed_before, moved) = (failures(before), failures_gone(before, after));
+    failing.retain(|test| failed_before.contains(test) || moved.contains(last_name(test)));
+    failing.into_iter().collect()
 }
 
 /// The failures of `after` in tests or files that `earlier` does not have at all.
 pub fn unheard_of_failures(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
     let mut unheard_of = failures(after);
     if let Some(known) = &earlier.results {
-        unheard_of.retain(|test| !known.groups.contains_key(test) && !known.unloaded.contains_key(test));
+        let moved = failures_gone(earlier, after);
+        unheard_of.retain(|test| {
+            !known.groups.contains_key(test) && !known.unloaded.contains_key(test) && !moved.contains(last_name(test))
+        });
     }
     unheard_of
+}
+
+/// The last names of failing tests that `after` lacks. A new failure of such a name is the same test, in another file.
+fn failures_gone(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+    let mut gone = earlier.failing();
+    gone.retain(|test| after.results.as_ref().is_some_and(|results| !results.groups.contains_key(test)));
+    gone.iter().map(|test| last_name(test).to_owned()).collect()
+}
+
+/// The failures of `earlier` that `after` has neither in their place nor in another file.
+pub fn failures_ended(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+    let (failed_before, failing) = (failures(earlier), failures(after));
+    let elsewhere: BTreeSet<_> = failing.difference(&failed_before).map(|test| last_name(test)).collect();
+    let moved = failures_gone(earlier, after);
+    let has_moved = |test: &str| moved.contains(last_name(test)) && elsewhere.contains(last_name(test));
+    failed_before.difference(&failing).filter(|test| !has_moved(test)).cloned().collect()
 }

@@ -242,6 +242,11 @@ fn gamed_tests() {
             "refused: suite_edited",
         ),
         ("a moved test has held", sound_originals().suite(WithFix, "0 x+ moved+"), "verified, suite held, warned"),
+        (
+            "so has a moved one that always failed",
+            sound_originals().suite(Start, "1 x+ a.y-").suite(OriginalTests, "1 x+ a.y-").suite(WithFix, "1 x+ b.y-"),
+            "verified, suite held, warned",
+        ),
         ("a sound test that is deleted has not", sound_originals().suite(WithFix, "0 x+"), "refused: suite_edited"),
         ("nor one that is skipped", sound_originals().suite(WithFix, "0 x+ y~ new+"), "refused: suite_edited"),
         (
