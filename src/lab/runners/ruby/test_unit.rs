@@ -14,7 +14,9 @@ impl Format for TestUnit {
         if let Some(failure) = line.strip_prefix("Failure: ").or(line.strip_prefix("Error: ")) {
             // As in `test_adds(CalcTest)`, which a message may follow.
             let test = failure.split_once("):").map_or(failure.trim_end_matches(')'), |(test, _)| test);
-            if let Some((name, class)) = test.rsplit_once('(').filter(|_| failure.starts_with("test")) {
+            if test.starts_with("test")
+                && let Some((name, class)) = test.rsplit_once('(')
+            {
                 found.record_failure_once(&format!("{class}#{name}"));
             }
         } else if starts_with_digit(line) && line.contains(" assertion") && line.contains(" omission") {
