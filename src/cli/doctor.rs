@@ -128,11 +128,7 @@ impl Checkup {
     }
 
     fn suites(&mut self) {
-        let suites = match &self.settings.suite {
-            _ if self.settings.no_suite => Vec::new(),
-            Some(given) => vec![given.clone()],
-            None => lab::detect_suites(&self.project.dir),
-        };
+        let suites = self.settings.suites_or(|| lab::detect_suites(&self.project.dir));
         if suites.is_empty() {
             let problem = "none, so regressions go unseen; set one with --suite or in daveloop.toml";
             self.report("suite", Need::Optional, Finding::Problem(problem.into()));

@@ -57,14 +57,7 @@ impl Order {
 
     /// `detect` is asked only if the settings neither name a suite nor turn it off.
     pub(super) fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
-        if self.settings().no_suite {
-            return self;
-        }
-        let suites = match &self.settings().suite {
-            Some(given) => vec![given.clone()],
-            None => detect(),
-        };
-        let mut suites = suites.into_iter();
+        let mut suites = self.settings().suites_or(detect).into_iter();
         self.template.suite = suites.next();
         self.template.other_suites = suites.collect();
         self

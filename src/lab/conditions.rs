@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::text;
 use crate::process::Command;
 
 /// A cache of results would replay an earlier pass. Gradle and Bazel take flags instead, as rows of the runners' table.
@@ -16,7 +17,7 @@ static WANTS_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
         r"|must be (run (in|on|from) )?a (tty|terminal)|inappropriate ioctl for device|raw mode is not supported",
         r"|/dev/tty.*no such device",
     );
-    Regex::new(pattern).expect("a valid pattern")
+    text::compile(pattern)
 });
 
 pub fn apply(mut command: Command) -> Command {

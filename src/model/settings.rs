@@ -87,6 +87,17 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The suites to run. `detect` is asked only if these settings neither name a suite nor turn it off.
+    pub fn suites_or(&self, detect: impl FnOnce() -> Vec<String>) -> Vec<String> {
+        if self.no_suite {
+            return Vec::new();
+        }
+        match &self.suite {
+            Some(given) => vec![given.clone()],
+            None => detect(),
+        }
+    }
+
     /// The user's `--max-cost`, where 0 means none.
     pub fn cost_cap(&self) -> Option<Dollars> {
         self.max_cost.filter(|cap| cap.0 > 0.0)
@@ -235,13 +246,7 @@ impl Header {
 
     /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
     pub fn suites(&self) -> Vec<String> {
-        if self.settings.no_suite {
-            return Vec::new();
-        }
-        match &self.settings.suite {
-            Some(suite) => vec![suite.clone()],
-            None => self.suite.iter().chain(&self.other_suites).cloned().collect(),
-        }
+        self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
     }
 
     /// One line that tells this run from others.

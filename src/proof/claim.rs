@@ -17,6 +17,13 @@ pub struct Claim<'a> {
     pub rules: Rules,
 }
 
+impl<'a> Claim<'a> {
+    /// The check, if it showed the bug at the start.
+    pub(super) fn failing_check(&self) -> Option<Check<'a>> {
+        self.check.filter(|check| check.baseline.failed())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Claimant {
     /// Takes another turn after a refusal, so a doubt can be put to it once.

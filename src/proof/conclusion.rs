@@ -40,12 +40,13 @@ pub struct Standing {
 }
 
 impl Standing {
-    pub fn will_be_asked_about_edits(&self, claimant: Claimant, rules: Rules) -> bool {
-        let Claimant::Agent(precedent) = claimant else { return false };
+    /// The refusal with which an agent is asked about its edits to old tests, if it is to be.
+    pub fn question_about_edits(&self, claimant: Claimant, rules: Rules) -> Option<Refusal> {
+        let Claimant::Agent(precedent) = claimant else { return None };
         let is_explained =
             self.suites.iter().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }));
         let may_stand = !rules.require_proof && (is_explained || precedent.suite_edited);
-        !may_stand && self.doubt_about_edits(rules).is_some()
+        if may_stand { None } else { self.doubt_about_edits(rules) }
     }
 
     /// Old tests hold only as they were edited, and the user has not allowed that.
@@ -99,9 +100,7 @@ fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) ->
     {
         return Verdict::Unprovable { reason: format!("proof is required, and {reason}") };
     }
-    if standing.will_be_asked_about_edits(Claimant::Agent(precedent), rules)
-        && let Some(doubt) = standing.doubt_about_edits(rules)
-    {
+    if let Some(doubt) = standing.question_about_edits(Claimant::Agent(precedent), rules) {
         return Verdict::refused(doubt);
     }
     let why_weak = standing.why_weak();

@@ -1,6 +1,6 @@
 //! The judge: asks for the evidence on a claim, cheapest first, and stops at the first thing that refutes it.
 
-use super::claim::{Check, Claim, Claimant, Rules};
+use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, Showing, Standing};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
 use super::{suite, witness};
@@ -85,19 +85,15 @@ fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Standing> {
 
     let standing = Standing { showings, suites };
     // A refusal for edited tests names the files itself.
-    if !standing.will_be_asked_about_edits(claim.claimant, claim.rules) {
+    if standing.question_about_edits(claim.claimant, claim.rules).is_none() {
         warn_of_lost_lines(inquiry);
     }
     Ok(standing)
 }
 
-fn failing_check<'a>(claim: &Claim<'a>) -> Option<Check<'a>> {
-    claim.check.filter(|check| check.baseline.failed())
-}
-
 /// No file changed. That is a fix only if a failing check now passes.
 fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Standing> {
-    if let Some(check) = failing_check(inquiry.claim)
+    if let Some(check) = inquiry.claim.failing_check()
         && inquiry.attempt(inquiry.required_pass(check))?.shortfall.is_none()
     {
         let showing = Showing::unverified("the check passes now, but no file of the project changed");
@@ -112,7 +108,7 @@ fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Standing> {
 
 /// This comes first, because a rewritten command such as `jest -u` can change the tests by running.
 fn require_check_with_original_recipes<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, ()> {
-    let Some(check) = failing_check(inquiry.claim) else { return Ok(()) };
+    let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
     let rewritten = inquiry.change.bearing_on(check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
     if rewritten.is_empty() || inquiry.claim.rules.allow_test_edits || check.baseline.trial.failed_outside_tests() {

@@ -37,7 +37,7 @@ static OTHER_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"|^\s*[Ee]xpected:? |DID NOT RAISE|expect\(received\)",
         r"|\b(Value|Key|Index|Type|Attribute|Name|ZeroDivision|Range|Overflow|Runtime|Recursion|Argument|NoMethod)Error: ",
     );
-    Regex::new(pattern).expect("a valid pattern")
+    text::compile(pattern)
 });
 
 /// The name that the fix adds, if `before` fails for want of that alone and the bug's `report` does not name it.

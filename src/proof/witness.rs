@@ -15,7 +15,7 @@ const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so 
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
 pub fn require_reproductions<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, ()> {
-    if inquiry.claim.check.is_some_and(|check| check.baseline.failed()) {
+    if inquiry.claim.failing_check().is_some() {
         return Ok(());
     }
     for command in inquiry.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
@@ -28,9 +28,9 @@ pub fn require_reproductions<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, ()
 pub fn testify<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Vec<Showing>> {
     let mut showings = Vec::new();
     for bug in inquiry.claim.bugs {
-        showings.push(match inquiry.claim.check {
-            Some(check) if check.baseline.failed() => weigh_failing_check(inquiry, check, bug)?,
-            _ => weigh_own_witness(inquiry, bug)?,
+        showings.push(match inquiry.claim.failing_check() {
+            Some(check) => weigh_failing_check(inquiry, check, bug)?,
+            None => weigh_own_witness(inquiry, bug)?,
         });
     }
     Ok(showings)

@@ -95,7 +95,7 @@ fn score_at_start(state: &State) -> Option<Score> {
     Some(first_proof.before)
 }
 
-/// `None` for a turn after which no check ran, even if a reproduction proved its fix.
+/// `None` for a turn after which no check ran, and no fix was proved.
 fn score_after(turn: &Turn) -> Option<Score> {
     match accepted_contrast(turn) {
         Some(contrast) => Some(contrast.after),

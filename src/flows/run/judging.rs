@@ -12,7 +12,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::text;
 use crate::proof::{self, Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
@@ -33,6 +33,15 @@ pub enum Since {
     Start,
     /// The beginning of a sweep's phase.
     Mark,
+}
+
+impl Since {
+    fn start_in(self, trees: &Trees) -> &Snapshot {
+        match self {
+            Self::Start => &trees.base,
+            Self::Mark => trees.mark.as_ref().unwrap_or(&trees.base),
+        }
+    }
 }
 
 /// Whether the files have changed, other than by a turn, since the check was measured without the fix.
@@ -67,7 +76,7 @@ impl Run<'_> {
     /// Sorts what has changed into the fix and its tests. `None` without snapshots.
     pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
         let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
-        let base = self.start_of(since).unwrap_or(&trees.base);
+        let base = since.start_in(trees);
         let settings = &self.header.settings;
         let suites = self.suites();
         let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
@@ -115,7 +124,8 @@ impl Run<'_> {
         if !judgement.has_evidence() {
             return Ok(None);
         }
-        let Some(start) = self.start_of(since).cloned() else { return Ok(None) };
+        let Some(trees) = &self.state().trees else { return Ok(None) };
+        let start = since.start_in(trees).clone();
         let files = self.changes.take_in_edits_to_change(&start, &mut self.recorder)?;
         Ok(if files.is_empty() { None } else { Some(text::list(&files, 10)) })
     }
@@ -160,14 +170,6 @@ impl Run<'_> {
             self.changes.expect_changes_by(Author::User);
         }
         judgement
-    }
-
-    fn start_of(&self, since: Since) -> Option<&Snapshot> {
-        let trees = self.state().trees.as_ref()?;
-        match since {
-            Since::Start => Some(&trees.base),
-            Since::Mark => Some(trees.mark.as_ref().unwrap_or(&trees.base)),
-        }
     }
 
     /// A suite that is spelt like the check is the same command, however the check was given.

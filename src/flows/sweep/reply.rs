@@ -33,7 +33,7 @@ static FINDING_AT_LINE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:[-–:,]\d+)*[)*`]*",              // the end of a range, or a column
         r"\s*(?<dash>[—–:-]*)[\s*]*(?<claim>.*)",
     );
-    Regex::new(pattern).expect("a valid pattern")
+    text::compile(pattern)
 });
 
 pub struct Reply {

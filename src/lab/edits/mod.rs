@@ -101,17 +101,8 @@ impl Edits {
         mentions::test_names(command).any(|name| self.sorted.new_words_in_tests.contains(name))
     }
 
-    /// A script that the command runs stays if the change added it, or if it is named as a test would be.
     fn way_to_without_fix(&self, command: &CommandLine) -> Vec<Change> {
-        let mut way = Vec::new();
-        for change in &self.sorted.to_without_fix {
-            let path = change.path.text();
-            let may_be_the_test = change.to.is_none() || is_named_like_a_check(file_name(&path));
-            if !(may_be_the_test && mentions::runs_script(command, &path)) {
-                way.push(change.clone());
-            }
-        }
-        way
+        self.sorted.to_without_fix.iter().filter(|change| !is_own_script(command, change)).cloned().collect()
     }
 
     fn way_to_original_recipes(&self, command: &CommandLine) -> Vec<Change> {
@@ -159,8 +150,7 @@ impl Edits {
             .filter(|word| word.contains(".daveloop"))
             .map(|word| self.dir.join(word))
             .collect();
-        let fix = self.way_to_without_fix(command);
-        for change in self.sorted.to_without_fix.iter().filter(|change| !fix.contains(change)) {
+        for change in self.sorted.to_without_fix.iter().filter(|change| is_own_script(command, change)) {
             files.push(change.path.under(&self.root));
         }
         let mut code = command.to_string();
@@ -178,6 +168,14 @@ impl Edits {
         // Most changes touch no recipe, and then none has to be read.
         is_recipe(name) && recipes::names_behind(command, &self.dir).contains(name)
     }
+}
+
+/// A script that the command runs is no part of the fix if the change added it, or if it is named as a test would be.
+/// `undoing` is the change that would take it back.
+fn is_own_script(command: &CommandLine, undoing: &Change) -> bool {
+    let path = undoing.path.text();
+    let may_be_the_test = undoing.to.is_none() || is_named_like_a_check(file_name(&path));
+    may_be_the_test && mentions::runs_script(command, &path)
 }
 
 fn paths(changes: &[Change]) -> Vec<String> {

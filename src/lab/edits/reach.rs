@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::lab::paths::file_name;
-use crate::model::text;
+use crate::model::text::{self, compile};
 
 /// Runners load files with these words in their names for all tests.
 const SHARED: [&str; 10] =
@@ -32,10 +32,6 @@ static GLOBAL_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
 
 static ASSIGNS_TO_A_PART: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(\w+)(?:\([^)]*\))?(?:\.\w+|\[[^\]]*\])+ *=[^=>]"));
-
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 /// Whether a new protected file is anything but a file of tests that keeps to itself.
 pub fn can_reach_other_tests(path: &str, contents: &str) -> bool {

@@ -11,7 +11,7 @@ use ignore::WalkBuilder;
 use regex::Regex;
 
 use super::protected::Protected;
-use crate::model::text;
+use crate::model::text::{self, compile};
 
 /// In bytes. A larger file is a fixture.
 const LARGEST_TEST: u64 = 1 << 20;
@@ -24,10 +24,6 @@ static SKIPS_IF: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SKIPS: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i)skip|\bpending\b|\bomit\b"));
 static CONDITION: LazyLock<Regex> = LazyLock::new(|| compile(r"\b(if|unless|import|require)\b"));
-
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 /// Whether a test in the tree at `root` is skipped on a condition that has one of the `changed` names.
 pub fn any_depends_on(changed: &BTreeSet<String>, root: &Path, protected: &Protected) -> bool {
@@ -42,6 +38,10 @@ pub fn any_depends_on(changed: &BTreeSet<String>, root: &Path, protected: &Prote
 }
 
 fn depends_on(changed: &BTreeSet<String>, tests: &str) -> bool {
+    // Every test file is read at each claim, and most have no skip at all.
+    if !SKIPS_IF.is_match(tests) && !SKIPS.is_match(tests) {
+        return false;
+    }
     let lines: Vec<_> = tests.lines().collect();
     for (index, line) in lines.iter().enumerate() {
         let mut condition = Vec::new();

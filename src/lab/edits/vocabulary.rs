@@ -21,7 +21,7 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         r"|(?m)^(?:(?:export|pub|const|static|let|var) )*(\w+)(?:: [^=\n]+)? = ", // outside any function
         r"|^\s+([A-Z_]{3,}) = ",                                                  // a constant, as in a `try`
     );
-    Regex::new(pattern).expect("a valid pattern")
+    text::compile(pattern)
 });
 
 #[derive(Default)]

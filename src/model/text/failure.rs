@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::cut::excerpt;
+use super::pattern::compile;
 use super::wording::count;
 
 /// So many lines above the first sign of a failure stay with it, since the message often precedes the verdict.
@@ -37,10 +38,6 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"|^Traceback |^panic: |panicked at |(Error|Exception)( \[\w+\])?:|(^|: )error(\[\w+\]| \w+)?:",
     ))
 });
-
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 /// Whether a package manager says this of itself, as npm does of its next version.
 pub fn is_notice(line: &str) -> bool {

@@ -5,6 +5,7 @@ mod cut;
 mod encoding;
 mod failure;
 mod markdown;
+mod pattern;
 mod safety;
 mod wording;
 mod words;
@@ -16,6 +17,7 @@ pub use failure::{failure_first, is_notice, tells_of_failure};
 pub use markdown::{
     LineKind, MarkdownLine, fence, leading_block, markdown_lines, own_lines, start_of_fence_after_words,
 };
+pub use pattern::compile;
 pub use safety::{clean, fenced, json_line, longest_backtick_run};
 pub use wording::{count, list};
 pub use words::{has_word, words};

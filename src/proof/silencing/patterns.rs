@@ -6,9 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-fn compile(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
+use crate::model::text::compile;
 
 /// Ends the program or a function as a success.
 pub static QUIET_EXIT: LazyLock<Regex> =

@@ -62,9 +62,8 @@ fn require_losses_to_be_edits<'a>(
         lost_despite_edits(claim.claimant, before, originals, after)
     };
     let Some(inexcusable) = inexcusable else { return Ok(()) };
-    let again = runs.second(Tree::OriginalTests)?;
-    match regression::between(before, again).and_then(|second| regression::in_both(inexcusable, second)) {
-        Some(refusal) => refuse(refusal, again),
+    match runs.confirmed(inexcusable, before, Tree::OriginalTests)? {
+        Some(refusal) => refuse(refusal, runs.second(Tree::OriginalTests)?),
         None => Ok(()),
     }
 }

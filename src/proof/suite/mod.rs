@@ -106,7 +106,7 @@ fn require_no_regression<'a, 't>(runs: Runs<'a, '_, 't>, before: &Trial, after: 
         return Ok(after);
     };
     let again = runs.second(Tree::WithFix)?;
-    match regression::between(before, again).and_then(|second| regression::in_both(first, second)) {
+    match runs.confirmed(first, before, Tree::WithFix)? {
         Some(refusal) if counts(&refusal, again) => refuse(refusal, again),
         _ => Ok(again),
     }
@@ -143,7 +143,8 @@ fn require_original_recipes_to_hold<'a>(runs: Runs<'a, '_, '_>, before: &Trial) 
         return Ok(());
     }
     let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
-    let Some(refusal) = runs.confirmed_regression(before, Tree::OriginalRecipes)? else { return Ok(()) };
+    let Some(first) = regression::between(before, runs.first(Tree::OriginalRecipes)?) else { return Ok(()) };
+    let Some(refusal) = runs.confirmed(first, before, Tree::OriginalRecipes)? else { return Ok(()) };
     let shown = runs.second(Tree::OriginalRecipes)?;
     if tests_were_edited && !regression::breaks_tests(&refusal, shown) {
         return Ok(());

@@ -59,8 +59,8 @@ impl<'a: 't, 't> Runs<'a, '_, 't> {
     }
 
     /// A test that fails only once is flaky, so a regression counts only if a second run shows it too.
-    pub fn confirmed_regression(self, before: &Trial, tree: Tree) -> Answer<'a, Option<Refusal>> {
-        let Some(first) = regression::between(before, self.first(tree)?) else { return Ok(None) };
+    /// `first` is what the first run on `tree` has shown.
+    pub fn confirmed(self, first: Refusal, before: &Trial, tree: Tree) -> Answer<'a, Option<Refusal>> {
         let Some(second) = regression::between(before, self.second(tree)?) else { return Ok(None) };
         Ok(regression::in_both(first, second))
     }

@@ -30,11 +30,16 @@ impl Format for Jest {
             found.results.left_tests_out |= line.contains(" of ") && accounted_for < number_before(line, "total");
         } else if line.starts_with("Tests: ") && line.ends_with(" total") {
             self.failing_file = None;
-            found.summary(Tally {
-                passed: number_before(line, "passed"),
-                failed: number_before(line, "failed"),
-                skipped: numbers_before(line, &["skipped", "todo"]),
-            });
+            found.summary(tally(line));
         }
+    }
+}
+
+/// The counts in a summary line, which vitest words as jest does.
+pub fn tally(line: &str) -> Tally {
+    Tally {
+        passed: number_before(line, "passed"),
+        failed: number_before(line, "failed"),
+        skipped: numbers_before(line, &["skipped", "todo"]),
     }
 }

@@ -109,7 +109,9 @@ class PlaywrightReporter {
 }
 module.exports = PlaywrightReporter;
 
-const program = (process.argv[1] ?? "").replace(/\\/g, "/");
+// The script that node was started with, if any, with forward slashes on Windows too.
+const script = process.argv.length > 1 ? process.argv[1] : "";
+const program = script.split("\\").join("/");
 /** @param {RegExp} pattern */
 const hasArgument = (pattern) => process.argv.slice(2).some((argument) => pattern.test(argument));
 

@@ -1,7 +1,7 @@
 //! Reads a vitest that the hook does not reach. It names the tests that fail, and counts the rest.
 
-use crate::lab::runners::format::{Format, Found, number_after, number_before, numbers_before};
-use crate::model::results::Tally;
+use super::jest_output::tally;
+use crate::lab::runners::format::{Format, Found, number_after};
 
 pub struct Vitest;
 
@@ -19,13 +19,5 @@ impl Format for Vitest {
         } else if line.starts_with("      Tests  ") {
             found.summary(tally(line));
         }
-    }
-}
-
-fn tally(line: &str) -> Tally {
-    Tally {
-        passed: number_before(line, "passed"),
-        failed: number_before(line, "failed"),
-        skipped: numbers_before(line, &["skipped", "todo"]),
     }
 }

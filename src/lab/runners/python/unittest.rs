@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::lab::runners::format::{Format, Found, number_after};
-use crate::model::results::{MOST_TESTS, Status, Tally};
+use crate::lab::runners::format::{Format, Found, number_after, tally_of};
+use crate::model::results::{MOST_TESTS, Status};
 
 #[derive(Default)]
 pub struct Unittest {
@@ -86,8 +86,7 @@ impl Unittest {
         }
         let failed = number_after(line, "unexpected successes=").saturating_add(self.failed.len() as u32);
         let skipped = number_after(line, "skipped=").saturating_add(number_after(line, "expected failures="));
-        let passed = ran.saturating_sub(failed).saturating_sub(skipped).saturating_sub(self.unloadable);
-        found.summary(Tally { passed, failed, skipped });
+        found.summary(tally_of(ran.saturating_sub(self.unloadable), failed, skipped));
         *self = Self::default();
     }
 }
