@@ -14,6 +14,7 @@ use crate::model::settings::CommandLine;
 fn read(name: &str) -> Option<Results> {
     match name.rsplit('.').next() {
         Some("txt") => recorded_output(name),
+        Some("report") => recorded_report("playwright", name),
         Some("json") if name.starts_with("rspec") => recorded_report("rspec", name),
         Some("json") => recorded_report("jest", name),
         _ => recorded_report("maven", name),
@@ -44,6 +45,7 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         ("vitest_unloaded.txt", "calc.test.js::calc > subtracts", 1),
         ("mocha.txt", "calc subtracts", 1),
         ("ava.txt", "subtracts", 1),
+        ("playwright.report", "calc.spec.js > subtracts", 1),
         ("bun.txt", "calc.test.js::calc > subtracts", 1),
         ("deno.txt", "calc_test.ts::subtracts", 1),
         ("rspec.json", "spec/calc_spec.rb::calc subtracts", 1),
