@@ -44,6 +44,16 @@ pub trait Agent: Send {
         Ok(Litter::default())
     }
 
+    /// Fails, with the remedy, if this install or the user's settings for it would leave a hole in the sandbox.
+    fn check_sandbox(&self, _dir: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// For `doctor`: settings of the agent's own that would keep it from working unattended, each with its remedy.
+    fn obstacles(&self, _dir: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Questions for `doctor` that cost nothing.
     fn probes(&self) -> Vec<Probe> {
         Vec::new()
@@ -62,6 +72,8 @@ pub struct Abilities {
     /// It takes standing rules apart from the messages.
     pub rules_file: bool,
     pub report_cost: bool,
+    /// It stops by itself, in the middle of a turn, when its allowance is spent.
+    pub keep_allowance: bool,
     /// It can be denied the tools that write.
     pub read_only: bool,
     /// It can confine the commands that it runs.
@@ -124,6 +136,8 @@ pub enum Output {
         failure: Failure,
         patience: Duration,
     },
+    /// Input that the agent has asked for, and waits for.
+    Reply(String),
     /// A new turn has begun.
     Busy,
 }

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Datelike, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::Utc;
 use regex::Regex;
 
+use super::reset_time::reset_time;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass};
 
@@ -19,13 +20,14 @@ struct Wording {
 const WORDINGS: [Wording; 6] = [
     Wording {
         class: FailureClass::Billing,
-        pattern: "credit balance|spend limit|allocation has been disabled|quota exceeded|insufficient_quota",
+        pattern: "credit balance|spend limit|allocation has been disabled|quota exceeded|insufficient_quota\
+                  |out of credits|spend cap",
     },
     Wording {
         class: FailureClass::Login,
         pattern: "not logged in|invalid (x-)?api.key|oauth token|failed to authenticate\
                   |organization has (been )?disabled|401 unauthorized|api error: 401|missing environment variable\
-                  |run /login",
+                  |run /login|token could not be refreshed",
     },
     Wording {
         class: FailureClass::Lost,
@@ -41,7 +43,8 @@ const WORDINGS: [Wording; 6] = [
     Wording {
         class: FailureClass::Launch,
         pattern: "unknown option|unexpected argument|cannot be launched inside|requires --verbose|root/sudo\
-                  |batch file arguments|issue with the selected model|sandbox (is )?required",
+                  |batch file arguments|issue with the selected model|sandbox (is )?required\
+                  |invalid model syntax|model.not.found|model is not supported|model .{1,80} does not exist",
     },
     Wording {
         class: FailureClass::Transient,
@@ -56,11 +59,7 @@ pub fn recognise(message: &str) -> Option<FailureClass> {
     });
     let index = PATTERNS.iter().position(|pattern| pattern.is_match(message))?;
     Some(match WORDINGS[index].class {
-        FailureClass::UsageLimit(_) if message.contains("(UTC)") => {
-            FailureClass::UsageLimit(reset_time(message, Utc::now()))
-        }
-        // The agent words the time in this machine's own zone.
-        FailureClass::UsageLimit(_) => FailureClass::UsageLimit(reset_time(message, Local::now())),
+        FailureClass::UsageLimit(_) => FailureClass::UsageLimit(reset_time(message, Utc::now())),
         class => class,
     })
 }
@@ -80,43 +79,6 @@ pub fn failure(class: FailureClass, message: &str) -> Failure {
     Failure { class, message }
 }
 
-/// When the usage limit in `message` ends. It is given as "…|1762952400", "resets 5am" or "resets Jan 2, 2am".
-fn reset_time<Zone: TimeZone>(message: &str, now: DateTime<Zone>) -> Option<DateTime<Utc>> {
-    static RESET: LazyLock<Regex> = LazyLock::new(|| {
-        let day = r"(?:(?<day>[a-z]{3} \d+)(?:,| at)? )?";
-        let clock = r"(?<hour>\d+)(?::(?<minute>\d\d))? ?(?<half>[ap]m)";
-        Regex::new(&format!("(?i)(?:resets?|try again)(?: at)? {day}{clock}")).expect("a valid pattern")
-    });
-    if let Some((_, suffix)) = message.trim().rsplit_once('|')
-        && let Ok(seconds) = suffix.parse()
-    {
-        return DateTime::from_timestamp(seconds, 0);
-    }
-    let found = RESET.captures(message)?;
-    let minute = found.name("minute").map_or("00", |minute| minute.as_str());
-    let clock = format!("{}:{minute} {}", &found["hour"], &found["half"]);
-    let time = NaiveTime::parse_from_str(&clock, "%I:%M %p").ok()?;
-    let day = found.name("day").map(|day| day.as_str());
-
-    // A time that has only just gone by is past, not tomorrow's.
-    let an_hour_ago = now.clone() - TimeDelta::hours(1);
-    for date in possible_dates(day, now.date_naive()) {
-        if let Some(moment) = now.timezone().from_local_datetime(&date.and_time(time)).earliest()
-            && moment > an_hour_ago
-        {
-            return Some(moment.to_utc());
-        }
-    }
-    None
-}
-
-/// A day such as "Jan 2" is in this year or the next. With no day, it is today or tomorrow.
-fn possible_dates(day: Option<&str>, today: NaiveDate) -> Vec<NaiveDate> {
-    let Some(day) = day else { return today.iter_days().take(2).collect() };
-    let years = today.year()..=today.year() + 1;
-    years.filter_map(|year| NaiveDate::parse_from_str(&format!("{day} {year}"), "%b %d %Y").ok()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -126,6 +88,12 @@ mod tests {
         for (message, wanted) in [
             ("Credit balance is too low", FailureClass::Billing),
             ("You've hit your monthly spend limit", FailureClass::Billing),
+            ("Your workspace is out of credits. Add credits to continue.", FailureClass::Billing),
+            ("You hit your spend cap set in your workspace.", FailureClass::Billing),
+            ("Your access token could not be refreshed. Please log out and sign in again.", FailureClass::Login),
+            ("unexpected status 404 Not Found: The model `gpt-0` does not exist", FailureClass::Launch),
+            ("The 'gpt-0' model is not supported when using Codex with a ChatGPT account.", FailureClass::Launch),
+            ("invalid model syntax: 'a b'", FailureClass::Launch),
             ("Not logged in · Please run /login", FailureClass::Login),
             ("OAuth token has expired", FailureClass::Login),
             ("input length and `max_tokens` exceed context limit", FailureClass::Lost),
@@ -137,20 +105,5 @@ mod tests {
             assert_eq!(recognise(message), Some(wanted), "{message}");
         }
         assert_eq!(recognise("FATAL: heap out of memory"), None);
-    }
-
-    #[test]
-    fn reset_times_are_the_next_such_moment() {
-        let now: DateTime<Utc> = "2026-12-25T14:00:00Z".parse().unwrap();
-        for (message, wanted) in [
-            ("Claude AI usage limit reached|1762952400", "2025-11-12 13:00"),
-            ("Your limit will reset at 5pm (Europe/Warsaw).", "2026-12-25 17:00"),
-            ("5-hour limit reached ∙ resets 5am", "2026-12-26 05:00"),
-            ("resets 1:50pm", "2026-12-25 13:50"),
-            ("try again at 6:24 PM.", "2026-12-25 18:24"),
-            ("resets Jan 2, 2am (America/Denver)", "2027-01-02 02:00"),
-        ] {
-            assert_eq!(reset_time(message, now).unwrap().format("%F %R").to_string(), wanted, "{message}");
-        }
     }
 }

@@ -15,10 +15,13 @@ mod probe;
 #[cfg(test)]
 mod recorded;
 pub mod replay;
+mod reset_time;
 pub mod signal;
 mod tool;
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
 
 pub use conversation::{Conversation, Heard, RUN_VARIABLE, Surroundings};
 pub use driver::{Access, Agent, Launch, Thread};
@@ -39,7 +42,7 @@ pub fn find(settings: &Settings) -> Result<Box<dyn Agent>> {
 }
 
 /// Refuses settings that the agent would have to ignore.
-pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access) -> Result<()> {
+pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access, dir: &Path) -> Result<()> {
     let name = agent.name();
     let can = agent.abilities();
     if settings.cost_cap().is_some() {
@@ -53,6 +56,7 @@ pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access) -> Resu
             can.sandbox,
             "--sandbox cannot be had: {name} cannot confine the commands it runs; use Claude Code or Codex, or a container"
         );
+        agent.check_sandbox(dir).context("--sandbox cannot be had")?;
     }
     if settings.context == Context::Continue {
         ensure!(can.continue_latest, "{name} cannot use --context continue; leave it out");

@@ -57,7 +57,7 @@ impl Found {
                 self.answers.push(answer.map_err(|failure| failure.class));
             }
             Output::Stuck { failure, .. } => self.stuck_on = Some(failure.class),
-            Output::Event(_) | Output::Busy => {}
+            Output::Event(_) | Output::Reply(_) | Output::Busy => {}
         }
     }
 }

@@ -17,7 +17,7 @@ impl Checkout {
         ensure!(self.repository.is_some(), "this folder is not a git repository");
         let files = self.snapshots.files(&now.tree)?;
         let edits = Comparison::new(self, TreePath::ROOT, commit, files)?.edits()?;
-        Ok(Snapshot { tree: self.snapshots.edit_tree(&now.tree, &edits)?, ignored: now.ignored.clone() })
+        Ok(Snapshot { tree: self.snapshots.edit_tree(&now.tree, &edits)?, ..now.clone() })
     }
 }
 

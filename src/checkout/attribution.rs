@@ -1,13 +1,14 @@
 //! Keeps the run's changes apart from everyone else's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::Checkout;
+use super::permissions::Permissions;
 use crate::model::snapshot::{Snapshot, Trees};
-use crate::snapshots::{Change, Edit, Entry, Sides, TreePath};
+use crate::snapshots::{Change, Entry, Sides, TreePath};
 
 /// Who changed the tree since the last snapshot.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,36 +34,110 @@ pub struct Advance {
     pub trees: Trees,
     /// `Some` if the user has changed the tree: the files in which that took over a change of the run's.
     pub taken_over_by_user: Option<Vec<String>>,
+    /// Changes to lines of the run's that came while a command ran, and that a person may have typed.
+    pub edited_during_command: Vec<Change>,
+    /// The branch that was checked out during a turn.
+    pub switched_to: Option<String>,
+}
+
+impl Advance {
+    /// To trees in which nobody else has had a part.
+    pub fn to(trees: Trees) -> Self {
+        Self { trees, taken_over_by_user: None, edited_during_command: Vec::new(), switched_to: None }
+    }
 }
 
 /// An earlier snapshot, with someone else's changes made in it.
 struct CarriedOver {
     snapshot: Snapshot,
-    /// The visible files in which they and the run have changed the same lines.
-    collisions: Vec<String>,
+    /// Their changes to visible files in which the run has changed the same lines.
+    collisions: Vec<Change>,
+}
+
+/// Two snapshots between which permissions may have been set, and who else changed what between them.
+struct PermissionsSet<'a> {
+    before: &'a Snapshot,
+    after: &'a Snapshot,
+    author: Author,
+    changes: &'a [Change],
 }
 
 impl Checkout {
     /// Takes a snapshot, and moves `trees` on to it.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
-        let now = self.snapshot()?;
+        let now = self.snapshot_after(Some(&trees.head))?;
+        if matches!(author, Author::Run | Author::RunUntil(_))
+            && let Some(switched) = self.after_branch_switch(&trees.head, &now)?
+        {
+            let by_switch = self.advance(trees, switched, Author::User)?;
+            let mut advance = self.advance(&by_switch.trees, now, author)?;
+            if let Some(files) = by_switch.taken_over_by_user {
+                advance.taken_over_by_user.get_or_insert_default().extend(files);
+            }
+            advance.switched_to.clone_from(&advance.trees.head.branch);
+            return Ok(advance);
+        }
         self.advance(trees, now, author)
     }
 
     /// Moves `trees` on to the snapshot `now`.
     pub fn advance(&self, trees: &Trees, now: Snapshot, author: Author) -> Result<Advance> {
         let by_others = self.changes_by_others(&trees.head, &now, author)?;
-        let CarriedOver { snapshot: base, mut collisions } =
+        let CarriedOver { snapshot: mut base, mut collisions } =
             self.carry_over(&by_others, &trees.base, &trees.head, author)?;
+        let user_edited = author.includes_user() && base != trees.base;
+        let edited_during_command = if author.includes_user() { Vec::new() } else { self.with_new_text(&collisions)? };
+
+        let permissions = PermissionsSet { before: &trees.head, after: &now, author, changes: &by_others };
+        self.carry_permissions_over(&permissions, &mut base)?;
         let mut mark = None;
         if let Some(old_mark) = &trees.mark {
-            let carried = self.carry_over(&by_others, old_mark, &trees.head, author)?;
+            let mut carried = self.carry_over(&by_others, old_mark, &trees.head, author)?;
+            self.carry_permissions_over(&permissions, &mut carried.snapshot)?;
             mark = Some(carried.snapshot);
             // In a sweep, only the changes of the current phase are still at stake.
             collisions = carried.collisions;
         }
-        let user_edited = author.includes_user() && base != trees.base;
-        Ok(Advance { trees: Trees { base, mark, head: now }, taken_over_by_user: user_edited.then_some(collisions) })
+        let mut advance = Advance { edited_during_command, ..Advance::to(Trees { base, mark, head: now }) };
+        if user_edited {
+            advance.taken_over_by_user = Some(collisions.iter().map(|change| change.path.to_string()).collect());
+        }
+        Ok(advance)
+    }
+
+    /// Those of `changes` that do more than a formatter would. Taking the others back loses nothing that was typed.
+    fn with_new_text(&self, changes: &[Change]) -> Result<Vec<Change>> {
+        let mut found = Vec::new();
+        for change in changes {
+            let Some(after) = &change.to else { continue };
+            let before = match &change.from {
+                Some(before) => self.snapshots.read(before)?,
+                None => Vec::new(),
+            };
+            if without_layout(&before) != without_layout(&self.snapshots.read(after)?) {
+                found.push(change.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    /// Gives `earlier` the permissions that someone other than the run has set.
+    fn carry_permissions_over(&self, set: &PermissionsSet, earlier: &mut Snapshot) -> Result<()> {
+        if set.author == Author::Run || set.before.permissions == set.after.permissions {
+            return Ok(());
+        }
+        let of = |snapshot| Permissions::of(snapshot, &self.snapshots);
+        let (Some(before), Some(after), Some(mut carried)) = (of(set.before)?, of(set.after)?, of(earlier)?) else {
+            return Ok(());
+        };
+        let changed_by_others: HashSet<_> = set.changes.iter().map(|change| &change.path).collect();
+        for path in before.differences(&after) {
+            if !matches!(set.author, Author::RunUntil(_)) || changed_by_others.contains(path) {
+                carried.take_from(&after, path);
+            }
+        }
+        earlier.permissions = Some(carried.store(&self.snapshots)?);
+        Ok(())
     }
 
     /// The changes since `head` that are not the run's.
@@ -95,28 +170,19 @@ impl Checkout {
         }
         let by_run = self.snapshots.changes(base, head)?;
         let originals: BTreeMap<_, _> = by_run.into_iter().map(|change| (change.path, change.from)).collect();
-        let mut visible_edits = Vec::new();
-        let mut ignored_edits = Vec::new();
+        let mut carried = Vec::new();
         for change in changes {
-            let mut edit = Edit { path: change.path.clone(), entry: change.to.clone() };
+            let mut to = change.to.clone();
             if let Some(original) = originals.get(&change.path) {
                 let merged = self.snapshots.merge3(sides(change, original, author))?;
-                edit.entry = merged.result;
+                to = merged.result;
                 if merged.collided && !change.ignored {
-                    collisions.push(change.path.to_string());
+                    collisions.push(change.clone());
                 }
             }
-            if change.ignored {
-                ignored_edits.push(edit);
-            } else {
-                visible_edits.push(edit);
-            }
+            carried.push(Change { to, ..change.clone() });
         }
-        let snapshot = Snapshot {
-            tree: self.snapshots.edit_tree(&base.tree, &visible_edits)?,
-            ignored: self.snapshots.edit_tree(&base.ignored, &ignored_edits)?,
-        };
-        Ok(CarriedOver { snapshot, collisions })
+        Ok(CarriedOver { snapshot: self.snapshots.with_changes(base, &carried)?, collisions })
     }
 }
 
@@ -130,6 +196,11 @@ fn sides<'a>(change: &'a Change, original: &'a Option<Entry>, author: Author) ->
     } else {
         Sides { base: &change.from, ours: original, theirs: &change.to }
     }
+}
+
+/// `text` without the spaces and punctuation that formatters add and remove.
+fn without_layout(text: &[u8]) -> Vec<u8> {
+    text.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && !b",;'\"()".contains(byte)).collect()
 }
 
 fn overwrites_keys(change: &Change) -> bool {

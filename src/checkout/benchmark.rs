@@ -26,7 +26,7 @@ pub fn apply_tests(dir: &Path, commit: &str, patch: &str) -> Result<Vec<String>>
         if stays_inside(path) && clones::restore(dir, commit, path).is_err() {
             let _ = fs::remove_file(dir.join(path));
         }
-        drop_bytecode(&dir.join(path));
+        drop_bytecode([dir.join(path)]);
     }
     apply(dir, &patch).context("cannot apply test_patch")?;
     // A runner that is given a deleted file, or a data file, runs nothing.

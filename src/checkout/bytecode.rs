@@ -1,29 +1,39 @@
-//! Removes Python's compiled copies of a file that has changed.
+//! Removes Python's compiled copies of files that have changed.
 
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+pub const BYTECODE_FOLDER: &str = "__pycache__";
+
 /// Python trusts a `.pyc` whose source has the same size and was written in the same second.
-pub fn drop_bytecode(source: &Path) {
-    if source.extension().is_none_or(|extension| extension != "py") {
-        return;
+pub fn drop_bytecode(sources: impl IntoIterator<Item = PathBuf>) {
+    let mut modules_by_folder = HashMap::<PathBuf, HashSet<OsString>>::new();
+    for source in sources {
+        if source.extension().is_some_and(|extension| extension == "py")
+            && let (Some(folder), Some(module)) = (source.parent(), source.file_prefix())
+        {
+            modules_by_folder.entry(folder.into()).or_default().insert(module.into());
+        }
     }
-    let Some(folder) = source.parent() else { return };
-    let Some(module) = source.file_stem() else { return };
-    let prefix = format!("{}.", module.display());
-    if let Some(cache_root) = std::env::var_os("PYTHONPYCACHEPREFIX") {
-        let mirrored: PathBuf = folder.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-        remove_compiled(&Path::new(&cache_root).join(mirrored), &prefix);
+    for (folder, modules) in modules_by_folder {
+        if let Some(cache_root) = std::env::var_os("PYTHONPYCACHEPREFIX") {
+            let mirrored: PathBuf = folder.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            remove_compiled(&Path::new(&cache_root).join(mirrored), &modules);
+        }
+        remove_compiled(&folder.join(BYTECODE_FOLDER), &modules);
     }
-    remove_compiled(&folder.join("__pycache__"), &prefix);
 }
 
 /// Also removes `cache`, if that leaves it empty.
-fn remove_compiled(cache: &Path, prefix: &str) {
+fn remove_compiled(cache: &Path, modules: &HashSet<OsString>) {
     let Ok(files) = fs::read_dir(cache) else { return };
     for file in files.flatten() {
-        if file.file_name().to_str().is_some_and(|name| name.starts_with(prefix) && name.ends_with(".pyc")) {
-            let _ = fs::remove_file(file.path());
+        let path = file.path();
+        let is_compiled = path.extension().is_some_and(|extension| extension == "pyc");
+        if is_compiled && path.file_prefix().is_some_and(|module| modules.contains(module)) {
+            let _ = fs::remove_file(path);
         }
     }
     let _ = fs::remove_dir(cache);

@@ -30,7 +30,7 @@ impl<'a> Disk<'a> {
         (found.is_file() || found.is_symlink()).then_some(found)
     }
 
-    fn is_real_folder(&mut self, folder: &[u8]) -> bool {
+    pub fn is_real_folder(&mut self, folder: &[u8]) -> bool {
         if let Some(is_real) = self.real_folders.get(folder) {
             return *is_real;
         }
@@ -56,6 +56,12 @@ impl<'a> Disk<'a> {
     /// `None` unless it is a regular file, on a system that has such permissions.
     pub fn permissions(&mut self, path: &TreePath) -> Option<u32> {
         os::permissions(&self.regular_file(path)?)
+    }
+
+    /// `None` unless it is a real folder, on a system that has such permissions.
+    pub fn folder_permissions(&self, folder: &[u8]) -> Option<u32> {
+        let found = fs::symlink_metadata(folder_itself(folder, self.root)).ok()?;
+        if found.is_dir() { os::permissions(&found) } else { None }
     }
 
     /// `None` unless it is a regular file.

@@ -1,5 +1,6 @@
 //! Which files make up the project. The user's own repository is asked, so that its ignore rules apply.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use super::disk::TEMPORARY;
 use crate::snapshots::{TreePath, WorkTree};
 
 /// Left out even where no ignore rule says so, unless they are tracked.
-pub const CACHES: [&str; 22] = [
+pub const CACHES: [&str; 21] = [
     ".daveloop",
     TEMPORARY,
     "__pycache__",
@@ -30,7 +31,6 @@ pub const CACHES: [&str; 22] = [
     ".claw",
     ".sandbox-home",
     ".sandbox-tmp",
-    "etch-reports",
 ];
 
 /// A folder that holds one of these is a cache or an environment, whatever it is called.
@@ -50,6 +50,7 @@ impl Listing {
         let mut listing = Self::default();
         listing.add(work_tree, root, &TreePath::ROOT)?;
         listing.set_caches_aside();
+        listing.add_prompts(root);
         Ok(listing)
     }
 
@@ -84,23 +85,42 @@ impl Listing {
         self.ignored.extend(self.untracked.extract_if(.., |path| is_secret(path)));
     }
 
-    /// Treats the folders that are marked as caches as ignored, and drops daveloop's logs.
+    /// Drops the files that are not the user's, unless they are tracked.
+    pub fn drop_own(&mut self, is_own: impl Fn(&TreePath) -> bool) {
+        self.untracked.retain(|path| !is_own(path));
+        self.ignored.retain(|path| !is_own(path));
+    }
+
+    /// `.daveloop/` is daveloop's own, but for the prompts that the user has put there.
+    fn add_prompts(&mut self, root: &Path) {
+        for folder in self.ignored.iter().filter(|path| path.folder_name() == Some(b".daveloop")) {
+            let prompts = folder.join(&TreePath::from_bytes(b"prompts/"));
+            for file in fs::read_dir(prompts.under(root)).into_iter().flatten().flatten() {
+                self.untracked.push(prompts.join(&TreePath::new(file.file_name().as_ref())));
+            }
+        }
+    }
+
+    /// Treats the folders that are marked as caches as ignored.
     fn set_caches_aside(&mut self) {
         let markers = self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name()));
         let caches: Vec<_> = markers.filter_map(|marker| marker.folders().last()).map(TreePath::from_bytes).collect();
-        let stays = |path: &TreePath| !is_log(path.name()) && !caches.iter().any(|cache| path.is_in(cache));
+        let stays = |path: &TreePath| !caches.iter().any(|cache| path.is_in(cache));
         self.untracked.retain(stays);
         self.ignored.retain(stays);
         self.ignored.extend(caches);
     }
 }
 
-/// One of daveloop's own, which `--log-dir` can put anywhere: `YYYYMMDD_HHMMSS`, and then what it is.
-fn is_log(name: &[u8]) -> bool {
-    const KINDS: [&str; 5] = ["_iteration_", "_stream.jsonl", "_summary.", "_report.txt", ".patch"];
-    let Some((id, rest)) = name.split_at_checked(15) else { return false };
-    let is_id = id[..8].iter().all(u8::is_ascii_digit) && id[8] == b'_' && id[9..].iter().all(u8::is_ascii_digit);
-    is_id && KINDS.iter().any(|kind| memchr::memmem::find(rest, kind.as_bytes()).is_some())
+/// Whether an ignored file or folder is one that tools make, and make again.
+pub fn is_cache(path: &TreePath, root: &Path) -> bool {
+    let name = String::from_utf8_lossy(path.folder_name().unwrap_or(path.name()));
+    let has_the_name = CACHES.iter().any(|pattern| match pattern.split_once('*') {
+        Some((start, end)) => name.starts_with(start) && name.ends_with(end),
+        None => name == *pattern,
+    });
+    let is_marked = |marker: &&[u8]| path.join(&TreePath::from_bytes(marker)).under(root).exists();
+    has_the_name || (path.is_folder() && CACHE_MARKERS.iter().any(is_marked))
 }
 
 /// Runs two pieces of work at once, and returns the result of each.

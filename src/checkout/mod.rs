@@ -3,6 +3,7 @@
 mod at_commit;
 mod attribution;
 pub mod benchmark;
+mod branch_switch;
 mod bytecode;
 mod discarded;
 mod disk;
@@ -10,41 +11,54 @@ mod indexed;
 mod listing;
 mod moved;
 mod os;
+mod permissions;
 mod snapshot;
 mod stamps;
 mod swap;
 mod tracker;
+mod transition;
 mod uncommitted;
-mod undo;
-mod write;
+mod writing;
 
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use attribution::{Advance, Author};
 pub use listing::CACHES;
 pub use swap::AfterSwap;
-pub use undo::{LaterEdits, Undo};
+pub use transition::{Overlap, Plan};
+pub use writing::{Purpose, Written};
 
 use self::disk::Disk;
 use self::tracker::Tracker;
-use crate::model::snapshot::Snapshot;
-use crate::process::Stop;
-use crate::snapshots::{Files, Repository, Snapshots, TreePath};
+use crate::snapshots::{Committer, Files, Repository, Snapshots, TreePath};
 
 pub struct Checkout {
     root: PathBuf,
     /// `None` in a plain folder.
     repository: Option<Repository>,
     snapshots: Snapshots,
-    /// The folder for what belongs to this checkout alone: its list of excluded paths, and its swap's journal.
+    /// The folder for what belongs to this checkout alone: its list of excluded paths, and the record of a write.
     records: PathBuf,
+    run: RunFiles,
     /// `None` before the first snapshot, and after one that failed.
     tracker: Option<Tracker>,
+}
+
+/// Where the run that works in a checkout has files of its own.
+#[derive(Default)]
+pub struct RunFiles {
+    pub id: String,
+    /// Kept copies go below this.
+    pub folder: PathBuf,
+    /// `--log-dir` can put this among the user's files.
+    pub log_dir: PathBuf,
+    /// The runs whose logs may be there. The name of each log begins with its run's id.
+    pub logged_runs: Vec<String>,
 }
 
 impl Checkout {
@@ -52,7 +66,12 @@ impl Checkout {
     ///
     /// Each checkout of a store needs a `records` folder of its own. For the user's checkout, it is the store's home.
     pub fn new(root: &Path, repository: Option<Repository>, snapshots: Snapshots, records: &Path) -> Self {
-        Self { root: root.into(), repository, snapshots, records: records.into(), tracker: None }
+        let run = RunFiles { folder: records.into(), ..RunFiles::default() };
+        Self { root: root.into(), repository, snapshots, records: records.into(), run, tracker: None }
+    }
+
+    pub fn for_run(self, run: RunFiles) -> Self {
+        Self { run, ..self }
     }
 
     pub fn snapshots(&self) -> &Snapshots {
@@ -68,19 +87,14 @@ impl Checkout {
         self.repository.as_ref()?.head()
     }
 
-    /// Returns the new commit, or `None` if HEAD has the changes already. On an error nothing was committed.
-    pub async fn commit(&self, from: &Snapshot, to: &Snapshot, message: &str, stop: &Stop) -> Result<Option<String>> {
-        let repository = self.repository.as_ref().context("this folder is not a git repository")?;
-        self.snapshots.commit(repository, from, to, message, stop).await
+    /// `None` in a plain folder.
+    pub fn committer(&self) -> Option<Committer<'_>> {
+        Some(Committer::new(&self.snapshots, self.repository.as_ref()?, &self.records))
     }
 
-    /// Whether a swap is under way, or was cut short.
+    /// Whether a write or a commit is under way, or was cut short.
     pub fn needs_repair(&self) -> bool {
-        self.swap_journal().exists()
-    }
-
-    fn swap_journal(&self) -> PathBuf {
-        self.records.join("swap-1.json")
+        self.has_unfinished_write() || self.committer().is_some_and(|committer| committer.is_under_way())
     }
 
     /// The list of excluded paths. It is written when work begins.

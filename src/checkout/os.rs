@@ -33,18 +33,29 @@ mod unix {
         symlink(native_path(target), at)
     }
 
-    /// The new file has the owner and permissions of the one that it is to replace, or else `fallback` permissions.
-    pub fn create(at: &Path, mode: Mode, replaced: Option<&Metadata>, fallback: Option<u32>) -> io::Result<File> {
+    /// The new file has the owner of the one that it is to replace.
+    pub fn create(at: &Path, mode: Mode, replaced: Option<&Metadata>, permissions: Option<u32>) -> io::Result<File> {
         let usual = if mode == Mode::Executable { 0o777 } else { 0o666 };
-        let file = File::options().write(true).create_new(true).mode(usual).open(at)?;
-        if let Some(replaced) = replaced {
+        let bits = permissions.map(|bits| fitted_to(mode, bits));
+        let file = File::options().write(true).create_new(true).mode(bits.unwrap_or(usual)).open(at)?;
+        let created = file.metadata()?;
+        if let Some(replaced) = replaced
+            && (replaced.uid(), replaced.gid()) != (created.uid(), created.gid())
+        {
             // Matters to root in a container, working on a user's files. Others may not, and need not.
             let _ = fchown(&file, Some(replaced.uid()), Some(replaced.gid()));
         }
-        if let Some(bits) = replaced.and_then(permissions).or(fallback) {
-            file.set_permissions(Permissions::from_mode(fitted_to(mode, bits)))?;
+        if let Some(bits) = bits
+            && bits != created.mode() & 0o7777
+        {
+            // Some file systems have one mode for all their files, and refuse any other.
+            let _ = file.set_permissions(Permissions::from_mode(bits));
         }
         Ok(file)
+    }
+
+    pub fn set_permissions(at: &Path, bits: u32) {
+        let _ = std::fs::set_permissions(at, Permissions::from_mode(bits));
     }
 
     fn fitted_to(mode: Mode, bits: u32) -> u32 {
@@ -88,7 +99,9 @@ mod windows {
         symlink_file(native_path(target), at).or_else(|_| fs::write(at, target))
     }
 
-    pub fn create(at: &Path, _mode: Mode, _replaced: Option<&Metadata>, _fallback: Option<u32>) -> io::Result<File> {
+    pub fn create(at: &Path, _mode: Mode, _replaced: Option<&Metadata>, _bits: Option<u32>) -> io::Result<File> {
         File::create_new(at)
     }
+
+    pub fn set_permissions(_at: &Path, _bits: u32) {}
 }

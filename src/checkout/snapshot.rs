@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use super::Checkout;
 use super::bytecode::drop_bytecode;
 use super::listing::{Listing, side_by_side};
+use super::permissions::Permissions;
 use super::tracker::Tracker;
-use crate::model::snapshot::Snapshot;
-use crate::snapshots::{Change, EMPTY_TREE, Edit, TreePath};
+use crate::model::snapshot::{Snapshot, Trees};
+use crate::snapshots::{Change, EMPTY_TREE, Edit, Files, Mode, Repository, TreePath};
 
 /// What a snapshot has to look into.
 struct Survey {
@@ -23,10 +24,10 @@ struct Survey {
 impl Checkout {
     /// The first snapshot of a run, or of its resumption. It settles what later ones leave alone.
     ///
-    /// `own` are files that change because daveloop runs, such as the one its output is redirected to.
+    /// `own` are files and folders that change because daveloop runs, such as the one its output is redirected to.
     /// What was ignored in the run's `earlier` snapshot stays so.
     pub fn first_snapshot(&mut self, own: &[PathBuf], earlier: Option<&Snapshot>) -> Result<Snapshot> {
-        let mut tracker = self.open_tracker(self.own_paths(own))?;
+        let mut tracker = self.open_tracker(self.own_paths(own), earlier)?;
         let Survey { mut listing, touched } = self.survey(&mut tracker)?;
         if let Some(earlier) = earlier {
             let backed_up = self.snapshots.files(&earlier.ignored)?;
@@ -37,16 +38,22 @@ impl Checkout {
         tracker.ignored.keep_only(&listing.ignored)?;
         let snapshot = tracker.update(&listing, touched)?;
 
+        tracker.note_unguarded(&listing.ignored);
         tracker.excluded.extend(listing.ignored);
         self.save_exclusions(&tracker.excluded)?;
         self.tracker = Some(tracker);
         self.snapshots.warm_up();
-        Ok(snapshot)
+        Ok(self.with_branch(snapshot))
     }
 
     /// A later snapshot.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        let mut tracker = self.take_tracker()?;
+        self.snapshot_after(None)
+    }
+
+    /// The same. In a new process, `earlier` tells of the permissions of files that are gone by now.
+    pub(super) fn snapshot_after(&mut self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+        let mut tracker = self.take_tracker(earlier)?;
         let Survey { mut listing, touched } = self.survey_again(&mut tracker)?;
         let moved_backups = self.moved_backups(&tracker, &listing)?;
         for path in self.moved_without_backup(&tracker, &listing)? {
@@ -56,19 +63,30 @@ impl Checkout {
         }
         listing.hide(|path| moved_backups.contains(path) || tracker.ignored.known().contains(path));
         // The next test must see these changes, however little time they took.
-        for path in &touched {
-            drop_bytecode(&path.under(&self.root));
-        }
+        drop_bytecode(touched.iter().map(|path| path.under(&self.root)));
         let snapshot = tracker.update(&listing, touched)?;
         self.tracker = Some(tracker);
-        Ok(snapshot)
+        Ok(self.with_branch(snapshot))
     }
 
-    /// A snapshot of these files alone.
-    pub fn partial_snapshot(&self, paths: &[TreePath]) -> Result<Snapshot> {
+    fn with_branch(&self, snapshot: Snapshot) -> Snapshot {
+        Snapshot { branch: self.repository.as_ref().and_then(Repository::branch), ..snapshot }
+    }
+
+    /// Two snapshots of these files alone: as they are, and as they would be with these contents.
+    pub fn trees_for_new_contents(&self, files: &[(TreePath, Vec<u8>)]) -> Result<Trees> {
         self.snapshots.create()?;
-        let edits = Edit::setting_all(self.capture(paths)?);
-        Ok(Snapshot { tree: self.snapshots.edit_tree(EMPTY_TREE, &edits)?, ignored: EMPTY_TREE.into() })
+        let present = self.capture(files.iter().map(|(path, _)| path))?;
+        let mut wanted = Files::new();
+        for (path, contents) in files {
+            let mode = present.get(path).map_or(Mode::File, |entry| entry.mode);
+            wanted.insert(path.clone(), self.snapshots.entry_for(contents, mode)?);
+        }
+        let snapshot_of = |files| -> Result<Snapshot> {
+            let tree = self.snapshots.edit_tree(EMPTY_TREE, &Edit::setting_all(files))?;
+            Ok(Snapshot { tree, ignored: EMPTY_TREE.into(), ..Snapshot::default() })
+        };
+        Ok(Trees { base: snapshot_of(present)?, mark: None, head: snapshot_of(wanted)? })
     }
 
     /// What has happened to the visible files of `changes` since they were left so.
@@ -87,8 +105,8 @@ impl Checkout {
 
     /// Deletes ignored files and folders that were not there when work began. Only for trees that daveloop owns.
     pub fn remove_new_ignored(&mut self) -> Result<()> {
-        let tracker = self.take_tracker()?;
-        self.ensure_not_swapped()?;
+        let tracker = self.take_tracker(None)?;
+        self.ensure_no_write_is_unfinished()?;
         for path in self.list()?.ignored.iter().filter(|path| tracker.is_new(path)) {
             let path = path.under(&self.root);
             if fs::remove_file(&path).is_err() {
@@ -104,30 +122,47 @@ impl Checkout {
         tracker.take_left_out().iter().map(TreePath::to_string).collect()
     }
 
+    /// Ignored files and folders that no snapshot holds, caches aside.
+    pub fn unguarded(&self) -> &[TreePath] {
+        self.tracker.as_ref().map_or(&[], |tracker| &tracker.unguarded)
+    }
+
     /// Those of daveloop's own files and folders that are in the tree.
-    fn own_paths(&self, files: &[PathBuf]) -> HashSet<TreePath> {
-        let in_tree = |path: &Path| path.strip_prefix(&self.root).ok().map(TreePath::new);
-        let mut own: HashSet<_> = files.iter().filter_map(|file| in_tree(file)).collect();
-        let folders = [self.snapshots.home(), &self.records];
-        own.extend(folders.into_iter().filter_map(in_tree).map(|folder| folder.as_folder()));
+    fn own_paths(&self, places: &[PathBuf]) -> HashSet<TreePath> {
+        let mut own = HashSet::new();
+        for place in places.iter().map(PathBuf::as_path).chain([self.snapshots.home(), &self.records]) {
+            if let Some(path) = self.in_tree(place) {
+                own.extend([path.as_folder(), path]);
+            }
+        }
         own
     }
 
-    fn open_tracker(&self, excluded: HashSet<TreePath>) -> Result<Tracker> {
-        Tracker::open(&self.snapshots, &self.root, &self.records, excluded)
+    fn in_tree(&self, place: &Path) -> Option<TreePath> {
+        place.strip_prefix(&self.root).ok().map(TreePath::new)
+    }
+
+    fn open_tracker(&self, excluded: HashSet<TreePath>, earlier: Option<&Snapshot>) -> Result<Tracker> {
+        let mut tracker = Tracker::open(&self.snapshots, &self.root, &self.records, excluded)?;
+        if let Some(earlier) = earlier {
+            tracker.permissions = Permissions::of(earlier, &self.snapshots)?;
+        }
+        Ok(tracker)
     }
 
     /// In a new process, as after a crash, the tracker goes on from the last `first_snapshot`.
-    fn take_tracker(&mut self) -> Result<Tracker> {
+    fn take_tracker(&mut self, earlier: Option<&Snapshot>) -> Result<Tracker> {
         match self.tracker.take() {
             Some(tracker) => Ok(tracker),
-            None => self.open_tracker(self.load_exclusions()?),
+            None => self.open_tracker(self.load_exclusions()?, earlier),
         }
     }
 
     fn save_exclusions(&self, excluded: &HashSet<TreePath>) -> Result<()> {
         let paths: Vec<_> = excluded.iter().map(TreePath::as_bytes).collect();
-        fs::write(self.exclusion_file(), paths.join(&0)).context("cannot save the snapshot")
+        let partial = self.exclusion_file().with_extension("partial");
+        let saved = fs::write(&partial, paths.join(&0)).and_then(|()| fs::rename(&partial, self.exclusion_file()));
+        saved.context("cannot save the snapshot")
     }
 
     fn load_exclusions(&self) -> Result<HashSet<TreePath>> {
@@ -136,7 +171,7 @@ impl Checkout {
     }
 
     fn survey(&self, tracker: &mut Tracker) -> Result<Survey> {
-        self.ensure_not_swapped()?;
+        self.ensure_no_write_is_unfinished()?;
         let visible = &mut tracker.visible;
         let (touched, listing) = side_by_side(|| visible.touched(), || self.list());
         Ok(Survey { listing: listing?, touched: touched? })
@@ -147,20 +182,29 @@ impl Checkout {
         if tracker.needs_listing() {
             return self.survey(tracker);
         }
-        self.ensure_not_swapped()?;
+        self.ensure_no_write_is_unfinished()?;
         Ok(Survey { listing: Listing::default(), touched: tracker.visible.touched()? })
     }
 
-    fn list(&self) -> Result<Listing> {
+    pub(super) fn list(&self) -> Result<Listing> {
         let work_tree = match &self.repository {
             Some(repository) => repository.work_tree(),
             None => self.snapshots.plain_folder(&self.root),
         };
-        Listing::of(&work_tree, &self.root).context("cannot list the project's files")
+        let mut listing = Listing::of(&work_tree, &self.root).context("cannot list the project's files")?;
+        if let Some(log_dir) = self.in_tree(&self.run.log_dir) {
+            listing.drop_own(|path| self.is_log(path, &log_dir));
+        }
+        Ok(listing)
     }
 
-    fn ensure_not_swapped(&self) -> Result<()> {
-        ensure!(!self.needs_repair(), "the files of a swap have yet to be put back");
+    fn is_log(&self, path: &TreePath, log_dir: &TreePath) -> bool {
+        let folder = path.folders().last().and_then(|folder| folder.strip_suffix(b"/")).unwrap_or_default();
+        folder == log_dir.as_bytes() && self.run.logged_runs.iter().any(|id| path.name().starts_with(id.as_bytes()))
+    }
+
+    fn ensure_no_write_is_unfinished(&self) -> Result<()> {
+        ensure!(!self.has_unfinished_write(), "some files have yet to be put back; `daveloop list` does that");
         Ok(())
     }
 }

@@ -8,7 +8,8 @@ use anyhow::{Result, ensure};
 
 use super::disk::Disk;
 use super::indexed::{IndexedFiles, SMALL_PROJECT};
-use super::listing::Listing;
+use super::listing::{Listing, is_cache};
+use super::permissions::Permissions;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Snapshots, TreePath};
 
@@ -16,31 +17,13 @@ pub const LARGEST_UNTRACKED: u64 = 10 << 20;
 const MOST_UNTRACKED_BYTES: u64 = 2 << 30;
 pub const LARGEST_IGNORED: u64 = 1 << 20;
 const MOST_IGNORED: usize = 1000;
-/// Ignored files with these endings are rebuilt or live, so putting an old copy back would do harm.
-const NOT_BACKED_UP: [&str; 22] = [
-    "o",
-    "obj",
-    "a",
-    "so",
-    "dylib",
-    "dll",
-    "exe",
-    "d",
-    "class",
-    "pyc",
-    "log",
-    "pid",
-    "tmp",
-    "swp",
-    "map",
-    "db",
-    "sqlite",
-    "sqlite3",
-    "db-wal",
-    "db-journal",
-    "coverage",
+/// Ignored files with these endings are made by tools, so putting an old copy back would do harm.
+const REBUILT: [&str; 17] = [
+    "o", "obj", "a", "so", "dylib", "dll", "exe", "d", "class", "pyc", "log", "pid", "tmp", "swp", "map", "coverage",
     "DS_Store",
 ];
+/// Those with these endings are in use by some program, so the same goes for them.
+const LIVE: [&str; 5] = ["db", "sqlite", "sqlite3", "db-wal", "db-journal"];
 
 pub struct Tracker {
     root: PathBuf,
@@ -52,6 +35,13 @@ pub struct Tracker {
     pub excluded: HashSet<TreePath>,
     /// Files that were excluded, and that the user has yet to be told of.
     left_out: Vec<TreePath>,
+    /// What was ignored when work began, and has neither a backup nor the look of a cache.
+    pub unguarded: Vec<TreePath>,
+    /// As of the last snapshot. `None` before any.
+    pub permissions: Option<Permissions>,
+    /// The id of `permissions` in the store. `None` until they have been compared with every file.
+    permissions_id: Option<String>,
+    snapshots: Snapshots,
 }
 
 impl Tracker {
@@ -63,6 +53,10 @@ impl Tracker {
             ignored: IndexedFiles::open(snapshots, snapshots.index("ignored", records, root), root)?,
             excluded,
             left_out: Vec::new(),
+            unguarded: Vec::new(),
+            permissions: None,
+            permissions_id: None,
+            snapshots: snapshots.clone(),
         })
     }
 
@@ -118,12 +112,44 @@ impl Tracker {
         let root = self.root.clone();
         let mut disk = Disk::new(&root);
         let new = self.admit_new_files(&mut disk, listing)?;
+        let mut looked_at = Vec::new();
+        if self.permissions_id.is_some() {
+            looked_at.extend(touched.iter().chain(&new).cloned());
+        }
         let tree = self.visible.update(&mut disk, touched, new)?;
 
         let new_backups = self.new_backups(&mut disk, listing);
         let touched_backups = self.ignored.touched()?;
+        looked_at.extend(touched_backups.iter().chain(&new_backups).cloned());
         let ignored = self.ignored.update(&mut disk, touched_backups, new_backups)?;
-        Ok(Snapshot { tree, ignored })
+        self.update_permissions(&mut disk, &looked_at)?;
+        Ok(Snapshot { tree, ignored, permissions: self.permissions_id.clone(), branch: None })
+    }
+
+    /// The first time it looks at every file, and later only at those that are `touched`.
+    fn update_permissions(&mut self, disk: &mut Disk, touched: &[TreePath]) -> Result<()> {
+        if cfg!(windows) {
+            return Ok(());
+        }
+        let all = || self.visible.known().iter().chain(self.ignored.known());
+        let permissions = self.permissions.get_or_insert_with(|| Permissions::usual_for(disk, all()));
+        if self.permissions_id.is_none() {
+            permissions.look_at(disk, all());
+        } else if !permissions.look_at(disk, touched.iter()) {
+            return Ok(());
+        }
+        self.permissions_id = Some(permissions.store(&self.snapshots)?);
+        Ok(())
+    }
+
+    /// Settles which of the `ignored` files and folders the user should know to be without a backup.
+    pub fn note_unguarded(&mut self, ignored: &[TreePath]) {
+        for path in ignored {
+            let is_guarded = self.ignored.known().contains(path) || !self.is_new(path);
+            if !is_guarded && !has_ending(path, &REBUILT) && !is_cache(path, &self.root) {
+                self.unguarded.push(path.clone());
+            }
+        }
     }
 
     /// The new files for the visible tree. Those that are too big or unreadable are left out from now on.
@@ -166,6 +192,9 @@ impl Tracker {
 }
 
 fn is_worth_a_backup(path: &TreePath) -> bool {
-    let is_rebuilt_or_live = path.text().rsplit_once('.').is_some_and(|(_, ending)| NOT_BACKED_UP.contains(&ending));
-    !path.is_folder() && !is_rebuilt_or_live
+    !path.is_folder() && !has_ending(path, &REBUILT) && !has_ending(path, &LIVE)
+}
+
+fn has_ending(path: &TreePath, endings: &[&str]) -> bool {
+    path.text().rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
 }

@@ -15,11 +15,20 @@ use crate::model::text;
 use crate::model::units::Span;
 use crate::process::{self, Stop};
 use crate::store::files;
+use crate::store::lock::Reach;
 use crate::view::{Detail, Json, JsonLines, Screen, Stream, Terminal, Tone, View, tables};
 
 /// A screen that masks the secrets in daveloop's environment.
 pub fn screen(stream: Stream, color: Color) -> Screen {
-    Screen::new(stream, color, flows::secrets())
+    Screen::new(stream, color, process::secrets())
+}
+
+/// Says on stderr what the repair of a crash has found.
+pub fn tell_notices(notices: &[String]) {
+    let screen = screen(Stream::Stderr, Color::Auto);
+    for notice in notices {
+        screen.line(&[(Tone::Warning, notice)]);
+    }
 }
 
 /// The user's folder, from which paths are shown.
@@ -29,7 +38,7 @@ pub fn here() -> PathBuf {
 
 /// Prints a line of JSON for each run.
 pub fn print_results(runs: &[State]) {
-    let mut json = Json::new(JsonLines { results: true, events: false }, flows::secrets());
+    let mut json = Json::new(JsonLines { results: true, events: false }, process::secrets());
     for run in runs {
         json.finish(run);
     }
@@ -62,14 +71,18 @@ impl Console {
         }
         let screen = screen(for_people, settings.color);
         let terminal = Terminal::new(screen.clone(), Detail::of(settings), &here());
-        let json = Json::new(JsonLines { results: output.json, events: output.events }, flows::secrets());
+        let json = Json::new(JsonLines { results: output.json, events: output.events }, process::secrets());
         Self { screen, view: vec![Box::new(terminal), Box::new(json)] }
     }
 
     pub fn open_session(&self, project: Project, settings: &Settings) -> Result<Session> {
+        self.open_session_reaching(Reach::RecordsAndFiles, project, settings)
+    }
+
+    pub fn open_session_reaching(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
         Stop::on_signals()?;
         let stop = Stop::after(settings.max_time.map(|Span(time)| time));
-        let mut session = Session::open(project, stop, Budget::new(settings, 1))?;
+        let mut session = Session::open(project, reach, stop, Budget::new(settings, 1))?;
         if io::stdin().is_terminal() && process::owns_terminal() && !detach::is_detached() {
             self.pass_on_typing(&mut session);
         }

@@ -9,6 +9,7 @@ use crate::flows::recovery;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
 use crate::model::text;
 use crate::model::units::Span;
+use crate::process;
 use crate::store::control::{Mailbox, Message, POLL};
 use crate::store::{Home, lock};
 use crate::view::{self, Stream, tables};
@@ -58,9 +59,9 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let run = home.load(&choose_run(home, args.id.as_deref())?)?.header;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
     let waited = await_end(home, &ids, args.timeout);
-    recovery::recover_if_crashed(&project)?;
+    console::tell_notices(&recovery::recover_if_crashed(&project));
 
-    let runs: Vec<_> = ids.iter().filter_map(|id| home.observe(id).ok()).collect();
+    let runs: Vec<_> = ids.iter().filter_map(|id| home.observe_masked(id, &process::secrets()).ok()).collect();
     let screen = console::screen(Stream::Stdout, args.look.color);
     if args.json {
         console::print_results(&runs);

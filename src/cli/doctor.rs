@@ -111,6 +111,15 @@ impl Checkup {
             };
             self.report(&subject, need, finding);
         }
+        for obstacle in agent.obstacles(&self.project.dir) {
+            self.report(&format!("{name} settings"), need, Finding::Problem(obstacle));
+        }
+        if is_chosen
+            && self.settings.sandbox
+            && let Err(error) = agent.check_sandbox(&self.project.dir)
+        {
+            self.report(&format!("{name} sandbox"), need, Finding::from_error(&error));
+        }
     }
 
     fn git(&mut self) {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::console::{self, Console};
@@ -103,10 +103,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
-    if settings.commit && !project.is_repository() {
-        let cause = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
-        bail!("--commit needs a git repository, and {cause}");
-    }
+    Order::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)
 }
 

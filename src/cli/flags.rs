@@ -6,12 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use crate::flows::{self, Project, recovery};
+use crate::flows::{Project, recovery};
 use crate::model::ready::Ready;
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
 use crate::store::settings;
-use crate::view::{Screen, Stream, Tone};
 
 #[derive(Args, Serialize)]
 pub struct Place {
@@ -29,10 +28,7 @@ impl Place {
     /// For commands that look at past runs, and so should not find a crash's mess.
     pub fn repaired_project(&self) -> Result<Project> {
         let project = self.project()?;
-        let screen = Screen::new(Stream::Stderr, Color::Auto, flows::secrets());
-        for notice in recovery::recover_if_crashed(&project)? {
-            screen.line(&[(Tone::Warning, &notice)]);
-        }
+        super::console::tell_notices(&recovery::recover_if_crashed(&project));
         Ok(project)
     }
 }
@@ -43,7 +39,7 @@ pub struct Limits {
     /// Time for each iteration, such as 90 or 10m [default: 600]
     #[arg(short, long, value_name = "TIME", allow_negative_numbers = true)]
     timeout: Option<Span>,
-    /// Most to spend in all; 0 lifts the cap [default: 25 a bug if an API key pays]
+    /// Most to spend in all; 0 lifts the cap [default: 25 a bug, unless a subscription pays]
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     max_cost: Option<Dollars>,
     /// Most time in all, such as 8h

@@ -3,6 +3,9 @@
 use anyhow::Result;
 
 use super::{console, flags};
+use crate::model::state::Placement;
+use crate::process;
+use crate::store::lock;
 use crate::view::{Stream, Tone, tables};
 
 #[derive(clap::Args)]
@@ -17,14 +20,24 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let home = args.place.repaired_project()?.home;
+    let project = args.place.repaired_project()?;
+    let home = &project.home;
+    let secrets = process::secrets();
     let errors = console::screen(Stream::Stderr, args.look.color);
     let mut runs = Vec::new();
     for id in home.ids() {
-        match home.observe(&id) {
+        match home.observe_masked(&id, &secrets) {
             Ok(run) => runs.push(run),
             Err(error) => errors.line(&[(Tone::Warning, &format!("{error:#}"))]),
         }
+    }
+    if project.checkout().is_swapped()
+        && let Some(active) = lock::active_run(home)
+        && let Some(run) = runs.iter_mut().find(|run| run.header.id == active)
+    {
+        run.placement = Placement::Swapped;
+        let advice = "Some files hold another version for the moment, so do not commit or copy them now.";
+        errors.line(&[(Tone::Warning, &format!("Run {active} has swapped files for a test. {advice}"))]);
     }
     if args.json {
         console::print_results(&runs);

@@ -10,6 +10,7 @@ use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
+use crate::process;
 use crate::store::settings;
 use crate::view::View;
 
@@ -68,7 +69,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
     let console = Console::new(&settings, &args.output);
     if first.ending.as_ref().is_some_and(Ending::succeeded) {
-        return repeat_verdict(first, args, console);
+        return repeat_verdict(&project.home.observe_masked(&first.header.id, &process::secrets())?, args, console);
     }
     let session = console.open_session(project, &settings)?;
     let tickets = resume::tickets(&session, &runs, &overrides, message)?;

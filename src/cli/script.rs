@@ -14,6 +14,7 @@ use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::store::files;
+use crate::store::lock::Reach;
 use crate::view::Stream;
 
 #[derive(clap::Args, Serialize)]
@@ -52,13 +53,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let program = program(args)?;
-    let runner = Runner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout)?;
     let project = project(args, &program)?;
-    let order = Order::check(&project, settings(args, &project)?, Access::ReadOnly)?;
+    let settings = settings(args, &project)?;
+    let runner = Runner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout, &settings)?;
+    let order = Order::check(&project, settings, Access::ReadOnly)?;
 
     // The repaired program goes to stdout.
     let mut console = Console::on(Stream::Stderr, order.settings(), &args.output);
-    let session = console.open_session(project, order.settings())?;
+    let reach = if args.write { Reach::RecordsAndFiles } else { Reach::RecordsOnly };
+    let session = console.open_session_reaching(reach, project, order.settings())?;
     let work = script::script(&session, &order, &program, &runner, args.write, &mut console.view);
     let state = flows::block_on(work)?;
     if let Some(repair) = state.flow.repair()

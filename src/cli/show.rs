@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::flows::{self, Project, history, records};
+use crate::flows::{Project, history, records};
 use crate::model::state::State;
-use crate::process::HeadTail;
+use crate::process::{self, HeadTail};
 use crate::store::files;
 use crate::view::{self, Stream, html};
 
@@ -51,10 +52,11 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
         logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
     }
     let diff = records::readable_patch(project, state)?;
-    let page = html::page(state, &diff, &logs, &flows::secrets())?;
+    let page = html::page(state, &diff, &logs, &process::secrets())?;
     let path = state.header.summary_path().with_extension("html");
     files::create_private_dir(&state.header.log_dir)?;
     files::write_whole(&path, &page)?;
+    project.home.hand_over_to_owner(SystemTime::now());
     Stream::Stderr.write_line(&format!("Wrote {}", path.display()));
     if !Stream::Stdout.is_terminal() {
         Stream::Stdout.write(page.as_bytes());

@@ -37,6 +37,9 @@ pub struct Args {
     /// Its split
     #[arg(long, value_name = "NAME", default_value = "test")]
     split: String,
+    /// The data set's configuration [default: "default", or else the only one]
+    #[arg(long, value_name = "NAME")]
+    config: Option<String>,
     /// The server that has its rows
     #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL", default_value = DEFAULT_SERVER, hide_default_value = true)]
     datasets_url: String,
@@ -246,7 +249,13 @@ fn selected_tasks(args: &Args) -> Result<Tasks> {
     };
     let file = match &args.file {
         Some(file) => file.clone(),
-        None => Hub { server: &args.datasets_url, dataset: &args.dataset, split: &args.split }.fetch()?,
+        None => Hub {
+            server: &args.datasets_url,
+            dataset: &args.dataset,
+            config: args.config.as_deref(),
+            split: &args.split,
+        }
+        .fetch()?,
     };
     Tasks::read(&file, &selection)
 }

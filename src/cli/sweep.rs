@@ -82,6 +82,7 @@ pub fn run(args: &Args) -> Result<u8> {
         console::preview(order.settings(), sweep::preview(&order, task)?);
         return Ok(0);
     }
+    Order::check_commit(&project, order.settings(), "run with --no-commit")?;
     let console = Console::new(order.settings(), &args.output);
     let session = console.open_session(project, order.settings())?;
     let tickets = session.enrol(&order, vec![task])?;

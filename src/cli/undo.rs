@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::checkout::Undo;
-use crate::flows::history::{self, UndoReport};
+use crate::flows::undo::{self, Undo, UndoReport, Undone};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
 use crate::view::{Stream, Tone};
@@ -13,7 +12,7 @@ use crate::view::{Stream, Tone};
 pub struct Args {
     /// The run [default: the latest]
     id: Option<String>,
-    /// Also where you have edited a file since; a copy of your version is kept
+    /// Also where later edits overlap the run's; a copy of your version is kept
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -24,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
-    let UndoReport { id, undo, notices } = history::undo(&project, args.id.as_deref(), args.force)?;
+    let UndoReport { id, undo, notices } = undo::undo(&project, args.id.as_deref(), args.force)?;
     let stream = if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout };
     let screen = console::screen(stream, args.look.color);
     let say = |tone, text: &str| screen.paragraph((tone, ""), tone, text);
@@ -34,18 +33,26 @@ pub fn run(args: &Args) -> Result<u8> {
     match undo {
         Undo::Refused(edited) => {
             let files = list(&edited, 20);
-            say(Tone::Bad, &format!("Nothing was undone, because these files have changed since run {id}: {files}"));
-            say(Tone::Plain, "`daveloop undo --force` replaces them anyway, and keeps a copy of each.");
+            say(Tone::Bad, &format!("Nothing was undone, because later edits overlap run {id}'s changes in: {files}"));
+            say(
+                Tone::Plain,
+                &format!("`daveloop undo {id} --force` replaces those lines anyway, and keeps a copy of each file."),
+            );
             Ok(EXIT_FAILED)
         }
-        Undo::Done { restored, skipped } => {
+        Undo::Done(Undone { restored, overwritten, skipped, copies }) => {
             if restored.is_empty() {
                 let advice = "`daveloop list` shows the others.";
                 say(Tone::Plain, &format!("Nothing to undo: none of run {id}'s changes are in the tree. {advice}"));
             } else {
                 let number = count(restored.len(), "file");
                 say(Tone::Good, &format!("Took back run {id}'s changes to {number}: {}", list(&restored, 20)));
-                say(Tone::Detail, &format!("What they replaced is in {}", project.home.replaced_dir(&id).display()));
+            }
+            if !overwritten.is_empty() {
+                say(Tone::Warning, &format!("Later edits were replaced in: {}", list(&overwritten, 20)));
+            }
+            if let Some(copies) = copies {
+                say(Tone::Detail, &format!("What they replaced is in {}", copies.display()));
             }
             if !skipped.is_empty() {
                 let files = list(&skipped, 20);

@@ -39,7 +39,7 @@ impl Budget {
     pub(super) fn allowance(&self, run: &State) -> Option<f64> {
         match self.left() {
             Some(left) => Some(left / f64::from(self.sharers)),
-            None => run.default_cap().map(|cap| cap.0 - run.usage.cost_usd),
+            None => run.default_cap().map(|cap| cap.0 - run.billed_usd),
         }
     }
 

@@ -1,19 +1,17 @@
-//! Work on runs that are over: finding the one that the user means, `undo` and `clean`.
+//! Work on runs that are over: finding the one that the user means, and `clean`.
 
 use std::collections::HashSet;
 use std::fs;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::project::Project;
-use super::recorder::Recorder;
-use super::recovery::recover;
-use crate::checkout::{LaterEdits, Undo};
-use crate::model::event::{Event, Sink};
+use super::recovery::{recover, repair_files};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::state::{Placement, State};
-use crate::store::lock::TreeLock;
+use crate::process::secrets;
+use crate::store::lock::{self, Reach, TreeLock};
 use crate::store::{Home, logs};
 
 /// Whether the run may have changed files that it has no record of.
@@ -21,9 +19,10 @@ pub fn lacks_snapshots(state: &State) -> bool {
     state.trees.is_none() && !state.turns.is_empty() && state.header.task.edits_tree()
 }
 
-/// The run that `show` and `diff` mean. Bugs that a queue never started are passed over.
+/// The run that `show` and `diff` mean, as it may be shown. Bugs that a queue never started are passed over.
 pub fn latest_started(project: &Project, wanted: Option<&str>) -> Result<State> {
-    named_or_latest(&project.home, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))
+    let run = named_or_latest(&project.home, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
+    project.home.observe_masked(&run.header.id, &secrets())
 }
 
 /// The run with this id. Without one, the latest that `fits`, or the very latest if none does.
@@ -41,57 +40,14 @@ pub(super) fn named_or_latest(home: &Home, wanted: Option<&str>, fits: impl Fn(&
     home.observe(&named)
 }
 
-pub struct UndoReport {
-    pub id: String,
-    pub undo: Undo,
-    /// What else the user should be told.
-    pub notices: Vec<String>,
-}
-
-/// Takes a run's changes back.
-pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<UndoReport> {
-    let home = &project.home;
-    // An unknown id is refused before the lock creates any records.
-    home.find(wanted)?;
-    let lock = TreeLock::take(home)?;
-    let mut notices = recover(project, &lock)?;
-    let state = named_or_latest(home, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
-    let id = state.header.id.clone();
-    ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
-
-    let checkout = project.checkout();
-    let changes = match state.own_changes_in_tree() {
-        Some(trees) => checkout.snapshots().changes(&trees.base, &trees.head)?,
-        None => Vec::new(),
-    };
-    if changes.is_empty() {
-        if let Task::Verify(_) = state.header.task {
-            notices.push(format!("Run {id} only judged a change. It made none itself."));
-        }
-        return Ok(UndoReport { id, undo: Undo::Done { restored: Vec::new(), skipped: Vec::new() }, notices });
-    }
-    let later_edits = if force { LaterEdits::Replace } else { LaterEdits::Refuse };
-    let undo = checkout.undo(&changes, later_edits, &home.replaced_dir(&id))?;
-    if let Undo::Done { .. } = undo {
-        let mut no_view = Vec::new();
-        let mut recorder = Recorder::open(home, &id, &mut no_view)?;
-        recorder.emit(Event::Undone);
-        recorder.check()?;
-        if checkout.head_commit() != state.start_commit {
-            notices.push(
-                "HEAD has moved since the run began. Files were restored; commits and staging were not touched.".into(),
-            );
-        }
-    }
-    Ok(UndoReport { id, undo, notices })
-}
-
-/// Ids of runs.
 #[derive(Default)]
 pub struct Cleaned {
+    /// Ids of runs.
     pub dropped: Vec<String>,
     /// Old enough to go, but half done, or in a queue with a run that is.
     pub spared: Vec<String>,
+    /// What the repair of a crash has to tell.
+    pub notices: Vec<String>,
 }
 
 /// Drops all but the `keep` newest runs that have ended, and those that are half done only with `all`. Live runs are
@@ -100,9 +56,18 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     let home = &project.home;
     let (live, mut old): (Vec<_>, Vec<_>) = home.ids().into_iter().partition(|id| home.is_live(id));
     old.truncate(old.len().saturating_sub(keep));
-    let lock = if live.is_empty() && home.path().exists() { Some(TreeLock::take(home)?) } else { None };
+    let can_be_locked = live.is_empty() && home.path().exists();
+    let lock = if can_be_locked { Some(TreeLock::take(home, Reach::RecordsAndFiles)?) } else { None };
+    let mut cleaned = Cleaned::default();
     if let Some(lock) = &lock {
-        recover(project, lock)?;
+        cleaned.notices = repair_files(project, lock)?;
+        if let Err(error) = recover(project, lock) {
+            // A turn that cannot be recorded goes with its run, if the user asks for that.
+            match lock::active_run(home) {
+                Some(id) if all && old.contains(&id) => lock::clear_active_run(home, &id),
+                _ => return Err(error),
+            }
+        }
     }
 
     let mut needed = HashSet::new();
@@ -114,7 +79,6 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
             needed.insert(id);
         }
     }
-    let mut cleaned = Cleaned::default();
     for id in old {
         if needed.contains(&id) {
             cleaned.spared.push(id);
@@ -129,8 +93,20 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     // A live run stores objects before its journal names them, so they are freed by a later `clean`.
     if lock.is_some() {
         free_unused_snapshots(project)?;
+        if home.ids().is_empty() {
+            remove_copies_of_no_run(project);
+        }
     }
     Ok(cleaned)
+}
+
+/// Kept copies that lie beside the runs' own folders, where it is not known which run they are of.
+fn remove_copies_of_no_run(project: &Project) {
+    let mut folders = project.checkout().folders_of_copies();
+    folders.push(project.home.path().join("rewritten"));
+    for folder in folders {
+        let _ = fs::remove_dir_all(folder);
+    }
 }
 
 /// Whether the run waits to be resumed, and has made changes or has yet to begin.

@@ -2,7 +2,6 @@
 
 mod budget;
 mod conditions;
-mod environment;
 pub mod fix;
 pub mod history;
 mod inbox;
@@ -16,17 +15,19 @@ pub mod records;
 pub mod recovery;
 pub mod resume;
 mod run;
+mod runtime;
 pub mod script;
 mod session;
 pub mod survey;
 pub mod swebench;
 pub mod sweep;
+pub mod undo;
 pub mod verify;
 mod workplace;
 
 pub use budget::Budget;
-pub use environment::{block_on, secrets};
 pub use order::Order;
 pub use preview::PreviewPart;
 pub use project::Project;
+pub use runtime::block_on;
 pub use session::{Session, Ticket};

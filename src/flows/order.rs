@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::project::Project;
 use crate::agent::{self, Access, Agent};
@@ -47,12 +47,26 @@ impl Order {
     pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
         refuse_inside_a_run()?;
         let agent = agent::find(settings)?;
-        agent::check_fit(agent.as_ref(), settings, access)?;
+        agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
         check_testing(project, settings)?;
         if let Some(line) = &settings.agent_command {
             check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
         }
         Ok(agent)
+    }
+
+    /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
+    pub fn check_commit(project: &Project, settings: &Settings, way_out: &str) -> Result<()> {
+        if !settings.commit || settings.no_git {
+            return Ok(());
+        }
+        let Some(repository) = project.repository() else {
+            let cause = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
+            bail!("--commit needs a git repository, and {cause}");
+        };
+        repository
+            .check_ready_to_commit()
+            .map_err(|error| anyhow!("nothing could be committed: {error:#}; or {way_out}"))
     }
 
     /// `detect` is asked only if the settings neither name a suite nor turn it off.
@@ -87,6 +101,7 @@ fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
     Ok(Header {
         id: String::new(),
         task: Task::Init,
+        root: Some(project.root.clone()),
         dir: project.dir.clone(),
         log_dir: std::path::absolute(log_dir)?,
         settings,

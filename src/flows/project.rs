@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, RunFiles};
+use crate::model::settings::Header;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::{Home, files};
 
@@ -31,7 +32,7 @@ impl Project {
         let Some(repository) = Repository::containing(&dir) else {
             return Ok(Self { root: dir.clone(), home: Home::of_folder(&dir)?, dir, repository: None });
         };
-        let home = Home::of_repository(&repository.root, &repository.common_dir, &repository.git_dir);
+        let home = Home::of_repository(&repository.root, &repository.common_dir, &repository.git_dir)?;
         Ok(Self { dir, root: repository.root.clone(), home, repository: Some(repository) })
     }
 
@@ -56,5 +57,19 @@ impl Project {
     pub fn checkout(&self) -> Checkout {
         let snapshots = Snapshots::new(self.home.path(), self.repository());
         Checkout::new(&self.root, self.repository.clone(), snapshots, self.home.path())
+    }
+
+    /// The same, as this run works in it.
+    pub fn checkout_for(&self, run: &Header) -> Checkout {
+        let mut logged_runs = self.home.ids();
+        logged_runs.push(run.id.clone());
+        logged_runs.extend_from_slice(&run.queue);
+        let log_dir = files::real_path(&run.log_dir).unwrap_or_else(|_| run.log_dir.clone());
+        self.checkout().for_run(RunFiles {
+            id: run.id.clone(),
+            folder: self.home.run_dir(&run.id),
+            log_dir,
+            logged_runs,
+        })
     }
 }

@@ -66,6 +66,6 @@ fn reason_not_to_go_on(session: &Session) -> Option<Ending> {
 /// The default cost cap is for one bug, so it is the only limit that spares the next.
 pub(super) fn stops_the_queue(ending: &Ending, state: &State) -> bool {
     let is_at_own_cap =
-        matches!(ending, Ending::Limit { .. }) && state.default_cap().is_some_and(|cap| state.usage.cost_usd >= cap.0);
+        matches!(ending, Ending::Limit { .. }) && state.default_cap().is_some_and(|cap| state.billed_usd >= cap.0);
     ending.is_external() && !is_at_own_cap
 }

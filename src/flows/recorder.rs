@@ -3,13 +3,14 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-use super::environment::secrets;
-use crate::checkout::Advance;
+use crate::checkout::{Advance, Checkout, Plan, Written};
 use crate::model::event::{Event, Sink};
+use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
-use crate::snapshots::Snapshots;
+use crate::process::secrets;
+use crate::snapshots::{Change, CommitOutcome, Committer};
 use crate::store::Home;
 use crate::store::journal::Journal;
 use crate::store::logs::Logs;
@@ -17,6 +18,8 @@ use crate::view::{self, View};
 
 pub struct Recorder<'a> {
     pub state: State,
+    /// The same with every secret masked. Whatever is made for people or other programs is made from this.
+    pub shown: State,
     pub secrets: Secrets,
     pub logs: Logs,
     pub view: &'a mut dyn View,
@@ -30,24 +33,56 @@ impl<'a> Recorder<'a> {
         let state = home.load(id)?;
         let run_dir = home.run_dir(id);
         let secrets = secrets();
+        let shown = if secrets.is_empty() { state.clone() } else { home.load_masked(id, &secrets)? };
         let mut logs = Logs::open(&state.header, &run_dir, secrets.clone());
         if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
             logs.begin_iteration(turn.iteration);
         }
-        Ok(Self { journal: Journal::open(&run_dir)?, state, secrets, logs, view, as_of: None })
+        Ok(Self { journal: Journal::open(&run_dir)?, state, shown, secrets, logs, view, as_of: None })
     }
 
-    /// Fails if the journal could not be written. Work that it does not record could not be undone.
-    pub fn check(&mut self) -> Result<()> {
-        self.journal.catch_up()
+    /// Journals what came of a commit, and only then drops the record from which a crash would be repaired.
+    pub fn record_commit(&mut self, committer: &Committer, outcome: CommitOutcome) -> Result<()> {
+        match outcome {
+            CommitOutcome::Committed { commit, subject } => self.emit(Event::Committed { commit, subject }),
+            CommitOutcome::NothingNew => {}
+            CommitOutcome::Refused { reason } => {
+                self.warn(format!("Nothing was committed, and the changes are in the tree: {reason}"));
+            }
+        }
+        self.check()?;
+        committer.forget();
+        Ok(())
+    }
+
+    /// Carries out a plan in the user's folder, and journals `event` for it. If either is cut short, the next command
+    /// does the rest.
+    pub fn write_files(&mut self, checkout: &Checkout, plan: Plan, event: Event) -> Result<Written> {
+        self.check()?;
+        let written = checkout.carry_out(plan, event.clone())?;
+        self.emit(event);
+        for remark in written.remarks() {
+            self.warn(remark);
+        }
+        self.check()?;
+        checkout.close_write()?;
+        Ok(written)
     }
 
     /// Records where a snapshot has moved the run's trees to, and what the user had to do with that.
-    pub fn record_snapshot(&mut self, snapshots: &Snapshots, advance: Advance) -> Result<()> {
-        let Advance { trees, taken_over_by_user } = advance;
+    pub fn record_snapshot(&mut self, checkout: &Checkout, advance: Advance) -> Result<()> {
+        let Advance { trees, taken_over_by_user, edited_during_command, switched_to } = advance;
+        if !edited_during_command.is_empty() {
+            self.record_edits_during_command(checkout, &edited_during_command)?;
+        }
         if self.state.trees.as_ref() != Some(&trees) {
-            let files = snapshots.stat(&trees.base, &trees.head)?;
+            let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
             self.emit(Event::Snapshot { trees, files });
+        }
+        if let Some(branch) = switched_to {
+            self.warn(format!(
+                "The branch {branch} was checked out during a turn. What that changed is not among the run's changes."
+            ));
         }
         let Some(taken_over_by_user) = taken_over_by_user else { return Ok(()) };
         if !taken_over_by_user.is_empty() {
@@ -60,6 +95,28 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    /// Nobody can tell whether the command or the user wrote these, so they stay with the fix, and a copy is kept.
+    fn record_edits_during_command(&mut self, checkout: &Checkout, changes: &[Change]) -> Result<()> {
+        let copies = checkout.keep_results_of(changes)?.unwrap_or_default();
+        let files: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
+        self.warn(format!(
+            "The run's own lines in {} were changed while a command ran, and count as the run's. In case that was you, \
+             `undo` will ask for --force, and copies are in {}.",
+            text::list(&files, 10),
+            copies.display()
+        ));
+        self.emit(Event::EditedDuringCommand { files });
+        Ok(())
+    }
+
+    /// Ends the run for those who watch it, and not in its journal.
+    pub fn end_without_record(&mut self, ending: Ending) {
+        let event = Event::Ended(ending);
+        let masked = self.secrets.mask_event(&event);
+        self.state.apply(&event, Utc::now());
+        self.shown.apply(masked.as_ref().unwrap_or(&event), Utc::now());
+    }
+
     pub fn warn_of_left_out(&mut self, files: &[String]) {
         if !files.is_empty() {
             self.warn(format!(
@@ -70,29 +127,37 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn show(&mut self, event: &Event) {
-        self.view.show(event, &self.state);
+        let masked = self.secrets.mask_event(event);
+        self.view.show(masked.as_ref().unwrap_or(event), &self.shown);
     }
 }
 
 impl Sink for Recorder<'_> {
     fn emit(&mut self, event: Event) {
+        let masked = if event.is_from_agents_stream() { None } else { self.secrets.mask_event(&event) };
+        let shown_event = masked.as_ref().unwrap_or(&event);
         let journalled = event.is_journalled();
         if journalled {
             let now = self.as_of.unwrap_or_else(Utc::now);
             // The journal keeps a line that it cannot write, and the next `check` reports the failure.
             let _ = self.journal.append(&event, now, &self.secrets);
             self.state.apply(&event, now);
+            self.shown.apply(shown_event, now);
         }
         if let Event::TurnStarted { iteration, .. } = event {
             self.logs.begin_iteration(iteration);
         }
-        if let Some(entry) = view::log::entry(&event) {
+        if let Some(entry) = view::log::entry(shown_event) {
             self.logs.write(&text::clean(&entry));
         }
-        self.show(&event);
+        self.view.show(shown_event, &self.shown);
         if journalled || matches!(event, Event::Note { .. } | Event::Ran { .. } | Event::Asked { .. }) {
             self.flush();
         }
+    }
+
+    fn check(&mut self) -> Result<()> {
+        self.journal.catch_up()
     }
 
     fn raw(&mut self, line: &[u8]) {

@@ -1,5 +1,7 @@
 //! What a run leaves for people to read: its patch and its summary.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result};
 
 use super::project::Project;
@@ -32,12 +34,11 @@ fn proposed_repair(state: &State) -> String {
 
 /// Writes the patch and the summary, and returns the summary.
 pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
-    let state = &recorder.state;
+    let state = &recorder.shown;
     recorder.logs.restore();
     // Without its diff, a summary is still worth having.
     let diff = readable_patch(project, state).unwrap_or_default();
     let summary = markdown::summary(state, &recorder.secrets.mask(&diff));
-    let summary = recorder.secrets.mask(&summary).into_owned();
     files::write_whole(&state.header.summary_path(), &summary)?;
     if state.flow.sweep().is_some() {
         write_etch_report(state, &summary)?;
@@ -47,9 +48,13 @@ pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     Ok(summary)
 }
 
+pub(super) fn etch_reports(dir: &Path) -> PathBuf {
+    dir.join(sweep::FOLDER).join("etch-reports")
+}
+
 /// A sweep's summary also goes where etch-loop kept its reports. The folder ignores itself, so none is committed.
 fn write_etch_report(state: &State, summary: &str) -> Result<()> {
-    let folder = state.header.dir.join(sweep::FOLDER).join("etch-reports");
+    let folder = etch_reports(&state.header.dir);
     let (time, suffix) = chrono::NaiveDateTime::parse_and_remainder(&state.header.id, "%Y%m%d_%H%M%S")?;
     let name = format!("etch-report-{}{suffix}.md", time.format("%Y-%m-%d-%H-%M-%S"));
     files::write_ordinary(&folder.join(".gitignore"), "*\n")?;

@@ -1,56 +1,140 @@
-//! Finishes what a crash cut short: a swap, a turn, a run.
+//! Finishes what a crash or a full disk cut short: a write to the user's files, a commit, a turn, a run.
+//!
+//! Whatever cannot be finished stays recorded, and no run starts until it is.
 
-use anyhow::Result;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
 
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
-use crate::checkout::Author;
+use crate::checkout::{Author, Checkout, Purpose};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::time_of_death;
-use crate::store::lock::{self, TreeLock};
+use crate::snapshots::CommitOutcome;
+use crate::store::lock::{self, Reach, TreeLock};
 
 /// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
-pub fn recover_if_crashed(project: &Project) -> Result<Vec<String>> {
+///
+/// Returns what the user should be told, which includes a failure: what is recorded can still be looked at.
+pub fn recover_if_crashed(project: &Project) -> Vec<String> {
     let crashed = match lock::active_run(&project.home) {
         Some(id) => !project.home.is_live(&id),
         None => project.checkout().needs_repair(),
     };
-    if crashed { recover(project, &TreeLock::take(&project.home)?) } else { Ok(Vec::new()) }
+    if !crashed {
+        return Vec::new();
+    }
+    let recovered = TreeLock::take(&project.home, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
+    recovered.unwrap_or_else(|error| vec![format!("A run that was cut short is not repaired yet: {error:#}")])
 }
 
 /// Returns what the user should be told.
-pub(super) fn recover(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
-    let mut notices = Vec::new();
-    if let Some(saved) = project.checkout().repair()? {
-        notices.push("A run died while it was testing another version of the files. They have been put back.".into());
-        if !saved.is_empty() {
-            notices.push(format!("Saved since then, and kept: {}", text::list(&saved, 10)));
-        }
-    }
-    let mut no_view = Vec::new();
-    if let Some(id) = lock::active_run(&project.home)
-        && let Ok(mut recorder) = Recorder::open(&project.home, &id, &mut no_view)
-    {
+pub(super) fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
+    let mut notices = repair_files(project, lock)?;
+    let Some(id) = lock::active_run(&project.home) else { return Ok(notices) };
+    // The crash may have come before the run had a journal.
+    if project.home.load(&id).is_ok() {
+        let mut no_view = Vec::new();
+        let mut recorder = Recorder::open(&project.home, &id, &mut no_view)?;
         end_crashed_run(project, &mut recorder)?;
         if let Err(error) = records::write(project, &recorder) {
             notices.push(format!("{error:#}"));
         }
     }
-    lock::clear_active_run(&project.home);
+    lock::clear_active_run(&project.home, &id);
     Ok(notices)
+}
+
+/// The part of [`recover`] that must never be given up: until it is done, some of the user's files are in the store alone.
+pub(super) fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
+    let home = &project.home;
+    let checkout = project.checkout();
+    if !checkout.needs_repair() {
+        return Ok(Vec::new());
+    }
+    // A swap or a commit belongs to the run that was at work, or else to the last one.
+    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(|| home.ids().pop());
+    let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
+        return finish_write(&checkout, &mut Vec::new());
+    };
+    let mut no_view = Vec::new();
+    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    recorder.as_of = Some(recorder.state.last_event);
+    let checkout = project.checkout_for(&recorder.state.header);
+    let mut notices = finish_write(&checkout, &mut recorder)?;
+    notices.extend(finish_commit(&checkout, &mut recorder)?);
+    Ok(notices)
+}
+
+fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<String>> {
+    let Some((purpose, written)) = checkout.finish_write()? else { return Ok(Vec::new()) };
+    let mut notices = Vec::new();
+    match purpose {
+        Purpose::Swap => {
+            notices
+                .push("A run died while it was testing another version of the files. They have been put back.".into());
+        }
+        Purpose::Lasting { run, event } => {
+            notices.push(format!("daveloop was cut short while it was {} run {run}. That is done now.", doing(&event)));
+            journal.emit(*event);
+        }
+    }
+    let mut remarks = written.remarks();
+    // The process that died may have kept copies that it never came to name.
+    let folders = checkout.folders_of_copies();
+    if !folders.is_empty() {
+        let folders: Vec<_> = folders.iter().map(|folder| folder.display()).collect();
+        remarks.push(format!("Copies of what was replaced are in {}", text::list(&folders, folders.len())));
+    }
+    for remark in &remarks {
+        journal.warn(remark.clone());
+    }
+    journal.check()?;
+    checkout.close_write()?;
+    Ok([notices, remarks].concat())
+}
+
+/// Completes "while it was ... run ID".
+fn doing(event: &Event) -> &'static str {
+    match event {
+        Event::Undone => "undoing",
+        Event::Parked => "parking the changes of",
+        Event::Unparked => "putting back the changes of",
+        _ => "writing files for",
+    }
+}
+
+fn finish_commit(checkout: &Checkout, recorder: &mut Recorder) -> Result<Option<String>> {
+    let Some(committer) = checkout.committer() else { return Ok(None) };
+    let Some(outcome) = committer.repair().context("a commit was cut short, and cannot be finished")? else {
+        return Ok(None);
+    };
+    let notice = match &outcome {
+        CommitOutcome::Committed { commit, .. } => {
+            format!("A run died just after it had made the commit {commit:.10}.")
+        }
+        _ => "A run died while it was committing. Nothing was committed, and its changes are in the tree.".into(),
+    };
+    recorder.record_commit(&committer, outcome)?;
+    Ok(Some(notice))
 }
 
 fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
     if let Some(turn) = &recorder.state.current {
         let iteration = turn.iteration;
-        if let Err(error) = record_cut_turn(project, recorder, iteration) {
-            recorder.warn(format!("The changes of iteration {iteration} could not be recorded: {error:#}"));
-        }
+        let id = recorder.state.header.id.clone();
+        record_cut_turn(project, recorder, iteration).with_context(|| {
+            format!(
+                "the changes of iteration {iteration} of run {id} cannot be recorded yet; mend that, or give up on \
+                 undoing them with `daveloop clean --all`"
+            )
+        })?;
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
     }
     if recorder.state.ending.is_none() {
@@ -65,13 +149,15 @@ fn record_cut_turn(project: &Project, recorder: &mut Recorder, iteration: u32) -
         Some(time) => Author::RunUntil(time),
         None => Author::Run,
     };
-    let mut checkout = project.checkout();
+    let mut checkout = project.checkout_for(&recorder.state.header);
     let advance = checkout.advance_to_now(&trees, author)?;
     let snapshots = checkout.snapshots();
-    let known = snapshots.changes(&trees.base, &trees.head)?;
+    let known: HashMap<_, _> =
+        snapshots.changes(&trees.base, &trees.head)?.into_iter().map(|change| (change.path.clone(), change)).collect();
     let mut new = snapshots.changes(&advance.trees.base, &advance.trees.head)?;
-    new.retain(|change| !known.contains(change));
-    recorder.record_snapshot(snapshots, advance)?;
+    new.retain(|change| known.get(&change.path) != Some(change));
+    recorder.record_snapshot(&checkout, advance)?;
+    recorder.warn_of_left_out(&checkout.take_left_out());
     if !new.is_empty() {
         let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);

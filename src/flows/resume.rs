@@ -8,7 +8,7 @@ use super::project::Project;
 use super::session::{Session, Ticket};
 use crate::agent::Access;
 use crate::model::outcome::Ending;
-use crate::model::settings::Task;
+use crate::model::settings::{Settings, Task};
 use crate::model::state::State;
 use crate::store::settings::{self, Layer};
 
@@ -58,12 +58,17 @@ pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Op
         let id = &header.id;
         ensure!(header.task.edits_tree(), "run {id} ({}) cannot be resumed; start it again", header.title());
         ensure!(
-            header.dir.starts_with(&session.project.root) && header.dir.is_dir(),
-            "run {id} worked in {}; move the project back to resume it",
+            header.dir.is_dir(),
+            "run {id} worked in {}; bring that folder back to resume it",
             header.dir.display()
         );
-        let settings = settings::overlay(run.settings(), [flags.clone()])?;
-        Order::check_settings(&Project::locate(&header.dir)?, &settings, Access::Edit)?;
+        let project = Project::locate(&header.dir)?;
+        let mut settings = settings::overlay(run.settings(), [flags.clone()])?;
+        // A run that would not wait for a usage limit is resumed in order to get past it.
+        let standing = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
+        settings.no_wait = standing.map_or(flags.contains_key("no_wait"), |standing| standing.no_wait);
+        Order::check_settings(&project, &settings, Access::Edit)?;
+        Order::check_commit(&project, &settings, "start a new run that does not commit")?;
         tickets.push(Ticket { settings: Some(settings), message: message.take(), ..session.claim(header)? });
     }
     Ok(tickets)

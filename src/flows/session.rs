@@ -7,7 +7,6 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use super::budget::Budget;
-use super::environment::secrets;
 use super::inbox::{Inbox, Keyboard, Switchboard};
 use super::order::Order;
 use super::project::Project;
@@ -15,10 +14,10 @@ use super::recovery;
 use super::workplace::Workplace;
 use crate::model::settings::{Header, Settings, Task};
 use crate::model::text;
-use crate::process::Stop;
+use crate::process::{Stop, secrets};
 use crate::store::control::{self, Mailbox, Message};
 use crate::store::journal::Journal;
-use crate::store::lock::{self, TreeLock};
+use crate::store::lock::{self, Reach, TreeLock};
 use crate::store::{Liveness, files, logs};
 
 /// A longer bug report reaches the agent as head, tail and a path.
@@ -52,8 +51,8 @@ pub struct Ticket {
 }
 
 impl Session {
-    pub fn open(project: Project, stop: Stop, budget: Budget) -> Result<Self> {
-        let lock = TreeLock::take(&project.home)?;
+    pub fn open(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
+        let lock = TreeLock::take(&project.home, reach)?;
         let mut notices = recovery::recover(&project, &lock)?;
         notices.extend(project.doubt());
         let switchboard = Switchboard::default();
@@ -92,6 +91,7 @@ impl Session {
     pub fn enrol(&self, order: &Order, tasks: Vec<Task>) -> Result<Vec<Ticket>> {
         let home = &self.project.home;
         logs::prepare(&self.project.dir, order.log_dir())?;
+        home.tie_to_folder()?;
         let mut ids = Vec::new();
         for _ in &tasks {
             ids.push(home.reserve_id(order.log_dir())?);
@@ -116,7 +116,7 @@ impl Session {
     pub(super) fn claim(&self, run: &Header) -> Result<Ticket> {
         Ok(Ticket {
             id: run.id.clone(),
-            workplace: Workplace::in_place(&self.project, &run.dir),
+            workplace: Workplace::in_place(&self.project, run),
             stop: self.stop.child(),
             settings: None,
             message: None,
@@ -144,8 +144,9 @@ fn read_mailbox(mailbox: Mailbox, switchboard: Switchboard, stop: Stop) -> mpsc:
 fn shorten_bug(mut header: Header) -> Result<Header> {
     if header.bug().len() > LONGEST_BUG {
         let path = header.report_path();
-        files::write_whole(&path, secrets().mask(header.bug()).as_bytes())?;
-        let start_and_end = text::excerpt(header.bug(), LONGEST_BUG / 4);
+        let report = secrets().mask(header.bug()).into_owned();
+        files::write_whole(&path, &report)?;
+        let start_and_end = text::excerpt(&report, LONGEST_BUG / 4);
         header.task = Task::Fix { bug: format!("{start_and_end}\n\n[The whole report is in {}]", path.display()) };
     }
     Ok(header)

@@ -62,7 +62,7 @@ fn repository(project: &Project) -> Result<&Repository> {
 /// An error means that no run was started, as when there is no change.
 pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mut dyn View) -> Result<State> {
     let project = &session.project;
-    let mut checkout = project.checkout();
+    let mut checkout = project.checkout_for(&order.header("verify", Task::Verify(task.clone())));
     let head = checkout.first_snapshot(&own_files(order.settings(), &project.dir), None)?;
     let base = checkout.snapshot_at(&task.base_commit, &head)?;
     let changes = checkout.snapshots().changes(&base, &head)?;

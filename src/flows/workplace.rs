@@ -1,9 +1,10 @@
 //! Where a run works, as opposed to where its records are kept.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::project::Project;
 use crate::checkout::Checkout;
+use crate::model::settings::Header;
 
 /// The agent, the project's commands, snapshots and swaps all go by this, and never by the project's own folder.
 pub struct Workplace {
@@ -14,7 +15,7 @@ pub struct Workplace {
 
 impl Workplace {
     /// The user's own folder.
-    pub fn in_place(project: &Project, dir: &Path) -> Self {
-        Self { checkout: project.checkout(), dir: dir.into() }
+    pub fn in_place(project: &Project, run: &Header) -> Self {
+        Self { checkout: project.checkout_for(run), dir: run.dir.clone() }
     }
 }

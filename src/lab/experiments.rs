@@ -102,17 +102,29 @@ impl<'a> Lab<'a> {
             self.tester.tree_has_changed();
             work(&mut self.tester).await
         };
-        let AfterSwap { outcome, written } = checkout.swap(way, work_on_swapped_tree).await?;
+        let AfterSwap { outcome, saved, rewritten, displaced, copies } =
+            checkout.swap(way, work_on_swapped_tree).await?;
         self.tester.tree_has_changed();
-        if !written.dropped.is_empty() {
-            let files = text::list(&written.dropped, 10);
-            let copies = written.copies.display();
-            self.tester.sink.note(format!("The command rewrites {files}; its versions were moved to {copies}."));
+        let copies: Vec<_> = copies.iter().map(|folder| folder.display()).collect();
+        let where_to_look = if copies.is_empty() {
+            String::new()
+        } else {
+            format!(". The other versions are in {}", text::list(&copies, copies.len()))
+        };
+        let when = format!("while the project was being tested {description}");
+        if !rewritten.is_empty() {
+            let files = text::list(&rewritten, 10);
+            self.tester.sink.warn(format!(
+                "It seems that the command rewrites {files}, so what was saved {when} was dropped{where_to_look}"
+            ));
         }
-        if !written.kept.is_empty() {
+        if !displaced.is_empty() {
+            let files = text::list(&displaced, 10);
+            self.tester.sink.warn(format!("Created {when}, and moved out of the way: {files}{where_to_look}"));
+        }
+        if !saved.is_empty() {
             self.saved_during_swap = true;
-            let files = text::list(&written.kept, 10);
-            self.tester.sink.warn(format!("Saved while the project was being tested {description}, and kept: {files}"));
+            self.tester.sink.warn(format!("Saved {when}, and kept: {}{where_to_look}", text::list(&saved, 10)));
         }
         outcome
     }

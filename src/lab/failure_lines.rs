@@ -1,7 +1,7 @@
 //! Keeps the failures in a long output. Otherwise only its head and tail are kept, and those may be all passes.
 
 use crate::model::text;
-use crate::process::{Line, Splitter};
+use crate::process::{Line, Splitter, secrets};
 
 const LONGEST_LINE: usize = 500;
 /// The details of a failure follow its first line.
@@ -51,9 +51,13 @@ impl FailureLines {
 
     /// `output`, after those failures if it has lost the first of them.
     pub fn added_to(self, output: String) -> String {
-        match self.kept.lines().next() {
+        if self.kept.is_empty() {
+            return output;
+        }
+        let kept = secrets().mask(&self.kept).into_owned();
+        match kept.lines().next() {
             Some(first) if !output.contains(first.trim()) => {
-                format!("{}[... the output's head and tail: ...]\n{output}", self.kept)
+                format!("{kept}[... the output's head and tail: ...]\n{output}")
             }
             _ => output,
         }

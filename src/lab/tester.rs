@@ -121,15 +121,19 @@ impl Tester<'_> {
     }
 
     async fn build(&mut self) -> Result<()> {
-        self.memory.build = Build::Current;
-        let Some(line) = &self.settings.build else { return Ok(()) };
+        let Some(line) = &self.settings.build else {
+            self.memory.build = Build::Current;
+            return Ok(());
+        };
         self.sink.note(format!("Building: {line}"));
         self.sink.flush();
         let scratch = temporary_folder()?;
         let done = self.capture().run(self.in_conditions(Command::shell(line), scratch.path())).await?;
-        if !done.succeeded() {
-            self.memory.build = Build::Failed(Box::new(set_back(Setback::BuildFailed, done)));
-        }
+        self.memory.build = if done.succeeded() {
+            Build::Current
+        } else {
+            Build::Failed(Box::new(set_back(Setback::BuildFailed, done)))
+        };
         Ok(())
     }
 

@@ -32,6 +32,10 @@ pub enum Event {
         #[serde(rename = "ceded")]
         taken_over_by_user: Vec<String>,
     },
+    /// Lines of the run's in these files got new text while a command ran, which may have been the user's doing.
+    EditedDuringCommand {
+        files: Vec<String>,
+    },
     Baseline(Baseline),
     SuiteBaseline {
         tree: String,
@@ -53,6 +57,13 @@ pub enum Event {
         text: String,
     },
     Spent(Usage),
+    /// An attempt at a turn failed, and the agent did not say what it had cost.
+    CostUnknown,
+    /// In this turn the agent was not allowed to use these tools. With `every_call`, it was allowed none at all.
+    Denied {
+        tools: Vec<String>,
+        every_call: bool,
+    },
     /// The agent could not take its turn, and is tried again at `until`.
     Waiting {
         reason: String,
@@ -146,6 +157,19 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether it is made of the agent's stream alone. That is masked as it is read, and comes in floods.
+    pub fn is_from_agents_stream(&self) -> bool {
+        matches!(
+            self,
+            Self::Delta { .. }
+                | Self::Said { .. }
+                | Self::Thought { .. }
+                | Self::ToolStarted { .. }
+                | Self::ToolEnded { .. }
+                | Self::Stderr { .. }
+        )
+    }
+
     pub fn is_journalled(&self) -> bool {
         !matches!(
             self,
@@ -168,11 +192,16 @@ impl Event {
 pub trait Sink {
     fn emit(&mut self, event: Event);
 
-    /// A line of the agent's stream, as it arrived.
+    /// A line of the agent's stream, masked and otherwise as it arrived.
     fn raw(&mut self, _line: &[u8]) {}
 
     /// Called before waiting, so that a flood is written in batches and a trickle at once.
     fn flush(&mut self) {}
+
+    /// Fails if an event could not be stored. Work that is not recorded could not be undone.
+    fn check(&mut self) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     fn note(&mut self, text: String) {
         self.emit(Event::Note { text });

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::evidence::{ProofLevel, SuiteResult};
 use super::outcome::{Ending, Outcome};
-use super::secrets::Secrets;
-use super::state::State;
+use super::state::{Placement, State};
 use super::sweep::{Finding, Sweep};
 use super::{account, text};
 
@@ -18,9 +17,12 @@ pub struct Report {
     pub proof: Option<ProofLevel>,
     pub suite: Option<SuiteResult>,
     pub iterations: u32,
-    /// `None` for an agent that reports no cost.
+    /// `None` if it is not known.
     pub cost_usd: Option<f64>,
+    /// Whether more was spent than `cost_usd`, by a turn that did not report it.
+    pub cost_is_partial: bool,
     pub files_changed: Vec<String>,
+    pub placement: Placement,
     pub warnings: Vec<String>,
     pub question: Option<String>,
     pub summary_path: PathBuf,
@@ -48,8 +50,10 @@ impl Report {
             proof: None,
             suite: None,
             iterations: state.iterations(),
-            cost_usd: state.header.reports_cost.then(|| (state.usage.cost_usd * 1e6).round() / 1e6),
+            cost_usd: state.known_cost().map(|dollars| (dollars * 1e6).round() / 1e6),
+            cost_is_partial: state.header.reports_cost && state.cost_is_partial,
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
+            placement: state.placement,
             warnings: state.warnings.clone(),
             question: None,
             summary_path: state.header.summary_path(),
@@ -81,18 +85,7 @@ impl Report {
         report
     }
 
-    /// Secrets are masked in all but `code`, which has to stay runnable.
-    pub fn into_json(mut self, secrets: &Secrets) -> String {
-        let mut texts = vec![&mut self.title];
-        texts.extend(&mut self.warnings);
-        texts.extend(&mut self.question);
-        texts.extend(&mut self.reason);
-        for finding in self.findings.iter_mut().flatten() {
-            texts.push(&mut finding.claim);
-        }
-        for text in texts {
-            *text = secrets.mask(text).into_owned();
-        }
+    pub fn into_json(self) -> String {
         text::json_line(&self)
     }
 }

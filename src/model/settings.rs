@@ -219,6 +219,9 @@ pub struct ScriptTask {
 pub struct Header {
     pub id: String,
     pub task: Task,
+    /// The top of the working tree. `None` in a journal that does not say.
+    #[serde(default)]
+    pub root: Option<PathBuf>,
     /// Where the agent and the commands run.
     pub dir: PathBuf,
     pub log_dir: PathBuf,

@@ -3,11 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 /// Two tree ids in the private store. Equal ids mean equal files.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub tree: String,
     /// Small ignored files such as `.env`. Kept apart so that no diff can show them.
     pub ignored: String,
+    /// The id of a list of the files' permissions, of which a tree has only the executable bit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions: Option<String>,
+    /// The branch that was checked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 /// The run's changes are the difference between `base` and `head`.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use serde::Serialize;
 
 use super::event::Event;
 use super::evidence::{CheckOutput, Evidence, Refusal, SuiteResult, Trial, Verdict};
@@ -15,7 +16,7 @@ use super::sweep::Phase;
 use super::turn::{Payer, Signal, TurnEnd, Usage};
 use super::units::Dollars;
 
-/// What one bug may cost when an API key pays and the user set no cap.
+/// What one bug may cost when the user set no cap, unless a subscription is certain to pay.
 const DEFAULT_CAP: Dollars = Dollars(25.0);
 
 #[derive(Clone, Debug)]
@@ -31,11 +32,17 @@ pub struct State {
     pub payer: Option<Payer>,
     pub model: Option<String>,
     pub usage: Usage,
+    /// The part of the cost that no subscription is known to have covered. The default cap is on this.
+    pub billed_usd: f64,
+    /// Whether a turn's cost was never reported, so that `usage` is only a lower bound.
+    pub cost_is_partial: bool,
     pub conversation: Option<Conversation>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
     /// Files in which part of the fix is now the user's, so that a commit would lack it.
     pub taken_over_by_user: Vec<String>,
+    /// Files in which the run's changes may hold text of the user's, so that `undo` has to be forced.
+    pub edited_during_command: Vec<String>,
     /// By the suite's command.
     pub suite_baselines: BTreeMap<String, SuiteBaseline>,
     /// Turns that have ended, and the one in progress.
@@ -73,9 +80,12 @@ pub struct SuiteBaseline {
 }
 
 /// Where the run's changes are.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Placement {
     InTree,
+    /// Out of the tree for the moment of a test. No event says so; `list` sees it on the disk.
+    Swapped,
     Parked,
     Undone,
 }
@@ -85,7 +95,10 @@ pub struct Turn {
     pub iteration: u32,
     pub phase: Option<Phase>,
     pub hypotheses: Vec<String>,
-    pub usage: Usage,
+    /// `None` until the agent has reported it.
+    pub usage: Option<Usage>,
+    /// Whether the agent called tools, and was denied every one.
+    pub every_tool_denied: bool,
     pub end: TurnEnd,
     /// The visible tree before the turn, and all trees after it.
     pub before: Option<String>,
@@ -138,10 +151,13 @@ impl State {
             payer: None,
             model: None,
             usage: Usage::default(),
+            billed_usd: 0.0,
+            cost_is_partial: false,
             conversation: None,
             trees: None,
             files: Vec::new(),
             taken_over_by_user: Vec::new(),
+            edited_during_command: Vec::new(),
             suite_baselines: BTreeMap::new(),
             turns: Vec::new(),
             current: None,
@@ -197,8 +213,14 @@ impl State {
         if worst == Some(SuiteResult::Held) && results.contains(&None) { None } else { worst }
     }
 
+    /// In dollars. `None` if the agent reports no cost, or if all that is known is that it was not nothing.
+    pub fn known_cost(&self) -> Option<f64> {
+        let nothing_is_known = self.cost_is_partial && self.usage.cost_usd == 0.0;
+        (self.header.reports_cost && !nothing_is_known).then_some(self.usage.cost_usd)
+    }
+
     pub fn default_cap(&self) -> Option<Dollars> {
-        let applies = self.settings().max_cost.is_none() && self.payer == Some(Payer::ApiKey);
+        let applies = self.settings().max_cost.is_none() && self.payer != Some(Payer::Subscription);
         (applies && self.header.reports_cost).then_some(DEFAULT_CAP)
     }
 
@@ -217,6 +239,7 @@ impl State {
                 self.files.clone_from(files);
             }
             Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
+            Event::EditedDuringCommand { files } => self.edited_during_command.extend_from_slice(files),
             Event::SuiteBaseline { tree, command, trial } => {
                 if let Some(command) = command {
                     let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone() };
@@ -231,6 +254,12 @@ impl State {
                 }
             }
             Event::Spent(usage) => self.spend(*usage),
+            Event::CostUnknown => self.cost_is_partial = true,
+            Event::Denied { every_call, .. } => {
+                if let Some(turn) = &mut self.current {
+                    turn.every_tool_denied = *every_call;
+                }
+            }
             Event::Waiting { .. } => self.current = None,
             Event::ConversationDropped { .. } => self.conversation = None,
             Event::TurnEnded(end) => self.end_turn(end),
@@ -261,11 +290,17 @@ impl State {
                     self.warnings.push(text.clone());
                 }
             }
-            Event::Committed { commit, .. } => self.commits.push(commit.clone()),
+            Event::Committed { commit, .. } => {
+                // The repair of a crash may record a commit for the second time.
+                if !self.commits.contains(commit) {
+                    self.commits.push(commit.clone());
+                }
+            }
             Event::Parked => self.placement = Placement::Parked,
             Event::Unparked => self.placement = Placement::InTree,
             Event::Undone => {
                 self.placement = Placement::Undone;
+                self.edited_during_command.clear();
                 self.taken_over_by_user.clear();
             }
             Event::Ended(ending) => {
@@ -291,8 +326,11 @@ impl State {
 
     fn spend(&mut self, usage: Usage) {
         self.usage += usage;
+        if self.payer != Some(Payer::Subscription) {
+            self.billed_usd += usage.cost_usd;
+        }
         if let Some(turn) = &mut self.current {
-            turn.usage += usage;
+            *turn.usage.get_or_insert_default() += usage;
         }
         if let Some(conversation) = &mut self.conversation {
             conversation.usage += usage;
@@ -329,7 +367,8 @@ impl State {
             iteration,
             phase,
             hypotheses: Vec::new(),
-            usage: Usage::default(),
+            usage: None,
+            every_tool_denied: false,
             end: TurnEnd::Cut,
             before: self.trees.as_ref().map(|trees| trees.head.tree.clone()),
             after: None,
@@ -340,6 +379,9 @@ impl State {
 
     fn end_turn(&mut self, end: &TurnEnd) {
         if let Some(turn) = self.current.take() {
+            // An agent that dies takes the turn's cost with it.
+            let is_unreported = turn.usage.is_none_or(|usage| usage == Usage::default());
+            self.cost_is_partial |= is_unreported && !matches!(end, TurnEnd::Replied { .. });
             self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
         }
         if matches!(end, TurnEnd::Replied { .. }) {

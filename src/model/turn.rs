@@ -61,11 +61,20 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    /// Whether it is of a kind that stops an agent before it has spent anything.
+    pub fn came_before_any_request(&self) -> bool {
+        matches!(self.class, FailureClass::Login | FailureClass::Launch | FailureClass::NeverAsked | FailureClass::Lost)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FailureClass {
     Login,
     Billing,
     Launch,
+    /// The agent ended the turn without asking the model, as when a hook blocks the prompt.
+    NeverAsked,
     Transient,
     /// The conversation overflowed, no longer exists, or is one that the model refuses.
     Lost,
@@ -79,7 +88,10 @@ pub enum FailureClass {
 #[serde(rename_all = "snake_case")]
 pub enum Payer {
     ApiKey,
+    /// Only where that is certain, since it lifts the default cost cap.
     Subscription,
+    /// A subscription that is used up, and goes on at a price.
+    ExtraUsage,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use super::command::Command;
 use super::lines::HeadTail;
 use super::stop::Stop;
 use crate::model::evidence::Exit;
+use crate::model::secrets::StreamMask;
 
 /// How much of a command's output is kept.
 const KEPT_BYTES: usize = 24 << 10;
@@ -23,7 +24,7 @@ pub struct Capture<'a> {
 
 pub struct Captured {
     pub exit: Exit,
-    /// Head and tail of stdout and stderr together, safe to show.
+    /// Head and tail of stdout and stderr together, masked and safe to show.
     pub output: String,
     pub duration: Duration,
 }
@@ -44,7 +45,7 @@ impl<'a> Capture<'a> {
         self.watch(command, |_| {}).await
     }
 
-    /// Like [`run`](Self::run), and also passes all output through `watcher`.
+    /// Like [`run`](Self::run), and also passes all output, as it came, through `watcher`.
     pub async fn watch(self, command: Command, mut watcher: impl FnMut(&[u8])) -> Result<Captured> {
         self.stop.check()?;
         let started = Instant::now();
@@ -55,11 +56,13 @@ impl<'a> Capture<'a> {
         child.close_input();
 
         let mut output = HeadTail::new(KEPT_BYTES);
+        let secrets = super::secrets();
+        let mut mask = StreamMask::new(secrets.clone());
         let reading = async {
             while output.total() <= self.most_output {
                 match child.read().await {
                     Chunk::Stdout(bytes) | Chunk::Stderr(bytes) => {
-                        output.push(bytes);
+                        mask.push(bytes, |masked| output.push(masked));
                         watcher(bytes);
                     }
                     Chunk::Exited(code) => return Exit::Code(code),
@@ -73,7 +76,9 @@ impl<'a> Capture<'a> {
         };
         let duration = started.elapsed();
         child.end(self.stop).await;
-        Ok(Captured { exit: exit?, output: output.text(), duration })
+        output.push(&mask.finish());
+        // Taking colour codes out may have joined the halves of a secret.
+        Ok(Captured { exit: exit?, output: secrets.mask(&output.text()).into_owned(), duration })
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, Fate, Subject};
 use super::limits::Limits;
-use super::os;
+use super::{os, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Command {
     /// Applied in order to the inherited environment.
     pub(super) env: Vec<EnvChange>,
     pub(super) limits: Option<Limits>,
+    pub(super) without_unix_sockets: bool,
     pub(super) merge_stderr: bool,
     pub(super) on_terminal: bool,
     pub(super) heartbeat: Option<OsString>,
@@ -138,6 +139,9 @@ impl Command {
             };
         }
         debug_log::hide_from(&mut command);
+        if self.without_unix_sockets {
+            socket_filter::apply_to(&mut command);
+        }
         // A Ctrl-C at the terminal is for daveloop to act on; it must not cut a helper off half-way.
         if !self.on_terminal {
             os::own_group(&mut command);

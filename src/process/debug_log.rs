@@ -15,6 +15,7 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use super::os;
 use crate::model::secrets::Secrets;
+use crate::model::text;
 
 const VARIABLE: &str = "DAVELOOP_DEBUG";
 
@@ -69,22 +70,8 @@ pub fn start() -> Result<()> {
         .log_internal_errors(false)
         .finish();
     tracing::subscriber::set_global_default(subscriber).context("cannot start the debug log")?;
-    LOG.get_or_init(|| Log { destination, secrets: secrets_in_environment() });
+    LOG.get_or_init(|| Log { destination, secrets: super::secrets() });
     Ok(())
-}
-
-/// Each secret is also known as it looks between single quotes, since a shell line may hold it quoted already.
-fn secrets_in_environment() -> Secrets {
-    let mut variables = Vec::new();
-    for (name, value) in std::env::vars_os() {
-        let name = name.display().to_string();
-        let value = value.display().to_string();
-        if value.contains('\'') {
-            variables.push((name.clone(), value.replace('\'', r"'\''")));
-        }
-        variables.push((name, value));
-    }
-    Secrets::from_variables(variables)
 }
 
 /// A daveloop that the command starts would otherwise log into the command's output, or to a file in its folder.
@@ -172,7 +159,7 @@ impl Entry {
         if let Some(Pending { command, folder, started }) = self.pending.take() {
             let seconds = started.elapsed().as_secs_f64();
             let line = format!("{fate} after {seconds:.3}s in {folder}: {command}");
-            tracing::debug!("{}", escape_unprintable(&line));
+            tracing::debug!("{}", text::disarm_for_ci(&escape_unprintable(&line)));
         }
     }
 }

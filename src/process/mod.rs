@@ -5,6 +5,7 @@ mod child;
 mod command;
 pub mod debug_log;
 mod detach;
+mod environment;
 mod heartbeat;
 pub mod keeper;
 mod limits;
@@ -15,6 +16,7 @@ mod process_table;
 mod protocol;
 mod responder;
 mod sandbox;
+mod socket_filter;
 mod stop;
 
 #[cfg_attr(unix, path = "unix.rs")]
@@ -25,6 +27,7 @@ pub use capture::{Capture, Captured};
 pub use child::{Child, Chunk};
 pub use command::Command;
 pub use detach::respawn_detached;
+pub use environment::secrets;
 pub use heartbeat::time_of_death;
 pub use limits::Limits;
 pub use lines::{HeadTail, Line, Splitter};

@@ -1,23 +1,43 @@
-//! Confines a command with bubblewrap: no network, and no writes outside the folders it is given.
+//! Confines a command with bubblewrap: no network or Unix sockets, and no writes outside the folders it is given.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::command::{Command, unix_shell};
+use super::socket_filter;
 use crate::model::text;
 
 #[derive(Clone)]
 pub struct Sandbox {
     bwrap: PathBuf,
+    forbids_unix_sockets: bool,
 }
 
 impl Sandbox {
-    /// Tries it out, because bubblewrap is often installed where user namespaces are forbidden.
+    /// The whole sandbox, as `--sandbox` promises it.
     pub fn find() -> Result<Self> {
+        Self::try_out(true)
+    }
+
+    /// For where nobody has asked for a sandbox, so that programs whose parts talk through a socket must still work.
+    pub fn find_with_unix_sockets() -> Result<Self> {
+        Self::try_out(false)
+    }
+
+    pub fn forbids_unix_sockets(&self) -> bool {
+        self.forbids_unix_sockets
+    }
+
+    /// bubblewrap is often installed where user namespaces are forbidden.
+    fn try_out(forbids_unix_sockets: bool) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "the sandbox needs Linux and bubblewrap");
         let bwrap = which::which("bwrap").ok().context("bubblewrap is not installed (no `bwrap` on PATH)")?;
-        let sandbox = Self { bwrap };
+        ensure!(
+            !forbids_unix_sockets || socket_filter::is_available(),
+            "this system cannot keep a command from Unix sockets; use a container"
+        );
+        let sandbox = Self { bwrap, forbids_unix_sockets };
         let trial = sandbox.confine(Command::shell("exit 0"), &[]).output(&[]).context("cannot run bubblewrap")?;
         let complaint = text::headline(&String::from_utf8_lossy(&trial.stderr), 200);
         ensure!(trial.status.success(), "bubblewrap does not work here: {complaint}");
@@ -45,6 +65,12 @@ impl Sandbox {
             outer = outer.args(["exec \"$@\"", "sh"]);
         }
         outer = outer.arg(&inner.program).args(&inner.args);
-        Command { program: outer.program, args: outer.args, shell: false, ..inner }
+        Command {
+            program: outer.program,
+            args: outer.args,
+            shell: false,
+            without_unix_sockets: self.forbids_unix_sockets,
+            ..inner
+        }
     }
 }

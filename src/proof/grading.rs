@@ -1,20 +1,38 @@
 //! Matches test results to a SWE-bench task's lists, by the official harness's rules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::lab::runners::unittest_id;
 use crate::model::bench::Grade;
 use crate::model::results::{Results, Status};
 
 const MOST_UNMET: usize = 20;
+/// The lists of two tasks hold this by a slip of the harness, which takes it for a test that has passed.
+const PROGRESS_MARK: &str = "[100%]";
 
-pub fn grade(results: &Results, fail_to_pass: &[String], pass_to_pass: &[String]) -> Grade {
+/// The tests that a task lists, and how they are read.
+pub struct Lists<'a> {
+    pub fail_to_pass: &'a [String],
+    pub pass_to_pass: &'a [String],
+    /// For runners that name only the tests which fail: a listed test counts against the patch only if it has failed.
+    pub fail_only: bool,
+}
+
+pub fn grade(results: &Results, lists: &Lists) -> Grade {
     let reported = Reported::new(results);
-    let not_fixed = fail_to_pass.iter().filter(|id| !reported.ended_as(id, passed));
-    let broken = pass_to_pass.iter().filter(|id| !reported.ended_as(id, passed_or_skipped));
+    let is_met = |id: &str, is_good: fn(Status) -> bool| {
+        let statuses = reported.statuses(&dotted(id));
+        if lists.fail_only {
+            return !statuses.contains(&Status::Failed);
+        }
+        id == PROGRESS_MARK || (!statuses.is_empty() && statuses.into_iter().all(is_good))
+    };
+    let not_fixed = lists.fail_to_pass.iter().filter(|id| !is_met(id, passed));
+    let broken = lists.pass_to_pass.iter().filter(|id| !is_met(id, passed_or_skipped));
     let unmet: Vec<_> = not_fixed.chain(broken).take(MOST_UNMET).cloned().collect();
-    // Empty lists would otherwise pass any patch.
-    Grade { resolved: unmet.is_empty() && !fail_to_pass.is_empty(), unmet }
+    // Empty lists would otherwise pass any patch, and so would tests that never ran.
+    let some_test_ran = !results.exact.is_empty() || results.unnamed.all() > 0;
+    Grade { resolved: unmet.is_empty() && !lists.fail_to_pass.is_empty() && some_test_ran, unmet }
 }
 
 fn passed(status: Status) -> bool {
@@ -28,23 +46,26 @@ fn passed_or_skipped(status: Status) -> bool {
 /// What the runner said of each test.
 struct Reported {
     by_dotted_id: HashMap<String, Vec<Status>>,
+    /// Ids of which only the start was kept.
+    cut_short: Vec<(String, Status)>,
 }
 
 impl Reported {
     fn new(results: &Results) -> Self {
         let mut by_dotted_id: HashMap<String, Vec<Status>> = HashMap::new();
+        let mut cut_short = Vec::new();
         for (id, status) in results.exact.iter().chain(&results.aliases) {
-            by_dotted_id.entry(dotted(id)).or_default().push(*status);
+            for spelling in spellings_in_lists(&dotted(id)) {
+                by_dotted_id.entry(spelling).or_default().push(*status);
+            }
+            if Results::may_be_cut_short(id) {
+                cut_short.push((dotted(id), *status));
+            }
         }
-        Self { by_dotted_id }
+        Self { by_dotted_id, cut_short }
     }
 
-    /// Whether the listed test was reported at all, and each time with a status that `is_good`.
-    fn ended_as(&self, listed: &str, is_good: fn(Status) -> bool) -> bool {
-        let statuses = self.statuses(&dotted(listed));
-        !statuses.is_empty() && statuses.into_iter().all(is_good)
-    }
-
+    /// Of each test that the listed id may mean.
     fn statuses(&self, listed: &str) -> Vec<Status> {
         if let Some(exact) = self.by_dotted_id.get(listed) {
             return exact.clone();
@@ -55,8 +76,24 @@ impl Reported {
                 found.extend(statuses);
             }
         }
+        found.extend(self.cut_short.iter().filter(|(start, _)| listed.starts_with(start)).map(|(_, status)| status));
         found
     }
+}
+
+/// The id itself, and what the harness's log parsers for some repositories make of its parameters.
+fn spellings_in_lists(id: &str) -> BTreeSet<String> {
+    let mut spellings = BTreeSet::from([id.to_owned()]);
+    spellings.insert(id.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3"));
+    spellings.insert(id.split_whitespace().collect::<Vec<_>>().join(" "));
+    if let Some((name, path)) = id.split_once("[/")
+        && !path.starts_with('/')
+        && !path.contains('*')
+        && let Some((_, last_part)) = path.rsplit_once('/')
+    {
+        spellings.insert(format!("{name}[/{last_part}"));
+    }
+    spellings
 }
 
 /// The lists cut a test's parameters at their first space.
@@ -90,6 +127,37 @@ fn dotted(id: &str) -> String {
 mod tests {
     use super::*;
 
+    fn resolves(results: &Results, fail_to_pass: &str, pass_to_pass: &str, fail_only: bool) -> bool {
+        grade(results, &Lists { fail_to_pass: &[fail_to_pass.into()], pass_to_pass: &[pass_to_pass.into()], fail_only })
+            .resolved
+    }
+
+    #[test]
+    fn ids_are_matched_as_the_harness_rewrites_them() {
+        let long = "x".repeat(600);
+        for (reported, listed) in [
+            ("t::click[MouseButton.LEFT-MouseButton.RIGHT]".into(), "t.py::click[1-3]".into()),
+            ("t::load[/testbed/data/a.txt]".into(), "t.py::load[/a.txt]".into()),
+            ("t::parse[a  b]".into(), "t.py::parse[a b]".into()),
+            (format!("t::long[{long}]"), format!("t.py::long[{long}]")),
+        ] {
+            for (status, wanted) in [(Status::Passed, true), (Status::Failed, false)] {
+                let mut results = Results::default();
+                results.record(&reported, status);
+                assert_eq!(resolves(&results, &listed, "[100%]", false), wanted, "{listed}");
+            }
+        }
+    }
+
+    #[test]
+    fn where_only_failures_are_named_a_missing_test_has_passed_unless_none_ran() {
+        let mut results = Results::default();
+        assert!(!resolves(&results, "absent", "absent", true));
+        results.record("broken", Status::Failed);
+        assert!(resolves(&results, "absent", "absent", true));
+        assert!(!resolves(&results, "absent", "broken", true));
+    }
+
     #[test]
     fn listed_tests_are_found_however_the_runner_spells_them() {
         let mut results = Results::default();
@@ -97,12 +165,12 @@ mod tests {
         results.record("tests.test_a::test_skip", Status::Skipped);
         results.record("tests.test_a::test_known", Status::Expected);
         results.record("app.tests.Case.test_y", Status::Passed);
-        let resolved = |fail: &str, pass: &str| grade(&results, &[fail.into()], &[pass.into()]).resolved;
+        let resolved = |fail: &str, pass: &str| resolves(&results, fail, pass, false);
         assert!(resolved("tests/test_a.py::Case::test_x[a", "test_y (app.tests.Case)"));
         assert!(resolved("test_known", "tests/test_a.py::test_skip"));
         assert!(!resolved("tests/test_a.py::test_skip", "test_known"));
         assert!(!resolved("test_known", "tests/test_a.py::test_missing"));
         assert!(resolved("test_a.py::test_known", "repo/tests/test_a.py::test_skip"));
-        assert!(!grade(&results, &[], &[]).resolved);
+        assert!(!grade(&results, &Lists { fail_to_pass: &[], pass_to_pass: &[], fail_only: false }).resolved);
     }
 }

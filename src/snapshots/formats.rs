@@ -17,6 +17,16 @@ pub fn paths(output: &[u8]) -> Vec<TreePath> {
     records(output).map(TreePath::from_bytes).collect()
 }
 
+/// `-z` input that has a path in each record.
+pub fn path_records<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Vec<u8> {
+    let mut input = Vec::new();
+    for path in paths {
+        input.extend(path.as_bytes());
+        input.push(0);
+    }
+    input
+}
+
 /// A record that has fields, a tab and a path.
 pub struct Row<'a> {
     fields: &'a str,

@@ -59,6 +59,13 @@ impl Git {
         Self { command: self.command.clone().dir(root).env("GIT_WORK_TREE", root) }
     }
 
+    /// On the repository at `git_dir`, as if `folder` held its files.
+    pub fn user_with_other_files(git_dir: &Path, folder: &Path) -> Self {
+        // A split index would leave its shared part in the user's git directory.
+        let command = Self::user(folder).command(["-c", "core.splitIndex=false"]).env("GIT_DIR", git_dir);
+        Self { command }.with_work_tree(folder)
+    }
+
     pub fn with_index(&self, index: &Path) -> Self {
         Self { command: self.command.clone().env("GIT_INDEX_FILE", index) }
     }

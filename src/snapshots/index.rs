@@ -12,6 +12,8 @@ use super::git::Git;
 use super::path::TreePath;
 use crate::process::Command;
 
+const READ_ATTEMPTS: u32 = 3;
+
 pub struct Index {
     git: Git,
     /// How many digits the repository's ids have.
@@ -22,7 +24,7 @@ pub struct Index {
 enum Place {
     /// The user's own.
     Repository,
-    /// One that is kept from one snapshot to the next.
+    /// One that is kept among daveloop's records.
     Store(PathBuf),
     /// One that goes with its folder.
     Scratch { _folder: TempDir },
@@ -79,7 +81,16 @@ impl Index {
 
     /// Reads these files from the work tree. Those that have vanished meanwhile are removed.
     pub fn add<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
-        self.update(&["--add", "--remove", "--replace"], paths)
+        let paths: Vec<_> = paths.into_iter().collect();
+        let mut result = Ok(());
+        // git gives up if a file vanishes or shrinks just while it is read, as an editor's temporary files do.
+        for _ in 0..READ_ATTEMPTS {
+            result = self.update(&["--add", "--remove", "--replace"], paths.iter().copied());
+            if result.is_ok() {
+                break;
+            }
+        }
+        result
     }
 
     pub fn remove<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
@@ -87,11 +98,7 @@ impl Index {
     }
 
     fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
-        let mut input = Vec::new();
-        for path in paths {
-            input.extend(path.as_bytes());
-            input.push(0);
-        }
+        let input = formats::path_records(paths);
         if !input.is_empty() {
             self.git.feed([&["update-index", "-z"], flags, &["--stdin"]].concat(), &input)?;
         }
@@ -122,6 +129,16 @@ impl Index {
     pub(super) fn read_tree(&self, tree: Option<&str>) -> Result<()> {
         self.git.run(["read-tree", tree.unwrap_or("--empty")])?;
         Ok(())
+    }
+
+    /// Makes it hold the files of `commit`. Those that it has already keep their times and flags.
+    pub(super) fn reset_to(&self, commit: &str) -> Result<()> {
+        self.git.run(["read-tree", "-m", "-i", commit])?;
+        Ok(())
+    }
+
+    pub(super) fn is_the_same_as(&self, commit: &str) -> bool {
+        self.git.run(["diff-index", "--cached", "--quiet", commit, "--"]).is_ok()
     }
 
     /// Stores what it holds as a tree, and returns the tree's id.

@@ -1,5 +1,6 @@
 //! A three-way merge in which only edits of the very same lines collide. To git, neighbouring lines do too.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -70,6 +71,17 @@ impl Snapshots {
         let text = merge_lines(Sides { base: &base, ours: &ours, theirs: &theirs });
         Ok(Merged { result: Some(self.entry_for(&text.result, files.merged_mode())?), collided: text.collided })
     }
+
+    /// Whether `ours` looks like an edit of `theirs` rather than of `base`, since fewer of its lines differ from that.
+    pub fn builds_on_theirs(&self, sides: Sides<&Option<Entry>>) -> Result<bool> {
+        let (Some(ours), Some(theirs)) = (sides.ours, sides.theirs) else { return Ok(false) };
+        let ours = self.read(ours)?;
+        let base = match sides.base {
+            Some(base) => self.read(base)?,
+            None => Vec::new(),
+        };
+        Ok(distance(&self.read(theirs)?, &ours) < distance(&base, &ours))
+    }
 }
 
 /// With its line end, if it has one.
@@ -86,20 +98,53 @@ impl Hunk<'_> {
     fn overlaps(&self, other: &Self) -> bool {
         self.replaced.start < other.replaced.end && other.replaced.start < self.replaced.end
     }
+
+    /// Whether `other` only inserts what this hunk brings to the same place anyway.
+    fn includes(&self, other: &Self) -> bool {
+        let place = other.replaced.start;
+        let inserts_here = other.replaced.is_empty() && (self.replaced.start..=self.replaced.end).contains(&place);
+        inserts_here
+            && other.lines.iter().any(|line| has_words(line))
+            && self.lines.windows(other.lines.len()).any(|lines| lines == other.lines)
+    }
+
+    /// Whether both look like versions of one addition, so that keeping both would repeat it. A diff can slide an
+    /// addition along lines that are alike, so the two need not be at the very same place.
+    fn is_another_version_of(&self, other: &Self, base: &HashSet<Line>) -> bool {
+        let only_insert = self.replaced.is_empty() && other.replaced.is_empty();
+        let reach = self.lines.len().min(other.lines.len());
+        if !only_insert || self.replaced.start.abs_diff(other.replaced.start) >= reach {
+            return false;
+        }
+        let own_lines: HashSet<_> = self.lines.iter().collect();
+        other.lines.iter().any(|line| has_words(line) && !base.contains(line) && own_lines.contains(line))
+    }
 }
 
 fn merge_lines(texts: Sides<&[u8]>) -> Merged<Vec<u8>> {
     let base = lines(texts.base);
     let ours = hunks(&base, &lines(texts.ours));
     let mut theirs = hunks(&base, &lines(texts.theirs));
-    theirs.retain(|hunk| !ours.contains(hunk));
+    theirs.retain(|hunk| !ours.iter().any(|other| other == hunk || other.includes(hunk)));
+    let base_lines = base.iter().copied().collect();
+    let collides = |hunk: &Hunk, other: &Hunk| hunk.overlaps(other) || hunk.is_another_version_of(other, &base_lines);
     let (colliding, apart): (Vec<_>, Vec<_>) =
-        theirs.into_iter().partition(|hunk| ours.iter().any(|other| hunk.overlaps(other)));
+        theirs.into_iter().partition(|hunk| ours.iter().any(|other| collides(hunk, other)));
 
     let mut kept = ours;
     kept.extend(apart);
     kept.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
     Merged { result: join(&apply(&base, kept)), collided: !colliding.is_empty() }
+}
+
+/// How many lines have to be removed and added to get from one text to the other.
+fn distance(from: &[u8], to: &[u8]) -> usize {
+    hunks(&lines(from), &lines(to)).iter().map(|hunk| hunk.replaced.len() + hunk.lines.len()).sum()
+}
+
+/// Blank lines and lone brackets are alike by chance.
+fn has_words(line: Line) -> bool {
+    line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
 }
 
 fn lines(text: &[u8]) -> Vec<Line<'_>> {
@@ -163,6 +208,11 @@ mod tests {
             ("a\nb\n", "A\nb\n", "a\nB\n", "A\nB\n", false),
             ("a\nb\n", "a\nb\nc\n", "a\nB", "a\nB\nc\n", false),
             ("a\nb\nc\n", "A\nb\nc\n", "x\nb\nC\n", "A\nb\nC\n", true),
+            // One addition that both sides have is not repeated.
+            ("a\n", "a\nf {\n}\nmore\n", "a\nf {\n}\n", "a\nf {\n}\nmore\n", false),
+            ("a\n", "a\nf {\n1\n}\n", "a\nf {\n2\n}\n", "a\nf {\n1\n}\n", true),
+            ("a\nb\n", "A\nnew\nb\n", "a\nnew\nb\n", "A\nnew\nb\n", false),
+            ("a\n", "a\nf {\n}\n", "a\ng {\n}\n", "a\nf {\n}\ng {\n}\n", false),
         ] {
             assert_eq!(merge(base, ours, theirs), Merged { result: result.into(), collided });
         }

@@ -19,6 +19,7 @@ mod trees;
 mod work_tree;
 
 pub use change::{Change, Edit, Entry, Files, Mode};
+pub use commit::{CommitMessage, CommitOutcome, Committer};
 pub use git::{is_installed as git_is_installed, version as git_version};
 pub use index::Index;
 pub use merge3::Sides;

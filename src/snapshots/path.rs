@@ -76,6 +76,11 @@ impl TreePath {
         &self.0[start..]
     }
 
+    /// The last part of a folder's path. `None` for a file.
+    pub fn folder_name(&self) -> Option<&[u8]> {
+        self.0.strip_suffix(b"/")?.rsplit(|byte| *byte == b'/').next()
+    }
+
     /// Whether it is named like the files in which people keep their keys.
     pub fn is_dotenv(&self) -> bool {
         self.name().starts_with(b".env") || self.name().ends_with(b".env")

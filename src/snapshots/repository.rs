@@ -19,6 +19,12 @@ pub struct Repository {
     pub(super) id_length: usize,
 }
 
+/// A move of HEAD by `git checkout` or `git switch`, between two commits.
+pub struct Switch {
+    pub from: String,
+    pub to: String,
+}
+
 impl Repository {
     /// `None` also for a folder that its repository ignores, such as one under a home kept in git.
     pub fn containing(dir: &Path) -> Option<Self> {
@@ -76,6 +82,32 @@ impl Repository {
         let commit = contents.trim_end();
         let is_id = commit.len() == self.id_length && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then(|| commit.to_owned())
+    }
+
+    /// The branch that is checked out. `None` on a detached HEAD.
+    pub fn branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
+        match head.strip_prefix("ref: refs/heads/")?.trim_end() {
+            // With reftable, the file is only a placeholder.
+            ".invalid" => self.git().text(["symbolic-ref", "--quiet", "--short", "HEAD"]).ok(),
+            branch => Some(branch.to_owned()),
+        }
+    }
+
+    /// The checkouts since `branch` was last left, oldest first. Empty if the reflog does not tell.
+    pub fn switches_since_leaving(&self, branch: &str) -> Vec<Switch> {
+        let log = ["log", "--walk-reflogs", "--no-show-signature", "--max-count=200", "--format=%H %gs", "HEAD", "--"];
+        let log = self.git().text(log).unwrap_or_default();
+        let newest_first: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
+        let mut switches = Vec::new();
+        for [(to, action), (from, _)] in newest_first.array_windows() {
+            let Some(names) = action.strip_prefix("checkout: moving from ") else { continue };
+            switches.insert(0, Switch { from: (*from).into(), to: (*to).into() });
+            if names.split(' ').next() == Some(branch) {
+                return switches;
+            }
+        }
+        Vec::new()
     }
 
     /// The full id of the last commit that `revision` and HEAD have in common.

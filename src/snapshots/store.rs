@@ -50,6 +50,9 @@ pub(super) struct Batches {
 }
 
 impl Snapshots {
+    /// A request for this many files fits into any system's pipe, so git cannot be kept waiting to answer it.
+    pub const READ_BATCH: usize = 96;
+
     /// The store in the folder `home`. Touches nothing.
     pub fn new(home: &Path, repository: Option<&Repository>) -> Self {
         let git_dir = home.join(NAME);
@@ -80,7 +83,9 @@ impl Snapshots {
         if fs::read(&attributes).is_ok_and(|content| content == ATTRIBUTES.as_bytes()) {
             return Ok(());
         }
-        let _ = fs::remove_file(self.git_dir.join("config.lock"));
+        for stale in ["config.lock", "HEAD.lock"] {
+            let _ = fs::remove_file(self.git_dir.join(stale));
+        }
         let mut init = Vec::from(["init", "--quiet", "--bare", "--template="].map(Path::new));
         init.push(&self.git_dir);
         Git::isolated().run(init).context("cannot create the snapshot store")?;
@@ -142,7 +147,26 @@ impl Snapshots {
         self.object(&entry.blob)
     }
 
-    pub(super) fn object(&self, id: &str) -> Result<Option<Vec<u8>>> {
+    /// The contents of up to [`Self::READ_BATCH`] files, in one request.
+    pub fn read_all(&self, entries: &[&Entry]) -> Result<Vec<Vec<u8>>> {
+        let request: String = entries.iter().map(|entry| format!("{}\n", entry.blob)).collect();
+        self.batches.read_object.ask(request.as_bytes(), |answers| {
+            let mut contents = Vec::new();
+            for entry in entries {
+                let object = formats::read_object(answers)?;
+                contents
+                    .push(object.with_context(|| format!("the snapshot store has lost the object {}", entry.blob))?);
+            }
+            Ok(contents)
+        })
+    }
+
+    /// Stores bytes that are no file of the project, and returns their id.
+    pub fn store_list(&self, bytes: &[u8]) -> Result<String> {
+        self.git.write_blob(bytes, None)
+    }
+
+    pub fn object(&self, id: &str) -> Result<Option<Vec<u8>>> {
         self.batches.read_object.ask(format!("{id}\n").as_bytes(), formats::read_object)
     }
 
@@ -171,10 +195,13 @@ impl Snapshots {
             let _ = fs::remove_file(index);
         }
         let _ = fs::remove_dir_all(store.join("refs/keep"));
-        let mut trees: BTreeSet<&str> =
-            snapshots.iter().flat_map(|snapshot| [snapshot.tree.as_str(), &snapshot.ignored]).collect();
-        trees.remove(EMPTY_TREE);
-        let updates: String = trees.iter().map(|tree| format!("update refs/keep/{tree} {tree}\n")).collect();
+        let mut objects = BTreeSet::new();
+        for snapshot in snapshots {
+            objects.extend([snapshot.tree.as_str(), &snapshot.ignored]);
+            objects.extend(snapshot.permissions.as_deref());
+        }
+        objects.remove(EMPTY_TREE);
+        let updates: String = objects.iter().map(|id| format!("update refs/keep/{id} {id}\n")).collect();
         self.git.feed(["update-ref", "--stdin"], updates.as_bytes())?;
         self.git.run(["prune", "--expire=now"])?;
         Ok(())

@@ -4,11 +4,12 @@ use std::io::BufRead;
 
 use anyhow::{Context, Result, ensure};
 
-use super::change::{Edit, Files};
+use super::change::{Change, Edit, Files};
 use super::formats;
 use super::index::Index;
 use super::path::TreePath;
 use super::store::{ID_LENGTH, Snapshots};
+use crate::model::snapshot::Snapshot;
 
 const FOLDER_MODE: &str = "40000";
 
@@ -21,6 +22,16 @@ impl Snapshots {
         let index = self.index_of(tree)?;
         index.edit(edits)?;
         index.write_tree()
+    }
+
+    /// `snapshot`, with each of these paths as its change leaves it.
+    pub fn with_changes(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
+        let (ignored, visible): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| change.ignored);
+        Ok(Snapshot {
+            tree: self.edit_tree(&snapshot.tree, &Edit::making(&visible))?,
+            ignored: self.edit_tree(&snapshot.ignored, &Edit::making(&ignored))?,
+            ..snapshot.clone()
+        })
     }
 
     fn index_of(&self, tree: &str) -> Result<Index> {

@@ -1,12 +1,12 @@
 //! Questions to the user's own git about a work tree and its commits. Nothing here writes to the repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::change::{Entry, Files, Mode};
+use super::change::{Change, Entry, Files, Mode};
 use super::formats::{self, Row, records};
 use super::git::Git;
 use super::path::TreePath;
@@ -147,10 +147,22 @@ impl WorkTree {
         self.git.with_attributes_of(commit).run(args).with_context(|| format!("cannot read {path} at {commit}"))
     }
 
-    /// Whether the index has this file with CRLF line ends.
-    pub(super) fn is_staged_with_crlf(&self, path: &TreePath) -> Result<bool> {
-        let line_ends = self.git.text(["--literal-pathspecs", "ls-files", "--eol", "--", &path.text()])?;
-        Ok(line_ends.starts_with("i/crlf") || line_ends.starts_with("i/mixed"))
+    /// The paths that differ between two commits.
+    pub fn differences(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        Ok(formats::changes(&self.git.run(["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to])?))
+    }
+
+    /// Those of `paths` that pass through a filter program, such as LFS.
+    pub(super) fn filtered<'a>(&self, paths: impl Iterator<Item = &'a TreePath>) -> Result<HashSet<TreePath>> {
+        let output = self.git.feed(["check-attr", "-z", "--stdin", "filter"], &formats::path_records(paths))?;
+        let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
+        let mut filtered = HashSet::new();
+        for [path, _attribute, value] in fields.as_chunks().0 {
+            if !matches!(*value, b"unspecified" | b"unset") {
+                filtered.insert(TreePath::from_bytes(path));
+            }
+        }
+        Ok(filtered)
     }
 }
 

@@ -42,7 +42,7 @@ pub fn private() -> OpenOptions {
 }
 
 pub(super) fn open_to_lock(path: &Path) -> Result<File> {
-    private().write(true).create(true).open(path).with_context(|| format!("cannot open {}", path.display()))
+    private().write(true).create(true).open(path).map_err(|error| cannot("open", path, &error))
 }
 
 /// What can be listed in a folder. One that is missing or unreadable counts as empty.
@@ -57,7 +57,15 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).with_context(|| format!("cannot create {}", path.display()))
+    builder.recursive(true).create(path).map_err(|error| cannot("create", path, &error))
+}
+
+fn cannot(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {
+    let remedy = match error.kind() {
+        ErrorKind::PermissionDenied => "; if a run as root was killed here, `sudo daveloop list` gives the files back",
+        _ => "",
+    };
+    anyhow!("cannot {verb} {}: {error}{remedy}", path.display())
 }
 
 /// Readers see the old contents or the new, never a part. The file is private.

@@ -1,13 +1,15 @@
 //! Where one working tree's journals, snapshots and locks are kept: out of reach of `git clean`.
 
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
-use super::user_dir::UserDir;
-use super::{files, journal, liveness, logs};
+use super::{files, journal, liveness, logs, plain_folder, relocation};
 use crate::model::outcome::Ending;
+use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
 
@@ -18,31 +20,49 @@ const ID_TIME_LENGTH: usize = "20260131_235959".len();
 #[derive(Clone, Debug)]
 pub struct Home {
     path: PathBuf,
+    /// The top of the working tree.
+    root: PathBuf,
+    /// Whether the records are in the user's state folder, and not in the repository's git directory.
+    is_apart: bool,
 }
 
 impl Home {
-    pub fn of_repository(root: &Path, common_dir: &Path, git_dir: &Path) -> Self {
+    pub fn of_repository(root: &Path, common_dir: &Path, git_dir: &Path) -> Result<Self> {
         let is_linked_worktree = git_dir.join("commondir").exists();
-        let name = match git_dir.file_name() {
-            Some(worktree) if is_linked_worktree => format!("worktree-{}", worktree.display()),
-            _ => "main".to_owned(),
-        };
-        let path = common_dir.join("daveloop").join(name);
+        if is_linked_worktree && is_copy_of_worktree(root, git_dir) {
+            return Self::of_folder(root);
+        }
+        let path =
+            if is_linked_worktree { worktree_records(common_dir, git_dir) } else { common_dir.join("daveloop/main") };
         // A folder keeps its runs when it becomes a repository.
         if !path.exists()
             && let Ok(earlier) = Self::of_folder(root)
             && earlier.path.exists()
         {
-            return earlier;
+            return Ok(earlier);
         }
-        Self { path }
+        Ok(Self { path, root: root.into(), is_apart: false })
     }
 
     pub fn of_folder(root: &Path) -> Result<Self> {
-        let name = root.file_name().unwrap_or_default().to_string_lossy();
-        let hash = text::stable_hash(root.as_os_str().as_encoded_bytes());
-        let unique_name = format!("{}-{hash:016x}", text::clip(&name, 40));
-        Ok(Self { path: UserDir::State.path()?.join("folders").join(unique_name) })
+        Ok(Self { path: plain_folder::find_records(root)?, root: root.into(), is_apart: true })
+    }
+
+    /// Lets records that lie apart from their folder be found again, whatever it comes to be called.
+    pub fn tie_to_folder(&self) -> Result<()> {
+        if self.is_apart { plain_folder::tie(&self.path, &self.root) } else { Ok(()) }
+    }
+
+    /// Where daveloop runs as root, gives the project's owner the records, and what root has written `since` then.
+    pub fn hand_over_to_owner(&self, since: SystemTime) {
+        #[cfg(unix)]
+        super::ownership::hand_over(&self.root, &self.path, since);
+        #[cfg(windows)]
+        let _ = since;
+    }
+
+    pub(super) fn root(&self) -> &Path {
+        &self.root
     }
 
     pub fn path(&self) -> &Path {
@@ -55,11 +75,6 @@ impl Home {
 
     pub fn run_dir(&self, id: &str) -> PathBuf {
         self.runs_dir().join(id)
-    }
-
-    /// Holds a copy of each file that was overwritten to take a run's changes back.
-    pub fn replaced_dir(&self, id: &str) -> PathBuf {
-        self.run_dir(id).join("replaced")
     }
 
     pub fn rules_file(&self, id: &str) -> PathBuf {
@@ -120,20 +135,51 @@ impl Home {
         liveness::is_live(&self.run_dir(id))
     }
 
-    /// The run exactly as its journal has it.
+    /// The run as its journal has it.
     pub fn load(&self, id: &str) -> Result<State> {
-        journal::replay(&self.run_dir(id))
+        self.load_masked(id, &Secrets::default())
     }
 
-    /// The run as others should see it: one that died without an ending was interrupted.
+    pub fn load_masked(&self, id: &str, secrets: &Secrets) -> Result<State> {
+        let mut state = journal::replay(&self.run_dir(id), secrets)?;
+        relocation::follow(&mut state.header, &self.root);
+        Ok(state)
+    }
+
+    /// The run as it is to others: one that died without an ending was interrupted.
     pub fn observe(&self, id: &str) -> Result<State> {
+        self.observe_masked(id, &Secrets::default())
+    }
+
+    /// The same, as a view may see it.
+    pub fn observe_masked(&self, id: &str, secrets: &Secrets) -> Result<State> {
         // Liveness is asked first, so that a run which ends in between is read with its ending.
         let live = self.is_live(id);
-        let mut state = self.load(id)?;
+        let mut state = self.load_masked(id, secrets)?;
         if !live && state.ending.is_none() {
             state.ending = Some(Ending::Interrupted);
         }
         Ok(state)
+    }
+}
+
+/// A copy of a linked worktree leads to the original's git directory, which names the original.
+fn is_copy_of_worktree(root: &Path, git_dir: &Path) -> bool {
+    let Ok(named) = fs::read_to_string(git_dir.join("gitdir")) else { return false };
+    match (files::real_path(&git_dir.join(named.trim_end())), files::real_path(&root.join(".git"))) {
+        (Ok(original), Ok(own)) => original != own,
+        _ => false,
+    }
+}
+
+/// A linked worktree's records are in its own git directory, and so go when it is removed.
+fn worktree_records(common_dir: &Path, git_dir: &Path) -> PathBuf {
+    // Records may also be filed under the worktree's name. If they are older than it is, they are a namesake's.
+    let by_name = common_dir.join(format!("daveloop/worktree-{}", git_dir.file_name().unwrap_or_default().display()));
+    let written = |file: PathBuf| file.metadata().and_then(|file| file.modified()).ok();
+    match (written(by_name.join("lock")), written(git_dir.join("commondir"))) {
+        (Some(first_used), Some(worktree_added)) if first_used >= worktree_added => by_name,
+        _ => git_dir.join("daveloop"),
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::backfill::backfill;
 use super::files;
@@ -18,8 +17,6 @@ use crate::model::state::State;
 
 /// The first line of every journal names its format. A later format must come with a way to read this one.
 const FORMAT: u32 = 1;
-/// Fields that hold what the agent or a command said. Others must stay exact for `resume` and `undo`.
-const FREE_TEXT: [&str; 9] = ["text", "message", "output", "reason", "question", "summary", "claim", "diff", "code"];
 
 #[derive(Serialize, Deserialize)]
 struct Preamble {
@@ -80,37 +77,19 @@ impl Journal {
 
 fn line(event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<String> {
     let mut record = serde_json::to_value(event).context("the project's path is not valid Unicode; rename it")?;
-    mask(&mut record, secrets);
+    secrets.mask_for_journal(&mut record);
     record["at"] = serde_json::to_value(at)?;
     Ok(format!("{record}\n"))
 }
 
-fn mask(value: &mut Value, secrets: &Secrets) {
-    match value {
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                match value {
-                    Value::String(text) if FREE_TEXT.contains(&key.as_str()) => *text = secrets.mask(text).into_owned(),
-                    _ => mask(value, secrets),
-                }
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                mask(item, secrets);
-            }
-        }
-        _ => {}
-    }
-}
-
-pub fn replay(run_dir: &Path) -> Result<State> {
+/// `secrets` are masked in every event, as for a view.
+pub fn replay(run_dir: &Path, secrets: &Secrets) -> Result<State> {
     let path = path(run_dir);
     let unreadable = || format!("cannot read the journal {}", path.display());
-    parse(&fs::read(&path).with_context(unreadable)?).with_context(unreadable)
+    parse(&fs::read(&path).with_context(unreadable)?, secrets).with_context(unreadable)
 }
 
-fn parse(bytes: &[u8]) -> Result<State> {
+fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
     // A line without its end was torn by a crash.
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
@@ -118,7 +97,7 @@ fn parse(bytes: &[u8]) -> Result<State> {
     let mut state: Option<State> = None;
     for (line, number) in lines.zip(2..) {
         let Record { event, at } = Record::parse(line).with_context(|| format!("line {number} is damaged"))?;
-        match (&mut state, event) {
+        match (&mut state, secrets.mask_event(&event).unwrap_or(event)) {
             (Some(state), event) => state.apply(&event, at),
             (None, Event::Created(header)) => state = Some(State::new(*header, at)),
             (None, _) => break,

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 
@@ -13,14 +13,29 @@ use crate::process;
 /// Longer than a dead run's keepers take to end what it started.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// Other programs lock a folder for a moment, as the cleaner of `/tmp` does.
+const FOLDER_PATIENCE: Duration = Duration::from_millis(500);
+
+/// What the holder of the lock may change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    RecordsAndFiles,
+    /// So it is no danger to a run in a folder above or below.
+    RecordsOnly,
+}
+
 /// The right to change a tree and its records.
 pub struct TreeLock {
-    file: File,
+    home: Home,
+    taken_at: SystemTime,
+    /// The lock file, and the folders that are locked.
+    held: Vec<File>,
 }
 
 impl TreeLock {
     /// Refuses at once if a run is live. Waits for a short command, or for the last processes of a dead run.
-    pub fn take(home: &Home) -> Result<Self> {
+    pub fn take(home: &Home, reach: Reach) -> Result<Self> {
+        let taken_at = SystemTime::now();
         files::create_private_dir(home.path())?;
         let path = home.path().join("lock");
         let file = files::open_to_lock(&path)?;
@@ -42,14 +57,45 @@ impl TreeLock {
             std::thread::sleep(Duration::from_millis(20));
         }
         process::share_with_children(&file);
-        Ok(Self { file })
+        let mut lock = Self { home: home.clone(), taken_at, held: vec![file] };
+        if reach == Reach::RecordsAndFiles {
+            lock.exclude_nested_runs()?;
+        }
+        Ok(lock)
+    }
+
+    /// The tree's own folder is locked for one, and each folder above it for any number. So two trees exclude each
+    /// other exactly if one lies in the other. A folder that cannot be locked, as on Windows, is passed over.
+    fn exclude_nested_runs(&mut self) -> Result<()> {
+        let root = self.home.root();
+        let deadline = Instant::now() + FOLDER_PATIENCE;
+        for path in root.ancestors() {
+            let Ok(folder) = File::open(path) else { continue };
+            let try_lock = || if path == root { folder.try_lock() } else { folder.try_lock_shared() };
+            while let Err(TryLockError::WouldBlock) = try_lock() {
+                if Instant::now() > deadline {
+                    let place = if path == root { "in a folder inside this one" } else { "there, above this folder" };
+                    bail!(
+                        "{} is locked: a run is working {place}, and the two would take each other's changes for their \
+                         own; wait for it, or stop it",
+                        path.display()
+                    );
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            self.held.push(folder);
+        }
+        Ok(())
     }
 }
 
 impl Drop for TreeLock {
     /// Closing the file would not do: a daemon started by a git hook has inherited it, and would keep the lock.
     fn drop(&mut self) {
-        let _ = self.file.unlock();
+        self.home.hand_over_to_owner(self.taken_at);
+        for file in self.held.iter().rev() {
+            let _ = file.unlock();
+        }
     }
 }
 
@@ -62,8 +108,11 @@ pub fn set_active_run(home: &Home, id: &str) -> Result<()> {
     files::write_whole(&active_file(home), id)
 }
 
-pub fn clear_active_run(home: &Home) {
-    let _ = fs::remove_file(active_file(home));
+/// Leaves the note alone if it names another run, whose end has yet to be recorded.
+pub fn clear_active_run(home: &Home, id: &str) {
+    if active_run(home).is_some_and(|active| active == id) {
+        let _ = fs::remove_file(active_file(home));
+    }
 }
 
 fn active_file(home: &Home) -> PathBuf {

@@ -108,10 +108,10 @@ impl Logs {
         }
     }
 
-    /// Adds a line to the agent's raw stream.
+    /// Adds a line to the agent's raw stream. It was masked when it was read.
     pub fn write_raw(&mut self, line: &[u8]) {
         if let Some(log) = &mut self.stream {
-            log.add_line(&self.secrets.mask_bytes(line), &mut self.scribe);
+            log.add_line(line, &mut self.scribe);
         }
     }
 

@@ -8,7 +8,11 @@ pub mod journal;
 mod liveness;
 pub mod lock;
 pub mod logs;
+#[cfg(unix)]
+mod ownership;
+mod plain_folder;
 pub mod prompts;
+mod relocation;
 mod scribe;
 pub mod settings;
 mod user_dir;

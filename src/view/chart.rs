@@ -81,8 +81,9 @@ fn failing_tests(state: &State) -> Vec<Point> {
 fn costs(state: &State) -> Vec<Point> {
     let mut points = Vec::new();
     for turns in iterations(state) {
-        let cost = turns.iter().map(|turn| turn.usage.cost_usd).sum();
-        points.push(iteration_point(turns, Some(cost)));
+        let reported: Vec<_> = turns.iter().filter_map(|turn| turn.usage).map(|usage| usage.cost_usd).collect();
+        let cost = if reported.is_empty() { None } else { Some(reported.iter().sum()) };
+        points.push(iteration_point(turns, cost));
     }
     points
 }

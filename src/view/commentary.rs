@@ -25,12 +25,12 @@ pub struct Commentary {
     detail: Detail,
     /// The iteration whose heading was shown last.
     announced: Option<u32>,
-    connection_shown: bool,
+    connection_shown: String,
 }
 
 impl Commentary {
     pub fn new(screen: Screen, detail: Detail) -> Self {
-        Self { screen, detail, announced: None, connection_shown: false }
+        Self { screen, detail, announced: None, connection_shown: String::new() }
     }
 
     pub fn show(&mut self, event: &Event, state: &State) {
@@ -94,12 +94,11 @@ impl Commentary {
 
     /// The agent connects in every turn, and only the first time is news.
     fn show_connection(&mut self, state: &State) {
-        if self.connection_shown {
-            return;
-        }
-        self.connection_shown = true;
-        if let Some(words) = intro::connection(state) {
+        if let Some(words) = intro::connection(state)
+            && words != self.connection_shown
+        {
             self.screen.remark('·', Tone::Detail, &words);
+            self.connection_shown = words;
         }
     }
 

@@ -9,7 +9,6 @@ use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State, Turn};
 use crate::model::sweep::{FindingState, Sweep};
-use crate::model::turn::{TurnEnd, Usage};
 use crate::model::units::Span;
 use crate::model::{account, text};
 
@@ -65,8 +64,7 @@ fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State) {
     }
 }
 
-/// The end of what the refused command printed, where failures are. Lines stay whole, so that no secret is cut in two
-/// before it is masked.
+/// The end of what the refused command printed, where failures are.
 fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     let FlowState::Verify(verify) = flow else { return };
     let Some(Verdict::Refused { output, .. }) = &verify.verdict else { return };
@@ -244,7 +242,7 @@ fn add_changes(facts: &mut Facts, state: &State) {
     let paths: Vec<_> = state.files.iter().map(|file| file.path.as_str()).collect();
     let changes = format!("{} ({})", text::list(&paths, MOST_LISTED), diffstat(&state.files));
     match state.placement {
-        Placement::InTree => facts.text("Changed", changes),
+        Placement::InTree | Placement::Swapped => facts.text("Changed", changes),
         Placement::Parked => facts.text("Parked", format!("{changes}; taken out of the tree and kept as a patch")),
         Placement::Undone => facts.text("Undone", changes),
     }
@@ -264,13 +262,6 @@ fn add_commits(facts: &mut Facts, commits: &[String]) {
 
 /// Such as "$0.25, 2 iterations, 1m30s".
 fn cost(state: &State) -> String {
-    let is_lower_bound = state.header.reports_cost && state.turns.iter().any(lost_its_cost);
-    let bound = if is_lower_bound { "at least " } else { "" };
     let unit = if state.flow.sweep().is_some() { "round" } else { "iteration" };
-    format!("{bound}{}, {}, {}", Spend::of(state), text::count(state.iterations(), unit), Span(state.elapsed))
-}
-
-/// An agent that dies takes the turn's cost with it.
-fn lost_its_cost(turn: &Turn) -> bool {
-    !matches!(turn.end, TurnEnd::Replied { .. }) && turn.usage == Usage::default()
+    format!("{}, {}, {}", Spend::of(state), text::count(state.iterations(), unit), Span(state.elapsed))
 }

@@ -86,6 +86,6 @@ impl Facts {
 /// A command's lines are cut, not wrapped, since one of them could fill the screen.
 fn clipped_lines(screen: &Screen, output: &str, indent: usize) -> Vec<String> {
     let room = screen.room(indent).unwrap_or(WIDEST_PIPED_OUTPUT);
-    let output = screen.masked(output).replace('\t', "    ");
+    let output = output.replace('\t', "    ");
     output.lines().map(|line| text::clip(line, room).into_owned()).collect()
 }

@@ -11,7 +11,6 @@ const PIPED_WIDTH: usize = 300;
 const STACK_TRACE_HEADINGS: [&str; 3] = ["Traceback (most recent", "panicked at", "Exception ignored"];
 
 pub fn show(screen: &Screen, detail: Detail, output: &str, most_lines: usize) {
-    let output = screen.masked(output);
     let lines: Vec<_> = output.lines().filter(|line| is_worth_showing(line, detail)).collect();
     let left_out = lines.len().saturating_sub(most_lines);
     let room = screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(INDENT.len());

@@ -56,7 +56,8 @@ struct DiffLine<'a> {
 pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Result<String> {
     let headline = Headline::of(state);
     let bug = text::excerpt(state.header.bug(), LONGEST_BUG);
-    let diff = text::excerpt(diff, LONGEST_DIFF);
+    let diff = secrets.mask(diff);
+    let diff = text::excerpt(&diff, LONGEST_DIFF);
     let mut facts = ending::facts(state);
     facts.append(next_steps(state, None));
     facts.warnings(&state.warnings);

@@ -21,7 +21,7 @@ pub fn show(screen: &Screen, state: &State, here: &Path) {
     screen.blank();
     screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_motto)]);
     screen.blank();
-    facts(screen, state, here).show(screen);
+    facts(state, here).show(screen);
     screen.blank();
 }
 
@@ -32,7 +32,7 @@ pub fn connection(state: &State) -> Option<String> {
         words += &format!(", {}", paid_by(payer));
     }
     if let Some(cap) = state.default_cap() {
-        words += &format!(", capped at {cap}");
+        words += &format!(", capped at {cap}{}", condition_of_default_cap(state));
     }
     Some(words)
 }
@@ -47,7 +47,7 @@ fn motto(task: &Task) -> &'static str {
     }
 }
 
-fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
+fn facts(state: &State, here: &Path) -> Facts {
     let mut facts = Facts::default();
     facts.text("Run", run(state));
     facts.code("Directory", state.header.dir.display());
@@ -62,7 +62,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
             add_suites(&mut facts, state);
             add_sandbox(&mut facts, state);
             if !bug.is_empty() {
-                facts.text("Bug", start_of_bug(screen, bug));
+                facts.text("Bug", start_of_bug(bug));
             }
         }
         Task::Verify(task) => {
@@ -128,7 +128,13 @@ fn paid_by(payer: Payer) -> &'static str {
     match payer {
         Payer::ApiKey => "paid by API key",
         Payer::Subscription => "paid by subscription",
+        Payer::ExtraUsage => "paid as extra usage, beyond the subscription",
     }
+}
+
+/// A subscription shows only with the model's first reply.
+fn condition_of_default_cap(state: &State) -> &'static str {
+    if state.payer.is_none() { " unless a subscription pays" } else { "" }
 }
 
 fn limits(state: &State) -> String {
@@ -139,8 +145,10 @@ fn limits(state: &State) -> String {
     } else {
         format!("{} of {}", text::count(most, "iteration"), settings.timeout)
     };
-    if let Some(cap) = settings.cost_cap().or(state.default_cap()) {
+    if let Some(cap) = settings.cost_cap() {
         words += &format!(", {cap}");
+    } else if let Some(cap) = state.default_cap() {
+        words += &format!(", {cap}{}", condition_of_default_cap(state));
     }
     if let Some(time) = settings.max_time {
         words += &format!(", {time} in all");
@@ -179,14 +187,14 @@ fn add_suites(facts: &mut Facts, state: &State) {
 
 fn add_sandbox(facts: &mut Facts, state: &State) {
     if state.settings().sandbox {
-        facts.text("Sandbox", "no network, and no writes outside the project");
+        facts.text("Sandbox", "no network or Unix sockets, and no writes outside the project");
     }
 }
 
-fn start_of_bug(screen: &Screen, bug: &str) -> String {
+fn start_of_bug(bug: &str) -> String {
     let mut shown = Vec::new();
     for line in bug.lines().take(BUG_LINES) {
-        shown.push(text::clip(&screen.masked(line), WIDEST_BUG_LINE).into_owned());
+        shown.push(text::clip(line, WIDEST_BUG_LINE).into_owned());
     }
     let left_out = bug.lines().count() - shown.len();
     if left_out > 0 {

@@ -47,6 +47,7 @@ impl View for Json {
     fn show(&mut self, event: &Event, state: &State) {
         if self.wanted.events {
             let line = text::json_line(&EventLine { event, run: &state.header.id, at: chrono::Utc::now() });
+            // The events of `script` hold its program exactly.
             self.add_line(&self.secrets.mask(&line));
         }
     }
@@ -57,7 +58,7 @@ impl View for Json {
 
     fn finish(&mut self, state: &State) {
         if self.wanted.results {
-            self.add_line(&Report::of(state).into_json(&self.secrets));
+            self.add_line(&Report::of(state).into_json());
         }
         self.flush();
     }

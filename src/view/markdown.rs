@@ -41,6 +41,13 @@ pub fn summary(state: &State, diff: &str) -> String {
     text::clean(&document.into_text()).into_owned()
 }
 
+/// One item of a list, for where the whole summary has no room.
+pub fn brief(state: &State) -> String {
+    let header = &state.header;
+    let file = code_span(&header.summary_path().file_name().unwrap_or_default().to_string_lossy());
+    format!("- **{}** {}. The rest is in {file}.", Headline::of(state).words, escape(&header.title()))
+}
+
 /// Blocks of Markdown, which empty lines set apart.
 #[derive(Default)]
 struct Document {

@@ -38,6 +38,7 @@ struct Output {
     after_blank: bool,
     footer: Footer,
     has_ticker: bool,
+    may_be_ci_log: bool,
 }
 
 impl Screen {
@@ -58,6 +59,9 @@ impl Screen {
             after_blank: true,
             footer: Footer::default(),
             has_ticker: false,
+            // A job that runs daveloop in a container may pass on none of its variables.
+            may_be_ci_log: !stream.is_terminal()
+                || ["CI", "GITHUB_ACTIONS"].iter().any(|name| std::env::var_os(name).is_some()),
         };
         Self { shared: Arc::new(Mutex::new(output)) }
     }
@@ -93,11 +97,6 @@ impl Screen {
         self.output().window.is_some()
     }
 
-    /// Masks secrets early, for text that is about to be cut and might lose half of one.
-    pub fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.output().painter.secrets.mask(text)
-    }
-
     pub fn line(&self, pieces: &[Piece]) {
         self.output().add_line(pieces);
     }
@@ -128,7 +127,8 @@ impl Screen {
     /// Wraps `text` beside `label`, with later lines indented to match.
     pub fn paragraph(&self, label: Piece, tone: Tone, text: &str) {
         let (_, label_text) = label;
-        let lines = self.wrap(&self.masked(text), label_text.width());
+        let masked = self.output().painter.secrets.mask(text);
+        let lines = self.wrap(&masked, label_text.width());
         self.lines_beside(label, tone, &lines);
     }
 
@@ -221,8 +221,14 @@ fn diff_tone(line: &str) -> Tone {
 
 impl Output {
     fn add_line(&mut self, pieces: &[Piece]) {
+        let start = self.pending.len();
         for (tone, text) in pieces {
             self.painter.paint(&mut self.pending, *tone, text);
+        }
+        if self.may_be_ci_log
+            && let Cow::Owned(disarmed) = text::disarm_for_ci(&self.pending[start..])
+        {
+            self.pending.replace_range(start.., &disarmed);
         }
         self.pending.push('\n');
         self.after_blank = false;

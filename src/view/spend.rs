@@ -9,6 +9,9 @@ use crate::model::units::Dollars;
 #[derive(Clone, Copy)]
 pub enum Spend {
     Dollars(Dollars),
+    /// Some turn did not report its cost.
+    AtLeast(Dollars),
+    Unknown,
     Tokens(u64),
     NotReported,
 }
@@ -17,7 +20,11 @@ impl Spend {
     pub fn of(state: &State) -> Self {
         let tokens = state.usage.input_tokens.saturating_add(state.usage.output_tokens);
         if state.header.reports_cost {
-            Self::Dollars(Dollars(state.usage.cost_usd))
+            match state.known_cost() {
+                Some(dollars) if state.cost_is_partial => Self::AtLeast(Dollars(dollars)),
+                Some(dollars) => Self::Dollars(Dollars(dollars)),
+                None => Self::Unknown,
+            }
         } else if tokens > 0 {
             Self::Tokens(tokens)
         } else {
@@ -30,6 +37,8 @@ impl Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Dollars(dollars) => dollars.fmt(f),
+            Self::AtLeast(dollars) => write!(f, "at least {dollars}"),
+            Self::Unknown => f.write_str("cost unknown"),
             Self::Tokens(tokens) => f.write_str(&text::count(*tokens, "token")),
             Self::NotReported => f.write_str("cost not reported"),
         }

@@ -51,7 +51,7 @@ enum Layout {
 impl Status {
     /// `None` if the event changes nothing in the footer.
     pub fn after(event: &Event, state: &State, screen: &Screen, detail: Detail, started: Instant) -> Option<Self> {
-        let action = Action::after(event, screen)?;
+        let action = Action::after(event)?;
         Some(Self { action, layout: Layout::of(state, screen, detail), started })
     }
 
@@ -74,13 +74,13 @@ impl Status {
 }
 
 impl Action {
-    fn after(event: &Event, screen: &Screen) -> Option<Self> {
+    fn after(event: &Event) -> Option<Self> {
         let words = match event {
             Event::Waiting { until, .. } => return Some(Self::WaitingUntil(*until)),
             Event::Started { .. } => "starting".into(),
             Event::TurnStarted { .. } | Event::ToolEnded { .. } | Event::Spent(_) => "thinking".into(),
             Event::ToolStarted { tool, target } => {
-                format!("{tool} {}", text::headline(&screen.masked(target), WIDEST_TARGET))
+                format!("{tool} {}", text::headline(target, WIDEST_TARGET))
             }
             Event::TurnEnded(_) | Event::Ran { .. } | Event::PhaseEnded { .. } => "taking stock".into(),
             Event::Running { role, command } => format!("running the {role}: {command}"),

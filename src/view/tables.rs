@@ -6,7 +6,7 @@ use super::screen::Screen;
 use super::spend::Spend;
 use crate::model::flow::FlowState;
 use crate::model::report::Report;
-use crate::model::state::State;
+use crate::model::state::{Placement, State};
 use crate::model::text;
 
 /// Stands in a cell that has no value.
@@ -69,13 +69,22 @@ impl TableLine {
     fn of(state: &State) -> Self {
         let report = Report::of(state);
         let has_agent = !matches!(state.flow, FlowState::Verify(_));
-        let outcome = match report.proof {
+        let mut outcome = match report.proof {
             Some(proof) => format!("{}, {proof}", report.outcome),
             None => report.outcome.to_string(),
+        };
+        outcome += match state.placement {
+            Placement::InTree => "",
+            Placement::Swapped => ", files swapped",
+            Placement::Parked if state.files.is_empty() => "",
+            Placement::Parked => ", parked",
+            Placement::Undone => ", undone",
         };
         let iterations = if has_agent { report.iterations.to_string() } else { NOTHING.into() };
         let cost = match Spend::of(state) {
             spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if has_agent => spend.to_string(),
+            Spend::AtLeast(dollars) => format!("{dollars}+"),
+            Spend::Unknown => "unknown".into(),
             _ => NOTHING.into(),
         };
         Self {

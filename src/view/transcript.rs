@@ -52,11 +52,10 @@ impl Transcript {
             Event::ToolStarted { tool, target } => self.open_call(tool, target),
             Event::ToolEnded { tool, target, failed, output } => {
                 self.close_call(tool, target);
-                let masked = self.screen.masked(output);
                 if *failed {
-                    self.show_call(tool, target, Tone::Bad, &gist_of_failure(tool, &masked));
+                    self.show_call(tool, target, Tone::Bad, &gist_of_failure(tool, output));
                 } else {
-                    self.show_call(tool, target, Tone::Detail, &gist_of_success(tool, &masked));
+                    self.show_call(tool, target, Tone::Detail, &gist_of_success(tool, output));
                 }
                 if verbose {
                     glimpse::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
@@ -90,7 +89,7 @@ impl Transcript {
     fn show_call(&self, tool: &str, target: &str, tone: Tone, result: &str) {
         let room = self.screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(tool.len() + TOOL_LINE_MARKS);
         let kept_for_result = result.width().min(room / 3);
-        let target = text::headline(&self.screen.masked(target), room - kept_for_result);
+        let target = text::headline(target, room - kept_for_result);
         let result = text::clip(result, room.saturating_sub(target.width()).max(1));
         self.screen.line(&[
             (Tone::Active, "  ● "),

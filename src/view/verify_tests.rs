@@ -39,6 +39,7 @@ impl Run {
             reproduction: reproduction.map(String::from),
         };
         let header = Header {
+            root: None,
             id: "RUN1".into(),
             task: Task::Verify(task),
             dir: "project".into(),
@@ -131,7 +132,7 @@ fn piped_screen() -> Screen {
 }
 
 fn snapshot(tree: &str) -> Snapshot {
-    Snapshot { tree: tree.into(), ignored: String::new() }
+    Snapshot { tree: tree.into(), ..Snapshot::default() }
 }
 
 fn contrast() -> Contrast {

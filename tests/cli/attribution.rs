@@ -141,8 +141,8 @@ fn a_formatter_that_rewrites_the_swapped_file_does_not_cost_the_fix() {
         claim("sed 's/1 - /1-/' calc.sh > ../x; cp ../x calc.sh; sh check.sh"),
     ]]);
     let result = lab.fix(&[]).says("rewrites calc.sh").ends("resolved/reproduced", 1);
-    assert_eq!(result["warnings"], json!([]));
-    contains(lab.read(".git/daveloop/main/rewritten/calc.sh"), "1-$2");
+    contains(&result["warnings"], "/replaced-");
+    contains(lab.sh("cat .git/daveloop/main/runs/*/replaced-*/calc.sh").stdout, "1-$2");
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
 

@@ -33,7 +33,7 @@ fn clean_spares_every_run_of_a_queue_that_is_not_over() {
     lab.run(&["clean", "--all"]).exits(0).says("Dropped 0 runs");
     run.signal("INT");
     assert_eq!(run.wait(), Some(130));
-    contains(lab.read("../stdout"), "at least $0.00");
+    contains(lab.read("../stdout"), "cost unknown");
     lab.run(&["clean"]).exits(0).says("Dropped 0 runs");
     lab.run(&["clean", "--all"]).exits(0).says("Dropped 3 runs");
 }

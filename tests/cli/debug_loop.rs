@@ -11,7 +11,7 @@ fn one_process_takes_turns_until_it_claims_a_fix() {
     lacks(&ran.stderr, "SUCCESSFULLY");
     let result = ran.ends("resolved/unverified", 3);
     assert_eq!(lab.turns()[0]["pid"], lab.turns()[2]["pid"]);
-    contains(lab.args(1), "--model small --effort=low");
+    contains(lab.args(1), "--model small --max-budget-usd 25.0000 --permission-prompt-tool stdio --effort=low");
     contains(lab.prompt(1), BUG);
     contains(lab.prompt(2), "calc.sh");
     let id = result["id"].as_str().unwrap();

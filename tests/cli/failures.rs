@@ -50,7 +50,7 @@ fn a_crash_uses_an_iteration_and_the_conversation_goes_on() {
     let lab = Lab::new(&[attempt(), vec![die("segfault")], solve()]);
     lab.fix(&[]).ends("resolved/unverified", 3);
     assert_eq!(lab.conversations(), [0, 0, 0]);
-    contains(lab.args(3), "--permission-mode dontAsk");
+    contains(lab.args(3), "--permission-mode default");
 }
 
 #[test]

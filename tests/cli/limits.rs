@@ -2,6 +2,8 @@
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[test]
@@ -41,13 +43,45 @@ fn a_usage_limit_that_cannot_be_waited_out_ends_the_run() {
 }
 
 #[test]
-fn the_default_cap_applies_when_an_api_key_pays() {
+fn the_default_cap_applies_unless_a_subscription_is_certain() {
+    let subscription = |extra: bool| {
+        let status = json!({"status": "allowed", "isUsingOverage": extra});
+        let event = send(json!({"type": "rate_limit_event", "rate_limit_info": status}));
+        costing([vec![event], attempt()].concat(), 13.0)
+    };
     let mut lab = Lab::new(&[costing(attempt(), 13.0)]);
-    lab.fix(&["-m", "3"]).says("paid by subscription").ends("max_iterations", 3);
-    lab.set("ANTHROPIC_API_KEY", "dummy");
-    lab.fix(&["-m", "3"]).says("paid by API key").ends("limit", 2);
-    contains(lab.args(4), "--max-budget-usd 25.0000");
-    lab.run(&["resume", "--max-cost", "0", "--json"]).ends("max_iterations", 3);
+    lab.fix(&["-m", "3"]).says("capped at $25.00 unless a subscription pays").ends("limit", 2);
+    lab.fix(&["-m", "3", "--max-cost", "0"]).ends("max_iterations", 3);
+
+    lab.plan(&[subscription(false)]).fix(&["-m", "3"]).says("paid by subscription").ends("max_iterations", 3);
+    lacks(lab.args(lab.turns().len()), "--max-budget-usd");
+    lab.run(&["resume", "-m", "4", "--json"]).ends("max_iterations", 4);
+
+    lab.plan(&[subscription(true)]).fix(&["-m", "3"]).says("extra usage").ends("limit", 2);
+    lab.set("CLAUDE_CODE_USE_MANTLE", "1");
+    lab.plan(&[subscription(false)]).fix(&["-m", "3"]).says("paid by API key").ends("limit", 2);
+}
+
+#[test]
+fn a_cost_that_is_not_known_is_not_shown_as_nothing_and_ends_a_capped_run() {
+    let failure = report(json!({"status": "error", "error_kind": "api_http_error", "error": "500"}));
+    let mut lab = Lab::new(&[vec![failure.clone()]]);
+    lab.set("CLAW_CLI_PATH", scripted_agent());
+    let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("cannot be kept");
+    let result = ran.ends("limit", 0);
+    assert_eq!(json!([result["cost_usd"], result["cost_is_partial"]]), json!([null, true]));
+    assert_eq!(lab.turns().len(), 1);
+
+    lab.plan(&[vec![], vec![failure], solve()]);
+    lab.fix(&["--agent", "claw"]).says("at least $0.01").ends("resolved/unverified", 1);
+}
+
+#[test]
+fn a_resumed_run_waits_for_the_limit_that_it_first_would_not() {
+    let lab = Lab::new(&[usage_limit(chrono::Utc::now() + chrono::TimeDelta::hours(1))]);
+    lab.fix(&["--no-wait"]).ends("limit", 0);
+    let _waiting = lab.start(&["resume"]);
+    lab.await_event("waiting");
 }
 
 #[test]

@@ -127,6 +127,34 @@ fn a_data_set_is_paged_retried_and_cached() {
 }
 
 #[test]
+fn a_data_sets_configuration_is_found_and_a_refusal_gives_its_reason() {
+    let lab = Lab::new(&[solve()]);
+    let rows = tasks(&lab, 1);
+    let mut is_ready = false;
+    let server = Server::new(move |url, _| {
+        let error = |status, reason: &str| (status, json!({"error": reason}).to_string());
+        if url.contains("gated") {
+            error(401, "It is gated.")
+        } else if url.starts_with("/splits") {
+            (
+                200,
+                json!({"splits": [{"config": "lite", "split": "test"}, {"config": "big", "split": "dev"}]}).to_string(),
+            )
+        } else if !url.contains("config=lite") {
+            error(404, "Not found.")
+        } else if !std::mem::replace(&mut is_ready, true) {
+            error(500, "The response is not ready yet.")
+        } else {
+            (200, json!({"rows": [{"row": rows[0]}], "num_rows_total": 1}).to_string())
+        }
+    });
+    let from = |dataset: &str| bench(&lab, &format!("--datasets-url {} -d {dataset}", server.url));
+    from("acme/gated").exits(2).says("It is gated.").says("HF_TOKEN");
+    from("acme/bugs --config other").exits(2).says("Not found.");
+    from("acme/bugs").exits(0);
+}
+
+#[test]
 fn shards_split_the_work_and_merge_reports_gaps_and_repeats() {
     let mut lab = Lab::new(&[solve()]);
     tasks(&lab, 5);

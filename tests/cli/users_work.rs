@@ -194,10 +194,65 @@ fn a_file_saved_during_a_swap_is_kept_and_is_the_users() {
 
 #[test]
 fn a_swap_that_cannot_be_written_back_is_repaired_by_the_next_command() {
-    let lab = unfinished_work(&[fix_beside_it("sh check.sh || { touch docs; false; }")]);
+    let mut lab = unfinished_work(&[fix_beside_it("sh check.sh || { touch ../broken; false; }")]);
+    let git = which::which("git").unwrap();
+    lab.write_script(
+        "../bin/git",
+        &format!("[ -e {}/broken ] && exit 1\nexec {} \"$@\"", lab.root.display(), git.display()),
+    );
+    lab.put_on_path(&lab.root.join("bin"));
     lab.fix(&[]).says("still swapped").ends("error", 1);
-    lab.sh("rm docs; \"$DAVELOOP\" diff").exits(0).says("+Because.");
+    lab.sh("rm ../broken; \"$DAVELOOP\" diff").exits(0).says("+Because.");
     assert_eq!(lab.read("docs/why"), "Because.\n");
+}
+
+#[test]
+fn a_file_that_appears_where_a_folder_has_to_go_back_is_moved_to_the_copies() {
+    let lab = unfinished_work(&[fix_beside_it("sh check.sh || { echo stray > docs; false; }")]);
+    lab.fix(&[]).says("moved out of the way: docs").ends("resolved/reproduced", 1);
+    assert_eq!(lab.read("docs/why"), "Because.\n");
+    assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/docs").stdout, "stray\n");
+}
+
+#[test]
+fn an_editor_that_missed_the_swap_saves_its_buffer_and_that_is_the_file() {
+    let lab = pausing_without_the_fix();
+    let run = lab.start(&[BUG]);
+    lab.await_file("../swapped");
+    lab.run(&["list"]).says("running, files swapped");
+    let buffer = format!("{FIXED}two() {{ :; }}\n{GAP}# mine\n");
+    lab.write("calc.sh", &buffer).write("../go", "");
+    run.wait();
+    assert_eq!(lab.read("calc.sh"), buffer);
+}
+
+#[test]
+fn a_user_who_saves_twice_during_a_swap_is_not_taken_for_a_formatter() {
+    let saves =
+        "sh check.sh || { echo x >> ../saves; echo \"add() { echo mine $(wc -l < ../saves); }\" > calc.sh; false; }";
+    let lab = Lab::new(&[vec![write("calc.sh", FIXED), claim(saves)]]);
+    lab.fix(&["-m", "1"]).says("and kept: calc.sh").ends("max_iterations", 1);
+    contains(lab.read("calc.sh"), "mine");
+}
+
+#[test]
+fn files_that_are_only_named_like_logs_are_the_users() {
+    let lab = Lab::new(&[[vec![sh("git clean -fdxq")], solve()].concat()]);
+    let names = ["results/20250301_091500_summary.csv", "etch-reports/mine.md", ".daveloop/prompts/init.md"];
+    for name in names {
+        lab.write(name, "mine\n");
+    }
+    lab.fix(&[]).says("discarded uncommitted work").ends("resolved/unverified", 1);
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(names.map(|name| lab.read(name)), ["mine\n"; 3]);
+}
+
+#[test]
+fn ignored_data_is_named_at_the_start_and_again_if_it_goes() {
+    let lab = unfinished_work(&[[vec![sh("rm -r data node_modules")], solve()].concat()]);
+    let ran = lab.write("node_modules/a/index.js", "").fix(&[]).says("cannot bring them back: data/\n");
+    let result = ran.ends("resolved/unverified", 1);
+    contains(&result["warnings"], "being ignored by git: data/\"");
 }
 
 #[test]

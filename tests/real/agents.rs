@@ -104,5 +104,8 @@ fn doctor_reads_both_agents_and_spends_nothing() {
     let models = [lab.with_codex(vec![text("no")]), lab.with_claude(vec![text("no")])];
     lab.set("TMPDIR", lab.root.clone());
     lab.run(&["doctor", "--agent", "claude"]).exits(0).says("2.1.358").says("logged in (api_key)").says("0.177.3");
+    lab.run(&["doctor", "--agent", "codex"]).exits(0);
+    lab.env.remove("MOCK_API_KEY");
+    lab.run(&["doctor", "--agent", "codex"]).exits(1).says("needs MOCK_API_KEY");
     assert!(models.iter().all(|model| model.requests().is_empty()));
 }

@@ -9,6 +9,8 @@ mod support;
 
 mod agents;
 mod browser;
+mod claude_settings;
+mod root;
 mod runners;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -49,3 +49,23 @@ fn in_the_fix_loop_the_sandbox_covers_the_agent_and_its_reproduction() {
     assert_eq!(result["files_changed"], serde_json::json!(["calc.sh"]));
     assert!(!outside.path().join("wrote").exists());
 }
+
+#[test]
+#[ignore = "needs bubblewrap, socat and .ci/install-tools"]
+fn neither_an_agent_nor_a_check_reaches_a_unix_socket_outside_the_sandbox() {
+    for agent in ["claude", "codex"] {
+        let mut lab = Lab::new(&[]);
+        let socket = lab.root.join("socket");
+        let listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let connect = format!("echo hello | socat -u - UNIX-CONNECT:{}", socket.display());
+        let fix = bash(&format!("{connect}; sed 's/1 - /1 + /' calc.sh > new; mv new calc.sh"));
+        let replies = vec![fix, text("[DAVELOOP:RESOLVED]")];
+        lab.with_installed("bwrap").with_installed("socat");
+        let _model = if agent == "claude" { lab.with_claude(replies) } else { lab.with_codex(replies) };
+        lab.fix(&["--sandbox", "--check", &format!("{connect}; sh check.sh")]).ends("resolved/verified", 1);
+        assert!(listener.accept().is_err(), "{agent}");
+        lab.sh(&connect).exits(0);
+        assert!(listener.accept().is_ok());
+    }
+}

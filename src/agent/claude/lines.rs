@@ -113,6 +113,7 @@ pub struct RateLimitInfo<'a> {
     pub status: Field<'a>,
     /// In seconds since 1970.
     pub resets_at: Field<'a>,
+    pub is_using_overage: Field<'a>,
 }
 
 /// The `result` line that ends each turn.
@@ -123,6 +124,9 @@ pub struct TurnResult<'a> {
     pub subtype: Field<'a>,
     pub result: Field<'a>,
     pub queued_turn_count: Field<'a>,
+    /// How many requests the model has answered.
+    pub num_turns: Field<'a>,
+    pub permission_denials: List<Denial<'a>>,
 
     pub is_error: Field<'a>,
     pub errors: Field<'a>,
@@ -135,6 +139,13 @@ pub struct TurnResult<'a> {
     pub total_cost_usd: Field<'a>,
     /// A [`ModelUsage`] for each model's name. Old versions lack it.
     pub model_usage_since_last_result: Field<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Denial<'a> {
+    #[serde(borrow)]
+    pub tool_name: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]

@@ -2,12 +2,14 @@
 
 mod error;
 mod lines;
+mod permission;
 mod stream;
+mod user_settings;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -16,6 +18,7 @@ use super::driver::{Abilities, Access, Agent, Decoder, Launch, Thread};
 use super::json::{self, Field};
 use super::probe::{self, Diagnosis, Probe, Response};
 use crate::model::settings::Settings;
+use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
@@ -27,21 +30,32 @@ const PROGRAM: Program = Program {
     variable: "CLAUDE_CLI_PATH",
     install: "npm install -g @anthropic-ai/claude-code",
 };
-const EDITING_TOOLS: &str = "Bash,Read,Write,Edit,Glob,Grep,Task";
+/// Those of plain Claude Code that serve to fix a bug. A version that lacks one passes its name over.
+const EDITING_TOOLS: &str =
+    "Bash,PowerShell,Read,Write,Edit,NotebookEdit,Glob,Grep,LSP,Task,Skill,TodoWrite,WebFetch,WebSearch";
 const READING_TOOLS: &str = "Read,Glob,Grep";
-/// Allowing Write and Edit by name would allow them outside the project too.
-const ALLOWED_IN_SANDBOX: &str = "Bash,Read,Glob,Grep,Task";
-const SANDBOX_SETTINGS: &str =
-    r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
+/// The sandbox does not cover PowerShell, nor the tools that use the network from Claude Code's own process.
+const TOOLS_IN_SANDBOX: &str = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Task,Skill,TodoWrite";
+/// Allowing the tools that write by name would allow them outside the project too.
+const ALLOWED_IN_SANDBOX: &str = "Bash,Read,Glob,Grep,Task,Skill,TodoWrite";
+const SANDBOX_SETTINGS: &str = concat!(
+    r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false,"#,
+    r#""network":{"allowAllUnixSockets":false}}}"#
+);
 /// The oldest version known to take every flag used here.
 const OLDEST_VERSION: [u32; 3] = [2, 0, 76];
+/// Older versions do not know `failIfUnavailable`, and run commands unconfined where they cannot confine them.
+const OLDEST_WITH_WHOLE_SANDBOX: [u32; 3] = [2, 1, 83];
 /// With any of these set, Claude Code is paid by use and not by subscription.
-const PAID_BY_USE_VARIABLES: [&str; 5] = [
+const PAID_BY_USE_VARIABLES: [&str; 8] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
 /// Left by a chat that started daveloop. They would tie the run's agent to that chat.
 const CHAT_VARIABLES: [&str; 9] = [
@@ -67,7 +81,7 @@ struct Permissions {
     allowed_tools: &'static str,
     /// Never `bypassPermissions`, which refuses to run as root.
     mode: &'static str,
-    settings: Option<&'static str>,
+    more_flags: &'static [&'static str],
 }
 
 impl Claude {
@@ -78,17 +92,21 @@ impl Claude {
     fn permissions(&self, access: Access) -> Permissions {
         match access {
             Access::ReadOnly => {
-                Permissions { tools: READING_TOOLS, allowed_tools: READING_TOOLS, mode: "dontAsk", settings: None }
+                Permissions { tools: READING_TOOLS, allowed_tools: READING_TOOLS, mode: "dontAsk", more_flags: &[] }
             }
             Access::Edit if self.settings.sandbox => Permissions {
-                tools: EDITING_TOOLS,
+                tools: TOOLS_IN_SANDBOX,
                 allowed_tools: ALLOWED_IN_SANDBOX,
                 mode: "acceptEdits",
-                settings: Some(SANDBOX_SETTINGS),
+                more_flags: &["--settings", SANDBOX_SETTINGS],
             },
-            Access::Edit => {
-                Permissions { tools: EDITING_TOOLS, allowed_tools: EDITING_TOOLS, mode: "dontAsk", settings: None }
-            }
+            // What it would still ask a person, it asks daveloop. `permission.rs` has the answers.
+            Access::Edit => Permissions {
+                tools: EDITING_TOOLS,
+                allowed_tools: EDITING_TOOLS,
+                mode: "default",
+                more_flags: &["--permission-prompt-tool", "stdio"],
+            },
         }
     }
 }
@@ -105,6 +123,7 @@ impl Agent for Claude {
             steer: true,
             rules_file: true,
             report_cost: true,
+            keep_allowance: true,
             read_only: true,
             sandbox: true,
         }
@@ -135,7 +154,9 @@ impl Agent for Claude {
             .args(thread)
             .option("--model", self.settings.model.as_ref())
             .option("--max-budget-usd", budget)
-            .option("--settings", permissions.settings)
+            .args(permissions.more_flags)
+            // MCP servers run outside the sandbox, and this leaves them all out.
+            .args(self.settings.sandbox.then_some("--strict-mcp-config"))
             .args(&self.settings.agent_arg)
             .without_env(|name, _| CHAT_VARIABLES.contains(&name))
             // With background tasks, a result does not mean that the agent has stopped working.
@@ -158,6 +179,23 @@ impl Agent for Claude {
         Some(format!("{request}\n"))
     }
 
+    fn check_sandbox(&self, dir: &Path) -> Result<()> {
+        let answer = Command::new(&self.program).arg("--version").output(&[]).context("cannot run Claude Code")?;
+        let version = text::headline(&String::from_utf8_lossy(&answer.stdout), 60);
+        ensure!(
+            version_numbers(&version).is_some_and(|numbers| numbers >= OLDEST_WITH_WHOLE_SANDBOX),
+            "it needs Claude Code 2.1.83 or later, and this is \"{version}\"; upgrade with `claude update`"
+        );
+        match user_settings::holes_in_sandbox(dir).first() {
+            Some(hole) => bail!("{hole}"),
+            None => Ok(()),
+        }
+    }
+
+    fn obstacles(&self, dir: &Path) -> Vec<String> {
+        user_settings::obstacles(dir)
+    }
+
     fn probes(&self) -> Vec<Probe> {
         // A version without `auth` would take the words for a prompt. The flag makes it fail instead.
         let login = Command::new(&self.program).args(["auth", "status", "--json"]);
@@ -168,12 +206,15 @@ impl Agent for Claude {
     }
 }
 
+/// From a line such as "2.1.358 (Claude Code)".
+fn version_numbers(line: &str) -> Option<[u32; 3]> {
+    let numbers: Vec<u32> = line.split([' ', '.']).map_while(|part| part.parse().ok()).collect();
+    numbers.try_into().ok()
+}
+
 fn diagnose_version(response: &Response) -> Diagnosis {
     let line = probe::version_line(response)?;
-    let numbers: Vec<u32> = line.split([' ', '.']).map_while(|part| part.parse().ok()).collect();
-    if let [major, minor, patch] = numbers[..]
-        && [major, minor, patch] < OLDEST_VERSION
-    {
+    if version_numbers(&line).is_some_and(|numbers| numbers < OLDEST_VERSION) {
         return Err(format!("{line} is too old; upgrade with `claude update`"));
     }
     Ok(line)

@@ -1,6 +1,6 @@
 //! Reads Claude Code's stream-json output.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use chrono::DateTime;
 
 use super::error::{ApiError, Clues, UsageLimit};
 use super::lines::{ApiRetry, Block, Init, Line, ModelUsage, RateLimitEvent, Tokens, TurnResult};
+use super::permission;
 use crate::agent::driver::{Decoder, Output};
 use crate::agent::failure::{failed_by_itself, failure};
 use crate::agent::json::{self, Object};
@@ -26,6 +27,12 @@ const ROOM_FOR_EARLIER_REPLIES: usize = 1 << 20;
 pub struct Stream {
     project_dir: PathBuf,
     conversation: Option<String>,
+    /// As last reported.
+    payer: Option<Payer>,
+    /// Whether the model has said or called anything in this turn.
+    model_has_spoken: bool,
+    /// In this turn.
+    tool_calls: usize,
     /// Turns that have begun and not yet given their result.
     open_turns: u32,
     open_calls: VecDeque<OpenCall>,
@@ -86,7 +93,8 @@ impl Stream {
             "user" => self.end_tool_calls(&line.message.content, out),
             "stream_event" if speaker == Speaker::MainAgent => self.delta(&line, out),
             "result" if speaker == Speaker::MainAgent => self.end_turn(&json::parse(text)?, out),
-            "rate_limit_event" => self.clues.usage_limit = usage_limit(&json::parse(text)?),
+            "rate_limit_event" => self.subscription_status(&json::parse(text)?, out),
+            "control_request" => out.push(Output::Reply(permission::answer(&json::parse(text)?, &self.project_dir))),
             "system" => match line.subtype.word() {
                 "init" if speaker == Speaker::MainAgent => self.begin_turn(&json::parse(text)?, out),
                 "api_retry" => out.push(retry_notice(&json::parse(text)?)),
@@ -101,15 +109,24 @@ impl Stream {
     fn begin_turn(&mut self, init: &Init, out: &mut Vec<Output>) {
         self.open_turns += 1;
         out.push(Output::Busy);
-        let payer = match init.api_key_source.text().as_deref() {
-            Some("none") => Some(Payer::Subscription),
-            Some(_) => Some(Payer::ApiKey),
-            None => None,
-        };
+        // A source of `none` says nothing: it goes for a subscription, a gateway's token and a cloud provider alike.
+        let has_key = init.api_key_source.text().is_some_and(|source| source != "none");
+        let payer = has_key.then_some(Payer::ApiKey);
         let conversation = init.session_id.text();
-        if conversation != self.conversation || payer == Some(Payer::ApiKey) {
+        if conversation != self.conversation || has_key {
             self.conversation.clone_from(&conversation);
             out.push(Output::Event(Event::Connected { conversation, model: init.model.text(), payer }));
+        }
+    }
+
+    /// Only a subscription has this event, which is how one is known for certain.
+    fn subscription_status(&mut self, event: &RateLimitEvent, out: &mut Vec<Output>) {
+        self.clues.usage_limit = usage_limit(event);
+        let is_extra = event.rate_limit_info.is_using_overage.is_true();
+        let payer = Some(if is_extra { Payer::ExtraUsage } else { Payer::Subscription });
+        if payer != self.payer && self.conversation.is_some() {
+            self.payer = payer;
+            out.push(Output::Event(Event::Connected { conversation: self.conversation.clone(), model: None, payer }));
         }
     }
 
@@ -121,6 +138,7 @@ impl Stream {
     }
 
     fn assistant_message(&mut self, line: &Line, speaker: Speaker, out: &mut Vec<Output>) {
+        self.model_has_spoken = true;
         let error_kind = line.error.text().or_else(|| line.message.error.text());
         for block in line.message.content.iter() {
             match block.kind.word() {
@@ -167,6 +185,7 @@ impl Stream {
         if speaker == Speaker::MainAgent {
             self.last_text.clear();
         }
+        self.tool_calls += 1;
         let call = ToolCall { tool: block.name.word().into(), target: block.input.target(&self.project_dir) };
         let started = call.started();
         if self.open_calls.len() == MOST_OPEN_CALLS {
@@ -196,16 +215,34 @@ impl Stream {
             input_tokens: input_tokens(&result.usage),
             output_tokens: result.usage.output_tokens.get().unwrap_or(0),
         })));
+        self.report_denials(result, out);
         self.open_turns = self.open_turns.saturating_sub(1);
         let queued_turns: u32 = result.queued_turn_count.get().unwrap_or(0);
         let another_follows = self.open_turns > 0 || queued_turns > 0;
         out.push(Output::Answer { answer: self.take_answer(result), another_follows });
     }
 
+    fn report_denials(&mut self, result: &TurnResult, out: &mut Vec<Output>) {
+        let calls = mem::take(&mut self.tool_calls);
+        let denials = &result.permission_denials;
+        if denials.is_empty() {
+            return;
+        }
+        let tools: BTreeSet<_> = denials.iter().filter_map(|denial| denial.tool_name.short_text()).collect();
+        for tool in &tools {
+            out.push(Output::Event(Event::Warning { text: permission::warning(tool) }));
+        }
+        out.push(Output::Event(Event::Denied {
+            tools: tools.into_iter().collect(),
+            every_call: denials.len() >= calls,
+        }));
+    }
+
     fn take_answer(&mut self, result: &TurnResult) -> Result<String, Failure> {
         let last_text = mem::take(&mut self.last_text);
         let earlier_replies = mem::take(&mut self.earlier_replies);
         let clues = mem::take(&mut self.clues);
+        let model_has_spoken = mem::take(&mut self.model_has_spoken);
         match result.subtype.word() {
             "error_max_budget_usd" => return Err(failure(FailureClass::Budget, "the cost cap was reached")),
             "error_max_turns" => return Ok(earlier_replies),
@@ -213,6 +250,9 @@ impl Stream {
         }
         if let Some(failure) = clues.failure_with(result) {
             return Err(failure);
+        }
+        if result.num_turns.get() == Some(0) && !model_has_spoken {
+            return Err(failure(FailureClass::NeverAsked, &why_never_asked(result)));
         }
         match result.result.text() {
             Some(text) if !text.is_empty() => Ok(earlier_replies + &text),
@@ -236,6 +276,13 @@ impl Stream {
         }
         cost
     }
+}
+
+/// The result has the words of a hook that blocked the prompt, and then the whole prompt again.
+fn why_never_asked(result: &TurnResult) -> String {
+    let text = result.result.text().unwrap_or_default();
+    let cause = text.split("\nOriginal prompt:").next().unwrap_or_default().trim();
+    if cause.is_empty() { "a UserPromptSubmit hook may have blocked it".into() } else { cause.replace('\n', " ") }
 }
 
 fn input_tokens(tokens: &Tokens) -> u64 {

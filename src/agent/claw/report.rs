@@ -105,13 +105,13 @@ impl ReportReader {
         let message = report.message.text().unwrap_or_default();
         let usage = report.usage();
         out.push(Output::Event(Event::Said { text: message.clone(), streamed: false, subagent: false }));
-        out.push(Output::Event(Event::Spent(usage)));
 
         // claw reports a stream that broke off as a success. Only the empty usage gives it away.
-        let broke_off = report.usage.is_some() && usage.input_tokens == 0 && usage.output_tokens == 0;
-        let answer =
-            if broke_off { Err(failure(FailureClass::Transient, "the model's reply broke off")) } else { Ok(message) };
-        out.push(Output::last_answer(answer));
+        if report.usage.is_some() && usage.input_tokens == 0 && usage.output_tokens == 0 {
+            return out.push(Output::last_answer(Err(failure(FailureClass::Transient, "the model's reply broke off"))));
+        }
+        out.push(Output::Event(Event::Spent(usage)));
+        out.push(Output::last_answer(Ok(message)));
     }
 }
 
@@ -144,7 +144,7 @@ impl<'a> Report<'a> {
         match self.error_kind.word() {
             "missing_credentials" | "api_auth_error" => failure(FailureClass::Login, &message),
             "api_rate_limit_error" => failure(FailureClass::Transient, &message),
-            "broad_cwd" | "cli_parse" => failure(FailureClass::Launch, &message),
+            "broad_cwd" | "cli_parse" | "invalid_model_syntax" => failure(FailureClass::Launch, &message),
             _ => classify(&message),
         }
     }

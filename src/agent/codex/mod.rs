@@ -1,5 +1,6 @@
 //! The Codex CLI: one `codex exec` per turn, joined into a conversation by its thread id.
 
+mod provider;
 mod stream;
 
 use std::env;
@@ -15,6 +16,7 @@ use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
+use provider::Provider;
 use stream::LOGIN_ADVICE;
 pub(super) use stream::Stream;
 
@@ -79,11 +81,19 @@ impl Agent for Codex {
     }
 
     fn probes(&self) -> Vec<Probe> {
-        let login = Command::new(&self.program).args(["login", "status"]);
-        vec![
-            Probe::version(&self.program, probe::version_line),
-            Probe { subject: "login", command: login, diagnose: diagnose_login },
-        ]
+        let mut probes = vec![Probe::version(&self.program, probe::version_line)];
+        if Provider::chosen(&self.settings.agent_arg).is_none() {
+            let login = Command::new(&self.program).args(["login", "status"]);
+            probes.push(Probe { subject: "login", command: login, diagnose: diagnose_login });
+        }
+        probes
+    }
+
+    fn obstacles(&self, _dir: &Path) -> Vec<String> {
+        match Provider::chosen(&self.settings.agent_arg).and_then(|provider| provider.env_key) {
+            Some(key) if env::var_os(&key).is_none() => vec![format!("its model provider needs {key}; set it")],
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -14,9 +14,10 @@ pub use turn::Surroundings;
 use turn::{Finish, Turn};
 
 use super::driver::{Agent, Launch};
+use crate::model::secrets::Secrets;
 use crate::model::text;
 use crate::model::turn::TurnEnd;
-use crate::process::{Child, Command, Stop};
+use crate::process::{Child, Command, Stop, secrets};
 
 /// Set for everything that a run starts, so that daveloop never starts itself.
 pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";
@@ -25,11 +26,18 @@ pub struct Conversation {
     agent: Box<dyn Agent>,
     /// A process that awaits its next turn.
     idle: Option<Process>,
+    /// Masks the agent's output, and nothing else. So it has met only those secrets that the agent has.
+    secrets: Secrets,
 }
 
 impl Conversation {
     pub fn new(agent: Box<dyn Agent>) -> Self {
-        Self { agent, idle: None }
+        Self { agent, idle: None, secrets: secrets() }
+    }
+
+    /// Words of the agent's as it wrote them, for a command or a program that is to be run.
+    pub fn unmasked(&self, words: &str) -> String {
+        self.secrets.unmask(words)
     }
 
     pub fn agent(&self) -> &dyn Agent {
@@ -92,7 +100,7 @@ impl Conversation {
     fn spawn(&self, launch: &Launch) -> Result<Process> {
         let litter = self.agent.prepare(&launch.dir)?;
         let child = Child::spawn(self.command(launch)?)?;
-        Ok(Process::new(child, self.agent.decoder(launch), litter))
+        Ok(Process::new(child, self.agent.decoder(launch), litter, self.secrets.clone()))
     }
 
     /// The idle process, unless it has exited since its last turn.

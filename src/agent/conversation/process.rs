@@ -6,6 +6,7 @@ use crate::agent::failure::{failed_by_itself, failure, recognise};
 use crate::agent::signal;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Halt;
+use crate::model::secrets::{Secrets, StreamMask};
 use crate::model::turn::{Failure, FailureClass, TurnEnd};
 use crate::process::{Child, Chunk, HeadTail, Line, Splitter};
 
@@ -23,6 +24,9 @@ pub enum Heard {
 pub struct Process {
     pub child: Child,
     decoder: Box<dyn Decoder>,
+    secrets: Secrets,
+    /// For text that is streamed, a few characters at a time.
+    deltas: StreamMask,
     stdout: Splitter,
     stderr: Splitter,
     /// The head and tail of stderr.
@@ -34,10 +38,12 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(child: Child, decoder: Box<dyn Decoder>, litter: Litter) -> Self {
+    pub fn new(child: Child, decoder: Box<dyn Decoder>, litter: Litter, secrets: Secrets) -> Self {
         Self {
             child,
             decoder,
+            deltas: StreamMask::new(secrets.clone()),
+            secrets,
             stdout: Splitter::new(LONGEST_STDOUT_LINE),
             stderr: Splitter::new(LONGEST_STDERR_LINE),
             last_words: HeadTail::new(LONGEST_LAST_WORDS),
@@ -53,27 +59,45 @@ impl Process {
 
     /// Reads one chunk. Safe to cancel.
     pub async fn read(&mut self, progress: &mut Progress, sink: &mut dyn Sink) {
-        let decoder = self.decoder.as_mut();
-        let mut outputs = Vec::new();
+        let mut reader = LineReader {
+            decoder: self.decoder.as_mut(),
+            secrets: &self.secrets,
+            last_words: &mut self.last_words,
+            sink,
+            outputs: Vec::new(),
+        };
         match self.child.read().await {
-            Chunk::Stdout(bytes) => self.stdout.feed(bytes, |line| read_stdout(line, decoder, sink, &mut outputs)),
-            Chunk::Stderr(bytes) => {
-                self.last_words.push(bytes);
-                self.stderr.feed(bytes, |line| read_stderr(line, &mut outputs));
-            }
+            Chunk::Stdout(bytes) => self.stdout.feed(bytes, |line| reader.read_stdout(line)),
+            Chunk::Stderr(bytes) => self.stderr.feed(bytes, |line| reader.read_stderr(line)),
             Chunk::Exited(status) => {
-                self.stderr.finish(|line| read_stderr(line, &mut outputs));
-                self.stdout.finish(|line| read_stdout(line, decoder, sink, &mut outputs));
-                decoder.exited(status, &mut outputs);
+                self.stderr.finish(|line| reader.read_stderr(line));
+                self.stdout.finish(|line| reader.read_stdout(line));
+                reader.decoder.exited(status, &mut reader.outputs);
                 self.exit_status = Some(status);
             }
         }
-        for output in outputs {
-            if matches!(output, Output::Busy | Output::Answer { .. }) {
-                self.began = true;
-            }
-            progress.record(output, sink);
+        for output in reader.outputs {
+            self.pass_on(output, progress, sink);
         }
+    }
+
+    fn pass_on(&mut self, mut output: Output, progress: &mut Progress, sink: &mut dyn Sink) {
+        match &mut output {
+            Output::Busy | Output::Answer { .. } => self.began = true,
+            Output::Reply(reply) => return self.child.write(std::mem::take(reply)),
+            Output::Event(Event::Delta { text }) => {
+                let piece = std::mem::take(text);
+                self.deltas.push(piece.as_bytes(), |safe| text.push_str(&String::from_utf8_lossy(safe)));
+            }
+            Output::Event(Event::Said { subagent: false, .. }) => {
+                let text = String::from_utf8_lossy(&self.deltas.finish()).into_owned();
+                if !text.is_empty() {
+                    progress.record(Output::Event(Event::Delta { text }), sink);
+                }
+            }
+            Output::Event(_) | Output::Stuck { .. } => {}
+        }
+        progress.record(output, sink);
     }
 
     /// Reads what the process has said since its last turn, so that none of it is taken for the next one's.
@@ -127,24 +151,39 @@ impl Process {
     }
 }
 
-fn read_stdout(line: Line, decoder: &mut dyn Decoder, sink: &mut dyn Sink, out: &mut Vec<Output>) {
-    match line {
-        Line::Whole(line) => {
-            // Deltas only repeat the message that follows them, and could split a secret so that no mask finds it.
-            let is_delta = line.starts_with(br#"{"type":"stream_event""#);
-            if !is_delta {
-                sink.raw(line);
-            }
-            decoder.line(line, out);
-        }
-        Line::Oversized(bytes) => {
-            out.push(Output::note(format!("Skipped a line of {} MiB in the agent's output.", bytes >> 20)));
-        }
-    }
+/// Masks each line, before a decoder can cut it short.
+struct LineReader<'a> {
+    decoder: &'a mut dyn Decoder,
+    secrets: &'a Secrets,
+    last_words: &'a mut HeadTail,
+    sink: &'a mut dyn Sink,
+    outputs: Vec<Output>,
 }
 
-fn read_stderr(line: Line, out: &mut Vec<Output>) {
-    if let Line::Whole(line) = line {
-        out.push(Output::Event(Event::Stderr { text: String::from_utf8_lossy(line).into_owned() }));
+impl LineReader<'_> {
+    fn read_stdout(&mut self, line: Line) {
+        match line {
+            Line::Whole(line) => {
+                // Deltas only repeat the message that follows them, and could split a secret so that no mask finds it.
+                let is_delta = line.starts_with(br#"{"type":"stream_event""#);
+                let line = self.secrets.mask_line(line);
+                if !is_delta {
+                    self.sink.raw(&line);
+                }
+                self.decoder.line(&line, &mut self.outputs);
+            }
+            Line::Oversized(bytes) => {
+                self.outputs
+                    .push(Output::note(format!("Skipped a line of {} MiB in the agent's output.", bytes >> 20)));
+            }
+        }
+    }
+
+    fn read_stderr(&mut self, line: Line) {
+        let Line::Whole(line) = line else { return };
+        let line = self.secrets.mask_line(line);
+        self.last_words.push(&line);
+        self.last_words.push(b"\n");
+        self.outputs.push(Output::Event(Event::Stderr { text: String::from_utf8_lossy(&line).into_owned() }));
     }
 }

@@ -39,6 +39,7 @@ impl Progress {
                 self.cutoff.get_or_insert(Instant::now() + patience);
                 self.stuck_on = Some(failure);
             }
+            Output::Reply(_) => {}
             // If the agent has gone on after its answer, that was not its last word.
             Output::Busy => {
                 if self.stuck_on.is_none() {

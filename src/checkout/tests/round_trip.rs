@@ -9,19 +9,21 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::Fixture;
-use crate::checkout::{AfterSwap, LaterEdits, Undo};
+use crate::checkout::{AfterSwap, Overlap};
+use crate::model::event::Event;
 use crate::snapshots::Change;
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
 const PATHS: &[&str] = &["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
 const CONTENTS: &[&[u8]] = &[b"", b"one\n", b"two\n", b"crlf\r\n$Id$\r\n", b"\0\xff", b"no end"];
+const PERMISSIONS: &[u32] = &[0o600, 0o640, 0o664, 0o700, 0o755];
 
 #[derive(Clone, Debug)]
 enum Edit {
     Write { path: &'static str, bytes: &'static [u8] },
     Remove(&'static str),
     Link { path: &'static str, target: &'static str },
-    MakeExecutable(&'static str),
+    SetPermissions { path: &'static str, bits: u32 },
     Rename { from: &'static str, to: &'static str },
 }
 
@@ -30,7 +32,7 @@ fn edits(most: usize) -> impl Strategy<Value = Vec<Edit>> {
         4 => (select(PATHS), select(CONTENTS)).prop_map(|(path, bytes)| Edit::Write { path, bytes }),
         1 => select(PATHS).prop_map(Edit::Remove),
         1 => (select(PATHS), select(PATHS)).prop_map(|(path, target)| Edit::Link { path, target }),
-        1 => select(PATHS).prop_map(Edit::MakeExecutable),
+        2 => (select(PATHS), select(PERMISSIONS)).prop_map(|(path, bits)| Edit::SetPermissions { path, bits }),
         1 => (select(PATHS), select(PATHS)).prop_map(|(from, to)| Edit::Rename { from, to }),
     ];
     prop::collection::vec(edit, 0..most)
@@ -43,7 +45,10 @@ fn apply(root: &Path, edits: &[Edit]) {
             Edit::Write { path, bytes } => _ = fs::write(make_room(root, path), bytes),
             Edit::Remove(path) => _ = make_room(root, path),
             Edit::Link { path, target } => _ = symlink(target, make_room(root, path)),
-            Edit::MakeExecutable(path) => _ = fs::set_permissions(root.join(path), fs::Permissions::from_mode(0o755)),
+            Edit::SetPermissions { path, .. } if root.join(path).is_dir() => {}
+            Edit::SetPermissions { path, bits } => {
+                _ = fs::set_permissions(root.join(path), fs::Permissions::from_mode(bits))
+            }
             // An ignored folder is not covered, so only a file may take the ignored name.
             Edit::Rename { from, to: ".env" } if root.join(from).is_dir() => {}
             Edit::Rename { from, to } => _ = fs::rename(root.join(from), make_room(root, to)),
@@ -65,9 +70,9 @@ fn make_room(root: &Path, name: &str) -> PathBuf {
     path
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum OnDisk {
-    File { bytes: Vec<u8>, is_executable: bool },
+    File { bytes: Vec<u8>, permissions: u32 },
     Link { target: PathBuf },
 }
 
@@ -81,11 +86,22 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, OnDisk> {
         } else if metadata.is_symlink() {
             files.insert(path.clone(), OnDisk::Link { target: fs::read_link(path).unwrap() });
         } else {
-            let is_executable = metadata.permissions().mode() & 0o100 != 0;
-            files.insert(path.clone(), OnDisk::File { bytes: fs::read(path).unwrap(), is_executable });
+            let permissions = metadata.permissions().mode();
+            files.insert(path.clone(), OnDisk::File { bytes: fs::read(path).unwrap(), permissions });
         }
     }
     files
+}
+
+/// A swap does not lay out a change of permissions alone.
+fn as_git_sees_it(tree: &BTreeMap<PathBuf, OnDisk>) -> BTreeMap<PathBuf, OnDisk> {
+    let mut tree = tree.clone();
+    for file in tree.values_mut() {
+        if let OnDisk::File { permissions, .. } = file {
+            *permissions &= 0o100;
+        }
+    }
+    tree
 }
 
 #[derive(Debug, PartialEq)]
@@ -136,14 +152,14 @@ proptest! {
 
         let back: Vec<_> = changes.iter().map(Change::reversed).collect();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let AfterSwap { outcome: swapped, written } = runtime.block_on(checkout.swap(&back, async || tree(root))).unwrap();
-        prop_assert_eq!(&swapped, &before);
-        prop_assert_eq!(written.kept.len(), 0);
+        let AfterSwap { outcome: swapped, saved, .. } = runtime.block_on(checkout.swap(&back, async || tree(root))).unwrap();
+        prop_assert_eq!(as_git_sees_it(&swapped), as_git_sees_it(&before));
+        prop_assert_eq!(saved.len(), 0);
         prop_assert_eq!(tree(root), after);
 
-        let undo = checkout.undo(&changes, LaterEdits::Refuse, &fixture.home.join("kept")).unwrap();
-        let is_undone = matches!(undo, Undo::Done { .. });
-        prop_assert!(is_undone);
+        let plan = checkout.plan(checkout.transition(&head, &base).unwrap(), Overlap::LeaveTheFile).unwrap();
+        prop_assert_eq!(&plan.overlapped, &[]);
+        checkout.carry_out(plan, Event::Undone).unwrap();
         prop_assert_eq!(tree(root), before);
         prop_assert_eq!(users_git(&fixture), git_before);
     }

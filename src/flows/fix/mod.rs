@@ -82,7 +82,7 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
         check: state.settings().check.clone(),
         bugs: vec![Bug {
             report: format!("{}\n{}", state.header.bug(), state.guidance.join("\n")),
-            reproduction: reproduction_of(signal::repro(state.last_message())),
+            reproduction: reproduction_of(signal::repro(&run.as_written(state.last_message()))),
         }],
         test_change: claim::test_change(state),
     };
@@ -104,8 +104,8 @@ async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
         }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });
-    let subject = claim::title(run.state()).unwrap_or_else(|| format!("Fix: {}", run.header.title()));
-    let body = textwrap::fill(&paragraphs.join("\n\n"), 72);
+    let subject = claim::title(run.state()).unwrap_or_else(|| format!("Fix: {}", run.recorder.shown.header.title()));
+    let body = textwrap::fill(&run.recorder.secrets.mask(&paragraphs.join("\n\n")), 72);
     run.changes.commit(&trees.base, &trees.head, &subject, &body, &mut run.recorder).await;
 }
 

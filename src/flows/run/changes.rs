@@ -1,25 +1,23 @@
-//! Tracks who changed what in a run's checkout, and takes the run's own changes back or commits them.
+//! Tracks who changed what in a run's checkout.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::checkout::{Advance, Author, Checkout, LaterEdits, Undo};
+use crate::checkout::{Advance, Author, Checkout};
 use crate::flows::recorder::Recorder;
-use crate::model::event::{Event, Sink};
+use crate::flows::records;
+use crate::model::event::Sink;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Snapshot, Trees};
-use crate::model::state::{Placement, State};
+use crate::model::state::State;
 use crate::model::text;
-use crate::process::Stop;
-use crate::snapshots::{Change, git_is_installed};
+use crate::snapshots::git_is_installed;
 
 pub struct ChangeTracker {
-    checkout: Checkout,
+    pub(super) checkout: Checkout,
     tracking: Tracking,
-    /// Holds a copy of each file that is overwritten to take changes back.
-    copies: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,19 +46,20 @@ impl SinceMark {
     }
 }
 
-/// Files that change because daveloop runs: where its output is redirected to, and the tests' report.
+/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
 pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
     if let Some(report) = &settings.junit {
         files.push(dir.join(report));
     }
+    files.push(records::etch_reports(dir));
     files
 }
 
 impl ChangeTracker {
-    pub(super) fn new(checkout: Checkout, copies: PathBuf) -> Self {
-        Self { checkout, tracking: Tracking::Off, copies }
+    pub(super) fn new(checkout: Checkout) -> Self {
+        Self { checkout, tracking: Tracking::Off }
     }
 
     /// `None` without snapshots.
@@ -70,10 +69,6 @@ impl ChangeTracker {
 
     pub fn root(&self) -> &Path {
         self.checkout.root()
-    }
-
-    pub fn copies(&self) -> &Path {
-        &self.copies
     }
 
     pub(super) fn head_commit(&self) -> Option<String> {
@@ -96,20 +91,24 @@ impl ChangeTracker {
         let now = self.checkout.first_snapshot(&own_files, earlier.map(|trees| &trees.head))?;
         let mut advance = match earlier {
             Some(trees) => self.checkout.advance(trees, now, Author::User)?,
-            None => Advance { trees: Trees { base: now.clone(), mark: None, head: now }, taken_over_by_user: None },
+            None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
         };
         if let Some(files) = &mut advance.taken_over_by_user {
             // Parked edits that no longer apply were dropped, which the user has been told. They did not take them over.
             files.retain(|file| !conflicts.contains(file));
         }
         self.tracking = Tracking::UpToDate;
+        if !self.checkout.unguarded().is_empty() {
+            let names = text::list(self.checkout.unguarded(), 10);
+            recorder.note(format!("Ignored by git and not in snapshots, so `undo` cannot bring them back: {names}"));
+        }
         self.record(advance, recorder)
     }
 
     /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
     pub fn freeze(&mut self, trees: Trees, recorder: &mut Recorder) -> Result<()> {
         self.tracking = Tracking::Frozen;
-        self.record(Advance { trees, taken_over_by_user: None }, recorder)
+        self.record(Advance::to(trees), recorder)
     }
 
     /// Says who is about to be able to change the checkout. The next snapshot puts any change down to them.
@@ -129,8 +128,9 @@ impl ChangeTracker {
     pub(super) fn catch_up(&mut self, recorder: &mut Recorder) -> Result<()> {
         let (Tracking::Behind(author), Some(trees)) = (self.tracking, &recorder.state.trees) else { return Ok(()) };
         let advance = self.checkout.advance_to_now(trees, author)?;
+        self.record(advance, recorder)?;
         self.tracking = Tracking::UpToDate;
-        self.record(advance, recorder)
+        Ok(())
     }
 
     /// Finds the files of the change since `start` that are no longer as in the last snapshot, and makes what is on
@@ -158,7 +158,7 @@ impl ChangeTracker {
 
     fn record(&mut self, advance: Advance, recorder: &mut Recorder) -> Result<()> {
         let left_out = self.checkout.take_left_out();
-        recorder.record_snapshot(self.checkout.snapshots(), advance)?;
+        recorder.record_snapshot(&self.checkout, advance)?;
         recorder.warn_of_left_out(&left_out);
         recorder.check()
     }
@@ -171,97 +171,7 @@ impl ChangeTracker {
             return Ok(());
         }
         trees.mark = Some(trees.head.clone());
-        self.record(Advance { trees, taken_over_by_user: None }, recorder)
-    }
-
-    /// Takes back those changes since the mark that are `unwanted`, and returns their paths.
-    pub fn revert_to_mark(
-        &mut self,
-        unwanted: impl Fn(&Change) -> bool,
-        recorder: &mut Recorder,
-    ) -> Result<Vec<String>> {
-        self.catch_up(recorder)?;
-        let (Some(checkout), Some(phase)) = (self.checkout(), SinceMark::of(&recorder.state)) else {
-            return Ok(Vec::new());
-        };
-        let mut changes = checkout.snapshots().changes(&phase.before, &phase.after)?;
-        changes.retain(unwanted);
-        if !changes.is_empty() {
-            checkout.undo(&changes, LaterEdits::Replace, &self.copies)?;
-            self.expect_changes_by(Author::Run);
-            self.catch_up(recorder)?;
-        }
-        Ok(changes.iter().map(|change| change.path.to_string()).collect())
-    }
-
-    /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
-    pub fn revert_readers_changes(&mut self, reader: &str, recorder: &mut Recorder) -> Result<()> {
-        let reverted = self.revert_to_mark(|_| true, recorder)?;
-        if !reverted.is_empty() {
-            recorder.warn(format!(
-                "The {reader} may only read, so changes to {} were taken back. Copies are in {}.",
-                text::list(&reverted, 10),
-                self.copies.display()
-            ));
-        }
-        Ok(())
-    }
-
-    /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
-    pub fn park(&mut self, recorder: &mut Recorder) -> Result<()> {
-        self.catch_up(recorder)?;
-        let (Some(checkout), Some(trees)) = (self.checkout(), &recorder.state.trees) else { return Ok(()) };
-        let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
-        match checkout.undo(&changes, LaterEdits::Refuse, &self.copies)? {
-            Undo::Done { .. } => recorder.emit(Event::Parked),
-            Undo::Refused(files) => {
-                recorder.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&files, 10)));
-            }
-        }
-        Ok(())
-    }
-
-    /// Puts parked changes back, and returns the files in which they no longer apply.
-    fn unpark(&self, recorder: &mut Recorder) -> Result<Vec<String>> {
-        let (Placement::Parked, Some(trees)) = (recorder.state.placement, &recorder.state.trees) else {
-            return Ok(Vec::new());
-        };
-        let conflicts = self.checkout.redo(&trees.base, &trees.head)?;
-        recorder.emit(Event::Unparked);
-        if !conflicts.is_empty() {
-            recorder.warn(format!(
-                "Parked edits to {} no longer apply. The agent's versions are in {}.",
-                text::list(&conflicts, 10),
-                self.copies.display()
-            ));
-        }
-        Ok(conflicts)
-    }
-
-    /// Commits the changes from `from` to `to`. A refusal is a warning: the changes are still in the tree.
-    pub async fn commit(
-        &mut self,
-        from: &Snapshot,
-        to: &Snapshot,
-        subject: &str,
-        body: &str,
-        recorder: &mut Recorder<'_>,
-    ) {
-        let Some(checkout) = self.checkout() else { return };
-        if !recorder.state.taken_over_by_user.is_empty() {
-            let files = text::list(&recorder.state.taken_over_by_user, 10);
-            recorder.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
-            return;
-        }
-        let subject = text::headline(&recorder.secrets.mask(subject), 72);
-        let message = format!("{subject}\n\n{}\n", text::clean(&recorder.secrets.mask(body)));
-        match checkout.commit(from, to, &message, &Stop::only_if_urgent()).await {
-            Ok(Some(commit)) => recorder.emit(Event::Committed { commit, subject }),
-            Ok(None) => {}
-            Err(error) => recorder.warn(format!("Nothing was committed, and the changes are in the tree: {error:#}")),
-        }
-        // Hooks may have reformatted files.
-        self.expect_changes_by(Author::Command);
+        self.record(Advance::to(trees), recorder)
     }
 
     /// Warns of what the run has done that its diff does not show, or that `git` could not bring back.
@@ -286,6 +196,13 @@ impl ChangeTracker {
         if !edited_ignored_files.is_empty() {
             let files = text::list(&edited_ignored_files, 10);
             recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
+        }
+        let mut gone = checkout.unguarded().to_vec();
+        gone.retain(|path| path.under(checkout.root()).symlink_metadata().is_err());
+        if !gone.is_empty() {
+            let files = text::list(&gone, 10);
+            recorder
+                .warn(format!("Deleted or moved during the run, and in no snapshot, being ignored by git: {files}"));
         }
         if head_moved {
             recorder.warn("HEAD moved during the run. `daveloop undo` restores files, not commits.".into());

@@ -1,6 +1,6 @@
 //! The end of a run, whatever its outcome: warnings, the patch, the summary and notifications.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::time::Duration;
 
@@ -17,10 +17,16 @@ use crate::model::state::State;
 use crate::model::text;
 use crate::process::{Capture, Command, Stop};
 use crate::store::lock;
+use crate::view::markdown;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
+/// GitHub drops a larger job summary whole.
+const LARGEST_JOB_SUMMARY: u64 = 1 << 20;
+/// The rest is kept for a line about each later run.
+const ROOM_FOR_WHOLE_SUMMARIES: u64 = 768 << 10;
 
 impl Run<'_> {
+    /// Returns the run as it may be shown.
     pub async fn finish(mut self, ending: Ending) -> State {
         self.close_conversation().await;
         if let Err(error) = self.take_last_snapshot() {
@@ -37,7 +43,10 @@ impl Run<'_> {
         // A turn whose changes are not recorded must stay open in the journal, for the next command to finish.
         let stays_open = self.changes.has_unrecorded_turn();
         if stays_open {
-            self.recorder.state.ending = Some(ending);
+            self.warn(
+                "The last turn's changes are not recorded yet. The next daveloop command that can will do so.".into(),
+            );
+            self.recorder.end_without_record(ending);
         } else {
             self.emit(Event::Ended(ending));
         }
@@ -46,14 +55,14 @@ impl Run<'_> {
             Ok(summary) => self.add_to_job_summary(&summary),
             Err(error) => self.warn(format!("{error:#}")),
         }
-        self.notify(&self.state().clone()).await;
+        self.notify(&self.recorder.shown.clone()).await;
         if let Err(error) = self.recorder.check() {
             self.warn(format!("{error:#}"));
         } else if !stays_open {
-            lock::clear_active_run(&self.session.project.home);
+            lock::clear_active_run(&self.session.project.home, &self.header.id);
         }
-        self.recorder.view.finish(&self.recorder.state);
-        self.recorder.state
+        self.recorder.view.finish(&self.recorder.shown);
+        self.recorder.shown
     }
 
     fn take_last_snapshot(&mut self) -> Result<()> {
@@ -67,6 +76,12 @@ impl Run<'_> {
         if path.is_empty() {
             return;
         }
+        let size = fs::metadata(&path).map_or(0, |file| file.len());
+        let brief = markdown::brief(&self.recorder.shown);
+        let summary = if size + summary.len() as u64 <= ROOM_FOR_WHOLE_SUMMARIES { summary } else { &brief };
+        if size + summary.len() as u64 >= LARGEST_JOB_SUMMARY {
+            return self.warn("This run is not in the job summary, which has reached GitHub's limit of 1 MiB.".into());
+        }
         let file = File::options().append(true).create(true).open(&path);
         if let Err(error) = file.and_then(|mut file| writeln!(file, "{summary}")) {
             self.warn(format!("Cannot write the job summary {}: {error}", path.display()));
@@ -76,7 +91,7 @@ impl Run<'_> {
     pub(super) async fn notify(&mut self, state: &State) {
         let Some(line) = &self.header.settings.notify else { return };
         let command = Command::shell(line).dir(&self.session.project.dir).env(RUN_VARIABLE, &self.header.id);
-        let result = Report::of(state).into_json(&self.recorder.secrets) + "\n";
+        let result = Report::of(state).into_json() + "\n";
         let stop = Stop::only_if_urgent();
         let capture = Capture { input: Some(result), ..Capture::within(NOTIFY_TIMEOUT, &stop) };
         match capture.run(command).await {

@@ -2,12 +2,14 @@
 //!
 //! - the recorder, which takes each event to the journal, the logs and the view;
 //! - `changes.rs`, which tracks who changed what in the checkout;
+//! - `placing.rs`, which takes the run's changes back, or commits them;
 //! - `turn.rs`, which takes the agent's turns;
 //! - `judging.rs`, which puts the judge and the lab together.
 
 mod changes;
 mod finish;
 mod judging;
+mod placing;
 mod remedy;
 mod turn;
 
@@ -72,7 +74,7 @@ impl<'a> Run<'a> {
             dir: ticket.workplace.dir,
             stop: ticket.stop,
             recorder,
-            changes: ChangeTracker::new(ticket.workplace.checkout, home.replaced_dir(&header.id)),
+            changes: ChangeTracker::new(ticket.workplace.checkout),
             turns,
             inbox: session.open_inbox(),
             sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
@@ -104,6 +106,11 @@ impl<'a> Run<'a> {
 
     pub fn state(&self) -> &State {
         &self.recorder.state
+    }
+
+    /// Words of the agent's, with the secrets that it wrote there. Only for what is to be run, and never for show.
+    pub fn as_written(&self, words: &str) -> String {
+        self.turns.as_ref().map_or_else(|| words.to_owned(), |turns| turns.unmasked(words))
     }
 
     /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
@@ -143,7 +150,8 @@ impl<'a> Run<'a> {
         }
         self.emit(Event::Asked { question: question.into() });
         self.changes.expect_changes_by(Author::User);
-        let asking = State { ending: Some(Ending::NeedsInput { question: question.into() }), ..self.state().clone() };
+        let asking =
+            State { ending: Some(Ending::NeedsInput { question: question.into() }), ..self.recorder.shown.clone() };
         self.notify(&asking).await;
         let answer = tokio::select! {
             biased;

@@ -45,6 +45,9 @@ impl Setback<'_> {
                 error(format!("{message}. Add credit or raise the limit with your provider, then resume."))
             }
             FailureClass::Launch => error(self.launch_advice()),
+            FailureClass::NeverAsked => error(format!(
+                "the prompt never reached the model: {message}. Mend that hook or setting of {agent}'s, then resume."
+            )),
             FailureClass::UsageLimit(lifts_at) => self.usage_limit_remedy(lifts_at),
             // The fault lies with this task's conversation, so the next task in a queue may fare better.
             FailureClass::Lost if self.is_last_straw() => Remedy::End(Ending::Failed { message: too_often }),
@@ -116,6 +119,18 @@ fn rejected_option(complaint: &str) -> Option<&str> {
     None
 }
 
+/// An agent that may use no tool is not going to fix anything, in this run or the next.
+pub fn denial_streak(state: &State) -> Option<Ending> {
+    let latest = state.turns[state.turns_before_start..].last_chunk::<2>()?;
+    let agent = &state.header.agent;
+    latest.iter().all(|turn| turn.every_tool_denied).then(|| Ending::Error {
+        message: format!(
+            "{agent} was denied permission for every tool that it called, two turns in a row; allow them as the \
+             warnings say, then resume"
+        ),
+    })
+}
+
 /// An agent that keeps dying is not going to fix anything.
 pub fn crash_streak(state: &State) -> Option<Ending> {
     let latest = state.turns[state.turns_before_start..].last_chunk::<{ MOST_FAILURES as usize }>()?;
@@ -136,6 +151,7 @@ mod tests {
         let lifts_in = |minutes| FailureClass::UsageLimit(Some(now + TimeDelta::minutes(minutes)));
         for (class, in_a_row, wanted) in [
             (FailureClass::Login, 1, "error"),
+            (FailureClass::NeverAsked, 1, "error"),
             (FailureClass::Transient, 1, "1s"),
             (FailureClass::Transient, 4, "8s"),
             (FailureClass::Transient, 5, "error"),

@@ -8,14 +8,14 @@ use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
 
 use super::changes::ChangeTracker;
-use super::remedy::{MOST_FAILURES, Remedy, Setback};
+use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
 use crate::agent::{Access, Agent, Conversation, Heard, Launch, Surroundings, Thread};
 use crate::checkout::Author;
 use crate::flows::budget::Budget;
 use crate::flows::inbox::Inbox;
 use crate::flows::recorder::Recorder;
 use crate::model::event::{Event, Sink};
-use crate::model::outcome::Halt;
+use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Context;
 use crate::model::state::State;
 use crate::model::sweep::Phase;
@@ -56,6 +56,8 @@ pub struct TurnTaker {
     budget: Budget,
     rules_file: PathBuf,
     heartbeat_file: PathBuf,
+    /// The last attempt has spent an unknown amount, and nothing held it to the cap.
+    lost_track_of_cost: bool,
 }
 
 /// What came of one attempt at a turn.
@@ -63,6 +65,8 @@ enum Attempt {
     /// The iteration is used up, whatever the agent made of it.
     Taken,
     Failed(Failure),
+    /// The agent stopped at the default cap, which has turned out not to apply.
+    StoppedNeedlessly,
 }
 
 impl TurnTaker {
@@ -72,11 +76,16 @@ impl TurnTaker {
             budget,
             rules_file: home.rules_file(run_id),
             heartbeat_file: home.heartbeat_file(run_id),
+            lost_track_of_cost: false,
         }
     }
 
     pub fn payer(&self) -> Option<Payer> {
         self.conversation.agent().payer()
+    }
+
+    pub fn unmasked(&self, words: &str) -> String {
+        self.conversation.unmasked(words)
     }
 
     /// Only an agent that takes many messages can be started before its prompt is ready.
@@ -106,12 +115,65 @@ impl TurnTaker {
                     .into(),
             );
         }
-        let mut failures = 0;
-        while let Attempt::Failed(failure) = self.attempt(iteration, briefing, &prompt, stage).await? {
-            failures += 1;
-            self.recover_from(&failure, failures, stage).await?;
+        if let Some(ending) = denial_streak(&stage.recorder.state) {
+            bail!(Halt(ending));
         }
-        Ok(())
+        self.explain_loose_cap(stage.recorder);
+        let mut failures = 0;
+        loop {
+            match self.attempt(iteration, briefing, &prompt, stage).await? {
+                Attempt::Taken => return Ok(()),
+                Attempt::StoppedNeedlessly => {}
+                Attempt::Failed(failure) => {
+                    failures += 1;
+                    self.recover_from(&failure, failures, stage).await?;
+                }
+            }
+        }
+    }
+
+    fn explain_loose_cap(&self, recorder: &mut Recorder) {
+        let state = &recorder.state;
+        let is_first_turn = state.turns.len() == state.turns_before_start;
+        let is_loose = self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
+        if is_first_turn && is_loose {
+            let agent = &state.header.agent;
+            recorder.note(format!(
+                "{agent} reports its cost only after a turn, so one turn can pass the cap by any amount."
+            ));
+        }
+    }
+
+    /// For an attempt that has just ended, with a failure or without.
+    fn note_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
+        let state = &recorder.state;
+        let is_reported = state.current.as_ref().is_some_and(|turn| turn.usage.is_some());
+        if is_reported || !state.header.reports_cost || failure.is_some_and(Failure::came_before_any_request) {
+            return;
+        }
+        let had_no_cap = !self.conversation.agent().abilities().keep_allowance;
+        self.lost_track_of_cost = had_no_cap && state.settings().cost_cap().is_some();
+        if failure.is_some() {
+            recorder.emit(Event::CostUnknown);
+        }
+        if had_no_cap {
+            let agent = &recorder.state.header.agent;
+            recorder.warn(format!(
+                "{agent} did not say what a failed turn had cost, so the cost shown and the cap leave it out."
+            ));
+        }
+    }
+
+    /// The user's own cap is a promise, so no more is spent blindly.
+    fn check_cost_is_known(&self, state: &State) -> Result<(), Halt> {
+        if !self.lost_track_of_cost {
+            return Ok(());
+        }
+        let agent = &state.header.agent;
+        Err(Halt(Ending::cost_limit(format!(
+            "{agent} did not say what its last turn had cost, so the cost cap cannot be kept; see what was spent before \
+             you resume"
+        ))))
     }
 
     async fn attempt(
@@ -124,6 +186,7 @@ impl TurnTaker {
         let Stage { recorder, changes, inbox, stop } = stage;
         stop.check()?;
         self.budget.check(&recorder.state)?;
+        self.check_cost_is_known(&recorder.state)?;
         changes.catch_up(recorder)?;
         collect_messages(inbox, recorder);
 
@@ -144,6 +207,12 @@ impl TurnTaker {
         let mut surroundings = Surroundings { sink: *recorder, stop, steering: &mut inbox.messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
         self.budget.spend(recorder.state.usage.cost_usd - spent_before);
+        match &heard {
+            Heard::Failed(failure) => self.note_unreported_cost(Some(failure), recorder),
+            Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
+            Heard::Ended(_) => self.note_unreported_cost(None, recorder),
+        }
+        let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&recorder.state).is_none();
         if !self.process_can_go_on(&launch, briefing, &recorder.state) {
             self.conversation.close(stop).await;
         }
@@ -155,6 +224,9 @@ impl TurnTaker {
                 recorder.emit(Event::TurnEnded(end));
                 Ok(Attempt::Taken)
             }
+            Heard::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
+                Ok(Attempt::StoppedNeedlessly)
+            }
             Heard::Failed(failure) => Ok(Attempt::Failed(failure)),
             Heard::Stopped(halt) => {
                 recorder.emit(Event::TurnEnded(TurnEnd::Cut));
@@ -165,9 +237,9 @@ impl TurnTaker {
 
     /// Whether the agent's process can take the next turn too.
     fn process_can_go_on(&self, launch: &Launch, briefing: &Briefing, state: &State) -> bool {
-        // A process that started before the cap was known has to start again to learn of it.
-        let lacks_its_cap = launch.allowance.is_none() && self.budget.allowance(state).is_some();
-        briefing.remembers && state.settings().context == Context::Resume && !lacks_its_cap
+        // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
+        let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
+        briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
     }
 
     /// Returns once another attempt may be made, or fails with the run's ending.

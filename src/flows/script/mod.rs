@@ -24,11 +24,11 @@ use super::order::Order;
 use super::run::{Briefing, Run, crash_streak};
 use super::session::Session;
 use crate::agent::Access;
+use crate::checkout::Overlap;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{CheckOutput, Contrast, Evidence, Proof, Refusal, Role, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{ScriptTask, Task};
-use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::model::text;
 use crate::proof::silencing::{FailingCode, added_handler, silences};
@@ -83,7 +83,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         if let Some(ending) = crash_streak(run.state()) {
             return Ok(ending);
         }
-        let edits = match reply::edits(run.state().last_message(), program, &current.edits) {
+        let edits = match reply::edits(&run.as_written(run.state().last_message()), program, &current.edits) {
             Ok(edits) => edits,
             Err(reason) => {
                 refuse(run, reason);
@@ -209,19 +209,21 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
         bail!(Halt(Ending::Error { message }));
     }
     let project = &run.session.project;
-    let copies = project.home.run_dir(&run.header.id).join("original");
     if !git_is_installed() {
+        let copies = project.home.run_dir(&run.header.id).join("original");
         program.write(edits, &copies)?;
         run.warn(format!("Without git there is no undo. The original is in {}.", copies.display()));
         return Ok(());
     }
     let below_root = folder.strip_prefix(&project.root)?;
-    let paths: Vec<_> = edits.keys().map(|name| TreePath::new(&below_root.join(name))).collect();
-    let checkout = project.checkout();
-    let base = checkout.partial_snapshot(&paths)?;
-    program.write(edits, &copies)?;
-    let head = checkout.partial_snapshot(&paths)?;
-    let files = checkout.snapshots().stat(&base, &head)?;
-    run.emit(Event::Snapshot { files, trees: Trees { base, mark: None, head } });
+    let mut repaired = Vec::new();
+    for (name, code) in edits {
+        repaired.push((TreePath::new(&below_root.join(name)), program.bytes_to_save(name, code)));
+    }
+    let checkout = project.checkout_for(&run.header);
+    let trees = checkout.trees_for_new_contents(&repaired)?;
+    let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::Overwrite { spared: &[] })?;
+    let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
+    run.recorder.write_files(&checkout, plan, Event::Snapshot { trees, files })?;
     Ok(())
 }

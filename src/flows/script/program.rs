@@ -200,7 +200,7 @@ impl Program {
     }
 
     /// `code` as it is saved in the file `name`.
-    fn bytes_to_save(&self, name: &str, code: &str) -> Vec<u8> {
+    pub fn bytes_to_save(&self, name: &str, code: &str) -> Vec<u8> {
         match self.sources.get(name) {
             Some(source) if !self.plain => source.encode(code),
             _ => code.into(),

@@ -11,7 +11,7 @@ use super::program::Program;
 use crate::lab::missing_program;
 use crate::model::evidence::{CheckOutput, Score};
 use crate::model::secrets::{looks_secret, password_in_url};
-use crate::model::settings::CommandLine;
+use crate::model::settings::{CommandLine, Settings};
 use crate::model::units::Span;
 use crate::process::{Capture, Command, Limits, Sandbox, Stop};
 use crate::store::files;
@@ -41,12 +41,19 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(program: &Program, run: Option<&str>, expect: Option<String>, timeout: Span) -> Result<Self> {
+    pub fn new(
+        program: &Program,
+        run: Option<&str>,
+        expect: Option<String>,
+        timeout: Span,
+        settings: &Settings,
+    ) -> Result<Self> {
         let line = command_line::for_program(program, run)?;
         if let Some(missing) = missing_program(&line, program.folder.as_deref().unwrap_or(Path::new("."))) {
             bail!("cannot run {}: {missing} not found; install it, or give the command with --run", program.name);
         }
-        let sandbox = Sandbox::find().map_err(|error| format!("{error:#}"));
+        let sandbox = if settings.sandbox { Sandbox::find() } else { Sandbox::find_with_unix_sockets() };
+        let sandbox = sandbox.map_err(|error| format!("{error:#}"));
         let scratch =
             tempfile::Builder::new().prefix("daveloop-").tempdir().context("cannot create a temporary folder")?;
         Ok(Self { line, expect, timeout, sandbox, scratch })
@@ -56,6 +63,9 @@ impl Runner {
     pub fn protection(&self) -> String {
         let memory = if cfg!(unix) { "2 GiB of memory, " } else { "" };
         let sandbox = match &self.sandbox {
+            Ok(sandbox) if sandbox.forbids_unix_sockets() => {
+                "bubblewrap: no network or Unix sockets, no writes outside the copy".into()
+            }
             Ok(_) => "bubblewrap: no network, no writes outside the copy".into(),
             Err(reason) => format!("NO SANDBOX, so it can reach your files and the network: {reason}"),
         };

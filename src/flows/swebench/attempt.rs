@@ -26,6 +26,7 @@ use crate::model::text;
 use crate::model::turn::Signal;
 use crate::process::{Capture, Command};
 use crate::store::UserDir;
+use crate::store::lock::Reach;
 use crate::view::Board;
 
 const GRADING: &str = "running the hidden tests";
@@ -173,7 +174,8 @@ impl Job<'_> {
         let Self { bench, task, board, .. } = self;
         let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
         let order = Order::check(project, settings, Access::Edit)?;
-        let mut session = Session::open(project.clone(), bench.stop.clone(), bench.budget.clone())?;
+        // The checkout is the benchmark's own, whatever folder it lies in.
+        let mut session = Session::open(project.clone(), Reach::RecordsOnly, bench.stop.clone(), bench.budget.clone())?;
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
         let tickets = session.enrol(&order, vec![Task::Fix { bug }])?;

@@ -126,7 +126,7 @@ impl<'a> Grader<'a> {
         let results = trial.results.unwrap_or_default();
         let grade = self.grade_results(&results);
         ensure!(
-            grade.resolved || results.unnamed.passed == 0,
+            grade.resolved || self.task.fail_only || results.unnamed.passed == 0,
             "the test command does not name its passing tests; make it verbose"
         );
         Ok(grade)
@@ -147,7 +147,8 @@ impl<'a> Grader<'a> {
     }
 
     fn grade_results(&self, results: &Results) -> Grade {
-        grading::grade(results, &self.task.fail_to_pass, &self.task.pass_to_pass)
+        let Instance { fail_to_pass, pass_to_pass, fail_only, .. } = self.task;
+        grading::grade(results, &grading::Lists { fail_to_pass, pass_to_pass, fail_only: *fail_only })
     }
 }
 

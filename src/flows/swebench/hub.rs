@@ -1,12 +1,14 @@
 //! Fetches a Hugging Face data set page by page, once, into a JSONL file in the user's cache.
 
+use std::fmt::{self, Display};
 use std::io::Write;
 use std::path::PathBuf;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::text;
@@ -17,10 +19,17 @@ const ROWS_PER_PAGE: usize = 100;
 const MOST_PAGE_BYTES: u64 = 256 << 20;
 const ATTEMPTS: u32 = 5;
 const TIMEOUT: Duration = Duration::from_secs(120);
+/// The server answers for a data set only once it has worked through it, which can take minutes.
+const PATIENCE_WHILE_NOT_READY: Duration = Duration::from_secs(600);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const USUAL_CONFIG: &str = "default";
+const TOKEN_VARIABLE: &str = "HF_TOKEN";
 
 pub struct Hub<'a> {
     pub server: &'a str,
     pub dataset: &'a str,
+    /// `None` for the usual one, or else the only one that has the split.
+    pub config: Option<&'a str>,
     pub split: &'a str,
 }
 
@@ -33,9 +42,56 @@ struct Page {
 #[derive(Deserialize)]
 struct Row {
     row: Value,
-    #[serde(default)]
-    truncated_cells: Vec<String>,
 }
+
+#[derive(Deserialize)]
+struct Splits {
+    splits: Vec<Split>,
+}
+
+#[derive(Deserialize)]
+struct Split {
+    config: String,
+    split: String,
+}
+
+/// An answer with a status other than success.
+#[derive(Debug)]
+struct Refusal {
+    status: u16,
+    reason: String,
+}
+
+impl Refusal {
+    fn of(status: u16, body: &[u8]) -> Self {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        Self { status, reason: text::headline(body["error"].as_str().unwrap_or("no reason given"), 300) }
+    }
+
+    /// Whether the request itself is at fault, so that asking again is no use. 408 and 429 are a timeout and a rate limit.
+    fn is_lasting(&self) -> bool {
+        (400..500).contains(&self.status) && !matches!(self.status, 408 | 429)
+    }
+
+    fn is_for_now(&self) -> bool {
+        self.status >= 500 && self.reason.contains("not ready")
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the server answered {} ({})", self.status, self.reason)?;
+        match self.status {
+            401 | 403 => {
+                write!(f, "; if the data set is gated or private, set {TOKEN_VARIABLE} to a token with access")
+            }
+            _ if self.is_lasting() => f.write_str("; check the data set's name, --config and --split"),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 impl Hub<'_> {
     pub fn fetch(&self) -> Result<PathBuf> {
@@ -53,77 +109,93 @@ impl Hub<'_> {
 
     fn file_name(&self) -> String {
         let name = self.dataset.replace(|char: char| !char.is_alphanumeric(), "_");
-        let hash = text::stable_hash([self.server, self.dataset, self.split].join("\n").as_bytes());
+        let mut source = vec![self.server, self.dataset, self.split];
+        source.extend(self.config);
+        let hash = text::stable_hash(source.join("\n").as_bytes());
         format!("{name}-{hash:016x}.jsonl")
     }
 
     fn download(&self, file: &mut impl Write) -> Result<()> {
         let client = client();
+        let mut config = self.config.unwrap_or(USUAL_CONFIG).to_owned();
+        let mut page = match self.page(&client, &config, 0) {
+            Err(error)
+                if self.config.is_none()
+                    && error.downcast_ref().is_some_and(|Refusal { status, .. }| *status == 404) =>
+            {
+                config = self.only_config(&client)?.ok_or(error)?;
+                self.page(&client, &config, 0)?
+            }
+            first => first?,
+        };
         let mut offset = 0;
         loop {
-            let page = self.page(&client, offset, ROWS_PER_PAGE)?;
             ensure!(!page.rows.is_empty(), "the server has no row {offset} of {}", page.num_rows_total);
-            for row in page.rows {
-                let row = self.whole_row(&client, row, offset)?;
+            for Row { row } in page.rows {
                 file.write_all(format!("{row}\n").as_bytes())?;
                 offset += 1;
             }
             if offset >= page.num_rows_total {
                 return Ok(());
             }
+            page = self.page(&client, &config, offset)?;
         }
     }
 
-    /// The server shortens cells to keep a page small, and a row on a page of its own has more room.
-    fn whole_row(&self, client: &ureq::Agent, mut row: Row, offset: usize) -> Result<Value> {
-        if !row.truncated_cells.is_empty()
-            && let Some(on_its_own) = self.page(client, offset, 1)?.rows.pop()
-        {
-            row = on_its_own;
-        }
+    /// `None` if no configuration is known to have the split.
+    fn only_config(&self, client: &ureq::Agent) -> Result<Option<String>> {
+        let Ok(Splits { splits }) = self.get(client, "splits", &[]) else { return Ok(None) };
+        let mut configs: Vec<_> =
+            splits.into_iter().filter(|found| found.split == self.split).map(|found| found.config).collect();
         ensure!(
-            row.truncated_cells.is_empty(),
-            "the server cuts `{}` short in row {offset}",
-            row.truncated_cells.join("`, `")
+            configs.len() <= 1,
+            "it has several configurations ({}); choose with --config",
+            text::list(&configs, 10)
         );
-        Ok(row.row)
+        Ok(configs.pop())
     }
 
-    fn page(&self, client: &ureq::Agent, offset: usize, length: usize) -> Result<Page> {
+    fn page(&self, client: &ureq::Agent, config: &str, offset: usize) -> Result<Page> {
+        let (offset, length) = (offset.to_string(), ROWS_PER_PAGE.to_string());
+        self.get(client, "rows", &[("config", config), ("split", self.split), ("offset", &offset), ("length", &length)])
+    }
+
+    /// Asks again for as long as that may help.
+    fn get<T: DeserializeOwned>(&self, client: &ureq::Agent, what: &str, query: &[(&str, &str)]) -> Result<T> {
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(500);
         let mut failures = 0;
         loop {
-            let problem = match self.request_rows(client, offset, length) {
-                Ok(body) => match serde_json::from_slice(&body) {
-                    Ok(page) => return Ok(page),
-                    Err(error) => format!("the answer is not a page of rows: {error}"),
-                },
-                Err(ureq::Error::StatusCode(status)) if is_lasting(status) => {
-                    bail!("the server answered {status}; check the data set's name and --split");
-                }
-                Err(error) => error.to_string(),
+            let error = match self.get_once(client, what, query) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
             };
-            failures += 1;
-            ensure!(failures < ATTEMPTS, "{problem}, {ATTEMPTS} times in a row");
-            thread::sleep(Duration::from_millis(250) * 2_u32.pow(failures));
+            match error.downcast_ref::<Refusal>() {
+                Some(refusal) if refusal.is_lasting() => return Err(error),
+                Some(refusal) if refusal.is_for_now() && started.elapsed() < PATIENCE_WHILE_NOT_READY => {}
+                _ => failures += 1,
+            }
+            ensure!(failures < ATTEMPTS, "{error:#}, {ATTEMPTS} times in a row");
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 
-    fn request_rows(&self, client: &ureq::Agent, offset: usize, length: usize) -> Result<Vec<u8>, ureq::Error> {
-        let mut response = client
-            .get(format!("{}/rows", self.server.trim_end_matches('/')))
-            .query("dataset", self.dataset)
-            .query("config", "default")
-            .query("split", self.split)
-            .query("offset", offset.to_string())
-            .query("length", length.to_string())
-            .call()?;
-        response.body_mut().with_config().limit(MOST_PAGE_BYTES).read_to_vec()
+    fn get_once<T: DeserializeOwned>(&self, client: &ureq::Agent, what: &str, query: &[(&str, &str)]) -> Result<T> {
+        let url = format!("{}/{what}", self.server.trim_end_matches('/'));
+        let mut request = client.get(url).query("dataset", self.dataset).query_pairs(query.iter().copied());
+        if let Ok(token) = std::env::var(TOKEN_VARIABLE)
+            && !token.is_empty()
+        {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
+        let mut response = request.call()?;
+        let body = response.body_mut().with_config().limit(MOST_PAGE_BYTES).read_to_vec()?;
+        if !response.status().is_success() {
+            bail!(Refusal::of(response.status().as_u16(), &body));
+        }
+        serde_json::from_slice(&body).with_context(|| format!("the answer is not a list of {what}"))
     }
-}
-
-/// Whether the request itself is at fault, so that asking again is no use. 408 and 429 are a timeout and a rate limit.
-fn is_lasting(status: u16) -> bool {
-    (400..500).contains(&status) && !matches!(status, 408 | 429)
 }
 
 fn client() -> ureq::Agent {
@@ -133,5 +205,10 @@ fn client() -> ureq::Agent {
     let tls = tls.unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     #[cfg(windows)]
     let tls = tls.provider(ureq::tls::TlsProvider::NativeTls).root_certs(ureq::tls::RootCerts::PlatformVerifier);
-    ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(TIMEOUT)).build().into()
+    ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .http_status_as_error(false)
+        .timeout_global(Some(TIMEOUT))
+        .build()
+        .into()
 }

@@ -15,6 +15,8 @@ pub struct Instance {
     pub test_patch: String,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
+    /// A listed test counts against a patch only if it is reported as failed.
+    pub fail_only: bool,
 }
 
 impl Instance {
@@ -31,6 +33,7 @@ impl Instance {
             test_patch: optional_text(row, "test_patch")?,
             fail_to_pass: test_ids(row, "FAIL_TO_PASS")?,
             pass_to_pass: test_ids(row, "PASS_TO_PASS")?,
+            fail_only: row["eval_type"] == "fail_only",
         })
     }
 

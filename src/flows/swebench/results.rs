@@ -133,7 +133,7 @@ impl Results {
 
     pub fn save_log(&self, instance: &str, name: &str, output: &str) -> Result<()> {
         files::create_private_dir(&self.log_dir(instance))?;
-        files::write_whole(&self.log_dir(instance).join(name), crate::flows::secrets().mask(output).as_bytes())
+        files::write_whole(&self.log_dir(instance).join(name), crate::process::secrets().mask(output).as_bytes())
     }
 
     pub fn write_report(&self, scores: &[TaskScore]) -> Result<()> {

@@ -51,6 +51,11 @@ impl Shard {
         let step = number(&variable, "SLURM_ARRAY_TASK_STEP")?.unwrap_or(1).max(1);
         let count = number(&variable, "SLURM_ARRAY_TASK_COUNT")?
             .context("Slurm does not give the array's size; pass --shards N")?;
+        let last = number(&variable, "SLURM_ARRAY_TASK_MAX")?.unwrap_or(id);
+        ensure!(
+            last.saturating_sub(first) / step < count,
+            "this Slurm array has gaps, so its size is not the number of shards; pass --shards N"
+        );
         Ok(Self { index: id.saturating_sub(first) / step, count })
     }
 
@@ -93,6 +98,17 @@ mod tests {
             let shards: Vec<Shard> = (first..first + 3).map(|index| format!("{index}/3").parse().unwrap()).collect();
             assert!((0..10).all(|task| shards.iter().filter(|shard| shard.owns(task)).count() == 1));
         }
+    }
+
+    #[test]
+    fn a_slurm_array_with_gaps_needs_the_number_of_shards() {
+        let variable = |name: &str| match name {
+            "SLURM_ARRAY_TASK_ID" => Some("1".into()),
+            "SLURM_ARRAY_TASK_MAX" | "SLURM_ARRAY_TASK_COUNT" => Some("3".into()),
+            _ => None,
+        };
+        assert!(Shard::from_scheduler(None, variable).unwrap_err().to_string().contains("--shards"));
+        assert_eq!(Shard::from_scheduler(Some(4), variable).unwrap(), Shard::new(1, 4));
     }
 
     #[test]

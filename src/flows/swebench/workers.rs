@@ -9,7 +9,7 @@ use super::attempt::{self, Attempt};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use super::tasks::Tasks;
-use crate::flows::environment::block_on;
+use crate::flows::block_on;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{Ending, Halt};
 use crate::view::Board;

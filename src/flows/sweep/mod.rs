@@ -90,7 +90,9 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Heard>
     }
     taken?;
     Ok(match run.state().turns.last().map(|turn| &turn.end) {
-        Some(TurnEnd::Replied { message, .. }) => Heard::Reply(Reply::read(message, &run.dir)),
+        Some(TurnEnd::Replied { message, .. }) => {
+            Heard::Reply(Reply::read(message, &run.dir).with_exact_commands(|line| run.as_written(line)))
+        }
         Some(TurnEnd::Crashed { message }) => Heard::Nothing { reason: message.clone() },
         _ => Heard::Nothing { reason: format!("timed out after {}", run.header.settings.timeout) },
     })
@@ -102,16 +104,15 @@ fn tidy_up(run: &mut Run<'_>) -> Result<()> {
     let tests = Protected::new(&[], run.changes.root(), &run.dir, &[])?;
     let is_test = |change: &Change| change.from.is_none() || tests.covers(&change.path.text());
     let reverted = run.changes.revert_to_mark(|change| !(keep_tests && is_test(change)), &mut run.recorder)?;
-    if !reverted.is_empty() {
-        run.note(format!("Took back what the runner wrote: {}", text::list(&reverted, 10)));
+    if let Some(reverted) = reverted {
+        run.note(format!("Took back what the runner wrote: {}.{}", reverted.files(), reverted.where_copies_are));
     }
     Ok(())
 }
 
 fn roll_back(run: &mut Run<'_>) -> Result<()> {
-    let files = run.changes.revert_to_mark(|_| true, &mut run.recorder)?;
-    if !files.is_empty() {
-        run.note(format!("Rolled back {}. Copies are in {}.", text::list(&files, 10), run.changes.copies().display()));
+    if let Some(reverted) = run.changes.revert_to_mark(|_| true, &mut run.recorder)? {
+        run.note(format!("Rolled back {}.{}", reverted.files(), reverted.where_copies_are));
     }
     Ok(())
 }
@@ -157,7 +158,7 @@ async fn settle_fix(
     }
     if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
         let patch = checkout.snapshots().readable_patch(before, after)?;
-        report.diff = Some(text::excerpt(&patch, prompt::LONGEST_DIFF).into_owned());
+        report.diff = Some(text::excerpt(&run.recorder.secrets.mask(&patch), prompt::LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
     for (claim, proof) in claims.iter().zip(proofs) {

@@ -76,6 +76,16 @@ impl Reply {
             test_change: account::test_change(message),
         }
     }
+
+    /// A message has its secrets masked, and a reproduction has to run as it was written.
+    pub fn with_exact_commands(mut self, as_written: impl Fn(&str) -> String) -> Self {
+        for reproduction in self.fixed.iter_mut().map(|fixed| &mut fixed.reproduction).chain([&mut self.reproduction]) {
+            if let Repro::Command(line) = reproduction {
+                *line = as_written(line);
+            }
+        }
+        self
+    }
 }
 
 /// The prompts show the closing lines in a code block, and models copy that.

@@ -128,6 +128,11 @@ impl Results {
         self.exact.push((id.to_owned(), status));
     }
 
+    /// Whether [`Self::record`] may have kept only the start of this id. A character takes up to four bytes.
+    pub fn may_be_cut_short(id: &str) -> bool {
+        id.len() > LONGEST_ID - 4
+    }
+
     /// Adds the results of another runner, or another report, of the same command.
     pub fn add(&mut self, more: Self) {
         for (id, tally) in more.groups {

@@ -18,6 +18,6 @@ pub use markdown::{
     LineKind, MarkdownLine, fence, leading_block, markdown_lines, own_lines, start_of_fence_after_words,
 };
 pub use pattern::compile;
-pub use safety::{clean, fenced, json_line, longest_backtick_run};
+pub use safety::{clean, disarm_for_ci, fenced, json_line, longest_backtick_run};
 pub use wording::{count, list};
 pub use words::{has_word, words};

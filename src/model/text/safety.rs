@@ -12,6 +12,8 @@ const DEVICE_CONTROL_STRING: char = '\u{90}';
 const CONTROL_SEQUENCE: char = '\u{9b}';
 const STRING_TERMINATOR: char = '\u{9c}';
 const OPERATING_SYSTEM_COMMAND: char = '\u{9d}';
+/// What begins a command to GitHub Actions, Azure Pipelines or TeamCity, anywhere in a line of their logs.
+const CI_MARKERS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
 
 /// Removes escape sequences, control characters and direction overrides. Tabs and line ends stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
@@ -85,6 +87,9 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
         Ok(json) => json,
         Err(error) => serde_json::json!({"error": error.to_string()}).to_string(),
     };
+    // A CI runner finds its `##[` commands anywhere in a line. In JSON, `##` can only be inside a string.
+    let json =
+        if CI_MARKERS.iter().any(|marker| json.contains(marker)) { json.replace("##", r"#\u0023") } else { json };
     if !json.contains(acts_on_terminal) {
         return json;
     }
@@ -97,6 +102,26 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
         }
     }
     escaped
+}
+
+/// Puts a space into whatever a CI runner would take for a command to it, such as `::add-mask::` or `##[error]`.
+pub fn disarm_for_ci(text: &str) -> Cow<'_, str> {
+    if !text.contains("::") && !text.contains("##") {
+        return Cow::Borrowed(text);
+    }
+    let mut disarmed = String::new();
+    for line in text.split_inclusive('\n') {
+        let words = line.trim_start();
+        disarmed += &line[..line.len() - words.len()];
+        match words.strip_prefix("::") {
+            Some(rest) => disarmed.extend([": :", rest]),
+            None => disarmed += words,
+        }
+    }
+    for marker in CI_MARKERS {
+        disarmed = disarmed.replace(marker, &marker.replace("##", "## "));
+    }
+    Cow::Owned(disarmed)
 }
 
 /// A Markdown code block that `text` cannot break out of.
@@ -128,6 +153,20 @@ mod tests {
         ] {
             assert_eq!(clean(dirty), wanted);
         }
+    }
+
+    #[test]
+    fn nothing_is_left_that_a_ci_runner_would_obey() {
+        for (outside, wanted) in [
+            ("  ::error::x\n::stop-commands::y", "  : :error::x\n: :stop-commands::y"),
+            ("see ##[error]x and ##vso[task.complete]", "see ## [error]x and ## vso[task.complete]"),
+            ("tests/a.py::test_b ## heading", "tests/a.py::test_b ## heading"),
+        ] {
+            assert_eq!(disarm_for_ci(outside), wanted);
+        }
+        let line = json_line(&"###[error]x");
+        assert!(!line.contains("##["), "{line}");
+        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), "###[error]x");
     }
 
     proptest! {

@@ -9,6 +9,8 @@ use super::http::Server;
 #[derive(Clone)]
 pub enum Reply {
     Text(String),
+    /// A text that is billed as so many tokens.
+    Costly(&'static str, u32),
     /// A call of the named tool, with its input.
     Tool(&'static str, Value),
     /// An HTTP status, with its message.
@@ -46,6 +48,9 @@ impl Model {
             let events = match (reply, api) {
                 (Reply::Error(status, message), _) => return (status, error_body(message)),
                 (Reply::Text(text), Api::Messages) => message_events(Block::text(&text), number, &request),
+                (Reply::Costly(text, tokens), _) => {
+                    message_events(Block { tokens, ..Block::text(text) }, number, &request)
+                }
                 (Reply::Tool(name, input), Api::Messages) => {
                     message_events(Block::tool_use(name, &input, number), number, &request)
                 }
@@ -98,6 +103,7 @@ struct Block {
     start: Value,
     delta: Value,
     stop_reason: &'static str,
+    tokens: u32,
 }
 
 impl Block {
@@ -106,6 +112,7 @@ impl Block {
             start: json!({"type": "text", "text": ""}),
             delta: json!({"type": "text_delta", "text": text}),
             stop_reason: "end_turn",
+            tokens: 1000,
         }
     }
 
@@ -114,12 +121,13 @@ impl Block {
             start: json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
             delta: json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             stop_reason: "tool_use",
+            tokens: 1000,
         }
     }
 }
 
 fn message_events(block: Block, number: usize, request: &Value) -> Vec<Value> {
-    let usage = json!({"input_tokens": 1000, "output_tokens": 1000});
+    let usage = json!({"input_tokens": 1000, "output_tokens": block.tokens});
     let message = json!({
         "id": format!("msg_{number}"),
         "type": "message",

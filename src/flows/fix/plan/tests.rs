@@ -37,7 +37,7 @@ impl Game {
     fn move_to(&mut self, tree: char) {
         self.tree = tree;
         if self.has_snapshots {
-            let snapshot = |tree: char| Snapshot { tree: tree.into(), ignored: String::new() };
+            let snapshot = |tree: char| Snapshot { tree: tree.into(), ..Snapshot::default() };
             let file = json!({"path": "x", "added": 1, "removed": 1});
             let files = if tree == 'a' { vec![] } else { vec![serde_json::from_value(file).unwrap()] };
             self.apply(Event::Snapshot {

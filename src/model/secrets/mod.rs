@@ -1,9 +1,21 @@
 //! Keeps the values of secret-looking environment variables out of logs and off the screen.
+//!
+//! A secret is found only while it is whole. So text is masked where it enters, before anything cuts, wraps or escapes
+//! it: an agent's stream and a command's output as they are read, and all else before a view sees it.
+
+mod json;
+mod stream;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use memchr::memmem::Finder;
+
+pub use stream::StreamMask;
+
+use super::text;
 
 /// Shorter values are words like `true` or `dummy`, and masking them would only garble the log.
 const SHORTEST: usize = 8;
@@ -27,10 +39,11 @@ pub fn password_in_url(value: &str) -> Option<&str> {
     Some(password)
 }
 
+/// Clones share their memory of which secrets they have met.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// Longest first, so that a secret which holds another is masked whole.
-    masks: Vec<Mask>,
+    masks: Arc<[Mask]>,
 }
 
 impl Secrets {
@@ -39,21 +52,24 @@ impl Secrets {
         for (name, value) in variables {
             let Some(secret) = secret_in(&name, &value) else { continue };
             // Each line has its own mask, so that a key of several lines is also found in text that arrives by line.
-            for line in secret.lines().filter(|line| line.len() >= SHORTEST) {
-                let in_json = json_escaped(line);
-                if in_json != line {
-                    masks.push(Mask::new(&in_json, &name));
+            for (index, line) in secret.lines().enumerate().filter(|(_, line)| line.len() >= SHORTEST) {
+                let label = if index == 0 { format!("[masked:{name}]") } else { format!("[masked:{name}:{index}]") };
+                for form in forms_of(line) {
+                    masks.push(Mask::new(&form, line, &label));
                 }
-                masks.push(Mask::new(line, &name));
             }
         }
-        masks.sort_by_key(|mask| Reverse(mask.secret.needle().len()));
-        Self { masks }
+        masks.sort_by_key(|mask| Reverse(mask.form.needle().len()));
+        Self { masks: masks.into() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.masks.is_empty()
     }
 
     pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut bytes = Cow::Borrowed(bytes);
-        for mask in &self.masks {
+        for mask in self.masks.iter() {
             if let Some(masked) = mask.apply(&bytes) {
                 bytes = Cow::Owned(masked);
             }
@@ -67,10 +83,45 @@ impl Secrets {
             Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
         }
     }
+
+    /// Also finds a secret with a colour code in its middle, which would be whole again once the text is cleaned.
+    pub fn mask_even_if_coloured<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let masked = self.mask(text);
+        if let Cow::Owned(cleaned) = text::clean(&masked)
+            && let Cow::Owned(cleaned_and_masked) = self.mask(&cleaned)
+        {
+            return Cow::Owned(cleaned_and_masked);
+        }
+        masked
+    }
+
+    /// Turns labels back into secrets, for a command or a program that has to run as its author wrote it.
+    ///
+    /// That goes only for the secrets that this value has masked, so writing a label gets nobody a secret.
+    pub fn unmask(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for mask in self.masks.iter().filter(|mask| mask.was_met.load(Ordering::Relaxed)) {
+            text = text.replace(&mask.label, &mask.secret);
+        }
+        text
+    }
+
+    fn is_in(&self, bytes: &[u8]) -> bool {
+        self.masks.iter().any(|mask| mask.form.find(bytes).is_some())
+    }
 }
 
 fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     if looks_secret(name) { Some(value) } else { password_in_url(value) }
+}
+
+/// A secret as it is, in JSON, in JSON that a JSON string holds, and between a shell's single quotes.
+fn forms_of(secret: &str) -> Vec<String> {
+    let in_json = json_escaped(secret);
+    let mut forms = vec![json_escaped(&in_json), in_json, secret.replace('\'', r"'\''"), secret.to_owned()];
+    forms.sort();
+    forms.dedup();
+    forms
 }
 
 /// `text` as it stands between the quotes of a JSON string.
@@ -80,32 +131,39 @@ fn json_escaped(text: &str) -> String {
 }
 
 /// One form of one secret, and the label that takes its place.
-#[derive(Clone)]
 struct Mask {
-    secret: Finder<'static>,
+    form: Finder<'static>,
+    secret: String,
     label: String,
+    was_met: AtomicBool,
 }
 
 impl Mask {
-    fn new(secret: &str, variable: &str) -> Self {
-        Self { secret: Finder::new(secret).into_owned(), label: format!("[masked:{variable}]") }
+    fn new(form: &str, secret: &str, label: &str) -> Self {
+        Self { form: Finder::new(form).into_owned(), secret: secret.into(), label: label.into(), was_met: false.into() }
     }
 
     /// `None` if the secret is not there.
     fn apply(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut masked = Vec::new();
         let mut done = 0;
-        for start in self.secret.find_iter(bytes) {
+        for start in self.form.find_iter(bytes) {
             masked.extend_from_slice(&bytes[done..start]);
             masked.extend_from_slice(self.label.as_bytes());
-            done = start + self.secret.needle().len();
+            done = start + self.form.needle().len();
         }
         if masked.is_empty() {
             return None;
         }
+        self.was_met.store(true, Ordering::Relaxed);
         masked.extend_from_slice(&bytes[done..]);
         Some(masked)
     }
+}
+
+#[cfg(test)]
+fn secrets_of(variables: &[(&str, &str)]) -> Secrets {
+    Secrets::from_variables(variables.iter().map(|(name, value)| ((*name).into(), (*value).into())))
 }
 
 #[cfg(test)]
@@ -114,17 +172,23 @@ mod tests {
 
     #[test]
     fn only_secret_looking_values_are_masked() {
-        let variables = [
+        let secrets = secrets_of(&[
             ("MY_API_KEY", "sk-12345678"),
             ("DATABASE_URL", "postgres://app:hunter2hunter2@db/app"),
             ("QUOTED_TOKEN", "with\"quote"),
             ("KEYBOARD", "dvorak-intl"),
             ("SHORT_TOKEN", "yes"),
-        ];
-        let secrets = Secrets::from_variables(variables.map(|(name, value)| (name.into(), value.into())));
+        ]);
         assert_eq!(
             secrets.mask(r#"sk-12345678 hunter2hunter2 with\"quote dvorak-intl yes"#),
             "[masked:MY_API_KEY] [masked:DATABASE_URL] [masked:QUOTED_TOKEN] dvorak-intl yes"
         );
+    }
+
+    #[test]
+    fn a_label_turns_back_only_into_a_secret_that_was_there() {
+        let secrets = secrets_of(&[("SAID_TOKEN", "said-aloud"), ("OTHER_TOKEN", "never-seen")]);
+        let masked = secrets.mask("curl said-aloud [masked:OTHER_TOKEN]");
+        assert_eq!(secrets.unmask(&masked), "curl said-aloud [masked:OTHER_TOKEN]");
     }
 }

@@ -1,0 +1,83 @@
+//! Answers Claude Code when it asks for permission, and explains to the user what was denied.
+
+use std::path::{Component, Path};
+
+use serde_json::{Value, json};
+
+const FILE_TOOLS: [&str; 3] = ["Write", "Edit", "NotebookEdit"];
+/// By writing these, the agent could change its own permissions or what no snapshot covers.
+const OFF_LIMITS: [&str; 4] = [".git", ".claude", ".claude.json", ".mcp.json"];
+
+/// The line that answers a `control_request`. Claude Code waits for it.
+pub fn answer(line: &Value, project_dir: &Path) -> String {
+    let request = &line["request"];
+    let id = &line["request_id"];
+    let response = if request["subtype"] != "can_use_tool" {
+        json!({"subtype": "error", "request_id": id, "error": "nobody is there to answer"})
+    } else if is_edit_of_project_file(request, project_dir) {
+        let decision = json!({"behavior": "allow", "updatedInput": request["input"]});
+        json!({"subtype": "success", "request_id": id, "response": decision})
+    } else {
+        let message = "Permission denied: this needs the user's approval, and the run is unattended. If the bug cannot \
+                       be fixed without it, say so and end as blocked.";
+        json!({"subtype": "success", "request_id": id, "response": {"behavior": "deny", "message": message}})
+    };
+    format!("{}\n", json!({"type": "control_response", "response": response}))
+}
+
+/// Claude Code asks by itself before it edits files such as `.npmrc` and `.husky/`, where bugs can be like anywhere
+/// else. A question that comes from a rule of the user's has another reason, and is theirs to answer.
+fn is_edit_of_project_file(request: &Value, project_dir: &Path) -> bool {
+    let is_own_caution = request["decision_reason_type"] == "safetyCheck";
+    let is_file_tool = FILE_TOOLS.iter().any(|tool| request["tool_name"] == *tool);
+    let input = &request["input"];
+    let Some(file) = input["file_path"].as_str().or(input["notebook_path"].as_str()) else { return false };
+    let Ok(inside) = Path::new(file).strip_prefix(project_dir) else { return false };
+    let is_ordinary = |part: Component| match part {
+        Component::Normal(name) => !OFF_LIMITS.iter().any(|forbidden| name.eq_ignore_ascii_case(forbidden)),
+        _ => false,
+    };
+    is_own_caution && is_file_tool && inside.components().all(is_ordinary)
+}
+
+/// What to tell the user of a tool that was denied.
+pub fn warning(tool: &str) -> String {
+    match tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()) {
+        Some(server) => format!(
+            "Claude Code was denied permission for {tool}. To allow that server's tools, add \"mcp__{server}\" to \
+             permissions.allow in its settings, or pass --agent-arg=--allowedTools=mcp__{server}."
+        ),
+        None => format!(
+            "Claude Code was denied permission for a use of {tool}; the log shows which. If it should have been \
+             allowed, look in its settings for a permissions.ask or permissions.deny rule, a PreToolUse hook or a \
+             managed policy."
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_claudes_own_caution_about_a_project_file_is_waved_through() {
+        for (tool, file, reason, wanted) in [
+            ("Write", "/project/.npmrc", "safetyCheck", "allow"),
+            ("Edit", "/project/.husky/pre-commit", "safetyCheck", "allow"),
+            ("Edit", "/project/.npmrc", "rule", "deny"),
+            ("Write", "/project/.git/hooks/pre-commit", "safetyCheck", "deny"),
+            ("Write", "/project/.Claude/settings.json", "safetyCheck", "deny"),
+            ("Write", "/project/../home/.bashrc", "safetyCheck", "deny"),
+            ("Write", "/home/.npmrc", "safetyCheck", "deny"),
+            ("mcp__files__write", "/project/.npmrc", "safetyCheck", "deny"),
+        ] {
+            let input = json!({"file_path": file});
+            let request =
+                json!({"subtype": "can_use_tool", "tool_name": tool, "input": input, "decision_reason_type": reason});
+            let line = answer(&json!({"request_id": "7", "request": request}), Path::new("/project"));
+            let response = &serde_json::from_str::<Value>(&line).unwrap()["response"];
+            assert_eq!(response["request_id"], "7");
+            assert_eq!(response["response"]["behavior"], wanted, "{tool} {file} {reason}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Looks through the user's own settings for Claude Code, for what would defeat an unattended run or its sandbox.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::store::files;
+
+/// The agent can fix nothing without these.
+const ESSENTIAL_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
+/// Lists that widen the sandbox. Claude Code joins the lists of all its settings, so daveloop cannot empty them.
+const WIDENING_LISTS: [&str; 4] = [
+    "/sandbox/excludedCommands",
+    "/sandbox/filesystem/allowWrite",
+    "/sandbox/network/allowedDomains",
+    "/sandbox/network/allowUnixSockets",
+];
+const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode\managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
+
+struct SettingsFile {
+    path: PathBuf,
+    settings: Value,
+}
+
+impl SettingsFile {
+    fn list(&self, pointer: &str) -> Vec<&str> {
+        let items = self.settings.pointer(pointer).and_then(Value::as_array);
+        items.into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    /// Whether the list has a rule for every use of `tool`.
+    fn covers(&self, pointer: &str, tool: &str) -> bool {
+        self.list(pointer).iter().any(|rule| matches!(rule.strip_prefix(tool), Some("" | "(*)")))
+    }
+}
+
+/// Each problem, with its remedy.
+pub fn obstacles(dir: &Path) -> Vec<String> {
+    let mut found = Vec::new();
+    for file in files_for(dir) {
+        let path = file.path.display();
+        for kind in ["ask", "deny"] {
+            let mut tools = ESSENTIAL_TOOLS.to_vec();
+            tools.retain(|tool| file.covers(&format!("/permissions/{kind}"), tool));
+            if !tools.is_empty() {
+                let tools = tools.join(", ");
+                found.push(format!("permissions.{kind} in {path} denies an unattended agent {tools}; narrow the rule"));
+            }
+        }
+        if file.settings["allowManagedPermissionRulesOnly"] == true && !file.covers("/permissions/allow", "Bash") {
+            found.push(format!(
+                "allowManagedPermissionRulesOnly in {path} keeps daveloop from allowing Bash; ask its administrator to \
+                 allow it there"
+            ));
+        }
+    }
+    found
+}
+
+/// Each setting that lets the agent out of the sandbox, with its remedy.
+pub fn holes_in_sandbox(dir: &Path) -> Vec<String> {
+    let mut found = Vec::new();
+    for file in files_for(dir) {
+        let path = file.path.display();
+        for pointer in WIDENING_LISTS.into_iter().filter(|pointer| !file.list(pointer).is_empty()) {
+            let key = pointer[1..].replace('/', ".");
+            found.push(format!("{key} in {path} lets commands out of it; remove that for the run"));
+        }
+        for tool in ["Edit", "Write", "NotebookEdit"].into_iter().filter(|tool| file.covers("/permissions/allow", tool))
+        {
+            found.push(format!("{path} allows {tool} on any file; narrow the rule to the project, as `{tool}(./**)`"));
+        }
+    }
+    found
+}
+
+/// A file that cannot be read is passed over, as Claude Code does when it runs unattended.
+fn files_for(dir: &Path) -> Vec<SettingsFile> {
+    let own_folder =
+        env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")));
+    let mut paths = Vec::from_iter(own_folder.map(|folder| folder.join("settings.json")));
+    paths.extend([dir.join(".claude/settings.json"), dir.join(".claude/settings.local.json"), MANAGED_SETTINGS.into()]);
+    paths.dedup();
+    let read = |path: PathBuf| {
+        Some(SettingsFile { settings: serde_json::from_str(&files::read_text(&path).ok()?).ok()?, path })
+    };
+    paths.into_iter().filter_map(read).collect()
+}

@@ -1,0 +1,64 @@
+//! Finds out whether Codex is set to use a model provider other than OpenAI, which needs no login.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use serde::Deserialize;
+
+/// The parts of Codex's `config.toml` that choose the provider. A profile has the same form.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Config {
+    model_provider: Option<String>,
+    model_providers: HashMap<String, Provider>,
+    profile: Option<String>,
+    profiles: HashMap<String, Config>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    /// The variable that holds its key, if it needs one.
+    pub env_key: Option<String>,
+    requires_openai_auth: bool,
+}
+
+impl Provider {
+    /// `None` if the provider needs OpenAI's login. `arguments` are the user's own for Codex.
+    pub fn chosen(arguments: &[String]) -> Option<Self> {
+        let home = env::var_os("CODEX_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".codex")))?;
+        Self::chosen_in(&fs::read_to_string(home.join("config.toml")).unwrap_or_default(), arguments)
+    }
+
+    fn chosen_in(config: &str, arguments: &[String]) -> Option<Self> {
+        let mut config: Config = toml::from_str(config).ok()?;
+        let by_argument = arguments.iter().find_map(|argument| argument.split_once("model_provider="));
+        let by_argument = by_argument.map(|(_, name)| name.trim_matches(['"', '\'']).to_owned());
+        let by_profile = config.profile.and_then(|profile| config.profiles.remove(&profile)?.model_provider);
+        let name = by_argument.or(by_profile).or(config.model_provider)?;
+        // Those that are built in, such as `ollama`, have no table.
+        let provider = config.model_providers.remove(&name).unwrap_or_default();
+        if name == "openai" || provider.requires_openai_auth { None } else { Some(provider) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_openai_needs_a_login() {
+        let own = "model_provider = 'own'\n[model_providers.own]\n";
+        for (config, argument, needs_login) in [
+            ("", "", true),
+            ("model_provider = 'openai'", "", true),
+            (own, "", false),
+            (&format!("{own}requires_openai_auth = true"), "", true),
+            ("profile = 'p'\n[profiles.p]\nmodel_provider = 'ollama'", "", false),
+            ("", "model_provider=\"ollama\"", false),
+        ] {
+            assert_eq!(Provider::chosen_in(config, &[argument.into()]).is_none(), needs_login, "{config}{argument}");
+        }
+    }
+}

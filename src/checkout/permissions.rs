@@ -1,0 +1,97 @@
+//! The permissions of a tree's files and folders, of which git keeps only the executable bit.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use anyhow::{Context, Result};
+
+use super::disk::Disk;
+use crate::model::snapshot::Snapshot;
+use crate::snapshots::{Mode, Snapshots, TreePath};
+
+const MOST_COMMON_ANYWHERE: u32 = 0o644;
+
+#[derive(Clone, PartialEq)]
+pub struct Permissions {
+    /// Those of most files. Whoever may read these may also enter most folders, and run most executables.
+    usual: u32,
+    /// A file stays listed once it is deleted, so that it is known how to bring it back.
+    unusual: BTreeMap<TreePath, u32>,
+}
+
+impl Permissions {
+    /// An empty list, which suits a tree with files like these.
+    pub fn usual_for<'a>(disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> Self {
+        const SAMPLE: usize = 200;
+        let mut counts = BTreeMap::new();
+        for bits in files.take(SAMPLE).filter_map(|path| disk.permissions(path)) {
+            *counts.entry(bits & 0o666).or_insert(0) += 1;
+        }
+        let most_common = counts.into_iter().max_by_key(|(_, count)| *count);
+        Self { usual: most_common.map_or(MOST_COMMON_ANYWHERE, |(bits, _)| bits), unusual: BTreeMap::new() }
+    }
+
+    /// `None` for a snapshot that has no list.
+    pub fn of(snapshot: &Snapshot, snapshots: &Snapshots) -> Result<Option<Self>> {
+        let Some(id) = &snapshot.permissions else { return Ok(None) };
+        let list = snapshots.object(id)?.with_context(|| format!("the snapshot store has lost the object {id}"))?;
+        let (usual, unusual): (u32, Vec<(TreePath, u32)>) = serde_json::from_slice(&list)?;
+        Ok(Some(Self { usual, unusual: unusual.into_iter().collect() }))
+    }
+
+    /// Returns the id for a snapshot.
+    pub fn store(&self, snapshots: &Snapshots) -> Result<String> {
+        snapshots.store_list(&serde_json::to_vec(&(self.usual, Vec::from_iter(&self.unusual)))?)
+    }
+
+    pub fn of_file(&self, path: &TreePath, mode: Mode) -> u32 {
+        self.unusual.get(path).copied().unwrap_or(self.usual_of(mode))
+    }
+
+    pub fn of_folder(&self, folder: &[u8]) -> u32 {
+        self.unusual.get(folder).copied().unwrap_or(self.usual_of(Mode::Executable))
+    }
+
+    fn usual_of(&self, mode: Mode) -> u32 {
+        if mode == Mode::Executable { self.usual | (self.usual & 0o444) >> 2 } else { self.usual }
+    }
+
+    /// Notes what these files and the folders above them have now. Returns whether anything was new.
+    pub fn look_at<'a>(&mut self, disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> bool {
+        let mut folders = HashSet::new();
+        let mut changed = false;
+        for path in files {
+            folders.extend(path.folders());
+            if let Some(bits) = disk.permissions(path) {
+                let mode = if bits & 0o100 == 0 { Mode::File } else { Mode::Executable };
+                changed |= self.note(path, bits, mode);
+            }
+        }
+        for folder in folders {
+            if let Some(bits) = disk.folder_permissions(folder) {
+                changed |= self.note(&TreePath::from_bytes(folder), bits, Mode::Executable);
+            }
+        }
+        changed
+    }
+
+    fn note(&mut self, path: &TreePath, bits: u32, mode: Mode) -> bool {
+        if bits == self.usual_of(mode) {
+            self.unusual.remove(path).is_some()
+        } else {
+            self.unusual.insert(path.clone(), bits) != Some(bits)
+        }
+    }
+
+    /// The files and folders that the two lists differ on.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a TreePath> {
+        let listed = self.unusual.keys().chain(other.unusual.keys());
+        listed.filter(|path| self.unusual.get(*path) != other.unusual.get(*path)).collect()
+    }
+
+    pub fn take_from(&mut self, other: &Self, path: &TreePath) {
+        match other.unusual.get(path) {
+            Some(bits) => self.unusual.insert(path.clone(), *bits),
+            None => self.unusual.remove(path),
+        };
+    }
+}

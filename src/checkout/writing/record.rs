@@ -1,0 +1,112 @@
+//! The record of a write that is under way. There is at most one.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::step::Step;
+use crate::checkout::Checkout;
+use crate::model::event::Event;
+
+pub struct Record {
+    pub steps: Vec<Step>,
+    pub purpose: Purpose,
+}
+
+pub enum Purpose {
+    /// The steps put the real files back after a test.
+    Swap,
+    /// Once the steps are taken, `event` belongs in the journal of `run`.
+    Lasting { run: String, event: Box<Event> },
+}
+
+impl Purpose {
+    /// What to tell the user if the write fails half-way.
+    pub fn what_is_left(&self) -> &'static str {
+        match self {
+            Self::Swap => {
+                "some files are still swapped for a test, and the next daveloop command will put them back once this is \
+                 mended"
+            }
+            Self::Lasting { .. } => {
+                "only some of the files were written, and the next daveloop command will do the rest once this is mended"
+            }
+        }
+    }
+}
+
+/// A swap's record is stored as its steps alone.
+#[derive(Serialize, Deserialize)]
+struct StoredWrite<Steps> {
+    run: String,
+    event: Box<Event>,
+    steps: Steps,
+}
+
+impl Checkout {
+    fn swap_record(&self) -> PathBuf {
+        self.records.join("swap-1.json")
+    }
+
+    fn write_record(&self) -> PathBuf {
+        self.records.join("write-1.json")
+    }
+
+    /// Whether a swap is under way, or was cut short.
+    pub fn is_swapped(&self) -> bool {
+        self.swap_record().exists()
+    }
+
+    pub fn has_unfinished_write(&self) -> bool {
+        self.is_swapped() || self.write_record().exists()
+    }
+
+    /// The run that the recorded write is for, unless that is a swap or there is none.
+    pub fn run_of_unfinished_write(&self) -> Result<Option<String>> {
+        let stored: Option<StoredWrite<serde::de::IgnoredAny>> = read(&self.write_record())?;
+        Ok(stored.map(|write| write.run))
+    }
+
+    /// Drops the record, once the write is finished and journalled.
+    pub fn close_write(&self) -> Result<()> {
+        let record = if self.is_swapped() { self.swap_record() } else { self.write_record() };
+        fs::remove_file(&record).with_context(|| format!("cannot remove {}", record.display()))
+    }
+
+    pub(in crate::checkout) fn save_record(&self, Record { steps, purpose }: &Record) -> Result<()> {
+        ensure!(!self.has_unfinished_write(), "an earlier write to the files has yet to be finished");
+        let (path, json) = match purpose {
+            Purpose::Swap => (self.swap_record(), serde_json::to_vec(steps)?),
+            Purpose::Lasting { run, event } => (
+                self.write_record(),
+                serde_json::to_vec(&StoredWrite { run: run.clone(), event: event.clone(), steps })?,
+            ),
+        };
+        let mut file = tempfile::NamedTempFile::new_in(&self.records)?;
+        file.write_all(&json)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    pub(super) fn load_record(&self) -> Result<Option<Record>> {
+        if let Some(steps) = read(&self.swap_record())? {
+            return Ok(Some(Record { steps, purpose: Purpose::Swap }));
+        }
+        let Some(StoredWrite { run, event, steps }) = read(&self.write_record())? else { return Ok(None) };
+        Ok(Some(Record { steps, purpose: Purpose::Lasting { run, event } }))
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    match fs::read(path) {
+        Ok(json) => Ok(Some(serde_json::from_slice(&json).with_context(unreadable)?)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).with_context(unreadable),
+    }
+}

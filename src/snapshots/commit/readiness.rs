@@ -1,0 +1,38 @@
+//! Whether a commit can be made in a repository at all.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::snapshots::repository::Repository;
+
+/// What in the git directory shows that an operation is under way, and the git command that ends it.
+const OPERATIONS: [(&str, &str); 7] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply/applying", "am"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("sequencer", "cherry-pick"),
+];
+
+impl Repository {
+    /// The error says what stands in the way, and how to mend it.
+    pub fn check_ready_to_commit(&self) -> Result<()> {
+        for (sign, command) in OPERATIONS {
+            if self.git_dir.join(sign).exists() {
+                bail!("a `git {command}` is under way; finish it, or run `git {command} --abort`");
+            }
+        }
+        ensure!(!self.git_dir.join("BISECT_START").exists(), "a `git bisect` is under way; run `git bisect reset`");
+        let git = self.git();
+        let unmerged = git.run(["ls-files", "--unmerged"])?;
+        ensure!(unmerged.is_empty(), "some files have conflicts; resolve those that `git status` lists");
+        for identity in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+            ensure!(
+                git.run(["var", identity]).is_ok(),
+                "git has no identity to commit under; set one with `git config user.name` and `git config user.email`"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds the records of a folder that is no repository. They follow it when it is renamed, and do not pass to another
+//! folder that takes its name.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use super::user_dir::UserDir;
+use crate::model::text;
+
+/// In the records: which folder they are of.
+const IDENTITY_FILE: &str = "folder.json";
+/// In the folder: the name of its records.
+const POINTER_FILE: &str = ".daveloop/records";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Identity {
+    path: PathBuf,
+    inode: Option<u64>,
+    /// A new folder often gets the inode of one that has just been deleted.
+    created: Option<SystemTime>,
+}
+
+impl Identity {
+    fn of(root: &Path) -> Self {
+        let metadata = fs::metadata(root).ok();
+        #[cfg(unix)]
+        let inode = metadata.as_ref().map(std::os::unix::fs::MetadataExt::ino);
+        #[cfg(windows)]
+        let inode = None;
+        Self { path: root.into(), inode, created: metadata.and_then(|folder| folder.created().ok()) }
+    }
+
+    fn stored_in(records: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(records.join(IDENTITY_FILE)).ok()?).ok()
+    }
+
+    /// Whether `stored` is of this very folder, under this name or an earlier one.
+    fn is_the_same_as(&self, stored: &Self) -> bool {
+        let is_alike = self.inode == stored.inode && self.created == stored.created;
+        let could_have_moved = self.inode.is_some() && self.created.is_some();
+        is_alike && (self.path == stored.path || could_have_moved)
+    }
+}
+
+/// Where the records of `root` are, or are to be.
+pub fn find_records(root: &Path) -> Result<PathBuf> {
+    let all = UserDir::State.path()?.join("folders");
+    let identity = Identity::of(root);
+
+    // The pointer survives a move to another disk and a restore from a backup. A copy has it too, beside its original.
+    if let Ok(name) = fs::read_to_string(root.join(POINTER_FILE))
+        && let Some(records) = Path::new(&name).file_name().map(|name| all.join(name))
+        && let Some(stored) = Identity::stored_in(&records)
+        && (stored.path == root || !stored.path.exists() || identity.is_the_same_as(&stored))
+    {
+        return Ok(records);
+    }
+    // The agent may have deleted the pointer.
+    for entry in files::entries_in(&all) {
+        if Identity::stored_in(&entry.path()).is_some_and(|stored| identity.is_the_same_as(&stored)) {
+            return Ok(entry.path());
+        }
+    }
+
+    // Records that do not say which folder they are of go by its path alone.
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let hash = text::stable_hash(root.as_os_str().as_encoded_bytes());
+    let by_path = format!("{}-{hash:016x}", text::clip(&name, 40));
+    let mut records = all.join(&by_path);
+    let mut number = 1;
+    while Identity::stored_in(&records).is_some() {
+        number += 1;
+        records = all.join(format!("{by_path}-{number}"));
+    }
+    Ok(records)
+}
+
+/// Ties `records` to the folder `root`.
+pub fn tie(records: &Path, root: &Path) -> Result<()> {
+    let identity = Identity::of(root);
+    if Identity::stored_in(records).as_ref() != Some(&identity) {
+        files::write_whole(&records.join(IDENTITY_FILE), serde_json::to_vec(&identity)?)?;
+    }
+    // A folder without `.daveloop/` is known by its identity alone.
+    let _ = files::write_whole(&root.join(POINTER_FILE), records.file_name().unwrap_or_default().as_encoded_bytes());
+    Ok(())
+}
