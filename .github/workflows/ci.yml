@@ -37,20 +37,28 @@ jobs:
     needs: test
     strategy:
       matrix:
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: |
-          pipx run maturin==1.16.0 build --release --locked --out dist
-          cargo build --release --locked --features swebench-alias
+          # Linked by zig against an old glibc, the Linux binaries run on older systems than the runner's.
+          portable=()
+          [ "$RUNNER_OS" != Linux ] || portable=(--zig --compatibility manylinux_2_28)
+          python -m pip install "maturin[zig]==1.16.0"
+          maturin build --release --locked --out dist ${portable[@]+"${portable[@]}"}
+          python -m zipfile -e dist/*.whl wheel
           program=daveloop
           [ "$RUNNER_OS" != Windows ] || program=daveloop.exe
-          tar -czf "dist/daveloop-$(rustc --print host-tuple).tar.gz" LICENSE -C target/release "$program"
+          chmod +x wheel/*.data/scripts/"$program"
+          tar -czf "dist/daveloop-$(rustc --print host-tuple).tar.gz" LICENSE -C wheel/*.data/scripts "$program"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

@@ -29,6 +29,14 @@ impl Checkout {
                 by_repository.entry(repository).or_default().push(change);
             }
         }
+        if let Some(changes) = by_repository.get_mut(&TreePath::ROOT)
+            && let (Some(repository), Some(commit)) = (&self.repository, commit)
+            && changes.len() > BATCH_SIZE
+        {
+            // Of many files, most are as they were committed, which their ids show without reading them.
+            let committed = repository.work_tree().committed(commit)?.files;
+            changes.retain(|change| committed.get(&change.path) != change.from.as_ref());
+        }
         for (repository, changes) in &by_repository {
             for batch in changes.chunks(BATCH_SIZE) {
                 for (change, committed) in batch.iter().zip(self.committed_versions(repository, batch, commit)?) {

@@ -2,7 +2,7 @@
 //!
 //! Whatever cannot be finished stays recorded, and no run starts until it is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
@@ -15,7 +15,7 @@ use crate::model::outcome::Ending;
 use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::time_of_death;
-use crate::snapshots::CommitOutcome;
+use crate::snapshots::{Change, CommitOutcome};
 use crate::store::lock::{self, Reach, TreeLock};
 
 /// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
@@ -41,7 +41,9 @@ pub(super) fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>>
     if project.home.load(&id).is_ok() {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.home, &id, &mut no_view)?;
+        let known_warnings = recorder.shown.warnings.len();
         end_crashed_run(project, &mut recorder)?;
+        notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
         if let Err(error) = records::write(project, &recorder) {
             notices.push(format!("{error:#}"));
         }
@@ -138,9 +140,31 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
     }
     if recorder.state.ending.is_none() {
+        if let Err(error) = keep_discarded_work(project, recorder) {
+            recorder.warn(format!("It is not known whether the run discarded any uncommitted work: {error:#}"));
+        }
         recorder.emit(Event::Ended(Ending::Interrupted));
     }
     recorder.check()
+}
+
+/// The agent or its reproduction may have thrown work away, and the run died before it could say so.
+fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()> {
+    let state = &recorder.state;
+    let (Some(trees), true) = (state.own_changes_in_tree(), state.header.task.edits_tree()) else { return Ok(()) };
+    let mut checkout = project.checkout_for(&state.header);
+    let now = checkout.snapshot()?;
+    let changes = checkout.snapshots().changes(&trees.base, &now)?;
+    let lost: HashSet<_> = checkout.discarded(&changes, checkout.head_commit().as_deref())?.into_iter().collect();
+    let mut ways_back: Vec<_> = changes.iter().map(Change::reversed).collect();
+    ways_back.retain(|change| lost.contains(&change.path.to_string()));
+    if let Some(copies) = checkout.keep_results_of(&ways_back)? {
+        let paths: Vec<_> = ways_back.iter().map(|change| &change.path).collect();
+        let files = text::list(&paths, 10);
+        recorder
+            .warn(format!("Uncommitted work in {files} is gone from the tree. Copies are in {}.", copies.display()));
+    }
+    Ok(())
 }
 
 fn record_cut_turn(project: &Project, recorder: &mut Recorder, iteration: u32) -> Result<()> {

@@ -151,3 +151,13 @@ fn a_turn_that_could_not_be_recorded_stays_pending_until_it_can_be() {
     with_little_room(&lab, 0, "undo").exits(2);
     check_nothing_is_lost(&lab, "once there is room");
 }
+
+#[test]
+fn work_that_a_reproduction_discards_just_before_a_kill_is_in_a_copy() {
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "git clean -fdq; touch ../busy; sleep 120")]);
+    let run = lab.write("notes", "mine\n").start(&[BUG]);
+    lab.await_file("../busy");
+    drop(run);
+    lab.run(&["list"]).says("Uncommitted work in notes is gone");
+    assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/notes").stdout, "mine\n");
+}

@@ -61,6 +61,19 @@ fn rules_that_ask_before_every_tool_end_the_run_in_two_turns() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
+fn a_narrow_rule_or_a_hook_that_asks_is_never_answered_for_the_user() {
+    let ask = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}});
+    let by_rule = with_settings(json!({"permissions": {"ask": ["Edit(.npmrc)", "Bash(touch:*)"]}}));
+    for mut lab in [by_rule, with_hook("PreToolUse", &format!("echo '{ask}'"))] {
+        let replies = vec![write_file(&lab, ".npmrc"), bash("touch asked"), text("[DAVELOOP:BLOCKED]")];
+        let _model = lab.with_claude(replies);
+        lab.fix(&[]).says("a use of Write").says("a use of Bash").ends("blocked", 1);
+        assert_eq!(lab.git("status --porcelain"), "");
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
 fn a_hook_that_blocks_the_prompt_is_named_and_one_that_speaks_after_the_claim_does_not_erase_it() {
     let mut lab = with_hook("UserPromptSubmit", "echo the daemon is down >&2; exit 2");
     let model = lab.with_claude(vec![text(CLAIM)]);

@@ -9,13 +9,16 @@ mod agent;
 mod measuring;
 mod rivals;
 mod scale;
+mod writing;
 
-const WORKLOADS: [(&str, fn()); 7] = [
+const WORKLOADS: [(&str, fn()); 9] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
     ("history", scale::history),
     ("snapshot", scale::snapshot),
+    ("undo", writing::undo),
+    ("commit", writing::commit),
     ("regressions", scale::regressions),
     ("swebench", scale::swebench),
 ];

@@ -89,8 +89,8 @@ impl Claude {
         Ok(Self { program: PROGRAM.find()?, settings: settings.clone() })
     }
 
-    fn permissions(&self, access: Access) -> Permissions {
-        match access {
+    fn permissions(&self, launch: &Launch) -> Permissions {
+        match launch.access {
             Access::ReadOnly => {
                 Permissions { tools: READING_TOOLS, allowed_tools: READING_TOOLS, mode: "dontAsk", more_flags: &[] }
             }
@@ -100,6 +100,10 @@ impl Claude {
                 mode: "acceptEdits",
                 more_flags: &["--settings", SANDBOX_SETTINGS],
             },
+            // Under settings as strict as these, daveloop approves nothing in the user's name.
+            Access::Edit if !user_settings::obstacles(&launch.dir).is_empty() => {
+                Permissions { tools: EDITING_TOOLS, allowed_tools: EDITING_TOOLS, mode: "dontAsk", more_flags: &[] }
+            }
             // What it would still ask a person, it asks daveloop. `permission.rs` has the answers.
             Access::Edit => Permissions {
                 tools: EDITING_TOOLS,
@@ -136,7 +140,7 @@ impl Agent for Claude {
 
     /// Every flag is passed at every start, because a resumed conversation forgets most of them.
     fn command(&self, launch: &Launch) -> Result<Command> {
-        let permissions = self.permissions(launch.access);
+        let permissions = self.permissions(launch);
         let thread = match &launch.thread {
             Thread::New => vec!["--session-id".into(), uuid::Uuid::new_v4().to_string()],
             Thread::Resume(id) => vec!["--resume".into(), id.clone()],

@@ -26,9 +26,10 @@ pub fn answer(line: &Value, project_dir: &Path) -> String {
 }
 
 /// Claude Code asks by itself before it edits files such as `.npmrc` and `.husky/`, where bugs can be like anywhere
-/// else. A question that comes from a rule of the user's has another reason, and is theirs to answer.
+/// else. A question that a rule or a hook of the user's asks as well is theirs to answer.
 fn is_edit_of_project_file(request: &Value, project_dir: &Path) -> bool {
-    let is_own_caution = request["decision_reason_type"] == "safetyCheck";
+    let user_wants_to_be_asked = !request["matched_ask_rule"].is_null() || request["hook_asked"] == true;
+    let is_own_caution = request["decision_reason_type"] == "safetyCheck" && !user_wants_to_be_asked;
     let is_file_tool = FILE_TOOLS.iter().any(|tool| request["tool_name"] == *tool);
     let input = &request["input"];
     let Some(file) = input["file_path"].as_str().or(input["notebook_path"].as_str()) else { return false };
@@ -61,19 +62,26 @@ mod tests {
 
     #[test]
     fn only_claudes_own_caution_about_a_project_file_is_waved_through() {
+        let caution = json!({"decision_reason_type": "safetyCheck"});
+        let by_rule = json!({"decision_reason_type": "rule"});
+        let also_by_rule = json!({"decision_reason_type": "safetyCheck", "matched_ask_rule": {"tool_name": "Write"}});
+        let also_by_hook = json!({"decision_reason_type": "safetyCheck", "hook_asked": true});
         for (tool, file, reason, wanted) in [
-            ("Write", "/project/.npmrc", "safetyCheck", "allow"),
-            ("Edit", "/project/.husky/pre-commit", "safetyCheck", "allow"),
-            ("Edit", "/project/.npmrc", "rule", "deny"),
-            ("Write", "/project/.git/hooks/pre-commit", "safetyCheck", "deny"),
-            ("Write", "/project/.Claude/settings.json", "safetyCheck", "deny"),
-            ("Write", "/project/../home/.bashrc", "safetyCheck", "deny"),
-            ("Write", "/home/.npmrc", "safetyCheck", "deny"),
-            ("mcp__files__write", "/project/.npmrc", "safetyCheck", "deny"),
+            ("Write", "/project/.npmrc", &caution, "allow"),
+            ("Edit", "/project/.husky/pre-commit", &caution, "allow"),
+            ("Edit", "/project/.npmrc", &by_rule, "deny"),
+            ("Write", "/project/.npmrc", &also_by_rule, "deny"),
+            ("Write", "/project/.npmrc", &also_by_hook, "deny"),
+            ("Write", "/project/.git/hooks/pre-commit", &caution, "deny"),
+            ("Write", "/project/.Claude/settings.json", &caution, "deny"),
+            ("Write", "/project/../home/.bashrc", &caution, "deny"),
+            ("Write", "/home/.npmrc", &caution, "deny"),
+            ("mcp__files__write", "/project/.npmrc", &caution, "deny"),
         ] {
-            let input = json!({"file_path": file});
-            let request =
-                json!({"subtype": "can_use_tool", "tool_name": tool, "input": input, "decision_reason_type": reason});
+            let mut request = reason.clone();
+            request["subtype"] = json!("can_use_tool");
+            request["tool_name"] = json!(tool);
+            request["input"] = json!({"file_path": file});
             let line = answer(&json!({"request_id": "7", "request": request}), Path::new("/project"));
             let response = &serde_json::from_str::<Value>(&line).unwrap()["response"];
             assert_eq!(response["request_id"], "7");
