@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Datelike, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
+use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
 use regex::{Captures, Regex};
 
 use crate::model::text;
@@ -25,10 +24,16 @@ pub fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         return DateTime::from_timestamp(seconds, 0);
     }
     let found = RESET.captures(message)?;
-    match found.name("zone").and_then(|zone| zone.as_str().parse::<Tz>().ok()) {
-        Some(zone) => next_such_moment(&found, now.with_timezone(&zone)),
+    match found.name("zone").and_then(|zone| offset_of(zone.as_str(), now)) {
+        Some(offset) => next_such_moment(&found, now.with_timezone(&offset)),
         None => next_such_moment(&found, now.with_timezone(&Local)),
     }
+}
+
+/// If the clocks change before the limit ends, its time is an hour out.
+fn offset_of(zone: &str, now: DateTime<Utc>) -> Option<FixedOffset> {
+    let now = jiff::Timestamp::from_second(now.timestamp()).ok()?;
+    FixedOffset::east_opt(jiff::tz::TimeZone::get(zone).ok()?.to_offset(now).seconds())
 }
 
 fn next_such_moment<Zone: TimeZone>(found: &Captures, now: DateTime<Zone>) -> Option<DateTime<Utc>> {

@@ -1,6 +1,6 @@
 //! Keeps the run's changes apart from everyone else's.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -54,14 +54,6 @@ struct CarriedOver {
     collisions: Vec<Change>,
 }
 
-/// Two snapshots between which permissions may have been set, and who else changed what between them.
-struct PermissionsSet<'a> {
-    before: &'a Snapshot,
-    after: &'a Snapshot,
-    author: Author,
-    changes: &'a [Change],
-}
-
 impl Checkout {
     /// Takes a snapshot, and moves `trees` on to it.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
@@ -88,12 +80,11 @@ impl Checkout {
         let user_edited = author.includes_user() && base != trees.base;
         let edited_during_command = if author.includes_user() { Vec::new() } else { self.with_new_text(&collisions)? };
 
-        let permissions = PermissionsSet { before: &trees.head, after: &now, author, changes: &by_others };
-        self.carry_permissions_over(&permissions, &mut base)?;
+        self.carry_permissions_over(&mut base, &trees.head, &now, author)?;
         let mut mark = None;
         if let Some(old_mark) = &trees.mark {
             let mut carried = self.carry_over(&by_others, old_mark, &trees.head, author)?;
-            self.carry_permissions_over(&permissions, &mut carried.snapshot)?;
+            self.carry_permissions_over(&mut carried.snapshot, &trees.head, &now, author)?;
             mark = Some(carried.snapshot);
             // In a sweep, only the changes of the current phase are still at stake.
             collisions = carried.collisions;
@@ -121,18 +112,25 @@ impl Checkout {
         Ok(found)
     }
 
-    /// Gives `earlier` the permissions that someone other than the run has set.
-    fn carry_permissions_over(&self, set: &PermissionsSet, earlier: &mut Snapshot) -> Result<()> {
-        if set.author == Author::Run || set.before.permissions == set.after.permissions {
+    /// Gives `earlier` the permissions that someone other than the run has set between `head` and `now`.
+    fn carry_permissions_over(
+        &self,
+        earlier: &mut Snapshot,
+        head: &Snapshot,
+        now: &Snapshot,
+        author: Author,
+    ) -> Result<()> {
+        if author == Author::Run || head.permissions == now.permissions {
             return Ok(());
         }
         let of = |snapshot| Permissions::of(snapshot, &self.snapshots);
-        let (Some(before), Some(after), Some(mut carried)) = (of(set.before)?, of(set.after)?, of(earlier)?) else {
-            return Ok(());
-        };
-        let changed_by_others: HashSet<_> = set.changes.iter().map(|change| &change.path).collect();
+        let (Some(before), Some(after), Some(mut carried)) = (of(head)?, of(now)?, of(earlier)?) else { return Ok(()) };
         for path in before.differences(&after) {
-            if !matches!(set.author, Author::RunUntil(_)) || changed_by_others.contains(path) {
+            let is_by_others = match author {
+                Author::RunUntil(end) => self.was_saved_after(path, end),
+                _ => true,
+            };
+            if is_by_others {
                 carried.take_from(&after, path);
             }
         }

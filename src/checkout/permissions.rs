@@ -8,7 +8,10 @@ use super::disk::Disk;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Mode, Snapshots, TreePath};
 
-const MOST_COMMON_ANYWHERE: u32 = 0o644;
+/// For a tree that has no files to go by.
+const USUAL_ANYWHERE: u32 = 0o644;
+/// How many files are looked at to find what is usual. A poor guess only makes the list longer.
+const SAMPLE: usize = 200;
 
 #[derive(Clone, PartialEq)]
 pub struct Permissions {
@@ -21,13 +24,12 @@ pub struct Permissions {
 impl Permissions {
     /// An empty list, which suits a tree with files like these.
     pub fn usual_for<'a>(disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> Self {
-        const SAMPLE: usize = 200;
         let mut counts = BTreeMap::new();
         for bits in files.take(SAMPLE).filter_map(|path| disk.permissions(path)) {
             *counts.entry(bits & 0o666).or_insert(0) += 1;
         }
         let most_common = counts.into_iter().max_by_key(|(_, count)| *count);
-        Self { usual: most_common.map_or(MOST_COMMON_ANYWHERE, |(bits, _)| bits), unusual: BTreeMap::new() }
+        Self { usual: most_common.map_or(USUAL_ANYWHERE, |(bits, _)| bits), unusual: BTreeMap::new() }
     }
 
     /// `None` for a snapshot that has no list.

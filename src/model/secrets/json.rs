@@ -1,7 +1,9 @@
 //! Masks the strings in JSON and in events, and leaves their structure whole.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::Secrets;
@@ -15,6 +17,8 @@ const EXACT_IN_EVENTS: [&str; 8] = ["id", "queue", "root", "dir", "log_dir", "pa
 const FREE_TEXT: [&str; 10] =
     ["text", "message", "output", "reason", "question", "summary", "claim", "diff", "code", "command"];
 
+static UNICODE_ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r"\u"));
+
 impl Secrets {
     /// A line of an agent's output, which may be JSON.
     pub fn mask_line<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
@@ -22,7 +26,7 @@ impl Secrets {
             return Cow::Borrowed(line);
         }
         // JSON can spell any character as an escape, and a colour code may lie inside a secret.
-        let may_be_disguised = memchr::memmem::find(line, br"\u").is_some() || memchr::memchr(0x1b, line).is_some();
+        let may_be_disguised = UNICODE_ESCAPE.find(line).is_some() || memchr::memchr(0x1b, line).is_some();
         if !may_be_disguised && !self.is_in(line) {
             return Cow::Borrowed(line);
         }

@@ -2,20 +2,24 @@
 //!
 //! Whatever cannot be finished stays recorded, and no run starts until it is.
 
+mod files;
+
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
+pub(super) use files::repair_files;
+
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
-use crate::checkout::{Author, Checkout, Purpose};
+use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::time_of_death;
-use crate::snapshots::{Change, CommitOutcome};
+use crate::snapshots::Change;
 use crate::store::lock::{self, Reach, TreeLock};
 
 /// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
@@ -52,80 +56,6 @@ pub(super) fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>>
     Ok(notices)
 }
 
-/// The part of [`recover`] that must never be given up: until it is done, some of the user's files are in the store alone.
-pub(super) fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
-    let home = &project.home;
-    let checkout = project.checkout();
-    if !checkout.needs_repair() {
-        return Ok(Vec::new());
-    }
-    // A swap or a commit belongs to the run that was at work, or else to the last one.
-    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(|| home.ids().pop());
-    let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
-        return finish_write(&checkout, &mut Vec::new());
-    };
-    let mut no_view = Vec::new();
-    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
-    recorder.as_of = Some(recorder.state.last_event);
-    let checkout = project.checkout_for(&recorder.state.header);
-    let mut notices = finish_write(&checkout, &mut recorder)?;
-    notices.extend(finish_commit(&checkout, &mut recorder)?);
-    Ok(notices)
-}
-
-fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<String>> {
-    let Some((purpose, written)) = checkout.finish_write()? else { return Ok(Vec::new()) };
-    let mut notices = Vec::new();
-    match purpose {
-        Purpose::Swap => {
-            notices
-                .push("A run died while it was testing another version of the files. They have been put back.".into());
-        }
-        Purpose::Lasting { run, event } => {
-            notices.push(format!("daveloop was cut short while it was {} run {run}. That is done now.", doing(&event)));
-            journal.emit(*event);
-        }
-    }
-    let mut remarks = written.remarks();
-    // The process that died may have kept copies that it never came to name.
-    let folders = checkout.folders_of_copies();
-    if !folders.is_empty() {
-        let folders: Vec<_> = folders.iter().map(|folder| folder.display()).collect();
-        remarks.push(format!("Copies of what was replaced are in {}", text::list(&folders, folders.len())));
-    }
-    for remark in &remarks {
-        journal.warn(remark.clone());
-    }
-    journal.check()?;
-    checkout.close_write()?;
-    Ok([notices, remarks].concat())
-}
-
-/// Completes "while it was ... run ID".
-fn doing(event: &Event) -> &'static str {
-    match event {
-        Event::Undone => "undoing",
-        Event::Parked => "parking the changes of",
-        Event::Unparked => "putting back the changes of",
-        _ => "writing files for",
-    }
-}
-
-fn finish_commit(checkout: &Checkout, recorder: &mut Recorder) -> Result<Option<String>> {
-    let Some(committer) = checkout.committer() else { return Ok(None) };
-    let Some(outcome) = committer.repair().context("a commit was cut short, and cannot be finished")? else {
-        return Ok(None);
-    };
-    let notice = match &outcome {
-        CommitOutcome::Committed { commit, .. } => {
-            format!("A run died just after it had made the commit {commit:.10}.")
-        }
-        _ => "A run died while it was committing. Nothing was committed, and its changes are in the tree.".into(),
-    };
-    recorder.record_commit(&committer, outcome)?;
-    Ok(Some(notice))
-}
-
 fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
     if let Some(turn) = &recorder.state.current {
@@ -151,7 +81,10 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
 /// The agent or its reproduction may have thrown work away, and the run died before it could say so.
 fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()> {
     let state = &recorder.state;
-    let (Some(trees), true) = (state.own_changes_in_tree(), state.header.task.edits_tree()) else { return Ok(()) };
+    let Some(trees) = state.own_changes_in_tree() else { return Ok(()) };
+    if !state.header.task.edits_tree() {
+        return Ok(());
+    }
     let mut checkout = project.checkout_for(&state.header);
     let now = checkout.snapshot()?;
     let changes = checkout.snapshots().changes(&trees.base, &now)?;
