@@ -171,20 +171,11 @@ impl Event {
     }
 
     pub fn is_journalled(&self) -> bool {
-        !matches!(
+        let is_only_shown = matches!(
             self,
-            Self::Delta { .. }
-                | Self::Said { .. }
-                | Self::Thought { .. }
-                | Self::ToolStarted { .. }
-                | Self::ToolEnded { .. }
-                | Self::Stderr { .. }
-                | Self::Asked { .. }
-                | Self::Running { .. }
-                | Self::Ran { .. }
-                | Self::Proposed { .. }
-                | Self::Note { .. }
-        )
+            Self::Asked { .. } | Self::Running { .. } | Self::Ran { .. } | Self::Proposed { .. } | Self::Note { .. }
+        );
+        !is_only_shown && !self.is_from_agents_stream()
     }
 }
 
