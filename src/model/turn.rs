@@ -64,7 +64,7 @@ pub struct Failure {
 impl Failure {
     /// Whether it is of a kind that stops an agent before it has spent anything.
     pub fn came_before_any_request(&self) -> bool {
-        matches!(self.class, FailureClass::Login | FailureClass::Launch | FailureClass::NeverAsked | FailureClass::Lost)
+        matches!(self.class, FailureClass::Login | FailureClass::Launch | FailureClass::NeverAsked)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::files;
@@ -84,7 +84,8 @@ pub fn find_records(root: &Path) -> Result<PathBuf> {
 pub fn tie(records: &Path, root: &Path) -> Result<()> {
     let identity = Identity::of(root);
     if Identity::stored_in(records).as_ref() != Some(&identity) {
-        files::write_whole(&records.join(IDENTITY_FILE), serde_json::to_vec(&identity)?)?;
+        let json = serde_json::to_vec(&identity).context("the project's path is not valid Unicode; rename it")?;
+        files::write_whole(&records.join(IDENTITY_FILE), json)?;
     }
     // A folder without `.daveloop/` is known by its identity alone.
     let _ = files::write_whole(&root.join(POINTER_FILE), records.file_name().unwrap_or_default().as_encoded_bytes());

@@ -1,6 +1,6 @@
 //! Finishes a write to the user's files, or a commit, that was cut short.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::checkout::{Checkout, Purpose};
 use crate::flows::project::Project;
@@ -73,7 +73,7 @@ fn doing(event: &Event) -> &'static str {
 
 fn finish_commit(checkout: &Checkout, recorder: &mut Recorder) -> Result<Option<String>> {
     let Some(committer) = checkout.committer() else { return Ok(None) };
-    let Some(outcome) = committer.repair().context("a commit was cut short, and cannot be finished")? else {
+    let Some(outcome) = committer.repair()? else {
         return Ok(None);
     };
     let notice = match &outcome {

@@ -148,10 +148,15 @@ impl TurnTaker {
     fn note_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
         let state = &recorder.state;
         let is_reported = state.current.as_ref().is_some_and(|turn| turn.usage.is_some());
-        if is_reported || !state.header.reports_cost || failure.is_some_and(Failure::came_before_any_request) {
+        let abilities = self.conversation.agent().abilities();
+        // An agent that is told to resume a conversation which is gone gives up before it asks the model anything.
+        let was_free = |failure: &Failure| {
+            failure.came_before_any_request() || (failure.class == FailureClass::Lost && abilities.resume)
+        };
+        if is_reported || !state.header.reports_cost || failure.is_some_and(was_free) {
             return;
         }
-        let had_no_cap = !self.conversation.agent().abilities().keep_allowance;
+        let had_no_cap = !abilities.keep_allowance;
         self.lost_track_of_cost = had_no_cap && state.settings().cost_cap().is_some();
         if failure.is_some() {
             recorder.emit(Event::CostUnknown);

@@ -107,6 +107,15 @@ impl<'a> Committer<'a> {
 
     /// Finishes a commit that a crash cut short, or takes back what was done for it. `None` if there is none.
     pub fn repair(&self) -> Result<Option<CommitOutcome>> {
+        let folder = self.folder.display();
+        self.finish_recorded_commit().with_context(|| {
+            format!(
+                "a commit was cut short, and cannot be finished; mend that, or check `git status` and delete {folder}"
+            )
+        })
+    }
+
+    fn finish_recorded_commit(&self) -> Result<Option<CommitOutcome>> {
         let record: Record = match fs::read(self.record_file()) {
             Ok(json) => serde_json::from_slice(&json)?,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
