@@ -9,6 +9,7 @@ use super::flags;
 use crate::agent::{Access, replay};
 use crate::flows::{Order, Project};
 use crate::model::settings::{AgentKind, CommandLine, Settings, Task};
+use crate::model::units::Dollars;
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, settings};
 use crate::view::Tone;
@@ -59,7 +60,8 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     let settings = if args.live {
         flags::settings(&Settings::default(), &project.root, &project.dir, args)?
     } else {
-        let defaults = Settings { agent: AgentKind::Replay, ..Settings::default() };
+        // A replay spends nothing, so the cost cap is lifted.
+        let defaults = Settings { agent: AgentKind::Replay, max_cost: Some(Dollars(0.0)), ..Settings::default() };
         settings::overlay(&defaults, [settings::from_flags(args)?])?
     };
     let check = CommandLine::Argv(replay::CHECK.split(' ').map(String::from).collect());
