@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, Datelike, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 use regex::{Captures, Regex};
 
 use crate::model::text;
@@ -24,47 +24,44 @@ pub fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         return DateTime::from_timestamp(seconds, 0);
     }
     let found = RESET.captures(message)?;
-    match found.name("zone").and_then(|zone| offset_of(zone.as_str(), now)) {
-        Some(offset) => next_such_moment(&found, now.with_timezone(&offset)),
-        None => next_such_moment(&found, now.with_timezone(&Local)),
-    }
-}
-
-/// If the clocks change before the limit ends, its time is an hour out.
-fn offset_of(zone: &str, now: DateTime<Utc>) -> Option<FixedOffset> {
-    let now = jiff::Timestamp::from_second(now.timestamp()).ok()?;
-    FixedOffset::east_opt(jiff::tz::TimeZone::get(zone).ok()?.to_offset(now).seconds())
-}
-
-fn next_such_moment<Zone: TimeZone>(found: &Captures, now: DateTime<Zone>) -> Option<DateTime<Utc>> {
+    let zone = found.name("zone").and_then(|name| jiff::tz::TimeZone::get(name.as_str()).ok());
     let minute = found.name("minute").map_or("00", |minute| minute.as_str());
     let clock = format!("{}:{minute} {}", &found["hour"], &found["half"]);
     let time = NaiveTime::parse_from_str(&clock, "%I:%M %p").ok()?;
 
     // A time that has only just gone by is past, not tomorrow's.
-    let an_hour_ago = now.clone() - TimeDelta::hours(1);
-    for date in possible_dates(found, an_hour_ago.date_naive()) {
-        if let Some(moment) = now.timezone().from_local_datetime(&date.and_time(time)).earliest()
+    let an_hour_ago = now - TimeDelta::hours(1);
+    for date in possible_dates(&found, an_hour_ago.date_naive() - TimeDelta::days(1)) {
+        if let Some(moment) = moment_of(date.and_time(time), zone.as_ref())
             && moment > an_hour_ago
         {
-            return Some(moment.to_utc());
+            return Some(moment);
         }
     }
     None
 }
 
-/// A day without a year is in this year or the next. With no day, it is today or tomorrow.
-fn possible_dates(found: &Captures, today: NaiveDate) -> Vec<NaiveDate> {
-    let Some(day) = found.name("day") else { return today.iter_days().take(2).collect() };
+/// When the clocks of `zone` show `reading`. With no zone, they are this machine's.
+fn moment_of(reading: NaiveDateTime, zone: Option<&jiff::tz::TimeZone>) -> Option<DateTime<Utc>> {
+    let Some(zone) = zone else { return Some(reading.and_local_timezone(Local).earliest()?.to_utc()) };
+    let moment = zone.to_timestamp(reading.to_string().parse().ok()?).ok()?;
+    DateTime::from_timestamp(moment.as_second(), 0)
+}
+
+/// A day without a year is in this year or the next. With no day, it is today or tomorrow in some time zone.
+fn possible_dates(found: &Captures, yesterday: NaiveDate) -> Vec<NaiveDate> {
+    let Some(day) = found.name("day") else { return yesterday.iter_days().take(4).collect() };
     let years = match found.name("year").and_then(|year| year.as_str().parse().ok()) {
         Some(year) => year..=year,
-        None => today.year()..=today.year() + 1,
+        None => yesterday.year()..=yesterday.year() + 1,
     };
     years.filter_map(|year| NaiveDate::parse_from_str(&format!("{} {year}", day.as_str()), "%b %d %Y").ok()).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use chrono::TimeZone;
+
     use super::*;
 
     #[test]
@@ -77,6 +74,9 @@ mod tests {
             ("resets 1:50pm (UTC)", "2026-12-25 13:50"),
             ("resets 3:50am (Asia/Tokyo)", "2026-12-25 18:50"),
             ("resets Jan 2, 2am (America/Denver)", "2027-01-02 09:00"),
+            ("resets 1am (Pacific/Kiritimati)", "2026-12-26 11:00"),
+            ("resets 11pm (Pacific/Pago_Pago)", "2026-12-26 10:00"),
+            ("resets Apr 2, 2am (America/Denver)", "2027-04-02 08:00"), // In summer time.
         ] {
             assert_eq!(reset_time(message, now).unwrap().format("%F %R").to_string(), wanted, "{message}");
         }

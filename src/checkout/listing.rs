@@ -42,6 +42,8 @@ pub struct Listing {
     pub untracked: Vec<TreePath>,
     /// Files, and whole folders.
     pub ignored: Vec<TreePath>,
+    /// Folders whose files could not be listed.
+    pub unreadable: Vec<TreePath>,
 }
 
 impl Listing {
@@ -65,6 +67,7 @@ impl Listing {
         let found = found?;
         self.tracked.extend(found.tracked.iter().map(|path| folder.join(path)));
         self.untracked.extend(found.untracked.iter().map(|path| folder.join(path)));
+        self.unreadable.extend(found.unreadable.iter().map(|path| folder.join(path)));
         self.ignored.extend(ignored?.iter().map(|path| folder.join(path)));
 
         for nested in found.untracked_repositories.iter().chain(&found.submodules) {

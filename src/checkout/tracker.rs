@@ -176,6 +176,11 @@ impl Tracker {
         for unreadable in new.extract_if(.., |path| disk.is_unreadable(path)) {
             self.leave_out(&unreadable);
         }
+        for folder in &listing.unreadable {
+            if self.is_new(folder) {
+                self.leave_out(folder);
+            }
+        }
         Ok(new)
     }
 

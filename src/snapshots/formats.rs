@@ -17,6 +17,19 @@ pub fn paths(output: &[u8]) -> Vec<TreePath> {
     records(output).map(TreePath::from_bytes).collect()
 }
 
+/// The folders in git's warnings, which read `warning: could not open directory 'data/': Permission denied`.
+pub fn unreadable_folders(warnings: &[u8]) -> Vec<TreePath> {
+    let mut folders = Vec::new();
+    for line in warnings.split(|byte| *byte == b'\n') {
+        if let Some(rest) = line.strip_prefix(b"warning: could not open directory '")
+            && let Some(folder) = rest.strip_suffix(b"': Permission denied")
+        {
+            folders.push(TreePath::from_bytes(folder));
+        }
+    }
+    folders
+}
+
 /// `-z` input that has a path in each record.
 pub fn path_records<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Vec<u8> {
     let mut input = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::process::Output;
 
 use anyhow::{Context, Result, bail};
 
@@ -85,12 +86,12 @@ impl Git {
 
     /// Runs it with `input` on its standard input.
     pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Vec<u8>> {
-        let output = self.command(args).output(input).context("cannot run git")?;
-        if !output.status.success() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            bail!("git failed: {}", text::headline(&complaint.trim().replace('\n', "; "), 400));
-        }
-        Ok(output.stdout)
+        Ok(succeed(&self.command(args), input)?.stdout)
+    }
+
+    /// Runs it with its messages in English, and returns those too.
+    pub fn run_with_warnings(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Output> {
+        succeed(&self.command(args).env("LC_ALL", "C"), &[])
     }
 
     pub fn text(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
@@ -109,4 +110,13 @@ impl Git {
         }
         Ok(String::from_utf8_lossy(&self.feed(args, bytes)?).trim().to_owned())
     }
+}
+
+fn succeed(command: &Command, input: &[u8]) -> Result<Output> {
+    let output = command.output(input).context("cannot run git")?;
+    if !output.status.success() {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        bail!("git failed: {}", text::headline(&complaint.trim().replace('\n', "; "), 400));
+    }
+    Ok(output)
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::Output;
 
 use anyhow::{Context, Result};
 
@@ -35,6 +36,8 @@ pub struct Found {
     pub untracked: Vec<TreePath>,
     pub submodules: Vec<TreePath>,
     pub untracked_repositories: Vec<TreePath>,
+    /// Folders that git may not look into.
+    pub unreadable: Vec<TreePath>,
 }
 
 impl WorkTree {
@@ -48,8 +51,9 @@ impl WorkTree {
 
     /// `more_rules` are ignore rules, beside the user's own.
     pub fn files(&self, more_rules: &[&str]) -> Result<Found> {
-        let mut found = Found::default();
-        for record in records(&self.list(&["-t", "--stage"], more_rules)?) {
+        let output = self.list(&["-t", "--stage"], more_rules)?;
+        let mut found = Found { unreadable: formats::unreadable_folders(&output.stderr), ..Found::default() };
+        for record in records(&output.stdout) {
             if let Some(path) = record.strip_prefix(b"? ") {
                 found.add_untracked(TreePath::from_bytes(path));
             } else if let Some(row) = Row::parse(record) {
@@ -62,7 +66,7 @@ impl WorkTree {
     /// Ignored files, and folders that are ignored whole.
     pub fn ignored(&self, more_rules: &[&str]) -> Result<Vec<TreePath>> {
         let output = self.list(&["--ignored", "--directory"], more_rules)?;
-        let mut listed = formats::paths(&output).into_iter().peekable();
+        let mut listed = formats::paths(&output.stdout).into_iter().peekable();
         let mut ignored = Vec::new();
         while let Some(path) = listed.next() {
             // git also names a folder that merely has nothing but ignored files in it, just before those files.
@@ -81,12 +85,12 @@ impl WorkTree {
         Ok(records(&output).filter_map(|record| record.get(3..)).map(TreePath::from_bytes).collect())
     }
 
-    fn list(&self, flags: &[&str], more_rules: &[&str]) -> Result<Vec<u8>> {
+    fn list(&self, flags: &[&str], more_rules: &[&str]) -> Result<Output> {
         let mut args = [&["ls-files", "-z", "--others", "--exclude-standard"], flags].concat();
         for rule in more_rules {
             args.extend(["-x", rule]);
         }
-        self.git.run(args)
+        self.git.run_with_warnings(args)
     }
 
     /// The full id of the commit that `revision` names, if it names one. It may be any text.

@@ -8,13 +8,11 @@ use anyhow::{Result, bail};
 
 use super::files;
 use super::home::Home;
+use super::nesting::Signs;
 use crate::process;
 
 /// Longer than a dead run's keepers take to end what it started.
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Other programs lock a folder for a moment, as the cleaner of `/tmp` does.
-const FOLDER_PATIENCE: Duration = Duration::from_millis(500);
 
 /// What the holder of the lock may change.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +26,8 @@ pub enum Reach {
 pub struct TreeLock {
     home: Home,
     taken_at: SystemTime,
-    /// The lock file, and the folders that are locked.
-    held: Vec<File>,
+    file: File,
+    signs: Option<Signs>,
 }
 
 impl TreeLock {
@@ -57,35 +55,11 @@ impl TreeLock {
             std::thread::sleep(Duration::from_millis(20));
         }
         process::share_with_children(&file);
-        let mut lock = Self { home: home.clone(), taken_at, held: vec![file] };
+        let mut lock = Self { home: home.clone(), taken_at, file, signs: None };
         if reach == Reach::RecordsAndFiles {
-            lock.exclude_nested_runs()?;
+            lock.signs = Some(Signs::put_up(home.root())?);
         }
         Ok(lock)
-    }
-
-    /// The tree's own folder is locked for one, and each folder above it for any number. So two trees exclude each
-    /// other exactly if one lies in the other. A folder that cannot be locked, as on Windows, is passed over.
-    fn exclude_nested_runs(&mut self) -> Result<()> {
-        let root = self.home.root();
-        let deadline = Instant::now() + FOLDER_PATIENCE;
-        for path in root.ancestors() {
-            let Ok(folder) = File::open(path) else { continue };
-            let try_lock = || if path == root { folder.try_lock() } else { folder.try_lock_shared() };
-            while let Err(TryLockError::WouldBlock) = try_lock() {
-                if Instant::now() > deadline {
-                    let place = if path == root { "in a folder inside this one" } else { "there, above this folder" };
-                    bail!(
-                        "{} is locked: a run is working {place}, and the two would take each other's changes for their \
-                         own; wait for it, or stop it",
-                        path.display()
-                    );
-                }
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            self.held.push(folder);
-        }
-        Ok(())
     }
 }
 
@@ -93,9 +67,9 @@ impl Drop for TreeLock {
     /// Closing the file would not do: a daemon started by a git hook has inherited it, and would keep the lock.
     fn drop(&mut self) {
         self.home.hand_over_to_owner(self.taken_at);
-        for file in self.held.iter().rev() {
-            let _ = file.unlock();
-        }
+        // The signs go first, or a command that waits for the lock would take them for those of another run.
+        self.signs = None;
+        let _ = self.file.unlock();
     }
 }
 

@@ -8,6 +8,7 @@ pub mod journal;
 mod liveness;
 pub mod lock;
 pub mod logs;
+mod nesting;
 #[cfg(unix)]
 mod ownership;
 mod plain_folder;

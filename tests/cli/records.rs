@@ -87,6 +87,17 @@ fn runs_in_nested_folders_exclude_each_other_and_those_side_by_side_do_not() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn another_programs_lock_on_a_folder_is_no_run() {
+    let lab = Lab::new(&[solve()]);
+    let held = [&lab.root, &lab.project].map(|folder| std::fs::File::open(folder).unwrap());
+    for folder in &held {
+        folder.lock().unwrap();
+    }
+    lab.fix(&[]).exits(0);
+}
+
+#[test]
 fn clean_leaves_no_copy_behind() {
     let lab = Lab::new(&[solve()]);
     lab.fix(&[]).exits(0);

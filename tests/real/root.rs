@@ -21,3 +21,16 @@ fn the_owner_gets_all_that_a_run_as_root_has_made() {
     ran.says("Committed").ends("resolved/reproduced", 1);
     assert_eq!(left_to_root, "");
 }
+
+#[test]
+#[ignore = "needs root, or sudo"]
+fn a_folder_that_cannot_be_read_is_named_and_what_is_in_it_is_never_the_runs() {
+    let lab = Lab::new(&[vec![sh("chmod 755 data")], solve()]);
+    lab.write("data/rows", "mine\n").sh("chmod 0 data").exits(0);
+    let own_id = lab.sh("id -u").stdout;
+    // Without these two capabilities, permissions hold for root as they do for anybody.
+    let daveloop = "setpriv --bounding-set=-dac_override,-dac_read_search \"$DAVELOOP\"";
+    let run = format!("chown -R 0 ..; {daveloop} 'a bug' && {daveloop} undo; chown -R {} ..", own_id.trim());
+    as_root(&lab, &run).says("Not in snapshots").says("data/");
+    assert_eq!([lab.read("calc.sh"), lab.read("data/rows")], [BROKEN, "mine\n"]);
+}
