@@ -14,6 +14,7 @@ fn a_fix_is_proved_and_then_undone() {
 #[test]
 fn the_demo_refuses_one_claim_and_proves_the_next() {
     let ran = Lab::empty().run(&["demo", "--json"]).says("is a replay").says("Claim refused");
+    lacks(&ran.stderr, "subscription");
     ran.ends("resolved/verified", 2);
 }
 
