@@ -106,7 +106,8 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
 
 /// Puts a space into whatever a CI runner would take for a command to it, such as `::add-mask::` or `##[error]`.
 pub fn disarm_for_ci(text: &str) -> Cow<'_, str> {
-    if !text.contains("::") && !text.contains("##") {
+    // Names such as `module::test` are in most lines of test output, and must cost no copy.
+    if !text.contains("##") && !text.lines().any(|line| line.trim_start().starts_with("::")) {
         return Cow::Borrowed(text);
     }
     let mut disarmed = String::new();
