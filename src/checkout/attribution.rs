@@ -101,10 +101,7 @@ impl Checkout {
         let mut found = Vec::new();
         for change in changes {
             let Some(after) = &change.to else { continue };
-            let before = match &change.from {
-                Some(before) => self.snapshots.read(before)?,
-                None => Vec::new(),
-            };
+            let before = self.snapshots.read_or_empty(&change.from)?;
             if without_layout(&before) != without_layout(&self.snapshots.read(after)?) {
                 found.push(change.clone());
             }

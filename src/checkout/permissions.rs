@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::disk::Disk;
 use crate::model::snapshot::Snapshot;
@@ -35,7 +35,7 @@ impl Permissions {
     /// `None` for a snapshot that has no list.
     pub fn of(snapshot: &Snapshot, snapshots: &Snapshots) -> Result<Option<Self>> {
         let Some(id) = &snapshot.permissions else { return Ok(None) };
-        let list = snapshots.object(id)?.with_context(|| format!("the snapshot store has lost the object {id}"))?;
+        let list = snapshots.read_object(id)?;
         let (usual, unusual): (u32, Vec<(TreePath, u32)>) = serde_json::from_slice(&list)?;
         Ok(Some(Self { usual, unusual: unusual.into_iter().collect() }))
     }
@@ -51,6 +51,11 @@ impl Permissions {
 
     pub fn of_folder(&self, folder: &[u8]) -> u32 {
         self.unusual.get(folder).copied().unwrap_or(self.usual_of(Mode::Executable))
+    }
+
+    /// Outermost first.
+    pub fn of_folders_above(&self, path: &TreePath) -> Vec<u32> {
+        path.folders().map(|folder| self.of_folder(folder)).collect()
     }
 
     fn usual_of(&self, mode: Mode) -> u32 {

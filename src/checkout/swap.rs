@@ -95,7 +95,7 @@ impl Checkout {
             let mut step = Step::making(change).between(found.entry.clone(), change.to.clone());
             if let (Some(permissions), Some(stand_in), None) = (last_known, &change.to, &found.entry) {
                 step.permissions = Some(permissions.of_file(&change.path, stand_in.mode));
-                step.folder_permissions = change.path.folders().map(|folder| permissions.of_folder(folder)).collect();
+                step.folder_permissions = permissions.of_folders_above(&change.path);
             }
             plan.push(Planned { step, found });
         }

@@ -165,8 +165,7 @@ impl Checkout {
             let Some(wanted) = step.wanted() else { continue };
             step.permissions = permissions.wanted_for(step.path(), found, wanted);
             if found.entry.is_none() {
-                step.folder_permissions =
-                    step.path().folders().map(|folder| permissions.to.of_folder(folder)).collect();
+                step.folder_permissions = permissions.to.of_folders_above(step.path());
             }
         }
 

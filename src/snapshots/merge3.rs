@@ -76,10 +76,7 @@ impl Snapshots {
     pub fn builds_on_theirs(&self, sides: Sides<&Option<Entry>>) -> Result<bool> {
         let (Some(ours), Some(theirs)) = (sides.ours, sides.theirs) else { return Ok(false) };
         let ours = self.read(ours)?;
-        let base = match sides.base {
-            Some(base) => self.read(base)?,
-            None => Vec::new(),
-        };
+        let base = self.read_or_empty(sides.base)?;
         Ok(distance(&self.read(theirs)?, &ours) < distance(&base, &ours))
     }
 }

@@ -21,6 +21,8 @@ use crate::model::text;
 pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// The store's ids are SHA-1, whatever the user's repository has.
 pub(super) const ID_LENGTH: usize = EMPTY_TREE.len();
+/// A request for this many files fits into any system's pipe, so git cannot be kept waiting to answer it.
+const READ_BATCH: usize = 96;
 /// The number is the version of the store's layout.
 const NAME: &str = "snapshots-1.git";
 /// Overrides the project's `.gitattributes`, so that nothing is converted on the way in or out.
@@ -50,9 +52,6 @@ pub(super) struct Batches {
 }
 
 impl Snapshots {
-    /// A request for this many files fits into any system's pipe, so git cannot be kept waiting to answer it.
-    pub const READ_BATCH: usize = 96;
-
     /// The store in the folder `home`. Touches nothing.
     pub fn new(home: &Path, repository: Option<&Repository>) -> Self {
         let git_dir = home.join(NAME);
@@ -139,7 +138,19 @@ impl Snapshots {
     }
 
     pub fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
-        self.find(entry)?.with_context(|| format!("the snapshot store has lost the object {}", entry.blob))
+        self.read_object(&entry.blob)
+    }
+
+    /// A file that is not there counts as empty.
+    pub fn read_or_empty(&self, version: &Option<Entry>) -> Result<Vec<u8>> {
+        match version {
+            Some(entry) => self.read(entry),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    pub fn read_object(&self, id: &str) -> Result<Vec<u8>> {
+        self.object(id)?.with_context(|| lost(id))
     }
 
     /// A file's contents, or `None` if the store has lost them.
@@ -147,15 +158,27 @@ impl Snapshots {
         self.object(&entry.blob)
     }
 
-    /// The contents of up to [`Self::READ_BATCH`] files, in one request.
-    pub fn read_all(&self, entries: &[&Entry]) -> Result<Vec<Vec<u8>>> {
+    /// Passes each item to `take`, with the contents of its entry. For many files, that is far quicker than `read`.
+    pub fn read_each<Item>(
+        &self,
+        files: &[(Item, &Entry)],
+        mut take: impl FnMut(&Item, &Entry, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        for batch in files.chunks(READ_BATCH) {
+            let entries: Vec<_> = batch.iter().map(|(_, entry)| *entry).collect();
+            for ((item, entry), contents) in batch.iter().zip(self.read_batch(&entries)?) {
+                take(item, entry, &contents)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_batch(&self, entries: &[&Entry]) -> Result<Vec<Vec<u8>>> {
         let request: String = entries.iter().map(|entry| format!("{}\n", entry.blob)).collect();
         self.batches.read_object.ask(request.as_bytes(), |answers| {
             let mut contents = Vec::new();
             for entry in entries {
-                let object = formats::read_object(answers)?;
-                contents
-                    .push(object.with_context(|| format!("the snapshot store has lost the object {}", entry.blob))?);
+                contents.push(formats::read_object(answers)?.with_context(|| lost(&entry.blob))?);
             }
             Ok(contents)
         })
@@ -166,7 +189,7 @@ impl Snapshots {
         self.git.write_blob(bytes, None)
     }
 
-    pub fn object(&self, id: &str) -> Result<Option<Vec<u8>>> {
+    pub(super) fn object(&self, id: &str) -> Result<Option<Vec<u8>>> {
         self.batches.read_object.ask(format!("{id}\n").as_bytes(), formats::read_object)
     }
 
@@ -212,4 +235,8 @@ fn files_with_extension(extension: &str, folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
     let paths = entries.flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
+
+fn lost(id: &str) -> String {
+    format!("the snapshot store has lost the object {id}")
 }

@@ -92,7 +92,7 @@ impl Commentary {
         self.screen.row(&Row::new(Tone::Strong, title).followed_by(progress));
     }
 
-    /// The agent connects in every turn, and only the first time is news.
+    /// The agent connects in every turn, which is news only if its model, payer or cap has changed.
     fn show_connection(&mut self, state: &State) {
         if let Some(words) = intro::connection(state)
             && words != self.connection_shown

@@ -12,7 +12,7 @@ use super::step::Step;
 use crate::checkout::bytecode::{BYTECODE_FOLDER, drop_bytecode};
 use crate::checkout::disk::{TEMPORARY, folder_itself};
 use crate::checkout::{Checkout, os};
-use crate::snapshots::{Entry, Mode, Snapshots, TreePath};
+use crate::snapshots::{Entry, Mode, TreePath};
 
 /// For an ignored file whose permissions are not known, since it may hold secrets.
 const OWNER_ONLY: u32 = 0o600;
@@ -42,16 +42,14 @@ impl Checkout {
         // Removals come first, since a file may take the place of a folder.
         let mut passed_over = self.remove_all(&removals)?;
         let mut real_folders = HashSet::new();
-        for batch in writes.chunks(Snapshots::READ_BATCH) {
-            let entries: Vec<_> = batch.iter().map(|(_, entry)| *entry).collect();
-            for ((planned, entry), contents) in batch.iter().zip(self.snapshots.read_all(&entries)?) {
-                let cannot_write = || self.cannot_write(planned.step.path());
-                self.create_folders_above(&planned.step, &mut real_folders).with_context(cannot_write)?;
-                if self.write_file(planned, entry, &contents).with_context(cannot_write)? == Taken::FileWasSaved {
-                    passed_over.push(planned.step.clone());
-                }
+        self.snapshots.read_each(&writes, |&planned, entry, contents| {
+            let cannot_write = || self.cannot_write(planned.step.path());
+            self.create_folders_above(&planned.step, &mut real_folders).with_context(cannot_write)?;
+            if self.write_file(planned, entry, contents).with_context(cannot_write)? == Taken::FileWasSaved {
+                passed_over.push(planned.step.clone());
             }
-        }
+            Ok(())
+        })?;
         Ok(passed_over)
     }
 

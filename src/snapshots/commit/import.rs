@@ -11,7 +11,6 @@ use crate::snapshots::change::{Change, Edit, Entry, Files, Mode};
 use crate::snapshots::git::Git;
 use crate::snapshots::index::Index;
 use crate::snapshots::path::TreePath;
-use crate::snapshots::store::Snapshots;
 
 impl Committer<'_> {
     /// Both sides of each change, with the ids that they have in the user's repository.
@@ -64,12 +63,7 @@ impl Committer<'_> {
         let folder = self.snapshots.scratch_folder()?;
         self.copy_attributes(files, folder.path())?;
         let all: Vec<_> = files.iter().collect();
-        for batch in all.chunks(Snapshots::READ_BATCH) {
-            let entries: Vec<_> = batch.iter().map(|(_, entry)| *entry).collect();
-            for ((path, _), contents) in batch.iter().zip(self.snapshots.read_all(&entries)?) {
-                fs::write(path.under(folder.path()), contents)?;
-            }
-        }
+        self.snapshots.read_each(&all, |path, _, contents| Ok(fs::write(path.under(folder.path()), contents)?))?;
 
         let git = Git::user_with_other_files(&self.repository.git_dir, folder.path());
         let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
