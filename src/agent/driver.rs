@@ -10,7 +10,7 @@ use super::probe::Probe;
 use crate::model::event::Event;
 use crate::model::text;
 use crate::model::turn::{Failure, Payer, Usage};
-use crate::process::Command;
+use crate::process::{Command, Entrance};
 
 pub trait Agent: Send {
     /// What people call it.
@@ -40,7 +40,7 @@ pub trait Agent: Send {
     }
 
     /// Readies the project for one process. Dropping the result tidies up after it.
-    fn prepare(&self, _dir: &Path) -> Result<Litter> {
+    fn prepare(&self, _launch: &Launch) -> Result<Litter> {
         Ok(Litter::default())
     }
 
@@ -84,6 +84,7 @@ pub struct Abilities {
 pub struct Launch {
     pub run_id: String,
     pub dir: PathBuf,
+    pub entrance: Entrance,
     pub access: Access,
     pub thread: Thread,
     pub rules_file: PathBuf,
@@ -92,6 +93,13 @@ pub struct Launch {
     pub allowance: Option<f64>,
     /// What the conversation has used so far.
     pub used: Usage,
+}
+
+impl Launch {
+    /// `dir`, as the agent knows it.
+    pub fn dir_as_seen(&self) -> PathBuf {
+        self.entrance.as_seen(&self.dir)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

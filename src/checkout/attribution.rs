@@ -59,6 +59,7 @@ impl Checkout {
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
         let now = self.snapshot_after(Some(&trees.head))?;
         if matches!(author, Author::Run | Author::RunUntil(_))
+            && !self.is_private
             && let Some(switched) = self.after_branch_switch(&trees.head, &now)?
         {
             let by_switch = self.advance(trees, switched, Author::User)?;
@@ -78,7 +79,8 @@ impl Checkout {
         let CarriedOver { snapshot: mut base, mut collisions } =
             self.carry_over(&by_others, &trees.base, &trees.head, author)?;
         let user_edited = author.includes_user() && base != trees.base;
-        let edited_during_command = if author.includes_user() { Vec::new() } else { self.with_new_text(&collisions)? };
+        let leaves_no_doubt = author.includes_user() || self.is_private;
+        let edited_during_command = if leaves_no_doubt { Vec::new() } else { self.with_new_text(&collisions)? };
 
         self.carry_permissions_over(&mut base, &trees.head, &now, author)?;
         let mut mark = None;

@@ -5,6 +5,7 @@ mod attribution;
 pub mod benchmark;
 mod branch_switch;
 mod bytecode;
+mod copy;
 mod discarded;
 mod disk;
 mod indexed;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use attribution::{Advance, Author};
+pub use copy::{CopyRequest, PrivateCopy};
 pub use listing::CACHES;
 pub use swap::AfterSwap;
 pub use transition::{Overlap, Plan};
@@ -47,10 +49,12 @@ pub struct Checkout {
     run: RunFiles,
     /// `None` before the first snapshot, and after one that failed.
     tracker: Option<Tracker>,
+    /// Whether it is a run's own copy, in which no person is at work.
+    is_private: bool,
 }
 
 /// Where the run that works in a checkout has files of its own.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RunFiles {
     pub id: String,
     /// Kept copies go below this.
@@ -67,7 +71,15 @@ impl Checkout {
     /// Each checkout of a store needs a `records` folder of its own. For the user's checkout, it is the store's home.
     pub fn new(root: &Path, repository: Option<Repository>, snapshots: Snapshots, records: &Path) -> Self {
         let run = RunFiles { folder: records.into(), ..RunFiles::default() };
-        Self { root: root.into(), repository, snapshots, records: records.into(), run, tracker: None }
+        Self {
+            root: root.into(),
+            repository,
+            snapshots,
+            records: records.into(),
+            run,
+            tracker: None,
+            is_private: false,
+        }
     }
 
     pub fn for_run(self, run: RunFiles) -> Self {
@@ -80,6 +92,10 @@ impl Checkout {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.is_private
     }
 
     /// The commit that HEAD is on.

@@ -198,9 +198,18 @@ impl Checkout {
         Ok(listing)
     }
 
+    pub(super) fn is_log_file(&self, file: &Path) -> bool {
+        let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else { return false };
+        folder == self.run.log_dir && self.is_name_of_log(name.as_encoded_bytes())
+    }
+
+    fn is_name_of_log(&self, name: &[u8]) -> bool {
+        self.run.logged_runs.iter().any(|id| name.starts_with(id.as_bytes()))
+    }
+
     fn is_log(&self, path: &TreePath, log_dir: &TreePath) -> bool {
         let folder = path.folders().last().and_then(|folder| folder.strip_suffix(b"/")).unwrap_or_default();
-        folder == log_dir.as_bytes() && self.run.logged_runs.iter().any(|id| path.name().starts_with(id.as_bytes()))
+        folder == log_dir.as_bytes() && self.is_name_of_log(path.name())
     }
 
     fn ensure_no_write_is_unfinished(&self) -> Result<()> {

@@ -12,7 +12,7 @@ pub struct Args {
     /// Keep this many of the newest, which can then still be undone or resumed
     #[arg(long, value_name = "N", default_value_t = 0)]
     keep: usize,
-    /// Also drop half-done runs and queues that wait to be resumed
+    /// Also drop half-done runs, queues that wait to be resumed, and fixes that wait to be applied
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -26,7 +26,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
     if !spared.is_empty() {
         said += &format!(
-            "Kept, being half done or in an unfinished queue: {}. Once stopped, --all drops them.\n",
+            "Kept, being half done, not applied yet or in an unfinished queue: {}. Once stopped, --all drops them.\n",
             list(&spared, 10)
         );
     }

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::detach;
+use super::detach::{self, Workplace};
 use super::flags::Output;
-use crate::flows::{self, Budget, PreviewPart, Project, Session, Ticket, queue};
+use crate::flows::{self, Budget, Order, PreviewPart, Project, Session, Ticket, queue};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
 use crate::model::text;
-use crate::model::units::Span;
+use crate::model::units::{Count, Span};
 use crate::process::{self, Stop};
 use crate::store::files;
 use crate::store::lock::Reach;
-use crate::view::{Detail, Json, JsonLines, Screen, Stream, Terminal, Tone, View, tables};
+use crate::view::{self, Detail, Json, JsonLines, Screen, SideBySide, Stream, Terminal, Tone, View, tables};
 
 /// A screen that masks the secrets in daveloop's environment.
 pub fn screen(stream: Stream, color: Color) -> Screen {
@@ -55,6 +55,8 @@ pub fn preview(settings: &Settings, parts: Vec<PreviewPart>) {
 pub struct Console {
     pub screen: Screen,
     pub view: Vec<Box<dyn View>>,
+    detail: Detail,
+    json: JsonLines,
 }
 
 impl Console {
@@ -66,13 +68,35 @@ impl Console {
 
     /// What is meant for people goes to the given stream.
     pub fn on(for_people: Stream, settings: &Settings, output: &Output) -> Self {
+        let detail = Detail::of(settings);
         if detach::is_detached() {
-            return Self { screen: screen(Stream::Nowhere, settings.color), view: Vec::new() };
+            let json = JsonLines { results: false, events: false };
+            return Self { screen: screen(Stream::Nowhere, settings.color), view: Vec::new(), detail, json };
         }
         let screen = screen(for_people, settings.color);
-        let terminal = Terminal::new(screen.clone(), Detail::of(settings), &here());
-        let json = Json::new(JsonLines { results: output.json, events: output.events }, process::secrets());
-        Self { screen, view: vec![Box::new(terminal), Box::new(json)] }
+        let terminal = Terminal::new(screen.clone(), detail, &here());
+        let json = JsonLines { results: output.json, events: output.events };
+        Self { screen, view: vec![Box::new(terminal), Box::new(Json::new(json, process::secrets()))], detail, json }
+    }
+
+    /// For so many runs of this order, in place or isolated as it says.
+    pub fn open_session_for(&self, order: &Order, project: Project, runs: usize) -> Result<Session> {
+        if order.is_isolated() {
+            self.open_isolated_session(project, order.settings(), runs)
+        } else {
+            self.open_session(project, order.settings())
+        }
+    }
+
+    pub fn open_isolated_session(&self, project: Project, settings: &Settings, runs: usize) -> Result<Session> {
+        let jobs = settings.jobs.map_or(1, |Count(jobs)| jobs).min(runs.try_into()?);
+        let budget = Budget::new(settings, jobs);
+        let mut session = Session::open_isolated(project, jobs as usize, stop_for(settings)?, budget)?;
+        // Side by side, nobody could tell for which run a typed line is meant.
+        if jobs == 1 {
+            self.pass_on_typing(&mut session);
+        }
+        Ok(session)
     }
 
     pub fn open_session(&self, project: Project, settings: &Settings) -> Result<Session> {
@@ -80,17 +104,27 @@ impl Console {
     }
 
     pub fn open_session_reaching(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
-        Stop::on_signals()?;
-        let stop = Stop::after(settings.max_time.map(|Span(time)| time));
-        let mut session = Session::open(project, reach, stop, Budget::new(settings, 1))?;
-        if io::stdin().is_terminal() && process::owns_terminal() && !detach::is_detached() {
-            self.pass_on_typing(&mut session);
-        }
+        let mut session = Session::open(project, reach, stop_for(settings)?, Budget::new(settings, 1))?;
+        self.pass_on_typing(&mut session);
         Ok(session)
+    }
+
+    /// A large project takes a while to copy, and its run shows nothing until then.
+    pub fn while_copying<T>(&self, session: &Session, work: impl FnOnce() -> T) -> T {
+        if !session.is_isolated() {
+            return work();
+        }
+        self.screen.show_activity("Making a private copy");
+        let outcome = work();
+        self.screen.hide_footer();
+        outcome
     }
 
     /// Hands the session each line that the user types, from a thread of its own.
     fn pass_on_typing(&self, session: &mut Session) {
+        if !io::stdin().is_terminal() || !process::owns_terminal() || detach::is_detached() {
+            return;
+        }
         let keyboard = session.attach_keyboard();
         let screen = self.screen.clone();
         std::thread::spawn(move || {
@@ -106,15 +140,37 @@ impl Console {
 
     /// Carries out fixes or sweeps.
     pub fn work_through(mut self, mut session: Session, tickets: Vec<Ticket>) -> Result<u8> {
-        detach::announce(tickets.iter().map(|ticket| ticket.id.as_str()));
-        let work = queue::work_through(&mut session, tickets, &mut self.view);
-        let ended = flows::block_on(work)?;
+        let workplace = if session.is_isolated() { Workplace::Elsewhere } else { Workplace::UsersFolder };
+        detach::announce(tickets.iter().map(|ticket| ticket.id.as_str()), workplace);
+        let ended = if session.jobs() > 1 {
+            self.work_side_by_side(&mut session, tickets)?
+        } else {
+            flows::block_on(queue::work_through(&mut session, tickets, &mut self.view))?
+        };
         if ended.len() > 1 {
             tables::runs(&self.screen, &ended);
+            view::after_queue(&self.screen, &ended);
             self.screen.flush();
         }
         Ok(exit_status(&ended))
     }
+
+    fn work_side_by_side(&self, session: &mut Session, tickets: Vec<Ticket>) -> Result<Vec<State>> {
+        let board = SideBySide::new(self.screen.clone(), self.detail, tickets.len(), session.jobs());
+        let json = self.json;
+        let ended = queue::work_side_by_side(session, tickets, |id| {
+            let views: Vec<Box<dyn View>> =
+                vec![Box::new(board.view(id)), Box::new(Json::new(json, process::secrets()))];
+            Box::new(views)
+        });
+        board.close();
+        ended
+    }
+}
+
+fn stop_for(settings: &Settings) -> Result<Stop> {
+    Stop::on_signals()?;
+    Ok(Stop::after(settings.max_time.map(|Span(time)| time)))
 }
 
 /// `None` after Ctrl-D.

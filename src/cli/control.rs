@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::{console, flags};
-use crate::flows::recovery;
+use crate::flows::{live, recovery};
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
+use crate::model::settings::Header;
 use crate::model::text;
-use crate::model::units::Span;
+use crate::model::units::{Count, Span};
 use crate::process;
+use crate::store::Home;
 use crate::store::control::{Mailbox, Message, POLL};
-use crate::store::{Home, lock};
 use crate::view::{self, Stream, tables};
 
 /// How long `stop` waits for the run to end.
@@ -35,7 +36,7 @@ pub struct WaitArgs {
 
 #[derive(clap::Args)]
 pub struct StopArgs {
-    /// The run; the rest of its queue stops too [default: the live one]
+    /// The run; the rest of its queue stops too, unless that works side by side [default: the live one]
     id: Option<String>,
     #[command(flatten)]
     place: flags::Place,
@@ -56,7 +57,7 @@ pub struct TellArgs {
 pub fn wait(args: &WaitArgs) -> Result<u8> {
     let project = args.place.repaired_project()?;
     let home = &project.home;
-    let run = home.load(&choose_run(home, args.id.as_deref())?)?.header;
+    let run = live::run_or_queue(home, args.id.as_deref())?;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
     let waited = await_end(home, &ids, args.timeout);
     console::tell_notices(&recovery::recover_if_crashed(&project));
@@ -69,6 +70,7 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
         view::conclusion(&screen, only, &console::here());
     } else {
         tables::runs(&screen, &runs);
+        view::after_queue(&screen, &runs);
     }
     match waited {
         Waited::AllEnded => Ok(console::exit_status(&runs)),
@@ -78,18 +80,35 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
 
 pub fn stop(args: &StopArgs) -> Result<u8> {
     let home = args.place.repaired_project()?.home;
-    let id = choose_run(&home, args.id.as_deref())?;
-    if !home.is_live(&id) {
+    let run = live::run_or_queue(&home, args.id.as_deref())?;
+    let id = &run.id;
+    if !home.is_live(id) {
         Stream::Stdout.write_line(&format!("Run {id} is not running."));
         return Ok(0);
     }
-    // If the message is not taken, that is because the run has just ended.
-    let _ = Mailbox::of(&home).send(&Message::Stop);
-    let mut ids = home.load(&id)?.header.queue;
-    ids.push(id.clone());
+    let is_side_by_side = run.isolated && run.settings.jobs.is_some_and(|Count(jobs)| jobs > 1);
+    let stops_alone = is_side_by_side && args.id.is_some();
+    let mut ids = vec![id.clone()];
+    if !stops_alone {
+        ids.extend_from_slice(&run.queue);
+    }
+    let message = if stops_alone { Message::StopAlone } else { Message::Stop };
+    // If the message is not taken, that is because the run has just ended. Another of its queue then takes it.
+    for member in ids.iter().filter(|member| home.is_live(member)) {
+        if Mailbox::of(&home, &Header { id: member.clone(), ..run.clone() }).send(&message).is_ok() {
+            break;
+        }
+    }
+    if stops_alone && !live::is_at_work(&home, &run) && home.is_live(id) {
+        Stream::Stdout.write_line(&format!("Run {id} will not start."));
+        return Ok(0);
+    }
     match await_end(&home, &ids, Some(STOP_TIMEOUT)) {
         Waited::AllEnded => {
-            Stream::Stdout.write_line(&format!("Stopped run {id}. `daveloop resume` goes on with it."));
+            // Beside other runs, the latest may be another one.
+            let resume =
+                if run.isolated && (stops_alone || run.queue.is_empty()) { &format!("resume {id}") } else { "resume" };
+            Stream::Stdout.write_line(&format!("Stopped run {id}. `daveloop {resume}` goes on with it."));
             Ok(0)
         }
         Waited::TimedOut => {
@@ -101,15 +120,13 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
 
 pub fn tell(args: &TellArgs) -> Result<u8> {
     let home = args.place.repaired_project()?.home;
-    let id = choose_run(&home, args.id.as_deref())?;
+    let run = live::single_run(&home, args.id.as_deref())?;
+    let id = &run.id;
     let message = text::clean(args.text.join(" ").trim()).into_owned();
     ensure!(!message.is_empty(), "the message is empty; say what the agent should know");
-    ensure!(home.is_live(&id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
-    ensure!(
-        lock::active_run(&home).is_none_or(|active| active == id),
-        "run {id} is still waiting in its queue; tell it once it has begun"
-    );
-    Mailbox::of(&home).send(&Message::Tell(message))?;
+    ensure!(home.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
+    ensure!(live::is_at_work(&home, &run), "run {id} is still waiting in its queue; tell it once it has begun");
+    Mailbox::of(&home, &run).send(&Message::Tell(message))?;
     Stream::Stdout.write_line(&format!("Passed on to run {id}."));
     Ok(0)
 }
@@ -121,17 +138,6 @@ fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
     }
     let Span(timeout) = text.parse()?;
     Ok(timeout)
-}
-
-/// The run that is `wanted`, or else the live one, or else the latest.
-fn choose_run(home: &Home, wanted: Option<&str>) -> Result<String> {
-    if wanted.is_none()
-        && let Some(active) = lock::active_run(home)
-        && home.is_live(&active)
-    {
-        return Ok(active);
-    }
-    home.find(wanted)
 }
 
 enum Waited {

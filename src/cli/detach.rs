@@ -13,6 +13,8 @@ use crate::process;
 use crate::view::Stream;
 
 pub const ROLE: &str = "__detached";
+/// A line that follows the ids of runs that work in place.
+const IN_USERS_FOLDER: &str = "in place";
 
 static DETACHED: AtomicBool = AtomicBool::new(false);
 
@@ -27,11 +29,21 @@ pub fn become_detached(args: &mut Vec<OsString>) {
     process::leave_terminal();
 }
 
+/// Where the runs that are announced do their work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workplace {
+    UsersFolder,
+    Elsewhere,
+}
+
 /// In the detached process: the runs exist, so the caller may go. An empty line after their ids says so.
-pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>) {
+pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>, workplace: Workplace) {
     if is_detached() {
         for id in ids {
             Stream::Stdout.write_line(id);
+        }
+        if workplace == Workplace::UsersFolder {
+            Stream::Stdout.write_line(IN_USERS_FOLDER);
         }
         Stream::Stdout.write_line("");
     }
@@ -53,8 +65,8 @@ pub fn relaunch(output: &Output) -> Result<u8> {
     relay_early_end(child, &printed)
 }
 
-fn report_running(ids: &[String], output: &Output) {
-    for id in ids {
+fn report_running(announced: &[String], output: &Output) {
+    for id in announced.iter().filter(|line| *line != IN_USERS_FOLDER) {
         if output.json {
             Stream::Stdout.write_line(&serde_json::json!({"id": id, "outcome": "running"}).to_string());
         } else {
@@ -63,6 +75,9 @@ fn report_running(ids: &[String], output: &Output) {
     }
     let advice = "Running in the background. Follow it with `daveloop wait`, or end it with `daveloop stop`.";
     Stream::Stderr.write_line(advice);
+    if announced.iter().any(|line| line == IN_USERS_FOLDER) {
+        Stream::Stderr.write_line("It works in your folder, so leave that alone. With --isolate, you could work on.");
+    }
 }
 
 /// The process ended before any run existed. Its bad input is reported just as it would be in the foreground.

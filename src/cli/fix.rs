@@ -54,6 +54,22 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     conditions: flags::Conditions,
+    #[command(flatten)]
+    #[serde(flatten)]
+    private_copy: flags::PrivateCopy,
+    /// Put the fix on a new branch; implies --isolate
+    #[arg(long, conflicts_with = "no_isolate", help_heading = "Private copy")]
+    branch: bool,
+    /// Bugs of a queue to work on side by side; implies --isolate
+    #[arg(
+        short,
+        long,
+        value_name = "N",
+        allow_negative_numbers = true,
+        conflicts_with = "no_isolate",
+        help_heading = "Private copy"
+    )]
+    jobs: Option<Count>,
     /// Most turns of the agent [default: 20]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,
@@ -81,7 +97,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
     let bugs = bugs(args, &settings)?;
-    let order = Order::check(&project, settings, Access::Edit)?;
+    let order = Order::check(&project, settings, Access::Edit)?.heeding_isolation()?;
     if args.dry_run {
         for bug in bugs {
             console::preview(order.settings(), fix::preview(&project, &order, bug)?);
@@ -89,9 +105,9 @@ pub fn run(args: &Args) -> Result<u8> {
         return Ok(0);
     }
     let console = Console::new(order.settings(), &args.output);
-    let session = console.open_session(project, order.settings())?;
+    let session = console.open_session_for(&order, project, bugs.len())?;
     let tasks = bugs.into_iter().map(|bug| Task::Fix { bug }).collect();
-    let tickets = session.enrol(&order, tasks)?;
+    let tickets = console.while_copying(&session, || session.enrol(&order, tasks))?;
     console.work_through(session, tickets)
 }
 
@@ -103,6 +119,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
+    args.private_copy.settle(&mut settings);
     Order::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::flows::{Project, recovery};
+use crate::model::isolation::Isolation;
 use crate::model::ready::Ready;
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
@@ -114,6 +115,32 @@ pub struct Agent {
     /// Insist on a sandbox: no network, no writes outside the project
     #[arg(long)]
     sandbox: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Private copy")]
+pub struct PrivateCopy {
+    /// Work in a private copy, and leave your folder alone
+    #[arg(long)]
+    isolate: bool,
+    /// Work in your folder, whatever the settings say
+    #[arg(long, conflicts_with = "isolate")]
+    no_isolate: bool,
+    /// Mount the copy at the project's own path, or make a plain one elsewhere [default: auto]
+    #[arg(long, value_name = "FORM", conflicts_with = "no_isolate")]
+    isolation: Option<Isolation>,
+}
+
+impl PrivateCopy {
+    /// Settles whether the run is isolated, once all other settings are known.
+    pub fn settle(&self, settings: &mut Settings) {
+        if self.no_isolate {
+            settings.work_in_place();
+        } else if self.isolation.is_some() {
+            settings.isolate = true;
+        }
+        settings.settle_isolation();
+    }
 }
 
 #[derive(Args, Serialize)]

@@ -1,5 +1,7 @@
 //! The command line: one file per command, each wiring flows to views.
 
+mod apply;
+mod branch;
 mod clean;
 mod console;
 mod control;
@@ -32,7 +34,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::agent::replay;
-use crate::model::outcome::EXIT_USAGE;
+use crate::model::outcome::{EXIT_USAGE, Halt};
 use crate::model::settings::Color;
 use crate::process::{debug_log, keeper};
 use crate::view::{Stream, Tone};
@@ -42,6 +44,7 @@ Examples:
   daveloop \"checkout crashes on an empty cart\"
   daveloop -- pytest tests/test_cart.py     the failing command is the report
   daveloop -f bug.txt -d app -c \"npm test\"
+  daveloop --isolate -f bug.txt             you work on meanwhile; then `daveloop apply`
   daveloop demo                             no account needed
 
 Exit status: 0 resolved or nothing to fix, 1 not, 2 bad input, 130 interrupted.";
@@ -69,6 +72,10 @@ enum Command {
     Show(show::Args),
     /// Show what a run changed
     Diff(diff::Args),
+    /// Merge an isolated run's changes into your folder
+    Apply(apply::Args),
+    /// Put a run's changes, and nothing of yours, on a new branch
+    Branch(branch::Args),
     /// Take a run's changes back
     Undo(undo::Args),
     /// Drop runs that have ended, with their logs and snapshots
@@ -114,7 +121,8 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let screen = console::screen(Stream::Stderr, Color::Auto);
             screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &format!("{error:#}"))]);
-            ExitCode::from(EXIT_USAGE)
+            // Ctrl-C can come while a copy is made, and so before its run exists.
+            ExitCode::from(error.downcast_ref().map_or(EXIT_USAGE, |Halt(ending)| ending.exit_status()))
         }
     }
 }
@@ -139,6 +147,8 @@ fn run(args: Vec<OsString>) -> Result<u8> {
         Some(Command::List(args)) => list::run(&args),
         Some(Command::Show(args)) => show::run(&args),
         Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Apply(args)) => apply::run(&args),
+        Some(Command::Branch(args)) => branch::run(&args),
         Some(Command::Undo(args)) => undo::run(&args),
         Some(Command::Clean(args)) => clean::run(&args),
         Some(Command::Wait(args)) => control::wait(&args),

@@ -1,10 +1,11 @@
 //! `daveloop resume`
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::console::Console;
-use super::{detach, flags};
+use super::detach::{self, Workplace};
+use super::flags;
 use crate::flows::resume;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Commit the fix, and nothing of yours
     #[arg(long)]
     commit: bool,
+    /// Bugs of an isolated queue to work on side by side
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
+    jobs: Option<Count>,
     /// A new total of iterations, counting those already used
     #[arg(short, long, short_alias = 'n', value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,
@@ -71,8 +75,14 @@ pub fn run(args: &Args) -> Result<u8> {
     if first.ending.as_ref().is_some_and(Ending::succeeded) {
         return repeat_verdict(&project.home.observe_masked(&first.header.id, &process::secrets())?, args, console);
     }
-    let session = console.open_session(project, &settings)?;
-    let tickets = resume::tickets(&session, &runs, &overrides, message)?;
+    let session = if first.header.isolated {
+        console.open_isolated_session(project, &settings, runs.len())?
+    } else {
+        let id = &first.header.id;
+        ensure!(args.jobs.is_none(), "run {id} works in your folder, where there is room for one; leave out --jobs");
+        console.open_session(project, &settings)?
+    };
+    let tickets = console.while_copying(&session, || resume::tickets(&session, &runs, &overrides, message))?;
     console.work_through(session, tickets)
 }
 
@@ -87,8 +97,11 @@ fn message(args: &Args) -> Result<Option<String>> {
 fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> {
     let id = run.header.id.as_str();
     ensure!(args.message.is_none(), "run {id} is resolved already; start a new run to take it further");
-    ensure!(!args.commit || !run.commits.is_empty(), "run {id} is resolved already; commit its changes with git");
-    detach::announce([id]);
+    if args.commit && run.commits.is_empty() && run.branch.is_none() {
+        let way = if run.header.isolated { &format!("`daveloop branch {id}`") } else { "git" };
+        bail!("run {id} is resolved already; commit its changes with {way}");
+    }
+    detach::announce([id], Workplace::Elsewhere);
     console.view.finish(run);
     Ok(0)
 }

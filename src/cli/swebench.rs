@@ -65,6 +65,7 @@ pub struct Args {
     shards: Option<Count>,
     /// Tasks to run side by side
     #[arg(short, long, value_name = "N", default_value = "1")]
+    #[serde(skip)]
     jobs: Count,
     /// Take repositories from BASE/OWNER/NAME, a URL or a folder
     #[arg(long, value_name = "BASE", default_value = "https://github.com")]

@@ -39,6 +39,12 @@ pub struct Args {
     /// Print the prompts, and start nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    private_copy: flags::PrivateCopy,
+    /// Commit each fix to a new branch; implies --isolate
+    #[arg(long, conflicts_with_all = ["no_isolate", "no_commit"], help_heading = "Private copy")]
+    branch: bool,
     /// Most rounds [default: 20]
     #[arg(
         short = 'n',
@@ -76,7 +82,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
     let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
-    let order = Order::check(&project, settings, Access::Edit)?.with_prompts(roles);
+    let order = Order::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
     let task = Task::Sweep(SweepTask { focus: focus(args), as_user: args.user, keep_tests: args.keep_tests });
     if args.dry_run {
         console::preview(order.settings(), sweep::preview(&order, task)?);
@@ -84,17 +90,21 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     Order::check_commit(&project, order.settings(), "run with --no-commit")?;
     let console = Console::new(order.settings(), &args.output);
-    let session = console.open_session(project, order.settings())?;
-    let tickets = session.enrol(&order, vec![task])?;
+    let session = console.open_session_for(&order, project, 1)?;
+    let tickets = console.while_copying(&session, || session.enrol(&order, vec![task]))?;
     console.work_through(session, tickets)
 }
 
-/// A sweep commits unless it is told not to, has no check of the user's, and starts each phase afresh.
+/// A sweep in place commits unless it is told not to. Any sweep has no check of the user's, and starts each phase afresh.
 fn settings(args: &Args, project: &Project) -> Result<Settings> {
     let defaults = Settings { commit: true, ..Settings::default() };
     let settings = flags::settings(&defaults, &project.root, &project.dir, args)?;
-    let commit = settings.commit && !args.no_commit && project.is_repository();
-    Ok(Settings { commit, check: None, context: Context::Fresh, ..settings })
+    let commits_in_place = settings.commit && !args.no_commit && project.is_repository();
+    let branch = settings.branch && !args.no_commit;
+    let mut settings = Settings { commit: false, branch, jobs: None, check: None, context: Context::Fresh, ..settings };
+    args.private_copy.settle(&mut settings);
+    settings.commit = commits_in_place && !settings.isolate;
+    Ok(settings)
 }
 
 /// A blank focus counts as none.

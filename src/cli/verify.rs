@@ -44,6 +44,9 @@ pub struct Args {
     conditions: flags::Conditions,
     #[command(flatten)]
     #[serde(flatten)]
+    private_copy: flags::PrivateCopy,
+    #[command(flatten)]
+    #[serde(flatten)]
     output: flags::Output,
 }
 
@@ -55,10 +58,14 @@ pub fn run(args: &Args) -> Result<u8> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
-    let order = Order::check_without_agent(&project, settings)?;
+    // These are about making fixes, and must not make `verify` isolate.
+    settings.branch = false;
+    settings.jobs = None;
+    args.private_copy.settle(&mut settings);
+    let order = Order::check_without_agent(&project, settings)?.heeding_isolation()?;
 
     let mut console = Console::new(order.settings(), &args.output);
-    let session = console.open_session(project, order.settings())?;
+    let session = console.open_session_for(&order, project, 1)?;
     let run = flows::block_on(verify::verify(&session, order, task, &mut console.view))?;
     Ok(console::exit_status(&[run]))
 }

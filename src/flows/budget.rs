@@ -1,6 +1,6 @@
 //! `--max-cost`, shared by all the runs of a queue or a benchmark.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Settings;
@@ -15,16 +15,44 @@ pub struct Budget {
     cap: Option<f64>,
     /// How many runs spend at the same time.
     sharers: u32,
-    spent: Arc<Mutex<f64>>,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    spent: f64,
+    /// What turns that are under way may still spend.
+    set_aside: f64,
+}
+
+/// What one turn may spend. No other turn is offered that money until this is dropped.
+pub(super) struct Share {
+    budget: Budget,
+    dollars: Option<f64>,
+}
+
+impl Share {
+    /// `None` is no limit.
+    pub fn dollars(&self) -> Option<f64> {
+        self.dollars
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if self.budget.cap.is_some() {
+            self.budget.ledger().set_aside -= self.dollars.unwrap_or(0.0);
+        }
+    }
 }
 
 impl Budget {
     pub fn new(settings: &Settings, sharers: u32) -> Self {
-        Self { cap: settings.cost_cap().map(|cap| cap.0), sharers, spent: Arc::default() }
+        Self { cap: settings.cost_cap().map(|cap| cap.0), sharers, ledger: Arc::default() }
     }
 
     pub fn spend(&self, dollars: f64) {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner) += dollars;
+        self.ledger().spent += dollars;
     }
 
     pub fn is_spent(&self) -> bool {
@@ -43,6 +71,19 @@ impl Budget {
         }
     }
 
+    /// The run's allowance, less whatever of it other turns have been promised.
+    pub(super) fn set_aside(&self, run: &State) -> Result<Share, Halt> {
+        let Some(cap) = self.cap else { return Ok(Share { budget: self.clone(), dollars: self.allowance(run) }) };
+        let mut ledger = self.ledger();
+        let left = cap - ledger.spent;
+        let dollars = (left / f64::from(self.sharers)).min(left - ledger.set_aside);
+        if dollars < NEGLIGIBLE {
+            return Err(self.out_of_money(run));
+        }
+        ledger.set_aside += dollars;
+        Ok(Share { budget: self.clone(), dollars: Some(dollars) })
+    }
+
     pub(super) fn check(&self, run: &State) -> Result<(), Halt> {
         match self.allowance(run) {
             Some(left) if left < NEGLIGIBLE => Err(self.out_of_money(run)),
@@ -59,6 +100,10 @@ impl Budget {
     }
 
     fn left(&self) -> Option<f64> {
-        Some(self.cap? - *self.spent.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(self.cap? - self.ledger().spent)
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

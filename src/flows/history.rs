@@ -6,13 +6,13 @@ use std::fs;
 use anyhow::{Context, Result, bail};
 
 use super::project::Project;
-use super::recovery::{recover, repair_files};
+use super::recovery::{clear_away_copies, recover, repair_files};
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::state::{Placement, State};
 use crate::process::secrets;
 use crate::store::lock::{self, Reach, TreeLock};
-use crate::store::{Home, logs};
+use crate::store::{Home, StoreLock, copies, logs};
 
 /// Whether the run may have changed files that it has no record of.
 pub fn lacks_snapshots(state: &State) -> bool {
@@ -40,11 +40,34 @@ pub(super) fn named_or_latest(home: &Home, wanted: Option<&str>, fits: impl Fn(&
     home.observe(&named)
 }
 
+/// The run that `apply` or `branch` means. Without an id, that is the latest that can have made changes.
+///
+/// If it was in a queue, it is the first fix of that queue for which the command `is_due`, so that giving the command
+/// again and again goes through them all.
+pub(super) fn latest_to_deliver(home: &Home, wanted: Option<&str>, is_due: impl Fn(&State) -> bool) -> Result<State> {
+    let latest = named_or_latest(home, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
+    if wanted.is_some() {
+        return Ok(latest);
+    }
+    let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
+    fixes.retain(|run| run.ending.as_ref().is_some_and(Ending::succeeded) && !run.files.is_empty());
+    let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
+    Ok(chosen.cloned().unwrap_or(latest))
+}
+
+/// What to tell a user who takes the changes of a run that did not succeed.
+pub(super) fn doubt_about(run: &State) -> Option<String> {
+    if run.ending.as_ref().is_some_and(Ending::succeeded) {
+        return None;
+    }
+    Some(format!("Run {} did not resolve its task, so nothing has proved these changes.", run.header.id))
+}
+
 #[derive(Default)]
 pub struct Cleaned {
     /// Ids of runs.
     pub dropped: Vec<String>,
-    /// Old enough to go, but half done, or in a queue with a run that is.
+    /// Old enough to go, but half done, a fix that waits to be taken, or in a queue with a run that is.
     pub spared: Vec<String>,
     /// What the repair of a crash has to tell.
     pub notices: Vec<String>,
@@ -68,12 +91,14 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
                 _ => return Err(error),
             }
         }
+    } else {
+        cleaned.notices = clear_away_copies(project);
     }
 
     let mut needed = HashSet::new();
     for id in home.ids() {
         let Ok(run) = home.observe(&id) else { continue };
-        if live.contains(&id) || (!all && is_half_done(&run)) {
+        if live.contains(&id) || (!all && (is_half_done(&run) || is_fix_to_take(&run))) {
             // A queue's exit status and its budget are those of all its runs.
             needed.extend(run.header.queue);
             needed.insert(id);
@@ -90,8 +115,13 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
         fs::remove_dir_all(home.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
         cleaned.dropped.push(id);
     }
+    // A copy whose last turn could not be recorded goes with its run.
+    clear_away_copies(project);
+    copies::remove_orphans();
     // A live run stores objects before its journal names them, so they are freed by a later `clean`.
-    if lock.is_some() {
+    if lock.is_some()
+        && let Some(_alone) = StoreLock::take_alone(home)?
+    {
         free_unused_snapshots(project)?;
         if home.ids().is_empty() {
             remove_copies_of_no_run(project);
@@ -117,6 +147,11 @@ fn is_half_done(state: &State) -> bool {
     waits && (has_changes || state.starts == 0) && state.placement != Placement::Undone
 }
 
+/// Whether the run has made a fix in a private copy, and the user has yet to apply it or put it on a branch.
+fn is_fix_to_take(state: &State) -> bool {
+    state.has_waiting_changes() && state.ending.as_ref().is_some_and(Ending::succeeded)
+}
+
 fn free_unused_snapshots(project: &Project) -> Result<()> {
     let mut used = Vec::new();
     for id in project.home.ids() {
@@ -125,6 +160,7 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
                 "snapshots were not freed, because a remaining run's journal cannot be read; `daveloop list` names it"
             );
         };
+        used.extend(run.header.origin.map(|origin| origin.snapshot));
         if let Some(trees) = run.trees {
             used.extend([trees.base, trees.head]);
             used.extend(trees.mark);

@@ -1,12 +1,19 @@
 //! What daveloop does, told from the top. Flows emit events and never print.
 
+pub mod apply;
+pub mod branch;
 mod budget;
+mod claim;
+mod commit_message;
 mod conditions;
 pub mod fix;
 pub mod history;
 mod inbox;
 pub mod init;
+pub mod live;
 mod order;
+mod own_copy;
+mod post;
 mod preview;
 mod project;
 pub mod queue;

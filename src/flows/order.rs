@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
 use super::project::Project;
 use crate::agent::{self, Access, Agent};
 use crate::lab::{self, Protected};
-use crate::model::settings::{CommandLine, Header, Settings, Task};
+use crate::model::isolation::Origin;
+use crate::model::settings::{CommandLine, Context, Header, Settings, Task};
 use crate::model::text;
+use crate::model::units::Count;
 use crate::process::Sandbox;
+use crate::snapshots::git_is_installed;
 use crate::store::{files, logs, prompts};
 
 /// A header without its id and task.
@@ -57,16 +60,42 @@ impl Order {
 
     /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
     pub fn check_commit(project: &Project, settings: &Settings, way_out: &str) -> Result<()> {
+        if settings.branch {
+            let ready = project.repository_for("--branch")?.check_ready_to_branch();
+            return ready.map_err(|error| anyhow!("no branch could be made: {error:#}; or use --isolate alone"));
+        }
         if !settings.commit || settings.no_git {
             return Ok(());
         }
-        let Some(repository) = project.repository() else {
-            let cause = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
-            bail!("--commit needs a git repository, and {cause}");
-        };
-        repository
+        project
+            .repository_for("--commit")?
             .check_ready_to_commit()
             .map_err(|error| anyhow!("nothing could be committed: {error:#}; or {way_out}"))
+    }
+
+    /// For the commands that can work in a private copy, and do if the settings say so.
+    pub fn heeding_isolation(mut self) -> Result<Self> {
+        let settings = self.settings();
+        if settings.isolate {
+            let purpose = "a private copy is handed back through snapshots";
+            ensure!(!settings.no_git, "{purpose}, which --no-git turns off; leave that out, or add --no-isolate");
+            ensure!(git_is_installed(), "{purpose}, which need git; install it, or add --no-isolate");
+            ensure!(
+                settings.context != Context::Continue || settings.jobs.is_none_or(|Count(jobs)| jobs == 1),
+                "with --context continue, runs side by side would join each other's conversations; leave it out"
+            );
+        }
+        self.template.isolated = settings.isolate;
+        Ok(self)
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.template.isolated
+    }
+
+    pub(super) fn with_origin(mut self, origin: Option<Origin>) -> Self {
+        self.template.origin = origin;
+        self
     }
 
     /// `detect` is asked only if the settings neither name a suite nor turn it off.
@@ -112,6 +141,8 @@ fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
         instructions: None,
         prompts: BTreeMap::new(),
         queue: Vec::new(),
+        isolated: false,
+        origin: None,
     })
 }
 

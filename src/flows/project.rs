@@ -3,9 +3,11 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use super::records::own_files;
 use crate::checkout::{Checkout, RunFiles};
+use crate::model::isolation::Origin;
 use crate::model::settings::Header;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::{Home, files};
@@ -41,6 +43,14 @@ impl Project {
         self.repository.as_ref()
     }
 
+    /// `purpose` completes "... needs a git repository".
+    pub(super) fn repository_for(&self, purpose: &str) -> Result<&Repository> {
+        self.repository().with_context(|| {
+            let cause = self.doubt().unwrap_or_else(|| format!("{} is not in one", self.dir.display()));
+            format!("{purpose} needs a git repository, and {cause}")
+        })
+    }
+
     pub fn is_repository(&self) -> bool {
         self.repository.is_some()
     }
@@ -55,21 +65,43 @@ impl Project {
 
     /// The user's own checkout.
     pub fn checkout(&self) -> Checkout {
+        self.checkout_with_records_in(self.home.path())
+    }
+
+    fn checkout_with_records_in(&self, records: &Path) -> Checkout {
         let snapshots = Snapshots::new(self.home.path(), self.repository());
-        Checkout::new(&self.root, self.repository.clone(), snapshots, self.home.path())
+        Checkout::new(&self.root, self.repository.clone(), snapshots, records)
     }
 
     /// The same, as this run works in it.
     pub fn checkout_for(&self, run: &Header) -> Checkout {
+        self.checkout().for_run(self.files_of(run))
+    }
+
+    /// Lets `look` take snapshots of the user's checkout. For an isolated run, that needs no lock on the tree.
+    pub(super) fn look_at_checkout<T>(&self, run: &Header, look: impl FnOnce(Checkout) -> Result<T>) -> Result<T> {
+        if !run.isolated {
+            return look(self.checkout_for(run));
+        }
+        let records = tempfile::tempdir_in(self.home.path()).context("cannot write to the snapshot store")?;
+        let seen = look(self.checkout_with_records_in(records.path()).for_run(self.files_of(run)));
+        self.checkout().snapshots().drop_indexes(records.path());
+        seen
+    }
+
+    /// The user's folder as it is now, for a copy that is made later.
+    pub(super) fn origin_for(&self, run: &Header) -> Result<Origin> {
+        self.look_at_checkout(run, |mut checkout| {
+            let snapshot = checkout.first_snapshot(&own_files(&run.settings, &run.dir), None)?;
+            Ok(Origin { snapshot, commit: checkout.head_commit() })
+        })
+    }
+
+    fn files_of(&self, run: &Header) -> RunFiles {
         let mut logged_runs = self.home.ids();
         logged_runs.push(run.id.clone());
         logged_runs.extend_from_slice(&run.queue);
         let log_dir = files::real_path(&run.log_dir).unwrap_or_else(|_| run.log_dir.clone());
-        self.checkout().for_run(RunFiles {
-            id: run.id.clone(),
-            folder: self.home.run_dir(&run.id),
-            log_dir,
-            logged_runs,
-        })
+        RunFiles { id: run.id.clone(), folder: self.home.run_dir(&run.id), log_dir, logged_runs }
     }
 }

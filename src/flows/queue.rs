@@ -1,48 +1,116 @@
-//! Carries out runs one after another. A single run is a queue of one.
+//! Carries out runs, one after another or side by side. A single run is a queue of one.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::{panic, thread};
 
 use anyhow::Result;
 
 use super::run::Run;
 use super::session::{Session, Ticket};
-use super::{fix, sweep};
+use super::{block_on, fix, sweep};
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::state::{Placement, State};
 use crate::view::View;
 
+struct Queue<'a> {
+    session: &'a Session,
+    has_several: bool,
+    /// The runs that nobody has taken yet, each with its place.
+    waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<Ticket>>>,
+    /// Once this is set, each run that is left ends with it, without starting.
+    halted: OnceLock<Ending>,
+}
+
 pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mut dyn View) -> Result<Vec<State>> {
-    let is_queue = tickets.len() > 1;
-    if is_queue {
-        // One bug's question must not hold up the others.
-        session.stop_asking();
-    }
+    let queue = Queue::new(session, tickets);
     let mut ended = Vec::new();
-    // Once this is set, each run that is left ends with it, without starting.
-    let mut halted: Option<Ending> = None;
-    for ticket in tickets {
-        if halted.is_none() && !ended.is_empty() {
-            halted = reason_not_to_go_on(session);
+    while let Some((place, ticket)) = queue.take() {
+        ended.push(queue.work_on(place, ticket, view).await?);
+    }
+    Ok(ended)
+}
+
+/// Works on as many isolated runs at a time as the session has jobs. `view_for` is given a run's id.
+pub fn work_side_by_side(
+    session: &mut Session,
+    tickets: Vec<Ticket>,
+    view_for: impl Fn(&str) -> Box<dyn View> + Sync,
+) -> Result<Vec<State>> {
+    let jobs = session.jobs();
+    let queue = Queue::new(session, tickets);
+    let work = async || {
+        let mut ended = Vec::new();
+        while let Some((place, ticket)) = queue.take() {
+            let mut view = view_for(&ticket.id);
+            ended.push((place, queue.work_on(place, ticket, view.as_mut()).await?));
         }
-        let mut run = Run::open(session, ticket, view)?;
+        Ok(ended)
+    };
+    let mut ended = Vec::new();
+    // Threads rather than async tasks, because copies and snapshots block.
+    thread::scope(|scope| -> Result<()> {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(|| block_on(work()))).collect();
+        for worker in workers {
+            ended.extend(worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?);
+        }
+        Ok(())
+    })?;
+    ended.sort_by_key(|(place, _)| *place);
+    Ok(ended.into_iter().map(|(_, run)| run).collect())
+}
+
+impl<'a> Queue<'a> {
+    fn new(session: &'a mut Session, tickets: Vec<Ticket>) -> Self {
+        let has_several = tickets.len() > 1;
+        if has_several {
+            // One bug's question must not hold up the others.
+            session.stop_asking();
+        }
+        Self { session, has_several, waiting: Mutex::new(tickets.into_iter().enumerate()), halted: OnceLock::new() }
+    }
+
+    fn take(&self) -> Option<(usize, Ticket)> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).next()
+    }
+
+    async fn work_on(&self, place: usize, mut ticket: Ticket, view: &mut dyn View) -> Result<State> {
+        let mut ending_without_start = if place > 0 { self.reason_not_to_start(&ticket) } else { None };
+        if ending_without_start.is_none() && ticket.needs_copy() {
+            let run = self.session.project.home.load(&ticket.id)?;
+            ending_without_start = self.session.make_ready(&mut ticket, run).err().map(Ending::from);
+        }
+        let mut run = Run::open(self.session, ticket, view)?;
         let was_parked = run.state().placement == Placement::Parked;
         let turns_before = run.state().turns.len();
-        let ending = match &halted {
-            Some(ending) => ending.clone(),
+        let ending = match ending_without_start {
+            Some(ending) => ending,
             None => carry_out(&mut run).await,
         };
         // A parked run that was resumed to no purpose goes back to how it was.
         let stays_parked = was_parked && run.state().turns.len() == turns_before;
-        if stops_the_queue(&ending, run.state()) {
-            halted = Some(ending.clone());
-        } else if (is_queue || stays_parked)
-            && !ending.succeeded()
-            && let Err(error) = run.changes.park(&mut run.recorder)
-        {
+        let is_in_the_next_runs_way = (self.has_several || stays_parked) && !run.header.isolated && !ending.succeeded();
+        let was_stopped_alone = ending == Ending::Interrupted && self.session.stop.check().is_ok();
+        if stops_the_queue(&ending, run.state()) && !was_stopped_alone {
+            let _ = self.halted.set(ending.clone());
+        } else if is_in_the_next_runs_way && let Err(error) = run.changes.park(&mut run.recorder) {
             run.warn(format!("Its edits could not be taken out of the tree: {error:#}"));
         }
-        ended.push(run.finish(ending).await);
+        Ok(run.finish(ending).await)
     }
-    Ok(ended)
+
+    fn reason_not_to_start(&self, ticket: &Ticket) -> Option<Ending> {
+        if let Some(ending) = self.halted.get() {
+            return Some(ending.clone());
+        }
+        if let Err(Halt(ending)) = ticket.stop.check() {
+            return Some(ending);
+        }
+        if self.session.budget.is_spent() {
+            return Some(Ending::cost_limit("the queue's cost cap was reached before this bug began"));
+        }
+        None
+    }
 }
 
 async fn carry_out(run: &mut Run<'_>) -> Ending {
@@ -51,16 +119,6 @@ async fn carry_out(run: &mut Run<'_>) -> Ending {
     } else {
         fix::fix(run).await
     }
-}
-
-fn reason_not_to_go_on(session: &Session) -> Option<Ending> {
-    if let Err(Halt(ending)) = session.stop.check() {
-        return Some(ending);
-    }
-    if session.budget.is_spent() {
-        return Some(Ending::cost_limit("the queue's cost cap was reached before this bug began"));
-    }
-    None
 }
 
 /// The default cost cap is for one bug, so it is the only limit that spares the next.

@@ -1,11 +1,13 @@
 //! What a run leaves for people to read: its patch and its summary.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::project::Project;
 use super::recorder::Recorder;
+use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::sweep;
 use crate::store::files;
@@ -40,7 +42,8 @@ pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     let diff = readable_patch(project, state).unwrap_or_default();
     let summary = markdown::summary(state, &recorder.secrets.mask(&diff));
     files::write_whole(&state.header.summary_path(), &summary)?;
-    if state.flow.sweep().is_some() {
+    // An isolated run writes nothing among the user's files.
+    if state.flow.sweep().is_some() && !state.header.isolated {
         write_etch_report(state, &summary)?;
     }
     let patch = patch(project, state).context("cannot make the patch")?;
@@ -48,7 +51,18 @@ pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     Ok(summary)
 }
 
-pub(super) fn etch_reports(dir: &Path) -> PathBuf {
+/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
+pub(super) fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
+    if let Some(report) = &settings.junit {
+        files.push(dir.join(report));
+    }
+    files.push(etch_reports(dir));
+    files
+}
+
+fn etch_reports(dir: &Path) -> PathBuf {
     dir.join(sweep::FOLDER).join("etch-reports")
 }
 

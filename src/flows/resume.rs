@@ -9,7 +9,7 @@ use super::session::{Session, Ticket};
 use crate::agent::Access;
 use crate::model::outcome::Ending;
 use crate::model::settings::{Settings, Task};
-use crate::model::state::State;
+use crate::model::state::{Placement, State};
 use crate::store::settings::{self, Layer};
 
 /// The run with this id. Without one, the latest; or if that was in a queue, whichever of its runs are unfinished.
@@ -67,9 +67,22 @@ pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Op
         // A run that would not wait for a usage limit is resumed in order to get past it.
         let standing = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
         settings.no_wait = standing.map_or(flags.contains_key("no_wait"), |standing| standing.no_wait);
+        if header.isolated {
+            settings.settle_isolation();
+            ensure!(
+                run.placement != Placement::Applied,
+                "run {id} has been applied to your folder; take that back with `daveloop undo {id}`, or start a new run"
+            );
+        }
         Order::check_settings(&project, &settings, Access::Edit)?;
         Order::check_commit(&project, &settings, "start a new run that does not commit")?;
         tickets.push(Ticket { settings: Some(settings), message: message.take(), ..session.claim(header)? });
+    }
+    if let Some(first) = tickets.first_mut()
+        && first.needs_copy()
+    {
+        let run = session.project.home.load(&first.id)?;
+        session.make_ready(first, run)?;
     }
     Ok(tickets)
 }

@@ -1,24 +1,25 @@
-//! One invocation's hold on a tree: its lock, its mailbox, and the money and time that its runs share.
+//! One invocation's hold on a project: its lock, its mailboxes, and the money and time that its runs share.
 
-use std::cell::Cell;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::watch;
 
 use super::budget::Budget;
 use super::inbox::{Inbox, Keyboard, Switchboard};
 use super::order::Order;
+use super::post::{Post, Route};
 use super::project::Project;
-use super::recovery;
 use super::workplace::Workplace;
+use super::{own_copy, recovery};
 use crate::model::settings::{Header, Settings, Task};
+use crate::model::state::State;
 use crate::model::text;
 use crate::process::{Stop, secrets};
-use crate::store::control::{self, Mailbox, Message};
+use crate::store::control::Mailbox;
 use crate::store::journal::Journal;
 use crate::store::lock::{self, Reach, TreeLock};
-use crate::store::{Liveness, files, logs};
+use crate::store::{Liveness, StoreLock, files, logs};
 
 /// A longer bug report reaches the agent as head, tail and a path.
 const LONGEST_BUG: usize = 256 << 10;
@@ -29,13 +30,19 @@ pub struct Session {
     pub stop: Stop,
     pub budget: Budget,
     /// What the first run should tell the user, such as that a crash was repaired.
-    notices: Cell<Vec<String>>,
+    notices: Mutex<Vec<String>>,
     switchboard: Switchboard,
     /// `None` if no run may wait for an answer.
     keyboard: Option<watch::Receiver<()>>,
-    /// Dropping it ends the thread that reads the mailbox.
-    _mailbox_reader: mpsc::Sender<()>,
-    _lock: TreeLock,
+    post: Post,
+    hold: Hold,
+}
+
+enum Hold {
+    /// The runs work in the user's folder, one after another, and share the mailbox that this route serves.
+    InPlace { route: Arc<Route>, _lock: TreeLock },
+    /// The runs work in private copies, so many at a time. Other sessions may be at work too.
+    Isolated { jobs: usize, _lock: StoreLock },
 }
 
 /// A run that exists and that this process answers for.
@@ -47,26 +54,54 @@ pub struct Ticket {
     /// The settings to go on with, where they differ from the journal's.
     pub(super) settings: Option<Settings>,
     pub(super) message: Option<String>,
+    pub(super) route: Arc<Route>,
     pub(super) liveness: Liveness,
+}
+
+impl Ticket {
+    pub(super) fn needs_copy(&self) -> bool {
+        self.workplace.checkout.is_private() && self.workplace.copy.is_none()
+    }
 }
 
 impl Session {
     pub fn open(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
         let lock = TreeLock::take(&project.home, reach)?;
-        let mut notices = recovery::recover(&project, &lock)?;
-        notices.extend(project.doubt());
+        let notices = recovery::recover(&project, &lock)?;
         let switchboard = Switchboard::default();
-        let mailbox = Mailbox::of(&project.home).open()?;
-        Ok(Self {
-            _mailbox_reader: read_mailbox(mailbox, switchboard.clone(), stop.clone()),
-            project,
-            stop,
-            budget,
-            notices: Cell::new(notices),
-            switchboard,
-            keyboard: None,
-            _lock: lock,
-        })
+        let post = Post::start(stop.clone());
+        let mailbox = Mailbox::of_folder(&project.home).open()?;
+        let route = post.serve(Route { mailbox, switchboard: switchboard.clone(), own_stop: stop.clone() });
+        let hold = Hold::InPlace { route, _lock: lock };
+        let notices = Mutex::new([notices, Vec::from_iter(project.doubt())].concat());
+        Ok(Self { project, stop, budget, notices, switchboard, keyboard: None, post, hold })
+    }
+
+    /// For runs in private copies, of which `jobs` work at a time.
+    pub fn open_isolated(project: Project, jobs: usize, stop: Stop, budget: Budget) -> Result<Self> {
+        let hold = Hold::Isolated { jobs, _lock: StoreLock::share(&project.home)? };
+        let notices = recovery::recover_if_crashed(&project);
+        let is_in_use = lock::active_run(&project.home).is_some_and(|id| project.home.is_live(&id));
+        ensure!(
+            is_in_use || !project.checkout().has_unfinished_write(),
+            "some of the project's files have yet to be put back, so it cannot be copied. {}",
+            notices.join(" ")
+        );
+        let notices = Mutex::new([notices, Vec::from_iter(project.doubt())].concat());
+        let post = Post::start(stop.clone());
+        Ok(Self { project, stop, budget, notices, switchboard: Switchboard::default(), keyboard: None, post, hold })
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        matches!(self.hold, Hold::Isolated { .. })
+    }
+
+    /// How many runs work at a time.
+    pub fn jobs(&self) -> usize {
+        match self.hold {
+            Hold::InPlace { .. } => 1,
+            Hold::Isolated { jobs, .. } => jobs,
+        }
     }
 
     pub fn attach_keyboard(&mut self) -> Keyboard {
@@ -79,12 +114,12 @@ impl Session {
         self.keyboard = None;
     }
 
-    pub(super) fn open_inbox(&self) -> Inbox {
-        self.switchboard.open_inbox(self.keyboard.clone())
+    pub(super) fn open_inbox(&self, route: &Route) -> Inbox {
+        route.switchboard.open_inbox(self.keyboard.clone())
     }
 
     pub(super) fn take_notices(&self) -> Vec<String> {
-        self.notices.take()
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Creates a run for each task. Several make a queue, which is recorded whole before any of it starts.
@@ -92,19 +127,43 @@ impl Session {
         let home = &self.project.home;
         logs::prepare(&self.project.dir, order.log_dir())?;
         home.tie_to_folder()?;
-        let mut ids = Vec::new();
-        for _ in &tasks {
-            ids.push(home.reserve_id(order.log_dir())?);
+        let mut headers = Vec::new();
+        for task in tasks {
+            headers.push(order.header(&home.reserve_id(order.log_dir())?, task));
         }
-        let queue = if ids.len() > 1 { ids.clone() } else { Vec::new() };
+        let tickets = self.tickets_for_new_runs(&mut headers).inspect_err(|_| {
+            for header in &headers {
+                home.release_id(&header.id, order.log_dir());
+            }
+        })?;
+        for header in headers {
+            Journal::create(&home.run_dir(&header.id), &shorten_bug(header)?)?;
+        }
+        if let (Some(first), Hold::InPlace { .. }) = (tickets.first(), &self.hold) {
+            lock::set_active_run(home, &first.id)?;
+        }
+        Ok(tickets)
+    }
+
+    /// The first copy is made before any run exists, so that a failure leaves nothing, and so that the user may go back
+    /// to work once they have been given an id.
+    fn tickets_for_new_runs(&self, headers: &mut [Header]) -> Result<Vec<Ticket>> {
+        if let [first, _, ..] = &*headers {
+            let queue: Vec<_> = headers.iter().map(|header| header.id.clone()).collect();
+            let first = Header { queue: queue.clone(), ..first.clone() };
+            // All bugs start from the folder as it is now, whatever the user is in the middle of when their turn comes.
+            let origin = if first.isolated { Some(self.project.origin_for(&first)?) } else { None };
+            for header in headers.iter_mut() {
+                header.queue.clone_from(&queue);
+                header.origin.clone_from(&origin);
+            }
+        }
         let mut tickets = Vec::new();
-        for (id, task) in ids.iter().zip(tasks) {
-            let header = Header { queue: queue.clone(), ..order.header(id, task) };
-            tickets.push(self.claim(&header)?);
-            Journal::create(&home.run_dir(id), &shorten_bug(header)?)?;
+        for header in headers.iter() {
+            tickets.push(self.claim(header)?);
         }
-        if let Some(first) = ids.first() {
-            lock::set_active_run(home, first)?;
+        if let (Some(ticket), Some(header)) = (tickets.first_mut(), headers.first()) {
+            self.make_ready(ticket, State::new(header.clone(), chrono::Utc::now()))?;
         }
         Ok(tickets)
     }
@@ -114,31 +173,30 @@ impl Session {
     }
 
     pub(super) fn claim(&self, run: &Header) -> Result<Ticket> {
-        Ok(Ticket {
-            id: run.id.clone(),
-            workplace: Workplace::in_place(&self.project, run),
-            stop: self.stop.child(),
-            settings: None,
-            message: None,
-            liveness: Liveness::claim(&self.project.home.run_dir(&run.id))?,
-        })
-    }
-}
-
-/// Passes on what `daveloop tell` and `daveloop stop` send, until the result is dropped.
-fn read_mailbox(mailbox: Mailbox, switchboard: Switchboard, stop: Stop) -> mpsc::Sender<()> {
-    let (handle, handle_dropped) = mpsc::channel();
-    std::thread::spawn(move || {
-        while handle_dropped.recv_timeout(control::POLL) == Err(RecvTimeoutError::Timeout) {
-            for message in mailbox.collect() {
-                match message {
-                    Message::Tell(text) => switchboard.deliver(text),
-                    Message::Stop => stop.request(),
-                }
+        let liveness = Liveness::claim(&self.project.home.run_dir(&run.id))?;
+        let stop = self.stop.child();
+        let route = match &self.hold {
+            Hold::InPlace { route, .. } => route.clone(),
+            Hold::Isolated { jobs, .. } => {
+                let switchboard = if *jobs > 1 { Switchboard::default() } else { self.switchboard.clone() };
+                let mailbox = Mailbox::of(&self.project.home, run).open()?;
+                self.post.serve(Route { mailbox, switchboard, own_stop: stop.clone() })
             }
+        };
+        let workplace = Workplace::at_first(&self.project, run);
+        Ok(Ticket { id: run.id.clone(), workplace, stop, settings: None, message: None, route, liveness })
+    }
+
+    /// Gives an isolated run its copy, unless it has one. `run` is as its journal has it.
+    pub(super) fn make_ready(&self, ticket: &mut Ticket, mut run: State) -> Result<()> {
+        if ticket.needs_copy() {
+            if let Some(settings) = &ticket.settings {
+                run.header.settings.clone_from(settings);
+            }
+            ticket.workplace = own_copy::lay_out(&self.project, &run, &ticket.stop)?;
         }
-    });
-    handle
+        Ok(())
+    }
 }
 
 fn shorten_bug(mut header: Header) -> Result<Header> {

@@ -12,8 +12,9 @@ use super::recovery::recover;
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
 use crate::model::settings::Task;
-use crate::model::state::State;
+use crate::model::state::{Placement, State};
 use crate::snapshots::{Change, TreePath};
+use crate::store::Home;
 use crate::store::lock::{Reach, TreeLock};
 
 pub struct UndoReport {
@@ -46,14 +47,34 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     home.find(wanted)?;
     let lock = TreeLock::take(home, Reach::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
-    let state = named_or_latest(home, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
+    let state = last_to_change_the_folder(home, wanted)?;
     let id = state.header.id.clone();
     ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
     if let Task::Verify(_) = state.header.task {
         notices.push(format!("Run {id} only judged a change. It made none itself."));
     }
+    if matches!(state.placement, Placement::Waiting | Placement::OnBranch) {
+        notices.push(format!("Run {id} worked in a private copy, and has not been applied."));
+    }
     let undo = take_back(project, &state, force, &mut notices)?;
     Ok(UndoReport { id, undo, notices })
+}
+
+/// An isolated run changes the folder when it is applied, which may be long after later runs have ended.
+fn last_to_change_the_folder(home: &Home, wanted: Option<&str>) -> Result<State> {
+    let is_in_place = |run: &State| run.starts > 0 && run.header.task.makes_changes() && !run.header.isolated;
+    let mut last = named_or_latest(home, wanted, is_in_place)?;
+    if wanted.is_some() {
+        return Ok(last);
+    }
+    let mut changed_at = is_in_place(&last).then_some(last.last_event);
+    for run in home.ids().iter().filter_map(|id| home.observe(id).ok()) {
+        if run.applied_at > changed_at {
+            changed_at = run.applied_at;
+            last = run;
+        }
+    }
+    Ok(last)
 }
 
 fn take_back(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<Undo> {

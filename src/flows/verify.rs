@@ -7,13 +7,16 @@ use anyhow::{Context, Result, ensure};
 
 use super::order::{Order, check_command};
 use super::project::Project;
-use super::run::{Hearing, Run, Since, own_files};
+use super::records::own_files;
+use super::run::{Hearing, Run, Since};
 use super::session::Session;
+use crate::checkout::Checkout;
 use crate::lab;
 use crate::model::event::Sink;
 use crate::model::evidence::{Refusal, Verdict};
+use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
-use crate::model::settings::{CommandLine, Task, VerifyTask};
+use crate::model::settings::{CommandLine, Header, Task, VerifyTask};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::proof::{Bug, Claimant, Reproduction};
@@ -62,8 +65,29 @@ fn repository(project: &Project) -> Result<&Repository> {
 /// An error means that no run was started, as when there is no change.
 pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mut dyn View) -> Result<State> {
     let project = &session.project;
-    let mut checkout = project.checkout_for(&order.header("verify", Task::Verify(task.clone())));
-    let head = checkout.first_snapshot(&own_files(order.settings(), &project.dir), None)?;
+    let header = order.header("verify", Task::Verify(task.clone()));
+    let ChangeAtHand { trees, suites, commit, left_out } =
+        project.look_at_checkout(&header, |checkout| find_change(project, checkout, &header, &task))?;
+    let origin = order.is_isolated().then(|| Origin { snapshot: trees.head.clone(), commit });
+    let ticket = session.enrol_one(&order.with_suites(|| suites).with_origin(origin), Task::Verify(task.clone()))?;
+
+    let mut run = Run::open(session, ticket, view)?;
+    let ending = judge(&mut run, &task, trees, &left_out).await.unwrap_or_else(Ending::from);
+    Ok(run.finish(ending).await)
+}
+
+/// What is found in the user's folder before the run exists.
+struct ChangeAtHand {
+    trees: Trees,
+    suites: Vec<String>,
+    /// The commit that HEAD is on.
+    commit: Option<String>,
+    /// Files that the snapshots could not take.
+    left_out: Vec<String>,
+}
+
+fn find_change(project: &Project, mut checkout: Checkout, run: &Header, task: &VerifyTask) -> Result<ChangeAtHand> {
+    let head = checkout.first_snapshot(&own_files(&run.settings, &project.dir), None)?;
     let base = checkout.snapshot_at(&task.base_commit, &head)?;
     let changes = checkout.snapshots().changes(&base, &head)?;
     ensure!(
@@ -72,13 +96,12 @@ pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mu
          branch or commit that it started from with --base",
         task.base
     );
-    let suites = detect_suites(project, checkout.snapshots(), &changes)?;
-    let ticket = session.enrol_one(&order.with_suites(|| suites), Task::Verify(task.clone()))?;
-
-    let mut run = Run::open(session, ticket, view)?;
-    let trees = Trees { base, mark: None, head };
-    let ending = judge(&mut run, &task, trees, &checkout.take_left_out()).await.unwrap_or_else(Ending::from);
-    Ok(run.finish(ending).await)
+    Ok(ChangeAtHand {
+        trees: Trees { base, mark: None, head },
+        suites: detect_suites(project, checkout.snapshots(), &changes)?,
+        commit: checkout.head_commit(),
+        left_out: checkout.take_left_out(),
+    })
 }
 
 /// The base's suite is a rule like its settings. Only a change that brings the first tests is judged by its own.
@@ -119,6 +142,7 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
     if let Some(check) = &check {
         run.measure_check(check, change.as_ref()).await?;
     }
+    run.ensure_tests_see_the_copy(check.as_ref()).await?;
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
     let hearing = Hearing { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::own_copy::OwnCopy;
 use super::project::Project;
 use crate::checkout::Checkout;
 use crate::model::settings::Header;
@@ -11,11 +12,19 @@ pub struct Workplace {
     pub checkout: Checkout,
     /// Where the agent and the commands start: the checkout's root, or a folder below it.
     pub dir: PathBuf,
+    /// `None` in the user's own folder, and for an isolated run whose copy is not made yet.
+    pub copy: Option<OwnCopy>,
 }
 
 impl Workplace {
-    /// The user's own folder.
-    pub fn in_place(project: &Project, run: &Header) -> Self {
-        Self { checkout: project.checkout_for(run), dir: run.dir.clone() }
+    /// The user's own folder. An isolated run gets a folder that does not exist, so that it can do no harm before its
+    /// copy is made.
+    pub fn at_first(project: &Project, run: &Header) -> Self {
+        let checkout = project.checkout_for(run);
+        if !run.isolated {
+            return Self { checkout, dir: run.dir.clone(), copy: None };
+        }
+        let nowhere = project.home.run_dir(&run.id).join("nowhere");
+        Self { checkout: checkout.copied_to(&nowhere, &nowhere), dir: nowhere, copy: None }
     }
 }

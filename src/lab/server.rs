@@ -1,10 +1,12 @@
 //! The project's own server, from `--serve`. It is started for one trial, so that it always has that trial's code.
 
 use std::convert::Infallible;
+use std::fs::{File, TryLockError};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 use crate::model::evidence::{Exit, Trial};
@@ -19,6 +21,27 @@ const PORT_GRACE: Duration = Duration::from_secs(3);
 /// Without `--ready`, a server gets this long to start.
 const HEAD_START: Duration = Duration::from_secs(2);
 const KEPT_BYTES: usize = 4 << 10;
+
+/// The right to run the project's server. Runs side by side take turns, or one would test the other's code.
+pub struct ServerTurn(File);
+
+impl ServerTurn {
+    pub async fn wait_for(lock_file: &Path, stop: &Stop) -> Result<Self> {
+        let file = File::create(lock_file).with_context(|| format!("cannot create {}", lock_file.display()))?;
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            stop.check()?;
+            sleep(POLL).await;
+        }
+        Ok(Self(file))
+    }
+}
+
+impl Drop for ServerTurn {
+    /// Closing the file would not do: a child that another thread is starting has it open for a moment.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
 
 pub struct Server<'a> {
     child: Child,

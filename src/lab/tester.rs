@@ -1,6 +1,6 @@
 //! Runs one command as a test, on whatever tree is in the folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -12,17 +12,20 @@ use super::memory::{Build, Memory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
 use super::runners::Reader;
-use super::server::Server;
+use super::server::{Server, ServerTurn};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Baseline, Exit, Role, Setback, Trial};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
-use crate::process::{Capture, Captured, Command, Sandbox, Stop};
+use crate::process::{Capture, Captured, Command, Entrance, Sandbox, Stop};
 
 pub struct Tester<'a> {
     pub dir: &'a Path,
     /// The only place where a sandboxed command may write.
     pub root: &'a Path,
+    pub entrance: &'a Entrance,
+    /// A file to lock while the server runs, if other runs may want its port too.
+    pub server_lock: Option<PathBuf>,
     pub settings: &'a Settings,
     pub sandbox: Option<&'a Sandbox>,
     /// Set for every command.
@@ -36,6 +39,16 @@ impl Tester<'_> {
     pub async fn run(&mut self, role: Role, command: &CommandLine) -> Result<Trial> {
         let measurement = self.measure(&Experiment::once(role, command, Tree::WithFix)).await?;
         Ok(measurement.trial)
+    }
+
+    /// One run that is neither shown nor remembered, on a tree that is no version of the project.
+    pub async fn run_aside(&mut self, command: &CommandLine) -> Result<Trial> {
+        let mut memory = std::mem::take(self.memory);
+        self.memory.needs_terminal.clone_from(&memory.needs_terminal);
+        let trial = self.trial(command).await;
+        memory.build = Build::NotYet;
+        *self.memory = memory;
+        trial
     }
 
     /// The experiment's tree must be in the folder already.
@@ -141,6 +154,10 @@ impl Tester<'_> {
         let Some(serve) = &self.settings.serve else { return self.run_and_read(line).await };
         let scratch = temporary_folder()?;
         let command = self.in_conditions(Command::shell(serve), scratch.path());
+        let _turn = match &self.server_lock {
+            Some(file) => Some(ServerTurn::wait_for(file, self.stop).await?),
+            None => None,
+        };
         let mut server = Server::start(command, self.settings.ready.as_ref(), self.stop).await?;
         let trial = match server.until_ready(self.settings.check_timeout.0, self.stop).await {
             Ok(Some(failure)) => Ok(set_back(Setback::ServerNotReady, failure)),
@@ -152,7 +169,8 @@ impl Tester<'_> {
     }
 
     async fn run_and_read(&self, line: &CommandLine) -> Result<Trial> {
-        let mut reader = Reader::new(line, self.dir, self.settings.junit.as_deref())?;
+        let junit = self.settings.junit.as_ref().map(|pattern| self.entrance.on_disk(pattern));
+        let mut reader = Reader::new(line, self.dir, junit.as_deref())?.seeing_dir_as(self.entrance.as_seen(self.dir));
         let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
@@ -183,9 +201,10 @@ impl Tester<'_> {
 
     /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.
     fn in_conditions(&self, command: Command, scratch: &Path) -> Command {
-        let command = conditions::apply(command).dir(self.dir).envs(&self.variables);
+        let command = self.entrance.lead_in(conditions::apply(command).envs(&self.variables), self.dir);
+        let root = self.entrance.as_seen(self.root);
         match self.sandbox {
-            Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[self.root, scratch]),
+            Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[&root, scratch]),
             None => command,
         }
     }

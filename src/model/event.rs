@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
 use super::experiment::Tree;
+use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
@@ -22,6 +23,12 @@ pub enum Event {
         settings: Box<Settings>,
         payer: Option<Payer>,
         commit: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        copy: Option<CopyPlace>,
+    },
+    /// These files and folders held uncommitted work when the run began.
+    Uncommitted {
+        files: Vec<String>,
     },
     Snapshot {
         trees: Trees,
@@ -100,6 +107,9 @@ pub enum Event {
     /// The run's changes were taken out of the tree, to be put back if it is resumed.
     Parked,
     Unparked,
+    /// The run's changes were merged into the user's folder.
+    Applied,
+    Branched(Branch),
     Undone,
     Ended(Ending),
 

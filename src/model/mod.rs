@@ -6,6 +6,7 @@ pub mod event;
 pub mod evidence;
 pub mod experiment;
 pub mod flow;
+pub mod isolation;
 pub mod outcome;
 pub mod outline;
 pub mod ready;

@@ -23,6 +23,8 @@ pub struct Report {
     pub cost_is_partial: bool,
     pub files_changed: Vec<String>,
     pub placement: Placement,
+    /// The branch that daveloop has made for the run's changes.
+    pub branch: Option<String>,
     pub warnings: Vec<String>,
     pub question: Option<String>,
     pub summary_path: PathBuf,
@@ -54,6 +56,7 @@ impl Report {
             cost_is_partial: state.header.reports_cost && state.cost_is_partial,
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
             placement: state.placement,
+            branch: state.branch.as_ref().map(|branch| branch.name.clone()),
             warnings: state.warnings.clone(),
             question: None,
             summary_path: state.header.summary_path(),

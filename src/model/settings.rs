@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::isolation::{Isolation, Origin};
 use super::ready::Ready;
 use super::text;
 use super::units::{Count, Dollars, Span};
@@ -39,6 +40,10 @@ pub struct Settings {
     pub context: Context,
     pub instructions: Option<PathBuf>,
     pub sandbox: bool,
+    pub isolate: bool,
+    pub isolation: Isolation,
+    pub jobs: Option<Count>,
+    pub branch: bool,
     pub commit: bool,
     pub no_git: bool,
     pub notify: Option<String>,
@@ -75,6 +80,10 @@ impl Default for Settings {
             context: Context::Resume,
             instructions: None,
             sandbox: false,
+            isolate: false,
+            isolation: Isolation::Auto,
+            jobs: None,
+            branch: false,
             commit: false,
             no_git: false,
             notify: None,
@@ -96,6 +105,22 @@ impl Settings {
             Some(given) => vec![given.clone()],
             None => detect(),
         }
+    }
+
+    /// Spells out what these settings imply. An isolated run leaves the user's branch alone, so it commits to its own.
+    pub fn settle_isolation(&mut self) {
+        self.isolate |= self.branch || self.jobs.is_some();
+        if self.isolate && self.commit {
+            self.commit = false;
+            self.branch = true;
+        }
+    }
+
+    /// Turns isolation off, with all that would imply it.
+    pub fn work_in_place(&mut self) {
+        self.isolate = false;
+        self.branch = false;
+        self.jobs = None;
     }
 
     /// The user's `--max-cost`, where 0 means none.
@@ -237,6 +262,12 @@ pub struct Header {
     pub prompts: BTreeMap<String, String>,
     /// The ids of all runs in this one's queue. Empty for a run on its own.
     pub queue: Vec<String>,
+    /// Whether the run works in a private copy. Not every command heeds the setting, and no `resume` can change this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub isolated: bool,
+    /// What that copy starts from. `None` if it was made at once, from the folder as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
 
 impl Header {
@@ -250,6 +281,11 @@ impl Header {
     /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
     pub fn suites(&self) -> Vec<String> {
         self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
+    }
+
+    /// Whether an accepted fix is committed: in place on the user's branch, and otherwise on a new one.
+    pub fn commits_fixes(&self) -> bool {
+        if self.isolated { self.settings.branch } else { self.settings.commit }
     }
 
     /// One line that tells this run from others.

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::event::Event;
 use super::evidence::{CheckOutput, Evidence, Refusal, SuiteResult, Trial, Verdict};
 use super::flow::FlowState;
+use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
@@ -29,6 +30,10 @@ pub struct State {
     /// How often work has begun: 0 while the run waits in a queue, more than 1 once resumed.
     pub starts: u32,
     pub start_commit: Option<String>,
+    /// The user's uncommitted work at that time, as far as it is known.
+    pub uncommitted: Vec<String>,
+    /// Where the run last worked, if not in the user's folder.
+    pub copy: Option<CopyPlace>,
     pub payer: Option<Payer>,
     pub model: Option<String>,
     pub usage: Usage,
@@ -59,7 +64,10 @@ pub struct State {
     pub in_prompt: usize,
     pub warnings: Vec<String>,
     pub commits: Vec<String>,
+    pub branch: Option<Branch>,
     pub placement: Placement,
+    /// When `apply` last wrote the run's changes to the user's folder.
+    pub applied_at: Option<DateTime<Utc>>,
     pub ending: Option<Ending>,
 }
 
@@ -87,6 +95,12 @@ pub enum Placement {
     /// Out of the tree for the moment of a test. No event says so; `list` sees it on the disk.
     Swapped,
     Parked,
+    /// Made in a private copy, and so far only in snapshots.
+    Waiting,
+    /// Made in a private copy, and merged into the tree.
+    Applied,
+    /// Made in a private copy, and committed to a branch.
+    OnBranch,
     Undone,
 }
 
@@ -143,11 +157,14 @@ impl State {
     pub fn new(header: Header, created: DateTime<Utc>) -> Self {
         Self {
             flow: FlowState::new(&header.task),
+            placement: first_placement(&header),
             header,
             elapsed: Duration::ZERO,
             last_event: created,
             starts: 0,
             start_commit: None,
+            uncommitted: Vec::new(),
+            copy: None,
             payer: None,
             model: None,
             usage: Usage::default(),
@@ -168,7 +185,8 @@ impl State {
             in_prompt: 0,
             warnings: Vec::new(),
             commits: Vec::new(),
-            placement: Placement::InTree,
+            branch: None,
+            applied_at: None,
             ending: None,
         }
     }
@@ -189,7 +207,17 @@ impl State {
 
     /// The trees between which lie the changes that the run made, if those are in the user's folder.
     pub fn own_changes_in_tree(&self) -> Option<&Trees> {
-        if self.header.task.makes_changes() && self.placement == Placement::InTree { self.trees.as_ref() } else { None }
+        if matches!(self.placement, Placement::InTree | Placement::Applied) { self.own_changes() } else { None }
+    }
+
+    /// The same, wherever they are.
+    pub fn own_changes(&self) -> Option<&Trees> {
+        if self.header.task.makes_changes() { self.trees.as_ref() } else { None }
+    }
+
+    /// Whether the run has made changes in a private copy, of which the user has yet to make any use.
+    pub fn has_waiting_changes(&self) -> bool {
+        self.placement == Placement::Waiting && !self.files.is_empty()
     }
 
     /// A suite's result on the tree with this id, if it has been measured.
@@ -233,7 +261,11 @@ impl State {
         self.last_event = at;
         self.flow.apply(event, self.turns.len());
         match event {
-            Event::Started { settings, payer, commit } => self.start(settings, *payer, commit.as_ref()),
+            Event::Started { settings, payer, commit, copy } => {
+                self.copy.clone_from(copy);
+                self.start(settings, *payer, commit.as_ref());
+            }
+            Event::Uncommitted { files } => self.uncommitted.clone_from(files),
             Event::Snapshot { trees, files } => {
                 self.trees = Some(trees.clone());
                 self.files.clone_from(files);
@@ -298,6 +330,16 @@ impl State {
             }
             Event::Parked => self.placement = Placement::Parked,
             Event::Unparked => self.placement = Placement::InTree,
+            Event::Applied => {
+                self.placement = if self.header.isolated { Placement::Applied } else { Placement::InTree };
+                self.applied_at = Some(at);
+            }
+            Event::Branched(branch) => {
+                self.branch = Some(branch.clone());
+                if self.placement == Placement::Waiting {
+                    self.placement = Placement::OnBranch;
+                }
+            }
             Event::Undone => {
                 self.placement = Placement::Undone;
                 self.edited_during_command.clear();
@@ -352,8 +394,8 @@ impl State {
         if self.ending.take().is_some_and(|ending| !ending.is_external()) {
             self.overruled = self.turns.len();
         }
-        if self.placement == Placement::Undone {
-            self.placement = Placement::InTree;
+        if matches!(self.placement, Placement::Undone | Placement::OnBranch) {
+            self.placement = first_placement(&self.header);
         }
         // The tree or the suite may have changed since a claim ended the run, so it is judged again.
         if let Some(turn) = self.turns.last_mut() {
@@ -401,4 +443,8 @@ impl State {
             self.payer = payer.or(self.payer);
         }
     }
+}
+
+fn first_placement(header: &Header) -> Placement {
+    if header.isolated && header.task.makes_changes() { Placement::Waiting } else { Placement::InTree }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, Fate, Subject};
 use super::limits::Limits;
-use super::{os, socket_filter};
+use super::{mount, os, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub struct Command {
     pub(super) merge_stderr: bool,
     pub(super) on_terminal: bool,
     pub(super) heartbeat: Option<OsString>,
+    /// The view of the file system that it runs in. `dir` is a path of that view.
+    pub(super) mount: Option<mount::Address>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,8 +131,10 @@ impl Command {
         let dir = self.dir.as_ref().map(Path::new);
         let mut command = if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir) };
         command.args(&self.args);
-        if let Some(dir) = dir {
-            command.current_dir(dir);
+        match (dir, &self.mount) {
+            (Some(dir), Some(address)) => mount::join(&mut command, address, dir),
+            (Some(dir), None) => _ = command.current_dir(dir),
+            (None, _) => {}
         }
         for change in &self.env {
             match change {

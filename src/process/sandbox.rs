@@ -32,7 +32,7 @@ impl Sandbox {
     /// bubblewrap is often installed where user namespaces are forbidden.
     fn try_out(forbids_unix_sockets: bool) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "the sandbox needs Linux and bubblewrap");
-        let bwrap = which::which("bwrap").ok().context("bubblewrap is not installed (no `bwrap` on PATH)")?;
+        let bwrap = find_bubblewrap()?;
         ensure!(
             !forbids_unix_sockets || socket_filter::is_available(),
             "this system cannot keep a command from Unix sockets; use a container"
@@ -73,4 +73,8 @@ impl Sandbox {
             ..inner
         }
     }
+}
+
+pub(super) fn find_bubblewrap() -> Result<PathBuf> {
+    which::which("bwrap").ok().context("bubblewrap is not installed (no `bwrap` on PATH)")
 }

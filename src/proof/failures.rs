@@ -9,22 +9,25 @@ use crate::model::evidence::CheckOutput;
 /// Parts of a command's output that differ from run to run.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
-        r"\d+(\.\d+)? ?m?s\b",                // a duration
-        r"\d\d:\d\d:\d\d\S*",                 // a time of day
-        r"0x[0-9a-f]+",                       // an address
-        r"/tmp/\S+",                          // a temporary name
-        r"duration_ms.*",                     // a duration in TAP
-        r"' \(\d+\) panicked",                // the id of a Rust thread
-        r"(?m:^ *(Compiling|Finished) .*\n)", // cargo's progress
+        r"\d+(\.\d+)? ?([mµun]?s|secs?|(milli)?seconds?)\b", // a duration
+        r"\d{4}-\d\d-\d\dT?",                                // a date
+        r"\d\d:\d\d:\d\d\S*",                                // a time of day
+        r"0x[0-9a-f]+",                                      // an address
+        r"/tmp/\S+",                                         // a temporary name
+        r"duration_ms.*",                                    // a duration in TAP
+        r"' \(\d+\) panicked",                               // the id of a Rust thread
+        r"(?m:^ *(Compiling|Finished) .*\n)",                // cargo's progress
     ];
     Regex::new(&patterns.join("|")).expect("a valid pattern")
 });
 
 /// Whether two failures differ only in times, addresses and temporary names.
 pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
-    !first.score.passed()
-        && first.score == second.score
-        && NOISE.replace_all(&first.output, "") == NOISE.replace_all(&second.output, "")
+    !first.score.passed() && first.score == second.score && says_the_same(&first.output, &second.output)
+}
+
+pub(super) fn says_the_same(first: &str, second: &str) -> bool {
+    NOISE.replace_all(first, "") == NOISE.replace_all(second, "")
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ pub mod grading;
 mod inquiry;
 mod judge;
 mod missing_names;
+pub mod sight;
 pub mod silencing;
 mod suite;
 mod witness;

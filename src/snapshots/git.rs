@@ -13,7 +13,7 @@ use crate::process::Command;
 
 const NOWHERE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 /// Set when daveloop is started from a hook, and then pointing at whichever repository ran it.
-const LOCATING: [&str; 6] =
+pub const LOCATING_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
 pub fn is_installed() -> bool {
@@ -34,7 +34,7 @@ impl Git {
     pub fn user(dir: &Path) -> Self {
         let command = Command::new("git")
             .dir(dir)
-            .without_env(|name, _| LOCATING.contains(&name))
+            .without_env(|name, _| LOCATING_VARIABLES.contains(&name))
             .env("GIT_OPTIONAL_LOCKS", "0")
             .args(["-c", "core.fsmonitor=false"]);
         Self { command }
@@ -65,6 +65,19 @@ impl Git {
         // A split index would leave its shared part in the user's git directory.
         let command = Self::user(folder).command(["-c", "core.splitIndex=false"]).env("GIT_DIR", git_dir);
         Self { command }.with_work_tree(folder)
+    }
+
+    pub fn in_folder(&self, dir: &Path) -> Self {
+        Self { command: self.command.clone().dir(dir) }
+    }
+
+    /// `setting` reads `key=value`.
+    pub fn with_setting(&self, setting: &str) -> Self {
+        Self { command: self.command(["-c", setting]) }
+    }
+
+    pub fn without_hooks(&self) -> Self {
+        self.with_setting(&format!("core.hooksPath={NOWHERE}"))
     }
 
     pub fn with_index(&self, index: &Path) -> Self {

@@ -13,6 +13,7 @@ mod git;
 mod index;
 mod merge3;
 mod path;
+mod private_repository;
 mod repository;
 mod store;
 mod trees;
@@ -20,7 +21,7 @@ mod work_tree;
 
 pub use change::{Change, Edit, Entry, Files, Mode};
 pub use commit::{CommitMessage, CommitOutcome, Committer};
-pub use git::{is_installed as git_is_installed, version as git_version};
+pub use git::{LOCATING_VARIABLES, is_installed as git_is_installed, version as git_version};
 pub use index::Index;
 pub use merge3::Sides;
 pub use path::{TreePath, native_path};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -27,9 +27,6 @@ const READ_BATCH: usize = 96;
 const NAME: &str = "snapshots-1.git";
 /// Overrides the project's `.gitattributes`, so that nothing is converted on the way in or out.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
-
-/// Checkouts on several threads may all find the store missing.
-static CREATING: Mutex<()> = Mutex::new(());
 
 /// The store. A clone is the same store, and any number of checkouts may use it at once.
 #[derive(Clone)]
@@ -76,12 +73,28 @@ impl Snapshots {
 
     /// Creates the store, unless it is there.
     pub fn create(&self) -> Result<()> {
-        let _alone = CREATING.lock();
-        // Written last, so it also shows that creation was not cut short.
-        let attributes = self.git_dir.join("info/attributes");
-        if fs::read(&attributes).is_ok_and(|content| content == ATTRIBUTES.as_bytes()) {
+        if self.is_whole() {
             return Ok(());
         }
+        // Runs on several threads, or in several processes, may all find the store missing.
+        let path = self.home.join("creating");
+        let lock = fs::File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        lock.lock().context("cannot create the snapshot store")?;
+        let created = if self.is_whole() { Ok(()) } else { self.create_alone() };
+        let _ = lock.unlock();
+        created
+    }
+
+    /// This file is written last, so it also shows that creation was not cut short.
+    fn attributes_file(&self) -> PathBuf {
+        self.git_dir.join("info/attributes")
+    }
+
+    fn is_whole(&self) -> bool {
+        fs::read(self.attributes_file()).is_ok_and(|content| content == ATTRIBUTES.as_bytes())
+    }
+
+    fn create_alone(&self) -> Result<()> {
         for stale in ["config.lock", "HEAD.lock"] {
             let _ = fs::remove_file(self.git_dir.join(stale));
         }
@@ -90,7 +103,7 @@ impl Snapshots {
         Git::isolated().run(init).context("cannot create the snapshot store")?;
         self.borrow_packs();
         fs::create_dir_all(self.git_dir.join("info"))?;
-        fs::write(attributes, ATTRIBUTES).context("cannot create the snapshot store")
+        fs::write(self.attributes_file(), ATTRIBUTES).context("cannot create the snapshot store")
     }
 
     /// Saves storing committed files again. Hard links, unlike alternates, survive the user's `git gc`.
@@ -115,12 +128,18 @@ impl Snapshots {
 
     /// A lasting index of the files at `root`, for the checkout that keeps its records in the folder `owner`.
     pub fn index(&self, name: &str, owner: &Path, root: &Path) -> Index {
-        let file_name = if owner == self.home {
-            format!("{name}.index")
-        } else {
-            format!("{name}-{:016x}.index", text::stable_hash(owner.as_os_str().as_encoded_bytes()))
-        };
+        let file_name =
+            if owner == self.home { format!("{name}.index") } else { format!("{name}{}", index_suffix(owner)) };
         Index::in_store(&self.git.with_work_tree(root), ID_LENGTH, &self.git_dir.join(file_name))
+    }
+
+    /// Removes the indexes of a checkout that is gone, or that is about to be made anew.
+    pub fn drop_indexes(&self, owner: &Path) {
+        for index in files_with_extension("index", &self.git_dir) {
+            if index.to_string_lossy().ends_with(&index_suffix(owner)) {
+                let _ = fs::remove_file(index);
+            }
+        }
     }
 
     /// An empty index for the files at `root`, which lasts until it is dropped.
@@ -229,6 +248,10 @@ impl Snapshots {
         self.git.run(["prune", "--expire=now"])?;
         Ok(())
     }
+}
+
+fn index_suffix(owner: &Path) -> String {
+    format!("-{:016x}.index", text::stable_hash(owner.as_os_str().as_encoded_bytes()))
 }
 
 fn files_with_extension(extension: &str, folder: &Path) -> Vec<PathBuf> {

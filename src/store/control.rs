@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files;
 use super::home::Home;
+use crate::model::settings::Header;
 
 /// How often a live run looks for messages.
 pub const POLL: Duration = Duration::from_millis(50);
@@ -20,6 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub enum Message {
     Tell(String),
     Stop,
+    /// For one of several runs that work side by side. The others go on.
+    StopAlone,
 }
 
 pub struct Mailbox {
@@ -27,11 +30,16 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn of(home: &Home) -> Self {
+    pub fn of(home: &Home, run: &Header) -> Self {
+        if run.isolated { Self { folder: home.run_dir(&run.id).join("mailbox") } } else { Self::of_folder(home) }
+    }
+
+    /// Only one run at a time works in the user's folder, so all such runs share a mailbox.
+    pub fn of_folder(home: &Home) -> Self {
         Self { folder: home.path().join("mailbox") }
     }
 
-    /// For the holder of the tree's lock. What was left for an earlier run is dropped.
+    /// For the process that answers for the run. What was left for an earlier run is dropped.
     pub fn open(self) -> Result<Self> {
         files::create_private_dir(&self.folder)?;
         self.collect();

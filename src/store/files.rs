@@ -54,10 +54,24 @@ pub(super) fn entries_in(folder: &Path) -> Vec<DirEntry> {
 }
 
 pub fn create_private_dir(path: &Path) -> Result<()> {
+    private_dirs().recursive(true).create(path).map_err(|error| cannot("create", path, &error))
+}
+
+/// Returns false if it is there already.
+pub(super) fn create_new_private_dir(path: &Path) -> Result<bool> {
+    match private_dirs().create(path) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(cannot("create", path, &error)),
+    }
+}
+
+fn private_dirs() -> DirBuilder {
     let mut builder = DirBuilder::new();
+    builder.recursive(false);
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(|error| cannot("create", path, &error))
+    builder
 }
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {

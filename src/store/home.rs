@@ -86,6 +86,11 @@ impl Home {
         self.run_dir(id).join("pulse")
     }
 
+    /// Whoever has the project's server running holds a lock on this.
+    pub fn server_lock_file(&self) -> PathBuf {
+        self.path.join("server-lock")
+    }
+
     /// The ids of all runs, oldest first.
     pub fn ids(&self) -> Vec<String> {
         let mut ids = Vec::new();
@@ -106,12 +111,30 @@ impl Home {
         let time = chrono::Local::now().format(ID_TIME_FORMAT).to_string();
         let mut id = time.clone();
         let mut number = 1;
-        while self.run_dir(&id).exists() || !reserve_in_log_dir(log_dir, &id)? {
+        files::create_private_dir(&self.runs_dir())?;
+        while !self.reserve(&id, log_dir)? {
             number += 1;
             id = format!("{time}_{number}");
         }
-        files::create_private_dir(&self.run_dir(&id))?;
         Ok(id)
+    }
+
+    /// Returns false if the id is taken. Isolated runs hold no lock, so two may try for it at once.
+    fn reserve(&self, id: &str, log_dir: &Path) -> Result<bool> {
+        if self.run_dir(id).exists() || !reserve_in_log_dir(log_dir, id)? {
+            return Ok(false);
+        }
+        let is_new = files::create_new_private_dir(&self.run_dir(id))?;
+        if !is_new {
+            let _ = fs::remove_file(logs::stream_path(log_dir, id));
+        }
+        Ok(is_new)
+    }
+
+    /// For a run that never came to be.
+    pub fn release_id(&self, id: &str, log_dir: &Path) {
+        let _ = fs::remove_dir_all(self.run_dir(id));
+        let _ = fs::remove_file(logs::stream_path(log_dir, id));
     }
 
     /// The id that the user means: the one given, the only one that starts or ends with it, or the latest.

@@ -2,10 +2,14 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 
 use super::files;
+
+/// Whoever asks whether a run is live holds its lock for an instant.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Held for as long as a process is responsible for a run.
 pub struct Liveness {
@@ -15,8 +19,18 @@ pub struct Liveness {
 impl Liveness {
     pub fn claim(run_dir: &Path) -> Result<Self> {
         let file = files::open_to_lock(&path(run_dir))?;
-        file.lock().with_context(|| format!("cannot lock {}", run_dir.display()))?;
-        Ok(Self { file })
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self { file }),
+                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", run_dir.display()),
+                Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
+                    let id = run_dir.file_name().unwrap_or_default().display();
+                    bail!("run {id} is still going; use `daveloop wait` or `daveloop stop`");
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            }
+        }
     }
 }
 

@@ -47,7 +47,10 @@ impl TreeLock {
             if let Some(id) = active_run(home)
                 && home.is_live(&id)
             {
-                bail!("run {id} is working in this tree; use `daveloop wait` or `daveloop stop`, or another worktree");
+                bail!(
+                    "run {id} is working in this tree; use `daveloop wait` or `daveloop stop`, or start a run beside \
+                     it with --isolate"
+                );
             }
             if Instant::now() > deadline {
                 bail!("a process of an earlier run still holds {}; end it, or delete that file", path.display());

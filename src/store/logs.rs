@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::files;
 use super::scribe::Scribe;
+use super::{files, scratch};
 use crate::model::secrets::Secrets;
 use crate::model::settings::Header;
 use crate::model::state::{Placement, State};
@@ -32,7 +32,7 @@ pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
     let own = project.join(".daveloop");
     // A folder that the user already had is not hidden from git, and `.daveloop/` hides what is inside it.
     let needs_own_gitignore = !log_dir.exists() && !log_dir.starts_with(&own);
-    files::create_private_dir(&own.join("scratch"))?;
+    files::create_private_dir(&scratch::folder_in(project))?;
     files::create_private_dir(log_dir)?;
     if !own.join(".gitignore").exists() {
         files::write_whole(&own.join(".gitignore"), "*\n!/prompts/\n!/prompts/*.md\n")?;
@@ -173,7 +173,7 @@ impl Log {
     }
 }
 
-/// Removes what a run left in its log folder, except the patch of parked edits, which exist nowhere else.
+/// Removes what a run left in its log folder, except the patch of changes that exist nowhere else.
 pub fn remove(state: &State) {
     let header = &state.header;
     let mut paths: Vec<_> = (1..=state.iterations() + 1).map(|iteration| header.log_path(iteration)).collect();
@@ -181,7 +181,7 @@ pub fn remove(state: &State) {
     paths.push(header.summary_path());
     paths.push(header.summary_path().with_extension("html"));
     paths.push(header.report_path());
-    if state.placement != Placement::Parked {
+    if state.placement != Placement::Parked && !state.has_waiting_changes() {
         paths.push(header.patch_path());
     }
     for path in paths {

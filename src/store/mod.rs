@@ -2,6 +2,7 @@
 
 mod backfill;
 pub mod control;
+pub mod copies;
 pub mod files;
 mod home;
 pub mod journal;
@@ -14,10 +15,13 @@ mod ownership;
 mod plain_folder;
 pub mod prompts;
 mod relocation;
+pub mod scratch;
 mod scribe;
 pub mod settings;
+mod store_lock;
 mod user_dir;
 
 pub use home::Home;
 pub use liveness::Liveness;
+pub use store_lock::StoreLock;
 pub use user_dir::UserDir;

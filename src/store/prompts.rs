@@ -29,6 +29,7 @@ const BUILT_IN: &[Template] = templates!(
     "feedback.md",
     "reproduction.md",
     "conditions.md",
+    "copy.md",
     "script.md",
     "init.md",
     "sweep.md",

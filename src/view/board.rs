@@ -1,4 +1,4 @@
-//! A benchmark in progress: a live line for each task at work, a progress bar, and the scores at the end.
+//! Tasks in progress side by side: a live line for each one at work, a progress bar, and a benchmark's scores.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::View;
 use super::facts::Facts;
-use super::paint::{Row, Tone, bar, fit, spinner};
+use super::paint::{Piece, Row, Tone, bar, fit, spinner};
 use super::screen::Screen;
 use super::status::current_iteration;
 use crate::model::bench::{Grade, TaskScore};
@@ -16,6 +16,8 @@ use crate::model::text;
 use crate::model::units::{Dollars, Span};
 
 const TASK_WIDTH: usize = 34;
+const ID_WIDTH: usize = 19;
+const TITLE_WIDTH: usize = 27;
 const BAR_WIDTH: usize = 30;
 const WIDEST_TARGET: usize = 200;
 
@@ -23,15 +25,30 @@ const WIDEST_TARGET: usize = 200;
 pub struct Board {
     screen: Screen,
     progress: Arc<Mutex<Progress>>,
+    /// Keeps the last lines of two tasks from mingling.
+    ending: Arc<Mutex<()>>,
 }
 
 impl Board {
     pub fn new(screen: Screen, total: usize) -> Self {
-        let progress = Progress { total, done: 0, cost: 0.0, started: Instant::now(), working: BTreeMap::new() };
+        let progress = Progress {
+            total,
+            done: 0,
+            cost: 0.0,
+            started: Instant::now(),
+            working: BTreeMap::new(),
+            titles: BTreeMap::new(),
+        };
         let progress = Arc::new(Mutex::new(progress));
         let shared = progress.clone();
         screen.show_footer(move || lock(&shared).rows());
-        Self { screen, progress }
+        Self { screen, progress, ending: Arc::default() }
+    }
+
+    /// For a task whose id alone would tell the user nothing.
+    pub(super) fn begin(&self, task: &str, title: &str) {
+        lock(&self.progress).titles.insert(task.into(), title.into());
+        self.doing(task, "starting");
     }
 
     pub fn doing(&self, task: &str, action: &str) {
@@ -44,10 +61,17 @@ impl Board {
     }
 
     pub fn done(&self, score: &TaskScore) {
-        // The lock is let go before the screen is used, because drawing the footer takes it too.
-        let place = lock(&self.progress).count_done(score);
         let mark = if score.resolved { (Tone::Good, "✓ ") } else { (Tone::Bad, "✗ ") };
-        self.screen.paragraph(mark, Tone::Plain, &format!("{place} {} {}", score.instance_id, describe(score)));
+        self.end(&score.instance_id, score.cost_usd, mark, &describe(score), &Facts::default());
+    }
+
+    /// Replaces the task's live line with a lasting one, and these facts below it.
+    pub(super) fn end(&self, task: &str, cost: Option<f64>, mark: Piece, words: &str, facts: &Facts) {
+        let _alone = self.ending.lock();
+        // The lock on the progress is let go before the screen is used, because drawing the footer takes it too.
+        let place = lock(&self.progress).count_done(task, cost);
+        self.screen.paragraph(mark, Tone::Plain, &format!("{place} {task} {words}"));
+        facts.show(&self.screen);
         self.screen.flush();
     }
 
@@ -106,6 +130,7 @@ struct Progress {
     started: Instant,
     /// What each task at work is doing.
     working: BTreeMap<String, String>,
+    titles: BTreeMap<String, String>,
 }
 
 fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
@@ -114,10 +139,10 @@ fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
 
 impl Progress {
     /// Gives the task's place among those that are done, such as "[3/10]".
-    fn count_done(&mut self, score: &TaskScore) -> String {
-        self.working.remove(&score.instance_id);
+    fn count_done(&mut self, task: &str, cost: Option<f64>) -> String {
+        self.working.remove(task);
         self.done += 1;
-        self.cost += score.cost_usd.unwrap_or(0.0);
+        self.cost += cost.unwrap_or(0.0);
         format!("[{}/{}]", self.done, self.total)
     }
 
@@ -126,7 +151,14 @@ impl Progress {
         let mut rows = Vec::new();
         for (task, action) in &self.working {
             let row = Row::new(Tone::Active, spinner(elapsed));
-            rows.push(row.with(Tone::Plain, fit(task, TASK_WIDTH)).with(Tone::Detail, action));
+            let row = match self.titles.get(task) {
+                Some(title) => {
+                    let title = text::clip(title, TITLE_WIDTH - 1);
+                    row.with(Tone::Detail, fit(task, ID_WIDTH)).with(Tone::Plain, fit(&title, TITLE_WIDTH))
+                }
+                None => row.with(Tone::Plain, fit(task, TASK_WIDTH)),
+            };
+            rows.push(row.with(Tone::Detail, action));
         }
         let time = Span::seconds(elapsed.as_secs());
         let figures = format!(" {}/{} · {time} · {}", self.done, self.total, Dollars(self.cost));

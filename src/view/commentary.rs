@@ -10,6 +10,7 @@ use crate::model::event::Event;
 use crate::model::evidence::{Role, Score, Verdict};
 use crate::model::experiment::Tree;
 use crate::model::flow::FlowState;
+use crate::model::isolation::Branch;
 use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::turn::TurnEnd;
@@ -68,6 +69,9 @@ impl Commentary {
             }
             Event::Committed { commit, subject } => {
                 self.screen.remark('✓', Tone::Good, &format!("Committed {commit:.7} {subject}"));
+            }
+            Event::Branched(Branch { name, commit, .. }) => {
+                self.screen.remark('✓', Tone::Good, &format!("Committed {commit:.7} on the branch {name}"));
             }
             Event::Warning { text } => self.screen.remark('!', Tone::Warning, text),
             Event::Note { text } => self.screen.remark('·', Tone::Detail, text),

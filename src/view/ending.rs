@@ -34,6 +34,9 @@ pub fn facts(state: &State) -> Facts {
     }
     add_changes(&mut facts, state);
     add_commits(&mut facts, &state.commits);
+    if let Some(branch) = &state.branch {
+        facts.code("Branch", &branch.name);
+    }
     match state.flow {
         FlowState::Verify(_) => facts.text("Time taken", Span(state.elapsed)),
         _ => facts.text("Cost", cost(state)),
@@ -244,6 +247,10 @@ fn add_changes(facts: &mut Facts, state: &State) {
     match state.placement {
         Placement::InTree | Placement::Swapped => facts.text("Changed", changes),
         Placement::Parked => facts.text("Parked", format!("{changes}; taken out of the tree and kept as a patch")),
+        Placement::Waiting | Placement::OnBranch => {
+            facts.text("Changed", format!("{changes}, in the private copy and not in your folder"));
+        }
+        Placement::Applied => facts.text("Applied", changes),
         Placement::Undone => facts.text("Undone", changes),
     }
 }

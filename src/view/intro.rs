@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::paint::Tone;
 use super::paths;
 use super::screen::Screen;
+use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::model::settings::{Task, VerifyTask};
 use crate::model::state::State;
 use crate::model::text;
@@ -17,11 +18,36 @@ const BUG_LINES: usize = 12;
 const WIDEST_BUG_LINE: usize = 400;
 
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    let version_and_motto = format!("{} · {}", env!("CARGO_PKG_VERSION"), motto(&state.header.task));
+    show_below_banner(screen, &state.header.task, &facts(state, here));
+}
+
+/// For a queue that is worked on side by side. `state` is that of any of its runs.
+pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
+    let mut facts = Facts::default();
+    facts.text("Queue", format!("{}, {jobs} at a time", text::count(state.header.queue.len(), "bug")));
+    facts.code("Directory", state.header.dir.display());
+    if let Some(copy) = &state.copy {
+        let form = match copy.form {
+            CopyForm::Mount => "a private copy for each bug, mounted at the project's own path",
+            CopyForm::Plain => "a private, plain copy for each bug, in a folder of its own",
+        };
+        facts.text("Isolation", form);
+    }
+    add_agent(&mut facts, state);
+    if let Some(check) = &state.settings().check {
+        facts.text("Check", check);
+    }
+    add_suites(&mut facts, state);
+    add_sandbox(&mut facts, state);
+    show_below_banner(screen, &state.header.task, &facts);
+}
+
+fn show_below_banner(screen: &Screen, task: &Task, facts: &Facts) {
+    let version_and_motto = format!("{} · {}", env!("CARGO_PKG_VERSION"), motto(task));
     screen.blank();
     screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_motto)]);
     screen.blank();
-    facts(state, here).show(screen);
+    facts.show(screen);
     screen.blank();
 }
 
@@ -51,6 +77,15 @@ fn facts(state: &State, here: &Path) -> Facts {
     let mut facts = Facts::default();
     facts.text("Run", run(state));
     facts.code("Directory", state.header.dir.display());
+    match &state.copy {
+        Some(CopyPlace { form: CopyForm::Mount, .. }) => {
+            facts.text("Isolation", "a private copy, mounted at the project's own path");
+        }
+        Some(CopyPlace { form: CopyForm::Plain, path }) => {
+            facts.text("Isolation", format!("a private, plain copy in {}", path.display()));
+        }
+        None => {}
+    }
     match &state.header.task {
         Task::Fix { bug } => {
             add_agent(&mut facts, state);

@@ -1,6 +1,8 @@
 //! The commands that the user may want once a run has ended.
 
 use super::facts::Facts;
+use super::paint::Tone;
+use super::screen::Screen;
 use crate::model::flow::FlowState;
 use crate::model::outcome::{Ending, LimitKind};
 use crate::model::state::{Placement, State};
@@ -27,15 +29,33 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if !state.header.queue.is_empty() && ending.is_external() {
         steps.text("Queue", "leave out the id to go on with all that is left of it");
     }
-    if !state.files.is_empty() && state.placement == Placement::InTree {
+    if !state.files.is_empty() && state.own_changes_in_tree().is_some() {
         steps.code("Undo", format!("daveloop undo {run}"));
+    }
+    if state.has_waiting_changes() {
+        steps.code("Look", format!("daveloop diff {run}"));
+    }
+    if state.has_waiting_changes() && ending.succeeded() {
+        steps.code("Apply", format!("daveloop apply {run}"));
+        if state.start_commit.is_some() && !state.settings().branch {
+            steps.code("Or branch", format!("daveloop branch {run}"));
+        }
     }
     steps
 }
 
+/// Below the table of a queue's runs.
+pub fn after_queue(screen: &Screen, runs: &[State]) {
+    if runs.iter().any(|run| run.has_waiting_changes() && run.ending.as_ref().is_some_and(Ending::succeeded)) {
+        let advice = "`daveloop apply ID` merges a waiting fix into your folder, and `daveloop branch ID` commits it.";
+        screen.blank();
+        screen.paragraph((Tone::Plain, ""), Tone::Detail, advice);
+    }
+}
+
 /// `run` is the arguments that name the run.
 fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
-    if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) {
+    if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) || state.placement == Placement::Applied {
         return;
     }
     let Count(most) = state.settings().max_iterations;

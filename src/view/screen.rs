@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use unicode_width::UnicodeWidthStr;
 
 use super::footer::{Footer, Window};
-use super::paint::{Painter, Piece, Row, Tone};
+use super::paint::{Painter, Piece, Row, Tone, spinner};
 use super::stream::Stream;
 use crate::model::secrets::Secrets;
 use crate::model::settings::Color;
@@ -172,6 +172,12 @@ impl Screen {
     }
 
     /// The footer leaves the terminal at the next flush.
+    /// A footer of one line, with a spinner.
+    pub fn show_activity(&self, words: &'static str) {
+        let began = Instant::now();
+        self.show_footer(move || vec![Row::new(Tone::Active, spinner(began.elapsed())).with(Tone::Detail, words)]);
+    }
+
     pub fn hide_footer(&self) {
         self.output().footer.content = None;
     }

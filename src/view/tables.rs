@@ -38,6 +38,29 @@ pub fn runs(screen: &Screen, runs: &[State]) {
     }
 }
 
+/// How the run ended, and what has become of its changes.
+pub(super) fn outcome(state: &State) -> String {
+    let report = Report::of(state);
+    let mut words = match report.proof {
+        Some(proof) => format!("{}, {proof}", report.outcome),
+        None => report.outcome.to_string(),
+    };
+    words += match state.placement {
+        Placement::InTree | Placement::OnBranch => "",
+        Placement::Swapped => ", files swapped",
+        Placement::Parked | Placement::Waiting if state.files.is_empty() => "",
+        Placement::Parked => ", parked",
+        Placement::Waiting if state.ending.is_none() => "",
+        Placement::Waiting => ", waiting",
+        Placement::Applied => ", applied",
+        Placement::Undone => ", undone",
+    };
+    if state.branch.is_some() && state.placement != Placement::Waiting {
+        words += ", on a branch";
+    }
+    words
+}
+
 fn column_width(lines: &[TableLine], cell: fn(&TableLine) -> &str) -> usize {
     let widest = lines.iter().map(|line| cell(line).len()).max().unwrap_or(0);
     widest + COLUMN_GAP
@@ -69,17 +92,6 @@ impl TableLine {
     fn of(state: &State) -> Self {
         let report = Report::of(state);
         let has_agent = !matches!(state.flow, FlowState::Verify(_));
-        let mut outcome = match report.proof {
-            Some(proof) => format!("{}, {proof}", report.outcome),
-            None => report.outcome.to_string(),
-        };
-        outcome += match state.placement {
-            Placement::InTree => "",
-            Placement::Swapped => ", files swapped",
-            Placement::Parked if state.files.is_empty() => "",
-            Placement::Parked => ", parked",
-            Placement::Undone => ", undone",
-        };
         let iterations = if has_agent { report.iterations.to_string() } else { NOTHING.into() };
         let cost = match Spend::of(state) {
             spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if has_agent => spend.to_string(),
@@ -89,7 +101,7 @@ impl TableLine {
         };
         Self {
             id: report.id,
-            outcome,
+            outcome: outcome(state),
             iterations,
             cost,
             task: report.title,

@@ -39,6 +39,8 @@ impl Run {
             reproduction: reproduction.map(String::from),
         };
         let header = Header {
+            isolated: false,
+            origin: None,
             root: None,
             id: "RUN1".into(),
             task: Task::Verify(task),
@@ -56,7 +58,7 @@ impl Run {
         let screen = piped_screen();
         let terminal = Terminal::new(screen.clone(), Detail::Normal, here());
         let mut run = Self { state: State::new(header, DateTime::UNIX_EPOCH), screen, terminal };
-        run.emit(Event::Started { settings: Box::new(settings), payer: None, commit: None });
+        run.emit(Event::Started { settings: Box::new(settings), payer: None, commit: None, copy: None });
         run
     }
 

@@ -168,7 +168,7 @@ impl Agent for Claude {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir))
+        Box::new(Stream::new(&launch.dir_as_seen()))
     }
 
     /// Only the last block is searched for `@file` and `/command`, so outside text never goes there.

@@ -14,7 +14,7 @@ use super::driver::{Abilities, Access, Agent, Decoder, Launch, Litter};
 use super::probe::Probe;
 use crate::model::settings::Settings;
 use crate::model::turn::Payer;
-use crate::process::Command;
+use crate::process::{Command, Entrance};
 
 pub(super) use report::ReportReader;
 
@@ -75,19 +75,19 @@ impl Agent for Claw {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(ReportReader::new(&launch.dir))
+        Box::new(ReportReader::new(&launch.dir_as_seen()))
     }
 
-    fn prepare(&self, dir: &Path) -> Result<Litter> {
+    fn prepare(&self, launch: &Launch) -> Result<Litter> {
         let mut litter = Litter::default();
         for name in [".claw", ".claw/sessions", ".sandbox-home", ".sandbox-tmp"] {
-            let folder = dir.join(name);
+            let folder = launch.dir.join(name);
             if !folder.exists() || is_marked(&folder) {
                 create_marked(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
                 litter.remove_always.push(folder);
             }
         }
-        write_profile(&dir.join(".sandbox-home"))?;
+        write_profile(&launch.dir.join(".sandbox-home"), &launch.entrance)?;
         Ok(litter)
     }
 
@@ -114,7 +114,7 @@ fn create_marked(folder: &Path) -> std::io::Result<()> {
 }
 
 /// claw runs commands in a login shell with a HOME of its own. A profile there gives the real environment back.
-fn write_profile(sandbox_home: &Path) -> Result<()> {
+fn write_profile(sandbox_home: &Path, entrance: &Entrance) -> Result<()> {
     let path = sandbox_home.join(".profile");
     let is_the_users = path.exists() && !is_marked(sandbox_home);
     if is_the_users {
@@ -127,7 +127,7 @@ fn write_profile(sandbox_home: &Path) -> Result<()> {
         }
     }
     profile += &export_line("TMPDIR", env::temp_dir().as_os_str());
-    fs::write(&path, profile).with_context(|| format!("cannot write {}", path.display()))
+    fs::write(&path, entrance.reword(&profile)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn export_line(name: &str, value: &OsStr) -> String {

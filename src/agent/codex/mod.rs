@@ -70,12 +70,12 @@ impl Agent for Codex {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir, launch.used))
+        Box::new(Stream::new(&launch.dir_as_seen(), launch.used))
     }
 
-    fn prepare(&self, dir: &Path) -> Result<Litter> {
+    fn prepare(&self, launch: &Launch) -> Result<Litter> {
         // An interrupted command leaves these folders behind, empty.
-        let folders = [".agents", ".aws", ".codex"].map(|name| dir.join(name));
+        let folders = [".agents", ".aws", ".codex"].map(|name| launch.dir.join(name));
         let absent = folders.into_iter().filter(|folder| !folder.exists()).collect();
         Ok(Litter { remove_always: Vec::new(), remove_if_empty: absent })
     }

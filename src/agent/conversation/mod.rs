@@ -45,8 +45,8 @@ impl Conversation {
     }
 
     pub fn command(&self, launch: &Launch) -> Result<Command> {
-        let command = self.agent.command(launch)?;
-        Ok(command.dir(&launch.dir).heartbeat(&launch.heartbeat_file).env(RUN_VARIABLE, &launch.run_id))
+        let command = launch.entrance.lead_in(self.agent.command(launch)?, &launch.dir);
+        Ok(command.heartbeat(&launch.heartbeat_file).env(RUN_VARIABLE, &launch.run_id))
     }
 
     /// Starts the process unless it is running. It does nothing until its first turn.
@@ -98,7 +98,7 @@ impl Conversation {
     }
 
     fn spawn(&self, launch: &Launch) -> Result<Process> {
-        let litter = self.agent.prepare(&launch.dir)?;
+        let litter = self.agent.prepare(launch)?;
         let child = Child::spawn(self.command(launch)?)?;
         Ok(Process::new(child, self.agent.decoder(launch), litter, self.secrets.clone()))
     }

@@ -69,7 +69,7 @@ impl Agent for Replay {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir))
+        Box::new(Stream::new(&launch.dir_as_seen()))
     }
 }
 

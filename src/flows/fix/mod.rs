@@ -1,6 +1,5 @@
 //! The debug loop: the agent takes turns until daveloop's own tests bear out a claim.
 
-mod claim;
 mod plan;
 mod prompt;
 mod stall;
@@ -8,18 +7,19 @@ mod stall;
 use anyhow::Result;
 
 use self::plan::Step;
+use super::branch::Piece;
 use super::order::Order;
 use super::preview::PreviewPart;
 use super::project::Project;
 use super::run::{Briefing, Hearing, Run, Since, reproduction_of};
+use super::{claim, commit_message};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
-use crate::checkout::Checkout;
-use crate::model::account::{self, Section};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Evidence, Proof, Role};
+use crate::model::evidence::Role;
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::state::{State, Turn};
+use crate::process::Entrance;
 use crate::proof::{Bug, Claimant, Precedent};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
@@ -28,9 +28,11 @@ pub async fn fix(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);
     let ending = plan::at_the_end(ending, run.state());
     if let Ending::Resolved { evidence } = &ending
-        && run.header.settings.commit
+        && run.header.commits_fixes()
+        && let Some(trees) = run.state().trees.clone()
     {
-        commit(run, evidence).await;
+        let message = commit_message::of_fix(evidence, &run.recorder);
+        run.commit(&Piece { from: &trees.base, to: &trees.head, message, continues: false }).await;
     }
     ending
 }
@@ -43,7 +45,12 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         run.warm_up(&briefing)?;
     }
     run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
-    let uncommitted = uncommitted_work(run.changes.checkout(), run.state());
+    let uncommitted = run.changes.note_uncommitted_work(&mut run.recorder);
+    let check = run.header.settings.check.clone();
+    if let Step::Measure(check) = plan::next(run.state()) {
+        run.measure_check(&check, None).await?;
+    }
+    run.ensure_tests_see_the_copy(check.as_ref()).await?;
     let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
     loop {
         match plan::next(run.state()) {
@@ -65,14 +72,6 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
-/// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
-fn uncommitted_work(checkout: Option<&Checkout>, state: &State) -> Vec<String> {
-    // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
-    let mut paths = checkout.and_then(|checkout| checkout.uncommitted().ok()).unwrap_or_default();
-    paths.retain(|path| !state.files.iter().any(|file| file.path == *path));
-    paths
-}
-
 /// The verdict goes into the state, where the plan finds it.
 async fn judge(run: &mut Run<'_>) -> Result<()> {
     let state = run.state();
@@ -90,25 +89,6 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn commit(run: &mut Run<'_>, evidence: &Evidence) {
-    let Some(trees) = run.state().trees.clone() else { return };
-    let mut paragraphs = Vec::new();
-    for Section { heading, text } in account::sections(run.state().last_message()) {
-        if ["Root cause", "Fix", "Test change"].contains(&heading) {
-            paragraphs.push(format!("{heading}: {text}"));
-        }
-    }
-    paragraphs.push(match &evidence.proof {
-        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
-            format!("Proof: {}, by {}", evidence.proof.level(), contrast.command)
-        }
-        Proof::Unverified { reason } => format!("Not verified: {reason}"),
-    });
-    let subject = claim::title(run.state()).unwrap_or_else(|| format!("Fix: {}", run.recorder.shown.header.title()));
-    let body = textwrap::fill(&run.recorder.secrets.mask(&paragraphs.join("\n\n")), 72);
-    run.changes.commit(&trees.base, &trees.head, &subject, &body, &mut run.recorder).await;
-}
-
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
 pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<PreviewPart>> {
     let agent = agent::find(order.settings())?;
@@ -118,6 +98,7 @@ pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<Prev
     let launch = Launch {
         run_id: state.header.id.clone(),
         dir: project.dir.clone(),
+        entrance: Entrance::default(),
         access: Access::Edit,
         thread: Thread::New,
         rules_file: project.home.rules_file("ID"),
@@ -126,8 +107,8 @@ pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<Prev
         used: state.usage,
     };
     let briefed = false;
-    let checkout = if order.settings().no_git { None } else { Some(project.checkout()) };
-    let uncommitted = uncommitted_work(checkout.as_ref(), &state);
+    let uncommitted =
+        if order.settings().no_git { Vec::new() } else { project.checkout().uncommitted().unwrap_or_default() };
     Ok(vec![
         PreviewPart { title: "Command line".into(), text: Conversation::new(agent).command(&launch)?.to_string() },
         PreviewPart { title: "Rules".into(), text: prompt::rules(&state.header)? },

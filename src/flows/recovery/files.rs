@@ -19,8 +19,9 @@ pub fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> 
     if !checkout.needs_repair() {
         return Ok(Vec::new());
     }
-    // A swap or a commit belongs to the run that was at work, or else to the last one.
-    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(|| home.ids().pop());
+    // A swap or a commit belongs to the run that was at work, or else to the last one that worked in this folder.
+    let last_in_place = || home.ids().into_iter().rfind(|id| !home.load(id).is_ok_and(|run| run.header.isolated));
+    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(last_in_place);
     let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
         return finish_write(&checkout, &mut Vec::new());
     };
@@ -65,6 +66,7 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
 fn doing(event: &Event) -> &'static str {
     match event {
         Event::Undone => "undoing",
+        Event::Applied => "applying",
         Event::Parked => "parking the changes of",
         Event::Unparked => "putting back the changes of",
         _ => "writing files for",

@@ -2,18 +2,20 @@
 //!
 //! Whatever cannot be finished stays recorded, and no run starts until it is.
 
+mod copies;
 mod files;
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
+pub(super) use copies::clear_away_copies;
 pub(super) use files::repair_files;
 
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
-use crate::checkout::Author;
+use crate::checkout::{Author, Checkout};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::text;
@@ -31,7 +33,7 @@ pub fn recover_if_crashed(project: &Project) -> Vec<String> {
         None => project.checkout().needs_repair(),
     };
     if !crashed {
-        return Vec::new();
+        return clear_away_copies(project);
     }
     let recovered = TreeLock::take(&project.home, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
     recovered.unwrap_or_else(|error| vec![format!("A run that was cut short is not repaired yet: {error:#}")])
@@ -40,6 +42,7 @@ pub fn recover_if_crashed(project: &Project) -> Vec<String> {
 /// Returns what the user should be told.
 pub(super) fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
     let mut notices = repair_files(project, lock)?;
+    notices.extend(clear_away_copies(project));
     let Some(id) = lock::active_run(&project.home) else { return Ok(notices) };
     // The crash may have come before the run had a journal.
     if project.home.load(&id).is_ok() {
@@ -61,7 +64,12 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     if let Some(turn) = &recorder.state.current {
         let iteration = turn.iteration;
         let id = recorder.state.header.id.clone();
-        record_cut_turn(project, recorder, iteration).with_context(|| {
+        let author = match time_of_death(&project.home.heartbeat_file(&id)) {
+            Some(time) => Author::RunUntil(time),
+            None => Author::Run,
+        };
+        let checkout = project.checkout_for(&recorder.state.header);
+        record_cut_turn(checkout, author, recorder, iteration).with_context(|| {
             format!(
                 "the changes of iteration {iteration} of run {id} cannot be recorded yet; mend that, or give up on \
                  undoing them with `daveloop clean --all`"
@@ -100,13 +108,8 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
     Ok(())
 }
 
-fn record_cut_turn(project: &Project, recorder: &mut Recorder, iteration: u32) -> Result<()> {
+fn record_cut_turn(mut checkout: Checkout, author: Author, recorder: &mut Recorder, iteration: u32) -> Result<()> {
     let Some(trees) = recorder.state.trees.clone() else { return Ok(()) };
-    let author = match time_of_death(&project.home.heartbeat_file(&recorder.state.header.id)) {
-        Some(time) => Author::RunUntil(time),
-        None => Author::Run,
-    };
-    let mut checkout = project.checkout_for(&recorder.state.header);
     let advance = checkout.advance_to_now(&trees, author)?;
     let snapshots = checkout.snapshots();
     let known: HashMap<_, _> =

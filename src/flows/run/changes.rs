@@ -1,23 +1,26 @@
 //! Tracks who changed what in a run's checkout.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::checkout::{Advance, Author, Checkout};
 use crate::flows::recorder::Recorder;
-use crate::flows::records;
-use crate::model::event::Sink;
-use crate::model::settings::Settings;
+use crate::flows::records::own_files;
+use crate::model::event::{Event, Sink};
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
 use crate::snapshots::git_is_installed;
 
+/// How many paths of uncommitted work are journalled.
+const MOST_UNCOMMITTED: usize = 200;
+
 pub struct ChangeTracker {
     pub(super) checkout: Checkout,
     tracking: Tracking,
+    /// Folders of a mounted copy whose ignore rules daveloop cannot see, since only what is written there is on disk.
+    overlaid: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,20 +49,9 @@ impl SinceMark {
     }
 }
 
-/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
-pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
-    if let Some(report) = &settings.junit {
-        files.push(dir.join(report));
-    }
-    files.push(records::etch_reports(dir));
-    files
-}
-
 impl ChangeTracker {
-    pub(super) fn new(checkout: Checkout) -> Self {
-        Self { checkout, tracking: Tracking::Off }
+    pub(super) fn new(checkout: Checkout, overlaid: Vec<PathBuf>) -> Self {
+        Self { checkout, tracking: Tracking::Off, overlaid }
     }
 
     /// `None` without snapshots.
@@ -85,7 +77,7 @@ impl ChangeTracker {
             recorder.warn(format!("No snapshots ({cause}): {without_snapshots}."));
             return Ok(());
         }
-        let own_files = own_files(settings, dir);
+        let own_files = [own_files(settings, dir), self.overlaid.clone()].concat();
         let conflicts = self.unpark(recorder)?;
         let earlier = recorder.state.trees.as_ref();
         let now = self.checkout.first_snapshot(&own_files, earlier.map(|trees| &trees.head))?;
@@ -98,11 +90,22 @@ impl ChangeTracker {
             files.retain(|file| !conflicts.contains(file));
         }
         self.tracking = Tracking::UpToDate;
-        if !self.checkout.unguarded().is_empty() {
+        if !self.checkout.unguarded().is_empty() && !self.checkout.is_private() {
             let names = text::list(self.checkout.unguarded(), 10);
             recorder.note(format!("Ignored by git and not in snapshots, so `undo` cannot bring them back: {names}"));
         }
         self.record(advance, recorder)
+    }
+
+    /// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
+    pub fn note_uncommitted_work(&self, recorder: &mut Recorder) -> Vec<String> {
+        // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
+        let mut paths = self.checkout().and_then(|checkout| checkout.uncommitted().ok()).unwrap_or_default();
+        paths.retain(|path| !recorder.state.files.iter().any(|file| file.path == *path));
+        if recorder.state.turns.is_empty() && !paths.is_empty() {
+            recorder.emit(Event::Uncommitted { files: paths.iter().take(MOST_UNCOMMITTED).cloned().collect() });
+        }
+        paths
     }
 
     /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
@@ -177,7 +180,8 @@ impl ChangeTracker {
     /// Warns of what the run has done that its diff does not show, or that `git` could not bring back.
     pub(super) fn review_losses(&self, recorder: &mut Recorder) -> Result<()> {
         let state = &recorder.state;
-        let (Some(checkout), Some(trees)) = (self.checkout(), state.own_changes_in_tree()) else { return Ok(()) };
+        let in_checkout = if self.checkout.is_private() { state.own_changes() } else { state.own_changes_in_tree() };
+        let (Some(checkout), Some(trees)) = (self.checkout(), in_checkout) else { return Ok(()) };
         let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
         let discarded = checkout.discarded(&changes, state.start_commit.as_deref())?;
         let mut edited_ignored_files = Vec::new();
@@ -191,11 +195,19 @@ impl ChangeTracker {
 
         if !discarded.is_empty() {
             let files = text::list(&discarded, 50);
-            recorder.warn(format!("The agent discarded uncommitted work in {files}. `daveloop undo` brings it back."));
+            let outlook = if checkout.is_private() {
+                "That was in the copy, and `daveloop apply` would do the same to yours"
+            } else {
+                "`daveloop undo` brings it back"
+            };
+            recorder.warn(format!("The agent discarded uncommitted work in {files}. {outlook}."));
         }
         if !edited_ignored_files.is_empty() {
             let files = text::list(&edited_ignored_files, 10);
             recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
+        }
+        if checkout.is_private() {
+            return Ok(());
         }
         let mut gone = checkout.unguarded().to_vec();
         gone.retain(|path| path.under(checkout.root()).symlink_metadata().is_err());

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::Run;
 use super::turn::collect_messages;
 use crate::agent::RUN_VARIABLE;
-use crate::flows::records;
+use crate::flows::{own_copy, records};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::report::Report;
@@ -32,12 +32,17 @@ impl Run<'_> {
         if let Err(error) = self.take_last_snapshot() {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
-        if self.header.settings.build.is_some() && self.test_memory.last_ran_on_another_tree() {
+        let builds_in_users_folder = self.header.settings.build.is_some() && !self.header.isolated;
+        if builds_in_users_folder && self.test_memory.last_ran_on_another_tree() {
             self.warn("The last build was of another version of the project. Run the --build command again.".into());
         }
         collect_messages(&mut self.inbox, &mut self.recorder);
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
             self.warn("A message of yours came too late to reach the agent.".into());
+        }
+
+        if self.copy.is_some() {
+            own_copy::keep_scratch_files(&self.session.project, self.state());
         }
 
         // A turn whose changes are not recorded must stay open in the journal, for the next command to finish.
@@ -56,12 +61,19 @@ impl Run<'_> {
             Err(error) => self.warn(format!("{error:#}")),
         }
         self.notify(&self.recorder.shown.clone()).await;
+        let mut is_on_record = !stays_open;
         if let Err(error) = self.recorder.check() {
             self.warn(format!("{error:#}"));
-        } else if !stays_open {
+            is_on_record = false;
+        }
+        if is_on_record {
             lock::clear_active_run(&self.session.project.home, &self.header.id);
         }
         self.recorder.view.finish(&self.recorder.shown);
+        if is_on_record && let Some(copy) = self.copy {
+            // The next command removes whatever is left, or says why it cannot.
+            let _ = copy.remove(self.changes.checkout.snapshots());
+        }
         self.recorder.shown
     }
 

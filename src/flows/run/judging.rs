@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::Run;
 use crate::agent::RUN_VARIABLE;
 use crate::agent::signal::Repro;
-use crate::checkout::Author;
+use crate::checkout::{Author, Checkout, PrivateCopy};
 use crate::lab::edits::Edits;
 use crate::lab::{self, Lab, Protected, Subject, Tester};
 use crate::model::event::{Event, Sink};
@@ -51,6 +51,13 @@ enum Baselines {
     Stale,
 }
 
+/// What is needed to run the project's commands, borrowed from the run all at once.
+pub(super) struct PartsOfLab<'a> {
+    pub tester: Tester<'a>,
+    pub checkout: Option<&'a Checkout>,
+    pub copy: Option<&'a PrivateCopy>,
+}
+
 pub struct Ruling {
     /// With several bugs, its proof is the weakest of theirs.
     pub verdict: Verdict,
@@ -70,20 +77,23 @@ pub fn reproduction_of(repro: Repro) -> Reproduction {
 impl Run<'_> {
     /// For running the project's commands on the tree as it is.
     pub fn tester(&mut self) -> Tester<'_> {
-        self.lab().tester
+        self.parts_of_lab().tester
     }
 
     /// Sorts what has changed into the fix and its tests. `None` without snapshots.
     pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
         let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
         let base = since.start_in(trees);
+        let changes = checkout.snapshots().changes(base, &trees.head)?;
+        let edits = Edits::sort(&changes, self.protected()?, checkout, &self.dir)?;
+        Ok(Some(Subject { start_tree: base.tree.clone(), edits }))
+    }
+
+    pub(super) fn protected(&self) -> Result<Protected> {
         let settings = &self.header.settings;
         let suites = self.suites();
         let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
-        let protected = Protected::new(&settings.protect, checkout.root(), &self.dir, &commands)?;
-        let changes = checkout.snapshots().changes(base, &trees.head)?;
-        let edits = Edits::sort(&changes, protected, checkout, &self.dir)?;
-        Ok(Some(Subject { start_tree: base.tree.clone(), edits }))
+        Protected::new(&settings.protect, self.changes.root(), &self.dir, &commands)
     }
 
     /// Samples the check without `change`, or on the tree as it is if there is none yet.
@@ -161,6 +171,10 @@ impl Run<'_> {
             rules: Rules::of(&self.header.settings),
         };
 
+        if let (Some(copy), Some(checkout), Some(trees)) = (&self.copy, self.changes.checkout(), &self.state().trees) {
+            let changes = checkout.snapshots().changes(hearing.since.start_in(trees), &trees.head)?;
+            copy.files.outdate_builds_of(changes.into_iter().map(|change| change.path));
+        }
         if !reproductions.is_empty() {
             self.changes.expect_changes_by(Author::Reproduction);
         }
@@ -173,7 +187,7 @@ impl Run<'_> {
     }
 
     /// A suite that is spelt like the check is the same command, however the check was given.
-    fn suites(&self) -> Vec<CommandLine> {
+    pub(super) fn suites(&self) -> Vec<CommandLine> {
         let mut suites = Vec::new();
         for line in self.header.suites() {
             suites.push(match &self.header.settings.check {
@@ -185,12 +199,19 @@ impl Run<'_> {
     }
 
     fn lab(&mut self) -> Lab<'_> {
+        let PartsOfLab { tester, checkout, .. } = self.parts_of_lab();
+        Lab::new(tester, checkout)
+    }
+
+    pub(super) fn parts_of_lab(&mut self) -> PartsOfLab<'_> {
         // The project's commands may write to the tree.
         self.changes.expect_changes_by(Author::Command);
         self.test_memory.tree_is(self.recorder.state.trees.as_ref().map(|trees| &trees.head));
         let tester = Tester {
             dir: &self.dir,
             root: self.changes.root(),
+            entrance: &self.entrance,
+            server_lock: Some(self.session.project.home.server_lock_file()),
             settings: &self.header.settings,
             sandbox: self.sandbox.as_ref(),
             variables: vec![(RUN_VARIABLE, self.header.id.clone())],
@@ -198,6 +219,6 @@ impl Run<'_> {
             sink: &mut self.recorder,
             memory: &mut self.test_memory,
         };
-        Lab::new(tester, self.changes.checkout())
+        PartsOfLab { tester, checkout: self.changes.checkout(), copy: self.copy.as_ref().map(|copy| &copy.files) }
     }
 }

@@ -4,20 +4,23 @@
 //! - `changes.rs`, which tracks who changed what in the checkout;
 //! - `placing.rs`, which takes the run's changes back, or commits them;
 //! - `turn.rs`, which takes the agent's turns;
-//! - `judging.rs`, which puts the judge and the lab together.
+//! - `judging.rs`, which puts the judge and the lab together;
+//! - `sight.rs`, which tests that the tests see a private copy.
 
 mod changes;
 mod finish;
 mod judging;
 mod placing;
 mod remedy;
+mod sight;
 mod turn;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-pub use changes::{SinceMark, own_files};
+pub use changes::SinceMark;
 pub use judging::{Hearing, Ruling, Since, reproduction_of};
 pub use remedy::crash_streak;
 pub use turn::Briefing;
@@ -25,14 +28,17 @@ pub use turn::Briefing;
 use self::changes::ChangeTracker;
 use self::turn::{Stage, TurnTaker};
 use super::inbox::Inbox;
+use super::own_copy::OwnCopy;
+use super::post::Route;
 use super::recorder::Recorder;
 use super::session::{Session, Ticket};
+use super::workplace::Workplace;
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::settings::Header;
 use crate::model::state::State;
-use crate::process::{Sandbox, Stop};
+use crate::process::{Entrance, Sandbox, Stop};
 use crate::store::{Liveness, lock};
 use crate::view::View;
 use crate::{agent, lab};
@@ -48,7 +54,11 @@ pub struct Run<'a> {
     pub changes: ChangeTracker,
     /// `None` in a run that has no agent.
     turns: Option<TurnTaker>,
+    /// `None` in the user's own folder.
+    copy: Option<OwnCopy>,
+    entrance: Entrance,
     inbox: Inbox,
+    _route: Arc<Route>,
     sandbox: Option<Sandbox>,
     test_memory: lab::Memory,
     /// What the user said when resuming.
@@ -64,19 +74,29 @@ impl<'a> Run<'a> {
         if let Some(settings) = ticket.settings {
             header.settings = settings;
         }
+        let Workplace { checkout, dir, copy } = ticket.workplace;
+        let entrance = copy.as_ref().map(|copy| copy.files.entrance.clone()).unwrap_or_default();
+        let overlaid = copy.as_ref().map(|copy| copy.files.overlaid.clone()).unwrap_or_default();
         let mut turns = None;
         if header.task.has_agent() {
             let agent = agent::find(&header.settings)?;
-            turns = Some(TurnTaker::new(agent, home, &header.id, session.budget.clone()));
+            let mut turn_taker = TurnTaker::new(agent, home, &header.id, session.budget.clone());
+            if let Some(copy) = &copy {
+                turn_taker.move_into(copy, &header)?;
+            }
+            turns = Some(turn_taker);
         }
         Ok(Self {
             session,
-            dir: ticket.workplace.dir,
+            dir,
             stop: ticket.stop,
             recorder,
-            changes: ChangeTracker::new(ticket.workplace.checkout),
+            changes: ChangeTracker::new(checkout, overlaid),
             turns,
-            inbox: session.open_inbox(),
+            copy,
+            entrance,
+            inbox: session.open_inbox(&ticket.route),
+            _route: ticket.route,
             sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
             test_memory: lab::Memory::default(),
             header,
@@ -86,7 +106,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        lock::set_active_run(&self.session.project.home, &self.header.id)?;
+        if !self.header.isolated {
+            lock::set_active_run(&self.session.project.home, &self.header.id)?;
+        }
         if self.state().starts == 0 {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
         }
@@ -94,7 +116,17 @@ impl<'a> Run<'a> {
             settings: Box::new(self.header.settings.clone()),
             payer: self.turns.as_ref().and_then(TurnTaker::payer),
             commit: self.changes.head_commit(),
+            copy: self.copy.as_ref().map(|copy| copy.files.place.clone()),
         });
+        if let Some(copy) = &self.copy {
+            copy.bring_in_report(&self.header);
+            for note in &copy.notes {
+                self.recorder.note(note.clone());
+            }
+            for warning in &copy.warnings {
+                self.recorder.warn(warning.clone());
+            }
+        }
         for notice in self.session.take_notices() {
             self.note(notice);
         }
@@ -108,6 +140,11 @@ impl<'a> Run<'a> {
         &self.recorder.state
     }
 
+    /// `dir`, as the agent and the commands know it.
+    pub fn dir_as_seen(&self) -> PathBuf {
+        self.entrance.as_seen(&self.dir)
+    }
+
     /// Words of the agent's, with the secrets that it wrote there. Only for what is to be run, and never for show.
     pub fn as_written(&self, words: &str) -> String {
         self.turns.as_ref().map_or_else(|| words.to_owned(), |turns| turns.unmasked(words))
@@ -116,8 +153,9 @@ impl<'a> Run<'a> {
     /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
     pub fn warm_up(&mut self, briefing: &Briefing) -> Result<()> {
         match &mut self.turns {
-            Some(turns) => turns.warm_up(briefing, &self.recorder.state),
-            None => Ok(()),
+            // An agent reads the project's instructions as it loads, and a copy is about to be without them for a moment.
+            Some(turns) if self.copy.is_none() => turns.warm_up(briefing, &self.recorder.state),
+            _ => Ok(()),
         }
     }
 

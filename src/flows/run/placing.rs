@@ -2,15 +2,16 @@
 
 use anyhow::Result;
 
+use super::Run;
 use super::changes::{ChangeTracker, SinceMark};
 use crate::checkout::{Author, Overlap};
+use crate::flows::branch::{self, Piece};
 use crate::flows::recorder::Recorder;
 use crate::model::event::{Event, Sink};
-use crate::model::snapshot::Snapshot;
 use crate::model::state::Placement;
 use crate::model::text;
 use crate::process::Stop;
-use crate::snapshots::{Change, CommitMessage};
+use crate::snapshots::Change;
 
 /// Changes that have been taken back.
 pub struct Reverted {
@@ -100,31 +101,31 @@ impl ChangeTracker {
         Ok(conflicts)
     }
 
-    /// Commits the changes from `from` to `to`. A refusal is a warning: the changes are still in the tree.
-    pub async fn commit(
-        &mut self,
-        from: &Snapshot,
-        to: &Snapshot,
-        subject: &str,
-        body: &str,
-        recorder: &mut Recorder<'_>,
-    ) {
+    /// A refusal is a warning: the changes are still in the tree.
+    async fn commit(&mut self, piece: &Piece<'_>, recorder: &mut Recorder<'_>) {
         let Some(committer) = self.checkout().and_then(|checkout| checkout.committer()) else { return };
         if !recorder.state.taken_over_by_user.is_empty() {
             let files = text::list(&recorder.state.taken_over_by_user, 10);
             recorder.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
             return;
         }
-        let message = CommitMessage {
-            subject: text::headline(&recorder.secrets.mask(subject), 72),
-            body: text::clean(&recorder.secrets.mask(body)).into_owned(),
-        };
-        let outcome = committer.commit(from, to, &message, &Stop::only_if_urgent()).await;
+        let outcome = committer.commit(piece.from, piece.to, &piece.message, &Stop::only_if_urgent()).await;
         if let Err(error) = outcome.and_then(|outcome| recorder.record_commit(&committer, outcome)) {
             recorder
                 .warn(format!("The commit is not finished, and the next daveloop command will see to it: {error:#}"));
         }
         // Hooks may have reformatted files.
         self.expect_changes_by(Author::Command);
+    }
+}
+
+impl Run<'_> {
+    /// Commits to the user's branch, or in an isolated run to one of the run's own.
+    pub async fn commit(&mut self, piece: &Piece<'_>) {
+        if !self.header.isolated {
+            self.changes.commit(piece, &mut self.recorder).await;
+        } else if let Err(error) = branch::add_commit(&self.session.project, piece, &mut self.recorder).await {
+            self.warn(format!("The fix is on no branch, so use `daveloop apply`: {error:#}"));
+        }
     }
 }

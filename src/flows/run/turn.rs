@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
+use serde_json::json;
 
 use super::changes::ChangeTracker;
 use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
@@ -13,16 +14,18 @@ use crate::agent::{Access, Agent, Conversation, Heard, Launch, Surroundings, Thr
 use crate::checkout::Author;
 use crate::flows::budget::Budget;
 use crate::flows::inbox::Inbox;
+use crate::flows::own_copy::OwnCopy;
 use crate::flows::recorder::Recorder;
 use crate::model::event::{Event, Sink};
+use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
-use crate::model::settings::Context;
+use crate::model::settings::{Context, Header};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
-use crate::process::Stop;
-use crate::store::{Home, files};
+use crate::process::{Entrance, Stop};
+use crate::store::{Home, files, prompts};
 
 /// How a flow wants its agent.
 pub struct Briefing {
@@ -56,6 +59,9 @@ pub struct TurnTaker {
     budget: Budget,
     rules_file: PathBuf,
     heartbeat_file: PathBuf,
+    entrance: Entrance,
+    /// What is added to the agent's rules if it works in a private copy.
+    rules_of_copy: Option<String>,
     /// The last attempt has spent an unknown amount, and nothing held it to the cap.
     lost_track_of_cost: bool,
 }
@@ -76,7 +82,27 @@ impl TurnTaker {
             budget,
             rules_file: home.rules_file(run_id),
             heartbeat_file: home.heartbeat_file(run_id),
+            entrance: Entrance::default(),
+            rules_of_copy: None,
             lost_track_of_cost: false,
+        }
+    }
+
+    /// Has the agent work in this copy.
+    pub fn move_into(&mut self, copy: &OwnCopy, run: &Header) -> Result<()> {
+        let place = &copy.files.place;
+        let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
+        let values = json!({"copy": place.path, "original": original});
+        self.rules_of_copy = Some(prompts::render(&run.prompts, "copy.md", values)?);
+        self.rules_file = copy.rules_file();
+        self.entrance = copy.files.entrance.clone();
+        Ok(())
+    }
+
+    fn rules(&self, briefing: &Briefing) -> String {
+        match &self.rules_of_copy {
+            Some(more) => format!("{}\n\n{more}", self.entrance.reword(&briefing.rules)),
+            None => briefing.rules.clone(),
         }
     }
 
@@ -195,12 +221,14 @@ impl TurnTaker {
         changes.catch_up(recorder)?;
         collect_messages(inbox, recorder);
 
-        let launch = self.launch(briefing, &recorder.state)?;
+        let share = self.budget.set_aside(&recorder.state)?;
+        let launch = Launch { allowance: share.dollars(), ..self.launch(briefing, &recorder.state)? };
         let knows_the_task = launch.thread != Thread::New
             && recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
-        let mut prompt = prompt(&recorder.state, knows_the_task)?;
+        // A path in a bug report would send the agent to the user's own files.
+        let mut prompt = self.entrance.reword(&prompt(&recorder.state, knows_the_task)?);
         if !knows_the_task && !self.conversation.agent().abilities().rules_file {
-            prompt = format!("{}\n\n{prompt}", briefing.rules);
+            prompt = format!("{}\n\n{prompt}", self.rules(briefing));
         }
         recorder.emit(Event::TurnStarted { iteration, phase: briefing.phase });
         recorder.check()?;
@@ -212,6 +240,7 @@ impl TurnTaker {
         let mut surroundings = Surroundings { sink: *recorder, stop, steering: &mut inbox.messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
         self.budget.spend(recorder.state.usage.cost_usd - spent_before);
+        drop(share);
         match &heard {
             Heard::Failed(failure) => self.note_unreported_cost(Some(failure), recorder),
             Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
@@ -244,7 +273,9 @@ impl TurnTaker {
     fn process_can_go_on(&self, launch: &Launch, briefing: &Briefing, state: &State) -> bool {
         // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
         let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
-        briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
+        // Beside other runs, its share is worked out anew for each turn.
+        let shares_a_cap = self.budget.is_shared() && state.settings().cost_cap().is_some();
+        !shares_a_cap && briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
     }
 
     /// Returns once another attempt may be made, or fails with the run's ending.
@@ -281,13 +312,15 @@ impl TurnTaker {
 
     fn launch(&self, briefing: &Briefing, state: &State) -> Result<Launch> {
         // Put right each time, so that the agent cannot edit its own rules.
-        let rules_are_intact = fs::read(&self.rules_file).is_ok_and(|rules| rules == briefing.rules.as_bytes());
+        let rules = self.rules(briefing);
+        let rules_are_intact = fs::read(&self.rules_file).is_ok_and(|found| found == rules.as_bytes());
         if !rules_are_intact {
-            files::write_whole(&self.rules_file, &briefing.rules)?;
+            files::write_whole(&self.rules_file, rules)?;
         }
         let mut launch = Launch {
             run_id: state.header.id.clone(),
             dir: briefing.dir.clone(),
+            entrance: self.entrance.clone(),
             access: briefing.access,
             thread: Thread::New,
             rules_file: self.rules_file.clone(),

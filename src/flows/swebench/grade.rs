@@ -16,7 +16,7 @@ use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::process::Sandbox;
+use crate::process::{Entrance, Sandbox};
 use crate::proof::grading;
 
 pub struct Grades {
@@ -136,6 +136,8 @@ impl<'a> Grader<'a> {
         let mut tester = Tester {
             dir: self.dir,
             root: self.dir,
+            entrance: &Entrance::default(),
+            server_lock: None,
             settings: &self.bench.settings,
             sandbox: self.sandbox.as_ref(),
             variables,

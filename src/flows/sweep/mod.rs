@@ -13,6 +13,8 @@ pub use prompt::{built_in_role, preview, roles};
 use self::claims::Claimed;
 use self::plan::Step;
 use self::reply::Reply;
+use super::branch::Piece;
+use super::commit_message;
 use super::run::{Briefing, Hearing, Ruling, Run, Since, SinceMark, reproduction_of};
 use crate::agent::Access;
 use crate::lab::Protected;
@@ -39,6 +41,8 @@ enum Heard {
 pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
     run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
+    run.changes.note_uncommitted_work(&mut run.recorder);
+    run.ensure_tests_see_the_copy(None).await?;
     loop {
         let sweep = run.state().flow.sweep().context("this run is not a sweep")?;
         match plan::next(run.state(), sweep) {
@@ -91,7 +95,7 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Heard>
     taken?;
     Ok(match run.state().turns.last().map(|turn| &turn.end) {
         Some(TurnEnd::Replied { message, .. }) => {
-            Heard::Reply(Reply::read(message, &run.dir).with_exact_commands(|line| run.as_written(line)))
+            Heard::Reply(Reply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line)))
         }
         Some(TurnEnd::Crashed { message }) => Heard::Nothing { reason: message.clone() },
         _ => Heard::Nothing { reason: format!("timed out after {}", run.header.settings.timeout) },
@@ -169,10 +173,11 @@ async fn settle_fix(
     }
 
     if let Some(SinceMark { before, after }) = &trees
-        && run.header.settings.commit
+        && run.header.commits_fixes()
     {
         let body: Vec<_> = report.reported.iter().map(|finding| format!("- {finding}")).collect();
-        run.changes.commit(before, after, &reply.summary, &body.join("\n"), &mut run.recorder).await;
+        let message = commit_message::new(&reply.summary, &body.join("\n"), &run.recorder);
+        run.commit(&Piece { from: before, to: after, message, continues: true }).await;
     }
     Ok(())
 }

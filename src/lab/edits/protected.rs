@@ -105,6 +105,11 @@ impl Protected {
             || self.globs.is_match(in_project)
     }
 
+    /// Whether the file is what tests test: neither protected, nor a recipe that says how to run them.
+    pub fn is_source(&self, path: &str) -> bool {
+        !self.covers(path) && !recipes::is_recipe(file_name(path))
+    }
+
     /// A command can also name a Python file as a module, without its extension.
     fn is_mentioned(&self, name: &str) -> bool {
         self.mentioned.contains(name) || name.strip_suffix(".py").is_some_and(|module| self.mentioned.contains(module))

@@ -28,6 +28,8 @@ pub struct Reader {
     /// The reports that the user pointed at with `--junit`.
     named_reports: Option<JunitFiles>,
     console: Console,
+    /// The command's folder, as the paths in its reports have it.
+    dir_in_reports: PathBuf,
 }
 
 impl Reader {
@@ -43,7 +45,12 @@ impl Reader {
             }
         }
         let named_reports = junit.map(|pattern| JunitFiles::watch(dir, pattern)).transpose()?;
-        Ok(Self { folder, setup, named_reports, console: Console::default() })
+        Ok(Self { folder, setup, named_reports, console: Console::default(), dir_in_reports: dir.into() })
+    }
+
+    /// For a command that knows its folder by another path.
+    pub fn seeing_dir_as(self, dir_in_reports: PathBuf) -> Self {
+        Self { dir_in_reports, ..self }
     }
 
     /// Where reports are written.
@@ -89,7 +96,8 @@ impl Reader {
         set_pytest_report_aside(self.folder());
         let mut by_runner = std::mem::take(&mut self.console).finish();
         for runner in runners() {
-            let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.setup.dir) else {
+            let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.dir_in_reports)
+            else {
                 continue;
             };
             if let Some(printed) = by_runner.get(runner.name) {
@@ -101,7 +109,7 @@ impl Reader {
             by_runner.insert(runner.name, reported);
         }
         if let Some(files) = &self.named_reports
-            && let Some(named) = read_reports(&files.written(), junit::read, &self.setup.dir)
+            && let Some(named) = read_reports(&files.written(), junit::read, &self.dir_in_reports)
         {
             add_named_report(&mut by_runner, named);
         }

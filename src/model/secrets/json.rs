@@ -12,7 +12,7 @@ use crate::model::event::Event;
 /// Fields by which an agent's lines are understood, whatever a secret happens to look like.
 const STRUCTURE_OF_STREAMS: [&str; 6] = ["type", "subtype", "id", "tool_use_id", "session_id", "thread_id"];
 /// Fields of events that name a file or a run, or that hold a program. They are of no use unless they are exact.
-const EXACT_IN_EVENTS: [&str; 8] = ["id", "queue", "root", "dir", "log_dir", "path", "code", "diff"];
+const EXACT_IN_EVENTS: [&str; 9] = ["id", "queue", "root", "dir", "log_dir", "path", "branch", "code", "diff"];
 /// Fields of events that hold what somebody said. `resume` and `undo` need no more than their gist.
 const FREE_TEXT: [&str; 10] =
     ["text", "message", "output", "reason", "question", "summary", "claim", "diff", "code", "command"];

@@ -3,6 +3,7 @@
 //! The user's index gets the changes first. Otherwise a kill just after the commit would leave their reverse staged,
 //! and the user's next commit would put the bug back. A record lets the next command do what is left.
 
+mod branch;
 mod import;
 mod merging;
 mod readiness;

@@ -24,9 +24,23 @@ impl Repository {
             }
         }
         ensure!(!self.git_dir.join("BISECT_START").exists(), "a `git bisect` is under way; run `git bisect reset`");
-        let git = self.git();
-        let unmerged = git.run(["ls-files", "--unmerged"])?;
+        let unmerged = self.git().run(["ls-files", "--unmerged"])?;
         ensure!(unmerged.is_empty(), "some files have conflicts; resolve those that `git status` lists");
+        self.check_identity()
+    }
+
+    /// The same for a commit on a new branch, which whatever is under way does not disturb.
+    pub fn check_ready_to_branch(&self) -> Result<()> {
+        ensure!(self.head().is_some(), "this repository has no commit to start a branch from; commit first");
+        ensure!(
+            self.git().run(["show-ref", "--verify", "--quiet", "refs/heads/daveloop"]).is_err(),
+            "git allows no branch daveloop/... beside your branch daveloop; rename that with `git branch -m`"
+        );
+        self.check_identity()
+    }
+
+    pub(super) fn check_identity(&self) -> Result<()> {
+        let git = self.git();
         for identity in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
             ensure!(
                 git.run(["var", identity]).is_ok(),

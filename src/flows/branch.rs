@@ -1,0 +1,144 @@
+//! `branch` and `--branch`: a new branch with the commit at which a run began, and the run's changes alone.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::history::{doubt_about, latest_to_deliver};
+use super::project::Project;
+use super::recorder::Recorder;
+use super::recovery::recover_if_crashed;
+use super::{commit_message, records};
+use crate::model::event::{Event, Sink};
+use crate::model::isolation::Branch;
+use crate::model::snapshot::Snapshot;
+use crate::model::state::State;
+use crate::model::text;
+use crate::process::Stop;
+use crate::snapshots::CommitMessage;
+use crate::store::{Liveness, StoreLock};
+
+const LONGEST_NAME: usize = 48;
+
+pub struct BranchReport {
+    /// As it may be shown.
+    pub run: State,
+    pub outcome: Branching,
+    /// What else the user should be told.
+    pub notices: Vec<String>,
+}
+
+pub enum Branching {
+    Made,
+    /// The run's branch has its changes already.
+    WasThere,
+    Refused {
+        reason: String,
+    },
+}
+
+/// Changes of a run that are to become one commit.
+pub struct Piece<'a> {
+    pub from: &'a Snapshot,
+    pub to: &'a Snapshot,
+    pub message: CommitMessage,
+    /// Whether it goes on top of the run's earlier commits, as each of a sweep's fixes does.
+    pub continues: bool,
+}
+
+pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
+    let home = &project.home;
+    home.find(wanted)?;
+    let repository = project.repository_for("a branch")?;
+    let _snapshots_stay = StoreLock::share(home)?;
+    let mut notices = recover_if_crashed(project);
+    let id = latest_to_deliver(home, wanted, |run| run.branch.is_none())?.header.id;
+    let _liveness = Liveness::claim(&home.run_dir(&id))?;
+    let mut no_view = Vec::new();
+    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    let state = &recorder.state;
+    let trees = state.own_changes().filter(|_| !state.files.is_empty()).cloned();
+    let trees = trees.with_context(|| format!("run {id} made no changes; `daveloop list` shows the others"))?;
+
+    let checkout = project.checkout();
+    let is_there = |branch: &Branch| checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some());
+    if state.branch.as_ref().is_some_and(|branch| branch.tree == trees.head.tree && is_there(branch)) {
+        return Ok(BranchReport { run: recorder.shown, outcome: Branching::WasThere, notices });
+    }
+    repository.check_ready_to_branch()?;
+    notices.extend(doubt_about(state));
+    let known_warnings = recorder.shown.warnings.len();
+    let piece =
+        Piece { from: &trees.base, to: &trees.head, message: commit_message::of_run(&recorder), continues: false };
+    let outcome = match add_commit(project, &piece, &mut recorder).await {
+        Ok(()) => Branching::Made,
+        Err(error) => Branching::Refused { reason: format!("{error:#}") },
+    };
+    recorder.check()?;
+    notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
+    notices.extend(records::write(project, &recorder).err().map(|error| format!("{error:#}")));
+    Ok(BranchReport { run: recorder.shown, outcome, notices })
+}
+
+/// Commits `piece` to a branch of the run's own, and journals that.
+pub(super) async fn add_commit(project: &Project, piece: &Piece<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
+    let state = &recorder.state;
+    let checkout = project.checkout();
+    let committer = checkout.committer().context("the project is not a git repository")?;
+    ensure!(
+        state.taken_over_by_user.is_empty(),
+        "the fix overlaps your edits to {}",
+        text::list(&state.taken_over_by_user, 10)
+    );
+    let earlier = if piece.continues { state.branch.as_ref() } else { None };
+    let parent = match earlier {
+        Some(branch) => &branch.commit,
+        None => state.start_commit.as_ref().context("the repository had no commit when the run began")?,
+    };
+    let stop = Stop::only_if_urgent();
+    let Some(commit) = committer.commit_apart(parent, piece.from, piece.to, &piece.message, &stop).await? else {
+        bail!("the run changed nothing but uncommitted work and ignored files, so the commit would be empty");
+    };
+    let name = match earlier {
+        Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit).is_ok() => branch.name.clone(),
+        _ => committer.create_branch(&name_for(&piece.message.subject, &state.header.id), &commit)?,
+    };
+    let uncommitted = text::list(&state.uncommitted, 10);
+    recorder.emit(Event::Branched(Branch { name, commit, tree: piece.to.tree.clone() }));
+    if !uncommitted.is_empty() {
+        recorder.warn(format!("The tests ran with your uncommitted work, which the branch lacks: {uncommitted}"));
+    }
+    Ok(())
+}
+
+/// Whole words of the subject, in letters and digits that need no quoting anywhere.
+fn name_for(subject: &str, id: &str) -> String {
+    let mut name = String::new();
+    for word in subject.split(|char: char| !char.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if name.len() + word.len() > LONGEST_NAME {
+            break;
+        }
+        name += &word.to_lowercase();
+        name.push('-');
+    }
+    match name.trim_end_matches('-') {
+        "" | "fix" => format!("daveloop/fix-{id}"),
+        words => format!("daveloop/{words}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_is_named_after_its_commit() {
+        for (subject, wanted) in [
+            ("Fix: add(2, 3) gives -1", "daveloop/fix-add-2-3-gives-1"),
+            ("--force ../HEAD@{1}.lock $(x)", "daveloop/force-head-1-lock-x"),
+            ("Fix: 合計が違う", "daveloop/fix-ID"),
+            (&"word ".repeat(30), "daveloop/word-word-word-word-word-word-word-word-word"),
+            (&"a".repeat(60), "daveloop/fix-ID"),
+        ] {
+            assert_eq!(name_for(subject, "ID"), wanted);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Tests that the tests see a run's private copy, before any money is spent on it.
+
+use anyhow::{Result, bail};
+
+use super::Run;
+use super::judging::PartsOfLab;
+use crate::lab::Tester;
+use crate::model::event::Sink;
+use crate::model::evidence::Trial;
+use crate::model::isolation::CopyForm;
+use crate::model::outcome::{Ending, Halt};
+use crate::model::settings::CommandLine;
+use crate::proof::sight::{Sight, can_show_sight, sight_of_check, sight_of_suite};
+use crate::snapshots::TreePath;
+
+impl Run<'_> {
+    /// Runs the check, or else the suites, with the source taken away. A check must have been measured already.
+    ///
+    /// Does nothing in the user's own folder, or once the run has had a turn.
+    pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
+        let Some(form) = self.state().copy.as_ref().map(|place| place.form) else { return Ok(()) };
+        if !self.state().turns.is_empty() {
+            return Ok(());
+        }
+        if let (Some(check), Some(baseline)) = (check, self.state().flow.baseline().cloned()) {
+            if can_show_sight(&baseline.trial)
+                && let [without_source] = &self.run_without_source(std::slice::from_ref(check)).await?[..]
+                && sight_of_check(&baseline.trial, without_source) == Sight::Blind
+            {
+                bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form));
+            }
+            return Ok(());
+        }
+
+        let suites = self.suites();
+        let trials = self.run_without_source(&suites).await?;
+        let mut blind = Vec::new();
+        for (suite, trial) in suites.iter().zip(&trials) {
+            if sight_of_suite(trial) == Sight::Blind {
+                blind.push(suite);
+            }
+        }
+        let some_suite_sees = trials.iter().any(|trial| sight_of_suite(trial) == Sight::Sees);
+        for suite in blind {
+            if !some_suite_sees {
+                bail!(refusal(&format!("the suite `{suite}` still passes"), form));
+            }
+            self.warn(format!(
+                "The suite `{suite}` passes without the copy's source, so it may be testing other code."
+            ));
+        }
+        Ok(())
+    }
+
+    /// Empty if there is no source to take away.
+    async fn run_without_source(&mut self, commands: &[CommandLine]) -> Result<Vec<Trial>> {
+        let source = if commands.is_empty() { Vec::new() } else { self.source_files()? };
+        if source.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.note("Testing that the tests see the copy: its source is taken away for a moment.".into());
+        let PartsOfLab { mut tester, copy: Some(copy), .. } = self.parts_of_lab() else { return Ok(Vec::new()) };
+        let trials = copy.without(&source, run_each(&mut tester, commands)).await?;
+        if let Some(checkout) = self.changes.checkout() {
+            checkout.refresh_git();
+        }
+        trials
+    }
+
+    fn source_files(&self) -> Result<Vec<TreePath>> {
+        let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else {
+            return Ok(Vec::new());
+        };
+        let protected = self.protected()?;
+        // Taking these away shows nothing, and a project of nothing else has no source.
+        let is_gits = |path: &TreePath| path.name().starts_with(b".git");
+        let files = checkout.snapshots().files(&trees.head.tree)?.into_keys();
+        Ok(files.filter(|path| protected.is_source(&path.text()) && !is_gits(path)).collect())
+    }
+}
+
+async fn run_each(tester: &mut Tester<'_>, commands: &[CommandLine]) -> Result<Vec<Trial>> {
+    let mut trials = Vec::new();
+    for command in commands {
+        trials.push(tester.run_aside(command).await?);
+    }
+    Ok(trials)
+}
+
+fn refusal(finding: &str, form: CopyForm) -> Halt {
+    let install = match form {
+        CopyForm::Mount => "an install of the project that is not editable",
+        CopyForm::Plain => "an install that points at the original",
+    };
+    let message = format!(
+        "the tests do not see the private copy: with its source taken away, {finding}. They may run in a container, or \
+         test a server that was started elsewhere (use --serve), a file that was built earlier (use --build), or \
+         {install}. Mend that, or work in place with --no-isolate"
+    );
+    Halt(Ending::BadInput { message })
+}

@@ -1,0 +1,103 @@
+//! How commands get into a private copy of a project, and are kept from the original.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::command::{Command, EnvChange};
+use super::mount::Mount;
+use super::redirects::Redirects;
+
+/// The default is for work in the user's own folder, and changes nothing.
+#[derive(Clone, Default)]
+pub struct Entrance {
+    mounted: Option<Mounted>,
+    /// From the user's folders to their copies.
+    redirects: Redirects,
+    variables: Vec<EnvChange>,
+}
+
+#[derive(Clone)]
+struct Mounted {
+    mount: Arc<Mount>,
+    copy: PathBuf,
+    project: PathBuf,
+}
+
+impl Entrance {
+    /// To the folder `copy`, which `mount` shows in the place of `project`.
+    pub fn through_mount(mount: Mount, copy: &Path, project: &Path) -> Self {
+        let mut redirects = Redirects::default();
+        redirects.add(project, copy);
+        let mounted = Mounted { mount: Arc::new(mount), copy: copy.into(), project: project.into() };
+        Self { mounted: Some(mounted), redirects, variables: Vec::new() }
+    }
+
+    /// To a copy that commands find under another path, so that each mention of the original has to be rewritten.
+    pub fn through_redirects(redirects: Redirects) -> Self {
+        let mut entrance = Self { mounted: None, redirects, variables: Vec::new() };
+        for (name, value) in env::vars_os() {
+            let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
+            let rewritten = entrance.redirects.in_text(value);
+            if rewritten != value {
+                entrance.set_variable(name, rewritten);
+            }
+        }
+        entrance
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
+        self.variables.push(EnvChange::Set { name: name.into(), value: value.into() });
+    }
+
+    pub fn remove_variable(&mut self, name: &str) {
+        self.variables.push(EnvChange::Remove { name: name.into() });
+    }
+
+    /// The path under which commands know a file or folder of the copy.
+    pub fn as_seen(&self, on_disk: &Path) -> PathBuf {
+        if let Some(Mounted { copy, project, .. }) = &self.mounted
+            && let Ok(below) = on_disk.strip_prefix(copy)
+        {
+            return project.join(below).components().collect();
+        }
+        on_disk.into()
+    }
+
+    /// A path of the user's as daveloop finds it in the copy.
+    pub fn on_disk(&self, path: &str) -> String {
+        self.redirects.in_text(path)
+    }
+
+    /// Words of the user's, with each path in them as commands know it.
+    pub fn reword(&self, words: &str) -> String {
+        if self.mounted.is_some() { words.into() } else { self.redirects.in_text(words) }
+    }
+
+    /// `command`, started in the copy's folder `dir`.
+    pub fn lead_in(&self, mut command: Command, dir: &Path) -> Command {
+        self.reword_in_place(&mut command.program);
+        for argument in &mut command.args {
+            self.reword_in_place(argument);
+        }
+        for change in &mut command.env {
+            if let EnvChange::Set { value, .. } = change {
+                self.reword_in_place(value);
+            }
+        }
+        // The command's own changes come later, and so win.
+        command.env.splice(..0, self.variables.iter().cloned());
+        let command = command.dir(&self.as_seen(dir));
+        match &self.mounted {
+            Some(mounted) => mounted.mount.enter(command),
+            None => command,
+        }
+    }
+
+    fn reword_in_place(&self, words: &mut OsString) {
+        if let Some(text) = words.to_str() {
+            *words = self.reword(text).into();
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Whether tests that run in a private copy see that copy. If they do, it matters to them when its source is gone.
+
+use super::failures::says_the_same;
+use crate::model::evidence::Trial;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    Sees,
+    /// Whatever the command tests, it is not the copy.
+    Blind,
+    /// The command would do the same either way.
+    Unknown,
+}
+
+/// A check that says nothing fails alike for the bug and for a missing file.
+pub fn can_show_sight(check: &Trial) -> bool {
+    !check.output.trim().is_empty() && check.setback.is_none()
+}
+
+pub fn sight_of_check(with_source: &Trial, without_source: &Trial) -> Sight {
+    if !can_show_sight(with_source) || ran_no_tests(with_source) {
+        Sight::Unknown
+    } else if with_source.score() == without_source.score()
+        && says_the_same(&with_source.output, &without_source.output)
+    {
+        Sight::Blind
+    } else {
+        Sight::Sees
+    }
+}
+
+pub fn sight_of_suite(without_source: &Trial) -> Sight {
+    if !without_source.passed() {
+        Sight::Sees
+    } else if ran_no_tests(without_source) {
+        Sight::Unknown
+    } else {
+        Sight::Blind
+    }
+}
+
+fn ran_no_tests(trial: &Trial) -> bool {
+    match trial.score().tests {
+        Some(tests) => trial.passed() && tests.passed + tests.failed == 0,
+        None => trial.passed() && trial.output.to_lowercase().contains("no test"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::evidence::{Exit, Setback};
+    use crate::model::results::Results;
+
+    fn ended(status: i32, output: &str) -> Trial {
+        Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setback: None }
+    }
+
+    #[test]
+    fn a_check_is_blind_if_it_ends_the_same_way_and_says_the_same() {
+        let unbuilt = Trial { setback: Some(Setback::BuildFailed), ..ended(1, "no compiler") };
+        for (with_source, without_source, wanted) in [
+            (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), Sight::Blind),
+            (
+                ended(1, "2026-01-31 23:59:59 took 2 seconds"),
+                ended(1, "2026-02-01 00:00:01 took 3 seconds"),
+                Sight::Blind,
+            ),
+            (ended(0, "fine"), ended(0, "fine"), Sight::Blind),
+            (ended(1, "gave 6"), ended(1, "no module named calc"), Sight::Sees),
+            (ended(1, "failed"), ended(2, "failed"), Sight::Sees),
+            (ended(1, " \n"), ended(1, " \n"), Sight::Unknown),
+            (ended(0, "No tests yet"), ended(0, "No tests yet"), Sight::Unknown),
+            (unbuilt.clone(), unbuilt, Sight::Unknown),
+        ] {
+            assert_eq!(sight_of_check(&with_source, &without_source), wanted, "{}", with_source.output);
+        }
+    }
+
+    #[test]
+    fn a_suite_is_blind_if_its_tests_still_pass() {
+        for (without_source, wanted) in [
+            (ended(0, "all good"), Sight::Blind),
+            (ended(0, ""), Sight::Blind),
+            (ended(1, "no module named calc"), Sight::Sees),
+            (ended(0, "no tests to run"), Sight::Unknown),
+            (Trial { results: Some(Results::default()), ..ended(0, "Ran 0") }, Sight::Unknown),
+        ] {
+            assert_eq!(sight_of_suite(&without_source), wanted, "{}", without_source.output);
+        }
+    }
+}

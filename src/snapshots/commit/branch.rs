@@ -1,0 +1,75 @@
+//! Puts a run's changes on a branch of their own. The user's HEAD, index and files are not touched.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{CommitMessage, Committer, HOOK_TIMEOUT};
+use crate::model::snapshot::Snapshot;
+use crate::model::text;
+use crate::process::{Capture, Stop};
+use crate::snapshots::change::Edit;
+use crate::snapshots::index::Index;
+
+/// How many names are tried for a new branch.
+const MOST_NAMESAKES: u32 = 1000;
+
+impl Committer<'_> {
+    /// Makes a commit of the changes between two snapshots, on top of `parent`, and returns its id. No ref names it yet.
+    /// `None` if the parent has those changes already.
+    ///
+    /// Hooks do not run, since they would look at the user's files, which are not what is committed.
+    pub async fn commit_apart(
+        &self,
+        parent: &str,
+        from: &Snapshot,
+        to: &Snapshot,
+        message: &CommitMessage,
+        stop: &Stop,
+    ) -> Result<Option<String>> {
+        self.repository.check_identity()?;
+        let changes = self.import(&self.snapshots.tree_changes(&from.tree, &to.tree)?)?;
+        // A split index would leave its shared part in the user's git directory.
+        let git = self.git.without_hooks().with_setting("core.splitIndex=false");
+        let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
+        index.read_tree(Some(parent)).with_context(|| format!("cannot read the commit {parent:.10}"))?;
+        let merged = self.merged_into(&index, &changes)?;
+        if merged.is_empty() {
+            return Ok(None);
+        }
+        index.edit(&Edit::making(&merged))?;
+
+        let mut command = git.command(["commit-tree", "-p", parent, &index.write_tree()?]);
+        if git.text(["config", "--type=bool", "commit.gpgSign"]).is_ok_and(|answer| answer == "true") {
+            command = command.arg("--gpg-sign");
+        }
+        let input = Some(format!("{}\n", format!("{}\n\n{}", message.subject, message.body).trim_end()));
+        let done = Capture { input, ..Capture::within(HOOK_TIMEOUT, stop) }.run(command).await?;
+        ensure!(done.succeeded(), "git made no commit: {}", text::excerpt(&done.output, 1000));
+        let commit = done.output.lines().last().context("git did not name the commit")?;
+        Ok(Some(commit.trim().to_owned()))
+    }
+
+    /// Creates a branch at `commit`, and returns its name: `wanted`, with a number if that is taken.
+    pub fn create_branch(&self, wanted: &str, commit: &str) -> Result<String> {
+        let mut name = wanted.to_owned();
+        for number in 2..MOST_NAMESAKES {
+            let Err(error) = self.git.run(["branch", "--no-track", "--", &name, commit]) else { return Ok(name) };
+            if self.tip_of(&name).is_none() {
+                return Err(error.context(format!("cannot create the branch {name}")));
+            }
+            name = format!("{wanted}-{number}");
+        }
+        bail!("too many branches are named like {wanted}; delete some")
+    }
+
+    /// Moves a branch on from `old` to `new`. It fails if the user has added to the branch or has it checked out.
+    pub fn advance_branch(&self, name: &str, old: &str, new: &str) -> Result<()> {
+        ensure!(self.tip_of(name).as_deref() == Some(old), "the branch {name} has moved");
+        self.git.run(["branch", "--no-track", "--force", "--", name, new])?;
+        Ok(())
+    }
+
+    /// `None` if there is no such branch.
+    pub fn tip_of(&self, branch: &str) -> Option<String> {
+        self.git.text(["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok()
+    }
+}

@@ -1,0 +1,77 @@
+//! A queue whose bugs are worked on side by side: a live line for each, and a lasting one when it ends.
+
+use std::sync::{Arc, Once};
+
+use super::board::Board;
+use super::detail::Detail;
+use super::facts::Facts;
+use super::headline::Headline;
+use super::paint::Tone;
+use super::screen::Screen;
+use super::{View, intro, tables};
+use crate::model::event::Event;
+use crate::model::report::Report;
+use crate::model::state::State;
+use crate::model::text;
+
+const WIDEST_REASON: usize = 600;
+
+#[derive(Clone)]
+pub struct SideBySide {
+    screen: Screen,
+    detail: Detail,
+    board: Board,
+    jobs: usize,
+    /// The first run to start gives the intro for all.
+    intro: Arc<Once>,
+}
+
+impl SideBySide {
+    pub fn new(screen: Screen, detail: Detail, bugs: usize, jobs: usize) -> Self {
+        Self { board: Board::new(screen.clone(), bugs), screen, detail, jobs, intro: Arc::new(Once::new()) }
+    }
+
+    pub fn view(&self, id: &str) -> impl View + use<> {
+        BugLine { all: self.clone(), line: self.board.view(id) }
+    }
+
+    pub fn close(self) {
+        self.screen.hide_footer();
+        self.screen.blank();
+    }
+}
+
+struct BugLine<Line> {
+    all: SideBySide,
+    line: Line,
+}
+
+impl<Line: View> View for BugLine<Line> {
+    fn show(&mut self, event: &Event, state: &State) {
+        let SideBySide { screen, detail, board, jobs, intro } = &self.all;
+        if let Event::Started { .. } = event {
+            if *detail != Detail::Quiet {
+                intro.call_once(|| intro::show_queue(screen, state, *jobs));
+                screen.flush();
+            }
+            board.begin(&state.header.id, &state.header.title());
+        }
+        self.line.show(event, state);
+    }
+
+    fn finish(&mut self, state: &State) {
+        let report = Report::of(state);
+        let mut facts = Facts::default();
+        if let Some(reason) = report.question.as_ref().or(report.reason.as_ref()) {
+            facts.text("Reason", text::excerpt(reason, WIDEST_REASON));
+        }
+        if let Some(branch) = &report.branch {
+            facts.code("Branch", branch);
+        }
+        facts.warnings(&state.warnings);
+        let headline = Headline::of(state);
+        let words = format!("{}: {}", report.title, tables::outcome(state));
+        let mark = (if state.starts == 0 { Tone::Detail } else { headline.tone }, headline.mark());
+        self.all.board.end(&report.id, report.cost_usd, mark, &words, &facts);
+    }
+}
