@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use crate::model::evidence::{Exit, Trial};
 use crate::model::ready::Ready;
-use crate::process::{Captured, Child, Chunk, Command, HeadTail, Stop};
+use crate::process::{Captured, Child, Chunk, Command, HeadTail, Stop, private_file};
 
 const POLL: Duration = Duration::from_millis(50);
 /// For one connection, or one request.
@@ -27,7 +27,8 @@ pub struct ServerTurn(File);
 
 impl ServerTurn {
     pub async fn wait_for(lock_file: &Path, stop: &Stop) -> Result<Self> {
-        let file = File::create(lock_file).with_context(|| format!("cannot create {}", lock_file.display()))?;
+        let file = private_file().write(true).create(true).open(lock_file);
+        let file = file.with_context(|| format!("cannot create {}", lock_file.display()))?;
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
             stop.check()?;
             sleep(POLL).await;

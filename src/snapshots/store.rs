@@ -17,6 +17,7 @@ use super::repository::Repository;
 use super::work_tree::WorkTree;
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
+use crate::process::private_file;
 
 pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// The store's ids are SHA-1, whatever the user's repository has.
@@ -78,7 +79,8 @@ impl Snapshots {
         }
         // Runs on several threads, or in several processes, may all find the store missing.
         let path = self.home.join("creating");
-        let lock = fs::File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        let lock = fs::create_dir_all(&self.home).and_then(|()| private_file().write(true).create(true).open(&path));
+        let lock = lock.with_context(|| format!("cannot create {}", path.display()))?;
         lock.lock().context("cannot create the snapshot store")?;
         let created = if self.is_whole() { Ok(()) } else { self.create_alone() };
         let _ = lock.unlock();

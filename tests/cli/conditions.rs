@@ -13,14 +13,8 @@ fn with_dist(turns: &[Turn]) -> Lab {
     lab
 }
 
-/// The port is free again by the time it is returned.
-fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
-}
-
-/// Reads `calc.sh` once, as it starts, and tells each caller what `add 2 3` was then.
 fn server(port: &str) -> String {
-    format!("echo $$ >> ../pids; . ./calc.sh; sleep 0.2; exec {} serve {port} $(add 2 3)", scripted_agent().display())
+    format!("echo $$ >> ../pids; {}", sum_server(port))
 }
 
 #[test]
@@ -85,9 +79,7 @@ fn a_build_that_fails_is_a_failed_trial() {
 fn the_server_has_each_trials_code_and_is_gone_afterwards() {
     for ready in ["PORT", "http://127.0.0.1:PORT/up"] {
         let port = free_port();
-        let check = format!(
-            "exec 3<> /dev/tcp/127.0.0.1/{port}; echo >&3; tail -n 1 <&3 | tee ../answer; grep -qx 5 ../answer"
-        );
+        let check = ask_server(&port);
         let lab = Lab::new(&[solve()]);
         let flags =
             ["--serve", &server(&port), "--ready", &ready.replace("PORT", &port), "--check", &check, "--runs", "1"];

@@ -15,9 +15,13 @@ mod unix {
     mod conditions;
     mod debug_log;
     mod debug_loop;
+    mod delivery;
     mod failures;
     mod formats;
     mod input;
+    mod isolated_runs;
+    mod isolated_tools;
+    mod isolated_users_work;
     mod kills;
     mod limits;
     mod outside_text;
@@ -30,6 +34,7 @@ mod unix {
     mod script;
     mod sequences;
     mod setup;
+    mod side_by_side;
     mod swebench;
     mod sweep;
     mod terminal;

@@ -10,6 +10,7 @@ mod support;
 mod agents;
 mod browser;
 mod claude_settings;
+mod isolation;
 mod root;
 mod runners;
 #[cfg(target_os = "linux")]

@@ -11,6 +11,7 @@ pub mod tools;
 
 mod assertions;
 mod calculator;
+mod copies;
 mod lab;
 mod ran;
 mod records;
@@ -22,6 +23,7 @@ mod waiting;
 
 pub use assertions::*;
 pub use calculator::*;
+pub use copies::*;
 pub use lab::*;
 pub use ran::*;
 pub use records::*;

@@ -33,28 +33,49 @@ pub fn keep_builds_apart(entrance: &mut Entrance, dir: &Path, project: &Path, co
     }
 }
 
+/// sccache has a server compile for it, which is outside a mount, and so would read and write the original.
+pub fn compile_without_server(entrance: &mut Entrance, dir: &Path) {
+    let from_variable = ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().find_map(|name| env::var(name).ok());
+    let wrapper = from_variable.or_else(|| setting("rustc-wrapper", dir).map(|setting| setting.value));
+    if wrapper.is_some_and(|wrapper| wrapper.contains("sccache")) {
+        entrance.set_variable("RUSTC_WRAPPER", "");
+    }
+}
+
 impl BuildFolder {
     /// `None` if it is left to cargo, which then builds inside the project.
     fn chosen_for(&self, dir: &Path) -> Option<PathBuf> {
         if let Some(folder) = self.variables.iter().find_map(env::var_os) {
             return Some(dir.join(folder));
         }
-        let mut settings_folders: Vec<_> = dir.ancestors().map(|folder| folder.join(".cargo")).collect();
-        settings_folders
-            .extend(env::var_os("CARGO_HOME").map(PathBuf::from).or(env::home_dir().map(|home| home.join(".cargo"))));
-        for folder in settings_folders {
-            for name in ["config", "config.toml"] {
-                if let Some(chosen) = self.set_in(&folder.join(name)) {
-                    // cargo fills in templates such as `{workspace-root}`, so where those lead is not known here.
-                    return Some(if chosen.starts_with('{') { chosen.into() } else { folder.parent()?.join(chosen) });
-                }
+        let Setting { value, base } = setting(self.key, dir)?;
+        // cargo fills in templates such as `{workspace-root}`, so where those lead is not known here.
+        Some(if value.starts_with('{') { value.into() } else { base.join(value) })
+    }
+}
+
+struct Setting {
+    value: String,
+    /// The folder that a relative path starts from.
+    base: PathBuf,
+}
+
+/// A key of the `[build]` table, from the nearest of cargo's files of settings that has it.
+fn setting(key: &str, dir: &Path) -> Option<Setting> {
+    let mut folders: Vec<_> = dir.ancestors().map(|folder| folder.join(".cargo")).collect();
+    match env::var_os("CARGO_HOME") {
+        Some(home) => folders.push(home.into()),
+        None => folders.extend(env::home_dir().map(|home| home.join(".cargo"))),
+    }
+    for folder in folders {
+        for name in ["config", "config.toml"] {
+            if let Ok(text) = fs::read_to_string(folder.join(name))
+                && let Ok(settings) = toml::from_str::<serde_json::Value>(&text)
+                && let Some(value) = settings["build"][key].as_str()
+            {
+                return Some(Setting { value: value.into(), base: folder.parent()?.into() });
             }
         }
-        None
     }
-
-    fn set_in(&self, file: &Path) -> Option<String> {
-        let settings: serde_json::Value = toml::from_str(&fs::read_to_string(file).ok()?).ok()?;
-        settings["build"][self.key].as_str().map(String::from)
-    }
+    None
 }

@@ -4,6 +4,7 @@
 //! its own path, and would make the tests in a copy run the original's code.
 
 mod cargo;
+mod installs;
 mod links;
 mod plan;
 mod python;
@@ -17,7 +18,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use self::plan::{Plan, Source};
+use self::plan::{Plan, Route, Source};
 use super::Checkout;
 use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::process::{Entrance, Layer, Mount, Redirects, Stop};
@@ -44,6 +45,9 @@ pub struct PrivateCopy {
     pub retargeted: HashSet<TreePath>,
     /// Files and folders of the original that the copy lacks.
     pub unreadable: Vec<PathBuf>,
+    installs: Vec<Route>,
+    /// When the last file was copied.
+    finished: SystemTime,
     site: PathBuf,
 }
 
@@ -65,6 +69,9 @@ impl Checkout {
             entrance.remove_variable(name);
         }
         cargo::keep_builds_apart(&mut entrance, request.dir, &self.root, &root);
+        if request.form == CopyForm::Mount {
+            cargo::compile_without_server(&mut entrance, request.dir);
+        }
 
         let mut copy = PrivateCopy {
             place: CopyPlace { form: request.form, path: root },
@@ -72,6 +79,8 @@ impl Checkout {
             overlaid: plan.overlays.iter().map(|overlay| overlay.to.clone()).collect(),
             retargeted: HashSet::new(),
             unreadable: transfer::copy_files(&plan, &redirects, request.site, request.stop)?,
+            installs: plan.installs.clone(),
+            finished: SystemTime::now(),
             site: request.site.into(),
         };
         copy.make_links(&plan, &redirects)?;

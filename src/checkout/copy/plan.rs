@@ -39,6 +39,8 @@ pub struct Plan {
     pub links: Vec<Link>,
     /// Ignored folders that are not copied, because the mount shows them.
     pub overlays: Vec<Route>,
+    /// Ignored folders that hold installed packages.
+    pub installs: Vec<Route>,
     pub repositories: Vec<CopiedRepository>,
     pub unreadable: Vec<PathBuf>,
     in_small_folders: Size,
@@ -119,6 +121,7 @@ impl Plan {
 
     pub fn add_environment(&mut self, folder: &Path, copy: &Path) -> Result<()> {
         let route = Route { from: folder.into(), to: copy.into() };
+        self.installs.push(route.clone());
         self.add_folder(None, &route, &folder.metadata()?, Position { is_ignored: true, ..Position::default() })
     }
 
@@ -190,6 +193,9 @@ impl Plan {
             return self.add_entry(Some(source), route, found, position);
         }
         let position = Position { is_ignored: true, ..position };
+        if found.is_dir() && holds_packages(&route, position) {
+            self.installs.push(route.clone());
+        }
         if found.is_file() {
             // Such as `.env`, or a Makefile that `configure` has written.
             self.add_file(route, found, true, true);
@@ -295,6 +301,13 @@ fn leads_to_shared_build(link: &Route, project: &Path) -> bool {
     let is_build = link.is_named("target")
         || BUILD_MARKERS.iter().chain(&[".rustc_info.json"]).any(|marker| folder.join(marker).exists());
     is_build && !folder.starts_with(project)
+}
+
+/// An environment that has an ignore file of its own is listed part by part.
+fn holds_packages(folder: &Route, position: Position) -> bool {
+    folder.is_named("node_modules")
+        || folder.from.join("pyvenv.cfg").exists()
+        || (position.in_environment && (folder.is_named("lib") || folder.is_named("Lib")))
 }
 
 fn is_written_by_installer_or_build(file: &Route, position: Position) -> bool {

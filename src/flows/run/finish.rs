@@ -43,6 +43,7 @@ impl Run<'_> {
 
         if self.copy.is_some() {
             own_copy::keep_scratch_files(&self.session.project, self.state());
+            self.warn_of_changed_installs();
         }
 
         // A turn whose changes are not recorded must stay open in the journal, for the next command to finish.
@@ -80,6 +81,24 @@ impl Run<'_> {
     fn take_last_snapshot(&mut self) -> Result<()> {
         self.changes.catch_up(&mut self.recorder)?;
         self.changes.review_losses(&mut self.recorder)
+    }
+
+    fn warn_of_changed_installs(&mut self) {
+        let Some(copy) = &self.copy else { return };
+        if self.state().turns.len() == self.state().turns_before_start {
+            return;
+        }
+        let root = &self.session.project.root;
+        let changed = copy.files.changed_installs();
+        let names: Vec<_> =
+            changed.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display()).collect();
+        if !names.is_empty() {
+            self.recorder.warn(format!(
+                "Packages were installed or edited in the copy's {}, and that is not handed back. The run's changes \
+                 may need the same in yours.",
+                text::list(&names, 10)
+            ));
+        }
     }
 
     /// GitHub Actions shows this file on the job's page.

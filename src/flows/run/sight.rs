@@ -14,7 +14,7 @@ use crate::proof::sight::{Sight, can_show_sight, sight_of_check, sight_of_suite}
 use crate::snapshots::TreePath;
 
 impl Run<'_> {
-    /// Runs the check, or else the suites, with the source taken away. A check must have been measured already.
+    /// Runs the check and the suites with the source taken away. A check must have been measured already.
     ///
     /// Does nothing in the user's own folder, or once the run has had a turn.
     pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
@@ -22,32 +22,30 @@ impl Run<'_> {
         if !self.state().turns.is_empty() {
             return Ok(());
         }
-        if let (Some(check), Some(baseline)) = (check, self.state().flow.baseline().cloned()) {
-            if can_show_sight(&baseline.trial)
-                && let [without_source] = &self.run_without_source(std::slice::from_ref(check)).await?[..]
-                && sight_of_check(&baseline.trial, without_source) == Sight::Blind
-            {
-                bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form));
-            }
-            return Ok(());
-        }
+        let with_source = self.state().flow.baseline().map(|baseline| baseline.trial.clone());
+        let telling_check = check.zip(with_source.filter(can_show_sight));
+        let mut suites = self.suites();
+        suites.retain(|suite| Some(suite) != check);
+        let mut commands = suites.clone();
+        commands.extend(telling_check.as_ref().map(|(check, _)| (*check).clone()));
+        let trials = self.run_without_source(&commands).await?;
 
-        let suites = self.suites();
-        let trials = self.run_without_source(&suites).await?;
-        let mut blind = Vec::new();
-        for (suite, trial) in suites.iter().zip(&trials) {
-            if sight_of_suite(trial) == Sight::Blind {
-                blind.push(suite);
-            }
+        if let (Some((check, with_source)), Some(without_source)) = (&telling_check, trials.last())
+            && sight_of_check(with_source, without_source) == Sight::Blind
+        {
+            bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form));
         }
-        let some_suite_sees = trials.iter().any(|trial| sight_of_suite(trial) == Sight::Sees);
-        for suite in blind {
-            if !some_suite_sees {
+        let sights: Vec<_> = trials.iter().take(suites.len()).map(sight_of_suite).collect();
+        // A fix can still be proved if some other command sees it.
+        let is_all_there_is = check.is_none() && !sights.contains(&Sight::Sees);
+        for (suite, sight) in suites.iter().zip(sights) {
+            if sight == Sight::Blind && is_all_there_is {
                 bail!(refusal(&format!("the suite `{suite}` still passes"), form));
+            } else if sight == Sight::Blind {
+                self.warn(format!(
+                    "The suite `{suite}` passes without the copy's source, so it may miss a regression."
+                ));
             }
-            self.warn(format!(
-                "The suite `{suite}` passes without the copy's source, so it may be testing other code."
-            ));
         }
         Ok(())
     }

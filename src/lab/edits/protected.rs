@@ -107,7 +107,8 @@ impl Protected {
 
     /// Whether the file is what tests test: neither protected, nor a recipe that says how to run them.
     pub fn is_source(&self, path: &str) -> bool {
-        !self.covers(path) && !recipes::is_recipe(file_name(path))
+        let name = file_name(path);
+        !self.covers(path) && !recipes::is_recipe(name) && !recipes::describes_container(name)
     }
 
     /// A command can also name a Python file as a module, without its extension.

@@ -39,6 +39,11 @@ pub fn is_recipe(name: &str) -> bool {
     TASK_RUNNERS.iter().any(|runner| runner.recipes.contains(&name))
 }
 
+pub fn describes_container(name: &str) -> bool {
+    let is_yaml = name.ends_with(".yml") || name.ends_with(".yaml");
+    name.starts_with("Dockerfile") || name.starts_with("Containerfile") || (is_yaml && name.contains("compose"))
+}
+
 /// The file names that `command` mentions and the recipes that it reads, also through recipes and shell scripts.
 pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
