@@ -1,7 +1,7 @@
 //! Runs one command as a test, on whatever tree is in the folder.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
@@ -42,10 +42,11 @@ impl Tester<'_> {
     }
 
     /// One run that is neither shown nor remembered, on a tree that is no version of the project.
-    pub async fn run_aside(&mut self, command: &CommandLine) -> Result<Trial> {
+    /// `patience` shortens the time limit of the command itself, and not that of the build or the server.
+    pub async fn run_aside(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
         let mut memory = std::mem::take(self.memory);
         self.memory.needs_terminal.clone_from(&memory.needs_terminal);
-        let trial = self.trial(command).await;
+        let trial = self.trial_within(command, patience.min(self.settings.check_timeout.0)).await;
         memory.build = Build::NotYet;
         *self.memory = memory;
         trial
@@ -111,8 +112,12 @@ impl Tester<'_> {
         Ok(())
     }
 
-    /// One run of the command, with the build before it and the server round it.
     async fn trial(&mut self, line: &CommandLine) -> Result<Trial> {
+        self.trial_within(line, self.settings.check_timeout.0).await
+    }
+
+    /// One run of the command, with the build before it and the server round it.
+    async fn trial_within(&mut self, line: &CommandLine, limit: Duration) -> Result<Trial> {
         if let Build::NotYet | Build::Stale = self.memory.build {
             self.build().await?;
         }
@@ -120,14 +125,14 @@ impl Tester<'_> {
             return Ok((**failure).clone());
         }
         self.memory.last_start = Some(SystemTime::now());
-        let trial = self.serve_and_run(line).await?;
+        let trial = self.serve_and_run(line, limit).await?;
         if trial.setback.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
             // Where a test fails, the words are likelier to be that test's.
             let needs_terminal = trial.failed_outside_tests() && wants_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
                 self.sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
-                return self.serve_and_run(line).await;
+                return self.serve_and_run(line, limit).await;
             }
         }
         Ok(trial)
@@ -141,7 +146,8 @@ impl Tester<'_> {
         self.sink.note(format!("Building: {line}"));
         self.sink.flush();
         let scratch = temporary_folder()?;
-        let done = self.capture().run(self.in_conditions(Command::shell(line), scratch.path())).await?;
+        let capture = Capture::within(self.settings.check_timeout.0, self.stop);
+        let done = capture.run(self.in_conditions(Command::shell(line), scratch.path())).await?;
         self.memory.build = if done.succeeded() {
             Build::Current
         } else {
@@ -150,8 +156,8 @@ impl Tester<'_> {
         Ok(())
     }
 
-    async fn serve_and_run(&self, line: &CommandLine) -> Result<Trial> {
-        let Some(serve) = &self.settings.serve else { return self.run_and_read(line).await };
+    async fn serve_and_run(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
+        let Some(serve) = &self.settings.serve else { return self.run_and_read(line, limit).await };
         let scratch = temporary_folder()?;
         let command = self.in_conditions(Command::shell(serve), scratch.path());
         let _turn = match &self.server_lock {
@@ -161,14 +167,14 @@ impl Tester<'_> {
         let mut server = Server::start(command, self.settings.ready.as_ref(), self.stop).await?;
         let trial = match server.until_ready(self.settings.check_timeout.0, self.stop).await {
             Ok(Some(failure)) => Ok(set_back(Setback::ServerNotReady, failure)),
-            Ok(None) => server.during(self.run_and_read(line)).await,
+            Ok(None) => server.during(self.run_and_read(line, limit)).await,
             Err(error) => Err(error),
         };
         server.end(self.stop).await;
         trial
     }
 
-    async fn run_and_read(&self, line: &CommandLine) -> Result<Trial> {
+    async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
         let junit = self.settings.junit.as_ref().map(|pattern| self.entrance.on_disk(pattern));
         let mut reader = Reader::new(line, self.dir, junit.as_deref())?.seeing_dir_as(self.entrance.as_seen(self.dir));
         let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
@@ -181,8 +187,9 @@ impl Tester<'_> {
             reader.feed(bytes);
             failures.feed(bytes);
         };
+        let capture = Capture::within(limit, self.stop);
         let done = tokio::select! {
-            done = self.capture().watch(command, read) => done?,
+            done = capture.watch(command, read) => done?,
             never = gathering => match never {},
         };
         let output = reader.without_own_traces(&done.output);
@@ -193,10 +200,6 @@ impl Tester<'_> {
             results: reader.finish(done.succeeded()),
             setback: None,
         })
-    }
-
-    fn capture(&self) -> Capture<'_> {
-        Capture::within(self.settings.check_timeout.0, self.stop)
     }
 
     /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.

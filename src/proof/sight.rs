@@ -1,5 +1,7 @@
 //! Whether tests that run in a private copy see that copy. If they do, it matters to them when its source is gone.
 
+use std::time::Duration;
+
 use super::failures::says_the_same;
 use crate::model::evidence::Trial;
 
@@ -15,6 +17,12 @@ pub enum Sight {
 /// A check that says nothing fails alike for the bug and for a missing file.
 pub fn can_show_sight(check: &Trial) -> bool {
     !check.output.trim().is_empty() && check.setback.is_none()
+}
+
+/// How long to wait for a check without the source. One that is blind takes about as long as before, and one that
+/// sees may wait for ever, for a server that cannot start.
+pub fn patience_without_source(with_source: &Trial) -> Duration {
+    with_source.duration() * 3 + Duration::from_secs(10)
 }
 
 pub fn sight_of_check(with_source: &Trial, without_source: &Trial) -> Sight {

@@ -100,3 +100,10 @@ fn a_build_that_the_user_makes_meanwhile_is_not_taken_for_one_of_the_fix() {
         contains(lab.read("../stderr"), "the check still fails");
     }
 }
+
+#[test]
+fn a_check_that_waits_for_ever_without_the_source_does_not_hold_the_run_up() {
+    let lab = Lab::new(&[solve()]).isolated("copy");
+    let check = ". ./calc.sh || sleep 100000; add 2 3; [ $(add 2 3) = 5 ]";
+    lab.fix(&["--check", check, "--check-timeout", "24h"]).ends("resolved/verified", 1);
+}

@@ -18,7 +18,7 @@ pub fn free_port() -> String {
 
 /// A server that reads `calc.sh` once, as it starts, and tells each caller what `add 2 3` was then.
 pub fn sum_server(port: &str) -> String {
-    format!(". ./calc.sh; sleep 0.2; exec {} serve {port} $(add 2 3)", scripted_agent().display())
+    format!(". ./calc.sh; sleep 0.2; exec {} serve {port} \"$(add 2 3)\"", scripted_agent().display())
 }
 
 /// A check that prints that server's answer, and passes if it is right.

@@ -1,5 +1,7 @@
 //! Tests that the tests see a run's private copy, before any money is spent on it.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 
 use super::Run;
@@ -10,8 +12,14 @@ use crate::model::evidence::Trial;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
-use crate::proof::sight::{Sight, can_show_sight, sight_of_check, sight_of_suite};
+use crate::proof::sight::{Sight, can_show_sight, patience_without_source, sight_of_check, sight_of_suite};
 use crate::snapshots::TreePath;
+
+/// A command to run without the source.
+struct Probe<'a> {
+    command: &'a CommandLine,
+    patience: Duration,
+}
 
 impl Run<'_> {
     /// Runs the check and the suites with the source taken away. A check must have been measured already.
@@ -26,9 +34,11 @@ impl Run<'_> {
         let telling_check = check.zip(with_source.filter(can_show_sight));
         let mut suites = self.suites();
         suites.retain(|suite| Some(suite) != check);
-        let mut commands = suites.clone();
-        commands.extend(telling_check.as_ref().map(|(check, _)| (*check).clone()));
-        let trials = self.run_without_source(&commands).await?;
+        let mut probes: Vec<_> = suites.iter().map(|command| Probe { command, patience: Duration::MAX }).collect();
+        if let Some((command, with_source)) = &telling_check {
+            probes.push(Probe { command, patience: patience_without_source(with_source) });
+        }
+        let trials = self.run_without_source(&probes).await?;
 
         if let (Some((check, with_source)), Some(without_source)) = (&telling_check, trials.last())
             && sight_of_check(with_source, without_source) == Sight::Blind
@@ -51,14 +61,14 @@ impl Run<'_> {
     }
 
     /// Empty if there is no source to take away.
-    async fn run_without_source(&mut self, commands: &[CommandLine]) -> Result<Vec<Trial>> {
-        let source = if commands.is_empty() { Vec::new() } else { self.source_files()? };
+    async fn run_without_source(&mut self, probes: &[Probe<'_>]) -> Result<Vec<Trial>> {
+        let source = if probes.is_empty() { Vec::new() } else { self.source_files()? };
         if source.is_empty() {
             return Ok(Vec::new());
         }
         self.note("Testing that the tests see the copy: its source is taken away for a moment.".into());
         let PartsOfLab { mut tester, copy: Some(copy), .. } = self.parts_of_lab() else { return Ok(Vec::new()) };
-        let trials = copy.without(&source, run_each(&mut tester, commands)).await?;
+        let trials = copy.without(&source, run_each(&mut tester, probes)).await?;
         if let Some(checkout) = self.changes.checkout() {
             checkout.refresh_git();
         }
@@ -77,10 +87,10 @@ impl Run<'_> {
     }
 }
 
-async fn run_each(tester: &mut Tester<'_>, commands: &[CommandLine]) -> Result<Vec<Trial>> {
+async fn run_each(tester: &mut Tester<'_>, probes: &[Probe<'_>]) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
-    for command in commands {
-        trials.push(tester.run_aside(command).await?);
+    for probe in probes {
+        trials.push(tester.run_aside(probe.command, probe.patience).await?);
     }
     Ok(trials)
 }
