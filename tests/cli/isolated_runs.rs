@@ -114,7 +114,7 @@ fn a_subfolder_a_submodule_a_linked_worktree_and_a_plain_folder_are_all_copied()
         let lab = Lab::new(&[vec![sh(&fix), claim("none")]]).isolated(form);
         lab.sh("git clone -q . ../outer && git worktree add -q ../linked && mkdir ../plain && cp *.sh ../plain")
             .exits(0);
-        lab.sh("cd ../outer && git -c protocol.file.allow=always submodule -q add ../project lib").exits(0);
+        lab.sh("cd ../outer && git -c protocol.file.allow=always submodule -q add \"$LAB/project\" lib").exits(0);
         lab.sh("cd ../outer && mkdir app && cp *.sh app && git add . && git commit -qm more").exits(0);
         let in_submodule = lab.run(&[BUG, "--json", "-d", "../outer", "--check", "cd lib && sh check.sh", "-m", "1"]);
         in_submodule.ends("max_iterations", 1);

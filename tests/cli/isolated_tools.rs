@@ -97,7 +97,7 @@ fn a_build_that_the_user_makes_meanwhile_is_not_taken_for_one_of_the_fix() {
         lab.sh("sleep 0.05").exits(0);
         lab.write("out/calc.sh", FIXED).write("../go", "");
         assert_eq!(run.wait(), Some(1), "{}", lab.read("../stderr"));
-        contains(lab.read("../stderr"), "the check still fails");
+        contains(lab.read("../stderr"), "Claim refused: the check fails");
     }
 }
 
