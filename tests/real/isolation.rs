@@ -69,6 +69,7 @@ fn an_editable_install_runs_the_copy_wherever_its_environment_is() {
         proves_and_spares_the_original(&lab, "env/bin/five");
         proves_and_spares_the_original(&lab, ". env/bin/activate && five");
         proves_and_spares_the_original(&lab, &format!("{}/outside/bin/five", lab.root.display()));
+        proves_and_spares_the_original(&lab, "../outside/bin/five");
         lab.sh("ln -s ../outside .venv").exits(0);
         proves_and_spares_the_original(&lab, ".venv/bin/five");
         lab.sh("rm .venv").exits(0);

@@ -6,12 +6,13 @@
 mod support;
 
 mod agent;
+mod isolation;
 mod measuring;
 mod rivals;
 mod scale;
 mod writing;
 
-const WORKLOADS: [(&str, fn()); 9] = [
+const WORKLOADS: [(&str, fn()); 11] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
@@ -19,6 +20,8 @@ const WORKLOADS: [(&str, fn()); 9] = [
     ("snapshot", scale::snapshot),
     ("undo", writing::undo),
     ("commit", writing::commit),
+    ("copy", isolation::copy),
+    ("jobs", isolation::jobs),
     ("regressions", scale::regressions),
     ("swebench", scale::swebench),
 ];

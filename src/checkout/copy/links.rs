@@ -10,7 +10,7 @@ use super::plan::{Link, Plan};
 use super::{PrivateCopy, transfer};
 use crate::model::isolation::CopyForm;
 use crate::process::Redirects;
-use crate::snapshots::TreePath;
+use crate::snapshots::{TreePath, native_path};
 
 /// So many of the folders above a project are imitated above a plain copy, for paths such as `../library`.
 const FOLDERS_ABOVE: usize = 2;
@@ -23,16 +23,17 @@ pub fn root_of_copy(original: &Path, site: &Path) -> PathBuf {
     site.join("tree").join(original.strip_prefix(top).unwrap_or(Path::new("")))
 }
 
-/// Puts links to the original's neighbours beside the copy.
-pub fn link_surroundings(original: &Path, copy: &Path) -> Result<()> {
+/// Puts links to the original's neighbours beside the copy. A neighbour that has been copied too is reached as its copy.
+pub fn link_surroundings(original: &Path, copy: &Path, redirects: &Redirects) -> Result<()> {
     fs::create_dir_all(copy).with_context(|| format!("cannot create {}", copy.display()))?;
     for (real, imitation) in original.ancestors().zip(copy.ancestors()).skip(1).take(FOLDERS_ABOVE) {
         let Ok(neighbours) = fs::read_dir(real) else { continue };
         for neighbour in neighbours.flatten().take(MOST_NEIGHBOURS) {
             // With that link, git in a copy of a plain folder would work on a repository of the user's.
             if neighbour.file_name() != ".git" {
+                let target = native_path(&redirects.in_bytes(neighbour.path().as_os_str().as_encoded_bytes()));
                 // It fails for the way down to the copy, which is there already.
-                let _ = link(&neighbour.path(), &imitation.join(neighbour.file_name()), &neighbour.path());
+                let _ = link(&target, &imitation.join(neighbour.file_name()), &neighbour.path());
             }
         }
     }

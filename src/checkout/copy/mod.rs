@@ -55,6 +55,8 @@ impl Checkout {
     /// Only reads the checkout.
     pub fn make_copy(&self, request: &CopyRequest) -> Result<PrivateCopy> {
         let root = links::root_of_copy(&self.root, request.site);
+        // A folder that is no repository is listed through the store.
+        self.snapshots.create()?;
         let listing = self.list()?;
         let ignored = listing.ignored.iter().map(|path| path.under(&self.root).components().collect()).collect();
         let source = Source { checkout: self, ignored, may_overlay: request.form == CopyForm::Mount };
@@ -180,7 +182,7 @@ impl Checkout {
                 chosen_by_a_tool = Some(copy);
             }
         }
-        links::link_surroundings(&self.root, root)?;
+        links::link_surroundings(&self.root, root, redirects)?;
         let mut entrance = Entrance::through_redirects(redirects.clone());
         if let Some(copy) = chosen_by_a_tool {
             entrance.set_variable("VIRTUAL_ENV", copy);

@@ -59,9 +59,9 @@ pub fn outside_environments(request: &CopyRequest, project: &Path, to_project: &
     for word in request.command_words {
         let word = match (word.strip_prefix("~/").or(word.strip_prefix("$HOME/")), env::home_dir()) {
             (Some(below), Some(home)) => home.join(below),
-            _ => PathBuf::from(word),
+            _ => request.dir.join(word),
         };
-        program_folders.extend(word.parent().filter(|folder| folder.is_absolute()).map(PathBuf::from));
+        program_folders.extend(word.parent().map(PathBuf::from));
     }
     for folder in program_folders.iter().filter_map(|programs| programs.parent()) {
         if is_environment(folder) && names_the_project(folder, to_project) {
