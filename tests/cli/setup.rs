@@ -18,14 +18,20 @@ fn the_skill_is_installed_and_removed_without_losing_edits() {
 }
 
 #[test]
-fn the_skills_own_command_starts_a_run_with_its_report_and_check() {
+fn the_skills_own_commands_prove_a_fix_in_a_copy_and_apply_it() {
     let lab = Lab::new(&[solve()]);
     lab.run(&["skill", "install", "--project"]).exits(0);
     let skill = lab.read(".claude/skills/daveloop/SKILL.md").replace("\n   ", "\n");
-    let start = skill.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let commands: Vec<_> = skill.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let [start, wait, apply, verify] = commands[..] else { panic!("{commands:?}") };
     lab.sh(&start.replace("THE FAILING COMMAND", "sh check.sh").replace("THE REPORT", BUG)).exits(0);
-    lab.run(&["wait", "--json"]).ends("resolved/verified", 1);
+    let id = lab.listed(BUG)["id"].as_str().unwrap().to_owned();
+    lab.sh(&wait.replace("ID", &id)).ends("resolved/verified", 1);
     contains(lab.prompt(1), BUG);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    lab.sh(&apply.replace("ID", &id)).exits(0);
+    assert_eq!(lab.read("calc.sh"), FIXED);
+    lab.sh(&format!("{} --check 'sh check.sh'", verify.trim())).says("Isolation").ends("resolved/verified", 0);
 }
 
 #[test]
