@@ -36,7 +36,9 @@ impl Checkout {
         let visible = listing.tracked.iter().chain(&listing.untracked);
         tracker.visible.keep_only(visible.filter(|path| !tracker.excluded.contains(*path)))?;
         tracker.ignored.keep_only(&listing.ignored)?;
-        let snapshot = tracker.update(&listing, touched)?;
+        // In a new copy, both read every file.
+        let ((), snapshot) = side_by_side(|| self.refresh_git(), || tracker.update(&listing, touched));
+        let snapshot = snapshot?;
 
         tracker.note_unguarded(&listing.ignored);
         tracker.excluded.extend(listing.ignored);

@@ -112,7 +112,6 @@ impl Layout<'_> {
 
         let dir = dir_in(&copy.place, self.project, header);
         self.restore(&mut checkout, &copy, &dir)?;
-        checkout.refresh_git();
         files::create_private_dir(&scratch::folder_in(&dir))?;
         scratch::carry(&scratch::kept_in(&self.project.home.run_dir(&header.id)), &scratch::folder_in(&dir));
         Ok((checkout, copy))
