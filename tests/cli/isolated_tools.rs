@@ -107,3 +107,16 @@ fn a_check_that_waits_for_ever_without_the_source_does_not_hold_the_run_up() {
     let check = ". ./calc.sh || sleep 100000; add 2 3; [ $(add 2 3) = 5 ]";
     lab.fix(&["--check", check, "--check-timeout", "24h"]).ends("resolved/verified", 1);
 }
+
+/// Scripts use git's plumbing to ask whether the tree is clean, and it goes by the times in the index.
+#[test]
+fn git_does_not_take_the_copys_files_for_edited() {
+    for form in forms() {
+        for flags in [&CHECK[..], &[]] {
+            let look = sh("git diff-files --name-only > \"$LAB/edited\"");
+            let lab = Lab::new(&[[vec![look], solve()].concat()]).isolated(form);
+            lab.fix(&[flags, &["--max-iterations", "1"]].concat());
+            assert_eq!(lab.read("../edited"), "");
+        }
+    }
+}
