@@ -28,12 +28,16 @@ pub fn now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
 }
 
-pub fn main() {
-    let started = now();
-    // Only the first process finds that the file is not there.
-    if let Ok(mut file) = fs::File::create_new(env::home_dir().unwrap().join("first-start")) {
-        write!(file, "{started}").unwrap();
+/// Writes the time to a file in the home folder, unless an earlier process or turn has done so.
+fn note_first_time(name: &str) {
+    let time = now();
+    if let Ok(mut file) = fs::File::create_new(env::home_dir().unwrap().join(name)) {
+        write!(file, "{time}").unwrap();
     }
+}
+
+pub fn main() {
+    note_first_time("first-start");
     let messages = io::stdin().lock().lines().map_while(Result::ok);
     if env::args().any(|arg| arg == "--input-format") {
         for _message in messages {
@@ -47,6 +51,7 @@ pub fn main() {
 }
 
 fn turn() {
+    note_first_time("first-prompt");
     let number = fs::read_to_string("notes").unwrap().len() + 1;
     fs::write("notes", "x".repeat(number)).unwrap();
     for file in 1..10 {

@@ -32,29 +32,29 @@ pub fn copy() {
     let [mounted, in_place, git] = rounds(9, sides, |side| seconds_until_ready(&lab, side));
     let added: Vec<_> = mounted.iter().zip(in_place).map(|(with_copy, without)| with_copy - without).collect();
     compare("what a mounted copy adds to the start, s", &added, "git worktree", &git);
-    compare("mounted copy until the agent starts, s", &mounted, "git worktree", &git);
+    compare("mounted copy until the first prompt, s", &mounted, "git worktree", &git);
     let [plain, cp] =
         rounds(5, [Copier::Daveloop { form: "copy" }, Copier::Cp], |side| seconds_until_ready(&lab, side));
-    compare("plain copy until the agent starts, s", &plain, "cp -a", &cp);
+    compare("plain copy until the first prompt, s", &plain, "cp -a", &cp);
 }
 
 fn seconds_until_ready(lab: &Lab, copier: Copier) -> f64 {
     // Each sample is a project's first run, and does not wait for the disk to take the last one's files.
-    lab.sh("rm -rf ../other ../home/first-start .git/daveloop .daveloop edited-*").exits(0);
+    lab.sh("rm -rf ../other ../home/first-prompt .git/daveloop .daveloop edited-*").exits(0);
     lab.sh("git checkout --quiet notes; git worktree prune; sync").exits(0);
     match copier {
         Copier::Git => measure(lab.program("git").args(["worktree", "add", "--detach", "../other"]), 0).seconds,
         Copier::Cp => measure(lab.program("cp").args(["-a", ".", "../other"]), 0).seconds,
-        Copier::Daveloop { form } => seconds_until_agent_starts(lab, &["--isolation", form]),
-        Copier::InPlace => seconds_until_agent_starts(lab, &[]),
+        Copier::Daveloop { form } => seconds_until_first_prompt(lab, &["--isolation", form]),
+        Copier::InPlace => seconds_until_first_prompt(lab, &[]),
     }
 }
 
-fn seconds_until_agent_starts(lab: &Lab, flags: &[&str]) -> f64 {
+fn seconds_until_first_prompt(lab: &Lab, flags: &[&str]) -> f64 {
     let started = agent::now();
     measure(lab.program(BINARY).arg(BUG).args(flags), 0);
-    let agent_started: f64 = lab.read("../home/first-start").parse().unwrap();
-    agent_started - started
+    let prompted: f64 = lab.read("../home/first-prompt").parse().unwrap();
+    prompted - started
 }
 
 pub fn jobs() {
