@@ -14,7 +14,7 @@ fn with_claw(turns: &[Turn]) -> Lab {
 
 #[test]
 fn claw_gets_a_digest_its_environment_and_no_chance_to_litter() {
-    let mut lab = with_claw(&[attempt(), [vec![sh("echo $HOME $PATH > ../seen")], solve()].concat()]);
+    let mut lab = with_claw(&[attempt(), solve_after("echo $HOME $PATH > ../seen")]);
     lab.put_on_path(&lab.root.join("my-tools"));
     let result = lab.fix(&CHECK).says("make check → no rule").ends("resolved/verified", 2);
     assert_eq!(result["cost_usd"], json!(0.0244));

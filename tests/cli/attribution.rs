@@ -49,7 +49,7 @@ fn the_users_own_fix_does_not_verify_the_agents_change() {
 #[test]
 fn an_ignored_file_stays_out_of_the_diff_when_it_moves_or_loses_its_rule() {
     let lab = stopped_after(vec![write(".gitignore", ""), sh("mv .env moved")]);
-    lab.plan(&[[vec![sh("echo more >> moved")], solve()].concat()]);
+    lab.plan(&[solve_after("echo more >> moved")]);
     let result = resume(&lab, &[]).ends("resolved/verified", 2);
     assert_eq!(result["files_changed"], json!([".gitignore", "calc.sh"]));
     lab.run(&["undo"]).exits(0);
@@ -159,7 +159,7 @@ fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
 
 #[test]
 fn undo_never_deletes_ignored_data_that_the_agent_moved() {
-    let lab = Lab::new(&[[vec![sh("mv data store; mv check.sh probe.sh")], solve()].concat()]);
+    let lab = Lab::new(&[solve_after("mv data store; mv check.sh probe.sh")]);
     lab.commit(&[(".gitignore", "data/\n")]).write("data/a.csv", "precious").sh("touch -t 202001010000 data/a.csv");
     lab.fix(&[]).says("was moved: store/a.csv").ends("resolved/unverified", 1);
     lab.run(&["undo"]).exits(0);
@@ -182,7 +182,7 @@ fn keys_are_not_shown_when_copied_nor_lost_when_the_reproduction_overwrites_them
 
 #[test]
 fn work_that_is_discarded_in_a_nested_repository_is_named() {
-    let lab = Lab::new(&[[vec![sh("git -C lib checkout -q .; rm lib/clean")], solve()].concat()]);
+    let lab = Lab::new(&[solve_after("git -C lib checkout -q .; rm lib/clean")]);
     lab.write("lib/a", "old\n")
         .write("lib/clean", "x\n")
         .sh("cd lib; git init -q; git add .; git commit -qm x; echo mine > a")

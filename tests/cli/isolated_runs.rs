@@ -5,10 +5,6 @@ use serde_json::json;
 use super::sweep::{SIGN, clear, finds, fixes};
 use crate::support::*;
 
-fn solve_after(line: &str) -> Turn {
-    [vec![sh(line)], solve()].concat()
-}
-
 #[test]
 fn the_copy_has_all_that_the_folder_has_and_nothing_done_there_gets_out() {
     for form in forms() {

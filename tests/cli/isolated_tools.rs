@@ -72,7 +72,7 @@ fn builds_reports_and_servers_are_the_copys_own() {
 fn a_change_to_installed_packages_is_reported_and_a_cache_is_not() {
     for form in forms() {
         let caches = "mkdir node_modules/.cache; echo > node_modules/.cache/a";
-        let turns = [caches, "echo patched > node_modules/1"].map(|line| [vec![sh(line)], solve()].concat());
+        let turns = [caches, "echo patched > node_modules/1"].map(solve_after);
         let lab = Lab::new(&turns).isolated(form);
         lab.sh("mkdir node_modules; for n in $(seq 400); do echo > node_modules/$n; done").exits(0);
         assert_eq!(lab.fix(&CHECK).ends("resolved/verified", 1)["warnings"], json!([]));
@@ -113,10 +113,10 @@ fn a_check_that_waits_for_ever_without_the_source_does_not_hold_the_run_up() {
 fn git_does_not_take_the_copys_files_for_edited() {
     for form in forms() {
         for flags in [&CHECK[..], &[]] {
-            let look = sh("git diff-files --name-only > \"$LAB/edited\"");
-            let lab = Lab::new(&[[vec![look], solve()].concat()]).isolated(form);
+            let look = "{ git diff-files --name-only && echo looked; } > \"$LAB/edited\"";
+            let lab = Lab::new(&[solve_after(look)]).isolated(form);
             lab.fix(&[flags, &["--max-iterations", "1"]].concat());
-            assert_eq!(lab.read("../edited"), "");
+            assert_eq!(lab.read("../edited"), "looked\n");
         }
     }
 }

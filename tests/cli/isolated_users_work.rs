@@ -32,7 +32,7 @@ fn random_edits_commits_and_branch_switches_stay_the_users() {
         for seed in 0..SEEDS {
             let mut random = Rng::with_seed(seed);
             let first = vec![sh(GATE), write("added", "the agent's\n"), sh(GATE), say("Not there yet.")];
-            let lab = Lab::new(&[first, [vec![sh(GATE)], solve()].concat()]).isolated(form);
+            let lab = Lab::new(&[first, solve_after(GATE)]).isolated(form);
             lab.commit(&[("other", "old\n"), (".gitignore", ".env\ncache/\n")]).write("../count", "0");
             lab.sh("mkdir cache; for n in $(seq 400); do echo > cache/$n; done; git switch -qc side").exits(0);
             lab.commit(&[("calc.sh", "users-side")]).git("switch -q -");
@@ -75,7 +75,7 @@ fn random_edits_commits_and_branch_switches_stay_the_users() {
 
 #[test]
 fn every_bug_of_a_queue_starts_from_the_folder_as_it_was_when_the_queue_began() {
-    let second = [vec![sh("ls > \"$LAB/seen\"; git status --porcelain >> \"$LAB/seen\"")], solve()].concat();
+    let second = solve_after("ls > \"$LAB/seen\"; git status --porcelain >> \"$LAB/seen\"");
     let lab = Lab::new(&[[vec![pause_in_copy()], solve()].concat(), second]).isolated("copy");
     lab.write("notes", "").run(&[&["first bug", "second bug", "--detach"], &CHECK[..]].concat()).exits(0);
     lab.await_file("../busy");
@@ -86,7 +86,7 @@ fn every_bug_of_a_queue_starts_from_the_folder_as_it_was_when_the_queue_began() 
 
 #[test]
 fn the_user_is_told_twice_of_work_that_the_agent_has_discarded_in_the_copy() {
-    let lab = Lab::new(&[[vec![sh("git clean -fq")], solve()].concat()]).isolated("copy");
+    let lab = Lab::new(&[solve_after("git clean -fq")]).isolated("copy");
     lab.write("notes", "mine\n").fix(&CHECK).says("would do the same to yours").ends("resolved/verified", 1);
     assert_eq!(lab.read("notes"), "mine\n");
     lab.run(&["apply"]).exits(0).says("discarded uncommitted work in notes");

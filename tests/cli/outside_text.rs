@@ -106,7 +106,7 @@ fn no_line_of_output_is_a_command_to_a_ci_runner() {
 
 #[test]
 fn the_job_summary_stays_under_githubs_limit() {
-    let mut lab = Lab::new(&[[vec![sh("seq 9000 > long{n}")], solve()].concat()]);
+    let mut lab = Lab::new(&[solve_after("seq 9000 > long{n}")]);
     lab.set("GITHUB_STEP_SUMMARY", lab.root.join("job"));
     lab.write("../job", "x".repeat(1000 << 10)).run(&["the first bug", "the second bug"]).exits(0);
     let job = lab.read("../job");

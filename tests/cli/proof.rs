@@ -95,7 +95,7 @@ fn a_check_that_hangs_or_floods_has_failed() {
 fn a_flaky_bug_must_pass_many_times_in_a_row() {
     let fails_every_third_run = "echo >> ../runs; sh check.sh || [ $(($(wc -l < ../runs) % 3)) != 0 ]";
     let wrong_fix = vec![sh("echo > ../runs"), write("calc.sh", STILL_WRONG), claim("true")];
-    let lab = Lab::new(&[wrong_fix, [vec![sh("rm ../runs")], solve()].concat()]);
+    let lab = Lab::new(&[wrong_fix, solve_after("rm ../runs")]);
     let ran = lab.fix(&["--check", fails_every_third_run]);
 
     // The check is sampled ten times, unless that takes over ten seconds. The fewer the samples, the more passes.
@@ -281,7 +281,7 @@ fn a_title_may_quote_a_value_that_the_fix_changes() {
 
 #[test]
 fn an_edited_test_excuses_no_other_file_that_stops_loading() {
-    let lab = Lab::new(&[[vec![sh("rm helper.sh; echo '# more' >> tests/a.sh")], solve()].concat()]);
+    let lab = Lab::new(&[solve_after("rm helper.sh; echo '# more' >> tests/a.sh")]);
     lab.commit(&[
         ("helper.sh", ""),
         ("tests/a.sh", "echo 1..2; echo ok 1 - a\n"),

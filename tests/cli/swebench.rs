@@ -228,7 +228,7 @@ fn a_corrected_test_command_grades_again_and_gets_only_files_that_can_be_run() {
 
 #[test]
 fn a_first_patch_that_keeps_the_tests_from_starting_does_not_cost_the_last_its_grade() {
-    let lab = Lab::new(&[vec![sh("touch broken")], [vec![sh("rm broken")], solve()].concat()]);
+    let lab = Lab::new(&[vec![sh("touch broken")], solve_after("rm broken")]);
     tasks(&lab, 1);
     let ran = bench(&lab, "-f tasks.jsonl --grade --test-command '[ ! -e broken ] && sh hidden.sh'").exits(0);
     assert_eq!(ran.lines()[0]["first_iteration"]["resolved"], false);

@@ -55,7 +55,7 @@ fn undo_refuses_to_take_later_edits_and_keeps_them_when_forced() {
 
 #[test]
 fn discarded_work_is_named_and_comes_back_with_undo() {
-    let lab = unfinished_work(&[attempt(), [vec![sh("git reset --hard; git clean -fdx")], solve()].concat()]);
+    let lab = unfinished_work(&[attempt(), solve_after("git reset --hard; git clean -fdx")]);
     let result = lab.fix(&[]).ends("resolved/unverified", 2);
     for name in ["staged", "dirty", "untracked", ".env"] {
         contains(&result["warnings"], name);
@@ -237,7 +237,7 @@ fn a_user_who_saves_twice_during_a_swap_is_not_taken_for_a_formatter() {
 
 #[test]
 fn files_that_are_only_named_like_logs_are_the_users() {
-    let lab = Lab::new(&[[vec![sh("git clean -fdxq")], solve()].concat()]);
+    let lab = Lab::new(&[solve_after("git clean -fdxq")]);
     let names = ["results/20250301_091500_summary.csv", "etch-reports/mine.md", ".daveloop/prompts/init.md"];
     for name in names {
         lab.write(name, "mine\n");
@@ -249,7 +249,7 @@ fn files_that_are_only_named_like_logs_are_the_users() {
 
 #[test]
 fn ignored_data_is_named_at_the_start_and_again_if_it_goes() {
-    let lab = unfinished_work(&[[vec![sh("rm -r data node_modules")], solve()].concat()]);
+    let lab = unfinished_work(&[solve_after("rm -r data node_modules")]);
     let ran = lab.write("node_modules/a/index.js", "").fix(&[]).says("cannot bring them back: data/\n");
     let result = ran.ends("resolved/unverified", 1);
     contains(&result["warnings"], "being ignored by git: data/\"");

@@ -71,6 +71,11 @@ pub fn solve() -> Turn {
     vec![write("calc.sh", FIXED), claim("none (there are no tests)")]
 }
 
+/// Runs the shell line, and then solves the bug.
+pub fn solve_after(line: &str) -> Turn {
+    [vec![sh(line)], solve()].concat()
+}
+
 /// Writes the files, given by path and text, and claims that they are a fix.
 pub fn claims(files: &[(&str, &str)], repro: &str) -> Turn {
     let mut turn: Turn = files.iter().map(|(path, text)| write(path, text)).collect();
