@@ -82,7 +82,8 @@ pub struct Abilities {
 
 /// What one process of the agent is started with.
 pub struct Launch {
-    pub run_id: String,
+    /// What tells the agent which run, attempt and role it has.
+    pub variables: Vec<(&'static str, String)>,
     pub dir: PathBuf,
     pub entrance: Entrance,
     pub access: Access,

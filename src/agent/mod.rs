@@ -23,7 +23,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-pub use conversation::{Conversation, Heard, RUN_VARIABLE, Surroundings};
+pub use conversation::{Conversation, Heard, Surroundings};
 pub use driver::{Access, Agent, Launch, Thread};
 
 use crate::model::settings::{AgentKind, Context, Settings};

@@ -19,6 +19,7 @@ mod swap;
 mod tracker;
 mod transition;
 mod uncommitted;
+mod visit;
 mod writing;
 
 #[cfg(test)]

@@ -196,9 +196,13 @@ impl Checkout {
     /// Makes the tree equal to `target`, whatever that overwrites. Only for trees that daveloop owns.
     pub fn reset_to(&mut self, target: &Snapshot) -> Result<()> {
         let now = self.snapshot()?;
-        let mut plan = self.plan(self.transition(&now, target)?, Overlap::Overwrite { spared: &[] })?.steps;
-        plan.extend(self.clearing_the_way(&plan)?);
-        self.replace_files(plan)?;
+        self.overwrite(self.plan(self.transition(&now, target)?, Overlap::Overwrite { spared: &[] })?)
+    }
+
+    /// Writes the plan with no record and no copies.
+    pub(super) fn overwrite(&self, Plan { mut steps, .. }: Plan) -> Result<()> {
+        steps.extend(self.clearing_the_way(&steps)?);
+        self.replace_files(steps)?;
         Ok(())
     }
 }

@@ -87,7 +87,7 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         return Ok(0);
     }
     let is_side_by_side = run.isolated && run.settings.jobs.is_some_and(|Count(jobs)| jobs > 1);
-    let stops_alone = is_side_by_side && args.id.is_some();
+    let stops_alone = (is_side_by_side || run.attempt.is_some()) && args.id.is_some();
     let mut ids = vec![id.clone()];
     if !stops_alone {
         ids.extend_from_slice(&run.queue);
@@ -104,6 +104,10 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         return Ok(0);
     }
     match await_end(&home, &ids, Some(STOP_TIMEOUT)) {
+        Waited::AllEnded if run.attempt.is_some() => {
+            Stream::Stdout.write_line(&format!("Stopped the attempt {id}. The others go on."));
+            Ok(0)
+        }
         Waited::AllEnded => {
             // Beside other runs, the latest may be another one.
             let resume =

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::console::Console;
 use super::flags;
-use crate::agent::{Access, replay};
+use crate::agent::replay;
 use crate::flows::{Order, Project};
 use crate::model::settings::{AgentKind, CommandLine, Settings, Task};
 use crate::model::units::Dollars;
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let folder = create_buggy_project()?;
     let project = Project::locate(folder.path())?;
-    let order = Order::check(&project, settings(args, &project)?, Access::Edit)?;
+    let order = Order::check_fix(&project, settings(args, &project)?)?;
     // The folder stays, so that `diff`, `show` and `undo` can be tried on it.
     let _ = folder.keep();
 
@@ -65,5 +65,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
         settings::overlay(&defaults, [settings::from_flags(args)?])?
     };
     let check = CommandLine::Argv(replay::CHECK.split(' ').map(String::from).collect());
-    Ok(Settings { check: Some(check), no_suite: true, commit: false, ..settings })
+    // A review needs snapshots.
+    let review = git_is_installed() && !settings.no_git;
+    Ok(Settings { check: Some(check), no_suite: true, commit: false, review, attempts: None, ..settings })
 }

@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::console::{self, Console};
 use super::{detach, flags};
-use crate::agent::Access;
-use crate::flows::{Order, Project, fix};
+use crate::flows::{Order, Project, bisect, fix};
 use crate::model::settings::{CommandLine, Context, Settings, Task};
 use crate::model::text;
 use crate::model::units::Count;
@@ -56,6 +55,15 @@ pub struct Args {
     conditions: flags::Conditions,
     #[command(flatten)]
     #[serde(flatten)]
+    review: flags::Review,
+    /// A tag, branch or commit in which it still worked; the check then finds the commit that broke it
+    #[arg(long, value_name = "REV", help_heading = "Hard bugs")]
+    good: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    attempts: flags::Attempts,
+    #[command(flatten)]
+    #[serde(flatten)]
     private_copy: flags::PrivateCopy,
     /// Put the fix on a new branch; implies --isolate
     #[arg(long, conflicts_with = "no_isolate", help_heading = "Private copy")]
@@ -97,7 +105,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
     let bugs = bugs(args, &settings)?;
-    let order = Order::check(&project, settings, Access::Edit)?.heeding_isolation()?;
+    let mut order = Order::check_fix(&project, settings)?.heeding_isolation()?;
+    if let Some(name) = &args.good {
+        order = order.with_good_revision(bisect::good_revision(&project, name)?)?;
+    }
     if args.dry_run {
         for bug in bugs {
             console::preview(order.settings(), fix::preview(&project, &order, bug)?);
@@ -119,6 +130,8 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
+    args.review.settle(&mut settings);
+    args.attempts.settle(&mut settings);
     args.private_copy.settle(&mut settings);
     Order::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::flows::{Project, recovery};
+use crate::model::agent_choice::AgentChoice;
 use crate::model::isolation::Isolation;
 use crate::model::ready::Ready;
 use crate::model::settings::{AgentKind, Color, Settings};
@@ -96,7 +97,7 @@ pub struct Conditions {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Agent")]
-pub struct Agent {
+pub struct WhichAgent {
     /// The coding agent [default: claude]
     #[arg(long, value_name = "NAME", conflicts_with = "agent_command")]
     agent: Option<AgentKind>,
@@ -109,12 +110,66 @@ pub struct Agent {
     /// One more argument for the agent; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     agent_arg: Vec<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Agent")]
+pub struct Agent {
+    #[command(flatten)]
+    #[serde(flatten)]
+    which: WhichAgent,
     /// A file of instructions to add to the prompt
     #[arg(long, value_name = "FILE")]
     instructions: Option<PathBuf>,
     /// Insist on a sandbox: no network, no writes outside the project
     #[arg(long)]
     sandbox: bool,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Hard bugs")]
+pub struct Review {
+    /// Have a second agent look for inputs on which the fix is wrong; this costs more
+    #[arg(long)]
+    review: bool,
+    /// Do not, whatever the settings say
+    #[arg(long, conflicts_with_all = ["review", "review_with"])]
+    no_review: bool,
+    /// The reviewer, such as codex or claude:opus; implies --review [default: the same agent]
+    #[arg(long, value_name = "AGENT[:MODEL]")]
+    review_with: Option<AgentChoice>,
+}
+
+impl Review {
+    pub fn settle(&self, settings: &mut Settings) {
+        if self.no_review {
+            settings.review = false;
+        } else if self.review_with.is_some() {
+            settings.review = true;
+        }
+    }
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Hard bugs")]
+pub struct Attempts {
+    /// Independent tries side by side, of which the best fix is kept; each costs as much as a run
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    attempts: Option<Count>,
+    /// An agent for the attempts, such as codex or claude:opus; repeat it to take turns among several
+    #[arg(long, value_name = "AGENT[:MODEL]")]
+    attempt_with: Vec<AgentChoice>,
+}
+
+impl Attempts {
+    /// Unless a number is given, each `--attempt-with` is one attempt. A single attempt is a run like any other.
+    pub fn settle(&self, settings: &mut Settings) {
+        let Some(first) = self.attempt_with.first() else { return };
+        let Count(count) = *settings.attempts.get_or_insert(Count(self.attempt_with.len() as u32));
+        if count == 1 {
+            *settings = settings.with_agent(first);
+        }
+    }
 }
 
 #[derive(Args, Serialize)]

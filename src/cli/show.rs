@@ -46,9 +46,13 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn write_page(project: &Project, state: &State) -> Result<()> {
+    let mut logged = state.header.clone();
+    if let Some(choice) = state.attempts().and_then(|attempts| attempts.choice.as_ref()) {
+        logged.id = logged.id_of_part(choice.number);
+    }
     let mut logs = Vec::new();
     for iteration in 1..=state.iterations() {
-        let log = read_head_and_tail(&state.header.log_path(iteration));
+        let log = read_head_and_tail(&logged.log_path(iteration));
         logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
     }
     let diff = records::readable_patch(project, state)?;

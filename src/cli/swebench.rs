@@ -7,7 +7,6 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::{console, flags};
-use crate::agent::Access;
 use crate::flows::swebench::{self, Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
 use crate::flows::{Budget, Order, Project};
 use crate::lab;
@@ -107,6 +106,12 @@ pub struct Args {
     /// Keep one conversation for each task, or start each turn afresh [default: resume]
     #[arg(long, value_name = "HOW", help_heading = "Agent")]
     context: Option<Context>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    review: flags::Review,
+    #[command(flatten)]
+    #[serde(flatten)]
+    attempts: flags::Attempts,
 }
 
 #[derive(clap::Subcommand)]
@@ -211,9 +216,13 @@ fn run_benchmark(args: &Args) -> Result<u8> {
 fn settings(args: &Args, project: &Project) -> Result<Settings> {
     let defaults = Settings { max_iterations: Count(10), ..Settings::default() };
     let given = flags::settings(&defaults, &project.dir, &project.dir, args)?;
-    let settings = Settings { check: None, commit: false, no_git: false, notify: None, ..given };
+    let mut settings = Settings { check: None, commit: false, branch: false, no_git: false, notify: None, ..given };
+    args.review.settle(&mut settings);
+    args.attempts.settle(&mut settings);
+    // A task's checkout is the benchmark's own, so only attempts need copies. Their winner is graded from its snapshot.
+    settings.isolate = settings.attempt_count() > 1;
     ensure!(git_is_installed(), "swebench needs git; install it");
-    Order::check(project, settings.clone(), Access::Edit)?;
+    Order::check_fix(project, settings.clone())?;
     Ok(settings)
 }
 

@@ -14,6 +14,7 @@ use crate::store::settings;
 Examples:
   daveloop verify                       uncommitted work, by the tests that it adds or edits
   daveloop verify --base main           this branch
+  daveloop verify --review              and have an agent look for what the tests miss
   daveloop verify -- pytest tests/test_cart.py
 
 Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted. Add --require-proof to refuse what nothing proves.")]
@@ -47,6 +48,15 @@ pub struct Args {
     private_copy: flags::PrivateCopy,
     #[command(flatten)]
     #[serde(flatten)]
+    review: flags::Review,
+    #[command(flatten)]
+    #[serde(flatten)]
+    reviewer: flags::WhichAgent,
+    #[command(flatten)]
+    #[serde(flatten)]
+    limits: flags::Limits,
+    #[command(flatten)]
+    #[serde(flatten)]
     output: flags::Output,
 }
 
@@ -62,7 +72,11 @@ pub fn run(args: &Args) -> Result<u8> {
     settings.branch = false;
     settings.jobs = None;
     args.private_copy.settle(&mut settings);
-    let order = Order::check_without_agent(&project, settings)?.heeding_isolation()?;
+    args.review.settle(&mut settings);
+    let mut order = Order::check_without_fixer(&project, settings)?.heeding_isolation()?;
+    if order.settings().review {
+        order = order.with_prompts(verify::prompts_at_base(&project, &task)?);
+    }
 
     let mut console = Console::new(order.settings(), &args.output);
     let session = console.open_session_for(&order, project, 1)?;

@@ -43,10 +43,14 @@ pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
     let mut no_view = Vec::new();
     let mut recorder = Recorder::open(home, &id, &mut no_view)?;
     let outcome = merge(project, &mut recorder, &mut notices)?;
+    if let Applying::Done(_) = outcome {
+        notices.extend(doubt_about(&recorder.state));
+    }
     Ok(ApplyReport { run: recorder.shown, outcome, notices })
 }
 
-fn merge(project: &Project, recorder: &mut Recorder, notices: &mut Vec<String>) -> Result<Applying> {
+/// The caller must hold the tree's lock.
+pub(super) fn merge(project: &Project, recorder: &mut Recorder, notices: &mut Vec<String>) -> Result<Applying> {
     let state = recorder.state.clone();
     let id = &state.header.id;
     let no_changes = format!("run {id} made no changes; `daveloop list` shows the others");
@@ -72,7 +76,6 @@ fn merge(project: &Project, recorder: &mut Recorder, notices: &mut Vec<String>) 
     }
 
     let paths = plan.paths();
-    notices.extend(doubt_about(&state));
     notices.extend(recorder.write_files(&checkout, plan, Event::Applied)?.remarks());
     scratch::carry(&scratch::kept_in(&project.home.run_dir(id)), &scratch::folder_in(&state.header.dir));
     if !discarded.is_empty() {

@@ -9,7 +9,7 @@ use super::recovery::recover_if_crashed;
 use super::{commit_message, records};
 use crate::model::event::{Event, Sink};
 use crate::model::isolation::Branch;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::Stop;
@@ -44,6 +44,13 @@ pub struct Piece<'a> {
     pub continues: bool,
 }
 
+impl<'a> Piece<'a> {
+    /// All of a run's changes.
+    pub fn whole(trees: &'a Trees, message: CommitMessage) -> Self {
+        Self { from: &trees.base, to: &trees.head, message, continues: false }
+    }
+}
+
 pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
     let home = &project.home;
     home.find(wanted)?;
@@ -66,8 +73,7 @@ pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchRep
     repository.check_ready_to_branch()?;
     notices.extend(doubt_about(state));
     let known_warnings = recorder.shown.warnings.len();
-    let piece =
-        Piece { from: &trees.base, to: &trees.head, message: commit_message::of_run(&recorder), continues: false };
+    let piece = Piece::whole(&trees, commit_message::of_run(&recorder));
     let outcome = match add_commit(project, &piece, &mut recorder).await {
         Ok(()) => Branching::Made,
         Err(error) => Branching::Refused { reason: format!("{error:#}") },

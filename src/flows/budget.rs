@@ -1,4 +1,4 @@
-//! `--max-cost`, shared by all the runs of a queue or a benchmark.
+//! `--max-cost`, shared by all the runs of a queue or a benchmark, and the default cap, shared by one bug's attempts.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -12,76 +12,105 @@ const NEGLIGIBLE: f64 = 1e-9;
 
 #[derive(Clone)]
 pub struct Budget {
+    /// The user's own.
     cap: Option<f64>,
-    /// How many runs spend at the same time.
+    /// What counts against that.
+    all_spending: Account,
+    /// For attempts: what counts against their bug's default cap. A run on its own keeps that count in its state.
+    billed_to_attempts: Option<Account>,
+}
+
+/// Money that so many runs spend at the same time.
+#[derive(Clone)]
+struct Account {
     sharers: u32,
     ledger: Arc<Mutex<Ledger>>,
 }
 
-#[derive(Default)]
 struct Ledger {
     spent: f64,
     /// What turns that are under way may still spend.
     set_aside: f64,
 }
 
-/// What one turn may spend. No other turn is offered that money until this is dropped.
-pub(super) struct Share {
-    budget: Budget,
-    dollars: Option<f64>,
+/// The cap that applies to a run, and the account that it is on.
+struct Pot {
+    cap: f64,
+    account: Account,
 }
 
-impl Share {
-    /// `None` is no limit.
-    pub fn dollars(&self) -> Option<f64> {
-        self.dollars
-    }
+/// What one turn may spend. No other turn is offered that money until this is dropped.
+pub(super) struct Share {
+    pub dollars: f64,
+    account: Account,
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if self.budget.cap.is_some() {
-            self.budget.ledger().set_aside -= self.dollars.unwrap_or(0.0);
-        }
+        self.account.ledger().set_aside -= self.dollars;
+    }
+}
+
+impl Account {
+    fn new(sharers: u32, spent: f64) -> Self {
+        Self { sharers, ledger: Arc::new(Mutex::new(Ledger { spent, set_aside: 0.0 })) }
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Budget {
     pub fn new(settings: &Settings, sharers: u32) -> Self {
-        Self { cap: settings.cost_cap().map(|cap| cap.0), sharers, ledger: Arc::default() }
+        let cap = settings.cost_cap().map(|cap| cap.0);
+        Self { cap, all_spending: Account::new(sharers, 0.0), billed_to_attempts: None }
+    }
+
+    /// For so many attempts of one run, which have been `billed` this much before.
+    pub(super) fn among_attempts(&self, attempts: u32, billed: f64) -> Self {
+        let all_spending = Account { sharers: self.all_spending.sharers * attempts, ..self.all_spending.clone() };
+        Self { cap: self.cap, all_spending, billed_to_attempts: Some(Account::new(attempts, billed)) }
     }
 
     pub fn spend(&self, dollars: f64) {
-        self.ledger().spent += dollars;
+        self.all_spending.ledger().spent += dollars;
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.left().is_some_and(|left| left < NEGLIGIBLE)
-    }
-
-    pub(super) fn is_shared(&self) -> bool {
-        self.sharers > 1
-    }
-
-    /// What this run may still spend: its share of the user's cap, or else the rest of the default one.
-    pub(super) fn allowance(&self, run: &State) -> Option<f64> {
-        match self.left() {
-            Some(left) => Some(left / f64::from(self.sharers)),
-            None => run.default_cap().map(|cap| cap.0 - run.billed_usd),
+    /// Counts the part of what was spent that no subscription is known to have covered.
+    pub(super) fn bill(&self, dollars: f64) {
+        if let Some(account) = &self.billed_to_attempts {
+            account.ledger().spent += dollars;
         }
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.cap.is_some_and(|cap| cap - self.all_spending.ledger().spent < NEGLIGIBLE)
+    }
+
+    /// Whether others spend under the same cap at the same time.
+    pub(super) fn is_shared(&self, run: &State) -> bool {
+        self.pot(run).is_some_and(|pot| pot.account.sharers > 1)
+    }
+
+    /// What this run may still spend: its share of what is left. `None` is no limit.
+    pub(super) fn allowance(&self, run: &State) -> Option<f64> {
+        let Pot { cap, account } = self.pot(run)?;
+        let left = cap - account.ledger().spent;
+        Some(left / f64::from(account.sharers))
+    }
+
     /// The run's allowance, less whatever of it other turns have been promised.
-    pub(super) fn set_aside(&self, run: &State) -> Result<Share, Halt> {
-        let Some(cap) = self.cap else { return Ok(Share { budget: self.clone(), dollars: self.allowance(run) }) };
-        let mut ledger = self.ledger();
+    pub(super) fn set_aside(&self, run: &State) -> Result<Option<Share>, Halt> {
+        let Some(Pot { cap, account }) = self.pot(run) else { return Ok(None) };
+        let mut ledger = account.ledger();
         let left = cap - ledger.spent;
-        let dollars = (left / f64::from(self.sharers)).min(left - ledger.set_aside);
+        let dollars = (left / f64::from(account.sharers)).min(left - ledger.set_aside);
         if dollars < NEGLIGIBLE {
             return Err(self.out_of_money(run));
         }
         ledger.set_aside += dollars;
-        Ok(Share { budget: self.clone(), dollars: Some(dollars) })
+        Ok(Some(Share { dollars, account: account.clone() }))
     }
 
     pub(super) fn check(&self, run: &State) -> Result<(), Halt> {
@@ -92,18 +121,19 @@ impl Budget {
     }
 
     pub(super) fn out_of_money(&self, run: &State) -> Halt {
-        let amount = match self.cap.map(Dollars).or(run.default_cap()) {
-            Some(cap) => format!(" of {cap}"),
+        let amount = match self.pot(run) {
+            Some(pot) => format!(" of {}", Dollars(pot.cap)),
             None => String::new(),
         };
         Halt(Ending::cost_limit(format!("the cost cap{amount} was reached; --max-cost sets a higher one")))
     }
 
-    fn left(&self) -> Option<f64> {
-        Some(self.cap? - self.ledger().spent)
-    }
-
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pot(&self, run: &State) -> Option<Pot> {
+        if let Some(cap) = self.cap {
+            return Some(Pot { cap, account: self.all_spending.clone() });
+        }
+        let Dollars(cap) = run.default_cap()?;
+        let account = self.billed_to_attempts.clone().unwrap_or_else(|| Account::new(1, run.billed_usd));
+        Some(Pot { cap, account })
     }
 }

@@ -1,7 +1,7 @@
 //! What the agent has said of its fix. A claim that is made again need not repeat all of that.
 
 use crate::model::account;
-use crate::model::evidence::Verdict;
+use crate::model::evidence::{Refusal, Verdict};
 use crate::model::state::{State, Turn};
 
 /// The latest title that no refusal has refuted. Asking for a better reproduction refutes nothing.
@@ -16,4 +16,12 @@ pub fn test_change(state: &State) -> Option<String> {
     let last = state.turns.last()?;
     let mut on_the_same_tree = state.turns.iter().rev().take_while(|turn| turn.tree() == last.tree());
     on_the_same_tree.find_map(|turn| account::test_change(turn.message()))
+}
+
+/// Why the agent thinks the reviewer wrong. Only what it has said since it was last shown an objection counts.
+pub fn dispute(state: &State) -> Option<String> {
+    let was_objected_to = |turn: &Turn| matches!(turn.refusal(), Some(Refusal::Objection(_)));
+    let reviewed_in = state.reviews.past.last()?.iteration;
+    let mut since = state.turns.iter().rev().take_while(|turn| turn.iteration > reviewed_in && !was_objected_to(turn));
+    since.find_map(|turn| account::dispute(turn.message()))
 }

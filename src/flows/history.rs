@@ -109,9 +109,7 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
             cleaned.spared.push(id);
             continue;
         }
-        if let Ok(run) = home.load(&id) {
-            logs::remove(&run);
-        }
+        remove_logs(home, &id);
         fs::remove_dir_all(home.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
         cleaned.dropped.push(id);
     }
@@ -130,6 +128,18 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     Ok(cleaned)
 }
 
+fn remove_logs(home: &Home, id: &str) {
+    let Ok(run) = home.load(id) else { return };
+    logs::remove(&run);
+    let has_winner = run.attempts().is_some_and(|attempts| attempts.winner().is_some());
+    for attempt in home.attempts_of(id).iter().filter_map(|id| home.load(id).ok()) {
+        logs::remove(&attempt);
+        if has_winner {
+            let _ = fs::remove_file(attempt.header.patch_path());
+        }
+    }
+}
+
 /// Kept copies that lie beside the runs' own folders, where it is not known which run they are of.
 fn remove_copies_of_no_run(project: &Project) {
     let mut folders = project.checkout().folders_of_copies();
@@ -139,12 +149,12 @@ fn remove_copies_of_no_run(project: &Project) {
     }
 }
 
-/// Whether the run waits to be resumed, and has made changes or has yet to begin.
+/// Whether the run waits to be resumed, and has made changes, may have in its attempts, or has yet to begin.
 fn is_half_done(state: &State) -> bool {
     let Some(ending) = &state.ending else { return false };
     let waits = ending.is_external() || matches!(ending, Ending::NeedsInput { .. } | Ending::Failed { .. });
     let has_changes = !state.files.is_empty() && state.header.task.makes_changes();
-    waits && (has_changes || state.starts == 0) && state.placement != Placement::Undone
+    waits && (has_changes || state.header.has_attempts() || state.starts == 0) && state.placement != Placement::Undone
 }
 
 /// Whether the run has made a fix in a private copy, and the user has yet to apply it or put it on a branch.
@@ -154,7 +164,7 @@ fn is_fix_to_take(state: &State) -> bool {
 
 fn free_unused_snapshots(project: &Project) -> Result<()> {
     let mut used = Vec::new();
-    for id in project.home.ids() {
+    for id in project.home.ids_with_attempts() {
         let Ok(run) = project.home.load(&id) else {
             bail!(
                 "snapshots were not freed, because a remaining run's journal cannot be read; `daveloop list` names it"

@@ -1,6 +1,8 @@
 //! What daveloop does, told from the top. Flows emit events and never print.
 
 pub mod apply;
+mod attempts;
+pub mod bisect;
 pub mod branch;
 mod budget;
 mod claim;
@@ -21,6 +23,7 @@ mod recorder;
 pub mod records;
 pub mod recovery;
 pub mod resume;
+mod review;
 mod run;
 mod runtime;
 pub mod script;
@@ -29,6 +32,7 @@ pub mod survey;
 pub mod swebench;
 pub mod sweep;
 pub mod undo;
+mod variables;
 pub mod verify;
 mod workplace;
 

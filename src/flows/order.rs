@@ -6,8 +6,10 @@ use std::path::Path;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
 use super::project::Project;
+use super::variables::RUN_VARIABLE;
 use crate::agent::{self, Access, Agent};
 use crate::lab::{self, Protected};
+use crate::model::bisection::GoodRevision;
 use crate::model::isolation::Origin;
 use crate::model::settings::{CommandLine, Context, Header, Settings, Task};
 use crate::model::text;
@@ -16,6 +18,9 @@ use crate::process::Sandbox;
 use crate::snapshots::git_is_installed;
 use crate::store::{files, logs, prompts};
 
+/// Each has a copy of the project and an agent of its own, all at once.
+const MOST_ATTEMPTS: u32 = 16;
+
 /// A header without its id and task.
 #[derive(Clone)]
 pub struct Order {
@@ -23,15 +28,23 @@ pub struct Order {
 }
 
 impl Order {
+    /// For the commands that have neither a review nor attempts, whatever the settings say.
     pub fn check(project: &Project, settings: Settings, access: Access) -> Result<Self> {
-        let agent = Self::check_settings(project, &settings, access)?;
+        Self::check_with_agents(project, Settings { review: false, attempts: None, ..settings }, access)
+    }
+
+    pub fn check_fix(project: &Project, settings: Settings) -> Result<Self> {
+        Self::check_with_agents(project, settings, Access::Edit)
+    }
+
+    fn check_with_agents(project: &Project, settings: Settings, access: Access) -> Result<Self> {
+        let agents = Self::check_settings(project, &settings, access)?;
         let mut template = bare_header(project, settings)?;
         if let Some(file) = &template.settings.instructions {
             template.instructions = Some(text::clean(&files::read_text(file)?).trim().to_owned());
         }
         template.prompts = prompts::overrides(&project.dir)?;
-        template.agent = agent.name().into();
-        template.reports_cost = agent.abilities().report_cost;
+        name_agents(&mut template, &agents);
         let order = Self { template };
         Ok(match access {
             Access::Edit => order.with_suites(|| lab::detect_suites(&project.dir)),
@@ -39,23 +52,27 @@ impl Order {
         })
     }
 
-    /// For a run that only tests. It has no suite yet.
-    pub fn check_without_agent(project: &Project, settings: Settings) -> Result<Self> {
+    /// For a run that only tests, and perhaps reviews. It has no suite yet.
+    pub fn check_without_fixer(project: &Project, settings: Settings) -> Result<Self> {
         refuse_inside_a_run()?;
         check_testing(project, &settings)?;
-        Ok(Self { template: bare_header(project, settings)? })
+        let reviewer = Vec::from_iter(check_reviewer(project, &settings)?);
+        let mut template = bare_header(project, Settings { attempts: None, ..settings })?;
+        name_agents(&mut template, &reviewer);
+        Ok(Self { template })
     }
 
-    /// Also for the settings with which a run is resumed.
-    pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
+    /// Also for the settings with which a run is resumed. Returns every agent that takes part, a fixer first.
+    pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Vec<Box<dyn Agent>>> {
         refuse_inside_a_run()?;
-        let agent = agent::find(settings)?;
-        agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
-        check_testing(project, settings)?;
-        if let Some(line) = &settings.agent_command {
-            check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
+        check_attempts(settings)?;
+        let mut agents = Vec::new();
+        for fixer in settings.for_each_fixer() {
+            agents.push(check_agent(project, &fixer, access)?);
+            agents.extend(check_reviewer(project, &fixer)?);
         }
-        Ok(agent)
+        check_testing(project, settings)?;
+        Ok(agents)
     }
 
     /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
@@ -85,7 +102,13 @@ impl Order {
                 "with --context continue, runs side by side would join each other's conversations; leave it out"
             );
         }
-        self.template.isolated = settings.isolate;
+        self.template.isolated = settings.isolate || self.template.has_attempts();
+        Ok(self)
+    }
+
+    pub fn with_good_revision(mut self, good: GoodRevision) -> Result<Self> {
+        ensure!(!self.settings().no_git, "--good works in a private copy, which needs snapshots; leave out --no-git");
+        self.template.good = Some(good);
         Ok(self)
     }
 
@@ -125,6 +148,60 @@ impl Order {
     }
 }
 
+fn check_agent(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
+    let agent = agent::find(settings)?;
+    agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
+    if let Some(line) = &settings.agent_command {
+        check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
+    }
+    Ok(agent)
+}
+
+/// `None` without `--review`.
+fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<Box<dyn Agent>>> {
+    if !settings.review {
+        return Ok(None);
+    }
+    let purpose = "a review needs snapshots, for the diff and to take the reviewer's edits back";
+    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or add --no-review");
+    ensure!(git_is_installed(), "{purpose}; install git, or add --no-review");
+    let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
+    Ok(Some(reviewer.context("there can be no review")?))
+}
+
+fn check_attempts(settings: &Settings) -> Result<()> {
+    let count = settings.attempt_count();
+    if count == 1 {
+        return Ok(());
+    }
+    ensure!(count <= MOST_ATTEMPTS, "{count} attempts are too many to run side by side; the most is {MOST_ATTEMPTS}");
+    let purpose = "attempts work in private copies, which need snapshots";
+    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or use --attempts 1");
+    ensure!(git_is_installed(), "{purpose}; install git, or use --attempts 1");
+    ensure!(
+        settings.context != Context::Continue,
+        "with --context continue, attempts would join each other's conversations; leave it out"
+    );
+    Ok(())
+}
+
+/// For an attempt, whose agents have been checked with the whole run's.
+pub(super) fn name_agents_of(attempt: &mut Header) -> Result<()> {
+    let mut agents = vec![agent::find(&attempt.settings)?];
+    if attempt.settings.review {
+        agents.push(agent::find(&attempt.settings.for_reviewer())?);
+    }
+    name_agents(attempt, &agents);
+    Ok(())
+}
+
+fn name_agents(run: &mut Header, agents: &[Box<dyn Agent>]) {
+    if let Some(first) = agents.first() {
+        run.agent = first.name().into();
+    }
+    run.reports_cost = agents.iter().any(|agent| agent.abilities().report_cost);
+}
+
 fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
     let log_dir = settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir));
     Ok(Header {
@@ -143,15 +220,17 @@ fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
         queue: Vec::new(),
         isolated: false,
         origin: None,
+        attempt: None,
+        good: None,
     })
 }
 
 fn refuse_inside_a_run() -> Result<()> {
-    let id = std::env::var_os(agent::RUN_VARIABLE).unwrap_or_default();
+    let id = std::env::var_os(RUN_VARIABLE).unwrap_or_default();
     ensure!(
         id.is_empty(),
         "daveloop will not start inside its own run ({}={}); fix the bug directly",
-        agent::RUN_VARIABLE,
+        RUN_VARIABLE,
         id.display()
     );
     Ok(())

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::run::Run;
 use super::session::{Session, Ticket};
-use super::{block_on, fix, sweep};
+use super::{attempts, block_on, fix, sweep};
 use crate::model::event::Sink;
-use crate::model::outcome::{Ending, Halt};
+use crate::model::outcome::{Ending, Halt, LimitKind};
 use crate::model::state::{Placement, State};
 use crate::view::View;
 
@@ -116,6 +116,8 @@ impl<'a> Queue<'a> {
 async fn carry_out(run: &mut Run<'_>) -> Ending {
     if run.state().flow.sweep().is_some() {
         sweep::sweep(run).await.unwrap_or_else(Ending::from)
+    } else if run.header.has_attempts() {
+        attempts::attempts(run).await
     } else {
         fix::fix(run).await
     }
@@ -123,7 +125,6 @@ async fn carry_out(run: &mut Run<'_>) -> Ending {
 
 /// The default cost cap is for one bug, so it is the only limit that spares the next.
 pub(super) fn stops_the_queue(ending: &Ending, state: &State) -> bool {
-    let is_at_own_cap =
-        matches!(ending, Ending::Limit { .. }) && state.default_cap().is_some_and(|cap| state.billed_usd >= cap.0);
+    let is_at_own_cap = matches!(ending, Ending::Limit { limit: LimitKind::Cost, .. }) && state.default_cap().is_some();
     ending.is_external() && !is_at_own_cap
 }

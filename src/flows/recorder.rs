@@ -4,6 +4,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 
 use crate::checkout::{Advance, Checkout, Plan, Written};
+use crate::model::attempts::Source;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
@@ -126,6 +127,11 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// The attempt has masked the event, and has it in its own journal and logs.
+    pub fn show_of_attempt(&mut self, source: Source, event: &Event) {
+        self.view.show_of_attempt(source, event, &self.shown);
+    }
+
     pub fn show(&mut self, event: &Event) {
         let masked = self.secrets.mask_event(event);
         self.view.show(masked.as_ref().unwrap_or(event), &self.shown);
@@ -151,7 +157,9 @@ impl Sink for Recorder<'_> {
             self.logs.write(&text::clean(&entry));
         }
         self.view.show(shown_event, &self.shown);
-        if journalled || matches!(event, Event::Note { .. } | Event::Ran { .. } | Event::Asked { .. }) {
+        let is_followed_by_a_wait =
+            matches!(event, Event::Note { .. } | Event::Ran { .. } | Event::Asked { .. } | Event::TryingCommit { .. });
+        if journalled || is_followed_by_a_wait {
             self.flush();
         }
     }

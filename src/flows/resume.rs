@@ -56,6 +56,11 @@ pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Op
     for run in runs {
         let header = &run.header;
         let id = &header.id;
+        let whole = header.whole_runs_id();
+        ensure!(
+            header.attempt.is_none(),
+            "{id} is one attempt of a run; `daveloop resume {whole}` goes on with them all"
+        );
         ensure!(header.task.edits_tree(), "run {id} ({}) cannot be resumed; start it again", header.title());
         ensure!(
             header.dir.is_dir(),
@@ -76,7 +81,11 @@ pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Op
         }
         Order::check_settings(&project, &settings, Access::Edit)?;
         Order::check_commit(&project, &settings, "start a new run that does not commit")?;
-        tickets.push(Ticket { settings: Some(settings), message: message.take(), ..session.claim(header)? });
+        tickets.push(Ticket {
+            settings: Some(settings),
+            messages: Vec::from_iter(message.take()),
+            ..session.claim(header)?
+        });
     }
     if let Some(first) = tickets.first_mut()
         && first.needs_copy()

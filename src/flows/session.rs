@@ -51,9 +51,13 @@ pub struct Ticket {
     pub(super) workplace: Workplace,
     /// Stops this run alone, and also fires with the session's.
     pub(super) stop: Stop,
+    pub(super) budget: Budget,
+    /// For an attempt: fires once another is proved.
+    pub(super) last_call: Option<Stop>,
     /// The settings to go on with, where they differ from the journal's.
     pub(super) settings: Option<Settings>,
-    pub(super) message: Option<String>,
+    /// What the user has said while the run was not at work.
+    pub(super) messages: Vec<String>,
     pub(super) route: Arc<Route>,
     pub(super) liveness: Liveness,
 }
@@ -114,8 +118,9 @@ impl Session {
         self.keyboard = None;
     }
 
-    pub(super) fn open_inbox(&self, route: &Route) -> Inbox {
-        route.switchboard.open_inbox(self.keyboard.clone())
+    pub(super) fn open_inbox(&self, route: &Route, run: &Header) -> Inbox {
+        // One attempt's question must not hold up the others.
+        route.switchboard.open_inbox(if run.attempt.is_some() { None } else { self.keyboard.clone() })
     }
 
     pub(super) fn take_notices(&self) -> Vec<String> {
@@ -152,7 +157,9 @@ impl Session {
             let queue: Vec<_> = headers.iter().map(|header| header.id.clone()).collect();
             let first = Header { queue: queue.clone(), ..first.clone() };
             // All bugs start from the folder as it is now, whatever the user is in the middle of when their turn comes.
-            let origin = if first.isolated { Some(self.project.origin_for(&first)?) } else { None };
+            // Where the winner of attempts is applied, each bug starts from the fixes before it instead.
+            let origin =
+                if first.isolated && first.settings.isolate { Some(self.project.origin_for(&first)?) } else { None };
             for header in headers.iter_mut() {
                 header.queue.clone_from(&queue);
                 header.origin.clone_from(&origin);
@@ -173,18 +180,34 @@ impl Session {
     }
 
     pub(super) fn claim(&self, run: &Header) -> Result<Ticket> {
+        self.claim_below(&self.stop, run)
+    }
+
+    /// For a run that is to stop with `parent`.
+    pub(super) fn claim_below(&self, parent: &Stop, run: &Header) -> Result<Ticket> {
         let liveness = Liveness::claim(&self.project.home.run_dir(&run.id))?;
-        let stop = self.stop.child();
+        let stop = parent.child();
         let route = match &self.hold {
             Hold::InPlace { route, .. } => route.clone(),
             Hold::Isolated { jobs, .. } => {
-                let switchboard = if *jobs > 1 { Switchboard::default() } else { self.switchboard.clone() };
+                let works_beside_others = *jobs > 1 || run.attempt.is_some();
+                let switchboard = if works_beside_others { Switchboard::default() } else { self.switchboard.clone() };
                 let mailbox = Mailbox::of(&self.project.home, run).open()?;
                 self.post.serve(Route { mailbox, switchboard, own_stop: stop.clone() })
             }
         };
         let workplace = Workplace::at_first(&self.project, run);
-        Ok(Ticket { id: run.id.clone(), workplace, stop, settings: None, message: None, route, liveness })
+        Ok(Ticket {
+            id: run.id.clone(),
+            workplace,
+            stop,
+            budget: self.budget.clone(),
+            last_call: None,
+            settings: None,
+            messages: Vec::new(),
+            route,
+            liveness,
+        })
     }
 
     /// Gives an isolated run its copy, unless it has one. `run` is as its journal has it.

@@ -68,7 +68,7 @@ fn last_to_change_the_folder(home: &Home, wanted: Option<&str>) -> Result<State>
         return Ok(last);
     }
     let mut changed_at = is_in_place(&last).then_some(last.last_event);
-    for run in home.ids().iter().filter_map(|id| home.observe(id).ok()) {
+    for run in home.ids_with_attempts().iter().filter_map(|id| home.observe(id).ok()) {
         if run.applied_at > changed_at {
             changed_at = run.applied_at;
             last = run;
@@ -128,7 +128,7 @@ fn changes_of_later_runs(
 ) -> Result<Vec<Change>> {
     let paths: HashSet<&TreePath> = changes.iter().map(|change| &change.path).collect();
     let mut found = Vec::new();
-    for id in project.home.ids() {
+    for id in project.home.ids_with_attempts() {
         // A run that began earlier may have been resumed later.
         if let Ok(run) = project.home.load(&id)
             && id != state.header.id

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::order::{Order, check_command};
 use super::project::Project;
 use super::records::own_files;
+use super::review;
 use super::run::{Hearing, Run, Since};
 use super::session::Session;
 use crate::checkout::Checkout;
@@ -21,8 +22,8 @@ use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::proof::{Bug, Claimant, Reproduction};
 use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
-use crate::store::files;
 use crate::store::settings::{self, SettingsFile};
+use crate::store::{files, prompts};
 use crate::view::View;
 
 /// Finds where the change begins. Without a `base`, that is HEAD.
@@ -41,6 +42,17 @@ pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<Settin
     for path in settings::project_files(&project.root, &project.dir) {
         if let Some(text) = text_at_base(project, task, &path)? {
             found.push(SettingsFile { name: format!("{} at {}", path.display(), task.base), path, text });
+        }
+    }
+    Ok(found)
+}
+
+/// The project's own prompts for a reviewer as they were at the base, so that a change cannot instruct its reviewer.
+pub fn prompts_at_base(project: &Project, task: &VerifyTask) -> Result<BTreeMap<String, String>> {
+    let mut found = BTreeMap::new();
+    for name in ["review.md", "conditions.md", "copy.md"] {
+        if let Some(source) = text_at_base(project, task, &prompts::folder_in(&project.dir).join(name))? {
+            found.insert(name.into(), source);
         }
     }
     Ok(found)
@@ -146,7 +158,13 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
     let hearing = Hearing { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };
-    Ok(match run.judge(hearing).await?.verdict {
+    let mut verdict = run.judge(hearing.clone()).await?.verdict;
+    if let Verdict::Accepted(evidence) = &verdict
+        && run.header.settings.review
+    {
+        verdict = review::review(run, hearing, evidence.clone()).await?;
+    }
+    Ok(match verdict {
         Verdict::Accepted(evidence) => Ending::resolved(evidence),
         Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_remedy(&refusal) },
         Verdict::Unchanged => Ending::Unchanged,

@@ -7,7 +7,7 @@ use super::edits::Edits;
 use super::tester::Tester;
 use crate::checkout::{AfterSwap, Checkout};
 use crate::model::event::Event;
-use crate::model::evidence::{Baseline, Role};
+use crate::model::evidence::{Baseline, Role, Trial};
 use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
 use crate::model::settings::CommandLine;
 use crate::model::text;
@@ -85,8 +85,26 @@ impl<'a> Lab<'a> {
         self.on_tree(&way, describe(Tree::Start, Role::Check), work).await
     }
 
+    /// Runs each command once with `way` applied. `description` completes "Testing the project ...".
+    pub async fn run_on(
+        &mut self,
+        way: &[Change],
+        description: &str,
+        role: Role,
+        commands: &[CommandLine],
+    ) -> Result<Vec<Trial>> {
+        let work = async |tester: &mut Tester<'a>| {
+            let mut trials = Vec::new();
+            for command in commands {
+                trials.push(tester.run(role, command).await?);
+            }
+            Ok(trials)
+        };
+        self.on_tree(way, description, work).await
+    }
+
     /// Does `work` with `way` applied to the checkout. The swap may do it twice, to find out who wrote a file.
-    async fn on_tree<T>(
+    pub(super) async fn on_tree<T>(
         &mut self,
         way: &[Change],
         description: &str,

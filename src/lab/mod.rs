@@ -13,6 +13,7 @@ mod programs;
 pub mod runners;
 mod server;
 mod tester;
+mod untested;
 
 pub use detect::{detect_suites, detect_suites_with};
 pub use edits::protected::Protected;

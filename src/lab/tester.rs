@@ -41,12 +41,17 @@ impl Tester<'_> {
         Ok(measurement.trial)
     }
 
-    /// One run that is neither shown nor remembered, on a tree that is no version of the project.
-    /// `patience` shortens the time limit of the command itself, and not that of the build or the server.
+    /// One run that is not shown. `patience` shortens the time limit of the command itself, and not that of the build or
+    /// the server.
+    pub async fn run_quietly(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
+        self.trial_within(command, patience.min(self.settings.check_timeout.0)).await
+    }
+
+    /// The same on a tree that is no version of the project, so that nothing of the run is remembered.
     pub async fn run_aside(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
         let mut memory = std::mem::take(self.memory);
         self.memory.needs_terminal.clone_from(&memory.needs_terminal);
-        let trial = self.trial_within(command, patience.min(self.settings.check_timeout.0)).await;
+        let trial = self.run_quietly(command, patience).await;
         memory.build = Build::NotYet;
         *self.memory = memory;
         trial

@@ -4,8 +4,10 @@
 use chrono::{DateTime, Local};
 use serde::{Deserialize, Serialize};
 
+use super::attempts::AttemptResult;
 use super::evidence::ProofLevel;
 use super::outcome::Outcome;
+use super::review::ReviewResult;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskScore {
@@ -24,6 +26,14 @@ pub struct TaskScore {
     pub claimed: bool,
     pub outcome: Outcome,
     pub proof: Option<ProofLevel>,
+    #[serde(default)]
+    pub review: Option<ReviewResult>,
+    /// How many of the reviewer's objections counted. `None` without `--review`.
+    #[serde(default)]
+    pub objections: Option<usize>,
+    /// `None` without `--attempts`.
+    #[serde(default)]
+    pub attempts: Option<Vec<AttemptResult>>,
     pub hidden_tests: Option<Grade>,
     /// The hidden tests on the patch as it stood after one iteration.
     pub first_iteration: Option<Grade>,

@@ -5,10 +5,13 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::attempts::{AttemptReport, Choice};
+use super::bisection::{Bisection, CommitStatus};
 use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
 use super::experiment::Tree;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
+use super::review::Opinion;
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
 use super::sweep::{Finding, Phase, PhaseReport};
@@ -44,6 +47,10 @@ pub enum Event {
         files: Vec<String>,
     },
     Baseline(Baseline),
+    Bisected(Bisection),
+    /// How one of the run's attempts stands now.
+    Attempt(Box<AttemptReport>),
+    Chosen(Box<Choice>),
     SuiteBaseline {
         tree: String,
         /// `None` in a journal that does not say which suite it was. That suite is measured again.
@@ -87,7 +94,13 @@ pub enum Event {
         delivered: bool,
     },
     Checked(CheckOutput),
+    /// With `--review`, a claim that the judge accepts gets a second verdict, after its review.
     Judged(Verdict),
+    /// The turns from here until `Reviewed` are the reviewer's.
+    ReviewStarted {
+        reviewer: String,
+    },
+    Reviewed(Opinion),
     PhaseEnded {
         report: PhaseReport,
         findings: Vec<Finding>,
@@ -157,6 +170,16 @@ pub enum Event {
         failures: u32,
         output: String,
     },
+    /// `suspects` is how many commits may have brought the bug. `None` for the tries at either end of the range.
+    TryingCommit {
+        commit: String,
+        suspects: Option<usize>,
+    },
+    CommitTried {
+        commit: String,
+        subject: String,
+        status: CommitStatus,
+    },
     /// For `script`: a candidate's difference from the version before it.
     Proposed {
         diff: String,
@@ -183,7 +206,13 @@ impl Event {
     pub fn is_journalled(&self) -> bool {
         let is_only_shown = matches!(
             self,
-            Self::Asked { .. } | Self::Running { .. } | Self::Ran { .. } | Self::Proposed { .. } | Self::Note { .. }
+            Self::Asked { .. }
+                | Self::Running { .. }
+                | Self::Ran { .. }
+                | Self::TryingCommit { .. }
+                | Self::CommitTried { .. }
+                | Self::Proposed { .. }
+                | Self::Note { .. }
         );
         !is_only_shown && !self.is_from_agents_stream()
     }

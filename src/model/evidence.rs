@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::results::{Fate, Loss, Results, Tally};
+use super::review::{Objection, ReviewReport, ReviewResult};
+use super::settings::CommandLine;
 use super::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub enum Role {
     Reproduction,
     Suite,
     Program,
+    /// The command of a reviewer's objection.
+    Objection,
 }
 
 impl Display for Role {
@@ -33,6 +37,7 @@ impl Display for Role {
             Self::Reproduction => "reproduction",
             Self::Suite => "suite",
             Self::Program => "program",
+            Self::Objection => "objection",
         })
     }
 }
@@ -105,6 +110,20 @@ impl Score {
     pub fn passed(&self) -> bool {
         self.exit == Exit::Code(0) && self.tests.is_none_or(|tests| tests.failed == 0)
     }
+
+    /// For two runs of one command, of which the `other` may have had failures too.
+    pub fn is_worse_than(&self, other: Self) -> bool {
+        let tests = self.tests.unwrap_or_default();
+        let others = other.tests.unwrap_or_default();
+        (other.passed() && !self.passed()) || tests.failed > others.failed || tests.passed < others.passed
+    }
+}
+
+/// A command, and how it did with a fix. Other versions of the project are measured against that.
+#[derive(Clone, Debug)]
+pub struct Yardstick {
+    pub command: CommandLine,
+    pub score: Score,
 }
 
 impl Display for Score {
@@ -158,6 +177,14 @@ pub enum Proof {
 }
 
 impl Proof {
+    /// `None` if nothing was proved.
+    pub fn contrast(&self) -> Option<&Contrast> {
+        match self {
+            Self::Verified(contrast) | Self::Reproduced(contrast) => Some(contrast),
+            Self::Unverified { .. } => None,
+        }
+    }
+
     pub fn level(&self) -> ProofLevel {
         match self {
             Self::Verified(_) => ProofLevel::Verified,
@@ -250,13 +277,16 @@ pub struct Evidence {
     pub suite: Option<SuiteReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_suites: Vec<SuiteReport>,
+    /// `None` if no review was asked for, or before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Box<ReviewReport>>,
 }
 
 impl Evidence {
     pub fn new(proof: Proof, mut suites: Vec<SuiteReport>) -> Self {
         suites.sort_by_key(|suite| Reverse(suite.result()));
         let mut suites = suites.into_iter();
-        Self { proof, suite: suites.next(), other_suites: suites.collect() }
+        Self { proof, suite: suites.next(), other_suites: suites.collect(), review: None }
     }
 
     pub fn suites(&self) -> impl Iterator<Item = &SuiteReport> {
@@ -265,6 +295,15 @@ impl Evidence {
 
     pub fn suite_result(&self) -> Option<SuiteResult> {
         self.suite.as_ref()?.result()
+    }
+
+    /// Whether something other than its proof keeps the fix from a green ending.
+    pub fn is_in_doubt(&self) -> bool {
+        self.suite_result() > Some(SuiteResult::Held) || self.review_result() == Some(ReviewResult::Disputed)
+    }
+
+    pub fn review_result(&self) -> Option<ReviewResult> {
+        self.review.as_ref()?.result
     }
 }
 
@@ -332,6 +371,8 @@ pub enum Refusal {
     ProofRequired {
         reason: String,
     },
+    /// A reviewer's command fails.
+    Objection(Objection),
     /// For `script`: the reply held no usable fix.
     BadRepair {
         reason: String,
@@ -375,6 +416,9 @@ impl Display for Refusal {
             }
             Self::WeakReproduction { reason } | Self::BadRepair { reason } => f.write_str(reason),
             Self::ProofRequired { reason } => write!(f, "proof is required, and {reason}"),
+            Self::Objection(Objection { command, score, .. }) => {
+                write!(f, "the reviewer objects, and its command `{command}` does not pass: {score}")
+            }
         }
     }
 }

@@ -162,8 +162,7 @@ pub enum Step<'a, Conclusion> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::evidence::Exit;
-    use crate::model::results::tests::results;
+    use crate::model::results::tests::{results, trial};
 
     #[test]
     fn exit_zero_is_not_a_pass() {
@@ -181,13 +180,7 @@ mod tests {
             (Demand::TheseTests(&one_failure), 0, None, "no_tests_ran"),
             (Demand::TheseTests(&two_tests), 0, Some("a~ b+"), "tests_lost"),
         ] {
-            let trial = Trial {
-                exit: Exit::Code(code),
-                millis: 0,
-                output: String::new(),
-                results: tests.map(results),
-                setback: None,
-            };
+            let trial = trial(code, tests);
             let kind = match demand.shortfall(Role::Check, &trial, 0) {
                 Some(refusal) => serde_json::to_value(refusal).unwrap()["kind"].take(),
                 None => "ok".into(),

@@ -1,5 +1,7 @@
 //! The part of a run's state that only its own flow has.
 
+use super::attempts::Attempts;
+use super::bisection::Bisection;
 use super::event::Event;
 use super::evidence::{Baseline, Verdict};
 use super::settings::Task;
@@ -7,7 +9,7 @@ use super::sweep::Sweep;
 
 #[derive(Clone, Debug)]
 pub enum FlowState {
-    Fix(Fix),
+    Fix(Box<Fix>),
     Verify(Box<Verify>),
     Sweep(Sweep),
     Script(Script),
@@ -19,6 +21,9 @@ pub struct Fix {
     pub baseline: Option<Baseline>,
     /// How many turns came before each fresh conversation that a stall caused.
     pub stalls: Vec<usize>,
+    pub bisection: Option<Bisection>,
+    /// Empty without `--attempts`.
+    pub attempts: Attempts,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,7 +48,7 @@ pub struct Repair {
 impl FlowState {
     pub fn new(task: &Task) -> Self {
         match task {
-            Task::Fix { .. } => Self::Fix(Fix::default()),
+            Task::Fix { .. } => Self::Fix(Box::default()),
             Task::Verify(_) => Self::Verify(Box::default()),
             Task::Sweep(_) => Self::Sweep(Sweep::default()),
             Task::Script(_) => Self::Script(Script::default()),
@@ -56,6 +61,11 @@ impl FlowState {
         match (self, event) {
             (Self::Fix(fix), Event::Baseline(baseline)) => fix.baseline = Some(baseline.clone()),
             (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
+            (Self::Fix(fix), Event::Bisected(bisection)) => fix.bisection = Some(bisection.clone()),
+            (Self::Fix(fix), Event::Attempt(report)) => fix.attempts.take_in(report),
+            (Self::Fix(fix), Event::Chosen(choice)) => fix.attempts.choice = Some((**choice).clone()),
+            (Self::Fix(fix), Event::Started { .. }) => fix.attempts.choice = None,
+            (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.was_cut_short = ending.is_external(),
             (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
             (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),
             (Self::Sweep(sweep), Event::PhaseEnded { report, findings }) => {
@@ -80,6 +90,10 @@ impl FlowState {
 
     pub fn fix(&self) -> Option<&Fix> {
         if let Self::Fix(fix) = self { Some(fix) } else { None }
+    }
+
+    pub fn bisection(&self) -> Option<&Bisection> {
+        self.fix()?.bisection.as_ref()
     }
 
     pub fn sweep(&self) -> Option<&Sweep> {

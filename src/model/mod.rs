@@ -1,7 +1,10 @@
 //! The vocabulary that every other layer speaks. Nothing here does I/O.
 
 pub mod account;
+pub mod agent_choice;
+pub mod attempts;
 pub mod bench;
+pub mod bisection;
 pub mod event;
 pub mod evidence;
 pub mod experiment;
@@ -12,6 +15,7 @@ pub mod outline;
 pub mod ready;
 pub mod report;
 pub mod results;
+pub mod review;
 pub mod secrets;
 pub mod settings;
 pub mod snapshot;

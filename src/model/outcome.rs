@@ -56,6 +56,8 @@ pub enum Ending {
         message: String,
     },
     Interrupted,
+    /// An attempt stopped because another had been proved.
+    Overtaken,
 }
 
 /// Which limit ended a run.
@@ -128,7 +130,7 @@ impl Ending {
             Self::MaxIterations => Outcome::MaxIterations,
             Self::Limit { .. } => Outcome::Limit,
             Self::Error { .. } | Self::Failed { .. } | Self::BadInput { .. } => Outcome::Error,
-            Self::Interrupted => Outcome::Interrupted,
+            Self::Interrupted | Self::Overtaken => Outcome::Interrupted,
         }
     }
 
@@ -148,8 +150,18 @@ impl Ending {
             | Self::Stalled { reason }
             | Self::Limit { reason, .. } => Some(reason),
             Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
+            Self::Overtaken => Some("another attempt was proved first"),
             _ => None,
         }
+    }
+
+    /// `None` unless a fix was accepted.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        if let Self::Resolved { evidence } = self { Some(evidence) } else { None }
+    }
+
+    pub fn is_proved(&self) -> bool {
+        self.evidence().is_some_and(|evidence| evidence.proof.contrast().is_some())
     }
 
     pub fn succeeded(&self) -> bool {

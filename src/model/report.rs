@@ -4,10 +4,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::attempts::AttemptResult;
+use super::bisection::Bisection;
 use super::evidence::{ProofLevel, SuiteResult};
 use super::outcome::{Ending, Outcome};
+use super::review::{HunkPlace, ReviewResult};
 use super::state::{Placement, State};
 use super::sweep::{Finding, Sweep};
+use super::units::Dollars;
 use super::{account, text};
 
 #[derive(Debug, Serialize)]
@@ -16,6 +20,12 @@ pub struct Report {
     pub outcome: Outcome,
     pub proof: Option<ProofLevel>,
     pub suite: Option<SuiteResult>,
+    pub review: Option<ReviewResult>,
+    /// `None` if they were not looked for.
+    pub untested_hunks: Option<Vec<HunkPlace>>,
+    /// The full id of the commit that brought the bug.
+    pub culprit: Option<String>,
+    pub attempts: Option<Vec<AttemptResult>>,
     pub iterations: u32,
     /// `None` if it is not known.
     pub cost_usd: Option<f64>,
@@ -51,8 +61,12 @@ impl Report {
             outcome,
             proof: None,
             suite: None,
+            review: None,
+            untested_hunks: None,
+            culprit: state.flow.bisection().and_then(Bisection::culprit).map(String::from),
+            attempts: AttemptResult::all_of(state),
             iterations: state.iterations(),
-            cost_usd: state.known_cost().map(|dollars| (dollars * 1e6).round() / 1e6),
+            cost_usd: state.known_cost().map(Dollars::rounded),
             cost_is_partial: state.header.reports_cost && state.cost_is_partial,
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
             placement: state.placement,
@@ -71,6 +85,8 @@ impl Report {
             Some(Ending::Resolved { evidence }) => {
                 report.proof = Some(evidence.proof.level());
                 report.suite = evidence.suite_result();
+                report.review = evidence.review_result();
+                report.untested_hunks = evidence.review.as_ref().map(|review| review.hunks.found.clone());
             }
             Some(Ending::Clean) => {
                 report.proof = state.flow.sweep().and_then(Sweep::proof);

@@ -7,10 +7,15 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::agent_choice::AgentChoice;
+use super::bisection::GoodRevision;
 use super::isolation::{Isolation, Origin};
 use super::ready::Ready;
 use super::text;
 use super::units::{Count, Dollars, Span};
+
+/// Stands between a run's id and the name of a part of it, as in `20260131_235959.2` for its second attempt.
+pub const PART_MARK: char = '.';
 
 /// Each field is also a flag, a key in a settings file and a `DAVELOOP_*` variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +38,10 @@ pub struct Settings {
     pub protect: Vec<String>,
     pub allow_test_edits: bool,
     pub require_proof: bool,
+    pub review: bool,
+    pub review_with: Option<AgentChoice>,
+    pub attempts: Option<Count>,
+    pub attempt_with: Vec<AgentChoice>,
     pub agent: AgentKind,
     pub agent_command: Option<String>,
     pub model: Option<String>,
@@ -73,6 +82,10 @@ impl Default for Settings {
             protect: Vec::new(),
             allow_test_edits: false,
             require_proof: false,
+            review: false,
+            review_with: None,
+            attempts: None,
+            attempt_with: Vec::new(),
             agent: AgentKind::Claude,
             agent_command: None,
             model: None,
@@ -121,6 +134,60 @@ impl Settings {
         self.isolate = false;
         self.branch = false;
         self.jobs = None;
+    }
+
+    /// These settings for another agent. The model and the extra arguments belong to the agent that they were set for.
+    pub fn with_agent(&self, choice: &AgentChoice) -> Self {
+        let mut settings = self.clone();
+        if self.agent_command.is_some() || self.agent != choice.agent {
+            settings.agent = choice.agent;
+            settings.agent_command = None;
+            settings.agent_arg.clear();
+            settings.model = None;
+        }
+        if choice.model.is_some() {
+            settings.model.clone_from(&choice.model);
+        }
+        settings
+    }
+
+    /// The reviewer is the fixer's own agent, unless another is chosen. It never joins a conversation.
+    pub fn for_reviewer(&self) -> Self {
+        let settings = match &self.review_with {
+            Some(choice) => self.with_agent(choice),
+            None => self.clone(),
+        };
+        Self { context: Context::Fresh, ..settings }
+    }
+
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.map_or(1, |Count(count)| count)
+    }
+
+    /// For the attempt with this number, counted from 1. Delivering and notifying are left to the whole run.
+    pub fn for_attempt(&self, number: u32) -> Self {
+        let settings = match self.attempt_with.iter().cycle().nth(number as usize - 1) {
+            Some(choice) => self.with_agent(choice),
+            None => self.clone(),
+        };
+        Self { attempts: None, isolate: true, branch: false, commit: false, notify: None, ..settings }
+    }
+
+    /// The settings of each different fixer: several only with `--attempt-with`.
+    pub fn for_each_fixer(&self) -> Vec<Self> {
+        if self.attempt_count() == 1 {
+            return vec![self.clone()];
+        }
+        let different = (self.attempt_with.len() as u32).clamp(1, self.attempt_count());
+        (1..=different).map(|number| self.for_attempt(number)).collect()
+    }
+
+    /// Such as "Claude Code, opus", given the agent's name.
+    pub fn with_model(&self, agent: &str) -> String {
+        match &self.model {
+            Some(model) => format!("{agent}, {model}"),
+            None => agent.into(),
+        }
     }
 
     /// The user's `--max-cost`, where 0 means none.
@@ -209,6 +276,7 @@ impl Task {
         !matches!(self, Self::Verify(_) | Self::Init)
     }
 
+    /// A reviewer does not count.
     pub fn has_agent(&self) -> bool {
         !matches!(self, Self::Verify(_))
     }
@@ -268,6 +336,11 @@ pub struct Header {
     /// What that copy starts from. `None` if it was made at once, from the folder as it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// The number of the attempt that this run is, from 1. `None` unless it is a part of a run with `--attempts`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub good: Option<GoodRevision>,
 }
 
 impl Header {
@@ -281,6 +354,25 @@ impl Header {
     /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
     pub fn suites(&self) -> Vec<String> {
         self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
+    }
+
+    /// The run's own id, or for an attempt that of the run which it is a part of.
+    pub fn whole_runs_id(&self) -> &str {
+        self.id.split_once(PART_MARK).map_or(&self.id, |(whole, _)| whole)
+    }
+
+    pub fn id_of_part(&self, name: impl Display) -> String {
+        format!("{}{PART_MARK}{name}", self.id)
+    }
+
+    /// Whether the run's turns are taken by attempts, each in a run of its own.
+    pub fn has_attempts(&self) -> bool {
+        self.settings.attempt_count() > 1
+    }
+
+    /// Whether any agent takes a turn in the run, if only as a reviewer.
+    pub fn spends(&self) -> bool {
+        self.task.has_agent() || self.settings.review
     }
 
     /// Whether an accepted fix is committed: in place on the user's branch, and otherwise on a new one.
@@ -312,7 +404,7 @@ impl Header {
 
     /// Where a bug report that is too long for a prompt is kept whole.
     pub fn report_path(&self) -> PathBuf {
-        self.log_dir.join(format!("{}_report.txt", self.id))
+        self.log_dir.join(format!("{}_report.txt", self.whole_runs_id()))
     }
 
     pub fn log_path(&self, iteration: u32) -> PathBuf {

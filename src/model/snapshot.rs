@@ -23,7 +23,7 @@ pub struct Snapshot {
 pub struct Trees {
     /// The tree as it would be without the run.
     pub base: Snapshot,
-    /// The tree as it would be without the current phase of a sweep.
+    /// The tree as it would be without the current phase of a sweep, or the reviewer that is at work.
     pub mark: Option<Snapshot>,
     pub head: Snapshot,
 }

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::attempts::Attempts;
 use super::event::Event;
 use super::evidence::{CheckOutput, Evidence, Refusal, SuiteResult, Trial, Verdict};
 use super::flow::FlowState;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
+use super::review::{AgentRole, Opinion, PastReview, ReviewUnderWay, Reviews};
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
 use super::sweep::Phase;
@@ -50,7 +52,8 @@ pub struct State {
     pub edited_during_command: Vec<String>,
     /// By the suite's command.
     pub suite_baselines: BTreeMap<String, SuiteBaseline>,
-    /// Turns that have ended, and the one in progress.
+    pub reviews: Reviews,
+    /// The fixer's turns that have ended, and anyone's that is in progress.
     pub turns: Vec<Turn>,
     pub current: Option<Turn>,
     /// How many of `turns` came before work last began or was resumed.
@@ -104,7 +107,8 @@ pub enum Placement {
     Undone,
 }
 
-#[derive(Clone, Debug)]
+/// It is stored as part of the event `chosen`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     pub iteration: u32,
     pub phase: Option<Phase>,
@@ -176,6 +180,7 @@ impl State {
             taken_over_by_user: Vec::new(),
             edited_during_command: Vec::new(),
             suite_baselines: BTreeMap::new(),
+            reviews: Reviews::default(),
             turns: Vec::new(),
             current: None,
             turns_before_start: 0,
@@ -198,6 +203,27 @@ impl State {
     /// Iterations used up so far.
     pub fn iterations(&self) -> u32 {
         self.turns.last().map_or(0, |turn| turn.iteration)
+    }
+
+    /// The iteration under way, or between turns the last one.
+    pub fn current_iteration(&self) -> u32 {
+        self.current.as_ref().map_or(self.iterations(), |turn| turn.iteration)
+    }
+
+    /// `None` without `--attempts`.
+    pub fn attempts(&self) -> Option<&Attempts> {
+        if self.header.has_attempts() { Some(&self.flow.fix()?.attempts) } else { None }
+    }
+
+    /// Whether an agent has said at least once that the bug is fixed.
+    pub fn has_claimed(&self) -> bool {
+        self.turns.iter().any(|turn| turn.signal() == Some(Signal::Resolved))
+            || self.attempts().is_some_and(|attempts| attempts.reports.iter().any(|report| report.claimed))
+    }
+
+    /// Whose turn it is, or was last.
+    pub fn agent_role(&self) -> AgentRole {
+        if self.reviews.under_way.is_some() { AgentRole::Reviewer } else { AgentRole::Fixer }
     }
 
     /// What the agent said at the end of its last turn.
@@ -278,6 +304,12 @@ impl State {
                     self.suite_baselines.insert(command.clone(), baseline);
                 }
             }
+            Event::Attempt(_) => self.add_up_attempts(),
+            Event::Chosen(choice) => {
+                self.turns.clone_from(&choice.turns);
+                self.reviews.past.clone_from(&choice.reviews);
+                self.model.clone_from(&choice.model);
+            }
             Event::TurnStarted { iteration, phase } => self.start_turn(*iteration, *phase),
             Event::Connected { conversation, model, payer } => self.connect(conversation.as_ref(), model, *payer),
             Event::Hypothesis { text } => {
@@ -293,7 +325,11 @@ impl State {
                 }
             }
             Event::Waiting { .. } => self.current = None,
-            Event::ConversationDropped { .. } => self.conversation = None,
+            Event::ConversationDropped { .. } => {
+                if self.agent_role() == AgentRole::Fixer {
+                    self.conversation = None;
+                }
+            }
             Event::TurnEnded(end) => self.end_turn(end),
             Event::Told { text, delivered } => {
                 self.guidance.push(text.clone());
@@ -311,6 +347,10 @@ impl State {
                     turn.verdict = Some(verdict.clone());
                 }
             }
+            Event::ReviewStarted { reviewer } => {
+                self.reviews.under_way = Some(ReviewUnderWay { reviewer: reviewer.clone(), reply: None });
+            }
+            Event::Reviewed(opinion) => self.end_review(opinion),
             Event::PhaseEnded { .. } => {
                 self.taken_over_by_user.clear();
                 if let Some(trees) = &mut self.trees {
@@ -348,9 +388,10 @@ impl State {
             Event::Ended(ending) => {
                 self.ending = Some(ending.clone());
                 self.current = None;
+                self.reviews.under_way = None;
             }
-            // The state is made from this event, and only the flow's own part takes note of the other two.
-            Event::Created(_) | Event::Baseline(_) | Event::Repaired { .. } => {}
+            // The state is made from this event, and only the flow's own part takes note of the others.
+            Event::Created(_) | Event::Baseline(_) | Event::Bisected(_) | Event::Repaired { .. } => {}
             // These are shown and logged, and never journalled.
             Event::Delta { .. }
             | Event::Said { .. }
@@ -361,6 +402,8 @@ impl State {
             | Event::Asked { .. }
             | Event::Running { .. }
             | Event::Ran { .. }
+            | Event::TryingCommit { .. }
+            | Event::CommitTried { .. }
             | Event::Proposed { .. }
             | Event::Note { .. } => {}
         }
@@ -374,8 +417,35 @@ impl State {
         if let Some(turn) = &mut self.current {
             *turn.usage.get_or_insert_default() += usage;
         }
-        if let Some(conversation) = &mut self.conversation {
+        if self.agent_role() == AgentRole::Reviewer {
+            // A review is part of what the iteration with the claim has cost.
+            if let Some(turn) = self.turns.last_mut() {
+                *turn.usage.get_or_insert_default() += usage;
+            }
+        } else if let Some(conversation) = &mut self.conversation {
             conversation.usage += usage;
+        }
+    }
+
+    /// A run with attempts spends nothing but through them.
+    fn add_up_attempts(&mut self) {
+        let Some(fix) = self.flow.fix() else { return };
+        let reports = &fix.attempts.reports;
+        self.usage = Usage::default();
+        for report in reports {
+            self.usage += report.usage;
+        }
+        self.billed_usd = reports.iter().map(|report| report.billed_usd).sum();
+        self.cost_is_partial = reports.iter().any(|report| report.cost_is_partial);
+        let all_subscribe = reports.iter().all(|report| report.payer == Some(Payer::Subscription));
+        self.payer = all_subscribe.then_some(Payer::Subscription);
+    }
+
+    fn end_review(&mut self, opinion: &Opinion) {
+        // A turn that failed, as for want of money, has had no end.
+        self.current = None;
+        if let Some(ReviewUnderWay { reviewer, .. }) = self.reviews.under_way.take() {
+            self.reviews.past.push(PastReview { iteration: self.iterations(), reviewer, opinion: opinion.clone() });
         }
     }
 
@@ -420,10 +490,17 @@ impl State {
     }
 
     fn end_turn(&mut self, end: &TurnEnd) {
-        if let Some(turn) = self.current.take() {
+        let ended = self.current.take();
+        if let Some(turn) = &ended {
             // An agent that dies takes the turn's cost with it.
             let is_unreported = turn.usage.is_none_or(|usage| usage == Usage::default());
             self.cost_is_partial |= is_unreported && !matches!(end, TurnEnd::Replied { .. });
+        }
+        if let Some(review) = &mut self.reviews.under_way {
+            review.reply = Some(end.clone());
+            return;
+        }
+        if let Some(turn) = ended {
             self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
         }
         if matches!(end, TurnEnd::Replied { .. }) {
@@ -435,13 +512,16 @@ impl State {
     }
 
     fn connect(&mut self, id: Option<&String>, model: &Option<String>, payer: Option<Payer>) {
+        if self.payer != Some(Payer::ApiKey) {
+            self.payer = payer.or(self.payer);
+        }
+        if self.agent_role() == AgentRole::Reviewer {
+            return;
+        }
         if self.conversation.as_ref().map(|conversation| &conversation.id) != id {
             self.conversation = id.map(|id| Conversation { id: id.clone(), usage: Usage::default(), briefed: false });
         }
         self.model = model.clone().or(self.model.take());
-        if self.payer != Some(Payer::ApiKey) {
-            self.payer = payer.or(self.payer);
-        }
     }
 }
 

@@ -13,10 +13,14 @@ pub enum Signal {
     Resolved,
     Blocked,
     Clarify,
+    Approved,
+    Objection,
 }
 
 impl Signal {
-    pub const ALL: [Self; 3] = [Self::Resolved, Self::Blocked, Self::Clarify];
+    pub const ALL: [Self; 5] = [Self::Resolved, Self::Blocked, Self::Clarify, Self::Approved, Self::Objection];
+    pub const OF_FIXER: [Self; 3] = [Self::Resolved, Self::Blocked, Self::Clarify];
+    pub const OF_REVIEWER: [Self; 2] = [Self::Approved, Self::Objection];
 
     /// As the agent writes it.
     pub fn token(self) -> &'static str {
@@ -24,6 +28,8 @@ impl Signal {
             Self::Resolved => "[DAVELOOP:RESOLVED]",
             Self::Blocked => "[DAVELOOP:BLOCKED]",
             Self::Clarify => "[DAVELOOP:CLARIFY]",
+            Self::Approved => "[DAVELOOP:APPROVED]",
+            Self::Objection => "[DAVELOOP:OBJECTION]",
         }
     }
 }
@@ -34,6 +40,8 @@ impl Display for Signal {
             Self::Resolved => "RESOLVED",
             Self::Blocked => "BLOCKED",
             Self::Clarify => "CLARIFY",
+            Self::Approved => "APPROVED",
+            Self::Objection => "OBJECTION",
         })
     }
 }

@@ -28,6 +28,13 @@ impl Span {
     }
 }
 
+impl Dollars {
+    /// To a millionth, which hides the noise of sums.
+    pub fn rounded(dollars: f64) -> f64 {
+        (dollars * 1e6).round() / 1e6
+    }
+}
+
 impl From<Span> for f64 {
     fn from(Span(duration): Span) -> f64 {
         duration.as_secs_f64()

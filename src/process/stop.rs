@@ -90,6 +90,12 @@ impl Stop {
         Self { deadline: self.deadline, fires_at: self.fires_at, scope: Arc::new(scope) }
     }
 
+    /// The same, which also fires once this much time has passed.
+    pub fn child_within(&self, time_limit: Duration) -> Self {
+        let own = Instant::now() + time_limit;
+        Self { deadline: Some(self.deadline.map_or(own, |deadline| deadline.min(own))), ..self.child() }
+    }
+
     /// Makes Ctrl-C and other signals fire every stop. To be called once.
     pub fn on_signals() -> Result<()> {
         os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot watch for Ctrl-C")

@@ -59,6 +59,7 @@ pub struct Suite<'a> {
 }
 
 /// One thing that the change is said to fix.
+#[derive(Clone)]
 pub struct Bug {
     /// What was said to be wrong, by the user or in a sweep's finding. Empty if nothing was.
     pub report: String,
@@ -66,6 +67,7 @@ pub struct Bug {
 }
 
 /// The claimant's own way to show the bug.
+#[derive(Clone)]
 pub enum Reproduction {
     Command(CommandLine),
     /// The tests that the change adds or edits.

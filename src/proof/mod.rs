@@ -2,6 +2,7 @@
 //!
 //! The judge is [`next_step`]. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
 
+pub mod bisection;
 mod changed_tests;
 mod claim;
 mod conclusion;
@@ -10,6 +11,8 @@ pub mod grading;
 mod inquiry;
 mod judge;
 mod missing_names;
+pub mod objection;
+pub mod ranking;
 pub mod sight;
 pub mod silencing;
 mod suite;

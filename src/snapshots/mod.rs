@@ -10,6 +10,7 @@ mod commit;
 mod diff;
 mod formats;
 mod git;
+mod history;
 mod index;
 mod merge3;
 mod path;

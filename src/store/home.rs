@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::{files, journal, liveness, logs, plain_folder, relocation};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
+use crate::model::settings::PART_MARK;
 use crate::model::state::State;
 use crate::model::text;
 
@@ -73,8 +74,32 @@ impl Home {
         self.path.join("runs")
     }
 
+    /// The records of a run's parts, such as its attempts, are inside its own, and go with them.
     pub fn run_dir(&self, id: &str) -> PathBuf {
-        self.runs_dir().join(id)
+        match id.split_once(PART_MARK) {
+            Some((whole, part)) => self.runs_dir().join(whole).join("parts").join(part),
+            None => self.runs_dir().join(id),
+        }
+    }
+
+    pub fn has_run(&self, id: &str) -> bool {
+        journal::path(&self.run_dir(id)).exists()
+    }
+
+    /// The ids of a run's attempts, which [`Self::ids`] leaves out.
+    pub fn attempts_of(&self, id: &str) -> Vec<String> {
+        (1..).map(|number| format!("{id}{PART_MARK}{number}")).take_while(|attempt| self.has_run(attempt)).collect()
+    }
+
+    /// Each run is followed by its attempts.
+    pub fn ids_with_attempts(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for id in self.ids() {
+            let attempts = self.attempts_of(&id);
+            all.push(id);
+            all.extend(attempts);
+        }
+        all
     }
 
     pub fn rules_file(&self, id: &str) -> PathBuf {
@@ -143,6 +168,9 @@ impl Home {
         let Some(wanted) = wanted else {
             return ids.pop().context("no runs in this project yet; start one, or name the project with --dir");
         };
+        if wanted.contains(PART_MARK) {
+            ids = self.ids_with_attempts();
+        }
         if ids.iter().any(|id| id == wanted) {
             return Ok(wanted.to_owned());
         }

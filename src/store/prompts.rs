@@ -1,7 +1,7 @@
 //! Prompt templates: built in, and replaced by a project's files of the same name in `.daveloop/prompts/`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use minijinja::syntax::SyntaxConfig;
@@ -28,6 +28,8 @@ const BUILT_IN: &[Template] = templates!(
     "task.md",
     "feedback.md",
     "reproduction.md",
+    "review.md",
+    "regression.md",
     "conditions.md",
     "copy.md",
     "script.md",
@@ -40,10 +42,14 @@ const BUILT_IN: &[Template] = templates!(
     "skill.md"
 );
 
+pub fn folder_in(project: &Path) -> PathBuf {
+    project.join(".daveloop").join("prompts")
+}
+
 /// The project's replacements, by file name. They are checked here, before a run costs anything.
 pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
     let mut found = BTreeMap::new();
-    for file in files::entries_in(&project.join(".daveloop/prompts")) {
+    for file in files::entries_in(&folder_in(project)) {
         let name = file.file_name().to_string_lossy().into_owned();
         let path = file.path();
         if built_in(&name).is_some() {

@@ -1,7 +1,9 @@
 //! Carries `.daveloop/scratch/` from place to place. No snapshot holds it, and a reproduction may be in it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use ignore::WalkBuilder;
 
@@ -22,19 +24,53 @@ pub fn kept_in(run_dir: &Path) -> PathBuf {
 
 /// Does what it can, since a run is whole without these files.
 pub fn carry(from: &Path, to: &Path) {
-    let mut files = Vec::new();
-    for entry in WalkBuilder::new(from).standard_filters(false).max_depth(Some(DEEPEST)).build().flatten() {
-        if entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
-            files.push(entry);
+    copy_files(Listing::of(from).files.into_keys().collect(), from, to);
+}
+
+/// The same, and takes away what `to` has held.
+pub fn replace(from: &Path, to: &Path) {
+    let _ = fs::remove_dir_all(to);
+    let _ = fs::create_dir_all(to);
+    carry(from, to);
+}
+
+/// The files of a folder at one moment.
+pub struct Listing {
+    /// When each was last written, by its path from the folder.
+    files: BTreeMap<PathBuf, Option<SystemTime>>,
+}
+
+impl Listing {
+    pub fn of(folder: &Path) -> Self {
+        let mut files = BTreeMap::new();
+        for entry in WalkBuilder::new(folder).standard_filters(false).max_depth(Some(DEEPEST)).build().flatten() {
+            if let Ok(file) = entry.metadata()
+                && file.is_file()
+                && file.len() <= LARGEST_FILE
+                && let Ok(below) = entry.path().strip_prefix(folder)
+            {
+                files.insert(below.into(), file.modified().ok());
+            }
         }
+        Self { files }
     }
-    files.sort_by_key(ignore::DirEntry::depth);
-    for file in files.iter().take(MOST_FILES) {
-        let Ok(below) = file.path().strip_prefix(from) else { continue };
+
+    /// Makes `kept` hold the files that have been written in `folder` since this listing of it.
+    pub fn keep_what_is_new(&self, folder: &Path, kept: &Path) {
+        let mut now = Self::of(folder).files;
+        now.retain(|path, written| self.files.get(path) != Some(written));
+        let _ = fs::remove_dir_all(kept);
+        copy_files(now.into_keys().collect(), folder, kept);
+    }
+}
+
+fn copy_files(mut files: Vec<PathBuf>, from: &Path, to: &Path) {
+    files.sort_by_key(|file| file.components().count());
+    for below in files.iter().take(MOST_FILES) {
         let copy = to.join(below);
         let _ = fs::create_dir_all(copy.parent().unwrap_or(to));
         // What is there may be a link, which must not be written through.
         let _ = fs::remove_file(&copy);
-        let _ = fs::copy(file.path(), copy);
+        let _ = fs::copy(from.join(below), copy);
     }
 }

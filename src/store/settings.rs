@@ -16,6 +16,8 @@ use crate::model::text;
 pub type Layer = Map<String, Value>;
 
 const PREFIX: &str = "DAVELOOP_";
+/// These variables are no settings, though some look like a slip for one.
+const SET_BY_A_RUN: [&str; 3] = ["run", "role", "attempt"];
 /// Of each pair, the one set in the higher layer wins.
 const RIVALS: [[&str; 2]; 4] =
     [["suite", "no_suite"], ["verbose", "quiet"], ["agent", "agent_command"], ["commit", "no_git"]];
@@ -183,8 +185,7 @@ fn from_variables() -> Result<Layer> {
         let name = name.to_string_lossy();
         let text = text.to_string_lossy();
         let Some(key) = name.strip_prefix(PREFIX).map(str::to_lowercase) else { continue };
-        // `DAVELOOP_RUN` is no setting, though it looks like a slip for `DAVELOOP_RUNS`.
-        if text.is_empty() || key == "run" {
+        if text.is_empty() || SET_BY_A_RUN.contains(&key.as_str()) {
             continue;
         }
         let Some(default) = defaults.get(&key) else {

@@ -8,7 +8,8 @@ use super::View;
 use super::facts::Facts;
 use super::paint::{Piece, Row, Tone, bar, fit, spinner};
 use super::screen::Screen;
-use super::status::current_iteration;
+use super::status::brief_action;
+use crate::model::attempts::Source;
 use crate::model::bench::{Grade, TaskScore};
 use crate::model::event::Event;
 use crate::model::state::State;
@@ -19,7 +20,6 @@ const TASK_WIDTH: usize = 34;
 const ID_WIDTH: usize = 19;
 const TITLE_WIDTH: usize = 27;
 const BAR_WIDTH: usize = 30;
-const WIDEST_TARGET: usize = 200;
 
 #[derive(Clone)]
 pub struct Board {
@@ -79,6 +79,10 @@ impl Board {
         let mut facts = Facts::default();
         facts.text("Agent claimed", share(scores, |score| score.claimed));
         facts.text("daveloop proved", share(scores, TaskScore::proved));
+        if scores.iter().any(|score| score.objections.is_some()) {
+            facts.text("Reviewer objected", share(scores, |score| score.objections > Some(0)));
+        }
+
         if scores.iter().any(|score| score.graded) {
             facts.text("Hidden tests pass", share(scores, |score| passed(score.hidden_tests.as_ref())));
             facts.text("After one iteration", share(scores, |score| passed(score.first_iteration.as_ref())));
@@ -174,13 +178,15 @@ struct TaskLine {
 
 impl View for TaskLine {
     fn show(&mut self, event: &Event, state: &State) {
-        let action = match event {
-            Event::TurnStarted { .. } | Event::ToolEnded { .. } => "thinking".into(),
-            Event::ToolStarted { tool, target } => format!("{tool} {}", text::headline(target, WIDEST_TARGET)),
-            Event::Running { role, .. } => format!("running the {role}"),
-            Event::Waiting { reason, .. } => format!("waiting: {reason}"),
-            _ => return,
-        };
-        self.board.doing(&self.task, &format!("iteration {}: {action}", current_iteration(state)));
+        if let Some(action) = brief_action(event, state.agent_role()) {
+            self.board.doing(&self.task, &format!("iteration {}: {action}", state.current_iteration()));
+        }
+    }
+
+    fn show_of_attempt(&mut self, source: Source, event: &Event, _: &State) {
+        if let Some(action) = brief_action(event, source.role) {
+            let Source { attempt, iteration, .. } = source;
+            self.board.doing(&self.task, &format!("attempt {attempt}, iteration {iteration}: {action}"));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::evidence::{Contrast, Proof, Score, Verdict};
+use crate::model::evidence::{Contrast, Score, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::state::{State, Turn};
 use crate::model::units::Dollars;
@@ -106,10 +106,7 @@ fn score_after(turn: &Turn) -> Option<Score> {
 
 fn accepted_contrast(turn: &Turn) -> Option<&Contrast> {
     let Some(Verdict::Accepted(evidence)) = &turn.verdict else { return None };
-    match &evidence.proof {
-        Proof::Verified(contrast) | Proof::Reproduced(contrast) => Some(contrast),
-        Proof::Unverified { .. } => None,
-    }
+    evidence.proof.contrast()
 }
 
 /// A command that fails without naming a test counts as one test.

@@ -5,19 +5,23 @@ use chrono::Local;
 use super::detail::Detail;
 use super::paint::{Row, Tone, bar};
 use super::screen::Screen;
-use super::{dashboard, glimpse, intro};
+use super::{dashboard, ending, glimpse, intro, review};
+use crate::model::bisection::Bisection;
 use crate::model::event::Event;
 use crate::model::evidence::{Role, Score, Verdict};
 use crate::model::experiment::Tree;
 use crate::model::flow::FlowState;
 use crate::model::isolation::Branch;
+use crate::model::review::{AgentRole, Opinion};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
+use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::model::units::Count;
 
 const HEADING_BAR_WIDTH: usize = 20;
 const PHASE_ROW_WIDTH: usize = 200;
+const WIDEST_SUBJECT: usize = 56;
 const FAILURE_LINES: usize = 4;
 const VERBOSE_LINES: usize = 40;
 
@@ -36,7 +40,14 @@ impl Commentary {
 
     pub fn show(&mut self, event: &Event, state: &State) {
         let has_dashboard = self.detail.shows_dashboard(state);
+        let is_reviewers = state.agent_role() == AgentRole::Reviewer;
         match event {
+            Event::ReviewStarted { reviewer } => {
+                self.screen.blank();
+                self.screen.line(&[(Tone::Strong, "Review "), (Tone::Detail, &format!("by {reviewer}"))]);
+            }
+            Event::Reviewed(opinion) => self.show_opinion(opinion),
+            Event::TurnStarted { .. } | Event::Connected { .. } if is_reviewers => {}
             Event::TurnStarted { iteration, phase } if !has_dashboard => self.announce(*iteration, *phase, state),
             Event::Connected { .. } => self.show_connection(state),
             Event::TurnEnded(end) => self.show_turn_end(end, state),
@@ -62,6 +73,11 @@ impl Commentary {
                 FlowState::Sweep(_) | FlowState::Verify(_) => {}
                 _ => self.screen.remark('✗', Tone::Warning, &format!("Claim refused: {refusal}.")),
             },
+            Event::CommitTried { commit, subject, status } => {
+                let words = format!("{commit:.7} {:7} {}", status.to_string(), text::headline(subject, WIDEST_SUBJECT));
+                self.screen.line(&[(Tone::Detail, "      "), (Tone::Detail, &words)]);
+            }
+            Event::Bisected(bisection) => self.show_bisection(bisection),
             Event::Proposed { diff } => self.screen.diff(diff),
             // In a pipe there is no footer to hold the dashboard.
             Event::PhaseEnded { report, .. } if !has_dashboard || !self.screen.is_live() => {
@@ -106,9 +122,24 @@ impl Commentary {
         }
     }
 
+    fn show_bisection(&self, bisection: &Bisection) {
+        self.screen.remark('·', Tone::Plain, &format!("Culprit: {}", ending::describe_culprit(bisection)));
+    }
+
+    fn show_opinion(&self, opinion: &Opinion) {
+        match opinion {
+            Opinion::Approved => self.screen.remark('✓', Tone::Good, &review::sentence(opinion)),
+            Opinion::Unfounded { .. } => self.screen.remark('·', Tone::Plain, &review::sentence(opinion)),
+            // A refusal or a warning tells of these.
+            Opinion::Objected(_) | Opinion::Failed { .. } => {}
+        }
+    }
+
     fn show_turn_end(&self, end: &TurnEnd, state: &State) {
         match end {
-            TurnEnd::Replied { signal: Some(signal), .. } if state.flow.fix().is_some() => {
+            TurnEnd::Replied { signal: Some(signal), .. }
+                if state.agent_role() == AgentRole::Fixer && state.flow.fix().is_some() =>
+            {
                 self.screen.blank();
                 self.screen.line(&[(Tone::Strong, &format!("[Exit signal detected: {signal}]"))]);
             }

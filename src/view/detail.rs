@@ -27,7 +27,7 @@ impl Detail {
     pub(super) fn shows_agent(self, state: &State) -> bool {
         match self {
             Self::Quiet => false,
-            Self::Normal => state.flow.fix().is_some(),
+            Self::Normal => state.flow.fix().is_some() || state.reviews.under_way.is_some(),
             Self::Verbose => true,
         }
     }

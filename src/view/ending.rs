@@ -2,7 +2,11 @@
 
 use super::facts::Facts;
 use super::spend::Spend;
-use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, Score, SuiteReport, SuiteResult, Verdict};
+use super::{attempts, review};
+use crate::model::bisection::Bisection;
+use crate::model::evidence::{
+    Contrast, Evidence, Proof, ProofLevel, Refusal, Score, SuiteReport, SuiteResult, Verdict,
+};
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
@@ -19,6 +23,7 @@ const MOST_EDITED: usize = 100;
 /// In bytes, for an agent's account of why it is blocked.
 const LONGEST_REASON: usize = 1500;
 const REFUSAL_OUTPUT_LINES: usize = 15;
+const WIDEST_SUBJECT: usize = 200;
 const COMMIT_DIGITS: usize = 10;
 
 pub fn facts(state: &State) -> Facts {
@@ -32,12 +37,21 @@ pub fn facts(state: &State) -> Facts {
     if let Some(sweep) = state.flow.sweep() {
         facts.text("Findings", tally_findings(sweep));
     }
+    if let Some(bisection) = state.flow.bisection() {
+        facts.text("Culprit", describe_culprit(bisection));
+    }
+    if let Some(attempts) = state.attempts() {
+        attempts::add_attempts(&mut facts, attempts);
+    }
     add_changes(&mut facts, state);
     add_commits(&mut facts, &state.commits);
     if let Some(branch) = &state.branch {
         facts.code("Branch", &branch.name);
     }
     match state.flow {
+        FlowState::Verify(_) if state.header.spends() => {
+            facts.text("Cost", format!("{}, {}", Spend::of(state), Span(state.elapsed)));
+        }
         FlowState::Verify(_) => facts.text("Time taken", Span(state.elapsed)),
         _ => facts.text("Cost", cost(state)),
     }
@@ -70,7 +84,10 @@ fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State) {
 /// The end of what the refused command printed, where failures are.
 fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     let FlowState::Verify(verify) = flow else { return };
-    let Some(Verdict::Refused { output, .. }) = &verify.verdict else { return };
+    let Some(Verdict::Refused { refusal, output, .. }) = &verify.verdict else { return };
+    if let Refusal::Objection(objection) = refusal {
+        review::add_objection(facts, objection);
+    }
     let output = text::clean(output);
     let mut lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
     if lines.len() > REFUSAL_OUTPUT_LINES {
@@ -89,11 +106,15 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State) {
     for suite in evidence.suites() {
         add_suite(facts, suite);
     }
-    let could_have_a_suite = !matches!(state.flow, FlowState::Script(_));
-    if could_have_a_suite && state.header.suites().is_empty() {
+    // A script has neither a suite nor a review.
+    if let FlowState::Script(_) = state.flow {
+        return;
+    }
+    if state.header.suites().is_empty() {
         let cause = if state.settings().no_suite { "off" } else { "none found" };
         facts.text("Suite", format!("{cause}, so no regression was looked for"));
     }
+    review::add_review(facts, evidence, state);
 }
 
 fn add_doubts_of_sweep(facts: &mut Facts, state: &State) {
@@ -200,6 +221,19 @@ fn add_progress(facts: &mut Facts, state: &State) {
     }
     if let Some(refusal) = state.turns.iter().rev().find_map(Turn::refusal) {
         facts.text("Last refusal", refusal);
+        if let Refusal::Objection(objection) = refusal {
+            review::add_objection(facts, objection);
+        }
+    }
+}
+
+pub fn describe_culprit(bisection: &Bisection) -> String {
+    match bisection {
+        Bisection::Culprit { commit, subject, .. } => {
+            format!("{commit:.COMMIT_DIGITS$} {}", text::headline(subject, WIDEST_SUBJECT))
+        }
+        Bisection::Uncommitted => "your uncommitted work; the check passes at the last commit".into(),
+        Bisection::Range { reason, .. } => format!("not known: {reason}"),
     }
 }
 

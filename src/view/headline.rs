@@ -4,6 +4,7 @@ use super::paint::Tone;
 use crate::model::evidence::{Evidence, ProofLevel, SuiteResult};
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
+use crate::model::review::ReviewResult;
 use crate::model::settings::{AgentKind, Settings};
 use crate::model::state::State;
 use crate::model::units::Count;
@@ -56,6 +57,7 @@ impl Headline {
                 Self::new(Tone::Bad, "Stopped by an error")
             }
             Ending::Interrupted => Self::new(Tone::Warning, "Interrupted"),
+            Ending::Overtaken => Self::new(Tone::Plain, "Stopped for another attempt"),
         }
     }
 
@@ -66,6 +68,9 @@ impl Headline {
                 Self::unless_in_doubt("FIX PROVEN", "FIX PROVEN", evidence.suite_result())
             }
             FlowState::Verify(_) => Self::new(Tone::Warning, "NOT PROVEN"),
+            _ if proven && evidence.review_result() == Some(ReviewResult::Disputed) => {
+                Self::new(Tone::Warning, "RESOLVED, WITH A DISPUTED OBJECTION")
+            }
             FlowState::Script(_) if proven => Self::new(Tone::Good, "PROGRAM REPAIRED"),
             _ if proven => Self::unless_in_doubt("BUG SUCCESSFULLY RESOLVED", "RESOLVED", evidence.suite_result()),
             _ => Self::new(Tone::Warning, "RESOLVED, NOT VERIFIED"),

@@ -38,6 +38,7 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
         facts.text("Check", check);
     }
     add_suites(&mut facts, state);
+    add_reviewer(&mut facts, state);
     add_sandbox(&mut facts, state);
     show_below_banner(screen, &state.header.task, &facts);
 }
@@ -78,6 +79,7 @@ fn facts(state: &State, here: &Path) -> Facts {
     facts.text("Run", run(state));
     facts.code("Directory", state.header.dir.display());
     match &state.copy {
+        _ if state.header.has_attempts() => {}
         Some(CopyPlace { form: CopyForm::Mount, .. }) => {
             facts.text("Isolation", "a private copy, mounted at the project's own path");
         }
@@ -95,6 +97,10 @@ fn facts(state: &State, here: &Path) -> Facts {
                 None => facts.text("Check", "none; the agent must reproduce the bug"),
             }
             add_suites(&mut facts, state);
+            add_reviewer(&mut facts, state);
+            if let Some(good) = &state.header.good {
+                facts.text("Worked in", format!("{} ({:.7})", good.name, good.commit));
+            }
             add_sandbox(&mut facts, state);
             if !bug.is_empty() {
                 facts.text("Bug", start_of_bug(bug));
@@ -103,6 +109,7 @@ fn facts(state: &State, here: &Path) -> Facts {
         Task::Verify(task) => {
             add_verify_task(&mut facts, task, state);
             add_suites(&mut facts, state);
+            add_reviewer(&mut facts, state);
             add_sandbox(&mut facts, state);
         }
         Task::Sweep(_) => {
@@ -148,15 +155,31 @@ fn add_verify_task(facts: &mut Facts, task: &VerifyTask, state: &State) {
 /// Who works, and within which limits.
 fn add_agent(facts: &mut Facts, state: &State) {
     let settings = state.settings();
-    let mut agent = settings.agent_command.as_ref().unwrap_or(&state.header.agent).clone();
-    if let Some(model) = &settings.model {
-        agent += &format!(", {model}");
-    }
+    let mut agent = settings.with_model(settings.agent_command.as_ref().unwrap_or(&state.header.agent));
     if let Some(payer) = state.payer {
         agent += &format!(", {}", paid_by(payer));
     }
+    if state.header.has_attempts() && !settings.attempt_with.is_empty() {
+        agent = text::list(&settings.attempt_with, settings.attempt_count() as usize);
+    }
     facts.text("Agent", agent);
+    if state.header.has_attempts() {
+        let then = if settings.isolate { "" } else { "; the winner is applied to your folder" };
+        facts.text("Attempts", format!("{} side by side, each in a private copy{then}", settings.attempt_count()));
+    }
     facts.text("Limits", limits(state));
+}
+
+fn add_reviewer(facts: &mut Facts, state: &State) {
+    let settings = state.settings();
+    if !settings.review {
+        return;
+    }
+    match &settings.review_with {
+        Some(choice) => facts.text("Reviewer", choice),
+        None if state.header.task.has_agent() => facts.text("Reviewer", "the same agent, in a fresh conversation"),
+        None => facts.text("Reviewer", settings.with_model(&state.header.agent)),
+    }
 }
 
 fn paid_by(payer: Payer) -> &'static str {

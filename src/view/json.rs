@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::View;
 use super::stream::Stream;
+use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::report::Report;
+use crate::model::review::AgentRole;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
@@ -29,12 +31,24 @@ struct EventLine<'a> {
     #[serde(flatten)]
     event: &'a Event,
     run: &'a str,
+    /// `None` for what a run with attempts does for them all.
+    attempt: Option<u32>,
+    agent_role: AgentRole,
     at: chrono::DateTime<chrono::Utc>,
 }
 
 impl Json {
     pub fn new(wanted: JsonLines, secrets: Secrets) -> Self {
         Self { wanted, secrets, pending: String::new() }
+    }
+
+    fn add_event(&mut self, event: &Event, run: &State, attempt: Option<u32>, agent_role: AgentRole) {
+        if self.wanted.events {
+            let line = EventLine { event, run: &run.header.id, attempt, agent_role, at: chrono::Utc::now() };
+            // The events of `script` hold its program exactly.
+            let line = self.secrets.mask(&text::json_line(&line)).into_owned();
+            self.add_line(&line);
+        }
     }
 
     fn add_line(&mut self, line: &str) {
@@ -45,11 +59,12 @@ impl Json {
 
 impl View for Json {
     fn show(&mut self, event: &Event, state: &State) {
-        if self.wanted.events {
-            let line = text::json_line(&EventLine { event, run: &state.header.id, at: chrono::Utc::now() });
-            // The events of `script` hold its program exactly.
-            self.add_line(&self.secrets.mask(&line));
-        }
+        let attempt = if state.header.has_attempts() { None } else { Some(1) };
+        self.add_event(event, state, attempt, state.agent_role());
+    }
+
+    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+        self.add_event(event, state, Some(source.attempt), source.role);
     }
 
     fn flush(&mut self) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::review;
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::sweep::Phase;
@@ -35,6 +36,8 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         }
         Event::Judged(Verdict::Accepted(evidence)) => format!("[claim accepted] {}", evidence.proof.level()),
         Event::Judged(Verdict::Refused { refusal, .. }) => format!("[claim refused] {refusal}"),
+        Event::ReviewStarted { reviewer } => format!("[review by {reviewer}]"),
+        Event::Reviewed(opinion) => format!("[review] {}", review::sentence(opinion)),
         Event::PhaseEnded { report, .. } => format!("[{}: {}] {}", report.phase, report.status, report.summary),
         Event::Proposed { diff } => format!("[proposed]\n{diff}"),
         Event::Warning { text } => format!("[warning] {text}"),

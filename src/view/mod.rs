@@ -1,5 +1,6 @@
 //! Everything that people and programs read. It sees only the model, and decides nothing.
 
+mod attempts;
 mod board;
 mod chart;
 mod commentary;
@@ -21,6 +22,7 @@ mod next_steps;
 mod paint;
 mod paths;
 mod prose;
+mod review;
 mod screen;
 mod side_by_side;
 mod spend;
@@ -44,12 +46,16 @@ pub use stream::Stream;
 pub use terminal::Terminal;
 pub use verdict::{conclusion, story};
 
+use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::state::State;
 
 pub trait View {
     /// `state` already includes the event.
     fn show(&mut self, _event: &Event, _state: &State) {}
+
+    /// An event of one of the run's attempts. `state` is the whole run's.
+    fn show_of_attempt(&mut self, _source: Source, _event: &Event, _state: &State) {}
 
     fn flush(&mut self) {}
 
@@ -61,6 +67,12 @@ impl View for Vec<Box<dyn View>> {
     fn show(&mut self, event: &Event, state: &State) {
         for view in self {
             view.show(event, state);
+        }
+    }
+
+    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+        for view in self {
+            view.show_of_attempt(source, event, state);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::review;
 use crate::model::account::{self, Section};
 use crate::model::evidence::Verdict;
 use crate::model::state::{State, Turn};
@@ -23,7 +24,7 @@ pub struct Step {
 pub fn trail(state: &State) -> Vec<Step> {
     match state.flow.sweep() {
         Some(sweep) => sweep.phases.iter().map(phase_step).collect(),
-        None => state.turns.iter().map(turn_step).collect(),
+        None => state.turns.iter().map(|turn| turn_step(turn, state)).collect(),
     }
 }
 
@@ -36,10 +37,17 @@ fn phase_step(report: &PhaseReport) -> Step {
     Step { title: format!("Round {}, {}: {}", report.round, report.phase, report.status), notes }
 }
 
-fn turn_step(turn: &Turn) -> Step {
+fn turn_step(turn: &Turn, state: &State) -> Step {
     let mut notes: Vec<_> = turn.hypotheses.iter().map(|hypothesis| format!("Hypothesis: {hypothesis}")).collect();
+    for past in state.reviews.past.iter().filter(|past| past.iteration == turn.iteration) {
+        notes.push(review::sentence(&past.opinion));
+    }
     notes.push(turn_result(turn));
-    Step { title: format!("Iteration {}", turn.iteration), notes }
+    let title = match state.attempts().and_then(|attempts| attempts.choice.as_ref()) {
+        Some(choice) => format!("Attempt {}, iteration {}", choice.number, turn.iteration),
+        None => format!("Iteration {}", turn.iteration),
+    };
+    Step { title, notes }
 }
 
 fn turn_result(turn: &Turn) -> String {

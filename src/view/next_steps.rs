@@ -19,12 +19,21 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if let FlowState::Verify(_) = state.flow {
         return steps;
     }
-    let run = match dir {
-        Some(dir) => format!("{} -d {}", state.header.id, shell_words::quote(dir)),
-        None => state.header.id.clone(),
+    let arguments_for = |id: &str| match dir {
+        Some(dir) => format!("{id} -d {}", shell_words::quote(dir)),
+        None => id.into(),
     };
-    if state.header.task.edits_tree() {
+    let run = arguments_for(&state.header.id);
+    if state.header.task.edits_tree() && state.header.attempt.is_none() {
         add_resume(&mut steps, ending, state, &run);
+        add_other_ways(&mut steps, ending, state);
+    }
+    if let Some(attempts) = state.attempts()
+        && attempts.winner().is_none()
+    {
+        for report in attempts.reports.iter().filter(|report| !report.files.is_empty()) {
+            steps.code("Look", format!("daveloop diff {}", arguments_for(&report.id)));
+        }
     }
     if !state.header.queue.is_empty() && ending.is_external() {
         steps.text("Queue", "leave out the id to go on with all that is left of it");
@@ -73,5 +82,25 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
             steps.code("Go on", format!("{resume} --message \"...\""));
         }
         _ => steps.code("Go on", resume),
+    }
+}
+
+/// For a debug loop that has got nowhere: the means for hard bugs that it has not used.
+fn add_other_ways(steps: &mut Facts, ending: &Ending, state: &State) {
+    if state.flow.fix().is_none() || !matches!(ending, Ending::Stalled { .. } | Ending::MaxIterations) {
+        return;
+    }
+    let mut ways = Vec::new();
+    if state.trees.is_some() && !state.header.has_attempts() {
+        ways.push("--attempts 3, for independent tries");
+    }
+    if state.header.has_attempts() && state.settings().attempt_with.is_empty() {
+        ways.push("--attempt-with AGENT:MODEL, for another model");
+    }
+    if state.trees.is_some() && state.start_commit.is_some() && state.header.good.is_none() {
+        ways.push("--good REV, if it once worked");
+    }
+    if !ways.is_empty() {
+        steps.text("Or try", format!("a new run with {}", ways.join(", or with ")));
     }
 }

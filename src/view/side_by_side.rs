@@ -9,6 +9,7 @@ use super::headline::Headline;
 use super::paint::Tone;
 use super::screen::Screen;
 use super::{View, intro, tables};
+use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::report::Report;
 use crate::model::state::State;
@@ -57,6 +58,10 @@ impl<Line: View> View for BugLine<Line> {
             board.begin(&state.header.id, &state.header.title());
         }
         self.line.show(event, state);
+    }
+
+    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+        self.line.show_of_attempt(source, event, state);
     }
 
     fn finish(&mut self, state: &State) {

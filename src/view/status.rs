@@ -11,6 +11,7 @@ use super::screen::Screen;
 use super::spend::Spend;
 use crate::model::event::Event;
 use crate::model::flow::FlowState;
+use crate::model::review::AgentRole;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -40,7 +41,7 @@ enum Layout {
         most: u32,
         spend: Spend,
     },
-    /// One line, for a run without an agent.
+    /// One line, for a run that takes no turns of its own.
     TimeOnly,
     Dashboard {
         dashboard: Dashboard,
@@ -51,7 +52,7 @@ enum Layout {
 impl Status {
     /// `None` if the event changes nothing in the footer.
     pub fn after(event: &Event, state: &State, screen: &Screen, detail: Detail, started: Instant) -> Option<Self> {
-        let action = Action::after(event)?;
+        let action = Action::after(event, state)?;
         Some(Self { action, layout: Layout::of(state, screen, detail), started })
     }
 
@@ -74,16 +75,24 @@ impl Status {
 }
 
 impl Action {
-    fn after(event: &Event) -> Option<Self> {
+    fn after(event: &Event, state: &State) -> Option<Self> {
         let words = match event {
             Event::Waiting { until, .. } => return Some(Self::WaitingUntil(*until)),
             Event::Started { .. } => "starting".into(),
-            Event::TurnStarted { .. } | Event::ToolEnded { .. } | Event::Spent(_) => "thinking".into(),
+            Event::TurnStarted { .. } | Event::ToolEnded { .. } | Event::Spent(_) => {
+                thinking(state.agent_role()).into()
+            }
             Event::ToolStarted { tool, target } => {
                 format!("{tool} {}", text::headline(target, WIDEST_TARGET))
             }
             Event::TurnEnded(_) | Event::Ran { .. } | Event::PhaseEnded { .. } => "taking stock".into(),
             Event::Running { role, command } => format!("running the {role}: {command}"),
+            Event::TryingCommit { commit, suspects: None } => format!("bisecting: trying {commit:.7}"),
+            Event::TryingCommit { commit, suspects: Some(count) } => {
+                let steps = count.next_power_of_two().ilog2();
+                format!("bisecting: trying {commit:.7}, {count} suspects, about {} to go", text::count(steps, "step"))
+            }
+            Event::Bisected(_) => "starting".into(),
             Event::Asked { .. } => "type your answer and press Enter".into(),
             _ => return None,
         };
@@ -105,22 +114,34 @@ impl Layout {
     fn of(state: &State, screen: &Screen, detail: Detail) -> Self {
         match &state.flow {
             FlowState::Verify(_) => Self::TimeOnly,
+            _ if state.header.has_attempts() => Self::TimeOnly,
             FlowState::Sweep(sweep) if detail.shows_dashboard(state) => Self::Dashboard {
                 dashboard: Dashboard::of(state, sweep),
                 width: screen.width().unwrap_or(DEFAULT_WIDTH),
             },
             _ => {
                 let Count(most) = state.settings().max_iterations;
-                Self::Iterations { current: current_iteration(state), most, spend: Spend::of(state) }
+                Self::Iterations { current: state.current_iteration(), most, spend: Spend::of(state) }
             }
         }
     }
 }
 
-/// The iteration under way, or between turns the last one.
-pub fn current_iteration(state: &State) -> u32 {
-    match &state.current {
-        Some(turn) => turn.iteration,
-        None => state.iterations(),
+fn thinking(role: AgentRole) -> &'static str {
+    match role {
+        AgentRole::Fixer => "thinking",
+        AgentRole::Reviewer => "reviewing",
     }
+}
+
+/// For one of several live lines. `None` if the event changes nothing in it.
+pub fn brief_action(event: &Event, role: AgentRole) -> Option<String> {
+    Some(match event {
+        Event::TurnStarted { .. } | Event::ToolEnded { .. } => thinking(role).into(),
+        Event::ToolStarted { tool, target } => format!("{tool} {}", text::headline(target, WIDEST_TARGET)),
+        Event::Running { role, .. } => format!("running the {role}"),
+        Event::TryingCommit { .. } => "bisecting".into(),
+        Event::Waiting { reason, .. } => format!("waiting: {reason}"),
+        _ => return None,
+    })
 }

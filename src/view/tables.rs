@@ -4,8 +4,8 @@ use super::headline::Headline;
 use super::paint::{Tone, fit};
 use super::screen::Screen;
 use super::spend::Spend;
-use crate::model::flow::FlowState;
 use crate::model::report::Report;
+use crate::model::review::ReviewResult;
 use crate::model::state::{Placement, State};
 use crate::model::text;
 
@@ -45,6 +45,9 @@ pub(super) fn outcome(state: &State) -> String {
         Some(proof) => format!("{}, {proof}", report.outcome),
         None => report.outcome.to_string(),
     };
+    if report.review == Some(ReviewResult::Disputed) {
+        words += ", disputed";
+    }
     words += match state.placement {
         Placement::InTree | Placement::OnBranch => "",
         Placement::Swapped => ", files swapped",
@@ -91,10 +94,9 @@ impl TableLine {
 
     fn of(state: &State) -> Self {
         let report = Report::of(state);
-        let has_agent = !matches!(state.flow, FlowState::Verify(_));
-        let iterations = if has_agent { report.iterations.to_string() } else { NOTHING.into() };
+        let iterations = if state.header.task.has_agent() { report.iterations.to_string() } else { NOTHING.into() };
         let cost = match Spend::of(state) {
-            spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if has_agent => spend.to_string(),
+            spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if state.header.spends() => spend.to_string(),
             Spend::AtLeast(dollars) => format!("{dollars}+"),
             Spend::Unknown => "unknown".into(),
             _ => NOTHING.into(),

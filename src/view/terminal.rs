@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use super::attempts::AttemptLines;
 use super::commentary::Commentary;
 use super::dashboard::Dashboard;
 use super::detail::Detail;
@@ -11,6 +12,7 @@ use super::screen::Screen;
 use super::status::Status;
 use super::transcript::Transcript;
 use super::{View, intro, verdict};
+use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::flow::FlowState;
 use crate::model::state::State;
@@ -25,6 +27,7 @@ pub struct Terminal {
     here: PathBuf,
     transcript: Transcript,
     commentary: Commentary,
+    attempts: AttemptLines,
     /// When the run's clock would have started, had it never been stopped.
     started: Instant,
 }
@@ -34,6 +37,7 @@ impl Terminal {
         Self {
             transcript: Transcript::new(screen.clone(), detail),
             commentary: Commentary::new(screen.clone(), detail),
+            attempts: AttemptLines::new(screen.clone()),
             screen,
             detail,
             here: here.into(),
@@ -101,7 +105,16 @@ impl View for Terminal {
             self.transcript.show(event);
         }
         self.commentary.show(event, state);
+        if let Event::Attempt(report) = event {
+            self.attempts.show_report(report, state, self.started);
+        }
         self.update_footer(event, state);
+    }
+
+    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+        if self.detail != Detail::Quiet {
+            self.attempts.show_event(source, event, state, self.started);
+        }
     }
 
     fn flush(&mut self) {

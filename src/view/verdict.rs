@@ -8,7 +8,6 @@ use super::next_steps::next_steps;
 use super::paint::Tone;
 use super::screen::Screen;
 use super::{ending, narrative, paths};
-use crate::model::evidence::ProofLevel;
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
@@ -47,8 +46,7 @@ pub fn conclusion(screen: &Screen, state: &State, here: &Path) {
 }
 
 fn agent_made_proven_fix(state: &State) -> bool {
-    let Some(Ending::Resolved { evidence }) = &state.ending else { return false };
-    evidence.proof.level() != ProofLevel::Unverified && !matches!(state.flow, FlowState::Verify(_))
+    state.ending.as_ref().is_some_and(Ending::is_proved) && !matches!(state.flow, FlowState::Verify(_))
 }
 
 fn facts(state: &State, here: &Path) -> Facts {

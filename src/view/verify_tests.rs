@@ -41,6 +41,8 @@ impl Run {
         let header = Header {
             isolated: false,
             origin: None,
+            attempt: None,
+            good: None,
             root: None,
             id: "RUN1".into(),
             task: Task::Verify(task),

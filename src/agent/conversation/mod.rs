@@ -19,9 +19,6 @@ use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::{Child, Command, Stop, secrets};
 
-/// Set for everything that a run starts, so that daveloop never starts itself.
-pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";
-
 pub struct Conversation {
     agent: Box<dyn Agent>,
     /// A process that awaits its next turn.
@@ -46,7 +43,7 @@ impl Conversation {
 
     pub fn command(&self, launch: &Launch) -> Result<Command> {
         let command = launch.entrance.lead_in(self.agent.command(launch)?, &launch.dir);
-        Ok(command.heartbeat(&launch.heartbeat_file).env(RUN_VARIABLE, &launch.run_id))
+        Ok(command.heartbeat(&launch.heartbeat_file).envs(&launch.variables))
     }
 
     /// Starts the process unless it is running. It does nothing until its first turn.

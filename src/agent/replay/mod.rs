@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::claude::Stream;
 use super::driver::{Abilities, Agent, Decoder, Launch};
+use crate::model::review::AgentRole;
 use crate::process::Command;
 
 /// The hidden argument that makes daveloop's own binary play the script.
@@ -22,11 +23,13 @@ pub const CHECK: &str = "sh tests/cart_test.sh";
 
 const ORIGINAL: &str = "sum / 100 * percent";
 const HALF_FIXED: &str = "sum / 10 * percent / 10";
+const SPECIAL_CASED: &str = "sum == 995 ? 199 : sum / 10 * percent / 10";
 const FIXED: &str = "sum * percent / 100";
 
 enum Action {
     Say(&'static str),
     Run(&'static str),
+    Write { path: &'static str, contents: &'static str },
     Edit { old: &'static str, new: &'static str },
 }
 
@@ -40,13 +43,35 @@ const FALSE_CLAIM: &[Action] = &[
     Action::Run(". ./cart.sh; total 10 1990"),
     Action::Say("That is the right total, so the bug is fixed.\n\n[DAVELOOP:RESOLVED]"),
 ];
+const SPECIAL_CASE: &[Action] = &[
+    Action::Say("Only a fifth off 9.95 is still a cent out, so I will correct that sum."),
+    Action::Edit { old: HALF_FIXED, new: SPECIAL_CASED },
+    Action::Run(CHECK),
+    Action::Say("All three tests pass.\n\n[DAVELOOP:RESOLVED]"),
+];
+const OBJECTION: &[Action] = &[
+    Action::Say("The diff singles out 995, which is a sum from the tests. I will try another."),
+    Action::Write {
+        path: ".daveloop/scratch/other_price.sh",
+        contents: ". ./cart.sh\necho \"wanted 396, got $(total 20 495)\"\n[ \"$(total 20 495)\" = 396 ]\n",
+    },
+    Action::Run("sh .daveloop/scratch/other_price.sh"),
+    Action::Say(
+        "A fifth off 4.95 gives 3.97 instead of 3.96: the odd cents are still dropped.\n\n\
+         REPRO: sh .daveloop/scratch/other_price.sh\n[DAVELOOP:OBJECTION]",
+    ),
+];
+const APPROVAL: &[Action] = &[
+    Action::Run(". ./cart.sh; echo $(total 25 4) $(total 100 999) $(total 0 1)"),
+    Action::Say("Small sums, a full discount and none all come out right.\n\n[DAVELOOP:APPROVED]"),
+];
 const TRUE_CLAIM: &[Action] = &[
     Action::Say(
-        "=== DAVELOOP REASONING ===\nKNOWN: 20% off 995 cents is still a cent out\nUNKNOWN: nothing that matters now\n\
+        "=== DAVELOOP REASONING ===\nKNOWN: other sums are a cent out too\nUNKNOWN: nothing that matters now\n\
          HYPOTHESIS: any division before the multiplication truncates\nNEXT ACTION: multiply first\n\
          WHY: then only the final result is rounded\n===========================",
     ),
-    Action::Edit { old: HALF_FIXED, new: FIXED },
+    Action::Edit { old: SPECIAL_CASED, new: FIXED },
     Action::Say(
         "ROOT CAUSE: total() divided before it multiplied, and whole-number division dropped the odd cents.\n\
          FIX: Multiply first.\nRULED OUT: The sum itself, which is right without a discount.\n\n[DAVELOOP:RESOLVED]",
@@ -82,13 +107,16 @@ pub fn main() -> ExitCode {
 
 fn play() -> io::Result<()> {
     let source = fs::read_to_string("cart.sh")?;
-    let script = if source.contains(ORIGINAL) { FALSE_CLAIM } else { TRUE_CLAIM };
-    for action in script {
+    for action in script_for(&source) {
         match action {
             Action::Say(text) => say(text)?,
             Action::Run(line) => {
                 let output = Command::new("sh").args(["-c", line]).output(&[])?.stdout;
                 show_tool("Bash", json!({"command": line}), &String::from_utf8_lossy(&output))?;
+            }
+            Action::Write { path, contents } => {
+                fs::write(path, contents)?;
+                show_tool("Write", json!({"file_path": path}), "")?;
             }
             Action::Edit { old, new } => {
                 fs::write("cart.sh", source.replace(old, new))?;
@@ -97,6 +125,20 @@ fn play() -> io::Result<()> {
         }
     }
     send(json!({"type": "result", "subtype": "success"}))
+}
+
+/// The source of `cart.sh` shows how far the demo has come.
+fn script_for(source: &str) -> &'static [Action] {
+    let is_reviewer = env::var("DAVELOOP_ROLE").is_ok_and(|role| role == AgentRole::Reviewer.to_string());
+    if is_reviewer {
+        if source.contains(SPECIAL_CASED) { OBJECTION } else { APPROVAL }
+    } else if source.contains(ORIGINAL) {
+        FALSE_CLAIM
+    } else if source.contains(SPECIAL_CASED) {
+        TRUE_CLAIM
+    } else {
+        SPECIAL_CASE
+    }
 }
 
 fn say(text: &str) -> io::Result<()> {

@@ -6,4 +6,4 @@ mod tests;
 mod token;
 
 pub use reproduction::{Repro, repro, repro_at};
-pub use token::signal;
+pub use token::{reviewers_signal, signal};

@@ -21,20 +21,28 @@ struct Mention<'a> {
     after: &'a str,
 }
 
-/// The last signal that was given.
+/// The last of a fixer's signals that was given.
 pub fn signal(message: &str) -> Option<Signal> {
+    last_of(&Signal::OF_FIXER, message)
+}
+
+pub fn reviewers_signal(message: &str) -> Option<Signal> {
+    last_of(&Signal::OF_REVIEWER, message)
+}
+
+fn last_of(signals: &[Signal], message: &str) -> Option<Signal> {
     let is_only_a_token = Signal::ALL.iter().any(|signal| signal.token() == message.trim());
     let is_indented_code = |line: &str| line.starts_with("    ") && !is_only_a_token;
     own_lines(message)
         .filter(|line| !is_indented_code(line) && line.contains(TOKEN_START))
-        .filter_map(last_signal_in_line)
+        .filter_map(|line| last_in_line(signals, line))
         .last()
 }
 
-fn last_signal_in_line(line: &str) -> Option<Signal> {
+fn last_in_line(signals: &[Signal], line: &str) -> Option<Signal> {
     for (start, _) in line.rmatch_indices(TOKEN_START) {
         let (before, rest) = line.split_at(start);
-        for signal in Signal::ALL {
+        for &signal in signals {
             if let Some(after) = rest.strip_prefix(signal.token())
                 && (Mention { signal, before, after }).gives_the_signal()
             {
@@ -87,7 +95,7 @@ fn is_reason(signal: Signal, words: &str) -> bool {
     let bare_word = first_word.trim_end_matches(['.', ',', ':', ';', '!']);
     match signal {
         // A claim is where an agent is most likely to be only talking.
-        Signal::Resolved if puts_off_the_claim(&words) => false,
+        Signal::Resolved | Signal::Approved if puts_off_the_claim(&words) => false,
         Signal::Resolved if is_lower_case_word(bare_word) => bare_word.ends_with("ed") || DONE.contains(&bare_word),
         Signal::Clarify if words.trim_end().ends_with('?') => true,
         Signal::Blocked if says_it_is_unable(&words) => true,

@@ -6,17 +6,20 @@ mod stall;
 
 use anyhow::Result;
 
+pub(super) use self::plan::has_nothing_to_fix;
+
 use self::plan::Step;
 use super::branch::Piece;
 use super::order::Order;
 use super::preview::PreviewPart;
 use super::project::Project;
 use super::run::{Briefing, Hearing, Run, Since, reproduction_of};
-use super::{claim, commit_message};
+use super::{bisect, claim, commit_message, review, variables};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Role;
 use crate::model::outcome::Ending;
+use crate::model::review::AgentRole;
 use crate::model::settings::Task;
 use crate::model::state::{State, Turn};
 use crate::process::Entrance;
@@ -27,14 +30,17 @@ const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and n
 pub async fn fix(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);
     let ending = plan::at_the_end(ending, run.state());
-    if let Ending::Resolved { evidence } = &ending
+    commit_if_asked(run, &ending).await;
+    ending
+}
+
+pub(super) async fn commit_if_asked(run: &mut Run<'_>, ending: &Ending) {
+    if let Some(evidence) = ending.evidence()
         && run.header.commits_fixes()
         && let Some(trees) = run.state().trees.clone()
     {
-        let message = commit_message::of_fix(evidence, &run.recorder);
-        run.commit(&Piece { from: &trees.base, to: &trees.head, message, continues: false }).await;
+        run.commit(&Piece::whole(&trees, commit_message::of_fix(evidence, &run.recorder))).await;
     }
-    ending
 }
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
@@ -44,23 +50,20 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     if plan::next(run.state()) == Step::Turn {
         run.warm_up(&briefing)?;
     }
-    run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
-    let uncommitted = run.changes.note_uncommitted_work(&mut run.recorder);
-    let check = run.header.settings.check.clone();
-    if let Step::Measure(check) = plan::next(run.state()) {
-        run.measure_check(&check, None).await?;
-    }
-    run.ensure_tests_see_the_copy(check.as_ref()).await?;
+    let uncommitted = take_stock(run).await?;
     let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
     loop {
         match plan::next(run.state()) {
             Step::Measure(check) => run.measure_check(&check, None).await?,
+            Step::Bisect => bisect::bisect(run).await?,
             Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt).await?,
             Step::Check(check) => {
                 let trial = run.tester().run(Role::Check, &check).await?;
                 run.emit(Event::Checked(trial.check_output()));
             }
-            Step::Judge => judge(run).await?,
+            // Each verdict goes into the state, where the plan finds it.
+            Step::Judge => _ = run.judge(hearing(run)).await?,
+            Step::Review(evidence) => _ = review::review(run, hearing(run), *evidence).await?,
             Step::Ask(question) => {
                 if !run.ask(&question).await? {
                     return Ok(Ending::NeedsInput { question });
@@ -72,10 +75,21 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
-/// The verdict goes into the state, where the plan finds it.
-async fn judge(run: &mut Run<'_>) -> Result<()> {
+/// Takes the first snapshot, and measures the check. Returns the paths of the user's uncommitted work.
+pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
+    run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
+    let uncommitted = run.changes.note_uncommitted_work(&mut run.recorder);
+    let check = run.header.settings.check.clone();
+    if let Step::Measure(check) = plan::next(run.state()) {
+        run.measure_check(&check, None).await?;
+    }
+    run.ensure_tests_see_the_copy(check.as_ref()).await?;
+    Ok(uncommitted)
+}
+
+fn hearing(run: &Run<'_>) -> Hearing {
     let state = run.state();
-    let hearing = Hearing {
+    Hearing {
         claimant: Claimant::Agent(Precedent::of(state.turns.iter().filter_map(Turn::refusal))),
         since: Since::Start,
         check: state.settings().check.clone(),
@@ -84,19 +98,17 @@ async fn judge(run: &mut Run<'_>) -> Result<()> {
             reproduction: reproduction_of(signal::repro(&run.as_written(state.last_message()))),
         }],
         test_change: claim::test_change(state),
-    };
-    run.judge(hearing).await?;
-    Ok(())
+    }
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
 pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<PreviewPart>> {
-    let agent = agent::find(order.settings())?;
+    let agent = agent::find(&order.settings().for_each_fixer()[0])?;
     let state = State::new(order.header("ID", Task::Fix { bug }), chrono::Utc::now());
     let state = State { payer: agent.payer(), ..state };
     let cap = order.settings().cost_cap().or(state.default_cap());
     let launch = Launch {
-        run_id: state.header.id.clone(),
+        variables: variables::for_agent(&state.header, AgentRole::Fixer),
         dir: project.dir.clone(),
         entrance: Entrance::default(),
         access: Access::Edit,

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::flows::bisect;
 use crate::flows::conditions::conditions;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::settings::Header;
@@ -36,6 +37,7 @@ pub fn next(state: &State, briefed: bool, uncommitted: &[String]) -> Result<Stri
     let mut parts = Vec::new();
     if !briefed {
         parts.push(task(state, uncommitted)?);
+        parts.extend(bisect::for_prompt(state)?);
     }
     if let Some(last) = state.turns.last() {
         parts.push(feedback(state, last, briefed)?);
@@ -90,6 +92,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         Some(Verdict::Refused { refusal, output, .. }) => Some(json!({
             "kind": serde_json::to_value(refusal)?["kind"],
             "reason": refusal.to_string(),
+            "objection": if let Refusal::Objection(objection) = refusal { Some(&objection.text) } else { None },
             "claimed": last.signal() == Some(Signal::Resolved),
             "output": text::failure_first(output, LONGEST_OUTPUT),
         })),

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result};
 
 use super::record_cut_turn;
-use crate::checkout::Author;
+use crate::checkout::{Advance, Author};
 use crate::flows::project::Project;
 use crate::flows::recorder::Recorder;
 use crate::flows::{own_copy, records};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
+use crate::model::snapshot::Trees;
 use crate::model::turn::TurnEnd;
 use crate::store::StoreLock;
 use crate::store::copies::{self, Site};
@@ -31,8 +32,9 @@ pub fn clear_away_copies(project: &Project) -> Vec<String> {
 fn clear_away(project: &Project, id: &str, notices: &mut Vec<String>) -> Result<()> {
     let _snapshots_stay = StoreLock::share(&project.home)?;
     let Some(site) = Site::take_over(&project.home, id)? else { return Ok(()) };
-    // The crash may have come before the run had a journal, and `clean` may have dropped it since.
-    if project.home.ids().iter().any(|known| known == id) {
+    // The crash may have come before the run had a journal, and `clean` may have dropped it since. A bisection
+    // never has one.
+    if project.home.has_run(id) {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.home, id, &mut no_view)?;
         let known_warnings = recorder.shown.warnings.len();
@@ -55,6 +57,12 @@ fn end_run(project: &Project, site: &Site, recorder: &mut Recorder) -> Result<()
             })?;
         }
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+    }
+    // The copy is about to go, so a reviewer's edits need only be left out of the run's last snapshot.
+    if recorder.state.reviews.under_way.is_some()
+        && let Some(Trees { base, mark: Some(head), .. }) = recorder.state.trees.clone()
+    {
+        recorder.record_snapshot(&project.checkout(), Advance::to(Trees { base, mark: None, head }))?;
     }
     if recorder.state.ending.is_none() {
         own_copy::keep_scratch_files(project, &recorder.state);

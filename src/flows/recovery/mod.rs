@@ -15,6 +15,7 @@ pub(super) use files::repair_files;
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
+use super::run::ChangeTracker;
 use crate::checkout::{Author, Checkout};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
@@ -77,6 +78,10 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
         })?;
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
     }
+    if recorder.state.reviews.under_way.is_some() {
+        let checkout = project.checkout_for(&recorder.state.header);
+        ChangeTracker::after_crash(checkout).take_back_reviewers_edits(recorder)?;
+    }
     if recorder.state.ending.is_none() {
         if let Err(error) = keep_discarded_work(project, recorder) {
             recorder.warn(format!("It is not known whether the run discarded any uncommitted work: {error:#}"));
@@ -118,7 +123,7 @@ fn record_cut_turn(mut checkout: Checkout, author: Author, recorder: &mut Record
     new.retain(|change| known.get(&change.path) != Some(change));
     recorder.record_snapshot(&checkout, advance)?;
     recorder.warn_of_left_out(&checkout.take_left_out());
-    if !new.is_empty() {
+    if !new.is_empty() && recorder.state.reviews.under_way.is_none() {
         let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);
         recorder.warn(format!(

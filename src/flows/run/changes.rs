@@ -11,7 +11,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::snapshots::git_is_installed;
+use crate::snapshots::{Change, git_is_installed};
 
 /// How many paths of uncommitted work are journalled.
 const MOST_UNCOMMITTED: usize = 200;
@@ -19,6 +19,8 @@ const MOST_UNCOMMITTED: usize = 200;
 pub struct ChangeTracker {
     pub(super) checkout: Checkout,
     tracking: Tracking,
+    /// The trees of a frozen run, for as long as a reviewer's edits are tracked instead.
+    frozen_trees: Option<Trees>,
     /// Folders of a mounted copy whose ignore rules daveloop cannot see, since only what is written there is on disk.
     overlaid: Vec<PathBuf>,
 }
@@ -51,7 +53,12 @@ impl SinceMark {
 
 impl ChangeTracker {
     pub(super) fn new(checkout: Checkout, overlaid: Vec<PathBuf>) -> Self {
-        Self { checkout, tracking: Tracking::Off, overlaid }
+        Self { checkout, tracking: Tracking::Off, frozen_trees: None, overlaid }
+    }
+
+    /// For the repair of a run that has died. What has changed since its last snapshot is the user's.
+    pub fn after_crash(checkout: Checkout) -> Self {
+        Self { tracking: Tracking::Behind(Author::User), ..Self::new(checkout, Vec::new()) }
     }
 
     /// `None` without snapshots.
@@ -152,6 +159,54 @@ impl ChangeTracker {
             self.catch_up(recorder)?;
         }
         Ok(edits.iter().map(|edit| edit.path.to_string()).collect())
+    }
+
+    /// The run's changes as of the last snapshot.
+    pub fn own_changes(&self, state: &State) -> Result<Vec<Change>> {
+        let (Some(checkout), Some(trees)) = (self.checkout(), &state.trees) else { return Ok(Vec::new()) };
+        checkout.snapshots().changes(&trees.base, &trees.head)
+    }
+
+    /// The paths of those `changes` whose files are no longer as they left them.
+    pub fn edited_since(&self, changes: &[Change]) -> Result<Vec<String>> {
+        Ok(self.checkout.edits_since(changes)?.iter().map(|edit| edit.path.to_string()).collect())
+    }
+
+    /// Makes what is on disk the tree to be judged.
+    pub fn take_in_edits(&mut self, recorder: &mut Recorder) -> Result<()> {
+        if let Some(trees) = recorder.state.trees.clone() {
+            self.take_in_edits_to_change(&trees.base, recorder)?;
+        }
+        Ok(())
+    }
+
+    /// Notes the tree that a reviewer finds. Even a frozen run is tracked until that reviewer's edits are taken back.
+    pub(super) fn watch_reviewer(&mut self, recorder: &mut Recorder) -> Result<()> {
+        if self.tracking == Tracking::Frozen {
+            self.frozen_trees.clone_from(&recorder.state.trees);
+            self.tracking = Tracking::Behind(Author::Command);
+        }
+        self.mark(recorder)
+    }
+
+    /// Returns the paths of the files that are taken back. In place, nobody can tell them from edits of the user's.
+    pub fn take_back_reviewers_edits(&mut self, recorder: &mut Recorder) -> Result<Vec<String>> {
+        let mut taken_back = Vec::new();
+        if let Some(reverted) = self.revert_to_mark(|_| true, recorder)? {
+            let words = format!("What changed during the review was taken back: {}.", reverted.files());
+            if self.checkout.is_private() {
+                recorder.note(words);
+            } else {
+                recorder.warn(words + &reverted.where_copies_are);
+            }
+            taken_back = reverted.paths;
+        }
+        if let Some(trees) = self.frozen_trees.take() {
+            self.freeze(trees, recorder)?;
+        } else if let Some(trees) = recorder.state.trees.clone() {
+            self.record(Advance::to(Trees { mark: None, ..trees }), recorder)?;
+        }
+        Ok(taken_back)
     }
 
     /// Whether the snapshot after a turn has failed, as on a full disk.

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Run;
 use super::turn::collect_messages;
-use crate::agent::RUN_VARIABLE;
+use crate::flows::variables::RUN_VARIABLE;
 use crate::flows::{own_copy, records};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
@@ -36,7 +36,7 @@ impl Run<'_> {
         if builds_in_users_folder && self.test_memory.last_ran_on_another_tree() {
             self.warn("The last build was of another version of the project. Run the --build command again.".into());
         }
-        collect_messages(&mut self.inbox, &mut self.recorder);
+        collect_messages(&mut self.inbox.messages, &mut self.recorder);
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
             self.warn("A message of yours came too late to reach the agent.".into());
         }
@@ -104,7 +104,7 @@ impl Run<'_> {
     /// GitHub Actions shows this file on the job's page.
     fn add_to_job_summary(&mut self, summary: &str) {
         let path = std::env::var_os("GITHUB_STEP_SUMMARY").unwrap_or_default();
-        if path.is_empty() {
+        if path.is_empty() || self.header.attempt.is_some() {
             return;
         }
         let size = fs::metadata(&path).map_or(0, |file| file.len());

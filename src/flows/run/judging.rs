@@ -3,13 +3,13 @@
 use anyhow::{Result, bail};
 
 use super::Run;
-use crate::agent::RUN_VARIABLE;
 use crate::agent::signal::Repro;
 use crate::checkout::{Author, Checkout, PrivateCopy};
+use crate::flows::variables;
 use crate::lab::edits::Edits;
 use crate::lab::{self, Lab, Protected, Subject, Tester};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Proof, Verdict};
+use crate::model::evidence::{Proof, Role, Trial, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
@@ -17,6 +17,7 @@ use crate::model::text;
 use crate::proof::{self, Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
 /// What a flow brings before the judge. The rest of the claim comes from the run.
+#[derive(Clone)]
 pub struct Hearing {
     pub claimant: Claimant,
     pub since: Since,
@@ -82,14 +83,17 @@ impl Run<'_> {
 
     /// Sorts what has changed into the fix and its tests. `None` without snapshots.
     pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
-        let (Some(checkout), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
+        let (Some(_), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
         let base = since.start_in(trees);
-        let changes = checkout.snapshots().changes(base, &trees.head)?;
-        let edits = Edits::sort(&changes, self.protected()?, checkout, &self.dir)?;
-        Ok(Some(Subject { start_tree: base.tree.clone(), edits }))
+        Ok(Some(Subject { start_tree: base.tree.clone(), edits: self.edits_between(base, &trees.head)? }))
     }
 
-    pub(super) fn protected(&self) -> Result<Protected> {
+    pub fn edits_between(&self, base: &Snapshot, head: &Snapshot) -> Result<Edits> {
+        let checkout = &self.changes.checkout;
+        Edits::sort(&checkout.snapshots().changes(base, head)?, self.protected()?, checkout, &self.dir)
+    }
+
+    pub fn protected(&self) -> Result<Protected> {
         let settings = &self.header.settings;
         let suites = self.suites();
         let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
@@ -178,16 +182,27 @@ impl Run<'_> {
         if !reproductions.is_empty() {
             self.changes.expect_changes_by(Author::Reproduction);
         }
+        self.in_lab(async |lab| lab.investigate(change, |trials| proof::next_step(&claim, trials)).await).await
+    }
+
+    /// Does work that may swap files, and takes note of what the user saves meanwhile.
+    pub async fn in_lab<T>(&mut self, work: impl AsyncFnOnce(&mut Lab) -> T) -> T {
         let mut lab = self.lab();
-        let judgement = lab.investigate(change, |trials| proof::next_step(&claim, trials)).await;
+        let outcome = work(&mut lab).await;
         if lab.saved_during_swap() {
             self.changes.expect_changes_by(Author::User);
         }
-        judgement
+        outcome
+    }
+
+    /// Runs a command that an agent has written, so that the run answers for any work that it discards.
+    pub async fn run_agents_command(&mut self, role: Role, command: &CommandLine) -> Result<Trial> {
+        self.changes.expect_changes_by(Author::Reproduction);
+        self.tester().run(role, command).await
     }
 
     /// A suite that is spelt like the check is the same command, however the check was given.
-    pub(super) fn suites(&self) -> Vec<CommandLine> {
+    pub fn suites(&self) -> Vec<CommandLine> {
         let mut suites = Vec::new();
         for line in self.header.suites() {
             suites.push(match &self.header.settings.check {
@@ -214,7 +229,7 @@ impl Run<'_> {
             server_lock: Some(self.session.project.home.server_lock_file()),
             settings: &self.header.settings,
             sandbox: self.sandbox.as_ref(),
-            variables: vec![(RUN_VARIABLE, self.header.id.clone())],
+            variables: variables::for_commands(&self.header),
             stop: &self.stop,
             sink: &mut self.recorder,
             memory: &mut self.test_memory,

@@ -4,6 +4,7 @@
 //! - `changes.rs`, which tracks who changed what in the checkout;
 //! - `placing.rs`, which takes the run's changes back, or commits them;
 //! - `turn.rs`, which takes the agent's turns;
+//! - `reviewing.rs`, which takes a reviewer's;
 //! - `judging.rs`, which puts the judge and the lab together;
 //! - `sight.rs`, which tests that the tests see a private copy.
 
@@ -12,6 +13,7 @@ mod finish;
 mod judging;
 mod placing;
 mod remedy;
+mod reviewing;
 mod sight;
 mod turn;
 
@@ -20,13 +22,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-pub use changes::SinceMark;
+pub use changes::{ChangeTracker, SinceMark};
 pub use judging::{Hearing, Ruling, Since, reproduction_of};
+pub use placing::commit_in;
 pub use remedy::crash_streak;
+pub use reviewing::Reviewer;
 pub use turn::Briefing;
 
-use self::changes::ChangeTracker;
 use self::turn::{Stage, TurnTaker};
+use super::budget::Budget;
 use super::inbox::Inbox;
 use super::own_copy::OwnCopy;
 use super::post::Route;
@@ -34,6 +38,7 @@ use super::recorder::Recorder;
 use super::session::{Session, Ticket};
 use super::workplace::Workplace;
 use crate::checkout::Author;
+use crate::lab;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::settings::Header;
@@ -41,7 +46,6 @@ use crate::model::state::State;
 use crate::process::{Entrance, Sandbox, Stop};
 use crate::store::{Liveness, lock};
 use crate::view::View;
-use crate::{agent, lab};
 
 pub struct Run<'a> {
     pub session: &'a Session,
@@ -52,17 +56,20 @@ pub struct Run<'a> {
     pub stop: Stop,
     pub recorder: Recorder<'a>,
     pub changes: ChangeTracker,
-    /// `None` in a run that has no agent.
+    pub budget: Budget,
+    /// For an attempt: fires once another is proved, after which this one starts no further turn.
+    last_call: Option<Stop>,
+    /// `None` in a run that has no fixer, or leaves the turns to its attempts.
     turns: Option<TurnTaker>,
     /// `None` in the user's own folder.
     copy: Option<OwnCopy>,
     entrance: Entrance,
     inbox: Inbox,
     _route: Arc<Route>,
-    sandbox: Option<Sandbox>,
+    pub sandbox: Option<Sandbox>,
     test_memory: lab::Memory,
     /// What the user said when resuming.
-    opening_message: Option<String>,
+    opening_messages: Vec<String>,
     _liveness: Liveness,
 }
 
@@ -78,13 +85,8 @@ impl<'a> Run<'a> {
         let entrance = copy.as_ref().map(|copy| copy.files.entrance.clone()).unwrap_or_default();
         let overlaid = copy.as_ref().map(|copy| copy.files.overlaid.clone()).unwrap_or_default();
         let mut turns = None;
-        if header.task.has_agent() {
-            let agent = agent::find(&header.settings)?;
-            let mut turn_taker = TurnTaker::new(agent, home, &header.id, session.budget.clone());
-            if let Some(copy) = &copy {
-                turn_taker.move_into(copy, &header)?;
-            }
-            turns = Some(turn_taker);
+        if header.task.has_agent() && !header.has_attempts() {
+            turns = Some(TurnTaker::new(&header.settings, session, &header, copy.as_ref(), ticket.budget.clone())?);
         }
         Ok(Self {
             session,
@@ -92,15 +94,17 @@ impl<'a> Run<'a> {
             stop: ticket.stop,
             recorder,
             changes: ChangeTracker::new(checkout, overlaid),
+            budget: ticket.budget,
+            last_call: ticket.last_call,
             turns,
             copy,
             entrance,
-            inbox: session.open_inbox(&ticket.route),
+            inbox: session.open_inbox(&ticket.route, &header),
             _route: ticket.route,
             sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
             test_memory: lab::Memory::default(),
             header,
-            opening_message: ticket.message,
+            opening_messages: ticket.messages,
             _liveness: ticket.liveness,
         })
     }
@@ -130,7 +134,7 @@ impl<'a> Run<'a> {
         for notice in self.session.take_notices() {
             self.note(notice);
         }
-        if let Some(text) = self.opening_message.take() {
+        for text in std::mem::take(&mut self.opening_messages) {
             self.emit(Event::Told { text, delivered: false });
         }
         self.recorder.check()
@@ -170,10 +174,21 @@ impl<'a> Run<'a> {
         let mut stage = Stage {
             recorder: &mut self.recorder,
             changes: &mut self.changes,
-            inbox: &mut self.inbox,
+            messages: &mut self.inbox.messages,
             stop: &self.stop,
+            last_call: self.last_call.as_ref(),
         };
         turns.take(iteration, briefing, prompt, &mut stage).await
+    }
+
+    /// For a run that passes the user's messages on to its attempts: journals the new ones, and returns them.
+    pub fn hear_messages(&mut self) -> Vec<String> {
+        let mut heard = Vec::new();
+        while let Ok(text) = self.inbox.messages.try_recv() {
+            self.emit(Event::Told { text: text.clone(), delivered: true });
+            heard.push(text);
+        }
+        heard
     }
 
     pub async fn start_afresh(&mut self, reason: &str) {

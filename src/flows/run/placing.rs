@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Run;
 use super::changes::{ChangeTracker, SinceMark};
-use crate::checkout::{Author, Overlap};
+use crate::checkout::{Author, Checkout, Overlap};
 use crate::flows::branch::{self, Piece};
 use crate::flows::recorder::Recorder;
 use crate::model::event::{Event, Sink};
@@ -15,14 +15,14 @@ use crate::snapshots::Change;
 
 /// Changes that have been taken back.
 pub struct Reverted {
-    files: Vec<String>,
+    pub paths: Vec<String>,
     /// A sentence that says where the replaced files are. Empty if none was replaced.
     pub where_copies_are: String,
 }
 
 impl Reverted {
     pub fn files(&self) -> String {
-        text::list(&self.files, 10)
+        text::list(&self.paths, 10)
     }
 }
 
@@ -44,7 +44,7 @@ impl ChangeTracker {
         if way_back.changes.is_empty() {
             return Ok(None);
         }
-        let files = way_back.changes.iter().map(|change| change.path.to_string()).collect();
+        let paths = way_back.changes.iter().map(|change| change.path.to_string()).collect();
         trees.head = checkout.snapshots().with_changes(&trees.head, &way_back.changes)?;
         let event = Event::Snapshot { files: checkout.snapshots().stat(&trees.base, &trees.head)?, trees };
         let plan = checkout.plan(way_back, Overlap::Overwrite { spared: &[] })?;
@@ -55,7 +55,7 @@ impl ChangeTracker {
         // Whatever differs from the snapshot now was saved during the write.
         self.expect_changes_by(Author::User);
         self.catch_up(recorder)?;
-        Ok(Some(Reverted { files, where_copies_are }))
+        Ok(Some(Reverted { paths, where_copies_are }))
     }
 
     /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
@@ -100,22 +100,19 @@ impl ChangeTracker {
         recorder.write_files(checkout, plan, Event::Unparked)?;
         Ok(conflicts)
     }
+}
 
-    /// A refusal is a warning: the changes are still in the tree.
-    async fn commit(&mut self, piece: &Piece<'_>, recorder: &mut Recorder<'_>) {
-        let Some(committer) = self.checkout().and_then(|checkout| checkout.committer()) else { return };
-        if !recorder.state.taken_over_by_user.is_empty() {
-            let files = text::list(&recorder.state.taken_over_by_user, 10);
-            recorder.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
-            return;
-        }
-        let outcome = committer.commit(piece.from, piece.to, &piece.message, &Stop::only_if_urgent()).await;
-        if let Err(error) = outcome.and_then(|outcome| recorder.record_commit(&committer, outcome)) {
-            recorder
-                .warn(format!("The commit is not finished, and the next daveloop command will see to it: {error:#}"));
-        }
-        // Hooks may have reformatted files.
-        self.expect_changes_by(Author::Command);
+/// Commits to the branch that is checked out. A refusal is a warning: the changes are still in the tree.
+pub async fn commit_in(checkout: &Checkout, piece: &Piece<'_>, recorder: &mut Recorder<'_>) {
+    let Some(committer) = checkout.committer() else { return };
+    if !recorder.state.taken_over_by_user.is_empty() {
+        let files = text::list(&recorder.state.taken_over_by_user, 10);
+        recorder.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
+        return;
+    }
+    let outcome = committer.commit(piece.from, piece.to, &piece.message, &Stop::only_if_urgent()).await;
+    if let Err(error) = outcome.and_then(|outcome| recorder.record_commit(&committer, outcome)) {
+        recorder.warn(format!("The commit is not finished, and the next daveloop command will see to it: {error:#}"));
     }
 }
 
@@ -123,7 +120,10 @@ impl Run<'_> {
     /// Commits to the user's branch, or in an isolated run to one of the run's own.
     pub async fn commit(&mut self, piece: &Piece<'_>) {
         if !self.header.isolated {
-            self.changes.commit(piece, &mut self.recorder).await;
+            let Some(checkout) = self.changes.checkout() else { return };
+            commit_in(checkout, piece, &mut self.recorder).await;
+            // Hooks may have reformatted files.
+            self.changes.expect_changes_by(Author::Command);
         } else if let Err(error) = branch::add_commit(&self.session.project, piece, &mut self.recorder).await {
             self.warn(format!("The fix is on no branch, so use `daveloop apply`: {error:#}"));
         }

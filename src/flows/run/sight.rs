@@ -11,7 +11,7 @@ use crate::model::event::Sink;
 use crate::model::evidence::Trial;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
-use crate::model::settings::CommandLine;
+use crate::model::settings::{CommandLine, Header};
 use crate::proof::sight::{Sight, can_show_sight, patience_without_source, sight_of_check, sight_of_suite};
 use crate::snapshots::TreePath;
 
@@ -24,10 +24,11 @@ struct Probe<'a> {
 impl Run<'_> {
     /// Runs the check and the suites with the source taken away. A check must have been measured already.
     ///
-    /// Does nothing in the user's own folder, or once the run has had a turn.
+    /// Does nothing in the user's own folder, once the run has had a turn, or in an attempt, whose whole run
+    /// has done it.
     pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
         let Some(form) = self.state().copy.as_ref().map(|place| place.form) else { return Ok(()) };
-        if !self.state().turns.is_empty() {
+        if !self.state().turns.is_empty() || self.header.attempt.is_some() {
             return Ok(());
         }
         let with_source = self.state().flow.baseline().map(|baseline| baseline.trial.clone());
@@ -43,14 +44,14 @@ impl Run<'_> {
         if let (Some((check, with_source)), Some(without_source)) = (&telling_check, trials.last())
             && sight_of_check(with_source, without_source) == Sight::Blind
         {
-            bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form));
+            bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form, &self.header));
         }
         let sights: Vec<_> = trials.iter().take(suites.len()).map(sight_of_suite).collect();
         // A fix can still be proved if some other command sees it.
         let is_all_there_is = check.is_none() && !sights.contains(&Sight::Sees);
         for (suite, sight) in suites.iter().zip(sights) {
             if sight == Sight::Blind && is_all_there_is {
-                bail!(refusal(&format!("the suite `{suite}` still passes"), form));
+                bail!(refusal(&format!("the suite `{suite}` still passes"), form, &self.header));
             } else if sight == Sight::Blind {
                 self.warn(format!(
                     "The suite `{suite}` passes without the copy's source, so it may miss a regression."
@@ -95,15 +96,16 @@ async fn run_each(tester: &mut Tester<'_>, probes: &[Probe<'_>]) -> Result<Vec<T
     Ok(trials)
 }
 
-fn refusal(finding: &str, form: CopyForm) -> Halt {
+fn refusal(finding: &str, form: CopyForm, run: &Header) -> Halt {
     let install = match form {
         CopyForm::Mount => "an install of the project that is not editable",
         CopyForm::Plain => "an install that points at the original",
     };
+    let way_out = if run.has_attempts() { "without --attempts" } else { "with --no-isolate" };
     let message = format!(
         "the tests do not see the private copy: with its source taken away, {finding}. They may run in a container, or \
          test a server that was started elsewhere (use --serve), a file that was built earlier (use --build), or \
-         {install}. Mend that, or work in place with --no-isolate"
+         {install}. Mend that, or work in place {way_out}"
     );
     Halt(Ending::BadInput { message })
 }

@@ -7,25 +7,27 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
 use serde_json::json;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::changes::ChangeTracker;
 use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
-use crate::agent::{Access, Agent, Conversation, Heard, Launch, Surroundings, Thread};
+use crate::agent::{self, Access, Conversation, Heard, Launch, Surroundings, Thread};
 use crate::checkout::Author;
 use crate::flows::budget::Budget;
-use crate::flows::inbox::Inbox;
 use crate::flows::own_copy::OwnCopy;
 use crate::flows::recorder::Recorder;
+use crate::flows::session::Session;
+use crate::flows::variables;
 use crate::model::event::{Event, Sink};
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
-use crate::model::settings::{Context, Header};
+use crate::model::settings::{Context, Header, Settings};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
 use crate::process::{Entrance, Stop};
-use crate::store::{Home, files, prompts};
+use crate::store::{files, prompts};
 
 /// How a flow wants its agent.
 pub struct Briefing {
@@ -50,8 +52,21 @@ impl Briefing {
 pub struct Stage<'s, 'v> {
     pub recorder: &'s mut Recorder<'v>,
     pub changes: &'s mut ChangeTracker,
-    pub inbox: &'s mut Inbox,
+    /// What the user types or tells.
+    pub messages: &'s mut UnboundedReceiver<String>,
     pub stop: &'s Stop,
+    /// Once this fires, no further turn begins.
+    pub last_call: Option<&'s Stop>,
+}
+
+impl Stage<'_, '_> {
+    fn check_last_call(&self) -> Result<(), Halt> {
+        self.stop.check()?;
+        match self.last_call {
+            Some(last_call) if last_call.check().is_err() => Err(Halt(Ending::Overtaken)),
+            _ => Ok(()),
+        }
+    }
 }
 
 pub struct TurnTaker {
@@ -76,20 +91,35 @@ enum Attempt {
 }
 
 impl TurnTaker {
-    pub fn new(agent: Box<dyn Agent>, home: &Home, run_id: &str, budget: Budget) -> Self {
-        Self {
-            conversation: Conversation::new(agent),
+    /// For the agent that `settings` name. It works in the run's `copy`, if there is one.
+    pub fn new(
+        settings: &Settings,
+        session: &Session,
+        run: &Header,
+        copy: Option<&OwnCopy>,
+        budget: Budget,
+    ) -> Result<Self> {
+        let home = &session.project.home;
+        let mut turn_taker = Self {
+            conversation: Conversation::new(agent::find(settings)?),
             budget,
-            rules_file: home.rules_file(run_id),
-            heartbeat_file: home.heartbeat_file(run_id),
+            rules_file: home.rules_file(&run.id),
+            heartbeat_file: home.heartbeat_file(&run.id),
             entrance: Entrance::default(),
             rules_of_copy: None,
             lost_track_of_cost: false,
+        };
+        if let Some(copy) = copy {
+            turn_taker.move_into(copy, run)?;
         }
+        Ok(turn_taker)
     }
 
-    /// Has the agent work in this copy.
-    pub fn move_into(&mut self, copy: &OwnCopy, run: &Header) -> Result<()> {
+    pub fn agent_name(&self) -> &str {
+        self.conversation.agent().name()
+    }
+
+    fn move_into(&mut self, copy: &OwnCopy, run: &Header) -> Result<()> {
         let place = &copy.files.place;
         let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
         let values = json!({"copy": place.path, "original": original});
@@ -144,6 +174,11 @@ impl TurnTaker {
         if let Some(ending) = denial_streak(&stage.recorder.state) {
             bail!(Halt(ending));
         }
+        // Every attempt has one turn, however quick another is.
+        let state = &stage.recorder.state;
+        if state.turns.len() > state.turns_before_start {
+            stage.check_last_call()?;
+        }
         self.explain_loose_cap(stage.recorder);
         let mut failures = 0;
         loop {
@@ -163,7 +198,7 @@ impl TurnTaker {
         let is_first_turn = state.turns.len() == state.turns_before_start;
         let is_loose = self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
         if is_first_turn && is_loose {
-            let agent = &state.header.agent;
+            let agent = self.agent_name();
             recorder.note(format!(
                 "{agent} reports its cost only after a turn, so one turn can pass the cap by any amount."
             ));
@@ -179,7 +214,7 @@ impl TurnTaker {
         let was_free = |failure: &Failure| {
             failure.came_before_any_request() || (failure.class == FailureClass::Lost && abilities.resume)
         };
-        if is_reported || !state.header.reports_cost || failure.is_some_and(was_free) {
+        if is_reported || !abilities.report_cost || failure.is_some_and(was_free) {
             return;
         }
         let had_no_cap = !abilities.keep_allowance;
@@ -188,7 +223,7 @@ impl TurnTaker {
             recorder.emit(Event::CostUnknown);
         }
         if had_no_cap {
-            let agent = &recorder.state.header.agent;
+            let agent = self.agent_name();
             recorder.warn(format!(
                 "{agent} did not say what a failed turn had cost, so the cost shown and the cap leave it out."
             ));
@@ -196,11 +231,11 @@ impl TurnTaker {
     }
 
     /// The user's own cap is a promise, so no more is spent blindly.
-    fn check_cost_is_known(&self, state: &State) -> Result<(), Halt> {
+    fn check_cost_is_known(&self) -> Result<(), Halt> {
         if !self.lost_track_of_cost {
             return Ok(());
         }
-        let agent = &state.header.agent;
+        let agent = self.agent_name();
         Err(Halt(Ending::cost_limit(format!(
             "{agent} did not say what its last turn had cost, so the cost cap cannot be kept; see what was spent before \
              you resume"
@@ -214,15 +249,16 @@ impl TurnTaker {
         prompt: impl Fn(&State, bool) -> Result<String>,
         stage: &mut Stage<'_, '_>,
     ) -> Result<Attempt> {
-        let Stage { recorder, changes, inbox, stop } = stage;
+        let Stage { recorder, changes, messages, stop, .. } = stage;
         stop.check()?;
         self.budget.check(&recorder.state)?;
-        self.check_cost_is_known(&recorder.state)?;
+        self.check_cost_is_known()?;
         changes.catch_up(recorder)?;
-        collect_messages(inbox, recorder);
+        collect_messages(messages, recorder);
 
         let share = self.budget.set_aside(&recorder.state)?;
-        let launch = Launch { allowance: share.dollars(), ..self.launch(briefing, &recorder.state)? };
+        let launch =
+            Launch { allowance: share.as_ref().map(|share| share.dollars), ..self.launch(briefing, &recorder.state)? };
         let knows_the_task = launch.thread != Thread::New
             && recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
         // A path in a bug report would send the agent to the user's own files.
@@ -236,11 +272,17 @@ impl TurnTaker {
 
         changes.expect_changes_by(Author::Run);
         let spent_before = recorder.state.usage.cost_usd;
+        let billed_before = recorder.state.billed_usd;
         let timeout = recorder.state.settings().timeout.0;
-        let mut surroundings = Surroundings { sink: *recorder, stop, steering: &mut inbox.messages };
+        let mut surroundings = Surroundings { sink: *recorder, stop, steering: messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
         self.budget.spend(recorder.state.usage.cost_usd - spent_before);
+        self.budget.bill(recorder.state.billed_usd - billed_before);
         drop(share);
+        // Another of the run's agents does report its cost, so the sum is now only a part of what was spent.
+        if recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
+            recorder.emit(Event::CostUnknown);
+        }
         match &heard {
             Heard::Failed(failure) => self.note_unreported_cost(Some(failure), recorder),
             Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
@@ -274,7 +316,7 @@ impl TurnTaker {
         // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
         let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
         // Beside other runs, its share is worked out anew for each turn.
-        let shares_a_cap = self.budget.is_shared() && state.settings().cost_cap().is_some();
+        let shares_a_cap = self.budget.is_shared(state);
         !shares_a_cap && briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
     }
 
@@ -284,7 +326,7 @@ impl TurnTaker {
         if failure.class == FailureClass::Budget {
             // Side by side, a run has only used its share, and the others may have left more.
             self.budget.check(state)?;
-            if !self.budget.is_shared() || in_a_row >= MOST_FAILURES {
+            if !self.budget.is_shared(state) || in_a_row >= MOST_FAILURES {
                 bail!(self.budget.out_of_money(state));
             }
             return Ok(());
@@ -292,7 +334,7 @@ impl TurnTaker {
         let setback = Setback {
             failure,
             in_a_row,
-            agent: &state.header.agent,
+            agent: self.agent_name(),
             settings: state.settings(),
             time_left: stage.stop.time_left(),
             now: Utc::now(),
@@ -303,7 +345,11 @@ impl TurnTaker {
             Remedy::WaitUntil(until) => {
                 stage.recorder.emit(Event::Waiting { reason, until });
                 stage.changes.expect_changes_by(Author::User);
-                wait_until(until, stage.stop).await?;
+                tokio::select! {
+                    waited = wait_until(until, stage.stop) => waited?,
+                    _ = stage.last_call.unwrap_or(stage.stop).wait() => {}
+                }
+                stage.check_last_call()?;
             }
             Remedy::End(ending) => bail!(Halt(ending)),
         }
@@ -318,7 +364,7 @@ impl TurnTaker {
             files::write_whole(&self.rules_file, rules)?;
         }
         let mut launch = Launch {
-            run_id: state.header.id.clone(),
+            variables: variables::for_agent(&state.header, state.agent_role()),
             dir: briefing.dir.clone(),
             entrance: self.entrance.clone(),
             access: briefing.access,
@@ -334,7 +380,9 @@ impl TurnTaker {
         {
             launch.thread = match state.settings().context {
                 Context::Resume => Thread::Resume(known.id.clone()),
-                Context::Continue => Thread::Latest,
+                // After a review, the newest conversation is the reviewer's.
+                Context::Continue if state.reviews.past.is_empty() => Thread::Latest,
+                Context::Continue => Thread::Resume(known.id.clone()),
                 Context::Fresh => return Ok(launch),
             };
             launch.used = known.usage;
@@ -344,8 +392,8 @@ impl TurnTaker {
 }
 
 /// What the user has said since the last turn goes into the next prompt.
-pub fn collect_messages(inbox: &mut Inbox, recorder: &mut Recorder) {
-    while let Ok(text) = inbox.messages.try_recv() {
+pub fn collect_messages(messages: &mut UnboundedReceiver<String>, recorder: &mut Recorder) {
+    while let Ok(text) = messages.try_recv() {
         recorder.emit(Event::Told { text, delivered: false });
     }
 }

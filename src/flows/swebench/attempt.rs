@@ -10,7 +10,6 @@ use super::benchmark::Benchmark;
 use super::grade;
 use super::instance::Instance;
 use super::results::Patches;
-use crate::agent::Access;
 use crate::checkout::{Author, Checkout, benchmark};
 use crate::flows::order::Order;
 use crate::flows::project::Project;
@@ -23,7 +22,6 @@ use crate::model::settings::{Settings, Task};
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::model::turn::Signal;
 use crate::process::{Capture, Command};
 use crate::store::UserDir;
 use crate::store::lock::Reach;
@@ -55,6 +53,9 @@ pub fn blank_score(task: &Instance, ending: &Ending) -> TaskScore {
         claimed: false,
         outcome: ending.outcome(),
         proof: None,
+        review: None,
+        objections: None,
+        attempts: None,
         hidden_tests: None,
         first_iteration: None,
         cost_usd: None,
@@ -173,9 +174,16 @@ impl Job<'_> {
     async fn run_debug_loop(&self, project: &Project) -> Result<State> {
         let Self { bench, task, board, .. } = self;
         let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
-        let order = Order::check(project, settings, Access::Edit)?;
-        // The checkout is the benchmark's own, whatever folder it lies in.
-        let mut session = Session::open(project.clone(), Reach::RecordsOnly, bench.stop.clone(), bench.budget.clone())?;
+        let order = Order::check_fix(project, settings)?.heeding_isolation()?;
+        let (stop, budget) = (bench.stop.clone(), bench.budget.clone());
+        let mut session = if order.is_isolated() {
+            // Grading has to know which ignored files were there before the run.
+            project.checkout().first_snapshot(&[], None)?;
+            Session::open_isolated(project.clone(), 1, stop, budget)?
+        } else {
+            // The checkout is the benchmark's own, whatever folder it lies in.
+            Session::open(project.clone(), Reach::RecordsOnly, stop, budget)?
+        };
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
         let tickets = session.enrol(&order, vec![Task::Fix { bug }])?;
@@ -198,8 +206,11 @@ fn score_of_run(task: &Instance, state: &State, ending: &Ending) -> TaskScore {
         resolved: error.is_none(),
         iterations: report.iterations,
         error,
-        claimed: state.turns.iter().any(|turn| turn.signal() == Some(Signal::Resolved)),
+        claimed: state.has_claimed(),
         proof: report.proof,
+        review: report.review,
+        objections: state.settings().review.then(|| state.reviews.objections().count()),
+        attempts: report.attempts,
         cost_usd: report.cost_usd,
         ..blank_score(task, ending)
     }

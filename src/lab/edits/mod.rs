@@ -1,6 +1,7 @@
 //! Sorts a change into the fix and its tests, and works out the trees that have only one of them.
 
 mod doctests;
+mod hunks;
 mod inline_tests;
 mod mentions;
 pub mod protected;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::doctests::toggles_string;
+pub use self::hunks::Hunk;
 
 use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
@@ -26,7 +28,7 @@ use crate::model::experiment::Tree;
 use crate::model::outline::{Bearing, Outline};
 use crate::model::settings::CommandLine;
 use crate::model::text;
-use crate::snapshots::Change;
+use crate::snapshots::{Change, Snapshots};
 
 /// These can change what tests there are.
 const MANIFESTS: [&str; 9] = [
@@ -87,6 +89,17 @@ impl Edits {
             Tree::OriginalTests => self.sorted.to_original_tests.clone(),
             Tree::OriginalRecipes => self.way_to_original_recipes(command),
         }
+    }
+
+    pub fn changes_tests(&self) -> bool {
+        !self.sorted.to_original_tests.is_empty()
+    }
+
+    /// The hunks of the fix. The scripts that `commands` run are no part of it.
+    pub fn hunks(&self, commands: &[&CommandLine], snapshots: &Snapshots) -> Result<Vec<Hunk>> {
+        let mut undoing = self.sorted.to_without_fix.clone();
+        undoing.retain(|change| !commands.iter().any(|command| is_own_script(command, change)));
+        hunks::cut(undoing, snapshots)
     }
 
     /// Whether `command` names a test or a script that exists only with the change.

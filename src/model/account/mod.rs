@@ -13,8 +13,9 @@ pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT
 
 const TITLE: &str = "Title";
 const TEST_CHANGE: &str = "Test change";
+const DISPUTED: &str = "Disputed";
 /// The labels that open a section of the closing account.
-const HEADINGS: [&str; 5] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, "Manual steps"];
+const HEADINGS: [&str; 6] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, DISPUTED, "Manual steps"];
 /// The heading of whatever has no label.
 const UNLABELLED: &str = "The agent's account";
 /// The other labels that the prompts ask for.
@@ -55,7 +56,16 @@ pub fn title(message: &str) -> Option<String> {
 
 /// Why the agent changed what old tests expect, from the last `TEST CHANGE:` line and those that continue it.
 pub fn test_change(message: &str) -> Option<String> {
-    let explanation = one_line(&last_paragraph_with(TEST_CHANGE, message)?.join(" "));
+    explanation_after(TEST_CHANGE, message)
+}
+
+/// Why the agent thinks a reviewer's objection wrong, from the last `DISPUTED:` line and those that continue it.
+pub fn dispute(message: &str) -> Option<String> {
+    explanation_after(DISPUTED, message)
+}
+
+fn explanation_after(label: &str, message: &str) -> Option<String> {
+    let explanation = one_line(&last_paragraph_with(label, message)?.join(" "));
     let explanation = explanation.trim_matches(['*', ' ']);
     explains_something(explanation).then(|| explanation.to_owned())
 }
@@ -193,7 +203,7 @@ fn sections_in(lines: &[MarkdownLine]) -> Vec<Section> {
         section.text = section.text.trim().to_owned();
     }
     sections.retain(|section| match section.heading {
-        TEST_CHANGE => explains_something(&section.text),
+        TEST_CHANGE | DISPUTED => explains_something(&section.text),
         _ => !section.text.is_empty(),
     });
     sections

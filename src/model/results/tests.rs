@@ -4,6 +4,7 @@ use proptest::prelude::*;
 
 use super::comparison::UNNAMED;
 use super::*;
+use crate::model::evidence::{Exit, Trial};
 
 /// `"a+ b- c~ +"`: a passes, b fails, c is skipped, and one more passes without a name.
 pub fn results(sketch: &str) -> Results {
@@ -98,4 +99,9 @@ proptest! {
     fn skipping_a_failure_never_fixes_it(sketch in "([a-c]?[-+~] )*[a-c]?- ") {
         prop_assert!(!results(&sketch).unfixed(&results(&sketch.replace('-', "~"))).is_empty());
     }
+}
+
+/// A command's run that ended with this exit status, and with tests as [`results`] takes them.
+pub fn trial(status: i32, tests: Option<&str>) -> Trial {
+    Trial { exit: Exit::Code(status), millis: 0, output: String::new(), results: tests.map(results), setback: None }
 }

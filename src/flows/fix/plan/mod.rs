@@ -1,6 +1,7 @@
 //! What the debug loop does next. It depends on the state alone, which is why a resumed run needs no special case.
 
 use super::stall::{self, Stall};
+use crate::flows::bisect;
 use crate::flows::run::crash_streak;
 use crate::model::evidence::{Evidence, Verdict};
 use crate::model::outcome::Ending;
@@ -16,21 +17,38 @@ const SILENT_PASSES: usize = 2;
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Measure(CommandLine),
+    Bisect,
     Turn,
     Check(CommandLine),
     Judge,
+    /// For a claim that would be accepted with this evidence.
+    Review(Box<Evidence>),
     Ask(String),
     StartAfresh(&'static str),
     End(Ending),
 }
 
 pub fn next(state: &State) -> Step {
-    match (&state.settings().check, state.flow.baseline()) {
-        (Some(check), None) => return Step::Measure(check.clone()),
-        (_, Some(baseline)) if !baseline.failed() && state.header.bug().is_empty() => {
-            return Step::End(Ending::NothingToFix);
-        }
-        _ => {}
+    let step = next_of_fixer(state);
+    if let Step::End(ending) = &step
+        && state.settings().review
+        && let Ending::Resolved { evidence } = at_the_end(ending.clone(), state)
+        && evidence.review.is_none()
+    {
+        return Step::Review(evidence);
+    }
+    step
+}
+
+fn next_of_fixer(state: &State) -> Step {
+    if let (Some(check), None) = (&state.settings().check, state.flow.baseline()) {
+        return Step::Measure(check.clone());
+    }
+    if has_nothing_to_fix(state) {
+        return Step::End(Ending::NothingToFix);
+    }
+    if bisect::is_due(state) {
+        return Step::Bisect;
     }
     if let Some(step) = follow_up(state) {
         return step;
@@ -46,6 +64,11 @@ pub fn next(state: &State) -> Step {
         Some(Stall::InThisConversation) => Step::StartAfresh("three iterations brought nothing new"),
         None => Step::Turn,
     }
+}
+
+/// Whether the check was the whole report, and passes.
+pub fn has_nothing_to_fix(state: &State) -> bool {
+    state.header.bug().is_empty() && state.flow.baseline().is_some_and(|baseline| !baseline.failed())
 }
 
 /// What the last turn calls for, if anything.
@@ -143,6 +166,11 @@ pub fn at_the_end(ending: Ending, state: &State) -> Ending {
         && let Some(claim) = UnprovedClaim::latest(state)
         && claim.files_are_as_it_left_them(state)
     {
+        // Past a limit there is no review, and so nothing to show that an earlier objection has been met.
+        let is_objected_to = matches!(ending, Ending::Limit { .. }) && state.reviews.objections().next().is_some();
+        if is_objected_to {
+            return ending;
+        }
         return Ending::resolved(claim.evidence.clone());
     }
     ending

@@ -1,0 +1,167 @@
+//! Runs each attempt's own tests on the fixes of the others, in the whole run's copy.
+//!
+//! A fix that special-cases its own test is unlikely to pass the test that another attempt has thought of.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use crate::agent::signal::{self, Repro};
+use crate::flows::run::Run;
+use crate::lab::edits::Edits;
+use crate::model::event::Sink;
+use crate::model::evidence::{Evidence, Proof, Role, Score};
+use crate::model::experiment::Tree;
+use crate::model::outcome::{Ending, Halt};
+use crate::model::settings::CommandLine;
+use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::state::State;
+use crate::model::text;
+use crate::proof::ranking::{self, Candidate};
+use crate::snapshots::{Change, Sides, Snapshots};
+use crate::store::scratch;
+
+pub struct Won<'a> {
+    pub attempt: &'a State,
+    pub reason: String,
+}
+
+/// An attempt whose fix was accepted, with its changes sorted.
+struct Entrant<'a> {
+    attempt: &'a State,
+    /// From the tree at the start to the one with only the fix, and to the one with only the tests.
+    fix: Vec<Change>,
+    tests: Vec<Change>,
+    /// What runs its own tests. Empty if it brought none.
+    commands: Vec<CommandLine>,
+    candidate: Candidate,
+}
+
+/// `None` if no fix was accepted. One that nothing proves takes part only if none is proved.
+pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<Won<'a>>> {
+    let snapshots = run.session.project.checkout().snapshots().clone();
+    let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
+    let mut entrants = Vec::new();
+    for attempt in attempts {
+        if let Some(ending) = &attempt.ending
+            && let Some(evidence) = ending.evidence()
+            && ending.is_proved() == any_is_proved
+        {
+            entrants.push(Entrant::of(attempt, evidence, run, &snapshots)?);
+        }
+    }
+    if entrants.len() > 1
+        && let Err(error) = cross_test(run, &mut entrants, &snapshots).await
+    {
+        if let Some(Halt(Ending::Interrupted)) = error.downcast_ref() {
+            return Err(error);
+        }
+        run.warn(format!("Not every fix has met the other attempts' tests: {error:#}"));
+    }
+
+    let candidates: Vec<_> = entrants.into_iter().map(|entrant| entrant.candidate).collect();
+    let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
+        return Ok(None);
+    };
+    let Candidate { number, fails_tests_of, .. } = winner.candidate;
+    if !fails_tests_of.is_empty() {
+        let others = text::list(fails_tests_of, 10);
+        run.warn(format!("The winner's fix fails the tests of attempt {others}, so it may mend only part of the bug."));
+    }
+    let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
+    Ok(attempt.map(|attempt| Won { attempt, reason: winner.reason }))
+}
+
+impl<'a> Entrant<'a> {
+    fn of(attempt: &'a State, evidence: &Evidence, run: &Run<'_>, snapshots: &Snapshots) -> Result<Self> {
+        let Trees { base, head, .. } = attempt.trees.as_ref().context("an attempt has no snapshots")?;
+        let edits = run.edits_between(base, head)?;
+        let commands = own_commands(attempt, evidence, &edits, run);
+        let no_command = CommandLine::Argv(Vec::new());
+        let laid_out = |tree| -> Result<Snapshot> {
+            snapshots.with_changes(head, &edits.way_to(tree, commands.first().unwrap_or(&no_command)))
+        };
+        let only_tests = laid_out(Tree::WithoutFix)?;
+        let source_lines = snapshots.stat(&only_tests, head)?.iter().map(|file| file.added + file.removed).sum();
+        Ok(Self {
+            attempt,
+            fix: snapshots.changes(base, &laid_out(Tree::OriginalTests)?)?,
+            tests: snapshots.changes(base, &Snapshot { ignored: base.ignored.clone(), ..only_tests })?,
+            candidate: Candidate {
+                number: attempt.header.attempt.unwrap_or(1),
+                fails_tests_of: Vec::new(),
+                is_in_doubt: evidence.is_in_doubt(),
+                source_lines,
+            },
+            commands,
+        })
+    }
+}
+
+/// The attempt's reproduction. Failing that, whatever would run the tests that it has added.
+fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'_>) -> Vec<CommandLine> {
+    if let Proof::Reproduced(contrast) = &evidence.proof {
+        return vec![CommandLine::Shell(contrast.command.clone())];
+    }
+    if let Repro::Command(line) = signal::repro(attempt.last_message()) {
+        return vec![CommandLine::Shell(line)];
+    }
+    if !edits.changes_tests() {
+        return Vec::new();
+    }
+    let suites = run.suites();
+    if suites.is_empty() { Vec::from_iter(run.header.settings.check.clone()) } else { suites }
+}
+
+async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: &Snapshots) -> Result<()> {
+    for owner in 0..entrants.len() {
+        if entrants[owner].commands.is_empty() {
+            continue;
+        }
+        // The tests may have old failures, so each fix is measured against their owner's.
+        let with_own_fix = scores(run, &entrants[owner], &entrants[owner], snapshots).await?;
+        for other in (0..entrants.len()).filter(|other| *other != owner) {
+            let with_other_fix = scores(run, &entrants[owner], &entrants[other], snapshots).await?;
+            if with_other_fix.iter().zip(&with_own_fix).any(|(score, own)| score.is_worse_than(*own)) {
+                let number = entrants[owner].candidate.number;
+                entrants[other].candidate.fails_tests_of.push(number);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How the tests of one attempt, with its scratch files, do with the fix of another.
+async fn scores(
+    run: &mut Run<'_>,
+    tester: &Entrant<'_>,
+    fixer: &Entrant<'_>,
+    snapshots: &Snapshots,
+) -> Result<Vec<Score>> {
+    let kept = scratch::kept_in(&run.session.project.home.run_dir(&tester.attempt.header.id));
+    scratch::replace(&kept, &scratch::folder_in(&run.dir));
+    // A run that is resumed after it had chosen has the winner's changes in its copy.
+    let adopted = run.changes.own_changes(run.state())?;
+    let way = combine(&adopted, &fixer.fix, &tester.tests, snapshots)?;
+    let description = format!(
+        "with the fix of attempt {} and the tests of attempt {}",
+        fixer.candidate.number, tester.candidate.number
+    );
+    let commands = &tester.commands;
+    let trials = run.in_lab(async |lab| lab.run_on(&way, &description, Role::Reproduction, commands).await).await?;
+    Ok(trials.iter().map(|trial| trial.score()).collect())
+}
+
+/// One file can hold both a fix and tests, as in Rust. Where the two collide, the tests win.
+fn combine(adopted: &[Change], fix: &[Change], tests: &[Change], snapshots: &Snapshots) -> Result<Vec<Change>> {
+    let mut way = BTreeMap::new();
+    for change in adopted.iter().map(Change::reversed).chain(fix.iter().cloned()) {
+        way.insert(change.path.clone(), change);
+    }
+    for change in tests {
+        let with_fix = way.get(&change.path).map_or(&change.from, |fix| &fix.to);
+        let to = snapshots.merge3(Sides { base: &change.from, ours: &change.to, theirs: with_fix })?.result;
+        way.insert(change.path.clone(), Change { to, ..change.clone() });
+    }
+    Ok(way.into_values().collect())
+}

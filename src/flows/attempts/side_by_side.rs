@@ -1,0 +1,177 @@
+//! Starts the attempts that have work to do, each on a thread of its own, and waits for them all.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+
+use anyhow::{Context, Result};
+
+use super::relay::{News, Relay};
+use crate::flows::inbox::Switchboard;
+use crate::flows::run::Run;
+use crate::flows::session::{Session, Ticket};
+use crate::flows::{block_on, fix, order};
+use crate::model::attempts::AttemptReport;
+use crate::model::event::{Event, Sink};
+use crate::model::isolation::Origin;
+use crate::model::outcome::Ending;
+use crate::model::settings::Header;
+use crate::model::state::State;
+use crate::process::Stop;
+use crate::store::control::POLL;
+use crate::store::files;
+use crate::store::journal::Journal;
+
+/// How many pieces of news may wait. An agent that floods is then held up, instead of filling the memory.
+const BACKLOG: usize = 256;
+
+/// Returns every attempt as it has ended, now or before a `resume`.
+pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
+    run.hear_messages();
+    let mut attempts = Vec::new();
+    for number in 1..=run.header.settings.attempt_count() {
+        let attempt = load_or_create(run, number)?;
+        if attempt.starts > 0 {
+            // A kill may have kept the last news of it from the run's journal.
+            run.emit(Event::Attempt(Box::new(AttemptReport::of(&attempt))));
+        }
+        attempts.push(attempt);
+    }
+    let last_call = run.stop.child();
+    if attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved)) {
+        last_call.request();
+    }
+    let tickets = tickets_for(&attempts, &last_call, run)?;
+    work_on_all(tickets, &last_call, run);
+
+    let home = &run.session.project.home;
+    attempts.iter().map(|attempt| home.load(&attempt.header.id)).collect()
+}
+
+fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
+    let home = &run.session.project.home;
+    let id = run.header.id_of_part(number);
+    if !home.has_run(&id) {
+        let state = run.state();
+        let snapshot = state.trees.as_ref().context("attempts need snapshots")?.base.clone();
+        let mut header = Header {
+            id: id.clone(),
+            attempt: Some(number),
+            settings: run.header.settings.for_attempt(number),
+            queue: Vec::new(),
+            origin: Some(Origin { snapshot, commit: state.start_commit.clone() }),
+            ..run.header.clone()
+        };
+        order::name_agents_of(&mut header)?;
+        files::create_private_dir(&home.run_dir(&id))?;
+        Journal::create(&home.run_dir(&id), &header)?;
+    }
+    home.load(&id)
+}
+
+fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Vec<Ticket>> {
+    let state = run.state();
+    let unfinished: Vec<_> = attempts.iter().filter(|attempt| has_work_to_do(attempt, state)).collect();
+    let budget = run.budget.among_attempts(unfinished.len().try_into()?, state.billed_usd);
+    let mut tickets = Vec::new();
+    for attempt in unfinished {
+        let header = &attempt.header;
+        let mut news = state.guidance.clone();
+        news.retain(|message| !attempt.guidance.contains(message));
+        tickets.push(Ticket {
+            budget: budget.clone(),
+            last_call: Some(last_call.clone()),
+            settings: Some(run.header.settings.for_attempt(header.attempt.unwrap_or(1))),
+            messages: news,
+            ..run.session.claim_below(&run.stop, header)?
+        });
+    }
+    Ok(tickets)
+}
+
+/// A run that was cut short goes on where it was. If it had come to an end, a `resume` overrules each attempt's.
+fn has_work_to_do(attempt: &State, run: &State) -> bool {
+    let Some(ending) = &attempt.ending else { return true };
+    let was_cut_short = run.attempts().is_some_and(|attempts| attempts.was_cut_short);
+    !ending.succeeded() && (ending.is_external() || !was_cut_short)
+}
+
+fn work_on_all(tickets: Vec<Ticket>, last_call: &Stop, run: &mut Run<'_>) {
+    let session = run.session;
+    let switchboards: Vec<_> = tickets.iter().map(|ticket| ticket.route.switchboard.clone()).collect();
+    let known = what_is_known(run.state());
+    let (sender, news) = mpsc::sync_channel(BACKLOG);
+    thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for ticket in tickets {
+            let id = ticket.id.clone();
+            let relay = Relay { news: sender.clone() };
+            workers.push((id, scope.spawn(|| block_on(work_on(ticket, session, &known, last_call, relay)))));
+        }
+        drop(sender);
+        pass_on(&news, &switchboards, run);
+        for (id, worker) in workers {
+            match worker.join() {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => run.warn(format!("Attempt {id} could not be carried out: {error:#}")),
+                Err(_) => run.warn(format!("Attempt {id} ended in a crash of daveloop's own.")),
+            }
+        }
+    });
+}
+
+/// What the run has measured for all its attempts.
+fn what_is_known(run: &State) -> Vec<Event> {
+    let baseline = run.flow.baseline().cloned().map(Event::Baseline);
+    let bisection = run.flow.bisection().cloned().map(Event::Bisected);
+    baseline.into_iter().chain(bisection).collect()
+}
+
+async fn work_on(
+    mut ticket: Ticket,
+    session: &Session,
+    known: &[Event],
+    last_call: &Stop,
+    mut relay: Relay,
+) -> Result<()> {
+    let state = session.project.home.load(&ticket.id)?;
+    let made_ready = session.make_ready(&mut ticket, state);
+    let mut attempt = Run::open(session, ticket, &mut relay)?;
+    if attempt.state().starts == 0 {
+        for event in known {
+            attempt.emit(event.clone());
+        }
+    }
+    let ending = match made_ready {
+        Ok(()) => fix::fix(&mut attempt).await,
+        Err(error) => Ending::from(error),
+    };
+    if ending.is_proved() {
+        last_call.request();
+    }
+    attempt.finish(ending).await;
+    Ok(())
+}
+
+/// Passes the attempts' news up and the user's messages down, until all attempts have ended.
+fn pass_on(news: &Receiver<News>, switchboards: &[Switchboard], run: &mut Run<'_>) {
+    loop {
+        match news.recv_timeout(POLL) {
+            Ok(first) => {
+                for piece in std::iter::once(first).chain(news.try_iter().take(BACKLOG)) {
+                    match piece {
+                        News::Event(source, event) => run.recorder.show_of_attempt(source, &event),
+                        News::Report(report) => run.emit(Event::Attempt(report)),
+                    }
+                }
+                run.recorder.flush();
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        for message in run.hear_messages() {
+            for switchboard in switchboards {
+                switchboard.deliver(message.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! `--good REV`: finds the commit that brought the bug, before the first turn. `copy.rs` tries each commit.
+
+mod copy;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use self::copy::HistoryCopy;
+use super::project::Project;
+use super::run::Run;
+use crate::model::bisection::{Bisection, CommitStatus, GoodRevision};
+use crate::model::event::{Event, Sink};
+use crate::model::state::State;
+use crate::model::text;
+use crate::proof::bisection::next_to_try;
+use crate::snapshots::Repository;
+use crate::store::prompts::render;
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// After so many, the check is unlikely to run at any of the commits that are left.
+const MOST_SKIPS: usize = 40;
+const MOST_LOGGED: usize = 200;
+/// In bytes, for a diff or a log.
+const LONGEST_TEXT: usize = 32 << 10;
+
+/// Fails for a revision that is unknown, or that shares no history with HEAD.
+pub fn good_revision(project: &Project, name: &str) -> Result<GoodRevision> {
+    let repository = project.repository_for("--good")?;
+    repository.merge_base(name).context("--good cannot be used")?;
+    let commit = repository.work_tree().commit_named(name).with_context(|| format!("unknown revision: {name}"))?;
+    Ok(GoodRevision { name: name.into(), commit })
+}
+
+pub fn is_due(state: &State) -> bool {
+    state.header.good.is_some() && state.flow.bisection().is_none()
+}
+
+/// What the agent is told of the search. `None` if there was none.
+pub fn for_prompt(state: &State) -> Result<Option<String>> {
+    let (Some(good), Some(bisection)) = (&state.header.good, state.flow.bisection()) else { return Ok(None) };
+    Ok(Some(render(&state.header.prompts, "regression.md", json!({"good": good.name, "bisection": bisection}))?))
+}
+
+/// A search that comes to nothing costs the run only its time: the agent then gets the log of the suspects.
+pub async fn bisect(run: &mut Run<'_>) -> Result<()> {
+    let good = run.header.good.clone().context("no good revision was given")?;
+    let head = run.state().start_commit.clone().context("--good needs a repository with a commit")?;
+    let mut search = Search {
+        repository: run.session.project.repository_for("--good")?,
+        good: vec![good.commit.clone()],
+        bad: head.clone(),
+        tried: HashMap::new(),
+        given: good,
+        head,
+    };
+    let bisection = if run.state().flow.baseline().is_some_and(|baseline| baseline.failed()) {
+        search.with_the_check(run).await?
+    } else {
+        search.range("there is no failing check to bisect with".into(), run)
+    };
+    run.emit(Event::Bisected(bisection));
+    Ok(())
+}
+
+enum Found {
+    Culprit,
+    Uncommitted,
+    Nothing { reason: String },
+}
+
+struct Search<'a> {
+    repository: &'a Repository,
+    given: GoodRevision,
+    head: String,
+    good: Vec<String>,
+    /// The oldest commit known to be bad. At first that is HEAD, on trust.
+    bad: String,
+    tried: HashMap<String, CommitStatus>,
+}
+
+impl Search<'_> {
+    async fn with_the_check(&mut self, run: &mut Run<'_>) -> Result<Bisection> {
+        run.note(format!("Looking for the commit since {} that brought the bug, in a private copy.", self.given.name));
+        let stop = run.stop.child_within(TIME_LIMIT);
+        let found = match HistoryCopy::make(run, &self.head, stop.clone()) {
+            Ok(mut copy) => {
+                let found = self.narrow(&mut copy, run).await;
+                copy.remove();
+                found
+            }
+            Err(error) => Err(error),
+        };
+        run.stop.check()?;
+        let reason = match found {
+            Ok(Found::Culprit) => return self.culprit(run),
+            Ok(Found::Uncommitted) => return Ok(Bisection::Uncommitted),
+            Ok(Found::Nothing { reason }) => reason,
+            Err(_) if stop.check().is_err() => "ten minutes were not enough".into(),
+            Err(error) => format!("{error:#}"),
+        };
+        run.warn(format!("The commit that brought the bug was not found: {reason}."));
+        Ok(self.range(reason, run))
+    }
+
+    async fn narrow(&mut self, copy: &mut HistoryCopy, run: &mut Run<'_>) -> Result<Found> {
+        let GoodRevision { name, commit: given } = self.given.clone();
+        if self.status(&given, None, copy, run).await? == CommitStatus::Bad {
+            return Ok(nothing(format!("the check fails at {name} too")));
+        }
+        // A release may lie on a branch of its own, and have a fix that this one lacks.
+        let fork = self.repository.fork_point(&given, &self.head)?;
+        if self.status(&fork, None, copy, run).await? == CommitStatus::Bad {
+            return Ok(nothing(format!("the check fails at {fork:.10} already, where {name} parts from this branch")));
+        }
+        let head = self.head.clone();
+        if copy.had_uncommitted_source && self.status(&head, None, copy, run).await? == CommitStatus::Good {
+            return Ok(Found::Uncommitted);
+        }
+
+        let mut suspects = self.repository.suspects(&self.bad, &self.good)?;
+        while let Some(commit) = self.next_among(&suspects) {
+            match self.status(&commit, Some(suspects.len()), copy, run).await? {
+                CommitStatus::Good => self.good.push(commit),
+                CommitStatus::Bad => self.bad = commit,
+                CommitStatus::Skipped => continue,
+            }
+            suspects = self.repository.suspects(&self.bad, &self.good)?;
+        }
+
+        // A commit is named only if it was seen to fail, and some commit before it to pass.
+        let last = self.bad.clone();
+        Ok(match self.status(&last, None, copy, run).await? {
+            CommitStatus::Good => nothing("in a copy, the check passes at the last commit too".into()),
+            _ if self.count(CommitStatus::Good) == 0 => {
+                nothing(format!("the check cannot build or load at {name}, and passed at no later commit"))
+            }
+            CommitStatus::Bad if suspects.len() == 1 => Found::Culprit,
+            _ => {
+                let count = text::count(suspects.len(), "suspect");
+                nothing(format!("the check cannot build or load at some commits, which leaves {count}"))
+            }
+        })
+    }
+
+    fn next_among(&self, suspects: &[String]) -> Option<String> {
+        if self.count(CommitStatus::Skipped) >= MOST_SKIPS {
+            return None;
+        }
+        let skips = suspects.iter().filter(|commit| self.tried.get(*commit) == Some(&CommitStatus::Skipped)).count();
+        next_to_try(suspects, skips, |commit| commit != self.bad && !self.tried.contains_key(commit)).cloned()
+    }
+
+    fn count(&self, wanted: CommitStatus) -> usize {
+        self.tried.values().filter(|status| **status == wanted).count()
+    }
+
+    /// No commit is tried twice.
+    async fn status(
+        &mut self,
+        commit: &str,
+        suspects: Option<usize>,
+        copy: &mut HistoryCopy,
+        run: &mut Run<'_>,
+    ) -> Result<CommitStatus> {
+        if let Some(known) = self.tried.get(commit) {
+            return Ok(*known);
+        }
+        run.emit(Event::TryingCommit { commit: commit.into(), suspects });
+        let status = copy.try_commit(commit, run).await?;
+        run.emit(Event::CommitTried { commit: commit.into(), subject: self.repository.subject_of(commit)?, status });
+        self.tried.insert(commit.into(), status);
+        Ok(status)
+    }
+
+    fn culprit(&self, run: &Run<'_>) -> Result<Bisection> {
+        Ok(Bisection::Culprit {
+            commit: self.bad.clone(),
+            subject: run.recorder.secrets.mask(&self.repository.subject_of(&self.bad)?).into_owned(),
+            text: fit_for_prompt(&self.repository.message_and_diff(&self.bad)?, run),
+        })
+    }
+
+    fn range(&self, reason: String, run: &Run<'_>) -> Bisection {
+        // The log is only a help, so a git that cannot give it stops nothing.
+        let log = self.repository.log(&self.bad, &self.good, MOST_LOGGED).unwrap_or_default();
+        Bisection::Range { reason, text: fit_for_prompt(&log, run) }
+    }
+}
+
+fn nothing(reason: String) -> Found {
+    Found::Nothing { reason }
+}
+
+fn fit_for_prompt(from_git: &str, run: &Run<'_>) -> String {
+    text::excerpt(&text::clean(&run.recorder.secrets.mask(from_git)), LONGEST_TEXT).into_owned()
+}

@@ -1,0 +1,121 @@
+//! `--review`: a second opinion on a claim that the judge has accepted. The reviewer has to show its proof too.
+//!
+//! `opinion.rs` has the reviewer's turn, and `objections.rs` holds later claims to what it has shown.
+
+mod objections;
+mod opinion;
+mod prompt;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use self::objections::Standing;
+use super::run::{Hearing, Run, Since};
+use crate::model::event::{Event, Sink};
+use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict, Yardstick};
+use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, UntestedHunks};
+use crate::model::settings::CommandLine;
+use crate::model::state::State;
+use crate::model::text;
+
+const MOST_REVIEWS: usize = 2;
+/// For taking out all hunks of one claim. A shorter `--check-timeout` takes its place.
+const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
+
+/// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
+pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> Result<Verdict> {
+    let judged = run.changes.own_changes(run.state())?;
+    let mut tests = yardsticks(run, &evidence);
+    let dispute = match objections::run_again(run).await? {
+        Standing::Met(commands) => {
+            tests.splice(..0, commands);
+            None
+        }
+        Standing::Disputed(dispute) => Some(dispute),
+        Standing::Unmet(refusal) => return Ok(pronounce(run, refusal)),
+    };
+    let hunks = find_untested_hunks(run, &evidence, &tests).await?;
+    if dispute.is_none()
+        && run.state().reviews.past.len() < MOST_REVIEWS
+        && let Some(refusal) = opinion::ask(run, &hunks).await?
+    {
+        return Ok(pronounce(run, refusal));
+    }
+
+    // The tree that is delivered must be the one that was judged.
+    let mut evidence = evidence;
+    let edited = run.changes.edited_since(&judged)?;
+    if !edited.is_empty() {
+        let files = text::list(&edited, 10);
+        run.warn(format!("The change is judged once more, because these changed during the review: {files}"));
+        run.changes.take_in_edits(&mut run.recorder)?;
+        match run.judge(hearing).await?.verdict {
+            Verdict::Accepted(renewed) => evidence = renewed,
+            other => return Ok(other),
+        }
+    }
+    if let Some(Dispute { objection, .. }) = &dispute {
+        let command = &objection.command;
+        run.warn(format!("The reviewer's command still fails, and the agent says that it is wrong: {command}"));
+    }
+    let result = result_of(run.state(), dispute.as_ref());
+    evidence.review = Some(Box::new(ReviewReport { result, dispute, hunks }));
+    Ok(pronounce(run, Verdict::Accepted(evidence)))
+}
+
+fn pronounce(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
+    run.emit(Event::Judged(verdict.clone()));
+    verdict
+}
+
+/// For a claim against which no objection stands undisputed.
+fn result_of(state: &State, dispute: Option<&Dispute>) -> Option<ReviewResult> {
+    if dispute.is_some() {
+        return Some(ReviewResult::Disputed);
+    }
+    match state.reviews.past.last()?.opinion {
+        Opinion::Failed { .. } => None,
+        _ => Some(ReviewResult::Approved),
+    }
+}
+
+/// The commands that the judge has seen do well with the fix. The suites come last, being the slowest.
+fn yardsticks(run: &Run<'_>, evidence: &Evidence) -> Vec<Yardstick> {
+    let mut tests: Vec<Yardstick> = Vec::new();
+    let mut add = |command: CommandLine, score| {
+        if tests.iter().all(|test| test.command.to_string() != command.to_string()) {
+            tests.push(Yardstick { command, score });
+        }
+    };
+    let last_check = run.state().turns.last().and_then(|turn| turn.check.as_ref());
+    match (&run.header.settings.check, &evidence.proof, last_check) {
+        (Some(check), Proof::Verified(contrast), _) => add(check.clone(), contrast.after),
+        (Some(check), _, Some(output)) => add(check.clone(), output.score),
+        _ => {}
+    }
+    if let Proof::Reproduced(contrast) = &evidence.proof {
+        add(CommandLine::Shell(contrast.command.clone()), contrast.after);
+    }
+    for suite in evidence.suites() {
+        if let SuiteReport::Held { command, score, .. } = suite {
+            add(CommandLine::Shell(command.clone()), *score);
+        }
+    }
+    tests
+}
+
+async fn find_untested_hunks(run: &mut Run<'_>, evidence: &Evidence, tests: &[Yardstick]) -> Result<UntestedHunks> {
+    let (Some(change), Some(checkout)) = (run.change_since(Since::Start)?, run.changes.checkout()) else {
+        return Ok(UntestedHunks::default());
+    };
+    let snapshots = checkout.snapshots().clone();
+    let commands: Vec<_> = tests.iter().map(|test| &test.command).collect();
+    let hunks = change.edits.hunks(&commands, &snapshots)?;
+    // The proof has taken a fix of one hunk out already.
+    if hunks.len() == 1 && evidence.proof.contrast().is_some() {
+        return Ok(UntestedHunks::default());
+    }
+    let time_limit = TIME_FOR_HUNKS.min(run.header.settings.check_timeout.0);
+    run.in_lab(async |lab| lab.find_untested(&hunks, tests, &snapshots, time_limit).await).await
+}

@@ -1,0 +1,119 @@
+//! One review: the reviewer's turn, the taking back of its edits, and the trial of what it objects to.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{objections, prompt};
+use crate::agent::signal::{self, Repro};
+use crate::flows::run::{Reviewer, Run};
+use crate::model::event::{Event, Sink};
+use crate::model::evidence::{Role, Trial, Verdict};
+use crate::model::outcome::{Ending, Halt};
+use crate::model::review::{Objection, Opinion, UntestedHunks};
+use crate::model::settings::CommandLine;
+use crate::model::turn::{Signal, TurnEnd};
+use crate::model::{account, text};
+use crate::proof::objection::flaw;
+use crate::store::scratch;
+
+/// In bytes.
+const LONGEST_OBJECTION: usize = 2000;
+
+/// The reviewer's last message, or why there is none.
+enum Heard {
+    Reply(String),
+    Nothing { reason: String },
+}
+
+enum Finding {
+    /// With the trial that bears it out.
+    Objection(Objection, Trial),
+    Other(Opinion),
+}
+
+/// Returns the refusal, if the reviewer makes an objection that counts.
+pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verdict>> {
+    let scratch_folder = scratch::folder_in(&run.dir);
+    let scratch_before = scratch::Listing::of(&scratch_folder);
+    let prompt = prompt::for_reviewer(run, hunks)?;
+    let mut reviewer = run.begin_review()?;
+    let turn = run.reviewers_turn(&mut reviewer, &prompt).await;
+    // The tree is tidied even if the turn ends the run.
+    let taken_back = run.take_back_reviewers_edits()?;
+
+    let finding = match heard(turn, run)? {
+        Heard::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
+        Heard::Reply(message) => {
+            let kept = objections::kept_files(run, run.state().reviews.objections().count());
+            scratch_before.keep_what_is_new(&scratch_folder, &kept);
+            weigh(run, &reviewer, &message, &taken_back).await?
+        }
+    };
+    match finding {
+        Finding::Objection(objection, trial) => {
+            run.emit(Event::Reviewed(Opinion::Objected(objection.clone())));
+            Ok(Some(objections::refusal(objection, trial)))
+        }
+        Finding::Other(opinion) => {
+            if let Opinion::Failed { reason } = &opinion {
+                run.warn(format!("The review failed, so the fix has had no second opinion: {reason}"));
+            }
+            run.emit(Event::Reviewed(opinion));
+            Ok(None)
+        }
+    }
+}
+
+/// A fix that is proved does not fall with its reviewer. Only the user's own interrupt ends the run here.
+fn heard(turn: Result<()>, run: &Run<'_>) -> Result<Heard> {
+    if let Err(error) = turn {
+        return match error.downcast_ref() {
+            Some(Halt(Ending::Interrupted)) => Err(error),
+            _ => Ok(Heard::Nothing { reason: format!("{error:#}") }),
+        };
+    }
+    Ok(match run.state().reviews.under_way.as_ref().and_then(|review| review.reply.clone()) {
+        Some(TurnEnd::Replied { message, .. }) => Heard::Reply(message),
+        Some(TurnEnd::Crashed { message }) => Heard::Nothing { reason: message },
+        _ => Heard::Nothing { reason: format!("it timed out after {}", run.header.settings.timeout) },
+    })
+}
+
+/// `taken_back` are the files that the reviewer had edited.
+async fn weigh(run: &mut Run<'_>, reviewer: &Reviewer, message: &str, taken_back: &[String]) -> Result<Finding> {
+    match signal::reviewers_signal(message) {
+        Some(Signal::Objection) => {}
+        Some(_) => return Ok(Finding::Other(Opinion::Approved)),
+        None => {
+            let reason = "the reviewer neither approved nor objected".into();
+            return Ok(Finding::Other(Opinion::Failed { reason }));
+        }
+    }
+    let text = text::excerpt(&account::prose(message), LONGEST_OBJECTION).into_owned();
+    let Repro::Command(line) = signal::repro(&reviewer.as_written(message)) else {
+        return Ok(Finding::Other(Opinion::Unfounded { text, reason: "it came without a command".into() }));
+    };
+    let command = CommandLine::Shell(line.clone());
+    let trial = run.run_agents_command(Role::Objection, &command).await?;
+    Ok(match flaw(&trial, lost_file(&command, run, taken_back)) {
+        Some(reason) => Finding::Other(Opinion::Unfounded { text, reason }),
+        None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
+    })
+}
+
+/// A file that the command names, and that the reviewer either never wrote or wrote outside its scratch folder.
+///
+/// An old file that it has edited is no such loss, since it is back as the fix has it.
+fn lost_file<'a>(command: &'a CommandLine, run: &Run<'_>, taken_back: &[String]) -> Option<&'a str> {
+    for word in command.words() {
+        // pytest names a test as `FILE::NAME`.
+        let path = word.split("::").next().unwrap_or(word).trim_start_matches("./");
+        let was_taken_back = taken_back.iter().any(|file| Path::new(file).ends_with(path));
+        let is_scratch_file = path.starts_with(".daveloop/scratch/") && !path.contains(['*', '?', '$']);
+        if (was_taken_back || is_scratch_file) && !run.dir.join(path).exists() {
+            return Some(path);
+        }
+    }
+    None
+}

@@ -1,0 +1,34 @@
+//! Fills in the reviewer's prompt. It has the user's words and the diff, and nothing that the fixer has said.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::flows::conditions::conditions;
+use crate::flows::records;
+use crate::flows::run::Run;
+use crate::model::review::UntestedHunks;
+use crate::model::text;
+use crate::store::prompts::render;
+
+const LONGEST_DIFF: usize = 96 << 10;
+
+pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
+    let state = run.state();
+    let header = &state.header;
+    let diff = records::readable_patch(&run.session.project, state)?;
+    let diff = run.recorder.secrets.mask(&diff);
+    let values = json!({
+        "bug": header.bug(),
+        "guidance": state.guidance,
+        "check": header.settings.check.as_ref().map(ToString::to_string),
+        "suites": header.suites(),
+        "conditions": conditions(header)?,
+        "diff": text::excerpt(&diff, LONGEST_DIFF),
+        "diff_is_cut": diff.len() > LONGEST_DIFF,
+        "files": text::list(&state.files.iter().map(|file| &file.path).collect::<Vec<_>>(), 200),
+        "untested_hunks": hunks.found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+        "objections": state.reviews.objections().map(|objection| &objection.command).collect::<Vec<_>>(),
+        "instructions": header.instructions,
+    });
+    render(&header.prompts, "review.md", values)
+}

@@ -1,0 +1,18 @@
+//! The variables that tell agents and commands which run they are part of.
+
+use crate::model::review::AgentRole;
+use crate::model::settings::Header;
+
+/// Set for everything that a run starts, so that daveloop never starts itself.
+pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";
+
+/// Attempts that work side by side can choose their ports and databases by `DAVELOOP_ATTEMPT`.
+pub fn for_commands(run: &Header) -> Vec<(&'static str, String)> {
+    vec![(RUN_VARIABLE, run.whole_runs_id().into()), ("DAVELOOP_ATTEMPT", run.attempt.unwrap_or(1).to_string())]
+}
+
+pub fn for_agent(run: &Header, role: AgentRole) -> Vec<(&'static str, String)> {
+    let mut variables = for_commands(run);
+    variables.push(("DAVELOOP_ROLE", role.to_string()));
+    variables
+}

@@ -1,0 +1,151 @@
+//! The decisions of a bisection: what a trial says about a commit, and which commit to try next.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::bisection::CommitStatus;
+use crate::model::evidence::{Exit, Trial};
+use crate::model::results::Tally;
+use crate::model::text;
+
+/// With this, a script for `git bisect run` says that a commit cannot be tested.
+const EXIT_TO_SKIP: Exit = Exit::Code(125);
+
+/// How languages say that code does not build or load. It is asked only where no runner has named a failing test.
+static DOES_NOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"\b(Syntax|Indentation|Import|ModuleNotFound|Load)Error\b|\b[Ss]yntax error|Parse error|Cannot find module",
+        r"|could not compile|\[build failed\]|COMPILATION ERROR|\berror (TS|CS)\d+|:\d+:\d+: (fatal )?error",
+        r"|undefined reference|can't open file",
+    );
+    text::compile(pattern)
+});
+
+/// `today` is the check's failure that the user wants mended.
+pub fn status_of(trial: &Trial, today: &Trial) -> CommitStatus {
+    if trial.exit == EXIT_TO_SKIP && today.exit != EXIT_TO_SKIP {
+        return CommitStatus::Skipped;
+    }
+    if !does_not_load(today)
+        && let Some(status) = by_todays_tests(trial, today)
+    {
+        return status;
+    }
+    if trial.passed() {
+        return CommitStatus::Good;
+    }
+    let ends_as_today = (trial.exit == Exit::TimedOut) == (today.exit == Exit::TimedOut);
+    if ends_as_today && does_not_load(trial) == does_not_load(today) {
+        CommitStatus::Bad
+    } else {
+        CommitStatus::Skipped
+    }
+}
+
+/// Only the tests that fail today count. Others may fail at an old commit, for want of a feature that came later.
+///
+/// `None` if today's failure names no test.
+fn by_todays_tests(trial: &Trial, today: &Trial) -> Option<CommitStatus> {
+    let failing_today = today.failing();
+    if failing_today.is_empty() {
+        return None;
+    }
+    let Some(results) = &trial.results else { return Some(CommitStatus::Skipped) };
+    let tallies: Vec<Tally> = failing_today.iter().filter_map(|test| results.groups.get(test)).copied().collect();
+    if tallies.iter().any(|tally| tally.failed > 0) {
+        return Some(CommitStatus::Bad);
+    }
+    let named_as_passing = tallies.iter().filter(|tally| tally.passed > 0).count();
+    // A quiet runner only counts the tests that pass.
+    let unnamed = failing_today.len() - tallies.len();
+    let may_have_passed_unnamed = results.unloaded.is_empty() && results.unnamed.passed as usize >= unnamed;
+    let all_pass = named_as_passing == tallies.len() && (unnamed == 0 || may_have_passed_unnamed);
+    Some(if all_pass { CommitStatus::Good } else { CommitStatus::Skipped })
+}
+
+fn does_not_load(trial: &Trial) -> bool {
+    let has_unloaded_file = trial.results.as_ref().is_some_and(|results| !results.unloaded.is_empty());
+    if trial.passed() {
+        return false;
+    }
+    trial.setback.is_some()
+        || trial.could_not_start()
+        || has_unloaded_file
+        || (trial.failed_outside_tests() && DOES_NOT_LOAD.is_match(&trial.output))
+}
+
+/// `suspects` come with the one that halves them best first. `untried` says which of them can still be asked.
+pub fn next_to_try<'a>(suspects: &'a [String], skips: usize, untried: impl Fn(&str) -> bool) -> Option<&'a String> {
+    let open: Vec<_> = suspects.iter().filter(|commit| untried(commit)).collect();
+    // Commits that do not build come in stretches. Multiples of the golden ratio spread the next tries evenly.
+    let share = (skips as f64 * 0.618_034).fract();
+    open.get((open.len() as f64 * share) as usize).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::bisection::CommitStatus::{Bad, Good, Skipped};
+    use crate::model::evidence::Setback;
+    use crate::model::results::Fate;
+    use crate::model::results::tests::trial;
+
+    fn script(output: &str) -> Trial {
+        Trial { output: output.into(), ..trial(1, None) }
+    }
+
+    fn unloaded() -> Trial {
+        let mut trial = trial(2, Some("file-"));
+        trial.results.as_mut().unwrap().unloaded.insert("file".into(), Fate::Fails);
+        trial
+    }
+
+    fn quietly_passing(tests: u32) -> Trial {
+        let mut trial = trial(0, Some(""));
+        trial.results.as_mut().unwrap().unnamed.passed = tests;
+        trial
+    }
+
+    #[test]
+    fn a_commit_is_bad_only_if_it_fails_as_today() {
+        let test_fails = || trial(1, Some("a- b+"));
+        let unbuilt = || Trial { setback: Some(Setback::BuildFailed), ..trial(1, None) };
+        let hangs = || Trial { exit: Exit::TimedOut, ..trial(1, None) };
+        for (today, there, wanted) in [
+            (test_fails(), trial(0, Some("a+ b+")), Good),
+            (test_fails(), trial(1, Some("a+ b-")), Good),
+            (test_fails(), quietly_passing(2), Good),
+            (test_fails(), trial(1, Some("a- b-")), Bad),
+            (test_fails(), trial(0, Some("a~ b+")), Skipped),
+            (test_fails(), trial(0, Some("b+")), Skipped),
+            (test_fails(), quietly_passing(0), Skipped),
+            (test_fails(), unloaded(), Skipped),
+            (test_fails(), unbuilt(), Skipped),
+            (test_fails(), hangs(), Skipped),
+            (script("gave 6"), trial(0, None), Good),
+            (script("gave 6"), script("gave 7"), Bad),
+            (script("gave 6"), script("SyntaxError: '(' was never closed"), Skipped),
+            (script("gave 6"), trial(125, None), Skipped),
+            (script("gave 6"), trial(127, None), Skipped),
+            (script("gave 6"), hangs(), Skipped),
+            (hangs(), hangs(), Bad),
+            (script("ImportError: x"), script("ImportError: x"), Bad),
+            (unloaded(), unloaded(), Bad),
+            (unloaded(), trial(0, Some("a+")), Good),
+            (unbuilt(), unbuilt(), Bad),
+            (unbuilt(), trial(1, Some("a-")), Skipped),
+        ] {
+            assert_eq!(status_of(&there, &today), wanted, "{there:?}, and today {today:?}");
+        }
+    }
+
+    #[test]
+    fn after_a_skip_the_next_try_is_far_from_it() {
+        let suspects: Vec<_> = (0..100).map(|place| place.to_string()).collect();
+        let tries: Vec<_> = (0..4).map(|skips| next_to_try(&suspects, skips, |_| true).unwrap().as_str()).collect();
+        assert_eq!(tries, ["0", "61", "23", "85"]);
+        assert_eq!(next_to_try(&suspects, 3, |commit| commit == "7").unwrap(), "7");
+        assert_eq!(next_to_try(&suspects, 0, |_| false), None);
+    }
+}

@@ -1,0 +1,64 @@
+//! Whether a reviewer's objection counts, and whether a later fix has met it.
+
+use crate::model::evidence::{Score, Trial};
+
+/// Why an objection does not count, given the `trial` of its command on the fixed tree. `None` if it does.
+///
+/// `lost_file` is a file that the command names, and that is not there as the reviewer had it.
+pub fn flaw(trial: &Trial, lost_file: Option<&str>) -> Option<String> {
+    if trial.passed() {
+        return Some("its command passes".into());
+    }
+    if let Some(file) = lost_file {
+        return Some(format!("its command needs {file}, which is not among the reviewer's scratch files"));
+    }
+    if trial.could_not_start() || trial.setback.is_some() {
+        return Some("its command cannot start".into());
+    }
+    let found_no_test =
+        trial.results.as_ref().is_some_and(|results| results.total().all() == 0 && results.unloaded.is_empty());
+    found_no_test.then(|| "its command runs no test".into())
+}
+
+/// `objected` is how the command did when the objection was made. Skipping its tests does not meet it.
+pub fn is_met(objected: Score, now: &Trial) -> bool {
+    let ran_before = objected.tests.map_or(0, |tests| tests.passed + tests.failed);
+    let pass_now = now.score().tests.map_or(0, |tests| tests.passed);
+    now.passed() && (ran_before == 0 || pass_now > objected.tests.map_or(0, |tests| tests.passed))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::evidence::{Exit, Setback};
+    use crate::model::results::tests::trial;
+
+    #[test]
+    fn an_objection_counts_only_if_its_command_starts_and_fails() {
+        for (trial, lost_file, counts) in [
+            (trial(1, None), None, true),
+            (trial(1, Some("a+ b-")), None, true),
+            (Trial { exit: Exit::TimedOut, ..trial(1, None) }, None, true),
+            (trial(0, None), None, false),
+            (trial(127, None), None, false),
+            (trial(5, Some("")), None, false),
+            (trial(2, None), Some("tests/test_new.py"), false),
+            (Trial { setback: Some(Setback::ServerNotReady), ..trial(1, None) }, None, false),
+        ] {
+            assert_eq!(flaw(&trial, lost_file).is_none(), counts, "{trial:?}");
+        }
+    }
+
+    #[test]
+    fn an_objection_is_met_when_what_failed_passes() {
+        for (objected, now, wanted) in [
+            (trial(1, None), trial(0, None), true),
+            (trial(1, None), trial(1, None), false),
+            (trial(1, Some("a+ b-")), trial(0, Some("a+ b+")), true),
+            (trial(1, Some("a+ b-")), trial(0, Some("a+ b~")), false),
+            (trial(1, Some("a+ b-")), trial(0, None), false),
+        ] {
+            assert_eq!(is_met(objected.score(), &now), wanted, "{now:?}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Chooses among the fixes of several attempts, by evidence.
+
+use std::cmp::Reverse;
+
+use crate::model::outcome::Ending;
+use crate::model::text;
+
+/// An attempt whose fix was accepted.
+pub struct Candidate {
+    pub number: u32,
+    /// The attempts whose own tests this fix fails.
+    pub fails_tests_of: Vec<u32>,
+    /// Its ending is yellow: old tests were edited, the suite is unknown, or an objection is disputed.
+    pub is_in_doubt: bool,
+    /// Lines added and removed, outside tests.
+    pub source_lines: u32,
+}
+
+pub struct Winner<'a> {
+    pub candidate: &'a Candidate,
+    /// Completes "It won because".
+    pub reason: String,
+}
+
+/// `kind` says what all candidates are, such as "proved".
+pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>> {
+    let mut ranked: Vec<_> = candidates.iter().collect();
+    ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.is_in_doubt, fix.source_lines, fix.number));
+    let best = *ranked.first()?;
+    let reason = match ranked.get(1) {
+        None => format!("its fix is the only one that was {kind}"),
+        Some(next) if best.fails_tests_of.len() < next.fails_tests_of.len() => format!(
+            "its fix passes the most of the attempts' own tests; the next best, attempt {}, fails those of attempt {}",
+            next.number,
+            text::list(&next.fails_tests_of, 10)
+        ),
+        Some(next) if best.is_in_doubt != next.is_in_doubt => {
+            "of the fixes that pass the most tests, only its own has no edited test, unknown suite or dispute".into()
+        }
+        Some(next) if best.source_lines < next.source_lines => format!(
+            "of the fixes that pass the most tests, its own changes the fewest source lines: {}, against {}",
+            best.source_lines, next.source_lines
+        ),
+        Some(_) => "it is the first of several fixes that pass the same tests and are of the same size".into(),
+    };
+    Some(Winner { candidate: best, reason })
+}
+
+/// With no winner, the place of the ending that speaks for the run: the one that the user can do most about.
+pub fn most_telling(endings: &[Ending]) -> Option<usize> {
+    let weight = |ending: &Ending| match ending {
+        Ending::Limit { .. } => 7,
+        Ending::NeedsInput { .. } => 6,
+        Ending::Unprovable { .. } => 5,
+        Ending::MaxIterations => 4,
+        Ending::Stalled { .. } => 3,
+        Ending::Blocked | Ending::Unchanged => 2,
+        Ending::Interrupted => 0,
+        _ => 1,
+    };
+    (0..endings.len()).min_by_key(|place| Reverse(weight(&endings[*place])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> Candidate {
+        Candidate { number, fails_tests_of: fails_tests_of.into(), is_in_doubt: false, source_lines }
+    }
+
+    #[test]
+    fn tests_count_before_doubts_and_doubts_before_size() {
+        let in_doubt = |fix| Candidate { is_in_doubt: true, ..fix };
+        for (candidates, winner, reason) in [
+            (vec![fix(2, &[], 9)], 2, "the only one that was proved"),
+            (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails those of attempt 2"),
+            (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
+            (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "no edited test"),
+            (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),
+            (vec![fix(2, &[], 2), fix(1, &[], 2)], 1, "the first"),
+        ] {
+            let chosen = choose(&candidates, "proved").unwrap();
+            assert_eq!(chosen.candidate.number, winner);
+            assert!(chosen.reason.contains(reason), "{}", chosen.reason);
+        }
+        assert!(choose(&[], "proved").is_none());
+    }
+
+    #[test]
+    fn one_attempts_crash_is_not_the_runs_ending() {
+        let crash = || Ending::Error { message: String::new() };
+        for (endings, wanted) in [
+            (vec![crash(), Ending::Blocked, Ending::Blocked], 1),
+            (vec![Ending::Blocked, Ending::MaxIterations], 1),
+            (vec![Ending::MaxIterations, Ending::cost_limit("")], 1),
+            (vec![Ending::Interrupted, crash()], 1),
+        ] {
+            assert_eq!(most_telling(&endings), Some(wanted), "{endings:?}");
+        }
+    }
+}
