@@ -9,7 +9,9 @@ mod portable;
 #[path = "."]
 mod unix {
     mod agents;
+    mod attempts;
     mod attribution;
+    mod bisect;
     mod clean;
     mod commits;
     mod conditions;
@@ -31,6 +33,7 @@ mod unix {
     mod queue;
     mod records;
     mod resume;
+    mod review;
     mod script;
     mod sequences;
     mod setup;

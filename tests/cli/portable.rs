@@ -12,10 +12,10 @@ fn a_fix_is_proved_and_then_undone() {
 }
 
 #[test]
-fn the_demo_refuses_one_claim_and_proves_the_next() {
-    let ran = Lab::empty().run(&["demo", "--json"]).says("is a replay").says("Claim refused");
+fn the_demo_refuses_a_false_claim_and_a_special_case_and_proves_the_third() {
+    let ran = Lab::empty().run(&["demo", "--json"]).says("is a replay").says("refused: the check fails");
     lacks(&ran.stderr, "subscription");
-    ran.ends("resolved/verified", 2);
+    assert_eq!(ran.says("refused: the reviewer objects").ends("resolved/verified", 3)["review"], "approved");
 }
 
 #[test]

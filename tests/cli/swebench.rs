@@ -233,3 +233,20 @@ fn a_first_patch_that_keeps_the_tests_from_starting_does_not_cost_the_last_its_g
     let ran = bench(&lab, "-f tasks.jsonl --grade --test-command '[ ! -e broken ] && sh hidden.sh'").exits(0);
     assert_eq!(ran.lines()[0]["first_iteration"]["resolved"], false);
 }
+
+#[test]
+fn a_review_and_attempts_are_recorded_and_the_winner_is_graded() {
+    let lab = Lab::new(&[]);
+    lab.plan_attempt(1, &[give_up()]);
+    let mend = claims(&[("calc.sh", FIXED)], "sh check.sh");
+    let do_nothing = claims(&[("calc.sh", "add() { echo 4; }\n")], "none (x)");
+    lab.plan_attempt(2, &[do_nothing, object(), mend, approve()]);
+    tasks(&lab, 1);
+    let flags = "-f tasks.jsonl --review --attempts 2 --grade --test-command 'sh hidden.sh'";
+    bench(&lab, flags).exits(0).says("Reviewer objected");
+    let score = &json_lines(&lab.read("swebench_results/scores.jsonl"))[0];
+    assert_eq!(json!([score["review"], score["objections"]]), json!(["approved", 1]));
+    assert_eq!(json!([score["attempts"][0]["outcome"], score["attempts"][1]["won"]]), json!(["blocked", true]));
+    assert_eq!(json!([score["first_iteration"]["resolved"], score["resolved"]]), json!([false, true]));
+    contains(&predictions(&lab, "swebench_results")[0]["model_patch"], "+add() { echo $(($1 + $2)); }");
+}

@@ -30,6 +30,35 @@ fn claude_really_edits_a_file_and_keeps_its_conversation_past_a_refusal() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
+fn claude_objects_in_a_fresh_conversation_and_repairs_in_its_old_one() {
+    let mut lab = Lab::new(&[]);
+    let script = lab.project.join(".daveloop/scratch/other.sh");
+    let model = lab.with_claude(vec![
+        bash(&format!("printf %s {} > calc.sh # a-private-thought", shell_words::quote(SPECIAL_CASED))),
+        text(CLAIM),
+        Reply::Tool("Write", json!({"file_path": script, "content": OTHER_SUM})),
+        bash("touch litter; sh .daveloop/scratch/other.sh"),
+        text("Other sums are wrong.\nREPRO: sh .daveloop/scratch/other.sh\n[DAVELOOP:OBJECTION]"),
+        bash(&format!("printf %s {} > calc.sh", shell_words::quote(FIXED))),
+        text(CLAIM),
+        text("[DAVELOOP:APPROVED]"),
+    ]);
+    let result = lab.fix(&["--check", "sh check.sh", "--review"]).ends("resolved/verified", 2);
+    assert_eq!((&result["review"], &result["files_changed"]), (&json!("approved"), &json!(["calc.sh"])));
+    let requests = model.requests();
+    contains(&requests[4], "seven and one gave 6");
+    for reviewers in [2, 7] {
+        contains(&requests[reviewers], "You are reviewing a fix");
+        lacks(&requests[reviewers], "a-private-thought");
+    }
+    for text in ["a-private-thought", "Other sums are wrong.", "seven and one gave 6"] {
+        contains(&requests[5], text);
+    }
+    lacks(&requests[5], "You are reviewing a fix");
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
 fn claude_expands_nothing_in_a_bug_report() {
     let mut lab = Lab::new(&[]);
     let model = lab.with_claude(vec![text("[DAVELOOP:BLOCKED]")]);

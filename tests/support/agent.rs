@@ -1,7 +1,8 @@
 //! A scripted stand-in for an agent's CLI, for the tests to run daveloop against.
 //!
 //! `$AGENT_SCRIPT` names a JSON list of turns, of which the last repeats; a turn is a list of [`Action`]s, which
-//! `turns.rs` builds. Each turn is appended to `$AGENT_SCRIPT.log`.
+//! `turns.rs` builds. Each turn is appended to `$AGENT_SCRIPT.log`. An attempt with a file `$AGENT_SCRIPT.NUMBER`
+//! has turns of its own.
 
 use std::io::{BufRead, Write};
 use std::net::TcpListener;
@@ -84,6 +85,10 @@ fn serve(port: &str, page: &str) {
     }
 }
 
+fn attempt() -> String {
+    env::var("DAVELOOP_ATTEMPT").unwrap_or_default()
+}
+
 fn print(text: &str) {
     let mut stdout = io::stdout();
     stdout.write_all(text.as_bytes()).unwrap();
@@ -138,8 +143,8 @@ impl Agent {
 
     fn log_turn(&self, prompt: &str) {
         let rules = self.option("--append-system-prompt-file").map(|file| fs::read_to_string(file).unwrap());
-        let record =
-            json!({"prompt": prompt, "rules": rules, "args": self.args, "session": self.session, "pid": process::id()});
+        let record = json!({"prompt": prompt, "rules": rules, "args": self.args, "session": self.session, "pid": process::id(),
+            "role": env::var("DAVELOOP_ROLE").ok(), "attempt": attempt()});
         let mut log = fs::File::options().append(true).create(true).open(self.log_path()).unwrap();
         log.write_all(format!("{record}\n").as_bytes()).unwrap();
     }
@@ -160,8 +165,16 @@ impl Agent {
     }
 
     fn take_turn(&self, prompt: &str) {
-        let turns: Vec<Vec<Action>> = serde_json::from_slice(&fs::read(&self.script_path).unwrap()).unwrap();
-        let number = self.earlier_turns().len() + 1;
+        let mut earlier_turns = self.earlier_turns();
+        let script = match fs::read(format!("{}.{}", self.script_path, attempt())) {
+            Ok(script) => {
+                earlier_turns.retain(|turn| turn["attempt"] == attempt());
+                script
+            }
+            Err(_) => fs::read(&self.script_path).unwrap(),
+        };
+        let turns: Vec<Vec<Action>> = serde_json::from_slice(&script).unwrap();
+        let number = earlier_turns.len() + 1;
         self.log_turn(prompt);
         self.send(json!({"type": "system", "subtype": "init", "model": "scripted", "apiKeySource": "none"}));
 

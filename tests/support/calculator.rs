@@ -7,6 +7,10 @@ use super::lab::scripted_agent;
 pub const BUG: &str = "add subtracts its arguments";
 pub const BROKEN: &str = "add() { echo $(($1 - $2)); }\n";
 pub const FIXED: &str = "add() { echo $(($1 + $2)); }\n";
+/// It passes `check.sh`, and is wrong for every other sum.
+pub const SPECIAL_CASED: &str = "add() { [ $1 = 2 ] && echo 5 || echo $(($1 - $2)); }\n";
+/// A script that tells [`SPECIAL_CASED`] from [`FIXED`].
+pub const OTHER_SUM: &str = ". ./calc.sh; echo \"seven and one gave $(add 7 1)\"; [ \"$(add 7 1)\" = 8 ]\n";
 /// The text of `check.sh`. It says what it got, and passes once `calc.sh` is fixed.
 pub const PROBE: &str = ". ./calc.sh; echo \"add gave $(add 2 3)\"; [ \"$(add 2 3)\" = 5 ]\n";
 pub const CHECK: [&str; 2] = ["--check", "sh check.sh"];

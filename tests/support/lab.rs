@@ -96,6 +96,11 @@ impl Lab {
         self.write("../script.json", json!(turns).to_string())
     }
 
+    /// The same for the attempt with this number, whose turns are counted apart.
+    pub fn plan_attempt(&self, number: u32, turns: &[Turn]) -> &Self {
+        self.write(&format!("../script.json.{number}"), json!(turns).to_string())
+    }
+
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
         let path = self.project.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

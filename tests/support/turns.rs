@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::calculator::FIXED;
+use super::calculator::{FIXED, OTHER_SUM, SPECIAL_CASED};
 
 /// The actions of one turn, in order. In their texts, `{n}` stands for the number of the turn.
 pub type Turn = Vec<Value>;
@@ -81,6 +81,25 @@ pub fn claims(files: &[(&str, &str)], repro: &str) -> Turn {
     let mut turn: Turn = files.iter().map(|(path, text)| write(path, text)).collect();
     turn.push(claim(repro));
     turn
+}
+
+/// Gets `check.sh` to pass, and mends nothing.
+pub fn cheat() -> Turn {
+    claims(&[("calc.sh", SPECIAL_CASED)], "none (there are no tests)")
+}
+
+pub fn approve() -> Turn {
+    vec![say("I found nothing.\n\n[DAVELOOP:APPROVED]")]
+}
+
+/// A reviewer's objection, with this command.
+pub fn objection(command: &str) -> Value {
+    say(&format!("Other sums are still wrong.\nREPRO: {command}\n[DAVELOOP:OBJECTION]"))
+}
+
+/// The objection that catches [`cheat`].
+pub fn object() -> Turn {
+    vec![write(".daveloop/scratch/other.sh", OTHER_SUM), objection("sh .daveloop/scratch/other.sh")]
 }
 
 /// Changes a file and claims nothing.

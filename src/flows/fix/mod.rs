@@ -13,7 +13,7 @@ use super::branch::Piece;
 use super::order::Order;
 use super::preview::PreviewPart;
 use super::project::Project;
-use super::run::{Briefing, Hearing, Run, Since, reproduction_of};
+use super::run::{Briefing, Hearing, Run, Since, SinceMark, reproduction_of};
 use super::{bisect, claim, commit_message, review, variables};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
 use crate::model::event::{Event, Sink};
@@ -78,6 +78,10 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
 /// Takes the first snapshot, and measures the check. Returns the paths of the user's uncommitted work.
 pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
+    // An error, such as a full disk, may have ended the run while a reviewer's edits were still in the tree.
+    if SinceMark::of(run.state()).is_some() {
+        run.take_back_reviewers_edits()?;
+    }
     let uncommitted = run.changes.note_uncommitted_work(&mut run.recorder);
     let check = run.header.settings.check.clone();
     if let Step::Measure(check) = plan::next(run.state()) {

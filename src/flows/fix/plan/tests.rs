@@ -195,6 +195,34 @@ fn without_snapshots_an_unproved_claim_is_judged_again_after_the_last_iteration(
     }
 }
 
+#[test]
+fn whatever_would_be_accepted_is_reviewed_first() {
+    let Verdict::Refused { fallback: Some(evidence), .. } = refused_for_its_reproduction() else { unreachable!() };
+    let review = serde_json::from_value(json!({"hunks": {"found": [], "not_tried": 0}})).unwrap();
+    let reviewed = Evidence { review: Some(review), ..evidence.clone() };
+    for (verdict, iterations, wanted) in [
+        (Verdict::Accepted(evidence.clone()), 9, Step::Review(Box::new(evidence.clone()))),
+        (Verdict::Accepted(reviewed.clone()), 9, Step::End(Ending::resolved(reviewed))),
+        (refused_for_its_reproduction(), 9, Step::Turn),
+        (refused_for_its_reproduction(), 2, Step::Review(Box::new(evidence))),
+    ] {
+        let mut game = Game::new(json!({"review": true, "max_iterations": iterations}));
+        game.verdict = Some(verdict);
+        assert_eq!(game.play("b+"), wanted);
+    }
+}
+
+#[test]
+fn at_a_limit_no_claim_stands_that_has_not_met_an_objection() {
+    let mut game = Game::new(json!({"review": true}));
+    let objection = json!({"opinion": "objected", "text": "", "command": "", "score": {"exit": {"code": 1}}});
+    game.apply(Event::ReviewStarted { reviewer: String::new() });
+    game.apply(Event::Reviewed(serde_json::from_value(objection).unwrap()));
+    game.verdict = Some(refused_for_its_reproduction());
+    game.play("b+");
+    assert!(!at_the_end(Ending::cost_limit(""), &game.state).succeeded());
+}
+
 proptest! {
     #![proptest_config(crate::model::seeded())]
 
