@@ -219,6 +219,7 @@ RUN1  verify: the change since main
   After         passes: exit 0; judged by exit status alone
   Suite         holds with edited tests in make test: it passes
   Edited tests  a_test.sh, b_test.sh
+  Review        none; --review gets a second opinion
   Changed       calc.sh (1 file, +1 -1)
   Time taken    4s
   Summary       RUN1_summary.md

@@ -180,7 +180,7 @@ fn hunks_that_no_test_needs_are_named_and_left_in() {
 fn hunks_that_there_is_no_time_for_are_counted_and_not_named() {
     let files = [("calc.sh", FIXED), ("a-first", ""), ("last", "")];
     let lab = Lab::new(&[claims(&files, "none (x)"), approve()]);
-    let hangs_without_a_file = "sh check.sh && { [ -e a-first ] || sleep 120; }";
+    let hangs_without_a_file = "sh check.sh && { [ -e a-fir?t ] || sleep 120; }";
     let ran = lab.fix_without_getting_stuck(&["--check", hangs_without_a_file, "--review", "--check-timeout", "5"]);
     let result = ran.says("no time to see whether a test needs 3 hunks").ends("resolved/verified", 1);
     assert_eq!(result["untested_hunks"], json!([]));

@@ -6,13 +6,14 @@
 mod support;
 
 mod agent;
+mod hard_bugs;
 mod isolation;
 mod measuring;
 mod rivals;
 mod scale;
 mod writing;
 
-const WORKLOADS: [(&str, fn()); 11] = [
+const WORKLOADS: [(&str, fn()); 13] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
@@ -22,6 +23,8 @@ const WORKLOADS: [(&str, fn()); 11] = [
     ("commit", writing::commit),
     ("copy", isolation::copy),
     ("jobs", isolation::jobs),
+    ("bisect", hard_bugs::bisect),
+    ("attempts", hard_bugs::attempts),
     ("regressions", scale::regressions),
     ("swebench", scale::swebench),
 ];
