@@ -51,7 +51,7 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
         logged.id = logged.id_of_part(choice.number);
     }
     let mut logs = Vec::new();
-    for iteration in 1..=state.iterations() {
+    for iteration in 1..=state.turns.last().map_or(0, |turn| turn.iteration) {
         let log = read_head_and_tail(&logged.log_path(iteration));
         logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
     }

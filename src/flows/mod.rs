@@ -1,5 +1,6 @@
 //! What daveloop does, told from the top. Flows emit events and never print.
 
+mod agents;
 pub mod apply;
 mod attempts;
 pub mod bisect;

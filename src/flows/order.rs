@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 
+use super::agents::{check_agent, check_attempts, check_reviewer, name_agents};
 use super::project::Project;
 use super::variables::RUN_VARIABLE;
-use crate::agent::{self, Access, Agent};
+use crate::agent::{Access, Agent};
 use crate::lab::{self, Protected};
 use crate::model::bisection::GoodRevision;
 use crate::model::isolation::Origin;
@@ -17,9 +18,6 @@ use crate::model::units::Count;
 use crate::process::Sandbox;
 use crate::snapshots::git_is_installed;
 use crate::store::{files, logs, prompts};
-
-/// Each has a copy of the project and an agent of its own, all at once.
-const MOST_ATTEMPTS: u32 = 16;
 
 /// A header without its id and task.
 #[derive(Clone)]
@@ -146,60 +144,6 @@ impl Order {
     pub fn header(&self, id: &str, task: Task) -> Header {
         Header { id: id.into(), task, ..self.template.clone() }
     }
-}
-
-fn check_agent(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
-    let agent = agent::find(settings)?;
-    agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
-    if let Some(line) = &settings.agent_command {
-        check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
-    }
-    Ok(agent)
-}
-
-/// `None` without `--review`.
-fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<Box<dyn Agent>>> {
-    if !settings.review {
-        return Ok(None);
-    }
-    let purpose = "a review needs snapshots, for the diff and to take the reviewer's edits back";
-    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or add --no-review");
-    ensure!(git_is_installed(), "{purpose}; install git, or add --no-review");
-    let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
-    Ok(Some(reviewer.context("there can be no review")?))
-}
-
-fn check_attempts(settings: &Settings) -> Result<()> {
-    let count = settings.attempt_count();
-    if count == 1 {
-        return Ok(());
-    }
-    ensure!(count <= MOST_ATTEMPTS, "{count} attempts are too many to run side by side; the most is {MOST_ATTEMPTS}");
-    let purpose = "attempts work in private copies, which need snapshots";
-    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or use --attempts 1");
-    ensure!(git_is_installed(), "{purpose}; install git, or use --attempts 1");
-    ensure!(
-        settings.context != Context::Continue,
-        "with --context continue, attempts would join each other's conversations; leave it out"
-    );
-    Ok(())
-}
-
-/// For an attempt, whose agents have been checked with the whole run's.
-pub(super) fn name_agents_of(attempt: &mut Header) -> Result<()> {
-    let mut agents = vec![agent::find(&attempt.settings)?];
-    if attempt.settings.review {
-        agents.push(agent::find(&attempt.settings.for_reviewer())?);
-    }
-    name_agents(attempt, &agents);
-    Ok(())
-}
-
-fn name_agents(run: &mut Header, agents: &[Box<dyn Agent>]) {
-    if let Some(first) = agents.first() {
-        run.agent = first.name().into();
-    }
-    run.reports_cost = agents.iter().any(|agent| agent.abilities().report_cost);
 }
 
 fn bare_header(project: &Project, settings: Settings) -> Result<Header> {

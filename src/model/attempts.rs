@@ -41,7 +41,7 @@ impl Attempts {
 pub struct AttemptReport {
     pub number: u32,
     pub id: String,
-    /// With its model, if one was chosen.
+    /// Such as `codex` or `claude:opus`.
     pub agent: String,
     pub ending: Option<Ending>,
     pub iterations: u32,
@@ -61,7 +61,7 @@ impl AttemptReport {
         Self {
             number: header.attempt.unwrap_or(1),
             id: header.id.clone(),
-            agent: header.settings.with_model(&header.agent),
+            agent: header.settings.agent_choice().map_or_else(|| header.agent.clone(), String::from),
             ending: attempt.ending.clone(),
             iterations: attempt.iterations(),
             claimed: attempt.has_claimed(),

@@ -200,8 +200,13 @@ impl State {
         &self.header.settings
     }
 
-    /// Iterations used up so far.
+    /// Iterations used up so far. With attempts, those of the one that was chosen, or until then of the furthest.
     pub fn iterations(&self) -> u32 {
+        if let Some(attempts) = self.attempts()
+            && attempts.choice.is_none()
+        {
+            return attempts.reports.iter().map(|report| report.iterations).max().unwrap_or(0);
+        }
         self.turns.last().map_or(0, |turn| turn.iteration)
     }
 

@@ -49,6 +49,8 @@ impl AttemptLines {
                     Line { agent: report.agent.clone(), iteration: report.iterations, action: "starting".into() };
                 self.lines.insert(number, line);
             }
+            // It had ended before the run was resumed.
+            Some(_) if !self.lines.contains_key(&number) => return,
             Some(ending) => {
                 self.lines.remove(&number);
                 let (mark, tone) = if ending.is_proved() { ('✓', Tone::Good) } else { ('·', Tone::Plain) };

@@ -171,13 +171,13 @@ impl Screen {
         }
     }
 
-    /// The footer leaves the terminal at the next flush.
     /// A footer of one line, with a spinner.
     pub fn show_activity(&self, words: &'static str) {
         let began = Instant::now();
         self.show_footer(move || vec![Row::new(Tone::Active, spinner(began.elapsed())).with(Tone::Detail, words)]);
     }
 
+    /// The footer leaves the terminal at the next flush.
     pub fn hide_footer(&self) {
         self.output().footer.content = None;
     }

@@ -42,7 +42,7 @@ fn the_one_that_is_proved_is_applied_and_a_crash_ends_no_other() {
         assert_eq!((&result["attempts"][0]["outcome"], &result["cost_usd"]), (&json!("blocked"), &json!(0.75)));
         assert_eq!((lab.read("calc.sh").as_str(), lab.has("junk"), lab.copies()), (FIXED, false, 0));
         for page in [lab.read(result["summary_path"].as_str().unwrap()), lab.run(&["show", "--html"]).stdout] {
-            for text in ["1: blocked; Claude Code", "attempt 2, because", "A minus for a plus."] {
+            for text in ["1: blocked; claude", "attempt 2, because", "A minus for a plus."] {
                 contains(&page, text);
             }
         }
@@ -159,6 +159,14 @@ fn the_winner_is_delivered_as_the_flags_say() {
 }
 
 #[test]
+fn in_a_queue_each_bug_starts_from_the_winner_before_it_even_without_a_repository() {
+    let lab = Lab::new(&[[vec![sh("echo x >> notes")], solve()].concat()]);
+    lab.sh("rm -rf .git").exits(0);
+    let results = lab.run(&["bug one", "bug two", "--attempts", "2", "--json"]).exits(0).lines();
+    assert_eq!((outcomes(&results), lab.read("notes").as_str()), (vec!["resolved"; 2], "x\nx\n"));
+}
+
+#[test]
 fn the_users_edits_meanwhile_are_never_overwritten() {
     let lab = lab_with(&[&[give_up()], &[[vec![pause_in_copy()], solve()].concat()]]);
     let run = lab.start(&[&[BUG, "--json", "--attempts", "2"], &CHECK[..]].concat());
@@ -225,9 +233,9 @@ fn agents_take_turns_and_commands_know_their_attempt() {
     let check = "touch \"$LAB/check-$DAVELOOP_ATTEMPT\"; sh check.sh";
     let agents = ["--attempt-with", "claude:opus", "--attempt-with", "claw", "--isolate", "--check", check];
     let result = lab.fix(&[&agents[..], &["--attempts", "3"]].concat()).ends("resolved/verified", 1);
-    assert_eq!(each(&result, "agent"), json!(["Claude Code, opus", "claw", "Claude Code, opus"]));
+    assert_eq!(each(&result, "agent"), json!(["claude:opus", "claw", "claude:opus"]));
     assert!(lab.has("../check-3"));
-    assert_eq!(each(&lab.fix(&agents).ends("resolved/verified", 1), "agent"), json!(["Claude Code, opus", "claw"]));
+    assert_eq!(each(&lab.fix(&agents).ends("resolved/verified", 1), "agent"), json!(["claude:opus", "claw"]));
 }
 
 #[test]
@@ -249,7 +257,7 @@ fn a_terminal_has_a_live_line_for_each_attempt() {
     let lab = lab_with(&[&waits, &waits]);
     let terminal = Terminal::start(&lab, &[&[BUG, "--attempts", "2"], &CHECK[..]].concat());
     for number in 1..=2 {
-        terminal.shows(&format!("Attempt {number}  Claude Code  1/20 · Bash touch"));
+        terminal.shows(&format!("Attempt {number}  claude  1/20 · Bash touch"));
     }
     lab.write("../go", "");
     let screen = terminal.finish().screen();

@@ -107,6 +107,17 @@ fn uncommitted_work_is_named_if_only_that_fails() {
 }
 
 #[test]
+fn an_untracked_file_is_left_behind_unless_the_check_needs_it() {
+    let (lab, commits) = history(6, broken_from(4));
+    lab.write("tests/sum.sh", format!("cat local.conf || exit\n{PROBE}")).write("local.conf", "");
+    assert_eq!(fix_since(&lab, &commits[0]).ends("resolved/verified", 1)["culprit"], commits[3]);
+
+    let (lab, commits) = history(3, |_| FIXED);
+    lab.plan(&[give_up()]).write("tests/sum.sh", "! cat plugin").write("plugin", "");
+    fix_since(&lab, &commits[0]).says("your uncommitted work; the check passes").ends("blocked", 1);
+}
+
+#[test]
 fn no_commit_is_blamed_for_a_failure_that_the_copy_does_not_have() {
     let (lab, commits) = history(4, |_| FIXED);
     let only_at_home = "[ \"$(pwd)\" != \"$LAB/project\" ] || [ -e mended ]";

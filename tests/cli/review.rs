@@ -221,6 +221,7 @@ fn in_verify_an_objection_is_a_refusal_and_the_users_files_stay_as_they_were() {
         assert_eq!(result["cost_usd"], 0.5);
         contains(lab.prompt(1), "Special-cased inputs");
         assert_eq!((lab.read("calc.sh").as_str(), lab.has("litter")), (SPECIAL_CASED, false));
+        assert_eq!(lab.read(".daveloop/scratch/other.sh"), OTHER_SUM);
 
         let result = lab.write("calc.sh", FIXED).run(&verify).says("FIX PROVEN").ends("resolved/verified", 0);
         assert_eq!(result["review"], "approved");

@@ -9,7 +9,7 @@ use super::relay::{News, Relay};
 use crate::flows::inbox::Switchboard;
 use crate::flows::run::Run;
 use crate::flows::session::{Session, Ticket};
-use crate::flows::{block_on, fix, order};
+use crate::flows::{agents, block_on, fix};
 use crate::model::attempts::AttemptReport;
 use crate::model::event::{Event, Sink};
 use crate::model::isolation::Origin;
@@ -61,7 +61,7 @@ fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
             origin: Some(Origin { snapshot, commit: state.start_commit.clone() }),
             ..run.header.clone()
         };
-        order::name_agents_of(&mut header)?;
+        agents::name_agents_of(&mut header)?;
         files::create_private_dir(&home.run_dir(&id))?;
         Journal::create(&home.run_dir(&id), &header)?;
     }

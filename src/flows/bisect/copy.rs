@@ -1,6 +1,7 @@
 //! The private copy in which a bisection tries commits. Even an isolated run makes one, so that no build of an old
 //! commit is left where its agent works.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -17,7 +18,7 @@ use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::process::Stop;
 use crate::proof::bisection::status_of;
-use crate::snapshots::Change;
+use crate::snapshots::{Change, TreePath};
 use crate::store::{Liveness, files};
 
 pub struct HistoryCopy {
@@ -38,6 +39,9 @@ pub struct HistoryCopy {
 struct Luggage {
     tests: Protected,
     check: CommandLine,
+    /// Untracked files. They go along only if the check cannot do without them.
+    untracked: HashSet<TreePath>,
+    takes_untracked: bool,
 }
 
 impl Luggage {
@@ -45,7 +49,9 @@ impl Luggage {
     fn has(&self, change: &Change) -> bool {
         let path = change.path.text();
         let is_named = |word: &&str| Path::new(&*path).ends_with(word.trim_start_matches("./"));
-        self.tests.covers(&path) || (change.from.is_none() && self.check.words().iter().any(is_named))
+        self.tests.covers(&path)
+            || (change.from.is_none() && self.check.words().iter().any(is_named))
+            || (self.takes_untracked && self.untracked.contains(&change.path))
     }
 }
 
@@ -53,7 +59,7 @@ impl HistoryCopy {
     pub fn make(run: &Run<'_>, head: &str, stop: Stop) -> Result<Self> {
         let project = &run.session.project;
         let check = run.header.settings.check.clone().context("there is no check")?;
-        let luggage = Luggage { tests: run.protected()?, check };
+        let mut luggage = Luggage { tests: run.protected()?, check, untracked: HashSet::new(), takes_untracked: false };
         let today = run.state().trees.as_ref().context("there are no snapshots")?.head.clone();
 
         let mut part = run.state().clone();
@@ -63,9 +69,11 @@ impl HistoryCopy {
         let liveness = Liveness::claim(&records)?;
         let Workplace { mut checkout, dir, copy } = own_copy::lay_out(project, &part, &stop)?;
         let copy = copy.context("no copy was made")?;
-        let work = checkout.drop_uncommitted_work(head, &today)?;
+        let mut work = checkout.drop_uncommitted_work(head, &today)?;
+        work.retain(|change| !luggage.has(change));
+        luggage.untracked = work.iter().filter(|change| change.from.is_none()).map(|new| new.path.clone()).collect();
         Ok(Self {
-            had_uncommitted_source: work.iter().any(|change| !luggage.has(change)),
+            had_uncommitted_source: !work.is_empty(),
             checkout,
             dir,
             copy,
@@ -75,6 +83,12 @@ impl HistoryCopy {
             stop,
             _liveness: liveness,
         })
+    }
+
+    /// From now on, today's untracked files are at every commit. Returns false if there are none.
+    pub fn take_untracked_files_along(&mut self) -> bool {
+        self.luggage.takes_untracked = true;
+        !self.luggage.untracked.is_empty()
     }
 
     pub async fn try_commit(&mut self, commit: &str, run: &Run<'_>) -> Result<CommitStatus> {

@@ -107,6 +107,11 @@ impl Search<'_> {
 
     async fn narrow(&mut self, copy: &mut HistoryCopy, run: &mut Run<'_>) -> Result<Found> {
         let GoodRevision { name, commit: given } = self.given.clone();
+        // An untracked file may be the bug, or it may be a local setting without which nothing runs.
+        if self.status(&given, None, copy, run).await? != CommitStatus::Good && copy.take_untracked_files_along() {
+            run.note("Trying again with your untracked files.".into());
+            self.tried.clear();
+        }
         if self.status(&given, None, copy, run).await? == CommitStatus::Bad {
             return Ok(nothing(format!("the check fails at {name} too")));
         }

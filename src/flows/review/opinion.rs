@@ -47,6 +47,10 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
         Heard::Reply(message) => {
             let kept = objections::kept_files(run, run.state().reviews.objections().count());
             scratch_before.keep_what_is_new(&scratch_folder, &kept);
+            // No `apply` follows a `verify`, and the user will want to run the reviewer's command.
+            if run.header.isolated && !run.header.task.makes_changes() {
+                scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
+            }
             weigh(run, &reviewer, &message, &taken_back).await?
         }
     };

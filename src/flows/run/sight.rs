@@ -28,7 +28,7 @@ impl Run<'_> {
     /// has done it.
     pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
         let Some(form) = self.state().copy.as_ref().map(|place| place.form) else { return Ok(()) };
-        if !self.state().turns.is_empty() || self.header.attempt.is_some() {
+        if self.state().iterations() > 0 || self.header.attempt.is_some() {
             return Ok(());
         }
         let with_source = self.state().flow.baseline().map(|baseline| baseline.trial.clone());

@@ -1,0 +1,66 @@
+//! Finds the agents that are to take part in a run, and refuses settings that they cannot work with.
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::order::check_command;
+use super::project::Project;
+use crate::agent::{self, Access, Agent};
+use crate::model::settings::{CommandLine, Context, Header, Settings};
+use crate::snapshots::git_is_installed;
+
+/// Each has a copy of the project and an agent of its own, all at once.
+const MOST_ATTEMPTS: u32 = 16;
+
+pub fn check_agent(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
+    let agent = agent::find(settings)?;
+    agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
+    if let Some(line) = &settings.agent_command {
+        check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
+    }
+    Ok(agent)
+}
+
+/// `None` without `--review`.
+pub fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<Box<dyn Agent>>> {
+    if !settings.review {
+        return Ok(None);
+    }
+    let purpose = "a review needs snapshots, for the diff and to take the reviewer's edits back";
+    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or add --no-review");
+    ensure!(git_is_installed(), "{purpose}; install git, or add --no-review");
+    let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
+    Ok(Some(reviewer.context("there can be no review")?))
+}
+
+pub fn check_attempts(settings: &Settings) -> Result<()> {
+    let count = settings.attempt_count();
+    if count == 1 {
+        return Ok(());
+    }
+    ensure!(count <= MOST_ATTEMPTS, "{count} attempts are too many to run side by side; the most is {MOST_ATTEMPTS}");
+    let purpose = "attempts work in private copies, which need snapshots";
+    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or use --attempts 1");
+    ensure!(git_is_installed(), "{purpose}; install git, or use --attempts 1");
+    ensure!(
+        settings.context != Context::Continue,
+        "with --context continue, attempts would join each other's conversations; leave it out"
+    );
+    Ok(())
+}
+
+/// For an attempt, whose agents have been checked with the whole run's.
+pub fn name_agents_of(attempt: &mut Header) -> Result<()> {
+    let mut agents = vec![agent::find(&attempt.settings)?];
+    if attempt.settings.review {
+        agents.push(agent::find(&attempt.settings.for_reviewer())?);
+    }
+    name_agents(attempt, &agents);
+    Ok(())
+}
+
+pub fn name_agents(run: &mut Header, agents: &[Box<dyn Agent>]) {
+    if let Some(first) = agents.first() {
+        run.agent = first.name().into();
+    }
+    run.reports_cost = agents.iter().any(|agent| agent.abilities().report_cost);
+}
