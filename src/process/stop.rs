@@ -200,6 +200,13 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_child_can_have_an_earlier_deadline_but_not_a_later_one() {
+        let unlimited = Stop::after(None);
+        assert!(unlimited.child_within(Duration::ZERO).check().is_err() && unlimited.check().is_ok());
+        assert!(Stop::after(Some(Duration::ZERO)).child_within(Duration::from_secs(600)).check().is_err());
+    }
+
+    #[tokio::test]
     async fn a_child_has_its_parents_deadline() {
         let Halt(ending) = Stop::after(Some(Duration::from_millis(1))).child().wait().await;
         assert!(matches!(ending, Ending::Limit { limit: LimitKind::Time, .. }));

@@ -76,7 +76,7 @@ fn does_not_load(trial: &Trial) -> bool {
 }
 
 /// `suspects` come with the one that halves them best first. `untried` says which of them can still be asked.
-pub fn next_to_try<'a>(suspects: &'a [String], skips: usize, untried: impl Fn(&str) -> bool) -> Option<&'a String> {
+pub fn next_to_try(suspects: &[String], skips: usize, untried: impl Fn(&str) -> bool) -> Option<&String> {
     let open: Vec<_> = suspects.iter().filter(|commit| untried(commit)).collect();
     // Commits that do not build come in stretches. Multiples of the golden ratio spread the next tries evenly.
     let share = (skips as f64 * 0.618_034).fract();

@@ -33,7 +33,7 @@ pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> 
             None
         }
         Standing::Disputed(dispute) => Some(dispute),
-        Standing::Unmet(refusal) => return Ok(pronounce(run, refusal)),
+        Standing::Unmet(refusal) => return Ok(pronounce(run, *refusal)),
     };
     let hunks = find_untested_hunks(run, &evidence, &tests).await?;
     if dispute.is_none()

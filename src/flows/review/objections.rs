@@ -16,7 +16,7 @@ pub enum Standing {
     /// Each objection's command passes now, if there are any.
     Met(Vec<Yardstick>),
     Disputed(Dispute),
-    Unmet(Verdict),
+    Unmet(Box<Verdict>),
 }
 
 pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
@@ -32,7 +32,7 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
         } else if let Some(reason) = claim::dispute(run.state()) {
             return Ok(Standing::Disputed(Dispute { objection, reason }));
         } else {
-            return Ok(Standing::Unmet(refusal(objection, trial)));
+            return Ok(Standing::Unmet(Box::new(refusal(objection, trial))));
         }
     }
     Ok(Standing::Met(met))
