@@ -1,11 +1,14 @@
 //! `--max-cost`, shared by all the runs of a queue or a benchmark, and the default cap, shared by one bug's attempts.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::units::Dollars;
+use crate::process::Stop;
 
 /// Sums of costs are not exact, so less than this many dollars is nothing.
 const NEGLIGIBLE: f64 = 1e-9;
@@ -16,8 +19,15 @@ pub struct Budget {
     cap: Option<f64>,
     /// What counts against that.
     all_spending: Account,
-    /// For attempts: what counts against their bug's default cap. A run on its own keeps that count in its state.
-    billed_to_attempts: Option<Account>,
+    attempts: Option<Attempts>,
+}
+
+/// What the attempts of one run have in common.
+#[derive(Clone)]
+struct Attempts {
+    at_work: Arc<AtomicU32>,
+    /// What counts against their bug's default cap. A run on its own keeps that count in its state.
+    billed: Account,
 }
 
 /// Money that so many runs spend at the same time.
@@ -64,13 +74,20 @@ impl Account {
 impl Budget {
     pub fn new(settings: &Settings, sharers: u32) -> Self {
         let cap = settings.cost_cap().map(|cap| cap.0);
-        Self { cap, all_spending: Account::new(sharers, 0.0), billed_to_attempts: None }
+        Self { cap, all_spending: Account::new(sharers, 0.0), attempts: None }
     }
 
     /// For so many attempts of one run, which have been `billed` this much before.
     pub(super) fn among_attempts(&self, attempts: u32, billed: f64) -> Self {
-        let all_spending = Account { sharers: self.all_spending.sharers * attempts, ..self.all_spending.clone() };
-        Self { cap: self.cap, all_spending, billed_to_attempts: Some(Account::new(attempts, billed)) }
+        let attempts = Attempts { at_work: Arc::new(AtomicU32::new(attempts)), billed: Account::new(1, billed) };
+        Self { attempts: Some(attempts), ..self.clone() }
+    }
+
+    /// Leaves the ended attempt's share to the others.
+    pub(super) fn end_attempt(&self) {
+        if let Some(attempts) = &self.attempts {
+            attempts.at_work.fetch_sub(1, Ordering::SeqCst);
+        }
     }
 
     pub fn spend(&self, dollars: f64) {
@@ -79,8 +96,8 @@ impl Budget {
 
     /// Counts the part of what was spent that no subscription is known to have covered.
     pub(super) fn bill(&self, dollars: f64) {
-        if let Some(account) = &self.billed_to_attempts {
-            account.ledger().spent += dollars;
+        if let Some(attempts) = &self.attempts {
+            attempts.billed.ledger().spent += dollars;
         }
     }
 
@@ -88,9 +105,9 @@ impl Budget {
         self.cap.is_some_and(|cap| cap - self.all_spending.ledger().spent < NEGLIGIBLE)
     }
 
-    /// Whether others spend under the same cap at the same time.
+    /// Whether others may spend under the same cap at the same time.
     pub(super) fn is_shared(&self, run: &State) -> bool {
-        self.pot(run).is_some_and(|pot| pot.account.sharers > 1)
+        self.pot(run).is_some_and(|pot| pot.account.sharers > 1 || self.attempts.is_some())
     }
 
     /// What this run may still spend: its share of what is left. `None` is no limit.
@@ -101,16 +118,23 @@ impl Budget {
     }
 
     /// The run's allowance, less whatever of it other turns have been promised.
-    pub(super) fn set_aside(&self, run: &State) -> Result<Option<Share>, Halt> {
-        let Some(Pot { cap, account }) = self.pot(run) else { return Ok(None) };
-        let mut ledger = account.ledger();
-        let left = cap - ledger.spent;
-        let dollars = (left / f64::from(account.sharers)).min(left - ledger.set_aside);
-        if dollars < NEGLIGIBLE {
-            return Err(self.out_of_money(run));
+    ///
+    /// An attempt waits for money that is only promised, since it may come back. A queue's next bug will get that.
+    pub(super) async fn set_aside(&self, run: &State, stop: &Stop) -> Result<Option<Share>, Halt> {
+        loop {
+            let Some(pot) = self.pot(run) else { return Ok(None) };
+            if let Some(share) = pot.take_share() {
+                return Ok(Some(share));
+            }
+            self.check(run)?;
+            if self.attempts.is_none() {
+                return Err(self.out_of_money(run));
+            }
+            tokio::select! {
+                halt = stop.wait() => return Err(halt),
+                () = tokio::time::sleep(Duration::from_millis(100)) => {}
+            }
         }
-        ledger.set_aside += dollars;
-        Ok(Some(Share { dollars, account: account.clone() }))
     }
 
     pub(super) fn check(&self, run: &State) -> Result<(), Halt> {
@@ -129,11 +153,28 @@ impl Budget {
     }
 
     fn pot(&self, run: &State) -> Option<Pot> {
-        if let Some(cap) = self.cap {
-            return Some(Pot { cap, account: self.all_spending.clone() });
+        let (cap, mut account) = match (self.cap, &self.attempts) {
+            (Some(cap), _) => (cap, self.all_spending.clone()),
+            (None, Some(attempts)) => (run.default_cap()?.0, attempts.billed.clone()),
+            (None, None) => (run.default_cap()?.0, Account::new(1, run.billed_usd)),
+        };
+        if let Some(attempts) = &self.attempts {
+            account.sharers *= attempts.at_work.load(Ordering::SeqCst).max(1);
         }
-        let Dollars(cap) = run.default_cap()?;
-        let account = self.billed_to_attempts.clone().unwrap_or_else(|| Account::new(1, run.billed_usd));
         Some(Pot { cap, account })
+    }
+}
+
+impl Pot {
+    /// `None` if all that is left has been promised.
+    fn take_share(&self) -> Option<Share> {
+        let mut ledger = self.account.ledger();
+        let left = self.cap - ledger.spent;
+        let dollars = (left / f64::from(self.account.sharers)).min(left - ledger.set_aside);
+        if dollars < NEGLIGIBLE {
+            return None;
+        }
+        ledger.set_aside += dollars;
+        Some(Share { dollars, account: self.account.clone() })
     }
 }

@@ -297,9 +297,10 @@ impl Evidence {
         self.suite.as_ref()?.result()
     }
 
-    /// Whether something other than its proof keeps the fix from a green ending.
+    /// Whether, proof aside, the suite is edited or unknown, or a review is disputed or has failed.
     pub fn is_in_doubt(&self) -> bool {
-        self.suite_result() > Some(SuiteResult::Held) || self.review_result() == Some(ReviewResult::Disputed)
+        let lacks_approval = self.review.is_some() && self.review_result() != Some(ReviewResult::Approved);
+        self.suite_result() > Some(SuiteResult::Held) || lacks_approval
     }
 
     pub fn review_result(&self) -> Option<ReviewResult> {

@@ -57,11 +57,17 @@ fn by_todays_tests(trial: &Trial, today: &Trial) -> Option<CommitStatus> {
         return Some(CommitStatus::Bad);
     }
     let named_as_passing = tallies.iter().filter(|tally| tally.passed > 0).count();
-    // A quiet runner only counts the tests that pass.
+    // A quiet runner only counts the tests that pass, and one that stops at a failure may not have come to today's.
+    let ran_them_all = trial.passed() || tests_run(trial) >= tests_run(today);
     let unnamed = failing_today.len() - tallies.len();
-    let may_have_passed_unnamed = results.unloaded.is_empty() && results.unnamed.passed as usize >= unnamed;
+    let may_have_passed_unnamed =
+        ran_them_all && results.unloaded.is_empty() && results.unnamed.passed as usize >= unnamed;
     let all_pass = named_as_passing == tallies.len() && (unnamed == 0 || may_have_passed_unnamed);
     Some(if all_pass { CommitStatus::Good } else { CommitStatus::Skipped })
+}
+
+fn tests_run(trial: &Trial) -> u32 {
+    trial.score().tests.map_or(0, Tally::all)
 }
 
 fn does_not_load(trial: &Trial) -> bool {
@@ -101,9 +107,10 @@ mod tests {
         trial
     }
 
-    fn quietly_passing(tests: u32) -> Trial {
-        let mut trial = trial(0, Some(""));
-        trial.results.as_mut().unwrap().unnamed.passed = tests;
+    /// From a runner that names only its `failures`.
+    fn quiet(passed: u32, failures: &str) -> Trial {
+        let mut trial = trial(i32::from(!failures.is_empty()), Some(failures));
+        trial.results.as_mut().unwrap().unnamed.passed = passed;
         trial
     }
 
@@ -115,11 +122,13 @@ mod tests {
         for (today, there, wanted) in [
             (test_fails(), trial(0, Some("a+ b+")), Good),
             (test_fails(), trial(1, Some("a+ b-")), Good),
-            (test_fails(), quietly_passing(2), Good),
+            (test_fails(), quiet(2, ""), Good),
+            (quiet(2, "c-"), quiet(2, "b-"), Good),
+            (quiet(2, "c-"), quiet(1, "b-"), Skipped),
             (test_fails(), trial(1, Some("a- b-")), Bad),
             (test_fails(), trial(0, Some("a~ b+")), Skipped),
             (test_fails(), trial(0, Some("b+")), Skipped),
-            (test_fails(), quietly_passing(0), Skipped),
+            (test_fails(), quiet(0, ""), Skipped),
             (test_fails(), unloaded(), Skipped),
             (test_fails(), unbuilt(), Skipped),
             (test_fails(), hangs(), Skipped),

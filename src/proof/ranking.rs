@@ -10,7 +10,7 @@ pub struct Candidate {
     pub number: u32,
     /// The attempts whose own tests this fix fails.
     pub fails_tests_of: Vec<u32>,
-    /// Its ending is yellow: old tests were edited, the suite is unknown, or an objection is disputed.
+    /// Old tests were edited, the suite is unknown, or a review is disputed or has failed.
     pub is_in_doubt: bool,
     /// Lines added and removed, outside tests.
     pub source_lines: u32,
@@ -35,7 +35,7 @@ pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>>
             text::list(&next.fails_tests_of, 10)
         ),
         Some(next) if best.is_in_doubt != next.is_in_doubt => {
-            "of the fixes that pass the most tests, only its own has no edited test, unknown suite or dispute".into()
+            "of the fixes that pass the most tests, only its own leaves no doubt about its suite or review".into()
         }
         Some(next) if best.source_lines < next.source_lines => format!(
             "of the fixes that pass the most tests, its own changes the fewest source lines: {}, against {}",
@@ -76,7 +76,7 @@ mod tests {
             (vec![fix(2, &[], 9)], 2, "the only one that was proved"),
             (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails those of attempt 2"),
             (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
-            (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "no edited test"),
+            (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "no doubt"),
             (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),
             (vec![fix(2, &[], 2), fix(1, &[], 2)], 1, "the first"),
         ] {

@@ -55,10 +55,10 @@ impl Listing {
         Self { files }
     }
 
-    /// Makes `kept` hold the files that have been written in `folder` since this listing of it.
-    pub fn keep_what_is_new(&self, folder: &Path, kept: &Path) {
+    /// Makes `kept` hold the files that have been written in `folder` since this listing of it, and those that are `wanted`.
+    pub fn keep_what_is_new_or(&self, wanted: impl Fn(&Path) -> bool, folder: &Path, kept: &Path) {
         let mut now = Self::of(folder).files;
-        now.retain(|path, written| self.files.get(path) != Some(written));
+        now.retain(|path, written| self.files.get(path) != Some(written) || wanted(path));
         let _ = fs::remove_dir_all(kept);
         copy_files(now.into_keys().collect(), folder, kept);
     }

@@ -73,7 +73,7 @@ fn the_fix_that_passes_the_others_tests_beats_a_smaller_one() {
     for (test, repro, flags) in [
         (".daveloop/scratch/other.sh", "sh .daveloop/scratch/other.sh", &[][..]),
         ("tests/other.sh", "sh tests/other.sh", &CHECK[..]),
-        ("tests/other.sh", "none (x)", &["--check", "sh check.sh", "--suite", "sh check.sh && sh tests/other.sh"]),
+        ("tests/other.sh", "sh check.sh", &["--check", "sh check.sh", "--suite", "sh check.sh && sh tests/other.sh"]),
     ] {
         let special = claims(&[("calc.sh", SPECIAL_CASED)], "sh check.sh");
         let honest = claims(&[("calc.sh", &longer), (test, OTHER_SUM)], repro);
@@ -85,6 +85,38 @@ fn the_fix_that_passes_the_others_tests_beats_a_smaller_one() {
         assert_eq!(each(&ran.lines()[0], "won"), json!([false, true]));
         assert_eq!([lab.read("calc.sh"), lab.read(test)], [longer.as_str(), OTHER_SUM]);
     }
+}
+
+#[test]
+fn a_reproduction_that_names_its_plain_copy_is_run_on_the_others_all_the_same() {
+    let claim_with_path = "printf 'REPRO: cd %s && sh tests/other.sh\\n[DAVELOOP:RESOLVED]' \"$PWD\"";
+    let mut lab = lab_with(&[]);
+    lab.write("../1.sh", format!("printf %s {} > calc.sh", shell_words::quote(SPECIAL_CASED)))
+        .write("../2.sh", "cp \"$LAB/fixed\" calc.sh; mkdir tests; cp \"$LAB/other\" tests/other.sh")
+        .write("../fixed", format!("# Longer\n{FIXED}"))
+        .write("../other", OTHER_SUM);
+    lab.set("DAVELOOP_AGENT_COMMAND", format!("sh \"$LAB/$DAVELOOP_ATTEMPT.sh\"; {claim_with_path}"));
+    lab.set("DAVELOOP_ISOLATION", "copy");
+    try_with(&lab, "2", &[]).says("attempt 1, fails those of attempt 2").says("decide nothing").exits(0);
+}
+
+#[test]
+fn an_approved_fix_beats_a_smaller_one_whose_review_failed() {
+    let longer = claims(&[("calc.sh", &format!("# Adds\n{FIXED}"))], "none (x)");
+    let lab = lab_with(&[&[cheat(), vec![say("Hm.")]], &[longer, approve()]]);
+    let result = try_with(&lab, "2", &["--review"]).ends("resolved/verified", 1);
+    assert_eq!(each(&result, "won"), json!([false, true]));
+}
+
+#[test]
+fn an_attempt_waits_for_money_that_another_holds_and_gets_what_that_one_leaves() {
+    let holder = costing([vec![pause_in_copy()], give_up()].concat(), 0.5);
+    let spender = costing([vec![sh("until [ -e \"$LAB/busy\" ]; do sleep 0.02; done")], attempt()].concat(), 5.0);
+    let lab = lab_with(&[&[spender, solve()], &[holder]]);
+    let run = lab.start(&[&[BUG, "--attempts", "2", "--max-cost", "10", "--events"], &CHECK[..]].concat());
+    eventually("the first has spent its share", || lab.read("../stdout").contains("\"checked\""));
+    lab.write("../go", "");
+    assert_eq!((run.wait(), lab.read("calc.sh").as_str()), (Some(0), FIXED));
 }
 
 #[test]

@@ -82,6 +82,16 @@ fn a_commit_on_a_merged_branch_is_found() {
 }
 
 #[test]
+fn a_release_that_passes_on_a_branch_of_its_own_clears_no_commit_of_this_one() {
+    let (lab, commits) = history(3, |at| if at == 1 { "add() { if; }\n" } else { BROKEN });
+    lab.git(&format!("checkout -qb release {}", commits[0]));
+    lab.write("calc.sh", FIXED).git("commit -qm backport calc.sh");
+    lab.git("checkout -q -");
+    let result = fix_since(&lab, "release").says("passed at no later commit").ends("resolved/verified", 1);
+    assert_eq!(result["culprit"], json!(null));
+}
+
+#[test]
 fn a_flaky_bug_gets_several_runs_at_each_commit() {
     let (lab, commits) = history(8, broken_from(5));
     let shows_every_third_time = "echo >> \"$LAB/runs\"; [ $(($(wc -l < \"$LAB/runs\") % 3)) != 0 ] || sh tests/sum.sh";

@@ -143,9 +143,36 @@ fn a_reviewers_edits_are_taken_back_after_an_interrupt_and_after_a_kill() {
 }
 
 #[test]
-fn a_fix_that_a_reviewers_command_spoils_is_judged_again() {
-    let lab = Lab::new(&[solve(), vec![objection("sed -i.old 's/+/*/' calc.sh; rm calc.sh.old")]]);
-    lab.fix(&[&REVIEWED[..], &["-m", "1"]].concat()).says("changed during the review").ends("max_iterations", 1);
+fn what_an_objections_command_changes_is_taken_back_each_time() {
+    let spoiler = "sh .daveloop/scratch/other.sh; status=$?; echo spoilt | tee notes calc.sh; exit $status";
+    let reviewer = vec![write(".daveloop/scratch/other.sh", OTHER_SUM), objection(spoiler)];
+    let lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
+    lab.commit(&[("notes", "mine")]).fix(&REVIEWED).says("taken back: calc.sh, notes").ends("resolved/verified", 2);
+    assert_eq!([lab.read("calc.sh"), lab.read("notes")], [FIXED, "mine"]);
+}
+
+#[test]
+fn a_fix_is_judged_again_if_the_reviewer_has_spoilt_what_no_snapshot_holds() {
+    let lab = Lab::new(&[solve(), [vec![write("node_modules/m/dep.sh", "exit 3")], approve()].concat()]);
+    lab.commit(&[(".gitignore", "node_modules/\n")]).write("node_modules/m/dep.sh", "");
+    let flags = ["--check", "sh node_modules/m/dep.sh && sh check.sh", "--review", "-m", "1"];
+    lab.fix(&flags).says("does worse after the review").ends("max_iterations", 1);
+}
+
+#[test]
+fn a_fix_is_judged_again_if_it_is_edited_while_its_hunks_are_tried() {
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED), ("spare", "")], "none (x)"), approve()]);
+    let saves_meanwhile = "sh check.sh || exit; [ -e spa?e ] || echo '# saved' >> calc.sh";
+    lab.fix(&["--check", saves_meanwhile, "--review"]).says("changed during the review: calc.sh").exits(0);
+}
+
+#[test]
+fn an_objection_can_rest_on_the_fixers_script_and_name_a_file_that_it_fails_to_write() {
+    let script = ".daveloop/scratch/sum.sh";
+    let fixer = [vec![write(script, ". ./calc.sh; [ $(add $1 $2) = $3 ] && touch $4")], cheat()].concat();
+    let reviewer = vec![objection(&format!("sh {script} 7 1 8 .daveloop/scratch/out.txt"))];
+    let lab = Lab::new(&[fixer, reviewer, vec![write(script, "true"), claim("none (x)")]]);
+    lab.fix(&[&REVIEWED[..], &["-m", "2"]].concat()).ends("max_iterations", 2);
 }
 
 #[test]

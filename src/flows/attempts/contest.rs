@@ -98,19 +98,26 @@ impl<'a> Entrant<'a> {
     }
 }
 
-/// The attempt's reproduction. Failing that, whatever would run the tests that it has added.
+/// The reproduction that proved the attempt. If the check did, then any that it offered, and whatever runs its new tests.
 fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'_>) -> Vec<CommandLine> {
     if let Proof::Reproduced(contrast) = &evidence.proof {
-        return vec![CommandLine::Shell(contrast.command.clone())];
+        return vec![in_this_copy(&contrast.command, attempt, run)];
     }
+    let mut commands = Vec::new();
     if let Repro::Command(line) = signal::repro(attempt.last_message()) {
-        return vec![CommandLine::Shell(line)];
+        commands.push(in_this_copy(&line, attempt, run));
     }
-    if !edits.changes_tests() {
-        return Vec::new();
+    if edits.changes_tests() {
+        let suites = run.suites();
+        commands.extend(if suites.is_empty() { Vec::from_iter(run.header.settings.check.clone()) } else { suites });
     }
-    let suites = run.suites();
-    if suites.is_empty() { Vec::from_iter(run.header.settings.check.clone()) } else { suites }
+    commands
+}
+
+/// An attempt may have named its own plain copy, which is gone by now.
+fn in_this_copy(line: &str, attempt: &State, run: &Run<'_>) -> CommandLine {
+    let (Some(gone), Some(here)) = (&attempt.copy, &run.state().copy) else { return CommandLine::Shell(line.into()) };
+    CommandLine::Shell(line.replace(&*gone.path.to_string_lossy(), &here.path.to_string_lossy()))
 }
 
 async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: &Snapshots) -> Result<()> {
@@ -120,10 +127,14 @@ async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: 
         }
         // The tests may have old failures, so each fix is measured against their owner's.
         let with_own_fix = scores(run, &entrants[owner], &entrants[owner], snapshots).await?;
+        let number = entrants[owner].candidate.number;
+        if with_own_fix.iter().all(|score| !score.passed() && score.tests.is_none_or(|tests| tests.passed == 0)) {
+            run.warn(format!("The tests of attempt {number} fail even with its own fix here, so they decide nothing."));
+            continue;
+        }
         for other in (0..entrants.len()).filter(|other| *other != owner) {
             let with_other_fix = scores(run, &entrants[owner], &entrants[other], snapshots).await?;
             if with_other_fix.iter().zip(&with_own_fix).any(|(score, own)| score.is_worse_than(*own)) {
-                let number = entrants[owner].candidate.number;
                 entrants[other].candidate.fails_tests_of.push(number);
             }
         }

@@ -148,6 +148,7 @@ async fn work_on(
     if ending.is_proved() {
         last_call.request();
     }
+    attempt.budget.end_attempt();
     attempt.finish(ending).await;
     Ok(())
 }

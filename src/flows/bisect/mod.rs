@@ -139,8 +139,8 @@ impl Search<'_> {
         let last = self.bad.clone();
         Ok(match self.status(&last, None, copy, run).await? {
             CommitStatus::Good => nothing("in a copy, the check passes at the last commit too".into()),
-            _ if self.count(CommitStatus::Good) == 0 => {
-                nothing(format!("the check cannot build or load at {name}, and passed at no later commit"))
+            _ if self.tried.get(&fork) != Some(&CommitStatus::Good) && self.good == [given] => {
+                nothing(format!("the check cannot build or load at {fork:.10}, and passed at no later commit"))
             }
             CommitStatus::Bad if suspects.len() == 1 => Found::Culprit,
             _ => {

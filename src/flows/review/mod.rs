@@ -18,6 +18,7 @@ use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, Unteste
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::text;
+use crate::snapshots::Change;
 
 const MOST_REVIEWS: usize = 2;
 /// For taking out all hunks of one claim. A shorter `--check-timeout` takes its place.
@@ -26,29 +27,21 @@ const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
 /// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
 pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> Result<Verdict> {
     let judged = run.changes.own_changes(run.state())?;
-    let mut tests = yardsticks(run, &evidence);
+    let tests = yardsticks(run, &evidence);
     let dispute = match objections::run_again(run).await? {
-        Standing::Met(commands) => {
-            tests.splice(..0, commands);
-            None
-        }
+        Standing::Met => None,
         Standing::Disputed(dispute) => Some(dispute),
         Standing::Unmet(refusal) => return Ok(pronounce(run, *refusal)),
     };
     let hunks = find_untested_hunks(run, &evidence, &tests).await?;
-    if dispute.is_none()
-        && run.state().reviews.past.len() < MOST_REVIEWS
-        && let Some(refusal) = opinion::ask(run, &hunks).await?
-    {
+    let gets_a_review = dispute.is_none() && run.state().reviews.past.len() < MOST_REVIEWS;
+    if gets_a_review && let Some(refusal) = opinion::ask(run, &hunks).await? {
         return Ok(pronounce(run, refusal));
     }
 
-    // The tree that is delivered must be the one that was judged.
     let mut evidence = evidence;
-    let edited = run.changes.edited_since(&judged)?;
-    if !edited.is_empty() {
-        let files = text::list(&edited, 10);
-        run.warn(format!("The change is judged once more, because these changed during the review: {files}"));
+    if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
+        run.warn(format!("The change is judged once more, because {cause}"));
         run.changes.take_in_edits(&mut run.recorder)?;
         match run.judge(hearing).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
@@ -62,6 +55,23 @@ pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> 
     let result = result_of(run.state(), dispute.as_ref());
     evidence.review = Some(Box::new(ReviewReport { result, dispute, hunks }));
     Ok(pronounce(run, Verdict::Accepted(evidence)))
+}
+
+/// What is delivered must be what was judged. `witness` is the first of the commands that did well then.
+async fn cause_to_judge_again(
+    run: &mut Run<'_>,
+    judged: &[Change],
+    witness: Option<&Yardstick>,
+) -> Result<Option<String>> {
+    // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
+    if let Some(witness) = witness
+        && run.stop.time_left() != Some(Duration::ZERO)
+        && run.tester().run_quietly(&witness.command, Duration::MAX).await?.score().is_worse_than(witness.score)
+    {
+        return Ok(Some(format!("this does worse after the review than before: {}", witness.command)));
+    }
+    let edited = run.changes.edited_since(judged)?;
+    Ok((!edited.is_empty()).then(|| format!("these changed during the review: {}", text::list(&edited, 10))))
 }
 
 fn pronounce(run: &mut Run<'_>, verdict: Verdict) -> Verdict {

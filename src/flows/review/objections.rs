@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::flows::claim;
 use crate::flows::run::Run;
-use crate::model::evidence::{Refusal, Role, Trial, Verdict, Yardstick};
+use crate::model::evidence::{Refusal, Trial, Verdict};
 use crate::model::review::{Dispute, Objection};
 use crate::model::settings::CommandLine;
 use crate::proof::objection::is_met;
@@ -14,28 +14,26 @@ use crate::store::scratch;
 
 pub enum Standing {
     /// Each objection's command passes now, if there are any.
-    Met(Vec<Yardstick>),
+    Met,
     Disputed(Dispute),
     Unmet(Box<Verdict>),
 }
 
 pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
     let objections: Vec<_> = run.state().reviews.objections().cloned().collect();
-    let mut met = Vec::new();
     for (index, objection) in objections.into_iter().enumerate() {
         // The fixer must not get past an objection by editing its script.
         scratch::carry(&kept_files(run, index), &scratch::folder_in(&run.dir));
-        let command = CommandLine::Shell(objection.command.clone());
-        let trial = run.run_agents_command(Role::Objection, &command).await?;
+        let trial = run.run_objection(&CommandLine::Shell(objection.command.clone())).await?;
         if is_met(objection.score, &trial) {
-            met.push(Yardstick { command, score: trial.score() });
-        } else if let Some(reason) = claim::dispute(run.state()) {
-            return Ok(Standing::Disputed(Dispute { objection, reason }));
-        } else {
-            return Ok(Standing::Unmet(Box::new(refusal(objection, trial))));
+            continue;
         }
+        return Ok(match claim::dispute(run.state()) {
+            Some(reason) => Standing::Disputed(Dispute { objection, reason }),
+            None => Standing::Unmet(Box::new(refusal(objection, trial))),
+        });
     }
-    Ok(Standing::Met(met))
+    Ok(Standing::Met)
 }
 
 /// Where the scratch files of an objection are kept as the reviewer wrote them. `index` counts the run's objections.

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::{objections, prompt};
 use crate::agent::signal::{self, Repro};
 use crate::flows::run::{Reviewer, Run};
+use crate::lab::edits::runs_script;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Role, Trial, Verdict};
+use crate::model::evidence::{Trial, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::review::{Objection, Opinion, UntestedHunks};
 use crate::model::settings::CommandLine;
@@ -34,8 +35,7 @@ enum Finding {
 
 /// Returns the refusal, if the reviewer makes an objection that counts.
 pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verdict>> {
-    let scratch_folder = scratch::folder_in(&run.dir);
-    let scratch_before = scratch::Listing::of(&scratch_folder);
+    let scratch_before = scratch::Listing::of(&scratch::folder_in(&run.dir));
     let prompt = prompt::for_reviewer(run, hunks)?;
     let mut reviewer = run.begin_review()?;
     let turn = run.reviewers_turn(&mut reviewer, &prompt).await;
@@ -45,12 +45,7 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
     let finding = match heard(turn, run)? {
         Heard::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
         Heard::Reply(message) => {
-            let kept = objections::kept_files(run, run.state().reviews.objections().count());
-            scratch_before.keep_what_is_new(&scratch_folder, &kept);
-            // No `apply` follows a `verify`, and the user will want to run the reviewer's command.
-            if run.header.isolated && !run.header.task.makes_changes() {
-                scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
-            }
+            keep_scratch_files(run, &scratch_before, &message);
             weigh(run, &reviewer, &message, &taken_back).await?
         }
     };
@@ -66,6 +61,17 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
             run.emit(Event::Reviewed(opinion));
             Ok(None)
         }
+    }
+}
+
+/// Keeps what an objection in `message` would rest on: the reviewer's own files, and older ones that it names.
+fn keep_scratch_files(run: &Run<'_>, before: &scratch::Listing, message: &str) {
+    let kept = objections::kept_files(run, run.state().reviews.objections().count());
+    let is_named = |file: &Path| file.file_name().is_some_and(|name| message.contains(&*name.to_string_lossy()));
+    before.keep_what_is_new_or(is_named, &scratch::folder_in(&run.dir), &kept);
+    // No `apply` follows a `verify`, and the user will want to run the reviewer's command.
+    if run.header.isolated && !run.header.task.makes_changes() {
+        scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
     }
 }
 
@@ -99,7 +105,7 @@ async fn weigh(run: &mut Run<'_>, reviewer: &Reviewer, message: &str, taken_back
         return Ok(Finding::Other(Opinion::Unfounded { text, reason: "it came without a command".into() }));
     };
     let command = CommandLine::Shell(line.clone());
-    let trial = run.run_agents_command(Role::Objection, &command).await?;
+    let trial = run.run_objection(&command).await?;
     Ok(match flaw(&trial, lost_file(&command, run, taken_back)) {
         Some(reason) => Finding::Other(Opinion::Unfounded { text, reason }),
         None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
@@ -114,8 +120,9 @@ fn lost_file<'a>(command: &'a CommandLine, run: &Run<'_>, taken_back: &[String])
         // pytest names a test as `FILE::NAME`.
         let path = word.split("::").next().unwrap_or(word).trim_start_matches("./");
         let was_taken_back = taken_back.iter().any(|file| Path::new(file).ends_with(path));
-        let is_scratch_file = path.starts_with(".daveloop/scratch/") && !path.contains(['*', '?', '$']);
-        if (was_taken_back || is_scratch_file) && !run.dir.join(path).exists() {
+        // Any other file in the scratch folder may be one that the command would have written, but for the bug.
+        let is_scratch_script = path.starts_with(".daveloop/scratch/") && runs_script(command, path);
+        if (was_taken_back || is_scratch_script) && !run.dir.join(path).exists() {
             return Some(path);
         }
     }

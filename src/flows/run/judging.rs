@@ -9,7 +9,7 @@ use crate::flows::variables;
 use crate::lab::edits::Edits;
 use crate::lab::{self, Lab, Protected, Subject, Tester};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Proof, Role, Trial, Verdict};
+use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
@@ -193,12 +193,6 @@ impl Run<'_> {
             self.changes.expect_changes_by(Author::User);
         }
         outcome
-    }
-
-    /// Runs a command that an agent has written, so that the run answers for any work that it discards.
-    pub async fn run_agents_command(&mut self, role: Role, command: &CommandLine) -> Result<Trial> {
-        self.changes.expect_changes_by(Author::Reproduction);
-        self.tester().run(role, command).await
     }
 
     /// A suite that is spelt like the check is the same command, however the check was given.

@@ -6,7 +6,10 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::Run;
 use super::turn::{Briefing, Stage, TurnTaker};
 use crate::agent::Access;
+use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
+use crate::model::evidence::{Role, Trial};
+use crate::model::settings::CommandLine;
 use crate::model::state::State;
 
 pub struct Reviewer {
@@ -27,6 +30,10 @@ impl Run<'_> {
         let turns = TurnTaker::new(&settings, self.session, &self.header, self.copy.as_ref(), self.budget.clone())?;
         self.changes.watch_reviewer(&mut self.recorder)?;
         self.emit(Event::ReviewStarted { reviewer: settings.with_model(turns.agent_name()) });
+        // The fixer's subscription must not lift the default cap from a reviewer that is paid by use.
+        if let Some(payer) = turns.payer() {
+            self.emit(Event::Connected { conversation: None, model: None, payer: Some(payer) });
+        }
         Ok(Reviewer { turns })
     }
 
@@ -44,6 +51,15 @@ impl Run<'_> {
             last_call: None,
         };
         reviewer.turns.take(iteration, &briefing, |_: &State, _| Ok(prompt.to_owned()), &mut stage).await
+    }
+
+    /// The command is the reviewer's too, so what it changes is taken back as well.
+    pub async fn run_objection(&mut self, command: &CommandLine) -> Result<Trial> {
+        self.changes.watch_reviewer(&mut self.recorder)?;
+        self.changes.expect_changes_by(Author::Run);
+        let trial = self.tester().run(Role::Objection, command).await;
+        self.take_back_reviewers_edits()?;
+        trial
     }
 
     /// Returns the paths of the files that are taken back.

@@ -59,16 +59,6 @@ pub struct Stage<'s, 'v> {
     pub last_call: Option<&'s Stop>,
 }
 
-impl Stage<'_, '_> {
-    fn check_last_call(&self) -> Result<(), Halt> {
-        self.stop.check()?;
-        match self.last_call {
-            Some(last_call) if last_call.check().is_err() => Err(Halt(Ending::Overtaken)),
-            _ => Ok(()),
-        }
-    }
-}
-
 pub struct TurnTaker {
     conversation: Conversation,
     budget: Budget,
@@ -174,11 +164,6 @@ impl TurnTaker {
         if let Some(ending) = denial_streak(&stage.recorder.state) {
             bail!(Halt(ending));
         }
-        // Every attempt has one turn, however quick another is.
-        let state = &stage.recorder.state;
-        if state.turns.len() > state.turns_before_start {
-            stage.check_last_call()?;
-        }
         self.explain_loose_cap(stage.recorder);
         let mut failures = 0;
         loop {
@@ -249,14 +234,18 @@ impl TurnTaker {
         prompt: impl Fn(&State, bool) -> Result<String>,
         stage: &mut Stage<'_, '_>,
     ) -> Result<Attempt> {
-        let Stage { recorder, changes, messages, stop, .. } = stage;
+        let Stage { recorder, changes, messages, stop, last_call } = stage;
         stop.check()?;
         self.budget.check(&recorder.state)?;
         self.check_cost_is_known()?;
+        let share = self.budget.set_aside(&recorder.state, stop).await?;
+        // This comes after any wait for money. Every attempt has one turn, however quick another is.
+        if recorder.state.turns.len() > recorder.state.turns_before_start {
+            check_last_call(stop, *last_call)?;
+        }
         changes.catch_up(recorder)?;
         collect_messages(messages, recorder);
 
-        let share = self.budget.set_aside(&recorder.state)?;
         let launch =
             Launch { allowance: share.as_ref().map(|share| share.dollars), ..self.launch(briefing, &recorder.state)? };
         let knows_the_task = launch.thread != Thread::New
@@ -349,7 +338,7 @@ impl TurnTaker {
                     waited = wait_until(until, stage.stop) => waited?,
                     _ = stage.last_call.unwrap_or(stage.stop).wait() => {}
                 }
-                stage.check_last_call()?;
+                check_last_call(stage.stop, stage.last_call)?;
             }
             Remedy::End(ending) => bail!(Halt(ending)),
         }
@@ -388,6 +377,15 @@ impl TurnTaker {
             launch.used = known.usage;
         }
         Ok(launch)
+    }
+}
+
+/// A last call also fires with the whole run's stop, so the `stop` is asked first.
+fn check_last_call(stop: &Stop, last_call: Option<&Stop>) -> Result<(), Halt> {
+    stop.check()?;
+    match last_call {
+        Some(last_call) if last_call.check().is_err() => Err(Halt(Ending::Overtaken)),
+        _ => Ok(()),
     }
 }
 

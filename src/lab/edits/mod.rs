@@ -18,6 +18,7 @@ use anyhow::Result;
 
 pub use self::doctests::toggles_string;
 pub use self::hunks::Hunk;
+pub use self::mentions::runs_script;
 
 use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
