@@ -2,7 +2,8 @@
 
 use crate::model::account;
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::state::{State, Turn};
+use crate::model::state::State;
+use crate::model::turn::Turn;
 
 /// The latest title that no refusal has refuted. Asking for a better reproduction refutes nothing.
 pub fn title(state: &State) -> Option<String> {

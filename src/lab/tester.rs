@@ -41,8 +41,8 @@ impl Tester<'_> {
         Ok(measurement.trial)
     }
 
-    /// One run that is not shown. `patience` shortens the time limit of the command itself, and not that of the build or
-    /// the server.
+    /// One run that is not shown. `patience` shortens the time limit of the command itself, and not that of the build
+    /// or the server.
     pub async fn run_quietly(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
         self.trial_within(command, patience.min(self.settings.check_timeout.0)).await
     }

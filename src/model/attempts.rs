@@ -8,8 +8,8 @@ use super::evidence::ProofLevel;
 use super::outcome::{Ending, Outcome};
 use super::review::{AgentRole, PastReview};
 use super::snapshot::FileChange;
-use super::state::{State, Turn};
-use super::turn::{Payer, Usage};
+use super::state::State;
+use super::turn::{Payer, Turn, Usage};
 use super::units::Dollars;
 
 #[derive(Clone, Debug, Default)]

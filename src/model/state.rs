@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::attempts::Attempts;
 use super::event::Event;
-use super::evidence::{CheckOutput, Evidence, Refusal, SuiteResult, Trial, Verdict};
+use super::evidence::{Evidence, SuiteResult, Trial, Verdict};
 use super::flow::FlowState;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
@@ -16,7 +16,7 @@ use super::review::{AgentRole, Opinion, PastReview, ReviewUnderWay, Reviews};
 use super::settings::{Header, Settings};
 use super::snapshot::{FileChange, Trees};
 use super::sweep::Phase;
-use super::turn::{Payer, Signal, TurnEnd, Usage};
+use super::turn::{Payer, Signal, Turn, TurnEnd, Usage};
 use super::units::Dollars;
 
 /// What one bug may cost when the user set no cap, unless a subscription is certain to pay.
@@ -105,56 +105,6 @@ pub enum Placement {
     /// Made in a private copy, and committed to a branch.
     OnBranch,
     Undone,
-}
-
-/// It is stored as part of the event `chosen`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Turn {
-    pub iteration: u32,
-    pub phase: Option<Phase>,
-    pub hypotheses: Vec<String>,
-    /// `None` until the agent has reported it.
-    pub usage: Option<Usage>,
-    /// Whether the agent called tools, and was denied every one.
-    pub every_tool_denied: bool,
-    pub end: TurnEnd,
-    /// The visible tree before the turn, and all trees after it.
-    pub before: Option<String>,
-    pub after: Option<Trees>,
-    pub check: Option<CheckOutput>,
-    pub verdict: Option<Verdict>,
-}
-
-impl Turn {
-    pub fn message(&self) -> &str {
-        match &self.end {
-            TurnEnd::Replied { message, .. } => message,
-            _ => "",
-        }
-    }
-
-    pub fn signal(&self) -> Option<Signal> {
-        match self.end {
-            TurnEnd::Replied { signal, .. } => signal,
-            _ => None,
-        }
-    }
-
-    pub fn tree(&self) -> Option<&str> {
-        self.after.as_ref().map(|trees| trees.head.tree.as_str())
-    }
-
-    /// Without snapshots nobody can tell, so every turn is taken to have changed files.
-    pub fn changed_files(&self) -> bool {
-        self.tree().is_none() || self.tree() != self.before.as_deref()
-    }
-
-    pub fn refusal(&self) -> Option<&Refusal> {
-        match &self.verdict {
-            Some(Verdict::Refused { refusal, .. }) => Some(refusal),
-            _ => None,
-        }
-    }
 }
 
 impl State {

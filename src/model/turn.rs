@@ -6,6 +6,60 @@ use std::ops::AddAssign;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::evidence::{CheckOutput, Refusal, Verdict};
+use super::snapshot::Trees;
+use super::sweep::Phase;
+
+/// One turn, and what daveloop made of it. It is stored as part of the event `chosen`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub iteration: u32,
+    pub phase: Option<Phase>,
+    pub hypotheses: Vec<String>,
+    /// `None` until the agent has reported it.
+    pub usage: Option<Usage>,
+    /// Whether the agent called tools, and was denied every one.
+    pub every_tool_denied: bool,
+    pub end: TurnEnd,
+    /// The visible tree before the turn, and all trees after it.
+    pub before: Option<String>,
+    pub after: Option<Trees>,
+    pub check: Option<CheckOutput>,
+    pub verdict: Option<Verdict>,
+}
+
+impl Turn {
+    pub fn message(&self) -> &str {
+        match &self.end {
+            TurnEnd::Replied { message, .. } => message,
+            _ => "",
+        }
+    }
+
+    pub fn signal(&self) -> Option<Signal> {
+        match self.end {
+            TurnEnd::Replied { signal, .. } => signal,
+            _ => None,
+        }
+    }
+
+    pub fn tree(&self) -> Option<&str> {
+        self.after.as_ref().map(|trees| trees.head.tree.as_str())
+    }
+
+    /// Without snapshots nobody can tell, so every turn is taken to have changed files.
+    pub fn changed_files(&self) -> bool {
+        self.tree().is_none() || self.tree() != self.before.as_deref()
+    }
+
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match &self.verdict {
+            Some(Verdict::Refused { refusal, .. }) => Some(refusal),
+            _ => None,
+        }
+    }
+}
+
 /// What the agent says of the run as a whole, by a token in its last message.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

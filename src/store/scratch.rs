@@ -55,7 +55,8 @@ impl Listing {
         Self { files }
     }
 
-    /// Makes `kept` hold the files that have been written in `folder` since this listing of it, and those that are `wanted`.
+    /// Makes `kept` hold the files that have been written in `folder` since this listing of it, and those that are
+    /// `wanted`.
     pub fn keep_what_is_new_or(&self, wanted: impl Fn(&Path) -> bool, folder: &Path, kept: &Path) {
         let mut now = Self::of(folder).files;
         now.retain(|path, written| self.files.get(path) != Some(written) || wanted(path));

@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::model::evidence::{Contrast, Score, Verdict};
 use crate::model::flow::FlowState;
-use crate::model::state::{State, Turn};
+use crate::model::state::State;
+use crate::model::turn::Turn;
 use crate::model::units::Dollars;
 
 // Sizes are in the units of the chart's `viewBox`.

@@ -11,8 +11,9 @@ use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
-use crate::model::state::{Placement, State, Turn};
+use crate::model::state::{Placement, State};
 use crate::model::sweep::{FindingState, Sweep};
+use crate::model::turn::Turn;
 use crate::model::units::Span;
 use crate::model::{account, text};
 

@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::review;
 use crate::model::account::{self, Section};
 use crate::model::evidence::Verdict;
-use crate::model::state::{State, Turn};
+use crate::model::state::State;
 use crate::model::sweep::PhaseReport;
 use crate::model::text;
-use crate::model::turn::TurnEnd;
+use crate::model::turn::{Turn, TurnEnd};
 
 /// In bytes, for the message that an account is read from.
 const LONGEST_MESSAGE: usize = 8 << 10;

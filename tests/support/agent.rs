@@ -143,8 +143,8 @@ impl Agent {
 
     fn log_turn(&self, prompt: &str) {
         let rules = self.option("--append-system-prompt-file").map(|file| fs::read_to_string(file).unwrap());
-        let record = json!({"prompt": prompt, "rules": rules, "args": self.args, "session": self.session, "pid": process::id(),
-            "role": env::var("DAVELOOP_ROLE").ok(), "attempt": attempt()});
+        let record = json!({"prompt": prompt, "rules": rules, "args": self.args, "session": self.session,
+            "pid": process::id(), "role": env::var("DAVELOOP_ROLE").ok(), "attempt": attempt()});
         let mut log = fs::File::options().append(true).create(true).open(self.log_path()).unwrap();
         log.write_all(format!("{record}\n").as_bytes()).unwrap();
     }

@@ -10,7 +10,8 @@ use super::ran::json_lines;
 use super::waiting::eventually;
 
 impl Lab {
-    /// For each turn that the scripted agent began: its `prompt`, `rules`, `args`, `session`, `pid`, `role` and `attempt`.
+    /// For each turn that the scripted agent began: its `prompt`, `rules`, `args`, `session`, `pid`, `role` and
+    /// `attempt`.
     pub fn turns(&self) -> Vec<Value> {
         json_lines(&self.read("../script.json.log"))
     }

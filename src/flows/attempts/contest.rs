@@ -98,7 +98,8 @@ impl<'a> Entrant<'a> {
     }
 }
 
-/// The reproduction that proved the attempt. If the check did, then any that it offered, and whatever runs its new tests.
+/// The reproduction that proved the attempt. If the check did, then any that it offered, and whatever runs its new
+/// tests.
 fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'_>) -> Vec<CommandLine> {
     if let Proof::Reproduced(contrast) = &evidence.proof {
         return vec![in_this_copy(&contrast.command, attempt, run)];

@@ -21,7 +21,8 @@ use crate::model::evidence::Role;
 use crate::model::outcome::Ending;
 use crate::model::review::AgentRole;
 use crate::model::settings::Task;
-use crate::model::state::{State, Turn};
+use crate::model::state::State;
+use crate::model::turn::Turn;
 use crate::process::Entrance;
 use crate::proof::{Bug, Claimant, Precedent};
 

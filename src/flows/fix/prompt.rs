@@ -8,8 +8,8 @@ use crate::flows::conditions::conditions;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::settings::Header;
 use crate::model::snapshot::diffstat;
-use crate::model::state::{State, Turn};
-use crate::model::turn::{Signal, TurnEnd};
+use crate::model::state::State;
+use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{account, text};
 use crate::store::prompts::render;
 

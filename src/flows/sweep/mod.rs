@@ -22,10 +22,9 @@ use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{SweepTask, Task};
-use crate::model::state::Turn;
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
-use crate::model::turn::TurnEnd;
+use crate::model::turn::{Turn, TurnEnd};
 use crate::proof::{Bug, Claimant, Precedent};
 use crate::snapshots::Change;
 

@@ -6,8 +6,8 @@ use crate::flows::run::crash_streak;
 use crate::model::evidence::{Evidence, Verdict};
 use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
-use crate::model::state::{State, Turn};
-use crate::model::turn::{Signal, TurnEnd};
+use crate::model::state::State;
+use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{account, text};
 
 const LONGEST_QUESTION: usize = 8 << 10;
