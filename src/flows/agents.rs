@@ -26,8 +26,7 @@ pub fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<B
         return Ok(None);
     }
     let purpose = "a review needs snapshots, for the diff and to take the reviewer's edits back";
-    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or add --no-review");
-    ensure!(git_is_installed(), "{purpose}; install git, or add --no-review");
+    require_snapshots(settings, purpose, "add --no-review")?;
     let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
     Ok(Some(reviewer.context("there can be no review")?))
 }
@@ -38,13 +37,17 @@ pub fn check_attempts(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     ensure!(count <= MOST_ATTEMPTS, "{count} attempts are too many to run side by side; the most is {MOST_ATTEMPTS}");
-    let purpose = "attempts work in private copies, which need snapshots";
-    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or use --attempts 1");
-    ensure!(git_is_installed(), "{purpose}; install git, or use --attempts 1");
+    require_snapshots(settings, "attempts work in private copies, which need snapshots", "use --attempts 1")?;
     ensure!(
         settings.context != Context::Continue,
         "with --context continue, attempts would join each other's conversations; leave it out"
     );
+    Ok(())
+}
+
+fn require_snapshots(settings: &Settings, purpose: &str, way_out: &str) -> Result<()> {
+    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or {way_out}");
+    ensure!(git_is_installed(), "{purpose}; install git, or {way_out}");
     Ok(())
 }
 

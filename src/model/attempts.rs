@@ -59,7 +59,7 @@ impl AttemptReport {
     pub fn of(attempt: &State) -> Self {
         let header = &attempt.header;
         Self {
-            number: header.attempt.unwrap_or(1),
+            number: header.attempt_number(),
             id: header.id.clone(),
             agent: header.settings.agent_choice().map_or_else(|| header.agent.clone(), String::from),
             ending: attempt.ending.clone(),

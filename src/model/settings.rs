@@ -307,6 +307,11 @@ impl Header {
         self.id.split_once(PART_MARK).map_or(&self.id, |(whole, _)| whole)
     }
 
+    /// A run without attempts counts as its own first.
+    pub fn attempt_number(&self) -> u32 {
+        self.attempt.unwrap_or(1)
+    }
+
     pub fn id_of_part(&self, name: impl Display) -> String {
         format!("{}{PART_MARK}{name}", self.id)
     }

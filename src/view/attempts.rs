@@ -16,7 +16,7 @@ use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::turn::TurnEnd;
-use crate::model::units::{Count, Dollars, Span};
+use crate::model::units::{Count, Span};
 
 const WIDEST_AGENT: usize = 24;
 const WIDEST_REASON: usize = 200;
@@ -111,7 +111,7 @@ fn lasting_words(event: &Event) -> Option<String> {
     }
 }
 
-/// Such as "resolved, verified; Claude Code; 2 iterations, $0.30; 1 file, +1 -1".
+/// Such as "resolved, verified; claude; 2 iterations, $0.30; 1 file, +1 -1".
 fn describe(report: &AttemptReport) -> String {
     let mut words = match &report.ending {
         Some(Ending::Resolved { evidence }) => format!("resolved, {}", evidence.proof.level()),
@@ -124,7 +124,7 @@ fn describe(report: &AttemptReport) -> String {
     };
     words += &format!("; {}; {}", report.agent, text::count(report.iterations, "iteration"));
     if let Some(dollars) = report.cost_usd {
-        words += &format!(", {}{}", if report.cost_is_partial { "at least " } else { "" }, Dollars(dollars));
+        words += &format!(", {}", Spend::in_dollars(dollars, report.cost_is_partial));
     }
     if !report.files.is_empty() {
         words += &format!("; {}", diffstat(&report.files));

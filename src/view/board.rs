@@ -82,7 +82,6 @@ impl Board {
         if scores.iter().any(|score| score.objections.is_some()) {
             facts.text("Reviewer objected", share(scores, |score| score.objections > Some(0)));
         }
-
         if scores.iter().any(|score| score.graded) {
             facts.text("Hidden tests pass", share(scores, |score| passed(score.hidden_tests.as_ref())));
             facts.text("After one iteration", share(scores, |score| passed(score.first_iteration.as_ref())));

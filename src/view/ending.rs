@@ -101,7 +101,7 @@ fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
 
 fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State) {
     facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
-    if let Proof::Verified(contrast) | Proof::Reproduced(contrast) = &evidence.proof {
+    if let Some(contrast) = evidence.proof.contrast() {
         add_contrast(facts, contrast, evidence.proof.level(), &state.flow);
     }
     for suite in evidence.suites() {

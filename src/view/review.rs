@@ -23,7 +23,8 @@ pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
     } else {
         facts.text("Review", standing_after(last));
         for objection in state.reviews.objections() {
-            facts.text("Objection met", gist(objection));
+            let words = format!("{} ({} passes now)", gist(objection), objection.command);
+            facts.text("Objection met", words.trim_start());
         }
     }
     add_hunks(facts, &report.hunks);
@@ -51,8 +52,7 @@ pub fn add_objection(facts: &mut Facts, objection: &Objection) {
 }
 
 fn gist(objection: &Objection) -> String {
-    let words = text::headline(&objection.text.replace('\n', " "), WIDEST_GIST);
-    format!("{words} ({} passes now)", objection.command).trim_start().into()
+    text::headline(&objection.text.replace('\n', " "), WIDEST_GIST)
 }
 
 fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
@@ -70,9 +70,7 @@ fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
 pub fn sentence(opinion: &Opinion) -> String {
     match opinion {
         Opinion::Approved => "The reviewer approves.".into(),
-        Opinion::Objected(objection) => {
-            format!("The reviewer objects: {}", text::headline(&objection.text.replace('\n', " "), WIDEST_GIST))
-        }
+        Opinion::Objected(objection) => format!("The reviewer objects: {}", gist(objection)),
         Opinion::Unfounded { reason, .. } => format!("The reviewer's objection does not count, since {reason}."),
         Opinion::Failed { reason } => format!("The review failed: {reason}"),
     }

@@ -17,12 +17,15 @@ pub enum Spend {
 }
 
 impl Spend {
+    pub fn in_dollars(dollars: f64, is_partial: bool) -> Self {
+        if is_partial { Self::AtLeast(Dollars(dollars)) } else { Self::Dollars(Dollars(dollars)) }
+    }
+
     pub fn of(state: &State) -> Self {
         let tokens = state.usage.input_tokens.saturating_add(state.usage.output_tokens);
         if state.header.reports_cost {
             match state.known_cost() {
-                Some(dollars) if state.cost_is_partial => Self::AtLeast(Dollars(dollars)),
-                Some(dollars) => Self::Dollars(Dollars(dollars)),
+                Some(dollars) => Self::in_dollars(dollars, state.cost_is_partial),
                 None => Self::Unknown,
             }
         } else if tokens > 0 {

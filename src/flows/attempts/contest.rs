@@ -39,7 +39,7 @@ struct Entrant<'a> {
 
 /// `None` if no fix was accepted. One that nothing proves takes part only if none is proved.
 pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<Won<'a>>> {
-    let snapshots = run.session.project.checkout().snapshots().clone();
+    let snapshots = run.changes.checkout().context("attempts need snapshots")?.snapshots().clone();
     let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
     let mut entrants = Vec::new();
     for attempt in attempts {
@@ -88,7 +88,7 @@ impl<'a> Entrant<'a> {
             fix: snapshots.changes(base, &laid_out(Tree::OriginalTests)?)?,
             tests: snapshots.changes(base, &Snapshot { ignored: base.ignored.clone(), ..only_tests })?,
             candidate: Candidate {
-                number: attempt.header.attempt.unwrap_or(1),
+                number: attempt.header.attempt_number(),
                 fails_tests_of: Vec::new(),
                 is_in_doubt: evidence.is_in_doubt(),
                 source_lines,

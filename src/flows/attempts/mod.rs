@@ -16,6 +16,7 @@ use super::run::{Run, commit_in};
 use super::{bisect, commit_message, fix};
 use crate::model::attempts::Choice;
 use crate::model::event::{Event, Sink};
+use crate::model::evidence::Evidence;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
 use crate::model::text;
@@ -26,9 +27,9 @@ use crate::store::scratch;
 pub async fn attempts(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);
     fix::commit_if_asked(run, &ending).await;
-    if ending.evidence().is_some()
+    if let Some(evidence) = ending.evidence()
         && !run.header.settings.isolate
-        && let Err(error) = apply_winner(run, &ending).await
+        && let Err(error) = apply_winner(run, evidence).await
     {
         run.warn(format!("The winner's fix is not in your folder, and waits for `daveloop apply`: {error:#}"));
     }
@@ -66,7 +67,7 @@ fn ending_of(attempt: &State) -> Ending {
 /// Makes the attempt's story and its ending the run's. `reason` is why it won, if it did.
 fn choose(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> Ending {
     run.emit(Event::Chosen(Box::new(Choice {
-        number: attempt.header.attempt.unwrap_or(1),
+        number: attempt.header.attempt_number(),
         reason,
         model: attempt.model.clone(),
         turns: attempt.turns.clone(),
@@ -91,9 +92,9 @@ fn adopt_fix(run: &mut Run<'_>, winner: &State) -> Result<()> {
 }
 
 /// Only now is the user's folder written to, and only now is its lock taken.
-async fn apply_winner(run: &mut Run<'_>, ending: &Ending) -> Result<()> {
+async fn apply_winner(run: &mut Run<'_>, evidence: &Evidence) -> Result<()> {
     let project = &run.session.project;
-    let (Some(evidence), Some(trees)) = (ending.evidence(), run.state().trees.clone()) else { return Ok(()) };
+    let Some(trees) = run.state().trees.clone() else { return Ok(()) };
     if run.state().files.is_empty() {
         return Ok(());
     }

@@ -34,7 +34,7 @@ impl View for Relay {
         );
         if is_passed_on {
             let source = Source {
-                attempt: state.header.attempt.unwrap_or(1),
+                attempt: state.header.attempt_number(),
                 iteration: state.current_iteration(),
                 role: state.agent_role(),
             };

@@ -80,7 +80,7 @@ fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Ve
         tickets.push(Ticket {
             budget: budget.clone(),
             last_call: Some(last_call.clone()),
-            settings: Some(run.header.settings.for_attempt(header.attempt.unwrap_or(1))),
+            settings: Some(run.header.settings.for_attempt(header.attempt_number())),
             messages: news,
             ..run.session.claim_below(&run.stop, header)?
         });

@@ -98,11 +98,12 @@ fn yardsticks(run: &Run<'_>, evidence: &Evidence) -> Vec<Yardstick> {
             tests.push(Yardstick { command, score });
         }
     };
-    let last_check = run.state().turns.last().and_then(|turn| turn.check.as_ref());
-    match (&run.header.settings.check, &evidence.proof, last_check) {
-        (Some(check), Proof::Verified(contrast), _) => add(check.clone(), contrast.after),
-        (Some(check), _, Some(output)) => add(check.clone(), output.score),
-        _ => {}
+    if let Some(check) = &run.header.settings.check {
+        if let Proof::Verified(contrast) = &evidence.proof {
+            add(check.clone(), contrast.after);
+        } else if let Some(output) = run.state().turns.last().and_then(|turn| turn.check.as_ref()) {
+            add(check.clone(), output.score);
+        }
     }
     if let Proof::Reproduced(contrast) = &evidence.proof {
         add(CommandLine::Shell(contrast.command.clone()), contrast.after);
