@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::{console, flags};
 use crate::flows::{live, recovery};
+use crate::model::header::Header;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
-use crate::model::settings::Header;
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process;

@@ -9,7 +9,8 @@ use super::console::{self, Console};
 use super::{detach, flags};
 use crate::agent::Access;
 use crate::flows::{Order, Project, sweep};
-use crate::model::settings::{Context, Settings, SweepTask, Task};
+use crate::model::header::{SweepTask, Task};
+use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
 

@@ -5,7 +5,8 @@ use anyhow::{Context as _, Result, ensure};
 use super::order::check_command;
 use super::project::Project;
 use crate::agent::{self, Access, Agent};
-use crate::model::settings::{CommandLine, Context, Header, Settings};
+use crate::model::header::Header;
+use crate::model::settings::{CommandLine, Context, Settings};
 use crate::snapshots::git_is_installed;
 
 /// Each has a copy of the project and an agent of its own, all at once.

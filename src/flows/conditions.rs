@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::model::settings::Header;
+use crate::model::header::Header;
 use crate::store::prompts::render;
 
 /// Empty if the run has neither.

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 
 use super::project::Project;
 use super::recovery::{clear_away_copies, recover, repair_files};
+use crate::model::header::Task;
 use crate::model::outcome::Ending;
-use crate::model::settings::Task;
 use crate::model::state::{Placement, State};
 use crate::process::secrets;
 use crate::store::lock::{self, Reach, TreeLock};

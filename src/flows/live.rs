@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::model::settings::Header;
+use crate::model::header::Header;
 use crate::process::secrets;
 use crate::store::{Home, copies, lock};
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 
 use super::records::own_files;
 use crate::checkout::{Checkout, RunFiles};
+use crate::model::header::Header;
 use crate::model::isolation::Origin;
-use crate::model::settings::Header;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::{Home, files};
 

@@ -7,8 +7,9 @@ use super::order::Order;
 use super::project::Project;
 use super::session::{Session, Ticket};
 use crate::agent::Access;
+use crate::model::header::Task;
 use crate::model::outcome::Ending;
-use crate::model::settings::{Settings, Task};
+use crate::model::settings::Settings;
 use crate::model::state::{Placement, State};
 use crate::store::settings::{self, Layer};
 

@@ -11,7 +11,7 @@ use super::recorder::Recorder;
 use super::recovery::recover;
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
-use crate::model::settings::Task;
+use crate::model::header::Task;
 use crate::model::state::{Placement, State};
 use crate::snapshots::{Change, TreePath};
 use crate::store::Home;

@@ -1,7 +1,7 @@
 //! The variables that tell agents and commands which run they are part of.
 
+use crate::model::header::Header;
 use crate::model::review::AgentRole;
-use crate::model::settings::Header;
 
 /// Set for everything that a run starts, so that daveloop never starts itself.
 pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";

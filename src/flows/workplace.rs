@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::own_copy::OwnCopy;
 use super::project::Project;
 use crate::checkout::Checkout;
-use crate::model::settings::Header;
+use crate::model::header::Header;
 
 /// The agent, the project's commands, snapshots and swaps all go by this, and never by the project's own folder.
 pub struct Workplace {

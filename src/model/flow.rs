@@ -4,7 +4,7 @@ use super::attempts::Attempts;
 use super::bisection::Bisection;
 use super::event::Event;
 use super::evidence::{Baseline, Verdict};
-use super::settings::Task;
+use super::header::Task;
 use super::sweep::Sweep;
 
 #[derive(Clone, Debug)]

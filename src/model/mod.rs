@@ -9,6 +9,7 @@ pub mod event;
 pub mod evidence;
 pub mod experiment;
 pub mod flow;
+pub mod header;
 pub mod isolation;
 pub mod outcome;
 pub mod outline;

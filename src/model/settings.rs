@@ -1,6 +1,5 @@
-//! What a run was asked to do, and under which rules. Both are frozen in its journal.
+//! The rules under which a run works. They are frozen in its journal.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
@@ -8,14 +7,9 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::agent_choice::AgentChoice;
-use super::bisection::GoodRevision;
-use super::isolation::{Isolation, Origin};
+use super::isolation::Isolation;
 use super::ready::Ready;
-use super::text;
 use super::units::{Count, Dollars, Span};
-
-/// Stands between a run's id and the name of a part of it, as in `20260131_235959.2` for its second attempt.
-pub const PART_MARK: char = '.';
 
 /// Each field is also a flag, a key in a settings file and a `DAVELOOP_*` variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -195,170 +189,5 @@ impl Display for CommandLine {
             Self::Shell(line) => f.write_str(line),
             Self::Argv(words) => f.write_str(&shell_words::join(words)),
         }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "flow", rename_all = "snake_case")]
-pub enum Task {
-    /// The bug is empty when the failing check is the whole report.
-    Fix {
-        bug: String,
-    },
-    Verify(VerifyTask),
-    Sweep(SweepTask),
-    Script(ScriptTask),
-    Init,
-}
-
-impl Task {
-    /// Whether the agent works in the user's own files. Only such a run can be resumed.
-    pub fn edits_tree(&self) -> bool {
-        matches!(self, Self::Fix { .. } | Self::Sweep(_))
-    }
-
-    /// Whether the difference between the run's trees is its own doing, and so for `undo` to take back.
-    pub fn makes_changes(&self) -> bool {
-        !matches!(self, Self::Verify(_) | Self::Init)
-    }
-
-    /// A reviewer does not count.
-    pub fn has_agent(&self) -> bool {
-        !matches!(self, Self::Verify(_))
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct VerifyTask {
-    /// The revision that the working tree is compared with, as the user named it.
-    pub base: String,
-    /// Where the change begins: the merge base of that revision and HEAD.
-    pub base_commit: String,
-    pub reproduction: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SweepTask {
-    pub focus: Option<String>,
-    pub as_user: bool,
-    pub keep_tests: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ScriptTask {
-    pub name: String,
-    pub expect: Option<String>,
-    pub write: bool,
-    /// What confines the program, in words.
-    pub protection: String,
-}
-
-/// The first event of every journal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Header {
-    pub id: String,
-    pub task: Task,
-    /// The top of the working tree. `None` in a journal that does not say.
-    #[serde(default)]
-    pub root: Option<PathBuf>,
-    /// Where the agent and the commands run.
-    pub dir: PathBuf,
-    pub log_dir: PathBuf,
-    pub settings: Settings,
-    /// The first suite, given or detected, and any further ones that were detected. See [`Header::suites`].
-    pub suite: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_suites: Vec<String>,
-    pub agent: String,
-    pub reports_cost: bool,
-    pub instructions: Option<String>,
-    /// The project's own versions of prompt templates, by file name.
-    pub prompts: BTreeMap<String, String>,
-    /// The ids of all runs in this one's queue. Empty for a run on its own.
-    pub queue: Vec<String>,
-    /// Whether the run works in a private copy. Not every command heeds the setting, and no `resume` can change this.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub isolated: bool,
-    /// What that copy starts from. `None` if it was made at once, from the folder as it was.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
-    /// The number of the attempt that this run is, from 1. `None` unless it is a part of a run with `--attempts`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub attempt: Option<u32>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub good: Option<GoodRevision>,
-}
-
-impl Header {
-    pub fn bug(&self) -> &str {
-        match &self.task {
-            Task::Fix { bug } => bug,
-            _ => "",
-        }
-    }
-
-    /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
-    pub fn suites(&self) -> Vec<String> {
-        self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
-    }
-
-    /// The run's own id, or for an attempt that of the run which it is a part of.
-    pub fn whole_runs_id(&self) -> &str {
-        self.id.split_once(PART_MARK).map_or(&self.id, |(whole, _)| whole)
-    }
-
-    /// A run without attempts counts as its own first.
-    pub fn attempt_number(&self) -> u32 {
-        self.attempt.unwrap_or(1)
-    }
-
-    pub fn id_of_part(&self, name: impl Display) -> String {
-        format!("{}{PART_MARK}{name}", self.id)
-    }
-
-    /// Whether the run's turns are taken by attempts, each in a run of its own.
-    pub fn has_attempts(&self) -> bool {
-        self.settings.attempt_count() > 1
-    }
-
-    /// Whether any agent takes a turn in the run, if only as a reviewer.
-    pub fn spends(&self) -> bool {
-        self.task.has_agent() || self.settings.review
-    }
-
-    /// Whether an accepted fix is committed: in place on the user's branch, and otherwise on a new one.
-    pub fn commits_fixes(&self) -> bool {
-        if self.isolated { self.settings.branch } else { self.settings.commit }
-    }
-
-    /// One line that tells this run from others.
-    pub fn title(&self) -> String {
-        let title = match (&self.task, &self.settings.check) {
-            (Task::Fix { bug }, Some(check)) if bug.is_empty() => &format!("{check} fails"),
-            (Task::Fix { bug }, _) => bug.trim_start_matches(['#', ' ']),
-            (Task::Sweep(SweepTask { focus: Some(focus), .. }), _) => &format!("sweep: {focus}"),
-            (Task::Sweep(_), _) => "sweep",
-            (Task::Verify(verify), _) => &format!("verify: the change since {}", verify.base),
-            (Task::Script(script), _) => &format!("script: {}", script.name),
-            (Task::Init, _) => "init",
-        };
-        text::headline(title, 72)
-    }
-
-    pub fn summary_path(&self) -> PathBuf {
-        self.log_dir.join(format!("{}_summary.md", self.id))
-    }
-
-    pub fn patch_path(&self) -> PathBuf {
-        self.log_dir.join(format!("{}.patch", self.id))
-    }
-
-    /// Where a bug report that is too long for a prompt is kept whole.
-    pub fn report_path(&self) -> PathBuf {
-        self.log_dir.join(format!("{}_report.txt", self.whole_runs_id()))
-    }
-
-    pub fn log_path(&self, iteration: u32) -> PathBuf {
-        self.log_dir.join(format!("{}_iteration_{iteration:02}.log", self.id))
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files;
 use super::home::Home;
-use crate::model::settings::Header;
+use crate::model::header::Header;
 
 /// How often a live run looks for messages.
 pub const POLL: Duration = Duration::from_millis(50);

@@ -8,9 +8,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 
 use super::{files, journal, liveness, logs, plain_folder, relocation};
+use crate::model::header::PART_MARK;
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
-use crate::model::settings::PART_MARK;
 use crate::model::state::State;
 use crate::model::text;
 

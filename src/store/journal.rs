@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::backfill::backfill;
 use super::files;
 use crate::model::event::Event;
+use crate::model::header::Header;
 use crate::model::secrets::Secrets;
-use crate::model::settings::Header;
 use crate::model::state::State;
 
 /// The first line of every journal names its format. A later format must come with a way to read this one.

@@ -10,8 +10,8 @@ use anyhow::Result;
 
 use super::scribe::Scribe;
 use super::{files, scratch};
+use crate::model::header::Header;
 use crate::model::secrets::Secrets;
-use crate::model::settings::Header;
 use crate::model::state::{Placement, State};
 
 /// An agent that never stops talking must not fill the disk overnight.

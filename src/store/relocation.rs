@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::logs;
-use crate::model::settings::Header;
+use crate::model::header::Header;
 
 /// Points the run's folders into the tree at `root`, in case the project has been moved or copied.
 pub fn follow(header: &mut Header, root: &Path) {

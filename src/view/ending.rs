@@ -8,8 +8,8 @@ use crate::model::evidence::{
     Contrast, Evidence, Proof, ProofLevel, Refusal, Score, SuiteReport, SuiteResult, Verdict,
 };
 use crate::model::flow::FlowState;
+use crate::model::header::Task;
 use crate::model::outcome::Ending;
-use crate::model::settings::Task;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State};
 use crate::model::sweep::{FindingState, Sweep};

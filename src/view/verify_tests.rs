@@ -13,9 +13,10 @@ use crate::model::event::Event;
 use crate::model::evidence::{
     Baseline, Contrast, Evidence, Exit, Proof, Refusal, Role, Score, SuiteReport, Trial, Verdict,
 };
+use crate::model::header::{Header, Task, VerifyTask};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
-use crate::model::settings::{Color, CommandLine, Header, Settings, Task, VerifyTask};
+use crate::model::settings::{Color, CommandLine, Settings};
 use crate::model::snapshot::{FileChange, Snapshot, Trees};
 use crate::model::state::State;
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::flows::bisect;
 use crate::flows::conditions::conditions;
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::settings::Header;
+use crate::model::header::Header;
 use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};

@@ -11,7 +11,7 @@ use crate::flows::conditions::conditions;
 use crate::flows::order::Order;
 use crate::flows::preview::PreviewPart;
 use crate::model::evidence::Verdict;
-use crate::model::settings::{SweepTask, Task};
+use crate::model::header::{SweepTask, Task};
 use crate::model::state::State;
 use crate::model::sweep::{FOLDER, FindingState, Phase, Sweep};
 use crate::model::text;
