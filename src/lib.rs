@@ -7,6 +7,7 @@ mod agent;
 mod checkout;
 mod cli;
 mod flows;
+mod github;
 mod lab;
 mod model;
 mod process;

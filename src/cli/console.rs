@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::detach::{self, Workplace};
 use super::flags::Output;
 use crate::flows::{self, Budget, Order, PreviewPart, Project, Session, Ticket, queue};
-use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
 use crate::model::text;
@@ -23,12 +22,19 @@ pub fn screen(stream: Stream, color: Color) -> Screen {
     Screen::new(stream, color, process::secrets())
 }
 
-/// Says on stderr what the repair of a crash has found.
+/// Says on stderr what was found on the way, as by the repair of a crash.
 pub fn tell_notices(notices: &[String]) {
     let screen = screen(Stream::Stderr, Color::Auto);
     for notice in notices {
-        screen.line(&[(Tone::Warning, notice)]);
+        screen.say(Tone::Warning, notice);
     }
+}
+
+pub fn while_asking_github<T>(work: impl FnOnce() -> T) -> T {
+    // The line goes when its screen is dropped.
+    let screen = screen(Stream::Stderr, Color::Auto);
+    screen.show_activity("Asking GitHub");
+    work()
 }
 
 /// The user's folder, from which paths are shown.
@@ -185,9 +191,5 @@ fn typed_line() -> Option<String> {
 
 /// 0 only if every run succeeded.
 pub fn exit_status(runs: &[State]) -> u8 {
-    let statuses = runs.iter().map(|run| match &run.ending {
-        Some(ending) => ending.exit_status(),
-        None => EXIT_FAILED,
-    });
-    statuses.max().unwrap_or(0)
+    runs.iter().map(State::exit_status).max().unwrap_or(0)
 }

@@ -13,7 +13,7 @@ use crate::model::units::{Count, Span};
 use crate::process;
 use crate::store::Home;
 use crate::store::control::{Mailbox, Message, POLL};
-use crate::view::{self, Stream, tables};
+use crate::view::{self, Detail, Stream, tables};
 
 /// How long `stop` waits for the run to end.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,7 +67,7 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     if args.json {
         console::print_results(&runs);
     } else if let [only] = runs.as_slice() {
-        view::conclusion(&screen, only, &console::here());
+        view::conclusion(&screen, only, &console::here(), Detail::Normal);
     } else {
         tables::runs(&screen, &runs);
         view::after_queue(&screen, &runs);

@@ -37,10 +37,10 @@ pub fn run(args: &Args) -> Result<u8> {
 
     let console = Console::new(order.settings(), &args.output);
     if !args.live {
-        console.screen.paragraph((Tone::Plain, ""), Tone::Warning, REPLAY_NOTICE);
+        console.screen.say(Tone::Warning, REPLAY_NOTICE);
     }
     let session = console.open_session(project, order.settings())?;
-    let tickets = session.enrol(&order, vec![Task::Fix { bug: replay::BUG.into() }])?;
+    let tickets = session.enrol(&order, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
     console.work_through(session, tickets)
 }
 

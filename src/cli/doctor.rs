@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{console, flags, skill};
 use crate::flows::{self, Project};
+use crate::github::Gh;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{AgentKind, Color, CommandLine, Settings};
 use crate::process::{Sandbox, Stop};
@@ -44,9 +45,10 @@ pub fn run(args: &Args) -> Result<u8> {
         for kind in AgentKind::value_variants() {
             checkup.agent(*kind).await;
         }
+        checkup.git();
+        checkup.github().await;
         Ok(())
     })?;
-    checkup.git();
     checkup.suites();
     checkup.sandbox();
     checkup.skill();
@@ -72,6 +74,13 @@ enum Finding {
 }
 
 impl Finding {
+    fn of(outcome: Result<String>) -> Self {
+        match outcome {
+            Ok(words) => Self::Fine(words),
+            Err(error) => Self::from_error(&error),
+        }
+    }
+
     fn from_error(error: &anyhow::Error) -> Self {
         Self::Problem(format!("{error:#}"))
     }
@@ -134,6 +143,16 @@ impl Checkup {
         };
         let need = if self.settings.no_git { Need::Optional } else { Need::Required };
         self.report("git", need, finding);
+    }
+
+    async fn github(&mut self) {
+        let Ok(gh) = Gh::find(&self.project.dir) else {
+            let problem = "not found; only --issue, --ci and --pr need it";
+            return self.report("gh", Need::Optional, Finding::Problem(problem.into()));
+        };
+        self.report("gh version", Need::Optional, Finding::of(gh.version().await));
+        let login = gh.check_login().await.map(|()| "logged in".to_owned());
+        self.report("gh login", Need::Optional, Finding::of(login));
     }
 
     fn suites(&mut self) {

@@ -1,22 +1,17 @@
 //! `daveloop BUG...`
 
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result};
 use serde::Serialize;
 
 use super::console::{self, Console};
+use super::reports::{self, Check};
 use super::{detach, flags};
-use crate::flows::{Order, Project, bisect, fix};
-use crate::model::header::Task;
+use crate::flows::{Order, Project, bisect, block_on, fix, pull_request};
+use crate::github::Reference;
 use crate::model::settings::{CommandLine, Context, Settings};
-use crate::model::text;
 use crate::model::units::Count;
-use crate::store::files;
-use crate::view::Stream;
-
-const STDIN: &str = "standard input";
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -30,6 +25,18 @@ pub struct Args {
     #[arg(short, long)]
     #[serde(skip)]
     file: Vec<PathBuf>,
+    /// Read the bug from a GitHub issue; may be repeated for a queue
+    #[arg(long, value_name = "NUMBER|URL", value_parser = Reference::issue, help_heading = "GitHub")]
+    #[serde(skip)]
+    issue: Vec<Reference>,
+    /// Read the bug from a failed GitHub Actions run: its id, its URL, or `latest` on this branch
+    #[arg(long, value_name = "RUN", value_parser = Reference::workflow_run, help_heading = "GitHub")]
+    #[serde(skip)]
+    ci: Vec<Reference>,
+    /// Push the fix and open a pull request; implies --branch
+    #[arg(long, conflicts_with_all = ["no_isolate", "no_git"], help_heading = "GitHub")]
+    #[serde(skip)]
+    pr: bool,
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
@@ -105,20 +112,24 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
-    let bugs = bugs(args, &settings)?;
+    let tasks = reports::tasks(&reports_given(args, &settings), &project)?;
     let mut order = Order::check_fix(&project, settings)?.heeding_isolation()?;
     if let Some(name) = &args.good {
         order = order.with_good_revision(bisect::good_revision(&project, name)?)?;
     }
+    if args.pr {
+        console::while_asking_github(|| block_on(pull_request::check_ready(&project)))
+            .context("no pull request could be opened")?;
+        order = order.opening_pull_request();
+    }
     if args.dry_run {
-        for bug in bugs {
-            console::preview(order.settings(), fix::preview(&project, &order, bug)?);
+        for task in tasks {
+            console::preview(order.settings(), fix::preview(&project, &order, task)?);
         }
         return Ok(0);
     }
     let console = Console::new(order.settings(), &args.output);
-    let session = console.open_session_for(&order, project, bugs.len())?;
-    let tasks = bugs.into_iter().map(|bug| Task::Fix { bug }).collect();
+    let session = console.open_session_for(&order, project, tasks.len())?;
     let tickets = console.while_copying(&session, || session.enrol(&order, tasks))?;
     console.work_through(session, tickets)
 }
@@ -131,6 +142,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
+    settings.branch |= args.pr;
     args.review.settle(&mut settings);
     args.attempts.settle(&mut settings);
     args.private_copy.settle(&mut settings);
@@ -138,64 +150,14 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     Ok(settings)
 }
 
-/// One description goes with each file. Otherwise every description and every file is a bug of its own.
-fn bugs(args: &Args, settings: &Settings) -> Result<Vec<String>> {
-    let mut descriptions = Vec::new();
-    for bug in &args.bugs {
-        descriptions.push(tidy(bug, "the bug's description")?);
-    }
-    let mut reports = Vec::new();
-    for file in &args.file {
-        reports.push(read_report(file)?);
-    }
-    if descriptions.is_empty() && reports.is_empty() {
-        return Ok(vec![implied_bug(args, settings)?]);
-    }
-    if let [description] = descriptions.as_slice()
-        && !reports.is_empty()
-    {
-        return Ok(reports.iter().map(|report| format!("{description}\n\n{report}")).collect());
-    }
-    Ok([descriptions, reports].concat())
-}
-
-/// The bug when no argument gives one: what standard input says, or nothing if the failing check is the whole report.
-fn implied_bug(args: &Args, settings: &Settings) -> Result<String> {
-    let check_was_typed = args.check.is_some() || !args.command.is_empty();
-    // A check in a settings file is a standing one, so a report that is piped in comes first.
-    let has_standing_check = settings.check.is_some();
-    if check_was_typed || (has_standing_check && io::stdin().is_terminal()) {
-        return Ok(String::new());
-    }
-    let report = read_stdin()?;
-    if !report.trim().is_empty() {
-        return tidy(&report, STDIN);
-    }
-    ensure!(has_standing_check, "no bug was given, and standard input is empty; try `daveloop \"what is wrong\"`");
-    Ok(String::new())
-}
-
-fn read_report(path: &Path) -> Result<String> {
-    if path == Path::new("-") {
-        tidy(&read_stdin()?, STDIN)
+fn reports_given<'a>(args: &'a Args, settings: &Settings) -> reports::Given<'a> {
+    let check = if args.check.is_some() || !args.command.is_empty() {
+        Check::Typed
+    } else if settings.check.is_some() {
+        Check::Standing
     } else {
-        tidy(&files::read_text(path)?, &path.display().to_string())
-    }
-}
-
-fn read_stdin() -> Result<String> {
-    if io::stdin().is_terminal() {
-        ensure!(!detach::is_detached(), "--detach needs the bug as an argument, in a file or through a pipe");
-        let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-        Stream::Stderr.write_line(&format!("Describe the bug, then press {end}. (`daveloop --help` shows more ways.)"));
-    }
-    let bytes = files::read_bounded(io::stdin(), STDIN)?;
-    files::decode(&bytes, STDIN)
-}
-
-/// `source` says where the report came from, for the error if it is empty.
-fn tidy(report: &str, source: &str) -> Result<String> {
-    let report = text::clean(report).trim().to_owned();
-    ensure!(!report.is_empty(), "{source} is empty; it must say what is wrong");
-    Ok(report)
+        Check::Absent
+    };
+    let references = args.issue.iter().chain(&args.ci).collect();
+    reports::Given { descriptions: &args.bugs, files: &args.file, references, check }
 }

@@ -5,6 +5,7 @@ mod branch;
 mod clean;
 mod console;
 mod control;
+mod delivery;
 mod demo;
 mod detach;
 mod diff;
@@ -14,6 +15,8 @@ mod flags;
 mod init;
 mod list;
 mod manual;
+mod pr;
+mod reports;
 mod resume;
 mod script;
 mod show;
@@ -37,7 +40,7 @@ use crate::agent::replay;
 use crate::model::outcome::{EXIT_USAGE, Halt};
 use crate::model::settings::Color;
 use crate::process::{debug_log, keeper};
-use crate::view::{Stream, Tone};
+use crate::view::Stream;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,9 +76,11 @@ enum Command {
     /// Show what a run changed
     Diff(diff::Args),
     /// Merge an isolated run's changes into your folder
-    Apply(apply::Args),
+    Apply(delivery::Args),
     /// Put a run's changes, and nothing of yours, on a new branch
-    Branch(branch::Args),
+    Branch(delivery::Args),
+    /// Push that branch, and open a pull request
+    Pr(pr::Args),
     /// Take a run's changes back
     Undo(undo::Args),
     /// Drop runs that have ended, with their logs and snapshots
@@ -96,7 +101,7 @@ enum Command {
     Swebench(Box<swebench::Args>),
     /// Let "daveloop this" start a run from Claude Code chat
     Skill(skill::Args),
-    /// Check the agent, login, git, suite and skill, at no cost
+    /// Check the agent, login, git, gh, suite and skill, at no cost
     Doctor(doctor::Args),
     /// Watch a false claim get refused and a true one proved; needs no account
     Demo(demo::Args),
@@ -120,7 +125,7 @@ pub fn main() -> ExitCode {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
             let screen = console::screen(Stream::Stderr, Color::Auto);
-            screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &format!("{error:#}"))]);
+            screen.error(&format!("{error:#}"));
             // Ctrl-C can come while a copy is made, and so before its run exists.
             ExitCode::from(error.downcast_ref().map_or(EXIT_USAGE, |Halt(ending)| ending.exit_status()))
         }
@@ -149,6 +154,7 @@ fn run(args: Vec<OsString>) -> Result<u8> {
         Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Apply(args)) => apply::run(&args),
         Some(Command::Branch(args)) => branch::run(&args),
+        Some(Command::Pr(args)) => pr::run(&args),
         Some(Command::Undo(args)) => undo::run(&args),
         Some(Command::Clean(args)) => clean::run(&args),
         Some(Command::Wait(args)) => control::wait(&args),

@@ -103,5 +103,5 @@ fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> 
     }
     detach::announce([id], Workplace::Elsewhere);
     console.view.finish(run);
-    Ok(0)
+    Ok(run.exit_status())
 }

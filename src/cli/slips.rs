@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use crate::github::Reference;
 use crate::model::text;
 
 /// Chinese and Japanese sentences have no spaces, so a text with one of these is more than a word.
@@ -46,8 +47,10 @@ pub fn descriptions(bugs: &[String], definition: fn() -> clap::Command) -> Resul
     Ok(())
 }
 
+/// A reference to an issue is a whole report.
 fn is_one_word(bug: &str) -> bool {
-    !bug.trim().contains(|char: char| char.is_whitespace() || CHINESE_AND_JAPANESE.contains(&char))
+    Reference::as_whole_report(bug).is_none()
+        && !bug.trim().contains(|char: char| char.is_whitespace() || CHINESE_AND_JAPANESE.contains(&char))
 }
 
 fn were_typed_in_a_row(first: &str, second: &str) -> bool {
@@ -87,6 +90,8 @@ fn refuse_path(word: &str) -> Result<()> {
         "to read the bug from standard input, type `daveloop --file -`"
     } else if word.contains(['/', '.']) && Path::new(word).is_dir() {
         "name a project with --dir, and say what is wrong"
+    } else if word.parse::<u64>().is_ok() {
+        &format!("for the issue on GitHub, type `daveloop --issue {word}`")
     } else if REPORT_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
         "read a report with --file"
     } else {

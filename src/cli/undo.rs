@@ -26,15 +26,17 @@ pub fn run(args: &Args) -> Result<u8> {
     let UndoReport { id, undo, notices } = undo::undo(&project, args.id.as_deref(), args.force)?;
     let stream = if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout };
     let screen = console::screen(stream, args.look.color);
-    let say = |tone, text: &str| screen.paragraph((tone, ""), tone, text);
     for notice in &notices {
-        say(Tone::Warning, notice);
+        screen.say(Tone::Warning, notice);
     }
     match undo {
         Undo::Refused(edited) => {
             let files = list(&edited, 20);
-            say(Tone::Bad, &format!("Nothing was undone, because later edits overlap run {id}'s changes in: {files}"));
-            say(
+            screen.say(
+                Tone::Bad,
+                &format!("Nothing was undone, because later edits overlap run {id}'s changes in: {files}"),
+            );
+            screen.say(
                 Tone::Plain,
                 &format!("`daveloop undo {id} --force` replaces those lines anyway, and keeps a copy of each file."),
             );
@@ -43,20 +45,23 @@ pub fn run(args: &Args) -> Result<u8> {
         Undo::Done(Undone { restored, overwritten, skipped, copies }) => {
             if restored.is_empty() {
                 let advice = "`daveloop list` shows the others.";
-                say(Tone::Plain, &format!("Nothing to undo: none of run {id}'s changes are in the tree. {advice}"));
+                screen.say(
+                    Tone::Plain,
+                    &format!("Nothing to undo: none of run {id}'s changes are in the tree. {advice}"),
+                );
             } else {
                 let number = count(restored.len(), "file");
-                say(Tone::Good, &format!("Took back run {id}'s changes to {number}: {}", list(&restored, 20)));
+                screen.say(Tone::Good, &format!("Took back run {id}'s changes to {number}: {}", list(&restored, 20)));
             }
             if !overwritten.is_empty() {
-                say(Tone::Warning, &format!("Later edits were replaced in: {}", list(&overwritten, 20)));
+                screen.say(Tone::Warning, &format!("Later edits were replaced in: {}", list(&overwritten, 20)));
             }
             if let Some(copies) = copies {
-                say(Tone::Detail, &format!("What they replaced is in {}", copies.display()));
+                screen.say(Tone::Detail, &format!("What they replaced is in {}", copies.display()));
             }
             if !skipped.is_empty() {
                 let files = list(&skipped, 20);
-                say(Tone::Warning, &format!("Ignored files that have changed since were left alone: {files}"));
+                screen.say(Tone::Warning, &format!("Ignored files that have changed since were left alone: {files}"));
             }
             Ok(0)
         }

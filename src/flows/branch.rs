@@ -15,6 +15,7 @@ use crate::model::text;
 use crate::process::Stop;
 use crate::snapshots::CommitMessage;
 use crate::store::{Liveness, StoreLock};
+use crate::view::View;
 
 const LONGEST_NAME: usize = 48;
 
@@ -51,37 +52,75 @@ impl<'a> Piece<'a> {
     }
 }
 
-pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
-    let home = &project.home;
-    home.find(wanted)?;
-    let repository = project.repository_for("a branch")?;
-    let _snapshots_stay = StoreLock::share(home)?;
-    let mut notices = recover_if_crashed(project);
-    let id = latest_to_deliver(home, wanted, |run| run.branch.is_none())?.header.id;
-    let _liveness = Liveness::claim(&home.run_dir(&id))?;
-    let mut no_view = Vec::new();
-    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
-    let state = &recorder.state;
-    let trees = state.own_changes().filter(|_| !state.files.is_empty()).cloned();
-    let trees = trees.with_context(|| format!("run {id} made no changes; `daveloop list` shows the others"))?;
+/// A run that has ended, held while its changes go to a branch and perhaps further.
+pub(super) struct Delivery<'a> {
+    project: &'a Project,
+    pub recorder: Recorder<'a>,
+    pub notices: Vec<String>,
+    trees: Trees,
+    known_warnings: usize,
+    _snapshots_stay: StoreLock,
+    _liveness: Liveness,
+}
 
-    let checkout = project.checkout();
-    let is_there = |branch: &Branch| checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some());
-    if state.branch.as_ref().is_some_and(|branch| branch.tree == trees.head.tree && is_there(branch)) {
-        return Ok(BranchReport { run: recorder.shown, outcome: Branching::WasThere, notices });
+pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
+    let mut no_view = Vec::new();
+    let mut delivery = Delivery::begin(project, "a branch", wanted, |run| run.branch.is_none(), &mut no_view)?;
+    let outcome = delivery.make_branch().await?;
+    let (run, notices) = delivery.finish()?;
+    Ok(BranchReport { run, outcome, notices })
+}
+
+impl<'a> Delivery<'a> {
+    /// `purpose` completes "... needs a git repository". In a queue, the first fix that `is_due` is taken.
+    pub fn begin(
+        project: &'a Project,
+        purpose: &str,
+        wanted: Option<&str>,
+        is_due: impl Fn(&State) -> bool,
+        view: &'a mut dyn View,
+    ) -> Result<Self> {
+        let home = &project.home;
+        home.find(wanted)?;
+        project.repository_for(purpose)?;
+        let _snapshots_stay = StoreLock::share(home)?;
+        let mut notices = recover_if_crashed(project);
+        let id = latest_to_deliver(home, wanted, is_due)?.header.id;
+        let _liveness = Liveness::claim(&home.run_dir(&id))?;
+        let recorder = Recorder::open(home, &id, view)?;
+        let state = &recorder.state;
+        let trees = state.own_changes().filter(|_| !state.files.is_empty()).cloned();
+        let trees = trees.with_context(|| format!("run {id} made no changes; `daveloop list` shows the others"))?;
+        notices.extend(doubt_about(state));
+        let known_warnings = recorder.shown.warnings.len();
+        Ok(Self { project, recorder, notices, trees, known_warnings, _snapshots_stay, _liveness })
     }
-    repository.check_ready_to_branch()?;
-    notices.extend(doubt_about(state));
-    let known_warnings = recorder.shown.warnings.len();
-    let piece = Piece::whole(&trees, commit_message::of_run(&recorder));
-    let outcome = match add_commit(project, &piece, &mut recorder).await {
-        Ok(()) => Branching::Made,
-        Err(error) => Branching::Refused { reason: format!("{error:#}") },
-    };
-    recorder.check()?;
-    notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
-    notices.extend(records::write(project, &recorder).err().map(|error| format!("{error:#}")));
-    Ok(BranchReport { run: recorder.shown, outcome, notices })
+
+    pub async fn make_branch(&mut self) -> Result<Branching> {
+        let checkout = self.project.checkout();
+        if let Some(branch) = &self.recorder.state.branch
+            && branch.tree == self.trees.head.tree
+            && checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some())
+        {
+            return Ok(Branching::WasThere);
+        }
+        self.project.repository_for("a branch")?.check_ready_to_branch()?;
+        let piece = Piece::whole(&self.trees, commit_message::of_run(&self.recorder));
+        Ok(match add_commit(self.project, &piece, &mut self.recorder).await {
+            Ok(()) => Branching::Made,
+            Err(error) => Branching::Refused { reason: format!("{error:#}") },
+        })
+    }
+
+    /// Renews the run's summary. Returns the run as it may be shown, and what else the user should be told.
+    pub fn finish(mut self) -> Result<(State, Vec<String>)> {
+        self.recorder.check()?;
+        self.notices.extend_from_slice(&self.recorder.shown.warnings[self.known_warnings..]);
+        if let Err(error) = records::write(self.project, &self.recorder) {
+            self.notices.push(format!("{error:#}"));
+        }
+        Ok((self.recorder.shown, self.notices))
+    }
 }
 
 /// Commits `piece` to a branch of the run's own, and journals that.

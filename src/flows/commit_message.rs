@@ -1,22 +1,27 @@
 //! The messages of the commits that daveloop makes.
 
-use super::claim;
 use super::recorder::Recorder;
+use super::records::local_paths;
 use crate::model::account::{self, Section};
 use crate::model::evidence::{Evidence, Proof};
+use crate::model::github::without_closing_words;
+use crate::model::local_paths::{names_scratch_file, without_scratch_files};
 use crate::model::outcome::Ending;
 use crate::model::sweep::FindingState;
-use crate::model::text;
+use crate::model::{claim, text};
 use crate::snapshots::CommitMessage;
 
 const WIDTH: usize = 72;
 
-/// With secrets masked, and nothing in it that a terminal would act on.
 pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
-    CommitMessage {
-        subject: text::headline(&recorder.secrets.mask(subject), WIDTH),
-        body: text::clean(&recorder.secrets.mask(body)).into_owned(),
-    }
+    CommitMessage { subject: text::headline(&for_others(subject, recorder), WIDTH), body: for_others(body, recorder) }
+}
+
+/// Without secrets, this machine's paths, or anything that a terminal would act on.
+fn for_others(words: &str, recorder: &Recorder) -> String {
+    let masked = recorder.secrets.mask(words);
+    let words = without_scratch_files(&local_paths(&recorder.state).hide(&text::clean(&masked)));
+    if recorder.state.header.source().is_some() { without_closing_words(&words).into_owned() } else { words }
 }
 
 /// For all that a run which has ended has changed.
@@ -45,13 +50,16 @@ pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
         }
     }
     paragraphs.push(match &evidence.proof {
+        Proof::Reproduced(contrast) if names_scratch_file(&contrast.command) => {
+            "Proof: reproduced, by a test that is not committed".into()
+        }
         Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
             format!("Proof: {}, by {}", evidence.proof.level(), contrast.command)
         }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });
     let subject = claim::title(&recorder.state).unwrap_or_else(|| format!("Fix: {}", recorder.shown.header.title()));
-    // Masked first, since a secret that is wrapped would no longer be recognised.
-    let body = textwrap::fill(&recorder.secrets.mask(&paragraphs.join("\n\n")), WIDTH);
+    // A secret or a path that is wrapped would no longer be recognised.
+    let body = textwrap::fill(&for_others(&paragraphs.join("\n\n"), recorder), WIDTH);
     new(&subject, &body, recorder)
 }

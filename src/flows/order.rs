@@ -17,7 +17,7 @@ use crate::model::settings::{CommandLine, Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
 use crate::process::Sandbox;
-use crate::snapshots::git_is_installed;
+use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, logs, prompts};
 
 /// A header without its id and task.
@@ -111,6 +111,11 @@ impl Order {
         Ok(self)
     }
 
+    pub fn opening_pull_request(mut self) -> Self {
+        self.template.opens_pull_request = true;
+        self
+    }
+
     pub fn is_isolated(&self) -> bool {
         self.template.isolated
     }
@@ -167,6 +172,8 @@ fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
         origin: None,
         attempt: None,
         good: None,
+        start_branch: project.repository().and_then(Repository::branch),
+        opens_pull_request: false,
     })
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::project::Project;
 use super::recorder::Recorder;
+use crate::model::local_paths::LocalPaths;
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::sweep;
@@ -40,7 +41,7 @@ pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     recorder.logs.restore();
     // Without its diff, a summary is still worth having.
     let diff = readable_patch(project, state).unwrap_or_default();
-    let summary = markdown::summary(state, &recorder.secrets.mask(&diff));
+    let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
     files::write_whole(&state.header.summary_path(), &summary)?;
     // An isolated run writes nothing among the user's files.
     if state.flow.sweep().is_some() && !state.header.isolated {
@@ -49,6 +50,20 @@ pub(super) fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     let patch = patch(project, state).context("cannot make the patch")?;
     files::write_whole(&state.header.patch_path(), patch)?;
     Ok(summary)
+}
+
+/// For what is written about the run for others to read.
+pub(super) fn local_paths(run: &State) -> LocalPaths {
+    let mut folders = vec![run.header.root.as_deref().unwrap_or(&run.header.dir)];
+    folders.extend(run.copy.as_ref().map(|copy| copy.path.as_path()));
+    LocalPaths::new(&folders, is_on_disk)
+}
+
+fn is_on_disk(path: &Path) -> bool {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below), Some(home)) => home.join(below).exists(),
+        _ => path.exists(),
+    }
 }
 
 /// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.

@@ -16,7 +16,7 @@ use crate::model::header::{Header, Task};
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::text;
-use crate::process::{Stop, secrets};
+use crate::process::{Stop, secrets, withhold_github_tokens};
 use crate::store::control::Mailbox;
 use crate::store::journal::Journal;
 use crate::store::lock::{self, Reach, TreeLock};
@@ -186,6 +186,9 @@ impl Session {
 
     /// For a run that is to stop with `parent`.
     pub(super) fn claim_below(&self, parent: &Stop, run: &Header) -> Result<Ticket> {
+        if run.involves_github() {
+            withhold_github_tokens();
+        }
         let liveness = Liveness::claim(&self.project.home.run_dir(&run.id))?;
         let stop = parent.child();
         let route = match &self.hold {
@@ -229,7 +232,8 @@ fn shorten_bug(mut header: Header) -> Result<Header> {
         let report = secrets().mask(header.bug()).into_owned();
         files::write_whole(&path, &report)?;
         let start_and_end = text::excerpt(&report, LONGEST_BUG / 4);
-        header.task = Task::Fix { bug: format!("{start_and_end}\n\n[The whole report is in {}]", path.display()) };
+        let bug = format!("{start_and_end}\n\n[The whole report is in {}]", path.display());
+        header.task = Task::Fix { bug, source: header.source().cloned() };
     }
     Ok(header)
 }

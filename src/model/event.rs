@@ -9,6 +9,7 @@ use super::attempts::{AttemptReport, Choice};
 use super::bisection::{Bisection, CommitStatus};
 use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
 use super::experiment::Tree;
+use super::github::PullRequest;
 use super::header::Header;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
@@ -124,6 +125,10 @@ pub enum Event {
     /// The run's changes were merged into the user's folder.
     Applied,
     Branched(Branch),
+    PullRequestOpened(PullRequest),
+    PullRequestFailed {
+        reason: String,
+    },
     Undone,
     Ended(Ending),
 

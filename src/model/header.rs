@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::bisection::GoodRevision;
+use super::github::ReportSource;
 use super::isolation::Origin;
 use super::settings::Settings;
 use super::text;
@@ -20,6 +21,8 @@ pub enum Task {
     /// The bug is empty when the failing check is the whole report.
     Fix {
         bug: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<ReportSource>,
     },
     Verify(VerifyTask),
     Sweep(SweepTask),
@@ -102,14 +105,31 @@ pub struct Header {
     pub attempt: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub good: Option<GoodRevision>,
+    /// The branch that was checked out. `None` on a detached HEAD, and in a journal that does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_branch: Option<String>,
+    /// Whether a fix is to be published, as `--pr` asks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opens_pull_request: bool,
 }
 
 impl Header {
     pub fn bug(&self) -> &str {
         match &self.task {
-            Task::Fix { bug } => bug,
+            Task::Fix { bug, .. } => bug,
             _ => "",
         }
+    }
+
+    pub fn source(&self) -> Option<&ReportSource> {
+        match &self.task {
+            Task::Fix { source, .. } => source.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn involves_github(&self) -> bool {
+        self.source().is_some() || self.opens_pull_request
     }
 
     /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
@@ -149,8 +169,8 @@ impl Header {
     /// One line that tells this run from others.
     pub fn title(&self) -> String {
         let title = match (&self.task, &self.settings.check) {
-            (Task::Fix { bug }, Some(check)) if bug.is_empty() => &format!("{check} fails"),
-            (Task::Fix { bug }, _) => bug.trim_start_matches(['#', ' ']),
+            (Task::Fix { bug, .. }, Some(check)) if bug.is_empty() => &format!("{check} fails"),
+            (Task::Fix { bug, .. }, _) => bug.trim_start_matches(['#', ' ']),
             (Task::Sweep(SweepTask { focus: Some(focus), .. }), _) => &format!("sweep: {focus}"),
             (Task::Sweep(_), _) => "sweep",
             (Task::Verify(verify), _) => &format!("verify: the change since {}", verify.base),

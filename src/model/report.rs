@@ -35,6 +35,7 @@ pub struct Report {
     pub placement: Placement,
     /// The branch that daveloop has made for the run's changes.
     pub branch: Option<String>,
+    pub pr_url: Option<String>,
     pub warnings: Vec<String>,
     pub question: Option<String>,
     pub summary_path: PathBuf,
@@ -71,6 +72,7 @@ impl Report {
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
             placement: state.placement,
             branch: state.branch.as_ref().map(|branch| branch.name.clone()),
+            pr_url: state.pull_request().map(|opened| opened.url.clone()),
             warnings: state.warnings.clone(),
             question: None,
             summary_path: state.header.summary_path(),
@@ -100,6 +102,12 @@ impl Report {
             }
             Some(other) => report.reason = other.reason().map(str::to_owned),
             None => {}
+        }
+        if let Some(reason) = state.why_no_pull_request() {
+            let id = &report.id;
+            report
+                .reason
+                .get_or_insert(format!("no pull request was opened: {reason}; `daveloop pr {id}` tries again"));
         }
         report
     }

@@ -46,10 +46,20 @@ impl<'a> Capture<'a> {
     }
 
     /// Like [`run`](Self::run), and also passes all output, as it came, through `watcher`.
-    pub async fn watch(self, command: Command, mut watcher: impl FnMut(&[u8])) -> Result<Captured> {
+    pub async fn watch(self, command: Command, watcher: impl FnMut(&[u8])) -> Result<Captured> {
+        self.follow(command.merging_stderr(), watcher).await
+    }
+
+    /// For a command whose stdout is an answer: `reader` gets that, as it came, and only stderr is kept as the output.
+    pub async fn read_stdout(self, command: Command, reader: impl FnMut(&[u8])) -> Result<Captured> {
+        self.follow(command, reader).await
+    }
+
+    async fn follow(self, command: Command, mut watcher: impl FnMut(&[u8])) -> Result<Captured> {
+        let keeps_streams_apart = !command.merge_stderr;
         self.stop.check()?;
         let started = Instant::now();
-        let mut child = Child::spawn(command.merging_stderr())?;
+        let mut child = Child::spawn(command)?;
         if let Some(text) = self.input {
             child.write(text);
         }
@@ -61,6 +71,8 @@ impl<'a> Capture<'a> {
         let reading = async {
             while output.total() <= self.most_output {
                 match child.read().await {
+                    Chunk::Stdout(bytes) if keeps_streams_apart => watcher(bytes),
+                    Chunk::Stderr(bytes) if keeps_streams_apart => mask.push(bytes, |masked| output.push(masked)),
                     Chunk::Stdout(bytes) | Chunk::Stderr(bytes) => {
                         mask.push(bytes, |masked| output.push(masked));
                         watcher(bytes);

@@ -14,7 +14,7 @@ use super::debug_log::{self, Fate};
 use super::news::STATUS_KILLED;
 use super::protocol::{GRACE, Order};
 use super::stop::Stop;
-use super::{keeper, os};
+use super::{github_tokens, keeper, os};
 
 /// How long to wait for the pipes after the keeper is gone, in case a process it could not end still holds them.
 const LEAKED_PIPES: Duration = Duration::from_millis(200);
@@ -142,6 +142,7 @@ impl Keeper {
         command.arg(keeper::ROLE).stdin(keepers_end).stdout(Stdio::piped()).stderr(Stdio::piped());
         os::without_console(&mut command);
         debug_log::hide_from(&mut command);
+        github_tokens::hide_from(&mut command);
         let process = tokio::process::Command::from(command).spawn()?;
         Ok(Self { process, orders })
     }

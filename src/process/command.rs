@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, Fate, Subject};
 use super::limits::Limits;
-use super::{mount, os, socket_filter};
+use super::{github_tokens, mount, os, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -105,6 +105,14 @@ impl Command {
         self
     }
 
+    /// For `gh` and for git's talk with a remote, the only commands that need the tokens.
+    pub fn with_github_tokens(mut self) -> Self {
+        for token in github_tokens::withheld() {
+            self.env.push(EnvChange::Set { name: token.name.clone(), value: token.value.clone() });
+        }
+        self
+    }
+
     /// Has its keeper keep this file, for [`time_of_death`](super::time_of_death).
     pub fn heartbeat(mut self, file: &Path) -> Self {
         self.heartbeat = Some(file.into());
@@ -136,6 +144,7 @@ impl Command {
             (Some(dir), None) => _ = command.current_dir(dir),
             (None, _) => {}
         }
+        github_tokens::hide_from(&mut command);
         for change in &self.env {
             match change {
                 EnvChange::Set { name, value } => command.env(name, value),

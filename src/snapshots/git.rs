@@ -128,8 +128,7 @@ impl Git {
 fn succeed(command: &Command, input: &[u8]) -> Result<Output> {
     let output = command.output(input).context("cannot run git")?;
     if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        bail!("git failed: {}", text::headline(&complaint.trim().replace('\n', "; "), 400));
+        bail!("git failed: {}", text::complaint(&String::from_utf8_lossy(&output.stderr)));
     }
     Ok(output)
 }

@@ -15,6 +15,7 @@ mod index;
 mod merge3;
 mod path;
 mod private_repository;
+mod remote;
 mod repository;
 mod store;
 mod trees;
@@ -26,6 +27,7 @@ pub use git::{LOCATING_VARIABLES, is_installed as git_is_installed, version as g
 pub use index::Index;
 pub use merge3::Sides;
 pub use path::{TreePath, native_path};
+pub use remote::Remote;
 pub use repository::Repository;
 pub use store::{EMPTY_TREE, Snapshots};
 pub use work_tree::{Committed, Found, WorkTree};

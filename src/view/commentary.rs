@@ -5,7 +5,7 @@ use chrono::Local;
 use super::detail::Detail;
 use super::paint::{Row, Tone, bar};
 use super::screen::Screen;
-use super::{dashboard, ending, glimpse, intro, review};
+use super::{dashboard, evidence, glimpse, intro, review};
 use crate::model::bisection::Bisection;
 use crate::model::event::Event;
 use crate::model::evidence::{Role, Score, Verdict};
@@ -123,7 +123,7 @@ impl Commentary {
     }
 
     fn show_bisection(&self, bisection: &Bisection) {
-        self.screen.remark('·', Tone::Plain, &format!("Culprit: {}", ending::describe_culprit(bisection)));
+        self.screen.remark('·', Tone::Plain, &format!("Culprit: {}", evidence::describe_culprit(bisection)));
     }
 
     fn show_opinion(&self, opinion: &Opinion) {

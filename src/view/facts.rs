@@ -1,6 +1,7 @@
 //! Labelled values, which the terminal, the summary and the page each lay out in their own way.
 
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use super::paint::Tone;
 use super::screen::Screen;
@@ -8,6 +9,7 @@ use crate::model::text;
 
 /// Where a line of a command's output is cut when the screen has no width.
 const WIDEST_PIPED_OUTPUT: usize = 300;
+const CONTINUATION: &str = " \\";
 
 #[derive(Serialize)]
 pub struct Fact {
@@ -20,8 +22,11 @@ pub struct Fact {
 #[serde(rename_all = "snake_case")]
 pub enum FactKind {
     Text,
-    /// A command or a path, which has to stay fit for copying.
+    /// A command, which has to stay fit for copying.
     Code,
+    /// A path, a link or a branch's name, which has to stay in one piece.
+    #[serde(rename = "code")]
+    Place,
     /// Lines that a command printed.
     Output,
     Warning,
@@ -40,6 +45,10 @@ impl Facts {
 
     pub fn code(&mut self, label: &'static str, value: impl ToString) {
         self.add(FactKind::Code, label, value);
+    }
+
+    pub fn place(&mut self, label: &'static str, value: impl ToString) {
+        self.add(FactKind::Place, label, value);
     }
 
     pub fn output(&mut self, label: &'static str, value: impl ToString) {
@@ -71,7 +80,10 @@ impl Facts {
             let margin = format!("  {:width$}  ", fact.label);
             let label = (Tone::Detail, margin.as_str());
             match fact.kind {
-                FactKind::Code if !fact.value.contains('\n') => screen.line(&[label, (Tone::Plain, &fact.value)]),
+                FactKind::Place => screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&fact.value)),
+                FactKind::Code if !fact.value.contains('\n') => {
+                    screen.lines_beside(label, Tone::Plain, &continued_lines(&fact.value, screen.room(margin.len())));
+                }
                 FactKind::Code | FactKind::Text => screen.paragraph(label, Tone::Plain, &fact.value),
                 FactKind::Warning => screen.paragraph(label, Tone::Warning, &fact.value),
                 FactKind::Output => {
@@ -88,4 +100,42 @@ fn clipped_lines(screen: &Screen, output: &str, indent: usize) -> Vec<String> {
     let room = screen.room(indent).unwrap_or(WIDEST_PIPED_OUTPUT);
     let output = output.replace('\t', "    ");
     output.lines().map(|line| text::clip(line, room).into_owned()).collect()
+}
+
+/// Breaks a command between its words, with backslashes, so that it can still be pasted into a shell.
+fn continued_lines(command: &str, room: Option<usize>) -> Vec<String> {
+    let Some(room) = room.filter(|_| cfg!(unix)) else { return vec![command.into()] };
+    // From a quote, a backslash or a comment on, a space need not stand between two words.
+    let plain_part = command.split(['\'', '"', '\\', '#', '`']).next().unwrap_or_default();
+    let mut lines = Vec::new();
+    let mut start = 0;
+    let mut spaces = plain_part.match_indices(' ').map(|(position, _)| position).peekable();
+    while let Some(space) = spaces.next() {
+        let width_with_next_word = match spaces.peek() {
+            Some(next) => command[start..*next].width() + CONTINUATION.len(),
+            None => command[start..].width(),
+        };
+        if width_with_next_word > room && command[start..].width() > room {
+            lines.push(format!("{}{CONTINUATION}", &command[start..space]));
+            start = space + 1;
+        }
+    }
+    lines.push(command[start..].into());
+    lines
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_command_is_broken_only_where_a_shell_would_join_it_again() {
+        for (command, wanted) in [
+            ("daveloop undo 1 -d a", "daveloop undo 1 -d a"),
+            ("daveloop undo 1 -d /a/long/path", "daveloop undo 1 -d \\\n/a/long/path"),
+            ("pytest -k 'one or two or three'", "pytest -k \\\n'one or two or three'"),
+        ] {
+            assert_eq!(continued_lines(command, Some(20)).join("\n"), wanted);
+        }
+    }
 }

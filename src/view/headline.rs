@@ -97,6 +97,11 @@ impl Headline {
     }
 }
 
+/// Whether the run has ended well, with nothing left in doubt.
+pub fn is_green(state: &State) -> bool {
+    Headline::of(state).tone == Tone::Good
+}
+
 /// What to call the agent at the start of a sentence.
 fn agent_name(settings: &Settings) -> &'static str {
     if settings.agent == AgentKind::Claude && settings.agent_command.is_none() { "Claude" } else { "The agent" }

@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::paint::Tone;
 use super::paths;
 use super::screen::Screen;
+use crate::model::github::ReportSource;
 use crate::model::header::{Task, VerifyTask};
 use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::model::state::State;
@@ -17,15 +18,35 @@ const MOST_SUITES: usize = 5;
 const BUG_LINES: usize = 12;
 const WIDEST_BUG_LINE: usize = 400;
 
+const BANNER: [&str; 5] = [
+    "######    #####   ##   ##  #######  ##       #####    #####   ###### ",
+    "##   ##  ##   ##  ##   ##  ##       ##      ##   ##  ##   ##  ##   ##",
+    "##   ##  #######  ##   ##  #####    ##      ##   ##  ##   ##  ###### ",
+    "##   ##  ##   ##   ## ##   ##       ##      ##   ##  ##   ##  ##     ",
+    "######   ##   ##    ###    #######  #######  #####    #####   ##     ",
+];
+
+/// Only on a terminal that is wide enough for it.
+pub fn show_banner(screen: &Screen) {
+    let indent = "  ";
+    if screen.room(indent.len()).is_some_and(|room| room >= BANNER[0].len()) {
+        screen.blank();
+        for row in BANNER {
+            screen.line(&[(Tone::Plain, indent), (Tone::Active, row.trim_end())]);
+        }
+    }
+}
+
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    show_below_banner(screen, &state.header.task, &facts(state, here));
+    show_below_motto(screen, &state.header.task, &facts(state, here));
 }
 
 /// For a queue that is worked on side by side. `state` is that of any of its runs.
 pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
+    show_banner(screen);
     let mut facts = Facts::default();
     facts.text("Queue", format!("{}, {jobs} at a time", text::count(state.header.queue.len(), "bug")));
-    facts.code("Directory", state.header.dir.display());
+    facts.place("Directory", state.header.dir.display());
     if let Some(copy) = &state.copy {
         let form = match copy.form {
             CopyForm::Mount => "a private copy for each bug, mounted at the project's own path",
@@ -40,10 +61,10 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     add_suites(&mut facts, state);
     add_reviewer(&mut facts, state);
     add_sandbox(&mut facts, state);
-    show_below_banner(screen, &state.header.task, &facts);
+    show_below_motto(screen, &state.header.task, &facts);
 }
 
-fn show_below_banner(screen: &Screen, task: &Task, facts: &Facts) {
+fn show_below_motto(screen: &Screen, task: &Task, facts: &Facts) {
     let version_and_motto = format!("{} · {}", env!("CARGO_PKG_VERSION"), motto(task));
     screen.blank();
     screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_motto)]);
@@ -77,7 +98,7 @@ fn motto(task: &Task) -> &'static str {
 fn facts(state: &State, here: &Path) -> Facts {
     let mut facts = Facts::default();
     facts.text("Run", run(state));
-    facts.code("Directory", state.header.dir.display());
+    facts.place("Directory", state.header.dir.display());
     match &state.copy {
         _ if state.header.has_attempts() => {}
         Some(CopyPlace { form: CopyForm::Mount, .. }) => {
@@ -89,7 +110,7 @@ fn facts(state: &State, here: &Path) -> Facts {
         None => {}
     }
     match &state.header.task {
-        Task::Fix { bug } => {
+        Task::Fix { bug, source } => {
             add_agent(&mut facts, state);
             facts.text("Prompt", prompt(state, here));
             match &state.settings().check {
@@ -102,6 +123,11 @@ fn facts(state: &State, here: &Path) -> Facts {
                 facts.text("Worked in", format!("{} ({:.7})", good.name, good.commit));
             }
             add_sandbox(&mut facts, state);
+            match source {
+                Some(ReportSource::Issue { url, .. }) => facts.place("Issue", url),
+                Some(ReportSource::WorkflowRun { url }) => facts.place("Failed run", url),
+                None => {}
+            }
             if !bug.is_empty() {
                 facts.text("Bug", start_of_bug(bug));
             }

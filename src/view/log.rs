@@ -40,6 +40,8 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         Event::Reviewed(opinion) => format!("[review] {}", review::sentence(opinion)),
         Event::PhaseEnded { report, .. } => format!("[{}: {}] {}", report.phase, report.status, report.summary),
         Event::Proposed { diff } => format!("[proposed]\n{diff}"),
+        Event::PullRequestOpened(opened) => format!("[pull request] {}", opened.url),
+        Event::PullRequestFailed { reason } => format!("[no pull request] {reason}"),
         Event::Warning { text } => format!("[warning] {text}"),
         Event::Note { text } => format!("[note] {text}"),
         Event::Ended(ending) => format!("[run ended: {}] {}", ending.outcome(), ending.reason().unwrap_or_default()),

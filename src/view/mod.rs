@@ -8,6 +8,7 @@ mod dashboard;
 mod detail;
 mod ending;
 mod escape;
+mod evidence;
 mod facts;
 mod footer;
 mod glimpse;
@@ -37,6 +38,7 @@ mod verify_tests;
 
 pub use board::Board;
 pub use detail::Detail;
+pub use headline::is_green;
 pub use json::{Json, JsonLines};
 pub use next_steps::after_queue;
 pub use paint::Tone;

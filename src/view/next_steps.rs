@@ -38,6 +38,9 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if !state.header.queue.is_empty() && ending.is_external() {
         steps.text("Queue", "leave out the id to go on with all that is left of it");
     }
+    if state.why_no_pull_request().is_some() {
+        steps.code("Try again", format!("daveloop pr {run}"));
+    }
     if !state.files.is_empty() && state.own_changes_in_tree().is_some() {
         steps.code("Undo", format!("daveloop undo {run}"));
     }
@@ -58,7 +61,7 @@ pub fn after_queue(screen: &Screen, runs: &[State]) {
     if runs.iter().any(|run| run.has_waiting_changes() && run.ending.as_ref().is_some_and(Ending::succeeded)) {
         let advice = "`daveloop apply ID` merges a waiting fix into your folder, and `daveloop branch ID` commits it.";
         screen.blank();
-        screen.paragraph((Tone::Plain, ""), Tone::Detail, advice);
+        screen.say(Tone::Detail, advice);
     }
 }
 

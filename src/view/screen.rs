@@ -132,14 +132,31 @@ impl Screen {
         self.lines_beside(label, tone, &lines);
     }
 
+    /// A paragraph without a label.
+    pub fn say(&self, tone: Tone, text: &str) {
+        self.paragraph((tone, ""), tone, text);
+    }
+
+    pub fn error(&self, message: &str) {
+        self.paragraph((Tone::Bad, "error: "), Tone::Plain, message);
+    }
+
     /// Puts the first line beside `label`, and indents the others to match.
+    ///
+    /// A line that would not fit there, such as a long path, starts further left, so that the terminal need not break it.
     pub fn lines_beside(&self, label: Piece, tone: Tone, lines: &[String]) {
-        let (_, label_text) = label;
-        let indent = " ".repeat(label_text.width());
-        let mut margin = label;
-        for line in lines {
-            self.line(&[margin, (tone, line)]);
-            margin = (Tone::Plain, &indent);
+        let (label_tone, label_text) = label;
+        let columns = self.output().window.map_or(usize::MAX, |window| window.columns);
+        for (number, line) in lines.iter().enumerate() {
+            let indent = label_text.width().min(columns.saturating_sub(line.width()));
+            if number == 0 && indent == label_text.width() {
+                self.line(&[label, (tone, line)]);
+                continue;
+            }
+            if number == 0 && !label_text.trim().is_empty() {
+                self.line(&[(label_tone, label_text.trim_end())]);
+            }
+            self.line(&[(Tone::Plain, &" ".repeat(indent)), (tone, line)]);
         }
     }
 

@@ -71,7 +71,10 @@ impl<Line: View> View for BugLine<Line> {
             facts.text("Reason", text::excerpt(reason, WIDEST_REASON));
         }
         if let Some(branch) = &report.branch {
-            facts.code("Branch", branch);
+            facts.place("Branch", branch);
+        }
+        if let Some(url) = &report.pr_url {
+            facts.place("Pull request", url);
         }
         facts.warnings(&state.warnings);
         let headline = Headline::of(state);

@@ -58,7 +58,9 @@ pub(super) fn outcome(state: &State) -> String {
         Placement::Applied => ", applied",
         Placement::Undone => ", undone",
     };
-    if state.branch.is_some() && state.placement != Placement::Waiting {
+    if state.pull_request().is_some() {
+        words += ", in a pull request";
+    } else if state.branch.is_some() && state.placement != Placement::Waiting {
         words += ", on a branch";
     }
     words

@@ -30,6 +30,7 @@ pub struct Terminal {
     attempts: AttemptLines,
     /// When the run's clock would have started, had it never been stopped.
     started: Instant,
+    has_shown_a_run: bool,
 }
 
 impl Terminal {
@@ -42,12 +43,16 @@ impl Terminal {
             detail,
             here: here.into(),
             started: Instant::now(),
+            has_shown_a_run: false,
         }
     }
 
     /// One terminal shows all the runs of a queue, so each start forgets the run before it.
     fn start_run(&mut self, state: &State) {
-        *self = Self::new(self.screen.clone(), self.detail, &self.here);
+        if !self.has_shown_a_run && self.detail != Detail::Quiet {
+            intro::show_banner(&self.screen);
+        }
+        *self = Self { has_shown_a_run: true, ..Self::new(self.screen.clone(), self.detail, &self.here) };
         if let Some(earlier) = self.started.checked_sub(state.elapsed) {
             self.started = earlier;
         }
@@ -82,7 +87,7 @@ impl Terminal {
                 self.screen.row(&row);
             }
         }
-        verdict::conclusion(&self.screen, state, &self.here);
+        verdict::conclusion(&self.screen, state, &self.here, self.detail);
     }
 }
 

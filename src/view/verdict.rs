@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::detail::Detail;
 use super::facts::Facts;
 use super::headline::Headline;
 use super::next_steps::next_steps;
@@ -11,6 +12,8 @@ use super::{ending, narrative, paths};
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
+
+const STARS: &str = "★ ★ ★";
 
 /// For `show`: the task, how it went, the agent's account, and then the verdict.
 pub fn story(screen: &Screen, state: &State, here: &Path) {
@@ -29,15 +32,20 @@ pub fn story(screen: &Screen, state: &State, here: &Path) {
             screen.paragraph((Tone::Plain, "  "), Tone::Plain, &section.text);
         }
     }
-    conclusion(screen, state, here);
+    conclusion(screen, state, here, Detail::Normal);
 }
 
 /// The verdict, its evidence, and what to type next.
-pub fn conclusion(screen: &Screen, state: &State, here: &Path) {
+pub fn conclusion(screen: &Screen, state: &State, here: &Path, detail: Detail) {
     let headline = Headline::of(state);
     screen.blank();
-    screen.line(&[(headline.tone, headline.mark()), (headline.tone, &headline.words)]);
-    if headline.tone == Tone::Good && agent_made_proven_fix(state) {
+    let is_green_fix = headline.tone == Tone::Good && agent_made_proven_fix(state);
+    if is_green_fix && screen.is_live() && detail != Detail::Quiet {
+        screen.line(&[(headline.tone, &format!("{STARS} {} {STARS}", headline.words))]);
+    } else {
+        screen.line(&[(headline.tone, headline.mark()), (headline.tone, &headline.words)]);
+    }
+    if is_green_fix {
         screen.line(&[(headline.tone, &format!("  Bug fixed in {} iteration(s)!", state.iterations()))]);
     }
     screen.blank();
@@ -58,7 +66,7 @@ fn facts(state: &State, here: &Path) -> Facts {
     }
     facts.warnings(&state.warnings);
     if state.ending.is_some() {
-        facts.code("Summary", paths::relative(&state.header.summary_path(), here));
+        facts.place("Summary", paths::relative(&state.header.summary_path(), here));
     }
     let dir = paths::relative(&state.header.dir, here);
     let dir_to_name = if state.header.dir == here { None } else { Some(dir.as_str()) };

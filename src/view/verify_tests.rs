@@ -14,6 +14,7 @@ use crate::model::evidence::{
     Baseline, Contrast, Evidence, Exit, Proof, Refusal, Role, Score, SuiteReport, Trial, Verdict,
 };
 use crate::model::header::{Header, Task, VerifyTask};
+use crate::model::local_paths::LocalPaths;
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::settings::{Color, CommandLine, Settings};
@@ -44,6 +45,8 @@ impl Run {
             origin: None,
             attempt: None,
             good: None,
+            start_branch: None,
+            opens_pull_request: false,
             root: None,
             id: "RUN1".into(),
             task: Task::Verify(task),
@@ -114,7 +117,7 @@ impl Run {
     }
 
     fn summary(&self) -> String {
-        markdown::summary(&self.state, "")
+        markdown::summary(&self.state, "", &LocalPaths::new(&[], |_| false))
     }
 
     fn page(&self) -> String {

@@ -14,8 +14,9 @@ use super::order::Order;
 use super::preview::PreviewPart;
 use super::project::Project;
 use super::run::{Briefing, Hearing, Run, Since, SinceMark, reproduction_of};
-use super::{bisect, claim, commit_message, review, variables};
+use super::{bisect, commit_message, review, variables};
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
+use crate::model::claim;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Role;
 use crate::model::header::Task;
@@ -107,9 +108,9 @@ fn hearing(run: &Run<'_>) -> Hearing {
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
-pub fn preview(project: &Project, order: &Order, bug: String) -> Result<Vec<PreviewPart>> {
+pub fn preview(project: &Project, order: &Order, task: Task) -> Result<Vec<PreviewPart>> {
     let agent = agent::find(&order.settings().for_each_fixer()[0])?;
-    let state = State::new(order.header("ID", Task::Fix { bug }), chrono::Utc::now());
+    let state = State::new(order.header("ID", task), chrono::Utc::now());
     let state = State { payer: agent.payer(), ..state };
     let cap = order.settings().cost_cap().or(state.default_cap());
     let launch = Launch {

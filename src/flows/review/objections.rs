@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::flows::claim;
 use crate::flows::run::Run;
+use crate::model::claim;
 use crate::model::evidence::{Refusal, Trial, Verdict};
 use crate::model::review::{Dispute, Objection};
 use crate::model::settings::CommandLine;

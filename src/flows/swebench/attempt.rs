@@ -187,7 +187,7 @@ impl Job<'_> {
         };
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
-        let tickets = session.enrol(&order, vec![Task::Fix { bug }])?;
+        let tickets = session.enrol(&order, vec![Task::Fix { bug, source: None }])?;
         let mut states = queue::work_through(&mut session, tickets, &mut board.view(&task.instance_id)).await?;
         Ok(states.remove(0))
     }

@@ -8,6 +8,7 @@ use super::safety::clean;
 
 /// Stands for the middle of a text when its size is not known.
 pub const GAP: &str = "[...]";
+const WIDEST_COMPLAINT: usize = 600;
 
 /// At most about `limit` bytes: a quarter from the head, the rest from the tail, where failures are.
 pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
@@ -43,6 +44,12 @@ pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
 pub fn headline(text: &str, width: usize) -> String {
     let line = text.lines().map(clean).find(|line| !line.trim().is_empty()).unwrap_or_default();
     clip(line.replace(['\t', '\n'], " ").trim(), width).into_owned()
+}
+
+/// What a program that failed has said, as one line for an error message.
+pub fn complaint(output: &str) -> String {
+    let lines: Vec<_> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    headline(&lines.join("; "), WIDEST_COMPLAINT)
 }
 
 #[cfg(test)]

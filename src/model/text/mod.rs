@@ -11,7 +11,7 @@ mod wording;
 mod words;
 
 pub use compare::{likeness, nearest, stable_hash};
-pub use cut::{GAP, clip, excerpt, headline};
+pub use cut::{GAP, clip, complaint, excerpt, headline};
 pub use encoding::decode;
 pub use failure::{failure_first, is_notice, tells_of_failure};
 pub use markdown::{

@@ -61,6 +61,18 @@ impl Committer<'_> {
         bail!("too many branches are named like {wanted}; delete some")
     }
 
+    /// Adds a number to a branch's name, so that it is neither that of another branch nor one that `is_taken`.
+    pub fn rename_branch(&self, old: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
+        for number in 2..MOST_NAMESAKES {
+            let name = format!("{old}-{number}");
+            if !is_taken(&name) && self.tip_of(&name).is_none() {
+                self.git.run(["branch", "--move", "--", old, &name])?;
+                return Ok(name);
+            }
+        }
+        bail!("too many branches are named like {old}; delete some")
+    }
+
     /// Moves a branch on from `old` to `new`. It fails if the user has added to the branch or has it checked out.
     pub fn advance_branch(&self, name: &str, old: &str, new: &str) -> Result<()> {
         ensure!(self.tip_of(name).as_deref() == Some(old), "the branch {name} has moved");

@@ -1,9 +1,9 @@
 //! What the agent has said of its fix. A claim that is made again need not repeat all of that.
 
-use crate::model::account;
-use crate::model::evidence::{Refusal, Verdict};
-use crate::model::state::State;
-use crate::model::turn::Turn;
+use super::account;
+use super::evidence::{Refusal, Verdict};
+use super::state::State;
+use super::turn::Turn;
 
 /// The latest title that no refusal has refuted. Asking for a better reproduction refutes nothing.
 pub fn title(state: &State) -> Option<String> {

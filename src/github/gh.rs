@@ -1,0 +1,85 @@
+//! Finds `gh`, runs it, and turns its failures into errors with a remedy.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+
+use crate::model::evidence::Exit;
+use crate::model::text;
+use crate::process::{Capture, Command, Stop};
+
+/// gh's own variable for where its program is.
+const PATH_VARIABLE: &str = "GH_PATH";
+const TIMEOUT: Duration = Duration::from_secs(300);
+const EXIT_NEEDS_LOGIN: i32 = 4;
+const HOW_TO_LOG_IN: &str = "run `gh auth login`, or set GH_TOKEN";
+/// These make gh colour and lay out its answers for a terminal.
+const FORCING_VARIABLES: [&str; 2] = ["GH_FORCE_TTY", "CLICOLOR_FORCE"];
+
+pub struct Gh {
+    program: PathBuf,
+    /// gh finds the repository from this folder's remotes.
+    dir: PathBuf,
+}
+
+impl Gh {
+    pub fn find(dir: &Path) -> Result<Self> {
+        let program = match std::env::var_os(PATH_VARIABLE).filter(|path| !path.is_empty()) {
+            Some(path) => which::which(&path)
+                .ok()
+                .with_context(|| format!("gh not found at {}; correct or unset {PATH_VARIABLE}", path.display()))?,
+            None => which::which("gh").ok().context(
+                "gh not found, and daveloop reaches GitHub through it; install it from https://cli.github.com, and \
+                 run `gh auth login`",
+            )?,
+        };
+        Ok(Self { program, dir: dir.into() })
+    }
+
+    pub async fn version(&self) -> Result<String> {
+        Ok(text::headline(&self.text(&["--version"], None).await?, 100))
+    }
+
+    pub async fn check_login(&self) -> Result<()> {
+        if self.text(&["auth", "status"], None).await.is_err() {
+            bail!("not logged in, or GitHub is out of reach; {HOW_TO_LOG_IN}");
+        }
+        Ok(())
+    }
+
+    /// The value of git's `credential.helper` with which git pushes under gh's login.
+    pub fn credential_helper(&self) -> String {
+        format!("!{} auth git-credential", shell_words::quote(&self.program.to_string_lossy()))
+    }
+
+    pub(super) async fn json<T: DeserializeOwned>(&self, args: &[&str]) -> Result<T> {
+        serde_json::from_str(&self.text(args, None).await?).context("gh's answer is not as expected; update gh")
+    }
+
+    pub(super) async fn text(&self, args: &[&str], input: Option<String>) -> Result<String> {
+        let mut answer = Vec::new();
+        self.stream(args, input, |bytes| answer.extend_from_slice(bytes)).await?;
+        Ok(String::from_utf8_lossy(&answer).into_owned())
+    }
+
+    /// Passes gh's answer through `reader`, piece by piece.
+    pub(super) async fn stream(&self, args: &[&str], input: Option<String>, reader: impl FnMut(&[u8])) -> Result<()> {
+        let command = Command::new(&self.program)
+            .args(args)
+            .dir(&self.dir)
+            .with_github_tokens()
+            .without_env(|name, _| FORCING_VARIABLES.contains(&name))
+            .env("GH_PROMPT_DISABLED", "1")
+            .env("GH_NO_UPDATE_NOTIFIER", "1");
+        let stop = Stop::after(None);
+        let done = Capture { input, ..Capture::within(TIMEOUT, &stop) }.read_stdout(command, reader).await?;
+        match done.exit {
+            Exit::Code(0) => Ok(()),
+            Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {HOW_TO_LOG_IN}"),
+            Exit::TimedOut => bail!("gh gave no answer in {} s; check your connection", TIMEOUT.as_secs()),
+            Exit::Code(_) | Exit::TooMuchOutput => bail!("gh says: {}", text::complaint(&done.output)),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The repository that pull requests go to, and opening one.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::Gh;
+use crate::model::github::PullRequest;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostedRepository {
+    pub name_with_owner: String,
+    pub url: String,
+    default_branch_ref: Option<Named>,
+    viewer_permission: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+impl HostedRepository {
+    pub fn default_branch(&self) -> Option<&str> {
+        self.default_branch_ref.as_ref().map(|branch| branch.name.as_str())
+    }
+
+    /// GitHub does not tell this of a workflow's token, so false means only that it is not known.
+    pub fn is_writable(&self) -> bool {
+        matches!(self.viewer_permission.as_deref(), Some("WRITE" | "MAINTAIN" | "ADMIN"))
+    }
+}
+
+/// A pull request that has yet to be opened.
+pub struct Proposal<'a> {
+    pub repository: &'a HostedRepository,
+    pub base: &'a str,
+    pub branch: &'a str,
+    /// Whose fork has the branch. `None` if the repository itself has it.
+    pub fork_owner: Option<&'a str>,
+    pub title: String,
+    pub body: String,
+    pub draft: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedPull {
+    url: String,
+    is_draft: bool,
+    head_repository_owner: Option<Owner>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    login: String,
+}
+
+impl Gh {
+    pub async fn repository(&self) -> Result<HostedRepository> {
+        // Unlike gh's other commands, this one does not look at GH_REPO.
+        let chosen = std::env::var("GH_REPO").ok().filter(|name| !name.is_empty());
+        let mut args = vec!["repo", "view", "--json=nameWithOwner,url,defaultBranchRef,viewerPermission"];
+        args.extend(chosen.as_deref());
+        self.json(&args).await.context("cannot find this project on GitHub")
+    }
+
+    /// The open pull request from the proposal's branch, if there is one already.
+    pub async fn find_pull_request(&self, proposal: &Proposal<'_>) -> Result<Option<PullRequest>> {
+        let repository = format!("--repo={}", proposal.repository.url);
+        let head = format!("--head={}", proposal.branch);
+        let args = ["pr", "list", &repository, &head, "--json=url,isDraft,headRepositoryOwner"];
+        let own_owner = proposal.repository.name_with_owner.split('/').next();
+        let owner = proposal.fork_owner.or(own_owner).unwrap_or_default();
+        for pull in self.json::<Vec<ListedPull>>(&args).await? {
+            // Anybody's fork can have a branch of the same name.
+            if pull.head_repository_owner.is_some_and(|other| other.login.eq_ignore_ascii_case(owner)) {
+                return Ok(Some(PullRequest { url: pull.url, draft: pull.is_draft }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The branch must have been pushed.
+    pub async fn open_pull_request(&self, proposal: Proposal<'_>) -> Result<PullRequest> {
+        let head = match proposal.fork_owner {
+            Some(owner) => format!("--head={owner}:{}", proposal.branch),
+            None => format!("--head={}", proposal.branch),
+        };
+        let repository = format!("--repo={}", proposal.repository.url);
+        let base = format!("--base={}", proposal.base);
+        let title = format!("--title={}", proposal.title);
+        let mut args = vec!["pr", "create", &repository, &base, &head, &title, "--body-file=-"];
+        if proposal.draft {
+            args.push("--draft");
+        }
+        let answer = self.text(&args, Some(proposal.body)).await?;
+        let url = answer.lines().rfind(|line| line.starts_with("http")).context("gh did not name the pull request")?;
+        Ok(PullRequest { url: url.trim().into(), draft: proposal.draft })
+    }
+}
+
+/// The last two parts of a git remote's address. `None` for a folder.
+pub fn owner_and_name(address: &str) -> Option<(&str, &str)> {
+    let (_, path) = address.split_once(':').filter(|(start, _)| start.len() > 1 && *start != "file")?;
+    let mut parts = path.trim_end_matches('/').trim_end_matches(".git").rsplit('/');
+    let name = parts.next()?;
+    Some((parts.next()?, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remote_names_its_owner_in_many_forms() {
+        for (address, wanted) in [
+            ("https://github.com/acme/shop.git", Some(("acme", "shop"))),
+            ("git@github.com:acme/shop", Some(("acme", "shop"))),
+            ("ssh://git@work-alias:22/acme/shop.git/", Some(("acme", "shop"))),
+            ("/srv/acme/shop.git", None),
+            ("C:/acme/shop", None),
+        ] {
+            assert_eq!(owner_and_name(address), wanted, "{address}");
+        }
+    }
+}

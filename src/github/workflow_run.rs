@@ -1,0 +1,179 @@
+//! A failed run of a GitHub Actions workflow as a bug report.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::job_log::FailedSteps;
+use super::reference::Numbered;
+use super::visible_text::of_plain_text;
+use super::{FetchedReport, Gh};
+use crate::model::github::ReportSource;
+use crate::model::text;
+
+const FAILURES: [&str; 2] = ["failure", "timed_out"];
+const MOST_NAMED: usize = 20;
+
+/// Where the user's HEAD is.
+pub struct CheckedOut {
+    /// `None` on a detached HEAD.
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedRun {
+    database_id: u64,
+    workflow_name: String,
+    /// Empty while it is going.
+    conclusion: String,
+    head_sha: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WorkflowRun {
+    workflow_name: String,
+    status: String,
+    head_sha: String,
+    url: String,
+    jobs: Vec<Job>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Job {
+    database_id: u64,
+    name: String,
+    steps: Option<Vec<Step>>,
+}
+
+#[derive(Deserialize)]
+struct Step {
+    name: String,
+    conclusion: String,
+}
+
+impl Job {
+    fn failed_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flatten().filter(|step| FAILURES.contains(&step.conclusion.as_str()))
+    }
+}
+
+impl Gh {
+    pub async fn latest_failure(&self, here: &CheckedOut) -> Result<Numbered> {
+        let filter = here.branch.as_ref().map(|branch| format!("--branch={branch}"));
+        let mut args = vec!["run", "list", "--limit=100", "--json=databaseId,workflowName,conclusion,headSha"];
+        args.extend(filter.as_deref());
+        let mut runs: Vec<ListedRun> = self.json(&args).await.context("cannot list the workflow runs")?;
+        if here.branch.is_none() {
+            runs.retain(|run| Some(&run.head_sha) == here.commit.as_ref());
+        }
+        let number = standing_failure(&runs).with_context(|| {
+            let place = here.branch.as_deref().unwrap_or("this commit");
+            format!("no workflow is failing on {place}; for an older run, give --ci an id from `gh run list`")
+        })?;
+        Ok(Numbered { repository: None, number })
+    }
+
+    pub async fn workflow_run(&self, wanted: &Numbered, here: &CheckedOut) -> Result<FetchedReport> {
+        let id = wanted.number;
+        let which = wanted.arguments();
+        let view = |flag| [vec!["run", "view", flag], which.iter().map(String::as_str).collect()].concat();
+        let run: WorkflowRun = self
+            .json(&view("--json=workflowName,status,headSha,url,jobs"))
+            .await
+            .map_err(|error| anyhow!("cannot read workflow run {id}: {error:#}; `gh run list` shows the ids"))?;
+        ensure!(run.status == "completed", "workflow run {id} has not ended; wait for it with `gh run watch {id}`");
+        let failed = run.failed_steps();
+        ensure!(!failed.is_empty(), "workflow run {id} has no failed step; `gh run list` shows the runs that failed");
+
+        let mut logs = FailedSteps::new();
+        let mut outcome = self.stream(&view("--log-failed"), None, |bytes| logs.feed_labelled(bytes)).await;
+        if logs.is_empty() {
+            // gh can succeed and print nothing, when it cannot match the log's files to the steps.
+            outcome = self.read_whole_jobs(&run, &mut logs).await;
+        }
+        let remedy = "if it has expired, run the workflow again";
+        outcome.map_err(|error| anyhow!("cannot read the log of workflow run {id}: {error:#}; {remedy}"))?;
+        ensure!(!logs.is_empty(), "the log of workflow run {id} is empty; {remedy}");
+
+        let doubt = (Some(&run.head_sha) != here.commit.as_ref())
+            .then(|| format!("The workflow ran on commit {:.10}, which is not the one checked out.", run.head_sha));
+        let mut parts = vec![
+            format!("The workflow {} fails in {}", run.workflow_name, failed[0]),
+            format!("It ran on GitHub Actions. The steps that failed: {}.", text::list(&failed, MOST_NAMED)),
+        ];
+        parts.extend(doubt.clone());
+        parts.push(logs.into_text());
+        let source = ReportSource::WorkflowRun { url: run.url };
+        Ok(FetchedReport { text: of_plain_text(&parts.join("\n\n")), source, doubt })
+    }
+
+    async fn read_whole_jobs(&self, run: &WorkflowRun, logs: &mut FailedSteps) -> Result<()> {
+        let ["https:" | "http:", "", host, owner, name, ..] = run.url.split('/').collect::<Vec<_>>()[..] else {
+            return Err(anyhow!("gh gave no address for the run"));
+        };
+        let host = format!("--hostname={host}");
+        for job in run.jobs.iter().filter(|job| job.failed_steps().next().is_some()) {
+            if logs.is_full() {
+                break;
+            }
+            let path = format!("repos/{owner}/{name}/actions/jobs/{}/logs", job.database_id);
+            let mut keep = |bytes: &[u8]| logs.feed_job(&job.name, bytes);
+            // A newer gh prints a coloured log only with this flag, and an older one does not know the flag.
+            if self.stream(&["api", &host, &path, "--allow-escape-sequences"], None, &mut keep).await.is_err() {
+                self.stream(&["api", &host, &path], None, &mut keep).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl WorkflowRun {
+    fn failed_steps(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for job in &self.jobs {
+            for step in job.failed_steps() {
+                names.push(format!("{}: {}", job.name, step.name));
+            }
+        }
+        names
+    }
+}
+
+/// The id of the newest failure after which its workflow has not passed. The newest run comes first.
+fn standing_failure(runs: &[ListedRun]) -> Option<u64> {
+    let mut mended = Vec::new();
+    for run in runs {
+        if run.conclusion == "success" {
+            mended.push(&run.workflow_name);
+        } else if FAILURES.contains(&run.conclusion.as_str()) && !mended.contains(&&run.workflow_name) {
+            return Some(run.database_id);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_failure_is_one_that_nothing_has_mended() {
+        for (newest_first, wanted) in [
+            ("ci:failure ci:failure", Some(0)),
+            ("ci: docs:success ci:cancelled ci:failure", Some(3)),
+            ("ci:success ci:failure docs:timed_out", Some(2)),
+            ("ci:success ci:failure", None),
+        ] {
+            let mut runs = Vec::new();
+            for (database_id, run) in (0..).zip(newest_first.split(' ')) {
+                let (name, conclusion) = run.split_once(':').unwrap();
+                let (workflow_name, conclusion) = (name.into(), conclusion.into());
+                runs.push(ListedRun { database_id, workflow_name, conclusion, head_sha: String::new() });
+            }
+            assert_eq!(standing_failure(&runs), wanted, "{newest_first}");
+        }
+    }
+}

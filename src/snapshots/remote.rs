@@ -1,0 +1,111 @@
+//! A repository's remotes: which there are, what they have, and pushing one commit to them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::git::Git;
+use super::repository::Repository;
+use crate::model::evidence::Exit;
+use crate::model::text;
+use crate::process::{Capture, Stop};
+
+/// A hook may run the project's tests before a push.
+const TIMEOUT: Duration = Duration::from_secs(600);
+
+pub struct Remote {
+    pub name: String,
+    /// As the user wrote it.
+    pub address: String,
+    git: Git,
+}
+
+/// The branch on a remote that a local one follows.
+pub struct Upstream {
+    pub remote: String,
+    pub branch: String,
+}
+
+impl Repository {
+    /// `credential_helper` is asked for a login if the user's own helpers have none.
+    pub fn remotes(&self, credential_helper: &str) -> Result<Vec<Remote>> {
+        let mut remotes = Vec::new();
+        for name in self.git().text(["remote"])?.lines() {
+            let address = self.setting(&format!("remote.{name}.url")).unwrap_or_default();
+            let git = self.git().with_setting(&format!("credential.helper={credential_helper}"));
+            remotes.push(Remote { name: name.into(), address, git });
+        }
+        Ok(remotes)
+    }
+
+    pub fn upstream_of(&self, branch: &str) -> Option<Upstream> {
+        // A branch can also follow a local one.
+        let remote = self.setting(&format!("branch.{branch}.remote")).filter(|remote| remote != ".")?;
+        let followed = self.setting(&format!("branch.{branch}.merge"))?;
+        Some(Upstream { remote, branch: followed.strip_prefix("refs/heads/")?.into() })
+    }
+
+    /// The remote that the user has chosen for pushes, if they have.
+    pub fn remote_for_pushes(&self, branch: Option<&str>) -> Option<String> {
+        let of_branch = branch.and_then(|branch| self.setting(&format!("branch.{branch}.pushRemote")));
+        of_branch.or_else(|| self.setting("remote.pushDefault"))
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        self.git().text(["config", "--get", key]).ok()
+    }
+}
+
+impl Remote {
+    /// The commit of each of its branches, as the remote says now.
+    pub async fn branches(&self) -> Result<BTreeMap<String, String>> {
+        let mut branches = BTreeMap::new();
+        for line in self.ask(&["ls-remote", "--heads", "--", &self.name]).await?.lines() {
+            if let Some((commit, name)) = line.split_once("\trefs/heads/") {
+                branches.insert(name.to_owned(), commit.to_owned());
+            }
+        }
+        Ok(branches)
+    }
+
+    /// Whether `commit` is in the history of the remote's `branch`, which is at `tip`.
+    pub async fn has_in_branch(&self, commit: &str, branch: &str, tip: &str) -> Result<bool> {
+        if self.git.run(["cat-file", "-e", &format!("{tip}^{{commit}}")]).is_err() {
+            // Only objects are fetched: none of the user's refs moves.
+            let quietly =
+                ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no"];
+            self.ask(&[&["fetch"], &quietly[..], &["--", &self.name, &format!("refs/heads/{branch}")]].concat())
+                .await?;
+        }
+        Ok(self.git.run(["merge-base", "--is-ancestor", commit, tip]).is_ok())
+    }
+
+    /// Pushes this commit and nothing beside it, whatever the user's settings would add.
+    pub async fn push(&self, commit: &str, branch: &str) -> Result<()> {
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        self.ask(&["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", &self.name, &refspec])
+            .await?;
+        Ok(())
+    }
+
+    async fn ask(&self, args: &[&str]) -> Result<String> {
+        // Nobody could answer a question for a password, so git and ssh must fail instead of waiting.
+        let command = self
+            .git
+            .command(args)
+            .with_github_tokens()
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("SSH_ASKPASS_REQUIRE", "force");
+        let mut answer = Vec::new();
+        let stop = Stop::after(None);
+        let done =
+            Capture::within(TIMEOUT, &stop).read_stdout(command, |bytes| answer.extend_from_slice(bytes)).await?;
+        let answer = String::from_utf8_lossy(&answer).into_owned();
+        match done.exit {
+            Exit::Code(0) => Ok(answer),
+            Exit::TimedOut => bail!("git did not finish in {} s", TIMEOUT.as_secs()),
+            Exit::Code(_) | Exit::TooMuchOutput => bail!("git says: {}", text::complaint(&done.output)),
+        }
+    }
+}

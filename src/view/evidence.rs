@@ -1,0 +1,266 @@
+//! What a run has shown: why it ended as it did, and what was measured.
+
+use super::facts::Facts;
+use super::review;
+use crate::model::bisection::Bisection;
+use crate::model::evidence::{
+    Contrast, Evidence, Proof, ProofLevel, Refusal, Score, SuiteReport, SuiteResult, Verdict,
+};
+use crate::model::flow::FlowState;
+use crate::model::local_paths::names_scratch_file;
+use crate::model::outcome::Ending;
+use crate::model::state::State;
+use crate::model::sweep::{FindingState, Sweep};
+use crate::model::turn::Turn;
+use crate::model::{account, text};
+
+/// How many files, tests or commits a fact names before it only counts the rest.
+pub const MOST_LISTED: usize = 10;
+/// A reviewer has to look at each edited test, so more of them are named.
+const MOST_EDITED: usize = 100;
+/// In bytes, for an agent's account of why it is blocked.
+const LONGEST_REASON: usize = 1500;
+const REFUSAL_OUTPUT_LINES: usize = 15;
+const WIDEST_SUBJECT: usize = 200;
+pub const COMMIT_DIGITS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    /// Whoever started the run.
+    User,
+    /// Somebody who sees the change and nothing else of the user's, as in a pull request.
+    Reviewer,
+}
+
+pub fn facts(state: &State, reader: Reader) -> Facts {
+    let mut facts = Facts::default();
+    if let Some(ending) = &state.ending {
+        add_grounds(&mut facts, ending, state, reader);
+    }
+    if !state.ending.as_ref().is_some_and(Ending::succeeded) {
+        add_progress(&mut facts, state);
+    }
+    if let Some(sweep) = state.flow.sweep() {
+        facts.text("Findings", tally_findings(sweep));
+    }
+    if let Some(bisection) = state.flow.bisection()
+        && (reader == Reader::User || bisection.culprit().is_some())
+    {
+        facts.text("Culprit", describe_culprit(bisection));
+    }
+    facts
+}
+
+/// Why the run ended as it did.
+fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State, reader: Reader) {
+    match ending {
+        Ending::Resolved { evidence } => add_evidence(facts, evidence, state, reader),
+        Ending::Clean => add_doubts_of_sweep(facts, state),
+        Ending::NeedsInput { question } => facts.text("Question", question),
+        Ending::Blocked => {
+            if let Some(turn) = state.turns.last() {
+                facts.text("Reason", text::excerpt(&account::prose(turn.message()), LONGEST_REASON));
+            }
+        }
+        Ending::Refused { reason } => {
+            facts.text("Reason", reason);
+            add_refusal_output(facts, &state.flow);
+        }
+        other => {
+            if let Some(reason) = other.reason() {
+                facts.text("Reason", reason);
+            }
+        }
+    }
+}
+
+/// The end of what the refused command printed, where failures are.
+fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
+    let FlowState::Verify(verify) = flow else { return };
+    let Some(Verdict::Refused { refusal, output, .. }) = &verify.verdict else { return };
+    if let Refusal::Objection(objection) = refusal {
+        review::add_objection(facts, objection);
+    }
+    let output = text::clean(output);
+    let mut lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() > REFUSAL_OUTPUT_LINES {
+        lines.splice(..lines.len() - REFUSAL_OUTPUT_LINES, [text::GAP]);
+    }
+    if !lines.is_empty() {
+        facts.output("Output", lines.join("\n"));
+    }
+}
+
+fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: Reader) {
+    facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
+    if let Some(contrast) = evidence.proof.contrast() {
+        add_contrast(facts, contrast, evidence.proof.level(), &state.flow, reader);
+    }
+    for suite in evidence.suites() {
+        add_suite(facts, suite);
+    }
+    // A script has neither a suite nor a review.
+    if let FlowState::Script(_) = state.flow {
+        return;
+    }
+    if state.header.suites().is_empty() {
+        let cause = if state.settings().no_suite { "off" } else { "none found" };
+        facts.text("Suite", format!("{cause}, so no regression was looked for"));
+    }
+    if state.settings().review || reader == Reader::User {
+        review::add_review(facts, evidence, state);
+    }
+}
+
+fn add_doubts_of_sweep(facts: &mut Facts, state: &State) {
+    let mut shown = Vec::new();
+    for suite in state.accepted_fixes().flat_map(Evidence::suites) {
+        if suite.result() != Some(SuiteResult::Held) && !shown.contains(&suite) {
+            add_suite(facts, suite);
+            shown.push(suite);
+        }
+    }
+}
+
+fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
+    let meaning = match proof {
+        Proof::Verified(_) => match flow {
+            FlowState::Verify(_) => "the check fails without the change and passes with it",
+            FlowState::Script(_) => "the program failed before and exits 0 now",
+            _ => "the check fails without the fix and passes with it",
+        },
+        Proof::Reproduced(_) => match flow {
+            FlowState::Verify(_) => "this test fails without the change and passes with it",
+            _ => "the agent's own test fails without the fix and passes with it",
+        },
+        Proof::Unverified { reason } => &format!("{reason}. Check the fix yourself."),
+    };
+    format!("{}: {meaning}", proof.level())
+}
+
+fn add_contrast(facts: &mut Facts, contrast: &Contrast, level: ProofLevel, flow: &FlowState, reader: Reader) {
+    let is_the_check = level == ProofLevel::Verified;
+    let is_private = reader == Reader::Reviewer && names_scratch_file(&contrast.command);
+    if is_private {
+        facts.text("Command", "a test that is not part of this change");
+    } else {
+        facts.code("Command", &contrast.command);
+    }
+
+    let mut before = format!("fails, as it should: {}", contrast.before);
+    if let Some(baseline) = flow.baseline()
+        && is_the_check
+        && baseline.runs > 1
+    {
+        before += &format!("; failed {} of {} runs", baseline.failures, baseline.runs);
+    }
+    facts.text("Before", before);
+
+    let mut after = format!("passes: {}", contrast.after);
+    if contrast.passes > 1 {
+        after += &format!("; passed {} times in a row", contrast.passes);
+    }
+    if contrast.after.tests.is_none() {
+        after += "; judged by exit status alone";
+    }
+    facts.text("After", after);
+
+    if !contrast.tests_fixed.is_empty() && !is_private {
+        facts.text("Tests fixed", text::list(&contrast.tests_fixed, MOST_LISTED));
+    }
+}
+
+fn add_suite(facts: &mut Facts, suite: &SuiteReport) {
+    match suite {
+        SuiteReport::Held { command, score, failing_before, edited, edited_tests, explanation } => {
+            let outcome = if edited.is_empty() { "no regression" } else { "holds with edited tests" };
+            facts.text("Suite", format!("{outcome} in {command}: {}", describe_held(*score, failing_before)));
+            if !edited_tests.is_empty() {
+                facts.text("Edited tests", text::list(edited_tests, MOST_EDITED));
+            }
+            if !edited.is_empty() {
+                let label = if edited_tests.is_empty() { "Edited tests" } else { "Edited in" };
+                facts.text(label, text::list(edited, MOST_LISTED));
+            }
+            if let Some(explanation) = explanation {
+                facts.text("Why edited", text::excerpt(explanation, LONGEST_REASON));
+            }
+            if !failing_before.is_empty() {
+                facts.text("Old failures", text::list(failing_before, MOST_LISTED));
+            }
+        }
+        SuiteReport::NotMeasured { reason, .. } => facts.text("Suite", format!("not measured: {reason}")),
+    }
+}
+
+/// Such as "40 passed, and 2 old failures". The exit status is left out, since those failures explain it.
+fn describe_held(score: Score, failing_before: &[String]) -> String {
+    let Some(tests) = score.tests else { return "it passes".into() };
+    let mut words = format!("{} passed", tests.passed);
+    if tests.skipped > 0 {
+        words += &format!(", {} skipped", tests.skipped);
+    }
+    if !failing_before.is_empty() {
+        words += &format!(", and {}", text::count(failing_before.len(), "old failure"));
+    } else if tests.failed > 0 {
+        words += &format!(", and {} that failed, but are flaky or did not pass before either", tests.failed);
+    }
+    words
+}
+
+/// How far a run has come that has not succeeded.
+fn add_progress(facts: &mut Facts, state: &State) {
+    if let Some(check) = &state.settings().check
+        && let Some(baseline) = state.flow.baseline()
+    {
+        facts.code("Check", check);
+        facts.text("Before", baseline.trial.score());
+        if let Some(latest) = state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) {
+            facts.text("Last seen", latest.score);
+        }
+    }
+    if let Some(refusal) = state.turns.iter().rev().find_map(Turn::refusal) {
+        facts.text("Last refusal", refusal);
+        if let Refusal::Objection(objection) = refusal {
+            review::add_objection(facts, objection);
+        }
+    }
+}
+
+pub fn describe_culprit(bisection: &Bisection) -> String {
+    match bisection {
+        Bisection::Culprit { commit, subject, .. } => {
+            format!("{commit:.COMMIT_DIGITS$} {}", text::headline(subject, WIDEST_SUBJECT))
+        }
+        Bisection::Uncommitted => "your uncommitted work; the check passes at the last commit".into(),
+        Bisection::Range { reason, .. } => format!("not known: {reason}"),
+    }
+}
+
+/// Such as "2 fixed and reproduced, 1 open".
+fn tally_findings(sweep: &Sweep) -> String {
+    let mut reproduced = 0;
+    let mut unverified = 0;
+    let mut dismissed = 0;
+    let mut open = 0;
+    for finding in &sweep.findings {
+        match finding.state {
+            FindingState::Reproduced { .. } => reproduced += 1,
+            FindingState::Unverified => unverified += 1,
+            FindingState::Dismissed { .. } => dismissed += 1,
+            FindingState::Open => open += 1,
+        }
+    }
+    let mut parts = Vec::new();
+    for (number, words) in [
+        (reproduced, "fixed and reproduced"),
+        (unverified, "fixed but unverified"),
+        (dismissed, "dismissed"),
+        (open, "open"),
+    ] {
+        if number > 0 {
+            parts.push(format!("{number} {words}"));
+        }
+    }
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}
