@@ -15,7 +15,7 @@ use crate::model::units::Count;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
-    /// What is wrong, in quotes. Several are a queue. Read from stdin if there is none
+    /// What is wrong, in quotes, or an issue as "#42". Several are a queue. Read from stdin if there is none
     #[arg(value_name = "BUG")]
     pub bugs: Vec<String>,
     /// A failing command to use as the check

@@ -12,6 +12,7 @@ mod diff;
 mod doctor;
 mod fix;
 mod flags;
+mod help;
 mod init;
 mod list;
 mod manual;
@@ -45,10 +46,11 @@ use crate::view::Stream;
 const EXAMPLES: &str = "\
 Examples:
   daveloop \"checkout crashes on an empty cart\"
-  daveloop -- pytest tests/test_cart.py     the failing command is the report
+  daveloop -- pytest tests/test_cart.py  the failing command is the report
   daveloop -f bug.txt -d app -c \"npm test\"
-  daveloop --isolate -f bug.txt             you work on meanwhile; then `daveloop apply`
-  daveloop demo                             no account needed
+  daveloop --isolate -f bug.txt          you work on; then `daveloop apply`
+  daveloop --issue 42 --pr               from an issue to a pull request
+  daveloop demo                          no account needed
 
 Exit status: 0 resolved or nothing to fix, 1 not, 2 bad input, 130 interrupted.";
 
@@ -175,8 +177,15 @@ fn run(args: Vec<OsString>) -> Result<u8> {
 /// Exits once it has printed the help or the version.
 fn parse(mut args: Vec<OsString>) -> Result<Cli> {
     move_command_to_front(&mut args);
-    match Cli::try_parse_from(args) {
+    match Cli::try_parse_from(&args) {
         Ok(cli) => Ok(cli),
+        Err(error)
+            if error.kind() == ErrorKind::DisplayHelp
+                && let Some(help) = help::short(&args, &Cli::command()) =>
+        {
+            Stream::Stdout.write_line(&help);
+            std::process::exit(0)
+        }
         Err(error) if is_help_or_version(&error) => error.exit(),
         Err(error) => Err(anyhow!(usage_error::one_line(&error))),
     }

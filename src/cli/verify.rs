@@ -12,9 +12,9 @@ use crate::store::settings;
 #[derive(clap::Args, Serialize)]
 #[command(after_help = "\
 Examples:
-  daveloop verify                       uncommitted work, by the tests that it adds or edits
-  daveloop verify --base main           this branch
-  daveloop verify --review              and have an agent look for what the tests miss
+  daveloop verify              uncommitted work, by the tests that come with it
+  daveloop verify --base main  this branch
+  daveloop verify --review     and have an agent look for what the tests miss
   daveloop verify -- pytest tests/test_cart.py
 
 Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted. Add --require-proof to refuse what nothing proves.")]

@@ -2,8 +2,8 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::order::check_command;
 use super::project::Project;
+use super::testability::check_command;
 use crate::agent::{self, Access, Agent};
 use crate::model::header::Header;
 use crate::model::settings::{CommandLine, Context, Settings};

@@ -33,6 +33,7 @@ mod session;
 pub mod survey;
 pub mod swebench;
 pub mod sweep;
+mod testability;
 pub mod undo;
 mod variables;
 pub mod verify;

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::agents::{check_agent, check_attempts, check_reviewer, name_agents};
 use super::project::Project;
+use super::testability::check_testing;
 use super::variables::RUN_VARIABLE;
 use crate::agent::{Access, Agent};
-use crate::lab::{self, Protected};
+use crate::lab;
 use crate::model::bisection::GoodRevision;
 use crate::model::header::{Header, Task};
 use crate::model::isolation::Origin;
-use crate::model::settings::{CommandLine, Context, Settings};
+use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
-use crate::process::Sandbox;
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, logs, prompts};
 
@@ -186,47 +186,4 @@ fn refuse_inside_a_run() -> Result<()> {
         id.display()
     );
     Ok(())
-}
-
-/// The settings by which daveloop runs tests itself.
-fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
-    if let Some(check) = &settings.check {
-        check_command(check, "check", &project.dir)?;
-    }
-    check_build_and_server(project, settings)?;
-    if settings.sandbox {
-        Sandbox::find().context("--sandbox cannot be had")?;
-    }
-    Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
-    Ok(())
-}
-
-fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> {
-    if let Some(line) = &settings.build {
-        check_command(&CommandLine::Shell(line.clone()), "--build command", &project.dir)?;
-    }
-    let Some(line) = &settings.serve else {
-        ensure!(
-            settings.ready.is_none(),
-            "--ready says when a server is up; add --serve with the command that starts it"
-        );
-        return Ok(());
-    };
-    ensure!(
-        !settings.sandbox,
-        "under --sandbox the tests have no network, so cannot reach --serve; leave one of them out"
-    );
-    check_command(&CommandLine::Shell(line.clone()), "--serve command", &project.dir)
-}
-
-/// `what` names the command in the error.
-pub(super) fn check_command(line: &CommandLine, what: &str, dir: &Path) -> Result<()> {
-    ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
-    let Some(program) = lab::missing_program(line, dir) else { return Ok(()) };
-    let remedy = if program.contains(' ') {
-        "after --, leave out the quotes, or use --check"
-    } else {
-        "correct the command or your PATH"
-    };
-    bail!("the {what} cannot start: {program} not found, or not executable; {remedy}");
 }

@@ -1,13 +1,12 @@
 //! Carries out runs, one after another or side by side. A single run is a queue of one.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::{panic, thread};
 
 use anyhow::Result;
 
 use super::run::Run;
 use super::session::{Session, Ticket};
-use super::{attempts, block_on, fix, sweep};
+use super::{attempts, fix, runtime, sweep};
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt, LimitKind};
 use crate::model::state::{Placement, State};
@@ -47,15 +46,7 @@ pub fn work_side_by_side(
         }
         Ok(ended)
     };
-    let mut ended = Vec::new();
-    // Threads rather than async tasks, because copies and snapshots block.
-    thread::scope(|scope| -> Result<()> {
-        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(|| block_on(work()))).collect();
-        for worker in workers {
-            ended.extend(worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?);
-        }
-        Ok(())
-    })?;
+    let mut ended: Vec<_> = runtime::side_by_side(jobs, work)?.into_iter().flatten().collect();
     ended.sort_by_key(|(place, _)| *place);
     Ok(ended.into_iter().map(|(_, run)| run).collect())
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::order::{Order, check_command};
+use super::order::Order;
 use super::project::Project;
 use super::records::own_files;
 use super::review;
 use super::run::{Hearing, Run, Since};
 use super::session::Session;
+use super::testability::check_command;
 use crate::checkout::Checkout;
 use crate::lab;
 use crate::model::event::Sink;

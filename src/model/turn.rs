@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::evidence::{CheckOutput, Refusal, Verdict};
 use super::snapshot::Trees;
 use super::sweep::Phase;
+use super::units::Span;
 
 /// One turn, and what daveloop made of it. It is stored as part of the event `chosen`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,6 +115,22 @@ pub enum TurnEnd {
     },
     /// The turn was cut short by Ctrl-C, a limit, or the death of daveloop itself.
     Cut,
+}
+
+/// What came of a turn that is taken only once: the agent's last message, or why there is none.
+pub enum Answer {
+    Reply(String),
+    Nothing { reason: String },
+}
+
+impl Answer {
+    pub fn at(end: Option<&TurnEnd>, timeout: Span) -> Self {
+        match end {
+            Some(TurnEnd::Replied { message, .. }) => Self::Reply(message.clone()),
+            Some(TurnEnd::Crashed { message }) => Self::Nothing { reason: message.clone() },
+            _ => Self::Nothing { reason: format!("it timed out after {timeout}") },
+        }
+    }
 }
 
 /// Why the agent could not take its turn. None of these uses up an iteration.

@@ -129,3 +129,16 @@ fn secrets_reach_no_record_and_records_are_private() {
     let readable_by_all = lab.sh(&format!("find .daveloop .git/daveloop {exceptions} -o -perm -004 -print"));
     assert_eq!(readable_by_all.exits(0).stdout, "");
 }
+
+#[test]
+fn the_summary_is_for_a_reviewer() {
+    let lab = Lab::new(&[]);
+    let file = lab.project.join("calc.sh");
+    let account = format!("TITLE: Add instead\nROOT CAUSE: A minus in {}\n[DAVELOOP:RESOLVED]", file.display());
+    let result = lab.plan(&[vec![write("calc.sh", FIXED), say(&account)]]).fix(&CHECK).ends("resolved/verified", 1);
+    let summary = lab.read(result["summary_path"].as_str().unwrap());
+    let opening = "# Add instead\n\n**BUG SUCCESSFULLY RESOLVED**\n\n## Evidence\n\n- **Proof:** verified";
+    assert!(summary.starts_with(opening), "{summary}");
+    contains(&summary, "A minus in calc.sh");
+    lacks(&summary, "daveloop undo");
+}

@@ -115,3 +115,14 @@ fn a_path_or_the_rest_of_an_unquoted_check_is_not_a_bug() {
     }
     assert!(lab.turns().is_empty());
 }
+
+#[test]
+fn a_reference_to_github_starts_no_run_without_gh() {
+    let lab = Lab::new(&[solve()]);
+    for args in [&["#42"][..], &["https://github.com/acme/shop/issues/42"], &["--ci", "latest"], &[BUG, "--pr"]] {
+        lab.run(args).exits(2).says("gh not found");
+    }
+    lab.run(&["42"]).exits(2).says("--issue 42");
+    lab.run(&["doctor"]).exits(0).says("only --issue, --ci and --pr need it");
+    assert!(lab.turns().is_empty());
+}

@@ -112,3 +112,55 @@ fn outside_text_cannot_drive_the_terminal_and_no_color_is_honoured() {
     lacks(lab.run(&[BUG]).stdout, "\x1b");
     contains(lab.run(&[BUG, "--color", "always"]).stdout, "\x1b[");
 }
+
+#[test]
+fn the_banner_and_the_stars_are_for_a_terminal_that_is_not_quiet() {
+    let lab = Lab::new(&[solve()]);
+    let piped = lab.run(&[&[BUG, "--isolate"], &CHECK[..]].concat()).stdout;
+    let on_terminal =
+        |more: &str| Terminal::start(&lab, &[BUG, CHECK[0], CHECK[1], "--isolate", more]).finish().screen();
+    for plain in [piped, on_terminal("--quiet")] {
+        contains(&plain, "✓ BUG SUCCESSFULLY RESOLVED");
+        lacks(&plain, "####");
+    }
+    let queue = on_terminal("another bug");
+    assert_eq!(queue.matches("★ ★ ★ BUG SUCCESSFULLY RESOLVED ★ ★ ★").count(), 2);
+    assert_eq!(queue.lines().filter(|line| line.contains("##")).count(), 5);
+    lacks(Terminal::start(&lab, &[BUG]).finish().screen(), "★");
+}
+
+#[test]
+fn a_path_that_fits_on_a_line_is_never_broken() {
+    let mut lab = Lab::new(&[solve()]);
+    // With the path of a summary below it, this folder is as long as a line.
+    let longest = 80 - "/.daveloop/logs/YYYYMMDD_HHMMSS_summary.md".len();
+    let name = "p".repeat(longest.saturating_sub(lab.root.as_os_str().len() + 1).max(1));
+    let folder = lab.root.join(&name);
+    std::fs::rename(&lab.project, &folder).unwrap();
+    lab.project = lab.root.join("home");
+    let folder = folder.to_str().unwrap();
+
+    let screen = Terminal::start(&lab, &[BUG, "-d", folder]).finish().screen();
+    let result = lab.run(&["show", "--json", "-d", folder]).lines().remove(0);
+    let summary = result["summary_path"].as_str().unwrap();
+    assert!(summary.len() > 80 || screen.contains(summary), "{screen}");
+    let missing = format!("/{}", "m".repeat(75));
+    contains(Terminal::start(&lab, &[BUG, "-f", &missing]).finish().screen(), &missing);
+}
+
+#[test]
+fn the_short_help_of_every_command_fits_a_screen_and_the_long_one_has_the_rest() {
+    let lab = Lab::empty();
+    let everything = lab.run(&["--help"]).exits(0).says("--attempt-with").stdout;
+    let listed = everything.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let mut calls = vec![vec!["-h"]];
+    calls.extend(names.filter(|name| !["", "help"].contains(name)).map(|name| vec![name, "-h"]));
+    assert!(calls.len() > 20);
+    for args in calls {
+        let finished = Terminal::start(&lab, &args).finish();
+        assert!(finished.status == 0 && finished.screen().lines().count() < 24, "{args:?}\n{}", finished.screen());
+    }
+    lab.run(&["verify", "-h"]).says("--base");
+    lab.run(&["verify", "--help"]).says("--junit");
+}

@@ -1,4 +1,4 @@
-//! The real binary with real agents, test runners, bubblewrap and a browser. Models are mocks on loopback.
+//! The real binary with real agents, test runners, gh, bubblewrap and a browser. Models and GitHub are mocks.
 //!
 //! Run `.ci/install-tools`, then `cargo test --test real -- --ignored`.
 
@@ -7,10 +7,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action;
 mod agents;
 mod browser;
 mod claude_settings;
+mod github_reports;
 mod isolation;
+mod pull_requests;
 mod root;
 mod runners;
 #[cfg(target_os = "linux")]

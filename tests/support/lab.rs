@@ -68,8 +68,8 @@ impl Lab {
         for name in ["TMPDIR", "TMP"] {
             self.set(name, self.root.join("tmp"));
         }
-        // A path that does not exist, so that no agent installed on this machine can ever be found.
-        for name in ["CLAUDE_CLI_PATH", "CODEX_CLI_PATH", "CLAW_CLI_PATH"] {
+        // A path that does not exist, so that no agent or gh installed on this machine can ever be found.
+        for name in ["CLAUDE_CLI_PATH", "CODEX_CLI_PATH", "CLAW_CLI_PATH", "GH_PATH"] {
             self.set(name, self.root.join("absent"));
         }
         self.set("AGENT_SCRIPT", self.root.join("script.json"));

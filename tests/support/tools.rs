@@ -37,6 +37,22 @@ impl Lab {
         model
     }
 
+    /// Gives the project the remote `../origin.git`, and has the real `gh` talk to a mock and to nothing else.
+    #[cfg(unix)]
+    pub fn with_github(&mut self) -> super::server::GitHub {
+        self.git("branch -M main");
+        self.git("init -q --bare -b main ../origin.git");
+        self.git(&format!("remote add origin {}/origin.git", self.root.display()));
+        self.git("push -qu origin main");
+        let socket = self.root.join("github.socket");
+        self.write("../home/.config/gh/config.yml", format!("version: 1\nhttp_unix_socket: {}\n", socket.display()));
+        self.set("GH_PATH", tool("conda/bin/gh"));
+        self.set("GH_TOKEN", "dummy");
+        self.set("GH_REPO", "acme/shop");
+        self.set("GH_TELEMETRY", "0");
+        super::server::GitHub::on(&socket)
+    }
+
     /// Makes the real Codex the agent, with a dummy key and a model on loopback.
     pub fn with_codex(&mut self, replies: Vec<Reply>) -> Model {
         let model = Model::new(replies);

@@ -3,13 +3,13 @@
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::relay::{News, Relay};
 use crate::flows::inbox::Switchboard;
 use crate::flows::run::Run;
 use crate::flows::session::{Session, Ticket};
-use crate::flows::{agents, block_on, fix};
+use crate::flows::{agents, fix, runtime};
 use crate::model::attempts::AttemptReport;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
@@ -105,15 +105,15 @@ fn work_on_all(tickets: Vec<Ticket>, last_call: &Stop, run: &mut Run<'_>) {
         for ticket in tickets {
             let id = ticket.id.clone();
             let relay = Relay { news: sender.clone() };
-            workers.push((id, scope.spawn(|| block_on(work_on(ticket, session, &known, last_call, relay)))));
+            workers
+                .push((id, runtime::spawn(scope, async || work_on(ticket, session, &known, last_call, relay).await)));
         }
         drop(sender);
         pass_on(&news, &switchboards, run);
         for (id, worker) in workers {
-            match worker.join() {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => run.warn(format!("Attempt {id} could not be carried out: {error:#}")),
-                Err(_) => run.warn(format!("Attempt {id} ended in a crash of daveloop's own.")),
+            let crash = |_| Err(anyhow!("daveloop itself has crashed"));
+            if let Err(error) = worker.and_then(|worker| worker.join().unwrap_or_else(crash)) {
+                run.warn(format!("Attempt {id} could not be carried out: {error:#}"));
             }
         }
     });

@@ -13,19 +13,13 @@ use crate::model::evidence::{Trial, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::review::{Objection, Opinion, UntestedHunks};
 use crate::model::settings::CommandLine;
-use crate::model::turn::{Signal, TurnEnd};
+use crate::model::turn::{Answer, Signal};
 use crate::model::{account, text};
 use crate::proof::objection::flaw;
 use crate::store::scratch;
 
 /// In bytes.
 const LONGEST_OBJECTION: usize = 2000;
-
-/// The reviewer's last message, or why there is none.
-enum Heard {
-    Reply(String),
-    Nothing { reason: String },
-}
 
 enum Finding {
     /// With the trial that bears it out.
@@ -42,9 +36,9 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
     // The tree is tidied even if the turn ends the run.
     let taken_back = run.take_back_reviewers_edits()?;
 
-    let finding = match heard(turn, run)? {
-        Heard::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
-        Heard::Reply(message) => {
+    let finding = match answer(turn, run)? {
+        Answer::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
+        Answer::Reply(message) => {
             keep_scratch_files(run, &scratch_before, &message);
             weigh(run, &reviewer, &message, &taken_back).await?
         }
@@ -76,18 +70,15 @@ fn keep_scratch_files(run: &Run<'_>, before: &scratch::Listing, message: &str) {
 }
 
 /// A fix that is proved does not fall with its reviewer. Only the user's own interrupt ends the run here.
-fn heard(turn: Result<()>, run: &Run<'_>) -> Result<Heard> {
+fn answer(turn: Result<()>, run: &Run<'_>) -> Result<Answer> {
     if let Err(error) = turn {
         return match error.downcast_ref() {
             Some(Halt(Ending::Interrupted)) => Err(error),
-            _ => Ok(Heard::Nothing { reason: format!("{error:#}") }),
+            _ => Ok(Answer::Nothing { reason: format!("{error:#}") }),
         };
     }
-    Ok(match run.state().reviews.under_way.as_ref().and_then(|review| review.reply.clone()) {
-        Some(TurnEnd::Replied { message, .. }) => Heard::Reply(message),
-        Some(TurnEnd::Crashed { message }) => Heard::Nothing { reason: message },
-        _ => Heard::Nothing { reason: format!("it timed out after {}", run.header.settings.timeout) },
-    })
+    let end = run.state().reviews.under_way.as_ref().and_then(|review| review.reply.as_ref());
+    Ok(Answer::at(end, run.header.settings.timeout))
 }
 
 /// `taken_back` are the files that the reviewer had edited.

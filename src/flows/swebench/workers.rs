@@ -1,7 +1,6 @@
 //! Shares the tasks out among workers, and starts no more once there is no point in going on.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{panic, thread};
 
 use anyhow::Result;
 
@@ -9,7 +8,7 @@ use super::attempt::{self, Attempt};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use super::tasks::Tasks;
-use crate::flows::block_on;
+use crate::flows::runtime;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{Ending, Halt};
 use crate::view::Board;
@@ -29,20 +28,7 @@ struct Progress {
 pub fn run(bench: &Benchmark, tasks: Tasks, earlier: Vec<TaskScore>, board: &Board) -> Result<Vec<TaskScore>> {
     let worker_count = tasks.count().min(bench.jobs as usize);
     let progress = Mutex::new(Progress { tasks, scores: earlier, errors_in_a_row: 0, halted: None });
-    // Threads rather than async tasks, because snapshots block.
-    thread::scope(|scope| -> Result<()> {
-        let mut workers = Vec::new();
-        for _ in 0..worker_count {
-            workers.push(scope.spawn(|| block_on(work(bench, &progress, board))));
-        }
-        for worker in workers {
-            match worker.join() {
-                Ok(result) => result?,
-                Err(payload) => panic::resume_unwind(payload),
-            }
-        }
-        Ok(())
-    })?;
+    runtime::side_by_side(worker_count, async || work(bench, &progress, board).await)?;
     let Progress { scores, .. } = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
     bench.results.write_report(&scores)?;
     Ok(scores)

@@ -24,18 +24,12 @@ use crate::model::header::{SweepTask, Task};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
-use crate::model::turn::{Turn, TurnEnd};
+use crate::model::turn::{Answer, Turn};
 use crate::proof::{Bug, Claimant, Precedent};
 use crate::snapshots::Change;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
     alone, and the runner's tests stay";
-
-/// What came of a phase's turn.
-enum Heard {
-    Reply(Reply),
-    Nothing { reason: String },
-}
 
 pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
@@ -61,14 +55,18 @@ async fn carry_out_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findin
         diff: None,
     };
     match take_turn(run, round, phase).await? {
-        Heard::Reply(reply) if phase == Phase::Fix => settle_fix(run, &reply, &mut report, &mut findings).await?,
-        Heard::Reply(reply) => {
+        Answer::Reply(message) if phase == Phase::Fix => {
+            let reply = read_reply(&message, run);
+            settle_fix(run, &reply, &mut report, &mut findings).await?;
+        }
+        Answer::Reply(message) => {
+            let reply = read_reply(&message, run);
             report.status = if reply.clear { PhaseStatus::Clear } else { PhaseStatus::Issues };
             report.reported = reply.findings.iter().map(ToString::to_string).collect();
             findings::report(&mut findings, reply.findings, phase);
             report.summary = reply.summary;
         }
-        Heard::Nothing { reason } => {
+        Answer::Nothing { reason } => {
             if phase == Phase::Fix {
                 roll_back(run)?;
             }
@@ -79,8 +77,12 @@ async fn carry_out_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findin
     Ok(())
 }
 
+fn read_reply(message: &str, run: &Run<'_>) -> Reply {
+    Reply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line))
+}
+
 /// Only a fixer's changes are still in the tree afterwards.
-async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Heard> {
+async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
     let briefing = Briefing { phase: Some(phase), ..Briefing::once(run.dir.clone(), access) };
     run.changes.mark(&mut run.recorder)?;
@@ -92,13 +94,7 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Heard>
         Phase::Fix => {}
     }
     taken?;
-    Ok(match run.state().turns.last().map(|turn| &turn.end) {
-        Some(TurnEnd::Replied { message, .. }) => {
-            Heard::Reply(Reply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line)))
-        }
-        Some(TurnEnd::Crashed { message }) => Heard::Nothing { reason: message.clone() },
-        _ => Heard::Nothing { reason: format!("timed out after {}", run.header.settings.timeout) },
-    })
+    Ok(Answer::at(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout))
 }
 
 /// Takes back what the runner wrote, but for its tests under `--keep-tests`.

@@ -1,153 +1,28 @@
 //! `daveloop swebench`
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+mod args;
+mod merge;
+
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
 
+pub use self::args::Args;
+
+use self::args::Command;
 use super::{console, flags};
-use crate::flows::swebench::{self, Benchmark, DEFAULT_SERVER, Hub, Results, Selection, Shard, Tasks, merge};
+use crate::flows::swebench::{self, Benchmark, Hub, Results, Selection, Shard, Tasks};
 use crate::flows::{Budget, Order, Project};
 use crate::lab;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending, Halt};
-use crate::model::settings::{Color, CommandLine, Context, Settings};
+use crate::model::settings::{CommandLine, Settings};
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process::Stop;
 use crate::snapshots::git_is_installed;
 use crate::store::files;
 use crate::view::{Board, Screen, Stream, Tone};
-
-#[derive(clap::Args, Serialize)]
-#[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
-    #[command(subcommand)]
-    #[serde(skip)]
-    command: Option<Command>,
-    /// Tasks in a JSON or JSONL file, instead of a data set
-    #[arg(short, long)]
-    #[serde(skip)]
-    file: Option<PathBuf>,
-    /// A Hugging Face data set
-    #[arg(short, long, value_name = "NAME", default_value = "princeton-nlp/SWE-bench_Lite")]
-    dataset: String,
-    /// Its split
-    #[arg(long, value_name = "NAME", default_value = "test")]
-    split: String,
-    /// The data set's configuration [default: "default", or else the only one]
-    #[arg(long, value_name = "NAME")]
-    config: Option<String>,
-    /// The server that has its rows
-    #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL", default_value = DEFAULT_SERVER, hide_default_value = true)]
-    datasets_url: String,
-    /// Only this task; may be repeated
-    #[arg(long, value_name = "ID")]
-    instance: Vec<String>,
-    /// Only one well-known task of this project
-    #[arg(long, value_name = "NAME")]
-    #[serde(skip)]
-    preset: Option<Preset>,
-    /// At most this many tasks
-    #[arg(short, long, value_name = "N")]
-    limit: Option<Count>,
-    /// Skip this many tasks first
-    #[arg(short, long, value_name = "N", default_value_t = 0)]
-    start_from: usize,
-    /// Only this share of the tasks [default: from a Slurm array or an Indexed Job]
-    #[arg(long, value_name = "I/N", conflicts_with = "shards")]
-    #[serde(skip)]
-    shard: Option<Shard>,
-    /// How many shards there are, where the scheduler gives only the index
-    #[arg(long, value_name = "N")]
-    shards: Option<Count>,
-    /// Tasks to run side by side
-    #[arg(short, long, value_name = "N", default_value = "1")]
-    #[serde(skip)]
-    jobs: Count,
-    /// Take repositories from BASE/OWNER/NAME, a URL or a folder
-    #[arg(long, value_name = "BASE", default_value = "https://github.com")]
-    repo_base: String,
-    /// Prepares each checkout before the agent starts
-    #[arg(long, value_name = "CMD")]
-    setup: Option<String>,
-    /// Afterwards, apply each task's hidden tests and let them decide
-    #[arg(long)]
-    grade: bool,
-    /// Runs the hidden tests [default: the suite]
-    #[arg(long, value_name = "CMD", requires = "grade")]
-    test_command: Option<String>,
-    /// Leave the checkouts in swebench_work/
-    #[arg(long)]
-    keep_repos: bool,
-    /// The results folder
-    #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
-    #[serde(skip)]
-    out: PathBuf,
-    /// Print a line of JSON for each task at the end, and the rest on stderr
-    #[arg(long)]
-    json: bool,
-    /// When to use colour [default: auto]
-    #[arg(long, value_name = "WHEN")]
-    color: Option<Color>,
-    /// Most turns of the agent for each task [default: 10]
-    #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
-    max_iterations: Option<Count>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    limits: flags::Limits,
-    #[command(flatten)]
-    #[serde(flatten)]
-    proof: flags::Proof,
-    #[command(flatten)]
-    #[serde(flatten)]
-    agent: flags::Agent,
-    /// Keep one conversation for each task, or start each turn afresh [default: resume]
-    #[arg(long, value_name = "HOW", help_heading = "Agent")]
-    context: Option<Context>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    review: flags::Review,
-    #[command(flatten)]
-    #[serde(flatten)]
-    attempts: flags::Attempts,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Join the results of shards, and report missing and repeated tasks
-    Merge {
-        /// Results folders or predictions files
-        #[arg(default_value = "swebench_results")]
-        inputs: Vec<PathBuf>,
-        /// Also expect the tasks in this file
-        #[arg(short, long)]
-        file: Option<PathBuf>,
-        /// The folder for the joined results
-        #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
-        out: PathBuf,
-    },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Preset {
-    Django,
-    Pytest,
-    Sympy,
-    Sklearn,
-}
-
-impl Preset {
-    fn instance(self) -> &'static str {
-        match self {
-            Self::Django => "django__django-13321",
-            Self::Pytest => "pytest-dev__pytest-11143",
-            Self::Sympy => "sympy__sympy-11400",
-            Self::Sklearn => "scikit-learn__scikit-learn-13439",
-        }
-    }
-}
 
 /// This machine's share of the selected tasks.
 struct Workload {
@@ -160,7 +35,7 @@ struct Workload {
 
 pub fn run(args: &Args) -> Result<u8> {
     match &args.command {
-        Some(Command::Merge { inputs, file, out }) => run_merge(inputs, file.as_deref(), out),
+        Some(Command::Merge { inputs, file, out }) => merge::run(inputs, file.as_deref(), out),
         None => run_benchmark(args),
     }
 }
@@ -312,32 +187,4 @@ fn official_grading_command(args: &Args, predictions: &str, run_id: &str) -> Str
         None => args.dataset.replace("princeton-nlp/SWE-bench", "SWE-bench/SWE-bench"),
     };
     shell_words::join(["swebench", "eval", &dataset, "--split", &args.split, "-p", predictions, "--run-id", run_id])
-}
-
-fn run_merge(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u8> {
-    let mut expected = BTreeSet::new();
-    if let Some(file) = task_file {
-        expected.extend(Tasks::read(file, &Selection::default())?.ids());
-    }
-    let merged = merge::merge(inputs, out, expected)?;
-
-    let screen = console::screen(Stream::Stdout, Color::Auto);
-    let heading = format!("{} in {}", text::count(merged.count, "prediction"), merged.predictions.display());
-    screen.line(&[(Tone::Strong, &heading)]);
-    Board::totals(&screen, &merged.scores);
-    if !merged.replaced.is_empty() {
-        let words = format!("{}. The earlier results there end in .bak.", merged.replaced.join(", "));
-        warn(&screen, &format!("Replaced in {}: ", out.display()), &words);
-    }
-    if !merged.missing.is_empty() {
-        warn(&screen, "Missing: ", &merged.missing.join(", "));
-    }
-    if !merged.repeated.is_empty() {
-        warn(&screen, "Repeated: ", &merged.repeated.join(", "));
-    }
-    Ok(if merged.missing.is_empty() && merged.repeated.is_empty() { 0 } else { EXIT_FAILED })
-}
-
-fn warn(screen: &Screen, label: &str, words: &str) {
-    screen.paragraph((Tone::Warning, label), Tone::Plain, words);
 }

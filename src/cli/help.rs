@@ -1,0 +1,88 @@
+//! `-h`: what most people need, on one screen. `--help` has everything.
+
+use std::ffi::OsString;
+
+use clap::{Arg, Command};
+
+const OVERVIEW: &str = "\
+Runs a coding agent in a loop until a bug is fixed, and proves the fix
+
+Usage: daveloop \"what is wrong\"      fix this bug
+       daveloop -- pytest test_a.py  fix what makes this command fail
+       daveloop --issue 42 --pr      fix this issue, and open a pull request
+       daveloop verify               is the change in this folder a proven fix?
+
+Options:
+  -c, --check <CMD>         A command that fails because of the bug
+  -f, --file <FILE>         Read the bug from a file
+  -d, --dir <DIR>           The project's folder
+      --isolate             Work in a private copy; `apply` takes the fix
+      --review              Have a second agent look for flaws in the fix
+      --max-cost <USD>      Most to spend [default: 25 a bug]
+  -m, --max-iterations <N>  Most turns of the agent [default: 20]
+  -t, --timeout <TIME>      Time for each turn [default: 600]
+  -v, --verbose             Show more of the agent's work
+
+After a run:  show, diff, undo, resume, apply, branch, pr
+First steps:  demo (needs no account), doctor (is everything in place?)
+
+`daveloop --help` has every command and flag.";
+
+/// For each command whose flags are too many for a screen, the fields of those that most people need.
+const COMMON_FLAGS: [(&str, &[&str]); 6] = [
+    ("verify", &["command", "base", "check", "review", "require_proof", "json"]),
+    ("resume", &["id", "message", "max_iterations", "max_cost", "dir"]),
+    ("init", &["dir", "agent", "model"]),
+    ("sweep", &["focus", "user", "no_commit", "branch", "max_iterations", "max_cost", "dir"]),
+    ("script", &["file", "run", "expect", "write", "max_iterations"]),
+    ("swebench", &["file", "dataset", "limit", "jobs", "grade", "max_cost"]),
+];
+
+/// `None` if the arguments ask for the long help, or if that is short enough.
+pub fn short(args: &[OsString], definition: &Command) -> Option<String> {
+    if args.iter().find(|arg| *arg == "-h" || *arg == "--help")? == "--help" {
+        return None;
+    }
+    let Some(command) = definition.find_subcommand(args.get(1)?) else { return Some(OVERVIEW.into()) };
+    if args.get(2).is_some_and(|word| command.find_subcommand(word).is_some()) {
+        return None;
+    }
+    let name = command.get_name();
+    let (_, common) = COMMON_FLAGS.iter().find(|(listed, _)| *listed == name)?;
+    let keep_if_common = |arg: Arg| {
+        let is_common = common.contains(&arg.get_id().as_str());
+        arg.hide(!is_common).help_heading(None)
+    };
+    let mut command = command
+        .clone()
+        .bin_name(format!("daveloop {name}"))
+        .disable_help_flag(true)
+        .disable_help_subcommand(true)
+        .help_template("{about}\n\nUsage: {usage}\n\n{positionals}\n{options}{after-help}")
+        .after_help(format!("`daveloop {name} --help` has every flag."))
+        .mut_args(keep_if_common);
+    Some(command.render_help().to_string().replace("\n\n\n", "\n\n").trim_end().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::Cli;
+
+    #[test]
+    fn every_flag_and_command_that_is_named_exists() {
+        let definition = Cli::command();
+        for flag in OVERVIEW.split_whitespace().filter_map(|word| word.strip_prefix("--")) {
+            let exists = definition.get_arguments().any(|arg| arg.get_long() == Some(flag));
+            assert!(exists || ["", "help`"].contains(&flag), "--{flag}");
+        }
+        for (name, fields) in COMMON_FLAGS {
+            let command = definition.find_subcommand(name).unwrap();
+            for field in fields {
+                assert!(command.get_arguments().any(|arg| arg.get_id() == field), "{name} has no {field}");
+            }
+        }
+    }
+}

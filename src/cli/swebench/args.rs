@@ -1,0 +1,139 @@
+//! The flags of `daveloop swebench`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::flags;
+use crate::flows::swebench::{DEFAULT_SERVER, Shard};
+use crate::model::settings::{Color, Context};
+use crate::model::units::Count;
+
+#[derive(clap::Args, Serialize)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    #[serde(skip)]
+    pub command: Option<Command>,
+    /// Tasks in a JSON or JSONL file, instead of a data set
+    #[arg(short, long)]
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    /// A Hugging Face data set
+    #[arg(short, long, value_name = "NAME", default_value = "princeton-nlp/SWE-bench_Lite")]
+    pub dataset: String,
+    /// Its split
+    #[arg(long, value_name = "NAME", default_value = "test")]
+    pub split: String,
+    /// The data set's configuration [default: "default", or else the only one]
+    #[arg(long, value_name = "NAME")]
+    pub config: Option<String>,
+    /// The server that has its rows
+    #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL", default_value = DEFAULT_SERVER, hide_default_value = true)]
+    pub datasets_url: String,
+    /// Only this task; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub instance: Vec<String>,
+    /// Only one well-known task of this project
+    #[arg(long, value_name = "NAME")]
+    #[serde(skip)]
+    pub preset: Option<Preset>,
+    /// At most this many tasks
+    #[arg(short, long, value_name = "N")]
+    pub limit: Option<Count>,
+    /// Skip this many tasks first
+    #[arg(short, long, value_name = "N", default_value_t = 0)]
+    pub start_from: usize,
+    /// Only this share of the tasks [default: from a Slurm array or an Indexed Job]
+    #[arg(long, value_name = "I/N", conflicts_with = "shards")]
+    #[serde(skip)]
+    pub shard: Option<Shard>,
+    /// How many shards there are, where the scheduler gives only the index
+    #[arg(long, value_name = "N")]
+    pub shards: Option<Count>,
+    /// Tasks to run side by side
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    #[serde(skip)]
+    pub jobs: Count,
+    /// Take repositories from BASE/OWNER/NAME, a URL or a folder
+    #[arg(long, value_name = "BASE", default_value = "https://github.com")]
+    pub repo_base: String,
+    /// Prepares each checkout before the agent starts
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// Afterwards, apply each task's hidden tests and let them decide
+    #[arg(long)]
+    pub grade: bool,
+    /// Runs the hidden tests [default: the suite]
+    #[arg(long, value_name = "CMD", requires = "grade")]
+    pub test_command: Option<String>,
+    /// Leave the checkouts in swebench_work/
+    #[arg(long)]
+    pub keep_repos: bool,
+    /// The results folder
+    #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
+    #[serde(skip)]
+    pub out: PathBuf,
+    /// Print a line of JSON for each task at the end, and the rest on stderr
+    #[arg(long)]
+    pub json: bool,
+    /// When to use colour [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    pub color: Option<Color>,
+    /// Most turns of the agent for each task [default: 10]
+    #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
+    pub max_iterations: Option<Count>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub limits: flags::Limits,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub proof: flags::Proof,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub agent: flags::Agent,
+    /// Keep one conversation for each task, or start each turn afresh [default: resume]
+    #[arg(long, value_name = "HOW", help_heading = "Agent")]
+    pub context: Option<Context>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub review: flags::Review,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub attempts: flags::Attempts,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Join the results of shards, and report missing and repeated tasks
+    Merge {
+        /// Results folders or predictions files
+        #[arg(default_value = "swebench_results")]
+        inputs: Vec<PathBuf>,
+        /// Also expect the tasks in this file
+        #[arg(short, long)]
+        file: Option<PathBuf>,
+        /// The folder for the joined results
+        #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
+        out: PathBuf,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Preset {
+    Django,
+    Pytest,
+    Sympy,
+    Sklearn,
+}
+
+impl Preset {
+    pub fn instance(self) -> &'static str {
+        match self {
+            Self::Django => "django__django-13321",
+            Self::Pytest => "pytest-dev__pytest-11143",
+            Self::Sympy => "sympy__sympy-11400",
+            Self::Sklearn => "scikit-learn__scikit-learn-13439",
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Refuses commands that cannot start, and settings under which no test could be run.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::project::Project;
+use crate::lab::{self, Protected};
+use crate::model::settings::{CommandLine, Settings};
+use crate::process::Sandbox;
+
+/// The settings by which daveloop runs tests itself.
+pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
+    if let Some(check) = &settings.check {
+        check_command(check, "check", &project.dir)?;
+    }
+    check_build_and_server(project, settings)?;
+    if settings.sandbox {
+        Sandbox::find().context("--sandbox cannot be had")?;
+    }
+    Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
+    Ok(())
+}
+
+fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> {
+    if let Some(line) = &settings.build {
+        check_command(&CommandLine::Shell(line.clone()), "--build command", &project.dir)?;
+    }
+    let Some(line) = &settings.serve else {
+        ensure!(
+            settings.ready.is_none(),
+            "--ready says when a server is up; add --serve with the command that starts it"
+        );
+        return Ok(());
+    };
+    ensure!(
+        !settings.sandbox,
+        "under --sandbox the tests have no network, so cannot reach --serve; leave one of them out"
+    );
+    check_command(&CommandLine::Shell(line.clone()), "--serve command", &project.dir)
+}
+
+/// `what` names the command in the error.
+pub fn check_command(line: &CommandLine, what: &str, dir: &Path) -> Result<()> {
+    ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
+    let Some(program) = lab::missing_program(line, dir) else { return Ok(()) };
+    let remedy = if program.contains(' ') {
+        "after --, leave out the quotes, or use --check"
+    } else {
+        "correct the command or your PATH"
+    };
+    bail!("the {what} cannot start: {program} not found, or not executable; {remedy}");
+}
