@@ -58,10 +58,11 @@ pub fn short(args: &[OsString], definition: &Command) -> Option<String> {
         .bin_name(format!("daveloop {name}"))
         .disable_help_flag(true)
         .disable_help_subcommand(true)
-        .help_template("{about}\n\nUsage: {usage}\n\n{positionals}\n{options}{after-help}")
+        .help_template("{about}\n\nUsage: {usage}\n\n{positionals}\n\n{options}{after-help}")
         .after_help(format!("`daveloop {name} --help` has every flag."))
         .mut_args(keep_if_common);
-    Some(command.render_help().to_string().replace("\n\n\n", "\n\n").trim_end().to_owned())
+    // A command without positional arguments leaves a gap in their place.
+    Some(command.render_help().to_string().replace("\n\n\n\n", "\n\n").trim_end().to_owned())
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub fn show_banner(screen: &Screen) {
 }
 
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    show_below_motto(screen, &state.header.task, &facts(state, here));
+    show_below_motto(screen, &state.header.task, &facts(screen, state, here));
 }
 
 /// For a queue that is worked on side by side. `state` is that of any of its runs.
@@ -46,7 +46,7 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     show_banner(screen);
     let mut facts = Facts::default();
     facts.text("Queue", format!("{}, {jobs} at a time", text::count(state.header.queue.len(), "bug")));
-    facts.place("Directory", state.header.dir.display());
+    facts.place("Directory", paths::shortened(&state.header.dir, screen));
     if let Some(copy) = &state.copy {
         let form = match copy.form {
             CopyForm::Mount => "a private copy for each bug, mounted at the project's own path",
@@ -95,17 +95,17 @@ fn motto(task: &Task) -> &'static str {
     }
 }
 
-fn facts(state: &State, here: &Path) -> Facts {
+fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
     let mut facts = Facts::default();
     facts.text("Run", run(state));
-    facts.place("Directory", state.header.dir.display());
+    facts.place("Directory", paths::shortened(&state.header.dir, screen));
     match &state.copy {
         _ if state.header.has_attempts() => {}
         Some(CopyPlace { form: CopyForm::Mount, .. }) => {
             facts.text("Isolation", "a private copy, mounted at the project's own path");
         }
         Some(CopyPlace { form: CopyForm::Plain, path }) => {
-            facts.text("Isolation", format!("a private, plain copy in {}", path.display()));
+            facts.text("Isolation", format!("a private, plain copy in {}", paths::shortened(path, screen)));
         }
         None => {}
     }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::screen::Screen;
+
 /// `path` from the folder `here` if it lies below it, and whole otherwise.
 pub fn relative(path: &Path, here: &Path) -> String {
     match path.strip_prefix(here) {
@@ -9,4 +11,14 @@ pub fn relative(path: &Path, here: &Path) -> String {
         Ok(below) => below.display().to_string(),
         Err(_) => path.display().to_string(),
     }
+}
+
+/// For a path that is only read, and not copied: if it is too long for a line, its first folders are left out.
+pub fn shortened(path: &Path, screen: &Screen) -> String {
+    let mut shown = path.display().to_string();
+    let mut rest = path.components();
+    while !screen.fits(&shown) && rest.next().is_some() && rest.as_path().file_name().is_some() {
+        shown = Path::new("…").join(rest.as_path()).display().to_string();
+    }
+    shown
 }

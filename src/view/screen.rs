@@ -92,6 +92,11 @@ impl Screen {
         Some(self.width()?.saturating_sub(indent).max(NARROWEST))
     }
 
+    /// Whether the text has room on a line of its own.
+    pub fn fits(&self, text: &str) -> bool {
+        self.output().window.is_none_or(|window| text.width() <= window.columns)
+    }
+
     /// Whether this is a terminal that can show a footer.
     pub fn is_live(&self) -> bool {
         self.output().window.is_some()

@@ -49,7 +49,7 @@ pub fn conclusion(screen: &Screen, state: &State, here: &Path, detail: Detail) {
         screen.line(&[(headline.tone, &format!("  Bug fixed in {} iteration(s)!", state.iterations()))]);
     }
     screen.blank();
-    facts(state, here).show(screen);
+    facts(screen, state, here).show(screen);
     screen.blank();
 }
 
@@ -57,7 +57,7 @@ fn agent_made_proven_fix(state: &State) -> bool {
     state.ending.as_ref().is_some_and(Ending::is_proved) && !matches!(state.flow, FlowState::Verify(_))
 }
 
-fn facts(state: &State, here: &Path) -> Facts {
+fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
     let mut facts = ending::facts(state);
     if let Some(sweep) = state.flow.sweep() {
         for finding in sweep.open() {
@@ -66,7 +66,14 @@ fn facts(state: &State, here: &Path) -> Facts {
     }
     facts.warnings(&state.warnings);
     if state.ending.is_some() {
-        facts.place("Summary", paths::relative(&state.header.summary_path(), here));
+        let summary = state.header.summary_path();
+        let from_here = paths::relative(&summary, here);
+        match summary.strip_prefix(&state.header.dir) {
+            Ok(in_project) if !screen.fits(&from_here) => {
+                facts.text("Summary", format!("{}, in the project", in_project.display()));
+            }
+            _ => facts.place("Summary", from_here),
+        }
     }
     let dir = paths::relative(&state.header.dir, here);
     let dir_to_name = if state.header.dir == here { None } else { Some(dir.as_str()) };

@@ -20,7 +20,7 @@ fn snapshot(name: &str, lab: &Lab, args: &[&str]) {
     let screen = Terminal::start(lab, args).finish().screen();
     let changing = [
         (r"\d{8}_\d{6}", "YYYYMMDD_HHMMSS"),
-        (r"(Directory +).*", "$1/project"),
+        (r"Directory\s+.*", "Directory  /project"),
         (r"\b\d+(\.\d|m\d\d)?s\b( +│)?", "1.0s"),
         (r"Committed \w+", "Committed 1234567"),
         (r"(Committed  +)\w+", "${1}1234567890"),
@@ -130,20 +130,17 @@ fn the_banner_and_the_stars_are_for_a_terminal_that_is_not_quiet() {
 }
 
 #[test]
-fn a_path_that_fits_on_a_line_is_never_broken() {
+fn no_path_is_broken_across_lines() {
     let mut lab = Lab::new(&[solve()]);
-    // With the path of a summary below it, this folder is as long as a line.
-    let longest = 80 - "/.daveloop/logs/YYYYMMDD_HHMMSS_summary.md".len();
-    let name = "p".repeat(longest.saturating_sub(lab.root.as_os_str().len() + 1).max(1));
-    let folder = lab.root.join(&name);
+    let name = "p".repeat(40);
+    let folder = lab.root.join(&name).join(&name);
+    std::fs::create_dir(lab.root.join(&name)).unwrap();
     std::fs::rename(&lab.project, &folder).unwrap();
     lab.project = lab.root.join("home");
-    let folder = folder.to_str().unwrap();
 
-    let screen = Terminal::start(&lab, &[BUG, "-d", folder]).finish().screen();
-    let result = lab.run(&["show", "--json", "-d", folder]).lines().remove(0);
-    let summary = result["summary_path"].as_str().unwrap();
-    assert!(summary.len() > 80 || screen.contains(summary), "{screen}");
+    let screen = Terminal::start(&lab, &[BUG, "-d", folder.to_str().unwrap()]).finish().screen();
+    contains(&screen, &format!("Directory  {}", std::path::Path::new("…").join(&name).display()));
+    contains(&screen, "_summary.md, in the project");
     let missing = format!("/{}", "m".repeat(75));
     contains(Terminal::start(&lab, &[BUG, "-f", &missing]).finish().screen(), &missing);
 }
