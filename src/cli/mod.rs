@@ -81,7 +81,7 @@ enum Command {
     Apply(delivery::Args),
     /// Put a run's changes, and nothing of yours, on a new branch
     Branch(delivery::Args),
-    /// Push that branch, and open a pull request
+    /// Push a run's changes, and open a pull request for them
     Pr(pr::Args),
     /// Take a run's changes back
     Undo(undo::Args),

@@ -53,20 +53,38 @@ pub fn tasks(given: &Given, project: &Project) -> Result<Vec<Task>> {
     if descriptions.is_empty() && reports.is_empty() {
         reports.push(implied_report(given.check, project)?);
     }
-    if descriptions.len() == 1 && reports.iter().any(|report| descriptions[0].can_go_with(report)) {
-        let description = descriptions.remove(0);
-        for report in &mut reports {
-            report.text = format!("{}\n\n{}", description.text, report.text);
-            report.source = report.source.take().or(description.source.clone());
+    if let [description] = &descriptions[..]
+        && !reports.is_empty()
+        && reports.iter().all(|report| description.can_go_with(report))
+    {
+        reports = reports.into_iter().map(|report| report.joined_with(description)).collect();
+        descriptions.clear();
+    }
+    let mut tasks = Vec::new();
+    let mut sources = Vec::new();
+    for Report { text, source } in descriptions.into_iter().chain(reports) {
+        let is_repeated = source.is_some() && sources.contains(&source);
+        if !is_repeated {
+            sources.push(source.clone());
+            tasks.push(Task::Fix { bug: text, source });
         }
     }
-    Ok(descriptions.into_iter().chain(reports).map(|Report { text, source }| Task::Fix { bug: text, source }).collect())
+    Ok(tasks)
 }
 
 impl Report {
     /// Two issues are two bugs, however they were named.
     fn can_go_with(&self, other: &Self) -> bool {
         self.source.is_none() || other.source.is_none()
+    }
+
+    /// The first line becomes the run's title, and perhaps a pull request's, so what is from GitHub comes first.
+    fn joined_with(self, description: &Self) -> Self {
+        if self.source.is_some() {
+            Self { text: format!("{}\n\nThe user adds: {}", self.text, description.text), ..self }
+        } else {
+            Self { text: format!("{}\n\n{}", description.text, self.text), source: description.source.clone() }
+        }
     }
 }
 

@@ -17,11 +17,11 @@ pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
     CommitMessage { subject: text::headline(&for_others(subject, recorder), WIDTH), body: for_others(body, recorder) }
 }
 
-/// Without secrets, this machine's paths, or anything that a terminal would act on.
+/// Without secrets, this machine's paths, words that close an issue, or anything that a terminal would act on.
 fn for_others(words: &str, recorder: &Recorder) -> String {
     let masked = recorder.secrets.mask(words);
     let words = without_scratch_files(&local_paths(&recorder.state).hide(&text::clean(&masked)));
-    if recorder.state.header.source().is_some() { without_closing_words(&words).into_owned() } else { words }
+    without_closing_words(&words).into_owned()
 }
 
 /// For all that a run which has ended has changed.

@@ -22,6 +22,7 @@ pub struct Gh {
     program: PathBuf,
     /// gh finds the repository from this folder's remotes.
     dir: PathBuf,
+    pub stop: Stop,
 }
 
 impl Gh {
@@ -35,7 +36,11 @@ impl Gh {
                  run `gh auth login`",
             )?,
         };
-        Ok(Self { program, dir: dir.into() })
+        Ok(Self { program, dir: dir.into(), stop: Stop::after(None) })
+    }
+
+    pub fn stopped_by(self, stop: Stop) -> Self {
+        Self { stop, ..self }
     }
 
     pub async fn version(&self) -> Result<String> {
@@ -73,8 +78,7 @@ impl Gh {
             .without_env(|name, _| FORCING_VARIABLES.contains(&name))
             .env("GH_PROMPT_DISABLED", "1")
             .env("GH_NO_UPDATE_NOTIFIER", "1");
-        let stop = Stop::after(None);
-        let done = Capture { input, ..Capture::within(TIMEOUT, &stop) }.read_stdout(command, reader).await?;
+        let done = Capture { input, ..Capture::within(TIMEOUT, &self.stop) }.read_stdout(command, reader).await?;
         match done.exit {
             Exit::Code(0) => Ok(()),
             Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {HOW_TO_LOG_IN}"),

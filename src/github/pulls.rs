@@ -60,8 +60,13 @@ impl Gh {
     pub async fn repository(&self) -> Result<HostedRepository> {
         // Unlike gh's other commands, this one does not look at GH_REPO.
         let chosen = std::env::var("GH_REPO").ok().filter(|name| !name.is_empty());
+        self.repository_at(chosen.as_deref()).await
+    }
+
+    /// Without an address, gh goes by the project's remotes.
+    pub async fn repository_at(&self, address: Option<&str>) -> Result<HostedRepository> {
         let mut args = vec!["repo", "view", "--json=nameWithOwner,url,defaultBranchRef,viewerPermission"];
-        args.extend(chosen.as_deref());
+        args.extend(address);
         self.json(&args).await.context("cannot find this project on GitHub")
     }
 

@@ -8,13 +8,13 @@ use regex::{Captures, Regex};
 use super::text;
 
 /// What can stand before a path. After anything else, a slash is in the middle of one.
-const BOUNDARY: &str = r#"(^|[\s"'`(\[<=:,;*]|file://)"#;
+const BOUNDARY: &str = r#"(^|[\s"'`(\[{<=:,;*|@]|file://|\s-[A-Za-z])"#;
 /// These are the same on every machine, and a bug may well be about them.
 const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/dev", "/etc", "/proc", "/sys", "/usr"];
 const SCRATCH_FOLDER: &str = ".daveloop/scratch";
 
 static ABSOLUTE_PATH: LazyLock<Regex> =
-    LazyLock::new(|| text::compile(&format!(r#"{BOUNDARY}((?:~?/|[A-Za-z]:[\\/])[^\s"'`)\]>:,;*]+)"#)));
+    LazyLock::new(|| text::compile(&format!(r#"{BOUNDARY}((?:~?/|[A-Za-z]:[\\/])[^\s"'`)\]}}>:,;*|]+)"#)));
 static SCRATCH_FILE: LazyLock<Regex> =
     LazyLock::new(|| text::compile(r#"[\w./-]*\.daveloop[/\\]scratch(?:[^\s"'`)\],;]*\w)?/?"#));
 
@@ -90,6 +90,7 @@ mod tests {
             ("In `/home/ann/my shop/src/a.py:3` and /copies/7/b.py.", "In `src/a.py:3` and b.py."),
             ("cd '/home/ann/my shop' && PYTHONPATH=/copies/7 make", "cd '.' && PYTHONPATH=. make"),
             ("/tmp/venv/bin/pytest -q (/home/ann/gone/notes.txt)", "pytest -q (notes.txt)"),
+            ("cc -I/home/ann/inc -L/copies/7/lib |/tmp/venv/tee", "cc -Iinc -Llib |tee"),
             ("at file:///copies/7/a.js:1", "at a.js:1"),
             ("GET /home/feed, /copies/77 and a/copies/7/b", "GET /home/feed, /copies/77 and a/copies/7/b"),
             ("https://example.com/tmp/venv > /dev/null", "https://example.com/tmp/venv > /dev/null"),

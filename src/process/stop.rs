@@ -96,6 +96,11 @@ impl Stop {
         Self { deadline: Some(self.deadline.map_or(own, |deadline| deadline.min(own))), ..self.child() }
     }
 
+    /// The same stop, which only a request or a signal fires.
+    pub fn without_deadline(&self) -> Self {
+        Self { deadline: None, ..self.clone() }
+    }
+
     /// Makes Ctrl-C and other signals fire every stop. To be called once.
     pub fn on_signals() -> Result<()> {
         os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot watch for Ctrl-C")

@@ -22,7 +22,7 @@ impl Snapshots {
         Ok(changes)
     }
 
-    pub(super) fn tree_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub fn tree_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         Ok(formats::changes(&compare(&self.batches.list_changes, from, to)?))
     }
 

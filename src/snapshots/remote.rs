@@ -9,16 +9,18 @@ use super::git::Git;
 use super::repository::Repository;
 use crate::model::evidence::Exit;
 use crate::model::text;
-use crate::process::{Capture, Stop};
+use crate::process::{Capture, Stop, secrets};
 
 /// A hook may run the project's tests before a push.
 const TIMEOUT: Duration = Duration::from_secs(600);
+const LONGEST_REASON: usize = 300;
 
 pub struct Remote {
     pub name: String,
     /// As the user wrote it.
     pub address: String,
     git: Git,
+    stop: Stop,
 }
 
 /// The branch on a remote that a local one follows.
@@ -29,12 +31,12 @@ pub struct Upstream {
 
 impl Repository {
     /// `credential_helper` is asked for a login if the user's own helpers have none.
-    pub fn remotes(&self, credential_helper: &str) -> Result<Vec<Remote>> {
+    pub fn remotes(&self, credential_helper: &str, stop: &Stop) -> Result<Vec<Remote>> {
         let mut remotes = Vec::new();
         for name in self.git().text(["remote"])?.lines() {
             let address = self.setting(&format!("remote.{name}.url")).unwrap_or_default();
             let git = self.git().with_setting(&format!("credential.helper={credential_helper}"));
-            remotes.push(Remote { name: name.into(), address, git });
+            remotes.push(Remote { name: name.into(), address, git, stop: stop.clone() });
         }
         Ok(remotes)
     }
@@ -98,14 +100,17 @@ impl Remote {
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force");
         let mut answer = Vec::new();
-        let stop = Stop::after(None);
         let done =
-            Capture::within(TIMEOUT, &stop).read_stdout(command, |bytes| answer.extend_from_slice(bytes)).await?;
+            Capture::within(TIMEOUT, &self.stop).read_stdout(command, |bytes| answer.extend_from_slice(bytes)).await?;
         let answer = String::from_utf8_lossy(&answer).into_owned();
         match done.exit {
             Exit::Code(0) => Ok(answer),
             Exit::TimedOut => bail!("git did not finish in {} s", TIMEOUT.as_secs()),
-            Exit::Code(_) | Exit::TooMuchOutput => bail!("git says: {}", text::complaint(&done.output)),
+            Exit::Code(_) | Exit::TooMuchOutput => {
+                // A hook may give its reason on stdout.
+                let said = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), LONGEST_REASON), done.output);
+                bail!("git says: {}", text::complaint(&said))
+            }
         }
     }
 }

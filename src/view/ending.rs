@@ -1,4 +1,4 @@
-//! The facts of a run's end, evidence first. The terminal, the summary and the page all give these.
+//! The facts of a run's end, evidence first. The terminal and the page give them all.
 
 use super::attempts;
 use super::evidence::{self, COMMIT_DIGITS, MOST_LISTED, Reader};
@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::spend::Spend;
 use crate::model::flow::FlowState;
 use crate::model::header::Task;
+use crate::model::outcome::Ending;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State};
 use crate::model::text;
@@ -13,6 +14,10 @@ use crate::model::units::Span;
 
 pub fn facts(state: &State) -> Facts {
     let mut facts = evidence::facts(state, Reader::User);
+    let could_have_had_review = matches!(state.flow, FlowState::Fix(_) | FlowState::Verify(_));
+    if could_have_had_review && !state.settings().review && state.ending.as_ref().and_then(Ending::evidence).is_some() {
+        facts.text("Review", "none; --review gets a second opinion");
+    }
     facts.append(beside_the_evidence(state));
     facts
 }
@@ -29,7 +34,7 @@ pub fn beside_the_evidence(state: &State) -> Facts {
         facts.place("Branch", &branch.name);
     }
     if let Some(opened) = state.pull_request() {
-        facts.place(if opened.draft { "Draft PR" } else { "Pull request" }, &opened.url);
+        facts.link(if opened.draft { "Draft PR" } else { "Pull request" }, &opened.url);
     } else if let Some(reason) = state.why_no_pull_request() {
         facts.warnings(&[format!("No pull request was opened: {reason}")]);
     }

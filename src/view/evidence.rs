@@ -107,7 +107,7 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
         let cause = if state.settings().no_suite { "off" } else { "none found" };
         facts.text("Suite", format!("{cause}, so no regression was looked for"));
     }
-    if state.settings().review || reader == Reader::User {
+    if state.settings().review {
         review::add_review(facts, evidence, state);
     }
 }
@@ -156,7 +156,8 @@ fn add_contrast(facts: &mut Facts, contrast: &Contrast, level: ProofLevel, flow:
     }
     facts.text("Before", before);
 
-    let mut after = format!("passes: {}", contrast.after);
+    let despite = if contrast.after.passed() { "" } else { ", though other tests in it fail" };
+    let mut after = format!("passes{despite}: {}", contrast.after);
     if contrast.passes > 1 {
         after += &format!("; passed {} times in a row", contrast.passes);
     }

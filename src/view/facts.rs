@@ -24,9 +24,10 @@ pub enum FactKind {
     Text,
     /// A command, which has to stay fit for copying.
     Code,
-    /// A path, a link or a branch's name, which has to stay in one piece.
+    /// A path or a branch's name, which has to stay in one piece.
     #[serde(rename = "code")]
     Place,
+    Link,
     /// Lines that a command printed.
     Output,
     Warning,
@@ -49,6 +50,10 @@ impl Facts {
 
     pub fn place(&mut self, label: &'static str, value: impl ToString) {
         self.add(FactKind::Place, label, value);
+    }
+
+    pub fn link(&mut self, label: &'static str, url: &str) {
+        self.add(FactKind::Link, label, url);
     }
 
     pub fn output(&mut self, label: &'static str, value: impl ToString) {
@@ -80,7 +85,9 @@ impl Facts {
             let margin = format!("  {:width$}  ", fact.label);
             let label = (Tone::Detail, margin.as_str());
             match fact.kind {
-                FactKind::Place => screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&fact.value)),
+                FactKind::Place | FactKind::Link => {
+                    screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&fact.value))
+                }
                 FactKind::Code if !fact.value.contains('\n') => {
                     screen.lines_beside(label, Tone::Plain, &continued_lines(&fact.value, screen.room(margin.len())));
                 }

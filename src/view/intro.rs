@@ -124,8 +124,8 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
             }
             add_sandbox(&mut facts, state);
             match source {
-                Some(ReportSource::Issue { url, .. }) => facts.place("Issue", url),
-                Some(ReportSource::WorkflowRun { url }) => facts.place("Failed run", url),
+                Some(ReportSource::Issue { url, .. }) => facts.link("Issue", url),
+                Some(ReportSource::WorkflowRun { url }) => facts.link("Failed run", url),
                 None => {}
             }
             if !bug.is_empty() {

@@ -123,7 +123,7 @@ impl<'a> Document<'a> {
             let label = fact.label;
             let value = self.without_what_is_local(&fact.value);
             items.push(match fact.kind {
-                FactKind::Text | FactKind::Warning => format!("**{label}:** {}", escape(&value)),
+                FactKind::Text | FactKind::Warning | FactKind::Link => format!("**{label}:** {}", escape(&value)),
                 FactKind::Code | FactKind::Place => format!("**{label}:** {}", code_span(&value)),
                 FactKind::Output => format!("**{label}:**\n{}", text::fenced(&value, "text")),
             });

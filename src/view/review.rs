@@ -9,12 +9,10 @@ use crate::model::text;
 const MOST_HUNKS: usize = 20;
 const WIDEST_GIST: usize = 300;
 
-/// For a fix that was accepted.
+/// For a fix that was accepted in a run with `--review`.
 pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
     let (Some(report), Some(last)) = (&evidence.review, state.reviews.past.last()) else {
-        let words =
-            if state.settings().review { "none: a limit came first" } else { "none; --review gets a second opinion" };
-        return facts.text("Review", words);
+        return facts.text("Review", "none: a limit came first");
     };
     if let Some(Dispute { objection, reason }) = &report.dispute {
         facts.text("Review", "disputed: the reviewer's command still fails. Decide who is right.");

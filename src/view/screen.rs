@@ -148,7 +148,7 @@ impl Screen {
 
     /// Puts the first line beside `label`, and indents the others to match.
     ///
-    /// A line that would not fit there, such as a long path, starts further left, so that the terminal need not break it.
+    /// A line that would not fit there, such as a long path, starts further left, so that it stays whole.
     pub fn lines_beside(&self, label: Piece, tone: Tone, lines: &[String]) {
         let (label_tone, label_text) = label;
         let columns = self.output().window.map_or(usize::MAX, |window| window.columns);

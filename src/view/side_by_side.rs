@@ -74,7 +74,7 @@ impl<Line: View> View for BugLine<Line> {
             facts.place("Branch", branch);
         }
         if let Some(url) = &report.pr_url {
-            facts.place("Pull request", url);
+            facts.link("Pull request", url);
         }
         facts.warnings(&state.warnings);
         let headline = Headline::of(state);

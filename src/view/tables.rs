@@ -59,7 +59,7 @@ pub(super) fn outcome(state: &State) -> String {
         Placement::Undone => ", undone",
     };
     if state.pull_request().is_some() {
-        words += ", in a pull request";
+        words += ", in a PR";
     } else if state.branch.is_some() && state.placement != Placement::Waiting {
         words += ", on a branch";
     }

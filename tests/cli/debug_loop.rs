@@ -141,4 +141,5 @@ fn the_summary_is_for_a_reviewer() {
     assert!(summary.starts_with(opening), "{summary}");
     contains(&summary, "A minus in calc.sh");
     lacks(&summary, "daveloop undo");
+    lacks(&summary, "--review");
 }

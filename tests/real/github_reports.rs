@@ -27,7 +27,7 @@ fn an_issue_is_read_however_it_is_named_and_without_what_is_hidden() {
         lacks(&prompt, "hidden words");
         lacks(&prompt, "stranger");
     }
-    lab.run(&["It is not the tax", "--issue", "7", "--dry-run"]).says("It is not the tax\n\nSums are low");
+    lab.run(&["It is not the tax", "--issue", "7", "--dry-run"]).says("Monday.\n\nThe user adds: It is not the tax");
 }
 
 #[test]

@@ -78,6 +78,10 @@ fn only_a_green_fix_is_ready_for_review_and_no_other_is_published_unasked() {
     lab.plan(&[solve()]).fix(&["--pr"]).ends("resolved/unverified", 1);
     contains(github.pulls()[1]["body"].as_str().unwrap(), "NOT VERIFIED");
     assert!(github.pulls().iter().all(|pull| pull["draft"] == true));
+
+    let unfinished = lab.listed("Sums are low");
+    let resumed = lab.run(&["resume", unfinished["id"].as_str().unwrap(), "-m", "2"]).exits(0);
+    resumed.says(&format!("{} has only the changes from before", pull_url(1))).says(&pull_url(3));
 }
 
 #[test]
@@ -118,7 +122,7 @@ fn after_a_failure_the_branch_stays_and_pr_goes_on_from_there() {
         assert_eq!(lab.run(&["pr", "--json"]).exits(0).says(said).lines()[0]["pr_url"], pull_url(1));
     }
     lab.run(&["wait"]).exits(0);
-    lab.run(&["list"]).says("in a pull request");
+    lab.run(&["list"]).says("in a PR");
 
     // As if daveloop had been killed before it could write the pull request down.
     lab.sh("sed -i.old /pull_request_opened/d .git/daveloop/main/runs/*/journal.jsonl").exits(0);
@@ -163,6 +167,9 @@ fn without_write_access_the_branch_goes_to_the_users_fork() {
     lab.fix(&WITH_PR).ends("resolved/verified", 1);
     assert_eq!([refs_of(&lab, "fork"), refs_of(&lab, "origin")], [format!("{BRANCH} main"), "main".into()]);
     assert_eq!(only_pull(&github)["headRefName"], format!("me:{BRANCH}"));
+
+    lab.git("remote remove upstream");
+    lab.fix(&WITH_PR).exits(2).says("git remote add upstream");
 }
 
 #[test]
@@ -171,11 +178,44 @@ fn each_issue_of_a_queue_gets_one_pull_request_and_so_do_attempts() {
     let (lab, github) = hosted();
     github.add_issue(7, "Sums are low", "", &[]);
     github.add_issue(8, "Sums are negative", "", &[]);
-    lab.run(&[&["#7", "#8", "-j", "2"], &WITH_PR[..]].concat()).exits(0).says(&pull_url(2));
+    lab.run(&[&["#7", "#8", "--issue", "7", "-j", "2"], &WITH_PR[..]].concat()).exits(0).says(&pull_url(2));
     let bodies = json!(github.pulls());
     contains(&bodies, "Fixes #7");
     contains(&bodies, "Fixes #8");
 
     lab.fix(&[&["--attempts", "2"], &WITH_PR[..]].concat()).ends("resolved/verified", 1);
     assert_eq!(github.pulls().len(), 3);
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn what_looks_private_or_unwanted_is_not_pushed() {
+    let (mut lab, github) = hosted();
+    lab.set("SHOP_API_KEY", "not-for-others");
+    lab.write("PLAN.md", "mine");
+    for (line, reason) in [
+        ("echo key=$SHOP_API_KEY > settings", "key=[masked:SHOP_API_KEY]"),
+        ("mv PLAN.md NOTES.md", "your uncommitted PLAN.md"),
+    ] {
+        lab.plan(&[solve_after(line)]).fix(&WITH_PR).exits(1).says(reason);
+    }
+    lab.plan(&[solve()]).fix(&CHECK).ends("resolved/verified", 1);
+    lab.run(&["undo"]).exits(0);
+    lab.run(&["pr"]).exits(2).says("has been undone");
+    assert_eq!((refs_of(&lab, "origin"), github.pulls().len()), ("main".into(), 0));
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_push_goes_through_the_users_hook_and_can_be_stopped() {
+    let (lab, github) = hosted();
+    lab.write_script(".git/hooks/pre-push", "touch ../busy; exec sleep 600");
+    let running = lab.start(&[&[BUG], &WITH_PR[..]].concat());
+    lab.await_file("../busy");
+    lab.run(&["stop"]).exits(0);
+    assert_eq!(running.wait(), Some(1));
+
+    lab.write_script(".git/hooks/pre-push", "echo lint failed; exit 1");
+    lab.run(&["pr"]).exits(1).says("lint failed");
+    assert_eq!((refs_of(&lab, "origin"), github.pulls().len()), ("main".into(), 0));
 }

@@ -26,7 +26,7 @@ pub struct Destination {
 
 /// Fails unless the base has the commit at which the run began: a push would publish all that leads to that commit.
 pub async fn find(repository: &Repository, gh: &Gh, start: &Start<'_>) -> Result<Destination> {
-    let mut remotes = repository.remotes(&gh.credential_helper())?;
+    let mut remotes = repository.remotes(&gh.credential_helper(), &gh.stop)?;
     if remotes.is_empty() {
         bail!("this repository has no remote to push to; add one with `git remote add origin URL`");
     }
@@ -40,6 +40,9 @@ pub async fn find(repository: &Repository, gh: &Gh, start: &Start<'_>) -> Result
         .or(named(Some("origin")))
         .or(named(upstream.as_ref().map(|upstream| upstream.remote.as_str())))
         .unwrap_or(0);
+    if of_hosted.is_none() {
+        refuse_lone_fork(&remotes[push_to], &hosted, gh).await?;
+    }
     let base_remote = &remotes[of_hosted.unwrap_or(push_to)];
 
     let followed = upstream.filter(|upstream| upstream.remote == base_remote.name).map(|upstream| upstream.branch);
@@ -50,6 +53,17 @@ pub async fn find(repository: &Repository, gh: &Gh, start: &Start<'_>) -> Result
         fork_owner = owner_and_name(&push_to.address).map(|(owner, _)| owner.to_owned());
     }
     Ok(Destination { hosted, base, push_to, fork_owner })
+}
+
+/// A remote under another name is the repository itself if that has been renamed. Otherwise the base is out of sight.
+async fn refuse_lone_fork(remote: &Remote, hosted: &HostedRepository, gh: &Gh) -> Result<()> {
+    let Some((owner, name)) = owner_and_name(&remote.address) else { return Ok(()) };
+    let url = &hosted.url;
+    let remotes_url = format!("{}{owner}/{name}", url.trim_end_matches(&hosted.name_with_owner));
+    if !gh.repository_at(Some(&remotes_url)).await.is_ok_and(|found| found.url == *url) {
+        bail!("no remote leads to {url}, where the pull request would go; run `git remote add upstream {url}`");
+    }
+    Ok(())
 }
 
 fn leads_to(remote: &Remote, hosted: &HostedRepository) -> bool {
@@ -81,8 +95,8 @@ async fn find_base(
         None => name.clone(),
     };
     bail!(
-        "the fix builds on commit {:.10}, which {lacking} lacks, and your commits are never pushed along; push them \
-         yourself first",
+        "the fix builds on commit {:.10}, which {lacking} lacks, and your commits are never pushed along; push your \
+         own branch first",
         start.commit
     )
 }

@@ -3,8 +3,9 @@
 //! Each step first looks whether it has been done, so `daveloop pr` can follow a failure or a kill at any point.
 
 mod destination;
+mod leaks;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use self::destination::{Destination, Start};
 use super::branch::{Branching, Delivery};
@@ -13,9 +14,10 @@ use super::recorder::Recorder;
 use super::{commit_message, records};
 use crate::github::{Gh, Proposal};
 use crate::model::event::{Event, Sink};
-use crate::model::github::{PullRequest, without_closing_words};
+use crate::model::github::PullRequest;
 use crate::model::isolation::Branch;
-use crate::model::state::State;
+use crate::model::state::{Placement, State};
+use crate::process::{Stop, withhold_github_tokens};
 use crate::view;
 
 pub struct PullRequestReport {
@@ -38,6 +40,7 @@ pub async fn check_ready(project: &Project) -> Result<()> {
 
 /// `daveloop pr`. What is wrong before anything is pushed comes back as an error.
 pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<&str>) -> Result<PullRequestReport> {
+    withhold_github_tokens();
     let mut no_view = Vec::new();
     let is_due = |run: &State| run.pull_request().is_none();
     let mut delivery = Delivery::begin(project, "a pull request", wanted, is_due, &mut no_view)?;
@@ -48,11 +51,16 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
             notices: delivery.notices,
         });
     }
+    let id = &delivery.recorder.state.header.id;
+    ensure!(
+        wanted.is_some() || delivery.recorder.state.placement != Placement::Undone,
+        "run {id} has been undone; to publish its changes all the same, type `daveloop pr {id}`"
+    );
     let gh = Gh::find(&project.dir)?;
     let destination = destination_of(&delivery.recorder.state, project, &gh, base).await?;
     let outcome = match delivery.make_branch().await? {
         Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut delivery.recorder).await,
-        Branching::Refused { reason } => Err(anyhow::anyhow!("no branch could be made: {reason}")),
+        Branching::Refused { reason } => Err(anyhow!("no branch could be made: {reason}")),
     };
     record(outcome, &mut delivery.recorder);
     let (run, notices) = delivery.finish()?;
@@ -60,10 +68,10 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
 }
 
 /// For a run with `--pr` that has just ended.
-pub(super) async fn for_ended_run(project: &Project, recorder: &mut Recorder<'_>) {
+pub(super) async fn for_ended_run(project: &Project, stop: Stop, recorder: &mut Recorder<'_>) {
     recorder.note("Pushing the branch, and opening a pull request".into());
     let outcome = async {
-        let gh = Gh::find(&project.dir)?;
+        let gh = Gh::find(&project.dir)?.stopped_by(stop);
         let destination = destination_of(&recorder.state, project, &gh, None).await?;
         publish(project, &gh, &destination, recorder).await
     };
@@ -95,6 +103,7 @@ async fn publish(
     let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
     let was_pushed = on_remote.get(&branch.name) == Some(&branch.commit);
     if !was_pushed {
+        leaks::refuse_leaks(project, recorder)?;
         let checkout = project.checkout();
         let committer = checkout.committer().context("the project is not a git repository")?;
         if committer.tip_of(&branch.name).as_ref() != Some(&branch.commit) {
@@ -115,7 +124,7 @@ async fn publish(
         base: &destination.base,
         branch: &branch.name,
         fork_owner: destination.fork_owner.as_deref(),
-        title: without_closing_words(&commit_message::of_run(recorder).subject).into_owned(),
+        title: commit_message::of_run(recorder).subject,
         body: view::markdown::pull_request_body(run, &records::local_paths(run), &destination.hosted.url),
         draft: !view::is_green(run),
     };

@@ -11,7 +11,7 @@ use super::turn::collect_messages;
 use crate::flows::variables::RUN_VARIABLE;
 use crate::flows::{own_copy, pull_request, records};
 use crate::model::event::{Event, Sink};
-use crate::model::outcome::{Ending, Halt};
+use crate::model::outcome::Ending;
 use crate::model::report::Report;
 use crate::model::state::State;
 use crate::model::text;
@@ -55,9 +55,10 @@ impl Run<'_> {
             self.recorder.end_without_record(ending);
         } else {
             self.emit(Event::Ended(ending));
-            let was_stopped = matches!(self.stop.check(), Err(Halt(Ending::Interrupted)));
-            if self.state().owes_pull_request() && !was_stopped {
-                pull_request::for_ended_run(&self.session.project, &mut self.recorder).await;
+            if self.state().owes_pull_request() {
+                // A fix that was proved just as the time ran out is still published.
+                let stop = self.stop.without_deadline();
+                pull_request::for_ended_run(&self.session.project, stop, &mut self.recorder).await;
             }
         }
         self.recorder.logs.settle();

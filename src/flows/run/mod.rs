@@ -116,12 +116,16 @@ impl<'a> Run<'a> {
         if self.state().starts == 0 {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
         }
+        let earlier_pull_request = self.state().pull_request().map(|opened| opened.url.clone());
         self.emit(Event::Started {
             settings: Box::new(self.header.settings.clone()),
             payer: self.turns.as_ref().and_then(TurnTaker::payer),
             commit: self.changes.head_commit(),
             copy: self.copy.as_ref().map(|copy| copy.files.place.clone()),
         });
+        if let Some(url) = earlier_pull_request {
+            self.warn(format!("{url} has only the changes from before this resume. Close it if another follows."));
+        }
         if let Some(copy) = &self.copy {
             copy.bring_in_report(&self.header);
             for note in &copy.notes {

@@ -67,11 +67,14 @@ impl GitHub {
 
     /// Each comment is given by its writer's association with the project, and its text.
     pub fn add_issue(&self, number: u64, title: &str, body: &str, comments: &[(&str, &str)]) {
-        let comment = |(association, body): &(&str, &str)| json!({"author": {"login": "commenter"}, "authorAssociation": association, "body": body});
+        let mut nodes = Vec::new();
+        for (association, body) in comments {
+            nodes.push(json!({"author": {"login": "commenter"}, "authorAssociation": association, "body": body}));
+        }
         let issue = json!({
             "__typename": "Issue", "number": number, "title": title, "body": body, "state": "OPEN",
             "url": format!("{SHOP}/issues/{number}"), "author": {"login": "reporter"},
-            "comments": {"nodes": comments.iter().map(comment).collect::<Value>()},
+            "comments": {"nodes": nodes},
         });
         self.records().issues.insert(number, issue);
     }
@@ -96,9 +99,12 @@ impl Records {
             let branch = variables.get("headBranch").unwrap_or(&variables["headRefName"]);
             repository(json!({"pullRequests": {"nodes": self.pulls_from(branch)}}))
         } else if query.contains("repository(") {
+            let owner = variables["owner"].as_str().unwrap();
+            let permission = if self.is_read_only { "READ" } else { "WRITE" };
             repository(json!({
-                "id": "shop", "name": "shop", "owner": {"login": "acme"}, "nameWithOwner": "acme/shop", "url": SHOP,
-                "defaultBranchRef": {"name": "main"}, "viewerPermission": if self.is_read_only { "READ" } else { "WRITE" },
+                "id": "shop", "name": "shop", "owner": {"login": owner}, "nameWithOwner": format!("{owner}/shop"),
+                "url": SHOP.replace("acme", owner), "defaultBranchRef": {"name": "main"},
+                "viewerPermission": permission,
             }))
         } else {
             json!({"data": {"viewer": {"login": "maintainer"}}})
