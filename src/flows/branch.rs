@@ -89,8 +89,10 @@ impl<'a> Delivery<'a> {
         let _liveness = Liveness::claim(&home.run_dir(&id))?;
         let recorder = Recorder::open(home, &id, view)?;
         let state = &recorder.state;
-        let trees = state.own_changes().filter(|_| !state.files.is_empty()).cloned();
-        let trees = trees.with_context(|| format!("run {id} made no changes; `daveloop list` shows the others"))?;
+        let trees = match state.own_changes() {
+            Some(trees) if !state.files.is_empty() => trees.clone(),
+            _ => bail!("run {id} made no changes; `daveloop list` shows the others"),
+        };
         notices.extend(doubt_about(state));
         let known_warnings = recorder.shown.warnings.len();
         Ok(Self { project, recorder, notices, trees, known_warnings, _snapshots_stay, _liveness })

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
-use crate::model::evidence::Exit;
 use crate::model::text;
+use crate::model::trial::Exit;
 use crate::process::{Capture, Command, Stop};
 
 /// gh's own variable for where its program is.

@@ -68,6 +68,10 @@ impl Reference {
     /// `Some` if the report is nothing but a reference.
     pub fn as_whole_report(report: &str) -> Option<Self> {
         let report = report.trim();
+        // Nearly every report has a space, and is then spared the time that it takes to compile the patterns.
+        if report.contains(char::is_whitespace) {
+            return None;
+        }
         // Other trackers have links of the same shape, and gh must not take its login there.
         if let Some(link) = LINK.captures(report)
             && !is_github(&link[1])

@@ -7,10 +7,10 @@ use super::edits::Edits;
 use super::tester::Tester;
 use crate::checkout::{AfterSwap, Checkout};
 use crate::model::event::Event;
-use crate::model::evidence::{Baseline, Role, Trial};
 use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
 use crate::model::settings::CommandLine;
 use crate::model::text;
+use crate::model::trial::{Baseline, Role, Trial};
 use crate::snapshots::Change;
 
 /// The change under judgement. The checkout must hold the whole of it.

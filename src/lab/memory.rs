@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use crate::model::evidence::Trial;
 use crate::model::snapshot::Snapshot;
+use crate::model::trial::Trial;
 
 #[derive(Default)]
 pub struct Memory {

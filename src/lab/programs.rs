@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::model::evidence::Trial;
 use crate::model::settings::CommandLine;
+use crate::model::trial::Trial;
 use crate::process::Command;
 
 /// What a line for cmd.exe can start with, other than a program.

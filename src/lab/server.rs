@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
-use crate::model::evidence::{Exit, Trial};
 use crate::model::ready::Ready;
+use crate::model::trial::{Exit, Trial};
 use crate::process::{Captured, Child, Chunk, Command, HeadTail, Stop, private_file};
 
 const POLL: Duration = Duration::from_millis(50);

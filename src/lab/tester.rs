@@ -14,9 +14,9 @@ use super::programs::never_started;
 use super::runners::Reader;
 use super::server::{Server, ServerTurn};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Baseline, Exit, Role, Setback, Trial};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
+use crate::model::trial::{Baseline, Exit, Role, Setback, Trial};
 use crate::process::{Capture, Captured, Command, Entrance, Sandbox, Stop};
 
 pub struct Tester<'a> {

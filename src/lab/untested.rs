@@ -8,8 +8,8 @@ use super::built::has_new_files;
 use super::edits::Hunk;
 use super::experiments::Lab;
 use super::tester::Tester;
-use crate::model::evidence::{Exit, Yardstick};
 use crate::model::review::UntestedHunks;
+use crate::model::trial::{Exit, Yardstick};
 use crate::snapshots::{Change, Snapshots};
 
 /// What the tests made of a tree that lacks one hunk.

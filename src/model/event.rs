@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempts::{AttemptReport, Choice};
 use super::bisection::{Bisection, CommitStatus};
-use super::evidence::{Baseline, CheckOutput, Role, Score, Trial, Verdict};
+use super::evidence::Verdict;
 use super::experiment::Tree;
 use super::github::PullRequest;
 use super::header::Header;
@@ -17,6 +17,7 @@ use super::review::Opinion;
 use super::settings::Settings;
 use super::snapshot::{FileChange, Trees};
 use super::sweep::{Finding, Phase, PhaseReport};
+use super::trial::{Baseline, CheckOutput, Role, Score, Trial};
 use super::turn::{Payer, TurnEnd, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Refusal, Role, Trial};
+use super::evidence::Refusal;
 use super::results::Results;
 use super::settings::CommandLine;
+use super::trial::{Role, Trial};
 
 /// The versions of a project on which a command can be run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

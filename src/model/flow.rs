@@ -3,9 +3,10 @@
 use super::attempts::Attempts;
 use super::bisection::Bisection;
 use super::event::Event;
-use super::evidence::{Baseline, Verdict};
+use super::evidence::Verdict;
 use super::header::Task;
 use super::sweep::Sweep;
+use super::trial::Baseline;
 
 #[derive(Clone, Debug)]
 pub enum FlowState {

@@ -26,6 +26,7 @@ pub mod snapshot;
 pub mod state;
 pub mod sweep;
 pub mod text;
+pub mod trial;
 pub mod turn;
 pub mod units;
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Score;
+use super::trial::Score;
 use super::turn::TurnEnd;
 
 /// The variable `DAVELOOP_ROLE`, and the field `agent_role` of an event.

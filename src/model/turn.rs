@@ -6,9 +6,10 @@ use std::ops::AddAssign;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{CheckOutput, Refusal, Verdict};
+use super::evidence::{Refusal, Verdict};
 use super::snapshot::Trees;
 use super::sweep::Phase;
+use super::trial::CheckOutput;
 use super::units::Span;
 
 /// One turn, and what daveloop made of it. It is stored as part of the event `chosen`.

@@ -8,8 +8,8 @@ use super::child::{Child, Chunk};
 use super::command::Command;
 use super::lines::HeadTail;
 use super::stop::Stop;
-use crate::model::evidence::Exit;
 use crate::model::secrets::StreamMask;
+use crate::model::trial::Exit;
 
 /// How much of a command's output is kept.
 const KEPT_BYTES: usize = 24 << 10;

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::bisection::CommitStatus;
-use crate::model::evidence::{Exit, Trial};
 use crate::model::results::Tally;
 use crate::model::text;
+use crate::model::trial::{Exit, Trial};
 
 /// With this, a script for `git bisect run` says that a commit cannot be tested.
 const EXIT_TO_SKIP: Exit = Exit::Code(125);
@@ -93,9 +93,9 @@ pub fn next_to_try(suspects: &[String], skips: usize, untried: impl Fn(&str) -> 
 mod tests {
     use super::*;
     use crate::model::bisection::CommitStatus::{Bad, Good, Skipped};
-    use crate::model::evidence::Setback;
     use crate::model::results::Fate;
     use crate::model::results::tests::trial;
+    use crate::model::trial::Setback;
 
     fn script(output: &str) -> Trial {
         Trial { output: output.into(), ..trial(1, None) }

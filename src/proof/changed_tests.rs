@@ -8,8 +8,9 @@ use super::conclusion::Showing;
 use super::inquiry::{Answer, Inquiry, refuse};
 use super::missing_names;
 use super::suite::{self, Runs};
-use crate::model::evidence::{Contrast, Proof, Refusal, Role, Trial};
+use crate::model::evidence::{Contrast, Proof, Refusal};
 use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::model::trial::{Role, Trial};
 
 /// A command that may run the change's tests.
 #[derive(Clone, Copy)]

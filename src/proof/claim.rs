@@ -1,8 +1,9 @@
 //! A claim that a change is a fix: all that the judge knows before anything is run.
 
-use crate::model::evidence::{Baseline, Refusal, Trial};
+use crate::model::evidence::Refusal;
 use crate::model::outline::Outline;
 use crate::model::settings::{CommandLine, Settings};
+use crate::model::trial::{Baseline, Trial};
 
 pub struct Claim<'a> {
     pub claimant: Claimant,

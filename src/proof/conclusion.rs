@@ -140,7 +140,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::evidence::{Contrast, Exit, ProofLevel, Score, SuiteResult};
+    use crate::model::evidence::{Contrast, ProofLevel, SuiteResult};
+    use crate::model::trial::{Exit, Score};
 
     const SCORE: Score = Score { exit: Exit::Code(0), tests: None };
 

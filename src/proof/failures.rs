@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::evidence::CheckOutput;
+use crate::model::trial::CheckOutput;
 
 /// Parts of a command's output that differ from run to run.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,7 +33,7 @@ pub(super) fn says_the_same(first: &str, second: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::evidence::{Exit, Score};
+    use crate::model::trial::{Exit, Score};
 
     #[test]
     fn failures_differ_by_what_they_say_not_by_how_long_they_took() {

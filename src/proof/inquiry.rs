@@ -5,10 +5,11 @@
 
 use super::claim::{Check, Claim};
 use crate::lab::runners::runs_tests;
-use crate::model::evidence::{CheckOutput, Refusal, Role, Trial, Verdict};
+use crate::model::evidence::{Refusal, Verdict};
 use crate::model::experiment::{Demand, Experiment, Measurement, Occasion, Tree, Trials};
 use crate::model::outline::Outline;
 use crate::model::settings::CommandLine;
+use crate::model::trial::{CheckOutput, Role, Trial};
 
 /// Why a pass over the rules ends early. It travels as an error, so that `?` leaves for both reasons.
 pub enum Interruption<'a> {

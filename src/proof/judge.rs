@@ -4,10 +4,11 @@ use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, Showing, Standing};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
 use super::{suite, witness};
-use crate::model::evidence::{CheckOutput, Evidence, Proof, Refusal, Verdict};
+use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
 use crate::model::experiment::{Experiment, Occasion, Step, Tree, Trials};
 use crate::model::outline::Outline;
 use crate::model::text;
+use crate::model::trial::CheckOutput;
 
 pub struct Judgement {
     pub verdict: Verdict,

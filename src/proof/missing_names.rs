@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-use crate::model::evidence::Trial;
 use crate::model::outline::Bearing;
 use crate::model::settings::CommandLine;
 use crate::model::text;
+use crate::model::trial::Trial;
 
 /// How languages say that a name or a file is not there. The same line names it.
 static LACKS_A_NAME: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -96,7 +96,7 @@ pub fn reason(what_fails: &str, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::evidence::Exit;
+    use crate::model::trial::Exit;
 
     fn lacks(output: &str, report: &str) -> bool {
         let trial = |output: &str| Trial {

@@ -1,6 +1,6 @@
 //! Whether a reviewer's objection counts, and whether a later fix has met it.
 
-use crate::model::evidence::{Score, Trial};
+use crate::model::trial::{Score, Trial};
 
 /// Why an objection does not count, given the `trial` of its command on the fixed tree. `None` if it does.
 ///
@@ -30,8 +30,8 @@ pub fn is_met(objected: Score, now: &Trial) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::evidence::{Exit, Setback};
     use crate::model::results::tests::trial;
+    use crate::model::trial::{Exit, Setback};
 
     #[test]
     fn an_objection_counts_only_if_its_command_starts_and_fails() {

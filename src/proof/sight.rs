@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::failures::says_the_same;
-use crate::model::evidence::Trial;
+use crate::model::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
@@ -57,8 +57,8 @@ fn ran_no_tests(trial: &Trial) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::evidence::{Exit, Setback};
     use crate::model::results::Results;
+    use crate::model::trial::{Exit, Setback};
 
     fn ended(status: i32, output: &str) -> Trial {
         Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setback: None }

@@ -6,9 +6,10 @@ use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::Showing;
 use super::inquiry::{Answer, Inquiry};
 use super::{changed_tests, missing_names};
-use crate::model::evidence::{Contrast, Proof, Trial};
+use crate::model::evidence::{Contrast, Proof};
 use crate::model::experiment::{Demand, Experiment, Tree};
 use crate::model::settings::CommandLine;
+use crate::model::trial::Trial;
 
 const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has mended it, such as \
     an installed package, a built file or a running server (--build and --serve keep those in step with the code)";

@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 
 use super::git::Git;
 use super::repository::Repository;
-use crate::model::evidence::Exit;
 use crate::model::text;
+use crate::model::trial::Exit;
 use crate::process::{Capture, Stop, secrets};
 
 /// A hook may run the project's tests before a push.

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use crate::model::evidence::{Contrast, Score, Verdict};
+use crate::model::evidence::{Contrast, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::state::State;
+use crate::model::trial::Score;
 use crate::model::turn::Turn;
 use crate::model::units::Dollars;
 

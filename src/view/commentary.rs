@@ -8,7 +8,7 @@ use super::screen::Screen;
 use super::{dashboard, evidence, glimpse, intro, review};
 use crate::model::bisection::Bisection;
 use crate::model::event::Event;
-use crate::model::evidence::{Role, Score, Verdict};
+use crate::model::evidence::Verdict;
 use crate::model::experiment::Tree;
 use crate::model::flow::FlowState;
 use crate::model::isolation::Branch;
@@ -16,6 +16,7 @@ use crate::model::review::{AgentRole, Opinion};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
+use crate::model::trial::{Role, Score};
 use crate::model::turn::TurnEnd;
 use crate::model::units::Count;
 

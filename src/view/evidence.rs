@@ -3,14 +3,13 @@
 use super::facts::Facts;
 use super::review;
 use crate::model::bisection::Bisection;
-use crate::model::evidence::{
-    Contrast, Evidence, Proof, ProofLevel, Refusal, Score, SuiteReport, SuiteResult, Verdict,
-};
+use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, Refusal, SuiteReport, SuiteResult, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::local_paths::names_scratch_file;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::sweep::{FindingState, Sweep};
+use crate::model::trial::Score;
 use crate::model::turn::Turn;
 use crate::model::{account, text};
 

@@ -111,7 +111,11 @@ fn clipped_lines(screen: &Screen, output: &str, indent: usize) -> Vec<String> {
 
 /// Breaks a command between its words, with backslashes, so that it can still be pasted into a shell.
 fn continued_lines(command: &str, room: Option<usize>) -> Vec<String> {
-    let Some(room) = room.filter(|_| cfg!(unix)) else { return vec![command.into()] };
+    let room = match room {
+        // The shells of Windows continue a line in other ways.
+        Some(room) if cfg!(unix) => room,
+        _ => return vec![command.into()],
+    };
     // From a quote, a backslash or a comment on, a space need not stand between two words.
     let plain_part = command.split(['\'', '"', '\\', '#', '`']).next().unwrap_or_default();
     let mut lines = Vec::new();

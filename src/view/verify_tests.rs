@@ -10,9 +10,7 @@ use super::headline::Headline;
 use super::status::Status;
 use super::{Detail, Screen, Stream, Terminal, Tone, View, html, markdown, story, tables};
 use crate::model::event::Event;
-use crate::model::evidence::{
-    Baseline, Contrast, Evidence, Exit, Proof, Refusal, Role, Score, SuiteReport, Trial, Verdict,
-};
+use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, SuiteReport, Verdict};
 use crate::model::header::{Header, Task, VerifyTask};
 use crate::model::local_paths::LocalPaths;
 use crate::model::outcome::Ending;
@@ -20,6 +18,7 @@ use crate::model::secrets::Secrets;
 use crate::model::settings::{Color, CommandLine, Settings};
 use crate::model::snapshot::{FileChange, Snapshot, Trees};
 use crate::model::state::State;
+use crate::model::trial::{Baseline, Exit, Role, Score, Trial};
 
 const PASSED: Score = Score { exit: Exit::Code(0), tests: None };
 const FAILED: Score = Score { exit: Exit::Code(1), tests: None };

@@ -13,11 +13,12 @@ use anyhow::Result;
 use self::objections::Standing;
 use super::run::{Hearing, Run, Since};
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict, Yardstick};
+use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
 use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, UntestedHunks};
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::text;
+use crate::model::trial::Yardstick;
 use crate::snapshots::Change;
 
 const MOST_REVIEWS: usize = 2;

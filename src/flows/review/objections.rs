@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use crate::flows::run::Run;
 use crate::model::claim;
-use crate::model::evidence::{Refusal, Trial, Verdict};
+use crate::model::evidence::{Refusal, Verdict};
 use crate::model::review::{Dispute, Objection};
 use crate::model::settings::CommandLine;
+use crate::model::trial::Trial;
 use crate::proof::objection::is_met;
 use crate::store::scratch;
 

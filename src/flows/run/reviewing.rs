@@ -8,9 +8,9 @@ use super::turn::{Briefing, Stage, TurnTaker};
 use crate::agent::Access;
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Role, Trial};
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
+use crate::model::trial::{Role, Trial};
 
 pub struct Reviewer {
     turns: TurnTaker,

@@ -8,11 +8,11 @@ use super::Run;
 use super::judging::PartsOfLab;
 use crate::lab::Tester;
 use crate::model::event::Sink;
-use crate::model::evidence::Trial;
 use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
+use crate::model::trial::Trial;
 use crate::proof::sight::{Sight, can_show_sight, patience_without_source, sight_of_check, sight_of_suite};
 use crate::snapshots::TreePath;
 

@@ -10,12 +10,12 @@ use crate::checkout::{Checkout, benchmark};
 use crate::flows::project::Project;
 use crate::lab::{self, Tester};
 use crate::model::bench::{Grade, TaskError, TaskScore};
-use crate::model::evidence::{Exit, Role, Trial};
 use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
+use crate::model::trial::{Exit, Role, Trial};
 use crate::process::{Entrance, Sandbox};
 use crate::proof::grading;
 

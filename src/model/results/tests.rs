@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::comparison::UNNAMED;
 use super::*;
-use crate::model::evidence::{Exit, Trial};
+use crate::model::trial::{Exit, Trial};
 
 /// `"a+ b- c~ +"`: a passes, b fails, c is skipped, and one more passes without a name.
 pub fn results(sketch: &str) -> Results {

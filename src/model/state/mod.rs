@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::attempts::Attempts;
-use super::evidence::{Evidence, SuiteResult, Trial, Verdict};
+use super::evidence::{Evidence, SuiteResult, Verdict};
 use super::flow::FlowState;
 use super::github::{Publication, PullRequest};
 use super::header::Header;
@@ -18,6 +18,7 @@ use super::outcome::{EXIT_FAILED, Ending};
 use super::review::{AgentRole, Reviews};
 use super::settings::Settings;
 use super::snapshot::{FileChange, Trees};
+use super::trial::Trial;
 use super::turn::{Payer, Signal, Turn, Usage};
 use super::units::Dollars;
 

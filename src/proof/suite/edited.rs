@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::regression::{self, failures};
 use super::runs::Runs;
-use crate::model::evidence::{Refusal, Role, Trial};
+use crate::model::evidence::Refusal;
 use crate::model::experiment::Tree;
 use crate::model::results::{Fate, Loss};
+use crate::model::trial::{Role, Trial};
 use crate::proof::claim::Claimant;
 use crate::proof::inquiry::{Answer, refuse};
 

@@ -15,8 +15,9 @@ use self::edited::Edited;
 use self::readability::{blind_spot, has_no_tests, is_green, never_ran};
 use super::claim::Suite;
 use super::inquiry::{Answer, Inquiry, refuse};
-use crate::model::evidence::{Exit, Refusal, Role, SuiteReport, Trial};
+use crate::model::evidence::{Refusal, SuiteReport};
 use crate::model::experiment::Tree;
+use crate::model::trial::{Exit, Role, Trial};
 
 /// `None` if the change cannot bear on the old tests, so that there is no call for this run.
 pub fn with_original_tests<'a, 't>(inquiry: &Inquiry<'a, 't>, suite: Suite<'a>) -> Answer<'a, Option<&'t Trial>> {

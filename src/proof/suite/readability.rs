@@ -1,9 +1,9 @@
 //! How much a run of a suite tells.
 
 use super::regression::unheard_of_failures;
-use crate::model::evidence::{Exit, Role, Trial};
 use crate::model::results::{Fate, Results, Tally};
 use crate::model::settings::CommandLine;
+use crate::model::trial::{Exit, Role, Trial};
 use crate::proof::inquiry::demand_on;
 
 /// The status with which pytest and unittest say that they found no test.

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::readability::{never_ran, why_stalled};
-use crate::model::evidence::{Refusal, Role, Trial};
+use crate::model::evidence::Refusal;
 use crate::model::results::{Fate, Results, last_name};
+use crate::model::trial::{Role, Trial};
 
 /// How the suite is worse `after` than `before`, if it is.
 pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {

@@ -2,8 +2,9 @@
 
 use super::readability::never_ran;
 use super::regression;
-use crate::model::evidence::{Refusal, Role, Trial};
+use crate::model::evidence::Refusal;
 use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::model::trial::{Role, Trial};
 use crate::proof::claim::Suite;
 use crate::proof::inquiry::{Answer, Inquiry};
 

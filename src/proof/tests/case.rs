@@ -4,11 +4,12 @@
 //! skipped. `"0; 1"` is a command that passes once, and fails from then on. `f!` is a file that does not load, and
 //! `...` says that the runner stopped early.
 
-use crate::model::evidence::{Baseline, Exit, Refusal, Trial, Verdict};
+use crate::model::evidence::{Refusal, Verdict};
 use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
 use crate::model::outline::{Bearing, LostLines, Outline};
 use crate::model::results::tests::results;
 use crate::model::settings::CommandLine;
+use crate::model::trial::{Baseline, Exit, Trial};
 use crate::proof::judge::Judgement;
 use crate::proof::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite, next_step};
 

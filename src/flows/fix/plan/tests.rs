@@ -3,9 +3,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::event::Event;
-use crate::model::evidence::{CheckOutput, Exit, Refusal, Score};
+use crate::model::evidence::Refusal;
 use crate::model::outcome::LimitKind;
 use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::trial::{CheckOutput, Exit, Score};
 
 /// A run that is played without any process.
 ///

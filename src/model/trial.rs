@@ -1,0 +1,162 @@
+//! What daveloop saw when it ran a command itself.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::results::{Results, Tally};
+use super::settings::CommandLine;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    TimedOut,
+    TooMuchOutput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Check,
+    Reproduction,
+    Suite,
+    Program,
+    /// The command of a reviewer's objection.
+    Objection,
+}
+
+impl Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Check => "check",
+            Self::Reproduction => "reproduction",
+            Self::Suite => "suite",
+            Self::Program => "program",
+            Self::Objection => "objection",
+        })
+    }
+}
+
+/// One execution of a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub exit: Exit,
+    pub millis: u64,
+    /// Head and tail of what it printed.
+    pub output: String,
+    /// `None` when no known test runner took part.
+    pub results: Option<Results>,
+    /// Why the command had nothing to test. The trial has then failed, and `output` is the build's or the server's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setback: Option<Setback>,
+}
+
+/// What can go wrong around a trial's own command.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setback {
+    /// The `--build` command failed.
+    BuildFailed,
+    /// The `--serve` command ended, or was not ready in time.
+    ServerNotReady,
+}
+
+/// A trial, less its output and test names.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub exit: Exit,
+    pub tests: Option<Tally>,
+}
+
+impl Trial {
+    pub fn score(&self) -> Score {
+        Score { exit: self.exit, tests: self.results.as_ref().map(Results::total) }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.score().passed()
+    }
+
+    /// The tests that it names as failing.
+    pub fn failing(&self) -> Vec<String> {
+        self.results.as_ref().map(Results::failing).unwrap_or_default()
+    }
+
+    /// Whether it failed for a reason other than a test, such as a build or a file that does not load.
+    pub fn failed_outside_tests(&self) -> bool {
+        !self.passed() && self.score().tests.is_none_or(|tests| tests.failed == 0)
+    }
+
+    /// The shell's statuses for a program that is missing or not executable.
+    pub fn could_not_start(&self) -> bool {
+        self.setback.is_none() && matches!(self.exit, Exit::Code(126 | 127))
+    }
+
+    pub fn duration(&self) -> Duration {
+        Duration::from_millis(self.millis)
+    }
+
+    pub fn check_output(&self) -> CheckOutput {
+        CheckOutput { score: self.score(), output: self.output.clone() }
+    }
+}
+
+impl Score {
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::Code(0) && self.tests.is_none_or(|tests| tests.failed == 0)
+    }
+
+    /// For two runs of one command, of which the `other` may have had failures too.
+    pub fn is_worse_than(&self, other: Self) -> bool {
+        let tests = self.tests.unwrap_or_default();
+        let others = other.tests.unwrap_or_default();
+        (other.passed() && !self.passed()) || tests.failed > others.failed || tests.passed < others.passed
+    }
+}
+
+/// A command, and how it did with a fix. Other versions of the project are measured against that.
+#[derive(Clone, Debug)]
+pub struct Yardstick {
+    pub command: CommandLine,
+    pub score: Score,
+}
+
+impl Display for Score {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.exit {
+            Exit::Code(code) => write!(f, "exit {code}")?,
+            Exit::TimedOut => f.write_str("timed out")?,
+            Exit::TooMuchOutput => f.write_str("printed too much")?,
+        }
+        if let Some(tests) = self.tests {
+            write!(f, " ({tests})")?;
+        }
+        Ok(())
+    }
+}
+
+/// What the agent is shown of a trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckOutput {
+    pub score: Score,
+    pub output: String,
+}
+
+/// The check before the first turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// A failing trial, if there was one.
+    pub trial: Trial,
+    pub runs: u32,
+    pub failures: u32,
+    /// How many passes in a row it will take to believe a fix.
+    pub passes_needed: u32,
+}
+
+impl Baseline {
+    pub fn failed(&self) -> bool {
+        self.failures > 0
+    }
+}
