@@ -3,52 +3,78 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::text;
 
-/// What can stand before a path. After anything else, a slash is in the middle of one.
-const BOUNDARY: &str = r#"(^|[\s"'`(\[{<=:,;*|@]|file://|\s-[A-Za-z])"#;
+/// Besides white space. After anything else, a slash is in the middle of a path or a URL.
+const BEFORE_A_PATH: &str = "\"'`([{<=:,;*|@";
+const AFTER_A_PATH: &str = "\"'`)]}>:,;*|";
+const SEPARATORS: [char; 2] = ['/', '\\'];
 /// These are the same on every machine, and a bug may well be about them.
 const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/dev", "/etc", "/proc", "/sys", "/usr"];
 const SCRATCH_FOLDER: &str = ".daveloop/scratch";
 
-static ABSOLUTE_PATH: LazyLock<Regex> =
-    LazyLock::new(|| text::compile(&format!(r#"{BOUNDARY}((?:~?/|[A-Za-z]:[\\/])[^\s"'`)\]}}>:,;*|]+)"#)));
 static SCRATCH_FILE: LazyLock<Regex> =
     LazyLock::new(|| text::compile(r#"[\w./-]*\.daveloop[/\\]scratch(?:[^\s"'`)\],;]*\w)?/?"#));
 
 pub struct LocalPaths {
-    /// Finds the top folders of the project and of its copy.
-    projects: Vec<Regex>,
+    /// The top folders of the project and of its copy.
+    projects: Vec<String>,
     exists: fn(&Path) -> bool,
 }
 
 impl LocalPaths {
     /// `exists` looks on the disk. It tells a path such as `/home/ann` from a route such as `/home/feed`.
     pub fn new(project_folders: &[&Path], exists: fn(&Path) -> bool) -> Self {
-        let mut projects = Vec::new();
-        for folder in project_folders.iter().filter(|folder| folder.parent().is_some()) {
-            let folder = regex::escape(&folder.to_string_lossy());
-            projects.push(text::compile(&format!(r#"{BOUNDARY}{folder}([/\\]|\.?(?:$|[\s"'`)\]>:,;*]))"#)));
-        }
-        Self { projects, exists }
+        let below_the_root = project_folders.iter().filter(|folder| folder.parent().is_some());
+        Self { projects: below_the_root.map(|folder| folder.display().to_string()).collect(), exists }
     }
 
     /// A path in the project starts from its top, and of any other only the last name is left.
     pub fn hide(&self, words: &str) -> String {
-        let mut words = words.to_owned();
-        for project in &self.projects {
-            words = project.replace_all(&words, from_the_top).into_owned();
+        let words = words.replace("file:///", "/");
+        let mut shown = String::new();
+        let mut rest = words.as_str();
+        while let Some(next) = rest.chars().next() {
+            if !is_absolute(rest) || !can_precede_path(&shown) {
+                shown.push(next);
+                rest = &rest[next.len_utf8()..];
+            } else if let Some(after) = self.after_project(rest) {
+                match after.strip_prefix(SEPARATORS) {
+                    Some(in_project) => rest = in_project,
+                    None => {
+                        shown.push('.');
+                        rest = after;
+                    }
+                }
+            } else {
+                // The colon of a drive, as in `C:`, does not end the path.
+                let start = rest.find(SEPARATORS).unwrap_or_default();
+                let (path, after) = rest.split_at(rest[start..].find(ends_path).map_or(rest.len(), |end| start + end));
+                shown += self.shorten(path);
+                rest = after;
+            }
         }
-        ABSOLUTE_PATH.replace_all(&words, |found: &Captures| format!("{}{}", &found[1], self.shorten(&found[2]))).into()
+        shown
+    }
+
+    /// What follows the project's folder, if `words` begin with that.
+    fn after_project<'a>(&self, words: &'a str) -> Option<&'a str> {
+        for after in self.projects.iter().filter_map(|project| words.strip_prefix(project)) {
+            let after_full_stop = after.strip_prefix('.').unwrap_or(after);
+            if after.starts_with(SEPARATORS) || after_full_stop.chars().next().is_none_or(ends_path) {
+                return Some(after);
+            }
+        }
+        None
     }
 
     fn shorten<'a>(&self, path: &'a str) -> &'a str {
         if !self.is_local(Path::new(path)) {
             return path;
         }
-        path.rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(path)
+        path.rsplit(SEPARATORS).find(|name| !name.is_empty()).unwrap_or(path)
     }
 
     fn is_local(&self, path: &Path) -> bool {
@@ -61,12 +87,22 @@ impl LocalPaths {
     }
 }
 
-fn from_the_top(found: &Captures) -> String {
-    let before = found[1].trim_start_matches("file://");
-    match &found[2] {
-        "/" | "\\" => before.to_owned(),
-        after => format!("{before}.{after}"),
+fn is_absolute(words: &str) -> bool {
+    match words.as_bytes() {
+        [b'/', ..] | [b'~', b'/', ..] => true,
+        [drive, b':', b'/' | b'\\', ..] => drive.is_ascii_alphabetic(),
+        _ => false,
     }
+}
+
+fn can_precede_path(before: &str) -> bool {
+    // A compiler takes a folder right after its flag, as in `-I/home/ann/include`.
+    let ends_in_flag = matches!(before.as_bytes(), [.., b' ', b'-', letter] if letter.is_ascii_alphabetic());
+    ends_in_flag || before.chars().next_back().is_none_or(|last| last.is_whitespace() || BEFORE_A_PATH.contains(last))
+}
+
+fn ends_path(char: char) -> bool {
+    char.is_whitespace() || AFTER_A_PATH.contains(char)
 }
 
 /// Whether this names one of the agent's scratch files, which are in no commit.
@@ -80,6 +116,8 @@ pub fn without_scratch_files(words: &str) -> String {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -96,6 +134,15 @@ mod tests {
             ("https://example.com/tmp/venv > /dev/null", "https://example.com/tmp/venv > /dev/null"),
         ] {
             assert_eq!(paths.hide(written), wanted);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn text_without_a_local_path_stays_as_it_is(words in "[a-c/~:. 語'\\\\-]*") {
+            prop_assert_eq!(LocalPaths::new(&[Path::new("/shop")], |_| false).hide(&words), words);
         }
     }
 
