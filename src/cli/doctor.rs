@@ -185,10 +185,7 @@ impl Checkup {
     }
 
     fn sandbox(&mut self) {
-        let finding = match Sandbox::find() {
-            Ok(_) => Finding::Fine("bubblewrap works".into()),
-            Err(error) => Finding::from_error(&error),
-        };
+        let finding = Finding::of(Sandbox::find().map(|_| "bubblewrap works".into()));
         let need = if self.settings.sandbox { Need::Required } else { Need::Optional };
         self.report("sandbox", need, finding);
     }

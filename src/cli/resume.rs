@@ -7,7 +7,6 @@ use super::console::Console;
 use super::detach::{self, Workplace};
 use super::flags;
 use crate::flows::resume;
-use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -72,7 +71,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let first = &runs[0];
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
     let console = Console::new(&settings, &args.output);
-    if first.ending.as_ref().is_some_and(Ending::succeeded) {
+    if first.has_succeeded() {
         return repeat_verdict(&project.home.observe_masked(&first.header.id, &process::secrets())?, args, console);
     }
     let session = if first.header.isolated {

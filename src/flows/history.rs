@@ -50,14 +50,14 @@ pub(super) fn latest_to_deliver(home: &Home, wanted: Option<&str>, is_due: impl 
         return Ok(latest);
     }
     let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
-    fixes.retain(|run| run.ending.as_ref().is_some_and(Ending::succeeded) && !run.files.is_empty());
+    fixes.retain(|run| run.has_succeeded() && !run.files.is_empty());
     let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
     Ok(chosen.cloned().unwrap_or(latest))
 }
 
 /// What to tell a user who takes the changes of a run that did not succeed.
 pub(super) fn doubt_about(run: &State) -> Option<String> {
-    if run.ending.as_ref().is_some_and(Ending::succeeded) {
+    if run.has_succeeded() {
         return None;
     }
     Some(format!("Run {} did not resolve its task, so nothing has proved these changes.", run.header.id))
@@ -159,7 +159,7 @@ fn is_half_done(state: &State) -> bool {
 
 /// Whether the run has made a fix in a private copy, and the user has yet to apply it or put it on a branch.
 fn is_fix_to_take(state: &State) -> bool {
-    state.has_waiting_changes() && state.ending.as_ref().is_some_and(Ending::succeeded)
+    state.has_waiting_changes() && state.has_succeeded()
 }
 
 fn free_unused_snapshots(project: &Project) -> Result<()> {

@@ -36,7 +36,7 @@ pub fn facts(state: &State, reader: Reader) -> Facts {
     if let Some(ending) = &state.ending {
         add_grounds(&mut facts, ending, state, reader);
     }
-    if !state.ending.as_ref().is_some_and(Ending::succeeded) {
+    if !state.has_succeeded() {
         add_progress(&mut facts, state);
     }
     if let Some(sweep) = state.flow.sweep() {

@@ -11,7 +11,6 @@ use super::{ending, narrative};
 use crate::model::flow::FlowState;
 use crate::model::github::{ReportSource, without_closing_words};
 use crate::model::local_paths::{LocalPaths, without_scratch_files};
-use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::{claim, text};
 
@@ -22,8 +21,7 @@ const LONGEST_BODY: usize = 60_000;
 const WIDEST_TITLE: usize = 200;
 
 pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
-    let has_succeeded = state.ending.as_ref().is_some_and(Ending::succeeded);
-    let agents_title = if has_succeeded && state.flow.fix().is_some() { claim::title(state) } else { None };
+    let agents_title = if state.has_succeeded() && state.flow.fix().is_some() { claim::title(state) } else { None };
     let title = agents_title.unwrap_or_else(|| state.header.title());
 
     let mut document = Document::new(paths, Reader::User);
@@ -152,7 +150,7 @@ impl<'a> Document<'a> {
 fn link_to_source(state: &State, repository_url: Option<&str>) -> String {
     match state.header.source() {
         Some(ReportSource::Issue { number, url }) => {
-            let verb = if state.ending.as_ref().is_some_and(Ending::succeeded) { "Fixes" } else { "See" };
+            let verb = if state.has_succeeded() { "Fixes" } else { "See" };
             let is_elsewhere = repository_url.is_some_and(|repository| *url != format!("{repository}/issues/{number}"));
             if is_elsewhere { format!("{verb} {url}") } else { format!("{verb} #{number}") }
         }

@@ -58,7 +58,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
 
 /// Below the table of a queue's runs.
 pub fn after_queue(screen: &Screen, runs: &[State]) {
-    if runs.iter().any(|run| run.has_waiting_changes() && run.ending.as_ref().is_some_and(Ending::succeeded)) {
+    if runs.iter().any(|run| run.has_waiting_changes() && run.has_succeeded()) {
         let advice = "`daveloop apply ID` merges a waiting fix into your folder, and `daveloop branch ID` commits it.";
         screen.blank();
         screen.say(Tone::Detail, advice);

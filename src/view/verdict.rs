@@ -25,7 +25,7 @@ pub fn story(screen: &Screen, state: &State, here: &Path) {
             screen.paragraph((Tone::Plain, "  "), Tone::Plain, note);
         }
     }
-    if state.ending.as_ref().is_some_and(Ending::succeeded) {
+    if state.has_succeeded() {
         for section in narrative::closing_account(state) {
             screen.blank();
             screen.line(&[(Tone::Active, section.heading)]);

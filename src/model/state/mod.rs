@@ -206,6 +206,10 @@ impl State {
         self.placement == Placement::Waiting && !self.files.is_empty()
     }
 
+    pub fn has_succeeded(&self) -> bool {
+        self.ending.as_ref().is_some_and(Ending::succeeded)
+    }
+
     pub fn pull_request(&self) -> Option<&PullRequest> {
         match &self.publication {
             Some(Publication::Opened(opened)) => Some(opened),
