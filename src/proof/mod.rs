@@ -14,7 +14,6 @@ mod missing_names;
 pub mod objection;
 pub mod ranking;
 pub mod sight;
-pub mod silencing;
 mod suite;
 mod witness;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::proof::silencing::Syntax;
+use super::silencing::Syntax;
 
 pub struct Language {
     endings: &'static [&'static str],

@@ -10,6 +10,7 @@ mod likeness;
 mod program;
 mod reply;
 mod runner;
+mod silencing;
 mod source;
 
 use anyhow::{Result, bail};
@@ -20,6 +21,7 @@ pub use runner::Runner;
 
 use self::edits::Edits;
 use self::runner::Execution;
+use self::silencing::{FailingCode, added_handler, silences};
 use super::order::Order;
 use super::run::{Briefing, Run, crash_streak};
 use super::session::Session;
@@ -32,7 +34,6 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::{CheckOutput, Role};
-use crate::proof::silencing::{FailingCode, added_handler, silences};
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;

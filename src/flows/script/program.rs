@@ -11,10 +11,10 @@ use serde::Serialize;
 use super::edits::Edits;
 use super::folder::{self, MOST_FILES};
 use super::languages;
+use super::silencing::SourceFile;
 use super::source::Source;
 use crate::model::secrets::looks_secret;
 use crate::model::text;
-use crate::proof::silencing::SourceFile;
 use crate::snapshots::TreePath;
 use crate::store::files;
 

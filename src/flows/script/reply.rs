@@ -8,8 +8,8 @@ use super::blocks::{Block, blocks, has_outer_fence};
 use super::edits::Edits;
 use super::likeness::likeness;
 use super::program::Program;
+use super::silencing::is_same_code;
 use crate::model::text;
-use crate::proof::silencing::is_same_code;
 
 /// Below this likeness to a file, text is taken for its code only if the reply plainly says so.
 const LEAST_LIKENESS: f32 = 0.3;
