@@ -6,12 +6,14 @@
 mod agent;
 mod checkout;
 mod cli;
+mod delivery;
 mod flows;
 mod github;
 mod lab;
 mod model;
 mod process;
 mod proof;
+mod run;
 mod snapshots;
 mod store;
 mod view;

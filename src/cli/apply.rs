@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::delivery::{Args, Verdict};
-use crate::flows::apply::{self, ApplyReport, Applying};
+use crate::delivery::apply::{self, ApplyReport, Applying};
 use crate::model::text::{count, list};
 use crate::view::Tone;
 

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::delivery::{Args, Verdict};
-use crate::flows::block_on;
-use crate::flows::branch::{self, BranchReport, Branching};
+use crate::delivery::branch::{self, BranchReport, Branching};
+use crate::run::runtime::block_on;
 use crate::view::Tone;
 
 pub fn run(args: &Args) -> Result<u8> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::flows::history::{self, Cleaned};
+use crate::flows::clean::{self, Cleaned};
 use crate::model::text::{count, list};
 use crate::view::Stream;
 
@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
-    let Cleaned { dropped, spared, notices } = history::clean(&project, args.keep, args.all)?;
+    let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
     console::tell_notices(&notices);
     let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
     if !spared.is_empty() {

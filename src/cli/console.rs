@@ -7,12 +7,19 @@ use anyhow::Result;
 
 use super::detach::{self, Workplace};
 use super::flags::Output;
-use crate::flows::{self, Budget, Order, PreviewPart, Project, Session, Ticket, queue};
+use crate::flows::PreviewPart;
+use crate::flows::queue;
 use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process::{self, Stop};
+use crate::run::budget::Budget;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
+use crate::run::session::QueuedRun;
+use crate::run::session::Session;
 use crate::store::files;
 use crate::store::lock::Reach;
 use crate::view::{self, Detail, Json, JsonLines, Screen, SideBySide, Stream, Terminal, Tone, View, tables};
@@ -86,11 +93,11 @@ impl Console {
     }
 
     /// For so many runs of this order, in place or isolated as it says.
-    pub fn open_session_for(&self, order: &Order, project: Project, runs: usize) -> Result<Session> {
-        if order.is_isolated() {
-            self.open_isolated_session(project, order.settings(), runs)
+    pub fn open_session_for(&self, config: &RunConfig, project: Project, runs: usize) -> Result<Session> {
+        if config.is_isolated() {
+            self.open_isolated_session(project, config.settings(), runs)
         } else {
-            self.open_session(project, order.settings())
+            self.open_session(project, config.settings())
         }
     }
 
@@ -145,13 +152,13 @@ impl Console {
     }
 
     /// Carries out fixes or sweeps.
-    pub fn work_through(mut self, mut session: Session, tickets: Vec<Ticket>) -> Result<u8> {
+    pub fn work_through(mut self, mut session: Session, queued_runs: Vec<QueuedRun>) -> Result<u8> {
         let workplace = if session.is_isolated() { Workplace::Elsewhere } else { Workplace::UsersFolder };
-        detach::announce(tickets.iter().map(|ticket| ticket.id.as_str()), workplace);
+        detach::announce(queued_runs.iter().map(|queued| queued.id.as_str()), workplace);
         let ended = if session.jobs() > 1 {
-            self.work_side_by_side(&mut session, tickets)?
+            self.work_side_by_side(&mut session, queued_runs)?
         } else {
-            flows::block_on(queue::work_through(&mut session, tickets, &mut self.view))?
+            block_on(queue::work_through(&mut session, queued_runs, &mut self.view))?
         };
         if ended.len() > 1 {
             tables::runs(&self.screen, &ended);
@@ -161,10 +168,10 @@ impl Console {
         Ok(exit_status(&ended))
     }
 
-    fn work_side_by_side(&self, session: &mut Session, tickets: Vec<Ticket>) -> Result<Vec<State>> {
-        let board = SideBySide::new(self.screen.clone(), self.detail, tickets.len(), session.jobs());
+    fn work_side_by_side(&self, session: &mut Session, queued_runs: Vec<QueuedRun>) -> Result<Vec<State>> {
+        let board = SideBySide::new(self.screen.clone(), self.detail, queued_runs.len(), session.jobs());
         let json = self.json;
-        let ended = queue::work_side_by_side(session, tickets, |id| {
+        let ended = queue::work_side_by_side(session, queued_runs, |id| {
             let views: Vec<Box<dyn View>> =
                 vec![Box::new(board.view(id)), Box::new(Json::new(json, process::secrets()))];
             Box::new(views)

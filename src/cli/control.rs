@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::{console, flags};
-use crate::flows::{live, recovery};
 use crate::model::header::Header;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process;
+use crate::run::live;
+use crate::run::recovery;
 use crate::store::Home;
 use crate::store::control::{Mailbox, Message, POLL};
 use crate::view::{self, Detail, Stream, tables};

@@ -7,10 +7,11 @@ use tempfile::TempDir;
 use super::console::Console;
 use super::flags;
 use crate::agent::replay;
-use crate::flows::{Order, Project};
 use crate::model::header::Task;
 use crate::model::settings::{AgentKind, CommandLine, Settings};
 use crate::model::units::Dollars;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, settings};
 use crate::view::Tone;
@@ -31,17 +32,17 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let folder = create_buggy_project()?;
     let project = Project::locate(folder.path())?;
-    let order = Order::check_fix(&project, settings(args, &project)?)?;
+    let config = RunConfig::check_fix(&project, settings(args, &project)?)?;
     // The folder stays, so that `diff`, `show` and `undo` can be tried on it.
     let _ = folder.keep();
 
-    let console = Console::new(order.settings(), &args.output);
+    let console = Console::new(config.settings(), &args.output);
     if !args.live {
         console.screen.say(Tone::Warning, REPLAY_NOTICE);
     }
-    let session = console.open_session(project, order.settings())?;
-    let tickets = session.enrol(&order, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
-    console.work_through(session, tickets)
+    let session = console.open_session(project, config.settings())?;
+    let queued_runs = session.create_runs(&config, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
+    console.work_through(session, queued_runs)
 }
 
 fn create_buggy_project() -> Result<TempDir> {

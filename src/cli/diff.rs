@@ -3,9 +3,10 @@
 use anyhow::{Result, ensure};
 
 use super::flags;
-use crate::flows::{history, records};
 use crate::model::secrets::Secrets;
 use crate::model::settings::Color;
+use crate::run::history;
+use crate::run::records;
 use crate::view::{Screen, Stream};
 
 #[derive(clap::Args)]

@@ -5,11 +5,12 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::{console, flags, skill};
-use crate::flows::{self, Project};
 use crate::github::Gh;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{AgentKind, Color, CommandLine, Settings};
 use crate::process::{Sandbox, Stop};
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
 use crate::store::settings;
 use crate::view::{Screen, Stream, Tone};
 use crate::{agent, lab, snapshots};
@@ -41,7 +42,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut checkup = Checkup { project, settings, screen, healthy: true };
     checkup.report("settings", Need::Required, settings_finding);
     checkup.agent_command();
-    flows::block_on(async {
+    block_on(async {
         for kind in AgentKind::value_variants() {
             checkup.agent(*kind).await;
         }

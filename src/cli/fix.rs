@@ -8,10 +8,15 @@ use serde::Serialize;
 use super::console::{self, Console};
 use super::reports::{self, Check};
 use super::{detach, flags};
-use crate::flows::{Order, Project, bisect, block_on, fix, pull_request};
+use crate::delivery::pull_request;
+use crate::flows::bisect;
+use crate::flows::fix;
 use crate::github::Reference;
 use crate::model::settings::{CommandLine, Context, Settings};
 use crate::model::units::Count;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -113,25 +118,25 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
     let tasks = reports::tasks(&reports_given(args, &settings), &project)?;
-    let mut order = Order::check_fix(&project, settings)?.heeding_isolation()?;
+    let mut config = RunConfig::check_fix(&project, settings)?.heeding_isolation()?;
     if let Some(name) = &args.good {
-        order = order.with_good_revision(bisect::good_revision(&project, name)?)?;
+        config = config.with_good_revision(bisect::good_revision(&project, name)?)?;
     }
     if args.pr {
         console::while_asking_github(|| block_on(pull_request::check_ready(&project)))
             .context("no pull request could be opened")?;
-        order = order.opening_pull_request();
+        config = config.opening_pull_request();
     }
     if args.dry_run {
         for task in tasks {
-            console::preview(order.settings(), fix::preview(&project, &order, task)?);
+            console::preview(config.settings(), fix::preview(&project, &config, task)?);
         }
         return Ok(0);
     }
-    let console = Console::new(order.settings(), &args.output);
-    let session = console.open_session_for(&order, project, tasks.len())?;
-    let tickets = console.while_copying(&session, || session.enrol(&order, tasks))?;
-    console.work_through(session, tickets)
+    let console = Console::new(config.settings(), &args.output);
+    let session = console.open_session_for(&config, project, tasks.len())?;
+    let queued_runs = console.while_copying(&session, || session.create_runs(&config, tasks))?;
+    console.work_through(session, queued_runs)
 }
 
 fn settings(args: &Args, project: &Project) -> Result<Settings> {
@@ -146,7 +151,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     args.review.settle(&mut settings);
     args.attempts.settle(&mut settings);
     args.private_copy.settle(&mut settings);
-    Order::check_commit(project, &settings, "run with --no-commit")?;
+    RunConfig::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)
 }
 

@@ -6,12 +6,13 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use crate::flows::{Project, recovery};
 use crate::model::agent_choice::AgentChoice;
 use crate::model::isolation::Isolation;
 use crate::model::ready::Ready;
 use crate::model::settings::{AgentKind, Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
+use crate::run::project::Project;
+use crate::run::recovery;
 use crate::store::settings;
 
 #[derive(Args, Serialize)]

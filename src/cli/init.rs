@@ -6,11 +6,15 @@ use serde::Serialize;
 use super::console::Console;
 use super::flags;
 use crate::agent::Access;
-use crate::flows::{self, Order, Project, init, survey};
+use crate::flows::init;
+use crate::flows::init::survey;
 use crate::model::outcome::{EXIT_INTERRUPTED, Ending};
 use crate::model::settings::Settings;
 use crate::model::sweep::{FOLDER, Phase};
 use crate::model::text;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
 use crate::view::{Screen, Tone};
 
 #[derive(clap::Args, Serialize)]
@@ -49,10 +53,10 @@ pub fn run(args: &Args) -> Result<u8> {
 
 /// What the agent finds out about the project, or failing that what daveloop detects. `None` if the user interrupts.
 fn notes_on_project(project: &Project, settings: &Settings, console: &mut Console) -> Result<Option<String>> {
-    let studied = match Order::check(project, settings.clone(), Access::ReadOnly) {
-        Ok(order) => {
+    let studied = match RunConfig::check(project, settings.clone(), Access::ReadOnly) {
+        Ok(config) => {
             let session = console.open_session(project.clone(), settings)?;
-            flows::block_on(init::study(&session, &order, &mut console.view))
+            block_on(init::study(&session, &config, &mut console.view))
         }
         Err(error) => Err(error),
     };

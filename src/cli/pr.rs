@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::delivery::{self, Verdict};
-use crate::flows::block_on;
-use crate::flows::pull_request::{self, PullRequestReport};
+use crate::delivery::pull_request::{self, PullRequestReport};
 use crate::model::github::Publication;
+use crate::run::runtime::block_on;
 use crate::view::Tone;
 
 #[derive(clap::Args)]

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{console, detach};
-use crate::flows::{Project, block_on, reports};
+use crate::flows::fix::reports;
 use crate::github::Reference;
 use crate::model::github::ReportSource;
 use crate::model::header::Task;
 use crate::model::text;
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
 use crate::store::files;
 use crate::view::Stream;
 

@@ -81,8 +81,8 @@ pub fn run(args: &Args) -> Result<u8> {
         ensure!(args.jobs.is_none(), "run {id} works in your folder, where there is room for one; leave out --jobs");
         console.open_session(project, &settings)?
     };
-    let tickets = console.while_copying(&session, || resume::tickets(&session, &runs, &overrides, message))?;
-    console.work_through(session, tickets)
+    let queued_runs = console.while_copying(&session, || resume::queued_runs(&session, &runs, &overrides, message))?;
+    console.work_through(session, queued_runs)
 }
 
 fn message(args: &Args) -> Result<Option<String>> {

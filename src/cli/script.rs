@@ -9,10 +9,12 @@ use super::console::{self, Console};
 use super::flags;
 use crate::agent::Access;
 use crate::flows::script::{self, Program, Runner};
-use crate::flows::{self, Order, Project};
 use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::{Count, Span};
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::runtime::block_on;
 use crate::store::files;
 use crate::store::lock::Reach;
 use crate::view::Stream;
@@ -56,14 +58,14 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = project(args, &program)?;
     let settings = settings(args, &project)?;
     let runner = Runner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout, &settings)?;
-    let order = Order::check(&project, settings, Access::ReadOnly)?;
+    let config = RunConfig::check(&project, settings, Access::ReadOnly)?;
 
     // The repaired program goes to stdout.
-    let mut console = Console::on(Stream::Stderr, order.settings(), &args.output);
+    let mut console = Console::on(Stream::Stderr, config.settings(), &args.output);
     let reach = if args.write { Reach::RecordsAndFiles } else { Reach::RecordsOnly };
-    let session = console.open_session_reaching(reach, project, order.settings())?;
-    let work = script::script(&session, &order, &program, &runner, args.write, &mut console.view);
-    let state = flows::block_on(work)?;
+    let session = console.open_session_reaching(reach, project, config.settings())?;
+    let work = script::script(&session, &config, &program, &runner, args.write, &mut console.view);
+    let state = block_on(work)?;
     if let Some(repair) = state.flow.repair()
         && !args.output.prints_json()
     {

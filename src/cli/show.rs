@@ -8,9 +8,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::flows::{Project, history, records};
 use crate::model::state::State;
 use crate::process::{self, HeadTail};
+use crate::run::history;
+use crate::run::project::Project;
+use crate::run::records;
 use crate::store::files;
 use crate::view::{self, Stream, html};
 

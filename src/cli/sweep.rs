@@ -8,11 +8,13 @@ use serde::Serialize;
 use super::console::{self, Console};
 use super::{detach, flags};
 use crate::agent::Access;
-use crate::flows::{Order, Project, sweep};
+use crate::flows::sweep;
 use crate::model::header::{SweepTask, Task};
 use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
@@ -83,17 +85,17 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let settings = settings(args, &project)?;
     let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
-    let order = Order::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
+    let config = RunConfig::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
     let task = Task::Sweep(SweepTask { focus: focus(args), as_user: args.user, keep_tests: args.keep_tests });
     if args.dry_run {
-        console::preview(order.settings(), sweep::preview(&order, task)?);
+        console::preview(config.settings(), sweep::preview(&config, task)?);
         return Ok(0);
     }
-    Order::check_commit(&project, order.settings(), "run with --no-commit")?;
-    let console = Console::new(order.settings(), &args.output);
-    let session = console.open_session_for(&order, project, 1)?;
-    let tickets = console.while_copying(&session, || session.enrol(&order, vec![task]))?;
-    console.work_through(session, tickets)
+    RunConfig::check_commit(&project, config.settings(), "run with --no-commit")?;
+    let console = Console::new(config.settings(), &args.output);
+    let session = console.open_session_for(&config, project, 1)?;
+    let queued_runs = console.while_copying(&session, || session.create_runs(&config, vec![task]))?;
+    console.work_through(session, queued_runs)
 }
 
 /// A sweep in place commits unless it is told not to. Any sweep has no check of the user's, and starts each phase afresh.

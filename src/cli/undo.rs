@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{console, flags};
-use crate::flows::undo::{self, Undo, UndoReport, Undone};
+use crate::delivery::undo::{self, Undo, UndoReport, Undone};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
 use crate::view::{Stream, Tone};

@@ -5,8 +5,10 @@ use serde::Serialize;
 
 use super::console::{self, Console};
 use super::flags;
-use crate::flows::{self, Order, verify};
+use crate::flows::verify;
 use crate::model::settings::{CommandLine, Settings};
+use crate::run::config::RunConfig;
+use crate::run::runtime::block_on;
 use crate::store::settings;
 
 #[derive(clap::Args, Serialize)]
@@ -73,13 +75,13 @@ pub fn run(args: &Args) -> Result<u8> {
     settings.jobs = None;
     args.private_copy.settle(&mut settings);
     args.review.settle(&mut settings);
-    let mut order = Order::check_without_fixer(&project, settings)?.heeding_isolation()?;
-    if order.settings().review {
-        order = order.with_prompts(verify::prompts_at_base(&project, &task)?);
+    let mut config = RunConfig::check_without_fixer(&project, settings)?.heeding_isolation()?;
+    if config.settings().review {
+        config = config.with_prompts(verify::prompts_at_base(&project, &task)?);
     }
 
-    let mut console = Console::new(order.settings(), &args.output);
-    let session = console.open_session_for(&order, project, 1)?;
-    let run = flows::block_on(verify::verify(&session, order, task, &mut console.view))?;
+    let mut console = Console::new(config.settings(), &args.output);
+    let session = console.open_session_for(&config, project, 1)?;
+    let run = block_on(verify::verify(&session, config, task, &mut console.view))?;
     Ok(console::exit_status(&[run]))
 }

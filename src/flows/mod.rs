@@ -1,47 +1,17 @@
-//! What daveloop does, told from the top. Flows emit events and never print.
+//! What each command does, told from the top. Flows emit events and never print.
 
-mod agents;
-pub mod apply;
 mod attempts;
 pub mod bisect;
-pub mod branch;
-mod budget;
-mod commit_message;
-mod conditions;
+pub mod clean;
 pub mod fix;
-pub mod history;
-mod inbox;
 pub mod init;
-pub mod live;
-mod order;
-mod own_copy;
-mod post;
 mod preview;
-mod project;
-pub mod pull_request;
 pub mod queue;
-mod recorder;
-pub mod records;
-pub mod recovery;
-pub mod reports;
 pub mod resume;
 mod review;
-mod run;
-mod runtime;
 pub mod script;
-mod session;
-pub mod survey;
 pub mod swebench;
 pub mod sweep;
-mod testability;
-pub mod undo;
-mod variables;
 pub mod verify;
-mod workplace;
 
-pub use budget::Budget;
-pub use order::Order;
 pub use preview::PreviewPart;
-pub use project::Project;
-pub use runtime::block_on;
-pub use session::{Session, Ticket};

@@ -4,28 +4,35 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
-use super::run::Run;
-use super::session::{Session, Ticket};
-use super::{attempts, fix, runtime, sweep};
+use super::attempts;
+use super::fix;
+use super::sweep;
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt, LimitKind};
 use crate::model::state::{Placement, State};
+use crate::run::Run;
+use crate::run::runtime;
+use crate::run::session::{QueuedRun, Session};
 use crate::view::View;
 
 struct Queue<'a> {
     session: &'a Session,
     has_several: bool,
     /// The runs that nobody has taken yet, each with its place.
-    waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<Ticket>>>,
+    waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<QueuedRun>>>,
     /// Once this is set, each run that is left ends with it, without starting.
     halted: OnceLock<Ending>,
 }
 
-pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mut dyn View) -> Result<Vec<State>> {
-    let queue = Queue::new(session, tickets);
+pub async fn work_through(
+    session: &mut Session,
+    queued_runs: Vec<QueuedRun>,
+    view: &mut dyn View,
+) -> Result<Vec<State>> {
+    let queue = Queue::new(session, queued_runs);
     let mut ended = Vec::new();
-    while let Some((place, ticket)) = queue.take() {
-        ended.push(queue.work_on(place, ticket, view).await?);
+    while let Some((place, queued)) = queue.take() {
+        ended.push(queue.work_on(place, queued, view).await?);
     }
     Ok(ended)
 }
@@ -33,16 +40,16 @@ pub async fn work_through(session: &mut Session, tickets: Vec<Ticket>, view: &mu
 /// Works on as many isolated runs at a time as the session has jobs. `view_for` is given a run's id.
 pub fn work_side_by_side(
     session: &mut Session,
-    tickets: Vec<Ticket>,
+    queued_runs: Vec<QueuedRun>,
     view_for: impl Fn(&str) -> Box<dyn View> + Sync,
 ) -> Result<Vec<State>> {
     let jobs = session.jobs();
-    let queue = Queue::new(session, tickets);
+    let queue = Queue::new(session, queued_runs);
     let work = async || {
         let mut ended = Vec::new();
-        while let Some((place, ticket)) = queue.take() {
-            let mut view = view_for(&ticket.id);
-            ended.push((place, queue.work_on(place, ticket, view.as_mut()).await?));
+        while let Some((place, queued)) = queue.take() {
+            let mut view = view_for(&queued.id);
+            ended.push((place, queue.work_on(place, queued, view.as_mut()).await?));
         }
         Ok(ended)
     };
@@ -52,26 +59,26 @@ pub fn work_side_by_side(
 }
 
 impl<'a> Queue<'a> {
-    fn new(session: &'a mut Session, tickets: Vec<Ticket>) -> Self {
-        let has_several = tickets.len() > 1;
+    fn new(session: &'a mut Session, queued_runs: Vec<QueuedRun>) -> Self {
+        let has_several = queued_runs.len() > 1;
         if has_several {
             // One bug's question must not hold up the others.
             session.stop_asking();
         }
-        Self { session, has_several, waiting: Mutex::new(tickets.into_iter().enumerate()), halted: OnceLock::new() }
+        Self { session, has_several, waiting: Mutex::new(queued_runs.into_iter().enumerate()), halted: OnceLock::new() }
     }
 
-    fn take(&self) -> Option<(usize, Ticket)> {
+    fn take(&self) -> Option<(usize, QueuedRun)> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner).next()
     }
 
-    async fn work_on(&self, place: usize, mut ticket: Ticket, view: &mut dyn View) -> Result<State> {
-        let mut ending_without_start = if place > 0 { self.reason_not_to_start(&ticket) } else { None };
-        if ending_without_start.is_none() && ticket.needs_copy() {
-            let run = self.session.project.home.load(&ticket.id)?;
-            ending_without_start = self.session.make_ready(&mut ticket, run).err().map(Ending::from);
+    async fn work_on(&self, place: usize, mut queued: QueuedRun, view: &mut dyn View) -> Result<State> {
+        let mut ending_without_start = if place > 0 { self.reason_not_to_start(&queued) } else { None };
+        if ending_without_start.is_none() && queued.needs_copy() {
+            let run = self.session.project.home.load(&queued.id)?;
+            ending_without_start = self.session.make_ready(&mut queued, run).err().map(Ending::from);
         }
-        let mut run = Run::open(self.session, ticket, view)?;
+        let mut run = Run::open(self.session, queued, view)?;
         let was_parked = run.state().placement == Placement::Parked;
         let turns_before = run.state().turns.len();
         let ending = match ending_without_start {
@@ -90,11 +97,11 @@ impl<'a> Queue<'a> {
         Ok(run.finish(ending).await)
     }
 
-    fn reason_not_to_start(&self, ticket: &Ticket) -> Option<Ending> {
+    fn reason_not_to_start(&self, queued: &QueuedRun) -> Option<Ending> {
         if let Some(ending) = self.halted.get() {
             return Some(ending.clone());
         }
-        if let Err(Halt(ending)) = ticket.stop.check() {
+        if let Err(Halt(ending)) = queued.stop.check() {
             return Some(ending);
         }
         if self.session.budget.is_spent() {

@@ -2,15 +2,15 @@
 
 use anyhow::{Result, ensure};
 
-use super::history::named_or_latest;
-use super::order::Order;
-use super::project::Project;
-use super::session::{Session, Ticket};
 use crate::agent::Access;
 use crate::model::header::Task;
 use crate::model::outcome::Ending;
 use crate::model::settings::Settings;
 use crate::model::state::{Placement, State};
+use crate::run::config::RunConfig;
+use crate::run::history::named_or_latest;
+use crate::run::project::Project;
+use crate::run::session::{QueuedRun, Session};
 use crate::store::settings::{self, Layer};
 
 /// The run with this id. Without one, the latest; or if that was in a queue, whichever of its runs are unfinished.
@@ -49,11 +49,16 @@ fn was_an_aside(run: &State) -> bool {
 }
 
 /// Claims the runs, with `flags` laid over their frozen settings. The message goes to the first.
-pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Option<String>) -> Result<Vec<Ticket>> {
+pub fn queued_runs(
+    session: &Session,
+    runs: &[State],
+    flags: &Layer,
+    mut message: Option<String>,
+) -> Result<Vec<QueuedRun>> {
     if let Some(first) = runs.first() {
         count_earlier_spending(session, first);
     }
-    let mut tickets = Vec::new();
+    let mut queued_runs = Vec::new();
     for run in runs {
         let header = &run.header;
         let id = &header.id;
@@ -80,21 +85,21 @@ pub fn tickets(session: &Session, runs: &[State], flags: &Layer, mut message: Op
                 "run {id} has been applied to your folder; take that back with `daveloop undo {id}`, or start a new run"
             );
         }
-        Order::check_settings(&project, &settings, Access::Edit)?;
-        Order::check_commit(&project, &settings, "start a new run that does not commit")?;
-        tickets.push(Ticket {
+        RunConfig::check_settings(&project, &settings, Access::Edit)?;
+        RunConfig::check_commit(&project, &settings, "start a new run that does not commit")?;
+        queued_runs.push(QueuedRun {
             settings: Some(settings),
             messages: Vec::from_iter(message.take()),
             ..session.claim(header)?
         });
     }
-    if let Some(first) = tickets.first_mut()
+    if let Some(first) = queued_runs.first_mut()
         && first.needs_copy()
     {
         let run = session.project.home.load(&first.id)?;
         session.make_ready(first, run)?;
     }
-    Ok(tickets)
+    Ok(queued_runs)
 }
 
 /// A cap covers the whole queue, and all that it has spent before.

@@ -5,13 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::order::Order;
-use super::project::Project;
-use super::records::own_files;
 use super::review;
-use super::run::{Hearing, Run, Since};
-use super::session::Session;
-use super::testability::check_command;
 use crate::checkout::Checkout;
 use crate::lab;
 use crate::model::event::Sink;
@@ -23,6 +17,12 @@ use crate::model::settings::CommandLine;
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::proof::{Bug, Claimant, Reproduction};
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::records::own_files;
+use crate::run::session::Session;
+use crate::run::testability::check_command;
+use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
 use crate::store::settings::{self, SettingsFile};
 use crate::store::{files, prompts};
@@ -77,15 +77,15 @@ fn repository(project: &Project) -> Result<&Repository> {
 }
 
 /// An error means that no run was started, as when there is no change.
-pub async fn verify(session: &Session, order: Order, task: VerifyTask, view: &mut dyn View) -> Result<State> {
+pub async fn verify(session: &Session, config: RunConfig, task: VerifyTask, view: &mut dyn View) -> Result<State> {
     let project = &session.project;
-    let header = order.header("verify", Task::Verify(task.clone()));
+    let header = config.header("verify", Task::Verify(task.clone()));
     let ChangeAtHand { trees, suites, commit, left_out } =
         project.look_at_checkout(&header, |checkout| find_change(project, checkout, &header, &task))?;
-    let origin = order.is_isolated().then(|| Origin { snapshot: trees.head.clone(), commit });
-    let ticket = session.enrol_one(&order.with_suites(|| suites).with_origin(origin), Task::Verify(task.clone()))?;
+    let origin = config.is_isolated().then(|| Origin { snapshot: trees.head.clone(), commit });
+    let queued = session.create_run(&config.with_suites(|| suites).with_origin(origin), Task::Verify(task.clone()))?;
 
-    let mut run = Run::open(session, ticket, view)?;
+    let mut run = Run::open(session, queued, view)?;
     let ending = judge(&mut run, &task, trees, &left_out).await.unwrap_or_else(Ending::from);
     Ok(run.finish(ending).await)
 }
@@ -159,12 +159,12 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
     run.ensure_tests_see_the_copy(check.as_ref()).await?;
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
-    let hearing = Hearing { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };
-    let mut verdict = run.judge(hearing.clone()).await?.verdict;
+    let request = JudgeRequest { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };
+    let mut verdict = run.judge(request.clone()).await?.verdict;
     if let Verdict::Accepted(evidence) = &verdict
         && run.header.settings.review
     {
-        verdict = review::review(run, hearing, evidence.clone()).await?;
+        verdict = review::review(run, request, evidence.clone()).await?;
     }
     Ok(match verdict {
         Verdict::Accepted(evidence) => Ending::resolved(evidence),

@@ -12,7 +12,6 @@ pub use self::args::Args;
 use self::args::Command;
 use super::{console, flags};
 use crate::flows::swebench::{self, Benchmark, Hub, Results, Selection, Shard, Tasks};
-use crate::flows::{Budget, Order, Project};
 use crate::lab;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending, Halt};
@@ -20,6 +19,9 @@ use crate::model::settings::{CommandLine, Settings};
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process::Stop;
+use crate::run::budget::Budget;
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
 use crate::snapshots::git_is_installed;
 use crate::store::files;
 use crate::view::{Board, Screen, Stream, Tone};
@@ -97,7 +99,7 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
     // A task's checkout is the benchmark's own, so only attempts need copies. Their winner is graded from its snapshot.
     settings.isolate = settings.attempt_count() > 1;
     ensure!(git_is_installed(), "swebench needs git; install it");
-    Order::check_fix(project, settings.clone())?;
+    RunConfig::check_fix(project, settings.clone())?;
     Ok(settings)
 }
 

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use crate::agent::signal::{self, Repro};
-use crate::flows::run::Run;
 use crate::lab::edits::Edits;
 use crate::model::event::Sink;
 use crate::model::evidence::{Evidence, Proof};
@@ -19,6 +18,7 @@ use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::{Role, Score};
 use crate::proof::ranking::{self, Candidate};
+use crate::run::Run;
 use crate::snapshots::{Change, Sides, Snapshots};
 use crate::store::scratch;
 

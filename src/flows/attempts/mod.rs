@@ -9,11 +9,11 @@ mod side_by_side;
 
 use anyhow::{Context, Result};
 
-use super::apply::{self, Applying};
-use super::branch::Piece;
-use super::recovery::recover;
-use super::run::{Run, commit_in};
-use super::{bisect, commit_message, fix};
+use super::bisect;
+use super::fix;
+use crate::delivery::apply::{self, Applying};
+use crate::delivery::branch::Piece;
+use crate::delivery::commit_message;
 use crate::model::attempts::Choice;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Evidence;
@@ -21,6 +21,8 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
 use crate::model::text;
 use crate::proof::ranking;
+use crate::run::recovery::recover;
+use crate::run::{Run, commit_in};
 use crate::store::lock::{self, Reach, TreeLock};
 use crate::store::scratch;
 

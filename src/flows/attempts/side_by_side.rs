@@ -6,10 +6,7 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 
 use super::relay::{News, Relay};
-use crate::flows::inbox::Switchboard;
-use crate::flows::run::Run;
-use crate::flows::session::{Session, Ticket};
-use crate::flows::{agents, fix, runtime};
+use crate::flows::fix;
 use crate::model::attempts::AttemptReport;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
@@ -17,6 +14,11 @@ use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::process::Stop;
+use crate::run::Run;
+use crate::run::agents;
+use crate::run::inbox::Switchboard;
+use crate::run::runtime;
+use crate::run::session::{QueuedRun, Session};
 use crate::store::control::POLL;
 use crate::store::files;
 use crate::store::journal::Journal;
@@ -40,8 +42,8 @@ pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
     if attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved)) {
         last_call.request();
     }
-    let tickets = tickets_for(&attempts, &last_call, run)?;
-    work_on_all(tickets, &last_call, run);
+    let queued_runs = tickets_for(&attempts, &last_call, run)?;
+    work_on_all(queued_runs, &last_call, run);
 
     let home = &run.session.project.home;
     attempts.iter().map(|attempt| home.load(&attempt.header.id)).collect()
@@ -68,16 +70,16 @@ fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
     home.load(&id)
 }
 
-fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Vec<Ticket>> {
+fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Vec<QueuedRun>> {
     let state = run.state();
     let unfinished: Vec<_> = attempts.iter().filter(|attempt| has_work_to_do(attempt, state)).collect();
     let budget = run.budget.among_attempts(unfinished.len().try_into()?, state.billed_usd);
-    let mut tickets = Vec::new();
+    let mut queued_runs = Vec::new();
     for attempt in unfinished {
         let header = &attempt.header;
         let mut news = state.guidance.clone();
         news.retain(|message| !attempt.guidance.contains(message));
-        tickets.push(Ticket {
+        queued_runs.push(QueuedRun {
             budget: budget.clone(),
             last_call: Some(last_call.clone()),
             settings: Some(run.header.settings.for_attempt(header.attempt_number())),
@@ -85,7 +87,7 @@ fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Ve
             ..run.session.claim_below(&run.stop, header)?
         });
     }
-    Ok(tickets)
+    Ok(queued_runs)
 }
 
 /// A run that was cut short goes on where it was. If it had come to an end, a `resume` overrules each attempt's.
@@ -95,18 +97,18 @@ fn has_work_to_do(attempt: &State, run: &State) -> bool {
     !ending.succeeded() && (ending.is_external() || !was_cut_short)
 }
 
-fn work_on_all(tickets: Vec<Ticket>, last_call: &Stop, run: &mut Run<'_>) {
+fn work_on_all(queued_runs: Vec<QueuedRun>, last_call: &Stop, run: &mut Run<'_>) {
     let session = run.session;
-    let switchboards: Vec<_> = tickets.iter().map(|ticket| ticket.route.switchboard.clone()).collect();
+    let switchboards: Vec<_> = queued_runs.iter().map(|queued| queued.route.switchboard.clone()).collect();
     let known = what_is_known(run.state());
     let (sender, news) = mpsc::sync_channel(BACKLOG);
     thread::scope(|scope| {
         let mut workers = Vec::new();
-        for ticket in tickets {
-            let id = ticket.id.clone();
+        for queued in queued_runs {
+            let id = queued.id.clone();
             let relay = Relay { news: sender.clone() };
             workers
-                .push((id, runtime::spawn(scope, async || work_on(ticket, session, &known, last_call, relay).await)));
+                .push((id, runtime::spawn(scope, async || work_on(queued, session, &known, last_call, relay).await)));
         }
         drop(sender);
         pass_on(&news, &switchboards, run);
@@ -127,15 +129,15 @@ fn what_is_known(run: &State) -> Vec<Event> {
 }
 
 async fn work_on(
-    mut ticket: Ticket,
+    mut queued: QueuedRun,
     session: &Session,
     known: &[Event],
     last_call: &Stop,
     mut relay: Relay,
 ) -> Result<()> {
-    let state = session.project.home.load(&ticket.id)?;
-    let made_ready = session.make_ready(&mut ticket, state);
-    let mut attempt = Run::open(session, ticket, &mut relay)?;
+    let state = session.project.home.load(&queued.id)?;
+    let made_ready = session.make_ready(&mut queued, state);
+    let mut attempt = Run::open(session, queued, &mut relay)?;
     if attempt.state().starts == 0 {
         for event in known {
             attempt.emit(event.clone());

@@ -7,10 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::checkout::Checkout;
-use crate::flows::own_copy::{self, OwnCopy};
-use crate::flows::run::Run;
-use crate::flows::variables;
-use crate::flows::workplace::Workplace;
 use crate::lab::{Memory, Protected, Tester};
 use crate::model::bisection::CommitStatus;
 use crate::model::settings::CommandLine;
@@ -18,6 +14,10 @@ use crate::model::snapshot::Snapshot;
 use crate::model::trial::{Baseline, Role};
 use crate::process::Stop;
 use crate::proof::bisection::status_of;
+use crate::run::Run;
+use crate::run::own_copy::{self, OwnCopy};
+use crate::run::variables;
+use crate::run::workplace::Workplace;
 use crate::snapshots::{Change, TreePath};
 use crate::store::{Liveness, files};
 
@@ -28,7 +28,7 @@ pub struct HistoryCopy {
     dir: PathBuf,
     copy: OwnCopy,
     today: Snapshot,
-    luggage: Luggage,
+    carried: CarriedFiles,
     memory: Memory,
     stop: Stop,
     /// Keeps other commands from clearing the copy away.
@@ -36,7 +36,7 @@ pub struct HistoryCopy {
 }
 
 /// Says which of today's files are carried back to old commits.
-struct Luggage {
+struct CarriedFiles {
     tests: Protected,
     check: CommandLine,
     /// Untracked files. They go along only if the check cannot do without them.
@@ -44,7 +44,7 @@ struct Luggage {
     takes_untracked: bool,
 }
 
-impl Luggage {
+impl CarriedFiles {
     /// `change` leads from a commit to today. A script that the check names goes along if the commit lacks it.
     fn has(&self, change: &Change) -> bool {
         let path = change.path.text();
@@ -59,7 +59,8 @@ impl HistoryCopy {
     pub fn make(run: &Run<'_>, head: &str, stop: Stop) -> Result<Self> {
         let project = &run.session.project;
         let check = run.header.settings.check.clone().context("there is no check")?;
-        let mut luggage = Luggage { tests: run.protected()?, check, untracked: HashSet::new(), takes_untracked: false };
+        let mut carried =
+            CarriedFiles { tests: run.protected()?, check, untracked: HashSet::new(), takes_untracked: false };
         let today = run.state().trees.as_ref().context("there are no snapshots")?.head.clone();
 
         let mut part = run.state().clone();
@@ -70,15 +71,15 @@ impl HistoryCopy {
         let Workplace { mut checkout, dir, copy } = own_copy::lay_out(project, &part, &stop)?;
         let copy = copy.context("no copy was made")?;
         let mut work = checkout.drop_uncommitted_work(head, &today)?;
-        work.retain(|change| !luggage.has(change));
-        luggage.untracked = work.iter().filter(|change| change.from.is_none()).map(|new| new.path.clone()).collect();
+        work.retain(|change| !carried.has(change));
+        carried.untracked = work.iter().filter(|change| change.from.is_none()).map(|new| new.path.clone()).collect();
         Ok(Self {
             had_uncommitted_source: !work.is_empty(),
             checkout,
             dir,
             copy,
             today,
-            luggage,
+            carried,
             memory: Memory::default(),
             stop,
             _liveness: liveness,
@@ -87,14 +88,14 @@ impl HistoryCopy {
 
     /// From now on, today's untracked files are at every commit. Returns false if there are none.
     pub fn take_untracked_files_along(&mut self) -> bool {
-        self.luggage.takes_untracked = true;
-        !self.luggage.untracked.is_empty()
+        self.carried.takes_untracked = true;
+        !self.carried.untracked.is_empty()
     }
 
     pub async fn try_commit(&mut self, commit: &str, run: &Run<'_>) -> Result<CommitStatus> {
         self.stop.check()?;
         let baseline = run.state().flow.baseline().context("the check has not been measured")?;
-        self.checkout.visit(commit, &self.today, |change| self.luggage.has(change))?;
+        self.checkout.visit(commit, &self.today, |change| self.carried.has(change))?;
         if !self.dir.is_dir() {
             return Ok(CommitStatus::Skipped);
         }
@@ -112,7 +113,7 @@ impl HistoryCopy {
             memory: &mut self.memory,
         };
         for _ in 0..passes_to_be_good(baseline, run) {
-            let status = status_of(&tester.run(Role::Check, &self.luggage.check).await?, &baseline.trial);
+            let status = status_of(&tester.run(Role::Check, &self.carried.check).await?, &baseline.trial);
             if status != CommitStatus::Good {
                 return Ok(status);
             }

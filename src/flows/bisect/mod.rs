@@ -9,13 +9,13 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use self::copy::HistoryCopy;
-use super::project::Project;
-use super::run::Run;
 use crate::model::bisection::{Bisection, CommitStatus, GoodRevision};
 use crate::model::event::{Event, Sink};
 use crate::model::state::State;
 use crate::model::text;
 use crate::proof::bisection::next_to_try;
+use crate::run::Run;
+use crate::run::project::Project;
 use crate::snapshots::Repository;
 use crate::store::prompts::render;
 

@@ -2,6 +2,7 @@
 
 mod plan;
 mod prompt;
+pub mod reports;
 mod stall;
 
 use anyhow::Result;
@@ -9,13 +10,12 @@ use anyhow::Result;
 pub(super) use self::plan::has_nothing_to_fix;
 
 use self::plan::Step;
-use super::branch::Piece;
-use super::order::Order;
+use super::bisect;
 use super::preview::PreviewPart;
-use super::project::Project;
-use super::run::{Briefing, Hearing, Run, Since, SinceMark, reproduction_of};
-use super::{bisect, commit_message, review, variables};
+use super::review;
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
+use crate::delivery::branch::Piece;
+use crate::delivery::commit_message;
 use crate::model::claim;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Task;
@@ -26,6 +26,10 @@ use crate::model::trial::Role;
 use crate::model::turn::Turn;
 use crate::process::Entrance;
 use crate::proof::{Bug, Claimant, Precedent};
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::variables;
+use crate::run::{Briefing, JudgeRequest, Run, Since, SinceMark, reproduction_of};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
@@ -64,8 +68,8 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
                 run.emit(Event::Checked(trial.check_output()));
             }
             // Each verdict goes into the state, where the plan finds it.
-            Step::Judge => _ = run.judge(hearing(run)).await?,
-            Step::Review(evidence) => _ = review::review(run, hearing(run), *evidence).await?,
+            Step::Judge => _ = run.judge(request(run)).await?,
+            Step::Review(evidence) => _ = review::review(run, request(run), *evidence).await?,
             Step::Ask(question) => {
                 if !run.ask(&question).await? {
                     return Ok(Ending::NeedsInput { question });
@@ -93,9 +97,9 @@ pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
     Ok(uncommitted)
 }
 
-fn hearing(run: &Run<'_>) -> Hearing {
+fn request(run: &Run<'_>) -> JudgeRequest {
     let state = run.state();
-    Hearing {
+    JudgeRequest {
         claimant: Claimant::Agent(Precedent::of(state.turns.iter().filter_map(Turn::refusal))),
         since: Since::Start,
         check: state.settings().check.clone(),
@@ -108,11 +112,11 @@ fn hearing(run: &Run<'_>) -> Hearing {
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
-pub fn preview(project: &Project, order: &Order, task: Task) -> Result<Vec<PreviewPart>> {
-    let agent = agent::find(&order.settings().for_each_fixer()[0])?;
-    let state = State::new(order.header("ID", task), chrono::Utc::now());
+pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<PreviewPart>> {
+    let agent = agent::find(&config.settings().for_each_fixer()[0])?;
+    let state = State::new(config.header("ID", task), chrono::Utc::now());
     let state = State { payer: agent.payer(), ..state };
-    let cap = order.settings().cost_cap().or(state.default_cap());
+    let cap = config.settings().cost_cap().or(state.default_cap());
     let launch = Launch {
         variables: variables::for_agent(&state.header, AgentRole::Fixer),
         dir: project.dir.clone(),
@@ -126,7 +130,7 @@ pub fn preview(project: &Project, order: &Order, task: Task) -> Result<Vec<Previ
     };
     let briefed = false;
     let uncommitted =
-        if order.settings().no_git { Vec::new() } else { project.checkout().uncommitted().unwrap_or_default() };
+        if config.settings().no_git { Vec::new() } else { project.checkout().uncommitted().unwrap_or_default() };
     Ok(vec![
         PreviewPart { title: "Command line".into(), text: Conversation::new(agent).command(&launch)?.to_string() },
         PreviewPart { title: "Rules".into(), text: prompt::rules(&state.header)? },

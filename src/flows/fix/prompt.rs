@@ -4,13 +4,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::flows::bisect;
-use crate::flows::conditions::conditions;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::Header;
 use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{account, text};
+use crate::run::conditions::conditions;
 use crate::store::prompts::render;
 
 const LONGEST_OUTPUT: usize = 16 << 10;

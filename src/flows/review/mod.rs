@@ -11,7 +11,6 @@ use std::time::Duration;
 use anyhow::Result;
 
 use self::objections::Standing;
-use super::run::{Hearing, Run, Since};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
 use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, UntestedHunks};
@@ -19,6 +18,7 @@ use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::Yardstick;
+use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::Change;
 
 const MOST_REVIEWS: usize = 2;
@@ -26,7 +26,7 @@ const MOST_REVIEWS: usize = 2;
 const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
 
 /// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
-pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> Result<Verdict> {
+pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence) -> Result<Verdict> {
     let judged = run.changes.own_changes(run.state())?;
     let tests = yardsticks(run, &evidence);
     let dispute = match objections::run_again(run).await? {
@@ -44,7 +44,7 @@ pub async fn review(run: &mut Run<'_>, hearing: Hearing, evidence: Evidence) -> 
     if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
         run.warn(format!("The change is judged once more, because {cause}"));
         run.changes.take_in_edits(&mut run.recorder)?;
-        match run.judge(hearing).await?.verdict {
+        match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
             other => return Ok(other),
         }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::flows::run::Run;
 use crate::model::claim;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::review::{Dispute, Objection};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 use crate::proof::objection::is_met;
+use crate::run::Run;
 use crate::store::scratch;
 
 pub enum Standing {

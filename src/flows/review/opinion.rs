@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::{objections, prompt};
 use crate::agent::signal::{self, Repro};
-use crate::flows::run::{Reviewer, Run};
 use crate::lab::edits::runs_script;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Verdict;
@@ -17,6 +16,7 @@ use crate::model::trial::Trial;
 use crate::model::turn::{Answer, Signal};
 use crate::model::{account, text};
 use crate::proof::objection::flaw;
+use crate::run::{Reviewer, Run};
 use crate::store::scratch;
 
 /// In bytes.

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::flows::conditions::conditions;
-use crate::flows::records;
-use crate::flows::run::Run;
 use crate::model::review::UntestedHunks;
 use crate::model::text;
+use crate::run::Run;
+use crate::run::conditions::conditions;
+use crate::run::records;
 use crate::store::prompts::render;
 
 const LONGEST_DIFF: usize = 96 << 10;

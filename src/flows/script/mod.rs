@@ -22,9 +22,6 @@ pub use runner::Runner;
 use self::edits::Edits;
 use self::runner::Execution;
 use self::silencing::{FailingCode, added_handler, silences};
-use super::order::Order;
-use super::run::{Briefing, Run, crash_streak};
-use super::session::Session;
 use crate::agent::Access;
 use crate::checkout::Overlap;
 use crate::model::event::{Event, Sink};
@@ -34,6 +31,9 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::{CheckOutput, Role};
+use crate::run::config::RunConfig;
+use crate::run::session::Session;
+use crate::run::{Briefing, Run, crash_streak};
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
@@ -49,7 +49,7 @@ struct Attempt {
 
 pub async fn script(
     session: &Session,
-    order: &Order,
+    config: &RunConfig,
     program: &Program,
     runner: &Runner,
     write: bool,
@@ -61,8 +61,8 @@ pub async fn script(
         write,
         protection: runner.protection(),
     };
-    let ticket = session.enrol_one(order, Task::Script(task))?;
-    let mut run = Run::open(session, ticket, view)?;
+    let queued = session.create_run(config, Task::Script(task))?;
+    let mut run = Run::open(session, queued, view)?;
     let ending = repair(&mut run, program, runner, write).await.unwrap_or_else(Ending::from);
     Ok(run.finish(ending).await)
 }

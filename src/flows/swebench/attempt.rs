@@ -11,10 +11,7 @@ use super::grade;
 use super::instance::Instance;
 use super::results::Patches;
 use crate::checkout::{Author, Checkout, benchmark};
-use crate::flows::order::Order;
-use crate::flows::project::Project;
 use crate::flows::queue;
-use crate::flows::session::Session;
 use crate::model::bench::{TaskError, TaskScore};
 use crate::model::header::Task;
 use crate::model::outcome::{Ending, Halt};
@@ -24,6 +21,9 @@ use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::{Capture, Command};
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::session::Session;
 use crate::store::UserDir;
 use crate::store::lock::Reach;
 use crate::view::Board;
@@ -175,9 +175,9 @@ impl Job<'_> {
     async fn run_debug_loop(&self, project: &Project) -> Result<State> {
         let Self { bench, task, board, .. } = self;
         let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
-        let order = Order::check_fix(project, settings)?.heeding_isolation()?;
+        let config = RunConfig::check_fix(project, settings)?.heeding_isolation()?;
         let (stop, budget) = (bench.stop.clone(), bench.budget.clone());
-        let mut session = if order.is_isolated() {
+        let mut session = if config.is_isolated() {
             // Grading has to know which ignored files were there before the run.
             project.checkout().first_snapshot(&[], None)?;
             Session::open_isolated(project.clone(), 1, stop, budget)?
@@ -187,8 +187,8 @@ impl Job<'_> {
         };
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
-        let tickets = session.enrol(&order, vec![Task::Fix { bug, source: None }])?;
-        let mut states = queue::work_through(&mut session, tickets, &mut board.view(&task.instance_id)).await?;
+        let queued_runs = session.create_runs(&config, vec![Task::Fix { bug, source: None }])?;
+        let mut states = queue::work_through(&mut session, queued_runs, &mut board.view(&task.instance_id)).await?;
         Ok(states.remove(0))
     }
 }

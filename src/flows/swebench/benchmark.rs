@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::results::Results;
-use crate::flows::budget::Budget;
 use crate::model::settings::Settings;
 use crate::process::Stop;
+use crate::run::budget::Budget;
 
 pub struct Benchmark {
     pub settings: Settings,

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use crate::checkout::{Checkout, benchmark};
-use crate::flows::project::Project;
 use crate::lab::{self, Tester};
 use crate::model::bench::{Grade, TaskError, TaskScore};
 use crate::model::results::Results;
@@ -18,6 +17,7 @@ use crate::model::text;
 use crate::model::trial::{Exit, Role, Trial};
 use crate::process::{Entrance, Sandbox};
 use crate::proof::grading;
+use crate::run::project::Project;
 
 pub struct Grades {
     last: Grade,

@@ -8,9 +8,9 @@ use super::attempt::{self, Attempt};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use super::tasks::Tasks;
-use crate::flows::runtime;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{Ending, Halt};
+use crate::run::runtime;
 use crate::view::Board;
 
 /// An agent that cannot work fails every task in the same way.

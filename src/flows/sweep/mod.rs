@@ -13,10 +13,9 @@ pub use prompt::{built_in_role, preview, roles};
 use self::claims::Claimed;
 use self::plan::Step;
 use self::reply::Reply;
-use super::branch::Piece;
-use super::commit_message;
-use super::run::{Briefing, Hearing, Ruling, Run, Since, SinceMark, reproduction_of};
 use crate::agent::Access;
+use crate::delivery::branch::Piece;
+use crate::delivery::commit_message;
 use crate::lab::Protected;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
@@ -26,6 +25,7 @@ use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus
 use crate::model::text;
 use crate::model::turn::{Answer, Turn};
 use crate::proof::{Bug, Claimant, Precedent};
+use crate::run::{Briefing, JudgeRequest, JudgeResult, Run, Since, SinceMark, reproduction_of};
 use crate::snapshots::Change;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
@@ -141,7 +141,7 @@ async fn settle_fix(
         changed = checkout.snapshots().stat(before, after)?;
     }
     let claims = claims::claims(findings, reply, &changed);
-    let Ruling { verdict, proofs } = judge(run, reply, &claims, findings).await?;
+    let JudgeResult { verdict, proofs } = judge(run, reply, &claims, findings).await?;
     if let Verdict::Unprovable { reason } = verdict {
         bail!(Halt(Ending::Unprovable { reason }));
     }
@@ -186,7 +186,7 @@ fn state_after(proof: Proof) -> FindingState {
     }
 }
 
-async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &[Finding]) -> Result<Ruling> {
+async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &[Finding]) -> Result<JudgeResult> {
     let mut bugs = Vec::new();
     for claim in claims {
         let report = claim.finding.map(|index| findings[index].to_string()).unwrap_or_default();
@@ -196,12 +196,12 @@ async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     // A sweep never spends a round on asking for a better reproduction.
     let precedent = Precedent { weak_reproduction: true, ..Precedent::of(previous_fix.and_then(Turn::refusal)) };
-    let hearing = Hearing {
+    let request = JudgeRequest {
         claimant: Claimant::Agent(precedent),
         since: Since::Mark,
         check: None,
         bugs,
         test_change: reply.test_change.clone(),
     };
-    run.judge(hearing).await
+    run.judge(request).await
 }

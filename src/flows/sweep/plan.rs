@@ -1,9 +1,9 @@
 //! Which phase comes next, from the state alone.
 
-use crate::flows::run::crash_streak;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::model::sweep::{Phase, PhaseStatus, Sweep};
+use crate::run::crash_streak;
 
 /// A finding that comes back this often after a fixer had it is not going to be fixed.
 const MOST_RETURNS: u32 = 3;

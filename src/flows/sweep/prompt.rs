@@ -7,14 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::flows::conditions::conditions;
-use crate::flows::order::Order;
 use crate::flows::preview::PreviewPart;
 use crate::model::evidence::Verdict;
 use crate::model::header::{SweepTask, Task};
 use crate::model::state::State;
 use crate::model::sweep::{FOLDER, FindingState, Phase, Sweep};
 use crate::model::text;
+use crate::run::conditions::conditions;
+use crate::run::config::RunConfig;
 use crate::store::{files, prompts};
 
 pub(super) const LONGEST_DIFF: usize = 96 << 10;
@@ -127,8 +127,8 @@ fn dismissed_list(sweep: &Sweep) -> String {
 }
 
 /// What `--dry-run` shows: a title and a prompt for each phase.
-pub fn preview(order: &Order, task: Task) -> Result<Vec<PreviewPart>> {
-    let state = State::new(order.header("ID", task), chrono::Utc::now());
+pub fn preview(config: &RunConfig, task: Task) -> Result<Vec<PreviewPart>> {
+    let state = State::new(config.header("ID", task), chrono::Utc::now());
     let mut prompts = Vec::new();
     for phase in Phase::ALL {
         prompts.push(PreviewPart { title: format!("The {phase}"), text: for_phase(&state, phase)? });

@@ -2,13 +2,13 @@
 
 use super::stall::{self, Stall};
 use crate::flows::bisect;
-use crate::flows::run::crash_streak;
 use crate::model::evidence::{Evidence, Verdict};
 use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{account, text};
+use crate::run::crash_streak;
 
 const LONGEST_QUESTION: usize = 8 << 10;
 /// So many turns may end with the check passing and no signal, before the changes are judged without one.

@@ -1,0 +1,101 @@
+//! `apply`: merges a run's changes into the user's folder, whatever they have done there since.
+
+use anyhow::{Result, bail, ensure};
+
+use super::selection::{doubt_about, latest_to_deliver};
+use crate::checkout::{Checkout, Overlap};
+use crate::model::event::Event;
+use crate::model::snapshot::Trees;
+use crate::model::state::{Placement, State};
+use crate::model::text;
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::records::{self, own_files};
+use crate::run::recovery::recover;
+use crate::store::lock::{Reach, TreeLock};
+use crate::store::{Liveness, scratch};
+
+pub struct ApplyReport {
+    /// As it may be shown.
+    pub run: State,
+    pub outcome: Applying,
+    /// What else the user should be told.
+    pub notices: Vec<String>,
+}
+
+pub enum Applying {
+    /// These files were written.
+    Done(Vec<String>),
+    /// The folder has the changes already.
+    WasThere,
+    /// Nothing was touched, because the user's edits to these files overlap the run's.
+    Refused(Vec<String>),
+}
+
+pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
+    let home = &project.home;
+    // An unknown id is refused before the lock creates any records.
+    home.find(wanted)?;
+    let lock = TreeLock::take(home, Reach::RecordsAndFiles)?;
+    let mut notices = recover(project, &lock)?;
+    let id = latest_to_deliver(home, wanted, |run| run.own_changes_in_tree().is_none())?.header.id;
+    let _liveness = Liveness::claim(&home.run_dir(&id))?;
+    let mut no_view = Vec::new();
+    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    let outcome = merge(project, &mut recorder, &mut notices)?;
+    if let Applying::Done(_) = outcome {
+        notices.extend(doubt_about(&recorder.state));
+    }
+    Ok(ApplyReport { run: recorder.shown, outcome, notices })
+}
+
+/// The caller must hold the tree's lock.
+pub fn merge(project: &Project, recorder: &mut Recorder, notices: &mut Vec<String>) -> Result<Applying> {
+    let state = recorder.state.clone();
+    let id = &state.header.id;
+    let no_changes = format!("run {id} made no changes; `daveloop list` shows the others");
+    let Some(trees) = state.own_changes() else { bail!(no_changes) };
+    let mut checkout = project.checkout_for(&state.header);
+    let way = checkout.transition(&trees.base, &trees.head)?;
+    ensure!(!way.changes.is_empty() || trees.base.permissions != trees.head.permissions, no_changes);
+    // What a run has done in place is in the folder, and whatever has become of it there is the user's doing.
+    if state.placement == Placement::InTree {
+        return Ok(Applying::WasThere);
+    }
+    let discarded = checkout.discarded(&way.changes, state.start_commit.as_deref())?;
+    let plan = checkout.plan(way, Overlap::LeaveTheFile)?;
+    if !plan.conflicts().is_empty() {
+        return Ok(Applying::Refused(plan.conflicts()));
+    }
+    if !plan.overlapped.is_empty() {
+        let paths: Vec<_> = plan.overlapped.iter().map(|change| &change.path).collect();
+        notices.push(format!("Ignored files that you have changed too were left alone: {}", text::list(&paths, 10)));
+    }
+    if plan.is_empty() {
+        return Ok(Applying::WasThere);
+    }
+
+    let paths = plan.paths();
+    notices.extend(recorder.write_files(&checkout, plan, Event::Applied)?.remarks());
+    scratch::carry(&scratch::kept_in(&project.home.run_dir(id)), &scratch::folder_in(&state.header.dir));
+    if !discarded.is_empty() {
+        let files = text::list(&discarded, 50);
+        notices.push(format!("That discarded uncommitted work in {files}. `daveloop undo {id}` brings it back."));
+    }
+    // The changes are in place, so a failure of what follows is not worth a word.
+    if let Ok(edited) = edited_since(&mut checkout, &state, trees)
+        && !edited.is_empty()
+    {
+        let files = text::list(&edited, 10);
+        notices.push(format!("The run's tests did not see what has changed here since it began: {files}"));
+    }
+    notices.extend(records::write(project, recorder).err().map(|error| format!("{error:#}")));
+    Ok(Applying::Done(paths))
+}
+
+/// The files in which the folder differs from the tree that the run tested.
+fn edited_since(checkout: &mut Checkout, run: &State, trees: &Trees) -> Result<Vec<String>> {
+    let now = checkout.first_snapshot(&own_files(run.settings(), &run.header.dir), Some(&trees.head))?;
+    let changes = checkout.snapshots().changes(&trees.head, &now)?;
+    Ok(changes.iter().filter(|change| !change.ignored).map(|change| change.path.to_string()).collect())
+}

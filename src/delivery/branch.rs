@@ -1,0 +1,192 @@
+//! `branch` and `--branch`: a new branch with the commit at which a run began, and the run's changes alone.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::commit_message;
+use super::selection::{doubt_about, latest_to_deliver};
+use crate::model::event::{Event, Sink};
+use crate::model::isolation::Branch;
+use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::state::State;
+use crate::model::text;
+use crate::process::Stop;
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::records;
+use crate::run::recovery::recover_if_crashed;
+use crate::snapshots::CommitMessage;
+use crate::store::{Liveness, StoreLock};
+use crate::view::View;
+
+const LONGEST_NAME: usize = 48;
+
+pub struct BranchReport {
+    /// As it may be shown.
+    pub run: State,
+    pub outcome: Branching,
+    /// What else the user should be told.
+    pub notices: Vec<String>,
+}
+
+pub enum Branching {
+    Made,
+    /// The run's branch has its changes already.
+    WasThere,
+    Refused {
+        reason: String,
+    },
+}
+
+/// Changes of a run that are to become one commit.
+pub struct Piece<'a> {
+    pub from: &'a Snapshot,
+    pub to: &'a Snapshot,
+    pub message: CommitMessage,
+    /// Whether it goes on top of the run's earlier commits, as each of a sweep's fixes does.
+    pub continues: bool,
+}
+
+impl<'a> Piece<'a> {
+    /// All of a run's changes.
+    pub fn whole(trees: &'a Trees, message: CommitMessage) -> Self {
+        Self { from: &trees.base, to: &trees.head, message, continues: false }
+    }
+}
+
+/// A run that has ended, held while its changes go to a branch and perhaps further.
+pub struct Delivery<'a> {
+    project: &'a Project,
+    pub recorder: Recorder<'a>,
+    pub notices: Vec<String>,
+    trees: Trees,
+    known_warnings: usize,
+    _snapshots_stay: StoreLock,
+    _liveness: Liveness,
+}
+
+pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
+    let mut no_view = Vec::new();
+    let mut delivery = Delivery::begin(project, "a branch", wanted, |run| run.branch.is_none(), &mut no_view)?;
+    let outcome = delivery.make_branch().await?;
+    let (run, notices) = delivery.finish()?;
+    Ok(BranchReport { run, outcome, notices })
+}
+
+impl<'a> Delivery<'a> {
+    /// `purpose` completes "... needs a git repository". In a queue, the first fix that `is_due` is taken.
+    pub fn begin(
+        project: &'a Project,
+        purpose: &str,
+        wanted: Option<&str>,
+        is_due: impl Fn(&State) -> bool,
+        view: &'a mut dyn View,
+    ) -> Result<Self> {
+        let home = &project.home;
+        home.find(wanted)?;
+        project.repository_for(purpose)?;
+        let _snapshots_stay = StoreLock::share(home)?;
+        let mut notices = recover_if_crashed(project);
+        let id = latest_to_deliver(home, wanted, is_due)?.header.id;
+        let _liveness = Liveness::claim(&home.run_dir(&id))?;
+        let recorder = Recorder::open(home, &id, view)?;
+        let state = &recorder.state;
+        let trees = match state.own_changes() {
+            Some(trees) if !state.files.is_empty() => trees.clone(),
+            _ => bail!("run {id} made no changes; `daveloop list` shows the others"),
+        };
+        notices.extend(doubt_about(state));
+        let known_warnings = recorder.shown.warnings.len();
+        Ok(Self { project, recorder, notices, trees, known_warnings, _snapshots_stay, _liveness })
+    }
+
+    pub async fn make_branch(&mut self) -> Result<Branching> {
+        let checkout = self.project.checkout();
+        if let Some(branch) = &self.recorder.state.branch
+            && branch.tree == self.trees.head.tree
+            && checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some())
+        {
+            return Ok(Branching::WasThere);
+        }
+        self.project.repository_for("a branch")?.check_ready_to_branch()?;
+        let piece = Piece::whole(&self.trees, commit_message::of_run(&self.recorder));
+        Ok(match add_commit(self.project, &piece, &mut self.recorder).await {
+            Ok(()) => Branching::Made,
+            Err(error) => Branching::Refused { reason: format!("{error:#}") },
+        })
+    }
+
+    /// Renews the run's summary. Returns the run as it may be shown, and what else the user should be told.
+    pub fn finish(mut self) -> Result<(State, Vec<String>)> {
+        self.recorder.check()?;
+        self.notices.extend_from_slice(&self.recorder.shown.warnings[self.known_warnings..]);
+        if let Err(error) = records::write(self.project, &self.recorder) {
+            self.notices.push(format!("{error:#}"));
+        }
+        Ok((self.recorder.shown, self.notices))
+    }
+}
+
+/// Commits `piece` to a branch of the run's own, and journals that.
+pub async fn add_commit(project: &Project, piece: &Piece<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
+    let state = &recorder.state;
+    let checkout = project.checkout();
+    let committer = checkout.committer().context("the project is not a git repository")?;
+    ensure!(
+        state.taken_over_by_user.is_empty(),
+        "the fix overlaps your edits to {}",
+        text::list(&state.taken_over_by_user, 10)
+    );
+    let earlier = if piece.continues { state.branch.as_ref() } else { None };
+    let parent = match earlier {
+        Some(branch) => &branch.commit,
+        None => state.start_commit.as_ref().context("the repository had no commit when the run began")?,
+    };
+    let stop = Stop::only_if_urgent();
+    let Some(commit) = committer.commit_apart(parent, piece.from, piece.to, &piece.message, &stop).await? else {
+        bail!("the run changed nothing but uncommitted work and ignored files, so the commit would be empty");
+    };
+    let name = match earlier {
+        Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit).is_ok() => branch.name.clone(),
+        _ => committer.create_branch(&name_for(&piece.message.subject, &state.header.id), &commit)?,
+    };
+    let uncommitted = text::list(&state.uncommitted, 10);
+    recorder.emit(Event::Branched(Branch { name, commit, tree: piece.to.tree.clone() }));
+    if !uncommitted.is_empty() {
+        recorder.warn(format!("The tests ran with your uncommitted work, which the branch lacks: {uncommitted}"));
+    }
+    Ok(())
+}
+
+/// Whole words of the subject, in letters and digits that need no quoting anywhere.
+fn name_for(subject: &str, id: &str) -> String {
+    let mut name = String::new();
+    for word in subject.split(|char: char| !char.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if name.len() + word.len() > LONGEST_NAME {
+            break;
+        }
+        name += &word.to_lowercase();
+        name.push('-');
+    }
+    match name.trim_end_matches('-') {
+        "" | "fix" => format!("daveloop/fix-{id}"),
+        words => format!("daveloop/{words}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_is_named_after_its_commit() {
+        for (subject, wanted) in [
+            ("Fix: add(2, 3) gives -1", "daveloop/fix-add-2-3-gives-1"),
+            ("--force ../HEAD@{1}.lock $(x)", "daveloop/force-head-1-lock-x"),
+            ("Fix: 合計が違う", "daveloop/fix-ID"),
+            (&"word ".repeat(30), "daveloop/word-word-word-word-word-word-word-word-word"),
+            (&"a".repeat(60), "daveloop/fix-ID"),
+        ] {
+            assert_eq!(name_for(subject, "ID"), wanted);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The messages of the commits that daveloop makes.
+
+use crate::model::account::{self, Section};
+use crate::model::evidence::{Evidence, Proof};
+use crate::model::github::without_closing_words;
+use crate::model::local_paths::{names_scratch_file, without_scratch_files};
+use crate::model::outcome::Ending;
+use crate::model::sweep::FindingState;
+use crate::model::{claim, text};
+use crate::run::recorder::Recorder;
+use crate::run::records::local_paths;
+use crate::snapshots::CommitMessage;
+
+const WIDTH: usize = 72;
+
+pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
+    CommitMessage { subject: text::headline(&for_others(subject, recorder), WIDTH), body: for_others(body, recorder) }
+}
+
+/// Without secrets, this machine's paths, words that close an issue, or anything that a terminal would act on.
+fn for_others(words: &str, recorder: &Recorder) -> String {
+    let masked = recorder.secrets.mask(words);
+    let words = without_scratch_files(&local_paths(&recorder.state).hide(&text::clean(&masked)));
+    without_closing_words(&words).into_owned()
+}
+
+/// For all that a run which has ended has changed.
+pub fn of_run(recorder: &Recorder) -> CommitMessage {
+    let state = &recorder.state;
+    if let Some(sweep) = state.flow.sweep() {
+        let mut fixed = Vec::new();
+        for finding in &sweep.findings {
+            if matches!(finding.state, FindingState::Reproduced { .. } | FindingState::Unverified) {
+                fixed.push(format!("- {finding}"));
+            }
+        }
+        return new("Fix what a sweep found", &fixed.join("\n"), recorder);
+    }
+    match &state.ending {
+        Some(Ending::Resolved { evidence }) => of_fix(evidence, recorder),
+        _ => new(&format!("Unfinished: {}", recorder.shown.header.title()), "The run did not resolve this.", recorder),
+    }
+}
+
+pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
+    let mut paragraphs = Vec::new();
+    for Section { heading, text } in account::sections(recorder.state.last_message()) {
+        if ["Root cause", "Fix", "Test change"].contains(&heading) {
+            paragraphs.push(format!("{heading}: {text}"));
+        }
+    }
+    paragraphs.push(match &evidence.proof {
+        Proof::Reproduced(contrast) if names_scratch_file(&contrast.command) => {
+            "Proof: reproduced, by a test that is not committed".into()
+        }
+        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
+            format!("Proof: {}, by {}", evidence.proof.level(), contrast.command)
+        }
+        Proof::Unverified { reason } => format!("Not verified: {reason}"),
+    });
+    let subject = claim::title(&recorder.state).unwrap_or_else(|| format!("Fix: {}", recorder.shown.header.title()));
+    // A secret or a path that is wrapped would no longer be recognised.
+    let body = textwrap::fill(&for_others(&paragraphs.join("\n\n"), recorder), WIDTH);
+    new(&subject, &body, recorder)
+}

@@ -1,0 +1,136 @@
+//! `pr` and `--pr`: pushes a run's branch, and opens one pull request from it.
+//!
+//! Each step first looks whether it has been done, so `daveloop pr` can follow a failure or a kill at any point.
+
+mod destination;
+mod leaks;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use self::destination::{Destination, Start};
+use super::branch::{Branching, Delivery};
+use super::commit_message;
+use crate::github::{Gh, Proposal};
+use crate::model::event::{Event, Sink};
+use crate::model::github::PullRequest;
+use crate::model::isolation::Branch;
+use crate::model::state::{Placement, State};
+use crate::process::{Stop, withhold_github_tokens};
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::records;
+use crate::view;
+
+pub struct PullRequestReport {
+    /// As it may be shown. Its `publication` says how this went.
+    pub run: State,
+    pub was_open_before: bool,
+    /// What else the user should be told.
+    pub notices: Vec<String>,
+}
+
+/// What `--pr` will need is looked at before a turn is paid for.
+pub async fn check_ready(project: &Project) -> Result<()> {
+    let repository = project.repository_for("--pr")?;
+    let commit = repository.head().context("this repository has no commit; commit and push first")?;
+    let branch = repository.branch();
+    let start = Start { commit: &commit, branch: branch.as_deref(), chosen_base: None };
+    destination::find(repository, &Gh::find(&project.dir)?, &start).await?;
+    Ok(())
+}
+
+/// `daveloop pr`. What is wrong before anything is pushed comes back as an error.
+pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<&str>) -> Result<PullRequestReport> {
+    withhold_github_tokens();
+    let mut no_view = Vec::new();
+    let is_due = |run: &State| run.pull_request().is_none();
+    let mut delivery = Delivery::begin(project, "a pull request", wanted, is_due, &mut no_view)?;
+    if delivery.recorder.state.pull_request().is_some() {
+        return Ok(PullRequestReport {
+            run: delivery.recorder.shown,
+            was_open_before: true,
+            notices: delivery.notices,
+        });
+    }
+    let id = &delivery.recorder.state.header.id;
+    ensure!(
+        wanted.is_some() || delivery.recorder.state.placement != Placement::Undone,
+        "run {id} has been undone; to publish its changes all the same, type `daveloop pr {id}`"
+    );
+    let gh = Gh::find(&project.dir)?;
+    let destination = destination_of(&delivery.recorder.state, project, &gh, base).await?;
+    let outcome = match delivery.make_branch().await? {
+        Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut delivery.recorder).await,
+        Branching::Refused { reason } => Err(anyhow!("no branch could be made: {reason}")),
+    };
+    record(outcome, &mut delivery.recorder);
+    let (run, notices) = delivery.finish()?;
+    Ok(PullRequestReport { run, was_open_before: false, notices })
+}
+
+/// For a run with `--pr` that has just ended.
+pub async fn for_ended_run(project: &Project, stop: Stop, recorder: &mut Recorder<'_>) {
+    recorder.note("Pushing the branch, and opening a pull request".into());
+    let outcome = async {
+        let gh = Gh::find(&project.dir)?.stopped_by(stop);
+        let destination = destination_of(&recorder.state, project, &gh, None).await?;
+        publish(project, &gh, &destination, recorder).await
+    };
+    let outcome = outcome.await;
+    record(outcome, recorder);
+}
+
+async fn destination_of(run: &State, project: &Project, gh: &Gh, chosen_base: Option<&str>) -> Result<Destination> {
+    let commit = run.start_commit.as_deref().context("the repository had no commit when the run began")?;
+    let start = Start { commit, branch: run.header.start_branch.as_deref(), chosen_base };
+    destination::find(project.repository_for("a pull request")?, gh, &start).await
+}
+
+fn record(outcome: Result<PullRequest>, recorder: &mut Recorder) {
+    match outcome {
+        Ok(pull_request) => recorder.emit(Event::PullRequestOpened(pull_request)),
+        Err(error) => recorder.emit(Event::PullRequestFailed { reason: format!("{error:#}") }),
+    }
+}
+
+async fn publish(
+    project: &Project,
+    gh: &Gh,
+    destination: &Destination,
+    recorder: &mut Recorder<'_>,
+) -> Result<PullRequest> {
+    let remote = &destination.push_to;
+    let mut branch = recorder.state.branch.clone().context("the fix is on no branch")?;
+    let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
+    let was_pushed = on_remote.get(&branch.name) == Some(&branch.commit);
+    if !was_pushed {
+        leaks::refuse_leaks(project, recorder)?;
+        let checkout = project.checkout();
+        let committer = checkout.committer().context("the project is not a git repository")?;
+        if committer.tip_of(&branch.name).as_ref() != Some(&branch.commit) {
+            recorder.warn(format!("What you have added to {} is not pushed, since no test has seen it.", branch.name));
+        }
+        if on_remote.contains_key(&branch.name) {
+            // Another clone has made a branch of that name, as an earlier job in CI would.
+            let name = committer.rename_branch(&branch.name, |name| on_remote.contains_key(name))?;
+            branch = Branch { name, ..branch };
+            recorder.emit(Event::Branched(branch.clone()));
+        }
+        remote.push(&branch.commit, &branch.name).await.with_context(|| format!("cannot push to {}", remote.name))?;
+    }
+
+    let run = &recorder.shown;
+    let proposal = Proposal {
+        repository: &destination.hosted,
+        base: &destination.base,
+        branch: &branch.name,
+        fork_owner: destination.fork_owner.as_deref(),
+        title: commit_message::of_run(recorder).subject,
+        body: view::markdown::pull_request_body(run, &records::local_paths(run), &destination.hosted.url),
+        draft: !view::is_green(run),
+    };
+    if was_pushed && let Some(existing) = gh.find_pull_request(&proposal).await? {
+        return Ok(existing);
+    }
+    gh.open_pull_request(proposal).await
+}

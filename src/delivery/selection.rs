@@ -1,0 +1,30 @@
+//! Chooses the run whose changes `apply`, `branch` or `pr` delivers.
+
+use anyhow::Result;
+
+use crate::model::state::State;
+use crate::run::history::named_or_latest;
+use crate::store::Home;
+
+/// The run that `apply` or `branch` means. Without an id, that is the latest that can have made changes.
+///
+/// If it was in a queue, it is the first fix of that queue for which the command `is_due`, so that giving the command
+/// again and again goes through them all.
+pub(super) fn latest_to_deliver(home: &Home, wanted: Option<&str>, is_due: impl Fn(&State) -> bool) -> Result<State> {
+    let latest = named_or_latest(home, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
+    if wanted.is_some() {
+        return Ok(latest);
+    }
+    let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
+    fixes.retain(|run| run.has_succeeded() && !run.files.is_empty());
+    let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
+    Ok(chosen.cloned().unwrap_or(latest))
+}
+
+/// What to tell a user who takes the changes of a run that did not succeed.
+pub(super) fn doubt_about(run: &State) -> Option<String> {
+    if run.has_succeeded() {
+        return None;
+    }
+    Some(format!("Run {} did not resolve its task, so nothing has proved these changes.", run.header.id))
+}

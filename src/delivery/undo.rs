@@ -1,0 +1,143 @@
+//! `undo`: takes a run's changes back, and leaves all that has been done since.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::checkout::{Checkout, Overlap};
+use crate::model::event::Event;
+use crate::model::header::Task;
+use crate::model::state::{Placement, State};
+use crate::run::history::{lacks_snapshots, named_or_latest};
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::recovery::recover;
+use crate::snapshots::{Change, TreePath};
+use crate::store::Home;
+use crate::store::lock::{Reach, TreeLock};
+
+pub struct UndoReport {
+    pub id: String,
+    pub undo: Undo,
+    /// What else the user should be told.
+    pub notices: Vec<String>,
+}
+
+pub enum Undo {
+    /// Nothing was touched, because later edits to these files overlap the run's.
+    Refused(Vec<String>),
+    Done(Undone),
+}
+
+#[derive(Default)]
+pub struct Undone {
+    pub restored: Vec<String>,
+    /// Files in which `--force` has replaced later edits.
+    pub overwritten: Vec<String>,
+    /// Ignored files with later edits that overlap. They never stand in the way, and are left as they are.
+    pub skipped: Vec<String>,
+    /// The folder with the files that were replaced.
+    pub copies: Option<PathBuf>,
+}
+
+pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<UndoReport> {
+    let home = &project.home;
+    // An unknown id is refused before the lock creates any records.
+    home.find(wanted)?;
+    let lock = TreeLock::take(home, Reach::RecordsAndFiles)?;
+    let mut notices = recover(project, &lock)?;
+    let state = last_to_change_the_folder(home, wanted)?;
+    let id = state.header.id.clone();
+    ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
+    if let Task::Verify(_) = state.header.task {
+        notices.push(format!("Run {id} only judged a change. It made none itself."));
+    }
+    if matches!(state.placement, Placement::Waiting | Placement::OnBranch) {
+        notices.push(format!("Run {id} worked in a private copy, and has not been applied."));
+    }
+    let undo = take_back(project, &state, force, &mut notices)?;
+    Ok(UndoReport { id, undo, notices })
+}
+
+/// An isolated run changes the folder when it is applied, which may be long after later runs have ended.
+fn last_to_change_the_folder(home: &Home, wanted: Option<&str>) -> Result<State> {
+    let is_in_place = |run: &State| run.starts > 0 && run.header.task.makes_changes() && !run.header.isolated;
+    let mut last = named_or_latest(home, wanted, is_in_place)?;
+    if wanted.is_some() {
+        return Ok(last);
+    }
+    let mut changed_at = is_in_place(&last).then_some(last.last_event);
+    for run in home.ids_with_attempts().iter().filter_map(|id| home.observe(id).ok()) {
+        if run.applied_at > changed_at {
+            changed_at = run.applied_at;
+            last = run;
+        }
+    }
+    Ok(last)
+}
+
+fn take_back(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<Undo> {
+    let Some(trees) = state.own_changes_in_tree() else { return Ok(Undo::Done(Undone::default())) };
+    let checkout = project.checkout_for(&state.header);
+    let way_back = checkout.transition(&trees.head, &trees.base)?;
+    let changed_no_file = way_back.changes.is_empty();
+    let spared = if force { changes_of_later_runs(project, &checkout, state, &way_back.changes)? } else { Vec::new() };
+    let overlap = if force { Overlap::Overwrite { spared: &spared } } else { Overlap::LeaveTheFile };
+    let plan = checkout.plan(way_back, overlap)?;
+    if changed_no_file && plan.is_empty() {
+        return Ok(Undo::Done(Undone::default()));
+    }
+
+    let mut undone = Undone { restored: plan.paths(), ..Undone::default() };
+    let mut edited = plan.conflicts();
+    for file in &state.edited_during_command {
+        if undone.restored.contains(file) && !edited.contains(file) {
+            edited.push(file.clone());
+        }
+    }
+    if !force && !edited.is_empty() {
+        return Ok(Undo::Refused(edited));
+    }
+    let ignored = plan.overlapped.iter().filter(|change| change.ignored).map(|change| change.path.to_string());
+    if force {
+        undone.overwritten = edited.into_iter().chain(ignored).collect();
+    } else {
+        undone.skipped = ignored.collect();
+    }
+
+    let mut no_view = Vec::new();
+    let mut recorder = Recorder::open(&project.home, &state.header.id, &mut no_view)?;
+    let written = recorder.write_files(&checkout, plan, Event::Undone)?;
+    notices.extend(written.remarks());
+    undone.copies = written.copies;
+    if checkout.head_commit() != state.start_commit {
+        notices.push(
+            "HEAD has moved since the run began. Files were restored; commits and staging were not touched.".into(),
+        );
+    }
+    Ok(Undo::Done(undone))
+}
+
+/// What the runs that came after `state` have done to the files of `changes`, oldest first.
+fn changes_of_later_runs(
+    project: &Project,
+    checkout: &Checkout,
+    state: &State,
+    changes: &[Change],
+) -> Result<Vec<Change>> {
+    let paths: HashSet<&TreePath> = changes.iter().map(|change| &change.path).collect();
+    let mut found = Vec::new();
+    for id in project.home.ids_with_attempts() {
+        // A run that began earlier may have been resumed later.
+        if let Ok(run) = project.home.load(&id)
+            && id != state.header.id
+            && (run.last_event > state.last_event || id > state.header.id)
+            && let Some(trees) = run.own_changes_in_tree()
+        {
+            let its_changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
+            found.extend(its_changes.into_iter().filter(|change| paths.contains(&change.path)));
+        }
+    }
+    Ok(found)
+}

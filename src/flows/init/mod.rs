@@ -1,0 +1,58 @@
+//! `init`: writes a sweep's four prompts, tailored by an agent that may only read.
+
+pub mod survey;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::sweep;
+use crate::agent::Access;
+use crate::model::event::Sink;
+use crate::model::header::Task;
+use crate::model::outcome::{Ending, Halt};
+use crate::model::sweep::{FOLDER, Phase};
+use crate::model::{account, text};
+use crate::run::config::RunConfig;
+use crate::run::project::Project;
+use crate::run::session::Session;
+use crate::run::{Briefing, Run};
+use crate::store::{files, prompts};
+use crate::view::View;
+
+pub fn path(project: &Project, phase: Phase) -> PathBuf {
+    project.dir.join(FOLDER).join(phase.file())
+}
+
+/// The agent's notes on the project.
+pub async fn study(session: &Session, config: &RunConfig, view: &mut dyn View) -> Result<String> {
+    let queued = session.create_run(config, Task::Init)?;
+    let mut run = Run::open(session, queued, view)?;
+    let ending = match ask(&mut run).await {
+        Ok(()) => Ending::Clean,
+        Err(error) => Ending::from(error),
+    };
+    let state = run.finish(ending.clone()).await;
+    let notes = text::clean(&account::prose(state.last_message())).into_owned();
+    match ending {
+        Ending::Clean if notes.is_empty() => bail!("the agent gave no answer"),
+        Ending::Clean => Ok(text::excerpt(&notes, 16 << 10).into_owned()),
+        _ => bail!(Halt(ending)),
+    }
+}
+
+async fn ask(run: &mut Run<'_>) -> Result<()> {
+    run.begin()?;
+    run.changes.start(&run.dir, "nothing checks that the agent only reads", &mut run.recorder)?;
+    run.changes.mark(&mut run.recorder)?;
+    run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
+    let briefing = Briefing::once(run.dir.clone(), Access::ReadOnly);
+    let taken = run.turn(1, &briefing, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
+    run.changes.revert_readers_changes("agent", &mut run.recorder)?;
+    taken
+}
+
+pub fn write(project: &Project, phase: Phase, notes: &str) -> Result<()> {
+    let prompt = sweep::built_in_role(&prompts::overrides(&project.dir)?, phase, notes)?;
+    files::write_ordinary(&path(project, phase), prompt + "\n")
+}

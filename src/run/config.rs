@@ -1,0 +1,189 @@
+//! Everything that can be checked and fixed about a run before it exists, so that a slip costs nothing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::agents::{check_agent, check_attempts, check_reviewer, name_agents};
+use super::project::Project;
+use super::testability::check_testing;
+use super::variables::RUN_VARIABLE;
+use crate::agent::{Access, Agent};
+use crate::lab;
+use crate::model::bisection::GoodRevision;
+use crate::model::header::{Header, Task};
+use crate::model::isolation::Origin;
+use crate::model::settings::{Context, Settings};
+use crate::model::text;
+use crate::model::units::Count;
+use crate::snapshots::{Repository, git_is_installed};
+use crate::store::{files, logs, prompts};
+
+/// A header without its id and task.
+#[derive(Clone)]
+pub struct RunConfig {
+    template: Header,
+}
+
+impl RunConfig {
+    /// For the commands that have neither a review nor attempts, whatever the settings say.
+    pub fn check(project: &Project, settings: Settings, access: Access) -> Result<Self> {
+        Self::check_with_agents(project, Settings { review: false, attempts: None, ..settings }, access)
+    }
+
+    pub fn check_fix(project: &Project, settings: Settings) -> Result<Self> {
+        Self::check_with_agents(project, settings, Access::Edit)
+    }
+
+    fn check_with_agents(project: &Project, settings: Settings, access: Access) -> Result<Self> {
+        let agents = Self::check_settings(project, &settings, access)?;
+        let mut template = bare_header(project, settings)?;
+        if let Some(file) = &template.settings.instructions {
+            template.instructions = Some(text::clean(&files::read_text(file)?).trim().to_owned());
+        }
+        template.prompts = prompts::overrides(&project.dir)?;
+        name_agents(&mut template, &agents);
+        let config = Self { template };
+        Ok(match access {
+            Access::Edit => config.with_suites(|| lab::detect_suites(&project.dir)),
+            Access::ReadOnly => config,
+        })
+    }
+
+    /// For a run that only tests, and perhaps reviews. It has no suite yet.
+    pub fn check_without_fixer(project: &Project, settings: Settings) -> Result<Self> {
+        refuse_inside_a_run()?;
+        check_testing(project, &settings)?;
+        let reviewer = Vec::from_iter(check_reviewer(project, &settings)?);
+        let mut template = bare_header(project, Settings { attempts: None, ..settings })?;
+        name_agents(&mut template, &reviewer);
+        Ok(Self { template })
+    }
+
+    /// Also for the settings with which a run is resumed. Returns every agent that takes part, a fixer first.
+    pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Vec<Box<dyn Agent>>> {
+        refuse_inside_a_run()?;
+        check_attempts(settings)?;
+        let mut agents = Vec::new();
+        for fixer in settings.for_each_fixer() {
+            agents.push(check_agent(project, &fixer, access)?);
+            agents.extend(check_reviewer(project, &fixer)?);
+        }
+        check_testing(project, settings)?;
+        Ok(agents)
+    }
+
+    /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
+    pub fn check_commit(project: &Project, settings: &Settings, way_out: &str) -> Result<()> {
+        if settings.branch {
+            let ready = project.repository_for("--branch")?.check_ready_to_branch();
+            return ready.map_err(|error| anyhow!("no branch could be made: {error:#}; or use --isolate alone"));
+        }
+        if !settings.commit || settings.no_git {
+            return Ok(());
+        }
+        project
+            .repository_for("--commit")?
+            .check_ready_to_commit()
+            .map_err(|error| anyhow!("nothing could be committed: {error:#}; or {way_out}"))
+    }
+
+    /// For the commands that can work in a private copy, and do if the settings say so.
+    pub fn heeding_isolation(mut self) -> Result<Self> {
+        let settings = self.settings();
+        if settings.isolate {
+            let purpose = "a private copy is handed back through snapshots";
+            ensure!(!settings.no_git, "{purpose}, which --no-git turns off; leave that out, or add --no-isolate");
+            ensure!(git_is_installed(), "{purpose}, which need git; install it, or add --no-isolate");
+            ensure!(
+                settings.context != Context::Continue || settings.jobs.is_none_or(|Count(jobs)| jobs == 1),
+                "with --context continue, runs side by side would join each other's conversations; leave it out"
+            );
+        }
+        self.template.isolated = settings.isolate || self.template.has_attempts();
+        Ok(self)
+    }
+
+    pub fn with_good_revision(mut self, good: GoodRevision) -> Result<Self> {
+        ensure!(!self.settings().no_git, "--good works in a private copy, which needs snapshots; leave out --no-git");
+        self.template.good = Some(good);
+        Ok(self)
+    }
+
+    pub fn opening_pull_request(mut self) -> Self {
+        self.template.opens_pull_request = true;
+        self
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.template.isolated
+    }
+
+    pub fn with_origin(mut self, origin: Option<Origin>) -> Self {
+        self.template.origin = origin;
+        self
+    }
+
+    /// `detect` is asked only if the settings neither name a suite nor turn it off.
+    pub fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
+        let mut suites = self.settings().suites_or(detect).into_iter();
+        self.template.suite = suites.next();
+        self.template.other_suites = suites.collect();
+        self
+    }
+
+    /// Freezes more texts with the run.
+    pub fn with_prompts(mut self, prompts: BTreeMap<String, String>) -> Self {
+        self.template.prompts.extend(prompts);
+        self
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.template.settings
+    }
+
+    pub fn log_dir(&self) -> &Path {
+        &self.template.log_dir
+    }
+
+    pub fn header(&self, id: &str, task: Task) -> Header {
+        Header { id: id.into(), task, ..self.template.clone() }
+    }
+}
+
+fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
+    let log_dir = settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir));
+    Ok(Header {
+        id: String::new(),
+        task: Task::Init,
+        root: Some(project.root.clone()),
+        dir: project.dir.clone(),
+        log_dir: std::path::absolute(log_dir)?,
+        settings,
+        suite: None,
+        other_suites: Vec::new(),
+        agent: String::new(),
+        reports_cost: false,
+        instructions: None,
+        prompts: BTreeMap::new(),
+        queue: Vec::new(),
+        isolated: false,
+        origin: None,
+        attempt: None,
+        good: None,
+        start_branch: project.repository().and_then(Repository::branch),
+        opens_pull_request: false,
+    })
+}
+
+fn refuse_inside_a_run() -> Result<()> {
+    let id = std::env::var_os(RUN_VARIABLE).unwrap_or_default();
+    ensure!(
+        id.is_empty(),
+        "daveloop will not start inside its own run ({}={}); fix the bug directly",
+        RUN_VARIABLE,
+        id.display()
+    );
+    Ok(())
+}

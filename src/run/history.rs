@@ -1,0 +1,35 @@
+//! Finds the past run that a command refers to.
+
+use anyhow::Result;
+
+use super::project::Project;
+use crate::model::header::Task;
+use crate::model::state::State;
+use crate::process::secrets;
+use crate::store::Home;
+
+/// Whether the run may have changed files that it has no record of.
+pub fn lacks_snapshots(state: &State) -> bool {
+    state.trees.is_none() && !state.turns.is_empty() && state.header.task.edits_tree()
+}
+
+/// The run that `show` and `diff` mean, as it may be shown. Bugs that a queue never started are passed over.
+pub fn latest_started(project: &Project, wanted: Option<&str>) -> Result<State> {
+    let run = named_or_latest(&project.home, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
+    project.home.observe_masked(&run.header.id, &secrets())
+}
+
+/// The run with this id. Without one, the latest that `fits`, or the very latest if none does.
+pub fn named_or_latest(home: &Home, wanted: Option<&str>, fits: impl Fn(&State) -> bool) -> Result<State> {
+    let named = home.find(wanted)?;
+    if wanted.is_none() {
+        for id in home.ids().iter().rev() {
+            if let Ok(run) = home.observe(id)
+                && fits(&run)
+            {
+                return Ok(run);
+            }
+        }
+    }
+    home.observe(&named)
+}

@@ -1,0 +1,107 @@
+//! A folder to work in, with the tree that it belongs to and the place where that tree's records are.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::records::own_files;
+use crate::checkout::{Checkout, RunFiles};
+use crate::model::header::Header;
+use crate::model::isolation::Origin;
+use crate::snapshots::{Repository, Snapshots, git_is_installed};
+use crate::store::{Home, files};
+
+#[derive(Clone)]
+pub struct Project {
+    pub dir: PathBuf,
+    /// The repository's top, or `dir` itself in a plain folder.
+    pub root: PathBuf,
+    pub home: Home,
+    repository: Option<Repository>,
+}
+
+impl Project {
+    pub fn locate(given: &Path) -> Result<Self> {
+        let dir = match files::real_path(given) {
+            Ok(dir) if dir.is_dir() => dir,
+            Ok(_) => bail!("{} is not a directory; --dir takes the project's folder", given.display()),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                bail!("no such directory: {}; check the path", given.display())
+            }
+            Err(error) => bail!("cannot open the directory {}: {error}", given.display()),
+        };
+        let Some(repository) = Repository::containing(&dir) else {
+            return Ok(Self { root: dir.clone(), home: Home::of_folder(&dir)?, dir, repository: None });
+        };
+        let home = Home::of_repository(&repository.root, &repository.common_dir, &repository.git_dir)?;
+        Ok(Self { dir, root: repository.root.clone(), home, repository: Some(repository) })
+    }
+
+    /// `None` in a plain folder.
+    pub fn repository(&self) -> Option<&Repository> {
+        self.repository.as_ref()
+    }
+
+    /// `purpose` completes "... needs a git repository".
+    pub fn repository_for(&self, purpose: &str) -> Result<&Repository> {
+        self.repository().with_context(|| {
+            let cause = self.doubt().unwrap_or_else(|| format!("{} is not in one", self.dir.display()));
+            format!("{purpose} needs a git repository, and {cause}")
+        })
+    }
+
+    pub fn is_repository(&self) -> bool {
+        self.repository.is_some()
+    }
+
+    /// Why this is a plain folder, if it looks like a repository.
+    pub fn doubt(&self) -> Option<String> {
+        if self.is_repository() || !git_is_installed() {
+            return None;
+        }
+        Repository::refusal(&self.dir)
+    }
+
+    /// The user's own checkout.
+    pub fn checkout(&self) -> Checkout {
+        self.checkout_with_records_in(self.home.path())
+    }
+
+    fn checkout_with_records_in(&self, records: &Path) -> Checkout {
+        let snapshots = Snapshots::new(self.home.path(), self.repository());
+        Checkout::new(&self.root, self.repository.clone(), snapshots, records)
+    }
+
+    /// The same, as this run works in it.
+    pub fn checkout_for(&self, run: &Header) -> Checkout {
+        self.checkout().for_run(self.files_of(run))
+    }
+
+    /// Lets `look` take snapshots of the user's checkout. For an isolated run, that needs no lock on the tree.
+    pub fn look_at_checkout<T>(&self, run: &Header, look: impl FnOnce(Checkout) -> Result<T>) -> Result<T> {
+        if !run.isolated {
+            return look(self.checkout_for(run));
+        }
+        let records = tempfile::tempdir_in(self.home.path()).context("cannot write to the snapshot store")?;
+        let seen = look(self.checkout_with_records_in(records.path()).for_run(self.files_of(run)));
+        self.checkout().snapshots().drop_indexes(records.path());
+        seen
+    }
+
+    /// The user's folder as it is now, for a copy that is made later.
+    pub fn origin_for(&self, run: &Header) -> Result<Origin> {
+        self.look_at_checkout(run, |mut checkout| {
+            let snapshot = checkout.first_snapshot(&own_files(&run.settings, &run.dir), None)?;
+            Ok(Origin { snapshot, commit: checkout.head_commit() })
+        })
+    }
+
+    fn files_of(&self, run: &Header) -> RunFiles {
+        let mut logged_runs = self.home.ids();
+        logged_runs.push(run.id.clone());
+        logged_runs.extend_from_slice(&run.queue);
+        let log_dir = files::real_path(&run.log_dir).unwrap_or_else(|_| run.log_dir.clone());
+        RunFiles { id: run.id.clone(), folder: self.home.run_dir(&run.id), log_dir, logged_runs }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a run leaves for people to read: its patch and its summary.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::project::Project;
+use super::recorder::Recorder;
+use crate::model::local_paths::LocalPaths;
+use crate::model::settings::Settings;
+use crate::model::state::State;
+use crate::model::sweep;
+use crate::store::files;
+use crate::view::markdown;
+
+/// The run's changes, byte for byte.
+pub fn patch(project: &Project, state: &State) -> Result<Vec<u8>> {
+    match &state.trees {
+        Some(trees) => project.checkout().snapshots().patch(&trees.base, &trees.head),
+        None => Ok(proposed_repair(state).into_bytes()),
+    }
+}
+
+/// The run's changes as text, in which binary files are only named.
+pub fn readable_patch(project: &Project, state: &State) -> Result<String> {
+    match &state.trees {
+        Some(trees) => project.checkout().snapshots().readable_patch(&trees.base, &trees.head),
+        None => Ok(proposed_repair(state)),
+    }
+}
+
+/// Without `--write`, `script` changes no file, and its patch is the repair that it found.
+fn proposed_repair(state: &State) -> String {
+    state.flow.repair().map(|repair| repair.diff.clone()).unwrap_or_default()
+}
+
+/// Writes the patch and the summary, and returns the summary.
+pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
+    let state = &recorder.shown;
+    recorder.logs.restore();
+    // Without its diff, a summary is still worth having.
+    let diff = readable_patch(project, state).unwrap_or_default();
+    let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
+    files::write_whole(&state.header.summary_path(), &summary)?;
+    // An isolated run writes nothing among the user's files.
+    if state.flow.sweep().is_some() && !state.header.isolated {
+        write_etch_report(state, &summary)?;
+    }
+    let patch = patch(project, state).context("cannot make the patch")?;
+    files::write_whole(&state.header.patch_path(), patch)?;
+    Ok(summary)
+}
+
+/// For what is written about the run for others to read.
+pub fn local_paths(run: &State) -> LocalPaths {
+    let mut folders = vec![run.header.root.as_deref().unwrap_or(&run.header.dir)];
+    folders.extend(run.copy.as_ref().map(|copy| copy.path.as_path()));
+    LocalPaths::new(&folders, is_on_disk)
+}
+
+fn is_on_disk(path: &Path) -> bool {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below), Some(home)) => home.join(below).exists(),
+        _ => path.exists(),
+    }
+}
+
+/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
+pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
+    if let Some(report) = &settings.junit {
+        files.push(dir.join(report));
+    }
+    files.push(etch_reports(dir));
+    files
+}
+
+fn etch_reports(dir: &Path) -> PathBuf {
+    dir.join(sweep::FOLDER).join("etch-reports")
+}
+
+/// A sweep's summary also goes where etch-loop kept its reports. The folder ignores itself, so none is committed.
+fn write_etch_report(state: &State, summary: &str) -> Result<()> {
+    let folder = etch_reports(&state.header.dir);
+    let (time, suffix) = chrono::NaiveDateTime::parse_and_remainder(&state.header.id, "%Y%m%d_%H%M%S")?;
+    let name = format!("etch-report-{}{suffix}.md", time.format("%Y-%m-%d-%H-%M-%S"));
+    files::write_ordinary(&folder.join(".gitignore"), "*\n")?;
+    files::write_whole(&folder.join(name), summary)
+}

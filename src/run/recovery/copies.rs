@@ -1,0 +1,73 @@
+//! Clears away the private copies of runs that have died, after a last snapshot.
+
+use anyhow::{Context, Result};
+
+use super::record_cut_turn;
+use crate::checkout::{Advance, Author};
+use crate::model::event::{Event, Sink};
+use crate::model::outcome::Ending;
+use crate::model::snapshot::Trees;
+use crate::model::turn::TurnEnd;
+use crate::run::own_copy;
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::records;
+use crate::store::StoreLock;
+use crate::store::copies::{self, Site};
+
+/// Needs no lock on the tree. Returns what the user should be told, which includes a failure: one run's copy is no
+/// reason to hold up another run.
+pub fn clear_away_copies(project: &Project) -> Vec<String> {
+    let mut notices = Vec::new();
+    for id in copies::runs_with_a_copy(&project.home) {
+        if project.home.is_live(&id) {
+            continue;
+        }
+        if let Err(error) = clear_away(project, &id, &mut notices) {
+            notices.push(format!("The private copy of run {id} is not cleared away yet: {error:#}"));
+        }
+    }
+    notices
+}
+
+fn clear_away(project: &Project, id: &str, notices: &mut Vec<String>) -> Result<()> {
+    let _snapshots_stay = StoreLock::share(&project.home)?;
+    let Some(site) = Site::take_over(&project.home, id)? else { return Ok(()) };
+    // The crash may have come before the run had a journal, and `clean` may have dropped it since. A bisection
+    // never has one.
+    if project.home.has_run(id) {
+        let mut no_view = Vec::new();
+        let mut recorder = Recorder::open(&project.home, id, &mut no_view)?;
+        let known_warnings = recorder.shown.warnings.len();
+        end_run(project, &site, &mut recorder)?;
+        notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
+        notices.extend(records::write(project, &recorder).err().map(|error| format!("{error:#}")));
+    }
+    own_copy::remove(site, project.checkout().snapshots())
+}
+
+fn end_run(project: &Project, site: &Site, recorder: &mut Recorder) -> Result<()> {
+    recorder.as_of = Some(recorder.state.last_event);
+    if let Some(iteration) = recorder.state.current.as_ref().map(|turn| turn.iteration) {
+        if let Some(checkout) = own_copy::checkout_left_at(site, project, &recorder.state) {
+            record_cut_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
+                format!(
+                    "the changes of iteration {iteration} cannot be recorded; mend that, or give up on them with \
+                     `daveloop clean --all`"
+                )
+            })?;
+        }
+        recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+    }
+    // The copy is about to go, so a reviewer's edits need only be left out of the run's last snapshot.
+    if recorder.state.reviews.under_way.is_some()
+        && let Some(Trees { base, mark: Some(head), .. }) = recorder.state.trees.clone()
+    {
+        recorder.record_snapshot(&project.checkout(), Advance::to(Trees { base, mark: None, head }))?;
+    }
+    if recorder.state.ending.is_none() {
+        own_copy::keep_scratch_files(project, &recorder.state);
+        recorder.emit(Event::Ended(Ending::Interrupted));
+    }
+    recorder.check()
+}

@@ -1,0 +1,89 @@
+//! Finishes a write to the user's files, or a commit, that was cut short.
+
+use anyhow::Result;
+
+use crate::checkout::{Checkout, Purpose};
+use crate::model::event::{Event, Sink};
+use crate::model::text;
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::snapshots::CommitOutcome;
+use crate::store::lock::{self, TreeLock};
+
+/// Unlike the rest of a recovery, this must never be given up: some of the user's files may be in the store alone.
+///
+/// Returns what the user should be told.
+pub fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
+    let home = &project.home;
+    let checkout = project.checkout();
+    if !checkout.needs_repair() {
+        return Ok(Vec::new());
+    }
+    // A swap or a commit belongs to the run that was at work, or else to the last one that worked in this folder.
+    let last_in_place = || home.ids().into_iter().rfind(|id| !home.load(id).is_ok_and(|run| run.header.isolated));
+    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(last_in_place);
+    let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
+        return finish_write(&checkout, &mut Vec::new());
+    };
+    let mut no_view = Vec::new();
+    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    recorder.as_of = Some(recorder.state.last_event);
+    let checkout = project.checkout_for(&recorder.state.header);
+    let mut notices = finish_write(&checkout, &mut recorder)?;
+    notices.extend(finish_commit(&checkout, &mut recorder)?);
+    Ok(notices)
+}
+
+fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<String>> {
+    let Some((purpose, written)) = checkout.finish_write()? else { return Ok(Vec::new()) };
+    let mut notices = Vec::new();
+    match purpose {
+        Purpose::Swap => {
+            notices
+                .push("A run died while it was testing another version of the files. They have been put back.".into());
+        }
+        Purpose::Lasting { run, event } => {
+            notices.push(format!("daveloop was cut short while it was {} run {run}. That is done now.", doing(&event)));
+            journal.emit(*event);
+        }
+    }
+    let mut remarks = written.remarks();
+    // The process that died may have kept copies that it never came to name.
+    let folders = checkout.folders_of_copies();
+    if !folders.is_empty() {
+        let folders: Vec<_> = folders.iter().map(|folder| folder.display()).collect();
+        remarks.push(format!("Copies of what was replaced are in {}", text::list(&folders, folders.len())));
+    }
+    for remark in &remarks {
+        journal.warn(remark.clone());
+    }
+    journal.check()?;
+    checkout.close_write()?;
+    Ok([notices, remarks].concat())
+}
+
+/// Completes "while it was ... run ID".
+fn doing(event: &Event) -> &'static str {
+    match event {
+        Event::Undone => "undoing",
+        Event::Applied => "applying",
+        Event::Parked => "parking the changes of",
+        Event::Unparked => "putting back the changes of",
+        _ => "writing files for",
+    }
+}
+
+fn finish_commit(checkout: &Checkout, recorder: &mut Recorder) -> Result<Option<String>> {
+    let Some(committer) = checkout.committer() else { return Ok(None) };
+    let Some(outcome) = committer.repair()? else {
+        return Ok(None);
+    };
+    let notice = match &outcome {
+        CommitOutcome::Committed { commit, .. } => {
+            format!("A run died just after it had made the commit {commit:.10}.")
+        }
+        _ => "A run died while it was committing. Nothing was committed, and its changes are in the tree.".into(),
+    };
+    recorder.record_commit(&committer, outcome)?;
+    Ok(Some(notice))
+}

@@ -1,0 +1,134 @@
+//! Finishes what a crash or a full disk cut short: a write to the user's files, a commit, a turn, a run.
+//!
+//! Whatever cannot be finished stays recorded, and no run starts until it is.
+
+mod copies;
+mod files;
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result};
+
+pub use copies::clear_away_copies;
+pub use files::repair_files;
+
+use super::ChangeTracker;
+use super::project::Project;
+use super::recorder::Recorder;
+use super::records;
+use crate::checkout::{Author, Checkout};
+use crate::model::event::{Event, Sink};
+use crate::model::outcome::Ending;
+use crate::model::text;
+use crate::model::turn::TurnEnd;
+use crate::process::time_of_death;
+use crate::snapshots::Change;
+use crate::store::lock::{self, Reach, TreeLock};
+
+/// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
+///
+/// Returns what the user should be told, which includes a failure: what is recorded can still be looked at.
+pub fn recover_if_crashed(project: &Project) -> Vec<String> {
+    let crashed = match lock::active_run(&project.home) {
+        Some(id) => !project.home.is_live(&id),
+        None => project.checkout().needs_repair(),
+    };
+    if !crashed {
+        return clear_away_copies(project);
+    }
+    let recovered = TreeLock::take(&project.home, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
+    recovered.unwrap_or_else(|error| vec![format!("A run that was cut short is not repaired yet: {error:#}")])
+}
+
+/// Returns what the user should be told.
+pub fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
+    let mut notices = repair_files(project, lock)?;
+    notices.extend(clear_away_copies(project));
+    let Some(id) = lock::active_run(&project.home) else { return Ok(notices) };
+    // The crash may have come before the run had a journal.
+    if project.home.load(&id).is_ok() {
+        let mut no_view = Vec::new();
+        let mut recorder = Recorder::open(&project.home, &id, &mut no_view)?;
+        let known_warnings = recorder.shown.warnings.len();
+        end_crashed_run(project, &mut recorder)?;
+        notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
+        if let Err(error) = records::write(project, &recorder) {
+            notices.push(format!("{error:#}"));
+        }
+    }
+    lock::clear_active_run(&project.home, &id);
+    Ok(notices)
+}
+
+fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
+    recorder.as_of = Some(recorder.state.last_event);
+    if let Some(turn) = &recorder.state.current {
+        let iteration = turn.iteration;
+        let id = recorder.state.header.id.clone();
+        let author = match time_of_death(&project.home.heartbeat_file(&id)) {
+            Some(time) => Author::RunUntil(time),
+            None => Author::Run,
+        };
+        let checkout = project.checkout_for(&recorder.state.header);
+        record_cut_turn(checkout, author, recorder, iteration).with_context(|| {
+            format!(
+                "the changes of iteration {iteration} of run {id} cannot be recorded yet; mend that, or give up on \
+                 undoing them with `daveloop clean --all`"
+            )
+        })?;
+        recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+    }
+    if recorder.state.reviews.under_way.is_some() {
+        let checkout = project.checkout_for(&recorder.state.header);
+        ChangeTracker::after_crash(checkout).take_back_reviewers_edits(recorder)?;
+    }
+    if recorder.state.ending.is_none() {
+        if let Err(error) = keep_discarded_work(project, recorder) {
+            recorder.warn(format!("It is not known whether the run discarded any uncommitted work: {error:#}"));
+        }
+        recorder.emit(Event::Ended(Ending::Interrupted));
+    }
+    recorder.check()
+}
+
+/// The agent or its reproduction may have thrown work away, and the run died before it could say so.
+fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()> {
+    let state = &recorder.state;
+    let Some(trees) = state.own_changes_in_tree() else { return Ok(()) };
+    if !state.header.task.edits_tree() {
+        return Ok(());
+    }
+    let mut checkout = project.checkout_for(&state.header);
+    let now = checkout.snapshot()?;
+    let changes = checkout.snapshots().changes(&trees.base, &now)?;
+    let lost: HashSet<_> = checkout.discarded(&changes, state.start_commit.as_deref())?.into_iter().collect();
+    let mut ways_back: Vec<_> = changes.iter().map(Change::reversed).collect();
+    ways_back.retain(|change| lost.contains(&change.path.to_string()));
+    if let Some(copies) = checkout.keep_results_of(&ways_back)? {
+        let paths: Vec<_> = ways_back.iter().map(|change| &change.path).collect();
+        let files = text::list(&paths, 10);
+        recorder
+            .warn(format!("Uncommitted work in {files} is gone from the tree. Copies are in {}.", copies.display()));
+    }
+    Ok(())
+}
+
+fn record_cut_turn(mut checkout: Checkout, author: Author, recorder: &mut Recorder, iteration: u32) -> Result<()> {
+    let Some(trees) = recorder.state.trees.clone() else { return Ok(()) };
+    let advance = checkout.advance_to_now(&trees, author)?;
+    let snapshots = checkout.snapshots();
+    let known: HashMap<_, _> =
+        snapshots.changes(&trees.base, &trees.head)?.into_iter().map(|change| (change.path.clone(), change)).collect();
+    let mut new = snapshots.changes(&advance.trees.base, &advance.trees.head)?;
+    new.retain(|change| known.get(&change.path) != Some(change));
+    recorder.record_snapshot(&checkout, advance)?;
+    recorder.warn_of_left_out(&checkout.take_left_out());
+    if !new.is_empty() && recorder.state.reviews.under_way.is_none() {
+        let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
+        let files = text::list(&paths, 10);
+        recorder.warn(format!(
+            "daveloop was killed during iteration {iteration}. These changes count as the run's: {files}"
+        ));
+    }
+    Ok(())
+}

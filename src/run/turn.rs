@@ -1,0 +1,409 @@
+//! Takes the agent's turns, each with as many attempts as its failures call for.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use chrono::{DateTime, Utc};
+use serde_json::json;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::budget::Budget;
+use super::changes::ChangeTracker;
+use super::own_copy::OwnCopy;
+use super::recorder::Recorder;
+use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
+use super::session::Session;
+use super::variables;
+use crate::agent::{self, Access, Conversation, Heard, Launch, Surroundings, Thread};
+use crate::checkout::Author;
+use crate::model::event::{Event, Sink};
+use crate::model::header::Header;
+use crate::model::isolation::CopyForm;
+use crate::model::outcome::{Ending, Halt};
+use crate::model::settings::{Context, Settings};
+use crate::model::state::State;
+use crate::model::sweep::Phase;
+use crate::model::text;
+use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
+use crate::process::{Entrance, Stop};
+use crate::store::{files, prompts};
+
+/// How a flow wants its agent.
+pub struct Briefing {
+    pub dir: PathBuf,
+    pub access: Access,
+    /// Standing rules, which outlast a compacted conversation where the agent allows.
+    pub rules: String,
+    /// Whether turns may share a conversation.
+    pub remembers: bool,
+    pub phase: Option<Phase>,
+}
+
+impl Briefing {
+    /// For a turn that stands alone.
+    pub fn once(dir: PathBuf, access: Access) -> Self {
+        let rules = "You are working unattended, under daveloop. Nobody can answer questions.".into();
+        Self { dir, access, rules, remembers: false, phase: None }
+    }
+}
+
+/// The other parts of a run that a turn has to do with.
+pub struct TurnContext<'s, 'v> {
+    pub recorder: &'s mut Recorder<'v>,
+    pub changes: &'s mut ChangeTracker,
+    /// What the user types or tells.
+    pub messages: &'s mut UnboundedReceiver<String>,
+    pub stop: &'s Stop,
+    /// Once this fires, no further turn begins.
+    pub last_call: Option<&'s Stop>,
+}
+
+pub struct TurnTaker {
+    conversation: Conversation,
+    budget: Budget,
+    rules_file: PathBuf,
+    heartbeat_file: PathBuf,
+    entrance: Entrance,
+    /// What is added to the agent's rules if it works in a private copy.
+    rules_of_copy: Option<String>,
+    /// The last attempt has spent an unknown amount, and nothing held it to the cap.
+    lost_track_of_cost: bool,
+}
+
+/// What came of one attempt at a turn.
+enum Attempt {
+    /// The iteration is used up, whatever the agent made of it.
+    Taken,
+    Failed(Failure),
+    /// The agent stopped at the default cap, which has turned out not to apply.
+    StoppedNeedlessly,
+}
+
+impl TurnTaker {
+    /// For the agent that `settings` name. It works in the run's `copy`, if there is one.
+    pub fn new(
+        settings: &Settings,
+        session: &Session,
+        run: &Header,
+        copy: Option<&OwnCopy>,
+        budget: Budget,
+    ) -> Result<Self> {
+        let home = &session.project.home;
+        let mut turn_taker = Self {
+            conversation: Conversation::new(agent::find(settings)?),
+            budget,
+            rules_file: home.rules_file(&run.id),
+            heartbeat_file: home.heartbeat_file(&run.id),
+            entrance: Entrance::default(),
+            rules_of_copy: None,
+            lost_track_of_cost: false,
+        };
+        if let Some(copy) = copy {
+            turn_taker.move_into(copy, run)?;
+        }
+        Ok(turn_taker)
+    }
+
+    pub fn agent_name(&self) -> &str {
+        self.conversation.agent().name()
+    }
+
+    fn move_into(&mut self, copy: &OwnCopy, run: &Header) -> Result<()> {
+        let place = &copy.files.place;
+        let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
+        let values = json!({"copy": place.path, "original": original});
+        self.rules_of_copy = Some(prompts::render(&run.prompts, "copy.md", values)?);
+        self.rules_file = copy.rules_file();
+        self.entrance = copy.files.entrance.clone();
+        Ok(())
+    }
+
+    fn rules(&self, briefing: &Briefing) -> String {
+        match &self.rules_of_copy {
+            Some(more) => format!("{}\n\n{more}", self.entrance.reword(&briefing.rules)),
+            None => briefing.rules.clone(),
+        }
+    }
+
+    pub fn payer(&self) -> Option<Payer> {
+        self.conversation.agent().payer()
+    }
+
+    pub fn unmasked(&self, words: &str) -> String {
+        self.conversation.unmasked(words)
+    }
+
+    /// Only an agent that takes many messages can be started before its prompt is ready.
+    pub fn warm_up(&mut self, briefing: &Briefing, state: &State) -> Result<()> {
+        if self.conversation.agent().abilities().steer && self.budget.check(state).is_ok() {
+            let launch = self.launch(briefing, state)?;
+            self.conversation.start(&launch)?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&mut self, stop: &Stop) {
+        self.conversation.close(stop).await;
+    }
+
+    pub async fn take(
+        &mut self,
+        iteration: u32,
+        briefing: &Briefing,
+        prompt: impl Fn(&State, bool) -> Result<String>,
+        context: &mut TurnContext<'_, '_>,
+    ) -> Result<()> {
+        let can_be_kept_to_reading = self.conversation.agent().abilities().read_only;
+        if briefing.access == Access::ReadOnly && !can_be_kept_to_reading && context.recorder.state.turns.is_empty() {
+            context.recorder.note(
+                "This agent cannot be denied its tools, so whatever it writes while it should only read is discarded."
+                    .into(),
+            );
+        }
+        if let Some(ending) = denial_streak(&context.recorder.state) {
+            bail!(Halt(ending));
+        }
+        self.explain_loose_cap(context.recorder);
+        let mut failures = 0;
+        loop {
+            match self.attempt(iteration, briefing, &prompt, context).await? {
+                Attempt::Taken => return Ok(()),
+                Attempt::StoppedNeedlessly => {}
+                Attempt::Failed(failure) => {
+                    failures += 1;
+                    self.recover_from(&failure, failures, context).await?;
+                }
+            }
+        }
+    }
+
+    fn explain_loose_cap(&self, recorder: &mut Recorder) {
+        let state = &recorder.state;
+        let is_first_turn = state.turns.len() == state.turns_before_start;
+        let is_loose = self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
+        if is_first_turn && is_loose {
+            let agent = self.agent_name();
+            recorder.note(format!(
+                "{agent} reports its cost only after a turn, so one turn can pass the cap by any amount."
+            ));
+        }
+    }
+
+    /// For an attempt that has just ended, with a failure or without.
+    fn note_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
+        let state = &recorder.state;
+        let is_reported = state.current.as_ref().is_some_and(|turn| turn.usage.is_some());
+        let abilities = self.conversation.agent().abilities();
+        // An agent that is told to resume a conversation which is gone gives up before it asks the model anything.
+        let was_free = |failure: &Failure| {
+            failure.came_before_any_request() || (failure.class == FailureClass::Lost && abilities.resume)
+        };
+        if is_reported || !abilities.report_cost || failure.is_some_and(was_free) {
+            return;
+        }
+        let had_no_cap = !abilities.keep_allowance;
+        self.lost_track_of_cost = had_no_cap && state.settings().cost_cap().is_some();
+        if failure.is_some() {
+            recorder.emit(Event::CostUnknown);
+        }
+        if had_no_cap {
+            let agent = self.agent_name();
+            recorder.warn(format!(
+                "{agent} did not say what a failed turn had cost, so the cost shown and the cap leave it out."
+            ));
+        }
+    }
+
+    /// The user's own cap is a promise, so no more is spent blindly.
+    fn check_cost_is_known(&self) -> Result<(), Halt> {
+        if !self.lost_track_of_cost {
+            return Ok(());
+        }
+        let agent = self.agent_name();
+        Err(Halt(Ending::cost_limit(format!(
+            "{agent} did not say what its last turn had cost, so the cost cap cannot be kept; see what was spent before \
+             you resume"
+        ))))
+    }
+
+    async fn attempt(
+        &mut self,
+        iteration: u32,
+        briefing: &Briefing,
+        prompt: impl Fn(&State, bool) -> Result<String>,
+        context: &mut TurnContext<'_, '_>,
+    ) -> Result<Attempt> {
+        let TurnContext { recorder, changes, messages, stop, last_call } = context;
+        stop.check()?;
+        self.budget.check(&recorder.state)?;
+        self.check_cost_is_known()?;
+        let share = self.budget.set_aside(&recorder.state, stop).await?;
+        // This comes after any wait for money. Every attempt has one turn, however quick another is.
+        if recorder.state.turns.len() > recorder.state.turns_before_start {
+            check_last_call(stop, *last_call)?;
+        }
+        changes.catch_up(recorder)?;
+        collect_messages(messages, recorder);
+
+        let launch =
+            Launch { allowance: share.as_ref().map(|share| share.dollars), ..self.launch(briefing, &recorder.state)? };
+        let knows_the_task = launch.thread != Thread::New
+            && recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
+        // A path in a bug report would send the agent to the user's own files.
+        let mut prompt = self.entrance.reword(&prompt(&recorder.state, knows_the_task)?);
+        if !knows_the_task && !self.conversation.agent().abilities().rules_file {
+            prompt = format!("{}\n\n{prompt}", self.rules(briefing));
+        }
+        recorder.emit(Event::TurnStarted { iteration, phase: briefing.phase });
+        recorder.check()?;
+        recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
+
+        changes.expect_changes_by(Author::Run);
+        let spent_before = recorder.state.usage.cost_usd;
+        let billed_before = recorder.state.billed_usd;
+        let timeout = recorder.state.settings().timeout.0;
+        let mut surroundings = Surroundings { sink: *recorder, stop, steering: messages };
+        let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
+        self.budget.spend(recorder.state.usage.cost_usd - spent_before);
+        self.budget.bill(recorder.state.billed_usd - billed_before);
+        drop(share);
+        // Another of the run's agents does report its cost, so the sum is now only a part of what was spent.
+        if recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
+            recorder.emit(Event::CostUnknown);
+        }
+        match &heard {
+            Heard::Failed(failure) => self.note_unreported_cost(Some(failure), recorder),
+            Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
+            Heard::Ended(_) => self.note_unreported_cost(None, recorder),
+        }
+        let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&recorder.state).is_none();
+        if !self.process_can_go_on(&launch, briefing, &recorder.state) {
+            self.conversation.close(stop).await;
+        }
+        recorder.logs.restore();
+        changes.catch_up(recorder)?;
+
+        match heard {
+            Heard::Ended(end) => {
+                recorder.emit(Event::TurnEnded(end));
+                Ok(Attempt::Taken)
+            }
+            Heard::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
+                Ok(Attempt::StoppedNeedlessly)
+            }
+            Heard::Failed(failure) => Ok(Attempt::Failed(failure)),
+            Heard::Stopped(halt) => {
+                recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+                bail!(halt)
+            }
+        }
+    }
+
+    /// Whether the agent's process can take the next turn too.
+    fn process_can_go_on(&self, launch: &Launch, briefing: &Briefing, state: &State) -> bool {
+        // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
+        let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
+        // Beside other runs, its share is worked out anew for each turn.
+        let shares_a_cap = self.budget.is_shared(state);
+        !shares_a_cap && briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
+    }
+
+    /// Returns once another attempt may be made, or fails with the run's ending.
+    async fn recover_from(&self, failure: &Failure, in_a_row: u32, context: &mut TurnContext<'_, '_>) -> Result<()> {
+        let state = &context.recorder.state;
+        if failure.class == FailureClass::Budget {
+            // Side by side, a run has only used its share, and the others may have left more.
+            self.budget.check(state)?;
+            if !self.budget.is_shared(state) || in_a_row >= MOST_FAILURES {
+                bail!(self.budget.out_of_money(state));
+            }
+            return Ok(());
+        }
+        let setback = Setback {
+            failure,
+            in_a_row,
+            agent: self.agent_name(),
+            settings: state.settings(),
+            time_left: context.stop.time_left(),
+            now: Utc::now(),
+        };
+        let reason = text::headline(&failure.message, 200);
+        match setback.remedy() {
+            Remedy::StartAfresh => context.recorder.emit(Event::ConversationDropped { reason, stalled: false }),
+            Remedy::WaitUntil(until) => {
+                context.recorder.emit(Event::Waiting { reason, until });
+                context.changes.expect_changes_by(Author::User);
+                tokio::select! {
+                    waited = wait_until(until, context.stop) => waited?,
+                    _ = context.last_call.unwrap_or(context.stop).wait() => {}
+                }
+                check_last_call(context.stop, context.last_call)?;
+            }
+            Remedy::End(ending) => bail!(Halt(ending)),
+        }
+        Ok(())
+    }
+
+    fn launch(&self, briefing: &Briefing, state: &State) -> Result<Launch> {
+        // Put right each time, so that the agent cannot edit its own rules.
+        let rules = self.rules(briefing);
+        let rules_are_intact = fs::read(&self.rules_file).is_ok_and(|found| found == rules.as_bytes());
+        if !rules_are_intact {
+            files::write_whole(&self.rules_file, rules)?;
+        }
+        let mut launch = Launch {
+            variables: variables::for_agent(&state.header, state.agent_role()),
+            dir: briefing.dir.clone(),
+            entrance: self.entrance.clone(),
+            access: briefing.access,
+            thread: Thread::New,
+            rules_file: self.rules_file.clone(),
+            heartbeat_file: self.heartbeat_file.clone(),
+            allowance: self.budget.allowance(state),
+            used: Usage::default(),
+        };
+        if let Some(known) = &state.conversation
+            && briefing.remembers
+            && self.conversation.agent().abilities().resume
+        {
+            launch.thread = match state.settings().context {
+                Context::Resume => Thread::Resume(known.id.clone()),
+                // After a review, the newest conversation is the reviewer's.
+                Context::Continue if state.reviews.past.is_empty() => Thread::Latest,
+                Context::Continue => Thread::Resume(known.id.clone()),
+                Context::Fresh => return Ok(launch),
+            };
+            launch.used = known.usage;
+        }
+        Ok(launch)
+    }
+}
+
+/// A last call also fires with the whole run's stop, so the `stop` is asked first.
+fn check_last_call(stop: &Stop, last_call: Option<&Stop>) -> Result<(), Halt> {
+    stop.check()?;
+    match last_call {
+        Some(last_call) if last_call.check().is_err() => Err(Halt(Ending::Overtaken)),
+        _ => Ok(()),
+    }
+}
+
+/// What the user has said since the last turn goes into the next prompt.
+pub fn collect_messages(messages: &mut UnboundedReceiver<String>, recorder: &mut Recorder) {
+    while let Ok(text) = messages.try_recv() {
+        recorder.emit(Event::Told { text, delivered: false });
+    }
+}
+
+/// Goes by the wall clock, which unlike a timer goes on while a laptop sleeps.
+async fn wait_until(until: DateTime<Utc>, stop: &Stop) -> Result<(), Halt> {
+    while let Ok(left) = (until - Utc::now()).to_std() {
+        tokio::select! {
+            halt = stop.wait() => return Err(halt),
+            () = tokio::time::sleep(left.min(Duration::from_secs(10))) => {}
+        }
+    }
+    Ok(())
+}
