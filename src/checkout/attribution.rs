@@ -1,14 +1,14 @@
 //! Keeps the run's changes apart from everyone else's.
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::Checkout;
 use super::permissions::Permissions;
+use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
-use crate::snapshots::{Change, Entry, Sides, TreePath};
+use crate::snapshots::{Change, OnConflict, Rebased, TreePath};
 
 /// Who changed the tree since the last snapshot.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,19 +47,12 @@ impl Advance {
     }
 }
 
-/// An earlier snapshot, with someone else's changes made in it.
-struct CarriedOver {
-    snapshot: Snapshot,
-    /// Their changes to visible files in which the run has changed the same lines.
-    collisions: Vec<Change>,
-}
-
 impl Checkout {
     /// Takes a snapshot, and moves `trees` on to it.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
         let now = self.snapshot_after(Some(&trees.head))?;
         if matches!(author, Author::Run | Author::RunUntil(_))
-            && !self.is_private
+            && self.place == Place::UsersFolder
             && let Some(switched) = self.after_branch_switch(&trees.head, &now)?
         {
             let by_switch = self.advance(trees, switched, Author::User)?;
@@ -76,10 +69,10 @@ impl Checkout {
     /// Moves `trees` on to the snapshot `now`.
     pub fn advance(&self, trees: &Trees, now: Snapshot, author: Author) -> Result<Advance> {
         let by_others = self.changes_by_others(&trees.head, &now, author)?;
-        let CarriedOver { snapshot: mut base, mut collisions } =
+        let Rebased { snapshot: mut base, conflicts: mut collisions } =
             self.carry_over(&by_others, &trees.base, &trees.head, author)?;
         let user_edited = author.includes_user() && base != trees.base;
-        let leaves_no_doubt = author.includes_user() || self.is_private;
+        let leaves_no_doubt = author.includes_user() || self.place == Place::PrivateCopy;
         let edited_during_command = if leaves_no_doubt { Vec::new() } else { self.with_new_text(&collisions)? };
 
         self.carry_permissions_over(&mut base, &trees.head, &now, author)?;
@@ -89,7 +82,7 @@ impl Checkout {
             self.carry_permissions_over(&mut carried.snapshot, &trees.head, &now, author)?;
             mark = Some(carried.snapshot);
             // In a sweep, only the changes of the current phase are still at stake.
-            collisions = carried.collisions;
+            collisions = carried.conflicts;
         }
         let mut advance = Advance { edited_during_command, ..Advance::to(Trees { base, mark, head: now }) };
         if user_edited {
@@ -160,38 +153,12 @@ impl Checkout {
     }
 
     /// Makes in `base` the changes that someone else made to `head`.
-    fn carry_over(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<CarriedOver> {
-        let mut collisions = Vec::new();
-        if changes.is_empty() {
-            return Ok(CarriedOver { snapshot: base.clone(), collisions });
-        }
-        let by_run = self.snapshots.changes(base, head)?;
-        let originals: BTreeMap<_, _> = by_run.into_iter().map(|change| (change.path, change.from)).collect();
-        let mut carried = Vec::new();
-        for change in changes {
-            let mut to = change.to.clone();
-            if let Some(original) = originals.get(&change.path) {
-                let merged = self.snapshots.merge3(sides(change, original, author))?;
-                to = merged.result;
-                if merged.collided && !change.ignored {
-                    collisions.push(change.clone());
-                }
-            }
-            carried.push(Change { to, ..change.clone() });
-        }
-        Ok(CarriedOver { snapshot: self.snapshots.with_changes(base, &carried)?, collisions })
-    }
-}
-
-/// The merge of someone's `change` with the way back to the `original`, which is the file without the run.
-///
-/// Lines that the user has changed too become the user's, since `undo` must never take them. Lines that a command has
-/// changed too stay the run's.
-fn sides<'a>(change: &'a Change, original: &'a Option<Entry>, author: Author) -> Sides<&'a Option<Entry>> {
-    if author.includes_user() {
-        Sides { base: &change.from, ours: &change.to, theirs: original }
-    } else {
-        Sides { base: &change.from, ours: original, theirs: &change.to }
+    ///
+    /// Lines that the user has changed too become the user's, since `undo` must never take them. Lines that a command
+    /// has changed too stay the run's.
+    fn carry_over(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<Rebased> {
+        let on_conflict = if author.includes_user() { OnConflict::MakeTheChange } else { OnConflict::KeepTheTarget };
+        self.snapshots.rebase(changes, head, base, on_conflict)
     }
 }
 

@@ -38,6 +38,7 @@ pub use writing::{Purpose, Written};
 
 use self::disk::Disk;
 use self::tracker::Tracker;
+use crate::model::place::Place;
 use crate::snapshots::{Committer, Files, Repository, Snapshots, TreePath};
 
 pub struct Checkout {
@@ -47,23 +48,21 @@ pub struct Checkout {
     snapshots: Snapshots,
     /// The folder for what belongs to this checkout alone: its list of excluded paths, and the record of a write.
     records: PathBuf,
-    run: RunFiles,
+    /// Backup copies of replaced files go below this folder.
+    backups: PathBuf,
+    logs: RunLogs,
     /// `None` before the first snapshot, and after one that failed.
     tracker: Option<Tracker>,
-    /// Whether it is a run's own copy, in which no person is at work.
-    is_private: bool,
+    /// No person edits files in a private copy, so every change there is a run's.
+    place: Place,
 }
 
-/// Where the run that works in a checkout has files of its own.
+/// The logs of runs. Snapshots leave them out, since `--log-dir` can put them among the user's files.
 #[derive(Clone, Default)]
-pub struct RunFiles {
-    pub id: String,
-    /// Kept copies go below this.
+pub struct RunLogs {
     pub folder: PathBuf,
-    /// `--log-dir` can put this among the user's files.
-    pub log_dir: PathBuf,
-    /// The runs whose logs may be there. The name of each log begins with its run's id.
-    pub logged_runs: Vec<String>,
+    /// The runs whose logs may be in the folder. The name of each log begins with its run's id.
+    pub runs: Vec<String>,
 }
 
 impl Checkout {
@@ -71,20 +70,24 @@ impl Checkout {
     ///
     /// Each checkout of a store needs a `records` folder of its own. For the user's checkout, it is the store's home.
     pub fn new(root: &Path, repository: Option<Repository>, snapshots: Snapshots, records: &Path) -> Self {
-        let run = RunFiles { folder: records.into(), ..RunFiles::default() };
         Self {
             root: root.into(),
             repository,
             snapshots,
             records: records.into(),
-            run,
+            backups: records.into(),
+            logs: RunLogs::default(),
             tracker: None,
-            is_private: false,
+            place: Place::UsersFolder,
         }
     }
 
-    pub fn for_run(self, run: RunFiles) -> Self {
-        Self { run, ..self }
+    pub fn keeping_backups_in(self, backups: PathBuf) -> Self {
+        Self { backups, ..self }
+    }
+
+    pub fn ignoring_logs(self, logs: RunLogs) -> Self {
+        Self { logs, ..self }
     }
 
     pub fn snapshots(&self) -> &Snapshots {
@@ -95,8 +98,8 @@ impl Checkout {
         &self.root
     }
 
-    pub fn is_private(&self) -> bool {
-        self.is_private
+    pub fn place(&self) -> Place {
+        self.place
     }
 
     /// The commit that HEAD is on.

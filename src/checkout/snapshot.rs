@@ -194,7 +194,7 @@ impl Checkout {
             None => self.snapshots.plain_folder(&self.root),
         };
         let mut listing = Listing::of(&work_tree, &self.root).context("cannot list the project's files")?;
-        if let Some(log_dir) = self.in_tree(&self.run.log_dir) {
+        if let Some(log_dir) = self.in_tree(&self.logs.folder) {
             listing.drop_own(|path| self.is_log(path, &log_dir));
         }
         Ok(listing)
@@ -202,11 +202,11 @@ impl Checkout {
 
     pub(super) fn is_log_file(&self, file: &Path) -> bool {
         let (Some(folder), Some(name)) = (file.parent(), file.file_name()) else { return false };
-        folder == self.run.log_dir && self.is_name_of_log(name.as_encoded_bytes())
+        folder == self.logs.folder && self.is_name_of_log(name.as_encoded_bytes())
     }
 
     fn is_name_of_log(&self, name: &[u8]) -> bool {
-        self.run.logged_runs.iter().any(|id| name.starts_with(id.as_bytes()))
+        self.logs.runs.iter().any(|id| name.starts_with(id.as_bytes()))
     }
 
     fn is_log(&self, path: &TreePath, log_dir: &TreePath) -> bool {

@@ -107,12 +107,12 @@ impl Checkout {
     }
 
     /// Writes the plan, on the terms of [`Self::write`].
-    pub fn carry_out(&self, plan: Plan, event: Event) -> Result<Written> {
+    pub fn carry_out(&self, plan: Plan, run: &str, event: Event) -> Result<Written> {
         // This part needs no record, since it is harmless on its own and can be done again.
         for (folder, bits) in &plan.folders {
             os::set_permissions(&folder_itself(folder.as_bytes(), &self.root), *bits);
         }
-        self.write(plan.steps, event)
+        self.write(plan.steps, run, event)
     }
 
     /// A forced change takes whole hunks with it, and another run's lines may have lain in one of those.

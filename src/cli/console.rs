@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::detach::{self, Workplace};
+use super::detach;
 use super::flags::Output;
 use crate::flows::PreviewPart;
 use crate::flows::queue;
+use crate::model::place::Place;
 use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process::{self, Stop};
 use crate::run::budget::Budget;
-use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::run::session::QueuedRun;
@@ -92,19 +92,18 @@ impl Console {
         Self { screen, view: vec![Box::new(terminal), Box::new(Json::new(json, process::secrets()))], detail, json }
     }
 
-    /// For so many runs of this order, in place or isolated as it says.
-    pub fn open_session_for(&self, config: &RunConfig, project: Project, runs: usize) -> Result<Session> {
-        if config.is_isolated() {
-            self.open_isolated_session(project, config.settings(), runs)
-        } else {
-            self.open_session(project, config.settings())
+    /// Opens a session for this many runs, which all work in `place`.
+    pub fn open_session(&self, project: Project, settings: &Settings, place: Place, runs: usize) -> Result<Session> {
+        match place {
+            Place::UsersFolder => self.open_session_reaching(Reach::RecordsAndFiles, project, settings),
+            Place::PrivateCopy => self.open_session_for_copies(project, settings, runs),
         }
     }
 
-    pub fn open_isolated_session(&self, project: Project, settings: &Settings, runs: usize) -> Result<Session> {
+    fn open_session_for_copies(&self, project: Project, settings: &Settings, runs: usize) -> Result<Session> {
         let jobs = settings.jobs.map_or(1, |Count(jobs)| jobs).min(runs.try_into()?);
         let budget = Budget::new(settings, jobs);
-        let mut session = Session::open_isolated(project, jobs as usize, stop_for(settings)?, budget)?;
+        let mut session = Session::for_copies(project, jobs as usize, stop_for(settings)?, budget)?;
         // Side by side, nobody could tell for which run a typed line is meant.
         if jobs == 1 {
             self.pass_on_typing(&mut session);
@@ -112,19 +111,15 @@ impl Console {
         Ok(session)
     }
 
-    pub fn open_session(&self, project: Project, settings: &Settings) -> Result<Session> {
-        self.open_session_reaching(Reach::RecordsAndFiles, project, settings)
-    }
-
     pub fn open_session_reaching(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
-        let mut session = Session::open(project, reach, stop_for(settings)?, Budget::new(settings, 1))?;
+        let mut session = Session::in_place(project, reach, stop_for(settings)?, Budget::new(settings, 1))?;
         self.pass_on_typing(&mut session);
         Ok(session)
     }
 
     /// A large project takes a while to copy, and its run shows nothing until then.
     pub fn while_copying<T>(&self, session: &Session, work: impl FnOnce() -> T) -> T {
-        if !session.is_isolated() {
+        if session.place() == Place::UsersFolder {
             return work();
         }
         self.screen.show_activity("Making a private copy");
@@ -153,8 +148,7 @@ impl Console {
 
     /// Carries out fixes or sweeps.
     pub fn work_through(mut self, mut session: Session, queued_runs: Vec<QueuedRun>) -> Result<u8> {
-        let workplace = if session.is_isolated() { Workplace::Elsewhere } else { Workplace::UsersFolder };
-        detach::announce(queued_runs.iter().map(|queued| queued.id.as_str()), workplace);
+        detach::announce(queued_runs.iter().map(|queued| queued.id.as_str()), Some(session.place()));
         let ended = if session.jobs() > 1 {
             self.work_side_by_side(&mut session, queued_runs)?
         } else {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::{console, flags};
 use crate::model::header::Header;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
+use crate::model::place::Place;
 use crate::model::text;
 use crate::model::units::{Count, Span};
 use crate::process;
@@ -87,7 +88,7 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         Stream::Stdout.write_line(&format!("Run {id} is not running."));
         return Ok(0);
     }
-    let is_side_by_side = run.isolated && run.settings.jobs.is_some_and(|Count(jobs)| jobs > 1);
+    let is_side_by_side = run.place == Place::PrivateCopy && run.settings.jobs.is_some_and(|Count(jobs)| jobs > 1);
     let stops_alone = (is_side_by_side || run.attempt.is_some()) && args.id.is_some();
     let mut ids = vec![id.clone()];
     if !stops_alone {
@@ -111,8 +112,11 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         }
         Waited::AllEnded => {
             // Beside other runs, the latest may be another one.
-            let resume =
-                if run.isolated && (stops_alone || run.queue.is_empty()) { &format!("resume {id}") } else { "resume" };
+            let resume = if run.place == Place::PrivateCopy && (stops_alone || run.queue.is_empty()) {
+                &format!("resume {id}")
+            } else {
+                "resume"
+            };
             Stream::Stdout.write_line(&format!("Stopped run {id}. `daveloop {resume}` goes on with it."));
             Ok(0)
         }

@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> Result<u8> {
     if !args.live {
         console.screen.say(Tone::Warning, REPLAY_NOTICE);
     }
-    let session = console.open_session(project, config.settings())?;
+    let session = console.open_session(project, config.settings(), config.place(), 1)?;
     let queued_runs = session.create_runs(&config, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
     console.work_through(session, queued_runs)
 }

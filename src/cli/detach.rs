@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::flags::Output;
 use crate::model::outcome::EXIT_FAILED;
+use crate::model::place::Place;
 use crate::process;
 use crate::view::Stream;
 
@@ -29,20 +30,15 @@ pub fn become_detached(args: &mut Vec<OsString>) {
     process::leave_terminal();
 }
 
-/// Where the runs that are announced do their work.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Workplace {
-    UsersFolder,
-    Elsewhere,
-}
-
 /// In the detached process: the runs exist, so the caller may go. An empty line after their ids says so.
-pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>, workplace: Workplace) {
+///
+/// `place` is where the runs will work. It is `None` if they have ended already.
+pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>, place: Option<Place>) {
     if is_detached() {
         for id in ids {
             Stream::Stdout.write_line(id);
         }
-        if workplace == Workplace::UsersFolder {
+        if place == Some(Place::UsersFolder) {
             Stream::Stdout.write_line(IN_USERS_FOLDER);
         }
         Stream::Stdout.write_line("");

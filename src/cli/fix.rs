@@ -134,7 +134,7 @@ pub fn run(args: &Args) -> Result<u8> {
         return Ok(0);
     }
     let console = Console::new(config.settings(), &args.output);
-    let session = console.open_session_for(&config, project, tasks.len())?;
+    let session = console.open_session(project, config.settings(), config.place(), tasks.len())?;
     let queued_runs = console.while_copying(&session, || session.create_runs(&config, tasks))?;
     console.work_through(session, queued_runs)
 }

@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<u8> {
 fn notes_on_project(project: &Project, settings: &Settings, console: &mut Console) -> Result<Option<String>> {
     let studied = match RunConfig::check(project, settings.clone(), Access::ReadOnly) {
         Ok(config) => {
-            let session = console.open_session(project.clone(), settings)?;
+            let session = console.open_session(project.clone(), settings, config.place(), 1)?;
             block_on(init::study(&session, &config, &mut console.view))
         }
         Err(error) => Err(error),

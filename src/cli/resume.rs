@@ -4,9 +4,10 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::console::Console;
-use super::detach::{self, Workplace};
+use super::detach;
 use super::flags;
 use crate::flows::resume;
+use crate::model::place::Place;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -74,14 +75,13 @@ pub fn run(args: &Args) -> Result<u8> {
     if first.has_succeeded() {
         return repeat_verdict(&project.home.observe_masked(&first.header.id, &process::secrets())?, args, console);
     }
-    let session = if first.header.isolated {
-        console.open_isolated_session(project, &settings, runs.len())?
-    } else {
-        let id = &first.header.id;
-        ensure!(args.jobs.is_none(), "run {id} works in your folder, where there is room for one; leave out --jobs");
-        console.open_session(project, &settings)?
-    };
-    let queued_runs = console.while_copying(&session, || resume::queued_runs(&session, &runs, &overrides, message))?;
+    let (id, place) = (&first.header.id, first.header.place);
+    ensure!(
+        place == Place::PrivateCopy || args.jobs.is_none(),
+        "run {id} works in your folder, where there is room for one; leave out --jobs"
+    );
+    let session = console.open_session(project, &settings, place, runs.len())?;
+    let queued_runs = console.while_copying(&session, || resume::queue_again(&session, &runs, &overrides, message))?;
     console.work_through(session, queued_runs)
 }
 
@@ -97,10 +97,10 @@ fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> 
     let id = run.header.id.as_str();
     ensure!(args.message.is_none(), "run {id} is resolved already; start a new run to take it further");
     if args.commit && run.commits.is_empty() && run.branch.is_none() {
-        let way = if run.header.isolated { &format!("`daveloop branch {id}`") } else { "git" };
+        let way = if run.header.place == Place::PrivateCopy { &format!("`daveloop branch {id}`") } else { "git" };
         bail!("run {id} is resolved already; commit its changes with {way}");
     }
-    detach::announce([id], Workplace::Elsewhere);
+    detach::announce([id], None);
     console.view.finish(run);
     Ok(run.exit_status())
 }

@@ -93,7 +93,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     RunConfig::check_commit(&project, config.settings(), "run with --no-commit")?;
     let console = Console::new(config.settings(), &args.output);
-    let session = console.open_session_for(&config, project, 1)?;
+    let session = console.open_session(project, config.settings(), config.place(), 1)?;
     let queued_runs = console.while_copying(&session, || session.create_runs(&config, vec![task]))?;
     console.work_through(session, queued_runs)
 }

@@ -81,7 +81,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
 
     let mut console = Console::new(config.settings(), &args.output);
-    let session = console.open_session_for(&config, project, 1)?;
+    let session = console.open_session(project, config.settings(), config.place(), 1)?;
     let run = block_on(verify::verify(&session, config, task, &mut console.view))?;
     Ok(console::exit_status(&[run]))
 }

@@ -10,9 +10,10 @@ use crate::model::state::{Placement, State};
 use crate::model::text;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
-use crate::run::records::{self, own_files};
+use crate::run::records;
 use crate::run::recovery::recover;
 use crate::store::lock::{Reach, TreeLock};
+use crate::store::own_files::own_files;
 use crate::store::{Liveness, scratch};
 
 pub struct ApplyReport {
@@ -42,15 +43,19 @@ pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
     let _liveness = Liveness::claim(&home.run_dir(&id))?;
     let mut no_view = Vec::new();
     let mut recorder = Recorder::open(home, &id, &mut no_view)?;
-    let outcome = merge(project, &mut recorder, &mut notices)?;
+    let outcome = merge(project, &lock, &mut recorder, &mut notices)?;
     if let Applying::Done(_) = outcome {
         notices.extend(doubt_about(&recorder.state));
     }
     Ok(ApplyReport { run: recorder.shown, outcome, notices })
 }
 
-/// The caller must hold the tree's lock.
-pub fn merge(project: &Project, recorder: &mut Recorder, notices: &mut Vec<String>) -> Result<Applying> {
+pub(super) fn merge(
+    project: &Project,
+    _lock: &TreeLock,
+    recorder: &mut Recorder,
+    notices: &mut Vec<String>,
+) -> Result<Applying> {
     let state = recorder.state.clone();
     let id = &state.header.id;
     let no_changes = format!("run {id} made no changes; `daveloop list` shows the others");

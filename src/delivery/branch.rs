@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::commit_message;
+use super::commit_message::{self, CommitSpec};
 use super::selection::{doubt_about, latest_to_deliver};
 use crate::model::event::{Event, Sink};
 use crate::model::isolation::Branch;
-use crate::model::snapshot::{Snapshot, Trees};
+use crate::model::snapshot::Trees;
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::Stop;
@@ -14,7 +14,6 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 use crate::run::recovery::recover_if_crashed;
-use crate::snapshots::CommitMessage;
 use crate::store::{Liveness, StoreLock};
 use crate::view::View;
 
@@ -37,24 +36,8 @@ pub enum Branching {
     },
 }
 
-/// Changes of a run that are to become one commit.
-pub struct Piece<'a> {
-    pub from: &'a Snapshot,
-    pub to: &'a Snapshot,
-    pub message: CommitMessage,
-    /// Whether it goes on top of the run's earlier commits, as each of a sweep's fixes does.
-    pub continues: bool,
-}
-
-impl<'a> Piece<'a> {
-    /// All of a run's changes.
-    pub fn whole(trees: &'a Trees, message: CommitMessage) -> Self {
-        Self { from: &trees.base, to: &trees.head, message, continues: false }
-    }
-}
-
 /// A run that has ended, held while its changes go to a branch and perhaps further.
-pub struct Delivery<'a> {
+pub struct FinishedRun<'a> {
     project: &'a Project,
     pub recorder: Recorder<'a>,
     pub notices: Vec<String>,
@@ -66,13 +49,13 @@ pub struct Delivery<'a> {
 
 pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
     let mut no_view = Vec::new();
-    let mut delivery = Delivery::begin(project, "a branch", wanted, |run| run.branch.is_none(), &mut no_view)?;
-    let outcome = delivery.make_branch().await?;
-    let (run, notices) = delivery.finish()?;
+    let mut finished = FinishedRun::begin(project, "a branch", wanted, |run| run.branch.is_none(), &mut no_view)?;
+    let outcome = finished.make_branch().await?;
+    let (run, notices) = finished.finish()?;
     Ok(BranchReport { run, outcome, notices })
 }
 
-impl<'a> Delivery<'a> {
+impl<'a> FinishedRun<'a> {
     /// `purpose` completes "... needs a git repository". In a queue, the first fix that `is_due` is taken.
     pub fn begin(
         project: &'a Project,
@@ -108,8 +91,8 @@ impl<'a> Delivery<'a> {
             return Ok(Branching::WasThere);
         }
         self.project.repository_for("a branch")?.check_ready_to_branch()?;
-        let piece = Piece::whole(&self.trees, commit_message::of_run(&self.recorder));
-        Ok(match add_commit(self.project, &piece, &mut self.recorder).await {
+        let spec = CommitSpec::whole(&self.trees, commit_message::of_run(&self.recorder));
+        Ok(match add_commit(self.project, &spec, &mut self.recorder).await {
             Ok(()) => Branching::Made,
             Err(error) => Branching::Refused { reason: format!("{error:#}") },
         })
@@ -126,8 +109,8 @@ impl<'a> Delivery<'a> {
     }
 }
 
-/// Commits `piece` to a branch of the run's own, and journals that.
-pub async fn add_commit(project: &Project, piece: &Piece<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
+/// Commits `spec` to a branch of the run's own, and journals that.
+pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
     let state = &recorder.state;
     let checkout = project.checkout();
     let committer = checkout.committer().context("the project is not a git repository")?;
@@ -136,21 +119,21 @@ pub async fn add_commit(project: &Project, piece: &Piece<'_>, recorder: &mut Rec
         "the fix overlaps your edits to {}",
         text::list(&state.taken_over_by_user, 10)
     );
-    let earlier = if piece.continues { state.branch.as_ref() } else { None };
+    let earlier = if spec.continues { state.branch.as_ref() } else { None };
     let parent = match earlier {
         Some(branch) => &branch.commit,
         None => state.start_commit.as_ref().context("the repository had no commit when the run began")?,
     };
     let stop = Stop::only_if_urgent();
-    let Some(commit) = committer.commit_apart(parent, piece.from, piece.to, &piece.message, &stop).await? else {
+    let Some(commit) = committer.commit_apart(parent, spec.from, spec.to, &spec.message, &stop).await? else {
         bail!("the run changed nothing but uncommitted work and ignored files, so the commit would be empty");
     };
     let name = match earlier {
         Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit).is_ok() => branch.name.clone(),
-        _ => committer.create_branch(&name_for(&piece.message.subject, &state.header.id), &commit)?,
+        _ => committer.create_branch(&name_for(&spec.message.subject, &state.header.id), &commit)?,
     };
     let uncommitted = text::list(&state.uncommitted, 10);
-    recorder.emit(Event::Branched(Branch { name, commit, tree: piece.to.tree.clone() }));
+    recorder.emit(Event::Branched(Branch { name, commit, tree: spec.to.tree.clone() }));
     if !uncommitted.is_empty() {
         recorder.warn(format!("The tests ran with your uncommitted work, which the branch lacks: {uncommitted}"));
     }

@@ -5,6 +5,7 @@ use crate::model::evidence::{Evidence, Proof};
 use crate::model::github::without_closing_words;
 use crate::model::local_paths::{names_scratch_file, without_scratch_files};
 use crate::model::outcome::Ending;
+use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::sweep::FindingState;
 use crate::model::{claim, text};
 use crate::run::recorder::Recorder;
@@ -12,6 +13,22 @@ use crate::run::records::local_paths;
 use crate::snapshots::CommitMessage;
 
 const WIDTH: usize = 72;
+
+/// Changes of a run that are to become one commit.
+pub struct CommitSpec<'a> {
+    pub from: &'a Snapshot,
+    pub to: &'a Snapshot,
+    pub message: CommitMessage,
+    /// Whether it goes on top of the run's earlier commits, as each of a sweep's fixes does.
+    pub continues: bool,
+}
+
+impl<'a> CommitSpec<'a> {
+    /// All of a run's changes.
+    pub fn whole(trees: &'a Trees, message: CommitMessage) -> Self {
+        Self { from: &trees.base, to: &trees.head, message, continues: false }
+    }
+}
 
 pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
     CommitMessage { subject: text::headline(&for_others(subject, recorder), WIDTH), body: for_others(body, recorder) }

@@ -2,7 +2,61 @@
 
 pub mod apply;
 pub mod branch;
+mod commit;
 pub mod commit_message;
 pub mod pull_request;
 mod selection;
 pub mod undo;
+
+use anyhow::{Result, bail};
+
+pub use commit::commit_if_asked;
+
+use self::apply::Applying;
+use self::commit_message::CommitSpec;
+use crate::model::event::Sink;
+use crate::model::evidence::Evidence;
+use crate::model::place::{Delivery, Place};
+use crate::model::text;
+use crate::run::Run;
+use crate::run::recovery::recover;
+use crate::store::lock::{self, Reach, TreeLock};
+
+/// Delivers an accepted fix as the run's [`Delivery`] says. A pull request follows later, once the run has ended.
+pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
+    let Some(trees) = run.state().trees.clone() else { return };
+    let mut _folder_lock = None;
+    if run.header.place == Place::PrivateCopy && run.header.delivery().reaches_users_folder() {
+        if run.state().files.is_empty() {
+            return;
+        }
+        match merge_into_users_folder(run) {
+            Ok(lock) => _folder_lock = Some(lock),
+            Err(error) => {
+                return run.warn(format!("The fix is not in your folder, and waits for `daveloop apply`: {error:#}"));
+            }
+        }
+    }
+    if run.header.delivery().makes_commit() {
+        commit_if_asked(run, &CommitSpec::whole(&trees, commit_message::of_fix(evidence, &run.recorder))).await;
+    }
+}
+
+/// Returns the lock on the user's folder, which a run in a private copy takes only now.
+fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
+    let project = &run.session.project;
+    let lock = TreeLock::take(&project.home, Reach::RecordsAndFiles)?;
+    let mut notices = recover(project, &lock)?;
+    let applying = apply::merge(project, &lock, &mut run.recorder, &mut notices)?;
+    for notice in notices {
+        run.warn(notice);
+    }
+    if let Applying::Refused(files) = applying {
+        bail!("your edits overlap it in {}", text::list(&files, 10));
+    }
+    if run.header.delivery() == Delivery::Commit {
+        // If a crash interrupts the commit, the next command finishes it for the run that is named here.
+        lock::set_active_run(&project.home, &run.header.id)?;
+    }
+    Ok(lock)
+}

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
 use crate::model::header::Task;
+use crate::model::place::Place;
 use crate::model::state::{Placement, State};
 use crate::run::history::{lacks_snapshots, named_or_latest};
 use crate::run::project::Project;
@@ -62,7 +63,8 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
 
 /// An isolated run changes the folder when it is applied, which may be long after later runs have ended.
 fn last_to_change_the_folder(home: &Home, wanted: Option<&str>) -> Result<State> {
-    let is_in_place = |run: &State| run.starts > 0 && run.header.task.makes_changes() && !run.header.isolated;
+    let is_in_place =
+        |run: &State| run.starts > 0 && run.header.task.makes_changes() && run.header.place == Place::UsersFolder;
     let mut last = named_or_latest(home, wanted, is_in_place)?;
     if wanted.is_some() {
         return Ok(last);

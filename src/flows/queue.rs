@@ -7,18 +7,20 @@ use anyhow::Result;
 use super::attempts;
 use super::fix;
 use super::sweep;
+use crate::delivery::{self, pull_request};
 use crate::model::event::Sink;
 use crate::model::outcome::{Ending, Halt, LimitKind};
+use crate::model::place::Place;
 use crate::model::state::{Placement, State};
-use crate::run::Run;
 use crate::run::runtime;
 use crate::run::session::{QueuedRun, Session};
+use crate::run::{EndedRun, Run};
 use crate::view::View;
 
 struct Queue<'a> {
     session: &'a Session,
     has_several: bool,
-    /// The runs that nobody has taken yet, each with its place.
+    /// The runs that nobody has taken yet, each with its position.
     waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<QueuedRun>>>,
     /// Once this is set, each run that is left ends with it, without starting.
     halted: OnceLock<Ending>,
@@ -31,8 +33,8 @@ pub async fn work_through(
 ) -> Result<Vec<State>> {
     let queue = Queue::new(session, queued_runs);
     let mut ended = Vec::new();
-    while let Some((place, queued)) = queue.take() {
-        ended.push(queue.work_on(place, queued, view).await?);
+    while let Some((position, queued)) = queue.take() {
+        ended.push(queue.work_on(position, queued, view).await?);
     }
     Ok(ended)
 }
@@ -47,14 +49,14 @@ pub fn work_side_by_side(
     let queue = Queue::new(session, queued_runs);
     let work = async || {
         let mut ended = Vec::new();
-        while let Some((place, queued)) = queue.take() {
+        while let Some((position, queued)) = queue.take() {
             let mut view = view_for(&queued.id);
-            ended.push((place, queue.work_on(place, queued, view.as_mut()).await?));
+            ended.push((position, queue.work_on(position, queued, view.as_mut()).await?));
         }
         Ok(ended)
     };
     let mut ended: Vec<_> = runtime::side_by_side(jobs, work)?.into_iter().flatten().collect();
-    ended.sort_by_key(|(place, _)| *place);
+    ended.sort_by_key(|(position, _)| *position);
     Ok(ended.into_iter().map(|(_, run)| run).collect())
 }
 
@@ -72,29 +74,45 @@ impl<'a> Queue<'a> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner).next()
     }
 
-    async fn work_on(&self, place: usize, mut queued: QueuedRun, view: &mut dyn View) -> Result<State> {
-        let mut ending_without_start = if place > 0 { self.reason_not_to_start(&queued) } else { None };
-        if ending_without_start.is_none() && queued.needs_copy() {
-            let run = self.session.project.home.load(&queued.id)?;
-            ending_without_start = self.session.make_ready(&mut queued, run).err().map(Ending::from);
+    async fn work_on(&self, position: usize, mut queued: QueuedRun, view: &mut dyn View) -> Result<State> {
+        let reason_not_to_start = if position > 0 { self.reason_not_to_start(&queued) } else { None };
+        if let Some(ending) = reason_not_to_start.or_else(|| self.session.make_lab(&mut queued).err().map(Ending::from))
+        {
+            let ended = EndedRun::without_start(self.session, queued, ending.clone(), view)?;
+            self.halt_if_needed(&ending, &ended.recorder.state);
+            return Ok(ended.close().await);
         }
+
         let mut run = Run::open(self.session, queued, view)?;
         let was_parked = run.state().placement == Placement::Parked;
         let turns_before = run.state().turns.len();
-        let ending = match ending_without_start {
-            Some(ending) => ending,
-            None => carry_out(&mut run).await,
-        };
+        let ending = carry_out(&mut run).await;
+        if let Some(evidence) = ending.evidence() {
+            delivery::deliver(&mut run, evidence).await;
+        }
         // A parked run that was resumed to no purpose goes back to how it was.
         let stays_parked = was_parked && run.state().turns.len() == turns_before;
-        let is_in_the_next_runs_way = (self.has_several || stays_parked) && !run.header.isolated && !ending.succeeded();
-        let was_stopped_alone = ending == Ending::Interrupted && self.session.stop.check().is_ok();
-        if stops_the_queue(&ending, run.state()) && !was_stopped_alone {
-            let _ = self.halted.set(ending.clone());
-        } else if is_in_the_next_runs_way && let Err(error) = run.changes.park(&mut run.recorder) {
+        let is_in_the_next_runs_way =
+            (self.has_several || stays_parked) && run.header.place == Place::UsersFolder && !ending.succeeded();
+        if !self.halt_if_needed(&ending, run.state())
+            && is_in_the_next_runs_way
+            && let Err(error) = run.changes().park()
+        {
             run.warn(format!("Its edits could not be taken out of the tree: {error:#}"));
         }
-        Ok(run.finish(ending).await)
+        let mut ended = run.end(ending).await;
+        pull_request::open_if_due(&mut ended).await;
+        Ok(ended.close().await)
+    }
+
+    /// Halts the queue if the next run would meet the same ending, and returns whether it did.
+    fn halt_if_needed(&self, ending: &Ending, run: &State) -> bool {
+        let was_stopped_alone = *ending == Ending::Interrupted && self.session.stop.check().is_ok();
+        let halts = stops_the_queue(ending, run) && !was_stopped_alone;
+        if halts {
+            let _ = self.halted.set(ending.clone());
+        }
+        halts
     }
 
     fn reason_not_to_start(&self, queued: &QueuedRun) -> Option<Ending> {

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::agent::Access;
 use crate::model::header::Task;
 use crate::model::outcome::Ending;
+use crate::model::place::Place;
 use crate::model::settings::Settings;
 use crate::model::state::{Placement, State};
 use crate::run::config::RunConfig;
@@ -49,7 +50,7 @@ fn was_an_aside(run: &State) -> bool {
 }
 
 /// Claims the runs, with `flags` laid over their frozen settings. The message goes to the first.
-pub fn queued_runs(
+pub fn queue_again(
     session: &Session,
     runs: &[State],
     flags: &Layer,
@@ -78,7 +79,7 @@ pub fn queued_runs(
         // A run that would not wait for a usage limit is resumed in order to get past it.
         let standing = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
         settings.no_wait = standing.map_or(flags.contains_key("no_wait"), |standing| standing.no_wait);
-        if header.isolated {
+        if header.place == Place::PrivateCopy {
             settings.settle_isolation();
             ensure!(
                 run.placement != Placement::Applied,
@@ -93,11 +94,8 @@ pub fn queued_runs(
             ..session.claim(header)?
         });
     }
-    if let Some(first) = queued_runs.first_mut()
-        && first.needs_copy()
-    {
-        let run = session.project.home.load(&first.id)?;
-        session.make_ready(first, run)?;
+    if let Some(first) = queued_runs.first_mut() {
+        session.make_lab(first)?;
     }
     Ok(queued_runs)
 }

@@ -10,20 +10,21 @@ use crate::checkout::Checkout;
 use crate::lab;
 use crate::model::event::Sink;
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::header::{Header, Task, VerifyTask};
+use crate::model::header::{Task, VerifyTask};
 use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
-use crate::model::settings::CommandLine;
+use crate::model::place::Place;
+use crate::model::settings::{CommandLine, Settings};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
-use crate::proof::{Bug, Claimant, Reproduction};
+use crate::proof::{Bug, Claimant, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
-use crate::run::records::own_files;
 use crate::run::session::Session;
 use crate::run::testability::check_command;
 use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
+use crate::store::own_files::own_files;
 use crate::store::settings::{self, SettingsFile};
 use crate::store::{files, prompts};
 use crate::view::View;
@@ -79,10 +80,12 @@ fn repository(project: &Project) -> Result<&Repository> {
 /// An error means that no run was started, as when there is no change.
 pub async fn verify(session: &Session, config: RunConfig, task: VerifyTask, view: &mut dyn View) -> Result<State> {
     let project = &session.project;
-    let header = config.header("verify", Task::Verify(task.clone()));
+    let logs = project.logs_in(config.log_dir());
     let ChangeAtHand { trees, suites, commit, left_out } =
-        project.look_at_checkout(&header, |checkout| find_change(project, checkout, &header, &task))?;
-    let origin = config.is_isolated().then(|| Origin { snapshot: trees.head.clone(), commit });
+        project.look_at_checkout(config.place(), logs, |checkout| {
+            find_change(project, checkout, config.settings(), &task)
+        })?;
+    let origin = (config.place() == Place::PrivateCopy).then(|| Origin { snapshot: trees.head.clone(), commit });
     let queued = session.create_run(&config.with_suites(|| suites).with_origin(origin), Task::Verify(task.clone()))?;
 
     let mut run = Run::open(session, queued, view)?;
@@ -100,8 +103,13 @@ struct ChangeAtHand {
     left_out: Vec<String>,
 }
 
-fn find_change(project: &Project, mut checkout: Checkout, run: &Header, task: &VerifyTask) -> Result<ChangeAtHand> {
-    let head = checkout.first_snapshot(&own_files(&run.settings, &project.dir), None)?;
+fn find_change(
+    project: &Project,
+    mut checkout: Checkout,
+    settings: &Settings,
+    task: &VerifyTask,
+) -> Result<ChangeAtHand> {
+    let head = checkout.first_snapshot(&own_files(settings, &project.dir), None)?;
     let base = checkout.snapshot_at(&task.base_commit, &head)?;
     let changes = checkout.snapshots().changes(&base, &head)?;
     ensure!(
@@ -135,7 +143,7 @@ fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -
 /// `left_out` are files that the snapshots could not take.
 async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[String]) -> Result<Ending> {
     run.begin()?;
-    run.changes.freeze(trees, &mut run.recorder)?;
+    run.changes().freeze(trees)?;
     run.recorder.warn_of_left_out(left_out);
     warn_of_unused_settings(run, task)?;
 
@@ -159,7 +167,9 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
     run.ensure_tests_see_the_copy(check.as_ref()).await?;
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
-    let request = JudgeRequest { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None };
+    let rules = Rules::of(&run.header.settings);
+    let request =
+        JudgeRequest { claimant: Claimant::Absent, since: Since::Start, check, bugs, test_change: None, rules };
     let mut verdict = run.judge(request.clone()).await?.verdict;
     if let Verdict::Accepted(evidence) = &verdict
         && run.header.settings.review

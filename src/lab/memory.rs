@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory {
     /// The snapshot that the folder was last known to hold.
     tree: Option<Snapshot>,
@@ -18,7 +18,7 @@ pub struct Memory {
 }
 
 /// How the result of `--build` stands to the files in the folder.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) enum Build {
     #[default]
     NotYet,
@@ -30,7 +30,7 @@ pub(super) enum Build {
 
 impl Memory {
     /// Without a snapshot, anything may have changed.
-    pub fn tree_is(&mut self, tree: Option<&Snapshot>) {
+    pub fn set_snapshot(&mut self, tree: Option<&Snapshot>) {
         // A build that failed may have been mended from outside the tree, as by installing a compiler.
         if tree.is_none() || tree != self.tree.as_ref() || matches!(self.build, Build::Failed(_)) {
             self.build = Build::NotYet;
@@ -38,8 +38,21 @@ impl Memory {
         self.tree = tree.cloned();
     }
 
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.tree.as_ref()
+    }
+
+    /// Notes that a swap has begun or ended.
+    pub fn mark_build_stale(&mut self) {
+        self.build = Build::Stale;
+    }
+
+    pub fn forget_build(&mut self) {
+        self.build = Build::NotYet;
+    }
+
     /// Whether the last command ran on a tree that has since been swapped out.
-    pub fn last_ran_on_another_tree(&self) -> bool {
+    pub fn has_stale_build(&self) -> bool {
         matches!(self.build, Build::Stale)
     }
 }

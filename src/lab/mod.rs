@@ -1,7 +1,11 @@
-//! Runs a command on a tree, and reads its results. It measures, and decides nothing.
+//! The lab is the only way to test a version of the project. It measures, and decides nothing.
+//!
+//! A [`Lab`] owns a checkout, in the user's folder or in a private copy, and remembers what has been built there. It
+//! knows of no agent, session or journal, and a run can have several.
 
 mod built;
 mod conditions;
+mod copy;
 mod detect;
 pub mod edits;
 mod experiments;
@@ -14,10 +18,138 @@ pub mod runners;
 mod server;
 mod tester;
 mod untested;
+mod versions;
 
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use copy::{CopySpec, CopyStart, LabCopy, checkout_left_at, dir_in_copy, remove_copy};
 pub use detect::{detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
-pub use experiments::{Lab, Subject};
-pub use memory::Memory;
+pub use experiments::ChangeUnderTest;
 pub use programs::{missing_program, start_problem};
-pub use tester::Tester;
+pub use tester::{LabConfig, TestCommand};
+pub use versions::Version;
+
+use self::tester::Tester;
+use crate::checkout::Checkout;
+use crate::model::event::Sink;
+use crate::model::snapshot::Snapshot;
+use crate::model::trial::Trial;
+use crate::process::Entrance;
+use crate::store::copies::Site;
+use crate::store::own_files::own_files;
+
+pub struct Lab {
+    checkout: Checkout,
+    /// `None` in the user's own folder.
+    copy: Option<LabCopy>,
+    tester: Tester,
+    /// Whether somebody saved a file while another version was laid out.
+    saved_during_swap: bool,
+}
+
+impl Lab {
+    /// A lab in an existing checkout. `dir` is the folder in which commands start.
+    pub fn in_place(checkout: Checkout, dir: &Path, config: LabConfig) -> Result<Self> {
+        let tester = Tester::new(checkout.root(), dir, Entrance::default(), config)?;
+        Ok(Self { checkout, copy: None, tester, saved_during_swap: false })
+    }
+
+    /// A lab in a new private copy of `spec.original`. The copy lasts until [`Lab::close`] is called.
+    pub fn in_copy(site: Site, spec: &CopySpec, config: LabConfig) -> Result<Self> {
+        let (checkout, copy) = LabCopy::make(site, spec, &config)?;
+        let dir = dir_in_copy(copy.place(), spec.original.root(), spec.dir);
+        let tester = Tester::new(checkout.root(), &dir, copy.entrance().clone(), config)?;
+        Ok(Self { checkout, copy: Some(copy), tester, saved_during_swap: false })
+    }
+
+    /// Runs a command on a version of the project.
+    pub async fn run(&mut self, command: TestCommand<'_>, version: Version<'_>, sink: &mut dyn Sink) -> Result<Trial> {
+        self.on_version(version, sink, async |tester, sink| tester.run(command, sink).await).await
+    }
+
+    /// Runs several commands on a version of the project, which is laid out only once.
+    pub async fn run_each(
+        &mut self,
+        commands: &[TestCommand<'_>],
+        version: Version<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<Vec<Trial>> {
+        let run_all = async |tester: &mut Tester, sink: &mut dyn Sink| {
+            let mut trials = Vec::new();
+            for command in commands {
+                trials.push(tester.run(*command, sink).await?);
+            }
+            Ok(trials)
+        };
+        self.on_version(version, sink, run_all).await
+    }
+
+    /// Tells the lab which snapshot its folder holds, so that a build of the same snapshot can be reused.
+    ///
+    /// `None` means that anything may have changed.
+    pub fn set_current_snapshot(&mut self, snapshot: Option<&Snapshot>) {
+        self.tester.memory.set_snapshot(snapshot);
+    }
+
+    /// Whether the last build was of another version than the one in the folder.
+    pub fn has_stale_build(&self) -> bool {
+        self.tester.memory.has_stale_build()
+    }
+
+    /// Whether somebody has saved a file during a swap since this was last asked. Their edit has been kept.
+    pub fn take_saved_during_swap(&mut self) -> bool {
+        std::mem::take(&mut self.saved_during_swap)
+    }
+
+    /// Sets an environment variable for every later command.
+    pub fn set_variable(&mut self, name: &'static str, value: String) {
+        let variables = &mut self.tester.config.variables;
+        variables.retain(|(known, _)| *known != name);
+        variables.push((name, value));
+    }
+
+    pub fn checkout(&self) -> &Checkout {
+        &self.checkout
+    }
+
+    /// For taking snapshots. A caller that changes files must then call [`Lab::set_current_snapshot`].
+    pub fn checkout_mut(&mut self) -> &mut Checkout {
+        &mut self.checkout
+    }
+
+    /// The folder on disk in which commands start: the checkout's root, or a folder below it.
+    pub fn dir(&self) -> &Path {
+        &self.tester.dir
+    }
+
+    /// How a command gets into the lab's folder, and which paths it sees there.
+    pub fn entrance(&self) -> &Entrance {
+        &self.tester.entrance
+    }
+
+    pub fn copy(&self) -> Option<&LabCopy> {
+        self.copy.as_ref()
+    }
+
+    /// The files and folders that snapshots of this lab must leave out.
+    pub fn paths_outside_snapshots(&self) -> Vec<PathBuf> {
+        let mut paths = own_files(&self.tester.config.settings, self.dir());
+        if let Some(copy) = &self.copy {
+            paths.extend_from_slice(&copy.files.overlaid);
+        }
+        paths
+    }
+
+    /// Removes the lab's private copy, if it has one. If that fails, the next command tries again and reports it.
+    pub fn close(self) {
+        let Self { checkout, copy, tester, .. } = self;
+        // The tester keeps the copy's mount alive, and a mounted folder cannot be removed.
+        drop(tester);
+        if let Some(copy) = copy {
+            let _ = copy.remove(checkout.snapshots());
+        }
+    }
+}

@@ -19,76 +19,96 @@ use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, Setback, Trial};
 use crate::process::{Capture, Captured, Command, Entrance, Sandbox, Stop};
 
-pub struct Tester<'a> {
-    pub dir: &'a Path,
-    /// The only place where a sandboxed command may write.
-    pub root: &'a Path,
-    pub entrance: &'a Entrance,
+/// The conditions under which a lab runs every command.
+pub struct LabConfig {
+    pub settings: Settings,
+    /// Environment variables that are set for every command.
+    pub variables: Vec<(&'static str, String)>,
     /// A file to lock while the server runs, if other runs may want its port too.
     pub server_lock: Option<PathBuf>,
-    pub settings: &'a Settings,
-    pub sandbox: Option<&'a Sandbox>,
-    /// Set for every command.
-    pub variables: Vec<(&'static str, String)>,
-    pub stop: &'a Stop,
-    pub sink: &'a mut dyn Sink,
-    pub memory: &'a mut Memory,
+    pub stop: Stop,
 }
 
-impl Tester<'_> {
-    pub async fn run(&mut self, role: Role, command: &CommandLine) -> Result<Trial> {
-        let measurement = self.measure(&Experiment::once(role, command, Tree::WithFix)).await?;
-        Ok(measurement.trial)
+/// A command that a lab is to run once.
+#[derive(Clone, Copy)]
+pub struct TestCommand<'a> {
+    line: &'a CommandLine,
+    /// `None` if the user is not shown the run.
+    role: Option<Role>,
+    time_limit: Duration,
+}
+
+impl<'a> TestCommand<'a> {
+    pub fn shown(role: Role, line: &'a CommandLine) -> Self {
+        Self { line, role: Some(role), time_limit: Duration::MAX }
     }
 
-    /// One run that is not shown. `patience` shortens the time limit of the command itself, and not that of the build
-    /// or the server.
-    pub async fn run_quietly(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
-        self.trial_within(command, patience.min(self.settings.check_timeout.0)).await
+    pub fn hidden(line: &'a CommandLine) -> Self {
+        Self::hidden_within(Duration::MAX, line)
     }
 
-    /// The same on a tree that is no version of the project, so that nothing of the run is remembered.
-    pub async fn run_aside(&mut self, command: &CommandLine, patience: Duration) -> Result<Trial> {
-        let mut memory = std::mem::take(self.memory);
-        self.memory.needs_terminal.clone_from(&memory.needs_terminal);
-        let trial = self.run_quietly(command, patience).await;
-        memory.build = Build::NotYet;
-        *self.memory = memory;
-        trial
+    /// `time_limit` can shorten `--check-timeout` for the command itself, but not for the build or the server.
+    pub fn hidden_within(time_limit: Duration, line: &'a CommandLine) -> Self {
+        Self { line, role: None, time_limit }
+    }
+}
+
+pub(super) struct Tester {
+    /// The only folder of the project that a sandboxed command may write to.
+    pub root: PathBuf,
+    pub dir: PathBuf,
+    pub entrance: Entrance,
+    pub config: LabConfig,
+    pub memory: Memory,
+    sandbox: Option<Sandbox>,
+}
+
+impl Tester {
+    pub fn new(root: &Path, dir: &Path, entrance: Entrance, config: LabConfig) -> Result<Self> {
+        let sandbox = if config.settings.sandbox { Some(Sandbox::find()?) } else { None };
+        Ok(Self { root: root.into(), dir: dir.into(), entrance, config, memory: Memory::default(), sandbox })
+    }
+
+    pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
+        let TestCommand { line, role, time_limit } = command;
+        match role {
+            Some(role) => Ok(self.measure(&Experiment::once(role, line, Tree::WithFix), sink).await?.trial),
+            None => self.trial_within(line, time_limit.min(self.config.settings.check_timeout.0), sink).await,
+        }
     }
 
     /// The experiment's tree must be in the folder already.
-    pub(super) async fn measure(&mut self, experiment: &Experiment<'_>) -> Result<Measurement> {
-        let Experiment { role, command, demand, .. } = *experiment;
-        self.announce(role, command);
+    pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
+        let Experiment { role, ref command, ref demand, .. } = *experiment;
+        announce(role, command, sink);
         let mut sample = Sample::default();
         loop {
-            let trial = self.trial(command).await?;
+            let trial = self.trial(command, sink).await?;
             let fell_short = demand.shortfall(role, &trial, 0).is_some();
             sample.count(fell_short, trial.duration());
             if fell_short || sample.runs >= experiment.runs {
-                self.report(role, command, experiment.tree, &trial, sample);
+                report(role, command, experiment.tree, &trial, sample, sink);
                 return Ok(Measurement { trial, passes: sample.runs - sample.failures, left_build: false });
             }
         }
     }
 
     /// Runs the check several times, since a flaky bug passes now and then all by itself.
-    pub(super) async fn baseline(&mut self, check: &CommandLine) -> Result<Baseline> {
-        self.announce(Role::Check, check);
+    pub async fn baseline(&mut self, check: &CommandLine, sink: &mut dyn Sink) -> Result<Baseline> {
+        announce(Role::Check, check, sink);
         let mut sample = Sample::default();
         // The first run that fails, or else the last.
-        let mut shown = self.trial(check).await?;
+        let mut shown = self.trial(check, sink).await?;
         sample.count(!shown.passed(), shown.duration());
         while self.wants_another_run(sample) && !never_started(check, &shown) {
-            let trial = self.trial(check).await?;
+            let trial = self.trial(check, sink).await?;
             sample.count(!trial.passed(), trial.duration());
             if shown.passed() {
                 shown = trial;
             }
         }
-        self.report(Role::Check, check, Tree::Start, &shown, sample);
-        let passes_needed = match self.settings.runs {
+        report(Role::Check, check, Tree::Start, &shown, sample, sink);
+        let passes_needed = match self.config.settings.runs {
             Some(runs) => runs.0,
             None => sample.passes_needed(),
         };
@@ -97,34 +117,30 @@ impl Tester<'_> {
 
     /// With `--runs`, the rate of failure does not matter, so one failure is enough.
     fn wants_another_run(&self, sample: Sample) -> bool {
-        let has_seen_enough = self.settings.runs.is_some() && sample.failures > 0;
+        let has_seen_enough = self.config.settings.runs.is_some() && sample.failures > 0;
         sample.wants_more() && !has_seen_enough
     }
 
-    pub(super) fn tree_has_changed(&mut self) {
-        self.memory.build = Build::Stale;
-    }
-
-    pub(super) fn last_start(&self) -> SystemTime {
+    pub fn last_start(&self) -> SystemTime {
         self.memory.last_start.unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     /// Builds again if the last build was of a tree that has since been swapped out.
-    pub(super) async fn renew_build(&mut self) -> Result<()> {
-        if self.memory.last_ran_on_another_tree() {
-            self.build().await?;
+    pub async fn renew_build(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if self.memory.has_stale_build() {
+            self.build(sink).await?;
         }
         Ok(())
     }
 
-    async fn trial(&mut self, line: &CommandLine) -> Result<Trial> {
-        self.trial_within(line, self.settings.check_timeout.0).await
+    async fn trial(&mut self, line: &CommandLine, sink: &mut dyn Sink) -> Result<Trial> {
+        self.trial_within(line, self.config.settings.check_timeout.0, sink).await
     }
 
     /// One run of the command, with the build before it and the server round it.
-    async fn trial_within(&mut self, line: &CommandLine, limit: Duration) -> Result<Trial> {
+    async fn trial_within(&mut self, line: &CommandLine, limit: Duration, sink: &mut dyn Sink) -> Result<Trial> {
         if let Build::NotYet | Build::Stale = self.memory.build {
-            self.build().await?;
+            self.build(sink).await?;
         }
         if let Build::Failed(failure) = &self.memory.build {
             return Ok((**failure).clone());
@@ -136,22 +152,22 @@ impl Tester<'_> {
             let needs_terminal = trial.failed_outside_tests() && wants_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
-                self.sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
+                sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
                 return self.serve_and_run(line, limit).await;
             }
         }
         Ok(trial)
     }
 
-    async fn build(&mut self) -> Result<()> {
-        let Some(line) = &self.settings.build else {
+    async fn build(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        let Some(line) = &self.config.settings.build else {
             self.memory.build = Build::Current;
             return Ok(());
         };
-        self.sink.note(format!("Building: {line}"));
-        self.sink.flush();
+        sink.note(format!("Building: {line}"));
+        sink.flush();
         let scratch = temporary_folder()?;
-        let capture = Capture::within(self.settings.check_timeout.0, self.stop);
+        let capture = Capture::within(self.config.settings.check_timeout.0, &self.config.stop);
         let done = capture.run(self.in_conditions(Command::shell(line), scratch.path())).await?;
         self.memory.build = if done.succeeded() {
             Build::Current
@@ -162,26 +178,27 @@ impl Tester<'_> {
     }
 
     async fn serve_and_run(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
-        let Some(serve) = &self.settings.serve else { return self.run_and_read(line, limit).await };
+        let Some(serve) = &self.config.settings.serve else { return self.run_and_read(line, limit).await };
         let scratch = temporary_folder()?;
         let command = self.in_conditions(Command::shell(serve), scratch.path());
-        let _turn = match &self.server_lock {
-            Some(file) => Some(ServerTurn::wait_for(file, self.stop).await?),
+        let _turn = match &self.config.server_lock {
+            Some(file) => Some(ServerTurn::wait_for(file, &self.config.stop).await?),
             None => None,
         };
-        let mut server = Server::start(command, self.settings.ready.as_ref(), self.stop).await?;
-        let trial = match server.until_ready(self.settings.check_timeout.0, self.stop).await {
+        let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
+        let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
             Ok(Some(failure)) => Ok(set_back(Setback::ServerNotReady, failure)),
             Ok(None) => server.during(self.run_and_read(line, limit)).await,
             Err(error) => Err(error),
         };
-        server.end(self.stop).await;
+        server.end(&self.config.stop).await;
         trial
     }
 
     async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
-        let junit = self.settings.junit.as_ref().map(|pattern| self.entrance.on_disk(pattern));
-        let mut reader = Reader::new(line, self.dir, junit.as_deref())?.seeing_dir_as(self.entrance.as_seen(self.dir));
+        let junit = self.config.settings.junit.as_ref().map(|pattern| self.entrance.on_disk(pattern));
+        let mut reader =
+            Reader::new(line, &self.dir, junit.as_deref())?.seeing_dir_as(self.entrance.as_seen(&self.dir));
         let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
@@ -192,7 +209,7 @@ impl Tester<'_> {
             reader.feed(bytes);
             failures.feed(bytes);
         };
-        let capture = Capture::within(limit, self.stop);
+        let capture = Capture::within(limit, &self.config.stop);
         let done = tokio::select! {
             done = capture.watch(command, read) => done?,
             never = gathering => match never {},
@@ -209,30 +226,30 @@ impl Tester<'_> {
 
     /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.
     fn in_conditions(&self, command: Command, scratch: &Path) -> Command {
-        let command = self.entrance.lead_in(conditions::apply(command).envs(&self.variables), self.dir);
-        let root = self.entrance.as_seen(self.root);
-        match self.sandbox {
+        let command = self.entrance.lead_in(conditions::apply(command).envs(&self.config.variables), &self.dir);
+        let root = self.entrance.as_seen(&self.root);
+        match &self.sandbox {
             Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[&root, scratch]),
             None => command,
         }
     }
+}
 
-    fn announce(&mut self, role: Role, command: &CommandLine) {
-        self.sink.emit(Event::Running { role, command: command.to_string() });
-        self.sink.flush();
-    }
+fn announce(role: Role, command: &CommandLine, sink: &mut dyn Sink) {
+    sink.emit(Event::Running { role, command: command.to_string() });
+    sink.flush();
+}
 
-    fn report(&mut self, role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: Sample) {
-        self.sink.emit(Event::Ran {
-            role,
-            command: command.to_string(),
-            tree: Some(tree),
-            score: shown.score(),
-            runs: sample.runs,
-            failures: sample.failures,
-            output: shown.output.clone(),
-        });
-    }
+fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: Sample, sink: &mut dyn Sink) {
+    sink.emit(Event::Ran {
+        role,
+        command: command.to_string(),
+        tree: Some(tree),
+        score: shown.score(),
+        runs: sample.runs,
+        failures: sample.failures,
+        output: shown.output.clone(),
+    });
 }
 
 /// The trial of a command that never ran, because its build or its server failed.

@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::Lab;
 use super::built::has_new_files;
 use super::edits::Hunk;
-use super::experiments::Lab;
-use super::tester::Tester;
+use super::tester::{TestCommand, Tester};
+use super::versions::Version;
+use crate::model::event::Sink;
 use crate::model::review::UntestedHunks;
 use crate::model::trial::{Exit, Yardstick};
-use crate::snapshots::{Change, Snapshots};
+use crate::snapshots::Change;
 
 /// What the tests made of a tree that lacks one hunk.
 #[derive(PartialEq)]
@@ -26,14 +28,14 @@ struct Probe {
     builders: Vec<usize>,
 }
 
-impl Lab<'_> {
+impl Lab {
     /// The checkout must hold the whole fix. `tests` are tried in their order, until one of them does worse.
     pub async fn find_untested(
         &mut self,
         hunks: &[Hunk],
         tests: &[Yardstick],
-        snapshots: &Snapshots,
         time_limit: Duration,
+        sink: &mut dyn Sink,
     ) -> Result<UntestedHunks> {
         let deadline = Instant::now() + time_limit;
         let mut untested = UntestedHunks::default();
@@ -43,9 +45,12 @@ impl Lab<'_> {
                 untested.not_tried += 1;
                 continue;
             }
-            let way = [hunk.removal(snapshots)?];
-            let work = async |tester: &mut Tester<'_>| probe(tester, tests, &way, deadline).await;
-            let probe = self.on_tree(&way, &format!("without the hunk at {}", hunk.place), work).await?;
+            let way = [hunk.removal(self.checkout.snapshots())?];
+            let work =
+                async |tester: &mut Tester, sink: &mut dyn Sink| probe(tester, tests, &way, deadline, sink).await;
+            let description = format!("without the hunk at {}", hunk.place);
+            let probe =
+                self.on_version(Version::Changed { changes: &way, description: &description }, sink, work).await?;
             builders.extend(probe.builders);
             match probe.finding {
                 Finding::Needed => {}
@@ -57,19 +62,26 @@ impl Lab<'_> {
         // The folder must not be left with a build that lacks a part of the fix.
         for (place, test) in tests.iter().enumerate() {
             if builders.contains(&place) {
-                self.tester.run_quietly(&test.command, Duration::MAX).await?;
+                self.tester.run(TestCommand::hidden(&test.command), sink).await?;
             }
         }
-        self.tester.renew_build().await?;
+        self.tester.renew_build(sink).await?;
         Ok(untested)
     }
 }
 
-async fn probe(tester: &mut Tester<'_>, tests: &[Yardstick], way: &[Change], deadline: Instant) -> Result<Probe> {
+async fn probe(
+    tester: &mut Tester,
+    tests: &[Yardstick],
+    way: &[Change],
+    deadline: Instant,
+    sink: &mut dyn Sink,
+) -> Result<Probe> {
     let mut builders = Vec::new();
     for (place, test) in tests.iter().enumerate() {
-        let trial = tester.run_quietly(&test.command, deadline.saturating_duration_since(Instant::now())).await?;
-        if has_new_files(tester.root, tester.last_start(), way) {
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        let trial = tester.run(TestCommand::hidden_within(time_left, &test.command), sink).await?;
+        if has_new_files(&tester.root, tester.last_start(), way) {
             builders.push(place);
         }
         if trial.exit == Exit::TimedOut && Instant::now() >= deadline {

@@ -50,6 +50,12 @@ pub enum Event {
         files: Vec<String>,
     },
     Baseline(Baseline),
+    /// A command has been run in the private copy with its source removed. If that made no difference, the command
+    /// `ignores_copy`: it tests other code.
+    CopyTested {
+        command: String,
+        ignores_copy: bool,
+    },
     Bisected(Bisection),
     /// How one of the run's attempts stands now.
     Attempt(Box<AttemptReport>),

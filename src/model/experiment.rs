@@ -44,8 +44,8 @@ pub enum Occasion {
 }
 
 /// What a run of a command must show to count as a pass. Exit status 0 alone may come from running no test at all.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Demand<'a> {
+#[derive(Clone, Debug, PartialEq)]
+pub enum Demand {
     /// It exits 0, and no test fails.
     NoFailure,
     /// If it reports tests, it also runs them to the end, and one at least passes.
@@ -53,10 +53,10 @@ pub enum Demand<'a> {
     /// It is known to run tests, so it must also report some.
     SomeTests,
     /// Each test that ran in these results must also run and pass.
-    TheseTests(&'a Results),
+    TheseTests(Rc<Results>),
 }
 
-impl Demand<'_> {
+impl Demand {
     /// How `trial` falls short, if it does. `passes` is how many runs were good just before it.
     pub fn shortfall(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
         if !trial.passed() {
@@ -81,28 +81,28 @@ impl Demand<'_> {
 }
 
 /// A command, a tree and a number of runs.
-#[derive(Clone, Copy, Debug)]
-pub struct Experiment<'a> {
+#[derive(Clone, Debug)]
+pub struct Experiment {
     pub role: Role,
-    pub command: &'a CommandLine,
+    pub command: CommandLine,
     pub tree: Tree,
     pub occasion: Occasion,
     /// The command is run this many times, or until a run falls short of `demand`.
     pub runs: u32,
-    pub demand: Demand<'a>,
+    pub demand: Demand,
 }
 
-impl<'a> Experiment<'a> {
-    pub fn once(role: Role, command: &'a CommandLine, tree: Tree) -> Self {
-        Self { role, command, tree, occasion: Occasion::First, runs: 1, demand: Demand::NoFailure }
+impl Experiment {
+    pub fn once(role: Role, command: &CommandLine, tree: Tree) -> Self {
+        Self { role, command: command.clone(), tree, occasion: Occasion::First, runs: 1, demand: Demand::NoFailure }
     }
 
-    pub fn on(self, tree: Tree) -> Self {
-        Self { tree, ..self }
+    pub fn on(&self, tree: Tree) -> Self {
+        Self { tree, ..self.clone() }
     }
 
-    pub fn at(self, occasion: Occasion) -> Self {
-        Self { occasion, ..self }
+    pub fn at(&self, occasion: Occasion) -> Self {
+        Self { occasion, ..self.clone() }
     }
 
     /// Whether the result of this experiment makes `wanted` needless. The role does not matter, so a command that is
@@ -128,35 +128,42 @@ pub struct Measurement {
 
 /// Everything that has been measured in one judgement.
 #[derive(Clone, Default)]
-pub struct Trials<'a> {
-    measured: Vec<(Experiment<'a>, Rc<Measurement>)>,
+pub struct Trials {
+    measured: Vec<(Experiment, Rc<Measurement>)>,
 }
 
-impl<'a> Trials<'a> {
-    pub fn add(&mut self, experiment: Experiment<'a>, measurement: Measurement) {
+impl Trials {
+    pub fn add(&mut self, experiment: Experiment, measurement: Measurement) {
         self.measured.push((experiment, Rc::new(measurement)));
     }
 
-    pub fn get(&self, wanted: &Experiment<'a>) -> Option<&Measurement> {
+    pub fn get(&self, wanted: &Experiment) -> Option<&Measurement> {
         let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.answers(wanted))?;
         Some(measurement)
     }
 
     /// An experiment that left a build without the fix, and whose command has not run since.
-    pub fn stale_build(&self) -> Option<Experiment<'a>> {
+    pub fn stale_build(&self) -> Option<&Experiment> {
         for (index, (experiment, measurement)) in self.measured.iter().enumerate() {
             let ran_again = self.measured[index + 1..].iter().any(|(later, _)| later.command == experiment.command);
             if measurement.left_build && !ran_again {
-                return Some(*experiment);
+                return Some(experiment);
             }
         }
         None
     }
 }
 
+/// A claim that a lab can test. From the trials so far, it gives either the next experiment or its judgement.
+pub trait TestableClaim {
+    type Judgement;
+
+    fn next_step(&self, trials: &Trials) -> Step<Self::Judgement>;
+}
+
 /// What the judge wants next.
-pub enum Step<'a, Conclusion> {
-    Run(Experiment<'a>),
+pub enum Step<Conclusion> {
+    Run(Experiment),
     Done(Conclusion),
 }
 
@@ -176,10 +183,10 @@ mod tests {
             (Demand::TestsIfAny, 0, Some("a~"), "no_tests_ran"),
             (Demand::SomeTests, 0, None, "no_tests_ran"),
             (Demand::SomeTests, 0, Some("a+"), "ok"),
-            (Demand::TheseTests(&one_failure), 0, Some("a+"), "ok"),
-            (Demand::TheseTests(&one_failure), 0, Some("a-"), "fails"),
-            (Demand::TheseTests(&one_failure), 0, None, "no_tests_ran"),
-            (Demand::TheseTests(&two_tests), 0, Some("a~ b+"), "tests_lost"),
+            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, Some("a+"), "ok"),
+            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, Some("a-"), "fails"),
+            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, None, "no_tests_ran"),
+            (Demand::TheseTests(Rc::new(two_tests.clone())), 0, Some("a~ b+"), "tests_lost"),
         ] {
             let trial = trial(code, tests);
             let kind = match demand.shortfall(Role::Check, &trial, 0) {

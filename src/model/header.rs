@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bisection::GoodRevision;
 use super::github::ReportSource;
 use super::isolation::Origin;
+use super::place::{Delivery, Place};
 use super::settings::Settings;
 use super::text;
 
@@ -94,10 +95,10 @@ pub struct Header {
     pub prompts: BTreeMap<String, String>,
     /// The ids of all runs in this one's queue. Empty for a run on its own.
     pub queue: Vec<String>,
-    /// Whether the run works in a private copy. Not every command heeds the setting, and no `resume` can change this.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub isolated: bool,
-    /// What that copy starts from. `None` if it was made at once, from the folder as it was.
+    /// Not every command follows the `isolate` setting, and a `resume` cannot change the place.
+    #[serde(rename = "isolated", default, skip_serializing_if = "Place::is_users_folder")]
+    pub place: Place,
+    /// What a private copy starts from. `None` if it was made at once, from the folder as it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// The number of the attempt that this run is, from 1. `None` unless it is a part of a run with `--attempts`.
@@ -156,14 +157,30 @@ impl Header {
         self.settings.attempt_count() > 1
     }
 
+    /// Whether the run has an agent of its own. `verify` has none, and a run with attempts leaves the turns to them.
+    pub fn takes_turns(&self) -> bool {
+        self.task.has_agent() && !self.has_attempts()
+    }
+
     /// Whether any agent takes a turn in the run, if only as a reviewer.
     pub fn spends(&self) -> bool {
         self.task.has_agent() || self.settings.review
     }
 
-    /// Whether an accepted fix is committed: in place on the user's branch, and otherwise on a new one.
-    pub fn commits_fixes(&self) -> bool {
-        if self.isolated { self.settings.branch } else { self.settings.commit }
+    /// How the run's fix is to reach the user. A `resume` can change this, through the settings.
+    pub fn delivery(&self) -> Delivery {
+        let settings = &self.settings;
+        // Attempts work in private copies even if the user has not asked for their folder to be left alone.
+        let leaves_folder_alone = self.place == Place::PrivateCopy && settings.isolate;
+        if !leaves_folder_alone {
+            if settings.commit { Delivery::Commit } else { Delivery::Folder }
+        } else if !settings.branch {
+            Delivery::OnRequest
+        } else if self.opens_pull_request {
+            Delivery::PullRequest
+        } else {
+            Delivery::Branch
+        }
     }
 
     /// One line that tells this run from others.

@@ -16,6 +16,7 @@ pub mod isolation;
 pub mod local_paths;
 pub mod outcome;
 pub mod outline;
+pub mod place;
 pub mod ready;
 pub mod report;
 pub mod results;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::claim::{Bug, Claimant, Suite};
+use super::claim::{Bug, Claimant};
 use super::conclusion::Showing;
 use super::inquiry::{Answer, Inquiry, refuse};
 use super::missing_names;
@@ -13,13 +13,12 @@ use crate::model::experiment::{Experiment, Occasion, Tree};
 use crate::model::trial::{Role, Trial};
 
 /// A command that may run the change's tests.
-#[derive(Clone, Copy)]
 struct Runner<'a> {
-    with_fix: Experiment<'a>,
+    with_fix: Experiment,
     baseline: Option<&'a Trial>,
 }
 
-pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>, bug: &Bug) -> Answer<'a, Showing> {
+pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<Showing> {
     if inquiry.change.test_files.is_empty() {
         return Ok(weak(inquiry, "the change adds or edits no test", "add one, or name a command with --check"));
     }
@@ -44,22 +43,22 @@ fn weak(inquiry: &Inquiry, reason: &str, remedy: &str) -> Showing {
     }
 }
 
-fn runners<'a>(inquiry: &Inquiry<'a, '_>) -> Vec<Runner<'a>> {
+fn runners<'a>(inquiry: &Inquiry<'a>) -> Vec<Runner<'a>> {
     let mut runners = Vec::new();
-    if let Some(check) = inquiry.claim.check {
+    if let Some(check) = &inquiry.claim.check {
         runners.push(Runner { with_fix: inquiry.required_pass(check), baseline: Some(&check.baseline.trial) });
     }
     for suite in &inquiry.claim.suites {
-        runners.push(Runner { with_fix: suite::with_fix(*suite), baseline: suite.baseline });
+        runners.push(Runner { with_fix: suite::with_fix(&suite.command), baseline: suite.baseline.as_ref() });
     }
     runners
 }
 
-fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, runner: Runner<'a>, bug: &Bug) -> Answer<'a, Showing> {
+fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<Showing> {
     let Runner { with_fix, baseline } = runner;
-    let command = with_fix.command;
-    let runs = Runs { inquiry, suite: Suite { command, baseline } };
-    let after = inquiry.trial(with_fix)?;
+    let command = &with_fix.command;
+    let runs = Runs { inquiry, command, baseline };
+    let after = inquiry.trial(&with_fix)?;
     if let Some(problem) = suite::why_stalled(after) {
         return Ok(Showing::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
@@ -71,7 +70,7 @@ fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, runner: Runner<'a>, bug: &Bug) ->
         ));
     }
 
-    let before = inquiry.trial(Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
+    let before = inquiry.trial(&Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
     if before.passed() {
         return Ok(Showing::weak("the change's tests also pass without the rest of it"));
     }
@@ -93,16 +92,16 @@ fn weigh_runner<'a>(inquiry: &Inquiry<'a, '_>, runner: Runner<'a>, bug: &Bug) ->
     let passes = inquiry.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
     let once = Experiment::once(with_fix.role, command, Tree::WithFix);
     for repeat in with_fix.runs..passes {
-        require_still_fixed(&tests_fixed, before, inquiry.trial(once.at(Occasion::Repeat(repeat)))?)?;
+        require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Repeat(repeat)))?)?;
     }
-    require_still_fixed(&tests_fixed, before, inquiry.trial(once.at(Occasion::Final))?)?;
+    require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Final))?)?;
     let contrast =
         Contrast { command: command.to_string(), before: before.score(), after: after.score(), passes, tests_fixed };
     Ok(Showing::Proof(Proof::Reproduced(contrast)))
 }
 
 /// Leaves the tests that the change adds or edits. Their ids mostly tell, which saves a run of the suite at the start.
-fn keep_own_tests<'a>(tests: &mut Vec<String>, runs: Runs<'a, '_, '_>) -> Answer<'a, ()> {
+fn keep_own_tests(tests: &mut Vec<String>, runs: Runs) -> Answer<()> {
     let change = runs.inquiry.change;
     if tests.iter().any(|test| change.has_test(test)) {
         tests.retain(|test| change.has_test(test));
@@ -132,7 +131,7 @@ fn why_no_test_shows_the_bug(before: &Trial, after: &Trial) -> &'static str {
 }
 
 /// With no `tests`, the proof was the exit status.
-fn require_still_fixed<'a>(tests: &[String], before: &Trial, again: &Trial) -> Answer<'a, ()> {
+fn require_still_fixed(tests: &[String], before: &Trial, again: &Trial) -> Answer<()> {
     let role = Role::Reproduction;
     if tests.is_empty() && !again.passed() {
         return refuse(Refusal::Fails { role, score: again.score(), passes: 1 }, again);

@@ -5,23 +5,23 @@ use crate::model::outline::Outline;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Trial};
 
-pub struct Claim<'a> {
+pub struct Claim {
     pub claimant: Claimant,
     /// `None` without snapshots. Only the tree with the fix can then be tested.
-    pub change: Option<&'a Outline>,
-    pub check: Option<Check<'a>>,
+    pub change: Option<Outline>,
+    pub check: Option<Check>,
     /// Never empty.
-    pub bugs: &'a [Bug],
-    pub suites: Vec<Suite<'a>>,
+    pub bugs: Vec<Bug>,
+    pub suites: Vec<Suite>,
     /// Why the claimant changed what old tests expect.
-    pub test_change: Option<&'a str>,
+    pub test_change: Option<String>,
     pub rules: Rules,
 }
 
-impl<'a> Claim<'a> {
+impl Claim {
     /// The check, if it showed the bug at the start.
-    pub(super) fn failing_check(&self) -> Option<Check<'a>> {
-        self.check.filter(|check| check.baseline.failed())
+    pub(super) fn failing_check(&self) -> Option<&Check> {
+        self.check.as_ref().filter(|check| check.baseline.failed())
     }
 }
 
@@ -44,19 +44,17 @@ impl Claimant {
 }
 
 /// The user's own command, which has been measured without the fix.
-#[derive(Clone, Copy)]
-pub struct Check<'a> {
-    pub command: &'a CommandLine,
-    pub baseline: &'a Baseline,
+pub struct Check {
+    pub command: CommandLine,
+    pub baseline: Baseline,
     /// The baseline was measured for this very claim, so nothing can have changed since.
     pub baseline_is_fresh: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Suite<'a> {
-    pub command: &'a CommandLine,
+pub struct Suite {
+    pub command: CommandLine,
     /// Its result without the fix, if an earlier judgement has measured it.
-    pub baseline: Option<&'a Trial>,
+    pub baseline: Option<Trial>,
 }
 
 /// One thing that the change is said to fix.
@@ -85,10 +83,12 @@ impl Reproduction {
 }
 
 /// The settings that bear on a verdict.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Rules {
     pub allow_test_edits: bool,
     pub require_proof: bool,
+    /// Whether a claim without a good reproduction is refused once, so that the agent can supply one.
+    pub ask_for_better_reproduction: bool,
     /// From `--runs`: how many times in a row a reproduction must pass.
     pub runs: Option<u32>,
     /// The user said where tests write their reports.
@@ -100,6 +100,7 @@ impl Rules {
         Self {
             allow_test_edits: settings.allow_test_edits,
             require_proof: settings.require_proof,
+            ask_for_better_reproduction: true,
             runs: settings.runs.map(|runs| runs.0),
             junit_was_given: settings.junit.is_some(),
         }

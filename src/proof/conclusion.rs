@@ -106,6 +106,7 @@ fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) ->
     let why_weak = standing.why_weak();
     let evidence = standing.into_evidence();
     if let Some(reason) = why_weak
+        && rules.ask_for_better_reproduction
         && !precedent.weak_reproduction
     {
         let fallback = if rules.require_proof { None } else { Some(evidence) };
@@ -141,6 +142,7 @@ mod tests {
 
     use super::*;
     use crate::model::evidence::{Contrast, ProofLevel, SuiteResult};
+    use crate::model::settings::Settings;
     use crate::model::trial::{Exit, Score};
 
     const SCORE: Score = Score { exit: Exit::Code(0), tests: None };
@@ -179,7 +181,7 @@ mod tests {
             let worst_suite = suites.iter().filter_map(SuiteReport::result).max();
             let is_sound = is_shown && worst_suite <= Some(SuiteResult::Held);
             let claimant = Claimant::Agent(Precedent { weak_reproduction, suite_edited, nothing_changed: false });
-            match conclude(Standing { showings, suites }, claimant, Rules { require_proof, ..Rules::default() }) {
+            match conclude(Standing { showings, suites }, claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
                     prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_shown);
                     prop_assert_eq!(evidence.suite_result(), worst_suite);

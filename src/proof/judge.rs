@@ -3,9 +3,10 @@
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, Showing, Standing};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
-use super::{suite, witness};
+use super::suite::{self, Runs};
+use super::witness;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
-use crate::model::experiment::{Experiment, Occasion, Step, Tree, Trials};
+use crate::model::experiment::{Experiment, Occasion, Step, TestableClaim, Tree, Trials};
 use crate::model::outline::Outline;
 use crate::model::text;
 use crate::model::trial::CheckOutput;
@@ -39,10 +40,18 @@ impl Judgement {
     }
 }
 
+impl TestableClaim for Claim {
+    type Judgement = Judgement;
+
+    fn next_step(&self, trials: &Trials) -> Step<Judgement> {
+        next_step(self, trials)
+    }
+}
+
 /// From a claim and the trials so far, to the next experiment or the verdict.
-pub fn next_step<'a>(claim: &'a Claim<'a>, trials: &Trials<'a>) -> Step<'a, Judgement> {
+fn next_step(claim: &Claim, trials: &Trials) -> Step<Judgement> {
     let unknown_change = Outline::default();
-    let change = claim.change.unwrap_or(&unknown_change);
+    let change = claim.change.as_ref().unwrap_or(&unknown_change);
     let mut inquiry = Inquiry { claim, change, trials, warnings: Vec::new(), check_output: None };
     let mut proofs = Vec::new();
     let verdict = match weigh(&mut inquiry) {
@@ -55,33 +64,33 @@ pub fn next_step<'a>(claim: &'a Claim<'a>, trials: &Trials<'a>) -> Step<'a, Judg
     };
     // Whatever the verdict, the user's folder must not be left with a build of the bug.
     if let Some(stale) = trials.stale_build() {
-        return Step::Run(Experiment::once(stale.role, stale.command, Tree::WithFix).at(Occasion::Rebuild));
+        return Step::Run(Experiment::once(stale.role, &stale.command, Tree::WithFix).at(Occasion::Rebuild));
     }
     Step::Done(Judgement { verdict, proofs, warnings: inquiry.warnings, check_output: inquiry.check_output })
 }
 
-fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Standing> {
+fn weigh(inquiry: &mut Inquiry) -> Answer<Standing> {
     let claim = inquiry.claim;
     if inquiry.change.is_empty {
         return weigh_empty_change(inquiry);
     }
     require_check_with_original_recipes(inquiry)?;
-    if let Some(check) = claim.check {
-        inquiry.require(inquiry.required_pass(check))?;
+    if let Some(check) = &claim.check {
+        inquiry.require(&inquiry.required_pass(check))?;
     }
     witness::require_reproductions(inquiry)?;
 
     // These share one swap.
     require_check_with_original_tests(inquiry)?;
     for suite in &claim.suites {
-        suite::with_original_tests(inquiry, *suite)?;
+        Runs::of(suite, inquiry).with_original_tests()?;
     }
 
     let showings = witness::testify(inquiry)?;
     // The suites come last, so that a green one leaves its build with the fix in it and need not run again.
     let mut suites = Vec::new();
     for suite in &claim.suites {
-        suites.push(suite::weigh(inquiry, *suite)?);
+        suites.push(suite::weigh(inquiry, suite)?);
     }
 
     let standing = Standing { showings, suites };
@@ -93,9 +102,9 @@ fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Standing> {
 }
 
 /// No file changed. That is a fix only if a failing check now passes.
-fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Standing> {
+fn weigh_empty_change(inquiry: &Inquiry) -> Answer<Standing> {
     if let Some(check) = inquiry.claim.failing_check()
-        && inquiry.attempt(inquiry.required_pass(check))?.shortfall.is_none()
+        && inquiry.attempt(&inquiry.required_pass(check))?.shortfall.is_none()
     {
         let showing = Showing::unverified("the check passes now, but no file of the project changed");
         return Ok(Standing { showings: vec![showing], suites: Vec::new() });
@@ -108,22 +117,22 @@ fn weigh_empty_change<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, Standing> {
 }
 
 /// This comes first, because a rewritten command such as `jest -u` can change the tests by running.
-fn require_check_with_original_recipes<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, ()> {
+fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
     let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
-    let rewritten = inquiry.change.bearing_on(check.command).rewritten_recipes;
+    let rewritten = inquiry.change.bearing_on(&check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
     if rewritten.is_empty() || inquiry.claim.rules.allow_test_edits || check.baseline.trial.failed_outside_tests() {
         return Ok(());
     }
-    let attempt = inquiry.attempt(inquiry.required_pass(check).on(Tree::OriginalRecipes))?;
+    let attempt = inquiry.attempt(&inquiry.required_pass(check).on(Tree::OriginalRecipes))?;
     if attempt.shortfall.is_some() {
         return refuse(Refusal::RecipeRewritten { files: rewritten }, attempt.trial);
     }
     Ok(())
 }
 
-fn require_check_with_original_tests<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a, ()> {
-    let Some(check) = inquiry.claim.check else { return Ok(()) };
+fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
+    let Some(check) = &inquiry.claim.check else { return Ok(()) };
     let test_files = &inquiry.change.test_files;
     if test_files.is_empty() || inquiry.claim.rules.allow_test_edits {
         return Ok(());
@@ -133,7 +142,7 @@ fn require_check_with_original_tests<'a>(inquiry: &Inquiry<'a, '_>) -> Answer<'a
         // The old tests have had their run of passes already, beside the new files.
         experiment.runs = 1;
     }
-    let attempt = inquiry.attempt(experiment)?;
+    let attempt = inquiry.attempt(&experiment)?;
     if attempt.shortfall.is_some() {
         return refuse(
             Refusal::TestsGamed { files: test_files.clone(), tests: attempt.trial.failing() },

@@ -1,6 +1,6 @@
 //! Decides what the evidence shows. Nothing here runs a command or reads a file.
 //!
-//! The judge is [`next_step`]. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
+//! The judge is what makes a [`Claim`] testable in a lab. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
 
 pub mod bisection;
 mod changed_tests;
@@ -22,4 +22,4 @@ mod tests;
 
 pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
 pub use failures::same_failure;
-pub use judge::{Judgement, next_step};
+pub use judge::Judgement;

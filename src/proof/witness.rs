@@ -15,20 +15,20 @@ const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so 
     an installed package, a built file or a running server (--build and --serve keep those in step with the code)";
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
-pub fn require_reproductions<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, ()> {
+pub fn require_reproductions(inquiry: &mut Inquiry) -> Answer<()> {
     if inquiry.claim.failing_check().is_some() {
         return Ok(());
     }
     for command in inquiry.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
-        inquiry.require(inquiry.required_reproduction(command))?;
+        inquiry.require(&inquiry.required_reproduction(command))?;
     }
     Ok(())
 }
 
 /// What is shown of each bug. To be asked once the check has passed with the fix.
-pub fn testify<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Vec<Showing>> {
+pub fn testify(inquiry: &mut Inquiry) -> Answer<Vec<Showing>> {
     let mut showings = Vec::new();
-    for bug in inquiry.claim.bugs {
+    for bug in &inquiry.claim.bugs {
         showings.push(match inquiry.claim.failing_check() {
             Some(check) => weigh_failing_check(inquiry, check, bug)?,
             None => weigh_own_witness(inquiry, bug)?,
@@ -38,9 +38,9 @@ pub fn testify<'a>(inquiry: &mut Inquiry<'a, '_>) -> Answer<'a, Vec<Showing>> {
 }
 
 /// The check failed at the start and passes now. That is proof, unless something other than the fix explains it.
-fn weigh_failing_check<'a>(inquiry: &mut Inquiry<'a, '_>, check: Check<'a>, bug: &'a Bug) -> Answer<'a, Showing> {
+fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answer<Showing> {
     let before = &check.baseline.trial;
-    if let Some(recipe) = inquiry.change.bearing_on(check.command).changed_recipe
+    if let Some(recipe) = inquiry.change.bearing_on(&check.command).changed_recipe
         && before.failed_outside_tests()
     {
         let claimant = inquiry.claim.claimant.noun();
@@ -48,21 +48,21 @@ fn weigh_failing_check<'a>(inquiry: &mut Inquiry<'a, '_>, check: Check<'a>, bug:
     }
     let with_fix = inquiry.required_pass(check);
     if must_fail_again(inquiry, check) {
-        let without_change = inquiry.trial(until_it_fails(with_fix.on(Tree::Start)))?;
+        let without_change = inquiry.trial(&until_it_fails(with_fix.on(Tree::Start)))?;
         if without_change.passed() {
             return Ok(match weigh_own_witness(inquiry, bug)? {
                 proof @ Showing::Proof(Proof::Reproduced(_)) => proof,
                 _ => Showing::weak(CHECK_PASSES_ANYWAY),
             });
         }
-        inquiry.require_again(with_fix)?;
+        inquiry.require_again(&with_fix)?;
     }
-    let after = inquiry.trial(with_fix)?;
-    Ok(Showing::Proof(Proof::Verified(contrast(with_fix, before, after))))
+    let after = inquiry.trial(&with_fix)?;
+    Ok(Showing::Proof(Proof::Verified(contrast(&with_fix, before, after))))
 }
 
 /// Much besides the code can change between a baseline and a claim. So can the check's own first run, as by building.
-fn must_fail_again(inquiry: &Inquiry, check: Check) -> bool {
+fn must_fail_again(inquiry: &Inquiry, check: &Check) -> bool {
     let has_just_failed_steadily =
         check.baseline_is_fresh && check.baseline.runs > 1 && check.baseline.failures == check.baseline.runs;
     inquiry.has_snapshots() && !has_just_failed_steadily
@@ -73,7 +73,7 @@ fn until_it_fails(experiment: Experiment) -> Experiment {
     Experiment { demand: Demand::NoFailure, ..experiment }
 }
 
-fn weigh_own_witness<'a>(inquiry: &mut Inquiry<'a, '_>, bug: &'a Bug) -> Answer<'a, Showing> {
+fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<Showing> {
     // Nothing says which test is for which of several bugs.
     let has_own_tests = inquiry.claim.bugs.len() == 1 && !inquiry.change.test_files.is_empty();
     match &bug.reproduction {
@@ -88,14 +88,14 @@ fn weigh_own_witness<'a>(inquiry: &mut Inquiry<'a, '_>, bug: &'a Bug) -> Answer<
     }
 }
 
-fn weigh_reproduction<'a>(inquiry: &mut Inquiry<'a, '_>, command: &'a CommandLine, bug: &Bug) -> Answer<'a, Showing> {
+fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -> Answer<Showing> {
     let with_fix = inquiry.required_reproduction(command);
-    inquiry.require(with_fix)?;
+    inquiry.require(&with_fix)?;
     if !inquiry.has_snapshots() {
         return Ok(Showing::unverified("without snapshots, the reproduction cannot be run without the fix"));
     }
-    let before = inquiry.trial(until_it_fails(with_fix.on(Tree::WithoutFix)))?;
-    let after = inquiry.trial(with_fix)?;
+    let before = inquiry.trial(&until_it_fails(with_fix.on(Tree::WithoutFix)))?;
+    let after = inquiry.trial(&with_fix)?;
     let bearing = inquiry.change.bearing_on(command);
     if before.passed() {
         return Ok(Showing::weak("the reproduction also passes without the fix"));
@@ -111,11 +111,11 @@ fn weigh_reproduction<'a>(inquiry: &mut Inquiry<'a, '_>, command: &'a CommandLin
     if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &bearing, &bug.report) {
         return Ok(Showing::weak(missing_names::reason("the reproduction fails", &name)));
     }
-    inquiry.require_again(with_fix)?;
-    Ok(Showing::Proof(Proof::Reproduced(contrast(with_fix, before, after))))
+    inquiry.require_again(&with_fix)?;
+    Ok(Showing::Proof(Proof::Reproduced(contrast(&with_fix, before, after))))
 }
 
-fn contrast(with_fix: Experiment, before: &Trial, after: &Trial) -> Contrast {
+fn contrast(with_fix: &Experiment, before: &Trial, after: &Trial) -> Contrast {
     Contrast {
         command: with_fix.command.to_string(),
         before: before.score(),

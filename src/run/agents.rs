@@ -5,7 +5,6 @@ use anyhow::{Context as _, Result, ensure};
 use super::project::Project;
 use super::testability::check_command;
 use crate::agent::{self, Access, Agent};
-use crate::model::header::Header;
 use crate::model::settings::{CommandLine, Context, Settings};
 use crate::snapshots::git_is_installed;
 
@@ -52,19 +51,29 @@ fn require_snapshots(settings: &Settings, purpose: &str, way_out: &str) -> Resul
     Ok(())
 }
 
-/// For an attempt, whose agents have been checked with the whole run's.
-pub fn name_agents_of(attempt: &mut Header) -> Result<()> {
-    let mut agents = vec![agent::find(&attempt.settings)?];
-    if attempt.settings.review {
-        agents.push(agent::find(&attempt.settings.for_reviewer())?);
-    }
-    name_agents(attempt, &agents);
-    Ok(())
+/// What a run's header records about the agents that take part in it.
+#[derive(Clone)]
+pub struct AgentFacts {
+    /// The name of the first agent. Empty if there is none.
+    pub name: String,
+    /// Whether any of the agents reports what it costs.
+    pub reports_cost: bool,
 }
 
-pub fn name_agents(run: &mut Header, agents: &[Box<dyn Agent>]) {
-    if let Some(first) = agents.first() {
-        run.agent = first.name().into();
+impl AgentFacts {
+    pub fn of(agents: &[Box<dyn Agent>]) -> Self {
+        Self {
+            name: agents.first().map(|agent| agent.name().into()).unwrap_or_default(),
+            reports_cost: agents.iter().any(|agent| agent.abilities().report_cost),
+        }
     }
-    run.reports_cost = agents.iter().any(|agent| agent.abilities().report_cost);
+
+    /// For the fixer and the reviewer of settings that have been checked already.
+    pub fn for_settings(settings: &Settings) -> Result<Self> {
+        let mut agents = vec![agent::find(settings)?];
+        if settings.review {
+            agents.push(agent::find(&settings.for_reviewer())?);
+        }
+        Ok(Self::of(&agents))
+    }
 }

@@ -1,33 +1,40 @@
 //! Tracks who changed what in a run's checkout.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::recorder::Recorder;
-use super::records::own_files;
 use crate::checkout::{Advance, Author, Checkout};
 use crate::model::event::{Event, Sink};
+use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::snapshots::{Change, git_is_installed};
+use crate::snapshots::git_is_installed;
 
 /// How many paths of uncommitted work are journalled.
 const MOST_UNCOMMITTED: usize = 200;
 
+/// Remembers who may have changed a run's checkout since its last snapshot.
+#[derive(Default)]
 pub struct ChangeTracker {
-    pub checkout: Checkout,
     tracking: Tracking,
-    /// The trees of a frozen run, for as long as a reviewer's edits are tracked instead.
+    /// The trees of a frozen run, for as long as temporary edits are tracked instead.
     frozen_trees: Option<Trees>,
-    /// Folders of a mounted copy whose ignore rules daveloop cannot see, since only what is written there is on disk.
-    overlaid: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// A tracker, together with the checkout that it takes snapshots of and the recorder that journals them.
+pub struct Changes<'a, 'view> {
+    tracker: &'a mut ChangeTracker,
+    pub(super) checkout: &'a mut Checkout,
+    pub(super) recorder: &'a mut Recorder<'view>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Tracking {
     /// The run has no snapshots, or none yet.
+    #[default]
     Off,
     /// The run makes no changes of its own, so its trees stay as they were given.
     Frozen,
@@ -52,73 +59,21 @@ impl SinceMark {
 }
 
 impl ChangeTracker {
-    pub fn new(checkout: Checkout, overlaid: Vec<PathBuf>) -> Self {
-        Self { checkout, tracking: Tracking::Off, frozen_trees: None, overlaid }
-    }
-
     /// For the repair of a run that has died. What has changed since its last snapshot is the user's.
-    pub fn after_crash(checkout: Checkout) -> Self {
-        Self { tracking: Tracking::Behind(Author::User), ..Self::new(checkout, Vec::new()) }
+    pub fn after_crash() -> Self {
+        Self { tracking: Tracking::Behind(Author::User), frozen_trees: None }
     }
 
-    /// `None` without snapshots.
-    pub fn checkout(&self) -> Option<&Checkout> {
-        if self.tracking == Tracking::Off { None } else { Some(&self.checkout) }
+    pub fn with<'a, 'view>(
+        &'a mut self,
+        checkout: &'a mut Checkout,
+        recorder: &'a mut Recorder<'view>,
+    ) -> Changes<'a, 'view> {
+        Changes { tracker: self, checkout, recorder }
     }
 
-    pub fn root(&self) -> &Path {
-        self.checkout.root()
-    }
-
-    pub fn head_commit(&self) -> Option<String> {
-        self.checkout.head_commit()
-    }
-
-    /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
-    ///
-    /// `without_snapshots` tells the user what they lose if there can be none.
-    pub fn start(&mut self, dir: &Path, without_snapshots: &str, recorder: &mut Recorder) -> Result<()> {
-        let settings = recorder.state.settings();
-        if settings.no_git || !git_is_installed() {
-            let cause = if settings.no_git { "--no-git" } else { "git is not installed" };
-            recorder.warn(format!("No snapshots ({cause}): {without_snapshots}."));
-            return Ok(());
-        }
-        let own_files = [own_files(settings, dir), self.overlaid.clone()].concat();
-        let conflicts = self.unpark(recorder)?;
-        let earlier = recorder.state.trees.as_ref();
-        let now = self.checkout.first_snapshot(&own_files, earlier.map(|trees| &trees.head))?;
-        let mut advance = match earlier {
-            Some(trees) => self.checkout.advance(trees, now, Author::User)?,
-            None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
-        };
-        if let Some(files) = &mut advance.taken_over_by_user {
-            // Parked edits that no longer apply were dropped, which the user has been told. They did not take them over.
-            files.retain(|file| !conflicts.contains(file));
-        }
-        self.tracking = Tracking::UpToDate;
-        if !self.checkout.unguarded().is_empty() && !self.checkout.is_private() {
-            let names = text::list(self.checkout.unguarded(), 10);
-            recorder.note(format!("Ignored by git and not in snapshots, so `undo` cannot bring them back: {names}"));
-        }
-        self.record(advance, recorder)
-    }
-
-    /// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
-    pub fn note_uncommitted_work(&self, recorder: &mut Recorder) -> Vec<String> {
-        // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
-        let mut paths = self.checkout().and_then(|checkout| checkout.uncommitted().ok()).unwrap_or_default();
-        paths.retain(|path| !recorder.state.files.iter().any(|file| file.path == *path));
-        if recorder.state.turns.is_empty() && !paths.is_empty() {
-            recorder.emit(Event::Uncommitted { files: paths.iter().take(MOST_UNCOMMITTED).cloned().collect() });
-        }
-        paths
-    }
-
-    /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
-    pub fn freeze(&mut self, trees: Trees, recorder: &mut Recorder) -> Result<()> {
-        self.tracking = Tracking::Frozen;
-        self.record(Advance::to(trees), recorder)
+    pub fn has_snapshots(&self) -> bool {
+        self.tracking != Tracking::Off
     }
 
     /// Says who is about to be able to change the checkout. The next snapshot puts any change down to them.
@@ -134,109 +89,163 @@ impl ChangeTracker {
         self.tracking = Tracking::Behind(suspect);
     }
 
+    /// Whether the snapshot after a turn has failed, as on a full disk.
+    pub fn has_unrecorded_turn(&self) -> bool {
+        self.tracking == Tracking::Behind(Author::Run)
+    }
+}
+
+impl Changes<'_, '_> {
+    /// The run's trees as of the last snapshot. `None` if the run takes no snapshots, or has not taken one yet.
+    pub(super) fn trees(&self) -> Option<Trees> {
+        if self.tracker.has_snapshots() { self.recorder.state.trees.clone() } else { None }
+    }
+
+    pub fn expect_changes_by(&mut self, author: Author) {
+        self.tracker.expect_changes_by(author);
+    }
+
+    /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
+    ///
+    /// `without_snapshots` tells the user what they lose if there can be none.
+    pub(super) fn start(&mut self, left_out: &[PathBuf], without_snapshots: &str) -> Result<()> {
+        let settings = self.recorder.state.settings();
+        if settings.no_git || !git_is_installed() {
+            let cause = if settings.no_git { "--no-git" } else { "git is not installed" };
+            self.recorder.warn(format!("No snapshots ({cause}): {without_snapshots}."));
+            return Ok(());
+        }
+        let conflicts = self.unpark()?;
+        let earlier = self.recorder.state.trees.as_ref();
+        let now = self.checkout.first_snapshot(left_out, earlier.map(|trees| &trees.head))?;
+        let mut advance = match earlier {
+            Some(trees) => self.checkout.advance(trees, now, Author::User)?,
+            None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
+        };
+        if let Some(files) = &mut advance.taken_over_by_user {
+            // Parked edits that no longer apply were dropped, which the user has been told. They did not take them over.
+            files.retain(|file| !conflicts.contains(file));
+        }
+        self.tracker.tracking = Tracking::UpToDate;
+        if !self.checkout.unguarded().is_empty() && self.checkout.place() == Place::UsersFolder {
+            let names = text::list(self.checkout.unguarded(), 10);
+            self.recorder
+                .note(format!("Ignored by git and not in snapshots, so `undo` cannot bring them back: {names}"));
+        }
+        self.record(advance)
+    }
+
+    /// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
+    pub fn note_uncommitted_work(&mut self) -> Vec<String> {
+        // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
+        let mut paths =
+            if self.tracker.has_snapshots() { self.checkout.uncommitted().unwrap_or_default() } else { Vec::new() };
+        paths.retain(|path| !self.recorder.state.files.iter().any(|file| file.path == *path));
+        if self.recorder.state.turns.is_empty() && !paths.is_empty() {
+            self.recorder.emit(Event::Uncommitted { files: paths.iter().take(MOST_UNCOMMITTED).cloned().collect() });
+        }
+        paths
+    }
+
+    /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
+    pub fn freeze(&mut self, trees: Trees) -> Result<()> {
+        self.tracker.tracking = Tracking::Frozen;
+        self.record(Advance::to(trees))
+    }
+
     /// Takes a snapshot, if anybody may have changed the checkout since the last one.
-    pub fn catch_up(&mut self, recorder: &mut Recorder) -> Result<()> {
-        let (Tracking::Behind(author), Some(trees)) = (self.tracking, &recorder.state.trees) else { return Ok(()) };
+    pub fn catch_up(&mut self) -> Result<()> {
+        let (Tracking::Behind(author), Some(trees)) = (self.tracker.tracking, &self.recorder.state.trees) else {
+            return Ok(());
+        };
         let advance = self.checkout.advance_to_now(trees, author)?;
-        self.record(advance, recorder)?;
-        self.tracking = Tracking::UpToDate;
+        self.record(advance)?;
+        self.tracker.tracking = Tracking::UpToDate;
         Ok(())
     }
 
     /// Finds the files of the change since `start` that are no longer as in the last snapshot, and makes what is on
     /// disk the tree to be judged. Returns their paths.
-    pub fn take_in_edits_to_change(&mut self, start: &Snapshot, recorder: &mut Recorder) -> Result<Vec<String>> {
-        let (Some(checkout), Some(trees)) = (self.checkout(), &recorder.state.trees) else { return Ok(Vec::new()) };
+    pub fn take_in_edits_to_change(&mut self, start: &Snapshot) -> Result<Vec<String>> {
+        let Some(mut trees) = self.trees() else { return Ok(Vec::new()) };
+        let checkout = &*self.checkout;
         let edits = checkout.edits_since(&checkout.snapshots().changes(start, &trees.head)?)?;
         if edits.is_empty() {
             return Ok(Vec::new());
         }
-        if self.tracking == Tracking::Frozen {
-            let mut trees = trees.clone();
+        if self.tracker.tracking == Tracking::Frozen {
             trees.head.tree = checkout.snapshots().edit_tree(&trees.head.tree, &edits)?;
-            self.freeze(trees, recorder)?;
+            self.freeze(trees)?;
         } else {
-            self.catch_up(recorder)?;
+            self.catch_up()?;
         }
         Ok(edits.iter().map(|edit| edit.path.to_string()).collect())
     }
 
-    /// The run's changes as of the last snapshot.
-    pub fn own_changes(&self, state: &State) -> Result<Vec<Change>> {
-        let (Some(checkout), Some(trees)) = (self.checkout(), &state.trees) else { return Ok(Vec::new()) };
-        checkout.snapshots().changes(&trees.base, &trees.head)
-    }
-
-    /// The paths of those `changes` whose files are no longer as they left them.
-    pub fn edited_since(&self, changes: &[Change]) -> Result<Vec<String>> {
-        Ok(self.checkout.edits_since(changes)?.iter().map(|edit| edit.path.to_string()).collect())
-    }
-
     /// Makes what is on disk the tree to be judged.
-    pub fn take_in_edits(&mut self, recorder: &mut Recorder) -> Result<()> {
-        if let Some(trees) = recorder.state.trees.clone() {
-            self.take_in_edits_to_change(&trees.base, recorder)?;
+    pub fn take_in_edits(&mut self) -> Result<()> {
+        if let Some(trees) = self.recorder.state.trees.clone() {
+            self.take_in_edits_to_change(&trees.base)?;
         }
         Ok(())
     }
 
-    /// Notes the tree that a reviewer finds. Even a frozen run is tracked until that reviewer's edits are taken back.
-    pub fn watch_reviewer(&mut self, recorder: &mut Recorder) -> Result<()> {
-        if self.tracking == Tracking::Frozen {
-            self.frozen_trees.clone_from(&recorder.state.trees);
-            self.tracking = Tracking::Behind(Author::Command);
+    /// Notes the files as they are, so that later edits can be discarded. Even a frozen run is tracked until then.
+    pub fn begin_temporary_edits(&mut self) -> Result<()> {
+        if self.tracker.tracking == Tracking::Frozen {
+            self.tracker.frozen_trees.clone_from(&self.recorder.state.trees);
+            self.tracker.tracking = Tracking::Behind(Author::Command);
         }
-        self.mark(recorder)
+        self.mark()
     }
 
-    /// Returns the paths of the files that are taken back. In place, nobody can tell them from edits of the user's.
-    pub fn take_back_reviewers_edits(&mut self, recorder: &mut Recorder) -> Result<Vec<String>> {
+    /// Reverts all edits since [`Self::begin_temporary_edits`], and returns the paths of their files.
+    ///
+    /// `during` says when the edits were made. In the user's folder, they cannot be told from the user's own edits.
+    pub fn discard_temporary_edits(&mut self, during: &str) -> Result<Vec<String>> {
         let mut taken_back = Vec::new();
-        if let Some(reverted) = self.revert_to_mark(|_| true, recorder)? {
-            let words = format!("What changed during the review was taken back: {}.", reverted.files());
-            if self.checkout.is_private() {
-                recorder.note(words);
+        if let Some(reverted) = self.revert_to_mark(|_| true)? {
+            let words = format!("What changed during {during} was taken back: {}.", reverted.files());
+            if self.checkout.place() == Place::PrivateCopy {
+                self.recorder.note(words);
             } else {
-                recorder.warn(words + &reverted.where_copies_are);
+                self.recorder.warn(words + &reverted.where_copies_are);
             }
             taken_back = reverted.paths;
         }
-        if let Some(trees) = self.frozen_trees.take() {
-            self.freeze(trees, recorder)?;
-        } else if let Some(trees) = recorder.state.trees.clone() {
-            self.record(Advance::to(Trees { mark: None, ..trees }), recorder)?;
+        if let Some(trees) = self.tracker.frozen_trees.take() {
+            self.freeze(trees)?;
+        } else if let Some(trees) = self.recorder.state.trees.clone() {
+            self.record(Advance::to(Trees { mark: None, ..trees }))?;
         }
         Ok(taken_back)
     }
 
-    /// Whether the snapshot after a turn has failed, as on a full disk.
-    pub fn has_unrecorded_turn(&self) -> bool {
-        self.tracking == Tracking::Behind(Author::Run)
-    }
-
-    fn record(&mut self, advance: Advance, recorder: &mut Recorder) -> Result<()> {
+    fn record(&mut self, advance: Advance) -> Result<()> {
         let left_out = self.checkout.take_left_out();
-        recorder.record_snapshot(&self.checkout, advance)?;
-        recorder.warn_of_left_out(&left_out);
-        recorder.check()
+        self.recorder.record_snapshot(self.checkout, advance)?;
+        self.recorder.warn_of_left_out(&left_out);
+        self.recorder.check()
     }
 
     /// Notes the tree as it is now, unless a phase that was cut short has done so.
-    pub fn mark(&mut self, recorder: &mut Recorder) -> Result<()> {
-        self.catch_up(recorder)?;
-        let Some(mut trees) = recorder.state.trees.clone() else { return Ok(()) };
-        if trees.mark.is_some() || self.tracking == Tracking::Off {
+    pub fn mark(&mut self) -> Result<()> {
+        self.catch_up()?;
+        let Some(mut trees) = self.recorder.state.trees.clone() else { return Ok(()) };
+        if trees.mark.is_some() || self.tracker.tracking == Tracking::Off {
             return Ok(());
         }
         trees.mark = Some(trees.head.clone());
-        self.record(Advance::to(trees), recorder)
+        self.record(Advance::to(trees))
     }
 
     /// Warns of what the run has done that its diff does not show, or that `git` could not bring back.
-    pub fn review_losses(&self, recorder: &mut Recorder) -> Result<()> {
-        let state = &recorder.state;
-        let in_checkout = if self.checkout.is_private() { state.own_changes() } else { state.own_changes_in_tree() };
-        let (Some(checkout), Some(trees)) = (self.checkout(), in_checkout) else { return Ok(()) };
+    pub fn warn_of_losses(&mut self) -> Result<()> {
+        let state = &self.recorder.state;
+        let checkout = &*self.checkout;
+        let is_copy = checkout.place() == Place::PrivateCopy;
+        let in_checkout = if is_copy { state.own_changes() } else { state.own_changes_in_tree() };
+        let (true, Some(trees)) = (self.tracker.has_snapshots(), in_checkout) else { return Ok(()) };
         let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
         let discarded = checkout.discarded(&changes, state.start_commit.as_deref())?;
         let mut edited_ignored_files = Vec::new();
@@ -250,29 +259,29 @@ impl ChangeTracker {
 
         if !discarded.is_empty() {
             let files = text::list(&discarded, 50);
-            let outlook = if checkout.is_private() {
+            let outlook = if is_copy {
                 "That was in the copy, and `daveloop apply` would do the same to yours"
             } else {
                 "`daveloop undo` brings it back"
             };
-            recorder.warn(format!("The agent discarded uncommitted work in {files}. {outlook}."));
+            self.recorder.warn(format!("The agent discarded uncommitted work in {files}. {outlook}."));
         }
         if !edited_ignored_files.is_empty() {
             let files = text::list(&edited_ignored_files, 10);
-            recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
+            self.recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
         }
-        if checkout.is_private() {
+        if is_copy {
             return Ok(());
         }
         let mut gone = checkout.unguarded().to_vec();
         gone.retain(|path| path.under(checkout.root()).symlink_metadata().is_err());
         if !gone.is_empty() {
             let files = text::list(&gone, 10);
-            recorder
+            self.recorder
                 .warn(format!("Deleted or moved during the run, and in no snapshot, being ignored by git: {files}"));
         }
         if head_moved {
-            recorder.warn("HEAD moved during the run. `daveloop undo` restores files, not commits.".into());
+            self.recorder.warn("HEAD moved during the run. `daveloop undo` restores files, not commits.".into());
         }
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Everything that can be checked and fixed about a run before it exists, so that a slip costs nothing.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::agents::{check_agent, check_attempts, check_reviewer, name_agents};
+use super::agents::{AgentFacts, check_agent, check_attempts, check_reviewer};
 use super::project::Project;
 use super::testability::check_testing;
 use super::variables::RUN_VARIABLE;
@@ -14,16 +14,29 @@ use crate::lab;
 use crate::model::bisection::GoodRevision;
 use crate::model::header::{Header, Task};
 use crate::model::isolation::Origin;
+use crate::model::place::Place;
 use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::Count;
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, logs, prompts};
 
-/// A header without its id and task.
+/// What all the runs of one command have in common. Each gets a [`Header`] with these values.
 #[derive(Clone)]
 pub struct RunConfig {
-    template: Header,
+    root: PathBuf,
+    dir: PathBuf,
+    log_dir: PathBuf,
+    settings: Settings,
+    suites: Vec<String>,
+    agents: AgentFacts,
+    instructions: Option<String>,
+    prompts: BTreeMap<String, String>,
+    place: Place,
+    origin: Option<Origin>,
+    good: Option<GoodRevision>,
+    start_branch: Option<String>,
+    opens_pull_request: bool,
 }
 
 impl RunConfig {
@@ -38,13 +51,11 @@ impl RunConfig {
 
     fn check_with_agents(project: &Project, settings: Settings, access: Access) -> Result<Self> {
         let agents = Self::check_settings(project, &settings, access)?;
-        let mut template = bare_header(project, settings)?;
-        if let Some(file) = &template.settings.instructions {
-            template.instructions = Some(text::clean(&files::read_text(file)?).trim().to_owned());
+        let mut config = Self::new(project, settings, &agents)?;
+        if let Some(file) = &config.settings.instructions {
+            config.instructions = Some(text::clean(&files::read_text(file)?).trim().to_owned());
         }
-        template.prompts = prompts::overrides(&project.dir)?;
-        name_agents(&mut template, &agents);
-        let config = Self { template };
+        config.prompts = prompts::overrides(&project.dir)?;
         Ok(match access {
             Access::Edit => config.with_suites(|| lab::detect_suites(&project.dir)),
             Access::ReadOnly => config,
@@ -56,9 +67,26 @@ impl RunConfig {
         refuse_inside_a_run()?;
         check_testing(project, &settings)?;
         let reviewer = Vec::from_iter(check_reviewer(project, &settings)?);
-        let mut template = bare_header(project, Settings { attempts: None, ..settings })?;
-        name_agents(&mut template, &reviewer);
-        Ok(Self { template })
+        Self::new(project, Settings { attempts: None, ..settings }, &reviewer)
+    }
+
+    fn new(project: &Project, settings: Settings, agents: &[Box<dyn Agent>]) -> Result<Self> {
+        let log_dir = settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir));
+        Ok(Self {
+            root: project.root.clone(),
+            dir: project.dir.clone(),
+            log_dir: std::path::absolute(log_dir)?,
+            settings,
+            suites: Vec::new(),
+            agents: AgentFacts::of(agents),
+            instructions: None,
+            prompts: BTreeMap::new(),
+            place: Place::UsersFolder,
+            origin: None,
+            good: None,
+            start_branch: project.repository().and_then(Repository::branch),
+            opens_pull_request: false,
+        })
     }
 
     /// Also for the settings with which a run is resumed. Returns every agent that takes part, a fixer first.
@@ -101,80 +129,77 @@ impl RunConfig {
                 "with --context continue, runs side by side would join each other's conversations; leave it out"
             );
         }
-        self.template.isolated = settings.isolate || self.template.has_attempts();
+        if settings.isolate || settings.attempt_count() > 1 {
+            self.place = Place::PrivateCopy;
+        }
         Ok(self)
     }
 
     pub fn with_good_revision(mut self, good: GoodRevision) -> Result<Self> {
         ensure!(!self.settings().no_git, "--good works in a private copy, which needs snapshots; leave out --no-git");
-        self.template.good = Some(good);
+        self.good = Some(good);
         Ok(self)
     }
 
     pub fn opening_pull_request(mut self) -> Self {
-        self.template.opens_pull_request = true;
+        self.opens_pull_request = true;
         self
     }
 
-    pub fn is_isolated(&self) -> bool {
-        self.template.isolated
+    pub fn place(&self) -> Place {
+        self.place
     }
 
     pub fn with_origin(mut self, origin: Option<Origin>) -> Self {
-        self.template.origin = origin;
+        self.origin = origin;
         self
     }
 
     /// `detect` is asked only if the settings neither name a suite nor turn it off.
     pub fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
-        let mut suites = self.settings().suites_or(detect).into_iter();
-        self.template.suite = suites.next();
-        self.template.other_suites = suites.collect();
+        self.suites = self.settings.suites_or(detect);
         self
     }
 
     /// Freezes more texts with the run.
     pub fn with_prompts(mut self, prompts: BTreeMap<String, String>) -> Self {
-        self.template.prompts.extend(prompts);
+        self.prompts.extend(prompts);
         self
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.template.settings
+        &self.settings
     }
 
     pub fn log_dir(&self) -> &Path {
-        &self.template.log_dir
+        &self.log_dir
     }
 
     pub fn header(&self, id: &str, task: Task) -> Header {
-        Header { id: id.into(), task, ..self.template.clone() }
+        let config = self.clone();
+        let mut suites = config.suites.into_iter();
+        Header {
+            id: id.into(),
+            task,
+            root: Some(config.root),
+            dir: config.dir,
+            log_dir: config.log_dir,
+            settings: config.settings,
+            suite: suites.next(),
+            other_suites: suites.collect(),
+            agent: config.agents.name,
+            reports_cost: config.agents.reports_cost,
+            instructions: config.instructions,
+            prompts: config.prompts,
+            queue: Vec::new(),
+            place: config.place,
+            origin: config.origin,
+            attempt: None,
+            good: config.good,
+            start_branch: config.start_branch,
+            opens_pull_request: config.opens_pull_request,
+        }
     }
-}
-
-fn bare_header(project: &Project, settings: Settings) -> Result<Header> {
-    let log_dir = settings.log_dir.clone().unwrap_or_else(|| logs::default_dir(&project.dir));
-    Ok(Header {
-        id: String::new(),
-        task: Task::Init,
-        root: Some(project.root.clone()),
-        dir: project.dir.clone(),
-        log_dir: std::path::absolute(log_dir)?,
-        settings,
-        suite: None,
-        other_suites: Vec::new(),
-        agent: String::new(),
-        reports_cost: false,
-        instructions: None,
-        prompts: BTreeMap::new(),
-        queue: Vec::new(),
-        isolated: false,
-        origin: None,
-        attempt: None,
-        good: None,
-        start_branch: project.repository().and_then(Repository::branch),
-        opens_pull_request: false,
-    })
 }
 
 fn refuse_inside_a_run() -> Result<()> {

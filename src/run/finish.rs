@@ -1,25 +1,30 @@
-//! The end of a run, whatever its outcome: warnings, the patch, the summary and notifications.
+//! The end of a run, whatever its outcome: the last snapshot, the patch, the summary and notifications.
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Run;
-use super::own_copy;
-use super::records;
+use super::mailbox_poller::Route;
+use super::project::Project;
+use super::recorder::Recorder;
+use super::session::{Audience, QueuedRun, Session};
 use super::turn::collect_messages;
 use super::variables::RUN_VARIABLE;
-use crate::delivery::pull_request;
+use super::{Run, records};
+use crate::lab::Lab;
 use crate::model::event::{Event, Sink};
+use crate::model::header::Header;
 use crate::model::outcome::Ending;
+use crate::model::place::Place;
 use crate::model::report::Report;
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::{Capture, Command, Stop};
-use crate::store::lock;
-use crate::view::markdown;
+use crate::store::{Liveness, lock};
+use crate::view::{View, markdown};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 /// GitHub drops a larger job summary whole.
@@ -27,115 +32,152 @@ const LARGEST_JOB_SUMMARY: u64 = 1 << 20;
 /// The rest is kept for a line about each later run.
 const ROOM_FOR_WHOLE_SUMMARIES: u64 = 768 << 10;
 
-impl Run<'_> {
-    /// Returns the run as it may be shown.
-    pub async fn finish(mut self, ending: Ending) -> State {
+/// A run that has its ending, and whose summary has yet to be written.
+pub struct EndedRun<'a> {
+    pub project: &'a Project,
+    pub recorder: Recorder<'a>,
+    pub stop: Stop,
+    /// False if the last turn's changes could not be recorded. The next command then records them, and the ending.
+    pub is_journalled: bool,
+    header: Header,
+    audience: Audience,
+    /// `None` if the run ended before it had a lab.
+    lab: Option<Lab>,
+    _route: Arc<Route>,
+    _liveness: Liveness,
+}
+
+impl<'a> Run<'a> {
+    /// Ends the run and writes its records. Returns the run with its secrets masked.
+    pub async fn finish(self, ending: Ending) -> State {
+        self.end(ending).await.close().await
+    }
+
+    /// Takes the last snapshot, and journals the ending.
+    pub async fn end(mut self, ending: Ending) -> EndedRun<'a> {
         self.close_conversation().await;
         if let Err(error) = self.take_last_snapshot() {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
-        let builds_in_users_folder = self.header.settings.build.is_some() && !self.header.isolated;
-        if builds_in_users_folder && self.test_memory.last_ran_on_another_tree() {
+        let builds_in_users_folder = self.header.settings.build.is_some() && self.header.place == Place::UsersFolder;
+        if builds_in_users_folder && self.lab.has_stale_build() {
             self.warn("The last build was of another version of the project. Run the --build command again.".into());
         }
         collect_messages(&mut self.inbox.messages, &mut self.recorder);
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
             self.warn("A message of yours came too late to reach the agent.".into());
         }
+        self.end_in_copy();
 
-        if self.copy.is_some() {
-            own_copy::keep_scratch_files(&self.session.project, self.state());
-            self.warn_of_changed_installs();
-        }
-
-        // A turn whose changes are not recorded must stay open in the journal, for the next command to finish.
-        let stays_open = self.changes.has_unrecorded_turn();
-        if stays_open {
+        let is_journalled = !self.tracker.has_unrecorded_turn();
+        if is_journalled {
+            self.emit(Event::Ended(ending));
+        } else {
             self.warn(
                 "The last turn's changes are not recorded yet. The next daveloop command that can will do so.".into(),
             );
             self.recorder.end_without_record(ending);
-        } else {
-            self.emit(Event::Ended(ending));
-            if self.state().owes_pull_request() {
-                // A fix that was proved just as the time ran out is still published.
-                let stop = self.stop.without_deadline();
-                pull_request::for_ended_run(&self.session.project, stop, &mut self.recorder).await;
-            }
         }
-        self.recorder.logs.settle();
-        match records::write(&self.session.project, &self.recorder) {
-            Ok(summary) => self.add_to_job_summary(&summary),
-            Err(error) => self.warn(format!("{error:#}")),
+        EndedRun {
+            project: &self.session.project,
+            recorder: self.recorder,
+            stop: self.stop,
+            is_journalled,
+            header: self.header,
+            audience: self.audience,
+            lab: Some(self.lab),
+            _route: self.route,
+            _liveness: self.liveness,
         }
-        self.notify(&self.recorder.shown.clone()).await;
-        let mut is_on_record = !stays_open;
-        if let Err(error) = self.recorder.check() {
-            self.warn(format!("{error:#}"));
-            is_on_record = false;
-        }
-        if is_on_record {
-            lock::clear_active_run(&self.session.project.home, &self.header.id);
-        }
-        self.recorder.view.finish(&self.recorder.shown);
-        if is_on_record && let Some(copy) = self.copy {
-            // The next command removes whatever is left, or says why it cannot.
-            let _ = copy.remove(self.changes.checkout.snapshots());
-        }
-        self.recorder.shown
     }
 
     fn take_last_snapshot(&mut self) -> Result<()> {
-        self.changes.catch_up(&mut self.recorder)?;
-        self.changes.review_losses(&mut self.recorder)
+        let mut changes = self.changes();
+        changes.catch_up()?;
+        changes.warn_of_losses()
+    }
+}
+
+impl<'a> EndedRun<'a> {
+    /// Ends a run that cannot start, or that must not.
+    pub fn without_start(
+        session: &'a Session,
+        queued: QueuedRun,
+        ending: Ending,
+        view: &'a mut dyn View,
+    ) -> Result<Self> {
+        let mut recorder = Recorder::open(&session.project.home, &queued.id, view)?;
+        collect_messages(&mut session.open_inbox(&queued.route, queued.audience).messages, &mut recorder);
+        recorder.emit(Event::Ended(ending));
+        Ok(Self {
+            project: &session.project,
+            header: queued.header_from(&recorder.state),
+            recorder,
+            stop: queued.stop,
+            is_journalled: true,
+            audience: queued.audience,
+            lab: queued.lab,
+            _route: queued.route,
+            _liveness: queued.liveness,
+        })
     }
 
-    fn warn_of_changed_installs(&mut self) {
-        let Some(copy) = &self.copy else { return };
-        if self.state().turns.len() == self.state().turns_before_start {
-            return;
+    /// Writes the patch and the summary, shows the ending, and closes the lab. Returns the run with its secrets masked.
+    pub async fn close(mut self) -> State {
+        let recorder = &mut self.recorder;
+        recorder.logs.settle();
+        match records::write(self.project, recorder) {
+            Ok(summary) if self.audience == Audience::User => add_to_job_summary(&summary, recorder),
+            Ok(_) => {}
+            Err(error) => recorder.warn(format!("{error:#}")),
         }
-        let root = &self.session.project.root;
-        let changed = copy.files.changed_installs();
-        let names: Vec<_> =
-            changed.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display()).collect();
-        if !names.is_empty() {
-            self.recorder.warn(format!(
-                "Packages were installed or edited in the copy's {}, and that is not handed back. The run's changes \
-                 may need the same in yours.",
-                text::list(&names, 10)
-            ));
+        notify(&self.header, self.project, &recorder.shown.clone(), recorder).await;
+        if let Err(error) = recorder.check() {
+            recorder.warn(format!("{error:#}"));
+            self.is_journalled = false;
         }
+        if self.is_journalled {
+            lock::clear_active_run(&self.project.home, &self.header.id);
+        }
+        recorder.view.finish(&recorder.shown);
+        // Without a complete journal, the next command needs the lab's copy in order to record the last turn.
+        if self.is_journalled
+            && let Some(lab) = self.lab
+        {
+            lab.close();
+        }
+        self.recorder.shown
     }
+}
 
-    /// GitHub Actions shows this file on the job's page.
-    fn add_to_job_summary(&mut self, summary: &str) {
-        let path = std::env::var_os("GITHUB_STEP_SUMMARY").unwrap_or_default();
-        if path.is_empty() || self.header.attempt.is_some() {
-            return;
-        }
-        let size = fs::metadata(&path).map_or(0, |file| file.len());
-        let brief = markdown::brief(&self.recorder.shown);
-        let summary = if size + summary.len() as u64 <= ROOM_FOR_WHOLE_SUMMARIES { summary } else { &brief };
-        if size + summary.len() as u64 >= LARGEST_JOB_SUMMARY {
-            return self.warn("This run is not in the job summary, which has reached GitHub's limit of 1 MiB.".into());
-        }
-        let file = File::options().append(true).create(true).open(&path);
-        if let Err(error) = file.and_then(|mut file| writeln!(file, "{summary}")) {
-            self.warn(format!("Cannot write the job summary {}: {error}", path.display()));
-        }
+/// GitHub Actions shows this file on the job's page.
+fn add_to_job_summary(summary: &str, recorder: &mut Recorder) {
+    let path = std::env::var_os("GITHUB_STEP_SUMMARY").unwrap_or_default();
+    if path.is_empty() {
+        return;
     }
+    let size = fs::metadata(&path).map_or(0, |file| file.len());
+    let brief = markdown::brief(&recorder.shown);
+    let summary = if size + summary.len() as u64 <= ROOM_FOR_WHOLE_SUMMARIES { summary } else { &brief };
+    if size + summary.len() as u64 >= LARGEST_JOB_SUMMARY {
+        return recorder.warn("This run is not in the job summary, which has reached GitHub's limit of 1 MiB.".into());
+    }
+    let file = File::options().append(true).create(true).open(&path);
+    if let Err(error) = file.and_then(|mut file| writeln!(file, "{summary}")) {
+        recorder.warn(format!("Cannot write the job summary {}: {error}", path.display()));
+    }
+}
 
-    pub async fn notify(&mut self, state: &State) {
-        let Some(line) = &self.header.settings.notify else { return };
-        let command = Command::shell(line).dir(&self.session.project.dir).env(RUN_VARIABLE, &self.header.id);
-        let result = Report::of(state).into_json() + "\n";
-        let stop = Stop::only_if_urgent();
-        let capture = Capture { input: Some(result), ..Capture::within(NOTIFY_TIMEOUT, &stop) };
-        match capture.run(command).await {
-            Ok(done) if done.succeeded() => {}
-            Ok(done) => self.warn(format!("The --notify command failed: {}", text::headline(&done.output, 200))),
-            Err(error) => self.warn(format!("The --notify command did not finish: {error:#}")),
-        }
+/// Runs the `--notify` command, if there is one, with the JSON result of `state` as its input.
+pub(super) async fn notify(run: &Header, project: &Project, state: &State, sink: &mut impl Sink) {
+    let Some(line) = &run.settings.notify else { return };
+    let command = Command::shell(line).dir(&project.dir).env(RUN_VARIABLE, &run.id);
+    let result = Report::of(state).into_json() + "\n";
+    let stop = Stop::only_if_urgent();
+    let capture = Capture { input: Some(result), ..Capture::within(NOTIFY_TIMEOUT, &stop) };
+    match capture.run(command).await {
+        Ok(done) if done.succeeded() => {}
+        Ok(done) => sink.warn(format!("The --notify command failed: {}", text::headline(&done.output, 200))),
+        Err(error) => sink.warn(format!("The --notify command did not finish: {error:#}")),
     }
 }

@@ -3,18 +3,18 @@
 use anyhow::{Result, bail};
 
 use super::Run;
-use super::variables;
 use crate::agent::signal::Repro;
-use crate::checkout::{Author, Checkout, PrivateCopy};
+use crate::checkout::Author;
 use crate::lab::edits::Edits;
-use crate::lab::{self, Lab, Protected, Subject, Tester};
+use crate::lab::{self, ChangeUnderTest, Lab, Protected, TestCommand, Version};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::text;
-use crate::proof::{self, Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
+use crate::model::trial::Trial;
+use crate::proof::{Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
 /// What a flow brings before the judge. The rest of the claim comes from the run.
 #[derive(Clone)]
@@ -26,6 +26,7 @@ pub struct JudgeRequest {
     pub bugs: Vec<Bug>,
     /// The agent's `TEST CHANGE:` line.
     pub test_change: Option<String>,
+    pub rules: Rules,
 }
 
 /// Where the change under judgement begins.
@@ -52,13 +53,6 @@ enum Baselines {
     Stale,
 }
 
-/// What is needed to run the project's commands, borrowed from the run all at once.
-pub struct PartsOfLab<'a> {
-    pub tester: Tester<'a>,
-    pub checkout: Option<&'a Checkout>,
-    pub copy: Option<&'a PrivateCopy>,
-}
-
 pub struct JudgeResult {
     /// With several bugs, its proof is the weakest of theirs.
     pub verdict: Verdict,
@@ -76,33 +70,54 @@ pub fn reproduction_of(repro: Repro) -> Reproduction {
 }
 
 impl Run<'_> {
-    /// For running the project's commands on the tree as it is.
-    pub fn tester(&mut self) -> Tester<'_> {
-        self.parts_of_lab().tester
+    /// Runs a command in the run's lab, on the files that are there.
+    pub async fn test(&mut self, command: TestCommand<'_>) -> Result<Trial> {
+        self.in_lab(async |lab, sink| lab.run(command, Version::Current, sink).await).await
+    }
+
+    /// Does work in the run's lab, and notes that its commands, or the user meanwhile, may have changed files.
+    pub async fn in_lab<T>(&mut self, work: impl AsyncFnOnce(&mut Lab, &mut dyn Sink) -> T) -> T {
+        self.tracker.expect_changes_by(Author::Command);
+        self.lab.set_current_snapshot(self.recorder.state.trees.as_ref().map(|trees| &trees.head));
+        let outcome = work(&mut self.lab, &mut self.recorder).await;
+        if self.lab.take_saved_during_swap() {
+            self.tracker.expect_changes_by(Author::User);
+        }
+        outcome
+    }
+
+    /// Makes the lab build again before its next command, because something else may have built another version.
+    pub fn forget_build(&mut self) {
+        self.lab.set_current_snapshot(None);
     }
 
     /// Sorts what has changed into the fix and its tests. `None` without snapshots.
-    pub fn change_since(&self, since: Since) -> Result<Option<Subject>> {
-        let (Some(_), Some(trees)) = (self.changes.checkout(), &self.state().trees) else { return Ok(None) };
-        let base = since.start_in(trees);
-        Ok(Some(Subject { start_tree: base.tree.clone(), edits: self.edits_between(base, &trees.head)? }))
+    pub fn change_since(&self, since: Since) -> Result<Option<ChangeUnderTest>> {
+        match self.trees() {
+            Some(trees) => Ok(Some(self.change_between(since.start_in(trees), &trees.head)?)),
+            None => Ok(None),
+        }
     }
 
-    pub fn edits_between(&self, base: &Snapshot, head: &Snapshot) -> Result<Edits> {
-        let checkout = &self.changes.checkout;
-        Edits::sort(&checkout.snapshots().changes(base, head)?, self.protected()?, checkout, &self.dir)
+    pub fn change_between(&self, base: &Snapshot, head: &Snapshot) -> Result<ChangeUnderTest> {
+        let changes = self.checkout().snapshots().changes(base, head)?;
+        Ok(ChangeUnderTest {
+            start_tree: base.tree.clone(),
+            edits: Edits::sort(&changes, self.protected()?, self.checkout(), self.dir())?,
+            paths: changes.into_iter().map(|change| change.path).collect(),
+        })
     }
 
     pub fn protected(&self) -> Result<Protected> {
         let settings = &self.header.settings;
         let suites = self.suites();
         let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
-        Protected::new(&settings.protect, self.changes.root(), &self.dir, &commands)
+        Protected::new(&settings.protect, self.checkout().root(), self.dir(), &commands)
     }
 
     /// Samples the check without `change`, or on the tree as it is if there is none yet.
-    pub async fn measure_check(&mut self, check: &CommandLine, change: Option<&Subject>) -> Result<()> {
-        let baseline = self.lab().baseline_at_start(change, check).await?;
+    pub async fn measure_check(&mut self, check: &CommandLine, change: Option<&ChangeUnderTest>) -> Result<()> {
+        let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, change, sink).await).await?;
         if let Some(message) = lab::start_problem(check, &baseline.trial) {
             bail!(Halt(Ending::BadInput { message }));
         }
@@ -112,14 +127,14 @@ impl Run<'_> {
 
     /// The tree that is delivered must be the one that was judged, so a change to its files is judged once more.
     pub async fn judge(&mut self, request: JudgeRequest) -> Result<JudgeResult> {
-        let mut judgement = self.hear(&request, Baselines::AsMeasured).await?;
+        let mut judgement = self.judge_once(&request, Baselines::AsMeasured).await?;
         if let Some(files) = self.files_changed_since(&judgement, request.since)? {
             self.warn(format!("The change is judged once more, because these changed while it was tested: {files}"));
-            judgement = self.hear(&request, Baselines::Stale).await?;
+            judgement = self.judge_once(&request, Baselines::Stale).await?;
             if let Some(files) = self.files_changed_since(&judgement, request.since)? {
                 let reason =
                     format!("{files} changed again while the fix was tested, so what is there now is untested");
-                judgement.withdraw_proof(&reason, Rules::of(&self.header.settings));
+                judgement.withdraw_proof(&reason, request.rules);
             }
         }
 
@@ -140,59 +155,43 @@ impl Run<'_> {
         }
         let Some(trees) = &self.state().trees else { return Ok(None) };
         let start = since.start_in(trees).clone();
-        let files = self.changes.take_in_edits_to_change(&start, &mut self.recorder)?;
+        let files = self.changes().take_in_edits_to_change(&start)?;
         Ok(if files.is_empty() { None } else { Some(text::list(&files, 10)) })
     }
 
-    async fn hear(&mut self, request: &JudgeRequest, baselines: Baselines) -> Result<Judgement> {
+    async fn judge_once(&mut self, request: &JudgeRequest, baselines: Baselines) -> Result<Judgement> {
         let state = self.state();
         let baseline = state.flow.baseline().cloned();
         let mut check = None;
-        if let (Some(command), Some(baseline)) = (&request.check, &baseline) {
+        if let (Some(command), Some(baseline)) = (request.check.clone(), baseline) {
             // Where no agent took a turn, the check was measured a moment ago.
             let baseline_is_fresh = baselines == Baselines::AsMeasured && matches!(request.claimant, Claimant::Absent);
             check = Some(Check { command, baseline, baseline_is_fresh });
         }
         let reproductions: Vec<_> = request.bugs.iter().filter_map(|bug| bug.reproduction.command()).collect();
         let commands: Vec<_> = request.check.iter().chain(reproductions.iter().copied()).collect();
-        let suites = self.suites();
+        let suite_commands = self.suites();
         let change = self.change_since(request.since)?;
         let change = change.as_ref();
-        let outline = change.map(|change| change.edits.outline(&commands, &suites));
-        let mut suite_baselines = Vec::new();
-        for suite in &suites {
-            let known = change.and_then(|change| state.suite_baseline(&suite.to_string(), &change.start_tree));
-            suite_baselines.push(known.cloned());
+        let mut suites = Vec::new();
+        for command in &suite_commands {
+            let baseline = change.and_then(|change| state.suite_baseline(&command.to_string(), &change.start_tree));
+            suites.push(Suite { command: command.clone(), baseline: baseline.cloned() });
         }
-        let with_baselines = suites.iter().zip(&suite_baselines);
         let claim = Claim {
             claimant: request.claimant,
-            change: outline.as_ref(),
+            change: change.map(|change| change.edits.outline(&commands, &suite_commands)),
             check,
-            bugs: &request.bugs,
-            suites: with_baselines.map(|(command, baseline)| Suite { command, baseline: baseline.as_ref() }).collect(),
-            test_change: request.test_change.as_deref(),
-            rules: Rules::of(&self.header.settings),
+            bugs: request.bugs.clone(),
+            suites,
+            test_change: request.test_change.clone(),
+            rules: request.rules,
         };
 
-        if let (Some(copy), Some(checkout), Some(trees)) = (&self.copy, self.changes.checkout(), &self.state().trees) {
-            let changes = checkout.snapshots().changes(request.since.start_in(trees), &trees.head)?;
-            copy.files.outdate_builds_of(changes.into_iter().map(|change| change.path));
-        }
         if !reproductions.is_empty() {
-            self.changes.expect_changes_by(Author::Reproduction);
+            self.tracker.expect_changes_by(Author::Reproduction);
         }
-        self.in_lab(async |lab| lab.investigate(change, |trials| proof::next_step(&claim, trials)).await).await
-    }
-
-    /// Does work that may swap files, and takes note of what the user saves meanwhile.
-    pub async fn in_lab<T>(&mut self, work: impl AsyncFnOnce(&mut Lab) -> T) -> T {
-        let mut lab = self.lab();
-        let outcome = work(&mut lab).await;
-        if lab.saved_during_swap() {
-            self.changes.expect_changes_by(Author::User);
-        }
-        outcome
+        self.in_lab(async |lab, sink| lab.judge(&claim, change, sink).await).await
     }
 
     /// A suite that is spelt like the check is the same command, however the check was given.
@@ -205,29 +204,5 @@ impl Run<'_> {
             });
         }
         suites
-    }
-
-    fn lab(&mut self) -> Lab<'_> {
-        let PartsOfLab { tester, checkout, .. } = self.parts_of_lab();
-        Lab::new(tester, checkout)
-    }
-
-    pub fn parts_of_lab(&mut self) -> PartsOfLab<'_> {
-        // The project's commands may write to the tree.
-        self.changes.expect_changes_by(Author::Command);
-        self.test_memory.tree_is(self.recorder.state.trees.as_ref().map(|trees| &trees.head));
-        let tester = Tester {
-            dir: &self.dir,
-            root: self.changes.root(),
-            entrance: &self.entrance,
-            server_lock: Some(self.session.project.home.server_lock_file()),
-            settings: &self.header.settings,
-            sandbox: self.sandbox.as_ref(),
-            variables: variables::for_commands(&self.header),
-            stop: &self.stop,
-            sink: &mut self.recorder,
-            memory: &mut self.test_memory,
-        };
-        PartsOfLab { tester, checkout: self.changes.checkout(), copy: self.copy.as_ref().map(|copy| &copy.files) }
     }
 }

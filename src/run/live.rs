@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::model::header::Header;
+use crate::model::place::Place;
 use crate::process::secrets;
 use crate::store::{Home, copies, lock};
 
@@ -29,10 +30,9 @@ pub fn single_run(home: &Home, wanted: Option<&str>) -> Result<Header> {
 
 /// For a live run: whether it is past waiting in its queue.
 pub fn is_at_work(home: &Home, run: &Header) -> bool {
-    if run.isolated {
-        copies::runs_with_a_copy(home).contains(&run.id)
-    } else {
-        lock::active_run(home).is_none_or(|active| active == run.id)
+    match run.place {
+        Place::UsersFolder => lock::active_run(home).is_none_or(|active| active == run.id),
+        Place::PrivateCopy => copies::runs_with_a_copy(home).contains(&run.id),
     }
 }
 

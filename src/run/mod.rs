@@ -1,12 +1,7 @@
-//! What every flow needs to carry out a run. [`Run`] only joins the parts:
+//! What every flow uses to carry out a run: its session, records, budget, turns and recovery.
 //!
-//! - the recorder, which takes each event to the journal, the logs and the view;
-//! - `changes.rs`, which tracks who changed what in the checkout;
-//! - `placing.rs`, which takes the run's changes back, or commits them;
-//! - `turn.rs`, which takes the agent's turns;
-//! - `reviewing.rs`, which takes a reviewer's;
-//! - `judging.rs`, which puts the judge and the lab together;
-//! - `sight.rs`, which tests that the tests see a private copy.
+//! [`Run`] only joins the parts. It has a lab to work in, a tracker that notes who changed what there, an agent, and a
+//! recorder that takes each event to the journal, the logs and the view.
 
 pub mod agents;
 pub mod budget;
@@ -17,118 +12,105 @@ mod finish;
 pub mod history;
 pub mod inbox;
 mod judging;
+pub mod labs;
 pub mod live;
-pub mod mailbox_poller;
-pub mod own_copy;
-mod placing;
+mod mailbox_poller;
+mod private_copy;
 pub mod project;
 pub mod recorder;
 pub mod records;
 pub mod recovery;
 mod remedy;
-mod reviewing;
+mod reverting;
 pub mod runtime;
 pub mod session;
 mod sight;
 pub mod testability;
 mod turn;
 pub mod variables;
-pub mod workplace;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use tokio::sync::mpsc::unbounded_channel;
 
-pub use changes::{ChangeTracker, SinceMark};
+pub use changes::SinceMark;
+pub use finish::EndedRun;
 pub use judging::{JudgeRequest, JudgeResult, Since, reproduction_of};
-pub use placing::commit_in;
 pub use remedy::crash_streak;
-pub use reviewing::Reviewer;
-pub use turn::Briefing;
+pub use turn::{Briefing, TurnTaker};
 
 use self::budget::Budget;
+use self::changes::{ChangeTracker, Changes};
+use self::finish::notify;
 use self::inbox::Inbox;
 use self::mailbox_poller::Route;
-use self::own_copy::OwnCopy;
 use self::recorder::Recorder;
-use self::session::{QueuedRun, Session};
-use self::turn::{TurnContext, TurnTaker};
-use self::workplace::Workplace;
-use crate::checkout::Author;
-use crate::lab;
+use self::session::{Audience, QueuedRun, Session};
+use self::turn::TurnContext;
+use crate::checkout::{Author, Checkout};
+use crate::lab::Lab;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
 use crate::model::outcome::Ending;
+use crate::model::place::Place;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Trees;
 use crate::model::state::State;
-use crate::process::{Entrance, Sandbox, Stop};
+use crate::process::Stop;
 use crate::store::{Liveness, lock};
 use crate::view::View;
 
 pub struct Run<'a> {
     pub session: &'a Session,
-    /// As of this start. A copy, so that it can be read while events are emitted.
+    /// The header as of this start. It is a clone of the state's, so that it can be read while events are emitted.
     pub header: Header,
-    /// Where the agent and the commands start.
-    pub dir: PathBuf,
     pub stop: Stop,
     pub recorder: Recorder<'a>,
-    pub changes: ChangeTracker,
     pub budget: Budget,
-    /// For an attempt: fires once another is proved, after which this one starts no further turn.
-    last_call: Option<Stop>,
-    /// `None` in a run that has no fixer, or leaves the turns to its attempts.
+    lab: Lab,
+    tracker: ChangeTracker,
+    /// `None` in a run that takes no turns of its own.
     turns: Option<TurnTaker>,
-    /// `None` in the user's own folder.
-    copy: Option<OwnCopy>,
-    entrance: Entrance,
+    /// Once this fires, the run starts no further turn.
+    turn_cutoff: Option<Stop>,
+    audience: Audience,
     inbox: Inbox,
-    _route: Arc<Route>,
-    pub sandbox: Option<Sandbox>,
-    test_memory: lab::Memory,
     /// What the user said when resuming.
     opening_messages: Vec<String>,
-    _liveness: Liveness,
+    route: Arc<Route>,
+    liveness: Liveness,
 }
 
 impl<'a> Run<'a> {
-    pub fn open(session: &'a Session, queued: QueuedRun, view: &'a mut dyn View) -> Result<Self> {
-        let home = &session.project.home;
-        let recorder = Recorder::open(home, &queued.id, view)?;
-        let mut header = recorder.state.header.clone();
-        if let Some(settings) = queued.settings {
-            header.settings = settings;
-        }
-        let Workplace { checkout, dir, copy } = queued.workplace;
-        let entrance = copy.as_ref().map(|copy| copy.files.entrance.clone()).unwrap_or_default();
-        let overlaid = copy.as_ref().map(|copy| copy.files.overlaid.clone()).unwrap_or_default();
-        let mut turns = None;
-        if header.task.has_agent() && !header.has_attempts() {
-            turns = Some(TurnTaker::new(&header.settings, session, &header, copy.as_ref(), queued.budget.clone())?);
-        }
-        Ok(Self {
+    pub fn open(session: &'a Session, mut queued: QueuedRun, view: &'a mut dyn View) -> Result<Self> {
+        session.make_lab(&mut queued)?;
+        let recorder = Recorder::open(&session.project.home, &queued.id, view)?;
+        let mut run = Self {
             session,
-            dir,
+            header: queued.header_from(&recorder.state),
             stop: queued.stop,
             recorder,
-            changes: ChangeTracker::new(checkout, overlaid),
             budget: queued.budget,
-            last_call: queued.last_call,
-            turns,
-            copy,
-            entrance,
-            inbox: session.open_inbox(&queued.route, &header),
-            _route: queued.route,
-            sandbox: if header.settings.sandbox { Some(Sandbox::find()?) } else { None },
-            test_memory: lab::Memory::default(),
-            header,
+            lab: queued.lab.context("the run has no lab")?,
+            tracker: ChangeTracker::default(),
+            turns: None,
+            turn_cutoff: queued.turn_cutoff,
+            audience: queued.audience,
+            inbox: session.open_inbox(&queued.route, queued.audience),
             opening_messages: queued.messages,
-            _liveness: queued.liveness,
-        })
+            route: queued.route,
+            liveness: queued.liveness,
+        };
+        if run.header.takes_turns() {
+            run.turns = Some(run.new_agent(&run.header.settings)?);
+        }
+        Ok(run)
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        if !self.header.isolated {
+        if self.header.place == Place::UsersFolder {
             lock::set_active_run(&self.session.project.home, &self.header.id)?;
         }
         if self.state().starts == 0 {
@@ -138,21 +120,13 @@ impl<'a> Run<'a> {
         self.emit(Event::Started {
             settings: Box::new(self.header.settings.clone()),
             payer: self.turns.as_ref().and_then(TurnTaker::payer),
-            commit: self.changes.head_commit(),
-            copy: self.copy.as_ref().map(|copy| copy.files.place.clone()),
+            commit: self.checkout().head_commit(),
+            copy: self.lab.copy().map(|copy| copy.place().clone()),
         });
         if let Some(url) = earlier_pull_request {
             self.warn(format!("{url} has only the changes from before this resume. Close it if another follows."));
         }
-        if let Some(copy) = &self.copy {
-            copy.bring_in_report(&self.header);
-            for note in &copy.notes {
-                self.recorder.note(note.clone());
-            }
-            for warning in &copy.warnings {
-                self.recorder.warn(warning.clone());
-            }
-        }
+        self.begin_in_copy();
         for notice in self.session.take_notices() {
             self.note(notice);
         }
@@ -166,9 +140,35 @@ impl<'a> Run<'a> {
         &self.recorder.state
     }
 
-    /// `dir`, as the agent and the commands know it.
+    /// The checkout that the run works in.
+    pub fn checkout(&self) -> &Checkout {
+        self.lab.checkout()
+    }
+
+    /// The folder on disk in which the agent and the commands start.
+    pub fn dir(&self) -> &Path {
+        self.lab.dir()
+    }
+
+    /// The path under which the agent and the commands know [`Run::dir`].
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.entrance.as_seen(&self.dir)
+        self.lab.entrance().as_seen(self.dir())
+    }
+
+    /// Takes the first snapshot. `without_snapshots` tells the user what they lose if there can be none.
+    pub fn start_snapshots(&mut self, without_snapshots: &str) -> Result<()> {
+        let left_out = self.lab.paths_outside_snapshots();
+        self.changes().start(&left_out, without_snapshots)
+    }
+
+    /// The run's trees as of the last snapshot. `None` if the run takes no snapshots, or has not taken one yet.
+    pub fn trees(&self) -> Option<&Trees> {
+        if self.tracker.has_snapshots() { self.state().trees.as_ref() } else { None }
+    }
+
+    /// For taking snapshots of the run's changes, and for reverting them.
+    pub fn changes(&mut self) -> Changes<'_, 'a> {
+        self.tracker.with(self.lab.checkout_mut(), &mut self.recorder)
     }
 
     /// Words of the agent's, with the secrets that it wrote there. Only for what is to be run, and never for show.
@@ -178,9 +178,9 @@ impl<'a> Run<'a> {
 
     /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
     pub fn warm_up(&mut self, briefing: &Briefing) -> Result<()> {
-        match &mut self.turns {
-            // An agent reads the project's instructions as it loads, and a copy is about to be without them for a moment.
-            Some(turns) if self.copy.is_none() => turns.warm_up(briefing, &self.recorder.state),
+        // An agent reads the project's instructions as it loads, and a copy is about to be without them for a moment.
+        match (&mut self.turns, self.header.place) {
+            (Some(turns), Place::UsersFolder) => turns.warm_up(briefing, &self.recorder.state),
             _ => Ok(()),
         }
     }
@@ -194,16 +194,35 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         let turns = self.turns.as_mut().context("this run has no agent")?;
         let mut context = TurnContext {
-            recorder: &mut self.recorder,
-            changes: &mut self.changes,
+            changes: self.tracker.with(self.lab.checkout_mut(), &mut self.recorder),
             messages: &mut self.inbox.messages,
             stop: &self.stop,
-            last_call: self.last_call.as_ref(),
+            cutoff: self.turn_cutoff.as_ref(),
         };
         turns.take(iteration, briefing, prompt, &mut context).await
     }
 
-    /// For a run that passes the user's messages on to its attempts: journals the new ones, and returns them.
+    /// The agent that `settings` name, with a conversation of its own. It works in the run's lab, on the run's budget.
+    pub fn new_agent(&self, settings: &Settings) -> Result<TurnTaker> {
+        let workplace = private_copy::agent_workplace(&self.lab, &self.session.project.home, &self.header)?;
+        TurnTaker::new(settings, workplace, self.budget.clone())
+    }
+
+    /// Gives one turn to another agent than the run's own. The user's messages wait for the run's own agent.
+    pub async fn turn_of(&mut self, agent: &mut TurnTaker, briefing: &Briefing, prompt: &str) -> Result<()> {
+        self.close_conversation().await;
+        let iteration = self.state().iterations().max(1);
+        let (_, mut no_messages) = unbounded_channel();
+        let mut context = TurnContext {
+            changes: self.tracker.with(self.lab.checkout_mut(), &mut self.recorder),
+            messages: &mut no_messages,
+            stop: &self.stop,
+            cutoff: None,
+        };
+        agent.take(iteration, briefing, |_: &State, _| Ok(prompt.to_owned()), &mut context).await
+    }
+
+    /// For a run that passes the user's messages on to other runs: journals the new ones, and returns them.
     pub fn hear_messages(&mut self) -> Vec<String> {
         let mut heard = Vec::new();
         while let Ok(text) = self.inbox.messages.try_recv() {
@@ -224,10 +243,10 @@ impl<'a> Run<'a> {
             return Ok(false);
         }
         self.emit(Event::Asked { question: question.into() });
-        self.changes.expect_changes_by(Author::User);
+        self.tracker.expect_changes_by(Author::User);
         let asking =
             State { ending: Some(Ending::NeedsInput { question: question.into() }), ..self.recorder.shown.clone() };
-        self.notify(&asking).await;
+        notify(&self.header, &self.session.project, &asking, &mut self.recorder).await;
         let answer = tokio::select! {
             biased;
             halt = self.stop.wait() => bail!(halt),

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::records::own_files;
-use crate::checkout::{Checkout, RunFiles};
+use crate::checkout::{Checkout, RunLogs};
 use crate::model::header::Header;
 use crate::model::isolation::Origin;
+use crate::model::place::Place;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
+use crate::store::own_files::own_files;
 use crate::store::{Home, files};
 
 #[derive(Clone)]
@@ -75,33 +76,45 @@ impl Project {
 
     /// The same, as this run works in it.
     pub fn checkout_for(&self, run: &Header) -> Checkout {
-        self.checkout().for_run(self.files_of(run))
+        self.checkout().keeping_backups_in(self.home.run_dir(&run.id)).ignoring_logs(self.logs_of(run))
     }
 
-    /// Lets `look` take snapshots of the user's checkout. For an isolated run, that needs no lock on the tree.
-    pub fn look_at_checkout<T>(&self, run: &Header, look: impl FnOnce(Checkout) -> Result<T>) -> Result<T> {
-        if !run.isolated {
-            return look(self.checkout_for(run));
+    /// Lets `look` take snapshots of the user's checkout, before the runs that will work in `place` exist.
+    ///
+    /// Runs in private copies hold no lock on the user's folder, so their snapshots use temporary records.
+    pub fn look_at_checkout<T>(
+        &self,
+        place: Place,
+        logs: RunLogs,
+        look: impl FnOnce(Checkout) -> Result<T>,
+    ) -> Result<T> {
+        if place == Place::UsersFolder {
+            return look(self.checkout().ignoring_logs(logs));
         }
         let records = tempfile::tempdir_in(self.home.path()).context("cannot write to the snapshot store")?;
-        let seen = look(self.checkout_with_records_in(records.path()).for_run(self.files_of(run)));
+        let seen = look(self.checkout_with_records_in(records.path()).ignoring_logs(logs));
         self.checkout().snapshots().drop_indexes(records.path());
         seen
     }
 
     /// The user's folder as it is now, for a copy that is made later.
     pub fn origin_for(&self, run: &Header) -> Result<Origin> {
-        self.look_at_checkout(run, |mut checkout| {
+        self.look_at_checkout(run.place, self.logs_of(run), |mut checkout| {
             let snapshot = checkout.first_snapshot(&own_files(&run.settings, &run.dir), None)?;
             Ok(Origin { snapshot, commit: checkout.head_commit() })
         })
     }
 
-    fn files_of(&self, run: &Header) -> RunFiles {
-        let mut logged_runs = self.home.ids();
-        logged_runs.push(run.id.clone());
-        logged_runs.extend_from_slice(&run.queue);
-        let log_dir = files::real_path(&run.log_dir).unwrap_or_else(|_| run.log_dir.clone());
-        RunFiles { id: run.id.clone(), folder: self.home.run_dir(&run.id), log_dir, logged_runs }
+    /// The logs that the project's recorded runs may have in `log_dir`.
+    pub fn logs_in(&self, log_dir: &Path) -> RunLogs {
+        RunLogs { folder: files::real_path(log_dir).unwrap_or_else(|_| log_dir.into()), runs: self.home.ids() }
+    }
+
+    /// Also includes the run and its queue, which may have no journals yet.
+    fn logs_of(&self, run: &Header) -> RunLogs {
+        let mut logs = self.logs_in(&run.log_dir);
+        logs.runs.push(run.id.clone());
+        logs.runs.extend_from_slice(&run.queue);
+        logs
     }
 }

@@ -60,7 +60,7 @@ impl<'a> Recorder<'a> {
     /// does the rest.
     pub fn write_files(&mut self, checkout: &Checkout, plan: Plan, event: Event) -> Result<Written> {
         self.check()?;
-        let written = checkout.carry_out(plan, event.clone())?;
+        let written = checkout.carry_out(plan, &self.state.header.id, event.clone())?;
         self.emit(event);
         for remark in written.remarks() {
             self.warn(remark);

@@ -1,17 +1,15 @@
 //! What a run leaves for people to read: its patch and its summary.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::project::Project;
 use super::recorder::Recorder;
 use crate::model::local_paths::LocalPaths;
-use crate::model::settings::Settings;
 use crate::model::state::State;
-use crate::model::sweep;
 use crate::store::files;
+use crate::store::own_files::etch_reports;
 use crate::view::markdown;
 
 /// The run's changes, byte for byte.
@@ -43,8 +41,7 @@ pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     let diff = readable_patch(project, state).unwrap_or_default();
     let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
     files::write_whole(&state.header.summary_path(), &summary)?;
-    // An isolated run writes nothing among the user's files.
-    if state.flow.sweep().is_some() && !state.header.isolated {
+    if state.flow.sweep().is_some() && state.header.delivery().reaches_users_folder() {
         write_etch_report(state, &summary)?;
     }
     let patch = patch(project, state).context("cannot make the patch")?;
@@ -64,21 +61,6 @@ fn is_on_disk(path: &Path) -> bool {
         (Ok(below), Some(home)) => home.join(below).exists(),
         _ => path.exists(),
     }
-}
-
-/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
-pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
-    if let Some(report) = &settings.junit {
-        files.push(dir.join(report));
-    }
-    files.push(etch_reports(dir));
-    files
-}
-
-fn etch_reports(dir: &Path) -> PathBuf {
-    dir.join(sweep::FOLDER).join("etch-reports")
 }
 
 /// A sweep's summary also goes where etch-loop kept its reports. The folder ignores itself, so none is committed.

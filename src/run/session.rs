@@ -8,12 +8,13 @@ use tokio::sync::watch;
 use super::budget::Budget;
 use super::config::RunConfig;
 use super::inbox::{Inbox, Keyboard, Switchboard};
+use super::labs;
 use super::mailbox_poller::{MailboxPoller, Route};
-use super::own_copy;
 use super::project::Project;
 use super::recovery;
-use super::workplace::Workplace;
+use crate::lab::Lab;
 use crate::model::header::{Header, Task};
+use crate::model::place::Place;
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::text;
@@ -44,18 +45,20 @@ enum Hold {
     /// The runs work in the user's folder, one after another, and share the mailbox that this route serves.
     InPlace { route: Arc<Route>, _lock: TreeLock },
     /// The runs work in private copies, so many at a time. Other sessions may be at work too.
-    Isolated { jobs: usize, _lock: StoreLock },
+    Copies { jobs: usize, _lock: StoreLock },
 }
 
-/// A run that exists and that this process answers for.
+/// A run that has been recorded, and that this process is about to work on.
 pub struct QueuedRun {
     pub id: String,
-    pub workplace: Workplace,
-    /// Stops this run alone, and also fires with the session's.
+    /// `None` until [`Session::make_lab`] has been called.
+    pub lab: Option<Lab>,
+    /// Stops this run alone, and also fires with the session's stop.
     pub stop: Stop,
     pub budget: Budget,
-    /// For an attempt: fires once another is proved.
-    pub last_call: Option<Stop>,
+    pub audience: Audience,
+    /// Once this fires, the run starts no further turn, other than its first.
+    pub turn_cutoff: Option<Stop>,
     /// The settings to go on with, where they differ from the journal's.
     pub settings: Option<Settings>,
     /// What the user has said while the run was not at work.
@@ -65,13 +68,24 @@ pub struct QueuedRun {
 }
 
 impl QueuedRun {
-    pub fn needs_copy(&self) -> bool {
-        self.workplace.checkout.is_private() && self.workplace.copy.is_none()
+    /// The run's header, with the settings that it is to go on with. `run` is the state from its journal.
+    pub fn header_from(&self, run: &State) -> Header {
+        let settings = self.settings.as_ref().unwrap_or(run.settings());
+        Header { settings: settings.clone(), ..run.header.clone() }
     }
 }
 
+/// Who a run reports to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// The run can ask the user a question, and adds its summary to that of a CI job.
+    User,
+    /// Another run has started this one, and speaks to the user for it.
+    ParentRun,
+}
+
 impl Session {
-    pub fn open(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
+    pub fn in_place(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
         let lock = TreeLock::take(&project.home, reach)?;
         let notices = recovery::recover(&project, &lock)?;
         let switchboard = Switchboard::default();
@@ -84,8 +98,8 @@ impl Session {
     }
 
     /// For runs in private copies, of which `jobs` work at a time.
-    pub fn open_isolated(project: Project, jobs: usize, stop: Stop, budget: Budget) -> Result<Self> {
-        let hold = Hold::Isolated { jobs, _lock: StoreLock::share(&project.home)? };
+    pub fn for_copies(project: Project, jobs: usize, stop: Stop, budget: Budget) -> Result<Self> {
+        let hold = Hold::Copies { jobs, _lock: StoreLock::share(&project.home)? };
         let notices = recovery::recover_if_crashed(&project);
         let is_in_use = lock::active_run(&project.home).is_some_and(|id| project.home.is_live(&id));
         ensure!(
@@ -98,15 +112,19 @@ impl Session {
         Ok(Self { project, stop, budget, notices, switchboard: Switchboard::default(), keyboard: None, poller, hold })
     }
 
-    pub fn is_isolated(&self) -> bool {
-        matches!(self.hold, Hold::Isolated { .. })
+    /// Where all of the session's runs work.
+    pub fn place(&self) -> Place {
+        match self.hold {
+            Hold::InPlace { .. } => Place::UsersFolder,
+            Hold::Copies { .. } => Place::PrivateCopy,
+        }
     }
 
     /// How many runs work at a time.
     pub fn jobs(&self) -> usize {
         match self.hold {
             Hold::InPlace { .. } => 1,
-            Hold::Isolated { jobs, .. } => jobs,
+            Hold::Copies { jobs, .. } => jobs,
         }
     }
 
@@ -120,9 +138,11 @@ impl Session {
         self.keyboard = None;
     }
 
-    pub fn open_inbox(&self, route: &Route, run: &Header) -> Inbox {
-        // One attempt's question must not hold up the others.
-        route.switchboard.open_inbox(if run.attempt.is_some() { None } else { self.keyboard.clone() })
+    pub fn open_inbox(&self, route: &Route, audience: Audience) -> Inbox {
+        route.switchboard.open_inbox(match audience {
+            Audience::User => self.keyboard.clone(),
+            Audience::ParentRun => None,
+        })
     }
 
     pub fn take_notices(&self) -> Vec<String> {
@@ -138,7 +158,7 @@ impl Session {
         for task in tasks {
             headers.push(config.header(&home.reserve_id(config.log_dir())?, task));
         }
-        let queued_runs = self.tickets_for_new_runs(&mut headers).inspect_err(|_| {
+        let queued_runs = self.queue_new_runs(&mut headers).inspect_err(|_| {
             for header in &headers {
                 home.release_id(&header.id, config.log_dir());
             }
@@ -154,14 +174,14 @@ impl Session {
 
     /// The first copy is made before any run exists, so that a failure leaves nothing, and so that the user may go back
     /// to work once they have been given an id.
-    fn tickets_for_new_runs(&self, headers: &mut [Header]) -> Result<Vec<QueuedRun>> {
+    fn queue_new_runs(&self, headers: &mut [Header]) -> Result<Vec<QueuedRun>> {
         if let [first, _, ..] = &*headers {
             let queue: Vec<_> = headers.iter().map(|header| header.id.clone()).collect();
             let first = Header { queue: queue.clone(), ..first.clone() };
             // All bugs start from the folder as it is now, whatever the user is in the middle of when their turn comes.
-            // Where the winner of attempts is applied, each bug starts from the fixes before it instead.
+            // If fixes are delivered to the folder, each bug starts from the fixes before it instead.
             let origin =
-                if first.isolated && first.settings.isolate { Some(self.project.origin_for(&first)?) } else { None };
+                if first.delivery().reaches_users_folder() { None } else { Some(self.project.origin_for(&first)?) };
             for header in headers.iter_mut() {
                 header.queue.clone_from(&queue);
                 header.origin.clone_from(&origin);
@@ -172,7 +192,8 @@ impl Session {
             queued_runs.push(self.claim(header)?);
         }
         if let (Some(queued), Some(header)) = (queued_runs.first_mut(), headers.first()) {
-            self.make_ready(queued, State::new(header.clone(), chrono::Utc::now()))?;
+            let run = State::new(header.clone(), chrono::Utc::now());
+            queued.lab = Some(labs::for_run(&self.project, &run, queued.stop.clone())?);
         }
         Ok(queued_runs)
     }
@@ -182,11 +203,11 @@ impl Session {
     }
 
     pub fn claim(&self, run: &Header) -> Result<QueuedRun> {
-        self.claim_below(&self.stop, run)
+        self.claim_for(Audience::User, &self.stop, run)
     }
 
-    /// For a run that is to stop with `parent`.
-    pub fn claim_below(&self, parent: &Stop, run: &Header) -> Result<QueuedRun> {
+    /// Claims a run that is to stop when `parent` fires.
+    pub fn claim_for(&self, audience: Audience, parent: &Stop, run: &Header) -> Result<QueuedRun> {
         if run.involves_github() {
             withhold_github_tokens();
         }
@@ -194,20 +215,20 @@ impl Session {
         let stop = parent.child();
         let route = match &self.hold {
             Hold::InPlace { route, .. } => route.clone(),
-            Hold::Isolated { jobs, .. } => {
-                let works_beside_others = *jobs > 1 || run.attempt.is_some();
+            Hold::Copies { jobs, .. } => {
+                let works_beside_others = *jobs > 1 || audience == Audience::ParentRun;
                 let switchboard = if works_beside_others { Switchboard::default() } else { self.switchboard.clone() };
                 let mailbox = Mailbox::of(&self.project.home, run).open()?;
                 self.poller.serve(Route { mailbox, switchboard, own_stop: stop.clone() })
             }
         };
-        let workplace = Workplace::at_first(&self.project, run);
         Ok(QueuedRun {
             id: run.id.clone(),
-            workplace,
+            lab: None,
             stop,
             budget: self.budget.clone(),
-            last_call: None,
+            audience,
+            turn_cutoff: None,
             settings: None,
             messages: Vec::new(),
             route,
@@ -215,13 +236,12 @@ impl Session {
         })
     }
 
-    /// Gives an isolated run its copy, unless it has one. `run` is as its journal has it.
-    pub fn make_ready(&self, queued: &mut QueuedRun, mut run: State) -> Result<()> {
-        if queued.needs_copy() {
-            if let Some(settings) = &queued.settings {
-                run.header.settings.clone_from(settings);
-            }
-            queued.workplace = own_copy::lay_out(&self.project, &run, &queued.stop)?;
+    /// Gives a run its lab, unless it has one. For a run in a private copy, this makes the copy.
+    pub fn make_lab(&self, queued: &mut QueuedRun) -> Result<()> {
+        if queued.lab.is_none() {
+            let mut run = self.project.home.load(&queued.id)?;
+            run.header = queued.header_from(&run);
+            queued.lab = Some(labs::for_run(&self.project, &run, queued.stop.clone())?);
         }
         Ok(())
     }

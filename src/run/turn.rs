@@ -6,21 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
-use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::budget::Budget;
-use super::changes::ChangeTracker;
-use super::own_copy::OwnCopy;
+use super::changes::Changes;
 use super::recorder::Recorder;
 use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
-use super::session::Session;
 use super::variables;
 use crate::agent::{self, Access, Conversation, Heard, Launch, Surroundings, Thread};
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
-use crate::model::header::Header;
-use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::{Context, Settings};
 use crate::model::state::State;
@@ -28,7 +23,7 @@ use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
 use crate::process::{Entrance, Stop};
-use crate::store::{files, prompts};
+use crate::store::files;
 
 /// How a flow wants its agent.
 pub struct Briefing {
@@ -50,24 +45,28 @@ impl Briefing {
 }
 
 /// The other parts of a run that a turn has to do with.
-pub struct TurnContext<'s, 'v> {
-    pub recorder: &'s mut Recorder<'v>,
-    pub changes: &'s mut ChangeTracker,
+pub(super) struct TurnContext<'a, 'view> {
+    pub changes: Changes<'a, 'view>,
     /// What the user types or tells.
-    pub messages: &'s mut UnboundedReceiver<String>,
-    pub stop: &'s Stop,
+    pub messages: &'a mut UnboundedReceiver<String>,
+    pub stop: &'a Stop,
     /// Once this fires, no further turn begins.
-    pub last_call: Option<&'s Stop>,
+    pub cutoff: Option<&'a Stop>,
+}
+
+/// The paths and extra rules that an agent needs in order to work in one lab.
+pub(super) struct AgentWorkplace {
+    pub entrance: Entrance,
+    pub rules_file: PathBuf,
+    pub heartbeat_file: PathBuf,
+    /// Added to the agent's rules, to tell it about the lab.
+    pub extra_rules: Option<String>,
 }
 
 pub struct TurnTaker {
     conversation: Conversation,
     budget: Budget,
-    rules_file: PathBuf,
-    heartbeat_file: PathBuf,
-    entrance: Entrance,
-    /// What is added to the agent's rules if it works in a private copy.
-    rules_of_copy: Option<String>,
+    workplace: AgentWorkplace,
     /// The last attempt has spent an unknown amount, and nothing held it to the cap.
     lost_track_of_cost: bool,
 }
@@ -82,47 +81,19 @@ enum Attempt {
 }
 
 impl TurnTaker {
-    /// For the agent that `settings` name. It works in the run's `copy`, if there is one.
-    pub fn new(
-        settings: &Settings,
-        session: &Session,
-        run: &Header,
-        copy: Option<&OwnCopy>,
-        budget: Budget,
-    ) -> Result<Self> {
-        let home = &session.project.home;
-        let mut turn_taker = Self {
-            conversation: Conversation::new(agent::find(settings)?),
-            budget,
-            rules_file: home.rules_file(&run.id),
-            heartbeat_file: home.heartbeat_file(&run.id),
-            entrance: Entrance::default(),
-            rules_of_copy: None,
-            lost_track_of_cost: false,
-        };
-        if let Some(copy) = copy {
-            turn_taker.move_into(copy, run)?;
-        }
-        Ok(turn_taker)
+    /// For the agent that `settings` name.
+    pub(super) fn new(settings: &Settings, workplace: AgentWorkplace, budget: Budget) -> Result<Self> {
+        let conversation = Conversation::new(agent::find(settings)?);
+        Ok(Self { conversation, budget, workplace, lost_track_of_cost: false })
     }
 
     pub fn agent_name(&self) -> &str {
         self.conversation.agent().name()
     }
 
-    fn move_into(&mut self, copy: &OwnCopy, run: &Header) -> Result<()> {
-        let place = &copy.files.place;
-        let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
-        let values = json!({"copy": place.path, "original": original});
-        self.rules_of_copy = Some(prompts::render(&run.prompts, "copy.md", values)?);
-        self.rules_file = copy.rules_file();
-        self.entrance = copy.files.entrance.clone();
-        Ok(())
-    }
-
     fn rules(&self, briefing: &Briefing) -> String {
-        match &self.rules_of_copy {
-            Some(more) => format!("{}\n\n{more}", self.entrance.reword(&briefing.rules)),
+        match &self.workplace.extra_rules {
+            Some(more) => format!("{}\n\n{more}", self.workplace.entrance.reword(&briefing.rules)),
             None => briefing.rules.clone(),
         }
     }
@@ -148,7 +119,7 @@ impl TurnTaker {
         self.conversation.close(stop).await;
     }
 
-    pub async fn take(
+    pub(super) async fn take(
         &mut self,
         iteration: u32,
         briefing: &Briefing,
@@ -156,16 +127,19 @@ impl TurnTaker {
         context: &mut TurnContext<'_, '_>,
     ) -> Result<()> {
         let can_be_kept_to_reading = self.conversation.agent().abilities().read_only;
-        if briefing.access == Access::ReadOnly && !can_be_kept_to_reading && context.recorder.state.turns.is_empty() {
-            context.recorder.note(
+        if briefing.access == Access::ReadOnly
+            && !can_be_kept_to_reading
+            && context.changes.recorder.state.turns.is_empty()
+        {
+            context.changes.recorder.note(
                 "This agent cannot be denied its tools, so whatever it writes while it should only read is discarded."
                     .into(),
             );
         }
-        if let Some(ending) = denial_streak(&context.recorder.state) {
+        if let Some(ending) = denial_streak(&context.changes.recorder.state) {
             bail!(Halt(ending));
         }
-        self.explain_loose_cap(context.recorder);
+        self.explain_loose_cap(context.changes.recorder);
         let mut failures = 0;
         loop {
             match self.attempt(iteration, briefing, &prompt, context).await? {
@@ -235,59 +209,61 @@ impl TurnTaker {
         prompt: impl Fn(&State, bool) -> Result<String>,
         context: &mut TurnContext<'_, '_>,
     ) -> Result<Attempt> {
-        let TurnContext { recorder, changes, messages, stop, last_call } = context;
+        let TurnContext { changes, messages, stop, cutoff } = context;
         stop.check()?;
-        self.budget.check(&recorder.state)?;
+        self.budget.check(&changes.recorder.state)?;
         self.check_cost_is_known()?;
-        let share = self.budget.set_aside(&recorder.state, stop).await?;
-        // This comes after any wait for money. Every attempt has one turn, however quick another is.
-        if recorder.state.turns.len() > recorder.state.turns_before_start {
-            check_last_call(stop, *last_call)?;
+        let share = self.budget.set_aside(&changes.recorder.state, stop).await?;
+        // This comes after any wait for money. The cutoff never prevents the first turn.
+        if changes.recorder.state.turns.len() > changes.recorder.state.turns_before_start {
+            check_cutoff(stop, *cutoff)?;
         }
-        changes.catch_up(recorder)?;
-        collect_messages(messages, recorder);
+        changes.catch_up()?;
+        collect_messages(messages, changes.recorder);
 
-        let launch =
-            Launch { allowance: share.as_ref().map(|share| share.dollars), ..self.launch(briefing, &recorder.state)? };
+        let launch = Launch {
+            allowance: share.as_ref().map(|share| share.dollars),
+            ..self.launch(briefing, &changes.recorder.state)?
+        };
         let knows_the_task = launch.thread != Thread::New
-            && recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
+            && changes.recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
         // A path in a bug report would send the agent to the user's own files.
-        let mut prompt = self.entrance.reword(&prompt(&recorder.state, knows_the_task)?);
+        let mut prompt = self.workplace.entrance.reword(&prompt(&changes.recorder.state, knows_the_task)?);
         if !knows_the_task && !self.conversation.agent().abilities().rules_file {
             prompt = format!("{}\n\n{prompt}", self.rules(briefing));
         }
-        recorder.emit(Event::TurnStarted { iteration, phase: briefing.phase });
-        recorder.check()?;
-        recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
+        changes.recorder.emit(Event::TurnStarted { iteration, phase: briefing.phase });
+        changes.recorder.check()?;
+        changes.recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
 
         changes.expect_changes_by(Author::Run);
-        let spent_before = recorder.state.usage.cost_usd;
-        let billed_before = recorder.state.billed_usd;
-        let timeout = recorder.state.settings().timeout.0;
-        let mut surroundings = Surroundings { sink: *recorder, stop, steering: messages };
+        let spent_before = changes.recorder.state.usage.cost_usd;
+        let billed_before = changes.recorder.state.billed_usd;
+        let timeout = changes.recorder.state.settings().timeout.0;
+        let mut surroundings = Surroundings { sink: changes.recorder, stop, steering: messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
-        self.budget.spend(recorder.state.usage.cost_usd - spent_before);
-        self.budget.bill(recorder.state.billed_usd - billed_before);
+        self.budget.spend(changes.recorder.state.usage.cost_usd - spent_before);
+        self.budget.bill(changes.recorder.state.billed_usd - billed_before);
         drop(share);
         // Another of the run's agents does report its cost, so the sum is now only a part of what was spent.
-        if recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
-            recorder.emit(Event::CostUnknown);
+        if changes.recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
+            changes.recorder.emit(Event::CostUnknown);
         }
         match &heard {
-            Heard::Failed(failure) => self.note_unreported_cost(Some(failure), recorder),
+            Heard::Failed(failure) => self.note_unreported_cost(Some(failure), changes.recorder),
             Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
-            Heard::Ended(_) => self.note_unreported_cost(None, recorder),
+            Heard::Ended(_) => self.note_unreported_cost(None, changes.recorder),
         }
-        let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&recorder.state).is_none();
-        if !self.process_can_go_on(&launch, briefing, &recorder.state) {
+        let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&changes.recorder.state).is_none();
+        if !self.process_can_go_on(&launch, briefing, &changes.recorder.state) {
             self.conversation.close(stop).await;
         }
-        recorder.logs.restore();
-        changes.catch_up(recorder)?;
+        changes.recorder.logs.restore();
+        changes.catch_up()?;
 
         match heard {
             Heard::Ended(end) => {
-                recorder.emit(Event::TurnEnded(end));
+                changes.recorder.emit(Event::TurnEnded(end));
                 Ok(Attempt::Taken)
             }
             Heard::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
@@ -295,7 +271,7 @@ impl TurnTaker {
             }
             Heard::Failed(failure) => Ok(Attempt::Failed(failure)),
             Heard::Stopped(halt) => {
-                recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+                changes.recorder.emit(Event::TurnEnded(TurnEnd::Cut));
                 bail!(halt)
             }
         }
@@ -312,7 +288,7 @@ impl TurnTaker {
 
     /// Returns once another attempt may be made, or fails with the run's ending.
     async fn recover_from(&self, failure: &Failure, in_a_row: u32, context: &mut TurnContext<'_, '_>) -> Result<()> {
-        let state = &context.recorder.state;
+        let state = &context.changes.recorder.state;
         if failure.class == FailureClass::Budget {
             // Side by side, a run has only used its share, and the others may have left more.
             self.budget.check(state)?;
@@ -331,15 +307,15 @@ impl TurnTaker {
         };
         let reason = text::headline(&failure.message, 200);
         match setback.remedy() {
-            Remedy::StartAfresh => context.recorder.emit(Event::ConversationDropped { reason, stalled: false }),
+            Remedy::StartAfresh => context.changes.recorder.emit(Event::ConversationDropped { reason, stalled: false }),
             Remedy::WaitUntil(until) => {
-                context.recorder.emit(Event::Waiting { reason, until });
+                context.changes.recorder.emit(Event::Waiting { reason, until });
                 context.changes.expect_changes_by(Author::User);
                 tokio::select! {
                     waited = wait_until(until, context.stop) => waited?,
-                    _ = context.last_call.unwrap_or(context.stop).wait() => {}
+                    _ = context.cutoff.unwrap_or(context.stop).wait() => {}
                 }
-                check_last_call(context.stop, context.last_call)?;
+                check_cutoff(context.stop, context.cutoff)?;
             }
             Remedy::End(ending) => bail!(Halt(ending)),
         }
@@ -349,18 +325,18 @@ impl TurnTaker {
     fn launch(&self, briefing: &Briefing, state: &State) -> Result<Launch> {
         // Put right each time, so that the agent cannot edit its own rules.
         let rules = self.rules(briefing);
-        let rules_are_intact = fs::read(&self.rules_file).is_ok_and(|found| found == rules.as_bytes());
+        let rules_are_intact = fs::read(&self.workplace.rules_file).is_ok_and(|found| found == rules.as_bytes());
         if !rules_are_intact {
-            files::write_whole(&self.rules_file, rules)?;
+            files::write_whole(&self.workplace.rules_file, rules)?;
         }
         let mut launch = Launch {
             variables: variables::for_agent(&state.header, state.agent_role()),
             dir: briefing.dir.clone(),
-            entrance: self.entrance.clone(),
+            entrance: self.workplace.entrance.clone(),
             access: briefing.access,
             thread: Thread::New,
-            rules_file: self.rules_file.clone(),
-            heartbeat_file: self.heartbeat_file.clone(),
+            rules_file: self.workplace.rules_file.clone(),
+            heartbeat_file: self.workplace.heartbeat_file.clone(),
             allowance: self.budget.allowance(state),
             used: Usage::default(),
         };
@@ -370,8 +346,7 @@ impl TurnTaker {
         {
             launch.thread = match state.settings().context {
                 Context::Resume => Thread::Resume(known.id.clone()),
-                // After a review, the newest conversation is the reviewer's.
-                Context::Continue if state.reviews.past.is_empty() => Thread::Latest,
+                Context::Continue if known.is_newest => Thread::Latest,
                 Context::Continue => Thread::Resume(known.id.clone()),
                 Context::Fresh => return Ok(launch),
             };
@@ -381,11 +356,11 @@ impl TurnTaker {
     }
 }
 
-/// A last call also fires with the whole run's stop, so the `stop` is asked first.
-fn check_last_call(stop: &Stop, last_call: Option<&Stop>) -> Result<(), Halt> {
+/// The cutoff may also fire with the run's `stop`, so that is asked first.
+fn check_cutoff(stop: &Stop, cutoff: Option<&Stop>) -> Result<(), Halt> {
     stop.check()?;
-    match last_call {
-        Some(last_call) if last_call.check().is_err() => Err(Halt(Ending::Overtaken)),
+    match cutoff {
+        Some(cutoff) if cutoff.check().is_err() => Err(Halt(Ending::Overtaken)),
         _ => Ok(()),
     }
 }

@@ -15,6 +15,7 @@ mod index;
 mod merge3;
 mod path;
 mod private_repository;
+mod rebase;
 mod remote;
 mod repository;
 mod store;
@@ -27,6 +28,7 @@ pub use git::{LOCATING_VARIABLES, is_installed as git_is_installed, version as g
 pub use index::Index;
 pub use merge3::Sides;
 pub use path::{TreePath, native_path};
+pub use rebase::{OnConflict, Rebased};
 pub use remote::Remote;
 pub use repository::Repository;
 pub use store::{EMPTY_TREE, Snapshots};

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::files;
 use super::home::Home;
 use crate::model::header::Header;
+use crate::model::place::Place;
 
 /// How often a live run looks for messages.
 pub const POLL: Duration = Duration::from_millis(50);
@@ -31,7 +32,10 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub fn of(home: &Home, run: &Header) -> Self {
-        if run.isolated { Self { folder: home.run_dir(&run.id).join("mailbox") } } else { Self::of_folder(home) }
+        match run.place {
+            Place::UsersFolder => Self::of_folder(home),
+            Place::PrivateCopy => Self { folder: home.run_dir(&run.id).join("mailbox") },
+        }
     }
 
     /// Only one run at a time works in the user's folder, so all such runs share a mailbox.

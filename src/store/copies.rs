@@ -13,7 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::files;
 use super::home::Home;
+use super::liveness::Liveness;
 use super::user_dir::UserDir;
+use crate::model::header::Header;
 use crate::model::text;
 use crate::process;
 
@@ -30,6 +32,8 @@ pub struct Site {
     lock: File,
     /// On the note of the owner. Inside a mount or a container, the owner may look gone when it is not.
     in_use: Option<File>,
+    /// For an extra copy: shows other commands that its process is alive. A run has its own such lock.
+    liveness: Option<Liveness>,
 }
 
 impl Site {
@@ -58,11 +62,22 @@ impl Site {
         lock.lock().with_context(|| format!("cannot lock {}", note.display()))?;
         process::share_with_children(&lock);
         let written = lock.write_all(path.as_os_str().as_encoded_bytes());
-        let mut site = Self { path, note, lock, in_use: None };
+        let mut site = Self { path, note, lock, in_use: None, liveness: None };
         if let Err(error) = written.map_err(anyhow::Error::from).and_then(|()| site.occupy()) {
             let _ = site.remove();
             return Err(error);
         }
+        Ok(site)
+    }
+
+    /// A site for a further copy that a run needs for some `purpose`, such as a bisection.
+    pub fn create_extra(home: &Home, run: &Header, purpose: &str) -> Result<Self> {
+        let id = run.id_of_part(purpose);
+        let records = home.run_dir(&id);
+        files::create_private_dir(&records)?;
+        let liveness = Liveness::claim(&records)?;
+        let mut site = Self::create(home, &id)?;
+        site.liveness = Some(liveness);
         Ok(site)
     }
 
@@ -93,7 +108,7 @@ impl Site {
             fs::remove_file(&note)?;
             return Ok(None);
         }
-        Ok(Some(Self { path, note, lock, in_use: None }))
+        Ok(Some(Self { path, note, lock, in_use: None, liveness: None }))
     }
 
     pub fn path(&self) -> &Path {

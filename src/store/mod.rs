@@ -10,6 +10,7 @@ mod liveness;
 pub mod lock;
 pub mod logs;
 mod nesting;
+pub mod own_files;
 #[cfg(unix)]
 mod ownership;
 mod plain_folder;

@@ -190,7 +190,8 @@ fn add_agent(facts: &mut Facts, state: &State) {
     }
     facts.text("Agent", agent);
     if state.header.has_attempts() {
-        let then = if settings.isolate { "" } else { "; the winner is applied to your folder" };
+        let then =
+            if state.header.delivery().reaches_users_folder() { "; the winner is applied to your folder" } else { "" };
         facts.text("Attempts", format!("{} side by side, each in a private copy{then}", settings.attempt_count()));
     }
     facts.text("Limits", limits(state));

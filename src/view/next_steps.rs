@@ -49,7 +49,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     }
     if state.has_waiting_changes() && ending.succeeded() {
         steps.code("Apply", format!("daveloop apply {run}"));
-        if state.start_commit.is_some() && !state.settings().branch {
+        if state.start_commit.is_some() && !state.header.delivery().makes_branch() {
             steps.code("Or branch", format!("daveloop branch {run}"));
         }
     }

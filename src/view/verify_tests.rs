@@ -14,6 +14,7 @@ use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, SuiteReport, Ve
 use crate::model::header::{Header, Task, VerifyTask};
 use crate::model::local_paths::LocalPaths;
 use crate::model::outcome::Ending;
+use crate::model::place::Place;
 use crate::model::secrets::Secrets;
 use crate::model::settings::{Color, CommandLine, Settings};
 use crate::model::snapshot::{FileChange, Snapshot, Trees};
@@ -40,7 +41,7 @@ impl Run {
             reproduction: reproduction.map(String::from),
         };
         let header = Header {
-            isolated: false,
+            place: Place::UsersFolder,
             origin: None,
             attempt: None,
             good: None,

@@ -21,6 +21,7 @@ use anyhow::{Context, Result};
 use self::plan::{Plan, Route, Source};
 use super::Checkout;
 use crate::model::isolation::{CopyForm, CopyPlace};
+use crate::model::place::Place;
 use crate::process::{Entrance, Layer, Mount, Redirects, Stop};
 use crate::snapshots::{LOCATING_VARIABLES, TreePath};
 
@@ -99,18 +100,20 @@ impl Checkout {
     /// The checkout that a copy of this one at `root` is. Only runs change it, so all that happens there is their doing.
     pub fn copied_to(&self, root: &Path, records: &Path) -> Self {
         let repository = self.repository.as_ref().map(|repository| repository.copied_to(root));
-        let mut copy = Self::new(root, repository, self.snapshots.clone(), records).for_run(self.run.clone());
-        if let Ok(below) = self.run.log_dir.strip_prefix(&self.root) {
-            copy.run.log_dir = root.join(below);
+        let mut copy = Self::new(root, repository, self.snapshots.clone(), records)
+            .keeping_backups_in(self.backups.clone())
+            .ignoring_logs(self.logs.clone());
+        if let Ok(below) = self.logs.folder.strip_prefix(&self.root) {
+            copy.logs.folder = root.join(below);
         }
-        Self { is_private: true, ..copy }
+        Self { place: Place::PrivateCopy, ..copy }
     }
 
     /// Puts a copy's repository on this commit and branch, if it is elsewhere.
     pub fn return_to(&self, commit: &str, branch: Option<&str>) -> Result<()> {
         match &self.repository {
             Some(repository)
-                if self.is_private
+                if self.place == Place::PrivateCopy
                     && (repository.head().as_deref(), repository.branch().as_deref()) != (Some(commit), branch) =>
             {
                 repository.move_head(commit, branch)
@@ -122,7 +125,7 @@ impl Checkout {
     /// Lets a copy's git know that its files, though they are new on the disk, have not been edited.
     pub fn refresh_git(&self) {
         if let Some(repository) = &self.repository
-            && self.is_private
+            && self.place == Place::PrivateCopy
         {
             repository.refresh_index();
         }
@@ -203,7 +206,7 @@ impl PrivateCopy {
     /// Makes these files newer than any build.
     ///
     /// A build that the user makes meanwhile shows through an overlay, and would pass for a build of these files.
-    pub fn outdate_builds_of(&self, paths: impl Iterator<Item = TreePath>) {
+    pub fn outdate_builds_of(&self, paths: &[TreePath]) {
         if self.overlaid.is_empty() {
             return;
         }

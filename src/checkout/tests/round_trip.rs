@@ -159,7 +159,7 @@ proptest! {
 
         let plan = checkout.plan(checkout.transition(&head, &base).unwrap(), Overlap::LeaveTheFile).unwrap();
         prop_assert_eq!(&plan.overlapped, &[]);
-        checkout.carry_out(plan, Event::Undone).unwrap();
+        checkout.carry_out(plan, "run", Event::Undone).unwrap();
         prop_assert_eq!(tree(root), before);
         prop_assert_eq!(users_git(&fixture), git_before);
     }

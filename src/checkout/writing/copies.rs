@@ -40,7 +40,7 @@ impl Checkout {
     }
 
     fn folder_of_copies(&self, number: usize) -> PathBuf {
-        self.run.folder.join(if number == 1 { "replaced".into() } else { format!("replaced-{number}") })
+        self.backups.join(if number == 1 { "replaced".into() } else { format!("replaced-{number}") })
     }
 }
 
@@ -70,7 +70,7 @@ impl Copies<'_> {
     }
 
     fn free_place(&mut self, path: &TreePath) -> Result<PathBuf> {
-        let cannot_keep = || format!("cannot keep a copy of {path} in {}", self.checkout.run.folder.display());
+        let cannot_keep = || format!("cannot keep a copy of {path} in {}", self.checkout.backups.display());
         let mut parent = match &self.folder {
             Some(folder) => folder.clone(),
             None => self.folder.insert(create_next_folder(self.checkout).with_context(cannot_keep)?).clone(),

@@ -8,14 +8,15 @@ mod leaks;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use self::destination::{Destination, Start};
-use super::branch::{Branching, Delivery};
+use super::branch::{Branching, FinishedRun};
 use super::commit_message;
 use crate::github::{Gh, Proposal};
 use crate::model::event::{Event, Sink};
 use crate::model::github::PullRequest;
 use crate::model::isolation::Branch;
 use crate::model::state::{Placement, State};
-use crate::process::{Stop, withhold_github_tokens};
+use crate::process::withhold_github_tokens;
+use crate::run::EndedRun;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
@@ -44,32 +45,38 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     withhold_github_tokens();
     let mut no_view = Vec::new();
     let is_due = |run: &State| run.pull_request().is_none();
-    let mut delivery = Delivery::begin(project, "a pull request", wanted, is_due, &mut no_view)?;
-    if delivery.recorder.state.pull_request().is_some() {
+    let mut finished = FinishedRun::begin(project, "a pull request", wanted, is_due, &mut no_view)?;
+    if finished.recorder.state.pull_request().is_some() {
         return Ok(PullRequestReport {
-            run: delivery.recorder.shown,
+            run: finished.recorder.shown,
             was_open_before: true,
-            notices: delivery.notices,
+            notices: finished.notices,
         });
     }
-    let id = &delivery.recorder.state.header.id;
+    let id = &finished.recorder.state.header.id;
     ensure!(
-        wanted.is_some() || delivery.recorder.state.placement != Placement::Undone,
+        wanted.is_some() || finished.recorder.state.placement != Placement::Undone,
         "run {id} has been undone; to publish its changes all the same, type `daveloop pr {id}`"
     );
     let gh = Gh::find(&project.dir)?;
-    let destination = destination_of(&delivery.recorder.state, project, &gh, base).await?;
-    let outcome = match delivery.make_branch().await? {
-        Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut delivery.recorder).await,
+    let destination = destination_of(&finished.recorder.state, project, &gh, base).await?;
+    let outcome = match finished.make_branch().await? {
+        Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut finished.recorder).await,
         Branching::Refused { reason } => Err(anyhow!("no branch could be made: {reason}")),
     };
-    record(outcome, &mut delivery.recorder);
-    let (run, notices) = delivery.finish()?;
+    record(outcome, &mut finished.recorder);
+    let (run, notices) = finished.finish()?;
     Ok(PullRequestReport { run, was_open_before: false, notices })
 }
 
-/// For a run with `--pr` that has just ended.
-pub async fn for_ended_run(project: &Project, stop: Stop, recorder: &mut Recorder<'_>) {
+/// Opens the pull request of a run that has just ended, if `--pr` was given and the run has a fix.
+pub async fn open_if_due(run: &mut EndedRun<'_>) {
+    if !run.is_journalled || !run.recorder.state.owes_pull_request() {
+        return;
+    }
+    let (project, recorder) = (run.project, &mut run.recorder);
+    // A fix that was proved just as the time ran out is still published.
+    let stop = run.stop.without_deadline();
     recorder.note("Pushing the branch, and opening a pull request".into());
     let outcome = async {
         let gh = Gh::find(&project.dir)?.stopped_by(stop);

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::agent::signal::{self, Repro};
 use crate::lab::edits::Edits;
+use crate::lab::{TestCommand, Version};
 use crate::model::event::Sink;
 use crate::model::evidence::{Evidence, Proof};
 use crate::model::experiment::Tree;
@@ -18,7 +19,7 @@ use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::{Role, Score};
 use crate::proof::ranking::{self, Candidate};
-use crate::run::Run;
+use crate::run::{Run, labs};
 use crate::snapshots::{Change, Sides, Snapshots};
 use crate::store::scratch;
 
@@ -40,7 +41,7 @@ struct Entrant<'a> {
 
 /// `None` if no fix was accepted. One that nothing proves takes part only if none is proved.
 pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<Won<'a>>> {
-    let snapshots = run.changes.checkout().context("attempts need snapshots")?.snapshots().clone();
+    let snapshots = run.checkout().snapshots().clone();
     let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
     let mut entrants = Vec::new();
     for attempt in attempts {
@@ -76,7 +77,7 @@ pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option
 impl<'a> Entrant<'a> {
     fn of(attempt: &'a State, evidence: &Evidence, run: &Run<'_>, snapshots: &Snapshots) -> Result<Self> {
         let Trees { base, head, .. } = attempt.trees.as_ref().context("an attempt has no snapshots")?;
-        let edits = run.edits_between(base, head)?;
+        let edits = run.change_between(base, head)?.edits;
         let commands = own_commands(attempt, evidence, &edits, run);
         let no_command = CommandLine::Argv(Vec::new());
         let laid_out = |tree| -> Result<Snapshot> {
@@ -151,30 +152,27 @@ async fn scores(
     fixer: &Entrant<'_>,
     snapshots: &Snapshots,
 ) -> Result<Vec<Score>> {
-    let kept = scratch::kept_in(&run.session.project.home.run_dir(&tester.attempt.header.id));
-    scratch::replace(&kept, &scratch::folder_in(&run.dir));
-    // A run that is resumed after it had chosen has the winner's changes in its copy.
-    let adopted = run.changes.own_changes(run.state())?;
-    let way = combine(&adopted, &fixer.fix, &tester.tests, snapshots)?;
+    let kept = labs::kept_scratch_files(&run.session.project, &tester.attempt.header);
+    scratch::replace(&kept, &scratch::folder_in(run.dir()));
+    let base = &run.trees().context("attempts need snapshots")?.base;
+    let snapshot = snapshots.with_changes(base, &combine(&fixer.fix, &tester.tests, snapshots)?)?;
     let description = format!(
         "with the fix of attempt {} and the tests of attempt {}",
         fixer.candidate.number, tester.candidate.number
     );
-    let commands = &tester.commands;
-    let trials = run.in_lab(async |lab| lab.run_on(&way, &description, Role::Reproduction, commands).await).await?;
+    let version = Version::Snapshot { snapshot: &snapshot, description: &description };
+    let commands: Vec<_> = tester.commands.iter().map(|line| TestCommand::shown(Role::Reproduction, line)).collect();
+    let trials = run.in_lab(async |lab, sink| lab.run_each(&commands, version, sink).await).await?;
     Ok(trials.iter().map(|trial| trial.score()).collect())
 }
 
 /// One file can hold both a fix and tests, as in Rust. Where the two collide, the tests win.
-fn combine(adopted: &[Change], fix: &[Change], tests: &[Change], snapshots: &Snapshots) -> Result<Vec<Change>> {
-    let mut way = BTreeMap::new();
-    for change in adopted.iter().map(Change::reversed).chain(fix.iter().cloned()) {
-        way.insert(change.path.clone(), change);
-    }
+fn combine(fix: &[Change], tests: &[Change], snapshots: &Snapshots) -> Result<Vec<Change>> {
+    let mut combined: BTreeMap<_, _> = fix.iter().map(|change| (change.path.clone(), change.clone())).collect();
     for change in tests {
-        let with_fix = way.get(&change.path).map_or(&change.from, |fix| &fix.to);
+        let with_fix = combined.get(&change.path).map_or(&change.from, |fix| &fix.to);
         let to = snapshots.merge3(Sides { base: &change.from, ours: &change.to, theirs: with_fix })?.result;
-        way.insert(change.path.clone(), Change { to, ..change.clone() });
+        combined.insert(change.path.clone(), Change { to, ..change.clone() });
     }
-    Ok(way.into_values().collect())
+    Ok(combined.into_values().collect())
 }

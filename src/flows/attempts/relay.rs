@@ -30,7 +30,12 @@ impl View for Relay {
         // The whole run tells of its own beginning and end, and the reports tell of an attempt's.
         let is_passed_on = !matches!(
             event,
-            Event::Created(_) | Event::Started { .. } | Event::Baseline(_) | Event::Bisected(_) | Event::Ended(_)
+            Event::Created(_)
+                | Event::Started { .. }
+                | Event::Baseline(_)
+                | Event::CopyTested { .. }
+                | Event::Bisected(_)
+                | Event::Ended(_)
         );
         if is_passed_on {
             let source = Source {

@@ -14,11 +14,11 @@ use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::process::Stop;
-use crate::run::Run;
-use crate::run::agents;
+use crate::run::agents::AgentFacts;
 use crate::run::inbox::Switchboard;
 use crate::run::runtime;
-use crate::run::session::{QueuedRun, Session};
+use crate::run::session::{Audience, QueuedRun, Session};
+use crate::run::{EndedRun, Run};
 use crate::store::control::POLL;
 use crate::store::files;
 use crate::store::journal::Journal;
@@ -38,12 +38,12 @@ pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
         }
         attempts.push(attempt);
     }
-    let last_call = run.stop.child();
+    let cutoff = run.stop.child();
     if attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved)) {
-        last_call.request();
+        cutoff.request();
     }
-    let queued_runs = tickets_for(&attempts, &last_call, run)?;
-    work_on_all(queued_runs, &last_call, run);
+    let queued_runs = queue_unfinished(&attempts, &cutoff, run)?;
+    work_on_all(queued_runs, &cutoff, run);
 
     let home = &run.session.project.home;
     attempts.iter().map(|attempt| home.load(&attempt.header.id)).collect()
@@ -55,22 +55,25 @@ fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
     if !home.has_run(&id) {
         let state = run.state();
         let snapshot = state.trees.as_ref().context("attempts need snapshots")?.base.clone();
-        let mut header = Header {
+        let settings = run.header.settings.for_attempt(number);
+        let agents = AgentFacts::for_settings(&settings)?;
+        let header = Header {
             id: id.clone(),
             attempt: Some(number),
-            settings: run.header.settings.for_attempt(number),
+            settings,
+            agent: agents.name,
+            reports_cost: agents.reports_cost,
             queue: Vec::new(),
             origin: Some(Origin { snapshot, commit: state.start_commit.clone() }),
             ..run.header.clone()
         };
-        agents::name_agents_of(&mut header)?;
         files::create_private_dir(&home.run_dir(&id))?;
         Journal::create(&home.run_dir(&id), &header)?;
     }
     home.load(&id)
 }
 
-fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Vec<QueuedRun>> {
+fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<Vec<QueuedRun>> {
     let state = run.state();
     let unfinished: Vec<_> = attempts.iter().filter(|attempt| has_work_to_do(attempt, state)).collect();
     let budget = run.budget.among_attempts(unfinished.len().try_into()?, state.billed_usd);
@@ -81,10 +84,10 @@ fn tickets_for(attempts: &[State], last_call: &Stop, run: &Run<'_>) -> Result<Ve
         news.retain(|message| !attempt.guidance.contains(message));
         queued_runs.push(QueuedRun {
             budget: budget.clone(),
-            last_call: Some(last_call.clone()),
+            turn_cutoff: Some(cutoff.clone()),
             settings: Some(run.header.settings.for_attempt(header.attempt_number())),
             messages: news,
-            ..run.session.claim_below(&run.stop, header)?
+            ..run.session.claim_for(Audience::ParentRun, &run.stop, header)?
         });
     }
     Ok(queued_runs)
@@ -97,18 +100,17 @@ fn has_work_to_do(attempt: &State, run: &State) -> bool {
     !ending.succeeded() && (ending.is_external() || !was_cut_short)
 }
 
-fn work_on_all(queued_runs: Vec<QueuedRun>, last_call: &Stop, run: &mut Run<'_>) {
+fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
     let session = run.session;
     let switchboards: Vec<_> = queued_runs.iter().map(|queued| queued.route.switchboard.clone()).collect();
-    let known = what_is_known(run.state());
+    let whole = run.state().clone();
     let (sender, news) = mpsc::sync_channel(BACKLOG);
     thread::scope(|scope| {
         let mut workers = Vec::new();
         for queued in queued_runs {
             let id = queued.id.clone();
             let relay = Relay { news: sender.clone() };
-            workers
-                .push((id, runtime::spawn(scope, async || work_on(queued, session, &known, last_call, relay).await)));
+            workers.push((id, runtime::spawn(scope, async || work_on(queued, session, &whole, cutoff, relay).await)));
         }
         drop(sender);
         pass_on(&news, &switchboards, run);
@@ -121,34 +123,38 @@ fn work_on_all(queued_runs: Vec<QueuedRun>, last_call: &Stop, run: &mut Run<'_>)
     });
 }
 
-/// What the run has measured for all its attempts.
-fn what_is_known(run: &State) -> Vec<Event> {
-    let baseline = run.flow.baseline().cloned().map(Event::Baseline);
-    let bisection = run.flow.bisection().cloned().map(Event::Bisected);
-    baseline.into_iter().chain(bisection).collect()
+/// Gives an attempt what the whole run has measured, so that the attempt does not measure it again.
+fn share_measurements(whole: &State, attempt: &mut Run<'_>) {
+    if attempt.state().starts == 0 {
+        if let Some(baseline) = whole.flow.baseline() {
+            attempt.emit(Event::Baseline(baseline.clone()));
+        }
+        if let Some(bisection) = whole.flow.bisection() {
+            attempt.emit(Event::Bisected(bisection.clone()));
+        }
+    }
+    for (command, ignores_copy) in &whole.ignores_copy {
+        attempt.emit(Event::CopyTested { command: command.clone(), ignores_copy: *ignores_copy });
+    }
 }
 
 async fn work_on(
     mut queued: QueuedRun,
     session: &Session,
-    known: &[Event],
-    last_call: &Stop,
+    whole: &State,
+    cutoff: &Stop,
     mut relay: Relay,
 ) -> Result<()> {
-    let state = session.project.home.load(&queued.id)?;
-    let made_ready = session.make_ready(&mut queued, state);
-    let mut attempt = Run::open(session, queued, &mut relay)?;
-    if attempt.state().starts == 0 {
-        for event in known {
-            attempt.emit(event.clone());
-        }
+    if let Err(error) = session.make_lab(&mut queued) {
+        queued.budget.end_attempt();
+        EndedRun::without_start(session, queued, Ending::from(error), &mut relay)?.close().await;
+        return Ok(());
     }
-    let ending = match made_ready {
-        Ok(()) => fix::fix(&mut attempt).await,
-        Err(error) => Ending::from(error),
-    };
+    let mut attempt = Run::open(session, queued, &mut relay)?;
+    share_measurements(whole, &mut attempt);
+    let ending = fix::fix(&mut attempt).await;
     if ending.is_proved() {
-        last_call.request();
+        cutoff.request();
     }
     attempt.budget.end_attempt();
     attempt.finish(ending).await;

@@ -2,37 +2,27 @@
 //! commit is left where its agent works.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::checkout::Checkout;
-use crate::lab::{Memory, Protected, Tester};
+use crate::lab::{Lab, Protected, TestCommand, Version};
 use crate::model::bisection::CommitStatus;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
-use crate::model::trial::{Baseline, Role};
+use crate::model::trial::Baseline;
 use crate::process::Stop;
 use crate::proof::bisection::status_of;
-use crate::run::Run;
-use crate::run::own_copy::{self, OwnCopy};
-use crate::run::variables;
-use crate::run::workplace::Workplace;
+use crate::run::{Run, labs};
 use crate::snapshots::{Change, TreePath};
-use crate::store::{Liveness, files};
 
 pub struct HistoryCopy {
     /// Whether the user's uncommitted work is more than the tests that are carried back.
     pub had_uncommitted_source: bool,
-    checkout: Checkout,
-    dir: PathBuf,
-    copy: OwnCopy,
+    lab: Lab,
     today: Snapshot,
     carried: CarriedFiles,
-    memory: Memory,
     stop: Stop,
-    /// Keeps other commands from clearing the copy away.
-    _liveness: Liveness,
 }
 
 /// Says which of today's files are carried back to old commits.
@@ -63,27 +53,11 @@ impl HistoryCopy {
             CarriedFiles { tests: run.protected()?, check, untracked: HashSet::new(), takes_untracked: false };
         let today = run.state().trees.as_ref().context("there are no snapshots")?.head.clone();
 
-        let mut part = run.state().clone();
-        part.header.id = run.header.id_of_part("bisect");
-        let records = project.home.run_dir(&part.header.id);
-        files::create_private_dir(&records)?;
-        let liveness = Liveness::claim(&records)?;
-        let Workplace { mut checkout, dir, copy } = own_copy::lay_out(project, &part, &stop)?;
-        let copy = copy.context("no copy was made")?;
-        let mut work = checkout.drop_uncommitted_work(head, &today)?;
+        let mut lab = labs::extra_copy(project, run.state(), "bisect", stop.clone())?;
+        let mut work = lab.checkout_mut().drop_uncommitted_work(head, &today)?;
         work.retain(|change| !carried.has(change));
         carried.untracked = work.iter().filter(|change| change.from.is_none()).map(|new| new.path.clone()).collect();
-        Ok(Self {
-            had_uncommitted_source: !work.is_empty(),
-            checkout,
-            dir,
-            copy,
-            today,
-            carried,
-            memory: Memory::default(),
-            stop,
-            _liveness: liveness,
-        })
+        Ok(Self { had_uncommitted_source: !work.is_empty(), lab, today, carried, stop })
     }
 
     /// From now on, today's untracked files are at every commit. Returns false if there are none.
@@ -95,25 +69,13 @@ impl HistoryCopy {
     pub async fn try_commit(&mut self, commit: &str, run: &Run<'_>) -> Result<CommitStatus> {
         self.stop.check()?;
         let baseline = run.state().flow.baseline().context("the check has not been measured")?;
-        self.checkout.visit(commit, &self.today, |change| self.carried.has(change))?;
-        if !self.dir.is_dir() {
+        self.lab.move_to_commit(commit, &self.today, |change| self.carried.has(change))?;
+        if !self.lab.dir().is_dir() {
             return Ok(CommitStatus::Skipped);
         }
-        self.memory.tree_is(None);
-        let mut tester = Tester {
-            dir: &self.dir,
-            root: self.checkout.root(),
-            entrance: &self.copy.files.entrance,
-            server_lock: Some(run.session.project.home.server_lock_file()),
-            settings: &run.header.settings,
-            sandbox: run.sandbox.as_ref(),
-            variables: variables::for_commands(&run.header),
-            stop: &self.stop,
-            sink: &mut Vec::new(),
-            memory: &mut self.memory,
-        };
         for _ in 0..passes_to_be_good(baseline, run) {
-            let status = status_of(&tester.run(Role::Check, &self.carried.check).await?, &baseline.trial);
+            let check = TestCommand::hidden(&self.carried.check);
+            let status = status_of(&self.lab.run(check, Version::Current, &mut Vec::new()).await?, &baseline.trial);
             if status != CommitStatus::Good {
                 return Ok(status);
             }
@@ -122,8 +84,7 @@ impl HistoryCopy {
     }
 
     pub fn remove(self) {
-        // The next command removes whatever is left, or says why it cannot.
-        let _ = self.copy.remove(self.checkout.snapshots());
+        self.lab.close();
     }
 }
 

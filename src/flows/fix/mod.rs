@@ -14,8 +14,7 @@ use super::bisect;
 use super::preview::PreviewPart;
 use super::review;
 use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
-use crate::delivery::branch::Piece;
-use crate::delivery::commit_message;
+use crate::lab::TestCommand;
 use crate::model::claim;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Task;
@@ -25,33 +24,22 @@ use crate::model::state::State;
 use crate::model::trial::Role;
 use crate::model::turn::Turn;
 use crate::process::Entrance;
-use crate::proof::{Bug, Claimant, Precedent};
+use crate::proof::{Bug, Claimant, Precedent, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::variables;
-use crate::run::{Briefing, JudgeRequest, Run, Since, SinceMark, reproduction_of};
+use crate::run::{Briefing, JudgeRequest, Run, Since, reproduction_of};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
 pub async fn fix(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);
-    let ending = plan::at_the_end(ending, run.state());
-    commit_if_asked(run, &ending).await;
-    ending
-}
-
-pub(super) async fn commit_if_asked(run: &mut Run<'_>, ending: &Ending) {
-    if let Some(evidence) = ending.evidence()
-        && run.header.commits_fixes()
-        && let Some(trees) = run.state().trees.clone()
-    {
-        run.commit(&Piece::whole(&trees, commit_message::of_fix(evidence, &run.recorder))).await;
-    }
+    plan::at_the_end(ending, run.state())
 }
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
     let rules = prompt::rules(&run.header)?;
-    let briefing = Briefing { rules, remembers: true, ..Briefing::once(run.dir.clone(), Access::Edit) };
+    let briefing = Briefing { rules, remembers: true, ..Briefing::once(run.dir().into(), Access::Edit) };
     run.begin()?;
     if plan::next(run.state()) == Step::Turn {
         run.warm_up(&briefing)?;
@@ -64,7 +52,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
             Step::Bisect => bisect::bisect(run).await?,
             Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt).await?,
             Step::Check(check) => {
-                let trial = run.tester().run(Role::Check, &check).await?;
+                let trial = run.test(TestCommand::shown(Role::Check, &check)).await?;
                 run.emit(Event::Checked(trial.check_output()));
             }
             // Each verdict goes into the state, where the plan finds it.
@@ -83,12 +71,9 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
 
 /// Takes the first snapshot, and measures the check. Returns the paths of the user's uncommitted work.
 pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
-    run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
-    // An error, such as a full disk, may have ended the run while a reviewer's edits were still in the tree.
-    if SinceMark::of(run.state()).is_some() {
-        run.take_back_reviewers_edits()?;
-    }
-    let uncommitted = run.changes.note_uncommitted_work(&mut run.recorder);
+    run.start_snapshots(WITHOUT_SNAPSHOTS)?;
+    review::discard_leftover_edits(run)?;
+    let uncommitted = run.changes().note_uncommitted_work();
     let check = run.header.settings.check.clone();
     if let Step::Measure(check) = plan::next(run.state()) {
         run.measure_check(&check, None).await?;
@@ -108,6 +93,7 @@ fn request(run: &Run<'_>) -> JudgeRequest {
             reproduction: reproduction_of(signal::repro(&run.as_written(state.last_message()))),
         }],
         test_change: claim::test_change(state),
+        rules: Rules::of(state.settings()),
     }
 }
 

@@ -43,12 +43,12 @@ pub async fn study(session: &Session, config: &RunConfig, view: &mut dyn View) -
 
 async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.begin()?;
-    run.changes.start(&run.dir, "nothing checks that the agent only reads", &mut run.recorder)?;
-    run.changes.mark(&mut run.recorder)?;
+    run.start_snapshots("nothing checks that the agent only reads")?;
+    run.changes().mark()?;
     run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
-    let briefing = Briefing::once(run.dir.clone(), Access::ReadOnly);
+    let briefing = Briefing::once(run.dir().into(), Access::ReadOnly);
     let taken = run.turn(1, &briefing, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
-    run.changes.revert_readers_changes("agent", &mut run.recorder)?;
+    run.changes().revert_readers_changes("agent")?;
     taken
 }
 

@@ -5,12 +5,16 @@
 mod objections;
 mod opinion;
 mod prompt;
+mod reviewer;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::reviewer::discard_leftover_edits;
+
 use self::objections::Standing;
+use crate::lab::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
 use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, UntestedHunks};
@@ -27,7 +31,10 @@ const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
 
 /// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
 pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence) -> Result<Verdict> {
-    let judged = run.changes.own_changes(run.state())?;
+    let judged = match run.trees() {
+        Some(trees) => run.checkout().snapshots().changes(&trees.base, &trees.head)?,
+        None => Vec::new(),
+    };
     let tests = yardsticks(run, &evidence);
     let dispute = match objections::run_again(run).await? {
         Standing::Met => None,
@@ -43,7 +50,7 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
     let mut evidence = evidence;
     if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
         run.warn(format!("The change is judged once more, because {cause}"));
-        run.changes.take_in_edits(&mut run.recorder)?;
+        run.changes().take_in_edits()?;
         match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
             other => return Ok(other),
@@ -67,11 +74,11 @@ async fn cause_to_judge_again(
     // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
     if let Some(witness) = witness
         && run.stop.time_left() != Some(Duration::ZERO)
-        && run.tester().run_quietly(&witness.command, Duration::MAX).await?.score().is_worse_than(witness.score)
+        && run.test(TestCommand::hidden(&witness.command)).await?.score().is_worse_than(witness.score)
     {
         return Ok(Some(format!("this does worse after the review than before: {}", witness.command)));
     }
-    let edited = run.changes.edited_since(judged)?;
+    let edited: Vec<_> = run.checkout().edits_since(judged)?.into_iter().map(|edit| edit.path).collect();
     Ok((!edited.is_empty()).then(|| format!("these changed during the review: {}", text::list(&edited, 10))))
 }
 
@@ -118,16 +125,15 @@ fn yardsticks(run: &Run<'_>, evidence: &Evidence) -> Vec<Yardstick> {
 }
 
 async fn find_untested_hunks(run: &mut Run<'_>, evidence: &Evidence, tests: &[Yardstick]) -> Result<UntestedHunks> {
-    let (Some(change), Some(checkout)) = (run.change_since(Since::Start)?, run.changes.checkout()) else {
+    let Some(change) = run.change_since(Since::Start)? else {
         return Ok(UntestedHunks::default());
     };
-    let snapshots = checkout.snapshots().clone();
     let commands: Vec<_> = tests.iter().map(|test| &test.command).collect();
-    let hunks = change.edits.hunks(&commands, &snapshots)?;
+    let hunks = change.edits.hunks(&commands, run.checkout().snapshots())?;
     // The proof has taken a fix of one hunk out already.
     if hunks.len() == 1 && evidence.proof.contrast().is_some() {
         return Ok(UntestedHunks::default());
     }
     let time_limit = TIME_FOR_HUNKS.min(run.header.settings.check_timeout.0);
-    run.in_lab(async |lab| lab.find_untested(&hunks, tests, &snapshots, time_limit).await).await
+    run.in_lab(async |lab, sink| lab.find_untested(&hunks, tests, time_limit, sink).await).await
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::reviewer::run_objection;
 use crate::model::claim;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::review::{Dispute, Objection};
@@ -24,8 +25,8 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
     let objections: Vec<_> = run.state().reviews.objections().cloned().collect();
     for (index, objection) in objections.into_iter().enumerate() {
         // The fixer must not get past an objection by editing its script.
-        scratch::carry(&kept_files(run, index), &scratch::folder_in(&run.dir));
-        let trial = run.run_objection(&CommandLine::Shell(objection.command.clone())).await?;
+        scratch::carry(&kept_files(run, index), &scratch::folder_in(run.dir()));
+        let trial = run_objection(run, &CommandLine::Shell(objection.command.clone())).await?;
         if is_met(objection.score, &trial) {
             continue;
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{objections, prompt};
+use super::{objections, prompt, reviewer};
 use crate::agent::signal::{self, Repro};
 use crate::lab::edits::runs_script;
 use crate::model::event::{Event, Sink};
@@ -16,7 +16,7 @@ use crate::model::trial::Trial;
 use crate::model::turn::{Answer, Signal};
 use crate::model::{account, text};
 use crate::proof::objection::flaw;
-use crate::run::{Reviewer, Run};
+use crate::run::{Run, TurnTaker};
 use crate::store::scratch;
 
 /// In bytes.
@@ -30,12 +30,12 @@ enum Finding {
 
 /// Returns the refusal, if the reviewer makes an objection that counts.
 pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verdict>> {
-    let scratch_before = scratch::Listing::of(&scratch::folder_in(&run.dir));
+    let scratch_before = scratch::Listing::of(&scratch::folder_in(run.dir()));
     let prompt = prompt::for_reviewer(run, hunks)?;
-    let mut reviewer = run.begin_review()?;
-    let turn = run.reviewers_turn(&mut reviewer, &prompt).await;
+    let mut reviewer = reviewer::begin(run)?;
+    let turn = reviewer::take_turn(run, &mut reviewer, &prompt).await;
     // The tree is tidied even if the turn ends the run.
-    let taken_back = run.take_back_reviewers_edits()?;
+    let taken_back = reviewer::discard_edits(run)?;
 
     let finding = match answer(turn, run)? {
         Answer::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
@@ -63,9 +63,9 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
 fn keep_scratch_files(run: &Run<'_>, before: &scratch::Listing, message: &str) {
     let kept = objections::kept_files(run, run.state().reviews.objections().count());
     let is_named = |file: &Path| file.file_name().is_some_and(|name| message.contains(&*name.to_string_lossy()));
-    before.keep_what_is_new_or(is_named, &scratch::folder_in(&run.dir), &kept);
+    before.keep_what_is_new_or(is_named, &scratch::folder_in(run.dir()), &kept);
     // No `apply` follows a `verify`, and the user will want to run the reviewer's command.
-    if run.header.isolated && !run.header.task.makes_changes() {
+    if run.dir() != run.header.dir && !run.header.task.makes_changes() {
         scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
     }
 }
@@ -83,7 +83,7 @@ fn answer(turn: Result<()>, run: &Run<'_>) -> Result<Answer> {
 }
 
 /// `taken_back` are the files that the reviewer had edited.
-async fn weigh(run: &mut Run<'_>, reviewer: &Reviewer, message: &str, taken_back: &[String]) -> Result<Finding> {
+async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_back: &[String]) -> Result<Finding> {
     match signal::reviewers_signal(message) {
         Some(Signal::Objection) => {}
         Some(_) => return Ok(Finding::Other(Opinion::Approved)),
@@ -93,11 +93,11 @@ async fn weigh(run: &mut Run<'_>, reviewer: &Reviewer, message: &str, taken_back
         }
     }
     let text = text::excerpt(&account::prose(message), LONGEST_OBJECTION).into_owned();
-    let Repro::Command(line) = signal::repro(&reviewer.as_written(message)) else {
+    let Repro::Command(line) = signal::repro(&reviewer.unmasked(message)) else {
         return Ok(Finding::Other(Opinion::Unfounded { text, reason: "it came without a command".into() }));
     };
     let command = CommandLine::Shell(line.clone());
-    let trial = run.run_objection(&command).await?;
+    let trial = reviewer::run_objection(run, &command).await?;
     Ok(match flaw(&trial, lost_file(&command, run, taken_back)) {
         Some(reason) => Finding::Other(Opinion::Unfounded { text, reason }),
         None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
@@ -114,7 +114,7 @@ fn lost_file<'a>(command: &'a CommandLine, run: &Run<'_>, taken_back: &[String])
         let was_taken_back = taken_back.iter().any(|file| Path::new(file).ends_with(path));
         // Any other file in the scratch folder may be one that the command would have written, but for the bug.
         let is_scratch_script = path.starts_with(".daveloop/scratch/") && runs_script(command, path);
-        if (was_taken_back || is_scratch_script) && !run.dir.join(path).exists() {
+        if (was_taken_back || is_scratch_script) && !run.dir().join(path).exists() {
             return Some(path);
         }
     }

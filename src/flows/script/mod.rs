@@ -77,7 +77,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
     let mut current = Attempt { edits: Edits::new(), output: first.output.clone() };
     let mut failing = FailingCode::default();
     failing.add(&program.files(&current.edits), &current.output.output);
-    let root = run.changes.root().to_owned();
+    let root = run.checkout().root().to_owned();
     for iteration in 1..=run.header.settings.max_iterations.0 {
         // The agent has a copy too, so that even one which ignores its limits cannot reach the original.
         let briefing = Briefing::once(runner.lay_out(program, &current.edits)?, Access::ReadOnly);

@@ -10,11 +10,12 @@ use super::benchmark::Benchmark;
 use super::grade;
 use super::instance::Instance;
 use super::results::Patches;
-use crate::checkout::{Author, Checkout, benchmark};
+use crate::checkout::benchmark;
 use crate::flows::queue;
 use crate::model::bench::{TaskError, TaskScore};
 use crate::model::header::Task;
 use crate::model::outcome::{Ending, Halt};
+use crate::model::place::Place;
 use crate::model::report::Report;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Snapshot, Trees};
@@ -24,6 +25,7 @@ use crate::process::{Capture, Command};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::session::Session;
+use crate::snapshots::{OnConflict, Snapshots};
 use crate::store::UserDir;
 use crate::store::lock::Reach;
 use crate::view::Board;
@@ -161,8 +163,8 @@ impl Job<'_> {
         let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
         let patches = Patches {
             model: format!("daveloop+{}", model.replace([' ', '/'], "-")),
-            first: prediction(&project.checkout(), before_setup, after_first_turn)?,
-            last: prediction(&project.checkout(), before_setup, state.trees.as_ref())?,
+            first: prediction(project.checkout().snapshots(), before_setup, after_first_turn)?,
+            last: prediction(project.checkout().snapshots(), before_setup, state.trees.as_ref())?,
         };
         if self.bench.grade {
             self.board.doing(&self.task.instance_id, GRADING);
@@ -177,13 +179,13 @@ impl Job<'_> {
         let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
         let config = RunConfig::check_fix(project, settings)?.heeding_isolation()?;
         let (stop, budget) = (bench.stop.clone(), bench.budget.clone());
-        let mut session = if config.is_isolated() {
+        let mut session = if config.place() == Place::PrivateCopy {
             // Grading has to know which ignored files were there before the run.
             project.checkout().first_snapshot(&[], None)?;
-            Session::open_isolated(project.clone(), 1, stop, budget)?
+            Session::for_copies(project.clone(), 1, stop, budget)?
         } else {
             // The checkout is the benchmark's own, whatever folder it lies in.
-            Session::open(project.clone(), Reach::RecordsOnly, stop, budget)?
+            Session::in_place(project.clone(), Reach::RecordsOnly, stop, budget)?
         };
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
@@ -218,11 +220,10 @@ fn score_of_run(task: &Instance, state: &State, ending: &Ending) -> TaskScore {
 }
 
 /// The run's changes as a patch for the base commit, which has none of what `--setup` did.
-fn prediction(checkout: &Checkout, before_setup: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
+fn prediction(snapshots: &Snapshots, before_setup: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
     let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
-    let Some(before_setup) = before_setup else { return checkout.snapshots().text_patch(base, head) };
-    // With the roles swapped, the run's changes count as a user's edits, and are carried over to the base of the setup.
-    let setup = Trees { base: before_setup.clone(), mark: None, head: base.clone() };
-    let without_setup = checkout.advance(&setup, head.clone(), Author::User)?.trees.base;
-    checkout.snapshots().text_patch(before_setup, &without_setup)
+    let Some(before_setup) = before_setup else { return snapshots.text_patch(base, head) };
+    let by_run = snapshots.changes(base, head)?;
+    let without_setup = snapshots.rebase(&by_run, base, before_setup, OnConflict::MakeTheChange)?.snapshot;
+    snapshots.text_patch(before_setup, &without_setup)
 }

@@ -6,16 +6,15 @@ use anyhow::{Context, Result, ensure};
 
 use super::benchmark::Benchmark;
 use super::instance::Instance;
-use crate::checkout::{Checkout, benchmark};
-use crate::lab::{self, Tester};
+use crate::checkout::benchmark;
+use crate::lab::{self, Lab, LabConfig, TestCommand, Version};
 use crate::model::bench::{Grade, TaskError, TaskScore};
 use crate::model::results::Results;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::model::trial::{Exit, Role, Trial};
-use crate::process::{Entrance, Sandbox};
+use crate::model::trial::Exit;
 use crate::proof::grading;
 use crate::run::project::Project;
 
@@ -81,18 +80,21 @@ struct Grader<'a> {
     bench: &'a Benchmark,
     task: &'a Instance,
     candidates: &'a Candidates,
-    dir: &'a Path,
-    checkout: Checkout,
+    lab: Lab,
     test_command: CommandLine,
-    sandbox: Option<Sandbox>,
 }
 
 impl<'a> Grader<'a> {
-    fn new(bench: &'a Benchmark, task: &'a Instance, project: &'a Project, candidates: &'a Candidates) -> Result<Self> {
+    fn new(bench: &'a Benchmark, task: &'a Instance, project: &Project, candidates: &'a Candidates) -> Result<Self> {
         let dir = &project.dir;
         let test_command = CommandLine::Shell(test_command(bench, dir)?);
-        let sandbox = if bench.settings.sandbox { Some(Sandbox::find()?) } else { None };
-        Ok(Self { bench, task, candidates, dir, checkout: project.checkout(), test_command, sandbox })
+        let config = LabConfig {
+            settings: bench.settings.clone(),
+            variables: task.variables(),
+            server_lock: None,
+            stop: bench.stop.clone(),
+        };
+        Ok(Self { bench, task, candidates, lab: Lab::in_place(project.checkout(), dir, config)?, test_command })
     }
 
     async fn grade_both(&mut self) -> Result<Grades> {
@@ -110,12 +112,12 @@ impl<'a> Grader<'a> {
 
     /// Afterwards the checkout holds the last patch, without the hidden tests.
     async fn grade(&mut self, tree: &Snapshot, log: &str) -> Result<Grade> {
-        self.checkout.reset_to(tree)?;
-        let test_files = benchmark::apply_tests(self.dir, &self.task.base_commit, &self.task.test_patch)?;
-        let mut variables = self.task.variables();
-        variables.push(("SWEBENCH_TEST_FILES", test_files.join(" ")));
-        let trial = self.run_tests(variables).await?;
-        self.checkout.reset_to(&self.candidates.last)?;
+        self.lab.checkout_mut().reset_to(tree)?;
+        let test_files = benchmark::apply_tests(self.lab.dir(), &self.task.base_commit, &self.task.test_patch)?;
+        self.lab.set_current_snapshot(None);
+        self.lab.set_variable("SWEBENCH_TEST_FILES", test_files.join(" "));
+        let trial = self.lab.run(TestCommand::hidden(&self.test_command), Version::Current, &mut Vec::new()).await?;
+        self.lab.checkout_mut().reset_to(&self.candidates.last)?;
         self.bench.results.save_log(&self.task.instance_id, log, &trial.output)?;
 
         ensure!(!trial.could_not_start(), "the test command cannot start: {}", text::headline(&trial.output, 200));
@@ -130,22 +132,6 @@ impl<'a> Grader<'a> {
             "the test command does not name its passing tests; make it verbose"
         );
         Ok(grade)
-    }
-
-    async fn run_tests(&self, variables: Vec<(&'static str, String)>) -> Result<Trial> {
-        let mut tester = Tester {
-            dir: self.dir,
-            root: self.dir,
-            entrance: &Entrance::default(),
-            server_lock: None,
-            settings: &self.bench.settings,
-            sandbox: self.sandbox.as_ref(),
-            variables,
-            stop: &self.bench.stop,
-            sink: &mut Vec::new(),
-            memory: &mut lab::Memory::default(),
-        };
-        tester.run(Role::Suite, &self.test_command).await
     }
 
     fn grade_results(&self, results: &Results) -> Grade {

@@ -14,8 +14,8 @@ use self::claims::Claimed;
 use self::plan::Step;
 use self::reply::Reply;
 use crate::agent::Access;
-use crate::delivery::branch::Piece;
-use crate::delivery::commit_message;
+use crate::delivery::commit_if_asked;
+use crate::delivery::commit_message::{self, CommitSpec};
 use crate::lab::Protected;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
@@ -24,7 +24,7 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
 use crate::model::turn::{Answer, Turn};
-use crate::proof::{Bug, Claimant, Precedent};
+use crate::proof::{Bug, Claimant, Precedent, Rules};
 use crate::run::{Briefing, JudgeRequest, JudgeResult, Run, Since, SinceMark, reproduction_of};
 use crate::snapshots::Change;
 
@@ -33,8 +33,8 @@ const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the b
 
 pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
-    run.changes.start(&run.dir, WITHOUT_SNAPSHOTS, &mut run.recorder)?;
-    run.changes.note_uncommitted_work(&mut run.recorder);
+    run.start_snapshots(WITHOUT_SNAPSHOTS)?;
+    run.changes().note_uncommitted_work();
     run.ensure_tests_see_the_copy(None).await?;
     loop {
         let sweep = run.state().flow.sweep().context("this run is not a sweep")?;
@@ -84,12 +84,12 @@ fn read_reply(message: &str, run: &Run<'_>) -> Reply {
 /// Only a fixer's changes are still in the tree afterwards.
 async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
-    let briefing = Briefing { phase: Some(phase), ..Briefing::once(run.dir.clone(), access) };
-    run.changes.mark(&mut run.recorder)?;
+    let briefing = Briefing { phase: Some(phase), ..Briefing::once(run.dir().into(), access) };
+    run.changes().mark()?;
     let taken = run.turn(round, &briefing, |state, _| prompt::for_phase(state, phase)).await;
     // The tree is tidied even if the turn ends the run.
     match phase {
-        Phase::Scan | Phase::Break => run.changes.revert_readers_changes(&phase.to_string(), &mut run.recorder)?,
+        Phase::Scan | Phase::Break => run.changes().revert_readers_changes(&phase.to_string())?,
         Phase::Run => tidy_up(run)?,
         Phase::Fix => {}
     }
@@ -100,9 +100,9 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer
 /// Takes back what the runner wrote, but for its tests under `--keep-tests`.
 fn tidy_up(run: &mut Run<'_>) -> Result<()> {
     let keep_tests = matches!(run.header.task, Task::Sweep(SweepTask { keep_tests: true, .. }));
-    let tests = Protected::new(&[], run.changes.root(), &run.dir, &[])?;
+    let tests = Protected::new(&[], run.checkout().root(), run.dir(), &[])?;
     let is_test = |change: &Change| change.from.is_none() || tests.covers(&change.path.text());
-    let reverted = run.changes.revert_to_mark(|change| !(keep_tests && is_test(change)), &mut run.recorder)?;
+    let reverted = run.changes().revert_to_mark(|change| !(keep_tests && is_test(change)))?;
     if let Some(reverted) = reverted {
         run.note(format!("Took back what the runner wrote: {}.{}", reverted.files(), reverted.where_copies_are));
     }
@@ -110,7 +110,7 @@ fn tidy_up(run: &mut Run<'_>) -> Result<()> {
 }
 
 fn roll_back(run: &mut Run<'_>) -> Result<()> {
-    if let Some(reverted) = run.changes.revert_to_mark(|_| true, &mut run.recorder)? {
+    if let Some(reverted) = run.changes().revert_to_mark(|_| true)? {
         run.note(format!("Rolled back {}.{}", reverted.files(), reverted.where_copies_are));
     }
     Ok(())
@@ -137,8 +137,8 @@ async fn settle_fix(
     }
 
     let mut changed = Vec::new();
-    if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
-        changed = checkout.snapshots().stat(before, after)?;
+    if let Some(SinceMark { before, after }) = &trees {
+        changed = run.checkout().snapshots().stat(before, after)?;
     }
     let claims = claims::claims(findings, reply, &changed);
     let JudgeResult { verdict, proofs } = judge(run, reply, &claims, findings).await?;
@@ -155,8 +155,8 @@ async fn settle_fix(
         }
         return Ok(());
     }
-    if let (Some(checkout), Some(SinceMark { before, after })) = (run.changes.checkout(), &trees) {
-        let patch = checkout.snapshots().readable_patch(before, after)?;
+    if let Some(SinceMark { before, after }) = &trees {
+        let patch = run.checkout().snapshots().readable_patch(before, after)?;
         report.diff = Some(text::excerpt(&run.recorder.secrets.mask(&patch), prompt::LONGEST_DIFF).into_owned());
     }
     report.status = PhaseStatus::Fixed;
@@ -168,11 +168,11 @@ async fn settle_fix(
     }
 
     if let Some(SinceMark { before, after }) = &trees
-        && run.header.commits_fixes()
+        && run.header.delivery().makes_commit()
     {
         let body: Vec<_> = report.reported.iter().map(|finding| format!("- {finding}")).collect();
         let message = commit_message::new(&reply.summary, &body.join("\n"), &run.recorder);
-        run.commit(&Piece { from: before, to: after, message, continues: true }).await;
+        commit_if_asked(run, &CommitSpec { from: before, to: after, message, continues: true }).await;
     }
     Ok(())
 }
@@ -194,14 +194,14 @@ async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &
     }
     // Each fix is a claim of its own, so only the refusal of the fix just before it counts as having been given.
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
-    // A sweep never spends a round on asking for a better reproduction.
-    let precedent = Precedent { weak_reproduction: true, ..Precedent::of(previous_fix.and_then(Turn::refusal)) };
     let request = JudgeRequest {
-        claimant: Claimant::Agent(precedent),
+        claimant: Claimant::Agent(Precedent::of(previous_fix.and_then(Turn::refusal))),
         since: Since::Mark,
         check: None,
         bugs,
         test_change: reply.test_change.clone(),
+        // Asking would cost a whole round.
+        rules: Rules { ask_for_better_reproduction: false, ..Rules::of(&run.header.settings) },
     };
     run.judge(request).await
 }

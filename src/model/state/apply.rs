@@ -6,6 +6,7 @@ use super::{Conversation, Placement, State, SuiteBaseline, first_placement};
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::github::Publication;
+use crate::model::place::Place;
 use crate::model::review::{AgentRole, Opinion, PastReview, ReviewUnderWay};
 use crate::model::settings::Settings;
 use crate::model::sweep::Phase;
@@ -37,6 +38,9 @@ impl State {
                     let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone() };
                     self.suite_baselines.insert(command.clone(), baseline);
                 }
+            }
+            Event::CopyTested { command, ignores_copy } => {
+                self.ignores_copy.insert(command.clone(), *ignores_copy);
             }
             Event::Attempt(_) => self.add_up_attempts(),
             Event::Chosen(choice) => {
@@ -83,6 +87,9 @@ impl State {
             }
             Event::ReviewStarted { reviewer } => {
                 self.reviews.under_way = Some(ReviewUnderWay { reviewer: reviewer.clone(), reply: None });
+                if let Some(conversation) = &mut self.conversation {
+                    conversation.is_newest = false;
+                }
             }
             Event::Reviewed(opinion) => self.end_review(opinion),
             Event::PhaseEnded { .. } => {
@@ -105,7 +112,10 @@ impl State {
             Event::Parked => self.placement = Placement::Parked,
             Event::Unparked => self.placement = Placement::InTree,
             Event::Applied => {
-                self.placement = if self.header.isolated { Placement::Applied } else { Placement::InTree };
+                self.placement = match self.header.place {
+                    Place::UsersFolder => Placement::InTree,
+                    Place::PrivateCopy => Placement::Applied,
+                };
                 self.applied_at = Some(at);
             }
             Event::Branched(branch) => {
@@ -259,7 +269,8 @@ impl State {
             return;
         }
         if self.conversation.as_ref().map(|conversation| &conversation.id) != id {
-            self.conversation = id.map(|id| Conversation { id: id.clone(), usage: Usage::default(), briefed: false });
+            self.conversation =
+                id.map(|id| Conversation { id: id.clone(), usage: Usage::default(), briefed: false, is_newest: true });
         }
         self.model = model.clone().or(self.model.take());
     }

@@ -15,6 +15,7 @@ use super::github::{Publication, PullRequest};
 use super::header::Header;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::{EXIT_FAILED, Ending};
+use super::place::{Delivery, Place};
 use super::review::{AgentRole, Reviews};
 use super::settings::Settings;
 use super::snapshot::{FileChange, Trees};
@@ -55,6 +56,8 @@ pub struct State {
     pub edited_during_command: Vec<String>,
     /// By the suite's command.
     pub suite_baselines: BTreeMap<String, SuiteBaseline>,
+    /// For each command that has been run without the private copy's source: whether that made no difference to it.
+    pub ignores_copy: BTreeMap<String, bool>,
     pub reviews: Reviews,
     /// The fixer's turns that have ended, and anyone's that is in progress.
     pub turns: Vec<Turn>,
@@ -85,6 +88,8 @@ pub struct Conversation {
     pub usage: Usage,
     /// Whether a turn has ended in it, so that it is sure to know the task.
     pub briefed: bool,
+    /// Whether no other conversation has been started in the run's folder since this one.
+    pub is_newest: bool,
 }
 
 /// The suite's result without the fix. It is kept across turns for as long as that tree stays the same.
@@ -134,6 +139,7 @@ impl State {
             taken_over_by_user: Vec::new(),
             edited_during_command: Vec::new(),
             suite_baselines: BTreeMap::new(),
+            ignores_copy: BTreeMap::new(),
             reviews: Reviews::default(),
             turns: Vec::new(),
             current: None,
@@ -217,10 +223,10 @@ impl State {
         }
     }
 
-    /// Whether `--pr` was given, and there is a fix that has no pull request. An attempt leaves that to its run.
+    /// Whether `--pr` was given, and there is a fix that has no pull request.
     pub fn owes_pull_request(&self) -> bool {
         let has_fix = self.ending.as_ref().and_then(Ending::evidence).is_some() && !self.files.is_empty();
-        self.header.opens_pull_request && self.header.attempt.is_none() && has_fix && self.pull_request().is_none()
+        self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
     }
 
     /// `None` if there is a pull request, or if nobody has asked for one.
@@ -273,5 +279,9 @@ impl State {
 }
 
 fn first_placement(header: &Header) -> Placement {
-    if header.isolated && header.task.makes_changes() { Placement::Waiting } else { Placement::InTree }
+    if header.place == Place::PrivateCopy && header.task.makes_changes() {
+        Placement::Waiting
+    } else {
+        Placement::InTree
+    }
 }

@@ -19,12 +19,7 @@ pub struct Edited {
 }
 
 /// Compares the `originals` with the change's versions of the tests. Both ran with the fix.
-pub fn find<'a>(
-    runs: Runs<'a, '_, '_>,
-    before: Option<&Trial>,
-    originals: &Trial,
-    after: &Trial,
-) -> Answer<'a, Option<Edited>> {
+pub fn find(runs: Runs, before: Option<&Trial>, originals: &Trial, after: &Trial) -> Answer<Option<Edited>> {
     if let Some(before) = before {
         require_losses_to_be_edits(runs, before, originals, after)?;
     }
@@ -46,12 +41,7 @@ pub fn all_pass_as_edited(originals: &Trial, after: &Trial) -> bool {
 }
 
 /// Refuses the claim if the fix costs an original test in a way that no new expectation accounts for.
-fn require_losses_to_be_edits<'a>(
-    runs: Runs<'a, '_, '_>,
-    before: &Trial,
-    originals: &Trial,
-    after: &Trial,
-) -> Answer<'a, ()> {
+fn require_losses_to_be_edits(runs: Runs, before: &Trial, originals: &Trial, after: &Trial) -> Answer<()> {
     let claim = runs.inquiry.claim;
     if claim.rules.allow_test_edits {
         return Ok(());
@@ -82,7 +72,7 @@ fn lost_despite_edits(claimant: Claimant, before: &Trial, originals: &Trial, aft
 }
 
 /// Tests that fail as they were, and not as they are.
-fn mended<'a>(runs: Runs<'a, '_, '_>, originals: &Trial, after: &Trial) -> Answer<'a, BTreeSet<String>> {
+fn mended(runs: Runs, originals: &Trial, after: &Trial) -> Answer<BTreeSet<String>> {
     let mut mended = regression::failures_ended(originals, after);
     // A test whose own file was not rewritten may only be flaky.
     if !mended.iter().all(|test| runs.inquiry.change.has_rewritten(test)) {

@@ -19,17 +19,12 @@ use crate::model::evidence::{Refusal, SuiteReport};
 use crate::model::experiment::Tree;
 use crate::model::trial::{Exit, Role, Trial};
 
-/// `None` if the change cannot bear on the old tests, so that there is no call for this run.
-pub fn with_original_tests<'a, 't>(inquiry: &Inquiry<'a, 't>, suite: Suite<'a>) -> Answer<'a, Option<&'t Trial>> {
-    Runs { inquiry, suite }.with_original_tests()
-}
-
 /// Refuses the claim for a regression, and otherwise says what is known.
-pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>, suite: Suite<'a>) -> Answer<'a, SuiteReport> {
-    let command = suite.command;
+pub fn weigh(inquiry: &mut Inquiry, suite: &Suite) -> Answer<SuiteReport> {
+    let command = &suite.command;
     let unknown = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: true };
     let absent = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: false };
-    let Compared { before, after, edited } = compare(Runs { inquiry, suite })?;
+    let Compared { before, after, edited } = compare(Runs::of(suite, inquiry))?;
 
     if never_ran(after) && before.is_none_or(never_ran) {
         inquiry.warnings.push(format!("The suite cannot start, so a regression would go unseen: {command}"));
@@ -48,21 +43,21 @@ pub fn weigh<'a>(inquiry: &mut Inquiry<'a, '_>, suite: Suite<'a>) -> Answer<'a, 
         command: command.to_string(),
         score: after.score(),
         failing_before: before.map(|before| regression::failing_in_both(before, after)).unwrap_or_default(),
-        explanation: if files.is_empty() { None } else { inquiry.claim.test_change.map(String::from) },
+        explanation: if files.is_empty() { None } else { inquiry.claim.test_change.clone() },
         edited: files,
         edited_tests: tests,
     })
 }
 
 /// The runs of a suite in which no regression was found.
-struct Compared<'t> {
+struct Compared<'a> {
     /// `None` if it was not needed, or cannot be had.
-    before: Option<&'t Trial>,
-    after: &'t Trial,
+    before: Option<&'a Trial>,
+    after: &'a Trial,
     edited: Option<Edited>,
 }
 
-fn compare<'a: 't, 't>(runs: Runs<'a, '_, 't>) -> Answer<'a, Compared<'t>> {
+fn compare<'a>(runs: Runs<'a>) -> Answer<Compared<'a>> {
     let mut after = runs.first(Tree::WithFix)?;
     if !runs.inquiry.has_snapshots() {
         return Ok(Compared { before: None, after, edited: None });
@@ -83,7 +78,7 @@ fn compare<'a: 't, 't>(runs: Runs<'a, '_, 't>) -> Answer<'a, Compared<'t>> {
 
 /// A baseline costs a whole run, so it is measured only when a test fails or may have been lost.
 fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool {
-    let (change, command) = (runs.inquiry.change, runs.suite.command);
+    let (change, command) = (runs.inquiry.change, runs.command);
     let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
     let recipe_changed =
         change.bearing_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
@@ -99,7 +94,7 @@ fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool 
 }
 
 /// Returns the run that stands for the suite with the fix: the second, if the first had only bad luck.
-fn require_no_regression<'a, 't>(runs: Runs<'a, '_, 't>, before: &Trial, after: &'t Trial) -> Answer<'a, &'t Trial> {
+fn require_no_regression<'a>(runs: Runs<'a>, before: &Trial, after: &'a Trial) -> Answer<&'a Trial> {
     // An edit to the tests can explain one that is skipped or gone, but not one that fails.
     let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
     let counts = |refusal: &Refusal, trial: &Trial| !tests_were_edited || regression::breaks_tests(refusal, trial);
@@ -113,12 +108,7 @@ fn require_no_regression<'a, 't>(runs: Runs<'a, '_, 't>, before: &Trial, after: 
     }
 }
 
-fn require_additions_to_pass<'a>(
-    runs: Runs<'a, '_, '_>,
-    before: &Trial,
-    originals: Option<&Trial>,
-    after: &Trial,
-) -> Answer<'a, ()> {
+fn require_additions_to_pass(runs: Runs, before: &Trial, originals: Option<&Trial>, after: &Trial) -> Answer<()> {
     let change = runs.inquiry.change;
     if change.test_files.is_empty() {
         return Ok(());
@@ -138,8 +128,8 @@ fn require_additions_to_pass<'a>(
 }
 
 /// A test command that was rewritten can pass by running less.
-fn require_original_recipes_to_hold<'a>(runs: Runs<'a, '_, '_>, before: &Trial) -> Answer<'a, ()> {
-    let rewritten = runs.inquiry.change.bearing_on(runs.suite.command).rewritten_recipes;
+fn require_original_recipes_to_hold(runs: Runs, before: &Trial) -> Answer<()> {
+    let rewritten = runs.inquiry.change.bearing_on(runs.command).rewritten_recipes;
     if rewritten.is_empty() || runs.inquiry.claim.rules.allow_test_edits {
         return Ok(());
     }

@@ -4,37 +4,45 @@ use super::readability::never_ran;
 use super::regression;
 use crate::model::evidence::Refusal;
 use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 use crate::proof::claim::Suite;
 use crate::proof::inquiry::{Answer, Inquiry};
 
+/// The runs of one suite on each version of the project.
 #[derive(Clone, Copy)]
-pub struct Runs<'a, 'i, 't> {
-    pub inquiry: &'i Inquiry<'a, 't>,
-    pub suite: Suite<'a>,
+pub struct Runs<'a> {
+    pub inquiry: &'a Inquiry<'a>,
+    pub command: &'a CommandLine,
+    /// The suite's result without the fix, if it is known already.
+    pub baseline: Option<&'a Trial>,
 }
 
-pub fn with_fix(suite: Suite) -> Experiment {
-    Experiment::once(Role::Suite, suite.command, Tree::WithFix)
+pub fn with_fix(suite: &CommandLine) -> Experiment {
+    Experiment::once(Role::Suite, suite, Tree::WithFix)
 }
 
-impl<'a: 't, 't> Runs<'a, '_, 't> {
-    pub fn first(self, tree: Tree) -> Answer<'a, &'t Trial> {
-        self.inquiry.trial(with_fix(self.suite).on(tree))
+impl<'a> Runs<'a> {
+    pub fn of(suite: &'a Suite, inquiry: &'a Inquiry<'a>) -> Self {
+        Self { inquiry, command: &suite.command, baseline: suite.baseline.as_ref() }
     }
 
-    pub fn second(self, tree: Tree) -> Answer<'a, &'t Trial> {
-        self.inquiry.trial(with_fix(self.suite).on(tree).at(Occasion::Repeat(1)))
+    pub fn first(self, tree: Tree) -> Answer<&'a Trial> {
+        self.inquiry.trial(&with_fix(self.command).on(tree))
     }
 
-    pub fn with_original_tests(self) -> Answer<'a, Option<&'t Trial>> {
+    pub fn second(self, tree: Tree) -> Answer<&'a Trial> {
+        self.inquiry.trial(&with_fix(self.command).on(tree).at(Occasion::Repeat(1)))
+    }
+
+    pub fn with_original_tests(self) -> Answer<Option<&'a Trial>> {
         if !self.inquiry.change.touches_old_tests {
             return Ok(None);
         }
         Ok(Some(self.first(Tree::OriginalTests)?))
     }
 
-    pub fn at_start(self) -> Answer<'a, &'t Trial> {
+    pub fn at_start(self) -> Answer<&'a Trial> {
         match self.known_start() {
             Some(trial) => Ok(trial),
             None => self.first(Tree::Start),
@@ -42,14 +50,14 @@ impl<'a: 't, 't> Runs<'a, '_, 't> {
     }
 
     /// The suite's result at the start, if that costs no run.
-    pub fn known_start(self) -> Option<&'t Trial> {
-        let measured = |tree| Some(&self.inquiry.trials.get(&with_fix(self.suite).on(tree))?.trial);
+    pub fn known_start(self) -> Option<&'a Trial> {
+        let measured = |tree| Some(&self.inquiry.trials.get(&with_fix(self.command).on(tree))?.trial);
         if let Some(trial) = measured(Tree::Start) {
             return Some(trial);
         }
-        let mut remembered = self.suite.baseline;
-        if let Some(check) = self.inquiry.claim.check
-            && check.command == self.suite.command
+        let mut remembered = self.baseline;
+        if let Some(check) = &self.inquiry.claim.check
+            && check.command == *self.command
             && check.baseline_is_fresh
         {
             remembered = Some(&check.baseline.trial);
@@ -61,7 +69,7 @@ impl<'a: 't, 't> Runs<'a, '_, 't> {
 
     /// A test that fails only once is flaky, so a regression counts only if a second run shows it too.
     /// `first` is what the first run on `tree` has shown.
-    pub fn confirmed(self, first: Refusal, before: &Trial, tree: Tree) -> Answer<'a, Option<Refusal>> {
+    pub fn confirmed(self, first: Refusal, before: &Trial, tree: Tree) -> Answer<Option<Refusal>> {
         let Some(second) = regression::between(before, self.second(tree)?) else { return Ok(None) };
         Ok(regression::in_both(first, second))
     }

@@ -5,13 +5,13 @@
 //! `...` says that the runner stopped early.
 
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, Measurement, Step, Tree, Trials};
+use crate::model::experiment::{Experiment, Measurement, Step, TestableClaim, Tree, Trials};
 use crate::model::outline::{Bearing, LostLines, Outline};
 use crate::model::results::tests::results;
-use crate::model::settings::CommandLine;
+use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Trial};
 use crate::proof::judge::Judgement;
-use crate::proof::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite, next_step};
+use crate::proof::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
 
 const CHECK: &str = "check";
 const REPRODUCTION: &str = "reproduction";
@@ -60,7 +60,7 @@ pub fn case() -> Case {
         test_change: None,
         suites: Vec::new(),
         suite_baseline: None,
-        rules: Rules::default(),
+        rules: Rules::of(&Settings::default()),
         suite_builds: false,
         script: Vec::new(),
     }
@@ -255,17 +255,20 @@ impl Case {
         }
         let claim = Claim {
             claimant: self.claimant,
-            change: self.change.as_ref(),
-            check: self.baseline.as_ref().map(|baseline| Check { command: &command, baseline, baseline_is_fresh }),
-            bugs: &bugs,
-            suites: suites.iter().map(|command| Suite { command, baseline: self.suite_baseline.as_ref() }).collect(),
-            test_change: self.test_change,
+            change: self.change,
+            check: self.baseline.map(|baseline| Check { command, baseline, baseline_is_fresh }),
+            bugs,
+            suites: suites
+                .into_iter()
+                .map(|command| Suite { command, baseline: self.suite_baseline.clone() })
+                .collect(),
+            test_change: self.test_change.map(String::from),
             rules: self.rules,
         };
         let mut trials = Trials::default();
         let mut experiments = Vec::new();
         loop {
-            let experiment = match next_step(&claim, &trials) {
+            let experiment = match claim.next_step(&trials) {
                 Step::Run(experiment) => experiment,
                 Step::Done(judgement) => return Judged { gist: gist(&judgement), experiments },
             };

@@ -4,11 +4,12 @@ use anyhow::{Context, Result};
 
 use super::record_cut_turn;
 use crate::checkout::{Advance, Author};
+use crate::lab;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
 use crate::model::snapshot::Trees;
 use crate::model::turn::TurnEnd;
-use crate::run::own_copy;
+use crate::run::labs;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
@@ -43,13 +44,16 @@ fn clear_away(project: &Project, id: &str, notices: &mut Vec<String>) -> Result<
         notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
         notices.extend(records::write(project, &recorder).err().map(|error| format!("{error:#}")));
     }
-    own_copy::remove(site, project.checkout().snapshots())
+    lab::remove_copy(site, project.checkout().snapshots())
 }
 
 fn end_run(project: &Project, site: &Site, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
     if let Some(iteration) = recorder.state.current.as_ref().map(|turn| turn.iteration) {
-        if let Some(checkout) = own_copy::checkout_left_at(site, project, &recorder.state) {
+        let original = project.checkout_for(&recorder.state.header);
+        if let Some(place) = &recorder.state.copy
+            && let Some(checkout) = lab::checkout_left_at(site, place, &original)
+        {
             record_cut_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
                 format!(
                     "the changes of iteration {iteration} cannot be recorded; mend that, or give up on them with \
@@ -66,7 +70,7 @@ fn end_run(project: &Project, site: &Site, recorder: &mut Recorder) -> Result<()
         recorder.record_snapshot(&project.checkout(), Advance::to(Trees { base, mark: None, head }))?;
     }
     if recorder.state.ending.is_none() {
-        own_copy::keep_scratch_files(project, &recorder.state);
+        labs::keep_scratch_files(project, &recorder.state);
         recorder.emit(Event::Ended(Ending::Interrupted));
     }
     recorder.check()

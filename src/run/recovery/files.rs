@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::checkout::{Checkout, Purpose};
 use crate::model::event::{Event, Sink};
+use crate::model::place::Place;
 use crate::model::text;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
@@ -20,7 +21,8 @@ pub fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> 
         return Ok(Vec::new());
     }
     // A swap or a commit belongs to the run that was at work, or else to the last one that worked in this folder.
-    let last_in_place = || home.ids().into_iter().rfind(|id| !home.load(id).is_ok_and(|run| run.header.isolated));
+    let last_in_place =
+        || home.ids().into_iter().rfind(|id| !home.load(id).is_ok_and(|run| run.header.place == Place::PrivateCopy));
     let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(last_in_place);
     let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
         return finish_write(&checkout, &mut Vec::new());

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 pub use copies::clear_away_copies;
 pub use files::repair_files;
 
-use super::ChangeTracker;
+use super::changes::ChangeTracker;
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
@@ -79,8 +79,8 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
     }
     if recorder.state.reviews.under_way.is_some() {
-        let checkout = project.checkout_for(&recorder.state.header);
-        ChangeTracker::after_crash(checkout).take_back_reviewers_edits(recorder)?;
+        let mut checkout = project.checkout_for(&recorder.state.header);
+        ChangeTracker::after_crash().with(&mut checkout, recorder).discard_temporary_edits("the review")?;
     }
     if recorder.state.ending.is_none() {
         if let Err(error) = keep_discarded_work(project, recorder) {

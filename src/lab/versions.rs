@@ -1,0 +1,120 @@
+//! Lays out a version of the project in the lab's folder. No other code does that in order to test it.
+
+use anyhow::{Context, Result};
+
+use super::Lab;
+use super::tester::Tester;
+use crate::checkout::AfterSwap;
+use crate::model::event::Sink;
+use crate::model::snapshot::Snapshot;
+use crate::model::text;
+use crate::snapshots::{Change, TreePath};
+
+/// The version of the project that a command runs on. Afterwards the folder holds the current version again.
+///
+/// A `description` is for the user, and completes the sentence "Testing the project ...".
+#[derive(Clone, Copy)]
+pub enum Version<'a> {
+    /// The files that are in the folder.
+    Current,
+    /// Any stored snapshot.
+    Snapshot { snapshot: &'a Snapshot, description: &'a str },
+    /// The current version with these changes made. This saves storing a snapshot for a small difference.
+    Changed { changes: &'a [Change], description: &'a str },
+    /// The current version without these files. Only a private copy can lay this out, by renaming the files.
+    WithoutFiles(&'a [TreePath]),
+}
+
+impl Lab {
+    /// Does `work` while the folder holds `version`. A swap may do the work twice, to find out who wrote a file.
+    pub(super) async fn on_version<T>(
+        &mut self,
+        version: Version<'_>,
+        sink: &mut dyn Sink,
+        work: impl AsyncFn(&mut Tester, &mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        match version {
+            Version::Current => work(&mut self.tester, sink).await,
+            Version::Snapshot { snapshot, description } => {
+                let current =
+                    self.tester.memory.snapshot().context("another version cannot be tested without snapshots")?;
+                let changes = self.checkout.snapshots().changes(current, snapshot)?;
+                self.with_swapped_files(&changes, description, sink, work).await
+            }
+            Version::Changed { changes, description } => {
+                self.with_swapped_files(changes, description, sink, work).await
+            }
+            Version::WithoutFiles(paths) => self.without_files(paths, sink, work).await,
+        }
+    }
+
+    /// Makes a commit the current version of a private copy, for good. `carried` chooses which of the changes between
+    /// that commit and `today` are made too.
+    pub fn move_to_commit(&mut self, commit: &str, today: &Snapshot, carried: impl Fn(&Change) -> bool) -> Result<()> {
+        self.set_current_snapshot(None);
+        self.checkout.visit(commit, today, carried)
+    }
+
+    async fn with_swapped_files<T>(
+        &mut self,
+        changes: &[Change],
+        description: &str,
+        sink: &mut dyn Sink,
+        work: impl AsyncFn(&mut Tester, &mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        if changes.is_empty() {
+            return work(&mut self.tester, sink).await;
+        }
+        let swapped = text::count(changes.len(), "file");
+        sink.note(format!("Testing the project {description}: {swapped} swapped for a moment."));
+        let work_on_swapped_files = async || {
+            self.tester.memory.mark_build_stale();
+            work(&mut self.tester, sink).await
+        };
+        let after = self.checkout.swap(changes, work_on_swapped_files).await?;
+        self.tester.memory.mark_build_stale();
+        self.saved_during_swap |= !after.saved.is_empty();
+        warn_of_files_saved_meanwhile(&after, description, sink);
+        after.outcome
+    }
+
+    async fn without_files<T>(
+        &mut self,
+        paths: &[TreePath],
+        sink: &mut dyn Sink,
+        work: impl AsyncFn(&mut Tester, &mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        let copy = self.copy.as_ref().context("files can only be set aside in a private copy")?;
+        // The project does not work without these files, so nothing that is learnt here applies afterwards.
+        self.tester.memory.forget_build();
+        let memory = self.tester.memory.clone();
+        let outcome = copy.files.without(paths, work(&mut self.tester, sink)).await;
+        self.tester.memory = memory;
+        self.checkout.refresh_git();
+        outcome?
+    }
+}
+
+fn warn_of_files_saved_meanwhile<T>(after: &AfterSwap<T>, description: &str, sink: &mut dyn Sink) {
+    let AfterSwap { saved, rewritten, displaced, copies, .. } = after;
+    let copies: Vec<_> = copies.iter().map(|folder| folder.display()).collect();
+    let where_to_look = if copies.is_empty() {
+        String::new()
+    } else {
+        format!(". The other versions are in {}", text::list(&copies, copies.len()))
+    };
+    let when = format!("while the project was being tested {description}");
+    if !rewritten.is_empty() {
+        let files = text::list(rewritten, 10);
+        sink.warn(format!(
+            "It seems that the command rewrites {files}, so what was saved {when} was dropped{where_to_look}"
+        ));
+    }
+    if !displaced.is_empty() {
+        let files = text::list(displaced, 10);
+        sink.warn(format!("Created {when}, and moved out of the way: {files}{where_to_look}"));
+    }
+    if !saved.is_empty() {
+        sink.warn(format!("Saved {when}, and kept: {}{where_to_look}", text::list(saved, 10)));
+    }
+}

@@ -1,0 +1,95 @@
+//! Makes the labs that a run works in.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::project::Project;
+use super::variables;
+use crate::lab::{self, CopySpec, CopyStart, Lab, LabConfig};
+use crate::model::header::Header;
+use crate::model::isolation::{CopyForm, Isolation};
+use crate::model::place::Place;
+use crate::model::settings::CommandLine;
+use crate::model::state::State;
+use crate::process::Stop;
+use crate::store::copies::Site;
+use crate::store::{files, scratch};
+
+/// The lab in which the run's agent works. `run` must have the settings that it is to go on with.
+pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
+    let header = &run.header;
+    match header.place {
+        Place::UsersFolder => Lab::in_place(project.checkout_for(header), &header.dir, config(project, header, stop)),
+        Place::PrivateCopy => {
+            let lab = copy_at(Site::create(&project.home, &header.id)?, project, run, stop)?;
+            scratch::carry(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
+            Ok(lab)
+        }
+    }
+}
+
+/// A further lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
+pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> Result<Lab> {
+    copy_at(Site::create_extra(&project.home, &run.header, purpose)?, project, run, stop)
+}
+
+/// Saves the scratch files of the run's private copy, which no snapshot holds.
+pub fn keep_scratch_files(project: &Project, run: &State) {
+    if let Some(place) = &run.copy {
+        let dir = lab::dir_in_copy(place, &project.root, &run.header.dir);
+        scratch::carry(&scratch::folder_in(&dir), &kept_scratch_files(project, &run.header));
+    }
+}
+
+/// The folder that holds a run's scratch files while the run has no private copy.
+pub fn kept_scratch_files(project: &Project, run: &Header) -> PathBuf {
+    scratch::kept_in(&project.home.run_dir(&run.id))
+}
+
+fn copy_at(site: Site, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
+    let header = &run.header;
+    let spec = CopySpec {
+        original: &project.checkout_for(header),
+        dir: &header.dir,
+        isolation: isolation_of(run),
+        commands: commands_of(header),
+        start: start_of(run),
+    };
+    let lab = Lab::in_copy(site, &spec, config(project, header, stop))?;
+    files::create_private_dir(&scratch::folder_in(lab.dir()))?;
+    Ok(lab)
+}
+
+fn config(project: &Project, run: &Header, stop: Stop) -> LabConfig {
+    LabConfig {
+        settings: run.settings.clone(),
+        variables: variables::for_commands(run),
+        server_lock: Some(project.home.server_lock_file()),
+        stop,
+    }
+}
+
+/// An agent finds its conversation by the folder that it worked in, so a run that had a plain copy gets one again.
+fn isolation_of(run: &State) -> Isolation {
+    let had_plain_copy = run.copy.as_ref().is_some_and(|place| place.form == CopyForm::Plain);
+    match run.settings().isolation {
+        Isolation::Auto if had_plain_copy => Isolation::Copy,
+        chosen => chosen,
+    }
+}
+
+fn commands_of(run: &Header) -> Vec<CommandLine> {
+    let settings = &run.settings;
+    let lines = run.suites().into_iter().chain(settings.build.clone()).chain(settings.serve.clone());
+    lines.map(CommandLine::Shell).chain(settings.check.clone()).collect()
+}
+
+/// The version at which the run left off, or else the one at which it is meant to begin.
+fn start_of(run: &State) -> Option<CopyStart<'_>> {
+    if let Some(trees) = &run.trees {
+        return Some(CopyStart { snapshot: &trees.head, commit: run.start_commit.as_deref(), base: &trees.base });
+    }
+    let origin = run.header.origin.as_ref()?;
+    Some(CopyStart { snapshot: &origin.snapshot, commit: origin.commit.as_deref(), base: &origin.snapshot })
+}

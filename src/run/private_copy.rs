@@ -1,0 +1,100 @@
+//! What a run does differently when its lab is a private copy. In the user's folder, none of this does anything.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::turn::AgentWorkplace;
+use super::{Run, labs};
+use crate::lab::{Lab, LabCopy};
+use crate::model::event::Sink;
+use crate::model::header::Header;
+use crate::model::isolation::CopyForm;
+use crate::model::text;
+use crate::store::{Home, files, lock, prompts};
+
+/// What an agent needs in order to work in `lab`.
+pub(super) fn agent_workplace(lab: &Lab, home: &Home, run: &Header) -> Result<AgentWorkplace> {
+    let mut workplace = AgentWorkplace {
+        entrance: lab.entrance().clone(),
+        rules_file: home.rules_file(&run.id),
+        heartbeat_file: home.heartbeat_file(&run.id),
+        extra_rules: None,
+    };
+    if let Some(copy) = lab.copy() {
+        let place = copy.place();
+        let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
+        let values = json!({"copy": place.path, "original": original});
+        workplace.extra_rules = Some(prompts::render(&run.prompts, "copy.md", values)?);
+        // A mounted copy covers the run's records, so the agent could not read its rules there.
+        workplace.rules_file = copy.site().join("rules.md");
+    }
+    Ok(workplace)
+}
+
+impl Run<'_> {
+    /// Completes the copy, and tells the user how it differs from their folder.
+    pub(super) fn begin_in_copy(&mut self) {
+        let Some(copy) = self.lab.copy() else { return };
+        self.bring_in_report();
+        for note in &copy.notes {
+            self.recorder.note(note.clone());
+        }
+        if self.recorder.state.trees.is_some() {
+            self.recorder.note("The copy is as the run left it. What you have edited since is not in it.".into());
+        }
+        for warning in self.warnings_about(copy) {
+            self.warn(warning);
+        }
+    }
+
+    /// A report that is too long for a prompt is among the logs, which the copy lacks.
+    fn bring_in_report(&self) {
+        let report = self.header.report_path();
+        let in_copy = PathBuf::from(self.lab.entrance().on_disk(&report.to_string_lossy()));
+        if in_copy != report
+            && let Ok(text) = std::fs::read(report)
+        {
+            let _ = files::write_ordinary(&in_copy, text);
+        }
+    }
+
+    fn warnings_about(&self, copy: &LabCopy) -> Vec<String> {
+        let project = &self.session.project;
+        let mut warnings = Vec::new();
+        if !copy.unreadable().is_empty() {
+            let names: Vec<_> = copy
+                .unreadable()
+                .iter()
+                .map(|path| path.strip_prefix(&project.root).unwrap_or(path).display())
+                .collect();
+            warnings.push(format!("Not in the copy, being unreadable: {}", text::list(&names, 10)));
+        }
+        if let Some(id) = lock::active_run(&project.home) {
+            warnings
+                .push(format!("Run {id} is at work in the project's folder, so the copy has its unfinished edits."));
+        }
+        warnings
+    }
+
+    /// Saves what would otherwise be deleted with the copy, and warns of what cannot be saved.
+    pub(super) fn end_in_copy(&mut self) {
+        let Some(copy) = self.lab.copy() else { return };
+        labs::keep_scratch_files(&self.session.project, self.state());
+        if self.state().turns.len() == self.state().turns_before_start {
+            return;
+        }
+        let root = &self.session.project.root;
+        let changed = copy.changed_installs();
+        let names: Vec<_> =
+            changed.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display()).collect();
+        if !names.is_empty() {
+            self.recorder.warn(format!(
+                "Packages were installed or edited in the copy's {}, and that is not handed back. The run's changes \
+                 may need the same in yours.",
+                text::list(&names, 10)
+            ));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Takes a run's own changes out of its checkout, and puts them back.
+
+use anyhow::Result;
+
+use super::changes::{Changes, SinceMark};
+use crate::checkout::{Author, Overlap};
+use crate::model::event::{Event, Sink};
+use crate::model::state::Placement;
+use crate::model::text;
+use crate::snapshots::Change;
+
+/// Changes that have been taken back.
+pub struct Reverted {
+    pub paths: Vec<String>,
+    /// A sentence that says where the replaced files are. Empty if none was replaced.
+    pub where_copies_are: String,
+}
+
+impl Reverted {
+    pub fn files(&self) -> String {
+        text::list(&self.paths, 10)
+    }
+}
+
+impl Changes<'_, '_> {
+    /// Takes back those changes since the mark that are `unwanted`. `None` if there are none.
+    pub fn revert_to_mark(&mut self, unwanted: impl Fn(&Change) -> bool) -> Result<Option<Reverted>> {
+        self.catch_up()?;
+        let (Some(phase), Some(mut trees)) = (SinceMark::of(&self.recorder.state), self.trees()) else {
+            return Ok(None);
+        };
+        let checkout = &*self.checkout;
+        let mut way_back = checkout.transition(&phase.after, &phase.before)?;
+        way_back.changes.retain(|change| unwanted(&change.reversed()));
+        if way_back.changes.is_empty() {
+            return Ok(None);
+        }
+        let paths = way_back.changes.iter().map(|change| change.path.to_string()).collect();
+        trees.head = checkout.snapshots().with_changes(&trees.head, &way_back.changes)?;
+        let event = Event::Snapshot { files: checkout.snapshots().stat(&trees.base, &trees.head)?, trees };
+        let plan = checkout.plan(way_back, Overlap::Overwrite { spared: &[] })?;
+        let where_copies_are = match self.recorder.write_files(checkout, plan, event)?.copies {
+            Some(folder) => format!(" Copies are in {}.", folder.display()),
+            None => String::new(),
+        };
+        // Whatever differs from the snapshot now was saved during the write.
+        self.expect_changes_by(Author::User);
+        self.catch_up()?;
+        Ok(Some(Reverted { paths, where_copies_are }))
+    }
+
+    /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
+    pub fn revert_readers_changes(&mut self, reader: &str) -> Result<()> {
+        if let Some(reverted) = self.revert_to_mark(|_| true)? {
+            let files = reverted.files();
+            let copies = reverted.where_copies_are;
+            self.recorder.warn(format!("The {reader} may only read, so changes to {files} were taken back.{copies}"));
+        }
+        Ok(())
+    }
+
+    /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
+    pub fn park(&mut self) -> Result<()> {
+        self.catch_up()?;
+        let Some(trees) = self.trees() else { return Ok(()) };
+        let checkout = &*self.checkout;
+        let plan = checkout.plan(checkout.transition(&trees.head, &trees.base)?, Overlap::LeaveTheFile)?;
+        let conflicts = plan.conflicts();
+        if !conflicts.is_empty() {
+            self.recorder.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&conflicts, 10)));
+            return Ok(());
+        }
+        self.recorder.write_files(checkout, plan, Event::Parked)?;
+        Ok(())
+    }
+
+    /// Puts parked changes back, and returns the files in which they no longer apply.
+    pub fn unpark(&mut self) -> Result<Vec<String>> {
+        let (Placement::Parked, Some(trees)) = (self.recorder.state.placement, &self.recorder.state.trees) else {
+            return Ok(Vec::new());
+        };
+        let checkout = &*self.checkout;
+        let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::LeaveTheFile)?;
+        let conflicts: Vec<_> = plan.overlapped.iter().map(|change| change.path.to_string()).collect();
+        if !conflicts.is_empty() {
+            let copies = match checkout.keep_results_of(&plan.overlapped)? {
+                Some(folder) => format!(" The agent's versions are in {}.", folder.display()),
+                None => String::new(),
+            };
+            self.recorder.warn(format!("Parked edits to {} no longer apply.{copies}", text::list(&conflicts, 10)));
+        }
+        self.recorder.write_files(checkout, plan, Event::Unparked)?;
+        Ok(conflicts)
+    }
+}
