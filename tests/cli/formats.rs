@@ -5,6 +5,15 @@
 //! parked question and a blocked bug, and a fix that was killed while `swapped` was swapped.
 //! `N-events.jsonl` has a line for the kinds of event that those runs lack.
 //! `N-cut.tar.gz` has two projects, in which daveloop was killed: during `undo`, and just after git made its commit.
+//!
+//! Each of these has the calculator project, with one run that was given `--check "sh check.sh"`:
+//!
+//! - `N-isolated.tar.gz`: a verified fix from `--isolate` that has not been applied. Its reproduction is a scratch file.
+//! - `N-attempts-stopped.tar.gz`: a run with `--attempts 2 --review` that was interrupted. The first attempt was
+//!   blocked. The reviewer objected to the second one's special case, and the repair had only written `half` so far.
+//! - `N-attempts-applied.tar.gz`: a run with `--attempts 2`, whose second attempt won and was applied.
+//! - `N-published.tar.gz`: a run with `--pr` whose pull request was opened. The remote is not in the archive.
+//! - `N-review-failed.tar.gz`: a verified fix whose reviewer neither approved nor objected.
 
 use serde_json::{Value, json};
 
@@ -16,6 +25,8 @@ const SCRIPT: &str = "084319";
 const PARKED_QUESTION: &str = "084320";
 const KILLED_FIX: &str = "084321";
 const FIRST_JOURNAL: &str = ".git/daveloop/main/runs/20261225_084316/journal.jsonl";
+const PUBLISHED_BRANCH: &str = "daveloop/add-instead";
+const PUBLISHED_URL: &str = "https://github.com/acme/shop/pull/1";
 
 fn stored(sample: &str) -> Lab {
     let mut lab = Lab::empty();
@@ -26,6 +37,28 @@ fn stored(sample: &str) -> Lab {
         lab.write(path, lab.read(path).replace("@ROOT@", lab.root.to_str().unwrap()));
     }
     lab
+}
+
+/// Checks that `list` and every form of `show` read the lab's only run, and returns its JSON result.
+#[track_caller]
+fn open_only_run(lab: &Lab) -> Value {
+    let [run] = lab.run(&["list", "--json"]).exits(0).lines().try_into().expect("there should be one run");
+    assert_eq!(lab.run(&["show", "--json"]).exits(0).lines(), std::slice::from_ref(&run));
+    for args in [&["list"][..], &["show"], &["show", "--html"]] {
+        contains(lab.run(args).exits(0).stdout, BUG);
+    }
+    run
+}
+
+/// Checks that the run's diff replaces the broken calculator with `new_line`.
+#[track_caller]
+fn check_diff(lab: &Lab, id: &Value, new_line: &str) {
+    contains(lab.run(&["diff", id.as_str().unwrap()]).exits(0).stdout, &format!("-{BROKEN}+{new_line}"));
+}
+
+/// The values of these fields for each attempt of a run.
+fn attempt_fields(run: &Value, names: &[&str]) -> Value {
+    run["attempts"].as_array().unwrap().iter().map(|attempt| fields(attempt, names)).collect()
 }
 
 #[test]
@@ -112,4 +145,111 @@ fn a_newer_format_is_refused_and_left_alone() {
     assert_eq!(lab.run(&["list", "--json"]).exits(0).says("a newer daveloop").lines().len(), 5);
     assert_eq!(lab.read(FIRST_JOURNAL), newer);
     assert_eq!(lab.read("checked"), "fixed\n");
+}
+
+#[test]
+fn a_waiting_fix_of_format_1_opens_whole() {
+    let lab = stored("1-isolated");
+    let run = open_only_run(&lab);
+    assert_eq!(
+        fields(&run, &["outcome", "proof", "placement", "files_changed", "cost_usd", "warnings"]),
+        json!(["resolved", "verified", "waiting", ["calc.sh"], 0.5, []])
+    );
+    check_diff(&lab, &run["id"], FIXED);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+}
+
+#[test]
+fn a_waiting_fix_of_format_1_still_applies_and_undoes() {
+    let lab = stored("1-isolated");
+    lab.run(&["apply"]).exits(0);
+    assert_eq!([lab.read("calc.sh"), lab.read(".daveloop/scratch/other.sh")], [FIXED, OTHER_SUM]);
+    assert_eq!(lab.listed(BUG)["placement"], "applied");
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    assert_eq!(lab.git("status --porcelain"), "");
+}
+
+#[test]
+fn stopped_attempts_of_format_1_open_whole() {
+    let lab = stored("1-attempts-stopped");
+    let run = open_only_run(&lab);
+    assert_eq!(
+        fields(&run, &["outcome", "files_changed", "cost_usd", "warnings"]),
+        json!(["interrupted", [], 0.25, []])
+    );
+    assert_eq!(
+        attempt_fields(&run, &["outcome", "iterations", "won"]),
+        json!([["blocked", 1, false], ["interrupted", 2, false]])
+    );
+    assert_eq!(lab.run(&["diff"]).exits(0).stdout, "");
+
+    let unfinished = &run["attempts"][1]["id"];
+    check_diff(&lab, unfinished, SPECIAL_CASED);
+    // These are the scripted reviewer's words, which only the attempt's journal has.
+    let page = lab.run(&["show", unfinished.as_str().unwrap(), "--html"]).exits(0).stdout;
+    contains(page, "Other sums are still wrong.");
+}
+
+#[test]
+fn stopped_attempts_of_format_1_still_resume_and_must_meet_the_stored_objection() {
+    let lab = stored("1-attempts-stopped");
+    // The first claim is refused only if the objection's script is restored from the records.
+    let edits_the_objection = claims(&[(".daveloop/scratch/other.sh", "true")], "none (x)");
+    lab.plan_attempt(2, &[edits_the_objection, solve(), approve()]);
+    let run = lab.run(&["resume", "--json"]).ends("resolved/verified", 4);
+    contains(lab.prompt(2), "seven and one gave 6");
+    assert_eq!(fields(&run, &["review", "placement"]), json!(["approved", "applied"]));
+    assert_eq!(attempt_fields(&run, &["outcome", "won"]), json!([["blocked", false], ["resolved", true]]));
+    assert_eq!([lab.read("calc.sh"), lab.read("half")], [FIXED, "half\n"]);
+}
+
+#[test]
+fn an_applied_winner_of_format_1_opens_whole_and_still_undoes() {
+    let lab = stored("1-attempts-applied");
+    let run = open_only_run(&lab);
+    assert_eq!(
+        fields(&run, &["outcome", "proof", "placement", "files_changed", "cost_usd", "warnings"]),
+        json!(["resolved", "verified", "applied", ["calc.sh"], 0.75, []])
+    );
+    assert_eq!(attempt_fields(&run, &["outcome", "won"]), json!([["blocked", false], ["resolved", true]]));
+    check_diff(&lab, &run["id"], FIXED);
+    assert_eq!(lab.read("calc.sh"), FIXED);
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+}
+
+#[test]
+fn a_published_run_of_format_1_opens_whole() {
+    let lab = stored("1-published");
+    let run = open_only_run(&lab);
+    assert_eq!(
+        fields(&run, &["outcome", "proof", "placement", "branch", "pr_url", "warnings"]),
+        json!(["resolved", "verified", "on_branch", PUBLISHED_BRANCH, PUBLISHED_URL, []])
+    );
+    check_diff(&lab, &run["id"], FIXED);
+    assert_eq!(lab.git(&format!("show {PUBLISHED_BRANCH}:calc.sh")), FIXED);
+}
+
+#[test]
+fn pr_finds_the_pull_request_of_a_format_1_run_already_open() {
+    // The lab has neither gh nor the remote, so trying to open another pull request would fail.
+    let lab = stored("1-published");
+    let id = lab.listed(BUG)["id"].as_str().unwrap().to_owned();
+    let before = lab.repository();
+    let run = lab.run(&["pr", &id, "--json"]).exits(0).lines().remove(0);
+    assert_eq!(fields(&run, &["branch", "pr_url"]), json!([PUBLISHED_BRANCH, PUBLISHED_URL]));
+    assert_eq!((lab.events("pull_request_opened").len(), lab.repository()), (1, before));
+}
+
+#[test]
+fn a_failed_review_of_format_1_opens_whole_and_is_no_approval() {
+    let lab = stored("1-review-failed");
+    let run = open_only_run(&lab);
+    assert_eq!(
+        fields(&run, &["outcome", "proof", "review", "untested_hunks", "placement"]),
+        json!(["resolved", "verified", null, [], "in_tree"])
+    );
+    assert_eq!(run["warnings"].as_array().unwrap().len(), 1);
+    check_diff(&lab, &run["id"], FIXED);
 }

@@ -66,3 +66,20 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 pub fn outcomes(results: &[Value]) -> Vec<&str> {
     results.iter().map(|result| result["outcome"].as_str().unwrap()).collect()
 }
+
+/// A field of a JSON object. Indexing gives `null` for a missing field, so use this to check that a field is `null`.
+#[track_caller]
+pub fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let Some(value) = object.get(name) else { panic!("there is no field {name:?} in {object}") };
+    value
+}
+
+/// The values of these fields, as a JSON array. Each field must exist.
+#[track_caller]
+pub fn fields(object: &Value, names: &[&str]) -> Value {
+    let mut values = Vec::new();
+    for name in names {
+        values.push(field(object, name).clone());
+    }
+    values.into()
+}
