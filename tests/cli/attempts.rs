@@ -20,8 +20,8 @@ fn try_with(lab: &Lab, count: &str, more: &[&str]) -> Ran {
 }
 
 /// One field of each attempt in a result.
-fn each(result: &Value, field: &str) -> Value {
-    result["attempts"].as_array().unwrap().iter().map(|attempt| attempt[field].clone()).collect()
+fn each(result: &Value, name: &str) -> Value {
+    result["attempts"].as_array().unwrap().iter().map(|attempt| field(attempt, name).clone()).collect()
 }
 
 /// Waits until the attempt with this number has ended.
@@ -168,7 +168,7 @@ fn with_no_winner_nothing_changes_and_each_patch_is_kept() {
     lab.run(&["resume", "--message", "it is the sign", "--json"]).ends("resolved/verified", 2);
     contains(lab.prompt(4), "it is the sign");
     lab.run(&["clean"]).exits(0);
-    assert_eq!(lab.sh("ls .daveloop/logs").stdout, "");
+    assert_eq!(lab.sh("ls .daveloop/logs").exits(0).stdout, "");
 }
 
 #[test]
@@ -318,5 +318,5 @@ fn a_sweep_heeds_neither_setting_and_the_runs_variables_are_no_settings() {
     let mut lab = Lab::new(&[vec![say("ETCH_ALL_CLEAR")]]);
     lab.set("DAVELOOP_ATTEMPT", "2");
     lab.commit(&[("daveloop.toml", "attempts = 3\nreview = true\nreview_with = \"codex\"\n")]);
-    assert_eq!(lab.run(&["sweep", "--json"]).exits(0).lines()[0]["attempts"], json!(null));
+    assert_eq!(field(&lab.run(&["sweep", "--json"]).exits(0).lines()[0], "attempts"), &json!(null));
 }

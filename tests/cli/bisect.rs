@@ -64,7 +64,7 @@ fn commits_that_do_not_load_are_skipped_and_never_blamed() {
 
     let (lab, commits) = history(9, |at| if (4..6).contains(&at) { unloadable } else { broken_from(6)(at) });
     let result = fix_since(&lab, &commits[0]).says("leaves 3 suspects").ends("resolved/verified", 1);
-    assert_eq!(result["culprit"], json!(null));
+    assert_eq!(field(&result, "culprit"), &json!(null));
     contains(lab.prompt(1), "step 4");
     lacks(lab.prompt(1), "step 7");
 }
@@ -88,7 +88,7 @@ fn a_release_that_passes_on_a_branch_of_its_own_clears_no_commit_of_this_one() {
     lab.write("calc.sh", FIXED).git("commit -qm backport calc.sh");
     lab.git("checkout -q -");
     let result = fix_since(&lab, "release").says("passed at no later commit").ends("resolved/verified", 1);
-    assert_eq!(result["culprit"], json!(null));
+    assert_eq!(field(&result, "culprit"), &json!(null));
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn each_commit_is_built() {
 fn uncommitted_work_is_named_if_only_that_fails() {
     let (lab, commits) = history(4, |_| FIXED);
     let result = fix_since(lab.write("calc.sh", BROKEN), &commits[0]).says("your uncommitted work").exits(0).lines();
-    assert_eq!(result[0]["culprit"], json!(null));
+    assert_eq!(field(&result[0], "culprit"), &json!(null));
     contains(lab.prompt(1), "the bug is in the user's uncommitted work");
 }
 
@@ -134,7 +134,7 @@ fn no_commit_is_blamed_for_a_failure_that_the_copy_does_not_have() {
     lab.plan(&[claims(&[("mended", "")], "none (x)")]).write("daveloop.toml", "isolation = \"copy\"\n");
     lab.write(".git/info/exclude", "daveloop.toml\n");
     let result = lab.fix(&["--check", only_at_home, "--good", &commits[0]]).ends("resolved/verified", 1);
-    assert_eq!(result["culprit"], json!(null));
+    assert_eq!(field(&result, "culprit"), &json!(null));
     contains(&result["warnings"], "passes at the last commit too");
 }
 
@@ -142,7 +142,7 @@ fn no_commit_is_blamed_for_a_failure_that_the_copy_does_not_have() {
 fn a_revision_that_fails_too_is_a_warning() {
     let (lab, commits) = history(6, broken_from(2));
     let result = fix_since(&lab, &commits[3]).ends("resolved/verified", 1);
-    assert_eq!(result["culprit"], json!(null));
+    assert_eq!(field(&result, "culprit"), &json!(null));
     contains(&result["warnings"], &format!("the check fails at {} too", commits[3]));
 }
 

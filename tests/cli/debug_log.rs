@@ -57,7 +57,7 @@ fn the_file_is_private_is_appended_to_and_is_found_from_the_starting_folder() {
 fn zero_and_nothing_leave_the_log_off() {
     for value in ["0", ""] {
         let lab = lab_with_debug(value);
-        lacks(lab.run(&["list"]).exits(0).stderr, "DEBUG");
+        lab.run(&["list"]).exits(0).never_says("DEBUG");
         assert!(!lab.has("0"));
     }
 }

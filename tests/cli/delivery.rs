@@ -111,7 +111,7 @@ fn a_fix_of_uncommitted_lines_gets_no_branch_and_can_still_be_applied() {
     let lab = isolated(&[solve()]);
     lab.commit(&[("calc.sh", "add() { :; }\n")]).write("calc.sh", BROKEN);
     let result = lab.fix(&[&CHECK[..], &["--branch"]].concat()).says("on no branch").ends("resolved/verified", 1);
-    assert_eq!(json!([result["branch"], result["placement"]]), json!([null, "waiting"]));
+    assert_eq!(fields(&result, &["branch", "placement"]), json!([null, "waiting"]));
     lab.run(&["branch"]).exits(1).says("overlaps your uncommitted work");
     lab.run(&["apply"]).exits(0);
     assert_eq!(lab.read("calc.sh"), FIXED);

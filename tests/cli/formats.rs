@@ -66,7 +66,7 @@ fn format_1_runs_are_listed_and_shown_and_a_cut_swap_is_repaired() {
     let lab = stored("1");
     assert_eq!(lab.read("swapped"), "broken\n");
     let runs = lab.run(&["list", "--json"]).exits(0).says("put back").lines();
-    let gist = |run: &Value| json!([run["outcome"], run["proof"], run["iterations"], run["files_changed"]]);
+    let gist = |run: &Value| fields(run, &["outcome", "proof", "iterations", "files_changed"]);
     let wanted = json!([
         ["resolved", "verified", 2, ["checked", "notes"]],
         ["resolved", "reproduced", 1, ["swept"]],

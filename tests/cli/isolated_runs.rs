@@ -100,7 +100,7 @@ fn a_copy_that_fails_half_way_leaves_nothing() {
     lab.write("large", vec![b'x'; 4 << 20]);
     lab.sh("trap '' XFSZ; ulimit -f 1024; \"$DAVELOOP\" 'a bug' --detach").exits(2).says("cannot copy");
     lab.run(&["list"]).says("No runs");
-    assert_eq!((lab.copies(), lab.sh("ls .daveloop/logs").stdout), (0, String::new()));
+    assert_eq!((lab.copies(), lab.sh("ls .daveloop/logs").exits(0).stdout), (0, String::new()));
 }
 
 #[test]

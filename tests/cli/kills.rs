@@ -35,13 +35,12 @@ fn files_with_the_agents_line(lab: &Lab) -> usize {
 /// Runs one more command, and then checks that the records tell the truth and that `undo` gives back what the user had.
 #[track_caller]
 fn check_nothing_is_lost(lab: &Lab, moment: &str) {
-    let listed = lab.run(&["list", "--json"]).exits(0);
-    lacks(&listed.stderr, "not repaired");
+    let listed = lab.run(&["list", "--json"]).exits(0).never_says("not repaired");
     let Some(run) = listed.lines().into_iter().next() else {
         return assert_eq!(files_with_the_agents_line(lab), 0, "{moment}");
     };
     let id = run["id"].as_str().unwrap();
-    let in_the_patch = lab.run(&["diff", id]).stdout.matches("\n+agent").count();
+    let in_the_patch = lab.run(&["diff", id]).exits(0).stdout.matches("\n+agent").count();
     let wanted = if run["placement"] == "in_tree" { in_the_patch } else { 0 };
     assert_eq!(files_with_the_agents_line(lab), wanted, "{moment}: {}{}", listed.stdout, listed.stderr);
     assert_eq!(lab.git("diff --cached --name-only"), "staged\n", "{moment}");
@@ -51,7 +50,7 @@ fn check_nothing_is_lost(lab: &Lab, moment: &str) {
         assert_eq!(lab.read(format!("many/{number}")), format!("old\n\n\n\nmine {number}\n"), "{moment}");
     }
     assert_eq!(lab.read("notes"), "mine\n", "{moment}");
-    assert_eq!(lab.sh("find . -name .daveloop-tmp").stdout, "", "{moment}");
+    assert_eq!(lab.sh("find . -name .daveloop-tmp").exits(0).stdout, "", "{moment}");
 }
 
 /// Kills `args` once `sign` is among the records, after a random part of the time that a write takes.
@@ -114,7 +113,8 @@ fn a_kill_at_any_command_of_a_queue_that_commits_loses_nothing() {
         let lab = project("RESOLVED");
         let mut run = lab.start(&args);
         eventually("the run gets that far", || {
-            lab.read("../debug").lines().count() >= command || run.0.try_wait().unwrap().is_some()
+            let has_got_there = lab.read_if_present("../debug").is_some_and(|log| log.lines().count() >= command);
+            has_got_there || run.0.try_wait().unwrap().is_some()
         });
         drop(run);
         check_nothing_is_lost(&lab, &format!("command {command}"));

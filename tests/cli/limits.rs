@@ -69,7 +69,7 @@ fn a_cost_that_is_not_known_is_not_shown_as_nothing_and_ends_a_capped_run() {
     lab.set("CLAW_CLI_PATH", scripted_agent());
     let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("cannot be kept");
     let result = ran.ends("limit", 0);
-    assert_eq!(json!([result["cost_usd"], result["cost_is_partial"]]), json!([null, true]));
+    assert_eq!(fields(&result, &["cost_usd", "cost_is_partial"]), json!([null, true]));
     assert_eq!(lab.turns().len(), 1);
 
     lab.plan(&[vec![], vec![failure], solve()]);

@@ -94,7 +94,7 @@ fn a_turn_that_times_out_is_ended_and_the_next_is_told() {
     // On a busy machine the agent is cut off before it notes its prompt or starts anything.
     let id = result["id"].as_str().unwrap();
     contains(lab.read(format!(".daveloop/logs/{id}_iteration_02.log")), "cut off after 1s");
-    if !lab.read("../pids").is_empty() {
+    if lab.read_if_present("../pids").is_some_and(|pids| !pids.is_empty()) {
         lab.await_gone("../pids");
     }
     lab.plan(&[solve()]);
@@ -109,7 +109,7 @@ fn a_turn_that_ended_while_daveloop_was_suspended_has_not_timed_out() {
     with_a_limit_that_is_long_enough(|seconds| {
         let lab = Lab::new(&[[vec![pause()], solve(), vec![sh("touch ../answered")]].concat()]);
         let run = lab.start(&[BUG, "-t", &seconds.to_string(), "-m", "1"]);
-        eventually("the agent is at work, or cut off", || lab.has("../busy") || !lab.events("turn_ended").is_empty());
+        eventually("the agent is at work, or cut off", || lab.has("../busy") || lab.has_event_yet("turn_ended"));
         run.signal("STOP");
         let deadline = time(&lab.await_event("turn_started")["at"]) + TimeDelta::seconds(seconds as i64);
         if Utc::now() >= deadline {

@@ -15,7 +15,7 @@ fn a_copy_of_the_project_undoes_and_cleans_its_own_files() {
         lab.sh("cp -R . ../copy; cd ../copy; \"$DAVELOOP\" undo && \"$DAVELOOP\" clean").exits(0).says("Dropped 1");
         assert_eq!([lab.read("calc.sh"), lab.read("../copy/calc.sh")], [FIXED, BROKEN]);
         assert!(lab.has(result["summary_path"].as_str().unwrap()));
-        assert_eq!(lab.sh("ls ../copy/.daveloop/logs").stdout, "");
+        assert_eq!(lab.sh("ls ../copy/.daveloop/logs").exits(0).stdout, "");
     }
 }
 
@@ -103,5 +103,5 @@ fn clean_leaves_no_copy_behind() {
     lab.fix(&[]).exits(0);
     lab.write(".git/daveloop/main/rewritten/calc.sh", "old").run(&["undo"]).exits(0);
     lab.run(&["clean"]).exits(0);
-    assert_eq!(lab.sh("find .git/daveloop -name calc.sh").stdout, "");
+    assert_eq!(lab.sh("find .git/daveloop -name calc.sh").exits(0).stdout, "");
 }

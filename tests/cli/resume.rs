@@ -39,7 +39,7 @@ fn edits_made_while_the_run_is_stopped_are_the_users() {
     lab.write("calc.sh", format!("# mine\n{}", lab.read("calc.sh"))).write("ideas", "mine\n");
     let result = lab.run(&["resume", "-m", "5", "--json"]).ends("resolved/reproduced", 2);
     assert_eq!(result["files_changed"], json!(["calc.sh"]));
-    lacks(lab.run(&["diff"]).stdout, "+# mine");
+    lacks(lab.run(&["diff"]).exits(0).stdout, "+# mine");
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), format!("# mine\n#\n#\n{BROKEN}#\n#\n"));
     assert!(lab.has("ideas"));
@@ -64,7 +64,8 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_proven_fix() {
     let args = [BUG, "--suite", "true"];
     let undisturbed = with_a_two_step_fix();
     undisturbed.run(&args).exits(0);
-    let patch = undisturbed.run(&["diff"]).stdout;
+    let patch = undisturbed.run(&["diff"]).exits(0).stdout;
+    contains(&patch, FIXED);
     let journal_length = undisturbed.journal().len();
 
     let mut random = fastrand::Rng::with_seed(50);
@@ -75,7 +76,7 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_proven_fix() {
         let lab = with_a_two_step_fix();
         let repository = lab.repository();
         let run = lab.start(&args);
-        eventually("the journal grows", || lab.journal().len() >= line);
+        eventually("the journal grows", || lab.journal_so_far().len() >= line);
         std::thread::sleep(delay);
         drop(run);
 

@@ -42,7 +42,7 @@ fn an_ending_without_a_review_says_so() {
     lab.write("daveloop.toml", "review = true\n");
     let result =
         lab.fix(&["--check", "sh check.sh", "--no-review"]).says("none; --review").ends("resolved/verified", 1);
-    assert_eq!((&result["review"], &result["untested_hunks"], roles(&lab).as_str()), (&json!(null), &json!(null), "f"));
+    assert_eq!((fields(&result, &["review", "untested_hunks"]), roles(&lab).as_str()), (json!([null, null]), "f"));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_review_that_fails_is_a_warning_and_no_approval() {
     ] {
         let lab = Lab::new(&[solve(), reviewer]);
         let result = lab.fix(&REVIEWED).ends("resolved/verified", 1);
-        assert_eq!(result["review"], json!(null));
+        assert_eq!(field(&result, "review"), &json!(null));
         contains(&result["warnings"], why);
     }
 }
@@ -122,7 +122,7 @@ fn a_review_that_fails_is_a_warning_and_no_approval() {
 fn the_cost_cap_covers_the_reviewer() {
     let lab = Lab::new(&[costing(solve(), 2.0), approve()]);
     let result = lab.fix(&[&REVIEWED[..], &["--max-cost", "2"]].concat()).ends("resolved/verified", 1);
-    assert_eq!((&result["review"], roles(&lab).as_str()), (&json!(null), "f"));
+    assert_eq!((field(&result, "review"), roles(&lab).as_str()), (&json!(null), "f"));
     contains(&result["warnings"], "the cost cap of $2.00 was reached");
 }
 

@@ -32,7 +32,7 @@ fn the_fifth_fix_is_run_and_goes_to_stdout_alone() {
 #[test]
 fn it_gives_up_after_five_and_writes_nothing() {
     let lab = with_bad_script(&[reply(&BAD.replace("widht", "w{n}"))]);
-    assert!(repair(&lab, &["area.sh", "--write", "--json"]).ends("max_iterations", 5)["code"].is_null());
+    assert_eq!(repair(&lab, &["area.sh", "--write", "--json"]).ends("max_iterations", 5).get("code"), None);
     assert_eq!(lab.read("area.sh"), BAD);
 }
 

@@ -22,7 +22,7 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut lab = Lab::new(&[]);
         let text: String = (1..=LINES).map(|number| format!("line {number}\n")).collect();
-        lab.commit(&[("a", &text), ("dir/b", &text)]);
+        lab.commit(&[("a", &text), ("dir/b", &text)]).write("../mine", "");
         lab.set("DAVELOOP_AGENT_COMMAND", "sh ../agent");
         Self { lab, random: fastrand::Rng::with_seed(seed), written: 0, said: String::new(), history: Vec::new() }
     }
@@ -107,5 +107,6 @@ fn no_line_of_the_users_is_ever_lost() {
             world.take_step();
             world.check(seed);
         }
+        assert_ne!(world.lab.read("../mine"), "", "with seed {seed}, the user wrote no line that could be lost");
     }
 }

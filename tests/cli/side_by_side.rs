@@ -61,14 +61,15 @@ fn runs_side_by_side_take_turns_at_the_servers_port() {
     let flags = ["--serve", &sum_server(&port), "--ready", &port, "--check", &ask_server(&port), "--runs", "1"];
     let run = lab.start(&[&["bug one", "bug two", "-j", "2", "-m", "1", "--json"], &flags[..]].concat());
     assert_eq!(run.wait(), Some(0), "{}", lab.read("../stderr"));
-    assert!(json_lines(&lab.read("../stdout")).iter().all(|result| result["proof"] == "verified"));
+    let results = json_lines(&lab.read("../stdout"));
+    assert_eq!(results.iter().map(|result| &result["proof"]).collect::<Vec<_>>(), ["verified"; 2]);
 }
 
 #[test]
 fn with_runs_from_different_shells_an_id_is_asked_for_and_reaches_that_run_alone() {
     let lab = Lab::new(&[[vec![meet(1), listen("heard")], solve()].concat()]).isolated("copy");
     for bug in ["bug one", "bug two"] {
-        lacks(lab.run(&[bug, "--detach"]).exits(0).stderr, "--isolate");
+        lab.run(&[bug, "--detach"]).exits(0).never_says("--isolate");
     }
     await_agents(&lab, 2);
     let [one, two] = ["one", "two"].map(|words| id_of(&lab, words));

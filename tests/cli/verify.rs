@@ -50,7 +50,7 @@ fn an_uncommitted_fix_is_proved_by_the_test_that_it_adds() {
     assert_eq!(result["suite"], "held");
     assert_eq!(result["files_changed"], json!(["calc.sh", "tests/add.sh"]));
     assert_eq!(result["warnings"], json!([]));
-    assert_eq!(result["cost_usd"], Value::Null);
+    assert_eq!(field(&result, "cost_usd"), &Value::Null);
 }
 
 #[test]
@@ -184,6 +184,6 @@ fn bad_input_starts_no_run() {
     lab.write("calc.sh", FIXED);
     verify(&lab, &["--base", "no-such-branch"]).exits(2).says("no-such-branch");
     verify(&lab, &["--repro", "absent-runner"]).exits(2).says("the reproduction cannot start");
-    assert!(lab.run(&["list", "--json"]).lines().is_empty());
+    assert!(lab.run(&["list", "--json"]).exits(0).lines().is_empty());
     Lab::empty().run(&["verify"]).exits(2).says("needs a git repository");
 }

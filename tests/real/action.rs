@@ -37,7 +37,7 @@ fn run_steps(lab: &Lab, given: &[(&str, &str)]) -> Ran {
     let action = action();
     let given = BTreeMap::from_iter(given.iter().copied());
     let value_of = |input: &Captures| {
-        let default = action["inputs"][&input[1]]["default"].as_str().unwrap_or_default();
+        let default = field(&action["inputs"], &input[1])["default"].as_str().unwrap_or_default();
         given.get(&input[1]).unwrap_or(&default).replace("${{ github.token }}", "dummy")
     };
     let expression = Regex::new(r"\$\{\{ inputs\.([\w-]+) \}\}").unwrap();

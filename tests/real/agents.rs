@@ -109,7 +109,7 @@ fn codex_is_refused_once_and_then_proves_its_fix() {
     let mut lab = Lab::new(&[]);
     let model = lab.with_codex(vec![bash("echo '# first-idea' >> calc.sh"), text(CLAIM), bash(FIX), text(CLAIM)]);
     let result = lab.fix(&CHECK).says("Claim refused").says("480 tokens").ends("resolved/verified", 2);
-    assert_eq!(result["cost_usd"], json!(null));
+    assert_eq!(field(&result, "cost_usd"), &json!(null));
     assert_eq!(result["files_changed"], json!(["calc.sh"]));
     for text in ["first-idea", "Your claim was refused"] {
         contains(&model.requests()[2], text);

@@ -110,7 +110,7 @@ fn after_a_failure_the_branch_stays_and_pr_goes_on_from_there() {
     lab.write_script("../origin.git/hooks/pre-receive", "echo no pushes today; exit 1");
     let result = lab.fix(&WITH_PR).exits(1).says("no pushes today").lines().remove(0);
     let retry = format!("daveloop pr {}", result["id"].as_str().unwrap());
-    assert_eq!(json!([result["outcome"], result["branch"], result["pr_url"]]), json!(["resolved", BRANCH, null]));
+    assert_eq!(fields(&result, &["outcome", "branch", "pr_url"]), json!(["resolved", BRANCH, null]));
     contains(&result["reason"], &retry);
     lab.run(&["wait"]).exits(1).says(&retry);
 

@@ -30,7 +30,7 @@ impl Lab {
 
     /// How many private copies there are.
     pub fn copies(&self) -> usize {
-        fs::read_dir(self.root.join("home/.local/state/daveloop/copies")).map_or(0, Iterator::count)
+        self.entries_if_present("../home/.local/state/daveloop/copies").len()
     }
 
     /// Each file and link of the project, with when anything about it last changed. Git's and daveloop's are left out.
@@ -44,8 +44,12 @@ impl Lab {
                 (std::os::unix::fs::MetadataExt::ctime(&file), std::os::unix::fs::MetadataExt::ctime_nsec(&file));
             #[cfg(windows)]
             let changed = file.modified().unwrap();
-            listing += &format!("{path} {changed:?} {:?}\n", self.read(path));
+            // A link can lead to a folder or to nothing, and then it has no text.
+            let target = fs::read_link(self.project.join(path)).ok();
+            let text = self.project.join(path).is_file().then(|| self.read(path));
+            listing += &format!("{path} {changed:?} {target:?} {text:?}\n");
         }
+        assert!(!listing.is_empty(), "the project has no files to compare");
         listing
     }
 

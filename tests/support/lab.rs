@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -93,12 +94,19 @@ impl Lab {
 
     /// Sets what the scripted agent does. Turns are counted over the whole test, and the last one repeats.
     pub fn plan(&self, turns: &[Turn]) -> &Self {
+        self.create_turn_log();
         self.write("../script.json", json!(turns).to_string())
     }
 
     /// The same for the attempt with this number, whose turns are counted apart.
     pub fn plan_attempt(&self, number: u32, turns: &[Turn]) -> &Self {
+        self.create_turn_log();
         self.write(&format!("../script.json.{number}"), json!(turns).to_string())
+    }
+
+    /// An empty log shows that the scripted agent took no turn, whereas a missing one shows that it was never set up.
+    fn create_turn_log(&self) {
+        File::options().append(true).create(true).open(self.root.join("script.json.log")).unwrap();
     }
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
@@ -128,10 +136,37 @@ impl Lab {
         self
     }
 
-    /// Empty for a file that is not there.
+    /// Reads a file that must exist.
+    #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
-        let bytes = fs::read(self.project.join(path)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
+        let path = self.project.join(path);
+        let Some(text) = self.read_if_present(&path) else {
+            panic!("cannot read {}: the file does not exist", path.display())
+        };
+        text
+    }
+
+    /// Reads a file that may be absent, such as one that a running process has not written yet.
+    #[track_caller]
+    pub fn read_if_present(&self, path: impl AsRef<Path>) -> Option<String> {
+        let path = self.project.join(path);
+        match fs::read(&path) {
+            Ok(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
+    }
+
+    /// The entries of a folder in sorted order. There are none if the folder has not been created.
+    #[track_caller]
+    pub(super) fn entries_if_present(&self, folder: &str) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = match fs::read_dir(self.project.join(folder)) {
+            Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => panic!("cannot list {folder}: {error}"),
+        };
+        paths.sort();
+        paths
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -196,8 +231,10 @@ impl Lab {
         self.sh(&format!("kill -0 {pid}")).code == 0
     }
 
-    /// The user's index, HEAD, refs and stash.
+    /// The user's index, HEAD, refs and stash. The project must be a repository, but it needs no commit.
+    #[track_caller]
     pub fn repository(&self) -> String {
-        self.sh("git ls-files --stage -v; git rev-parse HEAD; git for-each-ref; git stash list").stdout
+        let head = "git rev-parse -q --verify HEAD || git symbolic-ref HEAD";
+        self.sh(&format!("set -e; git ls-files --stage -v; {head}; git for-each-ref; git stash list")).exits(0).stdout
     }
 }

@@ -37,6 +37,14 @@ impl Ran {
         self
     }
 
+    /// Checks that the text is neither on stdout nor on stderr.
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        let said = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(!said, "says {text:?}:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
     /// Checks the `--json` line and the exit status against "outcome" or "outcome/proof", and returns that line.
     #[track_caller]
     pub fn ends(self, wanted: &str, iterations: u32) -> Value {

@@ -1,7 +1,5 @@
 //! Reads what happened in a lab: the scripted agent's log of its turns, and daveloop's journals.
 
-use std::fs;
-
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
@@ -9,9 +7,12 @@ use super::lab::Lab;
 use super::ran::json_lines;
 use super::waiting::eventually;
 
+const RUNS: &str = ".git/daveloop/main/runs";
+
 impl Lab {
     /// For each turn that the scripted agent began: its `prompt`, `rules`, `args`, `session`, `pid`, `role` and
     /// `attempt`.
+    #[track_caller]
     pub fn turns(&self) -> Vec<Value> {
         json_lines(&self.read("../script.json.log"))
     }
@@ -40,24 +41,42 @@ impl Lab {
         numbers
     }
 
-    /// The lines of every run's journal so far, oldest run first. A line that is still being written is left out.
+    /// The lines of every run's journal, oldest run first. There must be a journal. Those of attempts are left out.
+    #[track_caller]
     pub fn journal(&self) -> Vec<Value> {
-        let Ok(runs) = fs::read_dir(self.project.join(".git/daveloop/main/runs")) else { return Vec::new() };
-        let mut runs: Vec<_> = runs.map(|run| run.unwrap().path()).collect();
-        runs.sort();
-        let text: String = runs.iter().map(|run| self.read(run.join("journal.jsonl"))).collect();
-        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        let lines = self.journal_so_far();
+        assert!(!lines.is_empty(), "there is no journal in {RUNS}");
+        lines
     }
 
-    /// The journalled events of one kind, such as `turn_started`.
+    /// Like [`Self::journal`], for polling a run that may not have begun yet.
+    pub fn journal_so_far(&self) -> Vec<Value> {
+        let mut lines = Vec::new();
+        for run in self.entries_if_present(RUNS) {
+            let Some(text) = self.read_if_present(run.join("journal.jsonl")) else { continue };
+            // The last line may still be being written. All others must be valid.
+            if let Some((whole_lines, _)) = text.rsplit_once('\n') {
+                lines.extend(json_lines(whole_lines));
+            }
+        }
+        lines
+    }
+
+    /// The journalled events of one kind, such as `turn_started`. There must be a journal.
+    #[track_caller]
     pub fn events(&self, kind: &str) -> Vec<Value> {
         self.journal().into_iter().filter(|event| event["event"] == kind).collect()
+    }
+
+    /// Whether an event of this kind has been journalled yet. This is for polling.
+    pub fn has_event_yet(&self, kind: &str) -> bool {
+        self.journal_so_far().iter().any(|event| event["event"] == kind)
     }
 
     /// Waits for the first journalled event of one kind.
     #[track_caller]
     pub fn await_event(&self, kind: &str) -> Value {
-        eventually(kind, || !self.events(kind).is_empty());
+        eventually(kind, || self.has_event_yet(kind));
         self.events(kind).remove(0)
     }
 }
