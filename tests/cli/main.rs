@@ -30,6 +30,7 @@ mod unix {
     mod permissions;
     mod processes;
     mod proof;
+    mod pull_requests;
     mod queue;
     mod records;
     mod resume;

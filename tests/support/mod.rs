@@ -12,6 +12,8 @@ pub mod tools;
 mod assertions;
 mod calculator;
 mod copies;
+#[cfg(unix)]
+mod fake_github;
 mod lab;
 mod ran;
 mod records;
@@ -24,6 +26,8 @@ mod waiting;
 pub use assertions::*;
 pub use calculator::*;
 pub use copies::*;
+#[cfg(unix)]
+pub use fake_github::*;
 pub use lab::*;
 pub use ran::*;
 pub use records::*;

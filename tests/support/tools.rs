@@ -40,10 +40,7 @@ impl Lab {
     /// Gives the project the remote `../origin.git`, and has the real `gh` talk to a mock and to nothing else.
     #[cfg(unix)]
     pub fn with_github(&mut self) -> super::server::GitHub {
-        self.git("branch -M main");
-        self.git("init -q --bare -b main ../origin.git");
-        self.git(&format!("remote add origin {}/origin.git", self.root.display()));
-        self.git("push -qu origin main");
+        self.add_origin();
         let socket = self.root.join("github.socket");
         self.write("../home/.config/gh/config.yml", format!("version: 1\nhttp_unix_socket: {}\n", socket.display()));
         self.set("GH_PATH", tool("conda/bin/gh"));
