@@ -26,7 +26,8 @@ use anyhow::{Context as _, Result, ensure};
 pub use conversation::{Conversation, Heard, Surroundings};
 pub use driver::{Access, Agent, Launch, Thread};
 
-use crate::model::settings::{AgentKind, Context, Settings};
+use crate::model::agent_choice::AgentKind;
+use crate::model::settings::{Context, Settings};
 
 /// Finds the agent that the settings name.
 pub fn find(settings: &Settings) -> Result<Box<dyn Agent>> {

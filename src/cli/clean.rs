@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{console, flags};
+use super::flags;
+use super::printing;
 use crate::flows::clean::{self, Cleaned};
 use crate::model::text::{count, list};
 use crate::view::Stream;
@@ -22,7 +23,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
-    console::tell_notices(&notices);
+    printing::tell_notices(&notices);
     let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
     if !spared.is_empty() {
         said += &format!(

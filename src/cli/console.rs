@@ -1,16 +1,15 @@
 //! Connects a session to the terminal, the keyboard and signals, and turns its runs into an exit status.
 
 use std::io::{self, BufRead, IsTerminal};
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::detach;
 use super::flags::Output;
-use crate::flows::PreviewPart;
+use super::printing::{here, screen};
 use crate::flows::queue;
 use crate::model::place::Place;
-use crate::model::settings::{Color, Settings};
+use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -20,50 +19,8 @@ use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::run::session::QueuedRun;
 use crate::run::session::Session;
-use crate::store::files;
 use crate::store::lock::Reach;
-use crate::view::{self, Detail, Json, JsonLines, Screen, SideBySide, Stream, Terminal, Tone, View, tables};
-
-/// A screen that masks the secrets in daveloop's environment.
-pub fn screen(stream: Stream, color: Color) -> Screen {
-    Screen::new(stream, color, process::secrets())
-}
-
-/// Says on stderr what was found on the way, as by the repair of a crash.
-pub fn tell_notices(notices: &[String]) {
-    let screen = screen(Stream::Stderr, Color::Auto);
-    for notice in notices {
-        screen.say(Tone::Warning, notice);
-    }
-}
-
-pub fn while_asking_github<T>(work: impl FnOnce() -> T) -> T {
-    // The line goes when its screen is dropped.
-    let screen = screen(Stream::Stderr, Color::Auto);
-    screen.show_activity("Asking GitHub");
-    work()
-}
-
-/// The user's folder, from which paths are shown.
-pub fn here() -> PathBuf {
-    files::real_path(Path::new(".")).unwrap_or_default()
-}
-
-/// Prints a line of JSON for each run.
-pub fn print_results(runs: &[State]) {
-    let mut json = Json::new(JsonLines { results: true, events: false }, process::secrets());
-    for run in runs {
-        json.finish(run);
-    }
-}
-
-/// What `--dry-run` prints: texts under their titles.
-pub fn preview(settings: &Settings, parts: Vec<PreviewPart>) {
-    let screen = screen(Stream::Stdout, settings.color);
-    for PreviewPart { title, text } in parts {
-        screen.line(&[(Tone::Strong, &format!("==== {title} ====\n")), (Tone::Plain, &text), (Tone::Plain, "\n")]);
-    }
-}
+use crate::view::{self, Detail, Json, JsonLines, Screen, SideBySide, Stream, Terminal, View, tables};
 
 pub struct Console {
     pub screen: Screen,

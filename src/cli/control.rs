@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::printing;
 use super::{console, flags};
 use crate::model::header::Header;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
@@ -62,14 +63,14 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let run = live::run_or_queue(home, args.id.as_deref())?;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
     let waited = await_end(home, &ids, args.timeout);
-    console::tell_notices(&recovery::recover_if_crashed(&project));
+    printing::tell_notices(&recovery::recover_if_crashed(&project));
 
     let runs: Vec<_> = ids.iter().filter_map(|id| home.observe_masked(id, &process::secrets()).ok()).collect();
-    let screen = console::screen(Stream::Stdout, args.look.color);
+    let screen = printing::screen(Stream::Stdout, args.look.color);
     if args.json {
-        console::print_results(&runs);
+        printing::print_results(&runs);
     } else if let [only] = runs.as_slice() {
-        view::conclusion(&screen, only, &console::here(), Detail::Normal);
+        view::conclusion(&screen, only, &printing::here(), Detail::Normal);
     } else {
         tables::runs(&screen, &runs);
         view::after_queue(&screen, &runs);

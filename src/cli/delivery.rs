@@ -1,6 +1,7 @@
 //! What `apply`, `branch` and `pr` share: their flags, and how they say what became of a run's changes.
 
-use super::{console, flags};
+use super::flags;
+use super::printing;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::state::State;
 use crate::view::{Stream, Tone};
@@ -44,7 +45,7 @@ impl Args {
     /// Returns the exit status.
     pub fn tell(&self, verdict: Verdict, run: State, notices: &[String]) -> u8 {
         let stream = if verdict.is_refusal || self.json { Stream::Stderr } else { Stream::Stdout };
-        let screen = console::screen(stream, self.look.color);
+        let screen = printing::screen(stream, self.look.color);
         screen.say(verdict.tone, &verdict.words);
         if let Some(advice) = &verdict.advice {
             screen.say(if verdict.is_refusal { Tone::Plain } else { Tone::Detail }, advice);
@@ -53,7 +54,7 @@ impl Args {
             screen.say(Tone::Warning, notice);
         }
         if self.json {
-            console::print_results(&[run]);
+            printing::print_results(&[run]);
         }
         if verdict.is_refusal { EXIT_FAILED } else { 0 }
     }

@@ -4,10 +4,12 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::{console, flags, skill};
+use super::printing;
+use super::{flags, skill};
 use crate::github::Gh;
+use crate::model::agent_choice::AgentKind;
 use crate::model::outcome::EXIT_FAILED;
-use crate::model::settings::{AgentKind, Color, CommandLine, Settings};
+use crate::model::settings::{Color, CommandLine, Settings};
 use crate::process::{Sandbox, Stop};
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
@@ -37,7 +39,7 @@ pub fn run(args: &Args) -> Result<u8> {
         Err(error) => Finding::from_error(error),
     };
     let settings = loaded.unwrap_or_default();
-    let screen = console::screen(Stream::Stdout, settings.color);
+    let screen = printing::screen(Stream::Stdout, settings.color);
 
     let mut checkup = Checkup { project, settings, screen, healthy: true };
     checkup.report("settings", Need::Required, settings_finding);

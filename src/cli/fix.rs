@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use serde::Serialize;
 
-use super::console::{self, Console};
+use super::console::Console;
+use super::printing;
 use super::reports::{self, Check};
 use super::{detach, flags};
 use crate::delivery::pull_request;
@@ -123,13 +124,13 @@ pub fn run(args: &Args) -> Result<u8> {
         config = config.with_good_revision(bisect::good_revision(&project, name)?)?;
     }
     if args.pr {
-        console::while_asking_github(|| block_on(pull_request::check_ready(&project)))
+        printing::while_asking_github(|| block_on(pull_request::check_ready(&project)))
             .context("no pull request could be opened")?;
         config = config.opening_pull_request();
     }
     if args.dry_run {
         for task in tasks {
-            console::preview(config.settings(), fix::preview(&project, &config, task)?);
+            printing::preview(config.settings(), fix::preview(&project, &config, task)?);
         }
         return Ok(0);
     }

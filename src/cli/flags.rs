@@ -7,9 +7,10 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::model::agent_choice::AgentChoice;
+use crate::model::agent_choice::AgentKind;
 use crate::model::isolation::Isolation;
 use crate::model::ready::Ready;
-use crate::model::settings::{AgentKind, Color, Settings};
+use crate::model::settings::{Color, Settings};
 use crate::model::units::{Count, Dollars, Span};
 use crate::run::project::Project;
 use crate::run::recovery;
@@ -31,7 +32,7 @@ impl Place {
     /// For commands that look at past runs, and so should not find a crash's mess.
     pub fn repaired_project(&self) -> Result<Project> {
         let project = self.project()?;
-        super::console::tell_notices(&recovery::recover_if_crashed(&project));
+        super::printing::tell_notices(&recovery::recover_if_crashed(&project));
         Ok(project)
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{console, flags};
+use super::flags;
+use super::printing;
 use crate::model::state::Placement;
 use crate::process;
 use crate::store::lock;
@@ -23,7 +24,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.repaired_project()?;
     let home = &project.home;
     let secrets = process::secrets();
-    let errors = console::screen(Stream::Stderr, args.look.color);
+    let errors = printing::screen(Stream::Stderr, args.look.color);
     let mut runs = Vec::new();
     for id in home.ids() {
         match home.observe_masked(&id, &secrets) {
@@ -40,11 +41,11 @@ pub fn run(args: &Args) -> Result<u8> {
         errors.line(&[(Tone::Warning, &format!("Run {active} has swapped files for a test. {advice}"))]);
     }
     if args.json {
-        console::print_results(&runs);
+        printing::print_results(&runs);
     } else if runs.is_empty() {
         errors.line(&[(Tone::Plain, "No runs in this project yet.")]);
     } else {
-        tables::runs(&console::screen(Stream::Stdout, args.look.color), &runs);
+        tables::runs(&printing::screen(Stream::Stdout, args.look.color), &runs);
     }
     Ok(0)
 }

@@ -17,6 +17,7 @@ mod init;
 mod list;
 mod manual;
 mod pr;
+mod printing;
 mod reports;
 mod resume;
 mod script;
@@ -126,7 +127,7 @@ pub fn main() -> ExitCode {
     match run(args) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
-            let screen = console::screen(Stream::Stderr, Color::Auto);
+            let screen = printing::screen(Stream::Stderr, Color::Auto);
             screen.error(&format!("{error:#}"));
             // Ctrl-C can come while a copy is made, and so before its run exists.
             ExitCode::from(error.downcast_ref().map_or(EXIT_USAGE, |Halt(ending)| ending.exit_status()))

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{console, detach};
+use super::detach;
+use super::printing;
 use crate::flows::fix::reports;
 use crate::github::Reference;
 use crate::model::github::ReportSource;
@@ -131,7 +132,7 @@ fn report_from(words: &str, origin: &str, project: &Project) -> Result<Report> {
 }
 
 fn fetch(reference: &Reference, project: &Project) -> Result<Report> {
-    let fetched = console::while_asking_github(|| block_on(reports::fetch(project, reference)))?;
-    console::tell_notices(fetched.doubt.as_slice());
+    let fetched = printing::while_asking_github(|| block_on(reports::fetch(project, reference)))?;
+    printing::tell_notices(fetched.doubt.as_slice());
     Ok(Report { text: fetched.text, source: Some(fetched.source) })
 }

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{console, flags};
+use super::flags;
+use super::printing;
 use crate::model::state::State;
 use crate::process::{self, HeadTail};
 use crate::run::history;
@@ -40,9 +41,9 @@ pub fn run(args: &Args) -> Result<u8> {
     if args.html {
         write_page(&project, &state)?;
     } else if args.json {
-        console::print_results(&[state]);
+        printing::print_results(&[state]);
     } else {
-        view::story(&console::screen(Stream::Stdout, args.look.color), &state, &console::here());
+        view::story(&printing::screen(Stream::Stdout, args.look.color), &state, &printing::here());
     }
     Ok(0)
 }

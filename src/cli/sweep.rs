@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::console::{self, Console};
+use super::console::Console;
+use super::printing;
 use super::{detach, flags};
 use crate::agent::Access;
 use crate::flows::sweep;
@@ -88,7 +89,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let config = RunConfig::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
     let task = Task::Sweep(SweepTask { focus: focus(args), as_user: args.user, keep_tests: args.keep_tests });
     if args.dry_run {
-        console::preview(config.settings(), sweep::preview(&config, task)?);
+        printing::preview(config.settings(), sweep::preview(&config, task)?);
         return Ok(0);
     }
     RunConfig::check_commit(&project, config.settings(), "run with --no-commit")?;

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{console, flags};
+use super::flags;
+use super::printing;
 use crate::delivery::undo::{self, Undo, UndoReport, Undone};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
@@ -25,7 +26,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let UndoReport { id, undo, notices } = undo::undo(&project, args.id.as_deref(), args.force)?;
     let stream = if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout };
-    let screen = console::screen(stream, args.look.color);
+    let screen = printing::screen(stream, args.look.color);
     for notice in &notices {
         screen.say(Tone::Warning, notice);
     }

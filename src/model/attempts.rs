@@ -8,9 +8,7 @@ use super::evidence::ProofLevel;
 use super::outcome::{Ending, Outcome};
 use super::review::{AgentRole, PastReview};
 use super::snapshot::FileChange;
-use super::state::State;
 use super::turn::{Payer, Turn, Usage};
-use super::units::Dollars;
 
 #[derive(Clone, Debug, Default)]
 pub struct Attempts {
@@ -55,26 +53,6 @@ pub struct AttemptReport {
     pub payer: Option<Payer>,
 }
 
-impl AttemptReport {
-    pub fn of(attempt: &State) -> Self {
-        let header = &attempt.header;
-        Self {
-            number: header.attempt_number(),
-            id: header.id.clone(),
-            agent: header.settings.agent_choice().map_or_else(|| header.agent.clone(), String::from),
-            ending: attempt.ending.clone(),
-            iterations: attempt.iterations(),
-            claimed: attempt.has_claimed(),
-            files: attempt.files.clone(),
-            usage: attempt.usage,
-            cost_usd: attempt.known_cost(),
-            cost_is_partial: attempt.cost_is_partial || (!header.reports_cost && attempt.iterations() > 0),
-            billed_usd: attempt.billed_usd,
-            payer: attempt.payer,
-        }
-    }
-}
-
 /// The attempt that speaks for the run: the winner, or else the one whose ending is the run's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Choice {
@@ -97,25 +75,6 @@ pub struct AttemptResult {
     pub iterations: u32,
     pub won: bool,
     pub reason: Option<String>,
-}
-
-impl AttemptResult {
-    /// `None` for a run without attempts.
-    pub fn all_of(run: &State) -> Option<Vec<Self>> {
-        let attempts = run.attempts()?;
-        let unended = if run.ending.is_some() { Outcome::Interrupted } else { Outcome::Running };
-        let result = |report: &AttemptReport| Self {
-            id: report.id.clone(),
-            agent: report.agent.clone(),
-            outcome: report.ending.as_ref().map_or(unended, Ending::outcome),
-            proof: report.ending.as_ref().and_then(Ending::evidence).map(|evidence| evidence.proof.level()),
-            cost_usd: report.cost_usd.map(Dollars::rounded),
-            iterations: report.iterations,
-            won: attempts.winner() == Some(report.number),
-            reason: report.ending.as_ref().and_then(Ending::reason).map(String::from),
-        };
-        Some(attempts.reports.iter().map(result).collect())
-    }
 }
 
 /// Where an event has come from that is passed on to the whole run's view.

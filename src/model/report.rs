@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::attempts::AttemptResult;
+use super::attempts::{AttemptReport, AttemptResult};
 use super::bisection::Bisection;
 use super::evidence::{ProofLevel, SuiteResult};
 use super::outcome::{Ending, Outcome};
@@ -47,6 +47,45 @@ pub struct Report {
     pub findings: Option<Vec<Finding>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
+}
+
+impl AttemptReport {
+    pub fn of(attempt: &State) -> Self {
+        let header = &attempt.header;
+        Self {
+            number: header.attempt_number(),
+            id: header.id.clone(),
+            agent: header.settings.agent_choice().map_or_else(|| header.agent.clone(), String::from),
+            ending: attempt.ending.clone(),
+            iterations: attempt.iterations(),
+            claimed: attempt.has_claimed(),
+            files: attempt.files.clone(),
+            usage: attempt.usage,
+            cost_usd: attempt.known_cost(),
+            cost_is_partial: attempt.cost_is_partial || (!header.reports_cost && attempt.iterations() > 0),
+            billed_usd: attempt.billed_usd,
+            payer: attempt.payer,
+        }
+    }
+}
+
+impl AttemptResult {
+    /// `None` for a run without attempts.
+    pub fn all_of(run: &State) -> Option<Vec<Self>> {
+        let attempts = run.attempts()?;
+        let unended = if run.ending.is_some() { Outcome::Interrupted } else { Outcome::Running };
+        let result = |report: &AttemptReport| Self {
+            id: report.id.clone(),
+            agent: report.agent.clone(),
+            outcome: report.ending.as_ref().map_or(unended, Ending::outcome),
+            proof: report.ending.as_ref().and_then(Ending::evidence).map(|evidence| evidence.proof.level()),
+            cost_usd: report.cost_usd.map(Dollars::rounded),
+            iterations: report.iterations,
+            won: attempts.winner() == Some(report.number),
+            reason: report.ending.as_ref().and_then(Ending::reason).map(String::from),
+        };
+        Some(attempts.reports.iter().map(result).collect())
+    }
 }
 
 impl Report {

@@ -5,7 +5,6 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::trial::Score;
-use super::turn::TurnEnd;
 
 /// The variable `DAVELOOP_ROLE`, and the field `agent_role` of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -55,29 +54,6 @@ pub struct PastReview {
     pub iteration: u32,
     pub reviewer: String,
     pub opinion: Opinion,
-}
-
-/// A run's reviews. The reviewer's turns are kept apart from the fixer's, since they use up no iteration.
-#[derive(Clone, Debug, Default)]
-pub struct Reviews {
-    pub past: Vec<PastReview>,
-    pub under_way: Option<ReviewUnderWay>,
-}
-
-#[derive(Clone, Debug)]
-pub struct ReviewUnderWay {
-    pub reviewer: String,
-    /// `None` until the reviewer's turn has ended.
-    pub reply: Option<TurnEnd>,
-}
-
-impl Reviews {
-    pub fn objections(&self) -> impl Iterator<Item = &Objection> {
-        self.past.iter().filter_map(|review| match &review.opinion {
-            Opinion::Objected(objection) => Some(objection),
-            _ => None,
-        })
-    }
 }
 
 /// How an accepted fix stands with its reviewer.

@@ -3,14 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, Fate, Subject};
 use super::limits::Limits;
-use super::{github_tokens, mount, os, socket_filter};
+use super::{github_tokens, namespaces, os, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub struct Command {
     pub(super) on_terminal: bool,
     pub(super) heartbeat: Option<OsString>,
     /// The view of the file system that it runs in. `dir` is a path of that view.
-    pub(super) mount: Option<mount::Address>,
+    pub(super) mount: Option<namespaces::Address>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,7 +140,7 @@ impl Command {
         let mut command = if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir) };
         command.args(&self.args);
         match (dir, &self.mount) {
-            (Some(dir), Some(address)) => mount::join(&mut command, address, dir),
+            (Some(dir), Some(address)) => namespaces::join(&mut command, address, dir),
             (Some(dir), None) => _ = command.current_dir(dir),
             (None, _) => {}
         }
@@ -189,11 +189,6 @@ impl Command {
             child.wait_with_output()
         })
     }
-}
-
-/// People and agents write their lines for bash, and `/bin/sh` may lack `source` and `[[`.
-pub(super) fn unix_shell() -> PathBuf {
-    which::which("bash").unwrap_or_else(|_| "/bin/sh".into())
 }
 
 impl Display for Command {

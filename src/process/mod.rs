@@ -13,6 +13,7 @@ pub mod keeper;
 mod limits;
 mod lines;
 mod mount;
+mod namespaces;
 mod news;
 #[cfg(unix)]
 mod process_table;
@@ -20,6 +21,7 @@ mod protocol;
 mod redirects;
 mod responder;
 mod sandbox;
+mod shell;
 mod socket_filter;
 mod stop;
 

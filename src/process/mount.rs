@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::command::Command;
+use super::namespaces::{Address, path_for_others};
 use super::sandbox::find_bubblewrap;
 use crate::model::text;
 
@@ -43,12 +43,6 @@ pub enum Layer {
 pub struct Mount {
     /// The namespaces that a process has to join, in order.
     namespaces: Vec<File>,
-}
-
-/// How a keeper, which is another process, finds the view.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Address {
-    namespaces: Vec<PathBuf>,
 }
 
 impl Mount {
@@ -96,7 +90,7 @@ impl Mount {
 
     /// `command`, started in the view. Its folder is a path of the view's.
     pub(super) fn enter(&self, command: Command) -> Command {
-        let namespaces = self.namespaces.iter().map(os::path_for_others).collect();
+        let namespaces = self.namespaces.iter().map(path_for_others).collect();
         Command { mount: Some(Address { namespaces }), ..command }
     }
 }
@@ -112,53 +106,4 @@ impl Layer {
             }
         }
     }
-}
-
-pub(super) use os::join;
-
-#[cfg(target_os = "linux")]
-mod os {
-    use std::ffi::CString;
-    use std::fs::File;
-    use std::io;
-    use std::os::fd::{AsFd, AsRawFd};
-    use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::process::CommandExt;
-    use std::path::{Path, PathBuf};
-
-    use super::Address;
-
-    pub fn path_for_others(file: &File) -> PathBuf {
-        format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into()
-    }
-
-    /// The command fails to start if it cannot join, since it would otherwise work in the user's own folder.
-    #[expect(unsafe_code, reason = "only a process with one thread can join a namespace, as between fork and exec")]
-    pub fn join(command: &mut std::process::Command, address: &Address, dir: &Path) {
-        let namespaces: Option<Vec<_>> = address.namespaces.iter().map(|path| File::open(path).ok()).collect();
-        let dir = CString::new(dir.as_os_str().as_bytes()).ok();
-        let join = move || {
-            let (Some(namespaces), Some(dir)) = (&namespaces, &dir) else {
-                return Err(io::Error::from(rustix::io::Errno::STALE));
-            };
-            for namespace in namespaces {
-                rustix::thread::move_into_link_name_space(namespace.as_fd(), None)?;
-            }
-            Ok(rustix::process::chdir(dir.as_c_str())?)
-        };
-        // SAFETY: the closure makes system calls only, and neither allocates nor locks.
-        unsafe { command.pre_exec(join) };
-    }
-}
-
-/// No [`Mount`] can be made here, so these are never called.
-#[cfg(not(target_os = "linux"))]
-mod os {
-    use std::path::{Path, PathBuf};
-
-    pub fn path_for_others(_file: &std::fs::File) -> PathBuf {
-        PathBuf::new()
-    }
-
-    pub fn join(_command: &mut std::process::Command, _address: &super::Address, _dir: &Path) {}
 }

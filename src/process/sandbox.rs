@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::command::{Command, unix_shell};
+use super::command::Command;
+use super::shell::unix_shell;
 use super::socket_filter;
 use crate::model::text;
 

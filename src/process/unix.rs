@@ -17,10 +17,10 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStat
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
-use super::command::unix_shell;
 use super::limits::Limits;
 use super::news::News;
 use super::process_table::{self, ProcessTable};
+use super::shell::unix_shell;
 
 /// On Linux this path still works after an upgrade has replaced the binary, and `pkill daveloop` misses the keeper.
 pub fn own_program() -> io::Result<PathBuf> {

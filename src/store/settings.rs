@@ -10,7 +10,8 @@ use toml::Spanned;
 
 use super::files;
 use super::user_dir::UserDir;
-use crate::model::settings::{AgentKind, Settings};
+use crate::model::agent_choice::AgentKind;
+use crate::model::settings::Settings;
 use crate::model::text;
 
 pub type Layer = Map<String, Value>;

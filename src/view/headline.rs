@@ -1,11 +1,12 @@
 //! How a run stands, in a few words and a colour.
 
 use super::paint::Tone;
+use crate::model::agent_choice::AgentKind;
 use crate::model::evidence::{Evidence, ProofLevel, SuiteResult};
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
 use crate::model::review::ReviewResult;
-use crate::model::settings::{AgentKind, Settings};
+use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::units::Count;
 

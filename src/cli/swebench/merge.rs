@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::cli::console;
+use crate::cli::printing;
 use crate::flows::swebench::{Selection, Tasks, merge};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::Color;
@@ -19,7 +19,7 @@ pub fn run(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u
     }
     let merged = merge::merge(inputs, out, expected)?;
 
-    let screen = console::screen(Stream::Stdout, Color::Auto);
+    let screen = printing::screen(Stream::Stdout, Color::Auto);
     let heading = format!("{} in {}", text::count(merged.count, "prediction"), merged.predictions.display());
     screen.line(&[(Tone::Strong, &heading)]);
     Board::totals(&screen, &merged.scores);

@@ -10,7 +10,8 @@ use anyhow::{Result, bail, ensure};
 pub use self::args::Args;
 
 use self::args::Command;
-use super::{console, flags};
+use super::flags;
+use crate::cli::printing;
 use crate::flows::swebench::{self, Benchmark, Hub, Results, Selection, Shard, Tasks};
 use crate::lab;
 use crate::model::bench::TaskScore;
@@ -51,7 +52,7 @@ fn run_benchmark(args: &Args) -> Result<u8> {
     let results = Results::open(&args.out, &tasks.ids())?;
     let Workload { to_do, earlier, total } = workload(args, tasks, shard, &results)?;
 
-    let screen = console::screen(if args.json { Stream::Stderr } else { Stream::Stdout }, settings.color);
+    let screen = printing::screen(if args.json { Stream::Stderr } else { Stream::Stdout }, settings.color);
     let in_shard = shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default();
     let heading = format!("{}{in_shard}, {} done already", text::count(total, "task"), total - to_do.count());
     screen.line(&[(Tone::Strong, &heading)]);
@@ -173,7 +174,7 @@ fn repo_base(args: &Args) -> String {
 }
 
 fn show_where_results_are(screen: &Screen, args: &Args, results: &Results) {
-    let here = console::here();
+    let here = printing::here();
     let relative = |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string();
     let report = relative(&results.report_path());
     let command = official_grading_command(args, &relative(&results.predictions_path()), &results.id);

@@ -2,12 +2,13 @@
 
 use chrono::{DateTime, Utc};
 
+use super::reviews::ReviewUnderWay;
 use super::{Conversation, Placement, State, SuiteBaseline, first_placement};
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::github::Publication;
 use crate::model::place::Place;
-use crate::model::review::{AgentRole, Opinion, PastReview, ReviewUnderWay};
+use crate::model::review::{AgentRole, Opinion, PastReview};
 use crate::model::settings::Settings;
 use crate::model::sweep::Phase;
 use crate::model::turn::{Payer, Turn, TurnEnd, Usage};

@@ -1,6 +1,7 @@
 //! A run as its events describe it: what all flows share. The live run, `resume` and every report build it alike.
 
 mod apply;
+mod reviews;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use self::reviews::Reviews;
 use super::attempts::Attempts;
 use super::evidence::{Evidence, SuiteResult, Verdict};
 use super::flow::FlowState;
@@ -16,7 +18,7 @@ use super::header::Header;
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::{EXIT_FAILED, Ending};
 use super::place::{Delivery, Place};
-use super::review::{AgentRole, Reviews};
+use super::review::AgentRole;
 use super::settings::Settings;
 use super::snapshot::{FileChange, Trees};
 use super::trial::Trial;

@@ -3,6 +3,7 @@
 //! Three runs can take part. What the fix does is seen between the start and the fix. What edits to the tests do is seen
 //! between the original tests and the edited ones, both with the fix.
 
+mod blind_spots;
 mod edited;
 mod readability;
 mod regression;
@@ -11,13 +12,14 @@ mod runs;
 pub use self::readability::{says_nothing, why_stalled};
 pub use self::runs::{Runs, with_fix};
 
+use self::blind_spots::{blind_spot, remedy};
 use self::edited::Edited;
-use self::readability::{blind_spot, has_no_tests, is_green, never_ran};
+use self::readability::{has_no_tests, is_green, never_ran};
 use super::claim::Suite;
 use super::inquiry::{Answer, Inquiry, refuse};
 use crate::model::evidence::{Refusal, SuiteReport};
 use crate::model::experiment::Tree;
-use crate::model::trial::{Exit, Role, Trial};
+use crate::model::trial::{Role, Trial};
 
 /// Refuses the claim for a regression, and otherwise says what is known.
 pub fn weigh(inquiry: &mut Inquiry, suite: &Suite) -> Answer<SuiteReport> {
@@ -141,14 +143,4 @@ fn require_original_recipes_to_hold(runs: Runs, before: &Trial) -> Answer<()> {
         return Ok(());
     }
     refuse(refusal, shown)
-}
-
-fn remedy(after: &Trial) -> &'static str {
-    if after.exit == Exit::TimedOut {
-        "Raise --check-timeout, or name a quicker suite with --suite."
-    } else if after.results.is_none() {
-        "Have it write JUnit XML and name that with --junit, or name a suite that passes with --suite."
-    } else {
-        "Name a suite that runs to its end with --suite, or mend what fails in it."
-    }
 }

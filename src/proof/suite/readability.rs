@@ -1,6 +1,5 @@
 //! How much a run of a suite tells.
 
-use super::regression::unheard_of_failures;
 use crate::model::results::{Fate, Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Exit, Role, Trial};
@@ -60,42 +59,10 @@ pub fn ran_every_test(trial: &Trial) -> bool {
     ended_by_a_test && !stopped_early(trial, results) && !has_unloaded_file(results)
 }
 
-fn stopped_early(trial: &Trial, results: &Results) -> bool {
+pub fn stopped_early(trial: &Trial, results: &Results) -> bool {
     results.cut_short || results.left_tests_out || trial.exit == Exit::TimedOut
 }
 
-fn has_unloaded_file(results: &Results) -> bool {
+pub fn has_unloaded_file(results: &Results) -> bool {
     results.unloaded.values().any(|fate| *fate == Fate::Fails)
-}
-
-/// Why a regression could be hiding in a suite in which none was found. It completes a sentence about the suite.
-pub fn blind_spot(before: Option<&Trial>, after: &Trial) -> Option<&'static str> {
-    if let Some(problem) = why_stalled(after) {
-        return Some(problem);
-    }
-    if after.results.as_ref().is_some_and(|results| stopped_early(after, results)) {
-        return Some("stops before all its tests have run");
-    }
-    if after.passed() {
-        return None;
-    }
-    let Some(before) = before else { return Some("does not pass, and without snapshots its earlier state is unknown") };
-    let Some(results) = &after.results else {
-        return Some("fails with and without the fix, and cannot be read test by test");
-    };
-    if after.failed_outside_tests() && !has_unloaded_file(results) {
-        return Some("fails with and without the fix, and not in a test that it names");
-    }
-    if results.unnamed.failed > 0 || before.results.as_ref().is_some_and(|old| old.has_namesakes_failing_in(results)) {
-        return Some("does not tell the tests that fail apart by name");
-    }
-    if says_nothing(after) {
-        return Some("runs no test, with or without the fix");
-    }
-    // Tests in a file that did not load at the start cannot have passed then. Any others that are unheard of may have.
-    let more_files_load = before.results.as_ref().is_some_and(|old| old.unloaded.len() > results.unloaded.len());
-    if says_nothing(before) || !(more_files_load || unheard_of_failures(before, after).is_empty()) {
-        return Some("fails in tests that it did not get to run without the fix");
-    }
-    None
 }

@@ -1,12 +1,14 @@
 //! The rules under which a run works. They are frozen in its journal.
 
+mod agents;
+
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::agent_choice::AgentChoice;
+use super::agent_choice::{AgentChoice, AgentKind};
 use super::isolation::Isolation;
 use super::ready::Ready;
 use super::units::{Count, Dollars, Span};
@@ -134,17 +136,6 @@ impl Settings {
     pub fn cost_cap(&self) -> Option<Dollars> {
         self.max_cost.filter(|cap| cap.0 > 0.0)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum AgentKind {
-    Claude,
-    Codex,
-    Claw,
-    /// The scripted stand-in behind `daveloop demo`.
-    #[value(skip)]
-    Replay,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
