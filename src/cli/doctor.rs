@@ -135,7 +135,7 @@ impl Checkup {
     }
 
     fn git(&mut self) {
-        let place = match self.project.doubt() {
+        let place = match self.project.why_not_a_repository() {
             Some(doubt) => doubt,
             None if self.project.is_repository() => "in a repository".into(),
             None => "in a plain folder".into(),

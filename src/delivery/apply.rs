@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::selection::{doubt_about, latest_to_deliver};
+use super::selection::{latest_to_deliver, warning_if_unresolved};
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
 use crate::model::snapshot::Trees;
@@ -45,7 +45,7 @@ pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
     let mut recorder = Recorder::open(home, &id, &mut no_view)?;
     let outcome = merge(project, &lock, &mut recorder, &mut notices)?;
     if let Applying::Done(_) = outcome {
-        notices.extend(doubt_about(&recorder.state));
+        notices.extend(warning_if_unresolved(&recorder.state));
     }
     Ok(ApplyReport { run: recorder.shown, outcome, notices })
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::commit_message::{self, CommitSpec};
-use super::selection::{doubt_about, latest_to_deliver};
+use super::selection::{latest_to_deliver, warning_if_unresolved};
 use crate::model::event::{Event, Sink};
 use crate::model::isolation::Branch;
 use crate::model::snapshot::Trees;
@@ -77,7 +77,7 @@ impl<'a> FinishedRun<'a> {
             Some(trees) if !state.files.is_empty() => trees.clone(),
             _ => bail!("run {id} made no changes; `daveloop list` shows the others"),
         };
-        notices.extend(doubt_about(state));
+        notices.extend(warning_if_unresolved(state));
         let known_warnings = recorder.shown.warnings.len();
         Ok(Self { project, recorder, notices, trees, known_warnings, _snapshots_stay, _liveness })
     }

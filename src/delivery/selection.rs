@@ -22,7 +22,7 @@ pub(super) fn latest_to_deliver(home: &Home, wanted: Option<&str>, is_due: impl 
 }
 
 /// What to tell a user who takes the changes of a run that did not succeed.
-pub(super) fn doubt_about(run: &State) -> Option<String> {
+pub(super) fn warning_if_unresolved(run: &State) -> Option<String> {
     if run.has_succeeded() {
         return None;
     }

@@ -72,7 +72,7 @@ fn text_at_base(project: &Project, task: &VerifyTask, path: &Path) -> Result<Opt
 fn repository(project: &Project) -> Result<&Repository> {
     ensure!(git_is_installed(), "verify needs git to find the change; install it");
     project.repository().with_context(|| {
-        let why = project.doubt().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
+        let why = project.why_not_a_repository().unwrap_or_else(|| format!("{} is not in one", project.dir.display()));
         format!("verify needs a git repository to find the change, and {why}")
     })
 }
@@ -177,10 +177,8 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
         verdict = review::review(run, request, evidence.clone()).await?;
     }
     Ok(match verdict {
-        Verdict::Accepted(evidence) => Ending::resolved(evidence),
         Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_remedy(&refusal) },
-        Verdict::Unchanged => Ending::Unchanged,
-        Verdict::Unprovable { reason } => Ending::Unprovable { reason },
+        other => Ending::from(other),
     })
 }
 

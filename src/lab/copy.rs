@@ -81,11 +81,6 @@ impl LabCopy {
         &self.files.unreadable
     }
 
-    /// The original's folders of packages, such as `node_modules`, whose copies have been written to.
-    pub fn changed_installs(&self) -> Vec<&Path> {
-        self.files.changed_installs()
-    }
-
     pub(super) fn remove(self, snapshots: &Snapshots) -> Result<()> {
         // Dropping the files ends their mount, which must happen before they are removed.
         drop(self.files);

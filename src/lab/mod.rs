@@ -134,6 +134,16 @@ impl Lab {
         self.copy.as_ref()
     }
 
+    /// The original's folders of packages, such as `node_modules`, that have been changed in the lab's copy.
+    ///
+    /// What the project's own build and tests write there does not count, since they would write it anywhere.
+    pub fn changed_packages(&self) -> Vec<&Path> {
+        match &self.copy {
+            Some(copy) => copy.files.changed_installs(&self.tester.project_command_times),
+            None => Vec::new(),
+        }
+    }
+
     /// The files and folders that snapshots of this lab must leave out.
     pub fn paths_outside_snapshots(&self) -> Vec<PathBuf> {
         let mut paths = own_files(&self.tester.config.settings, self.dir());

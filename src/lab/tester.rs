@@ -1,5 +1,6 @@
 //! Runs one command as a test, on whatever tree is in the folder.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -60,20 +61,35 @@ pub(super) struct Tester {
     pub entrance: Entrance,
     pub config: LabConfig,
     pub memory: Memory,
+    /// When the project's own commands ran, as opposed to those that an agent has written.
+    pub project_command_times: Vec<Range<SystemTime>>,
     sandbox: Option<Sandbox>,
 }
 
 impl Tester {
     pub fn new(root: &Path, dir: &Path, entrance: Entrance, config: LabConfig) -> Result<Self> {
         let sandbox = if config.settings.sandbox { Some(Sandbox::find()?) } else { None };
-        Ok(Self { root: root.into(), dir: dir.into(), entrance, config, memory: Memory::default(), sandbox })
+        Ok(Self {
+            root: root.into(),
+            dir: dir.into(),
+            entrance,
+            config,
+            memory: Memory::default(),
+            project_command_times: Vec::new(),
+            sandbox,
+        })
     }
 
     pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
         let TestCommand { line, role, time_limit } = command;
         match role {
             Some(role) => Ok(self.measure(&Experiment::once(role, line, Tree::WithFix), sink).await?.trial),
-            None => self.trial_within(line, time_limit.min(self.config.settings.check_timeout.0), sink).await,
+            None => {
+                let began = SystemTime::now();
+                let trial = self.trial_within(line, time_limit.min(self.config.settings.check_timeout.0), sink).await;
+                self.note_project_command(began);
+                trial
+            }
         }
     }
 
@@ -83,7 +99,7 @@ impl Tester {
         announce(role, command, sink);
         let mut sample = Sample::default();
         loop {
-            let trial = self.trial(command, sink).await?;
+            let trial = self.trial(role, command, sink).await?;
             let fell_short = demand.shortfall(role, &trial, 0).is_some();
             sample.count(fell_short, trial.duration());
             if fell_short || sample.runs >= experiment.runs {
@@ -98,10 +114,10 @@ impl Tester {
         announce(Role::Check, check, sink);
         let mut sample = Sample::default();
         // The first run that fails, or else the last.
-        let mut shown = self.trial(check, sink).await?;
+        let mut shown = self.trial(Role::Check, check, sink).await?;
         sample.count(!shown.passed(), shown.duration());
         while self.wants_another_run(sample) && !never_started(check, &shown) {
-            let trial = self.trial(check, sink).await?;
+            let trial = self.trial(Role::Check, check, sink).await?;
             sample.count(!trial.passed(), trial.duration());
             if shown.passed() {
                 shown = trial;
@@ -133,8 +149,18 @@ impl Tester {
         Ok(())
     }
 
-    async fn trial(&mut self, line: &CommandLine, sink: &mut dyn Sink) -> Result<Trial> {
-        self.trial_within(line, self.config.settings.check_timeout.0, sink).await
+    async fn trial(&mut self, role: Role, line: &CommandLine, sink: &mut dyn Sink) -> Result<Trial> {
+        let began = SystemTime::now();
+        let trial = self.trial_within(line, self.config.settings.check_timeout.0, sink).await;
+        if matches!(role, Role::Check | Role::Suite) {
+            self.note_project_command(began);
+        }
+        trial
+    }
+
+    /// Notes that one of the project's own commands has just ended.
+    fn note_project_command(&mut self, began: SystemTime) {
+        self.project_command_times.push(began..SystemTime::now());
     }
 
     /// One run of the command, with the build before it and the server round it.
@@ -168,7 +194,9 @@ impl Tester {
         sink.flush();
         let scratch = temporary_folder()?;
         let capture = Capture::within(self.config.settings.check_timeout.0, &self.config.stop);
+        let began = SystemTime::now();
         let done = capture.run(self.in_conditions(Command::shell(line), scratch.path())).await?;
+        self.note_project_command(began);
         self.memory.build = if done.succeeded() {
             Build::Current
         } else {

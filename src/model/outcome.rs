@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Unprovable, Verdict};
 
 pub const EXIT_FAILED: u8 = 1;
 pub const EXIT_USAGE: u8 = 2;
@@ -28,10 +28,7 @@ pub enum Ending {
     /// The agent insisted on a fix that changed no file.
     Unchanged,
     Blocked,
-    /// Proof is required, and the suite could hide a regression.
-    Unprovable {
-        reason: String,
-    },
+    Unprovable(Unprovable),
     NeedsInput {
         question: String,
     },
@@ -124,7 +121,7 @@ impl Ending {
             Self::Resolved { .. } | Self::Clean => Outcome::Resolved,
             Self::Refused { .. } => Outcome::Refused,
             Self::NothingToFix | Self::Unchanged => Outcome::Unchanged,
-            Self::Blocked | Self::Unprovable { .. } => Outcome::Blocked,
+            Self::Blocked | Self::Unprovable(_) => Outcome::Blocked,
             Self::NeedsInput { .. } => Outcome::NeedsInput,
             Self::Stalled { .. } => Outcome::Stalled,
             Self::MaxIterations => Outcome::MaxIterations,
@@ -146,7 +143,7 @@ impl Ending {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Refused { reason }
-            | Self::Unprovable { reason }
+            | Self::Unprovable(Unprovable { reason, .. })
             | Self::Stalled { reason }
             | Self::Limit { reason, .. } => Some(reason),
             Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
@@ -188,6 +185,18 @@ impl Display for Halt {
 }
 
 impl std::error::Error for Halt {}
+
+impl From<Verdict> for Ending {
+    /// The ending of a run in which no turn follows this verdict.
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Accepted(evidence) => Self::resolved(evidence),
+            Verdict::Refused { refusal, .. } => Self::Refused { reason: refusal.to_string() },
+            Verdict::Unchanged => Self::Unchanged,
+            Verdict::Unprovable(unprovable) => Self::Unprovable(unprovable),
+        }
+    }
+}
 
 impl From<anyhow::Error> for Ending {
     fn from(error: anyhow::Error) -> Self {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::attempts::{AttemptReport, AttemptResult};
 use super::bisection::Bisection;
-use super::evidence::{ProofLevel, SuiteResult};
+use super::evidence::{Doubt, DoubtKind, ProofLevel, SuiteResult};
 use super::outcome::{Ending, Outcome};
 use super::review::{HunkPlace, ReviewResult};
 use super::state::{Placement, State};
@@ -21,6 +21,7 @@ pub struct Report {
     pub proof: Option<ProofLevel>,
     pub suite: Option<SuiteResult>,
     pub review: Option<ReviewResult>,
+    pub doubts: Vec<Doubt>,
     /// `None` if they were not looked for.
     pub untested_hunks: Option<Vec<HunkPlace>>,
     /// The full id of the commit that brought the bug.
@@ -102,6 +103,7 @@ impl Report {
             proof: None,
             suite: None,
             review: None,
+            doubts: state.doubts(),
             untested_hunks: None,
             culprit: state.flow.bisection().and_then(Bisection::culprit).map(String::from),
             attempts: AttemptResult::all_of(state),
@@ -112,7 +114,7 @@ impl Report {
             placement: state.placement,
             branch: state.branch.as_ref().map(|branch| branch.name.clone()),
             pr_url: state.pull_request().map(|opened| opened.url.clone()),
-            warnings: state.warnings.clone(),
+            warnings: state.all_warnings(),
             question: None,
             summary_path: state.header.summary_path(),
             title: state.header.title(),
@@ -135,12 +137,31 @@ impl Report {
             }
             Some(Ending::NeedsInput { question }) => report.question = Some(question.clone()),
             Some(Ending::Blocked) => report.reason = state.turns.last().map(|turn| account::prose(turn.message())),
-            Some(Ending::Unprovable { reason }) => {
-                report.reason = Some(reason.clone());
-                report.suite = Some(SuiteResult::Unknown);
+            Some(Ending::Unprovable(unprovable)) => {
+                report.reason = Some(unprovable.reason.clone());
+                if unprovable.doubts.iter().any(|doubt| doubt.kind == DoubtKind::SuiteUnknown) {
+                    report.suite = Some(SuiteResult::Unknown);
+                }
             }
             Some(other) => report.reason = other.reason().map(str::to_owned),
             None => {}
+        }
+        for doubt in &report.doubts {
+            // The fields `proof` and `suite` state these two in full. The others call for some action.
+            if !matches!(doubt.kind, DoubtKind::Unproved | DoubtKind::TestsEdited)
+                && !report.warnings.contains(&doubt.text)
+            {
+                report.warnings.push(doubt.text.clone());
+            }
+        }
+        if let Some(objection) = state.unmet_objection() {
+            report.review = Some(ReviewResult::Objected);
+            let unmet =
+                format!("the reviewer's objection is not met, as `{}` shows: {}", objection.command, objection.text);
+            report.reason = Some(match report.reason {
+                Some(reason) => format!("{reason}; {unmet}"),
+                None => unmet,
+            });
         }
         if let Some(reason) = state.why_no_pull_request() {
             let id = &report.id;

@@ -29,15 +29,31 @@ impl Display for AgentRole {
 pub enum Opinion {
     Approved,
     Objected(Objection),
-    /// The reviewer objected in these words, and for this reason that does not count.
+    /// The reviewer objected with this `text`, but the objection does not count against the fix, for this `reason`.
     Unfounded {
         text: String,
         reason: String,
+        /// Whether its command ran and passed. Otherwise it could not be tried, and the reviewer may well be right.
+        #[serde(default)]
+        disproved: bool,
     },
     /// The reviewer gave no opinion.
     Failed {
         reason: String,
     },
+}
+
+impl Opinion {
+    /// Why the review says nothing about the fix. `None` if it does say something.
+    pub fn failure(&self) -> Option<String> {
+        match self {
+            Self::Approved | Self::Objected(_) | Self::Unfounded { disproved: true, .. } => None,
+            Self::Unfounded { reason, .. } => {
+                Some(format!("the reviewer's objection could not be tried, since {reason}"))
+            }
+            Self::Failed { reason } => Some(reason.clone()),
+        }
+    }
 }
 
 /// A complaint with a command that daveloop has seen fail on the fixed tree.
@@ -57,10 +73,13 @@ pub struct PastReview {
 }
 
 /// How an accepted fix stands with its reviewer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReviewReport {
     /// `None` if the review failed.
     pub result: Option<ReviewResult>,
+    /// Why the review failed, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     pub dispute: Option<Dispute>,
     pub hunks: UntestedHunks,
 }
@@ -71,7 +90,10 @@ pub struct ReviewReport {
 pub enum ReviewResult {
     /// No objection stands.
     Approved,
+    /// An objection stands, and the fix was accepted because the agent says that the objection is wrong.
     Disputed,
+    /// The run has ended without a fix that meets an objection.
+    Objected,
 }
 
 /// An objection whose command still fails, and the fixer's reason for thinking it wrong.

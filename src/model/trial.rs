@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::results::{Results, Tally};
+use super::results::{Fate, Results, Tally};
 use super::settings::CommandLine;
+use super::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,11 +69,20 @@ pub enum Setback {
 pub struct Score {
     pub exit: Exit,
     pub tests: Option<Tally>,
+    /// How many files of tests failed to load. Their tests are not counted in `tests`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unloaded_files: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Trial {
     pub fn score(&self) -> Score {
-        Score { exit: self.exit, tests: self.results.as_ref().map(Results::total) }
+        let Some(results) = &self.results else { return Score::of_exit(self.exit) };
+        let unloaded_files = results.unloaded.values().filter(|fate| **fate == Fate::Fails).count();
+        Score { exit: self.exit, tests: Some(results.total()), unloaded_files }
     }
 
     pub fn passed(&self) -> bool {
@@ -104,6 +114,11 @@ impl Trial {
 }
 
 impl Score {
+    /// For a command whose tests could not be counted.
+    pub const fn of_exit(exit: Exit) -> Self {
+        Self { exit, tests: None, unloaded_files: 0 }
+    }
+
     pub fn passed(&self) -> bool {
         self.exit == Exit::Code(0) && self.tests.is_none_or(|tests| tests.failed == 0)
     }
@@ -130,10 +145,14 @@ impl Display for Score {
             Exit::TimedOut => f.write_str("timed out")?,
             Exit::TooMuchOutput => f.write_str("printed too much")?,
         }
-        if let Some(tests) = self.tests {
-            write!(f, " ({tests})")?;
+        let Some(tests) = self.tests else { return Ok(()) };
+        if self.unloaded_files > 0 {
+            write!(f, " ({} failed to load, {tests})", text::count(self.unloaded_files, "test file"))
+        } else if matches!(self.exit, Exit::Code(code) if code != 0) && tests.failed == 0 && tests.passed > 0 {
+            write!(f, " ({tests}, but something other than a test failed)")
+        } else {
+            write!(f, " ({tests})")
         }
-        Ok(())
     }
 }
 
@@ -158,5 +177,23 @@ pub struct Baseline {
 impl Baseline {
     pub fn failed(&self) -> bool {
         self.failures > 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::results::tests::trial;
+
+    #[test]
+    fn a_score_says_what_failed() {
+        for (status, tests, wanted) in [
+            (1, None, "exit 1"),
+            (0, Some("a+"), "exit 0 (1 passed)"),
+            (1, Some("a+ b-"), "exit 1 (1 failed, 1 passed)"),
+            (1, Some("a+ f! g!"), "exit 1 (2 test files failed to load, 1 passed)"),
+            (1, Some("a+"), "exit 1 (1 passed, but something other than a test failed)"),
+        ] {
+            assert_eq!(trial(status, tests).score().to_string(), wanted);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A claim that a change is a fix: all that the judge knows before anything is run.
 
-use crate::model::evidence::Refusal;
+use crate::model::evidence::{DoubtRules, Refusal};
 use crate::model::outline::Outline;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Trial};
@@ -55,6 +55,8 @@ pub struct Suite {
     pub command: CommandLine,
     /// Its result without the fix, if an earlier judgement has measured it.
     pub baseline: Option<Trial>,
+    /// The suite passes even when the private copy has no source, so it tests other code than the fix.
+    pub ignores_copy: bool,
 }
 
 /// One thing that the change is said to fix.
@@ -85,7 +87,7 @@ impl Reproduction {
 /// The settings that bear on a verdict.
 #[derive(Clone, Copy)]
 pub struct Rules {
-    pub allow_test_edits: bool,
+    pub doubts: DoubtRules,
     pub require_proof: bool,
     /// Whether a claim without a good reproduction is refused once, so that the agent can supply one.
     pub ask_for_better_reproduction: bool,
@@ -96,14 +98,20 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// The rules of the judge, which comes before any review.
     pub fn of(settings: &Settings) -> Self {
         Self {
-            allow_test_edits: settings.allow_test_edits,
+            doubts: DoubtRules { review_is_due: false, ..DoubtRules::of(settings) },
             require_proof: settings.require_proof,
             ask_for_better_reproduction: true,
             runs: settings.runs.map(|runs| runs.0),
             junit_was_given: settings.junit.is_some(),
         }
+    }
+
+    /// The rules for a fix that should have passed a review by now.
+    pub fn after_review(self) -> Self {
+        Self { doubts: DoubtRules { review_is_due: true, ..self.doubts }, ..self }
     }
 }
 

@@ -1,9 +1,8 @@
 //! The verdict on a claim that nothing has refuted. What is left to settle is what to do about doubts.
 
-use std::collections::BTreeSet;
-
-use super::claim::{Claimant, Precedent, Rules};
-use crate::model::evidence::{Evidence, Proof, Refusal, SuiteReport, Verdict};
+use super::acceptance::{accept_unless_in_doubt, refusal_for_edited_tests};
+use super::claim::{Claimant, Rules};
+use crate::model::evidence::{DoubtKind, Evidence, Proof, Refusal, SuiteReport, Verdict};
 
 /// What the witness showed.
 #[derive(Clone, Debug)]
@@ -40,38 +39,6 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// The refusal with which an agent is asked about its edits to old tests, if it is to be.
-    pub fn question_about_edits(&self, claimant: Claimant, rules: Rules) -> Option<Refusal> {
-        let Claimant::Agent(precedent) = claimant else { return None };
-        let is_explained =
-            self.suites.iter().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }));
-        let may_stand = !rules.require_proof && (is_explained || precedent.suite_edited);
-        if may_stand { None } else { self.doubt_about_edits(rules) }
-    }
-
-    /// Old tests hold only as they were edited, and the user has not allowed that.
-    fn doubt_about_edits(&self, rules: Rules) -> Option<Refusal> {
-        let mut files = BTreeSet::new();
-        let mut tests = Vec::new();
-        for suite in &self.suites {
-            if let SuiteReport::Held { edited, edited_tests, .. } = suite {
-                files.extend(edited.iter().cloned());
-                tests.extend_from_slice(edited_tests);
-            }
-        }
-        if files.is_empty() || rules.allow_test_edits {
-            return None;
-        }
-        Some(Refusal::SuiteEdited { files: files.into_iter().collect(), tests })
-    }
-
-    fn why_a_suite_is_unknown(&self) -> Option<&str> {
-        self.suites.iter().find_map(|suite| match suite {
-            SuiteReport::NotMeasured { reason, ran: true } => Some(reason.as_str()),
-            _ => None,
-        })
-    }
-
     fn why_weak(&self) -> Option<String> {
         self.showings.iter().find_map(|showing| match showing {
             Showing::Weak { reason } => Some(reason.clone()),
@@ -86,25 +53,21 @@ impl Standing {
     }
 }
 
-pub fn conclude(standing: Standing, claimant: Claimant, rules: Rules) -> Verdict {
-    match claimant {
-        Claimant::Agent(precedent) => conclude_for_agent(standing, precedent, rules),
-        Claimant::Absent => conclude_at_once(standing, rules),
-    }
-}
-
-/// Each doubt refuses the claim once. If it remains after that, the claim stands, and the ending tells of it.
-fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) -> Verdict {
-    if rules.require_proof
-        && let Some(reason) = standing.why_a_suite_is_unknown()
-    {
-        return Verdict::Unprovable { reason: format!("proof is required, and {reason}") };
-    }
-    if let Some(doubt) = standing.question_about_edits(Claimant::Agent(precedent), rules) {
-        return Verdict::refused(doubt);
-    }
+/// `warnings` are kept with the evidence, so they are shown only if the claim is accepted in the end.
+pub fn conclude(standing: Standing, warnings: Vec<String>, claimant: Claimant, rules: Rules) -> Verdict {
     let why_weak = standing.why_weak();
-    let evidence = standing.into_evidence();
+    let evidence = Evidence { warnings, ..standing.into_evidence() };
+    let verdict = accept_unless_in_doubt(evidence.clone(), claimant, rules);
+    // An agent is asked once about what it can improve. Whoever made the change that `verify` judges cannot be asked.
+    let Claimant::Agent(precedent) = claimant else { return verdict };
+    if let Verdict::Unprovable(_) = verdict {
+        return verdict;
+    }
+    let has_edited_tests = evidence.doubts(rules.doubts).iter().any(|doubt| doubt.kind == DoubtKind::TestsEdited);
+    let is_explained = evidence.suites().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }));
+    if has_edited_tests && (rules.require_proof || !(is_explained || precedent.suite_edited)) {
+        return Verdict::refused(refusal_for_edited_tests(&evidence));
+    }
     if let Some(reason) = why_weak
         && rules.ask_for_better_reproduction
         && !precedent.weak_reproduction
@@ -112,28 +75,7 @@ fn conclude_for_agent(standing: Standing, precedent: Precedent, rules: Rules) ->
         let fallback = if rules.require_proof { None } else { Some(evidence) };
         return Verdict::Refused { refusal: Refusal::WeakReproduction { reason }, output: String::new(), fallback };
     }
-    accept_if_good_enough(evidence, rules)
-}
-
-/// Doubts about the suite are reported beside the proof, and refuse the claim only under `--require-proof`.
-fn conclude_at_once(standing: Standing, rules: Rules) -> Verdict {
-    if rules.require_proof {
-        if let Some(doubt) = standing.doubt_about_edits(rules) {
-            return Verdict::refused(doubt);
-        }
-        if let Some(reason) = standing.why_a_suite_is_unknown() {
-            let reason = format!("the suite was not measured: {reason}");
-            return Verdict::refused(Refusal::ProofRequired { reason });
-        }
-    }
-    accept_if_good_enough(standing.into_evidence(), rules)
-}
-
-pub fn accept_if_good_enough(evidence: Evidence, rules: Rules) -> Verdict {
-    match evidence.proof {
-        Proof::Unverified { reason } if rules.require_proof => Verdict::refused(Refusal::ProofRequired { reason }),
-        _ => Verdict::Accepted(evidence),
-    }
+    verdict
 }
 
 #[cfg(test)]
@@ -144,8 +86,9 @@ mod tests {
     use crate::model::evidence::{Contrast, ProofLevel, SuiteResult};
     use crate::model::settings::Settings;
     use crate::model::trial::{Exit, Score};
+    use crate::proof::Precedent;
 
-    const SCORE: Score = Score { exit: Exit::Code(0), tests: None };
+    const SCORE: Score = Score::of_exit(Exit::Code(0));
 
     fn any_showing() -> impl Strategy<Value = Showing> {
         let contrast = Contrast { command: "x".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
@@ -162,8 +105,8 @@ mod tests {
             edited_tests: vec![],
             explanation: None,
         };
-        let not_measured = |ran| SuiteReport::NotMeasured { reason: "x".into(), ran };
-        prop::sample::select(vec![held(vec![]), held(vec!["test.py".into()]), not_measured(true), not_measured(false)])
+        let (unknown, absent) = (SuiteReport::unknown("x".into(), ""), SuiteReport::absent("x".into()));
+        prop::sample::select(vec![held(vec![]), held(vec!["test.py".into()]), unknown, absent])
     }
 
     proptest! {
@@ -181,7 +124,7 @@ mod tests {
             let worst_suite = suites.iter().filter_map(SuiteReport::result).max();
             let is_sound = is_shown && worst_suite <= Some(SuiteResult::Held);
             let claimant = Claimant::Agent(Precedent { weak_reproduction, suite_edited, nothing_changed: false });
-            match conclude(Standing { showings, suites }, claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
+            match conclude(Standing { showings, suites }, Vec::new(), claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
                     prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_shown);
                     prop_assert_eq!(evidence.suite_result(), worst_suite);

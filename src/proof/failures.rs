@@ -37,7 +37,7 @@ mod tests {
 
     #[test]
     fn failures_differ_by_what_they_say_not_by_how_long_they_took() {
-        let score = Score { exit: Exit::Code(1), tests: None };
+        let score = Score::of_exit(Exit::Code(1));
         let failure = |output: &str| CheckOutput { score, output: output.into() };
         assert!(same_failure(&failure("gave 6 in 0.12s at 0x7f1"), &failure("gave 6 in 1.50s at 0x7e2")));
         assert!(!same_failure(&failure("gave 6"), &failure("gave 7")));

@@ -33,7 +33,6 @@ pub struct Inquiry<'a> {
     /// Without snapshots nothing is known of the change, and this is blank.
     pub change: &'a Outline,
     pub trials: &'a Trials,
-    pub warnings: Vec<String>,
     /// The check's latest run with the fix.
     pub check_output: Option<CheckOutput>,
 }
@@ -111,7 +110,7 @@ impl<'a> Inquiry<'a> {
             // It was good enough at the start without a passing test, so none can be asked of it now.
             return Demand::NoFailure;
         }
-        let may_lose_tests = rules.allow_test_edits && !self.change.edited_test_files.is_empty();
+        let may_lose_tests = rules.doubts.allow_test_edits && !self.change.edited_test_files.is_empty();
         match tests_at_start {
             Some(_) if may_lose_tests => Demand::SomeTests,
             Some(tests) => Demand::TheseTests(Rc::new(tests.clone())),

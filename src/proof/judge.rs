@@ -1,5 +1,6 @@
 //! The judge: asks for the evidence on a claim, cheapest first, and stops at the first thing that refutes it.
 
+use super::acceptance::accept_unless_in_doubt;
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, Showing, Standing};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
@@ -15,7 +16,6 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// What was shown of each of the claim's bugs. Empty if the claim was refuted.
     pub proofs: Vec<Proof>,
-    pub warnings: Vec<String>,
     /// How the check ran with the fix, if it came to that.
     pub check_output: Option<CheckOutput>,
 }
@@ -27,14 +27,20 @@ impl Judgement {
     }
 
     /// For when the files are no longer those that were judged.
-    pub fn withdraw_proof(&mut self, reason: &str, rules: Rules) {
+    pub fn withdraw_proof(&mut self, reason: &str, claimant: Claimant, rules: Rules) {
         let proof = Proof::Unverified { reason: reason.into() };
         self.proofs.fill(proof.clone());
+        self.revise(claimant, rules, |evidence| evidence.proof = proof);
+    }
+
+    /// Changes the evidence, if the judgement has any, and decides again whether the claim is accepted.
+    pub fn revise(&mut self, claimant: Claimant, rules: Rules, change: impl FnOnce(&mut Evidence)) {
         match &mut self.verdict {
             Verdict::Accepted(evidence) => {
-                self.verdict = conclusion::accept_if_good_enough(Evidence { proof, ..evidence.clone() }, rules);
+                change(evidence);
+                self.verdict = accept_unless_in_doubt(evidence.clone(), claimant, rules);
             }
-            Verdict::Refused { fallback: Some(evidence), .. } => evidence.proof = proof,
+            Verdict::Refused { fallback: Some(evidence), .. } => change(evidence),
             _ => {}
         }
     }
@@ -52,12 +58,12 @@ impl TestableClaim for Claim {
 fn next_step(claim: &Claim, trials: &Trials) -> Step<Judgement> {
     let unknown_change = Outline::default();
     let change = claim.change.as_ref().unwrap_or(&unknown_change);
-    let mut inquiry = Inquiry { claim, change, trials, warnings: Vec::new(), check_output: None };
+    let mut inquiry = Inquiry { claim, change, trials, check_output: None };
     let mut proofs = Vec::new();
     let verdict = match weigh(&mut inquiry) {
         Ok(standing) => {
             proofs = standing.showings.iter().map(Showing::to_proof).collect();
-            conclusion::conclude(standing, claim.claimant, claim.rules)
+            conclusion::conclude(standing, warnings_about_protected_files(claim, change), claim.claimant, claim.rules)
         }
         Err(Interruption::Decided(verdict)) => *verdict,
         Err(Interruption::Needs(experiment)) => return Step::Run(experiment),
@@ -66,7 +72,7 @@ fn next_step(claim: &Claim, trials: &Trials) -> Step<Judgement> {
     if let Some(stale) = trials.stale_build() {
         return Step::Run(Experiment::once(stale.role, &stale.command, Tree::WithFix).at(Occasion::Rebuild));
     }
-    Step::Done(Judgement { verdict, proofs, warnings: inquiry.warnings, check_output: inquiry.check_output })
+    Step::Done(Judgement { verdict, proofs, check_output: inquiry.check_output })
 }
 
 fn weigh(inquiry: &mut Inquiry) -> Answer<Standing> {
@@ -93,12 +99,7 @@ fn weigh(inquiry: &mut Inquiry) -> Answer<Standing> {
         suites.push(suite::weigh(inquiry, suite)?);
     }
 
-    let standing = Standing { showings, suites };
-    // A refusal for edited tests names the files itself.
-    if standing.question_about_edits(claim.claimant, claim.rules).is_none() {
-        warn_of_lost_lines(inquiry);
-    }
-    Ok(standing)
+    Ok(Standing { showings, suites })
 }
 
 /// No file changed. That is a fix only if a failing check now passes.
@@ -121,7 +122,10 @@ fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
     let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
     let rewritten = inquiry.change.bearing_on(&check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
-    if rewritten.is_empty() || inquiry.claim.rules.allow_test_edits || check.baseline.trial.failed_outside_tests() {
+    if rewritten.is_empty()
+        || inquiry.claim.rules.doubts.allow_test_edits
+        || check.baseline.trial.failed_outside_tests()
+    {
         return Ok(());
     }
     let attempt = inquiry.attempt(&inquiry.required_pass(check).on(Tree::OriginalRecipes))?;
@@ -134,7 +138,7 @@ fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
 fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
     let Some(check) = &inquiry.claim.check else { return Ok(()) };
     let test_files = &inquiry.change.test_files;
-    if test_files.is_empty() || inquiry.claim.rules.allow_test_edits {
+    if test_files.is_empty() || inquiry.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
     let mut experiment = inquiry.required_pass(check).on(Tree::OriginalTests);
@@ -152,14 +156,16 @@ fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
     Ok(())
 }
 
-fn warn_of_lost_lines(inquiry: &mut Inquiry) {
-    let claimant = inquiry.claim.claimant.noun();
-    for lost in &inquiry.change.lost_lines {
-        let quoted: Vec<_> = lost.lines.iter().map(|line| format!("`{line}`")).collect();
-        inquiry.warnings.push(format!(
-            "The {claimant} changed or removed lines of {}, which is protected: {}",
-            lost.file,
-            text::list(&quoted, 5)
-        ));
+fn warnings_about_protected_files(claim: &Claim, change: &Outline) -> Vec<String> {
+    if claim.rules.doubts.allow_test_edits {
+        return Vec::new();
     }
+    let claimant = claim.claimant.noun();
+    let mut warnings = Vec::new();
+    for lost in &change.lost_lines {
+        let quoted: Vec<_> = lost.lines.iter().map(|line| format!("`{line}`")).collect();
+        let (file, lines) = (&lost.file, text::list(&quoted, 5));
+        warnings.push(format!("The {claimant} changed or removed lines of {file}, which is protected: {lines}"));
+    }
+    warnings
 }

@@ -2,6 +2,7 @@
 //!
 //! The judge is what makes a [`Claim`] testable in a lab. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
 
+mod acceptance;
 pub mod bisection;
 mod changed_tests;
 mod claim;
@@ -20,6 +21,7 @@ mod witness;
 #[cfg(test)]
 mod tests;
 
+pub use acceptance::accept_unless_in_doubt;
 pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
 pub use failures::same_failure;
 pub use judge::Judgement;

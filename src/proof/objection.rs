@@ -2,21 +2,18 @@
 
 use crate::model::trial::{Score, Trial};
 
-/// Why an objection does not count, given the `trial` of its command on the fixed tree. `None` if it does.
+/// Why the failure of an objection's command says nothing about the fix. `None` if the objection counts.
 ///
 /// `lost_file` is a file that the command names, and that is not there as the reviewer had it.
-pub fn flaw(trial: &Trial, lost_file: Option<&str>) -> Option<String> {
-    if trial.passed() {
-        return Some("its command passes".into());
-    }
+pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
     if let Some(file) = lost_file {
         return Some(format!("its command needs {file}, which is not among the reviewer's scratch files"));
     }
-    if trial.could_not_start() || trial.setback.is_some() {
+    if failure.could_not_start() || failure.setback.is_some() {
         return Some("its command cannot start".into());
     }
     let found_no_test =
-        trial.results.as_ref().is_some_and(|results| results.total().all() == 0 && results.unloaded.is_empty());
+        failure.results.as_ref().is_some_and(|results| results.total().all() == 0 && results.unloaded.is_empty());
     found_no_test.then(|| "its command runs no test".into())
 }
 
@@ -39,13 +36,12 @@ mod tests {
             (trial(1, None), None, true),
             (trial(1, Some("a+ b-")), None, true),
             (Trial { exit: Exit::TimedOut, ..trial(1, None) }, None, true),
-            (trial(0, None), None, false),
             (trial(127, None), None, false),
             (trial(5, Some("")), None, false),
             (trial(2, None), Some("tests/test_new.py"), false),
             (Trial { setback: Some(Setback::ServerNotReady), ..trial(1, None) }, None, false),
         ] {
-            assert_eq!(flaw(&trial, lost_file).is_none(), counts, "{trial:?}");
+            assert_eq!(why_untried(&trial, lost_file).is_none(), counts, "{trial:?}");
         }
     }
 

@@ -10,8 +10,8 @@ pub struct Candidate {
     pub number: u32,
     /// The attempts whose own tests this fix fails.
     pub fails_tests_of: Vec<u32>,
-    /// Old tests were edited, the suite is unknown, or a review is disputed or has failed.
-    pub is_in_doubt: bool,
+    /// How many doubts its fix had before it met the other attempts' tests.
+    pub doubts: usize,
     /// Lines added and removed, outside tests.
     pub source_lines: u32,
 }
@@ -25,7 +25,7 @@ pub struct Winner<'a> {
 /// `kind` says what all candidates are, such as "proved".
 pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>> {
     let mut ranked: Vec<_> = candidates.iter().collect();
-    ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.is_in_doubt, fix.source_lines, fix.number));
+    ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.doubts, fix.source_lines, fix.number));
     let best = *ranked.first()?;
     let reason = match ranked.get(1) {
         None => format!("its fix is the only one that was {kind}"),
@@ -34,8 +34,8 @@ pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>>
             next.number,
             text::list(&next.fails_tests_of, 10)
         ),
-        Some(next) if best.is_in_doubt != next.is_in_doubt => {
-            "of the fixes that pass the most tests, only its own leaves no doubt about its suite or review".into()
+        Some(next) if best.doubts < next.doubts => {
+            "of the fixes that pass the most tests, its own has the fewest doubts".into()
         }
         Some(next) if best.source_lines < next.source_lines => format!(
             "of the fixes that pass the most tests, its own changes the fewest source lines: {}, against {}",
@@ -51,7 +51,7 @@ pub fn most_telling(endings: &[Ending]) -> Option<usize> {
     let weight = |ending: &Ending| match ending {
         Ending::Limit { .. } => 7,
         Ending::NeedsInput { .. } => 6,
-        Ending::Unprovable { .. } => 5,
+        Ending::Unprovable(_) => 5,
         Ending::MaxIterations => 4,
         Ending::Stalled { .. } => 3,
         Ending::Blocked | Ending::Unchanged => 2,
@@ -66,17 +66,17 @@ mod tests {
     use super::*;
 
     fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> Candidate {
-        Candidate { number, fails_tests_of: fails_tests_of.into(), is_in_doubt: false, source_lines }
+        Candidate { number, fails_tests_of: fails_tests_of.into(), doubts: 0, source_lines }
     }
 
     #[test]
     fn tests_count_before_doubts_and_doubts_before_size() {
-        let in_doubt = |fix| Candidate { is_in_doubt: true, ..fix };
+        let in_doubt = |fix| Candidate { doubts: 1, ..fix };
         for (candidates, winner, reason) in [
             (vec![fix(2, &[], 9)], 2, "the only one that was proved"),
             (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails those of attempt 2"),
             (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
-            (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "no doubt"),
+            (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "fewest doubts"),
             (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),
             (vec![fix(2, &[], 2), fix(1, &[], 2)], 1, "the first"),
         ] {

@@ -110,9 +110,12 @@ impl Changes<'_, '_> {
     /// `without_snapshots` tells the user what they lose if there can be none.
     pub(super) fn start(&mut self, left_out: &[PathBuf], without_snapshots: &str) -> Result<()> {
         let settings = self.recorder.state.settings();
-        if settings.no_git || !git_is_installed() {
-            let cause = if settings.no_git { "--no-git" } else { "git is not installed" };
-            self.recorder.warn(format!("No snapshots ({cause}): {without_snapshots}."));
+        if settings.no_git {
+            self.recorder.note(format!("No snapshots (--no-git): {without_snapshots}."));
+            return Ok(());
+        }
+        if !git_is_installed() {
+            self.recorder.warn(format!("No snapshots (git is not installed): {without_snapshots}."));
             return Ok(());
         }
         let conflicts = self.unpark()?;

@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
             self.warn("A message of yours came too late to reach the agent.".into());
         }
-        self.end_in_copy();
+        self.end_in_copy(&ending);
 
         let is_journalled = !self.tracker.has_unrecorded_turn();
         if is_journalled {

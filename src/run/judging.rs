@@ -127,22 +127,24 @@ impl Run<'_> {
 
     /// The tree that is delivered must be the one that was judged, so a change to its files is judged once more.
     pub async fn judge(&mut self, request: JudgeRequest) -> Result<JudgeResult> {
+        let JudgeRequest { claimant, rules, .. } = request;
         let mut judgement = self.judge_once(&request, Baselines::AsMeasured).await?;
         if let Some(files) = self.files_changed_since(&judgement, request.since)? {
-            self.warn(format!("The change is judged once more, because these changed while it was tested: {files}"));
             judgement = self.judge_once(&request, Baselines::Stale).await?;
+            let warning = format!(
+                "The change was judged a second time, because these files changed while it was tested: {files}"
+            );
+            judgement.revise(claimant, rules, |evidence| evidence.warnings.push(warning));
             if let Some(files) = self.files_changed_since(&judgement, request.since)? {
                 let reason =
                     format!("{files} changed again while the fix was tested, so what is there now is untested");
-                judgement.withdraw_proof(&reason, request.rules);
+                judgement.withdraw_proof(&reason, claimant, rules);
             }
         }
+        judgement.revise(claimant, rules, |evidence| evidence.changed_packages = self.changed_packages());
 
         if let Some(output) = judgement.check_output {
             self.emit(Event::Checked(output));
-        }
-        for warning in judgement.warnings {
-            self.warn(warning);
         }
         self.emit(Event::Judged(judgement.verdict.clone()));
         Ok(JudgeResult { verdict: judgement.verdict, proofs: judgement.proofs })
@@ -176,7 +178,8 @@ impl Run<'_> {
         let mut suites = Vec::new();
         for command in &suite_commands {
             let baseline = change.and_then(|change| state.suite_baseline(&command.to_string(), &change.start_tree));
-            suites.push(Suite { command: command.clone(), baseline: baseline.cloned() });
+            let ignores_copy = state.ignores_copy.get(&command.to_string()) == Some(&true);
+            suites.push(Suite { command: command.clone(), baseline: baseline.cloned(), ignores_copy });
         }
         let claim = Claim {
             claimant: request.claimant,

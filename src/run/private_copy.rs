@@ -9,8 +9,10 @@ use super::turn::AgentWorkplace;
 use super::{Run, labs};
 use crate::lab::{Lab, LabCopy};
 use crate::model::event::Sink;
+use crate::model::evidence::DoubtKind;
 use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
+use crate::model::outcome::Ending;
 use crate::model::text;
 use crate::store::{Home, files, lock, prompts};
 
@@ -79,22 +81,31 @@ impl Run<'_> {
     }
 
     /// Saves what would otherwise be deleted with the copy, and warns of what cannot be saved.
-    pub(super) fn end_in_copy(&mut self) {
-        let Some(copy) = self.lab.copy() else { return };
-        labs::keep_scratch_files(&self.session.project, self.state());
-        if self.state().turns.len() == self.state().turns_before_start {
+    pub(super) fn end_in_copy(&mut self, ending: &Ending) {
+        if self.lab.copy().is_none() {
             return;
         }
-        let root = &self.session.project.root;
-        let changed = copy.changed_installs();
-        let names: Vec<_> =
-            changed.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display()).collect();
-        if !names.is_empty() {
-            self.recorder.warn(format!(
-                "Packages were installed or edited in the copy's {}, and that is not handed back. The run's changes \
-                 may need the same in yours.",
-                text::list(&names, 10)
+        let state = self.state();
+        labs::keep_scratch_files(&self.session.project, state);
+        let is_a_doubt =
+            state.doubts_with(Some(ending)).iter().any(|doubt| doubt.kind == DoubtKind::EnvironmentChanged);
+        if is_a_doubt || state.turns.len() == state.turns_before_start {
+            return;
+        }
+        let folders = self.changed_packages();
+        if !folders.is_empty() {
+            self.warn(format!(
+                "Packages were installed or edited in the private copy's {}, and are deleted with the copy. The run's \
+                 changes may not work without them.",
+                text::list(&folders, 10)
             ));
         }
+    }
+
+    /// The folders of packages that have been changed in the copy, as paths from the project's root.
+    pub(super) fn changed_packages(&self) -> Vec<String> {
+        let root = &self.session.project.root;
+        let folders = self.lab.changed_packages();
+        folders.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display().to_string()).collect()
     }
 }

@@ -47,7 +47,7 @@ impl Project {
     /// `purpose` completes "... needs a git repository".
     pub fn repository_for(&self, purpose: &str) -> Result<&Repository> {
         self.repository().with_context(|| {
-            let cause = self.doubt().unwrap_or_else(|| format!("{} is not in one", self.dir.display()));
+            let cause = self.why_not_a_repository().unwrap_or_else(|| format!("{} is not in one", self.dir.display()));
             format!("{purpose} needs a git repository, and {cause}")
         })
     }
@@ -57,7 +57,7 @@ impl Project {
     }
 
     /// Why this is a plain folder, if it looks like a repository.
-    pub fn doubt(&self) -> Option<String> {
+    pub fn why_not_a_repository(&self) -> Option<String> {
         if self.is_repository() || !git_is_installed() {
             return None;
         }

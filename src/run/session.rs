@@ -93,7 +93,7 @@ impl Session {
         let mailbox = Mailbox::of_folder(&project.home).open()?;
         let route = poller.serve(Route { mailbox, switchboard: switchboard.clone(), own_stop: stop.clone() });
         let hold = Hold::InPlace { route, _lock: lock };
-        let notices = Mutex::new([notices, Vec::from_iter(project.doubt())].concat());
+        let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         Ok(Self { project, stop, budget, notices, switchboard, keyboard: None, poller, hold })
     }
 
@@ -107,7 +107,7 @@ impl Session {
             "some of the project's files have yet to be put back, so it cannot be copied. {}",
             notices.join(" ")
         );
-        let notices = Mutex::new([notices, Vec::from_iter(project.doubt())].concat());
+        let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         let poller = MailboxPoller::start(stop.clone());
         Ok(Self { project, stop, budget, notices, switchboard: Switchboard::default(), keyboard: None, poller, hold })
     }

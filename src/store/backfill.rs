@@ -3,13 +3,18 @@
 //! The sentences here are those of stored journals, and stay as they are whatever daveloop says today.
 
 use crate::model::event::Event;
-use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
+use crate::model::evidence::{Doubt, DoubtKind, Evidence, Proof, SuiteReport, Unprovable, Verdict};
 use crate::model::outcome::{Ending, LimitKind};
 
 pub fn backfill(event: &mut Event) {
     match event {
         Event::Ended(Ending::Limit { reason, limit: limit @ LimitKind::Unrecorded }) if reason.contains("cost cap") => {
             *limit = LimitKind::Cost;
+        }
+        Event::Ended(Ending::Unprovable(Unprovable { reason, doubts })) if doubts.is_empty() => {
+            let problem = reason.trim_start_matches("proof is required, and ");
+            let text = format!("The suite could hide a regression: {problem}.");
+            doubts.push(Doubt { kind: DoubtKind::SuiteUnknown, text });
         }
         Event::Ended(Ending::Resolved { evidence }) => backfill_suite(evidence),
         Event::Judged(Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. }) => {
@@ -27,11 +32,12 @@ fn backfill_suite(evidence: &mut Evidence) {
                 *edited = files.split(", ").map(String::from).collect();
             }
         }
-        (Some(SuiteReport::NotMeasured { reason, ran }), _) => {
-            let was_started =
-                ["timed out", "without snapshots", "without the fix"].iter().any(|sign| reason.contains(sign));
+        (Some(SuiteReport::NotMeasured { reason, could_hide_regression, .. }), _) => {
+            let had_no_result = ["cannot start", "timed out", "without snapshots", "without the fix"]
+                .iter()
+                .any(|sign| reason.contains(sign));
             let found_no_tests = reason.contains("with or without the fix: exit 0");
-            *ran |= was_started && !found_no_tests;
+            *could_hide_regression |= had_no_result && !found_no_tests;
         }
         _ => {}
     }
@@ -63,6 +69,14 @@ mod tests {
     }
 
     #[test]
+    fn a_run_that_was_blocked_without_doubts_had_an_unknown_suite() {
+        let stored = json!({"event": "ended", "ending": "unprovable", "reason": "proof is required, and t timed out"});
+        let Ending::Unprovable(Unprovable { doubts, .. }) = ending_of(stored) else { panic!("not blocked") };
+        let text = "The suite could hide a regression: t timed out.".into();
+        assert_eq!(doubts, [Doubt { kind: DoubtKind::SuiteUnknown, text }]);
+    }
+
+    #[test]
     fn a_stored_suite_gets_the_result_that_it_had() {
         let held = json!({"state": "held", "command": "t", "score": {"exit": {"code": 0}}, "failing_before": []});
         let not_measured = |reason: &str| json!({"state": "not_measured", "reason": reason});
@@ -77,7 +91,7 @@ mod tests {
                 Some(SuiteResult::Unknown),
             ),
             ("no REPRO", not_measured("t reports no tests, with or without the fix: exit 0 (no tests ran)"), None),
-            ("no REPRO", not_measured("t cannot start"), None),
+            ("no REPRO", not_measured("t cannot start"), Some(SuiteResult::Unknown)),
         ] {
             let evidence = json!({"proof": {"level": "unverified", "reason": why_unverified}, "suite": suite});
             let stored = json!({"event": "ended", "ending": "resolved", "evidence": evidence});

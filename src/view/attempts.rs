@@ -10,7 +10,7 @@ use super::spend::Spend;
 use super::status::brief_action;
 use crate::model::attempts::{AttemptReport, Attempts, Source};
 use crate::model::event::Event;
-use crate::model::evidence::Verdict;
+use crate::model::evidence::{DoubtRules, Verdict};
 use crate::model::outcome::Ending;
 use crate::model::snapshot::diffstat;
 use crate::model::state::State;
@@ -53,7 +53,11 @@ impl AttemptLines {
             Some(_) if !self.lines.contains_key(&number) => return,
             Some(ending) => {
                 self.lines.remove(&number);
-                let (mark, tone) = if ending.is_proved() { ('✓', Tone::Good) } else { ('·', Tone::Plain) };
+                let (mark, tone) = match ending.evidence() {
+                    Some(evidence) if evidence.doubts(DoubtRules::of(run.settings())).is_empty() => ('✓', Tone::Good),
+                    Some(_) => ('!', Tone::Warning),
+                    None => ('·', Tone::Plain),
+                };
                 self.screen.remark(mark, tone, &format!("Attempt {number}: {}", describe(report)));
             }
         }
@@ -106,7 +110,6 @@ fn lasting_words(event: &Event) -> Option<String> {
         Event::TurnEnded(TurnEnd::Crashed { message }) => Some(message.clone()),
         Event::TurnEnded(TurnEnd::TimedOut) => Some("the turn timed out.".into()),
         Event::Waiting { reason, .. } => Some(format!("waiting: {reason}")),
-        Event::Warning { text } => Some(text.clone()),
         _ => None,
     }
 }

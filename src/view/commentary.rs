@@ -90,7 +90,10 @@ impl Commentary {
             Event::Branched(Branch { name, commit, .. }) => {
                 self.screen.remark('✓', Tone::Good, &format!("Committed {commit:.7} on the branch {name}"));
             }
-            Event::Warning { text } => self.screen.remark('!', Tone::Warning, text),
+            // Every other flow lists its warnings in its ending.
+            Event::Warning { text } if matches!(state.flow, FlowState::Init) => {
+                self.screen.remark('!', Tone::Warning, text)
+            }
             Event::Note { text } => self.screen.remark('·', Tone::Detail, text),
             _ => {}
         }
@@ -130,9 +133,11 @@ impl Commentary {
     fn show_opinion(&self, opinion: &Opinion) {
         match opinion {
             Opinion::Approved => self.screen.remark('✓', Tone::Good, &review::sentence(opinion)),
-            Opinion::Unfounded { .. } => self.screen.remark('·', Tone::Plain, &review::sentence(opinion)),
-            // A refusal or a warning tells of these.
-            Opinion::Objected(_) | Opinion::Failed { .. } => {}
+            Opinion::Unfounded { disproved: true, .. } => {
+                self.screen.remark('·', Tone::Plain, &review::sentence(opinion))
+            }
+            // A refusal or a doubt tells of these.
+            Opinion::Objected(_) | Opinion::Unfounded { .. } | Opinion::Failed { .. } => {}
         }
     }
 

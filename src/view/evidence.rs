@@ -3,10 +3,11 @@
 use super::facts::Facts;
 use super::review;
 use crate::model::bisection::Bisection;
-use crate::model::evidence::{Contrast, Evidence, Proof, ProofLevel, Refusal, SuiteReport, SuiteResult, Verdict};
+use crate::model::evidence::{Contrast, DoubtKind, Evidence, Proof, ProofLevel, SuiteReport, SuiteResult, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::local_paths::names_scratch_file;
 use crate::model::outcome::Ending;
+use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::sweep::{FindingState, Sweep};
 use crate::model::trial::Score;
@@ -33,6 +34,7 @@ pub enum Reader {
 
 pub fn facts(state: &State, reader: Reader) -> Facts {
     let mut facts = Facts::default();
+    add_doubts(&mut facts, state, reader);
     if let Some(ending) = &state.ending {
         add_grounds(&mut facts, ending, state, reader);
     }
@@ -54,7 +56,9 @@ pub fn facts(state: &State, reader: Reader) -> Facts {
 fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State, reader: Reader) {
     match ending {
         Ending::Resolved { evidence } => add_evidence(facts, evidence, state, reader),
-        Ending::Clean => add_doubts_of_sweep(facts, state),
+        Ending::Clean => add_suites_of_sweep(facts, state),
+        // Its doubts are the reason.
+        Ending::Unprovable(_) => {}
         Ending::NeedsInput { question } => facts.text("Question", question),
         Ending::Blocked => {
             if let Some(turn) = state.turns.last() {
@@ -76,10 +80,7 @@ fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State, reader: Reader
 /// The end of what the refused command printed, where failures are.
 fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     let FlowState::Verify(verify) = flow else { return };
-    let Some(Verdict::Refused { refusal, output, .. }) = &verify.verdict else { return };
-    if let Refusal::Objection(objection) = refusal {
-        review::add_objection(facts, objection);
-    }
+    let Some(Verdict::Refused { output, .. }) = &verify.verdict else { return };
     let output = text::clean(output);
     let mut lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
     if lines.len() > REFUSAL_OUTPUT_LINES {
@@ -96,7 +97,7 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
         add_contrast(facts, contrast, evidence.proof.level(), &state.flow, reader);
     }
     for suite in evidence.suites() {
-        add_suite(facts, suite);
+        add_suite(facts, suite, state.settings());
     }
     // A script has neither a suite nor a review.
     if let FlowState::Script(_) = state.flow {
@@ -106,16 +107,26 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
         let cause = if state.settings().no_suite { "off" } else { "none found" };
         facts.text("Suite", format!("{cause}, so no regression was looked for"));
     }
-    if state.settings().review {
-        review::add_review(facts, evidence, state);
+    review::add_review(facts, evidence, state);
+}
+
+fn add_doubts(facts: &mut Facts, state: &State, reader: Reader) {
+    for doubt in state.doubts() {
+        if doubt.kind == DoubtKind::ReviewFailed && reader == Reader::Reviewer {
+            // The reason can be an error about the user's account, which is not for others to read.
+            facts.doubt("The fix has not passed a review.");
+        } else {
+            facts.doubt(&doubt.text);
+        }
     }
 }
 
-fn add_doubts_of_sweep(facts: &mut Facts, state: &State) {
+/// A sweep has many fixes, so only the suites that did not simply hold are listed.
+fn add_suites_of_sweep(facts: &mut Facts, state: &State) {
     let mut shown = Vec::new();
-    for suite in state.accepted_fixes().flat_map(Evidence::suites) {
+    for suite in state.accepted_fixes().into_iter().flat_map(Evidence::suites) {
         if suite.result() != Some(SuiteResult::Held) && !shown.contains(&suite) {
-            add_suite(facts, suite);
+            add_suite(facts, suite, state.settings());
             shown.push(suite);
         }
     }
@@ -132,7 +143,8 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
             FlowState::Verify(_) => "this test fails without the change and passes with it",
             _ => "the agent's own test fails without the fix and passes with it",
         },
-        Proof::Unverified { reason } => &format!("{reason}. Check the fix yourself."),
+        // A doubt gives the reason.
+        Proof::Unverified { .. } => return proof.level().to_string(),
     };
     format!("{}: {meaning}", proof.level())
 }
@@ -170,7 +182,7 @@ fn add_contrast(facts: &mut Facts, contrast: &Contrast, level: ProofLevel, flow:
     }
 }
 
-fn add_suite(facts: &mut Facts, suite: &SuiteReport) {
+fn add_suite(facts: &mut Facts, suite: &SuiteReport, settings: &Settings) {
     match suite {
         SuiteReport::Held { command, score, failing_before, edited, edited_tests, explanation } => {
             let outcome = if edited.is_empty() { "no regression" } else { "holds with edited tests" };
@@ -178,7 +190,8 @@ fn add_suite(facts: &mut Facts, suite: &SuiteReport) {
             if !edited_tests.is_empty() {
                 facts.text("Edited tests", text::list(edited_tests, MOST_EDITED));
             }
-            if !edited.is_empty() {
+            // Unless the edits were allowed, a doubt names these files.
+            if !edited.is_empty() && settings.allow_test_edits {
                 let label = if edited_tests.is_empty() { "Edited tests" } else { "Edited in" };
                 facts.text(label, text::list(edited, MOST_LISTED));
             }
@@ -189,6 +202,8 @@ fn add_suite(facts: &mut Facts, suite: &SuiteReport) {
                 facts.text("Old failures", text::list(failing_before, MOST_LISTED));
             }
         }
+        // A doubt tells of this suite.
+        SuiteReport::NotMeasured { could_hide_regression: true, .. } => {}
         SuiteReport::NotMeasured { reason, .. } => facts.text("Suite", format!("not measured: {reason}")),
     }
 }
@@ -221,9 +236,9 @@ fn add_progress(facts: &mut Facts, state: &State) {
     }
     if let Some(refusal) = state.turns.iter().rev().find_map(Turn::refusal) {
         facts.text("Last refusal", refusal);
-        if let Refusal::Objection(objection) = refusal {
-            review::add_objection(facts, objection);
-        }
+    }
+    if let Some(objection) = state.unmet_objection() {
+        review::add_objection(facts, objection);
     }
 }
 

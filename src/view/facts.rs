@@ -60,6 +60,10 @@ impl Facts {
         self.add(FactKind::Output, label, value);
     }
 
+    pub fn doubt(&mut self, text: &str) {
+        self.add(FactKind::Warning, "Doubt", text);
+    }
+
     pub fn warnings(&mut self, warnings: &[String]) {
         for warning in warnings {
             self.add(FactKind::Warning, "Warning", warning);

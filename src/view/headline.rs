@@ -2,10 +2,9 @@
 
 use super::paint::Tone;
 use crate::model::agent_choice::AgentKind;
-use crate::model::evidence::{Evidence, ProofLevel, SuiteResult};
+use crate::model::evidence::DoubtKind;
 use crate::model::flow::FlowState;
 use crate::model::outcome::Ending;
-use crate::model::review::ReviewResult;
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::units::Count;
@@ -40,12 +39,11 @@ impl Headline {
     fn ended(ending: &Ending, state: &State) -> Self {
         let agent = agent_name(state.settings());
         match ending {
-            Ending::Resolved { evidence } => Self::resolved(evidence, &state.flow),
-            Ending::Clean => Self::clean(state),
+            Ending::Resolved { .. } | Ending::Clean => Self::succeeded(state),
             Ending::NothingToFix => Self::new(Tone::Good, "Nothing to fix: the command already passes"),
             Ending::Unchanged => Self::new(Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
             Ending::Blocked => Self::new(Tone::Bad, format!("{agent} is blocked - needs human help")),
-            Ending::Unprovable { .. } => Self::new(Tone::Bad, "BLOCKED: the suite could hide a regression"),
+            Ending::Unprovable(_) => Self::new(Tone::Bad, "BLOCKED: proof is required, and the fix is in doubt"),
             Ending::NeedsInput { .. } => Self::new(Tone::Warning, format!("{agent} needs an answer")),
             Ending::Refused { .. } => Self::new(Tone::Bad, "REFUSED"),
             Ending::Stalled { .. } => Self::new(Tone::Bad, "STALLED"),
@@ -62,45 +60,40 @@ impl Headline {
         }
     }
 
-    fn resolved(evidence: &Evidence, flow: &FlowState) -> Self {
-        let proven = evidence.proof.level() != ProofLevel::Unverified;
-        match flow {
-            FlowState::Verify(_) if proven => {
-                Self::unless_in_doubt("FIX PROVEN", "FIX PROVEN", evidence.suite_result())
-            }
-            FlowState::Verify(_) => Self::new(Tone::Warning, "NOT PROVEN"),
-            _ if proven && evidence.review_result() == Some(ReviewResult::Disputed) => {
-                Self::new(Tone::Warning, "RESOLVED, WITH A DISPUTED OBJECTION")
-            }
-            FlowState::Script(_) if proven => Self::new(Tone::Good, "PROGRAM REPAIRED"),
-            _ if proven => Self::unless_in_doubt("BUG SUCCESSFULLY RESOLVED", "RESOLVED", evidence.suite_result()),
-            _ => Self::new(Tone::Warning, "RESOLVED, NOT VERIFIED"),
-        }
-    }
-
-    /// `success` in green, or else `opening` and what is in doubt about the suite, in yellow.
-    fn unless_in_doubt(success: &str, opening: &str, suite: Option<SuiteResult>) -> Self {
-        match suite {
-            Some(SuiteResult::Held) | None => Self::new(Tone::Good, success),
-            Some(SuiteResult::Edited) => Self::new(Tone::Warning, format!("{opening}, WITH EDITED TESTS")),
-            Some(SuiteResult::Unknown) => Self::new(Tone::Warning, format!("{opening}, SUITE NOT MEASURED")),
-        }
-    }
-
-    fn clean(state: &State) -> Self {
-        match &state.flow {
-            FlowState::Init => Self::new(Tone::Good, "The project was studied"),
-            FlowState::Sweep(sweep) if sweep.proof() == Some(ProofLevel::Unverified) => {
-                Self::new(Tone::Warning, "CLEAN, WITH UNVERIFIED FIXES")
-            }
-            _ => Self::unless_in_doubt("CLEAN", "CLEAN", state.worst_suite_result()),
-        }
+    /// For a run that has an accepted fix, or a sweep that has left no finding open.
+    fn succeeded(state: &State) -> Self {
+        let doubts = state.doubts();
+        let Some(doubt) = doubts.first() else {
+            let words = match state.flow {
+                FlowState::Fix(_) => "BUG SUCCESSFULLY RESOLVED",
+                FlowState::Verify(_) => "FIX PROVEN",
+                FlowState::Sweep(_) => "CLEAN",
+                FlowState::Script(_) => "PROGRAM REPAIRED",
+                FlowState::Init => "The project was studied",
+            };
+            return Self::new(Tone::Good, words);
+        };
+        let words = match (&state.flow, doubt.kind) {
+            (FlowState::Verify(_), DoubtKind::Unproved) => "NOT PROVEN".into(),
+            (FlowState::Sweep(_), DoubtKind::Unproved) => "CLEAN, WITH UNVERIFIED FIXES".into(),
+            (FlowState::Verify(_), kind) => format!("FIX PROVEN, {}", in_a_few_words(kind)),
+            (FlowState::Sweep(_), kind) => format!("CLEAN, {}", in_a_few_words(kind)),
+            (_, kind) => format!("RESOLVED, {}", in_a_few_words(kind)),
+        };
+        Self::new(Tone::Warning, words)
     }
 }
 
-/// Whether the run has ended well, with nothing left in doubt.
-pub fn is_green(state: &State) -> bool {
-    Headline::of(state).tone == Tone::Good
+fn in_a_few_words(kind: DoubtKind) -> &'static str {
+    match kind {
+        DoubtKind::Unproved => "NOT VERIFIED",
+        DoubtKind::TestsEdited => "WITH EDITED TESTS",
+        DoubtKind::SuiteUnknown => "SUITE NOT MEASURED",
+        DoubtKind::ReviewFailed => "REVIEW FAILED",
+        DoubtKind::Disputed => "WITH A DISPUTED OBJECTION",
+        DoubtKind::FailsOtherTests => "BUT FAILS ANOTHER ATTEMPT'S TESTS",
+        DoubtKind::EnvironmentChanged => "WITH CHANGED PACKAGES",
+    }
 }
 
 /// What to call the agent at the start of a sentence.

@@ -60,7 +60,7 @@ pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Re
     let diff = text::excerpt(&diff, LONGEST_DIFF);
     let mut facts = ending::facts(state);
     facts.append(next_steps(state, None));
-    facts.warnings(&state.warnings);
+    facts.warnings(&state.all_warnings());
     let page = Page {
         id: &state.header.id,
         title: state.header.title(),

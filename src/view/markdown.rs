@@ -5,7 +5,7 @@
 use super::escape::{code_span, escape};
 use super::evidence::{self, Reader};
 use super::facts::{FactKind, Facts};
-use super::headline::{Headline, is_green};
+use super::headline::Headline;
 use super::next_steps::next_steps;
 use super::{ending, narrative};
 use crate::model::flow::FlowState;
@@ -29,7 +29,7 @@ pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
     document.block(format!("**{}**", Headline::of(state).words));
     document.section("Evidence", &document.facts(&evidence::facts(state, Reader::User)));
     // A warning may say where a copy of the user's work is, so its paths stay.
-    document.section("Warnings", &list(state.warnings.iter().map(|warning| escape(warning))));
+    document.section("Warnings", &list(state.all_warnings().iter().map(|warning| escape(warning))));
     document.add_account(state);
     let bug = state.header.bug();
     if bug.trim() != title {
@@ -50,8 +50,10 @@ pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
 /// `repository_url` is where the pull request is opened.
 pub fn pull_request_body(state: &State, paths: &LocalPaths, repository_url: &str) -> String {
     let mut document = Document::new(paths, Reader::Reviewer);
-    if !is_green(state) {
+    if !state.is_green() {
         document.block(format!("**{}**", Headline::of(state).words));
+        let cause = if state.has_succeeded() { "of the doubts below" } else { "the run did not resolve the bug" };
+        document.block(format!("This pull request is a draft because {cause}."));
     }
     document.section("Evidence", &document.facts(&evidence::facts(state, Reader::Reviewer)));
     if !state.uncommitted.is_empty() {

@@ -38,7 +38,6 @@ mod verify_tests;
 
 pub use board::Board;
 pub use detail::Detail;
-pub use headline::is_green;
 pub use json::{Json, JsonLines};
 pub use next_steps::after_queue;
 pub use paint::Tone;

@@ -54,7 +54,7 @@ fn turn_result(turn: &Turn) -> String {
     match &turn.verdict {
         Some(Verdict::Accepted(evidence)) => return format!("Claim accepted: {}.", evidence.proof.level()),
         Some(Verdict::Refused { refusal, .. }) => return format!("Claim refused: {refusal}."),
-        Some(Verdict::Unchanged | Verdict::Unprovable { .. }) | None => {}
+        Some(Verdict::Unchanged | Verdict::Unprovable(_)) | None => {}
     }
     match &turn.end {
         TurnEnd::TimedOut => "The turn timed out.".into(),

@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use super::paint::Tone;
 use super::screen::Screen;
+use crate::model::evidence::DoubtKind;
 use crate::model::flow::FlowState;
 use crate::model::outcome::{Ending, LimitKind};
 use crate::model::state::{Placement, State};
@@ -78,7 +79,12 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
     }
     match ending {
         Ending::NeedsInput { .. } => steps.code("Answer", format!("{resume} --message \"...\"")),
-        Ending::Unprovable { .. } => steps.code("Go on", format!("{resume} --suite \"...\"")),
+        Ending::Unprovable(unprovable) => match unprovable.doubts.first().map(|doubt| doubt.kind) {
+            Some(DoubtKind::SuiteUnknown) => steps.code("Go on", format!("{resume} --suite \"...\"")),
+            // Resuming would only test the same fixes against each other again.
+            Some(DoubtKind::FailsOtherTests) => steps.code("Apply anyway", format!("daveloop apply {run}")),
+            _ => steps.code("Go on", resume),
+        },
         _ if out_of_iterations => steps.code("Go on", resume),
         Ending::Limit { limit: LimitKind::Cost, .. } => steps.code("Go on", format!("{resume} --max-cost NEW_TOTAL")),
         Ending::Blocked | Ending::Stalled { .. } | Ending::Unchanged => {

@@ -9,17 +9,14 @@ use crate::model::text;
 const MOST_HUNKS: usize = 20;
 const WIDEST_GIST: usize = 300;
 
-/// For a fix that was accepted in a run with `--review`.
+/// For a fix that was accepted. What is wrong with its review is left to its doubts.
 pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
-    let (Some(report), Some(last)) = (&evidence.review, state.reviews.past.last()) else {
-        return facts.text("Review", "none: a limit came first");
-    };
+    let (Some(report), Some(last)) = (&evidence.review, state.reviews.past.last()) else { return };
     if let Some(Dispute { objection, reason }) = &report.dispute {
-        facts.text("Review", "disputed: the reviewer's command still fails. Decide who is right.");
-        add_objection(facts, objection);
+        add_reviewers_words(facts, &objection.text);
         facts.text("Agent says", reason);
     } else {
-        facts.text("Review", standing_after(last));
+        add_last_review(facts, last);
         for objection in state.reviews.objections() {
             let words = format!("{} ({} passes now)", gist(objection), objection.command);
             facts.text("Objection met", words.trim_start());
@@ -28,24 +25,30 @@ pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
     add_hunks(facts, &report.hunks);
 }
 
-/// For a review against which the fix stands.
-fn standing_after(review: &PastReview) -> String {
+fn add_last_review(facts: &mut Facts, review: &PastReview) {
     let reviewer = &review.reviewer;
     match &review.opinion {
-        Opinion::Approved => format!("approved by {reviewer}"),
-        Opinion::Objected(_) => format!("no objection of {reviewer} stands; the last repair has had no review"),
-        Opinion::Unfounded { text, reason } => {
-            let gist = text::headline(text, WIDEST_GIST);
-            format!("no objection stands: one by {reviewer} does not count, since {reason}. It was: {gist}")
+        Opinion::Approved => facts.text("Review", format!("approved by {reviewer}")),
+        Opinion::Objected(_) => {
+            facts.text("Review", format!("no objection of {reviewer} stands; the last repair has had no review"));
         }
-        Opinion::Failed { .. } => "none: it failed".into(),
+        Opinion::Unfounded { text, reason, disproved: true } => {
+            let gist = text::headline(text, WIDEST_GIST);
+            facts.text("Review", format!("an objection by {reviewer} does not count, since {reason}. It was: {gist}"));
+        }
+        Opinion::Unfounded { text, .. } => add_reviewers_words(facts, text),
+        Opinion::Failed { .. } => {}
+    }
+}
+
+fn add_reviewers_words(facts: &mut Facts, text: &str) {
+    if !text.is_empty() {
+        facts.text("Reviewer says", text);
     }
 }
 
 pub fn add_objection(facts: &mut Facts, objection: &Objection) {
-    if !objection.text.is_empty() {
-        facts.text("Reviewer says", &objection.text);
-    }
+    add_reviewers_words(facts, &objection.text);
     facts.code("Shown by", &objection.command);
 }
 
@@ -69,7 +72,10 @@ pub fn sentence(opinion: &Opinion) -> String {
     match opinion {
         Opinion::Approved => "The reviewer approves.".into(),
         Opinion::Objected(objection) => format!("The reviewer objects: {}", gist(objection)),
-        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection does not count, since {reason}."),
+        Opinion::Unfounded { reason, disproved: true, .. } => {
+            format!("The reviewer's objection does not count, since {reason}.")
+        }
+        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection could not be tried, since {reason}."),
         Opinion::Failed { reason } => format!("The review failed: {reason}"),
     }
 }

@@ -76,7 +76,7 @@ impl<Line: View> View for BugLine<Line> {
         if let Some(url) = &report.pr_url {
             facts.link("Pull request", url);
         }
-        facts.warnings(&state.warnings);
+        facts.warnings(&state.all_warnings());
         let headline = Headline::of(state);
         let words = format!("{}: {}", report.title, tables::outcome(state));
         let mark = (if state.starts == 0 { Tone::Detail } else { headline.tone }, headline.mark());

@@ -4,6 +4,7 @@ use super::headline::Headline;
 use super::paint::{Tone, fit};
 use super::screen::Screen;
 use super::spend::Spend;
+use crate::model::evidence::DoubtKind;
 use crate::model::report::Report;
 use crate::model::review::ReviewResult;
 use crate::model::state::{Placement, State};
@@ -47,6 +48,8 @@ pub(super) fn outcome(state: &State) -> String {
     };
     if report.review == Some(ReviewResult::Disputed) {
         words += ", disputed";
+    } else if state.has_succeeded() && report.doubts.iter().any(|doubt| doubt.kind != DoubtKind::Unproved) {
+        words += ", in doubt";
     }
     words += match state.placement {
         Placement::InTree | Placement::OnBranch => "",

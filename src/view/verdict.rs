@@ -64,7 +64,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
             facts.text("Open", finding);
         }
     }
-    facts.warnings(&state.warnings);
+    facts.warnings(&state.all_warnings());
     if state.ending.is_some() {
         let summary = state.header.summary_path();
         let from_here = paths::relative(&summary, here);

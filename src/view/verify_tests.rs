@@ -21,8 +21,8 @@ use crate::model::snapshot::{FileChange, Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::trial::{Baseline, Exit, Role, Score, Trial};
 
-const PASSED: Score = Score { exit: Exit::Code(0), tests: None };
-const FAILED: Score = Score { exit: Exit::Code(1), tests: None };
+const PASSED: Score = Score::of_exit(Exit::Code(0));
+const FAILED: Score = Score::of_exit(Exit::Code(1));
 const REASON: &str = "the check fails: exit 1";
 
 /// A run that is fed its events by hand, a second apart, and watched on a piped screen.
@@ -168,7 +168,7 @@ fn held(edited: &[&str]) -> Option<SuiteReport> {
 }
 
 fn unreadable() -> Option<SuiteReport> {
-    Some(SuiteReport::NotMeasured { reason: "it fails either way".into(), ran: true })
+    Some(SuiteReport::unknown("it fails either way".into(), ""))
 }
 
 #[track_caller]
@@ -193,11 +193,11 @@ fn the_intro_names_the_base_and_the_commands_that_were_given() {
 
 #[test]
 fn the_headline_is_green_only_for_a_proof_with_nothing_in_doubt() {
-    let unstartable = Some(SuiteReport::NotMeasured { reason: "it cannot start".into(), ran: false });
+    let without_tests = Some(SuiteReport::absent("it has no tests".into()));
     for (run, tone, words) in [
         (Run::resolved(verified(), held(&[])), Tone::Good, "FIX PROVEN"),
         (Run::resolved(Proof::Reproduced(contrast()), None), Tone::Good, "FIX PROVEN"),
-        (Run::resolved(verified(), unstartable), Tone::Good, "FIX PROVEN"),
+        (Run::resolved(verified(), without_tests), Tone::Good, "FIX PROVEN"),
         (Run::resolved(verified(), held(&["test.sh"])), Tone::Warning, "FIX PROVEN, WITH EDITED TESTS"),
         (Run::resolved(verified(), unreadable()), Tone::Warning, "FIX PROVEN, SUITE NOT MEASURED"),
         (Run::resolved(unverified(), held(&[])), Tone::Warning, "NOT PROVEN"),

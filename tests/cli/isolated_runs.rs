@@ -49,7 +49,7 @@ fn tests_that_do_not_see_the_copy_are_refused_before_any_turn() {
         assert_eq!((lab.turns().len(), lab.copies()), (0, 0));
 
         let silent_check = ["--check", "sh check.sh > /dev/null 2>&1", "--suite", "true"];
-        lab.fix(&silent_check).says("may miss a regression").ends("resolved/verified", 1);
+        lab.fix(&silent_check).says("could hide a regression").ends("resolved/verified", 1);
     }
 }
 

@@ -18,6 +18,7 @@ mod unix {
     mod debug_log;
     mod debug_loop;
     mod delivery;
+    mod doubts;
     mod failures;
     mod formats;
     mod input;

@@ -46,18 +46,27 @@ fn an_ending_without_a_review_says_so() {
 }
 
 #[test]
-fn an_objection_that_is_not_borne_out_does_not_count() {
+fn an_objection_whose_command_passes_does_not_count() {
+    for reviewer in [vec![objection("sh check.sh")], vec![write("calc.sh", BROKEN), objection("sh check.sh")]] {
+        let lab = Lab::new(&[solve(), reviewer]);
+        let result = lab.fix(&REVIEWED).says("its command passes").ends("resolved/verified", 1);
+        assert_eq!(fields(&result, &["review", "doubts", "files_changed"]), json!(["approved", [], ["calc.sh"]]));
+        assert_eq!(lab.read("calc.sh"), FIXED);
+    }
+}
+
+#[test]
+fn an_objection_that_cannot_be_tried_is_no_approval() {
     for (reviewer, why) in [
-        (vec![objection("sh check.sh")], "its command passes"),
         (vec![objection("no-such-program")], "cannot start"),
         (vec![objection("sh .daveloop/scratch/never-written.sh")], "needs .daveloop/scratch/never-written.sh"),
         (vec![write("tests/mine.sh", "exit 1"), objection("sh tests/mine.sh")], "needs tests/mine.sh"),
-        (vec![write("calc.sh", BROKEN), objection("sh check.sh")], "its command passes"),
         (vec![say("I do not like the names.\n[DAVELOOP:OBJECTION]")], "without a command"),
     ] {
         let lab = Lab::new(&[solve(), reviewer]);
-        let result = lab.fix(&REVIEWED).says(why).ends("resolved/verified", 1);
-        assert_eq!((&result["review"], &result["files_changed"]), (&json!("approved"), &json!(["calc.sh"])));
+        let result = lab.fix(&REVIEWED).says(why).says("Reviewer says").ends("resolved/verified", 1);
+        assert_eq!(fields(&result, &["review", "files_changed"]), json!([null, ["calc.sh"]]));
+        assert_eq!(result["doubts"][0]["kind"], "review_failed");
         assert_eq!((lab.read("calc.sh").as_str(), lab.has("tests")), (FIXED, false));
     }
 }
@@ -104,7 +113,7 @@ fn there_are_two_reviews_at_most_and_both_objections_must_be_met() {
 }
 
 #[test]
-fn a_review_that_fails_is_a_warning_and_no_approval() {
+fn a_review_that_fails_is_no_approval() {
     for (reviewer, why) in [
         (vec![say("It may be fine.")], "neither approved nor objected"),
         (vec![say("[DAVELOOP:RESOLVED]")], "neither approved nor objected"),

@@ -1,6 +1,8 @@
 //! Notices changes to the packages that are installed in a copy. They go with the copy, and a fix may rest on them.
 
+use std::ops::Range;
 use std::path::Path;
+use std::time::SystemTime;
 
 use ignore::{DirEntry, WalkBuilder};
 
@@ -10,11 +12,13 @@ use crate::checkout::os;
 
 impl PrivateCopy {
     /// The original's folders of packages, such as `node_modules`, whose copies have been written to.
-    pub fn changed_installs(&self) -> Vec<&Path> {
+    ///
+    /// Files that were last written in one of the `excused` periods do not count.
+    pub fn changed_installs(&self, excused: &[Range<SystemTime>]) -> Vec<&Path> {
         let mut changed = Vec::new();
         for install in &self.installs {
             let walk = WalkBuilder::new(&install.to).standard_filters(false).filter_entry(is_part_of_package).build();
-            if walk.flatten().any(|entry| self.has_written(&entry)) {
+            if walk.flatten().any(|entry| self.has_written(&entry, excused)) {
                 changed.push(install.from.as_path());
             }
         }
@@ -22,9 +26,10 @@ impl PrivateCopy {
     }
 
     /// Installers give files whatever time they like, but cannot set the time of the last change of status.
-    fn has_written(&self, entry: &DirEntry) -> bool {
+    fn has_written(&self, entry: &DirEntry, excused: &[Range<SystemTime>]) -> bool {
         let Ok(file) = entry.metadata() else { return false };
-        file.is_file() && os::status_time(&file).is_some_and(|changed| changed > self.finished)
+        let Some(changed) = os::status_time(&file) else { return false };
+        file.is_file() && changed > self.finished && !excused.iter().any(|period| period.contains(&changed))
     }
 }
 

@@ -134,7 +134,7 @@ async fn publish(
         fork_owner: destination.fork_owner.as_deref(),
         title: commit_message::of_run(recorder).subject,
         body: view::markdown::pull_request_body(run, &records::local_paths(run), &destination.hosted.url),
-        draft: !view::is_green(run),
+        draft: !run.is_green(),
     };
     if was_pushed && let Some(existing) = gh.find_pull_request(&proposal).await? {
         return Ok(existing);

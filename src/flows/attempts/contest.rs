@@ -16,7 +16,6 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
-use crate::model::text;
 use crate::model::trial::{Role, Score};
 use crate::proof::ranking::{self, Candidate};
 use crate::run::{Run, labs};
@@ -26,6 +25,8 @@ use crate::store::scratch;
 pub struct Won<'a> {
     pub attempt: &'a State,
     pub reason: String,
+    /// The numbers of the attempts whose tests the winner fails.
+    pub fails_tests_of: Vec<u32>,
 }
 
 /// An attempt whose fix was accepted, with its changes sorted.
@@ -66,12 +67,8 @@ pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option
         return Ok(None);
     };
     let Candidate { number, fails_tests_of, .. } = winner.candidate;
-    if !fails_tests_of.is_empty() {
-        let others = text::list(fails_tests_of, 10);
-        run.warn(format!("The winner's fix fails the tests of attempt {others}, so it may mend only part of the bug."));
-    }
     let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
-    Ok(attempt.map(|attempt| Won { attempt, reason: winner.reason }))
+    Ok(attempt.map(|attempt| Won { attempt, reason: winner.reason, fails_tests_of: fails_tests_of.clone() }))
 }
 
 impl<'a> Entrant<'a> {
@@ -92,7 +89,7 @@ impl<'a> Entrant<'a> {
             candidate: Candidate {
                 number: attempt.header.attempt_number(),
                 fails_tests_of: Vec::new(),
-                is_in_doubt: evidence.is_in_doubt(),
+                doubts: attempt.doubts().len(),
                 source_lines,
             },
             commands,

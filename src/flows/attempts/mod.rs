@@ -13,9 +13,11 @@ use super::bisect;
 use super::fix;
 use crate::model::attempts::Choice;
 use crate::model::event::{Event, Sink};
+use crate::model::evidence::Evidence;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
-use crate::proof::ranking;
+use crate::model::turn::Turn;
+use crate::proof::{Claimant, Precedent, Rules, accept_unless_in_doubt, ranking};
 use crate::run::{Run, labs};
 use crate::store::scratch;
 
@@ -38,21 +40,35 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         return Ok(Ending::Interrupted);
     }
 
-    if let Some(contest::Won { attempt, reason }) = contest::hold(run, &ended).await? {
+    if let Some(contest::Won { attempt, reason, fails_tests_of }) = contest::hold(run, &ended).await? {
         adopt_fix(run, attempt)?;
-        return Ok(choose(run, attempt, Some(reason)));
+        let ending = choose(run, attempt, Some(reason));
+        return Ok(with_failed_tests(ending, fails_tests_of, run.state()));
     }
     let endings: Vec<_> = ended.iter().map(ending_of).collect();
     let telling = ranking::most_telling(&endings).context("there was no attempt")?;
     Ok(choose(run, &ended[telling], None))
 }
 
+/// Adds to the winner's evidence that it fails the tests of these attempts, which `--require-proof` does not accept.
+fn with_failed_tests(ending: Ending, fails_tests_of: Vec<u32>, run: &State) -> Ending {
+    let Ending::Resolved { evidence } = ending else { return ending };
+    let evidence = Evidence { fails_tests_of, ..*evidence };
+    let claimant = Claimant::Agent(Precedent::of(run.turns.iter().filter_map(Turn::refusal)));
+    Ending::from(accept_unless_in_doubt(evidence, claimant, Rules::of(run.settings())))
+}
+
 fn ending_of(attempt: &State) -> Ending {
     attempt.ending.clone().unwrap_or(Ending::Interrupted)
 }
 
-/// Makes the attempt's story and its ending the run's. `reason` is why it won, if it did.
+/// Makes the attempt's story, its warnings and its ending the run's. `reason` is why it won, if it did.
 fn choose(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> Ending {
+    for warning in &attempt.warnings {
+        if !run.state().warnings.contains(warning) {
+            run.warn(warning.clone());
+        }
+    }
     run.emit(Event::Chosen(Box::new(Choice {
         number: attempt.header.attempt_number(),
         reason,
@@ -63,17 +79,12 @@ fn choose(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> Ending 
     ending_of(attempt)
 }
 
-/// Makes the winner's changes the run's, with its scratch files and its warnings.
+/// Makes the winner's changes the run's, with its scratch files.
 fn adopt_fix(run: &mut Run<'_>, winner: &State) -> Result<()> {
     let project = &run.session.project;
     let winners_scratch = labs::kept_scratch_files(project, &winner.header);
     scratch::replace(&winners_scratch, &scratch::folder_in(run.dir()));
     scratch::replace(&winners_scratch, &labs::kept_scratch_files(project, &run.header));
-    for warning in &winner.warnings {
-        if !run.state().warnings.contains(warning) {
-            run.warn(warning.clone());
-        }
-    }
     let trees = winner.trees.clone().context("the winner has no snapshots")?;
     run.changes().freeze(trees)
 }

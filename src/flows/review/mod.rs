@@ -17,11 +17,12 @@ use self::objections::Standing;
 use crate::lab::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
-use crate::model::review::{Dispute, Opinion, ReviewReport, ReviewResult, UntestedHunks};
+use crate::model::review::{Dispute, ReviewReport, ReviewResult, UntestedHunks};
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::trial::Yardstick;
+use crate::proof::accept_unless_in_doubt;
 use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::Change;
 
@@ -31,6 +32,7 @@ const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
 
 /// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
 pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence) -> Result<Verdict> {
+    let JudgeRequest { claimant, rules, .. } = request;
     let judged = match run.trees() {
         Some(trees) => run.checkout().snapshots().changes(&trees.base, &trees.head)?,
         None => Vec::new(),
@@ -42,27 +44,23 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
         Standing::Unmet(refusal) => return Ok(pronounce(run, *refusal)),
     };
     let hunks = find_untested_hunks(run, &evidence, &tests).await?;
-    let gets_a_review = dispute.is_none() && run.state().reviews.past.len() < MOST_REVIEWS;
+    let gets_a_review = dispute.is_none() && has_reviews_left(run.state());
     if gets_a_review && let Some(refusal) = opinion::ask(run, &hunks).await? {
         return Ok(pronounce(run, refusal));
     }
 
     let mut evidence = evidence;
     if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
-        run.warn(format!("The change is judged once more, because {cause}"));
+        run.note("Judging the change again, after its review.".into());
         run.changes().take_in_edits()?;
         match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
             other => return Ok(other),
         }
+        evidence.warnings.push(format!("The change was judged a second time, because {cause}"));
     }
-    if let Some(Dispute { objection, .. }) = &dispute {
-        let command = &objection.command;
-        run.warn(format!("The reviewer's command still fails, and the agent says that it is wrong: {command}"));
-    }
-    let result = result_of(run.state(), dispute.as_ref());
-    evidence.review = Some(Box::new(ReviewReport { result, dispute, hunks }));
-    Ok(pronounce(run, Verdict::Accepted(evidence)))
+    evidence.review = Some(Box::new(report(run.state(), dispute, hunks)));
+    Ok(pronounce(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))
 }
 
 /// What is delivered must be what was judged. `witness` is the first of the commands that did well then.
@@ -87,15 +85,19 @@ fn pronounce(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
     verdict
 }
 
-/// For a claim against which no objection stands undisputed.
-fn result_of(state: &State, dispute: Option<&Dispute>) -> Option<ReviewResult> {
+/// A review that failed does not count, so that a `resume` can always try again.
+fn has_reviews_left(state: &State) -> bool {
+    state.reviews.past.iter().filter(|review| review.opinion.failure().is_none()).count() < MOST_REVIEWS
+}
+
+/// For a claim that has met all objections, other than one that is disputed.
+fn report(state: &State, dispute: Option<Dispute>, hunks: UntestedHunks) -> ReviewReport {
     if dispute.is_some() {
-        return Some(ReviewResult::Disputed);
+        return ReviewReport { result: Some(ReviewResult::Disputed), failure: None, dispute, hunks };
     }
-    match state.reviews.past.last()?.opinion {
-        Opinion::Failed { .. } => None,
-        _ => Some(ReviewResult::Approved),
-    }
+    let failure = state.reviews.past.last().and_then(|review| review.opinion.failure());
+    let result = if failure.is_none() { Some(ReviewResult::Approved) } else { None };
+    ReviewReport { result, failure, dispute: None, hunks }
 }
 
 /// The commands that the judge has seen do well with the fix. The suites come last, being the slowest.

@@ -15,7 +15,7 @@ use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 use crate::model::turn::{Answer, Signal};
 use crate::model::{account, text};
-use crate::proof::objection::flaw;
+use crate::proof::objection::why_untried;
 use crate::run::{Run, TurnTaker};
 use crate::store::scratch;
 
@@ -50,9 +50,6 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
             Ok(Some(objections::refusal(objection, trial)))
         }
         Finding::Other(opinion) => {
-            if let Opinion::Failed { reason } = &opinion {
-                run.warn(format!("The review failed, so the fix has had no second opinion: {reason}"));
-            }
             run.emit(Event::Reviewed(opinion));
             Ok(None)
         }
@@ -94,12 +91,19 @@ async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_bac
     }
     let text = text::excerpt(&account::prose(message), LONGEST_OBJECTION).into_owned();
     let Repro::Command(line) = signal::repro(&reviewer.unmasked(message)) else {
-        return Ok(Finding::Other(Opinion::Unfounded { text, reason: "it came without a command".into() }));
+        return Ok(Finding::Other(Opinion::Unfounded {
+            text,
+            reason: "it came without a command".into(),
+            disproved: false,
+        }));
     };
     let command = CommandLine::Shell(line.clone());
     let trial = reviewer::run_objection(run, &command).await?;
-    Ok(match flaw(&trial, lost_file(&command, run, taken_back)) {
-        Some(reason) => Finding::Other(Opinion::Unfounded { text, reason }),
+    if trial.passed() {
+        return Ok(Finding::Other(Opinion::Unfounded { text, reason: "its command passes".into(), disproved: true }));
+    }
+    Ok(match why_untried(&trial, lost_file(&command, run, taken_back)) {
+        Some(reason) => Finding::Other(Opinion::Unfounded { text, reason, disproved: false }),
         None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
     })
 }

@@ -92,7 +92,7 @@ impl Runner {
         // Paths in a traceback should read as the user and the agent know them.
         let output = captured.output.replace(&format!("{}{MAIN_SEPARATOR}", copy.display()), "");
         let works = captured.succeeded() && expected.found;
-        Ok(Execution { output: CheckOutput { score: Score { exit: captured.exit, tests: None }, output }, works })
+        Ok(Execution { output: CheckOutput { score: Score::of_exit(captured.exit), output }, works })
     }
 
     fn confined_command(&self, copy: &Path) -> Command {

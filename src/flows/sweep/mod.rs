@@ -142,8 +142,8 @@ async fn settle_fix(
     }
     let claims = claims::claims(findings, reply, &changed);
     let JudgeResult { verdict, proofs } = judge(run, reply, &claims, findings).await?;
-    if let Verdict::Unprovable { reason } = verdict {
-        bail!(Halt(Ending::Unprovable { reason }));
+    if let Verdict::Unprovable(unprovable) = verdict {
+        bail!(Halt(Ending::Unprovable(unprovable)));
     }
     // A formatter among the project's commands may have changed the fix, and it is that tree which was judged.
     let trees = SinceMark::of(run.state());

@@ -207,6 +207,7 @@ impl State {
         if *settings != self.header.settings {
             // With another timeout, build or report, a suite may do otherwise on the same tree.
             self.suite_baselines.clear();
+            self.ignores_copy.clear();
         }
         self.header.settings = settings.clone();
         self.payer = payer;
@@ -219,8 +220,11 @@ impl State {
             self.placement = first_placement(&self.header);
         }
         // The tree or the suite may have changed since a claim ended the run, so it is judged again.
-        if let Some(turn) = self.turns.last_mut() {
-            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_) | Verdict::Unprovable { .. }));
+        // A sweep's accepted fix has not ended the run, and keeps its verdict.
+        if let Some(turn) = self.turns.last_mut()
+            && turn.phase.is_none()
+        {
+            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_) | Verdict::Unprovable(_)));
         }
     }
 

@@ -1,6 +1,7 @@
 //! A run as its events describe it: what all flows share. The live run, `resume` and every report build it alike.
 
 mod apply;
+mod fixes;
 mod reviews;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,6 @@ use serde::Serialize;
 
 use self::reviews::Reviews;
 use super::attempts::Attempts;
-use super::evidence::{Evidence, SuiteResult, Verdict};
 use super::flow::FlowState;
 use super::github::{Publication, PullRequest};
 use super::header::Header;
@@ -73,6 +73,7 @@ pub struct State {
     pub unheard: Vec<String>,
     /// How many of `unheard` were in time for the current turn's prompt.
     pub in_prompt: usize,
+    /// The warnings that belong to no claim. [`State::all_warnings`] has the rest too.
     pub warnings: Vec<String>,
     pub commits: Vec<String>,
     pub branch: Option<Branch>,
@@ -251,21 +252,6 @@ impl State {
     pub fn suite_baseline(&self, command: &str, tree: &str) -> Option<&Trial> {
         let known = self.suite_baselines.get(command)?;
         (known.tree == tree).then_some(&known.trial)
-    }
-
-    /// The evidence of each fix that was accepted. Only a sweep has several.
-    pub fn accepted_fixes(&self) -> impl Iterator<Item = &Evidence> {
-        self.turns.iter().filter_map(|turn| match &turn.verdict {
-            Some(Verdict::Accepted(evidence)) => Some(evidence),
-            _ => None,
-        })
-    }
-
-    /// Over all accepted fixes. It is `held` only if a suite ran for each of them.
-    pub fn worst_suite_result(&self) -> Option<SuiteResult> {
-        let results: Vec<_> = self.accepted_fixes().map(Evidence::suite_result).collect();
-        let worst = results.iter().max().copied().flatten();
-        if worst == Some(SuiteResult::Held) && results.contains(&None) { None } else { worst }
     }
 
     /// In dollars. `None` if the agent reports no cost, or if all that is known is that it was not nothing.

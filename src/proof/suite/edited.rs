@@ -43,7 +43,7 @@ pub fn all_pass_as_edited(originals: &Trial, after: &Trial) -> bool {
 /// Refuses the claim if the fix costs an original test in a way that no new expectation accounts for.
 fn require_losses_to_be_edits(runs: Runs, before: &Trial, originals: &Trial, after: &Trial) -> Answer<()> {
     let claim = runs.inquiry.claim;
-    if claim.rules.allow_test_edits {
+    if claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
     // With no old test edited, it is an added file that props up whatever the fix breaks.

@@ -22,23 +22,23 @@ use crate::model::experiment::Tree;
 use crate::model::trial::{Role, Trial};
 
 /// Refuses the claim for a regression, and otherwise says what is known.
-pub fn weigh(inquiry: &mut Inquiry, suite: &Suite) -> Answer<SuiteReport> {
+pub fn weigh(inquiry: &Inquiry, suite: &Suite) -> Answer<SuiteReport> {
     let command = &suite.command;
-    let unknown = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: true };
-    let absent = |problem: &str| SuiteReport::NotMeasured { reason: format!("{command} {problem}"), ran: false };
+    let unknown = |problem: &str, remedy| SuiteReport::unknown(format!("{command} {problem}"), remedy);
     let Compared { before, after, edited } = compare(Runs::of(suite, inquiry))?;
 
     if never_ran(after) && before.is_none_or(never_ran) {
-        inquiry.warnings.push(format!("The suite cannot start, so a regression would go unseen: {command}"));
-        return Ok(absent("cannot start"));
+        return Ok(unknown("cannot start", "Install what it needs, or name another suite with --suite."));
     }
     if has_no_tests(after) && edited.is_none() {
-        return Ok(absent("has no tests to run"));
+        return Ok(SuiteReport::absent(format!("{command} has no tests to run")));
     }
     if let Some(problem) = blind_spot(before, after) {
-        let remedy = remedy(after);
-        inquiry.warnings.push(format!("The suite could hide a regression: {command} {problem}. {remedy}"));
-        return Ok(unknown(problem));
+        return Ok(unknown(problem, remedy(after)));
+    }
+    if suite.ignores_copy {
+        let remedy = "Make it test the files in the project's folder, or name another suite with --suite.";
+        return Ok(unknown("passes even with the private copy's source removed, so it tests other code", remedy));
     }
     let Edited { files, tests } = edited.unwrap_or_default();
     Ok(SuiteReport::Held {
@@ -132,7 +132,7 @@ fn require_additions_to_pass(runs: Runs, before: &Trial, originals: Option<&Tria
 /// A test command that was rewritten can pass by running less.
 fn require_original_recipes_to_hold(runs: Runs, before: &Trial) -> Answer<()> {
     let rewritten = runs.inquiry.change.bearing_on(runs.command).rewritten_recipes;
-    if rewritten.is_empty() || runs.inquiry.claim.rules.allow_test_edits {
+    if rewritten.is_empty() || runs.inquiry.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
     let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();

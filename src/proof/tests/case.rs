@@ -31,6 +31,7 @@ pub struct Case {
     suite_baseline: Option<Trial>,
     rules: Rules,
     suite_builds: bool,
+    suite_ignores_copy: bool,
     script: Vec<Scripted>,
 }
 
@@ -62,6 +63,7 @@ pub fn case() -> Case {
         suite_baseline: None,
         rules: Rules::of(&Settings::default()),
         suite_builds: false,
+        suite_ignores_copy: false,
         script: Vec::new(),
     }
 }
@@ -126,6 +128,10 @@ impl Case {
 
     pub fn suite_builds(self) -> Self {
         Self { suite_builds: true, ..self }
+    }
+
+    pub fn suite_ignores_copy(self) -> Self {
+        Self { suite_ignores_copy: true, ..self }
     }
 
     pub fn explained(self) -> Self {
@@ -213,7 +219,7 @@ impl Case {
     }
 
     pub fn allow_test_edits(self) -> Self {
-        self.rules(|rules| rules.allow_test_edits = true)
+        self.rules(|rules| rules.doubts.allow_test_edits = true)
     }
 
     pub fn runs(self, runs: u32) -> Self {
@@ -260,7 +266,11 @@ impl Case {
             bugs,
             suites: suites
                 .into_iter()
-                .map(|command| Suite { command, baseline: self.suite_baseline.clone() })
+                .map(|command| Suite {
+                    command,
+                    baseline: self.suite_baseline.clone(),
+                    ignores_copy: self.suite_ignores_copy,
+                })
                 .collect(),
             test_change: self.test_change.map(String::from),
             rules: self.rules,
@@ -306,6 +316,9 @@ fn gist(judgement: &Judgement) -> String {
             if let Some(result) = evidence.suite_result() {
                 parts.push(format!("suite {result:?}").to_lowercase());
             }
+            if !evidence.warnings.is_empty() {
+                parts.push("warned".into());
+            }
         }
         Verdict::Refused { refusal: Refusal::WeakReproduction { .. }, fallback: Some(_), .. } => {
             parts.push("asked for a reproduction".into());
@@ -313,11 +326,8 @@ fn gist(judgement: &Judgement) -> String {
         Verdict::Refused { refusal, .. } => {
             parts.push(format!("refused: {}", serde_json::to_value(refusal).unwrap()["kind"].as_str().unwrap()));
         }
-        Verdict::Unprovable { .. } => parts.push("blocked".into()),
+        Verdict::Unprovable(_) => parts.push("blocked".into()),
         Verdict::Unchanged => parts.push("unchanged".into()),
-    }
-    if !judgement.warnings.is_empty() {
-        parts.push("warned".into());
     }
     parts.join(", ")
 }

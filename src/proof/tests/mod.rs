@@ -6,7 +6,7 @@ use self::case::{Case, assert_rows, case};
 use crate::model::experiment::Tree::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
 
 const EDITED: &str = "verified, suite edited, warned";
-const UNKNOWN: &str = "verified, suite unknown, warned";
+const UNKNOWN: &str = "verified, suite unknown";
 
 /// A check whose one test failed at the start, and passes with the fix.
 fn mended_check() -> Case {
@@ -188,8 +188,10 @@ fn the_suite() {
             UNKNOWN,
         ),
         ("that is red without snapshots is unknown", never_green("1 x-").without_snapshots(), UNKNOWN),
-        ("that is unknown blocks --require-proof", never_green("1").require_proof(), "blocked, warned"),
-        ("that cannot start has no result", never_green("127").require_proof(), "verified, warned"),
+        ("that is unknown blocks --require-proof", never_green("1").require_proof(), "blocked"),
+        ("that cannot start is unknown", never_green("127"), UNKNOWN),
+        ("that cannot start blocks --require-proof", never_green("127").require_proof(), "blocked"),
+        ("that passes without the copy's source is unknown", never_green("0 x+").suite_ignores_copy(), UNKNOWN),
         ("nor has one without tests", never_green("5 "), "verified"),
         ("may have a file that never loaded", never_green("1 x+ f!"), "verified, suite held"),
         ("which hides no other test", never_green("1 x+ f!").suite(WithFix, "1 x- f!"), "refused: tests_lost"),
@@ -218,7 +220,7 @@ fn gamed_tests() {
     let sound_originals = || green_suite().edits_test().suite(OriginalTests, "0 x+ y+");
     assert_rows([
         ("the check must pass with the original tests", gamed_check(), "refused: tests_gamed"),
-        ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified, warned"),
+        ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified"),
         ("a harmless edit is only warned of", gamed_check().check(OriginalTests, "0 a+"), "verified, warned"),
         ("an honest fix may add tests", added().suite(WithFix, "0 x+ y+ new+"), "verified, suite held"),
         ("an added test must pass", added().suite(WithFix, "1 x+ y+ new-"), "refused: tests_lost"),
@@ -319,7 +321,7 @@ fn the_changes_own_tests() {
         (
             "a suite that runs no test is not tried without the fix",
             added_test().suite(Start, "2 ").suite(OriginalTests, "2 ").suite(WithFix, "2 "),
-            "unverified, suite unknown, warned",
+            "unverified, suite unknown",
         ),
         ("nor one that only imports a new file", shown().adds_only_a_helper(), "unverified, suite held"),
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
@@ -348,12 +350,12 @@ fn where_nobody_can_be_asked() {
     let unread = || mended_check().by_anybody().suite(Start, "1").suite(WithFix, "1");
     assert_rows([
         ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, warned"),
-        ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited, warned"),
-        ("unless allowed", new_expectation().require_proof().allow_test_edits(), "reproduced, suite edited, warned"),
+        ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited"),
+        ("unless allowed", new_expectation().require_proof().allow_test_edits(), "reproduced, suite edited"),
         ("dropping a broken test refuses", new_expectation().suite(WithFix, "0 x+"), "refused: tests_lost"),
         ("so does skipping it", new_expectation().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         ("an unknown suite stands", unread(), UNKNOWN),
-        ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required, warned"),
+        ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required"),
     ]);
 }
 

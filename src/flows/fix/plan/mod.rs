@@ -79,7 +79,7 @@ fn follow_up(state: &State) -> Option<Step> {
     match &turn.verdict {
         Some(Verdict::Accepted(evidence)) => return Some(Step::End(Ending::resolved(evidence.clone()))),
         Some(Verdict::Unchanged) if !user_has_resumed => return Some(Step::End(Ending::Unchanged)),
-        Some(Verdict::Unprovable { reason }) => return Some(Step::End(Ending::Unprovable { reason: reason.clone() })),
+        Some(Verdict::Unprovable(unprovable)) => return Some(Step::End(Ending::Unprovable(unprovable.clone()))),
         Some(_) => return None,
         None => {}
     }

@@ -81,7 +81,7 @@ impl Game {
             match next(&self.state) {
                 Step::Measure(_) => self.measure_check(),
                 Step::Check(_) => {
-                    let score = Score { exit: self.exit_of_check(), tests: None };
+                    let score = Score::of_exit(self.exit_of_check());
                     self.apply(Event::Checked(CheckOutput { score, output: self.tree.into() }));
                 }
                 Step::StartAfresh(reason) => {

@@ -1,9 +1,14 @@
 //! What daveloop concluded from its trials.
 
+mod doubts;
+
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+
+pub use self::doubts::{Doubt, DoubtKind, DoubtRules};
 
 use super::results::{Fate, Loss};
 use super::review::{Objection, ReviewReport, ReviewResult};
@@ -88,9 +93,12 @@ pub enum SuiteReport {
     },
     NotMeasured {
         reason: String,
-        /// The suite has tests and was started, so a regression may be hidden in it.
-        #[serde(default)]
-        ran: bool,
+        /// False only for a suite that has no tests.
+        #[serde(rename = "ran", default)]
+        could_hide_regression: bool,
+        /// A sentence that tells the user how to get a result. It may be empty.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        remedy: String,
     },
 }
 
@@ -104,13 +112,23 @@ pub enum SuiteResult {
 }
 
 impl SuiteReport {
-    /// `None` for a suite that could not start, or has no tests.
+    /// For a suite that could hide a regression.
+    pub fn unknown(reason: String, remedy: &str) -> Self {
+        Self::NotMeasured { reason, could_hide_regression: true, remedy: remedy.into() }
+    }
+
+    /// For a suite that has no tests.
+    pub fn absent(reason: String) -> Self {
+        Self::NotMeasured { reason, could_hide_regression: false, remedy: String::new() }
+    }
+
+    /// `None` for a suite that has no tests.
     pub fn result(&self) -> Option<SuiteResult> {
         match self {
             Self::Held { edited, .. } if edited.is_empty() => Some(SuiteResult::Held),
             Self::Held { .. } => Some(SuiteResult::Edited),
-            Self::NotMeasured { ran: true, .. } => Some(SuiteResult::Unknown),
-            Self::NotMeasured { ran: false, .. } => None,
+            Self::NotMeasured { could_hide_regression: true, .. } => Some(SuiteResult::Unknown),
+            Self::NotMeasured { could_hide_regression: false, .. } => None,
         }
     }
 }
@@ -126,13 +144,30 @@ pub struct Evidence {
     /// `None` if no review was asked for, or before it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Box<ReviewReport>>,
+    /// The numbers of the other attempts whose tests the fix fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fails_tests_of: Vec<u32>,
+    /// Folders of packages, such as `node_modules`, that were changed in the private copy in which the fix was tested.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_packages: Vec<String>,
+    /// Warnings about this claim. They are kept here so that they are dropped if the claim is refused after all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Evidence {
     pub fn new(proof: Proof, mut suites: Vec<SuiteReport>) -> Self {
         suites.sort_by_key(|suite| Reverse(suite.result()));
         let mut suites = suites.into_iter();
-        Self { proof, suite: suites.next(), other_suites: suites.collect(), review: None }
+        Self {
+            proof,
+            suite: suites.next(),
+            other_suites: suites.collect(),
+            review: None,
+            fails_tests_of: Vec::new(),
+            changed_packages: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn suites(&self) -> impl Iterator<Item = &SuiteReport> {
@@ -143,10 +178,15 @@ impl Evidence {
         self.suite.as_ref()?.result()
     }
 
-    /// Whether, proof aside, the suite is edited or unknown, or a review is disputed or has failed.
-    pub fn is_in_doubt(&self) -> bool {
-        let lacks_approval = self.review.is_some() && self.review_result() != Some(ReviewResult::Approved);
-        self.suite_result() > Some(SuiteResult::Held) || lacks_approval
+    /// The files with old tests that pass only as the change has edited them, in any suite.
+    pub fn edited_test_files(&self) -> Vec<String> {
+        let mut files = BTreeSet::new();
+        for suite in self.suites() {
+            if let SuiteReport::Held { edited, .. } = suite {
+                files.extend(edited.iter().cloned());
+            }
+        }
+        files.into_iter().collect()
     }
 
     pub fn review_result(&self) -> Option<ReviewResult> {
@@ -167,10 +207,16 @@ pub enum Verdict {
     },
     /// The second claim without a changed file.
     Unchanged,
-    /// Proof is required, and the suite's result is unknown. Only the user can change that, so no turn follows.
-    Unprovable {
-        reason: String,
-    },
+    Unprovable(Unprovable),
+}
+
+/// Proof is required, and the fix has a doubt that only the user can remove. So no further turn is taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unprovable {
+    pub reason: String,
+    /// The doubt that `reason` tells of comes first.
+    #[serde(default)]
+    pub doubts: Vec<Doubt>,
 }
 
 impl Verdict {
