@@ -3,6 +3,10 @@
 //! A struct made of [`Field`], [`Object`] and [`List`], with `#[serde(default)]`, can be read from any JSON object.
 //! It borrows from the line and takes one pass over it, which matters because most of an agent's output is long
 //! strings four levels down. `#[serde(tag)]`, `untagged` and `flatten` would copy each line into a buffer first.
+//!
+//! The visitors are written by hand because `serde_with::DefaultOnError` also copies each value into a buffer, once for
+//! each level. A [`RawValue`] cannot be read from that buffer, so every string would be decoded in full. Parsing would
+//! take about 1.5 times as long, and a huge line would need 2.5 to 13 times the memory.
 
 use std::borrow::Cow;
 use std::fmt;

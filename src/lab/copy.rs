@@ -162,7 +162,7 @@ impl CopyMaker<'_> {
     }
 
     fn copy_as(&self, form: CopyForm) -> Result<PrivateCopy> {
-        let words: Vec<_> = self.spec.commands.iter().flat_map(CommandLine::words).map(String::from).collect();
+        let words: Vec<_> = self.spec.commands.iter().flat_map(CommandLine::words).collect();
         self.spec.original.make_copy(&CopyRequest {
             site: self.site.path(),
             form,

@@ -38,7 +38,7 @@ impl CarriedFiles {
     /// `change` leads from a commit to today. A script that the check names goes along if the commit lacks it.
     fn has(&self, change: &Change) -> bool {
         let path = change.path.text();
-        let is_named = |word: &&str| Path::new(&*path).ends_with(word.trim_start_matches("./"));
+        let is_named = |word: &String| Path::new(&*path).ends_with(word.trim_start_matches("./"));
         self.tests.covers(&path)
             || (change.from.is_none() && self.check.words().iter().any(is_named))
             || (self.takes_untracked && self.untracked.contains(&change.path))

@@ -102,7 +102,7 @@ async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_bac
     if trial.passed() {
         return Ok(Finding::Other(Opinion::Unfounded { text, reason: "its command passes".into(), disproved: true }));
     }
-    Ok(match why_untried(&trial, lost_file(&command, run, taken_back)) {
+    Ok(match why_untried(&trial, lost_file(&command, run, taken_back).as_deref()) {
         Some(reason) => Finding::Other(Opinion::Unfounded { text, reason, disproved: false }),
         None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
     })
@@ -111,15 +111,15 @@ async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_bac
 /// A file that the command names, and that the reviewer either never wrote or wrote outside its scratch folder.
 ///
 /// An old file that it has edited is no such loss, since it is back as the fix has it.
-fn lost_file<'a>(command: &'a CommandLine, run: &Run<'_>, taken_back: &[String]) -> Option<&'a str> {
-    for word in command.words() {
+fn lost_file(command: &CommandLine, run: &Run<'_>, taken_back: &[String]) -> Option<String> {
+    for word in &command.words() {
         // pytest names a test as `FILE::NAME`.
         let path = word.split("::").next().unwrap_or(word).trim_start_matches("./");
         let was_taken_back = taken_back.iter().any(|file| Path::new(file).ends_with(path));
         // Any other file in the scratch folder may be one that the command would have written, but for the bug.
         let is_scratch_script = path.starts_with(".daveloop/scratch/") && runs_script(command, path);
         if (was_taken_back || is_scratch_script) && !run.dir().join(path).exists() {
-            return Some(path);
+            return Some(path.into());
         }
     }
     None

@@ -1,7 +1,11 @@
 //! Finds the code blocks in a reply, whose fences may be nested, indented or left open.
 
 use crate::lab::edits::toggles_string;
-use crate::model::text::{fence, start_of_fence_after_words};
+use crate::model::text::{CodeBlock, code_blocks};
+
+const FENCE: &str = "```";
+/// The reply is parsed again for each nested fence, so their number is limited.
+const MOST_NESTED_FENCES: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub struct Block {
@@ -31,132 +35,75 @@ impl Block {
 
 /// Whether there is a fence that is not inside a Python string.
 pub fn has_outer_fence(text: &str) -> bool {
-    let mut in_string = false;
-    for line in text.lines() {
-        if toggles_string(line) {
-            in_string = !in_string;
-        }
-        if !in_string && fence(line.trim()).is_some() {
-            return true;
-        }
-    }
-    false
+    let lines: Vec<_> = text.lines().collect();
+    code_blocks(&lines).iter().any(|block| !ends_inside_string(&lines[..block.opening_line]))
 }
 
 pub fn blocks(reply: &str) -> Vec<Block> {
-    let lines: Vec<_> = reply.lines().collect();
+    let lines = lines_with_closing_fences_apart(reply);
     let mut blocks = Vec::new();
-    let mut above = "";
-    let mut next = 0;
-    while next < lines.len() {
-        let mut line = lines[next];
-        next += 1;
-        if let Some(start) = start_of_fence_after_words(line) {
-            above = line[..start].trim_end();
-            line = &line[start..];
-        }
-        let Some(opener) = fence(line.trim_start()) else {
-            if !line.trim().is_empty() {
-                above = line;
-            }
-            continue;
+    let mut prose_start = 0;
+    for block in outer_blocks(&lines).unwrap_or_else(|| code_blocks(&lines)) {
+        let last_prose = lines[prose_start..block.opening_line].iter().copied().rfind(|line| !line.trim().is_empty());
+        let indent = match block.introduction() {
+            Some(_) => String::new(),
+            None => block.prefix.replace(|char: char| !char.is_whitespace(), " "),
         };
-        let Body { code, length } = body(&lines[next..], opener);
-        let indent = &line[..line.len() - line.trim_start().len()];
-        let info = line.trim()[opener.len()..].trim();
-        blocks.push(Block { info: info.into(), above: above.into(), code: unindented(&code, indent) });
-        above = "";
-        next += length;
+        prose_start = block.code.end + 1;
+        blocks.push(Block {
+            info: block.opening_fence.trim_start_matches(['`', '~']).trim().into(),
+            above: block.introduction().or(last_prose).unwrap_or_default().into(),
+            code: lines[block.code]
+                .iter()
+                .flat_map(|line| [line.strip_prefix(&indent).unwrap_or(line), "\n"])
+                .collect(),
+        });
     }
     blocks
 }
 
-/// What follows an opening fence.
-struct Body<'a> {
-    code: Vec<&'a str>,
-    /// How many lines it takes up, with its closing fence.
-    length: usize,
-}
-
-fn body<'a>(lines: &[&'a str], opener: &str) -> Body<'a> {
-    // Models nest fences of the same length, so pairing them up is tried first.
-    let end = paired_closing_line(lines, opener)
-        .or_else(|| lines.iter().position(|line| fence_role(line, opener) == Some(FenceRole::Closes)))
-        .or_else(|| lines.iter().position(|line| ends_in_fence(line, opener)));
-    let Some(end) = end else { return Body { code: lines.to_vec(), length: lines.len() } };
-    let mut code = lines[..end].to_vec();
-    if ends_in_fence(lines[end], opener) {
-        code.push(lines[end].trim_end().trim_end_matches(opener));
-    }
-    Body { code, length: end + 1 }
-}
-
-/// The line that closes the block if inner blocks pair up, and fences in Python strings do not count.
-fn paired_closing_line(lines: &[&str], opener: &str) -> Option<usize> {
-    let mut depth = 0;
-    let mut in_string = false;
-    for (index, line) in lines.iter().enumerate() {
-        if toggles_string(line) {
-            in_string = !in_string;
-        }
-        if in_string {
+/// Splits the reply into lines. A closing fence at the end of the last line of code gets a line of its own.
+fn lines_with_closing_fences_apart(reply: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    let mut has_closing_fence_below = false;
+    for line in reply.lines().rev() {
+        let code = line.trim_end().strip_suffix(FENCE).filter(|code| !code.contains(FENCE) && !code.ends_with('`'));
+        if line.trim_start().starts_with(FENCE) || line.contains(": ```") {
+            has_closing_fence_below = line.trim().trim_matches('`').is_empty();
+        } else if let Some(code) = code
+            && !has_closing_fence_below
+        {
+            lines.extend([FENCE, code]);
             continue;
         }
-        match fence_role(line, opener) {
-            Some(FenceRole::Opens) => depth += 1,
-            Some(FenceRole::Closes) if depth == 0 => return Some(index),
-            Some(FenceRole::Closes) => depth -= 1,
-            None if depth == 0 && ends_in_fence(line, opener) && !closes_a_block(&lines[index + 1..], opener) => {
-                return Some(index);
-            }
-            None => {}
-        }
+        lines.push(line);
+    }
+    lines.reverse();
+    lines
+}
+
+/// Models nest fences of the same length, which CommonMark does not allow. This hides each fence that ends a block too
+/// early, and parses the reply again. Returns `None` if that leaves a block without an end.
+fn outer_blocks<'a>(lines: &[&'a str]) -> Option<Vec<CodeBlock<'a>>> {
+    let mut visible = lines.to_vec();
+    for _ in 0..MOST_NESTED_FENCES {
+        let blocks = code_blocks(&visible);
+        let Some(block) = blocks.iter().find(|block| ends_too_early(block, lines)) else { return Some(blocks) };
+        *visible.get_mut(block.code.end)? = "";
     }
     None
 }
 
-/// Whether the line has code, and then what may be the closing fence.
-fn ends_in_fence(line: &str, opener: &str) -> bool {
-    line.trim_end().ends_with(opener) && fence_role(line, opener).is_none()
+/// Whether the block's code stops inside a Python string or a nested block.
+fn ends_too_early(block: &CodeBlock, lines: &[&str]) -> bool {
+    let code = &lines[block.code.clone()];
+    let inner_fences = code.iter().filter(|line| line.trim_start().starts_with(FENCE)).count();
+    let has_plain_fence = block.opening_fence.starts_with(FENCE) && !block.opening_fence.starts_with("````");
+    has_plain_fence && (inner_fences % 2 == 1 || ends_inside_string(code))
 }
 
-/// Whether the first fence in `lines` is left over once the others are paired up, and so closes an earlier block.
-fn closes_a_block(lines: &[&str], opener: &str) -> bool {
-    let role_between_blocks = |line: &str| match start_of_fence_after_words(line) {
-        Some(_) => Some(FenceRole::Opens),
-        None => fence_role(line, opener),
-    };
-    let mut roles = lines.iter().filter_map(|line| role_between_blocks(line));
-    roles.next() == Some(FenceRole::Closes) && roles.count().is_multiple_of(2)
-}
-
-#[derive(PartialEq)]
-enum FenceRole {
-    /// The fence is followed by something, such as a language.
-    Opens,
-    Closes,
-}
-
-/// `None` unless the line is a fence of the same kind as `opener`, and at least as long.
-fn fence_role(line: &str, opener: &str) -> Option<FenceRole> {
-    let line = line.trim();
-    let marks = fence(line)?;
-    if !marks.starts_with(opener) {
-        None
-    } else if marks == line {
-        Some(FenceRole::Closes)
-    } else {
-        Some(FenceRole::Opens)
-    }
-}
-
-fn unindented(lines: &[&str], indent: &str) -> String {
-    let mut code = String::new();
-    for line in lines {
-        code.push_str(line.strip_prefix(indent).unwrap_or(line));
-        code.push('\n');
-    }
-    code
+fn ends_inside_string(lines: &[&str]) -> bool {
+    lines.iter().filter(|line| toggles_string(line)).count() % 2 == 1
 }
 
 #[cfg(test)]
@@ -169,6 +116,24 @@ mod tests {
     fn a_fence_at_the_end_of_a_comment_does_not_close_the_block() {
         let code = "# Strips ```\n# and ```\nx\n";
         assert_eq!(blocks(&format!("```py\n{code}```\nRun:\n```\ny\n```"))[0].code, code);
+    }
+
+    #[test]
+    fn a_nested_block_with_a_language_does_not_close_the_outer_block() {
+        let code = "cat <<'E'\n```sh\nmake\n```\nE\n";
+        let found = blocks(&format!("```sh\n{code}```\nRun:\n```\ny\n```"));
+        assert_eq!(found.iter().map(|block| &block.code).collect::<Vec<_>>(), [code, "y\n"]);
+    }
+
+    #[test]
+    fn a_quoted_string_without_an_end_does_not_swallow_the_next_block() {
+        let found = blocks("```py\n'''a\n```\nFixed:\n```py\n'''a\n'''\n```");
+        assert_eq!(found.iter().map(|block| &block.code).collect::<Vec<_>>(), ["'''a\n", "'''a\n'''\n"]);
+    }
+
+    #[test]
+    fn a_block_that_opens_a_list_item_loses_its_indentation() {
+        assert_eq!(blocks("1. ```py\n   if a:\n       b\n   ```")[0].code, "if a:\n    b\n");
     }
 
     proptest! {

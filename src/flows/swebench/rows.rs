@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -14,7 +15,6 @@ use serde_json::Value;
 use crate::model::text;
 use crate::store::files;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// What may stand between rows, besides white space. 0x1A is how old Windows tools mark the end of a file.
 const SEPARATORS: &[u8] = b"[,]\x1a";
 
@@ -31,9 +31,11 @@ impl Rows {
         let cannot_read = || format!("cannot read {}", path.display());
         let mut file = BufReader::new(File::open(path).with_context(cannot_read)?);
         let start = file.fill_buf().with_context(cannot_read)?;
-        if start.starts_with(BYTE_ORDER_MARK) {
-            file.consume(BYTE_ORDER_MARK.len());
-        } else if start.iter().take(4).any(|byte| *byte == 0) {
+        if let Some((encoding, mark_length)) = Encoding::for_bom(start) {
+            if encoding == UTF_8 {
+                file.consume(mark_length);
+                return Ok(Self::new(file));
+            }
             // UTF-16, as PowerShell writes it.
             let text = files::decode(&fs::read(path)?, &path.display().to_string())?;
             return Ok(Self::new(Cursor::new(text)));

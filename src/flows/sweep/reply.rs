@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::agent::signal::{Repro, repro, repro_at};
 use crate::model::account::{self, labelled};
 use crate::model::sweep::{Finding, FindingState};
-use crate::model::text::{self, LineKind, fence, own_lines};
+use crate::model::text::{self, LineKind, code_blocks, own_lines};
 
 const MOST_FINDINGS: usize = 200;
 const ALL_CLEAR: &str = "ETCH_ALL_CLEAR";
@@ -91,14 +91,14 @@ impl Reply {
 /// The prompts show the closing lines in a code block, and models copy that.
 fn without_closing_fence(message: &str) -> String {
     let mut lines: Vec<_> = message.lines().collect();
-    let fences: Vec<_> = (0..lines.len()).filter(|index| fence(lines[*index].trim()).is_some()).collect();
     let has_summary = |lines: &[&str]| lines.iter().any(|line| line.contains(SUMMARY_OPENS));
-    if let [.., open, close] = fences[..]
-        && has_summary(&lines[open..close])
-        && !has_summary(&lines[close..])
+    if let Some(block) = code_blocks(&lines).pop()
+        && block.code.end < lines.len()
+        && has_summary(&lines[block.code.clone()])
+        && !has_summary(&lines[block.code.end..])
     {
-        lines[open] = "";
-        lines[close] = "";
+        lines[block.opening_line] = block.introduction().unwrap_or_default();
+        lines[block.code.end] = "";
     }
     lines.join("\n")
 }

@@ -14,9 +14,9 @@ pub fn runs_script(command: &CommandLine, path: &str) -> bool {
     if words.iter().any(|word| file_name(without_test_name(word)) == name) {
         return true;
     }
-    words.array_windows().any(|[option, value]| match *option {
+    words.array_windows().any(|[option, value]| match option.as_str() {
         "-m" => python_module(path).ends_with(value),
-        "--example" | "--bin" => name.strip_suffix(".rs") == Some(value),
+        "--example" | "--bin" => name.strip_suffix(".rs") == Some(value.as_str()),
         _ => false,
     })
 }
@@ -27,7 +27,7 @@ pub fn selects_test_file(command: &CommandLine, path: &str) -> bool {
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     // In `cargo test`, the word is the command's own, even if the change adds a `test.rs`.
     let stem_is_telling = !["test", "tests"].contains(&stem);
-    for word in command.words().into_iter().skip(1) {
+    for word in command.words().iter().skip(1) {
         let last_part = file_name(without_test_name(word));
         let is_in_dotted_name = last_part.split('.').any(|part| part == stem) && !word.contains('/');
         if last_part == name || (stem_is_telling && is_in_dotted_name) {
@@ -38,9 +38,9 @@ pub fn selects_test_file(command: &CommandLine, path: &str) -> bool {
 }
 
 /// The words of `command` that look like names of single tests, such as `test_add` in `tests/calc.py::test_add`.
-pub fn test_names(command: &CommandLine) -> impl Iterator<Item = &str> {
-    let last_parts = command.words().into_iter().filter_map(|word| word.split('[').next()?.rsplit([':', '.']).next());
-    last_parts.filter(|part| looks_like_test_name(part))
+pub fn test_names(command: &CommandLine) -> impl Iterator<Item = String> {
+    let last_part = |word: String| Some(word.split('[').next()?.rsplit([':', '.']).next()?.to_owned());
+    command.words().into_iter().filter_map(last_part).filter(|part| looks_like_test_name(part))
 }
 
 /// pytest and unittest want `test_add` or `testAdd`, and go wants `TestAdd`.

@@ -112,7 +112,7 @@ impl Edits {
                 return true;
             }
         }
-        mentions::test_names(command).any(|name| self.sorted.new_words_in_tests.contains(name))
+        mentions::test_names(command).any(|name| self.sorted.new_words_in_tests.contains(&name))
     }
 
     fn way_to_without_fix(&self, command: &CommandLine) -> Vec<Change> {

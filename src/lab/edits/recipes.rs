@@ -51,7 +51,7 @@ pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
     let mut opened = BTreeSet::new();
     let mut waiting = vec![command.clone()];
     while let Some(commands) = waiting.pop() {
-        for word in commands.words() {
+        for word in &commands.words() {
             names.insert(file_name(word).to_owned());
             for path in command_files_behind(word) {
                 if opened.insert(file_name(path).to_owned())

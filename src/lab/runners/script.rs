@@ -59,8 +59,7 @@ fn steps_behind(step: &Step, dir: &Path) -> Vec<Step> {
     }
     let Some(file) = words.iter().take(3).find(|word| word.ends_with(".sh")) else { return Vec::new() };
     let code = read(file);
-    let without_comments: Vec<_> = code.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
-    let steps = shell_steps(&without_comments.join("\n"));
+    let steps = shell_steps(&code);
     if code.contains("set -e") { stopping_at_failure(steps) } else { steps }
 }
 

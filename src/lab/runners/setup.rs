@@ -45,11 +45,9 @@ impl Setup {
 
     /// Whether any word of the command or its scripts, without its folder, is one of `programs`.
     pub fn mentions(&self, programs: &[&str]) -> bool {
-        self.script
-            .iter()
-            .flat_map(Step::texts)
-            .chain(self.line.words())
-            .any(|word| programs.contains(&file_name(word)))
+        let words = self.line.words();
+        let mut all_words = self.script.iter().flat_map(Step::texts).chain(words.iter().map(String::as_str));
+        all_words.any(|word| programs.contains(&file_name(word)))
     }
 
     /// The text of a file in the command's folder. Empty if there is none.

@@ -1,13 +1,25 @@
 //! The simple commands that a command line is made of, and what each of them starts.
 
 use std::mem;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
+use crate::model::text;
 
 /// Words that can stand before a runner's name.
 const LAUNCHERS: &str = "env time exec uv poetry pipenv pdm hatch run npx bunx pnpm yarn bundle php coverage xvfb-run \
     cross-env nyc c8 dotenv";
+
+/// Matches an operator, a comment or a word with its quotes. `shell-words` reports neither operators nor offsets.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let quoted = r#"'[^']*'|"(?:\\.|[^"\\])*""#;
+    // This is an escape, a redirection as in `2>&1`, or an ordinary character.
+    let unquoted = r"\\.|[<>]&|[^&|;() \t\r\n]";
+    text::compile(&format!(r"(?s)&&|[&|;()\n]|#[^\n]*|(?:{quoted}|{unquoted})+"))
+});
 
 /// One simple command, such as `pytest -q` in `cd api && pytest -q`.
 #[derive(Debug, Default)]
@@ -86,51 +98,51 @@ pub fn steps(line: &CommandLine) -> Vec<Step> {
 
 /// Follows quotes and the operators between commands, and expands nothing.
 pub fn shell_steps(line: &str) -> Vec<Step> {
-    let mut split = Split::default();
-    let mut open_quote = None;
-    let mut chars = line.char_indices().peekable();
-    while let Some((offset, char)) = chars.next() {
-        match char {
-            _ if open_quote == Some(char) => open_quote = None,
-            '\\' if cfg!(unix) && open_quote != Some('\'') => match chars.next() {
-                Some((_, '\n')) | None => {}
-                Some((_, escaped)) => split.word.push(escaped),
-            },
-            _ if open_quote.is_some() => split.word.push(char),
-            '\'' | '"' => open_quote = Some(char),
-            // As in `2>&1`.
-            '&' if split.word.ends_with(['>', '<']) => split.word.push(char),
-            '&' if chars.next_if(|(_, next)| *next == '&').is_some() => {
-                split.end_step(offset);
-                split.step.needs_success = true;
+    // On Windows a backslash is not an escape. Replacing it keeps the offsets valid.
+    let searched = if cfg!(unix) { line } else { &line.replace('\\', "/") };
+    let mut steps = Vec::new();
+    let mut step = Step::default();
+    for token in TOKEN.find_iter(searched) {
+        if token.as_str().starts_with(['&', '|', ';', '(', ')', '\n']) {
+            if !step.words.is_empty() {
+                steps.push(mem::take(&mut step));
             }
-            '&' | '|' | ';' | '\n' | '(' | ')' => split.end_step(offset),
-            _ if char.is_whitespace() => split.end_word(offset),
-            _ => split.word.push(char),
+            step.needs_success |= token.as_str() == "&&";
+        } else {
+            let texts = text::shell_split(&line[token.range()]).into_iter().filter(|text| !text.is_empty());
+            step.words.extend(texts.map(|text| Word { text, end: token.end() }));
         }
     }
-    split.end_step(line.len());
-    split.steps
+    if !step.words.is_empty() {
+        steps.push(step);
+    }
+    steps
 }
 
-#[derive(Default)]
-struct Split {
-    steps: Vec<Step>,
-    step: Step,
-    word: String,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Split {
-    fn end_word(&mut self, end: usize) {
-        if !self.word.is_empty() {
-            self.step.words.push(Word { text: mem::take(&mut self.word), end });
-        }
+    #[test]
+    fn a_line_is_split_at_operators_outside_quotes_and_comments() {
+        let steps = shell_steps("cd 'a b'&&\n(pytest -k \"x;y\" 2>&1)|tee a#b # it's; not run\nmake");
+        let texts: Vec<_> = steps.iter().map(Step::texts).collect();
+        assert_eq!(texts, [&["cd", "a b"][..], &["pytest", "-k", "x;y", "2>&1"], &["tee", "a#b"], &["make"]]);
+        assert_eq!(steps.iter().map(|step| step.needs_success).collect::<Vec<_>>(), [false, true, false, false]);
     }
 
-    fn end_step(&mut self, end: usize) {
-        self.end_word(end);
-        if !self.step.words.is_empty() {
-            self.steps.push(mem::take(&mut self.step));
+    #[cfg(unix)]
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn quoted_words_come_back_with_their_offsets(words in proptest::collection::vec("[aé '\"\\\\&|;()#>\n]{1,6}", 1..5)) {
+            let steps = shell_steps(&shell_words::join(&words));
+            assert_eq!(steps.len(), 1);
+            assert_eq!(steps[0].texts(), words);
+            for (index, word) in steps[0].words.iter().enumerate() {
+                assert_eq!(word.end, shell_words::join(&words[..=index]).len());
+            }
         }
     }
 }

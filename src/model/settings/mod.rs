@@ -163,14 +163,17 @@ pub enum CommandLine {
 }
 
 impl CommandLine {
-    /// Roughly the words of the command, for recognising programs and files in it.
-    pub fn words(&self) -> Vec<&str> {
-        let parts = match self {
-            Self::Shell(line) => std::slice::from_ref(line),
-            Self::Argv(words) => words,
+    /// Returns the words of the command, for recognising programs and files in it.
+    ///
+    /// Each argument is split further, because it can hold operators or a nested command, as in `sh -c 'a.sh;b.sh'`.
+    pub fn words(&self) -> Vec<String> {
+        let arguments = match self {
+            Self::Shell(line) => &super::text::shell_split(line),
+            Self::Argv(arguments) => arguments,
         };
         let separator = |char: char| char.is_whitespace() || "\"';&|()<>`".contains(char);
-        parts.iter().flat_map(|part| part.split(separator)).filter(|word| !word.is_empty()).collect()
+        let words = arguments.iter().flat_map(|argument| argument.split(separator));
+        words.filter(|word| !word.is_empty()).map(String::from).collect()
     }
 }
 

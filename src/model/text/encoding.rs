@@ -1,70 +1,69 @@
 //! Reads bytes as text, in whichever common encoding they were saved.
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use std::borrow::Cow;
 
-/// Decodes UTF-8, UTF-16 or Windows-1252 and turns every line end into `\n`. `None` means binary data.
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
+/// The detector takes a top-level domain as a hint. A Western European one makes it prefer Windows-1252 when a text is
+/// too short to tell. Without it, "£5" is read as "Ł5".
+const REGION_HINT: &[u8] = b"uk";
+
+/// A text with its original line ends, and the encoding that it was read in.
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    pub encoding: &'static Encoding,
+}
+
+impl<'a> Decoded<'a> {
+    /// Returns `None` for binary data. A byte order mark overrides the detector's guess.
+    pub fn new(bytes: &'a [u8]) -> Option<Self> {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        let (text, encoding, _had_errors) = detector.guess(Some(REGION_HINT), Utf8Detection::Allow).decode(bytes);
+        (!text.contains('\0')).then_some(Self { text, encoding })
+    }
+
+    /// Returns the text with every line end turned into `\n`.
+    pub fn normalized(&self) -> String {
+        self.text.replace("\r\n", "\n").replace('\r', "\n")
+    }
+}
+
+/// Decodes `bytes` and turns every line end into `\n`. Returns `None` for binary data.
 pub fn decode(bytes: &[u8]) -> Option<String> {
-    let text = if let Some((encoding, mark_length)) = Encoding::for_bom(bytes) {
-        decode_as(encoding, &bytes[mark_length..])
-    } else if let Some(encoding) = unmarked_utf16(bytes) {
-        decode_as(encoding, bytes)
-    } else {
-        decode_utf8_with_legacy_bytes(bytes)
-    };
-    if is_binary(&text) {
-        return None;
-    }
-    Some(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn decode_as(encoding: &'static Encoding, bytes: &[u8]) -> String {
-    let (text, _had_errors) = encoding.decode_without_bom_handling(bytes);
-    text.into_owned()
-}
-
-/// Goes chunk by chunk, because logs are often UTF-8 with a few legacy bytes pasted in.
-fn decode_utf8_with_legacy_bytes(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.push_str(&decode_as(WINDOWS_1252, chunk.invalid()));
-    }
-    text
-}
-
-/// Latin text in UTF-16 has a zero in every other byte.
-fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    let (units, []) = bytes.as_chunks::<2>() else { return None };
-    let zeros_in_first = units.iter().filter(|[first, _]| *first == 0).count();
-    let zeros_in_second = units.iter().filter(|[_, second]| *second == 0).count();
-    let is_most = |zeros: usize| zeros * 2 > units.len();
-    let is_rare = |zeros: usize| zeros * 20 <= units.len();
-    if is_most(zeros_in_second) && is_rare(zeros_in_first) {
-        Some(UTF_16LE)
-    } else if is_most(zeros_in_first) && is_rare(zeros_in_second) {
-        Some(UTF_16BE)
-    } else {
-        None
-    }
-}
-
-/// Text has no zero, and few of the control characters that no editor or terminal writes.
-fn is_binary(text: &str) -> bool {
-    let odd_controls = text.bytes().filter(|byte| matches!(byte, 1..=6 | 14..=25 | 28..=31)).count();
-    text.contains('\0') || odd_controls * 20 > text.len()
+    Some(Decoded::new(bytes)?.normalized())
 }
 
 #[cfg(test)]
 mod tests {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
     use proptest::prelude::*;
 
     use super::*;
 
     #[test]
-    fn legacy_bytes_are_read_and_binary_data_is_not() {
-        assert_eq!(decode(b"caf\xe9 \x80 and caf\xc3\xa9\r").as_deref(), Some("café € and café\n"));
-        assert_eq!(decode(b"h\0i\0").as_deref(), Some("hi"));
-        assert_eq!(decode(b"\0h\0i").as_deref(), Some("hi"));
+    fn short_texts_in_windows_1252_are_read() {
+        for text in ["café", "“total” isn’t €5", "£5 is wrong", "naïve", "Größe", "5 µs ± ½"] {
+            assert_eq!(decode(&WINDOWS_1252.encode(text).0).as_deref(), Some(text));
+        }
+    }
+
+    #[test]
+    fn other_legacy_encodings_are_detected() {
+        for (encoding, text) in [(WINDOWS_1251, "Сумма считается неверно"), (SHIFT_JIS, "合計が間違っています")]
+        {
+            assert_eq!(decode(&encoding.encode(text).0).as_deref(), Some(text));
+        }
+    }
+
+    #[test]
+    fn every_line_end_becomes_a_line_feed() {
+        assert_eq!(decode(b"a\r\nb\rc\n").as_deref(), Some("a\nb\nc\n"));
+    }
+
+    #[test]
+    fn binary_data_is_refused() {
         assert_eq!(decode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), None);
         assert_eq!(decode(&[0; 64]), None);
     }

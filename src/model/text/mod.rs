@@ -7,17 +7,17 @@ mod failure;
 mod markdown;
 mod pattern;
 mod safety;
+mod shell;
 mod wording;
 mod words;
 
 pub use compare::{likeness, nearest, stable_hash};
 pub use cut::{GAP, clip, complaint, excerpt, headline};
-pub use encoding::decode;
+pub use encoding::{Decoded, decode};
 pub use failure::{failure_first, is_notice, tells_of_failure};
-pub use markdown::{
-    LineKind, MarkdownLine, fence, leading_block, markdown_lines, own_lines, start_of_fence_after_words,
-};
+pub use markdown::{CodeBlock, LineKind, MarkdownLine, code_blocks, leading_block, markdown_lines, own_lines};
 pub use pattern::compile;
 pub use safety::{clean, disarm_for_ci, fenced, json_line, longest_backtick_run};
+pub use shell::shell_split;
 pub use wording::{count, list};
 pub use words::{has_word, words};
