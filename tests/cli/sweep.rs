@@ -172,3 +172,11 @@ fn init_says_what_it_took_back_and_where_the_copies_are() {
     assert!(!lab.has("new"));
     assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/new").stdout, "mine");
 }
+
+#[test]
+fn a_doubt_about_a_fix_outlasts_a_stop_just_after_that_fix() {
+    let lab = Lab::new(&[finds(SIGN), costing(fixes("REPRO: sh check.sh"), 2.0), clear()]);
+    lab.run(&["sweep", "--suite", "false", "--max-cost", "2", "--json"]).ends("limit", 1);
+    let result = lab.run(&["resume", "--max-cost", "9", "--json"]).says("! CLEAN, ").ends("resolved/reproduced", 1);
+    assert_eq!((&result["doubts"][0]["kind"], &result["suite"]), (&json!("suite_unknown"), &json!("unknown")));
+}

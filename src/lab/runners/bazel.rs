@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 const COMMANDS: &[&str] = &["bazel test", "bazelisk test"];
 

@@ -2,7 +2,7 @@
 
 use super::format::{Format, Found, number_after};
 use super::project::Project;
-use super::table::Runner;
+use super::runner::Runner;
 use crate::model::results::Status;
 
 const SIGNS_OF_TESTS: [&str; 3] = ["enable_testing(", "include(ctest)", "add_test("];

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::format::{Format, Found, number_after};
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::{Setup, quoted};
-use super::table::Runner;
 use crate::model::results::{Status, Tally};
 
 pub const RUNNERS: &[Runner] = &[Runner {

@@ -9,7 +9,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 
-use super::javascript::is_script_path;
+use super::script_paths::is_script_path;
 use crate::model::results::{Fate, MOST_TESTS, Results, Status};
 
 /// Adds the report's tests to `results`. Returns whether it was a report.

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::format::{Format, Found};
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 const GRADLE: &[&str] = &["gradle", "gradlew"];
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];

@@ -1,7 +1,7 @@
 //! `make test`, for a project that has no suite of a known kind.
 
 use super::project::Project;
-use super::table::Runner;
+use super::runner::Runner;
 
 pub const RUNNERS: &[Runner] = &[Runner { last_resort, ..Runner::named("make") }];
 

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::format::{Format, Found, after_ordinal, number_after, tally_of};
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 const SETTINGS: [&str; 3] = ["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"];
 const COMMANDS: &[&str] = &["phpunit", "pest"];

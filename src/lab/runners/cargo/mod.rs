@@ -5,8 +5,8 @@ mod output;
 use anyhow::Result;
 
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 pub const RUNNERS: &[Runner] = &[Runner {
     commands: &["cargo test"],

@@ -5,8 +5,8 @@ mod output;
 use anyhow::Result;
 
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::{Setup, quoted};
-use super::table::Runner;
 use crate::process::Command;
 
 pub const RUNNERS: &[Runner] = &[Runner {

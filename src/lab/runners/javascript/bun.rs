@@ -1,7 +1,7 @@
 //! Reads `bun test`.
 
-use super::node::is_script_path;
 use crate::lab::runners::format::{Format, Found, number_before, numbers_before, starts_with_digit};
+use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::{Status, Tally};
 
 #[derive(Default)]

@@ -7,7 +7,6 @@ mod hook_report;
 mod jest;
 mod jest_output;
 mod mocha_output;
-mod node;
 mod node_spec;
 mod tap;
 mod vitest_output;
@@ -15,10 +14,9 @@ mod workspaces;
 
 use anyhow::Result;
 
-pub use self::node::is_script_path;
 use super::junit;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 pub const RUNNERS: &[Runner] = &[
     Runner {

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use super::node::is_script_path;
 use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::Status;
 
 /// Bounds memory when groups open without end.

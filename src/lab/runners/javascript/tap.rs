@@ -1,7 +1,7 @@
 //! Reads TAP, which is also what `node --test` prints into a pipe up to version 22.
 
-use super::node::is_script_path;
 use crate::lab::runners::format::{Format, Found, starts_with_digit};
+use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::Status;
 
 #[derive(Default)]

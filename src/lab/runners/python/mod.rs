@@ -11,8 +11,8 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::unittest::test_id as unittest_id;
+use super::runner::Runner;
 use super::setup::Setup;
-use super::table::Runner;
 
 /// pytest expands the variable only when a test has started it, which keeps such a run's results out of the way.
 const PYTEST_REPORT: &str = if cfg!(unix) { "latest/${PYTEST_CURRENT_TEST}.xml" } else { "latest/report.xml" };

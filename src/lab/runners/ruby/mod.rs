@@ -8,9 +8,9 @@ mod test_unit;
 use anyhow::Result;
 
 use super::project::Project;
+use super::runner::Runner;
 use super::setup::Setup;
 use super::steps::{Step, shell_steps};
-use super::table::Runner;
 
 pub const RUNNERS: &[Runner] = &[
     Runner {

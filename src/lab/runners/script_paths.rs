@@ -1,4 +1,4 @@
-//! What the runners for JavaScript have in common.
+//! Recognises the path of a JavaScript file where a runner reports it as a test.
 
 use std::path::Path;
 
