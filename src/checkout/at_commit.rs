@@ -8,12 +8,13 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, ensure};
 
 use super::Checkout;
+use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Committed, Edit, Entry, Files, Found, Mode, TreePath, WorkTree};
 
 impl Checkout {
     /// `now`, with every path that differs from `commit` put back as a checkout would write it.
-    pub fn snapshot_at(&self, commit: &str, now: &Snapshot) -> Result<Snapshot> {
+    pub fn snapshot_at(&self, commit: &CommitId, now: &Snapshot) -> Result<Snapshot> {
         ensure!(self.repository.is_some(), "this folder is not a git repository");
         let files = self.snapshots.files(&now.tree)?;
         let edits = Comparison::new(self, TreePath::ROOT, commit, files)?.edits()?;
@@ -26,14 +27,14 @@ struct Comparison<'a> {
     checkout: &'a Checkout,
     folder: TreePath,
     work_tree: WorkTree,
-    commit: &'a str,
+    commit: &'a CommitId,
     committed: Committed,
     found: Found,
     now: Files,
 }
 
 impl<'a> Comparison<'a> {
-    fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a str, now: Files) -> Result<Self> {
+    fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a CommitId, now: Files) -> Result<Self> {
         let work_tree = WorkTree::at(&folder.under(&checkout.root));
         let committed = work_tree.committed(commit).with_context(|| format!("cannot read the commit {commit}"))?;
         let found = work_tree.files(&[])?;

@@ -139,7 +139,7 @@ impl Checkout {
         match author {
             Author::RunUntil(end) => changes.retain(|change| self.was_saved_after(&change.path, end)),
             Author::Reproduction if !changes.is_empty() => {
-                let lost = self.discarded(&changes, self.head_commit().as_deref())?;
+                let lost = self.discarded(&changes, self.head_commit().as_ref())?;
                 changes.retain(|change| !lost.contains(&change.path.to_string()) && !overwrites_keys(change));
             }
             _ => {}

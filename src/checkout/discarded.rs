@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::Checkout;
+use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, TreePath, WorkTree};
 
@@ -16,7 +17,7 @@ type Lines<'a> = HashSet<&'a [u8]>;
 
 impl Checkout {
     /// The files among `changes` that held uncommitted work at `commit` and have lost it.
-    pub fn discarded(&self, changes: &[Change], commit: Option<&str>) -> Result<Vec<String>> {
+    pub fn discarded(&self, changes: &[Change], commit: Option<&CommitId>) -> Result<Vec<String>> {
         let mut lost = Vec::new();
         let mut by_repository = BTreeMap::<TreePath, Vec<&Change>>::new();
         for change in changes.iter().filter(|change| change.from.is_some()) {
@@ -56,7 +57,7 @@ impl Checkout {
         &self,
         folder: &TreePath,
         changes: &[&Change],
-        commit: Option<&str>,
+        commit: Option<&CommitId>,
     ) -> Result<Vec<Option<Vec<u8>>>> {
         let paths: Vec<_> = changes.iter().map(|change| change.path.relative_to(folder)).collect();
         if *folder != TreePath::ROOT {

@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 
 use super::disk::Disk;
 use super::stamps::Stamps;
-use crate::snapshots::{EMPTY_TREE, Edit, Files, Index, Snapshots, TreePath};
+use crate::model::ids::TreeId;
+use crate::snapshots::{Edit, Files, Index, Snapshots, TreePath};
 
 /// With more files than this, git is the quicker at looking them over.
 pub const SMALL_PROJECT: usize = 2000;
@@ -25,7 +26,7 @@ pub struct IndexedFiles {
     /// Once a file is here it stays until it is deleted, so a new ignore rule cannot make it look deleted.
     known: HashSet<TreePath>,
     /// The files as of the last update. `None` before it, unless there are none.
-    tree: Option<String>,
+    tree: Option<TreeId>,
     /// `None` in a large project, and until the index has first been asked what is touched.
     stamps: Option<Stamps>,
     /// Versions that went straight into `tree`. If daveloop dies before the index has them, git finds them touched.
@@ -39,7 +40,7 @@ impl IndexedFiles {
             root: root.into(),
             snapshots: snapshots.clone(),
             index,
-            tree: known.is_empty().then(|| EMPTY_TREE.into()),
+            tree: known.is_empty().then(TreeId::empty),
             known,
             stamps: None,
             ahead_of_index: Files::new(),
@@ -97,7 +98,7 @@ impl IndexedFiles {
     }
 
     /// Reads the files that are `touched` or `new`, and returns the tree of all.
-    pub fn update(&mut self, disk: &mut Disk, touched: Vec<TreePath>, mut new: Vec<TreePath>) -> Result<String> {
+    pub fn update(&mut self, disk: &mut Disk, touched: Vec<TreePath>, mut new: Vec<TreePath>) -> Result<TreeId> {
         let mut edited = Vec::new();
         let mut gone = Vec::new();
         for path in touched {
@@ -132,7 +133,7 @@ impl IndexedFiles {
     }
 
     /// The tree with these edits. `None` leaves them to the index, which takes every case and explains any failure.
-    fn read_directly(&mut self, disk: &mut Disk, edited: &[TreePath]) -> Option<String> {
+    fn read_directly(&mut self, disk: &mut Disk, edited: &[TreePath]) -> Option<TreeId> {
         let tree = self.tree.as_ref()?;
         if edited.is_empty() {
             return Some(tree.clone());
@@ -156,7 +157,7 @@ impl IndexedFiles {
         edited: &[TreePath],
         new: Vec<TreePath>,
         gone: &[TreePath],
-    ) -> Result<String> {
+    ) -> Result<TreeId> {
         if self.known.len() + new.len() > SMALL_PROJECT {
             self.stamps = None;
         }

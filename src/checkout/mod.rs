@@ -38,6 +38,7 @@ pub use writing::{Purpose, Written};
 
 use self::disk::Disk;
 use self::tracker::Tracker;
+use crate::model::ids::{CommitId, RunId};
 use crate::model::place::Place;
 use crate::snapshots::{Committer, Files, Repository, Snapshots, TreePath};
 
@@ -62,7 +63,7 @@ pub struct Checkout {
 pub struct RunLogs {
     pub folder: PathBuf,
     /// The runs whose logs may be in the folder. The name of each log begins with its run's id.
-    pub runs: Vec<String>,
+    pub runs: Vec<RunId>,
 }
 
 impl Checkout {
@@ -103,7 +104,7 @@ impl Checkout {
     }
 
     /// The commit that HEAD is on.
-    pub fn head_commit(&self) -> Option<String> {
+    pub fn head_commit(&self) -> Option<CommitId> {
         self.repository.as_ref()?.head()
     }
 

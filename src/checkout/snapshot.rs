@@ -11,8 +11,9 @@ use super::bytecode::drop_bytecode;
 use super::listing::{Listing, side_by_side};
 use super::permissions::Permissions;
 use super::tracker::Tracker;
+use crate::model::ids::TreeId;
 use crate::model::snapshot::{Snapshot, Trees};
-use crate::snapshots::{Change, EMPTY_TREE, Edit, Files, Mode, Repository, TreePath};
+use crate::snapshots::{Change, Edit, Files, Mode, Repository, TreePath};
 
 /// What a snapshot has to look into.
 struct Survey {
@@ -85,8 +86,8 @@ impl Checkout {
             wanted.insert(path.clone(), self.snapshots.entry_for(contents, mode)?);
         }
         let snapshot_of = |files| -> Result<Snapshot> {
-            let tree = self.snapshots.edit_tree(EMPTY_TREE, &Edit::setting_all(files))?;
-            Ok(Snapshot { tree, ignored: EMPTY_TREE.into(), ..Snapshot::default() })
+            let tree = self.snapshots.edit_tree(&TreeId::empty(), &Edit::setting_all(files))?;
+            Ok(Snapshot::of_tree(tree))
         };
         Ok(Trees { base: snapshot_of(present)?, mark: None, head: snapshot_of(wanted)? })
     }

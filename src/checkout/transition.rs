@@ -11,6 +11,7 @@ use super::permissions::Permissions;
 use super::writing::{Found, Planned, Step, Written};
 use super::{Checkout, os};
 use crate::model::event::Event;
+use crate::model::ids::RunId;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Change, Entry, Sides, TreePath};
 
@@ -107,7 +108,7 @@ impl Checkout {
     }
 
     /// Writes the plan, on the terms of [`Self::write`].
-    pub fn carry_out(&self, plan: Plan, run: &str, event: Event) -> Result<Written> {
+    pub fn carry_out(&self, plan: Plan, run: &RunId, event: Event) -> Result<Written> {
         // This part needs no record, since it is harmless on its own and can be done again.
         for (folder, bits) in &plan.folders {
             os::set_permissions(&folder_itself(folder.as_bytes(), &self.root), *bits);

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Checkout, Overlap};
+use crate::model::ids::CommitId;
 use crate::model::place::Place;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::Change;
 
 impl Checkout {
     /// Takes all uncommitted work out of a copy that holds `today`. Returns the changes that would bring it back.
-    pub fn drop_uncommitted_work(&mut self, head: &str, today: &Snapshot) -> Result<Vec<Change>> {
+    pub fn drop_uncommitted_work(&mut self, head: &CommitId, today: &Snapshot) -> Result<Vec<Change>> {
         ensure!(self.place == Place::PrivateCopy, "only a private copy can be taken back in time");
         let committed = self.snapshot_at(head, today)?;
         let work = self.snapshots.changes(&committed, today)?;
@@ -20,7 +21,7 @@ impl Checkout {
     }
 
     /// Lays out `commit`. Of the changes from there to `today`, those that `is_carried` are made too.
-    pub fn visit(&mut self, commit: &str, today: &Snapshot, is_carried: impl Fn(&Change) -> bool) -> Result<()> {
+    pub fn visit(&mut self, commit: &CommitId, today: &Snapshot, is_carried: impl Fn(&Change) -> bool) -> Result<()> {
         ensure!(self.place == Place::PrivateCopy, "only a private copy can be taken back in time");
         self.repository.as_ref().context("the copy is not a git repository")?.force_checkout(commit)?;
         // Taking a snapshot also drops the bytecode of the files that git has replaced.

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::printing;
 use super::{console, flags};
 use crate::model::header::Header;
+use crate::model::ids::RunId;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
 use crate::model::place::Place;
 use crate::model::text;
@@ -155,7 +156,7 @@ enum Waited {
     TimedOut,
 }
 
-fn await_end(home: &Home, ids: &[String], timeout: Option<Duration>) -> Waited {
+fn await_end(home: &Home, ids: &[RunId], timeout: Option<Duration>) -> Waited {
     let started = Instant::now();
     while ids.iter().any(|id| home.is_live(id)) {
         if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {

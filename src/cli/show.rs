@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Result<u8> {
 fn write_page(project: &Project, state: &State) -> Result<()> {
     let mut logged = state.header.clone();
     if let Some(choice) = state.attempts().and_then(|attempts| attempts.choice.as_ref()) {
-        logged.id = logged.id_of_part(choice.number);
+        logged.id = logged.id.part(choice.number);
     }
     let mut logs = Vec::new();
     for iteration in 1..=state.turns.last().map_or(0, |turn| turn.iteration) {

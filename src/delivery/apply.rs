@@ -67,7 +67,7 @@ pub(super) fn merge(
     if state.placement == Placement::InTree {
         return Ok(Applying::WasThere);
     }
-    let discarded = checkout.discarded(&way.changes, state.start_commit.as_deref())?;
+    let discarded = checkout.discarded(&way.changes, state.start_commit.as_ref())?;
     let plan = checkout.plan(way, Overlap::LeaveTheFile)?;
     if !plan.conflicts().is_empty() {
         return Ok(Applying::Refused(plan.conflicts()));

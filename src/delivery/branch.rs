@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::commit_message::{self, CommitSpec};
 use super::selection::{latest_to_deliver, warning_if_unresolved};
 use crate::model::event::{Event, Sink};
+use crate::model::ids::RunId;
 use crate::model::isolation::Branch;
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
@@ -141,7 +142,7 @@ pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut
 }
 
 /// Whole words of the subject, in letters and digits that need no quoting anywhere.
-fn name_for(subject: &str, id: &str) -> String {
+fn name_for(subject: &str, id: &RunId) -> String {
     let mut name = String::new();
     for word in subject.split(|char: char| !char.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         if name.len() + word.len() > LONGEST_NAME {
@@ -169,7 +170,7 @@ mod tests {
             (&"word ".repeat(30), "daveloop/word-word-word-word-word-word-word-word-word"),
             (&"a".repeat(60), "daveloop/fix-ID"),
         ] {
-            assert_eq!(name_for(subject, "ID"), wanted);
+            assert_eq!(name_for(subject, &RunId::new("ID")), wanted);
         }
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
 use crate::model::header::Task;
+use crate::model::ids::RunId;
 use crate::model::place::Place;
 use crate::model::state::{Placement, State};
 use crate::run::history::{lacks_snapshots, named_or_latest};
@@ -19,7 +20,7 @@ use crate::store::Home;
 use crate::store::lock::{Reach, TreeLock};
 
 pub struct UndoReport {
-    pub id: String,
+    pub id: RunId,
     pub undo: Undo,
     /// What else the user should be told.
     pub notices: Vec<String>,

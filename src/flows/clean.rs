@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result, bail};
 
+use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::state::{Placement, State};
 use crate::run::project::Project;
@@ -15,9 +16,9 @@ use crate::store::{Home, StoreLock, copies, logs};
 #[derive(Default)]
 pub struct Cleaned {
     /// Ids of runs.
-    pub dropped: Vec<String>,
+    pub dropped: Vec<RunId>,
     /// Old enough to go, but half done, a fix that waits to be taken, or in a queue with a run that is.
-    pub spared: Vec<String>,
+    pub spared: Vec<RunId>,
     /// What the repair of a crash has to tell.
     pub notices: Vec<String>,
 }
@@ -77,7 +78,7 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     Ok(cleaned)
 }
 
-fn remove_logs(home: &Home, id: &str) {
+fn remove_logs(home: &Home, id: &RunId) {
     let Ok(run) = home.load(id) else { return };
     logs::remove(&run);
     let has_winner = run.attempts().is_some_and(|attempts| attempts.winner().is_some());

@@ -63,7 +63,7 @@ pub fn queue_again(
     for run in runs {
         let header = &run.header;
         let id = &header.id;
-        let whole = header.whole_runs_id();
+        let whole = header.id.whole_run();
         ensure!(
             header.attempt.is_none(),
             "{id} is one attempt of a run; `daveloop resume {whole}` goes on with them all"

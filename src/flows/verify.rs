@@ -11,6 +11,7 @@ use crate::lab;
 use crate::model::event::Sink;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::{Task, VerifyTask};
+use crate::model::ids::CommitId;
 use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
 use crate::model::place::Place;
@@ -98,7 +99,7 @@ struct ChangeAtHand {
     trees: Trees,
     suites: Vec<String>,
     /// The commit that HEAD is on.
-    commit: Option<String>,
+    commit: Option<CommitId>,
     /// Files that the snapshots could not take.
     left_out: Vec<String>,
 }

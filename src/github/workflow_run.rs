@@ -8,6 +8,7 @@ use super::reference::Numbered;
 use super::visible_text::of_plain_text;
 use super::{FetchedReport, Gh};
 use crate::model::github::ReportSource;
+use crate::model::ids::CommitId;
 use crate::model::text;
 
 const FAILURES: [&str; 2] = ["failure", "timed_out"];
@@ -17,7 +18,7 @@ const MOST_NAMED: usize = 20;
 pub struct CheckedOut {
     /// `None` on a detached HEAD.
     pub branch: Option<String>,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +28,7 @@ struct ListedRun {
     workflow_name: String,
     /// Empty while it is going.
     conclusion: String,
-    head_sha: String,
+    head_sha: CommitId,
 }
 
 #[derive(Deserialize)]
@@ -35,7 +36,7 @@ struct ListedRun {
 struct WorkflowRun {
     workflow_name: String,
     status: String,
-    head_sha: String,
+    head_sha: CommitId,
     url: String,
     jobs: Vec<Job>,
 }
@@ -171,7 +172,7 @@ mod tests {
             for (database_id, run) in (0..).zip(newest_first.split(' ')) {
                 let (name, conclusion) = run.split_once(':').unwrap();
                 let (workflow_name, conclusion) = (name.into(), conclusion.into());
-                runs.push(ListedRun { database_id, workflow_name, conclusion, head_sha: String::new() });
+                runs.push(ListedRun { database_id, workflow_name, conclusion, head_sha: CommitId::new("") });
             }
             assert_eq!(standing_failure(&runs), wanted, "{newest_first}");
         }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::tester::LabConfig;
 use crate::checkout::{Checkout, CopyRequest, PrivateCopy};
+use crate::model::ids::CommitId;
 use crate::model::isolation::{CopyForm, CopyPlace, Isolation};
 use crate::model::outcome::Halt;
 use crate::model::settings::CommandLine;
@@ -35,7 +36,7 @@ pub struct CopySpec<'a> {
 pub struct CopyStart<'a> {
     pub snapshot: &'a Snapshot,
     /// The commit that the copy's HEAD is put on.
-    pub commit: Option<&'a str>,
+    pub commit: Option<&'a CommitId>,
     /// An ignored file is reset only if it differs between this snapshot and `snapshot`. The others stay as the
     /// original has them now, since the user may have added a missing key to one.
     pub base: &'a Snapshot,

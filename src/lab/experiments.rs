@@ -9,6 +9,7 @@ use super::tester::Tester;
 use super::versions::Version;
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, Measurement, Step, TestableClaim, Tree, Trials};
+use crate::model::ids::TreeId;
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Baseline, Role};
 use crate::snapshots::{Change, TreePath};
@@ -16,7 +17,7 @@ use crate::snapshots::{Change, TreePath};
 /// The change that is being judged. The lab's folder must hold all of it.
 pub struct ChangeUnderTest {
     /// The id of the tree without the change.
-    pub start_tree: String,
+    pub start_tree: TreeId,
     /// Every file that the change touches.
     pub paths: Vec<TreePath>,
     pub edits: Edits,

@@ -6,6 +6,7 @@ use super::Lab;
 use super::tester::Tester;
 use crate::checkout::AfterSwap;
 use crate::model::event::Sink;
+use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::snapshots::{Change, TreePath};
@@ -50,7 +51,12 @@ impl Lab {
 
     /// Makes a commit the current version of a private copy, for good. `carried` chooses which of the changes between
     /// that commit and `today` are made too.
-    pub fn move_to_commit(&mut self, commit: &str, today: &Snapshot, carried: impl Fn(&Change) -> bool) -> Result<()> {
+    pub fn move_to_commit(
+        &mut self,
+        commit: &CommitId,
+        today: &Snapshot,
+        carried: impl Fn(&Change) -> bool,
+    ) -> Result<()> {
         self.set_current_snapshot(None);
         self.checkout.visit(commit, today, carried)
     }

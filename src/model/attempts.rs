@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evidence::ProofLevel;
+use super::ids::RunId;
 use super::outcome::{Ending, Outcome};
 use super::review::{AgentRole, PastReview};
 use super::snapshot::FileChange;
@@ -38,7 +39,7 @@ impl Attempts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AttemptReport {
     pub number: u32,
-    pub id: String,
+    pub id: RunId,
     /// Such as `codex` or `claude:opus`.
     pub agent: String,
     pub ending: Option<Ending>,
@@ -67,7 +68,7 @@ pub struct Choice {
 /// An item of the JSON field `attempts`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AttemptResult {
-    pub id: String,
+    pub id: RunId,
     pub agent: String,
     pub outcome: Outcome,
     pub proof: Option<ProofLevel>,

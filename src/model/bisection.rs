@@ -4,12 +4,14 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::CommitId;
+
 /// A version in which the user says that it worked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GoodRevision {
     /// As the user gave it.
     pub name: String,
-    pub commit: String,
+    pub commit: CommitId,
 }
 
 /// What the check makes of one commit.
@@ -36,7 +38,7 @@ impl Display for CommitStatus {
 #[serde(tag = "found", rename_all = "snake_case")]
 pub enum Bisection {
     /// The first commit at which the check fails. `text` is its message and its diff.
-    Culprit { commit: String, subject: String, text: String },
+    Culprit { commit: CommitId, subject: String, text: String },
     /// The check passes at the last commit, and fails with the user's uncommitted work.
     Uncommitted,
     /// No one commit can be named, for this reason. `text` is the log of those that are suspected.
@@ -44,7 +46,7 @@ pub enum Bisection {
 }
 
 impl Bisection {
-    pub fn culprit(&self) -> Option<&str> {
+    pub fn culprit(&self) -> Option<&CommitId> {
         if let Self::Culprit { commit, .. } = self { Some(commit) } else { None }
     }
 }

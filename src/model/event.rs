@@ -11,6 +11,7 @@ use super::evidence::Verdict;
 use super::experiment::Tree;
 use super::github::PullRequest;
 use super::header::Header;
+use super::ids::{CommitId, TreeId};
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
 use super::review::Opinion;
@@ -28,7 +29,7 @@ pub enum Event {
     Started {
         settings: Box<Settings>,
         payer: Option<Payer>,
-        commit: Option<String>,
+        commit: Option<CommitId>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         copy: Option<CopyPlace>,
     },
@@ -61,7 +62,7 @@ pub enum Event {
     Attempt(Box<AttemptReport>),
     Chosen(Box<Choice>),
     SuiteBaseline {
-        tree: String,
+        tree: TreeId,
         /// `None` in a journal that does not say which suite it was. That suite is measured again.
         #[serde(default)]
         command: Option<String>,
@@ -123,7 +124,7 @@ pub enum Event {
         text: String,
     },
     Committed {
-        commit: String,
+        commit: CommitId,
         subject: String,
     },
     /// The run's changes were taken out of the tree, to be put back if it is resumed.
@@ -185,11 +186,11 @@ pub enum Event {
     },
     /// `suspects` is how many commits may have brought the bug. `None` for the tries at either end of the range.
     TryingCommit {
-        commit: String,
+        commit: CommitId,
         suspects: Option<usize>,
     },
     CommitTried {
-        commit: String,
+        commit: CommitId,
         subject: String,
         status: CommitStatus,
     },

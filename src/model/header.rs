@@ -1,20 +1,17 @@
 //! What a run was asked to do, and where. It is the first event of the run's journal.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::bisection::GoodRevision;
 use super::github::ReportSource;
+use super::ids::{CommitId, RunId};
 use super::isolation::Origin;
 use super::place::{Delivery, Place};
 use super::settings::Settings;
 use super::text;
-
-/// Stands between a run's id and the name of a part of it, as in `20260131_235959.2` for its second attempt.
-pub const PART_MARK: char = '.';
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "flow", rename_all = "snake_case")]
@@ -53,7 +50,7 @@ pub struct VerifyTask {
     /// The revision that the working tree is compared with, as the user named it.
     pub base: String,
     /// Where the change begins: the merge base of that revision and HEAD.
-    pub base_commit: String,
+    pub base_commit: CommitId,
     pub reproduction: Option<String>,
 }
 
@@ -75,7 +72,7 @@ pub struct ScriptTask {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
-    pub id: String,
+    pub id: RunId,
     pub task: Task,
     /// The top of the working tree. `None` in a journal that does not say.
     #[serde(default)]
@@ -94,7 +91,7 @@ pub struct Header {
     /// The project's own versions of prompt templates, by file name.
     pub prompts: BTreeMap<String, String>,
     /// The ids of all runs in this one's queue. Empty for a run on its own.
-    pub queue: Vec<String>,
+    pub queue: Vec<RunId>,
     /// Not every command follows the `isolate` setting, and a `resume` cannot change the place.
     #[serde(rename = "isolated", default, skip_serializing_if = "Place::is_users_folder")]
     pub place: Place,
@@ -138,18 +135,9 @@ impl Header {
         self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
     }
 
-    /// The run's own id, or for an attempt that of the run which it is a part of.
-    pub fn whole_runs_id(&self) -> &str {
-        self.id.split_once(PART_MARK).map_or(&self.id, |(whole, _)| whole)
-    }
-
     /// A run without attempts counts as its own first.
     pub fn attempt_number(&self) -> u32 {
         self.attempt.unwrap_or(1)
-    }
-
-    pub fn id_of_part(&self, name: impl Display) -> String {
-        format!("{}{PART_MARK}{name}", self.id)
     }
 
     /// Whether the run's turns are taken by attempts, each in a run of its own.
@@ -207,7 +195,7 @@ impl Header {
 
     /// Where a bug report that is too long for a prompt is kept whole.
     pub fn report_path(&self) -> PathBuf {
-        self.log_dir.join(format!("{}_report.txt", self.whole_runs_id()))
+        self.log_dir.join(format!("{}_report.txt", self.id.whole_run()))
     }
 
     pub fn log_path(&self, iteration: u32) -> PathBuf {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::ids::{CommitId, TreeId};
 use super::snapshot::Snapshot;
 
 /// Which form of copy the user wants.
@@ -38,7 +39,7 @@ pub struct CopyPlace {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     pub snapshot: Snapshot,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
 }
 
 /// A branch that daveloop has made for a run's changes, as it left it.
@@ -46,7 +47,7 @@ pub struct Origin {
 pub struct Branch {
     #[serde(rename = "branch")]
     pub name: String,
-    pub commit: String,
+    pub commit: CommitId,
     /// The tree of the run's snapshot whose changes the commit has.
-    pub tree: String,
+    pub tree: TreeId,
 }

@@ -12,6 +12,7 @@ pub mod experiment;
 pub mod flow;
 pub mod github;
 pub mod header;
+pub mod ids;
 pub mod isolation;
 pub mod local_paths;
 pub mod outcome;

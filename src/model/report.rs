@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::attempts::{AttemptReport, AttemptResult};
 use super::bisection::Bisection;
 use super::evidence::{Doubt, DoubtKind, ProofLevel, SuiteResult};
+use super::ids::{CommitId, RunId};
 use super::outcome::{Ending, Outcome};
 use super::review::{HunkPlace, ReviewResult};
 use super::state::{Placement, State};
@@ -16,7 +17,7 @@ use super::{account, text};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
-    pub id: String,
+    pub id: RunId,
     pub outcome: Outcome,
     pub proof: Option<ProofLevel>,
     pub suite: Option<SuiteResult>,
@@ -25,7 +26,7 @@ pub struct Report {
     /// `None` if they were not looked for.
     pub untested_hunks: Option<Vec<HunkPlace>>,
     /// The full id of the commit that brought the bug.
-    pub culprit: Option<String>,
+    pub culprit: Option<CommitId>,
     pub attempts: Option<Vec<AttemptResult>>,
     pub iterations: u32,
     /// `None` if it is not known.
@@ -105,7 +106,7 @@ impl Report {
             review: None,
             doubts: state.doubts(),
             untested_hunks: None,
-            culprit: state.flow.bisection().and_then(Bisection::culprit).map(String::from),
+            culprit: state.flow.bisection().and_then(Bisection::culprit).cloned(),
             attempts: AttemptResult::all_of(state),
             iterations: state.iterations(),
             cost_usd: state.known_cost().map(Dollars::rounded),

@@ -2,18 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::TreeId;
+
 /// Two tree ids in the private store. Equal ids mean equal files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
-    pub tree: String,
+    pub tree: TreeId,
     /// Small ignored files such as `.env`. Kept apart so that no diff can show them.
-    pub ignored: String,
+    pub ignored: TreeId,
     /// The id of a list of the files' permissions, of which a tree has only the executable bit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<String>,
     /// The branch that was checked out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+}
+
+impl Snapshot {
+    /// A snapshot of these files alone, with no ignored files and no record of permissions.
+    pub fn of_tree(tree: TreeId) -> Self {
+        Self { tree, ignored: TreeId::empty(), permissions: None, branch: None }
+    }
 }
 
 /// The run's changes are the difference between `base` and `head`.

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Refusal, Verdict};
+use super::ids::TreeId;
 use super::snapshot::Trees;
 use super::sweep::Phase;
 use super::trial::CheckOutput;
@@ -24,7 +25,7 @@ pub struct Turn {
     pub every_tool_denied: bool,
     pub end: TurnEnd,
     /// The visible tree before the turn, and all trees after it.
-    pub before: Option<String>,
+    pub before: Option<TreeId>,
     pub after: Option<Trees>,
     pub check: Option<CheckOutput>,
     pub verdict: Option<Verdict>,
@@ -45,13 +46,13 @@ impl Turn {
         }
     }
 
-    pub fn tree(&self) -> Option<&str> {
-        self.after.as_ref().map(|trees| trees.head.tree.as_str())
+    pub fn tree(&self) -> Option<&TreeId> {
+        self.after.as_ref().map(|trees| &trees.head.tree)
     }
 
     /// Without snapshots nobody can tell, so every turn is taken to have changed files.
     pub fn changed_files(&self) -> bool {
-        self.tree().is_none() || self.tree() != self.before.as_deref()
+        self.tree().is_none() || self.tree() != self.before.as_ref()
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {

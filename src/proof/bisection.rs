@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::bisection::CommitStatus;
+use crate::model::ids::CommitId;
 use crate::model::results::Tally;
 use crate::model::text;
 use crate::model::trial::{Exit, Trial};
@@ -82,7 +83,7 @@ fn does_not_load(trial: &Trial) -> bool {
 }
 
 /// `suspects` come with the one that halves them best first. `untried` says which of them can still be asked.
-pub fn next_to_try(suspects: &[String], skips: usize, untried: impl Fn(&str) -> bool) -> Option<&String> {
+pub fn next_to_try(suspects: &[CommitId], skips: usize, untried: impl Fn(&CommitId) -> bool) -> Option<&CommitId> {
     let open: Vec<_> = suspects.iter().filter(|commit| untried(commit)).collect();
     // Commits that do not build come in stretches. Multiples of the golden ratio spread the next tries evenly.
     let share = (skips as f64 * 0.618_034).fract();
@@ -151,10 +152,10 @@ mod tests {
 
     #[test]
     fn after_a_skip_the_next_try_is_far_from_it() {
-        let suspects: Vec<_> = (0..100).map(|place| place.to_string()).collect();
+        let suspects: Vec<_> = (0..100).map(|place| place.to_string()).map(CommitId::new).collect();
         let tries: Vec<_> = (0..4).map(|skips| next_to_try(&suspects, skips, |_| true).unwrap().as_str()).collect();
         assert_eq!(tries, ["0", "61", "23", "85"]);
-        assert_eq!(next_to_try(&suspects, 3, |commit| commit == "7").unwrap(), "7");
+        assert_eq!(next_to_try(&suspects, 3, |commit| commit.as_str() == "7").unwrap().as_str(), "7");
         assert_eq!(next_to_try(&suspects, 0, |_| false), None);
     }
 }

@@ -250,7 +250,7 @@ impl Changes<'_, '_> {
         let in_checkout = if is_copy { state.own_changes() } else { state.own_changes_in_tree() };
         let (true, Some(trees)) = (self.tracker.has_snapshots(), in_checkout) else { return Ok(()) };
         let changes = checkout.snapshots().changes(&trees.base, &trees.head)?;
-        let discarded = checkout.discarded(&changes, state.start_commit.as_deref())?;
+        let discarded = checkout.discarded(&changes, state.start_commit.as_ref())?;
         let mut edited_ignored_files = Vec::new();
         for change in &changes {
             if change.ignored && change.from.is_some() && change.to.is_some() {

@@ -13,6 +13,7 @@ use crate::agent::{Access, Agent};
 use crate::lab;
 use crate::model::bisection::GoodRevision;
 use crate::model::header::{Header, Task};
+use crate::model::ids::RunId;
 use crate::model::isolation::Origin;
 use crate::model::place::Place;
 use crate::model::settings::{Context, Settings};
@@ -175,11 +176,11 @@ impl RunConfig {
         &self.log_dir
     }
 
-    pub fn header(&self, id: &str, task: Task) -> Header {
+    pub fn header(&self, id: &RunId, task: Task) -> Header {
         let config = self.clone();
         let mut suites = config.suites.into_iter();
         Header {
-            id: id.into(),
+            id: id.clone(),
             task,
             root: Some(config.root),
             dir: config.dir,

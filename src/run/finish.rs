@@ -171,7 +171,7 @@ fn add_to_job_summary(summary: &str, recorder: &mut Recorder) {
 /// Runs the `--notify` command, if there is one, with the JSON result of `state` as its input.
 pub(super) async fn notify(run: &Header, project: &Project, state: &State, sink: &mut impl Sink) {
     let Some(line) = &run.settings.notify else { return };
-    let command = Command::shell(line).dir(&project.dir).env(RUN_VARIABLE, &run.id);
+    let command = Command::shell(line).dir(&project.dir).env(RUN_VARIABLE, run.id.as_str());
     let result = Report::of(state).into_json() + "\n";
     let stop = Stop::only_if_urgent();
     let capture = Capture { input: Some(result), ..Capture::within(NOTIFY_TIMEOUT, &stop) };

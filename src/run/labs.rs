@@ -31,7 +31,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
 
 /// A further lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
 pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> Result<Lab> {
-    copy_at(Site::create_extra(&project.home, &run.header, purpose)?, project, run, stop)
+    copy_at(Site::create_extra(&project.home, &run.header.id, purpose)?, project, run, stop)
 }
 
 /// Saves the scratch files of the run's private copy, which no snapshot holds.
@@ -88,8 +88,8 @@ fn commands_of(run: &Header) -> Vec<CommandLine> {
 /// The version at which the run left off, or else the one at which it is meant to begin.
 fn start_of(run: &State) -> Option<CopyStart<'_>> {
     if let Some(trees) = &run.trees {
-        return Some(CopyStart { snapshot: &trees.head, commit: run.start_commit.as_deref(), base: &trees.base });
+        return Some(CopyStart { snapshot: &trees.head, commit: run.start_commit.as_ref(), base: &trees.base });
     }
     let origin = run.header.origin.as_ref()?;
-    Some(CopyStart { snapshot: &origin.snapshot, commit: origin.commit.as_deref(), base: &origin.snapshot })
+    Some(CopyStart { snapshot: &origin.snapshot, commit: origin.commit.as_ref(), base: &origin.snapshot })
 }

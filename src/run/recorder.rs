@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use crate::checkout::{Advance, Checkout, Plan, Written};
 use crate::model::attempts::Source;
 use crate::model::event::{Event, Sink};
+use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
@@ -30,7 +31,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn open(home: &Home, id: &str, view: &'a mut dyn View) -> Result<Self> {
+    pub fn open(home: &Home, id: &RunId, view: &'a mut dyn View) -> Result<Self> {
         let state = home.load(id)?;
         let run_dir = home.run_dir(id);
         let secrets = secrets();

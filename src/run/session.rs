@@ -14,6 +14,7 @@ use super::project::Project;
 use super::recovery;
 use crate::lab::Lab;
 use crate::model::header::{Header, Task};
+use crate::model::ids::RunId;
 use crate::model::place::Place;
 use crate::model::settings::Settings;
 use crate::model::state::State;
@@ -50,7 +51,7 @@ enum Hold {
 
 /// A run that has been recorded, and that this process is about to work on.
 pub struct QueuedRun {
-    pub id: String,
+    pub id: RunId,
     /// `None` until [`Session::make_lab`] has been called.
     pub lab: Option<Lab>,
     /// Stops this run alone, and also fires with the session's stop.

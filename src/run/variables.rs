@@ -8,7 +8,7 @@ pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";
 
 /// Attempts that work side by side can choose their ports and databases by `DAVELOOP_ATTEMPT`.
 pub fn for_commands(run: &Header) -> Vec<(&'static str, String)> {
-    vec![(RUN_VARIABLE, run.whole_runs_id().into()), ("DAVELOOP_ATTEMPT", run.attempt_number().to_string())]
+    vec![(RUN_VARIABLE, run.id.whole_run().to_string()), ("DAVELOOP_ATTEMPT", run.attempt_number().to_string())]
 }
 
 pub fn for_agent(run: &Header, role: AgentRole) -> Vec<(&'static str, String)> {

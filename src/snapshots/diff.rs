@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use super::batch::Batch;
 use super::change::{Change, Files};
 use super::formats::{self, Row, records};
-use super::store::{EMPTY_TREE, Snapshots};
+use super::store::Snapshots;
+use crate::model::ids::TreeId;
 use crate::model::snapshot::{FileChange, Snapshot};
 
 /// `diff-tree --stdin` repeats a line that names no tree, which shows where the answer before that line ends.
@@ -22,12 +23,12 @@ impl Snapshots {
         Ok(changes)
     }
 
-    pub fn tree_changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub fn tree_changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
         Ok(formats::changes(&compare(&self.batches.list_changes, from, to)?))
     }
 
-    pub fn files(&self, tree: &str) -> Result<Files> {
-        let additions = self.tree_changes(EMPTY_TREE, tree)?;
+    pub fn files(&self, tree: &TreeId) -> Result<Files> {
+        let additions = self.tree_changes(&TreeId::empty(), tree)?;
         Ok(additions.into_iter().filter_map(|change| Some((change.path, change.to?))).collect())
     }
 
@@ -65,7 +66,7 @@ impl Snapshots {
 }
 
 /// The `-z` records that `diff_tree` gives for two trees.
-fn compare(diff_tree: &Batch, from: &str, to: &str) -> Result<Vec<u8>> {
+fn compare(diff_tree: &Batch, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
     if from == to {
         return Ok(Vec::new());
     }

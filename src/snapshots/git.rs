@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::change::Entry;
 use super::path::TreePath;
+use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::process::Command;
 
@@ -85,8 +86,8 @@ impl Git {
     }
 
     /// Reads `.gitattributes` from `commit`. Before git 2.41, they are still read from the work tree.
-    pub fn with_attributes_of(&self, commit: &str) -> Self {
-        Self { command: self.command.clone().env("GIT_ATTR_SOURCE", commit) }
+    pub fn with_attributes_of(&self, commit: &CommitId) -> Self {
+        Self { command: self.command.clone().env("GIT_ATTR_SOURCE", commit.as_str()) }
     }
 
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {

@@ -10,6 +10,7 @@ use super::change::{Edit, Entry, Files};
 use super::formats::{self, Row, records};
 use super::git::Git;
 use super::path::TreePath;
+use crate::model::ids::{CommitId, TreeId};
 use crate::process::Command;
 
 const READ_ATTEMPTS: u32 = 3;
@@ -132,18 +133,18 @@ impl Index {
     }
 
     /// Makes it hold the files of `commit`. Those that it has already keep their times and flags.
-    pub(super) fn reset_to(&self, commit: &str) -> Result<()> {
+    pub(super) fn reset_to(&self, commit: &CommitId) -> Result<()> {
         self.git.run(["read-tree", "-m", "-i", commit])?;
         Ok(())
     }
 
-    pub(super) fn is_the_same_as(&self, commit: &str) -> bool {
+    pub(super) fn is_the_same_as(&self, commit: &CommitId) -> bool {
         self.git.run(["diff-index", "--cached", "--quiet", commit, "--"]).is_ok()
     }
 
     /// Stores what it holds as a tree, and returns the tree's id.
-    pub fn write_tree(&self) -> Result<String> {
-        self.git.text(["write-tree"])
+    pub fn write_tree(&self) -> Result<TreeId> {
+        self.git.text(["write-tree"]).map(TreeId::new)
     }
 
     /// The real `git commit`, so that the user's hooks and signing apply. It takes the message as its input.

@@ -31,5 +31,5 @@ pub use path::{TreePath, native_path};
 pub use rebase::{OnConflict, Rebased};
 pub use remote::Remote;
 pub use repository::Repository;
-pub use store::{EMPTY_TREE, Snapshots};
+pub use store::Snapshots;
 pub use work_tree::{Committed, Found, WorkTree};

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::git::Git;
 use super::repository::Repository;
+use crate::model::ids::CommitId;
 
 /// What a copy does without: the objects, which it borrows, other worktrees and submodules, the ties of a linked
 /// worktree, large files that git stores again when it needs them, and daveloop's records.
@@ -75,7 +76,7 @@ impl Repository {
     }
 
     /// Puts HEAD and the index on `commit`, and leaves the files alone. Only for a repository that daveloop owns.
-    pub fn move_head(&self, commit: &str, branch: Option<&str>) -> Result<()> {
+    pub fn move_head(&self, commit: &CommitId, branch: Option<&str>) -> Result<()> {
         let git = self.git().without_hooks();
         match branch {
             Some(branch) => {

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::git::Git;
 use super::repository::Repository;
+use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::model::trial::Exit;
 use crate::process::{Capture, Stop, secrets};
@@ -61,18 +62,18 @@ impl Repository {
 
 impl Remote {
     /// The commit of each of its branches, as the remote says now.
-    pub async fn branches(&self) -> Result<BTreeMap<String, String>> {
+    pub async fn branches(&self) -> Result<BTreeMap<String, CommitId>> {
         let mut branches = BTreeMap::new();
         for line in self.ask(&["ls-remote", "--heads", "--", &self.name]).await?.lines() {
             if let Some((commit, name)) = line.split_once("\trefs/heads/") {
-                branches.insert(name.to_owned(), commit.to_owned());
+                branches.insert(name.to_owned(), CommitId::new(commit));
             }
         }
         Ok(branches)
     }
 
     /// Whether `commit` is in the history of the remote's `branch`, which is at `tip`.
-    pub async fn has_in_branch(&self, commit: &str, branch: &str, tip: &str) -> Result<bool> {
+    pub async fn has_in_branch(&self, commit: &CommitId, branch: &str, tip: &CommitId) -> Result<bool> {
         if self.git.run(["cat-file", "-e", &format!("{tip}^{{commit}}")]).is_err() {
             // Only objects are fetched: none of the user's refs moves.
             let quietly =
@@ -84,7 +85,7 @@ impl Remote {
     }
 
     /// Pushes this commit and nothing beside it, whatever the user's settings would add.
-    pub async fn push(&self, commit: &str, branch: &str) -> Result<()> {
+    pub async fn push(&self, commit: &CommitId, branch: &str) -> Result<()> {
         let refspec = format!("{commit}:refs/heads/{branch}");
         self.ask(&["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", &self.name, &refspec])
             .await?;

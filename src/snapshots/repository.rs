@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::git::Git;
 use super::path::{TreePath, native_path};
 use super::work_tree::WorkTree;
+use crate::model::ids::CommitId;
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -21,8 +22,8 @@ pub struct Repository {
 
 /// A move of HEAD by `git checkout` or `git switch`, between two commits.
 pub struct Switch {
-    pub from: String,
-    pub to: String,
+    pub from: CommitId,
+    pub to: CommitId,
 }
 
 impl Repository {
@@ -67,21 +68,21 @@ impl Repository {
     }
 
     /// The commit that HEAD is on. `None` before the first commit.
-    pub fn head(&self) -> Option<String> {
+    pub fn head(&self) -> Option<CommitId> {
         if let Some(commit) = self.head_of_loose_branch() {
             return Some(commit);
         }
-        self.git().text(["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+        self.git().text(["rev-parse", "--verify", "--quiet", "HEAD"]).ok().map(CommitId::new)
     }
 
     /// Saves starting git in the common case, a branch that has a file of its own.
-    fn head_of_loose_branch(&self) -> Option<String> {
+    fn head_of_loose_branch(&self) -> Option<CommitId> {
         let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
         let branch = head.strip_prefix("ref: refs/heads/")?.strip_suffix('\n')?;
         let contents = fs::read_to_string(self.common_dir.join("refs/heads").join(branch)).ok()?;
         let commit = contents.trim_end();
         let is_id = commit.len() == self.id_length && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_id.then(|| commit.to_owned())
+        is_id.then(|| CommitId::new(commit))
     }
 
     /// The branch that is checked out. `None` on a detached HEAD.
@@ -102,7 +103,7 @@ impl Repository {
         let mut switches = Vec::new();
         for [(to, action), (from, _)] in newest_first.array_windows() {
             let Some(names) = action.strip_prefix("checkout: moving from ") else { continue };
-            switches.insert(0, Switch { from: (*from).into(), to: (*to).into() });
+            switches.insert(0, Switch { from: CommitId::new(*from), to: CommitId::new(*to) });
             if names.split(' ').next() == Some(branch) {
                 return switches;
             }
@@ -111,7 +112,7 @@ impl Repository {
     }
 
     /// The full id of the last commit that `revision` and HEAD have in common.
-    pub fn merge_base(&self, revision: &str) -> Result<String> {
+    pub fn merge_base(&self, revision: &str) -> Result<CommitId> {
         let Some(head) = self.head() else {
             bail!("this repository has no commit yet, so there is nothing to compare with {revision}; commit first");
         };
@@ -124,7 +125,7 @@ impl Repository {
             bail!("unknown revision: {revision}; check the name, or {remedy}");
         };
         if let Ok(base) = self.git().text(["merge-base", &commit, &head]) {
-            return Ok(base);
+            return Ok(CommitId::new(base));
         }
         ensure!(
             !self.is_shallow(),
@@ -138,7 +139,7 @@ impl Repository {
     }
 
     /// The file as a checkout of `commit` would have it; for a link, its target. `None` if the commit has no such file.
-    pub fn file_at(&self, commit: &str, path: &TreePath) -> Result<Option<Vec<u8>>> {
+    pub fn file_at(&self, commit: &CommitId, path: &TreePath) -> Result<Option<Vec<u8>>> {
         let work_tree = self.work_tree();
         let Some(entry) = work_tree.committed_file(commit, path)? else { return Ok(None) };
         Ok(Some(work_tree.checked_out(commit, path, &entry)?))

@@ -15,13 +15,13 @@ use super::git::Git;
 use super::index::Index;
 use super::repository::Repository;
 use super::work_tree::WorkTree;
+use crate::model::ids::TreeId;
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::process::private_file;
 
-pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 /// The store's ids are SHA-1, whatever the user's repository has.
-pub(super) const ID_LENGTH: usize = EMPTY_TREE.len();
+pub(super) const ID_LENGTH: usize = 40;
 /// A request for this many files fits into any system's pipe, so git cannot be kept waiting to answer it.
 const READ_BATCH: usize = 96;
 /// The number is the version of the store's layout.
@@ -244,7 +244,7 @@ impl Snapshots {
             objects.extend([snapshot.tree.as_str(), &snapshot.ignored]);
             objects.extend(snapshot.permissions.as_deref());
         }
-        objects.remove(EMPTY_TREE);
+        objects.remove(TreeId::empty().as_str());
         let updates: String = objects.iter().map(|id| format!("update refs/keep/{id} {id}\n")).collect();
         self.git.feed(["update-ref", "--stdin"], updates.as_bytes())?;
         self.git.run(["prune", "--expire=now"])?;

@@ -9,15 +9,16 @@ use super::formats;
 use super::index::Index;
 use super::path::TreePath;
 use super::store::{ID_LENGTH, Snapshots};
+use crate::model::ids::TreeId;
 use crate::model::snapshot::Snapshot;
 
 const FOLDER_MODE: &str = "40000";
 
 impl Snapshots {
     /// The id of `tree` with these edits made.
-    pub fn edit_tree(&self, tree: &str, edits: &[Edit]) -> Result<String> {
+    pub fn edit_tree(&self, tree: &TreeId, edits: &[Edit]) -> Result<TreeId> {
         if edits.is_empty() {
-            return Ok(tree.into());
+            return Ok(tree.clone());
         }
         let index = self.index_of(tree)?;
         index.edit(edits)?;
@@ -34,7 +35,7 @@ impl Snapshots {
         })
     }
 
-    fn index_of(&self, tree: &str) -> Result<Index> {
+    fn index_of(&self, tree: &TreeId) -> Result<Index> {
         // git wants a work tree for an index, though no file is read from it.
         let index = self.scratch_index(self.home())?;
         index.read_tree(Some(tree))?;
@@ -44,14 +45,14 @@ impl Snapshots {
     /// The id of `tree` with new contents for these files. It fails unless the tree has each of them, with the same mode.
     ///
     /// Unlike [`edit_tree`](Self::edit_tree), it starts no process, and reads only the folders above the files.
-    pub fn replace_contents(&self, tree: &str, files: &Files) -> Result<String> {
+    pub fn replace_contents(&self, tree: &TreeId, files: &Files) -> Result<TreeId> {
         self.replace_in_folder(tree, &TreePath::ROOT, files.clone())
     }
 
     /// `tree` is the id of `folder`, which holds all the `files`.
-    fn replace_in_folder(&self, tree: &str, folder: &TreePath, mut files: Files) -> Result<String> {
+    fn replace_in_folder(&self, tree: &TreeId, folder: &TreePath, mut files: Files) -> Result<TreeId> {
         if files.is_empty() {
-            return Ok(tree.into());
+            return Ok(tree.clone());
         }
         let before = self.read_folder(tree)?;
         let mut after = before.clone();
@@ -60,17 +61,17 @@ impl Snapshots {
             if item.is_folder() {
                 let inner = path.as_folder();
                 let inside = files.extract_if(.., |file, _| file.is_in(&inner)).collect();
-                item.id = self.replace_in_folder(&item.id, &inner, inside)?;
+                item.id = self.replace_in_folder(&TreeId::new(&item.id), &inner, inside)?.to_string();
             } else if let Some(entry) = files.remove(&path) {
                 ensure!(entry.mode.octal() == item.mode, "the mode of {path} has changed");
                 item.id = entry.blob;
             }
         }
         ensure!(files.is_empty(), "a file is not in the tree");
-        if after == before { Ok(tree.into()) } else { self.write_folder(&after) }
+        if after == before { Ok(tree.clone()) } else { self.write_folder(&after) }
     }
 
-    fn read_folder(&self, tree: &str) -> Result<Vec<Item>> {
+    fn read_folder(&self, tree: &TreeId) -> Result<Vec<Item>> {
         let object = self.object(tree)?.with_context(|| format!("the snapshot store has lost the tree {tree}"))?;
         let mut rest = object.as_slice();
         let mut items = Vec::new();
@@ -80,7 +81,7 @@ impl Snapshots {
         Ok(items)
     }
 
-    fn write_folder(&self, items: &[Item]) -> Result<String> {
+    fn write_folder(&self, items: &[Item]) -> Result<TreeId> {
         let mut request = Vec::new();
         for item in items {
             let kind = if item.is_folder() { "tree" } else { "blob" };
@@ -90,7 +91,7 @@ impl Snapshots {
         }
         // An empty record ends the folder.
         request.push(0);
-        self.batches.write_folder.ask(&request, formats::read_line)
+        self.batches.write_folder.ask(&request, formats::read_line).map(TreeId::new)
     }
 }
 

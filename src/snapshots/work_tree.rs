@@ -11,6 +11,7 @@ use super::change::{Change, Entry, Files, Mode};
 use super::formats::{self, Row, records};
 use super::git::Git;
 use super::path::TreePath;
+use crate::model::ids::CommitId;
 
 const SUBMODULE_MODE: &str = "160000";
 
@@ -24,7 +25,7 @@ pub struct WorkTree {
 pub struct Committed {
     pub files: Files,
     /// Each submodule's folder, and the commit that is recorded for it.
-    pub submodules: BTreeMap<TreePath, String>,
+    pub submodules: BTreeMap<TreePath, CommitId>,
 }
 
 /// What git finds in a work tree, apart from what it ignores.
@@ -94,7 +95,7 @@ impl WorkTree {
     }
 
     /// The full id of the commit that `revision` names, if it names one. It may be any text.
-    pub fn commit_named(&self, revision: &str) -> Option<String> {
+    pub fn commit_named(&self, revision: &str) -> Option<CommitId> {
         let resolve = |name: &str| self.git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok();
         // In two steps, since a suffix would become part of a search such as `:/message`.
         let object = resolve(revision)?;
@@ -102,14 +103,14 @@ impl WorkTree {
         if !object.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return None;
         }
-        resolve(&format!("{object}^{{commit}}"))
+        resolve(&format!("{object}^{{commit}}")).map(CommitId::new)
     }
 
-    pub fn committed(&self, commit: &str) -> Result<Committed> {
+    pub fn committed(&self, commit: &CommitId) -> Result<Committed> {
         Ok(Committed::parse(&self.git.run(["ls-tree", "-z", "-r", "--", commit])?))
     }
 
-    pub(super) fn committed_file(&self, commit: &str, path: &TreePath) -> Result<Option<Entry>> {
+    pub(super) fn committed_file(&self, commit: &CommitId, path: &TreePath) -> Result<Option<Entry>> {
         let mut args = Vec::from(["--literal-pathspecs", "ls-tree", "-z", "--", commit].map(OsString::from));
         args.push(path.as_argument());
         Ok(Committed::parse(&self.git.run(args)?).files.remove(path))
@@ -125,7 +126,7 @@ impl WorkTree {
 
     /// The paths that may differ from `commit`, each with the mode that git takes it to have, if it is still tracked.
     /// A file that was only touched is among them.
-    pub fn touched_since(&self, commit: &str) -> Result<BTreeMap<TreePath, Option<Mode>>> {
+    pub fn touched_since(&self, commit: &CommitId) -> Result<BTreeMap<TreePath, Option<Mode>>> {
         // Not `git diff`, which rewrites the index.
         let args = ["diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=all", commit, "--"];
         let changes = formats::changes(&self.git.run(args)?);
@@ -143,7 +144,7 @@ impl WorkTree {
     }
 
     /// The bytes that a checkout of `commit` would write for `entry`, which is its file at `path`.
-    pub fn checked_out(&self, commit: &str, path: &TreePath, entry: &Entry) -> Result<Vec<u8>> {
+    pub fn checked_out(&self, commit: &CommitId, path: &TreePath, entry: &Entry) -> Result<Vec<u8>> {
         if entry.mode == Mode::Link {
             return self.git.read_blob(entry);
         }
@@ -204,7 +205,7 @@ impl Committed {
             let mode = row.field(0);
             let id = row.field(2);
             if mode == SUBMODULE_MODE {
-                committed.submodules.insert(path.as_folder(), id.into());
+                committed.submodules.insert(path.as_folder(), CommitId::new(id));
             } else if let Some(entry) = Entry::parse(mode, id) {
                 committed.files.insert(path, entry);
             }

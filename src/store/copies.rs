@@ -15,7 +15,7 @@ use super::files;
 use super::home::Home;
 use super::liveness::Liveness;
 use super::user_dir::UserDir;
-use crate::model::header::Header;
+use crate::model::ids::RunId;
 use crate::model::text;
 use crate::process;
 
@@ -38,7 +38,7 @@ pub struct Site {
 
 impl Site {
     /// The same for each start of a run, since an agent finds its conversation by the folder that it worked in.
-    fn path_for(home: &Home, id: &str) -> Result<PathBuf> {
+    fn path_for(home: &Home, id: &RunId) -> Result<PathBuf> {
         let hash = text::stable_hash(note_of(home, id).as_os_str().as_encoded_bytes());
         let all = all_sites()?;
         files::create_private_dir(&all)?;
@@ -52,7 +52,7 @@ impl Site {
         Ok(all.join(format!("{:012x}", hash >> 16)))
     }
 
-    pub fn create(home: &Home, id: &str) -> Result<Self> {
+    pub fn create(home: &Home, id: &RunId) -> Result<Self> {
         remove_orphans();
         let path = Self::path_for(home, id)?;
         let note = note_of(home, id);
@@ -71,8 +71,8 @@ impl Site {
     }
 
     /// A site for a further copy that a run needs for some `purpose`, such as a bisection.
-    pub fn create_extra(home: &Home, run: &Header, purpose: &str) -> Result<Self> {
-        let id = run.id_of_part(purpose);
+    pub fn create_extra(home: &Home, run: &RunId, purpose: &str) -> Result<Self> {
+        let id = run.part(purpose);
         let records = home.run_dir(&id);
         files::create_private_dir(&records)?;
         let liveness = Liveness::claim(&records)?;
@@ -82,7 +82,7 @@ impl Site {
     }
 
     /// The site that a dead run has left. `None` if another command has seen to it.
-    pub fn take_over(home: &Home, id: &str) -> Result<Option<Self>> {
+    pub fn take_over(home: &Home, id: &RunId) -> Result<Option<Self>> {
         let note = note_of(home, id);
         let Ok(lock) = File::open(&note) else { return Ok(None) };
         let deadline = Instant::now() + PATIENCE;
@@ -144,8 +144,12 @@ impl Drop for Site {
 }
 
 /// The runs that have a copy, live or dead.
-pub fn runs_with_a_copy(home: &Home) -> Vec<String> {
-    files::entries_in(&notes(home)).iter().filter_map(|note| note.file_name().into_string().ok()).collect()
+pub fn runs_with_a_copy(home: &Home) -> Vec<RunId> {
+    files::entries_in(&notes(home))
+        .iter()
+        .filter_map(|note| note.file_name().into_string().ok())
+        .map(RunId::new)
+        .collect()
 }
 
 /// Removes the copies of runs whose records are gone.
@@ -169,8 +173,8 @@ fn notes(home: &Home) -> PathBuf {
     files::real_path(home.path()).unwrap_or_else(|_| home.path().into()).join("copies")
 }
 
-fn note_of(home: &Home, id: &str) -> PathBuf {
-    notes(home).join(id)
+fn note_of(home: &Home, id: &RunId) -> PathBuf {
+    notes(home).join(id.as_str())
 }
 
 fn owner_of(site: &Path) -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 
 use super::{files, journal, liveness, logs, plain_folder, relocation};
-use crate::model::header::PART_MARK;
+use crate::model::ids::{PART_MARK, RunId};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
@@ -75,24 +75,24 @@ impl Home {
     }
 
     /// The records of a run's parts, such as its attempts, are inside its own, and go with them.
-    pub fn run_dir(&self, id: &str) -> PathBuf {
+    pub fn run_dir(&self, id: &RunId) -> PathBuf {
         match id.split_once(PART_MARK) {
             Some((whole, part)) => self.runs_dir().join(whole).join("parts").join(part),
-            None => self.runs_dir().join(id),
+            None => self.runs_dir().join(id.as_str()),
         }
     }
 
-    pub fn has_run(&self, id: &str) -> bool {
+    pub fn has_run(&self, id: &RunId) -> bool {
         journal::path(&self.run_dir(id)).exists()
     }
 
     /// The ids of a run's attempts, which [`Self::ids`] leaves out.
-    pub fn attempts_of(&self, id: &str) -> Vec<String> {
-        (1..).map(|number| format!("{id}{PART_MARK}{number}")).take_while(|attempt| self.has_run(attempt)).collect()
+    pub fn attempts_of(&self, id: &RunId) -> Vec<RunId> {
+        (1..).map(|number| id.part(number)).take_while(|attempt| self.has_run(attempt)).collect()
     }
 
     /// Each run is followed by its attempts.
-    pub fn ids_with_attempts(&self) -> Vec<String> {
+    pub fn ids_with_attempts(&self) -> Vec<RunId> {
         let mut all = Vec::new();
         for id in self.ids() {
             let attempts = self.attempts_of(&id);
@@ -102,12 +102,12 @@ impl Home {
         all
     }
 
-    pub fn rules_file(&self, id: &str) -> PathBuf {
+    pub fn rules_file(&self, id: &RunId) -> PathBuf {
         self.run_dir(id).join("rules.md")
     }
 
     /// Tells until when the run's agent lived.
-    pub fn heartbeat_file(&self, id: &str) -> PathBuf {
+    pub fn heartbeat_file(&self, id: &RunId) -> PathBuf {
         self.run_dir(id).join("pulse")
     }
 
@@ -117,13 +117,13 @@ impl Home {
     }
 
     /// The ids of all runs, oldest first.
-    pub fn ids(&self) -> Vec<String> {
+    pub fn ids(&self) -> Vec<RunId> {
         let mut ids = Vec::new();
         for run in files::entries_in(&self.runs_dir()) {
             if journal::path(&run.path()).exists()
                 && let Ok(id) = run.file_name().into_string()
             {
-                ids.push(id);
+                ids.push(RunId::new(id));
             }
         }
         // Within one second the shorter id comes first, which puts `_9` before `_10`.
@@ -132,20 +132,20 @@ impl Home {
     }
 
     /// Takes the next free id, here and in a log folder that other trees may share.
-    pub fn reserve_id(&self, log_dir: &Path) -> Result<String> {
+    pub fn reserve_id(&self, log_dir: &Path) -> Result<RunId> {
         let time = chrono::Local::now().format(ID_TIME_FORMAT).to_string();
-        let mut id = time.clone();
+        let mut id = RunId::new(&time);
         let mut number = 1;
         files::create_private_dir(&self.runs_dir())?;
         while !self.reserve(&id, log_dir)? {
             number += 1;
-            id = format!("{time}_{number}");
+            id = RunId::new(format!("{time}_{number}"));
         }
         Ok(id)
     }
 
     /// Returns false if the id is taken. Isolated runs hold no lock, so two may try for it at once.
-    fn reserve(&self, id: &str, log_dir: &Path) -> Result<bool> {
+    fn reserve(&self, id: &RunId, log_dir: &Path) -> Result<bool> {
         if self.run_dir(id).exists() || !reserve_in_log_dir(log_dir, id)? {
             return Ok(false);
         }
@@ -157,13 +157,13 @@ impl Home {
     }
 
     /// For a run that never came to be.
-    pub fn release_id(&self, id: &str, log_dir: &Path) {
+    pub fn release_id(&self, id: &RunId, log_dir: &Path) {
         let _ = fs::remove_dir_all(self.run_dir(id));
         let _ = fs::remove_file(logs::stream_path(log_dir, id));
     }
 
     /// The id that the user means: the one given, the only one that starts or ends with it, or the latest.
-    pub fn find(&self, wanted: Option<&str>) -> Result<String> {
+    pub fn find(&self, wanted: Option<&str>) -> Result<RunId> {
         let mut ids = self.ids();
         let Some(wanted) = wanted else {
             return ids.pop().context("no runs in this project yet; start one, or name the project with --dir");
@@ -171,8 +171,8 @@ impl Home {
         if wanted.contains(PART_MARK) {
             ids = self.ids_with_attempts();
         }
-        if ids.iter().any(|id| id == wanted) {
-            return Ok(wanted.to_owned());
+        if ids.iter().any(|id| id.as_str() == wanted) {
+            return Ok(RunId::new(wanted));
         }
         ids.retain(|id| id.starts_with(wanted) || id.ends_with(wanted));
         match &ids[..] {
@@ -182,28 +182,28 @@ impl Home {
         }
     }
 
-    pub fn is_live(&self, id: &str) -> bool {
+    pub fn is_live(&self, id: &RunId) -> bool {
         liveness::is_live(&self.run_dir(id))
     }
 
     /// The run as its journal has it.
-    pub fn load(&self, id: &str) -> Result<State> {
+    pub fn load(&self, id: &RunId) -> Result<State> {
         self.load_masked(id, &Secrets::default())
     }
 
-    pub fn load_masked(&self, id: &str, secrets: &Secrets) -> Result<State> {
+    pub fn load_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
         let mut state = journal::replay(&self.run_dir(id), secrets)?;
         relocation::follow(&mut state.header, &self.root);
         Ok(state)
     }
 
     /// The run as it is to others: one that died without an ending was interrupted.
-    pub fn observe(&self, id: &str) -> Result<State> {
+    pub fn observe(&self, id: &RunId) -> Result<State> {
         self.observe_masked(id, &Secrets::default())
     }
 
     /// The same, as a view may see it.
-    pub fn observe_masked(&self, id: &str, secrets: &Secrets) -> Result<State> {
+    pub fn observe_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
         // Liveness is asked first, so that a run which ends in between is read with its ending.
         let live = self.is_live(id);
         let mut state = self.load_masked(id, secrets)?;
@@ -235,7 +235,7 @@ fn worktree_records(common_dir: &Path, git_dir: &Path) -> PathBuf {
 }
 
 /// Creates the run's stream log. Returns false if another run has it already.
-fn reserve_in_log_dir(log_dir: &Path, id: &str) -> Result<bool> {
+fn reserve_in_log_dir(log_dir: &Path, id: &RunId) -> Result<bool> {
     match files::private().write(true).create_new(true).open(logs::stream_path(log_dir, id)) {
         Ok(_) => Ok(true),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),

@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use super::files;
 use super::home::Home;
 use super::nesting::Signs;
+use crate::model::ids::RunId;
 use crate::process;
 
 /// Longer than a dead run's keepers take to end what it started.
@@ -77,17 +78,17 @@ impl Drop for TreeLock {
 }
 
 /// The run that is working in the tree, or that was when its process died.
-pub fn active_run(home: &Home) -> Option<String> {
-    fs::read_to_string(active_file(home)).ok()
+pub fn active_run(home: &Home) -> Option<RunId> {
+    fs::read_to_string(active_file(home)).ok().map(RunId::new)
 }
 
-pub fn set_active_run(home: &Home, id: &str) -> Result<()> {
-    files::write_whole(&active_file(home), id)
+pub fn set_active_run(home: &Home, id: &RunId) -> Result<()> {
+    files::write_whole(&active_file(home), id.as_str())
 }
 
 /// Leaves the note alone if it names another run, whose end has yet to be recorded.
-pub fn clear_active_run(home: &Home, id: &str) {
-    if active_run(home).is_some_and(|active| active == id) {
+pub fn clear_active_run(home: &Home, id: &RunId) {
+    if active_run(home).is_some_and(|active| active == *id) {
         let _ = fs::remove_file(active_file(home));
     }
 }

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::scribe::Scribe;
 use super::{files, scratch};
 use crate::model::header::Header;
+use crate::model::ids::RunId;
 use crate::model::secrets::Secrets;
 use crate::model::state::{Placement, State};
 
@@ -23,7 +24,7 @@ pub fn default_dir(project: &Path) -> PathBuf {
     project.join(".daveloop").join("logs")
 }
 
-pub fn stream_path(log_dir: &Path, id: &str) -> PathBuf {
+pub fn stream_path(log_dir: &Path, id: &RunId) -> PathBuf {
     log_dir.join(format!("{id}_stream.jsonl"))
 }
 

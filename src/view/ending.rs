@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::spend::Spend;
 use crate::model::flow::FlowState;
 use crate::model::header::Task;
+use crate::model::ids::CommitId;
 use crate::model::outcome::Ending;
 use crate::model::snapshot::diffstat;
 use crate::model::state::{Placement, State};
@@ -77,7 +78,7 @@ fn has_unwritten_repair(state: &State) -> bool {
     !script.write && state.flow.repair().is_some_and(|repair| !repair.diff.is_empty())
 }
 
-fn add_commits(facts: &mut Facts, commits: &[String]) {
+fn add_commits(facts: &mut Facts, commits: &[CommitId]) {
     if !commits.is_empty() {
         let short: Vec<_> = commits.iter().map(|commit| format!("{commit:.COMMIT_DIGITS$}")).collect();
         facts.text("Committed", text::list(&short, MOST_LISTED));

@@ -158,7 +158,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
 
 fn run(state: &State) -> String {
     let header = &state.header;
-    let mut words = header.id.clone();
+    let mut words = header.id.to_string();
     if let Some(position) = header.queue.iter().position(|id| *id == header.id) {
         words += &format!(", bug {} of {}", position + 1, header.queue.len());
     }

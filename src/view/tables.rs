@@ -107,7 +107,7 @@ impl TableLine {
             _ => NOTHING.into(),
         };
         Self {
-            id: report.id,
+            id: report.id.to_string(),
             outcome: outcome(state),
             iterations,
             cost,

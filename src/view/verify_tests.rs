@@ -12,6 +12,7 @@ use super::{Detail, Screen, Stream, Terminal, Tone, View, html, markdown, story,
 use crate::model::event::Event;
 use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, SuiteReport, Verdict};
 use crate::model::header::{Header, Task, VerifyTask};
+use crate::model::ids::{CommitId, RunId, TreeId};
 use crate::model::local_paths::LocalPaths;
 use crate::model::outcome::Ending;
 use crate::model::place::Place;
@@ -37,7 +38,7 @@ impl Run {
         let settings = Settings { check: check.map(|line| CommandLine::Shell(line.into())), ..Settings::default() };
         let task = VerifyTask {
             base: "main".into(),
-            base_commit: "0123456789abcdef".into(),
+            base_commit: CommitId::new("0123456789abcdef"),
             reproduction: reproduction.map(String::from),
         };
         let header = Header {
@@ -48,7 +49,7 @@ impl Run {
             start_branch: None,
             opens_pull_request: false,
             root: None,
-            id: "RUN1".into(),
+            id: RunId::new("RUN1"),
             task: Task::Verify(task),
             dir: "project".into(),
             log_dir: "project".into(),
@@ -140,7 +141,7 @@ fn piped_screen() -> Screen {
 }
 
 fn snapshot(tree: &str) -> Snapshot {
-    Snapshot { tree: tree.into(), ..Snapshot::default() }
+    Snapshot::of_tree(TreeId::new(tree))
 }
 
 fn contrast() -> Contrast {

@@ -20,6 +20,7 @@ use anyhow::{Context, Result};
 
 use self::plan::{Plan, Route, Source};
 use super::Checkout;
+use crate::model::ids::CommitId;
 use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::model::place::Place;
 use crate::process::{Entrance, Layer, Mount, Redirects, Stop};
@@ -110,7 +111,7 @@ impl Checkout {
     }
 
     /// Puts a copy's repository on this commit and branch, if it is elsewhere.
-    pub fn return_to(&self, commit: &str, branch: Option<&str>) -> Result<()> {
+    pub fn return_to(&self, commit: &CommitId, branch: Option<&str>) -> Result<()> {
         match &self.repository {
             Some(repository)
                 if self.place == Place::PrivateCopy

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Fixture, files_in};
+use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Repository, TreePath};
 
@@ -15,7 +16,7 @@ impl Fixture {
         let now = checkout.first_snapshot(&[], None)?;
         let users_git = || self.sh("find .git -type f -exec cksum {} + | sort");
         let before = users_git();
-        let base = checkout.snapshot_at(&self.sh("git rev-parse base"), &now)?;
+        let base = checkout.snapshot_at(&CommitId::new(self.sh("git rev-parse base")), &now)?;
         assert_eq!(users_git(), before);
         assert_eq!(base.ignored, now.ignored);
         Ok(base)
@@ -41,7 +42,7 @@ impl Fixture {
     }
 
     fn merge_base(&self, revision: &str) -> Result<String> {
-        Repository::containing(&self.root).unwrap().merge_base(revision)
+        Repository::containing(&self.root).unwrap().merge_base(revision).map(|commit| commit.to_string())
     }
 }
 
@@ -132,8 +133,9 @@ fn a_file_at_a_commit_is_as_a_checkout_would_write_it() {
     let fixture = Fixture::repository("echo '*.bat eol=crlf' > .gitattributes; mkdir d; echo old > d/a.bat");
     fixture.sh("echo new > d/a.bat; echo new > b; git add -A; git commit -qm later");
     let repository = Repository::containing(&fixture.root).unwrap();
-    let read =
-        |path: &str| repository.file_at(&fixture.sh("git rev-parse base"), &TreePath::new(path.as_ref())).unwrap();
+    let read = |path: &str| {
+        repository.file_at(&CommitId::new(fixture.sh("git rev-parse base")), &TreePath::new(path.as_ref())).unwrap()
+    };
     assert_eq!(read("d/a.bat").unwrap(), b"old\r\n");
     for no_file in ["b", "d", "d/*"] {
         assert_eq!(read(no_file), None);
@@ -152,7 +154,7 @@ fn the_merge_base_is_where_the_branches_parted() {
 fn the_lack_of_a_merge_base_is_explained() {
     let fixture = Fixture::repository("echo a > a");
     let assert_error = |revision: &str, wanted: &str| {
-        let error = fixture.merge_base(revision).unwrap_err().to_string();
+        let error = fixture.merge_base(revision).map(|commit| commit.to_string()).unwrap_err().to_string();
         assert!(error.contains(revision) && error.contains(wanted), "{error}");
     };
     for revision in ["mian", "--all", "-h", "^main", "base..main", "HEAD:a", ""] {

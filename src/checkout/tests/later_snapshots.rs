@@ -6,6 +6,7 @@ use super::{Fixture, files_in};
 use crate::checkout::Checkout;
 use crate::checkout::indexed::SMALL_PROJECT;
 use crate::checkout::stamps::SETTLING_TIME;
+use crate::model::ids::TreeId;
 use crate::model::snapshot::{FileChange, Snapshot};
 
 const FILES: &str = "mkdir -p d/e f; for file in a b c d.txt d/e/g f/g =h 'é \"\n'; do echo 1 > \"$file\"; done
@@ -121,7 +122,7 @@ fn lines_are_counted_for_any_name_and_a_lost_tree_is_an_error() {
     let head = checkout.snapshot().unwrap();
     let snapshots = checkout.snapshots();
 
-    let lost = Snapshot { tree: "1".repeat(40), ..head.clone() };
+    let lost = Snapshot { tree: TreeId::new("1".repeat(40)), ..head.clone() };
     assert!(snapshots.stat(&base, &lost).is_err());
     assert!(snapshots.changes(&base, &lost).is_err());
     let wanted =

@@ -12,6 +12,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::Checkout;
+use crate::model::ids::TreeId;
 use crate::process::Command;
 use crate::snapshots::{Mode, Repository, Snapshots};
 
@@ -60,7 +61,7 @@ impl Fixture {
 }
 
 /// The contents of a tree's files, by their paths. As in `ls -F`, `*` marks an executable and `@` a link.
-fn files_in(checkout: &Checkout, tree: &str) -> BTreeMap<String, String> {
+fn files_in(checkout: &Checkout, tree: &TreeId) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
     for (path, entry) in checkout.snapshots().files(tree).unwrap() {
         let mark = match entry.mode {

@@ -11,6 +11,7 @@ use proptest::sample::select;
 use super::Fixture;
 use crate::checkout::{AfterSwap, Overlap};
 use crate::model::event::Event;
+use crate::model::ids::RunId;
 use crate::snapshots::Change;
 
 /// Few enough that changes collide: files become folders, links and ignored files, and back.
@@ -159,7 +160,7 @@ proptest! {
 
         let plan = checkout.plan(checkout.transition(&head, &base).unwrap(), Overlap::LeaveTheFile).unwrap();
         prop_assert_eq!(&plan.overlapped, &[]);
-        checkout.carry_out(plan, "run", Event::Undone).unwrap();
+        checkout.carry_out(plan, &RunId::new("run"), Event::Undone).unwrap();
         prop_assert_eq!(tree(root), before);
         prop_assert_eq!(users_git(&fixture), git_before);
     }

@@ -20,6 +20,7 @@ pub use step::{Found, Step};
 
 use super::Checkout;
 use crate::model::event::Event;
+use crate::model::ids::RunId;
 use crate::model::text;
 use crate::snapshots::{Entry, Sides, TreePath};
 
@@ -76,7 +77,7 @@ impl Checkout {
     /// Makes a write that is to last, and keeps a copy of each file that it replaces.
     ///
     /// The caller must then journal `event`, and call [`Self::close_write`]. After a crash, the next command does both.
-    pub(super) fn write(&self, plan: Vec<Planned>, run: &str, event: Event) -> Result<Written> {
+    pub(super) fn write(&self, plan: Vec<Planned>, run: &RunId, event: Event) -> Result<Written> {
         let mut copies = self.new_copies();
         for Planned { step, found } in &plan {
             if let Some(entry) = &found.entry
@@ -86,7 +87,7 @@ impl Checkout {
             }
         }
         let steps = plan.iter().map(|planned| planned.step.clone()).collect();
-        let record = Record { steps, purpose: Purpose::Lasting { run: run.into(), event: Box::new(event) } };
+        let record = Record { steps, purpose: Purpose::Lasting { run: run.clone(), event: Box::new(event) } };
         self.save_record(&record).context("cannot record the change, so the files were left as they are")?;
 
         let mut written = Written::default();

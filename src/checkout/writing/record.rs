@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::step::Step;
 use crate::checkout::Checkout;
 use crate::model::event::Event;
+use crate::model::ids::RunId;
 
 pub struct Record {
     pub steps: Vec<Step>,
@@ -21,7 +22,7 @@ pub enum Purpose {
     /// The steps put the real files back after a test.
     Swap,
     /// Once the steps are taken, `event` belongs in the journal of `run`.
-    Lasting { run: String, event: Box<Event> },
+    Lasting { run: RunId, event: Box<Event> },
 }
 
 impl Purpose {
@@ -42,7 +43,7 @@ impl Purpose {
 /// A swap's record is stored as its steps alone.
 #[derive(Serialize, Deserialize)]
 struct StoredWrite<Steps> {
-    run: String,
+    run: RunId,
     event: Box<Event>,
     steps: Steps,
 }
@@ -66,7 +67,7 @@ impl Checkout {
     }
 
     /// The run that the recorded write is for, unless that is a swap or there is none.
-    pub fn run_of_unfinished_write(&self) -> Result<Option<String>> {
+    pub fn run_of_unfinished_write(&self) -> Result<Option<RunId>> {
         let stored: Option<StoredWrite<serde::de::IgnoredAny>> = read(&self.write_record())?;
         Ok(stored.map(|write| write.run))
     }

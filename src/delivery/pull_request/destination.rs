@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 
 use crate::github::{Gh, HostedRepository, owner_and_name};
+use crate::model::ids::CommitId;
 use crate::snapshots::{Remote, Repository};
 
 /// Where the run began.
 pub struct Start<'a> {
-    pub commit: &'a str,
+    pub commit: &'a CommitId,
     /// `None` on a detached HEAD, or if it is not known.
     pub branch: Option<&'a str>,
     /// The base that the user has asked for.
@@ -106,7 +107,7 @@ fn candidates<'a>(
     start: &Start<'a>,
     followed: Option<&'a str>,
     default: Option<&'a str>,
-    branches: &'a BTreeMap<String, String>,
+    branches: &'a BTreeMap<String, CommitId>,
 ) -> Vec<&'a str> {
     let mut names = match start.chosen_base {
         Some(chosen) => vec![chosen],
@@ -126,7 +127,8 @@ mod tests {
 
     #[test]
     fn the_base_is_sought_from_the_runs_own_branch_outwards() {
-        let branches = [("main", "1"), ("release", "2"), ("topic", "3")].map(|(name, tip)| (name.into(), tip.into()));
+        let branches =
+            [("main", "1"), ("release", "2"), ("topic", "3")].map(|(name, tip)| (name.into(), CommitId::new(tip)));
         let branches = BTreeMap::from(branches);
         for (branch, followed, chosen_base, wanted) in [
             (Some("main"), Some("main"), None, "main"),
@@ -135,7 +137,7 @@ mod tests {
             (None, None, None, "main release"),
             (Some("main"), Some("main"), Some("topic"), "topic"),
         ] {
-            let start = Start { commit: "2", branch, chosen_base };
+            let start = Start { commit: &CommitId::new("2"), branch, chosen_base };
             assert_eq!(candidates(&start, followed, Some("main"), &branches).join(" "), wanted);
         }
     }

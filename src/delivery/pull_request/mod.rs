@@ -88,7 +88,7 @@ pub async fn open_if_due(run: &mut EndedRun<'_>) {
 }
 
 async fn destination_of(run: &State, project: &Project, gh: &Gh, chosen_base: Option<&str>) -> Result<Destination> {
-    let commit = run.start_commit.as_deref().context("the repository had no commit when the run began")?;
+    let commit = run.start_commit.as_ref().context("the repository had no commit when the run began")?;
     let start = Start { commit, branch: run.header.start_branch.as_deref(), chosen_base };
     destination::find(project.repository_for("a pull request")?, gh, &start).await
 }

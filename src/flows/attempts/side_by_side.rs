@@ -51,7 +51,7 @@ pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
 
 fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
     let home = &run.session.project.home;
-    let id = run.header.id_of_part(number);
+    let id = run.header.id.part(number);
     if !home.has_run(&id) {
         let state = run.state();
         let snapshot = state.trees.as_ref().context("attempts need snapshots")?.base.clone();

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::lab::{Lab, Protected, TestCommand, Version};
 use crate::model::bisection::CommitStatus;
+use crate::model::ids::CommitId;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Baseline;
@@ -46,7 +47,7 @@ impl CarriedFiles {
 }
 
 impl HistoryCopy {
-    pub fn make(run: &Run<'_>, head: &str, stop: Stop) -> Result<Self> {
+    pub fn make(run: &Run<'_>, head: &CommitId, stop: Stop) -> Result<Self> {
         let project = &run.session.project;
         let check = run.header.settings.check.clone().context("there is no check")?;
         let mut carried =
@@ -66,7 +67,7 @@ impl HistoryCopy {
         !self.carried.untracked.is_empty()
     }
 
-    pub async fn try_commit(&mut self, commit: &str, run: &Run<'_>) -> Result<CommitStatus> {
+    pub async fn try_commit(&mut self, commit: &CommitId, run: &Run<'_>) -> Result<CommitStatus> {
         self.stop.check()?;
         let baseline = run.state().flow.baseline().context("the check has not been measured")?;
         self.lab.move_to_commit(commit, &self.today, |change| self.carried.has(change))?;

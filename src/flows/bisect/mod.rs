@@ -11,6 +11,7 @@ use serde_json::json;
 use self::copy::HistoryCopy;
 use crate::model::bisection::{Bisection, CommitStatus, GoodRevision};
 use crate::model::event::{Event, Sink};
+use crate::model::ids::CommitId;
 use crate::model::state::State;
 use crate::model::text;
 use crate::proof::bisection::next_to_try;
@@ -74,11 +75,11 @@ enum Found {
 struct Search<'a> {
     repository: &'a Repository,
     given: GoodRevision,
-    head: String,
-    good: Vec<String>,
+    head: CommitId,
+    good: Vec<CommitId>,
     /// The oldest commit known to be bad. At first that is HEAD, on trust.
-    bad: String,
-    tried: HashMap<String, CommitStatus>,
+    bad: CommitId,
+    tried: HashMap<CommitId, CommitStatus>,
 }
 
 impl Search<'_> {
@@ -150,12 +151,12 @@ impl Search<'_> {
         })
     }
 
-    fn next_among(&self, suspects: &[String]) -> Option<String> {
+    fn next_among(&self, suspects: &[CommitId]) -> Option<CommitId> {
         if self.count(CommitStatus::Skipped) >= MOST_SKIPS {
             return None;
         }
         let skips = suspects.iter().filter(|commit| self.tried.get(*commit) == Some(&CommitStatus::Skipped)).count();
-        next_to_try(suspects, skips, |commit| commit != self.bad && !self.tried.contains_key(commit)).cloned()
+        next_to_try(suspects, skips, |commit| *commit != self.bad && !self.tried.contains_key(commit)).cloned()
     }
 
     fn count(&self, wanted: CommitStatus) -> usize {
@@ -165,7 +166,7 @@ impl Search<'_> {
     /// No commit is tried twice.
     async fn status(
         &mut self,
-        commit: &str,
+        commit: &CommitId,
         suspects: Option<usize>,
         copy: &mut HistoryCopy,
         run: &mut Run<'_>,
@@ -173,10 +174,10 @@ impl Search<'_> {
         if let Some(known) = self.tried.get(commit) {
             return Ok(*known);
         }
-        run.emit(Event::TryingCommit { commit: commit.into(), suspects });
+        run.emit(Event::TryingCommit { commit: commit.clone(), suspects });
         let status = copy.try_commit(commit, run).await?;
-        run.emit(Event::CommitTried { commit: commit.into(), subject: self.repository.subject_of(commit)?, status });
-        self.tried.insert(commit.into(), status);
+        run.emit(Event::CommitTried { commit: commit.clone(), subject: self.repository.subject_of(commit)?, status });
+        self.tried.insert(commit.clone(), status);
         Ok(status)
     }
 

@@ -18,6 +18,7 @@ use crate::lab::TestCommand;
 use crate::model::claim;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Task;
+use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::review::AgentRole;
 use crate::model::state::State;
@@ -100,7 +101,7 @@ fn request(run: &Run<'_>) -> JudgeRequest {
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.
 pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<PreviewPart>> {
     let agent = agent::find(&config.settings().for_each_fixer()[0])?;
-    let state = State::new(config.header("ID", task), chrono::Utc::now());
+    let state = State::new(config.header(&RunId::placeholder(), task), chrono::Utc::now());
     let state = State { payer: agent.payer(), ..state };
     let cap = config.settings().cost_cap().or(state.default_cap());
     let launch = Launch {
@@ -109,8 +110,8 @@ pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<
         entrance: Entrance::default(),
         access: Access::Edit,
         thread: Thread::New,
-        rules_file: project.home.rules_file("ID"),
-        heartbeat_file: project.home.heartbeat_file("ID"),
+        rules_file: project.home.rules_file(&RunId::placeholder()),
+        heartbeat_file: project.home.heartbeat_file(&RunId::placeholder()),
         allowance: cap.map(|cap| cap.0),
         used: state.usage,
     };

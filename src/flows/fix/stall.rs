@@ -42,7 +42,7 @@ pub fn detect(state: &State) -> Option<Stall> {
 
 /// For each turn after the first `skipped`, unless it was cut short or was a question.
 fn progress_since(skipped: usize, state: &State) -> Vec<Progress> {
-    let mut seen_trees = Vec::from_iter(state.turns.first().and_then(|turn| turn.before.as_deref()));
+    let mut seen_trees = Vec::from_iter(state.turns.first().and_then(|turn| turn.before.as_ref()));
     let mut last_check = state.flow.baseline().map(|baseline| baseline.trial.check_output());
     let mut progress = Vec::new();
     for (index, turn) in state.turns.iter().enumerate() {

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::flows::preview::PreviewPart;
 use crate::model::evidence::Verdict;
 use crate::model::header::{SweepTask, Task};
+use crate::model::ids::RunId;
 use crate::model::state::State;
 use crate::model::sweep::{FOLDER, FindingState, Phase, Sweep};
 use crate::model::text;
@@ -128,7 +129,7 @@ fn dismissed_list(sweep: &Sweep) -> String {
 
 /// What `--dry-run` shows: a title and a prompt for each phase.
 pub fn preview(config: &RunConfig, task: Task) -> Result<Vec<PreviewPart>> {
-    let state = State::new(config.header("ID", task), chrono::Utc::now());
+    let state = State::new(config.header(&RunId::placeholder(), task), chrono::Utc::now());
     let mut prompts = Vec::new();
     for phase in Phase::ALL {
         prompts.push(PreviewPart { title: format!("The {phase}"), text: for_phase(&state, phase)? });

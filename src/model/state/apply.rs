@@ -7,6 +7,7 @@ use super::{Conversation, Placement, State, SuiteBaseline, first_placement};
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::github::Publication;
+use crate::model::ids::CommitId;
 use crate::model::place::Place;
 use crate::model::review::{AgentRole, Opinion, PastReview};
 use crate::model::settings::Settings;
@@ -198,7 +199,7 @@ impl State {
         }
     }
 
-    fn start(&mut self, settings: &Settings, payer: Option<Payer>, commit: Option<&String>) {
+    fn start(&mut self, settings: &Settings, payer: Option<Payer>, commit: Option<&CommitId>) {
         if self.starts == 0 {
             self.start_commit = commit.cloned();
         }

@@ -24,6 +24,7 @@ use super::snapshot::{FileChange, Trees};
 use super::trial::Trial;
 use super::turn::{Payer, Signal, Turn, Usage};
 use super::units::Dollars;
+use crate::model::ids::{CommitId, TreeId};
 
 /// What one bug may cost when the user set no cap, unless a subscription is certain to pay.
 const DEFAULT_CAP: Dollars = Dollars(25.0);
@@ -37,7 +38,7 @@ pub struct State {
     pub last_event: DateTime<Utc>,
     /// How often work has begun: 0 while the run waits in a queue, more than 1 once resumed.
     pub starts: u32,
-    pub start_commit: Option<String>,
+    pub start_commit: Option<CommitId>,
     /// The user's uncommitted work at that time, as far as it is known.
     pub uncommitted: Vec<String>,
     /// Where the run last worked, if not in the user's folder.
@@ -75,7 +76,7 @@ pub struct State {
     pub in_prompt: usize,
     /// The warnings that belong to no claim. [`State::all_warnings`] has the rest too.
     pub warnings: Vec<String>,
-    pub commits: Vec<String>,
+    pub commits: Vec<CommitId>,
     pub branch: Option<Branch>,
     pub publication: Option<Publication>,
     pub placement: Placement,
@@ -98,7 +99,7 @@ pub struct Conversation {
 /// The suite's result without the fix. It is kept across turns for as long as that tree stays the same.
 #[derive(Clone, Debug)]
 pub struct SuiteBaseline {
-    pub tree: String,
+    pub tree: TreeId,
     pub trial: Trial,
 }
 
@@ -249,9 +250,9 @@ impl State {
     }
 
     /// A suite's result on the tree with this id, if it has been measured.
-    pub fn suite_baseline(&self, command: &str, tree: &str) -> Option<&Trial> {
+    pub fn suite_baseline(&self, command: &str, tree: &TreeId) -> Option<&Trial> {
         let known = self.suite_baselines.get(command)?;
-        (known.tree == tree).then_some(&known.trial)
+        (known.tree == *tree).then_some(&known.trial)
     }
 
     /// In dollars. `None` if the agent reports no cost, or if all that is known is that it was not nothing.

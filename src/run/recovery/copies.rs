@@ -6,6 +6,7 @@ use super::record_cut_turn;
 use crate::checkout::{Advance, Author};
 use crate::lab;
 use crate::model::event::{Event, Sink};
+use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::snapshot::Trees;
 use crate::model::turn::TurnEnd;
@@ -31,7 +32,7 @@ pub fn clear_away_copies(project: &Project) -> Vec<String> {
     notices
 }
 
-fn clear_away(project: &Project, id: &str, notices: &mut Vec<String>) -> Result<()> {
+fn clear_away(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Result<()> {
     let _snapshots_stay = StoreLock::share(&project.home)?;
     let Some(site) = Site::take_over(&project.home, id)? else { return Ok(()) };
     // The crash may have come before the run had a journal, and `clean` may have dropped it since. A bisection

@@ -101,7 +101,7 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
     let mut checkout = project.checkout_for(&state.header);
     let now = checkout.snapshot()?;
     let changes = checkout.snapshots().changes(&trees.base, &now)?;
-    let lost: HashSet<_> = checkout.discarded(&changes, state.start_commit.as_deref())?.into_iter().collect();
+    let lost: HashSet<_> = checkout.discarded(&changes, state.start_commit.as_ref())?.into_iter().collect();
     let mut ways_back: Vec<_> = changes.iter().map(Change::reversed).collect();
     ways_back.retain(|change| lost.contains(&change.path.to_string()));
     if let Some(copies) = checkout.keep_results_of(&ways_back)? {

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{CommitMessage, Committer, HOOK_TIMEOUT};
+use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::process::{Capture, Stop};
@@ -19,12 +20,12 @@ impl Committer<'_> {
     /// Hooks do not run, since they would look at the user's files, which are not what is committed.
     pub async fn commit_apart(
         &self,
-        parent: &str,
+        parent: &CommitId,
         from: &Snapshot,
         to: &Snapshot,
         message: &CommitMessage,
         stop: &Stop,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<CommitId>> {
         self.repository.check_identity()?;
         let changes = self.import(&self.snapshots.tree_changes(&from.tree, &to.tree)?)?;
         // A split index would leave its shared part in the user's git directory.
@@ -45,11 +46,11 @@ impl Committer<'_> {
         let done = Capture { input, ..Capture::within(HOOK_TIMEOUT, stop) }.run(command).await?;
         ensure!(done.succeeded(), "git made no commit: {}", text::excerpt(&done.output, 1000));
         let commit = done.output.lines().last().context("git did not name the commit")?;
-        Ok(Some(commit.trim().to_owned()))
+        Ok(Some(CommitId::new(commit.trim())))
     }
 
     /// Creates a branch at `commit`, and returns its name: `wanted`, with a number if that is taken.
-    pub fn create_branch(&self, wanted: &str, commit: &str) -> Result<String> {
+    pub fn create_branch(&self, wanted: &str, commit: &CommitId) -> Result<String> {
         let mut name = wanted.to_owned();
         for number in 2..MOST_NAMESAKES {
             let Err(error) = self.git.run(["branch", "--no-track", "--", &name, commit]) else { return Ok(name) };
@@ -74,14 +75,14 @@ impl Committer<'_> {
     }
 
     /// Moves a branch on from `old` to `new`. It fails if the user has added to the branch or has it checked out.
-    pub fn advance_branch(&self, name: &str, old: &str, new: &str) -> Result<()> {
+    pub fn advance_branch(&self, name: &str, old: &CommitId, new: &CommitId) -> Result<()> {
         ensure!(self.tip_of(name).as_deref() == Some(old), "the branch {name} has moved");
         self.git.run(["branch", "--no-track", "--force", "--", name, new])?;
         Ok(())
     }
 
     /// `None` if there is no such branch.
-    pub fn tip_of(&self, branch: &str) -> Option<String> {
-        self.git.text(["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok()
+    pub fn tip_of(&self, branch: &str) -> Option<CommitId> {
+        self.git.text(["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok().map(CommitId::new)
     }
 }

@@ -22,7 +22,8 @@ use super::git::Git;
 use super::index::Index;
 use super::path::TreePath;
 use super::repository::Repository;
-use super::store::{EMPTY_TREE, Snapshots};
+use super::store::Snapshots;
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::process::{Capture, Stop};
@@ -36,7 +37,7 @@ pub struct CommitMessage {
 
 pub enum CommitOutcome {
     Committed {
-        commit: String,
+        commit: CommitId,
         subject: String,
     },
     /// HEAD has the changes already.
@@ -60,13 +61,13 @@ pub struct Committer<'a> {
 #[derive(Serialize, Deserialize)]
 struct Record {
     subject: String,
-    parent: Option<String>,
+    parent: Option<CommitId>,
     /// The tree that is to be committed, before any hook has changed it.
-    intended: String,
+    intended: TreeId,
     /// What is done to the user's index.
     staged: Vec<Change>,
     /// The snapshot's tree of the user's folder before any hook has run.
-    on_disk: String,
+    on_disk: TreeId,
 }
 
 impl<'a> Committer<'a> {
@@ -151,7 +152,7 @@ impl<'a> Committer<'a> {
         self.repository.check_ready_to_commit()?;
         let changes = self.import(&self.snapshots.tree_changes(&from.tree, &to.tree)?)?;
         let parent = self.repository.head();
-        let staging = self.begin_staging(parent.as_deref())?;
+        let staging = self.begin_staging(parent.as_ref())?;
         let for_head = self.merged_into(&staging, &changes)?;
         let staged = self.merged_into(&self.users_index(), &changes)?;
         if for_head.is_empty() {
@@ -170,7 +171,7 @@ impl<'a> Committer<'a> {
 
     /// An index that holds `parent`. It starts as a copy of the user's, which knows what a sparse checkout leaves out.
     /// Without that, git would fetch each of those files in a partial clone.
-    fn begin_staging(&self, parent: Option<&str>) -> Result<Index> {
+    fn begin_staging(&self, parent: Option<&CommitId>) -> Result<Index> {
         self.forget();
         fs::create_dir(&self.folder).context("cannot record the commit")?;
         let staging = self.staging();
@@ -180,28 +181,28 @@ impl<'a> Committer<'a> {
                 fs::copy(users_index, self.folder.join("index")).context("cannot record the commit")?;
                 staging.reset_to(parent)?;
             }
-            _ => staging.read_tree(parent)?,
+            _ => staging.read_tree(parent.map(CommitId::as_str))?,
         }
         Ok(staging)
     }
 
     /// The commit that git made from the staging index, if it got that far. The user may have added more since.
-    fn find_commit(&self, record: &Record) -> Option<String> {
+    fn find_commit(&self, record: &Record) -> Option<CommitId> {
         let range = match &record.parent {
             Some(parent) => format!("{parent}..HEAD"),
             None => "HEAD".into(),
         };
         let since = self.git.text(["rev-list", "--first-parent", &range, "--"]).ok()?;
-        let oldest = since.lines().last()?;
-        self.staging().is_the_same_as(oldest).then(|| oldest.to_owned())
+        let oldest = CommitId::new(since.lines().last()?);
+        self.staging().is_the_same_as(&oldest).then_some(oldest)
     }
 
     /// Deals with what the hooks have added to `commit`.
-    fn settle(&self, record: &Record, commit: String) -> Result<CommitOutcome> {
+    fn settle(&self, record: &Record, commit: CommitId) -> Result<CommitOutcome> {
         let by_hooks = self.repository.work_tree().differences(&record.intended, &commit)?;
         let users_work = self.with_uncommitted_work(&by_hooks, &record.on_disk)?;
         if !users_work.is_empty() && self.repository.head().as_ref() == Some(&commit) {
-            self.take_back(&commit, record.parent.as_deref())?;
+            self.take_back(&commit, record.parent.as_ref())?;
             let files = text::list(&users_work, 10);
             let reason = format!("a commit hook added your work in {files} to the commit, so it was taken back");
             return self.refuse(record, reason);
@@ -233,7 +234,7 @@ impl<'a> Committer<'a> {
         Ok(CommitOutcome::Refused { reason })
     }
 
-    fn take_back(&self, commit: &str, parent: Option<&str>) -> Result<()> {
+    fn take_back(&self, commit: &CommitId, parent: Option<&CommitId>) -> Result<()> {
         let reason = "daveloop: take a commit back";
         match parent {
             Some(parent) => self.git.run(["update-ref", "-m", reason, "HEAD", parent, commit])?,
@@ -243,12 +244,12 @@ impl<'a> Committer<'a> {
     }
 
     /// Of the files that hooks have changed, those that differed from the intended commit before the hooks ran.
-    fn with_uncommitted_work(&self, by_hooks: &[Change], tree_before_hooks: &str) -> Result<Vec<TreePath>> {
+    fn with_uncommitted_work(&self, by_hooks: &[Change], tree_before_hooks: &TreeId) -> Result<Vec<TreePath>> {
         if by_hooks.is_empty() {
             return Ok(Vec::new());
         }
         let mut intended: HashMap<_, _> = by_hooks.iter().map(|change| (&change.path, &change.from)).collect();
-        let mut on_disk = self.snapshots.tree_changes(EMPTY_TREE, tree_before_hooks)?;
+        let mut on_disk = self.snapshots.tree_changes(&TreeId::empty(), tree_before_hooks)?;
         on_disk.retain(|file| intended.contains_key(&file.path));
 
         let mut differing = Vec::new();

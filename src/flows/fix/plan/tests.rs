@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::event::Event;
 use crate::model::evidence::Refusal;
+use crate::model::ids::TreeId;
 use crate::model::outcome::LimitKind;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::trial::{CheckOutput, Exit, Score};
@@ -38,7 +39,7 @@ impl Game {
     fn move_to(&mut self, tree: char) {
         self.tree = tree;
         if self.has_snapshots {
-            let snapshot = |tree: char| Snapshot { tree: tree.into(), ..Snapshot::default() };
+            let snapshot = |tree: char| Snapshot::of_tree(TreeId::new(tree));
             let file = json!({"path": "x", "added": 1, "removed": 1});
             let files = if tree == 'a' { vec![] } else { vec![serde_json::from_value(file).unwrap()] };
             self.apply(Event::Snapshot {
