@@ -10,7 +10,7 @@ use super::probe::Probe;
 use crate::model::event::Event;
 use crate::model::text;
 use crate::model::turn::{Failure, Payer, Usage};
-use crate::process::{Command, Entrance};
+use crate::process::{Command, PathMapping};
 
 pub trait Agent: Send {
     /// What people call it.
@@ -40,8 +40,8 @@ pub trait Agent: Send {
     }
 
     /// Readies the project for one process. Dropping the result tidies up after it.
-    fn prepare(&self, _launch: &Launch) -> Result<Litter> {
-        Ok(Litter::default())
+    fn prepare(&self, _launch: &Launch) -> Result<TempFolders> {
+        Ok(TempFolders::default())
     }
 
     /// Fails, with the remedy, if this install or the user's settings for it would leave a hole in the sandbox.
@@ -85,7 +85,7 @@ pub struct Launch {
     /// What tells the agent which run, attempt and role it has.
     pub variables: Vec<(&'static str, String)>,
     pub dir: PathBuf,
-    pub entrance: Entrance,
+    pub path_mapping: PathMapping,
     pub access: Access,
     pub thread: Thread,
     pub rules_file: PathBuf,
@@ -99,7 +99,7 @@ pub struct Launch {
 impl Launch {
     /// `dir`, as the agent knows it.
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.entrance.as_seen(&self.dir)
+        self.path_mapping.as_seen(&self.dir)
     }
 }
 
@@ -172,12 +172,12 @@ impl Output {
 
 /// Folders that an agent leaves in the project. They are removed when this is dropped.
 #[derive(Default)]
-pub struct Litter {
+pub struct TempFolders {
     pub remove_always: Vec<PathBuf>,
     pub remove_if_empty: Vec<PathBuf>,
 }
 
-impl Drop for Litter {
+impl Drop for TempFolders {
     fn drop(&mut self) {
         for folder in &self.remove_always {
             let _ = fs::remove_dir_all(folder);

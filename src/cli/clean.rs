@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
     printing::tell_notices(&notices);
-    let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.home.ids().len());
+    let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
     if !spared.is_empty() {
         said += &format!(
             "Kept, being half done, not applied yet or in an unfinished queue: {}. Once stopped, --all drops them.\n",

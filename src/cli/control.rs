@@ -15,7 +15,7 @@ use crate::model::units::{Count, Span};
 use crate::process;
 use crate::run::live;
 use crate::run::recovery;
-use crate::store::Home;
+use crate::store::RecordsDir;
 use crate::store::control::{Mailbox, Message, POLL};
 use crate::view::{self, Detail, Stream, tables};
 
@@ -60,13 +60,13 @@ pub struct TellArgs {
 
 pub fn wait(args: &WaitArgs) -> Result<u8> {
     let project = args.place.repaired_project()?;
-    let home = &project.home;
-    let run = live::run_or_queue(home, args.id.as_deref())?;
+    let records_dir = &project.records_dir;
+    let run = live::run_or_queue(records_dir, args.id.as_deref())?;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
-    let waited = await_end(home, &ids, args.timeout);
+    let waited = await_end(records_dir, &ids, args.timeout);
     printing::tell_notices(&recovery::recover_if_crashed(&project));
 
-    let runs: Vec<_> = ids.iter().filter_map(|id| home.observe_masked(id, &process::secrets()).ok()).collect();
+    let runs: Vec<_> = ids.iter().filter_map(|id| records_dir.observe_masked(id, &process::secrets()).ok()).collect();
     let screen = printing::screen(Stream::Stdout, args.look.color);
     if args.json {
         printing::print_results(&runs);
@@ -83,10 +83,10 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
 }
 
 pub fn stop(args: &StopArgs) -> Result<u8> {
-    let home = args.place.repaired_project()?.home;
-    let run = live::run_or_queue(&home, args.id.as_deref())?;
+    let records_dir = args.place.repaired_project()?.records_dir;
+    let run = live::run_or_queue(&records_dir, args.id.as_deref())?;
     let id = &run.id;
-    if !home.is_live(id) {
+    if !records_dir.is_live(id) {
         Stream::Stdout.write_line(&format!("Run {id} is not running."));
         return Ok(0);
     }
@@ -98,16 +98,16 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
     }
     let message = if stops_alone { Message::StopAlone } else { Message::Stop };
     // If the message is not taken, that is because the run has just ended. Another of its queue then takes it.
-    for member in ids.iter().filter(|member| home.is_live(member)) {
-        if Mailbox::of(&home, &Header { id: member.clone(), ..run.clone() }).send(&message).is_ok() {
+    for member in ids.iter().filter(|member| records_dir.is_live(member)) {
+        if Mailbox::of(&records_dir, &Header { id: member.clone(), ..run.clone() }).send(&message).is_ok() {
             break;
         }
     }
-    if stops_alone && !live::is_at_work(&home, &run) && home.is_live(id) {
+    if stops_alone && !live::is_at_work(&records_dir, &run) && records_dir.is_live(id) {
         Stream::Stdout.write_line(&format!("Run {id} will not start."));
         return Ok(0);
     }
-    match await_end(&home, &ids, Some(STOP_TIMEOUT)) {
+    match await_end(&records_dir, &ids, Some(STOP_TIMEOUT)) {
         Waited::AllEnded if run.attempt.is_some() => {
             Stream::Stdout.write_line(&format!("Stopped the attempt {id}. The others go on."));
             Ok(0)
@@ -130,14 +130,14 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
 }
 
 pub fn tell(args: &TellArgs) -> Result<u8> {
-    let home = args.place.repaired_project()?.home;
-    let run = live::single_run(&home, args.id.as_deref())?;
+    let records_dir = args.place.repaired_project()?.records_dir;
+    let run = live::single_run(&records_dir, args.id.as_deref())?;
     let id = &run.id;
     let message = text::clean(args.text.join(" ").trim()).into_owned();
     ensure!(!message.is_empty(), "the message is empty; say what the agent should know");
-    ensure!(home.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
-    ensure!(live::is_at_work(&home, &run), "run {id} is still waiting in its queue; tell it once it has begun");
-    Mailbox::of(&home, &run).send(&Message::Tell(message))?;
+    ensure!(records_dir.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
+    ensure!(live::is_at_work(&records_dir, &run), "run {id} is still waiting in its queue; tell it once it has begun");
+    Mailbox::of(&records_dir, &run).send(&Message::Tell(message))?;
     Stream::Stdout.write_line(&format!("Passed on to run {id}."));
     Ok(0)
 }
@@ -156,9 +156,9 @@ enum Waited {
     TimedOut,
 }
 
-fn await_end(home: &Home, ids: &[RunId], timeout: Option<Duration>) -> Waited {
+fn await_end(records_dir: &RecordsDir, ids: &[RunId], timeout: Option<Duration>) -> Waited {
     let started = Instant::now();
-    while ids.iter().any(|id| home.is_live(id)) {
+    while ids.iter().any(|id| records_dir.is_live(id)) {
         if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
             return Waited::TimedOut;
         }

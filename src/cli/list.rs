@@ -22,18 +22,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.repaired_project()?;
-    let home = &project.home;
+    let records_dir = &project.records_dir;
     let secrets = process::secrets();
     let errors = printing::screen(Stream::Stderr, args.look.color);
     let mut runs = Vec::new();
-    for id in home.ids() {
-        match home.observe_masked(&id, &secrets) {
+    for id in records_dir.ids() {
+        match records_dir.observe_masked(&id, &secrets) {
             Ok(run) => runs.push(run),
             Err(error) => errors.line(&[(Tone::Warning, &format!("{error:#}"))]),
         }
     }
     if project.checkout().is_swapped()
-        && let Some(active) = lock::active_run(home)
+        && let Some(active) = lock::active_run(records_dir)
         && let Some(run) = runs.iter_mut().find(|run| run.header.id == active)
     {
         run.placement = Placement::Swapped;

@@ -73,7 +73,11 @@ pub fn run(args: &Args) -> Result<u8> {
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
     let console = Console::new(&settings, &args.output);
     if first.has_succeeded() {
-        return repeat_verdict(&project.home.observe_masked(&first.header.id, &process::secrets())?, args, console);
+        return repeat_verdict(
+            &project.records_dir.observe_masked(&first.header.id, &process::secrets())?,
+            args,
+            console,
+        );
     }
     let (id, place) = (&first.header.id, first.header.place);
     ensure!(

@@ -63,7 +63,7 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
     let path = state.header.summary_path().with_extension("html");
     files::create_private_dir(&state.header.log_dir)?;
     files::write_whole(&path, &page)?;
-    project.home.hand_over_to_owner(SystemTime::now());
+    project.records_dir.hand_over_to_owner(SystemTime::now());
     Stream::Stderr.write_line(&format!("Wrote {}", path.display()));
     if !Stream::Stdout.is_terminal() {
         Stream::Stdout.write(page.as_bytes());

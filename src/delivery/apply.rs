@@ -34,15 +34,15 @@ pub enum Applying {
 }
 
 pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
-    let home = &project.home;
+    let records_dir = &project.records_dir;
     // An unknown id is refused before the lock creates any records.
-    home.find(wanted)?;
-    let lock = TreeLock::take(home, Reach::RecordsAndFiles)?;
+    records_dir.find(wanted)?;
+    let lock = TreeLock::take(records_dir, Reach::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
-    let id = latest_to_deliver(home, wanted, |run| run.own_changes_in_tree().is_none())?.header.id;
-    let _liveness = Liveness::claim(&home.run_dir(&id))?;
+    let id = latest_to_deliver(records_dir, wanted, |run| run.own_changes_in_tree().is_none())?.header.id;
+    let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
     let mut no_view = Vec::new();
-    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    let mut recorder = Recorder::open(records_dir, &id, &mut no_view)?;
     let outcome = merge(project, &lock, &mut recorder, &mut notices)?;
     if let Applying::Done(_) = outcome {
         notices.extend(warning_if_unresolved(&recorder.state));
@@ -82,7 +82,7 @@ pub(super) fn merge(
 
     let paths = plan.paths();
     notices.extend(recorder.write_files(&checkout, plan, Event::Applied)?.remarks());
-    scratch::carry(&scratch::kept_in(&project.home.run_dir(id)), &scratch::folder_in(&state.header.dir));
+    scratch::carry(&scratch::kept_in(&project.records_dir.run_dir(id)), &scratch::folder_in(&state.header.dir));
     if !discarded.is_empty() {
         let files = text::list(&discarded, 50);
         notices.push(format!("That discarded uncommitted work in {files}. `daveloop undo {id}` brings it back."));

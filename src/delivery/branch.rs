@@ -65,14 +65,14 @@ impl<'a> FinishedRun<'a> {
         is_due: impl Fn(&State) -> bool,
         view: &'a mut dyn View,
     ) -> Result<Self> {
-        let home = &project.home;
-        home.find(wanted)?;
+        let records_dir = &project.records_dir;
+        records_dir.find(wanted)?;
         project.repository_for(purpose)?;
-        let _snapshots_stay = StoreLock::share(home)?;
+        let _snapshots_stay = StoreLock::share(records_dir)?;
         let mut notices = recover_if_crashed(project);
-        let id = latest_to_deliver(home, wanted, is_due)?.header.id;
-        let _liveness = Liveness::claim(&home.run_dir(&id))?;
-        let recorder = Recorder::open(home, &id, view)?;
+        let id = latest_to_deliver(records_dir, wanted, is_due)?.header.id;
+        let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
+        let recorder = Recorder::open(records_dir, &id, view)?;
         let state = &recorder.state;
         let trees = match state.own_changes() {
             Some(trees) if !state.files.is_empty() => trees.clone(),

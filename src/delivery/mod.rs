@@ -45,7 +45,7 @@ pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
 /// Returns the lock on the user's folder, which a run in a private copy takes only now.
 fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
     let project = &run.session.project;
-    let lock = TreeLock::take(&project.home, Reach::RecordsAndFiles)?;
+    let lock = TreeLock::take(&project.records_dir, Reach::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
     let applying = apply::merge(project, &lock, &mut run.recorder, &mut notices)?;
     for notice in notices {
@@ -56,7 +56,7 @@ fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
     }
     if run.header.delivery() == Delivery::Commit {
         // If a crash interrupts the commit, the next command finishes it for the run that is named here.
-        lock::set_active_run(&project.home, &run.header.id)?;
+        lock::set_active_run(&project.records_dir, &run.header.id)?;
     }
     Ok(lock)
 }

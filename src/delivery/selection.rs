@@ -4,18 +4,22 @@ use anyhow::Result;
 
 use crate::model::state::State;
 use crate::run::history::named_or_latest;
-use crate::store::Home;
+use crate::store::RecordsDir;
 
 /// The run that `apply` or `branch` means. Without an id, that is the latest that can have made changes.
 ///
 /// If it was in a queue, it is the first fix of that queue for which the command `is_due`, so that giving the command
 /// again and again goes through them all.
-pub(super) fn latest_to_deliver(home: &Home, wanted: Option<&str>, is_due: impl Fn(&State) -> bool) -> Result<State> {
-    let latest = named_or_latest(home, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
+pub(super) fn latest_to_deliver(
+    records_dir: &RecordsDir,
+    wanted: Option<&str>,
+    is_due: impl Fn(&State) -> bool,
+) -> Result<State> {
+    let latest = named_or_latest(records_dir, wanted, |run| run.starts > 0 && run.header.task.makes_changes())?;
     if wanted.is_some() {
         return Ok(latest);
     }
-    let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
+    let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| records_dir.observe(id).ok()).collect();
     fixes.retain(|run| run.has_succeeded() && !run.files.is_empty());
     let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
     Ok(chosen.cloned().unwrap_or(latest))

@@ -16,7 +16,7 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::recovery::recover;
 use crate::snapshots::{Change, TreePath};
-use crate::store::Home;
+use crate::store::RecordsDir;
 use crate::store::lock::{Reach, TreeLock};
 
 pub struct UndoReport {
@@ -44,12 +44,12 @@ pub struct Undone {
 }
 
 pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<UndoReport> {
-    let home = &project.home;
+    let records_dir = &project.records_dir;
     // An unknown id is refused before the lock creates any records.
-    home.find(wanted)?;
-    let lock = TreeLock::take(home, Reach::RecordsAndFiles)?;
+    records_dir.find(wanted)?;
+    let lock = TreeLock::take(records_dir, Reach::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
-    let state = last_to_change_the_folder(home, wanted)?;
+    let state = last_to_change_the_folder(records_dir, wanted)?;
     let id = state.header.id.clone();
     ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
     if let Task::Verify(_) = state.header.task {
@@ -63,15 +63,15 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
 }
 
 /// An isolated run changes the folder when it is applied, which may be long after later runs have ended.
-fn last_to_change_the_folder(home: &Home, wanted: Option<&str>) -> Result<State> {
+fn last_to_change_the_folder(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<State> {
     let is_in_place =
         |run: &State| run.starts > 0 && run.header.task.makes_changes() && run.header.place == Place::UsersFolder;
-    let mut last = named_or_latest(home, wanted, is_in_place)?;
+    let mut last = named_or_latest(records_dir, wanted, is_in_place)?;
     if wanted.is_some() {
         return Ok(last);
     }
     let mut changed_at = is_in_place(&last).then_some(last.last_event);
-    for run in home.ids_with_attempts().iter().filter_map(|id| home.observe(id).ok()) {
+    for run in records_dir.ids_with_attempts().iter().filter_map(|id| records_dir.observe(id).ok()) {
         if run.applied_at > changed_at {
             changed_at = run.applied_at;
             last = run;
@@ -110,7 +110,7 @@ fn take_back(project: &Project, state: &State, force: bool, notices: &mut Vec<St
     }
 
     let mut no_view = Vec::new();
-    let mut recorder = Recorder::open(&project.home, &state.header.id, &mut no_view)?;
+    let mut recorder = Recorder::open(&project.records_dir, &state.header.id, &mut no_view)?;
     let written = recorder.write_files(&checkout, plan, Event::Undone)?;
     notices.extend(written.remarks());
     undone.copies = written.copies;
@@ -131,9 +131,9 @@ fn changes_of_later_runs(
 ) -> Result<Vec<Change>> {
     let paths: HashSet<&TreePath> = changes.iter().map(|change| &change.path).collect();
     let mut found = Vec::new();
-    for id in project.home.ids_with_attempts() {
+    for id in project.records_dir.ids_with_attempts() {
         // A run that began earlier may have been resumed later.
-        if let Ok(run) = project.home.load(&id)
+        if let Ok(run) = project.records_dir.load(&id)
             && id != state.header.id
             && (run.last_event > state.last_event || id > state.header.id)
             && let Some(trees) = run.own_changes_in_tree()

@@ -11,7 +11,7 @@ use crate::model::state::{Placement, State};
 use crate::run::project::Project;
 use crate::run::recovery::{clear_away_copies, recover, repair_files};
 use crate::store::lock::{self, Reach, TreeLock};
-use crate::store::{Home, StoreLock, copies, logs};
+use crate::store::{RecordsDir, StoreLock, copies, logs};
 
 #[derive(Default)]
 pub struct Cleaned {
@@ -26,18 +26,18 @@ pub struct Cleaned {
 /// Drops all but the `keep` newest runs that have ended, and those that are half done only with `all`. Live runs are
 /// never touched.
 pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
-    let home = &project.home;
-    let (live, mut old): (Vec<_>, Vec<_>) = home.ids().into_iter().partition(|id| home.is_live(id));
+    let records_dir = &project.records_dir;
+    let (live, mut old): (Vec<_>, Vec<_>) = records_dir.ids().into_iter().partition(|id| records_dir.is_live(id));
     old.truncate(old.len().saturating_sub(keep));
-    let can_be_locked = live.is_empty() && home.path().exists();
-    let lock = if can_be_locked { Some(TreeLock::take(home, Reach::RecordsAndFiles)?) } else { None };
+    let can_be_locked = live.is_empty() && records_dir.path().exists();
+    let lock = if can_be_locked { Some(TreeLock::take(records_dir, Reach::RecordsAndFiles)?) } else { None };
     let mut cleaned = Cleaned::default();
     if let Some(lock) = &lock {
         cleaned.notices = repair_files(project, lock)?;
         if let Err(error) = recover(project, lock) {
             // A turn that cannot be recorded goes with its run, if the user asks for that.
-            match lock::active_run(home) {
-                Some(id) if all && old.contains(&id) => lock::clear_active_run(home, &id),
+            match lock::active_run(records_dir) {
+                Some(id) if all && old.contains(&id) => lock::clear_active_run(records_dir, &id),
                 _ => return Err(error),
             }
         }
@@ -46,8 +46,8 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     }
 
     let mut needed = HashSet::new();
-    for id in home.ids() {
-        let Ok(run) = home.observe(&id) else { continue };
+    for id in records_dir.ids() {
+        let Ok(run) = records_dir.observe(&id) else { continue };
         if live.contains(&id) || (!all && (is_half_done(&run) || is_fix_to_take(&run))) {
             // A queue's exit status and its budget are those of all its runs.
             needed.extend(run.header.queue);
@@ -59,8 +59,8 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
             cleaned.spared.push(id);
             continue;
         }
-        remove_logs(home, &id);
-        fs::remove_dir_all(home.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
+        remove_logs(records_dir, &id);
+        fs::remove_dir_all(records_dir.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
         cleaned.dropped.push(id);
     }
     // A copy whose last turn could not be recorded goes with its run.
@@ -68,21 +68,21 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     copies::remove_orphans();
     // A live run stores objects before its journal names them, so they are freed by a later `clean`.
     if lock.is_some()
-        && let Some(_alone) = StoreLock::take_alone(home)?
+        && let Some(_alone) = StoreLock::take_alone(records_dir)?
     {
         free_unused_snapshots(project)?;
-        if home.ids().is_empty() {
+        if records_dir.ids().is_empty() {
             remove_copies_of_no_run(project);
         }
     }
     Ok(cleaned)
 }
 
-fn remove_logs(home: &Home, id: &RunId) {
-    let Ok(run) = home.load(id) else { return };
+fn remove_logs(records_dir: &RecordsDir, id: &RunId) {
+    let Ok(run) = records_dir.load(id) else { return };
     logs::remove(&run);
     let has_winner = run.attempts().is_some_and(|attempts| attempts.winner().is_some());
-    for attempt in home.attempts_of(id).iter().filter_map(|id| home.load(id).ok()) {
+    for attempt in records_dir.attempts_of(id).iter().filter_map(|id| records_dir.load(id).ok()) {
         logs::remove(&attempt);
         if has_winner {
             let _ = fs::remove_file(attempt.header.patch_path());
@@ -93,7 +93,7 @@ fn remove_logs(home: &Home, id: &RunId) {
 /// Kept copies that lie beside the runs' own folders, where it is not known which run they are of.
 fn remove_copies_of_no_run(project: &Project) {
     let mut folders = project.checkout().folders_of_copies();
-    folders.push(project.home.path().join("rewritten"));
+    folders.push(project.records_dir.path().join("rewritten"));
     for folder in folders {
         let _ = fs::remove_dir_all(folder);
     }
@@ -114,8 +114,8 @@ fn is_fix_to_take(state: &State) -> bool {
 
 fn free_unused_snapshots(project: &Project) -> Result<()> {
     let mut used = Vec::new();
-    for id in project.home.ids_with_attempts() {
-        let Ok(run) = project.home.load(&id) else {
+    for id in project.records_dir.ids_with_attempts() {
+        let Ok(run) = project.records_dir.load(&id) else {
             bail!(
                 "snapshots were not freed, because a remaining run's journal cannot be read; `daveloop list` names it"
             );

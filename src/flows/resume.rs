@@ -16,15 +16,15 @@ use crate::store::settings::{self, Layer};
 
 /// The run with this id. Without one, the latest; or if that was in a queue, whichever of its runs are unfinished.
 pub fn choose(project: &Project, wanted: Option<&str>, answering: bool) -> Result<Vec<State>> {
-    let home = &project.home;
-    let mut latest = home.observe(&home.find(wanted)?)?;
+    let records_dir = &project.records_dir;
+    let mut latest = records_dir.observe(&records_dir.find(wanted)?)?;
     if wanted.is_some() {
         return Ok(vec![latest]);
     }
     if was_an_aside(&latest) {
-        latest = named_or_latest(home, None, |run| run.header.task.edits_tree())?;
+        latest = named_or_latest(records_dir, None, |run| run.header.task.edits_tree())?;
     }
-    let queue: Vec<_> = latest.header.queue.iter().filter_map(|id| home.observe(id).ok()).collect();
+    let queue: Vec<_> = latest.header.queue.iter().filter_map(|id| records_dir.observe(id).ok()).collect();
 
     let asking = queue.iter().find(|run| matches!(run.ending, Some(Ending::NeedsInput { .. })));
     if answering && let Some(run) = asking {
@@ -105,7 +105,7 @@ fn count_earlier_spending(session: &Session, run: &State) {
     let header = &run.header;
     let ids = if header.queue.is_empty() { std::slice::from_ref(&header.id) } else { &header.queue };
     for id in ids {
-        if let Ok(earlier) = session.project.home.load(id) {
+        if let Ok(earlier) = session.project.records_dir.load(id) {
             session.budget.spend(earlier.usage.cost_usd);
         }
     }

@@ -11,9 +11,9 @@ use crate::model::isolation::{CopyForm, CopyPlace, Isolation};
 use crate::model::outcome::Halt;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
-use crate::process::Entrance;
+use crate::process::PathMapping;
 use crate::snapshots::{Change, Snapshots};
-use crate::store::copies::Site;
+use crate::store::copies::CopyFolder;
 use crate::store::files;
 use crate::store::own_files::own_files;
 
@@ -47,12 +47,12 @@ pub struct LabCopy {
     pub(super) files: PrivateCopy,
     /// What the user should be told about how the copy was made.
     pub notes: Vec<String>,
-    site: Site,
+    site: CopyFolder,
 }
 
 impl LabCopy {
     /// Returns the copy, and the checkout that is in it.
-    pub(super) fn make(site: Site, spec: &CopySpec, config: &LabConfig) -> Result<(Checkout, Self)> {
+    pub(super) fn make(site: CopyFolder, spec: &CopySpec, config: &LabConfig) -> Result<(Checkout, Self)> {
         let mut maker = CopyMaker { spec, config, site: &site, notes: Vec::new() };
         match maker.copy_and_reset() {
             Ok((checkout, files)) => Ok((checkout, Self { files, notes: maker.notes, site })),
@@ -68,8 +68,8 @@ impl LabCopy {
         &self.files.place
     }
 
-    pub(super) fn entrance(&self) -> &Entrance {
-        &self.files.entrance
+    pub(super) fn path_mapping(&self) -> &PathMapping {
+        &self.files.path_mapping
     }
 
     /// A folder beside the copy, which commands in the copy can read and which is removed with it.
@@ -90,12 +90,12 @@ impl LabCopy {
 }
 
 /// The checkout in a copy that a dead process has left at `site`. `None` if that copy was never completed.
-pub fn checkout_left_at(site: &Site, place: &CopyPlace, original: &Checkout) -> Option<Checkout> {
+pub fn checkout_left_at(site: &CopyFolder, place: &CopyPlace, original: &Checkout) -> Option<Checkout> {
     let exists = place.path.starts_with(site.path()) && place.path.exists();
     exists.then(|| original.copied_to(&place.path, &records_in(site)))
 }
 
-pub fn remove_copy(site: Site, snapshots: &Snapshots) -> Result<()> {
+pub fn remove_copy(site: CopyFolder, snapshots: &Snapshots) -> Result<()> {
     snapshots.drop_indexes(&records_in(&site));
     site.remove()
 }
@@ -106,14 +106,14 @@ pub fn dir_in_copy(place: &CopyPlace, root: &Path, dir: &Path) -> PathBuf {
     place.path.join(below).components().collect()
 }
 
-fn records_in(site: &Site) -> PathBuf {
+fn records_in(site: &CopyFolder) -> PathBuf {
     site.path().join("records")
 }
 
 struct CopyMaker<'a> {
     spec: &'a CopySpec<'a>,
     config: &'a LabConfig,
-    site: &'a Site,
+    site: &'a CopyFolder,
     notes: Vec<String>,
 }
 

@@ -8,7 +8,7 @@ use super::edits::Edits;
 use super::tester::Tester;
 use super::versions::Version;
 use crate::model::event::{Event, Sink};
-use crate::model::experiment::{Experiment, Measurement, Step, TestableClaim, Tree, Trials};
+use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Tree, Trials};
 use crate::model::ids::TreeId;
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Baseline, Role};
@@ -41,8 +41,8 @@ impl Lab {
         loop {
             self.tester.config.stop.check()?;
             let first = match step {
-                Step::Run(experiment) => experiment,
-                Step::Done(judgement) => {
+                JudgeStep::Run(experiment) => experiment,
+                JudgeStep::Done(judgement) => {
                     self.tester.renew_build(sink).await?;
                     return Ok(judgement);
                 }
@@ -64,7 +64,7 @@ impl Lab {
                     }
                     trials.add(experiment, measurement);
                     match claim.next_step(&trials) {
-                        Step::Run(next) if shares_the_swap(&next) => experiment = next,
+                        JudgeStep::Run(next) if shares_the_swap(&next) => experiment = next,
                         next => return Ok((trials, next)),
                     }
                 }

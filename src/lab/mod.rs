@@ -37,8 +37,8 @@ use crate::checkout::Checkout;
 use crate::model::event::Sink;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
-use crate::process::Entrance;
-use crate::store::copies::Site;
+use crate::process::PathMapping;
+use crate::store::copies::CopyFolder;
 use crate::store::own_files::own_files;
 
 pub struct Lab {
@@ -53,15 +53,15 @@ pub struct Lab {
 impl Lab {
     /// A lab in an existing checkout. `dir` is the folder in which commands start.
     pub fn in_place(checkout: Checkout, dir: &Path, config: LabConfig) -> Result<Self> {
-        let tester = Tester::new(checkout.root(), dir, Entrance::default(), config)?;
+        let tester = Tester::new(checkout.root(), dir, PathMapping::default(), config)?;
         Ok(Self { checkout, copy: None, tester, saved_during_swap: false })
     }
 
     /// A lab in a new private copy of `spec.original`. The copy lasts until [`Lab::close`] is called.
-    pub fn in_copy(site: Site, spec: &CopySpec, config: LabConfig) -> Result<Self> {
+    pub fn in_copy(site: CopyFolder, spec: &CopySpec, config: LabConfig) -> Result<Self> {
         let (checkout, copy) = LabCopy::make(site, spec, &config)?;
         let dir = dir_in_copy(copy.place(), spec.original.root(), spec.dir);
-        let tester = Tester::new(checkout.root(), &dir, copy.entrance().clone(), config)?;
+        let tester = Tester::new(checkout.root(), &dir, copy.path_mapping().clone(), config)?;
         Ok(Self { checkout, copy: Some(copy), tester, saved_during_swap: false })
     }
 
@@ -126,8 +126,8 @@ impl Lab {
     }
 
     /// How a command gets into the lab's folder, and which paths it sees there.
-    pub fn entrance(&self) -> &Entrance {
-        &self.tester.entrance
+    pub fn path_mapping(&self) -> &PathMapping {
+        &self.tester.path_mapping
     }
 
     pub fn copy(&self) -> Option<&LabCopy> {

@@ -18,7 +18,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, Setback, Trial};
-use crate::process::{Capture, Captured, Command, Entrance, Sandbox, Stop};
+use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
 
 /// The conditions under which a lab runs every command.
 pub struct LabConfig {
@@ -58,7 +58,7 @@ pub(super) struct Tester {
     /// The only folder of the project that a sandboxed command may write to.
     pub root: PathBuf,
     pub dir: PathBuf,
-    pub entrance: Entrance,
+    pub path_mapping: PathMapping,
     pub config: LabConfig,
     pub memory: Memory,
     /// When the project's own commands ran, as opposed to those that an agent has written.
@@ -67,12 +67,12 @@ pub(super) struct Tester {
 }
 
 impl Tester {
-    pub fn new(root: &Path, dir: &Path, entrance: Entrance, config: LabConfig) -> Result<Self> {
+    pub fn new(root: &Path, dir: &Path, path_mapping: PathMapping, config: LabConfig) -> Result<Self> {
         let sandbox = if config.settings.sandbox { Some(Sandbox::find()?) } else { None };
         Ok(Self {
             root: root.into(),
             dir: dir.into(),
-            entrance,
+            path_mapping,
             config,
             memory: Memory::default(),
             project_command_times: Vec::new(),
@@ -224,9 +224,9 @@ impl Tester {
     }
 
     async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
-        let junit = self.config.settings.junit.as_ref().map(|pattern| self.entrance.on_disk(pattern));
+        let junit = self.config.settings.junit.as_ref().map(|pattern| self.path_mapping.on_disk(pattern));
         let mut reader =
-            Reader::new(line, &self.dir, junit.as_deref())?.seeing_dir_as(self.entrance.as_seen(&self.dir));
+            Reader::new(line, &self.dir, junit.as_deref())?.seeing_dir_as(self.path_mapping.as_seen(&self.dir));
         let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
@@ -254,8 +254,8 @@ impl Tester {
 
     /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.
     fn in_conditions(&self, command: Command, scratch: &Path) -> Command {
-        let command = self.entrance.lead_in(conditions::apply(command).envs(&self.config.variables), &self.dir);
-        let root = self.entrance.as_seen(&self.root);
+        let command = self.path_mapping.lead_in(conditions::apply(command).envs(&self.config.variables), &self.dir);
+        let root = self.path_mapping.as_seen(&self.root);
         match &self.sandbox {
             Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[&root, scratch]),
             None => command,

@@ -11,7 +11,7 @@ use super::tester::{TestCommand, Tester};
 use super::versions::Version;
 use crate::model::event::Sink;
 use crate::model::review::UntestedHunks;
-use crate::model::trial::{Exit, Yardstick};
+use crate::model::trial::{Exit, ExpectedResult};
 use crate::snapshots::Change;
 
 /// What the tests made of a tree that lacks one hunk.
@@ -33,7 +33,7 @@ impl Lab {
     pub async fn find_untested(
         &mut self,
         hunks: &[Hunk],
-        tests: &[Yardstick],
+        tests: &[ExpectedResult],
         time_limit: Duration,
         sink: &mut dyn Sink,
     ) -> Result<UntestedHunks> {
@@ -72,7 +72,7 @@ impl Lab {
 
 async fn probe(
     tester: &mut Tester,
-    tests: &[Yardstick],
+    tests: &[ExpectedResult],
     way: &[Change],
     deadline: Instant,
     sink: &mut dyn Sink,

@@ -158,11 +158,11 @@ impl Trials {
 pub trait TestableClaim {
     type Judgement;
 
-    fn next_step(&self, trials: &Trials) -> Step<Self::Judgement>;
+    fn next_step(&self, trials: &Trials) -> JudgeStep<Self::Judgement>;
 }
 
 /// What the judge wants next.
-pub enum Step<Conclusion> {
+pub enum JudgeStep<Conclusion> {
     Run(Experiment),
     Done(Conclusion),
 }

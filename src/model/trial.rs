@@ -133,7 +133,7 @@ impl Score {
 
 /// A command, and how it did with a fix. Other versions of the project are measured against that.
 #[derive(Clone, Debug)]
-pub struct Yardstick {
+pub struct ExpectedResult {
     pub command: CommandLine,
     pub score: Score,
 }

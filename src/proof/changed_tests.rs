@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 
 use super::claim::{Bug, Claimant};
-use super::conclusion::Showing;
+use super::conclusion::ProofAttempt;
 use super::inquiry::{Answer, Inquiry, refuse};
 use super::missing_names;
 use super::suite::{self, Runs};
-use crate::model::evidence::{Contrast, Proof, Refusal};
+use crate::model::evidence::{BeforeAndAfter, Proof, Refusal};
 use crate::model::experiment::{Experiment, Occasion, Tree};
 use crate::model::trial::{Role, Trial};
 
@@ -18,28 +18,29 @@ struct Runner<'a> {
     baseline: Option<&'a Trial>,
 }
 
-pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<Showing> {
+pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
     if inquiry.change.test_files.is_empty() {
         return Ok(weak(inquiry, "the change adds or edits no test", "add one, or name a command with --check"));
     }
     if !inquiry.change.changes_source {
-        return Ok(Showing::weak("the change is only to tests, so there is no fix to prove"));
+        return Ok(ProofAttempt::weak("the change is only to tests, so there is no fix to prove"));
     }
-    let mut showing = weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
+    let mut proof_attempt =
+        weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
     for runner in runners(inquiry) {
-        showing = weigh_runner(inquiry, runner, bug)?;
-        if let Showing::Proof(_) = showing {
+        proof_attempt = weigh_runner(inquiry, runner, bug)?;
+        if let ProofAttempt::Proof(_) = proof_attempt {
             break;
         }
     }
-    Ok(showing)
+    Ok(proof_attempt)
 }
 
 /// The `remedy` is in terms of flags, so it is no use to an agent.
-fn weak(inquiry: &Inquiry, reason: &str, remedy: &str) -> Showing {
+fn weak(inquiry: &Inquiry, reason: &str, remedy: &str) -> ProofAttempt {
     match inquiry.claim.claimant {
-        Claimant::Agent(_) => Showing::weak(reason),
-        Claimant::Absent => Showing::weak(format!("{reason}; {remedy}")),
+        Claimant::Agent(_) => ProofAttempt::weak(reason),
+        Claimant::Absent => ProofAttempt::weak(format!("{reason}; {remedy}")),
     }
 }
 
@@ -54,13 +55,13 @@ fn runners<'a>(inquiry: &Inquiry<'a>) -> Vec<Runner<'a>> {
     runners
 }
 
-fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<Showing> {
+fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<ProofAttempt> {
     let Runner { with_fix, baseline } = runner;
     let command = &with_fix.command;
     let runs = Runs { inquiry, command, baseline };
     let after = inquiry.trial(&with_fix)?;
     if let Some(problem) = suite::why_stalled(after) {
-        return Ok(Showing::weak(format!("{command} {problem}, so the change's tests did not run")));
+        return Ok(ProofAttempt::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
     if suite::says_nothing(after) {
         return Ok(weak(
@@ -72,21 +73,21 @@ fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<Showing>
 
     let before = inquiry.trial(&Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
     if before.passed() {
-        return Ok(Showing::weak("the change's tests also pass without the rest of it"));
+        return Ok(ProofAttempt::weak("the change's tests also pass without the rest of it"));
     }
-    let bearing = inquiry.change.bearing_on(command);
+    let effect = inquiry.change.effect_on(command);
     let mut tests_fixed = fixed_tests(before, after);
     if after.results.is_some() {
         keep_own_tests(&mut tests_fixed, runs)?;
         if tests_fixed.is_empty() {
-            return Ok(Showing::weak(why_no_test_shows_the_bug(before, after)));
+            return Ok(ProofAttempt::weak(why_no_test_shows_the_bug(before, after)));
         }
-    } else if before.could_not_start() || bearing.changed_recipe.is_some() || !runs.at_start()?.passed() {
+    } else if before.could_not_start() || effect.changed_recipe.is_some() || !runs.at_start()?.passed() {
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
         return Ok(weak(inquiry, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &bearing, &bug.report) {
-        return Ok(Showing::weak(missing_names::reason("the change's tests fail", &name)));
+    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &effect, &bug.report) {
+        return Ok(ProofAttempt::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
     let passes = inquiry.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
@@ -95,9 +96,14 @@ fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<Showing>
         require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Repeat(repeat)))?)?;
     }
     require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Final))?)?;
-    let contrast =
-        Contrast { command: command.to_string(), before: before.score(), after: after.score(), passes, tests_fixed };
-    Ok(Showing::Proof(Proof::Reproduced(contrast)))
+    let contrast = BeforeAndAfter {
+        command: command.to_string(),
+        before: before.score(),
+        after: after.score(),
+        passes,
+        tests_fixed,
+    };
+    Ok(ProofAttempt::Proof(Proof::Reproduced(contrast)))
 }
 
 /// Leaves the tests that the change adds or edits. Their ids mostly tell, which saves a run of the suite at the start.

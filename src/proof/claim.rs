@@ -1,14 +1,14 @@
 //! A claim that a change is a fix: all that the judge knows before anything is run.
 
+use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{DoubtRules, Refusal};
-use crate::model::outline::Outline;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Trial};
 
 pub struct Claim {
     pub claimant: Claimant,
     /// `None` without snapshots. Only the tree with the fix can then be tested.
-    pub change: Option<Outline>,
+    pub change: Option<ChangeSummary>,
     pub check: Option<Check>,
     /// Never empty.
     pub bugs: Vec<Bug>,
@@ -28,7 +28,7 @@ impl Claim {
 #[derive(Clone, Copy)]
 pub enum Claimant {
     /// Takes another turn after a refusal, so a doubt can be put to it once.
-    Agent(Precedent),
+    Agent(EarlierRefusals),
     /// Whoever made the change that `verify` judges. Nobody can be asked anything, so the first verdict is final.
     Absent,
 }
@@ -117,23 +117,23 @@ impl Rules {
 
 /// Doubts that refuse a claim only once, and whether each has done so.
 #[derive(Clone, Copy, Default)]
-pub struct Precedent {
+pub struct EarlierRefusals {
     pub nothing_changed: bool,
     pub weak_reproduction: bool,
     pub suite_edited: bool,
 }
 
-impl Precedent {
+impl EarlierRefusals {
     pub fn of<'a>(refusals: impl IntoIterator<Item = &'a Refusal>) -> Self {
-        let mut precedent = Self::default();
+        let mut earlier = Self::default();
         for refusal in refusals {
             match refusal {
-                Refusal::NothingChanged => precedent.nothing_changed = true,
-                Refusal::WeakReproduction { .. } => precedent.weak_reproduction = true,
-                Refusal::SuiteEdited { .. } => precedent.suite_edited = true,
+                Refusal::NothingChanged => earlier.nothing_changed = true,
+                Refusal::WeakReproduction { .. } => earlier.weak_reproduction = true,
+                Refusal::SuiteEdited { .. } => earlier.suite_edited = true,
                 _ => {}
             }
         }
-        precedent
+        earlier
     }
 }

@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use super::claim::{Check, Claim};
 use crate::lab::runners::runs_tests;
+use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::experiment::{Demand, Experiment, Measurement, Occasion, Tree, Trials};
-use crate::model::outline::Outline;
 use crate::model::settings::CommandLine;
 use crate::model::trial::{CheckOutput, Role, Trial};
 
@@ -31,7 +31,7 @@ pub fn refuse<T>(refusal: Refusal, shown: &Trial) -> Answer<T> {
 pub struct Inquiry<'a> {
     pub claim: &'a Claim,
     /// Without snapshots nothing is known of the change, and this is blank.
-    pub change: &'a Outline,
+    pub change: &'a ChangeSummary,
     pub trials: &'a Trials,
     /// The check's latest run with the fix.
     pub check_output: Option<CheckOutput>,

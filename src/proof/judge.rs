@@ -2,13 +2,13 @@
 
 use super::acceptance::accept_unless_in_doubt;
 use super::claim::{Claim, Claimant, Rules};
-use super::conclusion::{self, Showing, Standing};
+use super::conclusion::{self, ProofAttempt, UnrefutedClaim};
 use super::inquiry::{Answer, Inquiry, Interruption, refuse};
 use super::suite::{self, Runs};
 use super::witness;
+use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
-use crate::model::experiment::{Experiment, Occasion, Step, TestableClaim, Tree, Trials};
-use crate::model::outline::Outline;
+use crate::model::experiment::{Experiment, JudgeStep, Occasion, TestableClaim, Tree, Trials};
 use crate::model::text;
 use crate::model::trial::CheckOutput;
 
@@ -49,33 +49,33 @@ impl Judgement {
 impl TestableClaim for Claim {
     type Judgement = Judgement;
 
-    fn next_step(&self, trials: &Trials) -> Step<Judgement> {
+    fn next_step(&self, trials: &Trials) -> JudgeStep<Judgement> {
         next_step(self, trials)
     }
 }
 
 /// From a claim and the trials so far, to the next experiment or the verdict.
-fn next_step(claim: &Claim, trials: &Trials) -> Step<Judgement> {
-    let unknown_change = Outline::default();
+fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
+    let unknown_change = ChangeSummary::default();
     let change = claim.change.as_ref().unwrap_or(&unknown_change);
     let mut inquiry = Inquiry { claim, change, trials, check_output: None };
     let mut proofs = Vec::new();
     let verdict = match weigh(&mut inquiry) {
-        Ok(standing) => {
-            proofs = standing.showings.iter().map(Showing::to_proof).collect();
-            conclusion::conclude(standing, warnings_about_protected_files(claim, change), claim.claimant, claim.rules)
+        Ok(unrefuted) => {
+            proofs = unrefuted.proof_attempts.iter().map(ProofAttempt::to_proof).collect();
+            conclusion::conclude(unrefuted, warnings_about_protected_files(claim, change), claim.claimant, claim.rules)
         }
         Err(Interruption::Decided(verdict)) => *verdict,
-        Err(Interruption::Needs(experiment)) => return Step::Run(experiment),
+        Err(Interruption::Needs(experiment)) => return JudgeStep::Run(experiment),
     };
     // Whatever the verdict, the user's folder must not be left with a build of the bug.
     if let Some(stale) = trials.stale_build() {
-        return Step::Run(Experiment::once(stale.role, &stale.command, Tree::WithFix).at(Occasion::Rebuild));
+        return JudgeStep::Run(Experiment::once(stale.role, &stale.command, Tree::WithFix).at(Occasion::Rebuild));
     }
-    Step::Done(Judgement { verdict, proofs, check_output: inquiry.check_output })
+    JudgeStep::Done(Judgement { verdict, proofs, check_output: inquiry.check_output })
 }
 
-fn weigh(inquiry: &mut Inquiry) -> Answer<Standing> {
+fn weigh(inquiry: &mut Inquiry) -> Answer<UnrefutedClaim> {
     let claim = inquiry.claim;
     if inquiry.change.is_empty {
         return weigh_empty_change(inquiry);
@@ -92,26 +92,26 @@ fn weigh(inquiry: &mut Inquiry) -> Answer<Standing> {
         Runs::of(suite, inquiry).with_original_tests()?;
     }
 
-    let showings = witness::testify(inquiry)?;
+    let proof_attempts = witness::attempt_proofs(inquiry)?;
     // The suites come last, so that a green one leaves its build with the fix in it and need not run again.
     let mut suites = Vec::new();
     for suite in &claim.suites {
         suites.push(suite::weigh(inquiry, suite)?);
     }
 
-    Ok(Standing { showings, suites })
+    Ok(UnrefutedClaim { proof_attempts, suites })
 }
 
 /// No file changed. That is a fix only if a failing check now passes.
-fn weigh_empty_change(inquiry: &Inquiry) -> Answer<Standing> {
+fn weigh_empty_change(inquiry: &Inquiry) -> Answer<UnrefutedClaim> {
     if let Some(check) = inquiry.claim.failing_check()
         && inquiry.attempt(&inquiry.required_pass(check))?.shortfall.is_none()
     {
-        let showing = Showing::unverified("the check passes now, but no file of the project changed");
-        return Ok(Standing { showings: vec![showing], suites: Vec::new() });
+        let proof_attempt = ProofAttempt::unverified("the check passes now, but no file of the project changed");
+        return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new() });
     }
     let verdict = match inquiry.claim.claimant {
-        Claimant::Agent(precedent) if precedent.nothing_changed => Verdict::Unchanged,
+        Claimant::Agent(earlier) if earlier.nothing_changed => Verdict::Unchanged,
         _ => Verdict::refused(Refusal::NothingChanged),
     };
     Err(Interruption::Decided(Box::new(verdict)))
@@ -120,7 +120,7 @@ fn weigh_empty_change(inquiry: &Inquiry) -> Answer<Standing> {
 /// This comes first, because a rewritten command such as `jest -u` can change the tests by running.
 fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
     let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
-    let rewritten = inquiry.change.bearing_on(&check.command).rewritten_recipes;
+    let rewritten = inquiry.change.effect_on(&check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
     if rewritten.is_empty()
         || inquiry.claim.rules.doubts.allow_test_edits
@@ -156,7 +156,7 @@ fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
     Ok(())
 }
 
-fn warnings_about_protected_files(claim: &Claim, change: &Outline) -> Vec<String> {
+fn warnings_about_protected_files(claim: &Claim, change: &ChangeSummary) -> Vec<String> {
     if claim.rules.doubts.allow_test_edits {
         return Vec::new();
     }

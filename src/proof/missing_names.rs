@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-use crate::model::outline::Bearing;
+use crate::model::change_summary::EffectOnCommand;
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::Trial;
@@ -45,13 +45,13 @@ pub fn all_that_it_lacks(
     command: &CommandLine,
     before: &Trial,
     after: &Trial,
-    bearing: &Bearing,
+    effect: &EffectOnCommand,
     report: &str,
 ) -> Option<String> {
-    if let Some(file) = &bearing.only_new_file_used {
+    if let Some(file) = &effect.only_new_file_used {
         return if is_reported(file, report) { None } else { Some(file.clone()) };
     }
-    if bearing.new_names_used.is_empty() {
+    if effect.new_names_used.is_empty() {
         return None;
     }
     // Old failures of a suite are printed on both trees, and say nothing about this bug.
@@ -60,7 +60,7 @@ pub fn all_that_it_lacks(
     // A command such as `test -f` fails in silence.
     let command = command.to_string();
     for line in before.output.lines().filter(|line| !printed_anyway.contains(line)).chain([command.as_str()]) {
-        match new_name_lacked_in(line, bearing) {
+        match new_name_lacked_in(line, effect) {
             Some(name) if is_reported(name, report) => return None,
             Some(name) => lacking = Some(name.clone()),
             None if OTHER_FAILURE.is_match(line) && !is_bare_assertion(line) && line != command => return None,
@@ -75,13 +75,13 @@ fn is_bare_assertion(line: &str) -> bool {
     ["assert False", "False is not true", "AssertionError"].iter().any(|ending| line.ends_with(ending))
 }
 
-fn new_name_lacked_in<'a>(line: &str, bearing: &'a Bearing) -> Option<&'a String> {
+fn new_name_lacked_in<'a>(line: &str, effect: &'a EffectOnCommand) -> Option<&'a String> {
     // Nothing has any attribute, so that error is about a wrong value and not about the name.
     let is_about_nothing = line.contains("'NoneType' object") || line.contains(" for nil");
     if is_about_nothing || !LACKS_A_NAME.is_match(line) {
         return None;
     }
-    bearing.new_names_used.iter().find(|name| text::has_word(line, name))
+    effect.new_names_used.iter().find(|name| text::has_word(line, name))
 }
 
 fn is_reported(name: &str, report: &str) -> bool {
@@ -106,12 +106,12 @@ mod tests {
             results: None,
             setback: None,
         };
-        let bearing = Bearing { new_names_used: ["clamp".to_owned()].into(), ..Bearing::default() };
+        let effect = EffectOnCommand { new_names_used: ["clamp".to_owned()].into(), ..EffectOnCommand::default() };
         all_that_it_lacks(
             &CommandLine::Shell("show".into()),
             &trial(output),
             &trial("AssertionError: old"),
-            &bearing,
+            &effect,
             report,
         )
         .is_some()

@@ -14,14 +14,14 @@ mod judge;
 mod missing_names;
 pub mod objection;
 pub mod ranking;
-pub mod sight;
 mod suite;
+pub mod uses_copy;
 mod witness;
 
 #[cfg(test)]
 mod tests;
 
 pub use acceptance::accept_unless_in_doubt;
-pub use claim::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
+pub use claim::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
 pub use failures::same_failure;
 pub use judge::Judgement;

@@ -3,10 +3,10 @@
 //! The user's check counts for more than anything that the claimant offers, but only if it shows the bug.
 
 use super::claim::{Bug, Check, Reproduction};
-use super::conclusion::Showing;
+use super::conclusion::ProofAttempt;
 use super::inquiry::{Answer, Inquiry};
 use super::{changed_tests, missing_names};
-use crate::model::evidence::{Contrast, Proof};
+use crate::model::evidence::{BeforeAndAfter, Proof};
 use crate::model::experiment::{Demand, Experiment, Tree};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
@@ -26,39 +26,41 @@ pub fn require_reproductions(inquiry: &mut Inquiry) -> Answer<()> {
 }
 
 /// What is shown of each bug. To be asked once the check has passed with the fix.
-pub fn testify(inquiry: &mut Inquiry) -> Answer<Vec<Showing>> {
-    let mut showings = Vec::new();
+pub fn attempt_proofs(inquiry: &mut Inquiry) -> Answer<Vec<ProofAttempt>> {
+    let mut proof_attempts = Vec::new();
     for bug in &inquiry.claim.bugs {
-        showings.push(match inquiry.claim.failing_check() {
+        proof_attempts.push(match inquiry.claim.failing_check() {
             Some(check) => weigh_failing_check(inquiry, check, bug)?,
             None => weigh_own_witness(inquiry, bug)?,
         });
     }
-    Ok(showings)
+    Ok(proof_attempts)
 }
 
 /// The check failed at the start and passes now. That is proof, unless something other than the fix explains it.
-fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answer<Showing> {
+fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answer<ProofAttempt> {
     let before = &check.baseline.trial;
-    if let Some(recipe) = inquiry.change.bearing_on(&check.command).changed_recipe
+    if let Some(recipe) = inquiry.change.effect_on(&check.command).changed_recipe
         && before.failed_outside_tests()
     {
         let claimant = inquiry.claim.claimant.noun();
-        return Ok(Showing::unverified(format!("the {claimant} changed {recipe}, which says what the check runs")));
+        return Ok(ProofAttempt::unverified(format!(
+            "the {claimant} changed {recipe}, which says what the check runs"
+        )));
     }
     let with_fix = inquiry.required_pass(check);
     if must_fail_again(inquiry, check) {
         let without_change = inquiry.trial(&until_it_fails(with_fix.on(Tree::Start)))?;
         if without_change.passed() {
             return Ok(match weigh_own_witness(inquiry, bug)? {
-                proof @ Showing::Proof(Proof::Reproduced(_)) => proof,
-                _ => Showing::weak(CHECK_PASSES_ANYWAY),
+                proof @ ProofAttempt::Proof(Proof::Reproduced(_)) => proof,
+                _ => ProofAttempt::weak(CHECK_PASSES_ANYWAY),
             });
         }
         inquiry.require_again(&with_fix)?;
     }
     let after = inquiry.trial(&with_fix)?;
-    Ok(Showing::Proof(Proof::Verified(contrast(&with_fix, before, after))))
+    Ok(ProofAttempt::Proof(Proof::Verified(contrast(&with_fix, before, after))))
 }
 
 /// Much besides the code can change between a baseline and a claim. So can the check's own first run, as by building.
@@ -73,50 +75,54 @@ fn until_it_fails(experiment: Experiment) -> Experiment {
     Experiment { demand: Demand::NoFailure, ..experiment }
 }
 
-fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<Showing> {
+fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
     // Nothing says which test is for which of several bugs.
     let has_own_tests = inquiry.claim.bugs.len() == 1 && !inquiry.change.test_files.is_empty();
     match &bug.reproduction {
         Reproduction::Command(command) => weigh_reproduction(inquiry, command, bug),
         Reproduction::ChangedTests => changed_tests::weigh(inquiry, bug),
         Reproduction::Missing if has_own_tests => Ok(match changed_tests::weigh(inquiry, bug)? {
-            Showing::Weak { reason } => Showing::weak(format!("the claim came without a REPRO line, and {reason}")),
+            ProofAttempt::Weak { reason } => {
+                ProofAttempt::weak(format!("the claim came without a REPRO line, and {reason}"))
+            }
             proof => proof,
         }),
-        Reproduction::Missing => Ok(Showing::weak("the claim came without a REPRO line")),
-        Reproduction::Impossible(reason) => Ok(Showing::unverified(format!("the agent had no reproduction: {reason}"))),
+        Reproduction::Missing => Ok(ProofAttempt::weak("the claim came without a REPRO line")),
+        Reproduction::Impossible(reason) => {
+            Ok(ProofAttempt::unverified(format!("the agent had no reproduction: {reason}")))
+        }
     }
 }
 
-fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -> Answer<Showing> {
+fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -> Answer<ProofAttempt> {
     let with_fix = inquiry.required_reproduction(command);
     inquiry.require(&with_fix)?;
     if !inquiry.has_snapshots() {
-        return Ok(Showing::unverified("without snapshots, the reproduction cannot be run without the fix"));
+        return Ok(ProofAttempt::unverified("without snapshots, the reproduction cannot be run without the fix"));
     }
     let before = inquiry.trial(&until_it_fails(with_fix.on(Tree::WithoutFix)))?;
     let after = inquiry.trial(&with_fix)?;
-    let bearing = inquiry.change.bearing_on(command);
+    let effect = inquiry.change.effect_on(command);
     if before.passed() {
-        return Ok(Showing::weak("the reproduction also passes without the fix"));
+        return Ok(ProofAttempt::weak("the reproduction also passes without the fix"));
     }
     if before.could_not_start() {
-        return Ok(Showing::weak("the reproduction cannot start without the fix"));
+        return Ok(ProofAttempt::weak("the reproduction cannot start without the fix"));
     }
-    if let Some(recipe) = &bearing.changed_recipe
+    if let Some(recipe) = &effect.changed_recipe
         && before.failed_outside_tests()
     {
-        return Ok(Showing::weak(format!("the reproduction depends on the change to {recipe}")));
+        return Ok(ProofAttempt::weak(format!("the reproduction depends on the change to {recipe}")));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &bearing, &bug.report) {
-        return Ok(Showing::weak(missing_names::reason("the reproduction fails", &name)));
+    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &effect, &bug.report) {
+        return Ok(ProofAttempt::weak(missing_names::reason("the reproduction fails", &name)));
     }
     inquiry.require_again(&with_fix)?;
-    Ok(Showing::Proof(Proof::Reproduced(contrast(&with_fix, before, after))))
+    Ok(ProofAttempt::Proof(Proof::Reproduced(contrast(&with_fix, before, after))))
 }
 
-fn contrast(with_fix: &Experiment, before: &Trial, after: &Trial) -> Contrast {
-    Contrast {
+fn contrast(with_fix: &Experiment, before: &Trial, after: &Trial) -> BeforeAndAfter {
+    BeforeAndAfter {
         command: with_fix.command.to_string(),
         before: before.score(),
         after: after.score(),

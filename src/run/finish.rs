@@ -106,7 +106,7 @@ impl<'a> EndedRun<'a> {
         ending: Ending,
         view: &'a mut dyn View,
     ) -> Result<Self> {
-        let mut recorder = Recorder::open(&session.project.home, &queued.id, view)?;
+        let mut recorder = Recorder::open(&session.project.records_dir, &queued.id, view)?;
         collect_messages(&mut session.open_inbox(&queued.route, queued.audience).messages, &mut recorder);
         recorder.emit(Event::Ended(ending));
         Ok(Self {
@@ -137,7 +137,7 @@ impl<'a> EndedRun<'a> {
             self.is_journalled = false;
         }
         if self.is_journalled {
-            lock::clear_active_run(&self.project.home, &self.header.id);
+            lock::clear_active_run(&self.project.records_dir, &self.header.id);
         }
         recorder.view.finish(&recorder.shown);
         // Without a complete journal, the next command needs the lab's copy in order to record the last turn.

@@ -6,7 +6,7 @@ use super::project::Project;
 use crate::model::header::Task;
 use crate::model::state::State;
 use crate::process::secrets;
-use crate::store::Home;
+use crate::store::RecordsDir;
 
 /// Whether the run may have changed files that it has no record of.
 pub fn lacks_snapshots(state: &State) -> bool {
@@ -15,21 +15,22 @@ pub fn lacks_snapshots(state: &State) -> bool {
 
 /// The run that `show` and `diff` mean, as it may be shown. Bugs that a queue never started are passed over.
 pub fn latest_started(project: &Project, wanted: Option<&str>) -> Result<State> {
-    let run = named_or_latest(&project.home, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
-    project.home.observe_masked(&run.header.id, &secrets())
+    let run =
+        named_or_latest(&project.records_dir, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
+    project.records_dir.observe_masked(&run.header.id, &secrets())
 }
 
 /// The run with this id. Without one, the latest that `fits`, or the very latest if none does.
-pub fn named_or_latest(home: &Home, wanted: Option<&str>, fits: impl Fn(&State) -> bool) -> Result<State> {
-    let named = home.find(wanted)?;
+pub fn named_or_latest(records_dir: &RecordsDir, wanted: Option<&str>, fits: impl Fn(&State) -> bool) -> Result<State> {
+    let named = records_dir.find(wanted)?;
     if wanted.is_none() {
-        for id in home.ids().iter().rev() {
-            if let Ok(run) = home.observe(id)
+        for id in records_dir.ids().iter().rev() {
+            if let Ok(run) = records_dir.observe(id)
                 && fits(&run)
             {
                 return Ok(run);
             }
         }
     }
-    home.observe(&named)
+    records_dir.observe(&named)
 }

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 /// One for each session. A message that comes between two runs waits for the second.
 #[derive(Clone, Default)]
-pub struct Switchboard(Arc<Mutex<Lines>>);
+pub struct MessageRouter(Arc<Mutex<Lines>>);
 
 #[derive(Default)]
 struct Lines {
@@ -15,7 +15,7 @@ struct Lines {
     waiting: Vec<String>,
 }
 
-impl Switchboard {
+impl MessageRouter {
     pub fn deliver(&self, text: String) {
         let mut lines = self.lines();
         lines.listeners.retain(|listener| listener.send(text.clone()).is_ok());
@@ -32,7 +32,7 @@ impl Switchboard {
             let _ = listener.send(text);
         }
         lines.listeners.push(listener);
-        Inbox { messages, keyboard, switchboard: self.clone() }
+        Inbox { messages, keyboard, router: self.clone() }
     }
 
     fn lines(&self) -> MutexGuard<'_, Lines> {
@@ -45,7 +45,7 @@ pub struct Inbox {
     pub messages: UnboundedReceiver<String>,
     /// Closes when the [`Keyboard`] is dropped. `None` if the run may not wait for an answer.
     keyboard: Option<watch::Receiver<()>>,
-    switchboard: Switchboard,
+    router: MessageRouter,
 }
 
 impl Inbox {
@@ -68,7 +68,7 @@ impl Drop for Inbox {
     /// A message that came too late for this run goes to the next.
     fn drop(&mut self) {
         self.messages.close();
-        let mut lines = self.switchboard.lines();
+        let mut lines = self.router.lines();
         lines.listeners.retain(|listener| !listener.is_closed());
         if lines.listeners.is_empty() {
             while let Ok(text) = self.messages.try_recv() {
@@ -80,13 +80,13 @@ impl Drop for Inbox {
 
 /// Passes on what the user types, for as long as it exists.
 pub struct Keyboard {
-    switchboard: Switchboard,
+    router: MessageRouter,
     open: watch::Sender<()>,
 }
 
 impl Keyboard {
-    pub fn new(switchboard: Switchboard) -> Self {
-        Self { switchboard, open: watch::Sender::new(()) }
+    pub fn new(router: MessageRouter) -> Self {
+        Self { router, open: watch::Sender::new(()) }
     }
 
     /// Closes when the keyboard is dropped.
@@ -95,7 +95,7 @@ impl Keyboard {
     }
 
     pub fn typed(&self, line: &str) {
-        self.switchboard.deliver(line.into());
+        self.router.deliver(line.into());
     }
 }
 
@@ -105,15 +105,15 @@ mod tests {
 
     #[test]
     fn a_message_that_no_run_has_read_waits_for_the_next() {
-        let switchboard = Switchboard::default();
-        switchboard.deliver("early".into());
-        let mut first = switchboard.open_inbox(None);
+        let router = MessageRouter::default();
+        router.deliver("early".into());
+        let mut first = router.open_inbox(None);
         assert_eq!(first.messages.try_recv().as_deref(), Ok("early"));
-        switchboard.deliver("late".into());
+        router.deliver("late".into());
         drop(first);
-        switchboard.deliver("between".into());
+        router.deliver("between".into());
 
-        let mut second = switchboard.open_inbox(None);
+        let mut second = router.open_inbox(None);
         assert_eq!(second.messages.try_recv().as_deref(), Ok("late"));
         assert_eq!(second.messages.try_recv().as_deref(), Ok("between"));
         assert!(second.messages.try_recv().is_err());

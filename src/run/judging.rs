@@ -183,7 +183,7 @@ impl Run<'_> {
         }
         let claim = Claim {
             claimant: request.claimant,
-            change: change.map(|change| change.edits.outline(&commands, &suite_commands)),
+            change: change.map(|change| change.edits.summary(&commands, &suite_commands)),
             check,
             bugs: request.bugs.clone(),
             suites,

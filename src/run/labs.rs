@@ -13,7 +13,7 @@ use crate::model::place::Place;
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::process::Stop;
-use crate::store::copies::Site;
+use crate::store::copies::CopyFolder;
 use crate::store::{files, scratch};
 
 /// The lab in which the run's agent works. `run` must have the settings that it is to go on with.
@@ -22,7 +22,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     match header.place {
         Place::UsersFolder => Lab::in_place(project.checkout_for(header), &header.dir, config(project, header, stop)),
         Place::PrivateCopy => {
-            let lab = copy_at(Site::create(&project.home, &header.id)?, project, run, stop)?;
+            let lab = copy_at(CopyFolder::create(&project.records_dir, &header.id)?, project, run, stop)?;
             scratch::carry(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
             Ok(lab)
         }
@@ -31,7 +31,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
 
 /// A further lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
 pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> Result<Lab> {
-    copy_at(Site::create_extra(&project.home, &run.header.id, purpose)?, project, run, stop)
+    copy_at(CopyFolder::create_extra(&project.records_dir, &run.header.id, purpose)?, project, run, stop)
 }
 
 /// Saves the scratch files of the run's private copy, which no snapshot holds.
@@ -44,10 +44,10 @@ pub fn keep_scratch_files(project: &Project, run: &State) {
 
 /// The folder that holds a run's scratch files while the run has no private copy.
 pub fn kept_scratch_files(project: &Project, run: &Header) -> PathBuf {
-    scratch::kept_in(&project.home.run_dir(&run.id))
+    scratch::kept_in(&project.records_dir.run_dir(&run.id))
 }
 
-fn copy_at(site: Site, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
+fn copy_at(site: CopyFolder, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     let header = &run.header;
     let spec = CopySpec {
         original: &project.checkout_for(header),
@@ -65,7 +65,7 @@ fn config(project: &Project, run: &Header, stop: Stop) -> LabConfig {
     LabConfig {
         settings: run.settings.clone(),
         variables: variables::for_commands(run),
-        server_lock: Some(project.home.server_lock_file()),
+        server_lock: Some(project.records_dir.server_lock_file()),
         stop,
     }
 }

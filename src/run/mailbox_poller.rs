@@ -3,14 +3,14 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
 
-use super::inbox::Switchboard;
+use super::inbox::MessageRouter;
 use crate::process::Stop;
 use crate::store::control::{self, Mailbox, Message};
 
 /// Where the messages in one mailbox go. It is served for as long as somebody holds it.
 pub struct Route {
     pub mailbox: Mailbox,
-    pub switchboard: Switchboard,
+    pub router: MessageRouter,
     /// What a stop that is meant for one run alone fires.
     pub own_stop: Stop,
 }
@@ -52,7 +52,7 @@ impl Route {
     fn deliver(&self, sessions_stop: &Stop) {
         for message in self.mailbox.collect() {
             match message {
-                Message::Tell(text) => self.switchboard.deliver(text),
+                Message::Tell(text) => self.router.deliver(text),
                 Message::Stop => sessions_stop.request(),
                 Message::StopAlone => self.own_stop.request(),
             }

@@ -24,9 +24,9 @@ mod remedy;
 mod reverting;
 pub mod runtime;
 pub mod session;
-mod sight;
 pub mod testability;
 mod turn;
+mod uses_copy;
 pub mod variables;
 
 use std::path::{Path, PathBuf};
@@ -39,7 +39,7 @@ pub use changes::SinceMark;
 pub use finish::EndedRun;
 pub use judging::{JudgeRequest, JudgeResult, Since, reproduction_of};
 pub use remedy::crash_streak;
-pub use turn::{Briefing, TurnTaker};
+pub use turn::{TurnSetup, TurnTaker};
 
 use self::budget::Budget;
 use self::changes::{ChangeTracker, Changes};
@@ -86,7 +86,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn open(session: &'a Session, mut queued: QueuedRun, view: &'a mut dyn View) -> Result<Self> {
         session.make_lab(&mut queued)?;
-        let recorder = Recorder::open(&session.project.home, &queued.id, view)?;
+        let recorder = Recorder::open(&session.project.records_dir, &queued.id, view)?;
         let mut run = Self {
             session,
             header: queued.header_from(&recorder.state),
@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
 
     pub fn begin(&mut self) -> Result<()> {
         if self.header.place == Place::UsersFolder {
-            lock::set_active_run(&self.session.project.home, &self.header.id)?;
+            lock::set_active_run(&self.session.project.records_dir, &self.header.id)?;
         }
         if self.state().starts == 0 {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
@@ -152,7 +152,7 @@ impl<'a> Run<'a> {
 
     /// The path under which the agent and the commands know [`Run::dir`].
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.lab.entrance().as_seen(self.dir())
+        self.lab.path_mapping().as_seen(self.dir())
     }
 
     /// Takes the first snapshot. `without_snapshots` tells the user what they lose if there can be none.
@@ -177,10 +177,10 @@ impl<'a> Run<'a> {
     }
 
     /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
-    pub fn warm_up(&mut self, briefing: &Briefing) -> Result<()> {
+    pub fn warm_up(&mut self, setup: &TurnSetup) -> Result<()> {
         // An agent reads the project's instructions as it loads, and a copy is about to be without them for a moment.
         match (&mut self.turns, self.header.place) {
-            (Some(turns), Place::UsersFolder) => turns.warm_up(briefing, &self.recorder.state),
+            (Some(turns), Place::UsersFolder) => turns.warm_up(setup, &self.recorder.state),
             _ => Ok(()),
         }
     }
@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
     pub async fn turn(
         &mut self,
         iteration: u32,
-        briefing: &Briefing,
+        setup: &TurnSetup,
         prompt: impl Fn(&State, bool) -> Result<String>,
     ) -> Result<()> {
         let turns = self.turns.as_mut().context("this run has no agent")?;
@@ -199,17 +199,17 @@ impl<'a> Run<'a> {
             stop: &self.stop,
             cutoff: self.turn_cutoff.as_ref(),
         };
-        turns.take(iteration, briefing, prompt, &mut context).await
+        turns.take(iteration, setup, prompt, &mut context).await
     }
 
     /// The agent that `settings` name, with a conversation of its own. It works in the run's lab, on the run's budget.
     pub fn new_agent(&self, settings: &Settings) -> Result<TurnTaker> {
-        let workplace = private_copy::agent_workplace(&self.lab, &self.session.project.home, &self.header)?;
+        let workplace = private_copy::agent_workplace(&self.lab, &self.session.project.records_dir, &self.header)?;
         TurnTaker::new(settings, workplace, self.budget.clone())
     }
 
     /// Gives one turn to another agent than the run's own. The user's messages wait for the run's own agent.
-    pub async fn turn_of(&mut self, agent: &mut TurnTaker, briefing: &Briefing, prompt: &str) -> Result<()> {
+    pub async fn turn_of(&mut self, agent: &mut TurnTaker, setup: &TurnSetup, prompt: &str) -> Result<()> {
         self.close_conversation().await;
         let iteration = self.state().iterations().max(1);
         let (_, mut no_messages) = unbounded_channel();
@@ -219,7 +219,7 @@ impl<'a> Run<'a> {
             stop: &self.stop,
             cutoff: None,
         };
-        agent.take(iteration, briefing, |_: &State, _| Ok(prompt.to_owned()), &mut context).await
+        agent.take(iteration, setup, |_: &State, _| Ok(prompt.to_owned()), &mut context).await
     }
 
     /// For a run that passes the user's messages on to other runs: journals the new ones, and returns them.

@@ -14,14 +14,14 @@ use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::Ending;
 use crate::model::text;
-use crate::store::{Home, files, lock, prompts};
+use crate::store::{RecordsDir, files, lock, prompts};
 
 /// What an agent needs in order to work in `lab`.
-pub(super) fn agent_workplace(lab: &Lab, home: &Home, run: &Header) -> Result<AgentWorkplace> {
+pub(super) fn agent_workplace(lab: &Lab, records_dir: &RecordsDir, run: &Header) -> Result<AgentWorkplace> {
     let mut workplace = AgentWorkplace {
-        entrance: lab.entrance().clone(),
-        rules_file: home.rules_file(&run.id),
-        heartbeat_file: home.heartbeat_file(&run.id),
+        path_mapping: lab.path_mapping().clone(),
+        rules_file: records_dir.rules_file(&run.id),
+        heartbeat_file: records_dir.heartbeat_file(&run.id),
         extra_rules: None,
     };
     if let Some(copy) = lab.copy() {
@@ -54,7 +54,7 @@ impl Run<'_> {
     /// A report that is too long for a prompt is among the logs, which the copy lacks.
     fn bring_in_report(&self) {
         let report = self.header.report_path();
-        let in_copy = PathBuf::from(self.lab.entrance().on_disk(&report.to_string_lossy()));
+        let in_copy = PathBuf::from(self.lab.path_mapping().on_disk(&report.to_string_lossy()));
         if in_copy != report
             && let Ok(text) = std::fs::read(report)
         {
@@ -73,7 +73,7 @@ impl Run<'_> {
                 .collect();
             warnings.push(format!("Not in the copy, being unreadable: {}", text::list(&names, 10)));
         }
-        if let Some(id) = lock::active_run(&project.home) {
+        if let Some(id) = lock::active_run(&project.records_dir) {
             warnings
                 .push(format!("Run {id} is at work in the project's folder, so the copy has its unfinished edits."));
         }

@@ -11,14 +11,14 @@ use crate::model::isolation::Origin;
 use crate::model::place::Place;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::own_files::own_files;
-use crate::store::{Home, files};
+use crate::store::{RecordsDir, files};
 
 #[derive(Clone)]
 pub struct Project {
     pub dir: PathBuf,
     /// The repository's top, or `dir` itself in a plain folder.
     pub root: PathBuf,
-    pub home: Home,
+    pub records_dir: RecordsDir,
     repository: Option<Repository>,
 }
 
@@ -33,10 +33,10 @@ impl Project {
             Err(error) => bail!("cannot open the directory {}: {error}", given.display()),
         };
         let Some(repository) = Repository::containing(&dir) else {
-            return Ok(Self { root: dir.clone(), home: Home::of_folder(&dir)?, dir, repository: None });
+            return Ok(Self { root: dir.clone(), records_dir: RecordsDir::of_folder(&dir)?, dir, repository: None });
         };
-        let home = Home::of_repository(&repository.root, &repository.common_dir, &repository.git_dir)?;
-        Ok(Self { dir, root: repository.root.clone(), home, repository: Some(repository) })
+        let records_dir = RecordsDir::of_repository(&repository.root, &repository.common_dir, &repository.git_dir)?;
+        Ok(Self { dir, root: repository.root.clone(), records_dir, repository: Some(repository) })
     }
 
     /// `None` in a plain folder.
@@ -66,17 +66,17 @@ impl Project {
 
     /// The user's own checkout.
     pub fn checkout(&self) -> Checkout {
-        self.checkout_with_records_in(self.home.path())
+        self.checkout_with_records_in(self.records_dir.path())
     }
 
     fn checkout_with_records_in(&self, records: &Path) -> Checkout {
-        let snapshots = Snapshots::new(self.home.path(), self.repository());
+        let snapshots = Snapshots::new(self.records_dir.path(), self.repository());
         Checkout::new(&self.root, self.repository.clone(), snapshots, records)
     }
 
     /// The same, as this run works in it.
     pub fn checkout_for(&self, run: &Header) -> Checkout {
-        self.checkout().keeping_backups_in(self.home.run_dir(&run.id)).ignoring_logs(self.logs_of(run))
+        self.checkout().keeping_backups_in(self.records_dir.run_dir(&run.id)).ignoring_logs(self.logs_of(run))
     }
 
     /// Lets `look` take snapshots of the user's checkout, before the runs that will work in `place` exist.
@@ -91,7 +91,7 @@ impl Project {
         if place == Place::UsersFolder {
             return look(self.checkout().ignoring_logs(logs));
         }
-        let records = tempfile::tempdir_in(self.home.path()).context("cannot write to the snapshot store")?;
+        let records = tempfile::tempdir_in(self.records_dir.path()).context("cannot write to the snapshot store")?;
         let seen = look(self.checkout_with_records_in(records.path()).ignoring_logs(logs));
         self.checkout().snapshots().drop_indexes(records.path());
         seen
@@ -107,7 +107,7 @@ impl Project {
 
     /// The logs that the project's recorded runs may have in `log_dir`.
     pub fn logs_in(&self, log_dir: &Path) -> RunLogs {
-        RunLogs { folder: files::real_path(log_dir).unwrap_or_else(|_| log_dir.into()), runs: self.home.ids() }
+        RunLogs { folder: files::real_path(log_dir).unwrap_or_else(|_| log_dir.into()), runs: self.records_dir.ids() }
     }
 
     /// Also includes the run and its queue, which may have no journals yet.

@@ -13,7 +13,7 @@ use crate::model::state::State;
 use crate::model::text;
 use crate::process::secrets;
 use crate::snapshots::{Change, CommitOutcome, Committer};
-use crate::store::Home;
+use crate::store::RecordsDir;
 use crate::store::journal::Journal;
 use crate::store::logs::Logs;
 use crate::view::{self, View};
@@ -31,11 +31,11 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn open(home: &Home, id: &RunId, view: &'a mut dyn View) -> Result<Self> {
-        let state = home.load(id)?;
-        let run_dir = home.run_dir(id);
+    pub fn open(records_dir: &RecordsDir, id: &RunId, view: &'a mut dyn View) -> Result<Self> {
+        let state = records_dir.load(id)?;
+        let run_dir = records_dir.run_dir(id);
         let secrets = secrets();
-        let shown = if secrets.is_empty() { state.clone() } else { home.load_masked(id, &secrets)? };
+        let shown = if secrets.is_empty() { state.clone() } else { records_dir.load_masked(id, &secrets)? };
         let mut logs = Logs::open(&state.header, &run_dir, secrets.clone());
         if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
             logs.begin_iteration(turn.iteration);

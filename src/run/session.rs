@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::budget::Budget;
 use super::config::RunConfig;
-use super::inbox::{Inbox, Keyboard, Switchboard};
+use super::inbox::{Inbox, Keyboard, MessageRouter};
 use super::labs;
 use super::mailbox_poller::{MailboxPoller, Route};
 use super::project::Project;
@@ -35,7 +35,7 @@ pub struct Session {
     pub budget: Budget,
     /// What the first run should tell the user, such as that a crash was repaired.
     notices: Mutex<Vec<String>>,
-    switchboard: Switchboard,
+    router: MessageRouter,
     /// `None` if no run may wait for an answer.
     keyboard: Option<watch::Receiver<()>>,
     poller: MailboxPoller,
@@ -87,22 +87,22 @@ pub enum Audience {
 
 impl Session {
     pub fn in_place(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
-        let lock = TreeLock::take(&project.home, reach)?;
+        let lock = TreeLock::take(&project.records_dir, reach)?;
         let notices = recovery::recover(&project, &lock)?;
-        let switchboard = Switchboard::default();
+        let router = MessageRouter::default();
         let poller = MailboxPoller::start(stop.clone());
-        let mailbox = Mailbox::of_folder(&project.home).open()?;
-        let route = poller.serve(Route { mailbox, switchboard: switchboard.clone(), own_stop: stop.clone() });
+        let mailbox = Mailbox::of_folder(&project.records_dir).open()?;
+        let route = poller.serve(Route { mailbox, router: router.clone(), own_stop: stop.clone() });
         let hold = Hold::InPlace { route, _lock: lock };
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
-        Ok(Self { project, stop, budget, notices, switchboard, keyboard: None, poller, hold })
+        Ok(Self { project, stop, budget, notices, router, keyboard: None, poller, hold })
     }
 
     /// For runs in private copies, of which `jobs` work at a time.
     pub fn for_copies(project: Project, jobs: usize, stop: Stop, budget: Budget) -> Result<Self> {
-        let hold = Hold::Copies { jobs, _lock: StoreLock::share(&project.home)? };
+        let hold = Hold::Copies { jobs, _lock: StoreLock::share(&project.records_dir)? };
         let notices = recovery::recover_if_crashed(&project);
-        let is_in_use = lock::active_run(&project.home).is_some_and(|id| project.home.is_live(&id));
+        let is_in_use = lock::active_run(&project.records_dir).is_some_and(|id| project.records_dir.is_live(&id));
         ensure!(
             is_in_use || !project.checkout().has_unfinished_write(),
             "some of the project's files have yet to be put back, so it cannot be copied. {}",
@@ -110,7 +110,7 @@ impl Session {
         );
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         let poller = MailboxPoller::start(stop.clone());
-        Ok(Self { project, stop, budget, notices, switchboard: Switchboard::default(), keyboard: None, poller, hold })
+        Ok(Self { project, stop, budget, notices, router: MessageRouter::default(), keyboard: None, poller, hold })
     }
 
     /// Where all of the session's runs work.
@@ -130,7 +130,7 @@ impl Session {
     }
 
     pub fn attach_keyboard(&mut self) -> Keyboard {
-        let keyboard = Keyboard::new(self.switchboard.clone());
+        let keyboard = Keyboard::new(self.router.clone());
         self.keyboard = Some(keyboard.presence());
         keyboard
     }
@@ -140,7 +140,7 @@ impl Session {
     }
 
     pub fn open_inbox(&self, route: &Route, audience: Audience) -> Inbox {
-        route.switchboard.open_inbox(match audience {
+        route.router.open_inbox(match audience {
             Audience::User => self.keyboard.clone(),
             Audience::ParentRun => None,
         })
@@ -152,23 +152,23 @@ impl Session {
 
     /// Creates a run for each task. Several make a queue, which is recorded whole before any of it starts.
     pub fn create_runs(&self, config: &RunConfig, tasks: Vec<Task>) -> Result<Vec<QueuedRun>> {
-        let home = &self.project.home;
+        let records_dir = &self.project.records_dir;
         logs::prepare(&self.project.dir, config.log_dir())?;
-        home.tie_to_folder()?;
+        records_dir.tie_to_folder()?;
         let mut headers = Vec::new();
         for task in tasks {
-            headers.push(config.header(&home.reserve_id(config.log_dir())?, task));
+            headers.push(config.header(&records_dir.reserve_id(config.log_dir())?, task));
         }
         let queued_runs = self.queue_new_runs(&mut headers).inspect_err(|_| {
             for header in &headers {
-                home.release_id(&header.id, config.log_dir());
+                records_dir.release_id(&header.id, config.log_dir());
             }
         })?;
         for header in headers {
-            Journal::create(&home.run_dir(&header.id), &shorten_bug(header)?)?;
+            Journal::create(&records_dir.run_dir(&header.id), &shorten_bug(header)?)?;
         }
         if let (Some(first), Hold::InPlace { .. }) = (queued_runs.first(), &self.hold) {
-            lock::set_active_run(home, &first.id)?;
+            lock::set_active_run(records_dir, &first.id)?;
         }
         Ok(queued_runs)
     }
@@ -212,15 +212,15 @@ impl Session {
         if run.involves_github() {
             withhold_github_tokens();
         }
-        let liveness = Liveness::claim(&self.project.home.run_dir(&run.id))?;
+        let liveness = Liveness::claim(&self.project.records_dir.run_dir(&run.id))?;
         let stop = parent.child();
         let route = match &self.hold {
             Hold::InPlace { route, .. } => route.clone(),
             Hold::Copies { jobs, .. } => {
                 let works_beside_others = *jobs > 1 || audience == Audience::ParentRun;
-                let switchboard = if works_beside_others { Switchboard::default() } else { self.switchboard.clone() };
-                let mailbox = Mailbox::of(&self.project.home, run).open()?;
-                self.poller.serve(Route { mailbox, switchboard, own_stop: stop.clone() })
+                let router = if works_beside_others { MessageRouter::default() } else { self.router.clone() };
+                let mailbox = Mailbox::of(&self.project.records_dir, run).open()?;
+                self.poller.serve(Route { mailbox, router, own_stop: stop.clone() })
             }
         };
         Ok(QueuedRun {
@@ -240,7 +240,7 @@ impl Session {
     /// Gives a run its lab, unless it has one. For a run in a private copy, this makes the copy.
     pub fn make_lab(&self, queued: &mut QueuedRun) -> Result<()> {
         if queued.lab.is_none() {
-            let mut run = self.project.home.load(&queued.id)?;
+            let mut run = self.project.records_dir.load(&queued.id)?;
             run.header = queued.header_from(&run);
             queued.lab = Some(labs::for_run(&self.project, &run, queued.stop.clone())?);
         }

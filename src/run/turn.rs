@@ -22,11 +22,11 @@ use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
-use crate::process::{Entrance, Stop};
+use crate::process::{PathMapping, Stop};
 use crate::store::files;
 
 /// How a flow wants its agent.
-pub struct Briefing {
+pub struct TurnSetup {
     pub dir: PathBuf,
     pub access: Access,
     /// Standing rules, which outlast a compacted conversation where the agent allows.
@@ -36,7 +36,7 @@ pub struct Briefing {
     pub phase: Option<Phase>,
 }
 
-impl Briefing {
+impl TurnSetup {
     /// For a turn that stands alone.
     pub fn once(dir: PathBuf, access: Access) -> Self {
         let rules = "You are working unattended, under daveloop. Nobody can answer questions.".into();
@@ -56,7 +56,7 @@ pub(super) struct TurnContext<'a, 'view> {
 
 /// The paths and extra rules that an agent needs in order to work in one lab.
 pub(super) struct AgentWorkplace {
-    pub entrance: Entrance,
+    pub path_mapping: PathMapping,
     pub rules_file: PathBuf,
     pub heartbeat_file: PathBuf,
     /// Added to the agent's rules, to tell it about the lab.
@@ -91,10 +91,10 @@ impl TurnTaker {
         self.conversation.agent().name()
     }
 
-    fn rules(&self, briefing: &Briefing) -> String {
+    fn rules(&self, setup: &TurnSetup) -> String {
         match &self.workplace.extra_rules {
-            Some(more) => format!("{}\n\n{more}", self.workplace.entrance.reword(&briefing.rules)),
-            None => briefing.rules.clone(),
+            Some(more) => format!("{}\n\n{more}", self.workplace.path_mapping.reword(&setup.rules)),
+            None => setup.rules.clone(),
         }
     }
 
@@ -107,9 +107,9 @@ impl TurnTaker {
     }
 
     /// Only an agent that takes many messages can be started before its prompt is ready.
-    pub fn warm_up(&mut self, briefing: &Briefing, state: &State) -> Result<()> {
+    pub fn warm_up(&mut self, setup: &TurnSetup, state: &State) -> Result<()> {
         if self.conversation.agent().abilities().steer && self.budget.check(state).is_ok() {
-            let launch = self.launch(briefing, state)?;
+            let launch = self.launch(setup, state)?;
             self.conversation.start(&launch)?;
         }
         Ok(())
@@ -122,12 +122,12 @@ impl TurnTaker {
     pub(super) async fn take(
         &mut self,
         iteration: u32,
-        briefing: &Briefing,
+        setup: &TurnSetup,
         prompt: impl Fn(&State, bool) -> Result<String>,
         context: &mut TurnContext<'_, '_>,
     ) -> Result<()> {
         let can_be_kept_to_reading = self.conversation.agent().abilities().read_only;
-        if briefing.access == Access::ReadOnly
+        if setup.access == Access::ReadOnly
             && !can_be_kept_to_reading
             && context.changes.recorder.state.turns.is_empty()
         {
@@ -142,7 +142,7 @@ impl TurnTaker {
         self.explain_loose_cap(context.changes.recorder);
         let mut failures = 0;
         loop {
-            match self.attempt(iteration, briefing, &prompt, context).await? {
+            match self.attempt(iteration, setup, &prompt, context).await? {
                 Attempt::Taken => return Ok(()),
                 Attempt::StoppedNeedlessly => {}
                 Attempt::Failed(failure) => {
@@ -205,7 +205,7 @@ impl TurnTaker {
     async fn attempt(
         &mut self,
         iteration: u32,
-        briefing: &Briefing,
+        setup: &TurnSetup,
         prompt: impl Fn(&State, bool) -> Result<String>,
         context: &mut TurnContext<'_, '_>,
     ) -> Result<Attempt> {
@@ -223,16 +223,16 @@ impl TurnTaker {
 
         let launch = Launch {
             allowance: share.as_ref().map(|share| share.dollars),
-            ..self.launch(briefing, &changes.recorder.state)?
+            ..self.launch(setup, &changes.recorder.state)?
         };
         let knows_the_task = launch.thread != Thread::New
             && changes.recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
         // A path in a bug report would send the agent to the user's own files.
-        let mut prompt = self.workplace.entrance.reword(&prompt(&changes.recorder.state, knows_the_task)?);
+        let mut prompt = self.workplace.path_mapping.reword(&prompt(&changes.recorder.state, knows_the_task)?);
         if !knows_the_task && !self.conversation.agent().abilities().rules_file {
-            prompt = format!("{}\n\n{prompt}", self.rules(briefing));
+            prompt = format!("{}\n\n{prompt}", self.rules(setup));
         }
-        changes.recorder.emit(Event::TurnStarted { iteration, phase: briefing.phase });
+        changes.recorder.emit(Event::TurnStarted { iteration, phase: setup.phase });
         changes.recorder.check()?;
         changes.recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
 
@@ -255,7 +255,7 @@ impl TurnTaker {
             Heard::Ended(_) => self.note_unreported_cost(None, changes.recorder),
         }
         let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&changes.recorder.state).is_none();
-        if !self.process_can_go_on(&launch, briefing, &changes.recorder.state) {
+        if !self.process_can_go_on(&launch, setup, &changes.recorder.state) {
             self.conversation.close(stop).await;
         }
         changes.recorder.logs.restore();
@@ -278,12 +278,12 @@ impl TurnTaker {
     }
 
     /// Whether the agent's process can take the next turn too.
-    fn process_can_go_on(&self, launch: &Launch, briefing: &Briefing, state: &State) -> bool {
+    fn process_can_go_on(&self, launch: &Launch, setup: &TurnSetup, state: &State) -> bool {
         // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
         let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
         // Beside other runs, its share is worked out anew for each turn.
         let shares_a_cap = self.budget.is_shared(state);
-        !shares_a_cap && briefing.remembers && state.settings().context == Context::Resume && has_the_right_cap
+        !shares_a_cap && setup.remembers && state.settings().context == Context::Resume && has_the_right_cap
     }
 
     /// Returns once another attempt may be made, or fails with the run's ending.
@@ -322,18 +322,18 @@ impl TurnTaker {
         Ok(())
     }
 
-    fn launch(&self, briefing: &Briefing, state: &State) -> Result<Launch> {
+    fn launch(&self, setup: &TurnSetup, state: &State) -> Result<Launch> {
         // Put right each time, so that the agent cannot edit its own rules.
-        let rules = self.rules(briefing);
+        let rules = self.rules(setup);
         let rules_are_intact = fs::read(&self.workplace.rules_file).is_ok_and(|found| found == rules.as_bytes());
         if !rules_are_intact {
             files::write_whole(&self.workplace.rules_file, rules)?;
         }
         let mut launch = Launch {
             variables: variables::for_agent(&state.header, state.agent_role()),
-            dir: briefing.dir.clone(),
-            entrance: self.workplace.entrance.clone(),
-            access: briefing.access,
+            dir: setup.dir.clone(),
+            path_mapping: self.workplace.path_mapping.clone(),
+            access: setup.access,
             thread: Thread::New,
             rules_file: self.workplace.rules_file.clone(),
             heartbeat_file: self.workplace.heartbeat_file.clone(),
@@ -341,7 +341,7 @@ impl TurnTaker {
             used: Usage::default(),
         };
         if let Some(known) = &state.conversation
-            && briefing.remembers
+            && setup.remembers
             && self.conversation.agent().abilities().resume
         {
             launch.thread = match state.settings().context {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::home::Home;
+use super::records_dir::RecordsDir;
 use crate::model::header::Header;
 use crate::model::place::Place;
 
@@ -31,16 +31,16 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn of(home: &Home, run: &Header) -> Self {
+    pub fn of(records_dir: &RecordsDir, run: &Header) -> Self {
         match run.place {
-            Place::UsersFolder => Self::of_folder(home),
-            Place::PrivateCopy => Self { folder: home.run_dir(&run.id).join("mailbox") },
+            Place::UsersFolder => Self::of_folder(records_dir),
+            Place::PrivateCopy => Self { folder: records_dir.run_dir(&run.id).join("mailbox") },
         }
     }
 
     /// Only one run at a time works in the user's folder, so all such runs share a mailbox.
-    pub fn of_folder(home: &Home) -> Self {
-        Self { folder: home.path().join("mailbox") }
+    pub fn of_folder(records_dir: &RecordsDir) -> Self {
+        Self { folder: records_dir.path().join("mailbox") }
     }
 
     /// For the process that answers for the run. What was left for an earlier run is dropped.

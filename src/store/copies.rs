@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::files;
-use super::home::Home;
 use super::liveness::Liveness;
+use super::records_dir::RecordsDir;
 use super::user_dir::UserDir;
 use crate::model::ids::RunId;
 use crate::model::text;
@@ -25,7 +25,7 @@ const OWNER: &str = "owner";
 
 /// The right to the folder that holds a run's copy. If it is dropped without [`Self::remove`], the next command does
 /// that.
-pub struct Site {
+pub struct CopyFolder {
     path: PathBuf,
     note: PathBuf,
     /// On the note. It is free only once the run and all that it started are gone.
@@ -36,28 +36,28 @@ pub struct Site {
     liveness: Option<Liveness>,
 }
 
-impl Site {
+impl CopyFolder {
     /// The same for each start of a run, since an agent finds its conversation by the folder that it worked in.
-    fn path_for(home: &Home, id: &RunId) -> Result<PathBuf> {
-        let hash = text::stable_hash(note_of(home, id).as_os_str().as_encoded_bytes());
+    fn path_for(records_dir: &RecordsDir, id: &RunId) -> Result<PathBuf> {
+        let hash = text::stable_hash(note_of(records_dir, id).as_os_str().as_encoded_bytes());
         let all = all_sites()?;
         files::create_private_dir(&all)?;
         // Programs report their folder without links, and what they report must be recognised.
         let all = files::real_path(&all)?;
         ensure!(
-            !all.starts_with(home.root()),
+            !all.starts_with(records_dir.root()),
             "private copies are kept in {}, which is inside the project; set XDG_STATE_HOME to a folder outside it",
             all.display()
         );
         Ok(all.join(format!("{:012x}", hash >> 16)))
     }
 
-    pub fn create(home: &Home, id: &RunId) -> Result<Self> {
+    pub fn create(records_dir: &RecordsDir, id: &RunId) -> Result<Self> {
         remove_orphans();
-        let path = Self::path_for(home, id)?;
-        let note = note_of(home, id);
+        let path = Self::path_for(records_dir, id)?;
+        let note = note_of(records_dir, id);
         ensure!(!note.exists(), "the last copy of run {id} is not cleared away yet; `daveloop list` says why");
-        files::create_private_dir(&notes(home))?;
+        files::create_private_dir(&notes(records_dir))?;
         let mut lock = files::open_to_lock(&note)?;
         lock.lock().with_context(|| format!("cannot lock {}", note.display()))?;
         process::share_with_children(&lock);
@@ -71,23 +71,23 @@ impl Site {
     }
 
     /// A site for a further copy that a run needs for some `purpose`, such as a bisection.
-    pub fn create_extra(home: &Home, run: &RunId, purpose: &str) -> Result<Self> {
+    pub fn create_extra(records_dir: &RecordsDir, run: &RunId, purpose: &str) -> Result<Self> {
         let id = run.part(purpose);
-        let records = home.run_dir(&id);
+        let records = records_dir.run_dir(&id);
         files::create_private_dir(&records)?;
         let liveness = Liveness::claim(&records)?;
-        let mut site = Self::create(home, &id)?;
+        let mut site = Self::create(records_dir, &id)?;
         site.liveness = Some(liveness);
         Ok(site)
     }
 
     /// The site that a dead run has left. `None` if another command has seen to it.
-    pub fn take_over(home: &Home, id: &RunId) -> Result<Option<Self>> {
-        let note = note_of(home, id);
+    pub fn take_over(records_dir: &RecordsDir, id: &RunId) -> Result<Option<Self>> {
+        let note = note_of(records_dir, id);
         let Ok(lock) = File::open(&note) else { return Ok(None) };
         let deadline = Instant::now() + PATIENCE;
         while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            if home.is_live(id) {
+            if records_dir.is_live(id) {
                 return Ok(None);
             }
             if Instant::now() > deadline {
@@ -95,7 +95,7 @@ impl Site {
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        if home.is_live(id) || !note.exists() {
+        if records_dir.is_live(id) || !note.exists() {
             return Ok(None);
         }
         let path = PathBuf::from(io::read_to_string(&lock)?);
@@ -136,7 +136,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for CopyFolder {
     /// Closing the file would not do, since the processes of other runs have inherited it.
     fn drop(&mut self) {
         let _ = self.lock.unlock();
@@ -144,8 +144,8 @@ impl Drop for Site {
 }
 
 /// The runs that have a copy, live or dead.
-pub fn runs_with_a_copy(home: &Home) -> Vec<RunId> {
-    files::entries_in(&notes(home))
+pub fn runs_with_a_copy(records_dir: &RecordsDir) -> Vec<RunId> {
+    files::entries_in(&notes(records_dir))
         .iter()
         .filter_map(|note| note.file_name().into_string().ok())
         .map(RunId::new)
@@ -168,13 +168,13 @@ fn all_sites() -> Result<PathBuf> {
     Ok(UserDir::State.path()?.join("copies"))
 }
 
-fn notes(home: &Home) -> PathBuf {
+fn notes(records_dir: &RecordsDir) -> PathBuf {
     // The path differs with the folder that a command is given in, until it is resolved.
-    files::real_path(home.path()).unwrap_or_else(|_| home.path().into()).join("copies")
+    files::real_path(records_dir.path()).unwrap_or_else(|_| records_dir.path().into()).join("copies")
 }
 
-fn note_of(home: &Home, id: &RunId) -> PathBuf {
-    notes(home).join(id.as_str())
+fn note_of(records_dir: &RecordsDir, id: &RunId) -> PathBuf {
+    notes(records_dir).join(id.as_str())
 }
 
 fn owner_of(site: &Path) -> Option<PathBuf> {

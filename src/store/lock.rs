@@ -7,8 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, bail};
 
 use super::files;
-use super::home::Home;
 use super::nesting::Signs;
+use super::records_dir::RecordsDir;
 use crate::model::ids::RunId;
 use crate::process;
 
@@ -25,7 +25,7 @@ pub enum Reach {
 
 /// The right to change a tree and its records.
 pub struct TreeLock {
-    home: Home,
+    records_dir: RecordsDir,
     taken_at: SystemTime,
     file: File,
     signs: Option<Signs>,
@@ -33,10 +33,10 @@ pub struct TreeLock {
 
 impl TreeLock {
     /// Refuses at once if a run is live. Waits for a short command, or for the last processes of a dead run.
-    pub fn take(home: &Home, reach: Reach) -> Result<Self> {
+    pub fn take(records_dir: &RecordsDir, reach: Reach) -> Result<Self> {
         let taken_at = SystemTime::now();
-        files::create_private_dir(home.path())?;
-        let path = home.path().join("lock");
+        files::create_private_dir(records_dir.path())?;
+        let path = records_dir.path().join("lock");
         let file = files::open_to_lock(&path)?;
         let deadline = Instant::now() + PATIENCE;
         loop {
@@ -45,8 +45,8 @@ impl TreeLock {
                 Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
                 Err(TryLockError::WouldBlock) => {}
             }
-            if let Some(id) = active_run(home)
-                && home.is_live(&id)
+            if let Some(id) = active_run(records_dir)
+                && records_dir.is_live(&id)
             {
                 bail!(
                     "run {id} is working in this tree; use `daveloop wait` or `daveloop stop`, or start a run beside \
@@ -59,9 +59,9 @@ impl TreeLock {
             std::thread::sleep(Duration::from_millis(20));
         }
         process::share_with_children(&file);
-        let mut lock = Self { home: home.clone(), taken_at, file, signs: None };
+        let mut lock = Self { records_dir: records_dir.clone(), taken_at, file, signs: None };
         if reach == Reach::RecordsAndFiles {
-            lock.signs = Some(Signs::put_up(home.root())?);
+            lock.signs = Some(Signs::put_up(records_dir.root())?);
         }
         Ok(lock)
     }
@@ -70,7 +70,7 @@ impl TreeLock {
 impl Drop for TreeLock {
     /// Closing the file would not do: a daemon started by a git hook has inherited it, and would keep the lock.
     fn drop(&mut self) {
-        self.home.hand_over_to_owner(self.taken_at);
+        self.records_dir.hand_over_to_owner(self.taken_at);
         // The signs go first, or a command that waits for the lock would take them for those of another run.
         self.signs = None;
         let _ = self.file.unlock();
@@ -78,21 +78,21 @@ impl Drop for TreeLock {
 }
 
 /// The run that is working in the tree, or that was when its process died.
-pub fn active_run(home: &Home) -> Option<RunId> {
-    fs::read_to_string(active_file(home)).ok().map(RunId::new)
+pub fn active_run(records_dir: &RecordsDir) -> Option<RunId> {
+    fs::read_to_string(active_file(records_dir)).ok().map(RunId::new)
 }
 
-pub fn set_active_run(home: &Home, id: &RunId) -> Result<()> {
-    files::write_whole(&active_file(home), id.as_str())
+pub fn set_active_run(records_dir: &RecordsDir, id: &RunId) -> Result<()> {
+    files::write_whole(&active_file(records_dir), id.as_str())
 }
 
 /// Leaves the note alone if it names another run, whose end has yet to be recorded.
-pub fn clear_active_run(home: &Home, id: &RunId) {
-    if active_run(home).is_some_and(|active| active == *id) {
-        let _ = fs::remove_file(active_file(home));
+pub fn clear_active_run(records_dir: &RecordsDir, id: &RunId) {
+    if active_run(records_dir).is_some_and(|active| active == *id) {
+        let _ = fs::remove_file(active_file(records_dir));
     }
 }
 
-fn active_file(home: &Home) -> PathBuf {
-    home.path().join("active")
+fn active_file(records_dir: &RecordsDir) -> PathBuf {
+    records_dir.path().join("active")
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::evidence::{Contrast, Verdict};
+use crate::model::evidence::{BeforeAndAfter, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::state::State;
 use crate::model::trial::Score;
@@ -106,7 +106,7 @@ fn score_after(turn: &Turn) -> Option<Score> {
     }
 }
 
-fn accepted_contrast(turn: &Turn) -> Option<&Contrast> {
+fn accepted_contrast(turn: &Turn) -> Option<&BeforeAndAfter> {
     let Some(Verdict::Accepted(evidence)) = &turn.verdict else { return None };
     evidence.proof.contrast()
 }

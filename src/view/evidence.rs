@@ -3,7 +3,9 @@
 use super::facts::Facts;
 use super::review;
 use crate::model::bisection::Bisection;
-use crate::model::evidence::{Contrast, DoubtKind, Evidence, Proof, ProofLevel, SuiteReport, SuiteResult, Verdict};
+use crate::model::evidence::{
+    BeforeAndAfter, DoubtKind, Evidence, Proof, ProofLevel, SuiteReport, SuiteResult, Verdict,
+};
 use crate::model::flow::FlowState;
 use crate::model::local_paths::names_scratch_file;
 use crate::model::outcome::Ending;
@@ -149,7 +151,7 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
     format!("{}: {meaning}", proof.level())
 }
 
-fn add_contrast(facts: &mut Facts, contrast: &Contrast, level: ProofLevel, flow: &FlowState, reader: Reader) {
+fn add_contrast(facts: &mut Facts, contrast: &BeforeAndAfter, level: ProofLevel, flow: &FlowState, reader: Reader) {
     let is_the_check = level == ProofLevel::Verified;
     let is_private = reader == Reader::Reviewer && names_scratch_file(&contrast.command);
     if is_private {

@@ -10,7 +10,7 @@ use super::headline::Headline;
 use super::status::Status;
 use super::{Detail, Screen, Stream, Terminal, Tone, View, html, markdown, story, tables};
 use crate::model::event::Event;
-use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, SuiteReport, Verdict};
+use crate::model::evidence::{BeforeAndAfter, Evidence, Proof, Refusal, SuiteReport, Verdict};
 use crate::model::header::{Header, Task, VerifyTask};
 use crate::model::ids::{CommitId, RunId, TreeId};
 use crate::model::local_paths::LocalPaths;
@@ -144,8 +144,8 @@ fn snapshot(tree: &str) -> Snapshot {
     Snapshot::of_tree(TreeId::new(tree))
 }
 
-fn contrast() -> Contrast {
-    Contrast { command: "sh check.sh".into(), before: FAILED, after: PASSED, passes: 1, tests_fixed: Vec::new() }
+fn contrast() -> BeforeAndAfter {
+    BeforeAndAfter { command: "sh check.sh".into(), before: FAILED, after: PASSED, passes: 1, tests_fixed: Vec::new() }
 }
 
 fn verified() -> Proof {
@@ -218,16 +218,16 @@ RUN1  verify: the change since main
 
 ! FIX PROVEN, WITH EDITED TESTS
 
-  Proof         verified: the check fails without the change and passes with it
-  Command       sh check.sh
-  Before        fails, as it should: exit 1
-  After         passes: exit 0; judged by exit status alone
-  Suite         holds with edited tests in make test: it passes
-  Edited tests  a_test.sh, b_test.sh
-  Review        none; --review gets a second opinion
-  Changed       calc.sh (1 file, +1 -1)
-  Time taken    4s
-  Summary       RUN1_summary.md
+  Doubt       Old tests pass only because they were changed or removed, in a_test.sh, b_test.sh.
+  Proof       verified: the check fails without the change and passes with it
+  Command     sh check.sh
+  Before      fails, as it should: exit 1
+  After       passes: exit 0; judged by exit status alone
+  Suite       holds with edited tests in make test: it passes
+  Review      none; --review gets a second opinion
+  Changed     calc.sh (1 file, +1 -1)
+  Time taken  4s
+  Summary     RUN1_summary.md
 
 ";
     assert_eq!(Run::resolved(verified(), held(&["a_test.sh", "b_test.sh"])).shown(), wanted);

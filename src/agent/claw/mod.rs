@@ -10,11 +10,11 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::discovery::Program;
-use super::driver::{Abilities, Access, Agent, Decoder, Launch, Litter};
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders};
 use super::probe::Probe;
 use crate::model::settings::Settings;
 use crate::model::turn::Payer;
-use crate::process::{Command, Entrance};
+use crate::process::{Command, PathMapping};
 
 pub(super) use report::ReportReader;
 
@@ -78,17 +78,17 @@ impl Agent for Claw {
         Box::new(ReportReader::new(&launch.dir_as_seen()))
     }
 
-    fn prepare(&self, launch: &Launch) -> Result<Litter> {
-        let mut litter = Litter::default();
+    fn prepare(&self, launch: &Launch) -> Result<TempFolders> {
+        let mut temp_folders = TempFolders::default();
         for name in [".claw", ".claw/sessions", ".sandbox-home", ".sandbox-tmp"] {
             let folder = launch.dir.join(name);
             if !folder.exists() || is_marked(&folder) {
                 create_marked(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-                litter.remove_always.push(folder);
+                temp_folders.remove_always.push(folder);
             }
         }
-        write_profile(&launch.dir.join(".sandbox-home"), &launch.entrance)?;
-        Ok(litter)
+        write_profile(&launch.dir.join(".sandbox-home"), &launch.path_mapping)?;
+        Ok(temp_folders)
     }
 
     fn probes(&self) -> Vec<Probe> {
@@ -114,7 +114,7 @@ fn create_marked(folder: &Path) -> std::io::Result<()> {
 }
 
 /// claw runs commands in a login shell with a HOME of its own. A profile there gives the real environment back.
-fn write_profile(sandbox_home: &Path, entrance: &Entrance) -> Result<()> {
+fn write_profile(sandbox_home: &Path, path_mapping: &PathMapping) -> Result<()> {
     let path = sandbox_home.join(".profile");
     let is_the_users = path.exists() && !is_marked(sandbox_home);
     if is_the_users {
@@ -127,7 +127,7 @@ fn write_profile(sandbox_home: &Path, entrance: &Entrance) -> Result<()> {
         }
     }
     profile += &export_line("TMPDIR", env::temp_dir().as_os_str());
-    fs::write(&path, entrance.reword(&profile)).with_context(|| format!("cannot write {}", path.display()))
+    fs::write(&path, path_mapping.reword(&profile)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn export_line(name: &str, value: &OsStr) -> String {

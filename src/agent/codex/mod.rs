@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::discovery::Program;
-use super::driver::{Abilities, Access, Agent, Decoder, Launch, Litter, Thread};
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders, Thread};
 use super::probe::{self, Diagnosis, Probe, Response};
 use crate::model::settings::Settings;
 use crate::model::text;
@@ -73,11 +73,11 @@ impl Agent for Codex {
         Box::new(Stream::new(&launch.dir_as_seen(), launch.used))
     }
 
-    fn prepare(&self, launch: &Launch) -> Result<Litter> {
+    fn prepare(&self, launch: &Launch) -> Result<TempFolders> {
         // An interrupted command leaves these folders behind, empty.
         let folders = [".agents", ".aws", ".codex"].map(|name| launch.dir.join(name));
         let absent = folders.into_iter().filter(|folder| !folder.exists()).collect();
-        Ok(Litter { remove_always: Vec::new(), remove_if_empty: absent })
+        Ok(TempFolders { remove_always: Vec::new(), remove_if_empty: absent })
     }
 
     fn probes(&self) -> Vec<Probe> {

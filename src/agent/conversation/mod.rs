@@ -42,7 +42,7 @@ impl Conversation {
     }
 
     pub fn command(&self, launch: &Launch) -> Result<Command> {
-        let command = launch.entrance.lead_in(self.agent.command(launch)?, &launch.dir);
+        let command = launch.path_mapping.lead_in(self.agent.command(launch)?, &launch.dir);
         Ok(command.heartbeat(&launch.heartbeat_file).envs(&launch.variables))
     }
 
@@ -95,9 +95,9 @@ impl Conversation {
     }
 
     fn spawn(&self, launch: &Launch) -> Result<Process> {
-        let litter = self.agent.prepare(launch)?;
+        let temp_folders = self.agent.prepare(launch)?;
         let child = Child::spawn(self.command(launch)?)?;
-        Ok(Process::new(child, self.agent.decoder(launch), litter, self.secrets.clone()))
+        Ok(Process::new(child, self.agent.decoder(launch), temp_folders, self.secrets.clone()))
     }
 
     /// The idle process, unless it has exited since its last turn.

@@ -1,7 +1,7 @@
 //! An agent's running process: cuts its output into lines for the decoder, and explains an end without an answer.
 
 use super::progress::Progress;
-use crate::agent::driver::{Decoder, Litter, Output};
+use crate::agent::driver::{Decoder, Output, TempFolders};
 use crate::agent::failure::{failed_by_itself, failure, recognise};
 use crate::agent::signal;
 use crate::model::event::{Event, Sink};
@@ -34,11 +34,11 @@ pub struct Process {
     /// Whether it ever began a turn. If not, its death is a launch error rather than a crash.
     began: bool,
     exit_status: Option<i32>,
-    _litter: Litter,
+    _temp_folders: TempFolders,
 }
 
 impl Process {
-    pub fn new(child: Child, decoder: Box<dyn Decoder>, litter: Litter, secrets: Secrets) -> Self {
+    pub fn new(child: Child, decoder: Box<dyn Decoder>, temp_folders: TempFolders, secrets: Secrets) -> Self {
         Self {
             child,
             decoder,
@@ -49,7 +49,7 @@ impl Process {
             last_words: HeadTail::new(LONGEST_LAST_WORDS),
             began: false,
             exit_status: None,
-            _litter: litter,
+            _temp_folders: temp_folders,
         }
     }
 

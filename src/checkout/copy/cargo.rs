@@ -5,7 +5,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
-use crate::process::Entrance;
+use crate::process::PathMapping;
 
 /// A folder that cargo builds in.
 struct BuildFolder {
@@ -21,24 +21,24 @@ const BUILD_FOLDERS: [BuildFolder; 2] = [
 ];
 
 /// `dir` is where commands run, in the original whose top is `project`.
-pub fn keep_builds_apart(entrance: &mut Entrance, dir: &Path, project: &Path, copy: &Path) {
+pub fn keep_builds_apart(path_mapping: &mut PathMapping, dir: &Path, project: &Path, copy: &Path) {
     for build_folder in &BUILD_FOLDERS {
         let Some(folder) = build_folder.chosen_for(dir) else { continue };
         let in_copy = match folder.strip_prefix(project) {
             Ok(below) if !below.components().any(|part| part == Component::ParentDir) => copy.join(below),
             _ => copy.join(".daveloop").join(build_folder.key),
         };
-        let as_seen = entrance.as_seen(&in_copy);
-        entrance.set_variable(build_folder.variables[0], as_seen);
+        let as_seen = path_mapping.as_seen(&in_copy);
+        path_mapping.set_variable(build_folder.variables[0], as_seen);
     }
 }
 
 /// sccache has a server compile for it, which is outside a mount, and so would read and write the original.
-pub fn compile_without_server(entrance: &mut Entrance, dir: &Path) {
+pub fn compile_without_server(path_mapping: &mut PathMapping, dir: &Path) {
     let from_variable = ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().find_map(|name| env::var(name).ok());
     let wrapper = from_variable.or_else(|| setting("rustc-wrapper", dir).map(|setting| setting.value));
     if wrapper.is_some_and(|wrapper| wrapper.contains("sccache")) {
-        entrance.set_variable("RUSTC_WRAPPER", "");
+        path_mapping.set_variable("RUSTC_WRAPPER", "");
     }
 }
 

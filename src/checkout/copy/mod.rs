@@ -23,7 +23,7 @@ use super::Checkout;
 use crate::model::ids::CommitId;
 use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::model::place::Place;
-use crate::process::{Entrance, Layer, Mount, Redirects, Stop};
+use crate::process::{Layer, Mount, PathMapping, Redirects, Stop};
 use crate::snapshots::{LOCATING_VARIABLES, TreePath};
 
 /// What is wanted of a copy.
@@ -40,7 +40,7 @@ pub struct CopyRequest<'a> {
 
 pub struct PrivateCopy {
     pub place: CopyPlace,
-    pub entrance: Entrance,
+    pub path_mapping: PathMapping,
     /// Folders of the copy that hold only what has been written to them. Commands see the original's files there too.
     pub overlaid: Vec<PathBuf>,
     /// Links that git does not ignore, and that led into the original.
@@ -65,21 +65,21 @@ impl Checkout {
         let mut plan = Plan::of(&source, &root)?;
 
         let mut redirects = Redirects::default();
-        let mut entrance = match request.form {
+        let mut path_mapping = match request.form {
             CopyForm::Mount => self.mount(&plan, &root, request.site)?,
             CopyForm::Plain => self.redirect(&mut plan, &mut redirects, &root, request)?,
         };
         for name in LOCATING_VARIABLES {
-            entrance.remove_variable(name);
+            path_mapping.remove_variable(name);
         }
-        cargo::keep_builds_apart(&mut entrance, request.dir, &self.root, &root);
+        cargo::keep_builds_apart(&mut path_mapping, request.dir, &self.root, &root);
         if request.form == CopyForm::Mount {
-            cargo::compile_without_server(&mut entrance, request.dir);
+            cargo::compile_without_server(&mut path_mapping, request.dir);
         }
 
         let mut copy = PrivateCopy {
             place: CopyPlace { form: request.form, path: root },
-            entrance,
+            path_mapping,
             overlaid: plan.overlays.iter().map(|overlay| overlay.to.clone()).collect(),
             retargeted: HashSet::new(),
             unreadable: transfer::copy_files(&plan, &redirects, request.site, request.stop)?,
@@ -133,7 +133,7 @@ impl Checkout {
     }
 
     /// It comes before the files are copied, so that little is lost where mounting is not allowed.
-    fn mount(&self, plan: &Plan, root: &Path, site: &Path) -> Result<Entrance> {
+    fn mount(&self, plan: &Plan, root: &Path, site: &Path) -> Result<PathMapping> {
         fs::create_dir_all(root)?;
         let mut layers = vec![Layer::Folder { source: root.into(), at: self.root.clone() }];
         for (number, overlay) in plan.overlays.iter().enumerate() {
@@ -159,7 +159,7 @@ impl Checkout {
             links::link(&objects, &history_of(site, number), &objects)?;
             layers.push(Layer::ReadOnlyFolder { source: objects, at: history_of(site, number) });
         }
-        Ok(Entrance::through_mount(Mount::new(&layers)?, root, &self.root))
+        Ok(PathMapping::through_mount(Mount::new(&layers)?, root, &self.root))
     }
 
     /// Adds to the plan the environments that belong to the project and lie outside it.
@@ -169,7 +169,7 @@ impl Checkout {
         redirects: &mut Redirects,
         root: &Path,
         request: &CopyRequest,
-    ) -> Result<Entrance> {
+    ) -> Result<PathMapping> {
         redirects.add(&self.root, root);
         if let Some(alias) = self.root_as_the_shell_has_it() {
             redirects.add(&alias, root);
@@ -187,11 +187,11 @@ impl Checkout {
             }
         }
         links::link_surroundings(&self.root, root, redirects)?;
-        let mut entrance = Entrance::through_redirects(redirects.clone());
+        let mut path_mapping = PathMapping::through_redirects(redirects.clone());
         if let Some(copy) = chosen_by_a_tool {
-            entrance.set_variable("VIRTUAL_ENV", copy);
+            path_mapping.set_variable("VIRTUAL_ENV", copy);
         }
-        Ok(entrance)
+        Ok(path_mapping)
     }
 
     /// A user who has come through a link has that path in their variables and installs.

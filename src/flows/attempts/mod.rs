@@ -17,7 +17,7 @@ use crate::model::evidence::Evidence;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
 use crate::model::turn::Turn;
-use crate::proof::{Claimant, Precedent, Rules, accept_unless_in_doubt, ranking};
+use crate::proof::{Claimant, EarlierRefusals, Rules, accept_unless_in_doubt, ranking};
 use crate::run::{Run, labs};
 use crate::store::scratch;
 
@@ -54,7 +54,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
 fn with_failed_tests(ending: Ending, fails_tests_of: Vec<u32>, run: &State) -> Ending {
     let Ending::Resolved { evidence } = ending else { return ending };
     let evidence = Evidence { fails_tests_of, ..*evidence };
-    let claimant = Claimant::Agent(Precedent::of(run.turns.iter().filter_map(Turn::refusal)));
+    let claimant = Claimant::Agent(EarlierRefusals::of(run.turns.iter().filter_map(Turn::refusal)));
     Ending::from(accept_unless_in_doubt(evidence, claimant, Rules::of(run.settings())))
 }
 

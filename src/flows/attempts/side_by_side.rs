@@ -15,7 +15,7 @@ use crate::model::outcome::Ending;
 use crate::model::state::State;
 use crate::process::Stop;
 use crate::run::agents::AgentFacts;
-use crate::run::inbox::Switchboard;
+use crate::run::inbox::MessageRouter;
 use crate::run::runtime;
 use crate::run::session::{Audience, QueuedRun, Session};
 use crate::run::{EndedRun, Run};
@@ -45,14 +45,14 @@ pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
     let queued_runs = queue_unfinished(&attempts, &cutoff, run)?;
     work_on_all(queued_runs, &cutoff, run);
 
-    let home = &run.session.project.home;
-    attempts.iter().map(|attempt| home.load(&attempt.header.id)).collect()
+    let records_dir = &run.session.project.records_dir;
+    attempts.iter().map(|attempt| records_dir.load(&attempt.header.id)).collect()
 }
 
 fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
-    let home = &run.session.project.home;
+    let records_dir = &run.session.project.records_dir;
     let id = run.header.id.part(number);
-    if !home.has_run(&id) {
+    if !records_dir.has_run(&id) {
         let state = run.state();
         let snapshot = state.trees.as_ref().context("attempts need snapshots")?.base.clone();
         let settings = run.header.settings.for_attempt(number);
@@ -67,10 +67,10 @@ fn load_or_create(run: &Run<'_>, number: u32) -> Result<State> {
             origin: Some(Origin { snapshot, commit: state.start_commit.clone() }),
             ..run.header.clone()
         };
-        files::create_private_dir(&home.run_dir(&id))?;
-        Journal::create(&home.run_dir(&id), &header)?;
+        files::create_private_dir(&records_dir.run_dir(&id))?;
+        Journal::create(&records_dir.run_dir(&id), &header)?;
     }
-    home.load(&id)
+    records_dir.load(&id)
 }
 
 fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<Vec<QueuedRun>> {
@@ -102,7 +102,7 @@ fn has_work_to_do(attempt: &State, run: &State) -> bool {
 
 fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
     let session = run.session;
-    let switchboards: Vec<_> = queued_runs.iter().map(|queued| queued.route.switchboard.clone()).collect();
+    let routers: Vec<_> = queued_runs.iter().map(|queued| queued.route.router.clone()).collect();
     let whole = run.state().clone();
     let (sender, news) = mpsc::sync_channel(BACKLOG);
     thread::scope(|scope| {
@@ -113,7 +113,7 @@ fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
             workers.push((id, runtime::spawn(scope, async || work_on(queued, session, &whole, cutoff, relay).await)));
         }
         drop(sender);
-        pass_on(&news, &switchboards, run);
+        pass_on(&news, &routers, run);
         for (id, worker) in workers {
             let crash = |_| Err(anyhow!("daveloop itself has crashed"));
             if let Err(error) = worker.and_then(|worker| worker.join().unwrap_or_else(crash)) {
@@ -162,7 +162,7 @@ async fn work_on(
 }
 
 /// Passes the attempts' news up and the user's messages down, until all attempts have ended.
-fn pass_on(news: &Receiver<News>, switchboards: &[Switchboard], run: &mut Run<'_>) {
+fn pass_on(news: &Receiver<News>, routers: &[MessageRouter], run: &mut Run<'_>) {
     loop {
         match news.recv_timeout(POLL) {
             Ok(first) => {
@@ -178,8 +178,8 @@ fn pass_on(news: &Receiver<News>, switchboards: &[Switchboard], run: &mut Run<'_
             Err(RecvTimeoutError::Disconnected) => return,
         }
         for message in run.hear_messages() {
-            for switchboard in switchboards {
-                switchboard.deliver(message.clone());
+            for router in routers {
+                router.deliver(message.clone());
             }
         }
     }

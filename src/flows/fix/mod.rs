@@ -24,12 +24,12 @@ use crate::model::review::AgentRole;
 use crate::model::state::State;
 use crate::model::trial::Role;
 use crate::model::turn::Turn;
-use crate::process::Entrance;
-use crate::proof::{Bug, Claimant, Precedent, Rules};
+use crate::process::PathMapping;
+use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::variables;
-use crate::run::{Briefing, JudgeRequest, Run, Since, reproduction_of};
+use crate::run::{JudgeRequest, Run, Since, TurnSetup, reproduction_of};
 
 const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
 
@@ -40,10 +40,10 @@ pub async fn fix(run: &mut Run<'_>) -> Ending {
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
     let rules = prompt::rules(&run.header)?;
-    let briefing = Briefing { rules, remembers: true, ..Briefing::once(run.dir().into(), Access::Edit) };
+    let setup = TurnSetup { rules, remembers: true, ..TurnSetup::once(run.dir().into(), Access::Edit) };
     run.begin()?;
     if plan::next(run.state()) == Step::Turn {
-        run.warm_up(&briefing)?;
+        run.warm_up(&setup)?;
     }
     let uncommitted = take_stock(run).await?;
     let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
@@ -51,7 +51,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         match plan::next(run.state()) {
             Step::Measure(check) => run.measure_check(&check, None).await?,
             Step::Bisect => bisect::bisect(run).await?,
-            Step::Turn => run.turn(run.state().iterations() + 1, &briefing, prompt).await?,
+            Step::Turn => run.turn(run.state().iterations() + 1, &setup, prompt).await?,
             Step::Check(check) => {
                 let trial = run.test(TestCommand::shown(Role::Check, &check)).await?;
                 run.emit(Event::Checked(trial.check_output()));
@@ -86,7 +86,7 @@ pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
 fn request(run: &Run<'_>) -> JudgeRequest {
     let state = run.state();
     JudgeRequest {
-        claimant: Claimant::Agent(Precedent::of(state.turns.iter().filter_map(Turn::refusal))),
+        claimant: Claimant::Agent(EarlierRefusals::of(state.turns.iter().filter_map(Turn::refusal))),
         since: Since::Start,
         check: state.settings().check.clone(),
         bugs: vec![Bug {
@@ -107,11 +107,11 @@ pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<
     let launch = Launch {
         variables: variables::for_agent(&state.header, AgentRole::Fixer),
         dir: project.dir.clone(),
-        entrance: Entrance::default(),
+        path_mapping: PathMapping::default(),
         access: Access::Edit,
         thread: Thread::New,
-        rules_file: project.home.rules_file(&RunId::placeholder()),
-        heartbeat_file: project.home.heartbeat_file(&RunId::placeholder()),
+        rules_file: project.records_dir.rules_file(&RunId::placeholder()),
+        heartbeat_file: project.records_dir.heartbeat_file(&RunId::placeholder()),
         allowance: cap.map(|cap| cap.0),
         used: state.usage,
     };

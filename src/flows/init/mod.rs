@@ -16,7 +16,7 @@ use crate::model::{account, text};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::session::Session;
-use crate::run::{Briefing, Run};
+use crate::run::{Run, TurnSetup};
 use crate::store::{files, prompts};
 use crate::view::View;
 
@@ -46,8 +46,8 @@ async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.start_snapshots("nothing checks that the agent only reads")?;
     run.changes().mark()?;
     run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
-    let briefing = Briefing::once(run.dir().into(), Access::ReadOnly);
-    let taken = run.turn(1, &briefing, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
+    let setup = TurnSetup::once(run.dir().into(), Access::ReadOnly);
+    let taken = run.turn(1, &setup, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
     run.changes().revert_readers_changes("agent")?;
     taken
 }

@@ -21,7 +21,7 @@ use crate::model::review::{Dispute, ReviewReport, ReviewResult, UntestedHunks};
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::text;
-use crate::model::trial::Yardstick;
+use crate::model::trial::ExpectedResult;
 use crate::proof::accept_unless_in_doubt;
 use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::Change;
@@ -37,7 +37,7 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
         Some(trees) => run.checkout().snapshots().changes(&trees.base, &trees.head)?,
         None => Vec::new(),
     };
-    let tests = yardsticks(run, &evidence);
+    let tests = expected_results(run, &evidence);
     let dispute = match objections::run_again(run).await? {
         Standing::Met => None,
         Standing::Disputed(dispute) => Some(dispute),
@@ -67,7 +67,7 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
 async fn cause_to_judge_again(
     run: &mut Run<'_>,
     judged: &[Change],
-    witness: Option<&Yardstick>,
+    witness: Option<&ExpectedResult>,
 ) -> Result<Option<String>> {
     // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
     if let Some(witness) = witness
@@ -101,11 +101,11 @@ fn report(state: &State, dispute: Option<Dispute>, hunks: UntestedHunks) -> Revi
 }
 
 /// The commands that the judge has seen do well with the fix. The suites come last, being the slowest.
-fn yardsticks(run: &Run<'_>, evidence: &Evidence) -> Vec<Yardstick> {
-    let mut tests: Vec<Yardstick> = Vec::new();
+fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
+    let mut tests: Vec<ExpectedResult> = Vec::new();
     let mut add = |command: CommandLine, score| {
         if tests.iter().all(|test| test.command.to_string() != command.to_string()) {
-            tests.push(Yardstick { command, score });
+            tests.push(ExpectedResult { command, score });
         }
     };
     if let Some(check) = &run.header.settings.check {
@@ -126,7 +126,11 @@ fn yardsticks(run: &Run<'_>, evidence: &Evidence) -> Vec<Yardstick> {
     tests
 }
 
-async fn find_untested_hunks(run: &mut Run<'_>, evidence: &Evidence, tests: &[Yardstick]) -> Result<UntestedHunks> {
+async fn find_untested_hunks(
+    run: &mut Run<'_>,
+    evidence: &Evidence,
+    tests: &[ExpectedResult],
+) -> Result<UntestedHunks> {
     let Some(change) = run.change_since(Since::Start)? else {
         return Ok(UntestedHunks::default());
     };

@@ -40,7 +40,7 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
 
 /// Where the scratch files of an objection are kept as the reviewer wrote them. `index` counts the run's objections.
 pub fn kept_files(run: &Run<'_>, index: usize) -> PathBuf {
-    run.session.project.home.run_dir(&run.header.id).join(format!("objection-{}", index + 1))
+    run.session.project.records_dir.run_dir(&run.header.id).join(format!("objection-{}", index + 1))
 }
 
 pub fn refusal(objection: Objection, trial: Trial) -> Verdict {

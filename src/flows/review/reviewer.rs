@@ -8,7 +8,7 @@ use crate::lab::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
-use crate::run::{Briefing, Run, SinceMark, TurnTaker};
+use crate::run::{Run, SinceMark, TurnSetup, TurnTaker};
 
 /// Starts a review, and returns the reviewer. All events from here until `Reviewed` count as the reviewer's.
 pub fn begin(run: &mut Run<'_>) -> Result<TurnTaker> {
@@ -24,8 +24,8 @@ pub fn begin(run: &mut Run<'_>) -> Result<TurnTaker> {
 }
 
 pub async fn take_turn(run: &mut Run<'_>, reviewer: &mut TurnTaker, prompt: &str) -> Result<()> {
-    let briefing = Briefing::once(run.dir().into(), Access::Edit);
-    run.turn_of(reviewer, &briefing, prompt).await
+    let setup = TurnSetup::once(run.dir().into(), Access::Edit);
+    run.turn_of(reviewer, &setup, prompt).await
 }
 
 /// The reviewer wrote the command, so whatever the command changes is discarded too.

@@ -25,7 +25,7 @@ use self::silencing::{FailingCode, added_handler, silences};
 use crate::agent::Access;
 use crate::checkout::Overlap;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Contrast, Evidence, Proof, Refusal, Verdict};
+use crate::model::evidence::{BeforeAndAfter, Evidence, Proof, Refusal, Verdict};
 use crate::model::header::{ScriptTask, Task};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::state::State;
@@ -33,7 +33,7 @@ use crate::model::text;
 use crate::model::trial::{CheckOutput, Role};
 use crate::run::config::RunConfig;
 use crate::run::session::Session;
-use crate::run::{Briefing, Run, crash_streak};
+use crate::run::{Run, TurnSetup, crash_streak};
 use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
@@ -80,8 +80,8 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
     let root = run.checkout().root().to_owned();
     for iteration in 1..=run.header.settings.max_iterations.0 {
         // The agent has a copy too, so that even one which ignores its limits cannot reach the original.
-        let briefing = Briefing::once(runner.lay_out(program, &current.edits)?, Access::ReadOnly);
-        run.turn(iteration, &briefing, |state, _| prompt(state, program, runner, &current)).await?;
+        let setup = TurnSetup::once(runner.lay_out(program, &current.edits)?, Access::ReadOnly);
+        run.turn(iteration, &setup, |state, _| prompt(state, program, runner, &current)).await?;
         if let Some(ending) = crash_streak(run.state()) {
             return Ok(ending);
         }
@@ -165,7 +165,7 @@ fn warn_of_added_handlers(run: &mut Run<'_>, program: &Program, runner: &Runner,
 }
 
 fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
-    let contrast = Contrast {
+    let contrast = BeforeAndAfter {
         command: runner.line.to_string(),
         before: before.score,
         after: after.score,
@@ -212,7 +212,7 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
     }
     let project = &run.session.project;
     if !git_is_installed() {
-        let copies = project.home.run_dir(&run.header.id).join("original");
+        let copies = project.records_dir.run_dir(&run.header.id).join("original");
         program.write(edits, &copies)?;
         run.warn(format!("Without git there is no undo. The original is in {}.", copies.display()));
         return Ok(());

@@ -24,8 +24,8 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
 use crate::model::turn::{Answer, Turn};
-use crate::proof::{Bug, Claimant, Precedent, Rules};
-use crate::run::{Briefing, JudgeRequest, JudgeResult, Run, Since, SinceMark, reproduction_of};
+use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
+use crate::run::{JudgeRequest, JudgeResult, Run, Since, SinceMark, TurnSetup, reproduction_of};
 use crate::snapshots::Change;
 
 const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
@@ -84,9 +84,9 @@ fn read_reply(message: &str, run: &Run<'_>) -> Reply {
 /// Only a fixer's changes are still in the tree afterwards.
 async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
-    let briefing = Briefing { phase: Some(phase), ..Briefing::once(run.dir().into(), access) };
+    let setup = TurnSetup { phase: Some(phase), ..TurnSetup::once(run.dir().into(), access) };
     run.changes().mark()?;
-    let taken = run.turn(round, &briefing, |state, _| prompt::for_phase(state, phase)).await;
+    let taken = run.turn(round, &setup, |state, _| prompt::for_phase(state, phase)).await;
     // The tree is tidied even if the turn ends the run.
     match phase {
         Phase::Scan | Phase::Break => run.changes().revert_readers_changes(&phase.to_string())?,
@@ -195,7 +195,7 @@ async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &
     // Each fix is a claim of its own, so only the refusal of the fix just before it counts as having been given.
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     let request = JudgeRequest {
-        claimant: Claimant::Agent(Precedent::of(previous_fix.and_then(Turn::refusal))),
+        claimant: Claimant::Agent(EarlierRefusals::of(previous_fix.and_then(Turn::refusal))),
         since: Since::Mark,
         check: None,
         bugs,

@@ -25,8 +25,8 @@ use self::recipes::is_recipe;
 use self::sorting::Sorted;
 use super::paths::file_name;
 use crate::checkout::Checkout;
+use crate::model::change_summary::{ChangeSummary, EffectOnCommand};
 use crate::model::experiment::Tree;
-use crate::model::outline::{Bearing, Outline};
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::snapshots::{Change, Snapshots};
@@ -61,11 +61,11 @@ impl Edits {
     }
 
     /// `commands` are those that show the bug or guard against it, other than the `suites`.
-    pub fn outline(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> Outline {
+    pub fn summary(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> ChangeSummary {
         let sorted = &self.sorted;
         let changes_manifest = sorted.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path)));
         let all_commands = commands.iter().copied().chain(suites);
-        Outline {
+        ChangeSummary {
             is_empty: sorted.to_start.is_empty() && sorted.to_original_tests.is_empty(),
             changes_source: sorted.to_without_fix.iter().any(|change| change.from != change.to),
             test_files: paths(&sorted.to_original_tests),
@@ -77,7 +77,7 @@ impl Edits {
             may_cause_skips: !suites.is_empty()
                 && (sorted.vocabulary.source_skips
                     || skips::any_depends_on(&sorted.vocabulary.changed, &self.root, &self.protected)),
-            bearings: all_commands.map(|command| (command.to_string(), self.bearing_on(command))).collect(),
+            effects: all_commands.map(|command| (command.to_string(), self.effect_on(command))).collect(),
         }
     }
 
@@ -125,8 +125,8 @@ impl Edits {
         way
     }
 
-    fn bearing_on(&self, command: &CommandLine) -> Bearing {
-        let mut bearing = Bearing {
+    fn effect_on(&self, command: &CommandLine) -> EffectOnCommand {
+        let mut effect = EffectOnCommand {
             changed_recipe: self
                 .sorted
                 .may_change_commands
@@ -134,7 +134,7 @@ impl Edits {
                 .find(|path| self.is_recipe_behind(command, path))
                 .cloned(),
             rewritten_recipes: paths(&self.way_to_original_recipes(command)),
-            ..Bearing::default()
+            ..EffectOnCommand::default()
         };
         let vocabulary = &self.sorted.vocabulary;
         let own_code = self.own_code(command);
@@ -145,15 +145,15 @@ impl Edits {
             let path = change.path.text();
             let stem = vocabulary::stem(&path);
             if change.to.is_none() && is_used(stem) {
-                bearing.new_names_used.insert(stem.into());
+                effect.new_names_used.insert(stem.into());
                 if only_adds_files {
-                    bearing.only_new_file_used = Some(stem.into());
+                    effect.only_new_file_used = Some(stem.into());
                 }
             }
             let new_names = vocabulary.new_names.get(&*path).into_iter().flatten();
-            bearing.new_names_used.extend(new_names.filter(|name| is_used(name)).cloned());
+            effect.new_names_used.extend(new_names.filter(|name| is_used(name)).cloned());
         }
-        bearing
+        effect
     }
 
     /// The command itself, and those scripts it names that are the claimant's own and not part of the fix.

@@ -12,7 +12,7 @@ use super::recipes::{self, is_recipe};
 use super::vocabulary::{Vocabulary, definitions};
 use super::{doctests, inline_tests, reach};
 use crate::lab::paths::file_name;
-use crate::model::outline::LostLines;
+use crate::model::change_summary::LostLines;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, Snapshots};
 

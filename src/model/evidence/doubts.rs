@@ -134,7 +134,7 @@ fn doubt_about_review(review: Option<&ReviewReport>) -> Option<(DoubtKind, Strin
 mod tests {
     use super::DoubtKind::*;
     use super::*;
-    use crate::model::evidence::Contrast;
+    use crate::model::evidence::BeforeAndAfter;
     use crate::model::review::{Dispute, Objection};
     use crate::model::trial::{Exit, Score};
 
@@ -145,7 +145,7 @@ mod tests {
 
     fn proved(suites: &[SuiteReport]) -> Evidence {
         let contrast =
-            Contrast { command: "check".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
+            BeforeAndAfter { command: "check".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
         Evidence::new(Proof::Verified(contrast), suites.into())
     }
 

@@ -19,9 +19,9 @@ use super::trial::{Role, Score};
 #[serde(tag = "level", rename_all = "snake_case")]
 pub enum Proof {
     /// The user's check failed before and passes now.
-    Verified(Contrast),
+    Verified(BeforeAndAfter),
     /// The agent's reproduction fails without the fix and passes with it.
-    Reproduced(Contrast),
+    Reproduced(BeforeAndAfter),
     Unverified {
         reason: String,
     },
@@ -29,7 +29,7 @@ pub enum Proof {
 
 impl Proof {
     /// `None` if nothing was proved.
-    pub fn contrast(&self) -> Option<&Contrast> {
+    pub fn contrast(&self) -> Option<&BeforeAndAfter> {
         match self {
             Self::Verified(contrast) | Self::Reproduced(contrast) => Some(contrast),
             Self::Unverified { .. } => None,
@@ -66,7 +66,7 @@ impl Display for ProofLevel {
 
 /// One command, without the fix and with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Contrast {
+pub struct BeforeAndAfter {
     pub command: String,
     pub before: Score,
     pub after: Score,

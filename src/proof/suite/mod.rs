@@ -83,7 +83,7 @@ fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool 
     let (change, command) = (runs.inquiry.change, runs.command);
     let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
     let recipe_changed =
-        change.bearing_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
+        change.effect_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
     let originals_raise_doubts = originals.is_some_and(|originals| {
         let edits_explain_it = !change.edited_test_files.is_empty() && edited::all_pass_as_edited(originals, after);
         !is_green(command, originals) && !edits_explain_it
@@ -131,7 +131,7 @@ fn require_additions_to_pass(runs: Runs, before: &Trial, originals: Option<&Tria
 
 /// A test command that was rewritten can pass by running less.
 fn require_original_recipes_to_hold(runs: Runs, before: &Trial) -> Answer<()> {
-    let rewritten = runs.inquiry.change.bearing_on(runs.command).rewritten_recipes;
+    let rewritten = runs.inquiry.change.effect_on(runs.command).rewritten_recipes;
     if rewritten.is_empty() || runs.inquiry.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }

@@ -4,14 +4,14 @@
 //! skipped. `"0; 1"` is a command that passes once, and fails from then on. `f!` is a file that does not load, and
 //! `...` says that the runner stopped early.
 
+use crate::model::change_summary::{ChangeSummary, EffectOnCommand, LostLines};
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, Measurement, Step, TestableClaim, Tree, Trials};
-use crate::model::outline::{Bearing, LostLines, Outline};
+use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Tree, Trials};
 use crate::model::results::tests::results;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Trial};
 use crate::proof::judge::Judgement;
-use crate::proof::{Bug, Check, Claim, Claimant, Precedent, Reproduction, Rules, Suite};
+use crate::proof::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
 
 const CHECK: &str = "check";
 const REPRODUCTION: &str = "reproduction";
@@ -21,7 +21,7 @@ const TEST_FILE: &str = "tests/calc.py";
 
 pub struct Case {
     claimant: Claimant,
-    change: Option<Outline>,
+    change: Option<ChangeSummary>,
     baseline: Option<Baseline>,
     reproduction: Reproduction,
     other_reproductions: Vec<Reproduction>,
@@ -52,8 +52,8 @@ pub struct Judged {
 /// An agent's first claim for a change to the source, with no check, reproduction or suite.
 pub fn case() -> Case {
     Case {
-        claimant: Claimant::Agent(Precedent::default()),
-        change: Some(Outline { changes_source: true, ..Outline::default() }),
+        claimant: Claimant::Agent(EarlierRefusals::default()),
+        change: Some(ChangeSummary { changes_source: true, ..ChangeSummary::default() }),
         baseline: None,
         reproduction: Reproduction::Missing,
         other_reproductions: Vec::new(),
@@ -147,7 +147,7 @@ impl Case {
     }
 
     pub fn changes_nothing(self) -> Self {
-        Self { change: Some(Outline { is_empty: true, ..Outline::default() }), ..self }
+        Self { change: Some(ChangeSummary { is_empty: true, ..ChangeSummary::default() }), ..self }
     }
 
     pub fn changes_only_tests(self) -> Self {
@@ -164,7 +164,7 @@ impl Case {
 
     /// The fix is one new file, `helper`, which the tests import.
     pub fn adds_only_a_helper(self) -> Self {
-        self.bearing(&[REPRODUCTION, SUITE], |bearing| bearing.only_new_file_used = Some("helper".into()))
+        self.effect(&[REPRODUCTION, SUITE], |effect| effect.only_new_file_used = Some("helper".into()))
     }
 
     pub fn adds_conftest(self) -> Self {
@@ -192,11 +192,11 @@ impl Case {
     }
 
     pub fn changes_recipe(self) -> Self {
-        self.bearing(&[CHECK, REPRODUCTION, SUITE], |bearing| bearing.changed_recipe = Some("Makefile".into()))
+        self.effect(&[CHECK, REPRODUCTION, SUITE], |effect| effect.changed_recipe = Some("Makefile".into()))
     }
 
     pub fn rewrites_recipe(self) -> Self {
-        self.changes_recipe().bearing(&[CHECK, SUITE], |bearing| bearing.rewritten_recipes.push("Makefile".into()))
+        self.changes_recipe().effect(&[CHECK, SUITE], |effect| effect.rewritten_recipes.push("Makefile".into()))
     }
 
     pub fn without_snapshots(self) -> Self {
@@ -205,8 +205,8 @@ impl Case {
 
     /// Every doubt has refused an earlier claim already.
     pub fn asked_before(self) -> Self {
-        let precedent = Precedent { nothing_changed: true, weak_reproduction: true, suite_edited: true };
-        Self { claimant: Claimant::Agent(precedent), ..self }
+        let earlier = EarlierRefusals { nothing_changed: true, weak_reproduction: true, suite_edited: true };
+        Self { claimant: Claimant::Agent(earlier), ..self }
     }
 
     /// As `verify` brings it.
@@ -231,15 +231,15 @@ impl Case {
         self
     }
 
-    fn change(mut self, set: impl FnOnce(&mut Outline)) -> Self {
+    fn change(mut self, set: impl FnOnce(&mut ChangeSummary)) -> Self {
         set(self.change.as_mut().expect("snapshots"));
         self
     }
 
-    fn bearing(self, commands: &[&str], set: impl Fn(&mut Bearing)) -> Self {
+    fn effect(self, commands: &[&str], set: impl Fn(&mut EffectOnCommand)) -> Self {
         self.change(|change| {
             for command in commands {
-                set(change.bearings.entry((*command).into()).or_default());
+                set(change.effects.entry((*command).into()).or_default());
             }
         })
     }
@@ -279,8 +279,8 @@ impl Case {
         let mut experiments = Vec::new();
         loop {
             let experiment = match claim.next_step(&trials) {
-                Step::Run(experiment) => experiment,
-                Step::Done(judgement) => return Judged { gist: gist(&judgement), experiments },
+                JudgeStep::Run(experiment) => experiment,
+                JudgeStep::Done(judgement) => return Judged { gist: gist(&judgement), experiments },
             };
             experiments.push(format!("{} {:?}", experiment.command, experiment.tree));
             let Some(mut measurement) = measure(&mut self.script, &experiment) else {

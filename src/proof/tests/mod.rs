@@ -237,7 +237,7 @@ fn gamed_tests() {
         ("an edited suite test is refused once", new_expectation(), "refused: suite_edited"),
         ("and then stands, with its proof", new_expectation().asked_before(), EDITED),
         ("an explained one stands at once", new_expectation().explained(), EDITED),
-        ("so does one that is allowed", new_expectation().allow_test_edits().require_proof(), EDITED),
+        ("so does one that is allowed", new_expectation().allow_test_edits().require_proof(), "verified, suite edited"),
         (
             "--require-proof takes no explanation",
             new_expectation().explained().require_proof(),

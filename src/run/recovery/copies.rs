@@ -15,14 +15,14 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 use crate::store::StoreLock;
-use crate::store::copies::{self, Site};
+use crate::store::copies::{self, CopyFolder};
 
 /// Needs no lock on the tree. Returns what the user should be told, which includes a failure: one run's copy is no
 /// reason to hold up another run.
 pub fn clear_away_copies(project: &Project) -> Vec<String> {
     let mut notices = Vec::new();
-    for id in copies::runs_with_a_copy(&project.home) {
-        if project.home.is_live(&id) {
+    for id in copies::runs_with_a_copy(&project.records_dir) {
+        if project.records_dir.is_live(&id) {
             continue;
         }
         if let Err(error) = clear_away(project, &id, &mut notices) {
@@ -33,13 +33,13 @@ pub fn clear_away_copies(project: &Project) -> Vec<String> {
 }
 
 fn clear_away(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Result<()> {
-    let _snapshots_stay = StoreLock::share(&project.home)?;
-    let Some(site) = Site::take_over(&project.home, id)? else { return Ok(()) };
+    let _snapshots_stay = StoreLock::share(&project.records_dir)?;
+    let Some(site) = CopyFolder::take_over(&project.records_dir, id)? else { return Ok(()) };
     // The crash may have come before the run had a journal, and `clean` may have dropped it since. A bisection
     // never has one.
-    if project.home.has_run(id) {
+    if project.records_dir.has_run(id) {
         let mut no_view = Vec::new();
-        let mut recorder = Recorder::open(&project.home, id, &mut no_view)?;
+        let mut recorder = Recorder::open(&project.records_dir, id, &mut no_view)?;
         let known_warnings = recorder.shown.warnings.len();
         end_run(project, &site, &mut recorder)?;
         notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
@@ -48,7 +48,7 @@ fn clear_away(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Resul
     lab::remove_copy(site, project.checkout().snapshots())
 }
 
-fn end_run(project: &Project, site: &Site, recorder: &mut Recorder) -> Result<()> {
+fn end_run(project: &Project, site: &CopyFolder, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
     if let Some(iteration) = recorder.state.current.as_ref().map(|turn| turn.iteration) {
         let original = project.checkout_for(&recorder.state.header);

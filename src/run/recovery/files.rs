@@ -15,20 +15,24 @@ use crate::store::lock::{self, TreeLock};
 ///
 /// Returns what the user should be told.
 pub fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
-    let home = &project.home;
+    let records_dir = &project.records_dir;
     let checkout = project.checkout();
     if !checkout.needs_repair() {
         return Ok(Vec::new());
     }
     // A swap or a commit belongs to the run that was at work, or else to the last one that worked in this folder.
-    let last_in_place =
-        || home.ids().into_iter().rfind(|id| !home.load(id).is_ok_and(|run| run.header.place == Place::PrivateCopy));
-    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(home)).or_else(last_in_place);
-    let Some(id) = id.filter(|id| home.load(id).is_ok()) else {
+    let last_in_place = || {
+        records_dir
+            .ids()
+            .into_iter()
+            .rfind(|id| !records_dir.load(id).is_ok_and(|run| run.header.place == Place::PrivateCopy))
+    };
+    let id = checkout.run_of_unfinished_write()?.or_else(|| lock::active_run(records_dir)).or_else(last_in_place);
+    let Some(id) = id.filter(|id| records_dir.load(id).is_ok()) else {
         return finish_write(&checkout, &mut Vec::new());
     };
     let mut no_view = Vec::new();
-    let mut recorder = Recorder::open(home, &id, &mut no_view)?;
+    let mut recorder = Recorder::open(records_dir, &id, &mut no_view)?;
     recorder.as_of = Some(recorder.state.last_event);
     let checkout = project.checkout_for(&recorder.state.header);
     let mut notices = finish_write(&checkout, &mut recorder)?;

@@ -29,14 +29,15 @@ use crate::store::lock::{self, Reach, TreeLock};
 ///
 /// Returns what the user should be told, which includes a failure: what is recorded can still be looked at.
 pub fn recover_if_crashed(project: &Project) -> Vec<String> {
-    let crashed = match lock::active_run(&project.home) {
-        Some(id) => !project.home.is_live(&id),
+    let crashed = match lock::active_run(&project.records_dir) {
+        Some(id) => !project.records_dir.is_live(&id),
         None => project.checkout().needs_repair(),
     };
     if !crashed {
         return clear_away_copies(project);
     }
-    let recovered = TreeLock::take(&project.home, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
+    let recovered =
+        TreeLock::take(&project.records_dir, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
     recovered.unwrap_or_else(|error| vec![format!("A run that was cut short is not repaired yet: {error:#}")])
 }
 
@@ -44,11 +45,11 @@ pub fn recover_if_crashed(project: &Project) -> Vec<String> {
 pub fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
     let mut notices = repair_files(project, lock)?;
     notices.extend(clear_away_copies(project));
-    let Some(id) = lock::active_run(&project.home) else { return Ok(notices) };
+    let Some(id) = lock::active_run(&project.records_dir) else { return Ok(notices) };
     // The crash may have come before the run had a journal.
-    if project.home.load(&id).is_ok() {
+    if project.records_dir.load(&id).is_ok() {
         let mut no_view = Vec::new();
-        let mut recorder = Recorder::open(&project.home, &id, &mut no_view)?;
+        let mut recorder = Recorder::open(&project.records_dir, &id, &mut no_view)?;
         let known_warnings = recorder.shown.warnings.len();
         end_crashed_run(project, &mut recorder)?;
         notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
@@ -56,7 +57,7 @@ pub fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
             notices.push(format!("{error:#}"));
         }
     }
-    lock::clear_active_run(&project.home, &id);
+    lock::clear_active_run(&project.records_dir, &id);
     Ok(notices)
 }
 
@@ -65,7 +66,7 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     if let Some(turn) = &recorder.state.current {
         let iteration = turn.iteration;
         let id = recorder.state.header.id.clone();
-        let author = match time_of_death(&project.home.heartbeat_file(&id)) {
+        let author = match time_of_death(&project.records_dir.heartbeat_file(&id)) {
             Some(time) => Author::RunUntil(time),
             None => Author::Run,
         };

@@ -6,16 +6,16 @@ use super::failures::says_the_same;
 use crate::model::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sight {
-    Sees,
+pub enum UsesCopy {
+    Yes,
     /// Whatever the command tests, it is not the copy.
-    Blind,
+    No,
     /// The command would do the same either way.
     Unknown,
 }
 
 /// A check that says nothing fails alike for the bug and for a missing file.
-pub fn can_show_sight(check: &Trial) -> bool {
+pub fn can_show_use_of_copy(check: &Trial) -> bool {
     !check.output.trim().is_empty() && check.setback.is_none()
 }
 
@@ -25,25 +25,25 @@ pub fn patience_without_source(with_source: &Trial) -> Duration {
     with_source.duration() * 3 + Duration::from_secs(10)
 }
 
-pub fn sight_of_check(with_source: &Trial, without_source: &Trial) -> Sight {
-    if !can_show_sight(with_source) || ran_no_tests(with_source) {
-        Sight::Unknown
+pub fn check_uses_copy(with_source: &Trial, without_source: &Trial) -> UsesCopy {
+    if !can_show_use_of_copy(with_source) || ran_no_tests(with_source) {
+        UsesCopy::Unknown
     } else if with_source.score() == without_source.score()
         && says_the_same(&with_source.output, &without_source.output)
     {
-        Sight::Blind
+        UsesCopy::No
     } else {
-        Sight::Sees
+        UsesCopy::Yes
     }
 }
 
-pub fn sight_of_suite(without_source: &Trial) -> Sight {
+pub fn suite_uses_copy(without_source: &Trial) -> UsesCopy {
     if !without_source.passed() {
-        Sight::Sees
+        UsesCopy::Yes
     } else if ran_no_tests(without_source) {
-        Sight::Unknown
+        UsesCopy::Unknown
     } else {
-        Sight::Blind
+        UsesCopy::No
     }
 }
 
@@ -68,33 +68,33 @@ mod tests {
     fn a_check_is_blind_if_it_ends_the_same_way_and_says_the_same() {
         let unbuilt = Trial { setback: Some(Setback::BuildFailed), ..ended(1, "no compiler") };
         for (with_source, without_source, wanted) in [
-            (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), Sight::Blind),
+            (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), UsesCopy::No),
             (
                 ended(1, "2026-01-31 23:59:59 took 2 seconds"),
                 ended(1, "2026-02-01 00:00:01 took 3 seconds"),
-                Sight::Blind,
+                UsesCopy::No,
             ),
-            (ended(0, "fine"), ended(0, "fine"), Sight::Blind),
-            (ended(1, "gave 6"), ended(1, "no module named calc"), Sight::Sees),
-            (ended(1, "failed"), ended(2, "failed"), Sight::Sees),
-            (ended(1, " \n"), ended(1, " \n"), Sight::Unknown),
-            (ended(0, "No tests yet"), ended(0, "No tests yet"), Sight::Unknown),
-            (unbuilt.clone(), unbuilt, Sight::Unknown),
+            (ended(0, "fine"), ended(0, "fine"), UsesCopy::No),
+            (ended(1, "gave 6"), ended(1, "no module named calc"), UsesCopy::Yes),
+            (ended(1, "failed"), ended(2, "failed"), UsesCopy::Yes),
+            (ended(1, " \n"), ended(1, " \n"), UsesCopy::Unknown),
+            (ended(0, "No tests yet"), ended(0, "No tests yet"), UsesCopy::Unknown),
+            (unbuilt.clone(), unbuilt, UsesCopy::Unknown),
         ] {
-            assert_eq!(sight_of_check(&with_source, &without_source), wanted, "{}", with_source.output);
+            assert_eq!(check_uses_copy(&with_source, &without_source), wanted, "{}", with_source.output);
         }
     }
 
     #[test]
     fn a_suite_is_blind_if_its_tests_still_pass() {
         for (without_source, wanted) in [
-            (ended(0, "all good"), Sight::Blind),
-            (ended(0, ""), Sight::Blind),
-            (ended(1, "no module named calc"), Sight::Sees),
-            (ended(0, "no tests to run"), Sight::Unknown),
-            (Trial { results: Some(Results::default()), ..ended(0, "Ran 0") }, Sight::Unknown),
+            (ended(0, "all good"), UsesCopy::No),
+            (ended(0, ""), UsesCopy::No),
+            (ended(1, "no module named calc"), UsesCopy::Yes),
+            (ended(0, "no tests to run"), UsesCopy::Unknown),
+            (Trial { results: Some(Results::default()), ..ended(0, "Ran 0") }, UsesCopy::Unknown),
         ] {
-            assert_eq!(sight_of_suite(&without_source), wanted, "{}", without_source.output);
+            assert_eq!(suite_uses_copy(&without_source), wanted, "{}", without_source.output);
         }
     }
 }

@@ -10,7 +10,9 @@ use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
-use crate::proof::sight::{Sight, can_show_sight, patience_without_source, sight_of_check, sight_of_suite};
+use crate::proof::uses_copy::{
+    UsesCopy, can_show_use_of_copy, check_uses_copy, patience_without_source, suite_uses_copy,
+};
 use crate::snapshots::TreePath;
 
 impl Run<'_> {
@@ -23,7 +25,7 @@ impl Run<'_> {
         let Some(form) = state.copy.as_ref().map(|place| place.form) else { return Ok(()) };
         let is_untested = |command: &CommandLine| !state.ignores_copy.contains_key(&command.to_string());
         let is_before_first_turn = state.iterations() == 0;
-        let with_source = state.flow.baseline().map(|baseline| baseline.trial.clone()).filter(can_show_sight);
+        let with_source = state.flow.baseline().map(|baseline| baseline.trial.clone()).filter(can_show_use_of_copy);
         let check_to_test = check.filter(|check| is_before_first_turn && is_untested(check)).zip(with_source);
         let mut suites = self.suites();
         suites.retain(|suite| Some(suite) != check && is_untested(suite));
@@ -35,22 +37,22 @@ impl Run<'_> {
         let trials = self.run_without_source(&commands).await?;
 
         if let (Some((check, with_source)), Some(without_source)) = (&check_to_test, trials.last()) {
-            if sight_of_check(with_source, without_source) == Sight::Blind {
+            if check_uses_copy(with_source, without_source) == UsesCopy::No {
                 bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form, &self.header));
             }
             self.emit(Event::CopyTested { command: check.to_string(), ignores_copy: false });
         }
-        let sights: Vec<_> = trials.iter().take(suites.len()).map(sight_of_suite).collect();
+        let answers: Vec<_> = trials.iter().take(suites.len()).map(suite_uses_copy).collect();
         // A fix can still be proved if some other command sees it.
-        let nothing_sees_the_copy = check.is_none() && !sights.contains(&Sight::Sees);
-        if let Some(blind) = sights.iter().position(|sight| *sight == Sight::Blind)
+        let nothing_sees_the_copy = check.is_none() && !answers.contains(&UsesCopy::Yes);
+        if let Some(blind) = answers.iter().position(|uses_copy| *uses_copy == UsesCopy::No)
             && nothing_sees_the_copy
             && is_before_first_turn
         {
             bail!(refusal(&format!("the suite `{}` still passes", suites[blind]), form, &self.header));
         }
-        for (suite, sight) in suites.iter().zip(sights) {
-            self.emit(Event::CopyTested { command: suite.to_string(), ignores_copy: sight == Sight::Blind });
+        for (suite, uses_copy) in suites.iter().zip(answers) {
+            self.emit(Event::CopyTested { command: suite.to_string(), ignores_copy: uses_copy == UsesCopy::No });
         }
         Ok(())
     }

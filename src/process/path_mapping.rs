@@ -11,7 +11,7 @@ use super::redirects::Redirects;
 
 /// The default is for work in the user's own folder, and changes nothing.
 #[derive(Clone, Default)]
-pub struct Entrance {
+pub struct PathMapping {
     mounted: Option<Mounted>,
     /// From the user's folders to their copies.
     redirects: Redirects,
@@ -25,7 +25,7 @@ struct Mounted {
     project: PathBuf,
 }
 
-impl Entrance {
+impl PathMapping {
     /// To the folder `copy`, which `mount` shows in the place of `project`.
     pub fn through_mount(mount: Mount, copy: &Path, project: &Path) -> Self {
         let mut redirects = Redirects::default();
@@ -36,15 +36,15 @@ impl Entrance {
 
     /// To a copy that commands find under another path, so that each mention of the original has to be rewritten.
     pub fn through_redirects(redirects: Redirects) -> Self {
-        let mut entrance = Self { mounted: None, redirects, variables: Vec::new() };
+        let mut path_mapping = Self { mounted: None, redirects, variables: Vec::new() };
         for (name, value) in env::vars_os() {
             let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
-            let rewritten = entrance.redirects.in_text(value);
+            let rewritten = path_mapping.redirects.in_text(value);
             if rewritten != value {
-                entrance.set_variable(name, rewritten);
+                path_mapping.set_variable(name, rewritten);
             }
         }
-        entrance
+        path_mapping
     }
 
     pub fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {

@@ -12,7 +12,7 @@ const COMMON_STEMS: [&str; 7] = ["test", "tests", "spec", "index", "mod", "lib",
 
 /// A protected file is one that does the judging: a test, a fixture or a runner's settings.
 #[derive(Clone, Debug, Default)]
-pub struct Outline {
+pub struct ChangeSummary {
     /// No file has changed.
     pub is_empty: bool,
     /// Something other than tests has changed.
@@ -31,7 +31,7 @@ pub struct Outline {
     /// The fix can skip a test itself, or a test's condition for being skipped mentions something that it has changed.
     pub may_cause_skips: bool,
     /// By command.
-    pub bearings: BTreeMap<String, Bearing>,
+    pub effects: BTreeMap<String, EffectOnCommand>,
 }
 
 /// Lines that were changed or removed in one protected file.
@@ -45,7 +45,7 @@ pub struct LostLines {
 
 /// How the change bears on one command. A recipe, such as a `Makefile`, says what a command runs.
 #[derive(Clone, Debug, Default)]
-pub struct Bearing {
+pub struct EffectOnCommand {
     /// The first recipe behind it that has changed in any way that could matter.
     pub changed_recipe: Option<String>,
     /// Recipes in which an existing test command was changed or removed.
@@ -56,9 +56,9 @@ pub struct Bearing {
     pub only_new_file_used: Option<String>,
 }
 
-impl Outline {
-    pub fn bearing_on(&self, command: &CommandLine) -> Bearing {
-        self.bearings.get(&command.to_string()).cloned().unwrap_or_default()
+impl ChangeSummary {
+    pub fn effect_on(&self, command: &CommandLine) -> EffectOnCommand {
+        self.effects.get(&command.to_string()).cloned().unwrap_or_default()
     }
 
     /// Whether a test's id names a test or a file that the change adds or edits.

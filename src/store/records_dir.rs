@@ -19,7 +19,7 @@ const ID_TIME_FORMAT: &str = "%Y%m%d_%H%M%S";
 const ID_TIME_LENGTH: usize = "20260131_235959".len();
 
 #[derive(Clone, Debug)]
-pub struct Home {
+pub struct RecordsDir {
     path: PathBuf,
     /// The top of the working tree.
     root: PathBuf,
@@ -27,7 +27,7 @@ pub struct Home {
     is_apart: bool,
 }
 
-impl Home {
+impl RecordsDir {
     pub fn of_repository(root: &Path, common_dir: &Path, git_dir: &Path) -> Result<Self> {
         let is_linked_worktree = git_dir.join("commondir").exists();
         if is_linked_worktree && is_copy_of_worktree(root, git_dir) {
