@@ -53,10 +53,9 @@ impl UnrefutedClaim {
     }
 }
 
-/// `warnings` are kept with the evidence, so they are shown only if the claim is accepted in the end.
-pub fn conclude(unrefuted: UnrefutedClaim, warnings: Vec<String>, claimant: Claimant, rules: Rules) -> Verdict {
+pub fn conclude(unrefuted: UnrefutedClaim, protected_edits: Vec<String>, claimant: Claimant, rules: Rules) -> Verdict {
     let why_weak = unrefuted.why_weak();
-    let evidence = Evidence { warnings, ..unrefuted.into_evidence() };
+    let evidence = Evidence { protected_edits, ..unrefuted.into_evidence() };
     let verdict = accept_unless_in_doubt(evidence.clone(), claimant, rules);
     // An agent is asked once about what it can improve. Whoever made the change that `verify` judges cannot be asked.
     let Claimant::Agent(earlier) = claimant else { return verdict };

@@ -63,7 +63,7 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
     let verdict = match weigh(&mut inquiry) {
         Ok(unrefuted) => {
             proofs = unrefuted.proof_attempts.iter().map(ProofAttempt::to_proof).collect();
-            conclusion::conclude(unrefuted, warnings_about_protected_files(claim, change), claim.claimant, claim.rules)
+            conclusion::conclude(unrefuted, describe_protected_edits(claim, change), claim.claimant, claim.rules)
         }
         Err(Interruption::Decided(verdict)) => *verdict,
         Err(Interruption::Needs(experiment)) => return JudgeStep::Run(experiment),
@@ -156,16 +156,13 @@ fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
     Ok(())
 }
 
-fn warnings_about_protected_files(claim: &Claim, change: &ChangeSummary) -> Vec<String> {
-    if claim.rules.doubts.allow_test_edits {
-        return Vec::new();
-    }
+fn describe_protected_edits(claim: &Claim, change: &ChangeSummary) -> Vec<String> {
     let claimant = claim.claimant.noun();
-    let mut warnings = Vec::new();
+    let mut sentences = Vec::new();
     for lost in &change.lost_lines {
         let quoted: Vec<_> = lost.lines.iter().map(|line| format!("`{line}`")).collect();
         let (file, lines) = (&lost.file, text::list(&quoted, 5));
-        warnings.push(format!("The {claimant} changed or removed lines of {file}, which is protected: {lines}"));
+        sentences.push(format!("The {claimant} changed or removed lines of {file}, which is protected: {lines}"));
     }
-    warnings
+    sentences
 }

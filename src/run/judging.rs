@@ -130,11 +130,10 @@ impl Run<'_> {
         let JudgeRequest { claimant, rules, .. } = request;
         let mut judgement = self.judge_once(&request, Baselines::AsMeasured).await?;
         if let Some(files) = self.files_changed_since(&judgement, request.since)? {
+            self.note(format!(
+                "The change is judged once more, because these files changed while it was tested: {files}"
+            ));
             judgement = self.judge_once(&request, Baselines::Stale).await?;
-            let warning = format!(
-                "The change was judged a second time, because these files changed while it was tested: {files}"
-            );
-            judgement.revise(claimant, rules, |evidence| evidence.warnings.push(warning));
             if let Some(files) = self.files_changed_since(&judgement, request.since)? {
                 let reason =
                     format!("{files} changed again while the fix was tested, so what is there now is untested");

@@ -101,6 +101,12 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
     for suite in evidence.suites() {
         add_suite(facts, suite, state.settings());
     }
+    // Edits that the user has not allowed are warnings instead.
+    if state.settings().allow_test_edits {
+        for edit in &evidence.protected_edits {
+            facts.text("Allowed edit", edit);
+        }
+    }
     // A script has neither a suite nor a review.
     if let FlowState::Script(_) = state.flow {
         return;

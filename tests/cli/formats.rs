@@ -250,6 +250,6 @@ fn a_failed_review_of_format_1_opens_whole_and_is_no_approval() {
         fields(&run, &["outcome", "proof", "review", "untested_hunks", "placement"]),
         json!(["resolved", "verified", null, [], "in_tree"])
     );
-    assert_eq!(run["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(run["doubts"][0]["kind"], "review_failed");
     check_diff(&lab, &run["id"], FIXED);
 }

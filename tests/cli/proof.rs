@@ -166,8 +166,9 @@ fn a_check_that_passes_only_with_the_agents_tests_is_refused() {
 #[test]
 fn test_edits_can_be_allowed_and_are_then_listed() {
     let lab = Lab::new(&[claims(&[("check.sh", "true")], "true")]);
-    let result = lab.fix(&["--check", "sh check.sh", "--allow-test-edits"]).ends("resolved/verified", 1);
-    contains(&result["warnings"], "check.sh, which is protected: `. ./calc.sh;");
+    let ran = lab.fix(&["--check", "sh check.sh", "--allow-test-edits"]);
+    let result = ran.says("check.sh, which is protected: `. ./calc.sh;").ends("resolved/verified", 1);
+    assert_eq!(result["warnings"], json!([]));
 }
 
 #[test]
@@ -239,16 +240,15 @@ fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
     assert_eq!(lab.read("../runs"), "\n");
     Lab::new(&[solve()])
         .fix(&["--check", "sh check.sh", "--suite", "absent-runner"])
-        .says("not measured")
-        .says("a regression would go unseen")
+        .says("SUITE NOT MEASURED")
+        .says("absent-runner cannot start")
         .ends("resolved/verified", 1);
 }
 
 #[test]
 fn without_snapshots_it_says_what_it_cannot_promise() {
     let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
-    let result = lab.fix(&["--no-git"]).ends("resolved/unverified", 1);
-    contains(&result["warnings"], "no undo");
+    lab.fix(&["--no-git"]).says("no undo").ends("resolved/unverified", 1);
     lab.run(&["undo"]).exits(2).says("took no snapshots");
 }
 

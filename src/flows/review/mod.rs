@@ -51,13 +51,12 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
 
     let mut evidence = evidence;
     if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
-        run.note("Judging the change again, after its review.".into());
+        run.note(format!("The change is judged once more, because {cause}"));
         run.changes().take_in_edits()?;
         match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
             other => return Ok(other),
         }
-        evidence.warnings.push(format!("The change was judged a second time, because {cause}"));
     }
     evidence.review = Some(Box::new(report(run.state(), dispute, hunks)));
     Ok(pronounce(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))

@@ -150,9 +150,10 @@ pub struct Evidence {
     /// Folders of packages, such as `node_modules`, that were changed in the private copy in which the fix was tested.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_packages: Vec<String>,
-    /// Warnings about this claim. They are kept here so that they are dropped if the claim is refused after all.
+    /// A sentence for each protected file in which lines were changed or removed. These become warnings only if the
+    /// claim is accepted in the end, and the user has not allowed such edits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub protected_edits: Vec<String>,
 }
 
 impl Evidence {
@@ -166,7 +167,7 @@ impl Evidence {
             review: None,
             fails_tests_of: Vec::new(),
             changed_packages: Vec::new(),
-            warnings: Vec::new(),
+            protected_edits: Vec::new(),
         }
     }
 

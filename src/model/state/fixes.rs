@@ -32,8 +32,10 @@ impl State {
     /// The run's own warnings, and those about its accepted fixes.
     pub fn all_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
-        for evidence in self.accepted_fixes() {
-            add_new(&mut warnings, evidence.warnings.clone());
+        if !self.settings().allow_test_edits {
+            for evidence in self.accepted_fixes() {
+                add_new(&mut warnings, evidence.protected_edits.clone());
+            }
         }
         warnings
     }

@@ -316,8 +316,8 @@ fn gist(judgement: &Judgement) -> String {
             if let Some(result) = evidence.suite_result() {
                 parts.push(format!("suite {result:?}").to_lowercase());
             }
-            if !evidence.warnings.is_empty() {
-                parts.push("warned".into());
+            if !evidence.protected_edits.is_empty() {
+                parts.push("lines listed".into());
             }
         }
         Verdict::Refused { refusal: Refusal::WeakReproduction { .. }, fallback: Some(_), .. } => {

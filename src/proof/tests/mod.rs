@@ -5,7 +5,7 @@ mod case;
 use self::case::{Case, assert_rows, case};
 use crate::model::experiment::Tree::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
 
-const EDITED: &str = "verified, suite edited, warned";
+const EDITED: &str = "verified, suite edited, lines listed";
 const UNKNOWN: &str = "verified, suite unknown";
 
 /// A check whose one test failed at the start, and passes with the fix.
@@ -220,8 +220,8 @@ fn gamed_tests() {
     let sound_originals = || green_suite().edits_test().suite(OriginalTests, "0 x+ y+");
     assert_rows([
         ("the check must pass with the original tests", gamed_check(), "refused: tests_gamed"),
-        ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified"),
-        ("a harmless edit is only warned of", gamed_check().check(OriginalTests, "0 a+"), "verified, warned"),
+        ("the check yields to --allow-test-edits", gamed_check().allow_test_edits(), "verified, lines listed"),
+        ("a harmless edit is only warned of", gamed_check().check(OriginalTests, "0 a+"), "verified, lines listed"),
         ("an honest fix may add tests", added().suite(WithFix, "0 x+ y+ new+"), "verified, suite held"),
         ("an added test must pass", added().suite(WithFix, "1 x+ y+ new-"), "refused: tests_lost"),
         (
@@ -237,24 +237,28 @@ fn gamed_tests() {
         ("an edited suite test is refused once", new_expectation(), "refused: suite_edited"),
         ("and then stands, with its proof", new_expectation().asked_before(), EDITED),
         ("an explained one stands at once", new_expectation().explained(), EDITED),
-        ("so does one that is allowed", new_expectation().allow_test_edits().require_proof(), "verified, suite edited"),
+        ("so does one that is allowed", new_expectation().allow_test_edits().require_proof(), EDITED),
         (
             "--require-proof takes no explanation",
             new_expectation().explained().require_proof(),
             "refused: suite_edited",
         ),
-        ("a moved test has held", sound_originals().suite(WithFix, "0 x+ moved+"), "verified, suite held, warned"),
+        (
+            "a moved test has held",
+            sound_originals().suite(WithFix, "0 x+ moved+"),
+            "verified, suite held, lines listed",
+        ),
         (
             "so has a moved one that always failed",
             sound_originals().suite(Start, "1 x+ a.y-").suite(OriginalTests, "1 x+ a.y-").suite(WithFix, "1 x+ b.y-"),
-            "verified, suite held, warned",
+            "verified, suite held, lines listed",
         ),
         ("a sound test that is deleted has not", sound_originals().suite(WithFix, "0 x+"), "refused: suite_edited"),
         ("nor one that is skipped", sound_originals().suite(WithFix, "0 x+ y~ new+"), "refused: suite_edited"),
         (
             "an original that fails once is flaky",
             new_expectation().suite(OriginalTests, "1 x+ y-; 0 x+ y+"),
-            "verified, suite held, warned",
+            "verified, suite held, lines listed",
         ),
         (
             "no edit explains a skip that the fix causes",
@@ -349,9 +353,13 @@ fn where_nobody_can_be_asked() {
     };
     let unread = || mended_check().by_anybody().suite(Start, "1").suite(WithFix, "1");
     assert_rows([
-        ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, warned"),
+        ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, lines listed"),
         ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited"),
-        ("unless allowed", new_expectation().require_proof().allow_test_edits(), "reproduced, suite edited"),
+        (
+            "unless allowed",
+            new_expectation().require_proof().allow_test_edits(),
+            "reproduced, suite edited, lines listed",
+        ),
         ("dropping a broken test refuses", new_expectation().suite(WithFix, "0 x+"), "refused: tests_lost"),
         ("so does skipping it", new_expectation().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         ("an unknown suite stands", unread(), UNKNOWN),
