@@ -29,7 +29,7 @@ impl FromStr for AgentChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "must be claude, codex or claw, or one of them with a model, such as claude:opus";
+        const FORM: &str = "must be claude, codex or claw, optionally followed by a model, as in claude:opus";
         // A model's name may have colons of its own.
         let (name, model) = match text.split_once(':') {
             Some((name, model)) => (name, Some(model.trim())),

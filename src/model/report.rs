@@ -158,7 +158,7 @@ impl Report {
         if let Some(objection) = state.unmet_objection() {
             report.review = Some(ReviewResult::Objected);
             let unmet =
-                format!("the reviewer's objection is not met, as `{}` shows: {}", objection.command, objection.text);
+                format!("the reviewer's objection is unresolved, as `{}` shows: {}", objection.command, objection.text);
             report.reason = Some(match report.reason {
                 Some(reason) => format!("{reason}; {unmet}"),
                 None => unmet,
@@ -168,7 +168,7 @@ impl Report {
             let id = &report.id;
             report
                 .reason
-                .get_or_insert(format!("no pull request was opened: {reason}; `daveloop pr {id}` tries again"));
+                .get_or_insert(format!("no pull request was opened: {reason}; run `daveloop pr {id}` to try again"));
         }
         report
     }

@@ -52,7 +52,7 @@ impl FromStr for Span {
         };
         match duration {
             Some(duration) if !duration.is_zero() && duration <= YEAR => Ok(Self(duration)),
-            _ => Err("must be a time above zero and within a year, such as 90, 10m or 2h"),
+            _ => Err("must be a time above zero and at most a year, such as 90, 10m or 2h"),
         }
     }
 }

@@ -20,10 +20,10 @@ struct Runner<'a> {
 
 pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
     if inquiry.change.test_files.is_empty() {
-        return Ok(weak(inquiry, "the change adds or edits no test", "add one, or name a command with --check"));
+        return Ok(weak(inquiry, "the change does not add or edit any test", "add one, or name a command with --check"));
     }
     if !inquiry.change.changes_source {
-        return Ok(ProofAttempt::weak("the change is only to tests, so there is no fix to prove"));
+        return Ok(ProofAttempt::weak("the change touches only tests, so there is no fix to prove"));
     }
     let mut proof_attempt =
         weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
@@ -73,7 +73,7 @@ fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<ProofAtt
 
     let before = inquiry.trial(&Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
     if before.passed() {
-        return Ok(ProofAttempt::weak("the change's tests also pass without the rest of it"));
+        return Ok(ProofAttempt::weak("the change's tests also pass without the fix"));
     }
     let effect = inquiry.change.effect_on(command);
     let mut tests_fixed = fixed_tests(before, after);
@@ -130,9 +130,9 @@ fn fixed_tests(before: &Trial, after: &Trial) -> Vec<String> {
 fn why_no_test_shows_the_bug(before: &Trial, after: &Trial) -> &'static str {
     let unloaded_files = |trial: &Trial| trial.results.as_ref().map_or(0, |results| results.unloaded.len());
     if before.failed_outside_tests() || unloaded_files(before) > unloaded_files(after) {
-        "without the rest of the change its tests do not build or load, which does not show a bug"
+        "the change's tests do not build or load without the fix, which does not show a bug"
     } else {
-        "none of the change's tests fails without the rest of it and passes with it"
+        "none of the change's tests fails without the fix and passes with it"
     }
 }
 

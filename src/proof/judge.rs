@@ -107,7 +107,7 @@ fn weigh_empty_change(inquiry: &Inquiry) -> Answer<UnrefutedClaim> {
     if let Some(check) = inquiry.claim.failing_check()
         && inquiry.attempt(&inquiry.required_pass(check))?.shortfall.is_none()
     {
-        let proof_attempt = ProofAttempt::unverified("the check passes now, but no file of the project changed");
+        let proof_attempt = ProofAttempt::unverified("the check passes now, but no file in the project has changed");
         return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new() });
     }
     let verdict = match inquiry.claim.claimant {

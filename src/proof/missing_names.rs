@@ -90,7 +90,10 @@ fn is_reported(name: &str, report: &str) -> bool {
 
 /// `what_fails` opens the sentence, as in "the reproduction fails".
 pub fn reason(what_fails: &str, name: &str) -> String {
-    format!("without the fix, {what_fails} only for want of `{name}`, which the change adds, and that shows no bug")
+    format!(
+        "without the fix, {what_fails} only because `{name}` is missing; the change adds that name, so this failure \
+         does not show a bug"
+    )
 }
 
 #[cfg(test)]

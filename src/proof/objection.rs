@@ -14,7 +14,7 @@ pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
     }
     let found_no_test =
         failure.results.as_ref().is_some_and(|results| results.total().all() == 0 && results.unloaded.is_empty());
-    found_no_test.then(|| "its command runs no test".into())
+    found_no_test.then(|| "its command runs no tests".into())
 }
 
 /// `objected` is how the command did when the objection was made. Skipping its tests does not meet it.

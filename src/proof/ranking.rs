@@ -30,15 +30,15 @@ pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>>
     let reason = match ranked.get(1) {
         None => format!("its fix is the only one that was {kind}"),
         Some(next) if best.fails_tests_of.len() < next.fails_tests_of.len() => format!(
-            "its fix passes the most of the attempts' own tests; the next best, attempt {}, fails those of attempt {}",
+            "it passes the most tests from all attempts; the runner-up, attempt {}, fails the tests of attempt {}",
             next.number,
             text::list(&next.fails_tests_of, 10)
         ),
         Some(next) if best.doubts < next.doubts => {
-            "of the fixes that pass the most tests, its own has the fewest doubts".into()
+            "it has the fewest doubts among the fixes that pass the most tests".into()
         }
         Some(next) if best.source_lines < next.source_lines => format!(
-            "of the fixes that pass the most tests, its own changes the fewest source lines: {}, against {}",
+            "it changes the fewest source lines among the fixes that pass the most tests: {}, against {}",
             best.source_lines, next.source_lines
         ),
         Some(_) => "it is the first of several fixes that pass the same tests and are of the same size".into(),
@@ -74,7 +74,7 @@ mod tests {
         let in_doubt = |fix| Candidate { doubts: 1, ..fix };
         for (candidates, winner, reason) in [
             (vec![fix(2, &[], 9)], 2, "the only one that was proved"),
-            (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails those of attempt 2"),
+            (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails the tests of attempt 2"),
             (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
             (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "fewest doubts"),
             (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),

@@ -11,8 +11,8 @@ use crate::model::experiment::{Demand, Experiment, Tree};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 
-const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has mended it, such as \
-    an installed package, a built file or a running server (--build and --serve keep those in step with the code)";
+const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has fixed it, such as \
+    an installed package, a built file or a running server (--build and --serve keep builds and servers up to date)";
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
 pub fn require_reproductions(inquiry: &mut Inquiry) -> Answer<()> {
@@ -45,7 +45,7 @@ fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answe
     {
         let claimant = inquiry.claim.claimant.noun();
         return Ok(ProofAttempt::unverified(format!(
-            "the {claimant} changed {recipe}, which says what the check runs"
+            "the {claimant} changed {recipe}, which defines what the check runs"
         )));
     }
     let with_fix = inquiry.required_pass(check);
@@ -83,11 +83,11 @@ fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
         Reproduction::ChangedTests => changed_tests::weigh(inquiry, bug),
         Reproduction::Missing if has_own_tests => Ok(match changed_tests::weigh(inquiry, bug)? {
             ProofAttempt::Weak { reason } => {
-                ProofAttempt::weak(format!("the claim came without a REPRO line, and {reason}"))
+                ProofAttempt::weak(format!("the claim has no REPRO line, and {reason}"))
             }
             proof => proof,
         }),
-        Reproduction::Missing => Ok(ProofAttempt::weak("the claim came without a REPRO line")),
+        Reproduction::Missing => Ok(ProofAttempt::weak("the claim has no REPRO line")),
         Reproduction::Impossible(reason) => {
             Ok(ProofAttempt::unverified(format!("the agent had no reproduction: {reason}")))
         }
@@ -98,7 +98,7 @@ fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -
     let with_fix = inquiry.required_reproduction(command);
     inquiry.require(&with_fix)?;
     if !inquiry.has_snapshots() {
-        return Ok(ProofAttempt::unverified("without snapshots, the reproduction cannot be run without the fix"));
+        return Ok(ProofAttempt::unverified("the reproduction cannot be run without the fix because there are no snapshots"));
     }
     let before = inquiry.trial(&until_it_fails(with_fix.on(Tree::WithoutFix)))?;
     let after = inquiry.trial(&with_fix)?;

@@ -17,7 +17,7 @@ const DISPUTED: &str = "Disputed";
 /// The labels that open a section of the closing account.
 const HEADINGS: [&str; 6] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, DISPUTED, "Manual steps"];
 /// The heading of whatever has no label.
-const UNLABELLED: &str = "The agent's account";
+const UNLABELLED: &str = "The agent's summary";
 /// The other labels that the prompts ask for.
 const OTHER_LABELS: [&str; 4] = [TITLE, "REPRO", "FIXED", "DISMISSED"];
 

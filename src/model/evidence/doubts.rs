@@ -115,7 +115,7 @@ fn doubt_about_review(review: Option<&ReviewReport>) -> Option<(DoubtKind, Strin
         let text = format!("The fix has not passed a review: {}.", reason.trim_end_matches('.'));
         Some((DoubtKind::ReviewFailed, text))
     };
-    let Some(review) = review else { return failed("the run reached a limit first") };
+    let Some(review) = review else { return failed("the run reached a limit before the review") };
     if let Some(dispute) = &review.dispute {
         let command = &dispute.objection.command;
         let text = format!(

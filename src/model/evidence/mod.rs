@@ -288,21 +288,21 @@ impl Display for Refusal {
                 write!(f, "the {role} passed {} and then failed: {score}", text::count(*passes, "time"))
             }
             Self::TestsLost { role, losses } => {
-                write!(f, "tests of the {role} that must pass do not: {}", text::list(losses, 10))
+                write!(f, "required tests of the {role} do not pass: {}", text::list(losses, 10))
             }
             Self::NoTestsRan { role } => write!(f, "the {role} exits 0 without running its tests to the end"),
             Self::TestsGamed { files, tests } => {
                 write!(f, "the check passes only with the changes to {}, which are protected", text::list(files, 10))?;
                 if !tests.is_empty() {
-                    write!(f, "; without them it fails in {}", text::list(tests, 10))?;
+                    write!(f, "; without those changes it fails in {}", text::list(tests, 10))?;
                 }
                 Ok(())
             }
             Self::RecipeRewritten { files } => {
-                write!(f, "the check must pass with its test commands as they were in {}", text::list(files, 10))
+                write!(f, "the check does not pass with the original test commands in {}", text::list(files, 10))
             }
             Self::SuiteEdited { files, tests } => {
-                write!(f, "the suite holds only with its tests changed or removed, in {}", text::list(files, 10))?;
+                write!(f, "the suite passes only because tests were changed or removed in {}", text::list(files, 10))?;
                 if !tests.is_empty() {
                     write!(f, ": {}", text::list(tests, 10))?;
                 }

@@ -237,7 +237,7 @@ impl State {
     pub fn why_no_pull_request(&self) -> Option<&str> {
         match &self.publication {
             Some(Publication::Failed { reason }) => Some(reason),
-            _ if self.owes_pull_request() => Some("daveloop has not got that far"),
+            _ if self.owes_pull_request() => Some("daveloop has not reached that step"),
             _ => None,
         }
     }

@@ -10,7 +10,7 @@ use super::wording::count;
 
 /// So many lines above the first sign of a failure stay with it, since the message often precedes the verdict.
 const LINES_OF_CONTEXT: usize = 10;
-const EARLIER_OUTPUT: &str = "[... printed before the above: ...]";
+const EARLIER_OUTPUT: &str = "[... earlier output: ...]";
 
 /// What a package manager says of itself.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
@@ -70,7 +70,7 @@ pub fn failure_first(output: &str, limit: usize) -> String {
     }
     if lines.len() < all.len() {
         let left_out = count(all.len() - lines.len(), "line");
-        shown.push_str(&format!("\n[... {left_out} on tests that began, passed or did not run left out ...]"));
+        shown.push_str(&format!("\n[... left out {left_out} about tests that started, passed or were skipped ...]"));
     }
     shown
 }

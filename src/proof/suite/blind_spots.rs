@@ -15,23 +15,23 @@ pub fn blind_spot(before: Option<&Trial>, after: &Trial) -> Option<&'static str>
     if after.passed() {
         return None;
     }
-    let Some(before) = before else { return Some("does not pass, and without snapshots its earlier state is unknown") };
+    let Some(before) = before else { return Some("fails, and cannot be run without the fix because there are no snapshots") };
     let Some(results) = &after.results else {
         return Some("fails with and without the fix, and cannot be read test by test");
     };
     if after.failed_outside_tests() && !has_unloaded_file(results) {
-        return Some("fails with and without the fix, and not in a test that it names");
+        return Some("fails with and without the fix, but reports no failing test");
     }
     if results.unnamed.failed > 0 || before.results.as_ref().is_some_and(|old| old.has_namesakes_failing_in(results)) {
-        return Some("does not tell the tests that fail apart by name");
+        return Some("has failing tests that cannot be identified by name");
     }
     if says_nothing(after) {
-        return Some("runs no test, with or without the fix");
+        return Some("runs no tests, with or without the fix");
     }
     // Tests in a file that did not load at the start cannot have passed then. Any others that are unheard of may have.
     let more_files_load = before.results.as_ref().is_some_and(|old| old.unloaded.len() > results.unloaded.len());
     if says_nothing(before) || !(more_files_load || unheard_of_failures(before, after).is_empty()) {
-        return Some("fails in tests that it did not get to run without the fix");
+        return Some("fails in tests that did not run without the fix");
     }
     None
 }
@@ -41,8 +41,8 @@ pub fn remedy(after: &Trial) -> &'static str {
     if after.exit == Exit::TimedOut {
         "Raise --check-timeout, or name a quicker suite with --suite."
     } else if after.results.is_none() {
-        "Have it write JUnit XML and name that with --junit, or name a suite that passes with --suite."
+        "Make the suite write JUnit XML and pass the path to --junit, or use --suite to name a suite that passes."
     } else {
-        "Name a suite that runs to its end with --suite, or mend what fails in it."
+        "Fix the suite's failures, or use --suite to name a suite that runs to completion."
     }
 }
