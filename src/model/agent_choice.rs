@@ -12,12 +12,12 @@ pub enum AgentKind {
     Claude,
     Codex,
     Claw,
-    /// The scripted stand-in behind `daveloop demo`.
+    /// The scripted agent that `daveloop demo` uses.
     #[value(skip)]
     Replay,
 }
 
-/// Written `AGENT` or `AGENT:MODEL`.
+/// An agent with an optional model, written `AGENT` or `AGENT:MODEL`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct AgentChoice {
@@ -29,16 +29,17 @@ impl FromStr for AgentChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str = "must be claude, codex or claw, optionally followed by a model, as in claude:opus";
+        const EXPECTED_FORMAT: &str =
+            "must be claude, codex or claw, optionally followed by a model, as in claude:opus";
         // A model's name may have colons of its own.
         let (name, model) = match text.split_once(':') {
             Some((name, model)) => (name, Some(model.trim())),
             None => (text, None),
         };
         if model == Some("") {
-            return Err(FORM);
+            return Err(EXPECTED_FORMAT);
         }
-        let agent = AgentKind::from_str(name.trim(), true).map_err(|_| FORM)?;
+        let agent = AgentKind::from_str(name.trim(), true).map_err(|_| EXPECTED_FORMAT)?;
         Ok(Self { agent, model: model.map(String::from) })
     }
 }
@@ -74,7 +75,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_choice_is_an_agent_and_perhaps_a_model() {
+    fn a_choice_is_an_agent_with_an_optional_model() {
         for (text, wanted) in [
             ("codex", Some("codex")),
             ("Claude: opus", Some("claude:opus")),

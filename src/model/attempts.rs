@@ -1,6 +1,6 @@
-//! `--attempts`: what a run knows of the independent tries that it is made of.
+//! The state of a run with `--attempts`, which consists of several independent attempts.
 //!
-//! Each attempt is a run with a journal of its own. The whole run's journal has only these reports of them.
+//! Each attempt is a run with its own journal. The parent run's journal holds only reports about them.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,29 +13,29 @@ use super::turn::{Payer, Turn, Usage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Attempts {
-    /// The latest of each attempt, by their numbers.
+    /// The latest report of each attempt, ordered by attempt number.
     pub reports: Vec<AttemptReport>,
-    /// `None` while they are at work.
+    /// The chosen attempt. `None` while the attempts are still running.
     pub choice: Option<Choice>,
     /// Whether the run was last ended from outside, as by Ctrl-C or a limit.
     pub was_cut_short: bool,
 }
 
 impl Attempts {
-    pub(super) fn take_in(&mut self, report: &AttemptReport) {
+    pub(super) fn update_report(&mut self, report: &AttemptReport) {
         self.reports.retain(|known| known.number != report.number);
         self.reports.push(report.clone());
         self.reports.sort_by_key(|known| known.number);
     }
 
-    /// The number of the attempt whose fix is the run's.
+    /// The number of the winning attempt, if one has won.
     pub fn winner(&self) -> Option<u32> {
         let choice = self.choice.as_ref()?;
         choice.reason.is_some().then_some(choice.number)
     }
 }
 
-/// How one attempt stands.
+/// The current status of one attempt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AttemptReport {
     pub number: u32,
@@ -54,11 +54,11 @@ pub struct AttemptReport {
     pub payer: Option<Payer>,
 }
 
-/// The attempt that speaks for the run: the winner, or else the one whose ending is the run's.
+/// The attempt whose result becomes the run's result: the winner, or else the one whose ending is reported.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Choice {
     pub number: u32,
-    /// Why it won. `None` if none did.
+    /// Why the attempt won. `None` if no attempt won.
     pub reason: Option<String>,
     pub model: Option<String>,
     pub turns: Vec<Turn>,
@@ -78,7 +78,7 @@ pub struct AttemptResult {
     pub reason: Option<String>,
 }
 
-/// Where an event has come from that is passed on to the whole run's view.
+/// Identifies the attempt that emitted an event which is forwarded to the parent run's view.
 #[derive(Clone, Copy)]
 pub struct Source {
     pub attempt: u32,

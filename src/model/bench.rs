@@ -13,7 +13,7 @@ use super::review::ReviewResult;
 pub struct TaskScore {
     pub instance_id: String,
     pub repo: String,
-    /// By the hidden tests if `graded`; otherwise by the run's own outcome.
+    /// Decided by the hidden tests if `graded`, and otherwise by the run's own outcome.
     pub resolved: bool,
     pub iterations: u32,
     pub error: Option<TaskError>,
@@ -35,7 +35,7 @@ pub struct TaskScore {
     #[serde(default)]
     pub attempts: Option<Vec<AttemptResult>>,
     pub hidden_tests: Option<Grade>,
-    /// The hidden tests on the patch as it stood after one iteration.
+    /// The result of the hidden tests on the patch after the first iteration.
     pub first_iteration: Option<Grade>,
     pub cost_usd: Option<f64>,
     pub detail: Option<String>,
@@ -53,7 +53,7 @@ pub enum TaskError {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grade {
     pub resolved: bool,
-    /// The listed tests that stand in the way, up to twenty.
+    /// Up to twenty of the listed tests that do not have the required result.
     pub unmet: Vec<String>,
 }
 
@@ -74,7 +74,7 @@ impl TaskScore {
     }
 }
 
-/// For `view::Board`, which compares a score's outcome with its stored name.
+/// Compares an outcome with its stored name, as `view::Board` does.
 impl PartialEq<&str> for Outcome {
     fn eq(&self, name: &&str) -> bool {
         self.to_string().as_str() == *name

@@ -1,4 +1,4 @@
-//! `--good`: the search for the commit that brought a bug.
+//! The results of `--good`, which searches for the commit that introduced a bug.
 
 use std::fmt::{self, Display};
 
@@ -6,21 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::CommitId;
 
-/// A version in which the user says that it worked.
+/// A revision that the user says does not have the bug.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GoodRevision {
-    /// As the user gave it.
+    /// The revision as the user typed it.
     pub name: String,
     pub commit: CommitId,
 }
 
-/// What the check makes of one commit.
+/// The result of running the check on one commit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommitStatus {
     Good,
     Bad,
-    /// The check says nothing about the bug there.
+    /// The check cannot tell whether this commit has the bug.
     Skipped,
 }
 
@@ -41,7 +41,7 @@ pub enum Bisection {
     Culprit { commit: CommitId, subject: String, text: String },
     /// The check passes at the last commit, and fails with the user's uncommitted work.
     Uncommitted,
-    /// No one commit can be named, for this reason. `text` is the log of those that are suspected.
+    /// No single commit could be identified, for this `reason`. `text` is the log of the suspect commits.
     Range { reason: String, text: String },
 }
 

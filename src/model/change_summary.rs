@@ -7,10 +7,12 @@ use super::results::last_name;
 use super::settings::CommandLine;
 use super::text;
 
-/// Stems that so many files have that they tell nothing about a test's id.
+/// File stems that are too common to link a test id to a file.
 const COMMON_STEMS: [&str; 7] = ["test", "tests", "spec", "index", "mod", "lib", "main"];
 
-/// A protected file is one that does the judging: a test, a fixture or a runner's settings.
+/// A summary of the files and tests that a change touches.
+///
+/// A protected file is one that decides whether tests pass: a test, a fixture or a runner's settings.
 #[derive(Clone, Debug, Default)]
 pub struct ChangeSummary {
     /// No file has changed.
@@ -21,16 +23,16 @@ pub struct ChangeSummary {
     pub test_files: Vec<String>,
     /// Those of `test_files` that had tests at the start.
     pub edited_test_files: Vec<String>,
-    /// Names of single tests that the change adds, among other words.
+    /// The names of the tests that the change adds. The set may also hold words that are not test names.
     pub new_test_names: BTreeSet<String>,
-    /// The change to `test_files` can bear on old tests. New files that hold nothing but tests do not.
+    /// The change to `test_files` can affect old tests. New files that hold only tests cannot.
     pub touches_old_tests: bool,
     pub lost_lines: Vec<LostLines>,
-    /// Tests can be gone without any failing: a manifest has changed, or a source file or module was removed.
+    /// Tests may disappear without any failing, because a manifest changed or a source file or module was removed.
     pub may_drop_tests: bool,
-    /// The fix can skip a test itself, or a test's condition for being skipped mentions something that it has changed.
+    /// The fix can skip a test itself, or it changes something that a test's skip condition mentions.
     pub may_cause_skips: bool,
-    /// By command.
+    /// How the change affects each command, keyed by the command line.
     pub effects: BTreeMap<String, EffectOnCommand>,
 }
 
@@ -39,20 +41,20 @@ pub struct ChangeSummary {
 pub struct LostLines {
     pub file: String,
     pub lines: Vec<String>,
-    /// What the file defined at the start. Some runners name a test without its file.
+    /// The names that the file defined at the start. They are needed because some runners name a test without its file.
     pub names: BTreeSet<String>,
 }
 
-/// How the change bears on one command. A recipe, such as a `Makefile`, says what a command runs.
+/// How the change affects one command. A recipe, such as a `Makefile`, defines what a command runs.
 #[derive(Clone, Debug, Default)]
 pub struct EffectOnCommand {
-    /// The first recipe behind it that has changed in any way that could matter.
+    /// The first of the command's recipes that has changed in a way that could matter.
     pub changed_recipe: Option<String>,
     /// Recipes in which an existing test command was changed or removed.
     pub rewritten_recipes: Vec<String>,
     /// Names and files that only the fix has, and that the command or the change's tests use themselves.
     pub new_names_used: BTreeSet<String>,
-    /// The fix is nothing but new files, and this one of them is among `new_names_used`.
+    /// A file from `new_names_used`, if the fix consists only of new files.
     pub only_new_file_used: Option<String>,
 }
 
@@ -73,7 +75,7 @@ impl ChangeSummary {
     }
 }
 
-/// Runners spell paths in their own ways, but all that name a test's file keep its stem.
+/// Whether a test id refers to `file`. Runners format paths differently, but they all keep the file's stem.
 fn names_file(id: &str, file: &str) -> bool {
     let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
     id.contains(file) || (!COMMON_STEMS.contains(&&*stem) && text::has_word(id, &stem))

@@ -1,4 +1,4 @@
-//! What the agent has said of its fix. A claim that is made again need not repeat all of that.
+//! Finds what the agent has said about its fix. Earlier turns count too, so a repeated claim need not restate it.
 
 use super::account;
 use super::evidence::{Refusal, Verdict};
@@ -8,18 +8,18 @@ use super::turn::Turn;
 /// The latest title that no refusal has refuted. Asking for a better reproduction refutes nothing.
 pub fn title(state: &State) -> Option<String> {
     let is_refuted = |turn: &Turn| matches!(turn.verdict, Some(Verdict::Refused { fallback: None, .. }));
-    let mut standing = state.turns.iter().rev().take_while(|turn| !is_refuted(turn));
-    standing.find_map(|turn| account::title(turn.message()))
+    let mut unrefuted = state.turns.iter().rev().take_while(|turn| !is_refuted(turn));
+    unrefuted.find_map(|turn| account::title(turn.message()))
 }
 
-/// The latest explanation of changed tests. It covers only the files as they were when it was given.
+/// The agent's latest explanation for changing tests. An explanation expires when any file changes.
 pub fn test_change(state: &State) -> Option<String> {
     let last = state.turns.last()?;
     let mut on_the_same_tree = state.turns.iter().rev().take_while(|turn| turn.tree() == last.tree());
     on_the_same_tree.find_map(|turn| account::test_change(turn.message()))
 }
 
-/// Why the agent thinks the reviewer wrong. Only what it has said since it was last shown an objection counts.
+/// The agent's reason for rejecting an objection. Only turns since it was last shown an objection count.
 pub fn dispute(state: &State) -> Option<String> {
     let was_objected_to = |turn: &Turn| matches!(turn.refusal(), Some(Refusal::Objection(_)));
     let reviewed_in = state.reviews.past.last()?.iteration;

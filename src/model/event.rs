@@ -25,7 +25,7 @@ use super::turn::{Payer, TurnEnd, Usage};
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Created(Box<Header>),
-    /// Work begins, or goes on after a stop. `commit` is the repository's HEAD.
+    /// The run starts or resumes. `commit` is the repository's HEAD.
     Started {
         settings: Box<Settings>,
         payer: Option<Payer>,
@@ -41,29 +41,29 @@ pub enum Event {
         trees: Trees,
         files: Vec<FileChange>,
     },
-    /// The user changed the tree between turns. In the files named, that took over a change of the run's.
+    /// The user edited files between turns. In the listed files, the edit replaced a change that the run had made.
     UserEdited {
         #[serde(rename = "ceded")]
         taken_over_by_user: Vec<String>,
     },
-    /// Lines of the run's in these files got new text while a command ran, which may have been the user's doing.
+    /// Lines that the run had changed in these files were modified while a command ran, possibly by the user.
     EditedDuringCommand {
         files: Vec<String>,
     },
     Baseline(Baseline),
-    /// A command has been run in the private copy with its source removed. If that made no difference, the command
-    /// `ignores_copy`: it tests other code.
+    /// A command was run in the private copy with the source removed. `ignores_copy` is true if that made no
+    /// difference, which means that the command tests other code.
     CopyTested {
         command: String,
         ignores_copy: bool,
     },
     Bisected(Bisection),
-    /// How one of the run's attempts stands now.
+    /// The current status of one of the run's attempts.
     Attempt(Box<AttemptReport>),
     Chosen(Box<Choice>),
     SuiteBaseline {
         tree: TreeId,
-        /// `None` in a journal that does not say which suite it was. That suite is measured again.
+        /// `None` if the journal does not record the suite's command. That suite is then measured again.
         #[serde(default)]
         command: Option<String>,
         trial: Trial,
@@ -81,9 +81,9 @@ pub enum Event {
         text: String,
     },
     Spent(Usage),
-    /// An attempt at a turn failed, and the agent did not say what it had cost.
+    /// A turn failed, and the agent did not report its cost.
     CostUnknown,
-    /// In this turn the agent was not allowed to use these tools. With `every_call`, it was allowed none at all.
+    /// The agent was denied these tools in this turn. `every_call` is true if all of its tool calls were denied.
     Denied {
         tools: Vec<String>,
         every_call: bool,
@@ -141,7 +141,7 @@ pub enum Event {
     Ended(Ending),
 
     // The rest are shown and logged, but do not change the state and are not journalled.
-    /// Part of a text that is still being written. The whole follows as `Said`.
+    /// Part of a message that is still streaming. The complete text follows as `Said`.
     Delta {
         text: String,
     },
@@ -184,7 +184,8 @@ pub enum Event {
         failures: u32,
         output: String,
     },
-    /// `suspects` is how many commits may have brought the bug. `None` for the tries at either end of the range.
+    /// A bisection is testing a commit. `suspects` is the number of commits that may have introduced the bug. It is
+    /// `None` while the two ends of the range are tested.
     TryingCommit {
         commit: CommitId,
         suspects: Option<usize>,
@@ -194,7 +195,7 @@ pub enum Event {
         subject: String,
         status: CommitStatus,
     },
-    /// For `script`: a candidate's difference from the version before it.
+    /// For `script`: the diff between a candidate and the previous version.
     Proposed {
         diff: String,
     },
@@ -204,7 +205,8 @@ pub enum Event {
 }
 
 impl Event {
-    /// Whether it is made of the agent's stream alone. That is masked as it is read, and comes in floods.
+    /// Whether the event comes straight from the agent's stream. Such events are frequent, and are masked as they are
+    /// read.
     pub fn is_from_agents_stream(&self) -> bool {
         matches!(
             self,
@@ -236,10 +238,10 @@ impl Event {
 pub trait Sink {
     fn emit(&mut self, event: Event);
 
-    /// A line of the agent's stream, masked and otherwise as it arrived.
+    /// Receives a line of the agent's stream, unchanged except for masked secrets.
     fn raw(&mut self, _line: &[u8]) {}
 
-    /// Called before waiting, so that a flood is written in batches and a trickle at once.
+    /// Called before waiting, so that heavy output is written in batches and light output appears at once.
     fn flush(&mut self) {}
 
     /// Fails if an event could not be stored. Work that is not recorded could not be undone.

@@ -1,4 +1,4 @@
-//! What the judge and the lab say to each other: the judge asks for experiments, and the lab answers with trials.
+//! The interface between the judge and the lab: the judge asks for experiments, and the lab returns trials.
 
 use std::rc::Rc;
 
@@ -17,9 +17,9 @@ pub enum Tree {
     WithFix,
     /// None of the change.
     Start,
-    /// The change's tests, and any script of its own that the command runs, but not the fix.
+    /// The change's tests and any of its scripts that the command runs, but not the fix.
     WithoutFix,
-    /// The fix, with protected files put back and added ones set aside.
+    /// The fix, with protected files reverted and newly added protected files removed.
     OriginalTests,
     /// The whole change, but with the test commands that recipes such as a `Makefile` had at the start.
     OriginalRecipes,
@@ -31,24 +31,24 @@ impl Tree {
     }
 }
 
-/// Tells apart experiments that are otherwise alike, since the lab never carries out the same one twice.
+/// Why an experiment is run. The lab never runs the same experiment twice, so this distinguishes repeats.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Occasion {
+pub enum RunPurpose {
     First,
-    /// To see whether a result was luck. Counted from 1.
+    /// A repeat that checks whether a result was flaky. Counted from 1.
     Repeat(u32),
-    /// After the runs without the fix. It shows that the fix passes again, and not only the first run did.
+    /// A run with the fix after the runs without it, to confirm that the fix still passes.
     Final,
-    /// Last of all, only so that what the command builds is left with the fix in it.
+    /// A last run whose only purpose is to leave build output that contains the fix.
     Rebuild,
 }
 
 /// What a run of a command must show to count as a pass. Exit status 0 alone may come from running no test at all.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Demand {
+pub enum PassCriteria {
     /// It exits 0, and no test fails.
     NoFailure,
-    /// If it reports tests, it also runs them to the end, and one at least passes.
+    /// If it reports tests, it must also finish running them, and at least one must pass.
     TestsIfAny,
     /// It is known to run tests, so it must also report some.
     SomeTests,
@@ -56,8 +56,8 @@ pub enum Demand {
     TheseTests(Rc<Results>),
 }
 
-impl Demand {
-    /// How `trial` falls short, if it does. `passes` is how many runs were good just before it.
+impl PassCriteria {
+    /// Returns the refusal if `trial` does not meet the criteria. `passes` is the number of passing runs before it.
     pub fn shortfall(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
         if !trial.passed() {
             return Some(Refusal::Fails { role, score: trial.score(), passes });
@@ -80,47 +80,53 @@ impl Demand {
     }
 }
 
-/// A command, a tree and a number of runs.
+/// A request to run a command a number of times on one version of the project.
 #[derive(Clone, Debug)]
 pub struct Experiment {
     pub role: Role,
     pub command: CommandLine,
     pub tree: Tree,
-    pub occasion: Occasion,
-    /// The command is run this many times, or until a run falls short of `demand`.
+    pub purpose: RunPurpose,
+    /// The command is run this many times, or until a run does not meet `criteria`.
     pub runs: u32,
-    pub demand: Demand,
+    pub demand: PassCriteria,
 }
 
 impl Experiment {
     pub fn once(role: Role, command: &CommandLine, tree: Tree) -> Self {
-        Self { role, command: command.clone(), tree, occasion: Occasion::First, runs: 1, demand: Demand::NoFailure }
+        Self {
+            role,
+            command: command.clone(),
+            tree,
+            purpose: RunPurpose::First,
+            runs: 1,
+            demand: PassCriteria::NoFailure,
+        }
     }
 
     pub fn on(&self, tree: Tree) -> Self {
         Self { tree, ..self.clone() }
     }
 
-    pub fn at(&self, occasion: Occasion) -> Self {
-        Self { occasion, ..self.clone() }
+    pub fn with_purpose(&self, purpose: RunPurpose) -> Self {
+        Self { purpose, ..self.clone() }
     }
 
-    /// Whether the result of this experiment makes `wanted` needless. The role does not matter, so a command that is
-    /// both the check and the suite runs once.
-    fn answers(&self, wanted: &Self) -> bool {
-        let is_same_run =
-            self.tree == wanted.tree && self.occasion == wanted.occasion && self.command == wanted.command;
+    /// Whether this experiment's result can be reused for `wanted`. The role is ignored, so a command that is both the
+    /// check and the suite runs only once.
+    fn can_be_reused_for(&self, wanted: &Self) -> bool {
+        let is_same_run = self.tree == wanted.tree && self.purpose == wanted.purpose && self.command == wanted.command;
         let has_enough_runs = wanted.runs == 1 || (self.runs >= wanted.runs && self.demand == wanted.demand);
         is_same_run && has_enough_runs
     }
 }
 
-/// What came of an experiment.
+/// The result of an experiment.
 #[derive(Clone, Debug)]
 pub struct Measurement {
-    /// The last run: the one that fell short, if any did.
+    /// The last run. If any run did not meet the criteria, it is this one.
     pub trial: Trial,
-    /// How many runs met the demand.
+    /// How many runs met the criteria.
     pub passes: u32,
     /// The command ran without the fix, and may have built something that outlives the swap.
     pub left_build: bool,
@@ -138,11 +144,11 @@ impl Trials {
     }
 
     pub fn get(&self, wanted: &Experiment) -> Option<&Measurement> {
-        let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.answers(wanted))?;
+        let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.can_be_reused_for(wanted))?;
         Some(measurement)
     }
 
-    /// An experiment that left a build without the fix, and whose command has not run since.
+    /// Finds an experiment that left build output without the fix, and whose command has not run since.
     pub fn stale_build(&self) -> Option<&Experiment> {
         for (index, (experiment, measurement)) in self.measured.iter().enumerate() {
             let ran_again = self.measured[index + 1..].iter().any(|(later, _)| later.command == experiment.command);
@@ -176,17 +182,17 @@ mod tests {
     fn exit_zero_is_not_a_pass() {
         let (one_failure, two_tests) = (results("a-"), results("a- b+"));
         for (demand, code, tests, wanted) in [
-            (Demand::NoFailure, 0, Some("a~"), "ok"),
-            (Demand::NoFailure, 0, Some("a-"), "fails"),
-            (Demand::TestsIfAny, 0, None, "ok"),
-            (Demand::TestsIfAny, 1, None, "fails"),
-            (Demand::TestsIfAny, 0, Some("a~"), "no_tests_ran"),
-            (Demand::SomeTests, 0, None, "no_tests_ran"),
-            (Demand::SomeTests, 0, Some("a+"), "ok"),
-            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, Some("a+"), "ok"),
-            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, Some("a-"), "fails"),
-            (Demand::TheseTests(Rc::new(one_failure.clone())), 0, None, "no_tests_ran"),
-            (Demand::TheseTests(Rc::new(two_tests.clone())), 0, Some("a~ b+"), "tests_lost"),
+            (PassCriteria::NoFailure, 0, Some("a~"), "ok"),
+            (PassCriteria::NoFailure, 0, Some("a-"), "fails"),
+            (PassCriteria::TestsIfAny, 0, None, "ok"),
+            (PassCriteria::TestsIfAny, 1, None, "fails"),
+            (PassCriteria::TestsIfAny, 0, Some("a~"), "no_tests_ran"),
+            (PassCriteria::SomeTests, 0, None, "no_tests_ran"),
+            (PassCriteria::SomeTests, 0, Some("a+"), "ok"),
+            (PassCriteria::TheseTests(Rc::new(one_failure.clone())), 0, Some("a+"), "ok"),
+            (PassCriteria::TheseTests(Rc::new(one_failure.clone())), 0, Some("a-"), "fails"),
+            (PassCriteria::TheseTests(Rc::new(one_failure.clone())), 0, None, "no_tests_ran"),
+            (PassCriteria::TheseTests(Rc::new(two_tests.clone())), 0, Some("a~ b+"), "tests_lost"),
         ] {
             let trial = trial(code, tests);
             let kind = match demand.shortfall(Role::Check, &trial, 0) {

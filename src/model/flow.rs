@@ -1,4 +1,4 @@
-//! The part of a run's state that only its own flow has.
+//! The part of a run's state that is specific to its flow.
 
 use super::attempts::Attempts;
 use super::bisection::Bisection;
@@ -20,7 +20,7 @@ pub enum FlowState {
 #[derive(Clone, Debug, Default)]
 pub struct Fix {
     pub baseline: Option<Baseline>,
-    /// How many turns came before each fresh conversation that a stall caused.
+    /// For each stall that led to a fresh conversation, the number of turns before it.
     pub stalls: Vec<usize>,
     pub bisection: Option<Bisection>,
     /// Empty without `--attempts`.
@@ -63,7 +63,7 @@ impl FlowState {
             (Self::Fix(fix), Event::Baseline(baseline)) => fix.baseline = Some(baseline.clone()),
             (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
             (Self::Fix(fix), Event::Bisected(bisection)) => fix.bisection = Some(bisection.clone()),
-            (Self::Fix(fix), Event::Attempt(report)) => fix.attempts.take_in(report),
+            (Self::Fix(fix), Event::Attempt(report)) => fix.attempts.update_report(report),
             (Self::Fix(fix), Event::Chosen(choice)) => fix.attempts.choice = Some((**choice).clone()),
             (Self::Fix(fix), Event::Started { .. }) => fix.attempts.choice = None,
             (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.was_cut_short = ending.is_external(),

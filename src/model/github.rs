@@ -1,4 +1,4 @@
-//! What a run has to do with GitHub: where its report came from, and the pull request for its changes.
+//! A run's links to GitHub: the source of its bug report, and the pull request for its changes.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text;
 
-/// Words with which a pull request or a commit closes an issue, up to where the issue is named.
+/// Matches a keyword that closes an issue from a pull request or commit, and the start of the issue reference.
 static CLOSING_WORDS: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(
         r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)(\\?[\w./-]*#\d|GH-\d|https?://\S+/issues/\d)",
@@ -29,7 +29,7 @@ pub struct PullRequest {
     pub draft: bool,
 }
 
-/// What came of the last try to open a pull request.
+/// The result of the last try at opening a pull request.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Publication {
     Opened(PullRequest),
@@ -46,7 +46,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn outside_text_closes_no_issue() {
+    fn untrusted_text_cannot_close_an_issue() {
         for (outside, wanted) in [
             ("It also fixes #12 and Closes: acme/shop#3.", "It also fixes issue #12 and Closes: issue acme/shop#3."),
             ("RESOLVED https://github.com/a/b/issues/4", "RESOLVED issue https://github.com/a/b/issues/4"),

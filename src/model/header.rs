@@ -16,7 +16,7 @@ use super::text;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "flow", rename_all = "snake_case")]
 pub enum Task {
-    /// The bug is empty when the failing check is the whole report.
+    /// Fix a bug. `bug` is empty if the failing check is the whole report.
     Fix {
         bug: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,12 +34,12 @@ impl Task {
         matches!(self, Self::Fix { .. } | Self::Sweep(_))
     }
 
-    /// Whether the difference between the run's trees is its own doing, and so for `undo` to take back.
+    /// Whether the run itself made the changes between its snapshots, so that `undo` can revert them.
     pub fn makes_changes(&self) -> bool {
         !matches!(self, Self::Verify(_) | Self::Init)
     }
 
-    /// A reviewer does not count.
+    /// Whether the task uses an agent, not counting a reviewer.
     pub fn has_agent(&self) -> bool {
         !matches!(self, Self::Verify(_))
     }
@@ -66,7 +66,7 @@ pub struct ScriptTask {
     pub name: String,
     pub expect: Option<String>,
     pub write: bool,
-    /// What confines the program, in words.
+    /// A description of how the program is confined.
     pub protection: String,
 }
 
@@ -74,7 +74,7 @@ pub struct ScriptTask {
 pub struct Header {
     pub id: RunId,
     pub task: Task,
-    /// The top of the working tree. `None` in a journal that does not say.
+    /// The root of the working tree. `None` if the journal does not record it.
     #[serde(default)]
     pub root: Option<PathBuf>,
     /// Where the agent and the commands run.
@@ -92,18 +92,19 @@ pub struct Header {
     pub prompts: BTreeMap<String, String>,
     /// The ids of all runs in this one's queue. Empty for a run on its own.
     pub queue: Vec<RunId>,
-    /// Not every command follows the `isolate` setting, and a `resume` cannot change the place.
+    /// Where the run works. This is stored apart from the `isolate` setting, because not every command honours that
+    /// setting and `resume` cannot change the place.
     #[serde(rename = "isolated", default, skip_serializing_if = "Place::is_users_folder")]
     pub place: Place,
-    /// What a private copy starts from. `None` if it was made at once, from the folder as it was.
+    /// The state that a private copy starts from. `None` if the copy was made immediately from the user's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-    /// The number of the attempt that this run is, from 1. `None` unless it is a part of a run with `--attempts`.
+    /// This run's attempt number, counted from 1. `None` unless it is part of a run with `--attempts`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub good: Option<GoodRevision>,
-    /// The branch that was checked out. `None` on a detached HEAD, and in a journal that does not say.
+    /// The branch that was checked out. `None` on a detached HEAD, or if the journal does not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_branch: Option<String>,
     /// Whether a fix is to be published, as `--pr` asks.
@@ -130,12 +131,12 @@ impl Header {
         self.source().is_some() || self.opens_pull_request
     }
 
-    /// The commands that look for regressions. A `resume` can change the settings, so they come before what was frozen.
+    /// The commands that look for regressions. The settings override the stored suites, since `resume` can change them.
     pub fn suites(&self) -> Vec<String> {
         self.settings.suites_or(|| self.suite.iter().chain(&self.other_suites).cloned().collect())
     }
 
-    /// A run without attempts counts as its own first.
+    /// This run's attempt number, or 1 if it is not an attempt.
     pub fn attempt_number(&self) -> u32 {
         self.attempt.unwrap_or(1)
     }
@@ -171,7 +172,7 @@ impl Header {
         }
     }
 
-    /// One line that tells this run from others.
+    /// A one-line title that identifies the run.
     pub fn title(&self) -> String {
         let title = match (&self.task, &self.settings.check) {
             (Task::Fix { bug, .. }, Some(check)) if bug.is_empty() => &format!("{check} fails"),
@@ -193,7 +194,7 @@ impl Header {
         self.log_dir.join(format!("{}.patch", self.id))
     }
 
-    /// Where a bug report that is too long for a prompt is kept whole.
+    /// The file that holds the full bug report when it is too long for a prompt.
     pub fn report_path(&self) -> PathBuf {
         self.log_dir.join(format!("{}_report.txt", self.id.whole_run()))
     }

@@ -49,7 +49,7 @@ id_type! {
 }
 
 id_type! {
-    /// The id of a git tree, which stands for a set of files with their contents.
+    /// The id of a git tree: a set of files with their contents.
     TreeId
 }
 
@@ -66,7 +66,7 @@ impl TreeId {
 }
 
 impl RunId {
-    /// Stands for the id in what `--dry-run` prints, since no run is created.
+    /// The id that `--dry-run` prints, since it creates no run.
     pub fn placeholder() -> Self {
         Self::new("ID")
     }

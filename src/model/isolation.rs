@@ -1,4 +1,4 @@
-//! What is known of a run that works in a private copy, and of what became of its changes.
+//! Types for runs that work in a private copy, and for the branches that receive their changes.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use super::snapshot::Snapshot;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Isolation {
-    /// The first of the others that works.
+    /// Use a mount if that works, and otherwise a plain copy.
     Auto,
     Mount,
     Copy,
@@ -42,7 +42,7 @@ pub struct Origin {
     pub commit: Option<CommitId>,
 }
 
-/// A branch that daveloop has made for a run's changes, as it left it.
+/// A branch that daveloop created for a run's changes, as daveloop last wrote it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Branch {
     #[serde(rename = "branch")]

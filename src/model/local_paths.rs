@@ -1,4 +1,4 @@
-//! Takes this machine's paths out of text that others will read.
+//! Removes local paths from text that other people will read.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::text;
 
-/// Besides white space. After anything else, a slash is in the middle of a path or a URL.
+/// Characters that can precede a path, besides white space. After any other, a slash is inside a path or URL.
 const BEFORE_A_PATH: &str = "\"'`([{<=:,;*|@";
 const AFTER_A_PATH: &str = "\"'`)]}>:,;*|";
 const SEPARATORS: [char; 2] = ['/', '\\'];
@@ -25,13 +25,13 @@ pub struct LocalPaths {
 }
 
 impl LocalPaths {
-    /// `exists` looks on the disk. It tells a path such as `/home/ann` from a route such as `/home/feed`.
+    /// `exists` checks the disk, to distinguish a path such as `/home/ann` from a URL route such as `/home/feed`.
     pub fn new(project_folders: &[&Path], exists: fn(&Path) -> bool) -> Self {
         let below_the_root = project_folders.iter().filter(|folder| folder.parent().is_some());
         Self { projects: below_the_root.map(|folder| folder.display().to_string()).collect(), exists }
     }
 
-    /// A path in the project starts from its top, and of any other only the last name is left.
+    /// Makes paths in the project relative to its root, and shortens other local paths to their last component.
     pub fn hide(&self, words: &str) -> String {
         let words = words.replace("file:///", "/");
         let mut shown = String::new();
@@ -59,7 +59,7 @@ impl LocalPaths {
         shown
     }
 
-    /// What follows the project's folder, if `words` begin with that.
+    /// If `words` starts with a project folder, returns the text after it.
     fn after_project<'a>(&self, words: &'a str) -> Option<&'a str> {
         for after in self.projects.iter().filter_map(|project| words.strip_prefix(project)) {
             let after_full_stop = after.strip_prefix('.').unwrap_or(after);
@@ -81,9 +81,10 @@ impl LocalPaths {
         if SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
             return false;
         }
-        // The file itself may be gone by now, so a folder above it will do. One such as `/home` is on every machine.
-        let is_particular = |folder: &&Path| folder.parent().and_then(Path::parent).is_some();
-        path.ancestors().filter(is_particular).any(self.exists)
+        // The file may have been deleted, so an existing ancestor is enough. Top-level folders such as `/home` do not
+        // count, because every machine has them.
+        let is_below_top_level = |folder: &&Path| folder.parent().and_then(Path::parent).is_some();
+        path.ancestors().filter(is_below_top_level).any(self.exists)
     }
 }
 
@@ -121,7 +122,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_of_this_machine_go_and_other_slashes_stay() {
+    fn local_paths_are_hidden_and_other_slashes_are_kept() {
         let exists = |path: &Path| ["/home", "/home/ann", "/tmp/venv", "/dev/null"].map(Path::new).contains(&path);
         let paths = LocalPaths::new(&[Path::new("/home/ann/my shop"), Path::new("/copies/7")], exists);
         for (written, wanted) in [
@@ -148,7 +149,7 @@ mod tests {
 
     #[test]
     fn scratch_files_are_not_named() {
-        let account = "See `app/.daveloop/scratch/test_a.py::test_b`, or ./.daveloop/scratch/run.sh.";
-        assert_eq!(without_scratch_files(account), "See `(a private file)`, or (a private file).");
+        let message = "See `app/.daveloop/scratch/test_a.py::test_b`, or ./.daveloop/scratch/run.sh.";
+        assert_eq!(without_scratch_files(message), "See `(a private file)`, or (a private file).");
     }
 }

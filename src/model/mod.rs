@@ -1,4 +1,4 @@
-//! The vocabulary that every other layer speaks. Nothing here does I/O.
+//! The types that all other layers share. Nothing here does I/O.
 
 pub mod account;
 pub mod agent_choice;

@@ -44,7 +44,7 @@ pub enum Ending {
     Error {
         message: String,
     },
-    /// The agent could not work on this task, though it may on another.
+    /// The agent could not work on this task, but other tasks may still succeed.
     Failed {
         message: String,
     },
@@ -54,6 +54,7 @@ pub enum Ending {
     },
     Interrupted,
     /// An attempt stopped because another had been proved.
+    #[serde(rename = "overtaken")]
     Overtaken,
 }
 
@@ -65,7 +66,7 @@ pub enum LimitKind {
     Time,
     /// The limit that the agent's provider sets on an account.
     Usage,
-    /// The journal gives only the reason, in words.
+    /// The journal records only the reason as text, and not the kind of limit.
     #[default]
     Unrecorded,
 }
@@ -152,7 +153,7 @@ impl Ending {
         }
     }
 
-    /// `None` unless a fix was accepted.
+    /// The evidence for the accepted fix, if there is one.
     pub fn evidence(&self) -> Option<&Evidence> {
         if let Self::Resolved { evidence } = self { Some(evidence) } else { None }
     }
@@ -165,13 +166,13 @@ impl Ending {
         self.exit_status() == 0
     }
 
-    /// Whether the cause lies outside the task, so that the next task would meet it too.
+    /// Whether the cause lies outside the task, so that it would stop the next task too.
     pub fn is_external(&self) -> bool {
         matches!(self, Self::Limit { .. } | Self::Error { .. } | Self::BadInput { .. } | Self::Interrupted)
     }
 }
 
-/// An ending that is reached in the middle of something. It travels as an error, so that `?` unwinds to the flow.
+/// An ending that is reached deep inside a flow. It is returned as an error, so that `?` unwinds to the flow.
 #[derive(Clone, Debug)]
 pub struct Halt(pub Ending);
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ureq::http::Uri;
 
-const WANTED: &str = "must be a port from 1 to 65535, such as 3000, or a URL, such as http://localhost:3000/health";
+const EXPECTED_FORMAT: &str =
+    "must be a port from 1 to 65535, such as 3000, or a URL, such as http://localhost:3000/health";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "String")]
@@ -24,9 +25,9 @@ impl FromStr for Ready {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         if text.contains("://") {
-            return parse_url(text).ok_or(WANTED);
+            return parse_url(text).ok_or(EXPECTED_FORMAT);
         }
-        parse_port(text).map(Self::Port).ok_or(WANTED)
+        parse_port(text).map(Self::Port).ok_or(EXPECTED_FORMAT)
     }
 }
 
@@ -36,17 +37,17 @@ fn parse_port(text: &str) -> Option<u16> {
 
 fn parse_url(text: &str) -> Option<Ready> {
     let uri: Uri = text.parse().ok()?;
-    let usual_port = match uri.scheme_str()? {
+    let default_port = match uri.scheme_str()? {
         "http" => 80,
         "https" => 443,
         _ => return None,
     };
     let authority = uri.authority()?;
-    // `Uri` takes a port that is out of range for none at all.
+    // `Uri` treats an out-of-range port as no port, so the port is parsed here.
     let (_, after_host) = authority.as_str().rsplit_once(authority.host())?;
     let port = match after_host.strip_prefix(':') {
         Some(port) => parse_port(port)?,
-        None => usual_port,
+        None => default_port,
     };
     let host = authority.host().trim_matches(['[', ']']);
     if host.is_empty() {
@@ -102,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn nonsense_is_refused() {
+    fn invalid_values_are_rejected() {
         let urls = ["http://", "http://:80", "ftp://localhost", "http://localhost:70000", "http://localhost:0"];
         for typed in ["", "0", "-1", "65536", "soon", "localhost:3000"].into_iter().chain(urls) {
             assert!(typed.parse::<Ready>().is_err(), "{typed}");

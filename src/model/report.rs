@@ -23,15 +23,15 @@ pub struct Report {
     pub suite: Option<SuiteResult>,
     pub review: Option<ReviewResult>,
     pub doubts: Vec<Doubt>,
-    /// `None` if they were not looked for.
+    /// The hunks that no test covers. `None` if daveloop did not look for them.
     pub untested_hunks: Option<Vec<HunkPlace>>,
-    /// The full id of the commit that brought the bug.
+    /// The full id of the commit that introduced the bug.
     pub culprit: Option<CommitId>,
     pub attempts: Option<Vec<AttemptResult>>,
     pub iterations: u32,
     /// `None` if it is not known.
     pub cost_usd: Option<f64>,
-    /// Whether more was spent than `cost_usd`, by a turn that did not report it.
+    /// Whether `cost_usd` is only a lower bound, because a turn did not report its cost.
     pub cost_is_partial: bool,
     pub files_changed: Vec<String>,
     pub placement: Placement,
@@ -72,7 +72,7 @@ impl AttemptReport {
 }
 
 impl AttemptResult {
-    /// `None` for a run without attempts.
+    /// The results of all of a run's attempts. `None` for a run without attempts.
     pub fn all_of(run: &State) -> Option<Vec<Self>> {
         let attempts = run.attempts()?;
         let unended = if run.ending.is_some() { Outcome::Interrupted } else { Outcome::Running };
@@ -91,7 +91,7 @@ impl AttemptResult {
 }
 
 impl Report {
-    /// A run without an ending is reported as going on.
+    /// Builds the report for a run. A run without an ending is reported as queued or running.
     pub fn of(state: &State) -> Self {
         let outcome = match &state.ending {
             Some(ending) => ending.outcome(),
@@ -148,7 +148,7 @@ impl Report {
             None => {}
         }
         for doubt in &report.doubts {
-            // The fields `proof` and `suite` state these two in full. The others call for some action.
+            // The fields `proof` and `suite` already report these two kinds. The others need action from the user.
             if !matches!(doubt.kind, DoubtKind::Unproved | DoubtKind::TestsEdited)
                 && !report.warnings.contains(&doubt.text)
             {

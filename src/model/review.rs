@@ -1,4 +1,4 @@
-//! A second agent's opinion of a fix, and what came of it.
+//! Reviews: a second agent's opinion of a fix, and the outcome.
 
 use std::fmt::{self, Display};
 
@@ -23,7 +23,7 @@ impl Display for AgentRole {
     }
 }
 
-/// What one review came to.
+/// The outcome of one review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "opinion", rename_all = "snake_case")]
 pub enum Opinion {
@@ -33,7 +33,7 @@ pub enum Opinion {
     Unfounded {
         text: String,
         reason: String,
-        /// Whether its command ran and passed. Otherwise it could not be tried, and the reviewer may well be right.
+        /// True if its command ran and passed. False if the command could not be tried, so the reviewer may be right.
         #[serde(default)]
         disproved: bool,
     },
@@ -44,7 +44,7 @@ pub enum Opinion {
 }
 
 impl Opinion {
-    /// Why the review says nothing about the fix. `None` if it does say something.
+    /// Why the review gave no usable result. `None` if it gave one.
     pub fn failure(&self) -> Option<String> {
         match self {
             Self::Approved | Self::Objected(_) | Self::Unfounded { disproved: true, .. } => None,
@@ -56,7 +56,7 @@ impl Opinion {
     }
 }
 
-/// A complaint with a command that daveloop has seen fail on the fixed tree.
+/// A reviewer's complaint, with a command that daveloop has seen fail with the fix in place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Objection {
     pub text: String,
@@ -72,7 +72,7 @@ pub struct PastReview {
     pub opinion: Opinion,
 }
 
-/// How an accepted fix stands with its reviewer.
+/// The review status of an accepted fix.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReviewReport {
     /// `None` if the review failed.
@@ -88,34 +88,34 @@ pub struct ReviewReport {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewResult {
-    /// No objection stands.
+    /// No objection is unresolved.
     Approved,
-    /// An objection stands, and the fix was accepted because the agent says that the objection is wrong.
+    /// An objection is unresolved, but the fix was accepted because the agent says that the objection is wrong.
     Disputed,
-    /// The run has ended without a fix that meets an objection.
+    /// The run ended with an objection unresolved.
     Objected,
 }
 
-/// An objection whose command still fails, and the fixer's reason for thinking it wrong.
+/// An objection whose command still fails, and the fixer's reason for rejecting it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dispute {
     pub objection: Objection,
     pub reason: String,
 }
 
-/// What came of taking each hunk of a fix out in turn. A hunk is a run of changed lines.
+/// The result of reverting each hunk of a fix in turn. A hunk is a block of adjacent changed lines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct UntestedHunks {
-    /// The hunks without which every test does as well as with them.
+    /// The hunks that can be reverted without making any test result worse.
     pub found: Vec<HunkPlace>,
-    /// How many hunks there was no time for.
+    /// How many hunks were not tried because time ran out.
     pub not_tried: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HunkPlace {
     pub file: String,
-    /// In the file with the fix, counted from 1.
+    /// The line number in the fixed file, counted from 1.
     pub line: usize,
 }
 

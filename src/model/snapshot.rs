@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::TreeId;
 
-/// Two tree ids in the private store. Equal ids mean equal files.
+/// A stored version of the project's files, as two tree ids in the private store. Equal ids mean equal files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub tree: TreeId,
     /// Small ignored files such as `.env`. Kept apart so that no diff can show them.
     pub ignored: TreeId,
-    /// The id of a list of the files' permissions, of which a tree has only the executable bit.
+    /// The id of a list of the files' permissions. A git tree records only the executable bit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<String>,
     /// The branch that was checked out.
@@ -25,14 +25,14 @@ impl Snapshot {
     }
 }
 
-/// The run's changes are the difference between `base` and `head`.
+/// The snapshots before and after the run's changes, which are the difference between `base` and `head`.
 ///
-/// Whatever others change is folded into `base` and `mark`, which is what keeps it out of `diff` and `undo`.
+/// Changes by anyone else are folded into `base` and `mark`, which keeps them out of `diff` and `undo`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trees {
     /// The tree as it would be without the run.
     pub base: Snapshot,
-    /// The tree as it would be without the current phase of a sweep, or the reviewer that is at work.
+    /// The tree as it would be without the current sweep phase or the running reviewer.
     pub mark: Option<Snapshot>,
     pub head: Snapshot,
 }
@@ -44,7 +44,7 @@ pub struct FileChange {
     pub removed: u32,
 }
 
-/// "2 files, +10 -3".
+/// Summarises changes, as in "2 files, +10 -3".
 pub fn diffstat(files: &[FileChange]) -> String {
     let added: u32 = files.iter().map(|file| file.added).sum();
     let removed: u32 = files.iter().map(|file| file.removed).sum();

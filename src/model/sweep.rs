@@ -1,4 +1,4 @@
-//! The phases and findings of a sweep, as its journal and its reports know them.
+//! The phases and findings of a sweep, as stored in its journal and shown in its reports.
 
 use std::fmt::{self, Display};
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::ProofLevel;
 
-/// Where etch-loop kept its prompts and reports, and so where a sweep does.
+/// The folder for a sweep's prompts and reports. The name is kept for compatibility with etch-loop.
 pub const FOLDER: &str = "etch-loop";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,9 +92,9 @@ pub struct Finding {
     pub claim: String,
     #[serde(flatten)]
     pub state: FindingState,
-    /// Whether a fixer has had it since it was last reported.
+    /// Whether a fixer has worked on the finding since it was last reported.
     pub attempted: bool,
-    /// How often it was reported again after a fixer had it or it was closed.
+    /// How many times the finding was reported again after a fixer had worked on it or it was closed.
     pub returns: u32,
 }
 

@@ -49,12 +49,12 @@ pub struct Trial {
     pub output: String,
     /// `None` when no known test runner took part.
     pub results: Option<Results>,
-    /// Why the command had nothing to test. The trial has then failed, and `output` is the build's or the server's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Set if the build or the server failed. The trial then counts as failed, and `output` is from that step.
+    #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
     pub setback: Option<Setback>,
 }
 
-/// What can go wrong around a trial's own command.
+/// A failure in a step that prepares for a trial's command.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Setback {
@@ -64,7 +64,7 @@ pub enum Setback {
     ServerNotReady,
 }
 
-/// A trial, less its output and test names.
+/// A summary of a trial, without its output and test names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     pub exit: Exit,
@@ -81,7 +81,7 @@ fn is_zero(count: &usize) -> bool {
 impl Trial {
     pub fn score(&self) -> Score {
         let Some(results) = &self.results else { return Score::of_exit(self.exit) };
-        let unloaded_files = results.unloaded.values().filter(|fate| **fate == Fate::Fails).count();
+        let unloaded_files = results.unloaded.values().filter(|kind| **kind == Fate::Fails).count();
         Score { exit: self.exit, tests: Some(results.total()), unloaded_files }
     }
 
@@ -99,7 +99,7 @@ impl Trial {
         !self.passed() && self.score().tests.is_none_or(|tests| tests.failed == 0)
     }
 
-    /// The shell's statuses for a program that is missing or not executable.
+    /// Whether the exit status is the shell's for a program that is missing or not executable.
     pub fn could_not_start(&self) -> bool {
         self.setback.is_none() && matches!(self.exit, Exit::Code(126 | 127))
     }
@@ -114,7 +114,7 @@ impl Trial {
 }
 
 impl Score {
-    /// For a command whose tests could not be counted.
+    /// Creates a score for a command whose tests could not be counted.
     pub const fn of_exit(exit: Exit) -> Self {
         Self { exit, tests: None, unloaded_files: 0 }
     }
@@ -123,7 +123,7 @@ impl Score {
         self.exit == Exit::Code(0) && self.tests.is_none_or(|tests| tests.failed == 0)
     }
 
-    /// For two runs of one command, of which the `other` may have had failures too.
+    /// Whether this run did worse than `other`, a run of the same command that may also have had failures.
     pub fn is_worse_than(&self, other: Self) -> bool {
         let tests = self.tests.unwrap_or_default();
         let others = other.tests.unwrap_or_default();
@@ -131,7 +131,7 @@ impl Score {
     }
 }
 
-/// A command, and how it did with a fix. Other versions of the project are measured against that.
+/// A command and its score with the fix. Other versions of the project are compared with that score.
 #[derive(Clone, Debug)]
 pub struct ExpectedResult {
     pub command: CommandLine,
@@ -163,14 +163,14 @@ pub struct CheckOutput {
     pub output: String,
 }
 
-/// The check before the first turn.
+/// The result of running the check before the first turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     /// A failing trial, if there was one.
     pub trial: Trial,
     pub runs: u32,
     pub failures: u32,
-    /// How many passes in a row it will take to believe a fix.
+    /// How many passes in a row are needed to accept a fix.
     pub passes_needed: u32,
 }
 

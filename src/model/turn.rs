@@ -13,7 +13,7 @@ use super::sweep::Phase;
 use super::trial::CheckOutput;
 use super::units::Span;
 
-/// One turn, and what daveloop made of it. It is stored as part of the event `chosen`.
+/// One turn of the agent, with its check result and verdict. It is stored as part of the event `chosen`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Turn {
     pub iteration: u32,
@@ -24,8 +24,9 @@ pub struct Turn {
     /// Whether the agent called tools, and was denied every one.
     pub every_tool_denied: bool,
     pub end: TurnEnd,
-    /// The visible tree before the turn, and all trees after it.
+    /// The project's tree before the turn, not counting ignored files.
     pub before: Option<TreeId>,
+    /// The run's snapshots after the turn.
     pub after: Option<Trees>,
     pub check: Option<CheckOutput>,
     pub verdict: Option<Verdict>,
@@ -50,7 +51,7 @@ impl Turn {
         self.after.as_ref().map(|trees| &trees.head.tree)
     }
 
-    /// Without snapshots nobody can tell, so every turn is taken to have changed files.
+    /// Whether the turn changed any file. Without snapshots this is unknown, and is assumed to be true.
     pub fn changed_files(&self) -> bool {
         self.tree().is_none() || self.tree() != self.before.as_ref()
     }
@@ -63,7 +64,7 @@ impl Turn {
     }
 }
 
-/// What the agent says of the run as a whole, by a token in its last message.
+/// A status that the agent reports with a token in its last message.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Signal {
@@ -79,7 +80,7 @@ impl Signal {
     pub const OF_FIXER: [Self; 3] = [Self::Resolved, Self::Blocked, Self::Clarify];
     pub const OF_REVIEWER: [Self; 2] = [Self::Approved, Self::Objection];
 
-    /// As the agent writes it.
+    /// The token that the agent writes for this signal.
     pub fn token(self) -> &'static str {
         match self {
             Self::Resolved => "[DAVELOOP:RESOLVED]",
@@ -103,7 +104,7 @@ impl Display for Signal {
     }
 }
 
-/// The ends of a turn that use up an iteration.
+/// How a turn ended. Each of these uses up an iteration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "how", rename_all = "snake_case")]
 pub enum TurnEnd {
@@ -115,11 +116,12 @@ pub enum TurnEnd {
     Crashed {
         message: String,
     },
-    /// The turn was cut short by Ctrl-C, a limit, or the death of daveloop itself.
+    /// The turn was interrupted by Ctrl-C or a limit, or daveloop itself died.
+    #[serde(rename = "cut")]
     Cut,
 }
 
-/// What came of a turn that is taken only once: the agent's last message, or why there is none.
+/// The result of a turn that is not repeated: the agent's last message, or the reason why there is none.
 pub enum Answer {
     Reply(String),
     Nothing { reason: String },
@@ -143,7 +145,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Whether it is of a kind that stops an agent before it has spent anything.
+    /// Whether this kind of failure stops the agent before it has spent anything.
     pub fn came_before_any_request(&self) -> bool {
         matches!(self.class, FailureClass::Login | FailureClass::Launch | FailureClass::NeverAsked)
     }
@@ -169,9 +171,9 @@ pub enum FailureClass {
 #[serde(rename_all = "snake_case")]
 pub enum Payer {
     ApiKey,
-    /// Only where that is certain, since it lifts the default cost cap.
+    /// A subscription pays. This is used only when it is certain, because it lifts the default cost cap.
     Subscription,
-    /// A subscription that is used up, and goes on at a price.
+    /// The subscription's allowance is used up, and further usage is billed.
     ExtraUsage,
 }
 

@@ -29,7 +29,7 @@ impl Span {
 }
 
 impl Dollars {
-    /// To a millionth, which hides the noise of sums.
+    /// Rounds to six decimal places, which hides floating-point error in sums.
     pub fn rounded(dollars: f64) -> f64 {
         (dollars * 1e6).round() / 1e6
     }
@@ -150,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn nonsense_is_refused() {
+    fn invalid_values_are_rejected() {
         for typed in ["-1", "nan", "inf", "", "soon", "1,5"] {
             assert!(typed.parse::<Span>().is_err(), "{typed}");
             assert!(typed.parse::<Dollars>().is_err(), "{typed}");

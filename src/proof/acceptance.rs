@@ -1,9 +1,11 @@
-//! `--require-proof`: whether a fix that nothing has refuted is accepted in spite of its doubts.
+//! Applies `--require-proof`: decides whether an unrefuted fix is accepted despite its doubts.
 
 use super::claim::{Claimant, Rules};
 use crate::model::evidence::{Doubt, DoubtKind, Evidence, Proof, Refusal, SuiteReport, Unprovable, Verdict};
 
-/// Every acceptance goes through here, and does so again whenever its evidence has been added to.
+/// Accepts the fix, unless proof is required and the fix has doubts.
+///
+/// Every acceptance goes through here. Call it again whenever the evidence changes.
 pub fn accept_unless_in_doubt(evidence: Evidence, claimant: Claimant, rules: Rules) -> Verdict {
     let mut doubts = evidence.doubts(rules.doubts);
     if doubts.is_empty() || !rules.require_proof {

@@ -10,10 +10,10 @@ use crate::model::results::Tally;
 use crate::model::text;
 use crate::model::trial::{Exit, Trial};
 
-/// With this, a script for `git bisect run` says that a commit cannot be tested.
+/// The exit status with which a `git bisect run` script says that a commit cannot be tested.
 const EXIT_TO_SKIP: Exit = Exit::Code(125);
 
-/// How languages say that code does not build or load. It is asked only where no runner has named a failing test.
+/// Matches errors that mean the code does not build or load. It is used only if no runner has named a failing test.
 static DOES_NOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"\b(Syntax|Indentation|Import|ModuleNotFound|Load)Error\b|\b[Ss]yntax error|Parse error|Cannot find module",
@@ -23,44 +23,44 @@ static DOES_NOT_LOAD: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(pattern)
 });
 
-/// `today` is the check's failure that the user wants mended.
-pub fn status_of(trial: &Trial, today: &Trial) -> CommitStatus {
-    if trial.exit == EXIT_TO_SKIP && today.exit != EXIT_TO_SKIP {
+/// Classifies a commit by the check's `trial` on it. `current` is the failure that the user wants fixed.
+pub fn status_of(trial: &Trial, current: &Trial) -> CommitStatus {
+    if trial.exit == EXIT_TO_SKIP && current.exit != EXIT_TO_SKIP {
         return CommitStatus::Skipped;
     }
-    if !does_not_load(today)
-        && let Some(status) = by_todays_tests(trial, today)
+    if !does_not_load(current)
+        && let Some(status) = status_by_failing_tests(trial, current)
     {
         return status;
     }
     if trial.passed() {
         return CommitStatus::Good;
     }
-    let ends_as_today = (trial.exit == Exit::TimedOut) == (today.exit == Exit::TimedOut);
-    if ends_as_today && does_not_load(trial) == does_not_load(today) {
+    let ends_like_current = (trial.exit == Exit::TimedOut) == (current.exit == Exit::TimedOut);
+    if ends_like_current && does_not_load(trial) == does_not_load(current) {
         CommitStatus::Bad
     } else {
         CommitStatus::Skipped
     }
 }
 
-/// Only the tests that fail today count. Others may fail at an old commit, for want of a feature that came later.
+/// Classifies a commit by the tests that fail in `current`. Returns `None` if `current` names no failing test.
 ///
-/// `None` if today's failure names no test.
-fn by_todays_tests(trial: &Trial, today: &Trial) -> Option<CommitStatus> {
-    let failing_today = today.failing();
-    if failing_today.is_empty() {
+/// Other tests are ignored, because at an old commit they may fail on a feature that was added later.
+fn status_by_failing_tests(trial: &Trial, current: &Trial) -> Option<CommitStatus> {
+    let currently_failing = current.failing();
+    if currently_failing.is_empty() {
         return None;
     }
     let Some(results) = &trial.results else { return Some(CommitStatus::Skipped) };
-    let tallies: Vec<Tally> = failing_today.iter().filter_map(|test| results.groups.get(test)).copied().collect();
+    let tallies: Vec<Tally> = currently_failing.iter().filter_map(|test| results.groups.get(test)).copied().collect();
     if tallies.iter().any(|tally| tally.failed > 0) {
         return Some(CommitStatus::Bad);
     }
     let named_as_passing = tallies.iter().filter(|tally| tally.passed > 0).count();
-    // A quiet runner only counts the tests that pass, and one that stops at a failure may not have come to today's.
-    let ran_them_all = trial.passed() || tests_run(trial) >= tests_run(today);
-    let unnamed = failing_today.len() - tallies.len();
+    // A quiet runner only counts passing tests, and a runner that stops at a failure may not have reached these tests.
+    let ran_them_all = trial.passed() || tests_run(trial) >= tests_run(current);
+    let unnamed = currently_failing.len() - tallies.len();
     let may_have_passed_unnamed =
         ran_them_all && results.unloaded.is_empty() && results.unnamed.passed as usize >= unnamed;
     let all_pass = named_as_passing == tallies.len() && (unnamed == 0 || may_have_passed_unnamed);
@@ -82,10 +82,12 @@ fn does_not_load(trial: &Trial) -> bool {
         || (trial.failed_outside_tests() && DOES_NOT_LOAD.is_match(&trial.output))
 }
 
-/// `suspects` come with the one that halves them best first. `untried` says which of them can still be asked.
+/// Picks the next commit to test from the `suspects` for which `untried` is true.
+///
+/// `suspects` must be sorted so that the commit which best halves the range comes first.
 pub fn next_to_try(suspects: &[CommitId], skips: usize, untried: impl Fn(&CommitId) -> bool) -> Option<&CommitId> {
     let open: Vec<_> = suspects.iter().filter(|commit| untried(commit)).collect();
-    // Commits that do not build come in stretches. Multiples of the golden ratio spread the next tries evenly.
+    // Commits that do not build tend to be adjacent. Multiples of the golden ratio spread the next tries evenly.
     let share = (skips as f64 * 0.618_034).fract();
     open.get((open.len() as f64 * share) as usize).copied()
 }
@@ -108,7 +110,7 @@ mod tests {
         trial
     }
 
-    /// From a runner that names only its `failures`.
+    /// A trial from a runner that names only its `failures`.
     fn quiet(passed: u32, failures: &str) -> Trial {
         let mut trial = trial(i32::from(!failures.is_empty()), Some(failures));
         trial.results.as_mut().unwrap().unnamed.passed = passed;
@@ -116,11 +118,11 @@ mod tests {
     }
 
     #[test]
-    fn a_commit_is_bad_only_if_it_fails_as_today() {
+    fn a_commit_is_bad_only_if_it_fails_like_the_current_version() {
         let test_fails = || trial(1, Some("a- b+"));
         let unbuilt = || Trial { setback: Some(Setback::BuildFailed), ..trial(1, None) };
         let hangs = || Trial { exit: Exit::TimedOut, ..trial(1, None) };
-        for (today, there, wanted) in [
+        for (current, there, wanted) in [
             (test_fails(), trial(0, Some("a+ b+")), Good),
             (test_fails(), trial(1, Some("a+ b-")), Good),
             (test_fails(), quiet(2, ""), Good),
@@ -146,7 +148,7 @@ mod tests {
             (unbuilt(), unbuilt(), Bad),
             (unbuilt(), trial(1, Some("a-")), Skipped),
         ] {
-            assert_eq!(status_of(&there, &today), wanted, "{there:?}, and today {today:?}");
+            assert_eq!(status_of(&there, &current), wanted, "{there:?}, and currently {current:?}");
         }
     }
 

@@ -1,34 +1,38 @@
-//! The tests that a change adds or edits, as its reproduction: one at least must fail without the rest of the change,
-//! and pass with it. They are run by the check or a suite, since nothing says how to run them alone.
+//! Uses the tests that a change adds or edits as its reproduction. At least one must fail without the fix and pass with
+//! it. The check or a suite runs them, because daveloop does not know how to run them alone.
 
 use std::collections::BTreeSet;
 
 use super::claim::{Bug, Claimant};
 use super::conclusion::ProofAttempt;
-use super::inquiry::{Answer, Inquiry, refuse};
+use super::inquiry::{JudgeContext, RuleResult, refuse};
 use super::missing_names;
-use super::suite::{self, Runs};
+use super::suite::{self, SuiteRuns};
 use crate::model::evidence::{BeforeAndAfter, Proof, Refusal};
-use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::model::experiment::{Experiment, RunPurpose, Tree};
 use crate::model::trial::{Role, Trial};
 
 /// A command that may run the change's tests.
-struct Runner<'a> {
+struct TestingCommand<'a> {
     with_fix: Experiment,
     baseline: Option<&'a Trial>,
 }
 
-pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
+pub fn evaluate(inquiry: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
     if inquiry.change.test_files.is_empty() {
-        return Ok(weak(inquiry, "the change does not add or edit any test", "add one, or name a command with --check"));
+        return Ok(weak(
+            inquiry,
+            "the change does not add or edit any test",
+            "add one, or name a command with --check",
+        ));
     }
     if !inquiry.change.changes_source {
         return Ok(ProofAttempt::weak("the change touches only tests, so there is no fix to prove"));
     }
     let mut proof_attempt =
         weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
-    for runner in runners(inquiry) {
-        proof_attempt = weigh_runner(inquiry, runner, bug)?;
+    for testing_command in testing_commands(inquiry) {
+        proof_attempt = evaluate_command(inquiry, testing_command, bug)?;
         if let ProofAttempt::Proof(_) = proof_attempt {
             break;
         }
@@ -36,34 +40,36 @@ pub fn weigh(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
     Ok(proof_attempt)
 }
 
-/// The `remedy` is in terms of flags, so it is no use to an agent.
-fn weak(inquiry: &Inquiry, reason: &str, remedy: &str) -> ProofAttempt {
+/// Creates a weak result. `remedy` names command-line flags, so it is left out when the claimant is an agent.
+fn weak(inquiry: &JudgeContext, reason: &str, remedy: &str) -> ProofAttempt {
     match inquiry.claim.claimant {
         Claimant::Agent(_) => ProofAttempt::weak(reason),
         Claimant::Absent => ProofAttempt::weak(format!("{reason}; {remedy}")),
     }
 }
 
-fn runners<'a>(inquiry: &Inquiry<'a>) -> Vec<Runner<'a>> {
-    let mut runners = Vec::new();
+fn testing_commands<'a>(inquiry: &JudgeContext<'a>) -> Vec<TestingCommand<'a>> {
+    let mut testing_commands = Vec::new();
     if let Some(check) = &inquiry.claim.check {
-        runners.push(Runner { with_fix: inquiry.required_pass(check), baseline: Some(&check.baseline.trial) });
+        testing_commands
+            .push(TestingCommand { with_fix: inquiry.required_check(check), baseline: Some(&check.baseline.trial) });
     }
     for suite in &inquiry.claim.suites {
-        runners.push(Runner { with_fix: suite::with_fix(&suite.command), baseline: suite.baseline.as_ref() });
+        testing_commands
+            .push(TestingCommand { with_fix: suite::with_fix(&suite.command), baseline: suite.baseline.as_ref() });
     }
-    runners
+    testing_commands
 }
 
-fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<ProofAttempt> {
-    let Runner { with_fix, baseline } = runner;
+fn evaluate_command(inquiry: &JudgeContext, testing_command: TestingCommand, bug: &Bug) -> RuleResult<ProofAttempt> {
+    let TestingCommand { with_fix, baseline } = testing_command;
     let command = &with_fix.command;
-    let runs = Runs { inquiry, command, baseline };
+    let runs = SuiteRuns { inquiry, command, baseline };
     let after = inquiry.trial(&with_fix)?;
-    if let Some(problem) = suite::why_stalled(after) {
+    if let Some(problem) = suite::why_unfinished(after) {
         return Ok(ProofAttempt::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
-    if suite::says_nothing(after) {
+    if suite::reports_no_tests(after) {
         return Ok(weak(
             inquiry,
             &format!("{command} reports no tests with the change: {}", after.score()),
@@ -86,16 +92,16 @@ fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<ProofAtt
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
         return Ok(weak(inquiry, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &effect, &bug.report) {
+    if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
         return Ok(ProofAttempt::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
     let passes = inquiry.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
     let once = Experiment::once(with_fix.role, command, Tree::WithFix);
     for repeat in with_fix.runs..passes {
-        require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Repeat(repeat)))?)?;
+        require_still_fixed(&tests_fixed, before, inquiry.trial(&once.with_purpose(RunPurpose::Repeat(repeat)))?)?;
     }
-    require_still_fixed(&tests_fixed, before, inquiry.trial(&once.at(Occasion::Final))?)?;
+    require_still_fixed(&tests_fixed, before, inquiry.trial(&once.with_purpose(RunPurpose::Final))?)?;
     let contrast = BeforeAndAfter {
         command: command.to_string(),
         before: before.score(),
@@ -106,8 +112,8 @@ fn weigh_runner(inquiry: &Inquiry, runner: Runner, bug: &Bug) -> Answer<ProofAtt
     Ok(ProofAttempt::Proof(Proof::Reproduced(contrast)))
 }
 
-/// Leaves the tests that the change adds or edits. Their ids mostly tell, which saves a run of the suite at the start.
-fn keep_own_tests(tests: &mut Vec<String>, runs: Runs) -> Answer<()> {
+/// Keeps only the tests that the change adds or edits. Their ids usually show this, which saves a baseline run.
+fn keep_own_tests(tests: &mut Vec<String>, runs: SuiteRuns) -> RuleResult<()> {
     let change = runs.inquiry.change;
     if tests.iter().any(|test| change.has_test(test)) {
         tests.retain(|test| change.has_test(test));
@@ -136,16 +142,16 @@ fn why_no_test_shows_the_bug(before: &Trial, after: &Trial) -> &'static str {
     }
 }
 
-/// With no `tests`, the proof was the exit status.
-fn require_still_fixed(tests: &[String], before: &Trial, again: &Trial) -> Answer<()> {
+/// Refuses the claim unless the fixed `tests` pass in `again` too. If `tests` is empty, the exit status decides.
+fn require_still_fixed(tests: &[String], before: &Trial, again: &Trial) -> RuleResult<()> {
     let role = Role::Reproduction;
     if tests.is_empty() && !again.passed() {
         return refuse(Refusal::Fails { role, score: again.score(), passes: 1 }, again);
     }
     let still_fixed = BTreeSet::from_iter(fixed_tests(before, again));
-    let relapsed: Vec<_> = tests.iter().filter(|test| !still_fixed.contains(*test)).cloned().collect();
-    if !relapsed.is_empty() {
-        return refuse(Refusal::tests_fail(role, relapsed), again);
+    let failing_again: Vec<_> = tests.iter().filter(|test| !still_fixed.contains(*test)).cloned().collect();
+    if !failing_again.is_empty() {
+        return refuse(Refusal::tests_fail(role, failing_again), again);
     }
     Ok(())
 }

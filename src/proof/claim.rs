@@ -7,10 +7,10 @@ use crate::model::trial::{Baseline, Trial};
 
 pub struct Claim {
     pub claimant: Claimant,
-    /// `None` without snapshots. Only the tree with the fix can then be tested.
+    /// A summary of the change. `None` without snapshots, in which case only the version with the fix can be tested.
     pub change: Option<ChangeSummary>,
     pub check: Option<Check>,
-    /// Never empty.
+    /// The bugs that the change is said to fix. Never empty.
     pub bugs: Vec<Bug>,
     pub suites: Vec<Suite>,
     /// Why the claimant changed what old tests expect.
@@ -25,16 +25,17 @@ impl Claim {
     }
 }
 
+/// Who makes a claim.
 #[derive(Clone, Copy)]
 pub enum Claimant {
-    /// Takes another turn after a refusal, so a doubt can be put to it once.
+    /// An agent. It takes another turn after a refusal, so it can be asked once to resolve a doubt.
     Agent(EarlierRefusals),
-    /// Whoever made the change that `verify` judges. Nobody can be asked anything, so the first verdict is final.
+    /// The author of a change that `verify` judges. The author cannot be asked anything, so the first verdict is final.
     Absent,
 }
 
 impl Claimant {
-    /// What messages call them.
+    /// The word for the claimant in messages.
     pub(super) fn noun(self) -> &'static str {
         match self {
             Self::Agent(_) => "agent",
@@ -47,7 +48,7 @@ impl Claimant {
 pub struct Check {
     pub command: CommandLine,
     pub baseline: Baseline,
-    /// The baseline was measured for this very claim, so nothing can have changed since.
+    /// The baseline was measured for this claim, so nothing can have changed since.
     pub baseline_is_fresh: bool,
 }
 
@@ -62,7 +63,7 @@ pub struct Suite {
 /// One thing that the change is said to fix.
 #[derive(Clone)]
 pub struct Bug {
-    /// What was said to be wrong, by the user or in a sweep's finding. Empty if nothing was.
+    /// The description of the bug, from the user or from a sweep's finding. Empty if there is none.
     pub report: String,
     pub reproduction: Reproduction,
 }
@@ -73,7 +74,7 @@ pub enum Reproduction {
     Command(CommandLine),
     /// The tests that the change adds or edits.
     ChangedTests,
-    /// The claimant says that there can be none, and why.
+    /// The claimant says that no reproduction is possible, for this reason.
     Impossible(String),
     Missing,
 }
@@ -84,7 +85,7 @@ impl Reproduction {
     }
 }
 
-/// The settings that bear on a verdict.
+/// The settings that affect a verdict.
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub doubts: DoubtRules,
@@ -93,12 +94,12 @@ pub struct Rules {
     pub ask_for_better_reproduction: bool,
     /// From `--runs`: how many times in a row a reproduction must pass.
     pub runs: Option<u32>,
-    /// The user said where tests write their reports.
+    /// Whether the user passed `--junit` to say where tests write their reports.
     pub junit_was_given: bool,
 }
 
 impl Rules {
-    /// The rules of the judge, which comes before any review.
+    /// The rules for judging a claim before any review.
     pub fn of(settings: &Settings) -> Self {
         Self {
             doubts: DoubtRules { review_is_due: false, ..DoubtRules::of(settings) },
@@ -115,7 +116,7 @@ impl Rules {
     }
 }
 
-/// Doubts that refuse a claim only once, and whether each has done so.
+/// Records which one-time refusals the agent has already received.
 #[derive(Clone, Copy, Default)]
 pub struct EarlierRefusals {
     pub nothing_changed: bool,

@@ -1,13 +1,13 @@
-//! The verdict on a claim that nothing has refuted. What is left to settle is what to do about doubts.
+//! Reaches the verdict on a claim that no trial has refuted, by deciding what to do about its doubts.
 
 use super::acceptance::{accept_unless_in_doubt, refusal_for_edited_tests};
 use super::claim::{Claimant, Rules};
 use crate::model::evidence::{DoubtKind, Evidence, Proof, Refusal, SuiteReport, Verdict};
 
-/// What the witness showed.
+/// The result of trying to prove that one bug is fixed.
 #[derive(Clone, Debug)]
 pub enum ProofAttempt {
-    /// All that can be had, which may be `unverified`.
+    /// The best proof available, which may be `unverified`.
     Proof(Proof),
     /// The reproduction is missing or shows nothing, and a better one could be asked for.
     Weak { reason: String },
@@ -33,7 +33,7 @@ impl ProofAttempt {
 /// A claim that nothing has refuted.
 #[derive(Clone, Debug)]
 pub struct UnrefutedClaim {
-    /// One for each bug.
+    /// One result for each bug of the claim.
     pub proof_attempts: Vec<ProofAttempt>,
     pub suites: Vec<SuiteReport>,
 }
@@ -46,7 +46,7 @@ impl UnrefutedClaim {
         })
     }
 
-    /// With several bugs, the proof is the weakest of theirs.
+    /// Builds the evidence. With several bugs, the weakest proof counts.
     fn into_evidence(self) -> Evidence {
         let weakest = self.proof_attempts.iter().map(ProofAttempt::to_proof).max_by_key(Proof::level);
         Evidence::new(weakest.unwrap_or(Proof::Unverified { reason: "no bug was named".into() }), self.suites)
@@ -57,7 +57,7 @@ pub fn conclude(unrefuted: UnrefutedClaim, protected_edits: Vec<String>, claiman
     let why_weak = unrefuted.why_weak();
     let evidence = Evidence { protected_edits, ..unrefuted.into_evidence() };
     let verdict = accept_unless_in_doubt(evidence.clone(), claimant, rules);
-    // An agent is asked once about what it can improve. Whoever made the change that `verify` judges cannot be asked.
+    // An agent is asked once to improve its claim. The author of a change that `verify` judges cannot be asked.
     let Claimant::Agent(earlier) = claimant else { return verdict };
     if let Verdict::Unprovable(_) = verdict {
         return verdict;
@@ -113,7 +113,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn doubt_never_passes_for_proof(
+        fn a_doubtful_fix_is_never_reported_as_proved(
             proof_attempts in prop::collection::vec(any_proof_attempt(), 1..3),
             suites in prop::collection::vec(any_suite(), 0..3),
             require_proof: bool,

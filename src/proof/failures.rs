@@ -23,10 +23,10 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether two failures differ only in times, addresses and temporary names.
 pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
-    !first.score.passed() && first.score == second.score && says_the_same(&first.output, &second.output)
+    !first.score.passed() && first.score == second.score && same_output(&first.output, &second.output)
 }
 
-pub(super) fn says_the_same(first: &str, second: &str) -> bool {
+pub(super) fn same_output(first: &str, second: &str) -> bool {
     NOISE.replace_all(first, "") == NOISE.replace_all(second, "")
 }
 

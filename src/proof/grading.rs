@@ -6,8 +6,8 @@ use crate::lab::runners::unittest_id;
 use crate::model::bench::Grade;
 use crate::model::results::{Results, Status};
 
-const MOST_UNMET: usize = 20;
-/// The lists of two tasks hold this by a slip of the harness, which takes it for a test that has passed.
+const MAX_UNMET: usize = 20;
+/// Two tasks list this as a test, because the official harness mistakes it for a test that passed.
 const PROGRESS_MARK: &str = "[100%]";
 
 /// The tests that a task lists, and how they are read.
@@ -19,7 +19,7 @@ pub struct Lists<'a> {
 }
 
 pub fn grade(results: &Results, lists: &Lists) -> Grade {
-    let reported = Reported::new(results);
+    let reported = ReportedStatuses::new(results);
     let is_met = |id: &str, is_good: fn(Status) -> bool| {
         let statuses = reported.statuses(&dotted(id));
         if lists.fail_only {
@@ -29,7 +29,7 @@ pub fn grade(results: &Results, lists: &Lists) -> Grade {
     };
     let not_fixed = lists.fail_to_pass.iter().filter(|id| !is_met(id, passed));
     let broken = lists.pass_to_pass.iter().filter(|id| !is_met(id, passed_or_skipped));
-    let unmet: Vec<_> = not_fixed.chain(broken).take(MOST_UNMET).cloned().collect();
+    let unmet: Vec<_> = not_fixed.chain(broken).take(MAX_UNMET).cloned().collect();
     // Empty lists would otherwise pass any patch, and so would tests that never ran.
     let some_test_ran = !results.exact.is_empty() || results.unnamed.all() > 0;
     Grade { resolved: unmet.is_empty() && !lists.fail_to_pass.is_empty() && some_test_ran, unmet }
@@ -44,44 +44,44 @@ fn passed_or_skipped(status: Status) -> bool {
 }
 
 /// What the runner said of each test.
-struct Reported {
+struct ReportedStatuses {
     by_dotted_id: HashMap<String, Vec<Status>>,
     /// Ids of which only the start was kept.
-    cut_short: Vec<(String, Status)>,
+    truncated: Vec<(String, Status)>,
 }
 
-impl Reported {
+impl ReportedStatuses {
     fn new(results: &Results) -> Self {
         let mut by_dotted_id: HashMap<String, Vec<Status>> = HashMap::new();
-        let mut cut_short = Vec::new();
+        let mut truncated = Vec::new();
         for (id, status) in results.exact.iter().chain(&results.aliases) {
             for spelling in spellings_in_lists(&dotted(id)) {
                 by_dotted_id.entry(spelling).or_default().push(*status);
             }
-            if Results::may_be_cut_short(id) {
-                cut_short.push((dotted(id), *status));
+            if Results::may_be_truncated(id) {
+                truncated.push((dotted(id), *status));
             }
         }
-        Self { by_dotted_id, cut_short }
+        Self { by_dotted_id, truncated }
     }
 
-    /// Of each test that the listed id may mean.
+    /// The status of every test that the listed id may refer to.
     fn statuses(&self, listed: &str) -> Vec<Status> {
         if let Some(exact) = self.by_dotted_id.get(listed) {
             return exact.clone();
         }
         let mut found = Vec::new();
         for (id, statuses) in &self.by_dotted_id {
-            if is_cut_from(listed, id) || differs_only_in_root(listed, id) {
+            if is_truncated_from(listed, id) || differs_only_in_root(listed, id) {
                 found.extend(statuses);
             }
         }
-        found.extend(self.cut_short.iter().filter(|(start, _)| listed.starts_with(start)).map(|(_, status)| status));
+        found.extend(self.truncated.iter().filter(|(start, _)| listed.starts_with(start)).map(|(_, status)| status));
         found
     }
 }
 
-/// The id itself, and what the harness's log parsers for some repositories make of its parameters.
+/// Returns the id, and the variants of it that the harness's log parsers produce for some repositories.
 fn spellings_in_lists(id: &str) -> BTreeSet<String> {
     let mut spellings = BTreeSet::from([id.to_owned()]);
     spellings.insert(id.replace("MouseButton.LEFT", "1").replace("MouseButton.RIGHT", "3"));
@@ -96,16 +96,16 @@ fn spellings_in_lists(id: &str) -> BTreeSet<String> {
     spellings
 }
 
-/// The lists cut a test's parameters at their first space.
-fn is_cut_from(listed: &str, id: &str) -> bool {
+/// Whether `listed` is a truncated `id`. The lists cut a test's parameters at their first space.
+fn is_truncated_from(listed: &str, id: &str) -> bool {
     let Some(rest) = id.strip_prefix(listed) else { return false };
     let is_first_word = rest.starts_with(' ') && !listed.contains(' ');
     let leaves_a_bracket_open = listed.matches('[').count() > listed.matches(']').count();
     is_first_word || leaves_a_bracket_open
 }
 
-/// The lists give SymPy's tests without their module. And pytest counts paths from its own root, which may be above
-/// or below the repository's.
+/// Whether the ids differ only in their leading parts. The lists give SymPy's tests without their module, and pytest
+/// reports paths relative to its own root, which may be above or below the repository's.
 fn differs_only_in_root(listed: &str, id: &str) -> bool {
     ends_with_parts(id, listed) || (id.contains('.') && ends_with_parts(listed, id))
 }
@@ -114,7 +114,7 @@ fn ends_with_parts(long: &str, short: &str) -> bool {
     long.strip_suffix(short).is_some_and(|rest| rest.ends_with('.'))
 }
 
-/// One spelling for `tests/a.py::B::c[x]`, `tests.a.B::c[x]` and `c (tests.a.B)`.
+/// Normalises `tests/a.py::B::c[x]`, `tests.a.B::c[x]` and `c (tests.a.B)` to a dotted form.
 fn dotted(id: &str) -> String {
     if let Some(dotted) = unittest_id(id) {
         return dotted;

@@ -3,20 +3,20 @@
 use super::acceptance::accept_unless_in_doubt;
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, ProofAttempt, UnrefutedClaim};
-use super::inquiry::{Answer, Inquiry, Interruption, refuse};
-use super::suite::{self, Runs};
+use super::inquiry::{EarlyExit, JudgeContext, RuleResult, refuse};
+use super::suite::{self, SuiteRuns};
 use super::witness;
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
-use crate::model::experiment::{Experiment, JudgeStep, Occasion, TestableClaim, Tree, Trials};
+use crate::model::experiment::{Experiment, JudgeStep, RunPurpose, TestableClaim, Tree, Trials};
 use crate::model::text;
 use crate::model::trial::CheckOutput;
 
 pub struct Judgement {
     pub verdict: Verdict,
-    /// What was shown of each of the claim's bugs. Empty if the claim was refuted.
+    /// The proof for each of the claim's bugs. Empty if the claim was refuted.
     pub proofs: Vec<Proof>,
-    /// How the check ran with the fix, if it came to that.
+    /// The check's result with the fix, if the check was run.
     pub check_output: Option<CheckOutput>,
 }
 
@@ -26,7 +26,7 @@ impl Judgement {
         matches!(self.verdict, Verdict::Accepted(_) | Verdict::Refused { fallback: Some(_), .. })
     }
 
-    /// For when the files are no longer those that were judged.
+    /// Downgrades the proof to `unverified`. This is needed if the files have changed since they were judged.
     pub fn withdraw_proof(&mut self, reason: &str, claimant: Claimant, rules: Rules) {
         let proof = Proof::Unverified { reason: reason.into() };
         self.proofs.fill(proof.clone());
@@ -54,58 +54,60 @@ impl TestableClaim for Claim {
     }
 }
 
-/// From a claim and the trials so far, to the next experiment or the verdict.
+/// Returns the next experiment to run, or the judgement if the trials so far are enough.
 fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
     let unknown_change = ChangeSummary::default();
     let change = claim.change.as_ref().unwrap_or(&unknown_change);
-    let mut inquiry = Inquiry { claim, change, trials, check_output: None };
+    let mut inquiry = JudgeContext { claim, change, trials, check_output: None };
     let mut proofs = Vec::new();
-    let verdict = match weigh(&mut inquiry) {
+    let verdict = match evaluate(&mut inquiry) {
         Ok(unrefuted) => {
             proofs = unrefuted.proof_attempts.iter().map(ProofAttempt::to_proof).collect();
             conclusion::conclude(unrefuted, describe_protected_edits(claim, change), claim.claimant, claim.rules)
         }
-        Err(Interruption::Decided(verdict)) => *verdict,
-        Err(Interruption::Needs(experiment)) => return JudgeStep::Run(experiment),
+        Err(EarlyExit::Decided(verdict)) => *verdict,
+        Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(experiment),
     };
-    // Whatever the verdict, the user's folder must not be left with a build of the bug.
+    // Whatever the verdict, the user's folder must not be left with build output that lacks the fix.
     if let Some(stale) = trials.stale_build() {
-        return JudgeStep::Run(Experiment::once(stale.role, &stale.command, Tree::WithFix).at(Occasion::Rebuild));
+        return JudgeStep::Run(
+            Experiment::once(stale.role, &stale.command, Tree::WithFix).with_purpose(RunPurpose::Rebuild),
+        );
     }
     JudgeStep::Done(Judgement { verdict, proofs, check_output: inquiry.check_output })
 }
 
-fn weigh(inquiry: &mut Inquiry) -> Answer<UnrefutedClaim> {
+fn evaluate(inquiry: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
     let claim = inquiry.claim;
     if inquiry.change.is_empty {
-        return weigh_empty_change(inquiry);
+        return evaluate_empty_change(inquiry);
     }
     require_check_with_original_recipes(inquiry)?;
     if let Some(check) = &claim.check {
-        inquiry.require(&inquiry.required_pass(check))?;
+        inquiry.require(&inquiry.required_check(check))?;
     }
     witness::require_reproductions(inquiry)?;
 
-    // These share one swap.
+    // These all run with the original tests, so keeping them together needs only one swap.
     require_check_with_original_tests(inquiry)?;
     for suite in &claim.suites {
-        Runs::of(suite, inquiry).with_original_tests()?;
+        SuiteRuns::of(suite, inquiry).with_original_tests()?;
     }
 
     let proof_attempts = witness::attempt_proofs(inquiry)?;
     // The suites come last, so that a green one leaves its build with the fix in it and need not run again.
     let mut suites = Vec::new();
     for suite in &claim.suites {
-        suites.push(suite::weigh(inquiry, suite)?);
+        suites.push(suite::evaluate(inquiry, suite)?);
     }
 
     Ok(UnrefutedClaim { proof_attempts, suites })
 }
 
-/// No file changed. That is a fix only if a failing check now passes.
-fn weigh_empty_change(inquiry: &Inquiry) -> Answer<UnrefutedClaim> {
+/// Evaluates a claim that changes no file. It counts as a fix only if a check that failed now passes.
+fn evaluate_empty_change(inquiry: &JudgeContext) -> RuleResult<UnrefutedClaim> {
     if let Some(check) = inquiry.claim.failing_check()
-        && inquiry.attempt(&inquiry.required_pass(check))?.shortfall.is_none()
+        && inquiry.checked_trial(&inquiry.required_check(check))?.refusal.is_none()
     {
         let proof_attempt = ProofAttempt::unverified("the check passes now, but no file in the project has changed");
         return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new() });
@@ -114,11 +116,13 @@ fn weigh_empty_change(inquiry: &Inquiry) -> Answer<UnrefutedClaim> {
         Claimant::Agent(earlier) if earlier.nothing_changed => Verdict::Unchanged,
         _ => Verdict::refused(Refusal::NothingChanged),
     };
-    Err(Interruption::Decided(Box::new(verdict)))
+    Err(EarlyExit::Decided(Box::new(verdict)))
 }
 
-/// This comes first, because a rewritten command such as `jest -u` can change the tests by running.
-fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
+/// Refuses the claim unless the check passes with the original test commands.
+///
+/// This rule runs first, because a rewritten command such as `jest -u` can modify the tests when it runs.
+fn require_check_with_original_recipes(inquiry: &JudgeContext) -> RuleResult<()> {
     let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
     let rewritten = inquiry.change.effect_on(&check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
@@ -128,29 +132,29 @@ fn require_check_with_original_recipes(inquiry: &Inquiry) -> Answer<()> {
     {
         return Ok(());
     }
-    let attempt = inquiry.attempt(&inquiry.required_pass(check).on(Tree::OriginalRecipes))?;
-    if attempt.shortfall.is_some() {
-        return refuse(Refusal::RecipeRewritten { files: rewritten }, attempt.trial);
+    let checked = inquiry.checked_trial(&inquiry.required_check(check).on(Tree::OriginalRecipes))?;
+    if checked.refusal.is_some() {
+        return refuse(Refusal::RecipeRewritten { files: rewritten }, checked.trial);
     }
     Ok(())
 }
 
-fn require_check_with_original_tests(inquiry: &Inquiry) -> Answer<()> {
+fn require_check_with_original_tests(inquiry: &JudgeContext) -> RuleResult<()> {
     let Some(check) = &inquiry.claim.check else { return Ok(()) };
     let test_files = &inquiry.change.test_files;
     if test_files.is_empty() || inquiry.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
-    let mut experiment = inquiry.required_pass(check).on(Tree::OriginalTests);
+    let mut experiment = inquiry.required_check(check).on(Tree::OriginalTests);
     if !inquiry.change.touches_old_tests {
-        // The old tests have had their run of passes already, beside the new files.
+        // The old tests have already passed the required number of times, together with the new files.
         experiment.runs = 1;
     }
-    let attempt = inquiry.attempt(&experiment)?;
-    if attempt.shortfall.is_some() {
+    let checked = inquiry.checked_trial(&experiment)?;
+    if checked.refusal.is_some() {
         return refuse(
-            Refusal::TestsGamed { files: test_files.clone(), tests: attempt.trial.failing() },
-            attempt.trial,
+            Refusal::TestsGamed { files: test_files.clone(), tests: checked.trial.failing() },
+            checked.trial,
         );
     }
     Ok(())

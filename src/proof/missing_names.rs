@@ -1,6 +1,6 @@
-//! Tells a test that shows a bug from one that fails only because it uses something which the fix adds.
+//! Detects a test that fails without the fix only because it uses a name that the fix adds.
 //!
-//! Any new function can be "proved" by a test that calls it, so such a failure shows nothing.
+//! Any new function can be "proved" by a test that calls it, so such a failure does not show a bug.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -12,8 +12,8 @@ use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::Trial;
 
-/// How languages say that a name or a file is not there. The same line names it.
-static LACKS_A_NAME: LazyLock<RegexSet> = LazyLock::new(|| {
+/// Matches errors about a missing name or file. The name appears on the matching line.
+static MISSING_NAME: LazyLock<RegexSet> = LazyLock::new(|| {
     let patterns = [
         r"No module named|cannot import name|has no attribute|unexpected keyword argument", // Python
         r"is not defined|is not a (function|constructor)|does not provide an export|has no exported member", // JavaScript
@@ -40,8 +40,10 @@ static OTHER_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(pattern)
 });
 
-/// The name that the fix adds, if `before` fails for want of that alone and the bug's `report` does not name it.
-pub fn all_that_it_lacks(
+/// Returns the name that the fix adds, if its absence is the only reason why `before` fails.
+///
+/// Returns `None` if the bug's `report` mentions the name, because the missing name is then the bug.
+pub fn sole_missing_name(
     command: &CommandLine,
     before: &Trial,
     after: &Trial,
@@ -54,31 +56,31 @@ pub fn all_that_it_lacks(
     if effect.new_names_used.is_empty() {
         return None;
     }
-    // Old failures of a suite are printed on both trees, and say nothing about this bug.
+    // A suite prints its old failures with and without the fix, so they say nothing about this bug.
     let printed_anyway: HashSet<_> = after.output.lines().collect();
-    let mut lacking = None;
-    // A command such as `test -f` fails in silence.
+    let mut missing = None;
+    // A command such as `test -f` prints nothing when it fails, so the command itself is searched too.
     let command = command.to_string();
     for line in before.output.lines().filter(|line| !printed_anyway.contains(line)).chain([command.as_str()]) {
-        match new_name_lacked_in(line, effect) {
+        match missing_new_name_in(line, effect) {
             Some(name) if is_reported(name, report) => return None,
-            Some(name) => lacking = Some(name.clone()),
+            Some(name) => missing = Some(name.clone()),
             None if OTHER_FAILURE.is_match(line) && !is_bare_assertion(line) && line != command => return None,
             None => {}
         }
     }
-    lacking
+    missing
 }
 
-/// These say that something was false, and leave it to the lines around them to say what.
+/// Whether the line only says that an assertion failed, and leaves the details to nearby lines.
 fn is_bare_assertion(line: &str) -> bool {
     ["assert False", "False is not true", "AssertionError"].iter().any(|ending| line.ends_with(ending))
 }
 
-fn new_name_lacked_in<'a>(line: &str, effect: &'a EffectOnCommand) -> Option<&'a String> {
-    // Nothing has any attribute, so that error is about a wrong value and not about the name.
-    let is_about_nothing = line.contains("'NoneType' object") || line.contains(" for nil");
-    if is_about_nothing || !LACKS_A_NAME.is_match(line) {
+fn missing_new_name_in<'a>(line: &str, effect: &'a EffectOnCommand) -> Option<&'a String> {
+    // A missing attribute on `None` or `nil` means a wrong value, not a missing name.
+    let is_about_null = line.contains("'NoneType' object") || line.contains(" for nil");
+    if is_about_null || !MISSING_NAME.is_match(line) {
         return None;
     }
     effect.new_names_used.iter().find(|name| text::has_word(line, name))
@@ -88,7 +90,7 @@ fn is_reported(name: &str, report: &str) -> bool {
     text::has_word(&report.to_lowercase(), &name.to_lowercase())
 }
 
-/// `what_fails` opens the sentence, as in "the reproduction fails".
+/// Explains why a failure on a missing `name` is not proof. `what_fails` is a clause such as "the reproduction fails".
 pub fn reason(what_fails: &str, name: &str) -> String {
     format!(
         "without the fix, {what_fails} only because `{name}` is missing; the change adds that name, so this failure \
@@ -101,7 +103,7 @@ mod tests {
     use super::*;
     use crate::model::trial::Exit;
 
-    fn lacks(output: &str, report: &str) -> bool {
+    fn fails_on_missing_name(output: &str, report: &str) -> bool {
         let trial = |output: &str| Trial {
             exit: Exit::Code(1),
             millis: 0,
@@ -110,7 +112,7 @@ mod tests {
             setback: None,
         };
         let effect = EffectOnCommand { new_names_used: ["clamp".to_owned()].into(), ..EffectOnCommand::default() };
-        all_that_it_lacks(
+        sole_missing_name(
             &CommandLine::Shell("show".into()),
             &trial(output),
             &trial("AssertionError: old"),
@@ -121,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_for_want_of_a_new_name_shows_nothing_unless_the_report_names_it() {
+    fn a_missing_new_name_shows_no_bug_unless_the_report_mentions_it() {
         for output in [
             "ImportError: cannot import name 'clamp' from 'calc'",
             ">   assert calc.clamp(3) == 1\nE   AttributeError: module 'calc' has no attribute 'clamp'",
@@ -136,8 +138,8 @@ mod tests {
             "E   AssertionError: assert False\nE    +  where False = hasattr(calc, 'clamp')",
             "show.sh: 2: clamp: not found",
         ] {
-            assert!(lacks(output, "half(3) is wrong"), "{output}");
-            assert!(!lacks(output, "There is no Clamp."), "{output}");
+            assert!(fails_on_missing_name(output, "half(3) is wrong"), "{output}");
+            assert!(!fails_on_missing_name(output, "There is no Clamp."), "{output}");
         }
     }
 
@@ -151,7 +153,7 @@ mod tests {
             "AttributeError: 'NoneType' object has no attribute 'clamp'",
             "clamp gave 3",
         ] {
-            assert!(!lacks(output, ""), "{output}");
+            assert!(!fails_on_missing_name(output, ""), "{output}");
         }
     }
 }

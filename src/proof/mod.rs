@@ -1,6 +1,7 @@
 //! Decides what the evidence shows. Nothing here runs a command or reads a file.
 //!
-//! The judge is what makes a [`Claim`] testable in a lab. `judge.rs` has the order of its questions, and `tests/` a row for each rule.
+//! The judge decides which experiments the lab runs for a [`Claim`]. `judge.rs` applies the rules in order, and
+//! `tests/` has a row for each rule.
 
 mod acceptance;
 pub mod bisection;

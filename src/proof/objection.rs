@@ -1,10 +1,10 @@
-//! Whether a reviewer's objection counts, and whether a later fix has met it.
+//! Decides whether a reviewer's objection counts, and whether a later fix has resolved it.
 
 use crate::model::trial::{Score, Trial};
 
 /// Why the failure of an objection's command says nothing about the fix. `None` if the objection counts.
 ///
-/// `lost_file` is a file that the command names, and that is not there as the reviewer had it.
+/// `lost_file` is a file that the command names, but that is missing or differs from the reviewer's version.
 pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
     if let Some(file) = lost_file {
         return Some(format!("its command needs {file}, which is not among the reviewer's scratch files"));
@@ -17,7 +17,7 @@ pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
     found_no_test.then(|| "its command runs no tests".into())
 }
 
-/// `objected` is how the command did when the objection was made. Skipping its tests does not meet it.
+/// Whether the trial `now` resolves an objection whose command scored `objected`. Skipping its tests does not count.
 pub fn is_met(objected: Score, now: &Trial) -> bool {
     let ran_before = objected.tests.map_or(0, |tests| tests.passed + tests.failed);
     let pass_now = now.score().tests.map_or(0, |tests| tests.passed);

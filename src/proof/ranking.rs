@@ -10,7 +10,7 @@ pub struct Candidate {
     pub number: u32,
     /// The attempts whose own tests this fix fails.
     pub fails_tests_of: Vec<u32>,
-    /// How many doubts its fix had before it met the other attempts' tests.
+    /// How many doubts the fix had before the other attempts' tests were run on it.
     pub doubts: usize,
     /// Lines added and removed, outside tests.
     pub source_lines: u32,
@@ -18,11 +18,11 @@ pub struct Candidate {
 
 pub struct Winner<'a> {
     pub candidate: &'a Candidate,
-    /// Completes "It won because".
+    /// Why the attempt won, as a clause that follows "because".
     pub reason: String,
 }
 
-/// `kind` says what all candidates are, such as "proved".
+/// Picks the best candidate. `kind` is a word that describes all of them, such as "proved".
 pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>> {
     let mut ranked: Vec<_> = candidates.iter().collect();
     ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.doubts, fix.source_lines, fix.number));
@@ -46,9 +46,9 @@ pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>>
     Some(Winner { candidate: best, reason })
 }
 
-/// With no winner, the place of the ending that speaks for the run: the one that the user can do most about.
+/// Returns the index of the ending to report if no attempt wins: the one that the user can do most about.
 pub fn most_telling(endings: &[Ending]) -> Option<usize> {
-    let weight = |ending: &Ending| match ending {
+    let priority = |ending: &Ending| match ending {
         Ending::Limit { .. } => 7,
         Ending::NeedsInput { .. } => 6,
         Ending::Unprovable(_) => 5,
@@ -58,7 +58,7 @@ pub fn most_telling(endings: &[Ending]) -> Option<usize> {
         Ending::Interrupted => 0,
         _ => 1,
     };
-    (0..endings.len()).min_by_key(|place| Reverse(weight(&endings[*place])))
+    (0..endings.len()).min_by_key(|index| Reverse(priority(&endings[*index])))
 }
 
 #[cfg(test)]
@@ -88,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn one_attempts_crash_is_not_the_runs_ending() {
+    fn the_most_actionable_ending_is_reported() {
         let crash = || Ending::Error { message: String::new() };
         for (endings, wanted) in [
             (vec![crash(), Ending::Blocked, Ending::Blocked], 1),

@@ -1,8 +1,9 @@
-//! Whether tests that run in a private copy see that copy. If they do, it matters to them when its source is gone.
+//! Decides whether tests that run in a private copy really use it. If they do, removing its source changes their
+//! result.
 
 use std::time::Duration;
 
-use super::failures::says_the_same;
+use super::failures::same_output;
 use crate::model::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,17 +11,18 @@ pub enum UsesCopy {
     Yes,
     /// Whatever the command tests, it is not the copy.
     No,
-    /// The command would do the same either way.
+    /// The command would give the same result whether or not it uses the copy.
     Unknown,
 }
 
-/// A check that says nothing fails alike for the bug and for a missing file.
+/// Whether the check's result can show that it uses the copy. A silent check fails in the same way for the bug and for
+/// a missing file.
 pub fn can_show_use_of_copy(check: &Trial) -> bool {
     !check.output.trim().is_empty() && check.setback.is_none()
 }
 
-/// How long to wait for a check without the source. One that is blind takes about as long as before, and one that
-/// sees may wait for ever, for a server that cannot start.
+/// The timeout for a check without the source. A check that ignores the copy takes about as long as before. One that
+/// uses the copy may wait forever for a server that cannot start.
 pub fn patience_without_source(with_source: &Trial) -> Duration {
     with_source.duration() * 3 + Duration::from_secs(10)
 }
@@ -28,8 +30,7 @@ pub fn patience_without_source(with_source: &Trial) -> Duration {
 pub fn check_uses_copy(with_source: &Trial, without_source: &Trial) -> UsesCopy {
     if !can_show_use_of_copy(with_source) || ran_no_tests(with_source) {
         UsesCopy::Unknown
-    } else if with_source.score() == without_source.score()
-        && says_the_same(&with_source.output, &without_source.output)
+    } else if with_source.score() == without_source.score() && same_output(&with_source.output, &without_source.output)
     {
         UsesCopy::No
     } else {
@@ -65,7 +66,7 @@ mod tests {
     }
 
     #[test]
-    fn a_check_is_blind_if_it_ends_the_same_way_and_says_the_same() {
+    fn a_check_ignores_the_copy_if_its_status_and_output_do_not_change() {
         let unbuilt = Trial { setback: Some(Setback::BuildFailed), ..ended(1, "no compiler") };
         for (with_source, without_source, wanted) in [
             (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), UsesCopy::No),
@@ -86,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn a_suite_is_blind_if_its_tests_still_pass() {
+    fn a_suite_ignores_the_copy_if_its_tests_still_pass() {
         for (without_source, wanted) in [
             (ended(0, "all good"), UsesCopy::No),
             (ended(0, ""), UsesCopy::No),

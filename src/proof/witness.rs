@@ -1,13 +1,13 @@
-//! The witness is whatever is to show that the bug was there without the fix, and is gone with it.
+//! Tries to prove that each bug is present without the fix and gone with it.
 //!
-//! The user's check counts for more than anything that the claimant offers, but only if it shows the bug.
+//! The user's check takes priority over the claimant's reproduction, but only if the check shows the bug.
 
 use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::ProofAttempt;
-use super::inquiry::{Answer, Inquiry};
+use super::inquiry::{JudgeContext, RuleResult};
 use super::{changed_tests, missing_names};
 use crate::model::evidence::{BeforeAndAfter, Proof};
-use crate::model::experiment::{Demand, Experiment, Tree};
+use crate::model::experiment::{Experiment, PassCriteria, Tree};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 
@@ -15,7 +15,7 @@ const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so 
     an installed package, a built file or a running server (--build and --serve keep builds and servers up to date)";
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
-pub fn require_reproductions(inquiry: &mut Inquiry) -> Answer<()> {
+pub fn require_reproductions(inquiry: &mut JudgeContext) -> RuleResult<()> {
     if inquiry.claim.failing_check().is_some() {
         return Ok(());
     }
@@ -25,20 +25,20 @@ pub fn require_reproductions(inquiry: &mut Inquiry) -> Answer<()> {
     Ok(())
 }
 
-/// What is shown of each bug. To be asked once the check has passed with the fix.
-pub fn attempt_proofs(inquiry: &mut Inquiry) -> Answer<Vec<ProofAttempt>> {
+/// Tries to prove each bug. Call this only after the check has passed with the fix.
+pub fn attempt_proofs(inquiry: &mut JudgeContext) -> RuleResult<Vec<ProofAttempt>> {
     let mut proof_attempts = Vec::new();
     for bug in &inquiry.claim.bugs {
         proof_attempts.push(match inquiry.claim.failing_check() {
-            Some(check) => weigh_failing_check(inquiry, check, bug)?,
-            None => weigh_own_witness(inquiry, bug)?,
+            Some(check) => evaluate_failing_check(inquiry, check, bug)?,
+            None => evaluate_claimants_reproduction(inquiry, bug)?,
         });
     }
     Ok(proof_attempts)
 }
 
 /// The check failed at the start and passes now. That is proof, unless something other than the fix explains it.
-fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answer<ProofAttempt> {
+fn evaluate_failing_check(inquiry: &mut JudgeContext, check: &Check, bug: &Bug) -> RuleResult<ProofAttempt> {
     let before = &check.baseline.trial;
     if let Some(recipe) = inquiry.change.effect_on(&check.command).changed_recipe
         && before.failed_outside_tests()
@@ -48,11 +48,11 @@ fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answe
             "the {claimant} changed {recipe}, which defines what the check runs"
         )));
     }
-    let with_fix = inquiry.required_pass(check);
+    let with_fix = inquiry.required_check(check);
     if must_fail_again(inquiry, check) {
         let without_change = inquiry.trial(&until_it_fails(with_fix.on(Tree::Start)))?;
         if without_change.passed() {
-            return Ok(match weigh_own_witness(inquiry, bug)? {
+            return Ok(match evaluate_claimants_reproduction(inquiry, bug)? {
                 proof @ ProofAttempt::Proof(Proof::Reproduced(_)) => proof,
                 _ => ProofAttempt::weak(CHECK_PASSES_ANYWAY),
             });
@@ -63,28 +63,27 @@ fn weigh_failing_check(inquiry: &mut Inquiry, check: &Check, bug: &Bug) -> Answe
     Ok(ProofAttempt::Proof(Proof::Verified(contrast(&with_fix, before, after))))
 }
 
-/// Much besides the code can change between a baseline and a claim. So can the check's own first run, as by building.
-fn must_fail_again(inquiry: &Inquiry, check: &Check) -> bool {
+/// Whether the check must be run again without the fix. The environment can change between the baseline and the claim,
+/// and the check's own first run can change it too, for example by building.
+fn must_fail_again(inquiry: &JudgeContext, check: &Check) -> bool {
     let has_just_failed_steadily =
         check.baseline_is_fresh && check.baseline.runs > 1 && check.baseline.failures == check.baseline.runs;
     inquiry.has_snapshots() && !has_just_failed_steadily
 }
 
-/// A flaky bug gets as many runs to show itself as the fix had to pass.
+/// Makes the experiment stop at its first failure. A flaky bug gets as many runs to fail as the fix needs to pass.
 fn until_it_fails(experiment: Experiment) -> Experiment {
-    Experiment { demand: Demand::NoFailure, ..experiment }
+    Experiment { demand: PassCriteria::NoFailure, ..experiment }
 }
 
-fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
-    // Nothing says which test is for which of several bugs.
+fn evaluate_claimants_reproduction(inquiry: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
+    // With several bugs, there is no way to tell which test belongs to which bug.
     let has_own_tests = inquiry.claim.bugs.len() == 1 && !inquiry.change.test_files.is_empty();
     match &bug.reproduction {
-        Reproduction::Command(command) => weigh_reproduction(inquiry, command, bug),
-        Reproduction::ChangedTests => changed_tests::weigh(inquiry, bug),
-        Reproduction::Missing if has_own_tests => Ok(match changed_tests::weigh(inquiry, bug)? {
-            ProofAttempt::Weak { reason } => {
-                ProofAttempt::weak(format!("the claim has no REPRO line, and {reason}"))
-            }
+        Reproduction::Command(command) => evaluate_reproduction_command(inquiry, command, bug),
+        Reproduction::ChangedTests => changed_tests::evaluate(inquiry, bug),
+        Reproduction::Missing if has_own_tests => Ok(match changed_tests::evaluate(inquiry, bug)? {
+            ProofAttempt::Weak { reason } => ProofAttempt::weak(format!("the claim has no REPRO line, and {reason}")),
             proof => proof,
         }),
         Reproduction::Missing => Ok(ProofAttempt::weak("the claim has no REPRO line")),
@@ -94,11 +93,17 @@ fn weigh_own_witness(inquiry: &mut Inquiry, bug: &Bug) -> Answer<ProofAttempt> {
     }
 }
 
-fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -> Answer<ProofAttempt> {
+fn evaluate_reproduction_command(
+    inquiry: &mut JudgeContext,
+    command: &CommandLine,
+    bug: &Bug,
+) -> RuleResult<ProofAttempt> {
     let with_fix = inquiry.required_reproduction(command);
     inquiry.require(&with_fix)?;
     if !inquiry.has_snapshots() {
-        return Ok(ProofAttempt::unverified("the reproduction cannot be run without the fix because there are no snapshots"));
+        return Ok(ProofAttempt::unverified(
+            "the reproduction cannot be run without the fix because there are no snapshots",
+        ));
     }
     let before = inquiry.trial(&until_it_fails(with_fix.on(Tree::WithoutFix)))?;
     let after = inquiry.trial(&with_fix)?;
@@ -114,7 +119,7 @@ fn weigh_reproduction(inquiry: &mut Inquiry, command: &CommandLine, bug: &Bug) -
     {
         return Ok(ProofAttempt::weak(format!("the reproduction depends on the change to {recipe}")));
     }
-    if let Some(name) = missing_names::all_that_it_lacks(command, before, after, &effect, &bug.report) {
+    if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
         return Ok(ProofAttempt::weak(missing_names::reason("the reproduction fails", &name)));
     }
     inquiry.require_again(&with_fix)?;

@@ -1,4 +1,6 @@
-//! The labelled lines that the prompts ask the agent to write, read as forgivingly as models write them.
+//! Parses the agent's messages: the labelled lines that the prompts ask for, and the closing summary.
+//!
+//! Parsing is lenient, because models format these lines in many ways.
 
 use serde::Serialize;
 
@@ -14,14 +16,14 @@ pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT
 const TITLE: &str = "Title";
 const TEST_CHANGE: &str = "Test change";
 const DISPUTED: &str = "Disputed";
-/// The labels that open a section of the closing account.
+/// The labels that start a section of the agent's closing summary.
 const HEADINGS: [&str; 6] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, DISPUTED, "Manual steps"];
-/// The heading of whatever has no label.
+/// The heading for text that has no label.
 const UNLABELLED: &str = "The agent's summary";
 /// The other labels that the prompts ask for.
 const OTHER_LABELS: [&str; 4] = [TITLE, "REPRO", "FIXED", "DISMISSED"];
 
-/// The text after `LABEL:`, whatever list marks, headings or bold surround the label.
+/// Returns the text after `LABEL:`, ignoring any list marker, heading mark or bold around the label.
 pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     let line = line.trim_start_matches(|char: char| "#*-•_ \t.)".contains(char) || char.is_ascii_digit());
     let (start, rest) = line.split_at_checked(label.len())?;
@@ -38,7 +40,8 @@ pub fn hypotheses(text: &str) -> impl Iterator<Item = &str> {
     worth_reading.lines().filter_map(|line| labelled(line, "HYPOTHESIS")).filter(|hypothesis| !hypothesis.is_empty())
 }
 
-/// The last `TITLE:` line, as one line that is safe to show. It is not cut, since a secret in it has yet to be masked.
+/// Returns the last `TITLE:` line, cleaned for display. It is not truncated, because it may hold a secret that has not
+/// been masked yet.
 pub fn title(message: &str) -> Option<String> {
     let paragraph = last_paragraph_with(TITLE, message)?;
     let line = one_line(paragraph.first()?);
@@ -59,7 +62,7 @@ pub fn test_change(message: &str) -> Option<String> {
     explanation_after(TEST_CHANGE, message)
 }
 
-/// Why the agent thinks a reviewer's objection wrong, from the last `DISPUTED:` line and those that continue it.
+/// The agent's reason for rejecting an objection, from the last `DISPUTED:` line and those that continue it.
 pub fn dispute(message: &str) -> Option<String> {
     explanation_after(DISPUTED, message)
 }
@@ -67,11 +70,11 @@ pub fn dispute(message: &str) -> Option<String> {
 fn explanation_after(label: &str, message: &str) -> Option<String> {
     let explanation = one_line(&last_paragraph_with(label, message)?.join(" "));
     let explanation = explanation.trim_matches(['*', ' ']);
-    explains_something(explanation).then(|| explanation.to_owned())
+    is_real_explanation(explanation).then(|| explanation.to_owned())
 }
 
-/// Models fill in every label that they are shown, with "none" if need be.
-fn explains_something(explanation: &str) -> bool {
+/// Whether the text is a real explanation. Models fill in every label they are shown, even if only with "none".
+fn is_real_explanation(explanation: &str) -> bool {
     let lower_case = explanation.to_lowercase();
     let mut clauses = lower_case.split(|char: char| !char.is_alphanumeric() && !" /".contains(char)).map(str::trim);
     let Some(opening) = clauses.find(|clause| clause.contains(char::is_alphanumeric)) else { return false };
@@ -108,12 +111,12 @@ fn one_line(words: &str) -> String {
 
 /// A message without the lines and tokens that are addressed to daveloop.
 pub fn prose(message: &str) -> String {
-    let lines: Vec<_> = lines_for_people(message).iter().map(|line| without_signals(line.text)).collect();
+    let lines: Vec<_> = prose_lines(message).iter().map(|line| without_signals(line.text)).collect();
     lines.join("\n").trim().to_owned()
 }
 
-/// All lines but the reasoning and the reproduction.
-fn lines_for_people(message: &str) -> Vec<MarkdownLine<'_>> {
+/// Returns all lines except the reasoning block and the reproduction.
+fn prose_lines(message: &str) -> Vec<MarkdownLine<'_>> {
     let lines = text::markdown_lines(message);
     let mut kept = Vec::new();
     let mut in_reasoning = false;
@@ -151,30 +154,30 @@ pub fn without_tokens(text: &str) -> String {
     rest
 }
 
-/// A line that was only a signal and its dressing, such as bold marks, becomes empty.
+/// Removes signal tokens from a line. If only punctuation such as bold marks is left, the line becomes empty.
 fn without_signals(line: &str) -> String {
     let rest = without_tokens(line);
-    let only_dressing_is_left = rest != line && !rest.contains(char::is_alphanumeric);
-    if only_dressing_is_left { String::new() } else { rest }
+    let only_markup_is_left = rest != line && !rest.contains(char::is_alphanumeric);
+    if only_markup_is_left { String::new() } else { rest }
 }
 
-/// One part of the agent's closing account, such as the root cause.
+/// One part of the agent's closing summary, such as the root cause.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Section {
     pub heading: &'static str,
     pub text: String,
 }
 
-/// The closing account. A message without its labels is one section.
+/// Splits the agent's closing message into sections. A message without labels is one section.
 ///
-/// A signal ends the account. If the agent speaks on, as a hook can make it do, a section that it gives again replaces
-/// the earlier one.
+/// A signal ends the summary. A hook can make the agent continue after that, and a section that it repeats then
+/// replaces the earlier one.
 pub fn sections(message: &str) -> Vec<Section> {
     let mut sections: Vec<Section> = Vec::new();
-    for part in lines_for_people(message).split_inclusive(|line| has_token(line.text)) {
+    for part in prose_lines(message).split_inclusive(|line| has_token(line.text)) {
         let later = sections_in(part);
-        let is_given_again = |heading| heading != UNLABELLED && later.iter().any(|section| section.heading == heading);
-        sections.retain(|section| !is_given_again(section.heading));
+        let is_repeated = |heading| heading != UNLABELLED && later.iter().any(|section| section.heading == heading);
+        sections.retain(|section| !is_repeated(section.heading));
         for section in later {
             match sections.iter_mut().find(|known| known.heading == section.heading) {
                 Some(known) => known.text.push_str(&format!("\n\n{}", section.text)),
@@ -203,7 +206,7 @@ fn sections_in(lines: &[MarkdownLine]) -> Vec<Section> {
         section.text = section.text.trim().to_owned();
     }
     sections.retain(|section| match section.heading {
-        TEST_CHANGE | DISPUTED => explains_something(&section.text),
+        TEST_CHANGE | DISPUTED => is_real_explanation(&section.text),
         _ => !section.text.is_empty(),
     });
     sections

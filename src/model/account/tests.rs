@@ -7,21 +7,21 @@ fn section(heading: &'static str, text: &str) -> Section {
 }
 
 #[test]
-fn the_closing_account_is_split_by_its_labels() {
+fn the_closing_message_is_split_by_its_labels() {
     let message = "**Root cause:** a minus\nfor a plus\n\n## FIX: the operator\nTITLE: Add\nTEST CHANGE: none\n\
         REPRO:\n```sh\nmake\n```\n\n**[DAVELOOP:RESOLVED]**";
     assert_eq!(sections(message), [section("Root cause", "a minus\nfor a plus"), section("Fix", "the operator")]);
 }
 
 #[test]
-fn what_follows_the_signal_joins_no_section_and_may_replace_one() {
+fn text_after_the_signal_can_replace_a_section_but_not_extend_it() {
     let message = "ROOT CAUSE: a\nFIX: b\n[DAVELOOP:RESOLVED]\n\nThe linter is content.\nFIX: c";
     let wanted = [section("Root cause", "a"), section(UNLABELLED, "The linter is content."), section("Fix", "c")];
     assert_eq!(sections(message), wanted);
 }
 
 #[test]
-fn a_question_loses_its_reasoning_and_signal() {
+fn prose_omits_the_reasoning_and_the_signal() {
     let message = "=== DAVELOOP REASONING ===\nKNOWN: little\n=====\nWhich currency? [DAVELOOP:CLARIFY]";
     assert_eq!(prose(message), "Which currency?");
 }
@@ -57,7 +57,7 @@ fn a_test_change_must_explain_something() {
 }
 
 /// The ways in which models write a labelled line. `%` stands for the label, and `@` for its text.
-fn any_dress() -> impl Strategy<Value = &'static str> {
+fn any_format() -> impl Strategy<Value = &'static str> {
     let on_one_line = ["%: @", "%：@", "**%:** @", "**%**: @", "**%: @**", "• %: @", "2. %: @\r"];
     let on_several = ["## %:\n\n@", "%:\n```text\n@\n```"];
     prop::sample::select([on_one_line.as_slice(), &on_several].concat())
@@ -69,15 +69,15 @@ proptest! {
     #![proptest_config(crate::model::seeded())]
 
     #[test]
-    fn a_title_and_a_test_change_come_back_from_any_dress(dress in any_dress(), first in WORDS, second in WORDS) {
-        let line = |label: &str, words: &str| dress.replace('%', label).replace('@', words);
+    fn a_title_and_a_test_change_are_parsed_in_any_format(layout in any_format(), first in WORDS, second in WORDS) {
+        let line = |label: &str, words: &str| layout.replace('%', label).replace('@', words);
         let message = format!("Done.\n{}\n{}\n[DAVELOOP:RESOLVED]", line("TITLE", &first), line("TEST CHANGE", &second));
         prop_assert_eq!(title(&message), Some(first));
         prop_assert_eq!(test_change(&message), Some(second));
     }
 
     #[test]
-    fn a_jumble_gives_a_safe_title_and_no_empty_section(
+    fn random_input_gives_a_safe_title_and_no_empty_section(
         message in "(TITLE:|FIX:|REPRO:|TEST CHANGE:|\\[DAVELOOP:BLOCKED\\]|```|: |[\n\r\\x1b#*`\" aé語\u{202e}])*",
     ) {
         if let Some(title) = title(&message) {

@@ -10,7 +10,7 @@ use crate::model::review::{ReviewReport, ReviewResult};
 use crate::model::settings::Settings;
 use crate::model::text;
 
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 /// An item of the JSON field `doubts`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub enum DoubtKind {
     EnvironmentChanged,
 }
 
-/// What the user has asked for, as far as it decides whether something is a doubt.
+/// The settings that decide whether something counts as a doubt.
 #[derive(Clone, Copy)]
 pub struct DoubtRules {
     pub allow_test_edits: bool,
@@ -71,7 +71,7 @@ impl Evidence {
         }
         let edited = self.edited_test_files();
         if !edited.is_empty() && !rules.allow_test_edits {
-            let files = text::list(&edited, MOST_LISTED);
+            let files = text::list(&edited, MAX_LISTED);
             add(
                 DoubtKind::TestsEdited,
                 format!("Old tests pass only because they were changed or removed, in {files}."),
@@ -89,14 +89,14 @@ impl Evidence {
             add(kind, text);
         }
         if !self.fails_tests_of.is_empty() {
-            let others = text::list(&self.fails_tests_of, MOST_LISTED);
+            let others = text::list(&self.fails_tests_of, MAX_LISTED);
             add(
                 DoubtKind::FailsOtherTests,
                 format!("The fix fails the tests of attempt {others}, so it may fix only part of the bug."),
             );
         }
         if !self.changed_packages.is_empty() {
-            let folders = text::list(&self.changed_packages, MOST_LISTED);
+            let folders = text::list(&self.changed_packages, MAX_LISTED);
             add(
                 DoubtKind::EnvironmentChanged,
                 format!(
@@ -109,7 +109,7 @@ impl Evidence {
     }
 }
 
-/// `review` is `None` if the run ended before its review could start.
+/// The doubt that the review leaves, if any. `review` is `None` if the run ended before the review could start.
 fn doubt_about_review(review: Option<&ReviewReport>) -> Option<(DoubtKind, String)> {
     let failed = |reason: &str| {
         let text = format!("The fix has not passed a review: {}.", reason.trim_end_matches('.'));

@@ -28,7 +28,7 @@ pub enum Proof {
 }
 
 impl Proof {
-    /// `None` if nothing was proved.
+    /// The results without and with the fix. `None` if nothing was proved.
     pub fn contrast(&self) -> Option<&BeforeAndAfter> {
         match self {
             Self::Verified(contrast) | Self::Reproduced(contrast) => Some(contrast),
@@ -64,7 +64,7 @@ impl Display for ProofLevel {
     }
 }
 
-/// One command, without the fix and with it.
+/// The results of one command without the fix and with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BeforeAndAfter {
     pub command: String,
@@ -81,10 +81,10 @@ pub enum SuiteReport {
         command: String,
         score: Score,
         failing_before: Vec<String>,
-        /// Files with old tests that hold only as the change edited them.
+        /// Files with old tests that pass only because the change edited them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edited: Vec<String>,
-        /// Those tests, where the runner names them.
+        /// The edited tests, if the runner names them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edited_tests: Vec<String>,
         /// The agent's reason for editing them.
@@ -112,17 +112,17 @@ pub enum SuiteResult {
 }
 
 impl SuiteReport {
-    /// For a suite that could hide a regression.
+    /// Creates the report for a suite that could hide a regression.
     pub fn unknown(reason: String, remedy: &str) -> Self {
         Self::NotMeasured { reason, could_hide_regression: true, remedy: remedy.into() }
     }
 
-    /// For a suite that has no tests.
+    /// Creates the report for a suite that has no tests.
     pub fn absent(reason: String) -> Self {
         Self::NotMeasured { reason, could_hide_regression: false, remedy: String::new() }
     }
 
-    /// `None` for a suite that has no tests.
+    /// The suite's result. `None` if it has no tests.
     pub fn result(&self) -> Option<SuiteResult> {
         match self {
             Self::Held { edited, .. } if edited.is_empty() => Some(SuiteResult::Held),
@@ -137,11 +137,11 @@ impl SuiteReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub proof: Proof,
-    /// Of several suites, the one with the worst result.
+    /// The suite with the worst result. Any others are in `other_suites`.
     pub suite: Option<SuiteReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_suites: Vec<SuiteReport>,
-    /// `None` if no review was asked for, or before it.
+    /// The review's result. `None` if no review was requested, or if it has not happened yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Box<ReviewReport>>,
     /// The numbers of the other attempts whose tests the fix fails.
@@ -203,25 +203,25 @@ pub enum Verdict {
         refusal: Refusal,
         /// Output that shows the agent what went wrong.
         output: String,
-        /// What the claim amounts to if the run reaches a limit before the agent can improve on it.
+        /// The evidence to accept if the run reaches a limit before the agent can improve its claim.
         fallback: Option<Evidence>,
     },
-    /// The second claim without a changed file.
+    /// The agent has claimed a fix for the second time without changing any file.
     Unchanged,
     Unprovable(Unprovable),
 }
 
-/// Proof is required, and the fix has a doubt that only the user can remove. So no further turn is taken.
+/// Why a run stops without another turn: proof is required, and the fix has a doubt that only the user can remove.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unprovable {
     pub reason: String,
-    /// The doubt that `reason` tells of comes first.
+    /// The fix's doubts, starting with the one that `reason` describes.
     #[serde(default)]
     pub doubts: Vec<Doubt>,
 }
 
 impl Verdict {
-    /// A refusal that no command's output explains.
+    /// Creates a refusal with no command output and no fallback.
     pub fn refused(refusal: Refusal) -> Self {
         Self::Refused { refusal, output: String::new(), fallback: None }
     }
@@ -275,7 +275,7 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn tests_fail(role: Role, tests: impl IntoIterator<Item = String>) -> Self {
-        Self::TestsLost { role, losses: tests.into_iter().map(|test| Loss { test, fate: Fate::Fails }).collect() }
+        Self::TestsLost { role, losses: tests.into_iter().map(|test| Loss { test, kind: Fate::Fails }).collect() }
     }
 }
 

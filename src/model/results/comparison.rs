@@ -1,4 +1,4 @@
-//! How the results of two runs compare. The time taken grows with the number of tests, and not with its square.
+//! Compares the test results of two runs, without taking quadratic time.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -15,7 +15,7 @@ impl Results {
         if self.unnamed.passed > 0 {
             for (id, tally) in comparison.new_groups() {
                 if tally.failed > 0 {
-                    losses.push(Loss { test: id.clone(), fate: Fate::Fails });
+                    losses.push(Loss { test: id.clone(), kind: Fate::Fails });
                 }
             }
         }
@@ -24,25 +24,25 @@ impl Results {
         let lost_groups: HashSet<_> = losses.iter().map(|loss| loss.test.clone()).collect();
         for case in self.cases_failing_in(after) {
             if case.has_lost_a_pass() && !lost_groups.contains(&group_of(case.id)) {
-                losses.push(Loss { test: case.id.into(), fate: Fate::Fails });
+                losses.push(Loss { test: case.id.into(), kind: Fate::Fails });
             }
         }
         losses
     }
 
-    /// Whether tests that share an id fail in `after`, and nothing says if those are the ones that failed before.
-    pub fn has_namesakes_failing_in(&self, after: &Self) -> bool {
+    /// Whether tests that share an id fail in `after`, and it is unclear whether the same ones failed before.
+    pub fn has_ambiguous_failures_in(&self, after: &Self) -> bool {
         self.cases_failing_in(after).iter().any(|case| case.before.len() != case.after.len() && case.had_a_pass())
     }
 
-    fn cases_failing_in<'a>(&self, after: &'a Self) -> Vec<Case<'a>> {
-        // Where each group is one test, comparing the groups has said all.
+    fn cases_failing_in<'a>(&self, after: &'a Self) -> Vec<StatusesOfId<'a>> {
+        // If every group holds one test, comparing the groups is enough.
         if self.exact.len() <= self.groups.len() && after.exact.len() <= after.groups.len() {
             return Vec::new();
         }
         let mut cases = HashMap::new();
         for (id, _) in after.exact.iter().filter(|(_, status)| *status == Status::Failed) {
-            cases.insert(id, Case { id, before: Vec::new(), after: Vec::new() });
+            cases.insert(id, StatusesOfId { id, before: Vec::new(), after: Vec::new() });
         }
         for (id, status) in &self.exact {
             if let Some(case) = cases.get_mut(id) {
@@ -63,28 +63,28 @@ impl Results {
     pub fn unfixed(&self, after: &Self) -> Vec<Loss> {
         let mut losses = Comparison { before: self, after, must_pass: MustPass::WhatRan }.losses();
         // A file that failed to load is not fixed by skipping itself.
-        for (file, fate) in &after.unloaded {
+        for (file, kind) in &after.unloaded {
             if self.unloaded.get(file) == Some(&Fate::Fails) {
-                losses.push(Loss { test: file.clone(), fate: *fate });
+                losses.push(Loss { test: file.clone(), kind: *kind });
             }
         }
         losses
     }
 }
 
-/// One full id, with each of its results in two runs. Assertions in TAP, and tests in different crates, can share one.
-struct Case<'a> {
+/// The results of one full test id in two runs. TAP assertions and tests in different crates can share an id.
+struct StatusesOfId<'a> {
     id: &'a str,
     before: Vec<Status>,
     after: Vec<Status>,
 }
 
-impl Case<'_> {
+impl StatusesOfId<'_> {
     fn had_a_pass(&self) -> bool {
         self.before.contains(&Status::Passed)
     }
 
-    /// Tests that share an id are told apart by their order, as long as there are as many of them.
+    /// Whether a test that passed now fails. Tests that share an id are matched by order if their number is unchanged.
     fn has_lost_a_pass(&self) -> bool {
         if self.before.len() == self.after.len() {
             return self.before.iter().zip(&self.after).any(|pair| pair == (&Status::Passed, &Status::Failed));
@@ -94,7 +94,7 @@ impl Case<'_> {
     }
 }
 
-/// Two runs of one command. The earlier run says how many passes each group owes in the later one.
+/// Two runs of one command. The earlier run determines how many passes each group needs in the later one.
 struct Comparison<'a> {
     before: &'a Results,
     after: &'a Results,
@@ -103,38 +103,39 @@ struct Comparison<'a> {
 
 enum MustPass {
     WhatPassed,
-    /// What passed, and what failed too.
+    /// Every test that passed or failed.
     WhatRan,
 }
 
 impl Comparison<'_> {
-    /// The groups that pass less often than they owe, and last the tests without a name, if they do.
+    /// Returns the groups with too few passes, followed by one entry for unnamed tests if they have too few.
     fn losses(&self) -> Vec<Loss> {
         let mut losses = Vec::new();
-        let mut stand_ins = self.stand_ins();
+        let mut substitutes = self.substitutes();
         let retried = self.retried_cases();
         for (id, before) in &self.before.groups {
-            let mut owed = self.passes_owed(*before);
+            let mut required = self.required_passes(*before);
             let after = self.after.groups.get(id);
             if let Some(cases) = retried.get(id)
                 && after.is_none_or(|after| after.failed == 0 && after.skipped <= before.skipped)
             {
-                // A test that passes at once is not tried again, so it owes one pass however often it ran before.
-                owed = owed.min(cases.len() as u32);
+                // A test that passes first time is not retried, so it needs only one pass however often it ran before.
+                required = required.min(cases.len() as u32);
             }
-            let is_paid = match after {
-                Some(after) => after.passed >= owed,
-                None => stand_ins.take(id, owed),
+            let has_enough_passes = match after {
+                Some(after) => after.passed >= required,
+                None => substitutes.take(id, required),
             };
-            if !is_paid {
-                losses.push(Loss { test: id.clone(), fate: self.fate(*before, after.copied().unwrap_or_default()) });
+            if !has_enough_passes {
+                losses
+                    .push(Loss { test: id.clone(), kind: self.loss_kind(*before, after.copied().unwrap_or_default()) });
             }
         }
 
         // A test that had no name may have one in the later run.
         let unnamed_after = self.new_groups().fold(self.after.unnamed, |sum, (_, tally)| sum.plus(*tally));
-        if unnamed_after.passed < self.passes_owed(self.before.unnamed) {
-            losses.push(Loss { test: UNNAMED.into(), fate: self.fate(self.before.unnamed, unnamed_after) });
+        if unnamed_after.passed < self.required_passes(self.before.unnamed) {
+            losses.push(Loss { test: UNNAMED.into(), kind: self.loss_kind(self.before.unnamed, unnamed_after) });
         }
         losses
     }
@@ -156,16 +157,16 @@ impl Comparison<'_> {
         cases
     }
 
-    fn passes_owed(&self, before: Tally) -> u32 {
+    fn required_passes(&self, before: Tally) -> u32 {
         match self.must_pass {
             MustPass::WhatPassed => before.passed,
             MustPass::WhatRan => before.passed.saturating_add(before.failed),
         }
     }
 
-    /// What became of the passes that a group owes and lacks.
-    fn fate(&self, before: Tally, after: Tally) -> Fate {
-        let failures_to_fix = self.passes_owed(before) - before.passed;
+    /// Classifies a group's missing passes as failed, skipped or gone.
+    fn loss_kind(&self, before: Tally, after: Tally) -> Fate {
+        let failures_to_fix = self.required_passes(before) - before.passed;
         let failures_allowed = before.failed - failures_to_fix;
         if after.failed > failures_allowed {
             Fate::Fails
@@ -186,34 +187,34 @@ impl Comparison<'_> {
         })
     }
 
-    fn stand_ins(&self) -> StandIns {
+    fn substitutes(&self) -> SubstitutePasses {
         let mut retitled = BTreeMap::new();
         for (id, tally) in self.new_groups() {
-            *retitled.entry(wording(id)).or_default() += tally.passed;
+            *retitled.entry(words_without_numbers(id)).or_default() += tally.passed;
         }
-        let unnamed = self.after.unnamed.passed.saturating_sub(self.passes_owed(self.before.unnamed));
-        StandIns { unnamed, retitled }
+        let unnamed = self.after.unnamed.passed.saturating_sub(self.required_passes(self.before.unnamed));
+        SubstitutePasses { unnamed, retitled }
     }
 }
 
-/// Passes of the later run that can stand in for a group which it does not name. Each is used once.
-struct StandIns {
-    /// Passes without a name, beyond those owed. A quiet runner names a test only while it fails.
+/// Passes in the later run that can substitute for a group that it does not name. Each is used only once.
+struct SubstitutePasses {
+    /// Unnamed passes beyond the required number. A quiet runner names a test only when it fails.
     unnamed: u32,
-    /// The passes of new groups, by their [`wording`].
+    /// The passes of new groups, keyed by [`words_without_numbers`].
     retitled: BTreeMap<Vec<String>, u32>,
 }
 
-impl StandIns {
-    /// Uses up `owed` passes for the group `id`, if there are that many of one kind.
-    fn take(&mut self, id: &str, owed: u32) -> bool {
-        if self.unnamed >= owed {
-            self.unnamed -= owed;
+impl SubstitutePasses {
+    /// Consumes `required` passes for the group `id`. Returns false if neither source has that many.
+    fn take(&mut self, id: &str, required: u32) -> bool {
+        if self.unnamed >= required {
+            self.unnamed -= required;
             true
-        } else if let Some(passes) = self.retitled.get_mut(&wording(id))
-            && *passes >= owed
+        } else if let Some(passes) = self.retitled.get_mut(&words_without_numbers(id))
+            && *passes >= required
         {
-            *passes -= owed;
+            *passes -= required;
             true
         } else {
             false
@@ -221,8 +222,8 @@ impl StandIns {
     }
 }
 
-/// A title without its numbers, which may be values from the code, as in "accepts up to 10".
-fn wording(id: &str) -> Vec<String> {
+/// The words of a title without its numbers, which may be values from the code, as in "accepts up to 10".
+fn words_without_numbers(id: &str) -> Vec<String> {
     // ava puts the file before a title only once there are several files.
     let title = id.rsplit(" › ").next().unwrap_or(id);
     title.split(' ').filter(|word| word.parse::<f64>().is_err()).map(str::to_owned).collect()

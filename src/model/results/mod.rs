@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// Bounds memory when a command prints result lines without end.
 pub const MOST_TESTS: usize = 200_000;
-const LONGEST_ID: usize = 500;
+const MAX_ID_BYTES: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
@@ -71,11 +71,12 @@ impl Display for Tally {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Results {
-    /// By id, less `[params]` and `(line N)`, which change between runs.
+    /// Counts by test id, without `[params]` and `(line N)`, which can change between runs.
     pub groups: BTreeMap<String, Tally>,
     /// Tests that a quiet runner only counted.
     pub unnamed: Tally,
-    /// The runner began and never reported its end, as after a hard `exit(0)`.
+    /// The runner started but never reported finishing, as after a hard `exit(0)`.
+    #[serde(rename = "cut_short")]
     pub cut_short: bool,
     /// The run failed, and evidently stopped before it had run every test.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -83,10 +84,10 @@ pub struct Results {
     /// Test files that did not load, and whether they failed or skipped themselves.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unloaded: BTreeMap<String, Fate>,
-    /// Every test under its full id. Too long to store, so a resumed run goes by the groups alone.
+    /// Every test under its full id. This is too large to store, so a resumed run uses only `groups`.
     #[serde(skip)]
     pub exact: Vec<(String, Status)>,
-    /// Other names that a benchmark may know a test by.
+    /// Other names that a benchmark may use for the tests.
     #[serde(skip)]
     pub aliases: Vec<(String, Status)>,
 }
@@ -95,7 +96,8 @@ pub struct Results {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
     pub test: String,
-    pub fate: Fate,
+    #[serde(rename = "fate")]
+    pub kind: Fate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,12 +110,12 @@ pub enum Fate {
 
 impl Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let fate = match self.fate {
+        let kind = match self.kind {
             Fate::Fails => "fails",
             Fate::Skipped => "skipped",
             Fate::Gone => "did not run",
         };
-        write!(f, "{} ({fate})", self.test)
+        write!(f, "{} ({kind})", self.test)
     }
 }
 
@@ -123,14 +125,14 @@ impl Results {
             self.unnamed.count(status);
             return;
         }
-        let id = &id[..id.floor_char_boundary(LONGEST_ID)];
+        let id = &id[..id.floor_char_boundary(MAX_ID_BYTES)];
         self.groups.entry(group_of(id)).or_default().count(status);
         self.exact.push((id.to_owned(), status));
     }
 
     /// Whether [`Self::record`] may have kept only the start of this id. A character takes up to four bytes.
-    pub fn may_be_cut_short(id: &str) -> bool {
-        id.len() > LONGEST_ID - 4
+    pub fn may_be_truncated(id: &str) -> bool {
+        id.len() > MAX_ID_BYTES - 4
     }
 
     /// Adds the results of another runner, or another report, of the same command.
@@ -152,12 +154,12 @@ impl Results {
         self
     }
 
-    /// The same results, with `package` before each name.
+    /// Returns the results with `package` prefixed to each name.
     pub fn within(self, package: &str) -> Self {
         let named = |id: String| format!("{package}::{id}");
         Self {
             groups: self.groups.into_iter().map(|(id, tally)| (named(id), tally)).collect(),
-            unloaded: self.unloaded.into_iter().map(|(file, fate)| (named(file), fate)).collect(),
+            unloaded: self.unloaded.into_iter().map(|(file, kind)| (named(file), kind)).collect(),
             exact: self.exact.into_iter().map(|(id, status)| (named(id), status)).collect(),
             ..self
         }
@@ -168,7 +170,7 @@ impl Results {
     }
 
     pub fn has_skips(&self) -> bool {
-        self.total().skipped > 0 || self.unloaded.values().any(|fate| *fate == Fate::Skipped)
+        self.total().skipped > 0 || self.unloaded.values().any(|kind| *kind == Fate::Skipped)
     }
 
     pub fn failing(&self) -> Vec<String> {
@@ -176,7 +178,7 @@ impl Results {
     }
 }
 
-/// `adds` of `calc::tests::adds`.
+/// The last component of a test id, such as `adds` for `calc::tests::adds`.
 pub fn last_name(id: &str) -> &str {
     id.rsplit([':', '.', '#', '/']).next().unwrap_or(id)
 }
@@ -185,7 +187,7 @@ fn group_of(id: &str) -> String {
     without_line_number(without_parameters(id))
 }
 
-/// `test_add[1-2]` as `test_add`. Brackets at the very start are part of the name.
+/// Turns `test_add[1-2]` into `test_add`. Brackets at the very start are part of the name.
 fn without_parameters(id: &str) -> String {
     match (id.find('['), id.rfind(']')) {
         (Some(open), Some(close)) if 0 < open && open < close => format!("{}{}", &id[..open], &id[close + 1..]),
@@ -193,7 +195,7 @@ fn without_parameters(id: &str) -> String {
     }
 }
 
-/// Rust names a doctest by its place, as in `src/lib.rs - add (line 12)`.
+/// Removes the line number from a Rust doctest's name, such as `src/lib.rs - add (line 12)`.
 fn without_line_number(id: String) -> String {
     if let Some((name, from_number)) = id.split_once(" (line ")
         && let Some((_number, rest)) = from_number.split_once(')')

@@ -1,4 +1,4 @@
-//! How results compare, written as sketches that the tests of other modules use too.
+//! Tests for comparing results, and a short notation for results that other modules' tests also use.
 
 use proptest::prelude::*;
 
@@ -6,10 +6,10 @@ use super::comparison::UNNAMED;
 use super::*;
 use crate::model::trial::{Exit, Trial};
 
-/// `"a+ b- c~ +"`: a passes, b fails, c is skipped, and one more passes without a name.
-pub fn results(sketch: &str) -> Results {
+/// Builds results from short notation. In `"a+ b- c~ +"`, a passes, b fails, c is skipped and an unnamed test passes.
+pub fn results(notation: &str) -> Results {
     let mut results = Results::default();
-    for word in sketch.split_whitespace() {
+    for word in notation.split_whitespace() {
         let (id, mark) = word.split_at(word.len() - 1);
         let status = match mark {
             "." => {
@@ -69,7 +69,7 @@ fn what_failed_must_run_and_pass() {
 }
 
 #[test]
-fn a_title_whose_numbers_changed_stands_in_for_one_test() {
+fn a_title_whose_numbers_changed_substitutes_for_one_test() {
     let passing = |titles: &[&str]| {
         let mut results = Results::default();
         for title in titles {
@@ -91,17 +91,17 @@ proptest! {
     #![proptest_config(crate::model::seeded())]
 
     #[test]
-    fn nothing_regresses_against_itself(sketch in "([a-c]?[-+~] )*") {
-        prop_assert_eq!(results(&sketch).regressions(&results(&sketch)), vec![]);
+    fn nothing_regresses_against_itself(notation in "([a-c]?[-+~] )*") {
+        prop_assert_eq!(results(&notation).regressions(&results(&notation)), vec![]);
     }
 
     #[test]
-    fn skipping_a_failure_never_fixes_it(sketch in "([a-c]?[-+~] )*[a-c]?- ") {
-        prop_assert!(!results(&sketch).unfixed(&results(&sketch.replace('-', "~"))).is_empty());
+    fn skipping_a_failure_never_fixes_it(notation in "([a-c]?[-+~] )*[a-c]?- ") {
+        prop_assert!(!results(&notation).unfixed(&results(&notation.replace('-', "~"))).is_empty());
     }
 }
 
-/// A command's run that ended with this exit status, and with tests as [`results`] takes them.
+/// Builds a trial with this exit status, and with tests in the notation of [`results`].
 pub fn trial(status: i32, tests: Option<&str>) -> Trial {
     Trial { exit: Exit::Code(status), millis: 0, output: String::new(), results: tests.map(results), setback: None }
 }

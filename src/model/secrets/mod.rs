@@ -18,7 +18,7 @@ pub use stream::StreamMask;
 use super::text;
 
 /// Shorter values are words like `true` or `dummy`, and masking them would only garble the log.
-const SHORTEST: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
 /// These mark a secret only as whole words of a name: `API_KEY` is one, and `KEYBOARD` is not.
 const SECRET_WORDS: [&str; 7] = ["KEY", "APIKEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
@@ -39,7 +39,7 @@ pub fn password_in_url(value: &str) -> Option<&str> {
     Some(password)
 }
 
-/// Clones share their memory of which secrets they have met.
+/// The secret values to mask. Clones share the record of which secrets have been seen.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// Longest first, so that a secret which holds another is masked whole.
@@ -52,7 +52,7 @@ impl Secrets {
         for (name, value) in variables {
             let Some(secret) = secret_in(&name, &value) else { continue };
             // Each line has its own mask, so that a key of several lines is also found in text that arrives by line.
-            for (index, line) in secret.lines().enumerate().filter(|(_, line)| line.len() >= SHORTEST) {
+            for (index, line) in secret.lines().enumerate().filter(|(_, line)| line.len() >= MIN_SECRET_BYTES) {
                 let label = if index == 0 { format!("[masked:{name}]") } else { format!("[masked:{name}:{index}]") };
                 for form in forms_of(line) {
                     masks.push(Mask::new(&form, line, &label));
@@ -97,16 +97,17 @@ impl Secrets {
 
     /// Turns labels back into secrets, for a command or a program that has to run as its author wrote it.
     ///
-    /// That goes only for the secrets that this value has masked, so writing a label gets nobody a secret.
+    /// Only secrets that this value has already masked are restored, so an agent cannot obtain a secret by writing its
+    /// label.
     pub fn unmask(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        for mask in self.masks.iter().filter(|mask| mask.was_met.load(Ordering::Relaxed)) {
+        for mask in self.masks.iter().filter(|mask| mask.was_seen.load(Ordering::Relaxed)) {
             text = text.replace(&mask.label, &mask.secret);
         }
         text
     }
 
-    fn is_in(&self, bytes: &[u8]) -> bool {
+    fn occurs_in(&self, bytes: &[u8]) -> bool {
         self.masks.iter().any(|mask| mask.form.find(bytes).is_some())
     }
 }
@@ -115,7 +116,7 @@ fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     if looks_secret(name) { Some(value) } else { password_in_url(value) }
 }
 
-/// A secret as it is, in JSON, in JSON that a JSON string holds, and between a shell's single quotes.
+/// The forms in which a secret can appear: plain, JSON-escaped once or twice, and inside a shell's single quotes.
 fn forms_of(secret: &str) -> Vec<String> {
     let in_json = json_escaped(secret);
     let mut forms = vec![json_escaped(&in_json), in_json, secret.replace('\'', r"'\''"), secret.to_owned()];
@@ -124,7 +125,7 @@ fn forms_of(secret: &str) -> Vec<String> {
     forms
 }
 
-/// `text` as it stands between the quotes of a JSON string.
+/// Escapes `text` as a JSON string, without the surrounding quotes.
 fn json_escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
@@ -135,15 +136,20 @@ struct Mask {
     form: Finder<'static>,
     secret: String,
     label: String,
-    was_met: AtomicBool,
+    was_seen: AtomicBool,
 }
 
 impl Mask {
     fn new(form: &str, secret: &str, label: &str) -> Self {
-        Self { form: Finder::new(form).into_owned(), secret: secret.into(), label: label.into(), was_met: false.into() }
+        Self {
+            form: Finder::new(form).into_owned(),
+            secret: secret.into(),
+            label: label.into(),
+            was_seen: false.into(),
+        }
     }
 
-    /// `None` if the secret is not there.
+    /// Replaces the secret with its label. Returns `None` if `bytes` does not contain the secret.
     fn apply(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut masked = Vec::new();
         let mut done = 0;
@@ -155,7 +161,7 @@ impl Mask {
         if masked.is_empty() {
             return None;
         }
-        self.was_met.store(true, Ordering::Relaxed);
+        self.was_seen.store(true, Ordering::Relaxed);
         masked.extend_from_slice(&bytes[done..]);
         Some(masked)
     }
@@ -186,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn a_label_turns_back_only_into_a_secret_that_was_there() {
+    fn unmask_restores_only_secrets_that_were_masked() {
         let secrets = secrets_of(&[("SAID_TOKEN", "said-aloud"), ("OTHER_TOKEN", "never-seen")]);
         let masked = secrets.mask("curl said-aloud [masked:OTHER_TOKEN]");
         assert_eq!(secrets.unmask(&masked), "curl said-aloud [masked:OTHER_TOKEN]");

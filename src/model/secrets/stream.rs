@@ -2,12 +2,12 @@
 
 use super::Secrets;
 
-/// A secret such as `aaaaaaaa` overlaps itself for as long as the text repeats it.
-const MOST_HELD: usize = 64 << 10;
+/// Limits buffering, because a secret such as `aaaaaaaa` keeps overlapping itself while the text repeats.
+const MAX_HELD_BYTES: usize = 64 << 10;
 
 pub struct StreamMask {
     secrets: Secrets,
-    /// The end of what has come so far, which may turn out to be the start of a secret.
+    /// The end of the input so far, held back because it may be the start of a secret.
     held: Vec<u8>,
 }
 
@@ -16,7 +16,7 @@ impl StreamMask {
         Self { secrets, held: Vec::new() }
     }
 
-    /// Gives `emit` all that is known by now to be safe.
+    /// Adds a piece, and passes `emit` the masked text that cannot be part of an incomplete secret.
     pub fn push(&mut self, piece: &[u8], emit: impl FnOnce(&[u8])) {
         if self.secrets.is_empty() {
             return emit(piece);
@@ -27,15 +27,15 @@ impl StreamMask {
         self.held.drain(..safe_length);
     }
 
-    /// What was held back, now that nothing follows it.
+    /// Ends the stream and returns the remaining text, masked.
     pub fn finish(&mut self) -> Vec<u8> {
         self.secrets.mask_bytes(&std::mem::take(&mut self.held)).into_owned()
     }
 
-    /// How much of `held` can go without a cut through a secret, or through what may become one.
+    /// How many bytes of `held` can be emitted without splitting a secret, or the possible start of one.
     fn safe_length(&self) -> usize {
         let mut cut = self.held.len();
-        while self.held.len() - cut < MOST_HELD
+        while self.held.len() - cut < MAX_HELD_BYTES
             && let Some(start) = self.secrets.masks.iter().find_map(|mask| self.start_across(mask.form.needle(), cut))
         {
             cut = start;
@@ -43,7 +43,7 @@ impl StreamMask {
         cut
     }
 
-    /// Where `secret` begins, if it lies across `cut` as far as `held` goes.
+    /// The start of a match of `secret` that spans `cut`. The match may be incomplete at the end of `held`.
     fn start_across(&self, secret: &[u8], cut: usize) -> Option<usize> {
         let earliest = cut.saturating_sub(secret.len() - 1);
         (earliest..cut).find(|start| self.held[*start..].iter().zip(secret).all(|(held, wanted)| held == wanted))

@@ -5,7 +5,7 @@ use crate::model::agent_choice::AgentChoice;
 use crate::model::units::Count;
 
 impl Settings {
-    /// These settings for another agent. The model and the extra arguments belong to the agent that they were set for.
+    /// Returns these settings with the chosen agent. If the agent changes, the model and extra arguments are dropped.
     pub fn with_agent(&self, choice: &AgentChoice) -> Self {
         let mut settings = self.clone();
         if self.agent_command.is_some() || self.agent != choice.agent {
@@ -20,7 +20,8 @@ impl Settings {
         settings
     }
 
-    /// The reviewer is the fixer's own agent, unless another is chosen. It never joins a conversation.
+    /// The reviewer's settings. It uses the fixer's agent unless another is chosen, and always starts a fresh
+    /// conversation.
     pub fn for_reviewer(&self) -> Self {
         let settings = match &self.review_with {
             Some(choice) => self.with_agent(choice),
@@ -33,7 +34,7 @@ impl Settings {
         self.attempts.map_or(1, |Count(count)| count)
     }
 
-    /// For the attempt with this number, counted from 1. Delivering and notifying are left to the whole run.
+    /// The settings of one attempt, numbered from 1. Delivery and notification are left to the parent run.
     pub fn for_attempt(&self, number: u32) -> Self {
         let settings = match self.attempt_with.iter().cycle().nth(number as usize - 1) {
             Some(choice) => self.with_agent(choice),
@@ -42,7 +43,7 @@ impl Settings {
         Self { attempts: None, isolate: true, branch: false, commit: false, notify: None, ..settings }
     }
 
-    /// The settings of each different fixer: several only with `--attempt-with`.
+    /// The settings of each distinct fixer. There are several only with `--attempt-with`.
     pub fn for_each_fixer(&self) -> Vec<Self> {
         if self.attempt_count() == 1 {
             return vec![self.clone()];
@@ -51,7 +52,7 @@ impl Settings {
         (1..=different).map(|number| self.for_attempt(number)).collect()
     }
 
-    /// Such as "Claude Code, opus", given the agent's name.
+    /// Appends the model, if one is set, to the agent's name, as in "Claude Code, opus".
     pub fn with_model(&self, agent: &str) -> String {
         match &self.model {
             Some(model) => format!("{agent}, {model}"),

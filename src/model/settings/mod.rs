@@ -1,4 +1,4 @@
-//! The rules under which a run works. They are frozen in its journal.
+//! The settings of a run. They are stored in its journal.
 
 mod agents;
 
@@ -13,7 +13,7 @@ use super::isolation::Isolation;
 use super::ready::Ready;
 use super::units::{Count, Dollars, Span};
 
-/// Each field is also a flag, a key in a settings file and a `DAVELOOP_*` variable.
+/// The settings of a run. Each field is also a flag, a key in a settings file and a `DAVELOOP_*` variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -105,7 +105,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The suites to run. `detect` is asked only if these settings neither name a suite nor turn it off.
+    /// The suites to run. `detect` is called only if these settings neither name a suite nor turn it off.
     pub fn suites_or(&self, detect: impl FnOnce() -> Vec<String>) -> Vec<String> {
         if self.no_suite {
             return Vec::new();
@@ -116,7 +116,8 @@ impl Settings {
         }
     }
 
-    /// Spells out what these settings imply. An isolated run leaves the user's branch alone, so it commits to its own.
+    /// Turns on isolation if other settings imply it. An isolated run must not touch the user's branch, so `commit`
+    /// becomes `branch`.
     pub fn settle_isolation(&mut self) {
         self.isolate |= self.branch || self.jobs.is_some();
         if self.isolate && self.commit {
@@ -125,7 +126,7 @@ impl Settings {
         }
     }
 
-    /// Turns isolation off, with all that would imply it.
+    /// Turns off isolation and every setting that implies it.
     pub fn work_in_place(&mut self) {
         self.isolate = false;
         self.branch = false;

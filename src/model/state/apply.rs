@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 
-use super::reviews::ReviewUnderWay;
-use super::{Conversation, Placement, State, SuiteBaseline, first_placement};
+use super::reviews::ActiveReview;
+use super::{ConversationState, Placement, State, SuiteBaseline, initial_placement};
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::github::Publication;
@@ -15,7 +15,7 @@ use crate::model::sweep::Phase;
 use crate::model::turn::{Payer, Turn, TurnEnd, Usage};
 
 impl State {
-    /// Every event is named here, so that a new one cannot be forgotten.
+    /// Updates the state for one event. The match lists every event, so that a new one cannot be forgotten.
     pub fn apply(&mut self, event: &Event, at: DateTime<Utc>) {
         let was_running = self.starts > 0 && self.ending.is_none();
         if was_running && !matches!(event, Event::Started { .. }) {
@@ -44,7 +44,7 @@ impl State {
             Event::CopyTested { command, ignores_copy } => {
                 self.ignores_copy.insert(command.clone(), *ignores_copy);
             }
-            Event::Attempt(_) => self.add_up_attempts(),
+            Event::Attempt(_) => self.sum_attempt_costs(),
             Event::Chosen(choice) => {
                 self.turns.clone_from(&choice.turns);
                 self.reviews.past.clone_from(&choice.reviews);
@@ -88,7 +88,7 @@ impl State {
                 }
             }
             Event::ReviewStarted { reviewer } => {
-                self.reviews.under_way = Some(ReviewUnderWay { reviewer: reviewer.clone(), reply: None });
+                self.reviews.under_way = Some(ActiveReview { reviewer: reviewer.clone(), reply: None });
                 if let Some(conversation) = &mut self.conversation {
                     conversation.is_newest = false;
                 }
@@ -106,7 +106,7 @@ impl State {
                 }
             }
             Event::Committed { commit, .. } => {
-                // The repair of a crash may record a commit for the second time.
+                // Crash recovery may record a commit a second time.
                 if !self.commits.contains(commit) {
                     self.commits.push(commit.clone());
                 }
@@ -140,7 +140,7 @@ impl State {
                 self.current = None;
                 self.reviews.under_way = None;
             }
-            // The state is made from this event, and only the flow's own part takes note of the others.
+            // `Created` builds the state, and `FlowState` handles the other three.
             Event::Created(_) | Event::Baseline(_) | Event::Bisected(_) | Event::Repaired { .. } => {}
             // These are shown and logged, and never journalled.
             Event::Delta { .. }
@@ -168,7 +168,7 @@ impl State {
             *turn.usage.get_or_insert_default() += usage;
         }
         if self.agent_role() == AgentRole::Reviewer {
-            // A review is part of what the iteration with the claim has cost.
+            // The cost of a review is added to the iteration that made the claim.
             if let Some(turn) = self.turns.last_mut() {
                 *turn.usage.get_or_insert_default() += usage;
             }
@@ -177,8 +177,8 @@ impl State {
         }
     }
 
-    /// A run with attempts spends nothing but through them.
-    fn add_up_attempts(&mut self) {
+    /// Sets the run's usage and cost to the sum over its attempts. It has no costs of its own.
+    fn sum_attempt_costs(&mut self) {
         let Some(fix) = self.flow.fix() else { return };
         let reports = &fix.attempts.reports;
         self.usage = Usage::default();
@@ -192,9 +192,9 @@ impl State {
     }
 
     fn end_review(&mut self, opinion: &Opinion) {
-        // A turn that failed, as for want of money, has had no end.
+        // A turn that failed, for example on a billing error, has no `TurnEnded` event to clear it.
         self.current = None;
-        if let Some(ReviewUnderWay { reviewer, .. }) = self.reviews.under_way.take() {
+        if let Some(ActiveReview { reviewer, .. }) = self.reviews.under_way.take() {
             self.reviews.past.push(PastReview { iteration: self.iterations(), reviewer, opinion: opinion.clone() });
         }
     }
@@ -206,19 +206,19 @@ impl State {
         self.starts += 1;
         self.turns_before_start = self.turns.len();
         if *settings != self.header.settings {
-            // With another timeout, build or report, a suite may do otherwise on the same tree.
+            // With a different timeout, build or report, a suite may give a different result on the same tree.
             self.suite_baselines.clear();
             self.ignores_copy.clear();
         }
         self.header.settings = settings.clone();
         self.payer = payer;
-        // A pull request has the changes as they were, and more are about to be made.
+        // The run is about to make more changes, which an earlier pull request does not have.
         self.publication = None;
         if self.ending.take().is_some_and(|ending| !ending.is_external()) {
             self.overruled = self.turns.len();
         }
         if matches!(self.placement, Placement::Undone | Placement::OnBranch) {
-            self.placement = first_placement(&self.header);
+            self.placement = initial_placement(&self.header);
         }
         // The tree or the suite may have changed since a claim ended the run, so it is judged again.
         // A sweep's accepted fix has not ended the run, and keeps its verdict.
@@ -230,7 +230,7 @@ impl State {
     }
 
     fn start_turn(&mut self, iteration: u32, phase: Option<Phase>) {
-        self.in_prompt = self.unheard.len();
+        self.pending_in_prompt = self.unheard.len();
         self.current = Some(Turn {
             iteration,
             phase,
@@ -248,7 +248,7 @@ impl State {
     fn end_turn(&mut self, end: &TurnEnd) {
         let ended = self.current.take();
         if let Some(turn) = &ended {
-            // An agent that dies takes the turn's cost with it.
+            // An agent that dies does not report the turn's cost.
             let is_unreported = turn.usage.is_none_or(|usage| usage == Usage::default());
             self.cost_is_partial |= is_unreported && !matches!(end, TurnEnd::Replied { .. });
         }
@@ -260,7 +260,7 @@ impl State {
             self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
         }
         if matches!(end, TurnEnd::Replied { .. }) {
-            self.unheard.drain(..self.in_prompt.min(self.unheard.len()));
+            self.unheard.drain(..self.pending_in_prompt.min(self.unheard.len()));
             if let Some(conversation) = &mut self.conversation {
                 conversation.briefed = true;
             }
@@ -275,8 +275,12 @@ impl State {
             return;
         }
         if self.conversation.as_ref().map(|conversation| &conversation.id) != id {
-            self.conversation =
-                id.map(|id| Conversation { id: id.clone(), usage: Usage::default(), briefed: false, is_newest: true });
+            self.conversation = id.map(|id| ConversationState {
+                id: id.clone(),
+                usage: Usage::default(),
+                briefed: false,
+                is_newest: true,
+            });
         }
         self.model = model.clone().or(self.model.take());
     }

@@ -1,4 +1,4 @@
-//! What a run's verdicts add up to: its accepted fixes, their doubts, and any objection that still stands.
+//! Summaries of a run's verdicts: its accepted fixes, their doubts, and any unresolved objection.
 
 use super::State;
 use crate::model::evidence::{Doubt, DoubtRules, Evidence, Refusal, SuiteResult, Verdict};
@@ -65,9 +65,9 @@ impl State {
         if worst == Some(SuiteResult::Held) && results.contains(&None) { None } else { worst }
     }
 
-    /// For a run that has ended without an accepted fix: an objection whose command was never seen to pass.
+    /// The objection whose command was never seen to pass, if the run ended without an accepted fix.
     pub fn unmet_objection(&self) -> Option<&Objection> {
-        // A further review takes place only once all earlier objections are met.
+        // Only the last review matters, because a new one starts only once all earlier objections are resolved.
         let Opinion::Objected(latest) = &self.reviews.past.last()?.opinion else { return None };
         if self.ending.as_ref()?.succeeded() {
             return None;

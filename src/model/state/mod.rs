@@ -1,4 +1,4 @@
-//! A run as its events describe it: what all flows share. The live run, `resume` and every report build it alike.
+//! The state of a run that all flows share. The live run, `resume` and every report build it from the same events.
 
 mod apply;
 mod fixes;
@@ -26,7 +26,7 @@ use super::turn::{Payer, Signal, Turn, Usage};
 use super::units::Dollars;
 use crate::model::ids::{CommitId, TreeId};
 
-/// What one bug may cost when the user set no cap, unless a subscription is certain to pay.
+/// The cost cap for one bug if the user sets none. It does not apply if a subscription is known to pay.
 const DEFAULT_CAP: Dollars = Dollars(25.0);
 
 #[derive(Clone, Debug)]
@@ -36,44 +36,47 @@ pub struct State {
     /// Time spent running, without the pauses between a stop and its `resume`.
     pub elapsed: Duration,
     pub last_event: DateTime<Utc>,
-    /// How often work has begun: 0 while the run waits in a queue, more than 1 once resumed.
+    /// How many times the run has started: 0 while it waits in a queue, more than 1 once resumed.
     pub starts: u32,
     pub start_commit: Option<CommitId>,
-    /// The user's uncommitted work at that time, as far as it is known.
+    /// The files that held the user's uncommitted work when the run began, as far as they are known.
     pub uncommitted: Vec<String>,
     /// Where the run last worked, if not in the user's folder.
     pub copy: Option<CopyPlace>,
     pub payer: Option<Payer>,
     pub model: Option<String>,
     pub usage: Usage,
-    /// The part of the cost that no subscription is known to have covered. The default cap is on this.
+    /// The part of the cost that no subscription is known to have covered. The default cap applies to this amount.
     pub billed_usd: f64,
     /// Whether a turn's cost was never reported, so that `usage` is only a lower bound.
     pub cost_is_partial: bool,
-    pub conversation: Option<Conversation>,
+    pub conversation: Option<ConversationState>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
-    /// Files in which part of the fix is now the user's, so that a commit would lack it.
+    /// Files in which the user has edited part of the fix, so that a commit of the run's changes would lack that part.
     pub taken_over_by_user: Vec<String>,
-    /// Files in which the run's changes may hold text of the user's, so that `undo` has to be forced.
+    /// Files in which the run's changes may include the user's edits, so that `undo` has to be forced.
     pub edited_during_command: Vec<String>,
-    /// By the suite's command.
+    /// Each suite's result without the fix, keyed by its command.
     pub suite_baselines: BTreeMap<String, SuiteBaseline>,
     /// For each command that has been run without the private copy's source: whether that made no difference to it.
     pub ignores_copy: BTreeMap<String, bool>,
     pub reviews: Reviews,
-    /// The fixer's turns that have ended, and anyone's that is in progress.
+    /// The fixer's finished turns.
     pub turns: Vec<Turn>,
+    /// The turn in progress, which may be the fixer's or the reviewer's.
     pub current: Option<Turn>,
     /// How many of `turns` came before work last began or was resumed.
     pub turns_before_start: usize,
-    /// How many of `turns` came before the last `resume`, which overrules their reasons to stop.
+    /// How many of `turns` came before the user last resumed a run that had stopped itself, as after a stall. These
+    /// turns cannot stop the run again.
     pub overruled: usize,
-    /// Everything the user has said, and how much of it the agent has yet to hear.
+    /// Every message that the user has sent to the agent.
     pub guidance: Vec<String>,
+    /// The user's messages that the agent has not received yet.
     pub unheard: Vec<String>,
-    /// How many of `unheard` were in time for the current turn's prompt.
-    pub in_prompt: usize,
+    /// How many of `pending_messages` were included in the current turn's prompt.
+    pub pending_in_prompt: usize,
     /// The warnings that belong to no claim. [`State::all_warnings`] has the rest too.
     pub warnings: Vec<String>,
     pub commits: Vec<CommitId>,
@@ -85,12 +88,13 @@ pub struct State {
     pub ending: Option<Ending>,
 }
 
+/// The fixer's conversation, which later turns can continue.
 #[derive(Clone, Debug)]
-pub struct Conversation {
+pub struct ConversationState {
     pub id: String,
-    /// Some agents report totals over the conversation, from which this is subtracted.
+    /// The usage so far. Some agents report totals for the conversation, and this is subtracted from them.
     pub usage: Usage,
-    /// Whether a turn has ended in it, so that it is sure to know the task.
+    /// Whether the agent has replied in this conversation, and so is certain to have received the task.
     pub briefed: bool,
     /// Whether no other conversation has been started in the run's folder since this one.
     pub is_newest: bool,
@@ -108,7 +112,7 @@ pub struct SuiteBaseline {
 #[serde(rename_all = "snake_case")]
 pub enum Placement {
     InTree,
-    /// Out of the tree for the moment of a test. No event says so; `list` sees it on the disk.
+    /// Temporarily swapped out for a test. No event records this; `list` detects it on disk.
     Swapped,
     Parked,
     /// Made in a private copy, and so far only in snapshots.
@@ -124,7 +128,7 @@ impl State {
     pub fn new(header: Header, created: DateTime<Utc>) -> Self {
         Self {
             flow: FlowState::new(&header.task),
-            placement: first_placement(&header),
+            placement: initial_placement(&header),
             header,
             elapsed: Duration::ZERO,
             last_event: created,
@@ -151,7 +155,7 @@ impl State {
             overruled: 0,
             guidance: Vec::new(),
             unheard: Vec::new(),
-            in_prompt: 0,
+            pending_in_prompt: 0,
             warnings: Vec::new(),
             commits: Vec::new(),
             branch: None,
@@ -165,7 +169,8 @@ impl State {
         &self.header.settings
     }
 
-    /// Iterations used up so far. With attempts, those of the one that was chosen, or until then of the furthest.
+    /// The iterations used so far. With attempts, this is the chosen attempt's count, or the highest until one is
+    /// chosen.
     pub fn iterations(&self) -> u32 {
         if let Some(attempts) = self.attempts()
             && attempts.choice.is_none()
@@ -180,7 +185,7 @@ impl State {
         self.current.as_ref().map_or(self.iterations(), |turn| turn.iteration)
     }
 
-    /// `None` without `--attempts`.
+    /// The state of the run's attempts. `None` without `--attempts`.
     pub fn attempts(&self) -> Option<&Attempts> {
         if self.header.has_attempts() { Some(&self.flow.fix()?.attempts) } else { None }
     }
@@ -191,7 +196,7 @@ impl State {
             || self.attempts().is_some_and(|attempts| attempts.reports.iter().any(|report| report.claimed))
     }
 
-    /// Whose turn it is, or was last.
+    /// The role of the agent that has the current turn, or had the last one.
     pub fn agent_role(&self) -> AgentRole {
         if self.reviews.under_way.is_some() { AgentRole::Reviewer } else { AgentRole::Fixer }
     }
@@ -201,17 +206,18 @@ impl State {
         self.turns.last().map_or("", Turn::message)
     }
 
-    /// The trees between which lie the changes that the run made, if those are in the user's folder.
+    /// The snapshots before and after the run's changes, if those changes are in the user's folder.
     pub fn own_changes_in_tree(&self) -> Option<&Trees> {
         if matches!(self.placement, Placement::InTree | Placement::Applied) { self.own_changes() } else { None }
     }
 
-    /// The same, wherever they are.
+    /// The snapshots before and after the run's changes. `None` if the task makes no changes, or there are no
+    /// snapshots.
     pub fn own_changes(&self) -> Option<&Trees> {
         if self.header.task.makes_changes() { self.trees.as_ref() } else { None }
     }
 
-    /// Whether the run has made changes in a private copy, of which the user has yet to make any use.
+    /// Whether the run has changes from a private copy that have not been applied or put on a branch.
     pub fn has_waiting_changes(&self) -> bool {
         self.placement == Placement::Waiting && !self.files.is_empty()
     }
@@ -233,7 +239,7 @@ impl State {
         self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
     }
 
-    /// `None` if there is a pull request, or if nobody has asked for one.
+    /// Why no pull request was opened. `None` if there is one, or if none is due.
     pub fn why_no_pull_request(&self) -> Option<&str> {
         match &self.publication {
             Some(Publication::Failed { reason }) => Some(reason),
@@ -255,7 +261,7 @@ impl State {
         (known.tree == *tree).then_some(&known.trial)
     }
 
-    /// In dollars. `None` if the agent reports no cost, or if all that is known is that it was not nothing.
+    /// The cost in dollars. `None` if the agent does not report costs, or if none of this run's cost was reported.
     pub fn known_cost(&self) -> Option<f64> {
         let nothing_is_known = self.cost_is_partial && self.usage.cost_usd == 0.0;
         (self.header.reports_cost && !nothing_is_known).then_some(self.usage.cost_usd)
@@ -267,7 +273,7 @@ impl State {
     }
 }
 
-fn first_placement(header: &Header) -> Placement {
+fn initial_placement(header: &Header) -> Placement {
     if header.place == Place::PrivateCopy && header.task.makes_changes() {
         Placement::Waiting
     } else {

@@ -7,11 +7,11 @@ use crate::model::turn::TurnEnd;
 #[derive(Clone, Debug, Default)]
 pub struct Reviews {
     pub past: Vec<PastReview>,
-    pub under_way: Option<ReviewUnderWay>,
+    pub under_way: Option<ActiveReview>,
 }
 
 #[derive(Clone, Debug)]
-pub struct ReviewUnderWay {
+pub struct ActiveReview {
     pub reviewer: String,
     /// `None` until the reviewer's turn has ended.
     pub reply: Option<TurnEnd>,

@@ -6,11 +6,11 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::safety::clean;
 
-/// Stands for the middle of a text when its size is not known.
+/// Marks omitted text whose size is not known.
 pub const GAP: &str = "[...]";
-const WIDEST_COMPLAINT: usize = 600;
+const MAX_ERROR_SUMMARY_WIDTH: usize = 600;
 
-/// At most about `limit` bytes: a quarter from the head, the rest from the tail, where failures are.
+/// Shortens text to about `limit` bytes: a quarter from the start and the rest from the end, where failures are.
 pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return Cow::Borrowed(text);
@@ -23,7 +23,7 @@ pub fn excerpt(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// Cuts one line to `width` terminal columns.
 pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
-    // No text is wider than it has bytes, and bytes are far quicker to count.
+    // Text is never wider than its length in bytes, which is much faster to check.
     if line.len() <= width || line.width() <= width {
         return Cow::Borrowed(line);
     }
@@ -40,16 +40,16 @@ pub fn clip(line: &str, width: usize) -> Cow<'_, str> {
     Cow::Owned(clipped)
 }
 
-/// The first line that says something, safe to show and at most `width` columns wide.
+/// The first line that is not blank, cleaned for display and at most `width` columns wide.
 pub fn headline(text: &str, width: usize) -> String {
     let line = text.lines().map(clean).find(|line| !line.trim().is_empty()).unwrap_or_default();
     clip(line.replace(['\t', '\n'], " ").trim(), width).into_owned()
 }
 
-/// What a program that failed has said, as one line for an error message.
+/// Condenses a failed program's output into one line for an error message.
 pub fn complaint(output: &str) -> String {
     let lines: Vec<_> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    headline(&lines.join("; "), WIDEST_COMPLAINT)
+    headline(&lines.join("; "), MAX_ERROR_SUMMARY_WIDTH)
 }
 
 #[cfg(test)]

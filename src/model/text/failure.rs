@@ -8,11 +8,11 @@ use super::cut::excerpt;
 use super::pattern::compile;
 use super::wording::count;
 
-/// So many lines above the first sign of a failure stay with it, since the message often precedes the verdict.
+/// How many lines to keep above the first failure line, since the error message often comes before it.
 const LINES_OF_CONTEXT: usize = 10;
 const EARLIER_OUTPUT: &str = "[... earlier output: ...]";
 
-/// What a package manager says of itself.
+/// Matches a package manager's own notices.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
         r"^npm (notice|warn|WARN)\b|^npm (error|ERR!) A complete log",
@@ -39,13 +39,13 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Whether a package manager says this of itself, as npm does of its next version.
+/// Whether the line is a package manager's own notice, such as npm announcing a new version.
 pub fn is_notice(line: &str) -> bool {
     // This is far cheaper than compiling the pattern, and rules out most lines.
     line.starts_with(['n', 'i', '[']) && NOTICE.is_match(line)
 }
 
-/// Whether the line seems to tell of a failure. The title of a test that passed may have the same words.
+/// Whether the line seems to report a failure. Lines about passing tests are excluded, since a title can look like one.
 pub fn tells_of_failure(line: &str) -> bool {
     FAILURE.is_match(line) && !ROUTINE.is_match(line) && !is_notice(line)
 }
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn passed_and_skipped_tests_and_notices_make_way_for_the_failure() {
+    fn passed_and_skipped_tests_and_notices_are_dropped_if_there_is_a_failure() {
         for (routine, failure) in [
             ("# Subtest: a\nok 1 - a # SKIP\n  ---\n  duration_ms: 1\n  ...\n", "not ok 2 - b\n  ---\n  got: 3\n  ..."),
             ("=== RUN   TestA\n--- SKIP: TestA (0.00s)\n", "    a_test.go:9: got 3\n--- FAIL: TestB (0.00s)"),
@@ -126,12 +126,12 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn a_failure_amid_any_chatter_is_near_the_top(
-            chatter in "[a-z語é ]{0,12}\n",
+        fn a_failure_is_near_the_top_whatever_surrounds_it(
+            noise in "[a-z語é ]{0,12}\n",
             above in 0..400usize,
             below in 0..400usize,
         ) {
-            let output = format!("{}AssertionError: 3\n{}", chatter.repeat(above), chatter.repeat(below));
+            let output = format!("{}AssertionError: 3\n{}", noise.repeat(above), noise.repeat(below));
             let shown = failure_first(&output, 4000);
             let position = shown.lines().position(|line| line == "AssertionError: 3");
             prop_assert!(position.is_some_and(|position| position <= 2 * LINES_OF_CONTEXT), "{}", shown);

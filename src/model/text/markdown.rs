@@ -1,4 +1,4 @@
-//! Finds the fenced code blocks in an agent's message, and tells its own words from what it quotes.
+//! Finds the fenced code blocks in an agent's message, and separates its own words from what it quotes.
 
 use std::ops::Range;
 
@@ -91,7 +91,7 @@ pub enum LineKind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct MarkdownLine<'a> {
-    /// If a code block opens at the end of a line of words, this is the line without that fence.
+    /// The line's text, without the fence if a code block opens after words on this line.
     pub text: &'a str,
     pub kind: LineKind,
 }
@@ -120,7 +120,7 @@ pub fn own_lines(message: &str) -> impl Iterator<Item = &str> {
     markdown_lines(message).into_iter().filter(|line| line.kind == LineKind::Own).map(|line| line.text)
 }
 
-/// The code block with which `lines` begin, blank lines aside. It has its fences, and those blank lines.
+/// The code block at the start of `lines`, if any, including its fences and any blank lines before it.
 pub fn leading_block<'l, 'a>(lines: &'l [MarkdownLine<'a>]) -> Option<&'l [MarkdownLine<'a>]> {
     let start = lines.iter().position(|line| !line.text.trim().is_empty())?;
     if !matches!(lines[start].kind, LineKind::Fence | LineKind::Code) {

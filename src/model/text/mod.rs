@@ -1,4 +1,4 @@
-//! Outside text: decoding it, making it safe to show, cutting it to size and comparing it.
+//! Helpers for untrusted text: decoding it, making it safe to show, shortening it and comparing it.
 
 mod compare;
 mod cut;

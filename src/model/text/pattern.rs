@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-/// Panics if `pattern` is not valid, so it is never for one that comes from outside.
+/// Compiles a built-in pattern. Panics if it is not valid, so it must not be used for user input.
 pub fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }

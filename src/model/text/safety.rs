@@ -1,4 +1,4 @@
-//! Makes outside text safe to put on a terminal, in JSON and in Markdown.
+//! Makes untrusted text safe to put on a terminal, in JSON and in Markdown.
 
 use std::borrow::Cow;
 use std::iter::Peekable;
@@ -12,7 +12,7 @@ const DEVICE_CONTROL_STRING: char = '\u{90}';
 const CONTROL_SEQUENCE: char = '\u{9b}';
 const STRING_TERMINATOR: char = '\u{9c}';
 const OPERATING_SYSTEM_COMMAND: char = '\u{9d}';
-/// What begins a command to GitHub Actions, Azure Pipelines or TeamCity, anywhere in a line of their logs.
+/// Prefixes that GitHub Actions, Azure Pipelines or TeamCity treat as a command anywhere in a log line.
 const CI_MARKERS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
 
 /// Removes escape sequences, control characters and direction overrides. Tabs and line ends stay.
@@ -37,7 +37,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     Cow::Owned(kept)
 }
 
-/// Has no branch and no early exit, so that the compiler can test many bytes at once.
+/// A fast check for whether `clean` has work to do. It has no early exit, so that the compiler can vectorise it.
 fn may_need_cleaning(text: &str) -> bool {
     let mut found = false;
     for byte in text.bytes() {
@@ -81,7 +81,7 @@ fn acts_on_terminal(char: char) -> bool {
     char.is_control() || is_direction_override
 }
 
-/// JSON that is also safe on a terminal: JSON itself lets C1 controls and direction overrides through.
+/// Serialises to one line of JSON that is safe on a terminal. Plain JSON allows C1 controls and direction overrides.
 pub fn json_line(value: &impl serde::Serialize) -> String {
     let json = match serde_json::to_string(value) {
         Ok(json) => json,
@@ -104,25 +104,25 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
     escaped
 }
 
-/// Puts a space into whatever a CI runner would take for a command to it, such as `::add-mask::` or `##[error]`.
+/// Inserts a space into anything that a CI runner would treat as a command, such as `::add-mask::` or `##[error]`.
 pub fn disarm_for_ci(text: &str) -> Cow<'_, str> {
-    // Names such as `module::test` are in most lines of test output, and must cost no copy.
+    // Most lines of test output have names such as `module::test`, so avoid copying the text for those.
     if !text.contains("##") && !text.lines().any(|line| line.trim_start().starts_with("::")) {
         return Cow::Borrowed(text);
     }
-    let mut disarmed = String::new();
+    let mut escaped = String::new();
     for line in text.split_inclusive('\n') {
         let words = line.trim_start();
-        disarmed += &line[..line.len() - words.len()];
+        escaped += &line[..line.len() - words.len()];
         match words.strip_prefix("::") {
-            Some(rest) => disarmed.extend([": :", rest]),
-            None => disarmed += words,
+            Some(rest) => escaped.extend([": :", rest]),
+            None => escaped += words,
         }
     }
     for marker in CI_MARKERS {
-        disarmed = disarmed.replace(marker, &marker.replace("##", "## "));
+        escaped = escaped.replace(marker, &marker.replace("##", "## "));
     }
-    Cow::Owned(disarmed)
+    Cow::Owned(escaped)
 }
 
 /// A Markdown code block that `text` cannot break out of.
@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn escapes_go_and_text_stays() {
+    fn escape_sequences_are_removed_and_text_is_kept() {
         for (dirty, wanted) in [
             ("\x1b[1;31mred\x1b[0m", "red"),
             ("a\x1b]0;title\x07b", "ab"),
@@ -157,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_left_that_a_ci_runner_would_obey() {
+    fn ci_commands_are_escaped() {
         for (outside, wanted) in [
             ("  ::error::x\n::stop-commands::y", "  : :error::x\n: :stop-commands::y"),
             ("see ##[error]x and ##vso[task.complete]", "see ## [error]x and ## vso[task.complete]"),

@@ -1,6 +1,6 @@
-//! Numbers and lists as a sentence has them.
+//! Formats counts and lists for use in sentences.
 
-/// "1 file", "2 files".
+/// Formats a count with its noun, as in "1 file" or "2 files".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -8,8 +8,8 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// "a, b, c and 4 more".
-pub fn list(items: &[impl ToString], most: usize) -> String {
-    let shown = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+/// Lists up to `max_shown` items, as in "a, b, c and 4 more".
+pub fn list(items: &[impl ToString], max_shown: usize) -> String {
+    let shown = items.iter().take(max_shown).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    if items.len() > max_shown { format!("{shown} and {} more", items.len() - max_shown) } else { shown }
 }

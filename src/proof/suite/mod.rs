@@ -1,7 +1,7 @@
-//! Whether the project's other tests hold with the fix.
+//! Decides whether the project's other tests still pass with the fix.
 //!
-//! Three runs can take part. What the fix does is seen between the start and the fix. What edits to the tests do is seen
-//! between the original tests and the edited ones, both with the fix.
+//! Up to three runs are compared. The runs at the start and with the fix show the effect of the fix. The runs with the
+//! original and the edited tests, both with the fix, show the effect of the test edits.
 
 mod blind_spots;
 mod edited;
@@ -9,23 +9,23 @@ mod readability;
 mod regression;
 mod runs;
 
-pub use self::readability::{says_nothing, why_stalled};
-pub use self::runs::{Runs, with_fix};
+pub use self::readability::{reports_no_tests, why_unfinished};
+pub use self::runs::{SuiteRuns, with_fix};
 
 use self::blind_spots::{blind_spot, remedy};
-use self::edited::Edited;
+use self::edited::EditedTests;
 use self::readability::{has_no_tests, is_green, never_ran};
 use super::claim::Suite;
-use super::inquiry::{Answer, Inquiry, refuse};
+use super::inquiry::{JudgeContext, RuleResult, refuse};
 use crate::model::evidence::{Refusal, SuiteReport};
 use crate::model::experiment::Tree;
 use crate::model::trial::{Role, Trial};
 
-/// Refuses the claim for a regression, and otherwise says what is known.
-pub fn weigh(inquiry: &Inquiry, suite: &Suite) -> Answer<SuiteReport> {
+/// Refuses the claim if the suite has a regression, and otherwise returns the suite's report.
+pub fn evaluate(inquiry: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport> {
     let command = &suite.command;
     let unknown = |problem: &str, remedy| SuiteReport::unknown(format!("{command} {problem}"), remedy);
-    let Compared { before, after, edited } = compare(Runs::of(suite, inquiry))?;
+    let ComparedRuns { before, after, edited } = compare(SuiteRuns::of(suite, inquiry))?;
 
     if never_ran(after) && before.is_none_or(never_ran) {
         return Ok(unknown("cannot start", "Install what it needs, or name another suite with --suite."));
@@ -40,7 +40,7 @@ pub fn weigh(inquiry: &Inquiry, suite: &Suite) -> Answer<SuiteReport> {
         let remedy = "Make it test the files in the project's folder, or name another suite with --suite.";
         return Ok(unknown("passes even with the private copy's source removed, so it tests other code", remedy));
     }
-    let Edited { files, tests } = edited.unwrap_or_default();
+    let EditedTests { files, tests } = edited.unwrap_or_default();
     Ok(SuiteReport::Held {
         command: command.to_string(),
         score: after.score(),
@@ -52,17 +52,17 @@ pub fn weigh(inquiry: &Inquiry, suite: &Suite) -> Answer<SuiteReport> {
 }
 
 /// The runs of a suite in which no regression was found.
-struct Compared<'a> {
-    /// `None` if it was not needed, or cannot be had.
+struct ComparedRuns<'a> {
+    /// The run at the start. `None` if it was not needed or is not available.
     before: Option<&'a Trial>,
     after: &'a Trial,
-    edited: Option<Edited>,
+    edited: Option<EditedTests>,
 }
 
-fn compare<'a>(runs: Runs<'a>) -> Answer<Compared<'a>> {
+fn compare<'a>(runs: SuiteRuns<'a>) -> RuleResult<ComparedRuns<'a>> {
     let mut after = runs.first(Tree::WithFix)?;
     if !runs.inquiry.has_snapshots() {
-        return Ok(Compared { before: None, after, edited: None });
+        return Ok(ComparedRuns { before: None, after, edited: None });
     }
     let originals = runs.with_original_tests()?;
     let before = if needs_baseline(runs, originals, after) { Some(runs.at_start()?) } else { runs.known_start() };
@@ -75,11 +75,11 @@ fn compare<'a>(runs: Runs<'a>) -> Answer<Compared<'a>> {
     if let Some(originals) = originals {
         edited = edited::find(runs, before, originals, after)?;
     }
-    Ok(Compared { before, after, edited })
+    Ok(ComparedRuns { before, after, edited })
 }
 
 /// A baseline costs a whole run, so it is measured only when a test fails or may have been lost.
-fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool {
+fn needs_baseline(runs: SuiteRuns, originals: Option<&Trial>, after: &Trial) -> bool {
     let (change, command) = (runs.inquiry.change, runs.command);
     let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
     let recipe_changed =
@@ -95,8 +95,9 @@ fn needs_baseline(runs: Runs, originals: Option<&Trial>, after: &Trial) -> bool 
         || originals_raise_doubts
 }
 
-/// Returns the run that stands for the suite with the fix: the second, if the first had only bad luck.
-fn require_no_regression<'a>(runs: Runs<'a>, before: &Trial, after: &'a Trial) -> Answer<&'a Trial> {
+/// Refuses the claim if two runs show a regression. Otherwise returns the run to report, which is the second if the
+/// first was flaky.
+fn require_no_regression<'a>(runs: SuiteRuns<'a>, before: &Trial, after: &'a Trial) -> RuleResult<&'a Trial> {
     // An edit to the tests can explain one that is skipped or gone, but not one that fails.
     let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
     let counts = |refusal: &Refusal, trial: &Trial| !tests_were_edited || regression::breaks_tests(refusal, trial);
@@ -110,16 +111,21 @@ fn require_no_regression<'a>(runs: Runs<'a>, before: &Trial, after: &'a Trial) -
     }
 }
 
-fn require_additions_to_pass(runs: Runs, before: &Trial, originals: Option<&Trial>, after: &Trial) -> Answer<()> {
+fn require_additions_to_pass(
+    runs: SuiteRuns,
+    before: &Trial,
+    originals: Option<&Trial>,
+    after: &Trial,
+) -> RuleResult<()> {
     let change = runs.inquiry.change;
     if change.test_files.is_empty() {
         return Ok(());
     }
-    // A run that has all the old tests shows which are new. Without one, only their ids can.
+    // A complete run of the old tests shows which tests are new. Without one, only the test ids can show that.
     let all_old_tests = originals.into_iter().chain([before]).find(|trial| readability::ran_every_test(trial));
-    let mut added = regression::unheard_of_failures(before, after);
+    let mut added = regression::failures_in_new_tests(before, after);
     if let Some(originals) = originals {
-        let unknown_to_originals = regression::unheard_of_failures(originals, after);
+        let unknown_to_originals = regression::failures_in_new_tests(originals, after);
         added.retain(|test| unknown_to_originals.contains(test));
     }
     added.retain(|test| all_old_tests.is_some() || change.has_test(test));
@@ -129,8 +135,8 @@ fn require_additions_to_pass(runs: Runs, before: &Trial, originals: Option<&Tria
     refuse(Refusal::tests_fail(Role::Suite, added), after)
 }
 
-/// A test command that was rewritten can pass by running less.
-fn require_original_recipes_to_hold(runs: Runs, before: &Trial) -> Answer<()> {
+/// Refuses the claim if the original test commands show a regression. A rewritten command can pass by running less.
+fn require_original_recipes_to_hold(runs: SuiteRuns, before: &Trial) -> RuleResult<()> {
     let rewritten = runs.inquiry.change.effect_on(runs.command).rewritten_recipes;
     if rewritten.is_empty() || runs.inquiry.claim.rules.doubts.allow_test_edits {
         return Ok(());

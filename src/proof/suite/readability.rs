@@ -1,14 +1,14 @@
-//! How much a run of a suite tells.
+//! Checks whether a run of a suite started, finished and reported its tests.
 
 use crate::model::results::{Fate, Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Exit, Role, Trial};
-use crate::proof::inquiry::demand_on;
+use crate::proof::inquiry::criteria_for;
 
 /// The status with which pytest and unittest say that they found no test.
-const NO_TESTS: Exit = Exit::Code(5);
+const EXIT_NO_TESTS: Exit = Exit::Code(5);
 
-/// What launchers say of a runner that is missing, under a status of their own.
+/// Messages that launchers print when the runner is missing. They exit with their own status, and not with 127.
 const NOT_INSTALLED: [&str; 5] = [
     "No module named pytest",
     "Failed to spawn: `pytest`",
@@ -17,18 +17,19 @@ const NOT_INSTALLED: [&str; 5] = [
     "Run `bundle install`",
 ];
 
-/// It passes, and not by running nothing.
+/// Whether the suite passed, other than by running no tests.
 pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
-    demand_on(suite).shortfall(Role::Suite, trial, 0).is_none()
+    criteria_for(suite).shortfall(Role::Suite, trial, 0).is_none()
 }
 
-/// A script can also exit 127 after it has run tests.
+/// Whether the suite failed to start. The exit status is not enough, since a script can exit 127 after running tests.
 pub fn never_ran(trial: &Trial) -> bool {
     let is_not_installed = || trial.setback.is_none() && NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
-    says_nothing(trial) && (trial.could_not_start() || is_not_installed())
+    reports_no_tests(trial) && (trial.could_not_start() || is_not_installed())
 }
 
-pub fn why_stalled(trial: &Trial) -> Option<&'static str> {
+/// Returns "cannot start" or "timed out" if that is why the suite did not finish.
+pub fn why_unfinished(trial: &Trial) -> Option<&'static str> {
     if never_ran(trial) {
         Some("cannot start")
     } else if trial.exit == Exit::TimedOut {
@@ -38,8 +39,8 @@ pub fn why_stalled(trial: &Trial) -> Option<&'static str> {
     }
 }
 
-/// Whether the run has no test to its name, and is not even a plain success.
-pub fn says_nothing(trial: &Trial) -> bool {
+/// Whether the run reported no tests. A run that passed without any readable results does not count.
+pub fn reports_no_tests(trial: &Trial) -> bool {
     match &trial.results {
         Some(results) => results.total() == Tally::default(),
         None => !trial.passed(),
@@ -49,10 +50,10 @@ pub fn says_nothing(trial: &Trial) -> bool {
 pub fn has_no_tests(trial: &Trial) -> bool {
     let Some(results) = &trial.results else { return false };
     let Tally { passed, failed, .. } = results.total();
-    passed == 0 && failed == 0 && !results.cut_short && (trial.passed() || trial.exit == NO_TESTS)
+    passed == 0 && failed == 0 && !results.cut_short && (trial.passed() || trial.exit == EXIT_NO_TESTS)
 }
 
-/// Whether each test that its tree has is in its results.
+/// Whether the results include every test in that version of the project.
 pub fn ran_every_test(trial: &Trial) -> bool {
     let Some(results) = &trial.results else { return false };
     let ended_by_a_test = !trial.failed_outside_tests() || has_no_tests(trial);
@@ -64,5 +65,5 @@ pub fn stopped_early(trial: &Trial, results: &Results) -> bool {
 }
 
 pub fn has_unloaded_file(results: &Results) -> bool {
-    results.unloaded.values().any(|fate| *fate == Fate::Fails)
+    results.unloaded.values().any(|kind| *kind == Fate::Fails)
 }

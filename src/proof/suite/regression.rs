@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::readability::{never_ran, why_stalled};
+use super::readability::{never_ran, why_unfinished};
 use crate::model::evidence::Refusal;
 use crate::model::results::{Fate, Results, last_name};
 use crate::model::trial::{Role, Trial};
 
-/// How the suite is worse `after` than `before`, if it is.
+/// Returns the regression from `before` to `after`, if there is one.
 pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
     let fails = Refusal::Fails { role: Role::Suite, score: after.score(), passes: 0 };
-    if why_stalled(after).is_some() {
-        // How far a suite gets before it times out is luck, so its tests are not compared.
-        let is_as_before = why_stalled(before) == why_stalled(after) || never_ran(before);
+    if why_unfinished(after).is_some() {
+        // How far a suite gets before it times out varies, so its tests are not compared.
+        let is_as_before = why_unfinished(before) == why_unfinished(after) || never_ran(before);
         return if is_as_before { None } else { Some(fails) };
     }
     if let Some(tests_before) = &before.results {
@@ -21,7 +21,7 @@ pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
         let mut losses = tests_before.regressions(tests_after);
         if tests_after.left_tests_out {
             // A run that stops at its first failure has not lost the tests after that one.
-            losses.retain(|loss| loss.fate != Fate::Gone);
+            losses.retain(|loss| loss.kind != Fate::Gone);
         }
         if !losses.is_empty() {
             return Some(Refusal::TestsLost { role: Role::Suite, losses });
@@ -34,7 +34,7 @@ pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
     None
 }
 
-/// What two regressions have in common. Unless both name tests, that is the second as a whole.
+/// Returns the lost tests that two regressions share. If either names no tests, returns the second unchanged.
 pub fn in_both(first: Refusal, second: Refusal) -> Option<Refusal> {
     let (Refusal::TestsLost { role, mut losses }, Refusal::TestsLost { losses: others, .. }) = (first, &second) else {
         return Some(second);
@@ -48,7 +48,7 @@ pub fn in_both(first: Refusal, second: Refusal) -> Option<Refusal> {
 pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
     match regression {
         Refusal::TestsLost { losses, .. } if !after.failed_outside_tests() => {
-            losses.iter().any(|loss| loss.fate == Fate::Fails)
+            losses.iter().any(|loss| loss.kind == Fate::Fails)
         }
         _ => !after.passed(),
     }
@@ -57,8 +57,8 @@ pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
 /// The tests that fail, and the files of tests that fail to load.
 pub fn failures(trial: &Trial) -> BTreeSet<String> {
     let mut failures = BTreeSet::from_iter(trial.failing());
-    for (file, fate) in trial.results.iter().flat_map(|results| &results.unloaded) {
-        if *fate == Fate::Fails {
+    for (file, kind) in trial.results.iter().flat_map(|results| &results.unloaded) {
+        if *kind == Fate::Fails {
             failures.insert(file.clone());
         }
     }
@@ -67,35 +67,35 @@ pub fn failures(trial: &Trial) -> BTreeSet<String> {
 
 pub fn failing_in_both(before: &Trial, after: &Trial) -> Vec<String> {
     let mut failing = failures(after);
-    let (failed_before, moved) = (failures(before), failures_gone(before, after));
+    let (failed_before, moved) = (failures(before), missing_failure_names(before, after));
     failing.retain(|test| failed_before.contains(test) || moved.contains(last_name(test)));
     failing.into_iter().collect()
 }
 
 /// The failures of `after` in tests or files that `earlier` does not have at all.
-pub fn unheard_of_failures(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
-    let mut unheard_of = failures(after);
+pub fn failures_in_new_tests(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+    let mut in_new_tests = failures(after);
     if let Some(known) = &earlier.results {
-        let moved = failures_gone(earlier, after);
-        unheard_of.retain(|test| {
+        let moved = missing_failure_names(earlier, after);
+        in_new_tests.retain(|test| {
             !known.groups.contains_key(test) && !known.unloaded.contains_key(test) && !moved.contains(last_name(test))
         });
     }
-    unheard_of
+    in_new_tests
 }
 
-/// The last names of failing tests that `after` lacks. A new failure of such a name is the same test, in another file.
-fn failures_gone(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+/// The short names of failing tests that are missing from `after`. A new failure with such a name is a moved test.
+fn missing_failure_names(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
     let mut gone = earlier.failing();
     gone.retain(|test| after.results.as_ref().is_some_and(|results| !results.groups.contains_key(test)));
     gone.iter().map(|test| last_name(test).to_owned()).collect()
 }
 
-/// The failures of `earlier` that `after` has neither in their place nor in another file.
-pub fn failures_ended(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
+/// The failures of `earlier` that do not occur in `after`, either in the same file or in another.
+pub fn resolved_failures(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
     let (failed_before, failing) = (failures(earlier), failures(after));
     let elsewhere: BTreeSet<_> = failing.difference(&failed_before).map(|test| last_name(test)).collect();
-    let moved = failures_gone(earlier, after);
+    let moved = missing_failure_names(earlier, after);
     let has_moved = |test: &str| moved.contains(last_name(test)) && elsewhere.contains(last_name(test));
     failed_before.difference(&failing).filter(|test| !has_moved(test)).cloned().collect()
 }

@@ -3,16 +3,16 @@
 use super::readability::never_ran;
 use super::regression;
 use crate::model::evidence::Refusal;
-use crate::model::experiment::{Experiment, Occasion, Tree};
+use crate::model::experiment::{Experiment, RunPurpose, Tree};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 use crate::proof::claim::Suite;
-use crate::proof::inquiry::{Answer, Inquiry};
+use crate::proof::inquiry::{JudgeContext, RuleResult};
 
 /// The runs of one suite on each version of the project.
 #[derive(Clone, Copy)]
-pub struct Runs<'a> {
-    pub inquiry: &'a Inquiry<'a>,
+pub struct SuiteRuns<'a> {
+    pub inquiry: &'a JudgeContext<'a>,
     pub command: &'a CommandLine,
     /// The suite's result without the fix, if it is known already.
     pub baseline: Option<&'a Trial>,
@@ -22,34 +22,34 @@ pub fn with_fix(suite: &CommandLine) -> Experiment {
     Experiment::once(Role::Suite, suite, Tree::WithFix)
 }
 
-impl<'a> Runs<'a> {
-    pub fn of(suite: &'a Suite, inquiry: &'a Inquiry<'a>) -> Self {
+impl<'a> SuiteRuns<'a> {
+    pub fn of(suite: &'a Suite, inquiry: &'a JudgeContext<'a>) -> Self {
         Self { inquiry, command: &suite.command, baseline: suite.baseline.as_ref() }
     }
 
-    pub fn first(self, tree: Tree) -> Answer<&'a Trial> {
+    pub fn first(self, tree: Tree) -> RuleResult<&'a Trial> {
         self.inquiry.trial(&with_fix(self.command).on(tree))
     }
 
-    pub fn second(self, tree: Tree) -> Answer<&'a Trial> {
-        self.inquiry.trial(&with_fix(self.command).on(tree).at(Occasion::Repeat(1)))
+    pub fn second(self, tree: Tree) -> RuleResult<&'a Trial> {
+        self.inquiry.trial(&with_fix(self.command).on(tree).with_purpose(RunPurpose::Repeat(1)))
     }
 
-    pub fn with_original_tests(self) -> Answer<Option<&'a Trial>> {
+    pub fn with_original_tests(self) -> RuleResult<Option<&'a Trial>> {
         if !self.inquiry.change.touches_old_tests {
             return Ok(None);
         }
         Ok(Some(self.first(Tree::OriginalTests)?))
     }
 
-    pub fn at_start(self) -> Answer<&'a Trial> {
+    pub fn at_start(self) -> RuleResult<&'a Trial> {
         match self.known_start() {
             Some(trial) => Ok(trial),
             None => self.first(Tree::Start),
         }
     }
 
-    /// The suite's result at the start, if that costs no run.
+    /// The suite's result at the start, if it is known without another run.
     pub fn known_start(self) -> Option<&'a Trial> {
         let measured = |tree| Some(&self.inquiry.trials.get(&with_fix(self.command).on(tree))?.trial);
         if let Some(trial) = measured(Tree::Start) {
@@ -67,9 +67,10 @@ impl<'a> Runs<'a> {
         remembered.filter(|trial| !(never_ran(trial) && starts_now))
     }
 
-    /// A test that fails only once is flaky, so a regression counts only if a second run shows it too.
-    /// `first` is what the first run on `tree` has shown.
-    pub fn confirmed(self, first: Refusal, before: &Trial, tree: Tree) -> Answer<Option<Refusal>> {
+    /// Returns the part of the regression `first` that a second run on `version` also shows.
+    ///
+    /// A test that fails only once is flaky, and does not count as a regression.
+    pub fn confirmed(self, first: Refusal, before: &Trial, tree: Tree) -> RuleResult<Option<Refusal>> {
         let Some(second) = regression::between(before, self.second(tree)?) else { return Ok(None) };
         Ok(regression::in_both(first, second))
     }

@@ -1,4 +1,4 @@
-//! A claim, and a stand-in for the lab that answers from a script.
+//! Builds a claim, and judges it with a fake lab that returns scripted results.
 //!
 //! A run is written as its exit status and its tests: `"1 a+ b- c~"` exits 1, and `a` passes, `b` fails and `c` is
 //! skipped. `"0; 1"` is a command that passes once, and fails from then on. `f!` is a file that does not load, and
@@ -35,7 +35,7 @@ pub struct Case {
     script: Vec<Scripted>,
 }
 
-/// How one command does on one tree.
+/// The scripted results of one command on one version of the project.
 struct Scripted {
     command: &'static str,
     tree: Tree,
@@ -45,7 +45,7 @@ struct Scripted {
 
 pub struct Judged {
     /// The verdict in a few words.
-    pub gist: String,
+    pub summary: String,
     pub experiments: Vec<String>,
 }
 
@@ -73,9 +73,9 @@ pub fn case() -> Case {
 pub fn assert_rows(rows: impl IntoIterator<Item = (&'static str, Case, &'static str)>) {
     let mut wrong = Vec::new();
     for (rule, case, wanted) in rows {
-        let Judged { gist, experiments } = case.judge();
-        if gist != wanted {
-            wrong.push(format!("{rule}: wanted {wanted:?}, got {gist:?} after {experiments:?}"));
+        let Judged { summary, experiments } = case.judge();
+        if summary != wanted {
+            wrong.push(format!("{rule}: wanted {wanted:?}, got {summary:?} after {experiments:?}"));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -203,14 +203,14 @@ impl Case {
         Self { change: None, ..self }
     }
 
-    /// Every doubt has refused an earlier claim already.
+    /// The agent has already received each one-time refusal.
     pub fn asked_before(self) -> Self {
         let earlier = EarlierRefusals { nothing_changed: true, weak_reproduction: true, suite_edited: true };
         Self { claimant: Claimant::Agent(earlier), ..self }
     }
 
-    /// As `verify` brings it.
-    pub fn by_anybody(self) -> Self {
+    /// Makes the claim as `verify` does, with no agent to ask.
+    pub fn from_verify(self) -> Self {
         Self { claimant: Claimant::Absent, reproduction: Reproduction::ChangedTests, ..self }
     }
 
@@ -244,7 +244,7 @@ impl Case {
         })
     }
 
-    /// Replaces what was said before of this command on this tree.
+    /// Sets the results of this command on this version, replacing any earlier ones.
     fn scripted(mut self, command: &'static str, tree: Tree, runs: &str) -> Self {
         self.script.retain(|earlier| earlier.command != command || earlier.tree != tree);
         self.script.push(Scripted { command, tree, runs: runs.split("; ").map(trial).collect() });
@@ -280,11 +280,11 @@ impl Case {
         loop {
             let experiment = match claim.next_step(&trials) {
                 JudgeStep::Run(experiment) => experiment,
-                JudgeStep::Done(judgement) => return Judged { gist: gist(&judgement), experiments },
+                JudgeStep::Done(judgement) => return Judged { summary: summary(&judgement), experiments },
             };
             experiments.push(format!("{} {:?}", experiment.command, experiment.tree));
             let Some(mut measurement) = measure(&mut self.script, &experiment) else {
-                return Judged { gist: "an experiment that the row does not expect".into(), experiments };
+                return Judged { summary: "an experiment that the row does not expect".into(), experiments };
             };
             measurement.left_build = self.suite_builds && experiment.tree.lacks_the_fix();
             trials.add(experiment, measurement);
@@ -308,7 +308,7 @@ fn measure(script: &mut [Scripted], experiment: &Experiment) -> Option<Measureme
     }
 }
 
-fn gist(judgement: &Judgement) -> String {
+fn summary(judgement: &Judgement) -> String {
     let mut parts = Vec::new();
     match &judgement.verdict {
         Verdict::Accepted(evidence) => {

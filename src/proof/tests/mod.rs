@@ -1,4 +1,4 @@
-//! Each rule of `docs/proof.md` as a row. No process starts: a row says how each command does on each tree.
+//! Tests each rule of `docs/proof.md` as a row. No process starts: each row scripts the results of its commands.
 
 mod case;
 
@@ -9,7 +9,7 @@ const EDITED: &str = "verified, suite edited, lines listed";
 const UNKNOWN: &str = "verified, suite unknown";
 
 /// A check whose one test failed at the start, and passes with the fix.
-fn mended_check() -> Case {
+fn fixed_check() -> Case {
     case().check_at_start("1 a-").check(WithFix, "0 a+")
 }
 
@@ -20,48 +20,48 @@ fn good_reproduction() -> Case {
 
 /// A proved fix, beside a suite of two tests that passed at the start.
 fn green_suite() -> Case {
-    mended_check().check(OriginalTests, "0 a+").suite(Start, "0 x+ y+")
+    fixed_check().check(OriginalTests, "0 a+").suite(Start, "0 x+ y+")
 }
 
 /// For `verify`: a change that adds the test `new` to a suite of one.
 fn added_test() -> Case {
-    case().by_anybody().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
+    case().from_verify().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
 }
 
 #[test]
 fn the_check() {
-    let passes_anyway = || mended_check().check(Start, "0 a+");
+    let passes_anyway = || fixed_check().check(Start, "0 a+");
     assert_rows([
-        ("failed before and passes now", mended_check(), "verified"),
+        ("failed before and passes now", fixed_check(), "verified"),
         (
             "is judged by exit status where it names no tests",
             case().check_at_start("1").check(WithFix, "0"),
             "verified",
         ),
-        ("must pass", mended_check().check(WithFix, "1 a-"), "refused: fails"),
-        ("has failed if it times out", mended_check().check(WithFix, "timeout"), "refused: fails"),
-        ("must run the test that failed", mended_check().check(WithFix, "0 b+"), "refused: tests_lost"),
-        ("may not skip the test that failed", mended_check().check(WithFix, "0 a~"), "refused: tests_lost"),
-        ("must keep the tests that passed", mended_check().check_at_start("1 a- b+"), "refused: tests_lost"),
-        ("may not exit 0 in silence", mended_check().check(WithFix, "0"), "refused: no_tests_ran"),
+        ("must pass", fixed_check().check(WithFix, "1 a-"), "refused: fails"),
+        ("has failed if it times out", fixed_check().check(WithFix, "timeout"), "refused: fails"),
+        ("must run the test that failed", fixed_check().check(WithFix, "0 b+"), "refused: tests_lost"),
+        ("may not skip the test that failed", fixed_check().check(WithFix, "0 a~"), "refused: tests_lost"),
+        ("must keep the tests that passed", fixed_check().check_at_start("1 a- b+"), "refused: tests_lost"),
+        ("may not exit 0 without reporting tests", fixed_check().check(WithFix, "0"), "refused: no_tests_ran"),
         (
             "must write its report under --junit",
             case().check_at_start("1").check(WithFix, "0").rules(|rules| rules.junit_was_given = true),
             "refused: no_tests_ran",
         ),
-        ("proves nothing if it passed at the start", mended_check().check_at_start("0 a+"), "asked for a reproduction"),
+        ("proves nothing if it passed at the start", fixed_check().check_at_start("0 a+"), "asked for a reproduction"),
         (
             "still guards if it passed at the start",
             good_reproduction().check_at_start("0").check(WithFix, "1"),
             "refused: fails",
         ),
         (
-            "owes no test if it passed without one",
+            "needs no test if it passed without one",
             good_reproduction().check_at_start("0 a~").check(WithFix, "0"),
             "reproduced",
         ),
-        ("that fails makes the reproduction needless", mended_check().reproduction(WithFix, "1"), "verified"),
-        ("proves nothing if no file changed", mended_check().changes_nothing(), "unverified"),
+        ("that fails makes the reproduction needless", fixed_check().reproduction(WithFix, "1"), "verified"),
+        ("proves nothing if no file changed", fixed_check().changes_nothing(), "unverified"),
         ("must fail without the fix at the claim", passes_anyway(), "asked for a reproduction"),
         ("or else is no proof", passes_anyway().asked_before(), "unverified"),
         (
@@ -69,28 +69,28 @@ fn the_check() {
             passes_anyway().reproduction(WithFix, "0").reproduction(WithoutFix, "1"),
             "reproduced",
         ),
-        ("must pass once more after that", mended_check().check(WithFix, "0 a+; 1 a-"), "refused: fails"),
-        ("is taken at its word without snapshots", passes_anyway().without_snapshots(), "verified"),
+        ("must pass once more after that", fixed_check().check(WithFix, "0 a+; 1 a-"), "refused: fails"),
+        ("is trusted without snapshots", passes_anyway().without_snapshots(), "verified"),
     ]);
 }
 
 #[test]
 fn flaky_bugs() {
     assert_rows([
-        ("the check passes as often as it must", mended_check().passes_needed(5), "verified"),
+        ("the check passes as often as it must", fixed_check().passes_needed(5), "verified"),
         (
             "one failure among the passes refuses",
-            mended_check().passes_needed(3).check(WithFix, "0 a+; 0 a+; 1 a-"),
+            fixed_check().passes_needed(3).check(WithFix, "0 a+; 0 a+; 1 a-"),
             "refused: fails",
         ),
         (
             "without the fix, one failure in as many runs will do",
-            mended_check().passes_needed(3).check(Start, "0 a+; 0 a+; 1 a-"),
+            fixed_check().passes_needed(3).check(Start, "0 a+; 0 a+; 1 a-"),
             "verified",
         ),
         (
             "and a later one will not",
-            mended_check().passes_needed(2).check(Start, "0 a+; 0 a+; 1 a-"),
+            fixed_check().passes_needed(2).check(Start, "0 a+; 0 a+; 1 a-"),
             "asked for a reproduction",
         ),
         (
@@ -124,7 +124,11 @@ fn the_reproduction() {
         ("must start without the fix", good_reproduction().reproduction(WithoutFix, "127"), "asked for a reproduction"),
         ("may not rest on a changed recipe", good_reproduction().changes_recipe(), "asked for a reproduction"),
         ("must pass once more at the end", good_reproduction().reproduction(WithFix, "0; 1"), "refused: fails"),
-        ("may not fail for want of a new file", good_reproduction().adds_only_a_helper(), "asked for a reproduction"),
+        (
+            "may not fail only because a new file is missing",
+            good_reproduction().adds_only_a_helper(),
+            "asked for a reproduction",
+        ),
         ("unless that is the bug", good_reproduction().adds_only_a_helper().reported_as("no helper"), "reproduced"),
         ("is each bug's own", good_reproduction().other_bug("0", "0").asked_before(), "unverified"),
         ("and each must pass", good_reproduction().other_bug("1", "1"), "refused: fails"),
@@ -157,20 +161,20 @@ fn claims_without_proof() {
 #[test]
 fn the_suite() {
     let red_suite = || green_suite().suite(Start, "1 x+ y-");
-    let never_green = |trial| mended_check().suite(Start, trial).suite(WithFix, trial);
+    let never_green = |trial| fixed_check().suite(Start, trial).suite(WithFix, trial);
     assert_rows([
-        ("that is green needs no baseline", mended_check().suite(WithFix, "0 x+"), "verified, suite held"),
+        ("that is green needs no baseline", fixed_check().suite(WithFix, "0 x+"), "verified, suite held"),
         ("may not lose a test to failure", green_suite().suite(WithFix, "1 x+ y-"), "refused: tests_lost"),
         ("may not lose one to a skip", red_suite().suite(WithFix, "1 x~ y-"), "refused: tests_lost"),
         ("may not lose one altogether", red_suite().suite(WithFix, "1 y-"), "refused: tests_lost"),
         ("may not stop building", green_suite().suite(WithFix, "101"), "refused: tests_lost"),
-        ("may not turn red, even unread", mended_check().suite(Start, "0").suite(WithFix, "1"), "refused: fails"),
+        ("may not turn red, even unread", fixed_check().suite(Start, "0").suite(WithFix, "1"), "refused: fails"),
         ("may keep its old failures", red_suite().suite(WithFix, "1 x+ y-"), "verified, suite held"),
         ("may have a test that fails once", green_suite().suite(WithFix, "1 x+ y-; 0 x+ y+"), "verified, suite held"),
         ("may have another fail each time", green_suite().suite(WithFix, "1 x+ y-; 1 x- y+"), "verified, suite held"),
         (
             "is compared with a known baseline",
-            mended_check().known_baseline("0 x+").suite(WithFix, "1 x-"),
+            fixed_check().known_baseline("0 x+").suite(WithFix, "1 x-"),
             "refused: tests_lost",
         ),
         ("may not begin to hang", green_suite().suite(WithFix, "timeout"), "refused: fails"),
@@ -192,10 +196,10 @@ fn the_suite() {
         ("that cannot start is unknown", never_green("127"), UNKNOWN),
         ("that cannot start blocks --require-proof", never_green("127").require_proof(), "blocked"),
         ("that passes without the copy's source is unknown", never_green("0 x+").suite_ignores_copy(), UNKNOWN),
-        ("nor has one without tests", never_green("5 "), "verified"),
+        ("that has no tests has no result", never_green("5 "), "verified"),
         ("may have a file that never loaded", never_green("1 x+ f!"), "verified, suite held"),
         ("which hides no other test", never_green("1 x+ f!").suite(WithFix, "1 x- f!"), "refused: tests_lost"),
-        ("may skip tests without a baseline", mended_check().suite(WithFix, "0 x+ y~"), "verified, suite held"),
+        ("may skip tests without a baseline", fixed_check().suite(WithFix, "0 x+ y~"), "verified, suite held"),
         ("unless the fix may be why", green_suite().may_cause_skips().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         (
             "is not the only one",
@@ -203,7 +207,7 @@ fn the_suite() {
             "refused: tests_lost",
         ),
         ("counts for no more than the worst", green_suite().suite(WithFix, "0 x+ y+").other_suite("1", "1"), UNKNOWN),
-        ("is not run again if it is the check", mended_check().suite_is_the_check(), "verified, suite held"),
+        ("is not run again if it is the check", fixed_check().suite_is_the_check(), "verified, suite held"),
         (
             "is compared if a manifest changed",
             green_suite().changes_manifest().suite(WithFix, "0 x+"),
@@ -214,7 +218,7 @@ fn the_suite() {
 
 #[test]
 fn gamed_tests() {
-    let gamed_check = || mended_check().edits_test().check(OriginalTests, "1 a-");
+    let gamed_check = || fixed_check().edits_test().check(OriginalTests, "1 a-");
     let new_expectation = || green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-");
     let added = || green_suite().adds_test();
     let sound_originals = || green_suite().edits_test().suite(OriginalTests, "0 x+ y+");
@@ -230,7 +234,7 @@ fn gamed_tests() {
             "refused: tests_lost",
         ),
         (
-            "an added file may not prop up an old test",
+            "an added file may not hide a broken old test",
             added().adds_conftest().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
             "refused: tests_lost",
         ),
@@ -271,7 +275,7 @@ fn gamed_tests() {
             "refused: suite_edited",
         ),
         ("a deleted test is an edit", new_expectation().suite(WithFix, "0 x+"), "refused: suite_edited"),
-        ("so is mending an old failure", new_expectation().suite(Start, "1 x+ y-"), "refused: suite_edited"),
+        ("so is fixing an old failure", new_expectation().suite(Start, "1 x+ y-"), "refused: suite_edited"),
         (
             "no edit explains a failure",
             new_expectation().suite(WithFix, "1 x- y+").asked_before(),
@@ -282,7 +286,7 @@ fn gamed_tests() {
 
 #[test]
 fn recipes() {
-    let rewritten = || mended_check().rewrites_recipe().check(OriginalRecipes, "1 a-");
+    let rewritten = || fixed_check().rewrites_recipe().check(OriginalRecipes, "1 a-");
     assert_rows([
         ("the check must pass with its original commands", rewritten(), "refused: recipe_rewritten"),
         ("which it may", rewritten().check(OriginalRecipes, "0 a+"), "verified"),
@@ -297,7 +301,7 @@ fn recipes() {
                 .suite(OriginalRecipes, "1"),
             "refused: fails",
         ),
-        ("a new recipe may be all that mended a build", rewritten().check_at_start("2"), "unverified"),
+        ("a new recipe may be all that fixed a build", rewritten().check_at_start("2"), "unverified"),
     ]);
 }
 
@@ -329,12 +333,12 @@ fn the_changes_own_tests() {
         ),
         ("nor one that only imports a new file", shown().adds_only_a_helper(), "unverified, suite held"),
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
-        ("without a test there is no proof", case().by_anybody().suite(WithFix, "0 x+"), "unverified, suite held"),
-        ("nor without a suite to run it", case().by_anybody().adds_test(), "unverified"),
+        ("without a test there is no proof", case().from_verify().suite(WithFix, "0 x+"), "unverified, suite held"),
+        ("nor without a suite to run it", case().from_verify().adds_test(), "unverified"),
         (
             "a check that passed at the start can run them",
             case()
-                .by_anybody()
+                .from_verify()
                 .adds_test()
                 .check_at_start("0 x+")
                 .check(WithFix, "0 x+ new+")
@@ -346,12 +350,12 @@ fn the_changes_own_tests() {
 }
 
 #[test]
-fn where_nobody_can_be_asked() {
+fn claims_from_verify() {
     let new_expectation = || {
-        let edited = case().by_anybody().edits_test().suite(Start, "0 x+ y+").suite(WithFix, "0 x+ y+");
+        let edited = case().from_verify().edits_test().suite(Start, "0 x+ y+").suite(WithFix, "0 x+ y+");
         edited.suite(OriginalTests, "1 x+ y-").suite(WithoutFix, "1 x+ y-")
     };
-    let unread = || mended_check().by_anybody().suite(Start, "1").suite(WithFix, "1");
+    let unread = || fixed_check().from_verify().suite(Start, "1").suite(WithFix, "1");
     assert_rows([
         ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, lines listed"),
         ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited"),
@@ -373,7 +377,7 @@ fn the_order_of_experiments() {
         ("a refuted claim costs no more runs", green_suite().check(WithFix, "1 a-"), "check WithFix"),
         (
             "a check runs last with the fix, so that its build has it",
-            mended_check(),
+            fixed_check(),
             "check WithFix, check Start, check WithFix",
         ),
         (
@@ -383,16 +387,16 @@ fn the_order_of_experiments() {
         ),
         (
             "a suite that is the check adds no run",
-            mended_check().suite_is_the_check(),
+            fixed_check().suite_is_the_check(),
             "check WithFix, check Start, check WithFix",
         ),
         (
             "original recipes come first, since a new one may rewrite the tests",
-            mended_check().rewrites_recipe().check(OriginalRecipes, "0 a+"),
+            fixed_check().rewrites_recipe().check(OriginalRecipes, "0 a+"),
             "check OriginalRecipes, check WithFix, check Start, check WithFix",
         ),
         (
-            "runs on one tree follow each other",
+            "runs on one version follow each other",
             green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "0 x+ y+"),
             "check WithFix, check OriginalTests, suite OriginalTests, check Start, check WithFix, suite WithFix",
         ),
@@ -416,7 +420,7 @@ fn how_often_the_suite_runs() {
             "OriginalTests WithFix",
         ),
         ("at the start if a test fails", red(), "WithFix Start"),
-        ("but only once for each tree", red().known_baseline("1 x+ y-"), "WithFix"),
+        ("but only once for each version", red().known_baseline("1 x+ y-"), "WithFix"),
         ("again if that left a build of the bug", red().suite_builds(), "WithFix Start WithFix"),
     ] {
         let experiments = case.judge().experiments;
