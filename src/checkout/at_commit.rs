@@ -83,13 +83,13 @@ impl<'a> Comparison<'a> {
                 ensure!(
                     self.found.submodules.contains(submodule),
                     "the submodule {folder} has been removed, so its files at {commit} cannot be read; \
-                     compare with a commit that is without it too"
+                     compare with a commit made after it was removed"
                 );
                 continue;
             }
             ensure!(
                 WorkTree::at(&folder.under(&self.checkout.root)).commit_named(commit).is_some(),
-                "the submodule {folder} lacks the commit {commit}; run `git fetch origin {commit}` in it"
+                "the submodule {folder} does not have the commit {commit}; run `git fetch origin {commit}` in it"
             );
             edits.extend(Comparison::new(self.checkout, folder, commit, files)?.edits()?);
         }

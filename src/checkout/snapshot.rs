@@ -216,7 +216,7 @@ impl Checkout {
     }
 
     fn ensure_no_write_is_unfinished(&self) -> Result<()> {
-        ensure!(!self.has_unfinished_write(), "some files have yet to be put back; `daveloop list` does that");
+        ensure!(!self.has_unfinished_write(), "a write to the files is unfinished; run `daveloop list` to finish it");
         Ok(())
     }
 }

@@ -71,7 +71,7 @@ impl Checkout {
         let stand_ins = self.plan_stand_ins(changes)?;
         let steps = stand_ins.iter().map(|planned| self.way_back(planned)).collect();
         self.save_record(&Record { steps, purpose: Purpose::Swap })
-            .context("cannot record the swap, so the tree was left as it is")?;
+            .context("cannot record the swap, so no files were changed")?;
         let outcome = match self.replace_files(stand_ins) {
             Ok(_) => Ok(work.await),
             Err(error) => Err(error),

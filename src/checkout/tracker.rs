@@ -168,7 +168,8 @@ impl Tracker {
             untracked_bytes += size;
             ensure!(
                 untracked_bytes <= MOST_UNTRACKED_BYTES,
-                "{} holds over 2 GiB of untracked files, too much to snapshot; ignore them in .gitignore, or use --no-git",
+                "{} has over 2 GiB of untracked files, which is too much to snapshot; add them to .gitignore, or use \
+                 --no-git",
                 self.root.display()
             );
             new.push(path.clone());

@@ -47,7 +47,7 @@ pub struct Mount {
 
 impl Mount {
     pub fn new(layers: &[Layer]) -> Result<Self> {
-        ensure!(cfg!(target_os = "linux"), "only Linux can mount a copy");
+        ensure!(cfg!(target_os = "linux"), "a copy can be mounted only on Linux");
         let mut bubblewrap = Command::new(find_bubblewrap()?).args(["--dev-bind", "/", "/"]);
         for layer in layers {
             bubblewrap = bubblewrap.args(layer.arguments());
@@ -71,9 +71,9 @@ impl Mount {
         let Some(mount) = mount else {
             bail!("bubblewrap failed: {}", text::headline(&String::from_utf8_lossy(&complaint), 200));
         };
-        let mount = mount.context("cannot hold on to what bubblewrap has mounted")?;
+        let mount = mount.context("cannot keep the bubblewrap mount open")?;
         let visit = mount.enter(Command::new("/bin/sh").args(["-c", ":"]).dir(Path::new("/")));
-        visit.output(&[]).context("cannot enter what bubblewrap has mounted")?;
+        visit.output(&[]).context("cannot enter the bubblewrap mount")?;
         Ok(mount)
     }
 

@@ -36,7 +36,7 @@ impl Sandbox {
         let bwrap = find_bubblewrap()?;
         ensure!(
             !forbids_unix_sockets || socket_filter::is_available(),
-            "this system cannot keep a command from Unix sockets; use a container"
+            "this system cannot block Unix sockets for a command; use a container instead"
         );
         let sandbox = Self { bwrap, forbids_unix_sockets };
         let trial = sandbox.confine(Command::shell("exit 0"), &[]).output(&[]).context("cannot run bubblewrap")?;

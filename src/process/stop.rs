@@ -103,7 +103,7 @@ impl Stop {
 
     /// Makes Ctrl-C and other signals fire every stop. To be called once.
     pub fn on_signals() -> Result<()> {
-        os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot watch for Ctrl-C")
+        os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot install the Ctrl-C handler")
     }
 
     /// Fires this stop and all below it. On a stop without a parent, it also makes the next Ctrl-C urgent.

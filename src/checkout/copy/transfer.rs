@@ -63,8 +63,8 @@ fn check_room(plan: &Plan, site: &Path) -> Result<()> {
         return Ok(());
     }
     bail!(
-        "too little disk space: the copy needs {} MiB, and {} has {} MiB free; make room there, or set XDG_STATE_HOME \
-         to a folder on a larger disk",
+        "there is too little disk space: the copy needs {} MiB, but {} has {} MiB free; free some space there, or set \
+         XDG_STATE_HOME to a folder on a larger disk",
         needed.div_ceil(MEBIBYTE),
         site.parent().unwrap_or(site).display(),
         free / MEBIBYTE

@@ -112,7 +112,7 @@ fn a_new_submodule_is_taken_back_and_an_empty_one_is_no_change() {
 #[test]
 fn a_submodule_that_cannot_be_read_is_named() {
     for (change, wanted) in [
-        ("rm -rf lib; git init -q lib", "the submodule lib/ lacks the commit"),
+        ("rm -rf lib; git init -q lib", "the submodule lib/ does not have the commit"),
         ("git rm -q lib", "the submodule lib/ has been removed"),
     ] {
         let fixture = Fixture::repository(MAKE_SUBMODULE);

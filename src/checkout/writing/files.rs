@@ -138,7 +138,12 @@ impl Checkout {
             let folder = folder_itself(folder, &self.root);
             match fs::symlink_metadata(&folder) {
                 Ok(found) if found.is_dir() => {}
-                Ok(_) => return Err(io::Error::other(format!("{} is in the way; move it", folder.display()))),
+                Ok(_) => {
+                    return Err(io::Error::other(format!(
+                        "{} is in the way of a folder with the same name; move it",
+                        folder.display()
+                    )));
+                }
                 Err(_) => {
                     fs::create_dir(&folder)?;
                     if let Some(bits) = step.folder_permissions.get(depth) {
@@ -156,7 +161,10 @@ impl Checkout {
 fn remove_if_hollow(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)?.flatten() {
         if !entry.file_type()?.is_dir() {
-            return Err(io::Error::new(ErrorKind::DirectoryNotEmpty, "a folder of that name is in the way; move it"));
+            return Err(io::Error::new(
+                ErrorKind::DirectoryNotEmpty,
+                "a folder with the same name is in the way; move it",
+            ));
         }
         if entry.file_name() == BYTECODE_FOLDER {
             fs::remove_dir_all(entry.path())?;

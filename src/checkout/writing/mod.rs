@@ -64,10 +64,13 @@ impl Written {
             None => String::new(),
         };
         if !self.saved.is_empty() {
-            remarks.push(format!("Saved meanwhile, and kept: {}{copies}", text::list(&self.saved_paths(), 10)));
+            remarks.push(format!(
+                "These files were saved while daveloop was writing, and the edits were kept: {}{copies}",
+                text::list(&self.saved_paths(), 10)
+            ));
         }
         if !self.displaced.is_empty() {
-            remarks.push(format!("Moved out of the way: {}{copies}", text::list(&self.displaced, 10)));
+            remarks.push(format!("These files were moved out of the way: {}{copies}", text::list(&self.displaced, 10)));
         }
         remarks
     }
@@ -88,7 +91,7 @@ impl Checkout {
         }
         let steps = plan.iter().map(|planned| planned.step.clone()).collect();
         let record = Record { steps, purpose: Purpose::Lasting { run: run.clone(), event: Box::new(event) } };
-        self.save_record(&record).context("cannot record the change, so the files were left as they are")?;
+        self.save_record(&record).context("cannot record the change, so no files were changed")?;
 
         let mut written = Written::default();
         let finish = || {
@@ -126,7 +129,7 @@ impl Checkout {
             steps = self.put_in_place(plan, copies, written)?;
         }
         match steps.first() {
-            Some(step) => bail!("some program keeps writing {}; stop it", step.path()),
+            Some(step) => bail!("another program keeps writing to {}; stop that program", step.path()),
             None => Ok(()),
         }
     }

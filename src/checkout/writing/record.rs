@@ -30,11 +30,12 @@ impl Purpose {
     pub fn what_is_left(&self) -> &'static str {
         match self {
             Self::Swap => {
-                "some files are still swapped for a test, and the next daveloop command will put them back once this is \
-                 mended"
+                "some files are still swapped for a test; the next daveloop command will restore them once this error \
+                 is fixed"
             }
             Self::Lasting { .. } => {
-                "only some of the files were written, and the next daveloop command will do the rest once this is mended"
+                "only some of the files were written; the next daveloop command will write the rest once this error is \
+                 fixed"
             }
         }
     }
@@ -79,7 +80,7 @@ impl Checkout {
     }
 
     pub(in crate::checkout) fn save_record(&self, Record { steps, purpose }: &Record) -> Result<()> {
-        ensure!(!self.has_unfinished_write(), "an earlier write to the files has yet to be finished");
+        ensure!(!self.has_unfinished_write(), "an earlier write to the files is not finished");
         let (path, json) = match purpose {
             Purpose::Swap => (self.swap_record(), serde_json::to_vec(steps)?),
             Purpose::Lasting { run, event } => (
