@@ -1,7 +1,7 @@
-//! The snapshot that a folder would have without the change since a commit.
+//! Computes the snapshot that a folder would have without the changes made since a commit.
 //!
-//! It starts from the folder's real snapshot, so a file that git takes to be unchanged keeps its bytes, whatever
-//! line ends or filters a fresh checkout would give it.
+//! It starts from the folder's real snapshot, so a file that git considers unchanged keeps its bytes, even if line
+//! ending conversion or filters would change them in a fresh checkout.
 
 use std::collections::HashSet;
 
@@ -13,17 +13,17 @@ use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Committed, Edit, Entry, Files, Found, Mode, TreePath, WorkTree};
 
 impl Checkout {
-    /// `now`, with every path that differs from `commit` put back as a checkout would write it.
+    /// Returns `now` with every path that differs from `commit` restored as `git checkout` would write it.
     pub fn snapshot_at(&self, commit: &CommitId, now: &Snapshot) -> Result<Snapshot> {
         ensure!(self.repository.is_some(), "this folder is not a git repository");
         let files = self.snapshots.files(&now.tree)?;
-        let edits = Comparison::new(self, TreePath::ROOT, commit, files)?.edits()?;
+        let edits = CommitComparison::new(self, TreePath::ROOT, commit, files)?.edits()?;
         Ok(Snapshot { tree: self.snapshots.edit_tree(&now.tree, &edits)?, ..now.clone() })
     }
 }
 
-/// The repository or one of its submodules, beside one of its commits. Paths are relative to `folder`.
-struct Comparison<'a> {
+/// Compares the repository, or one of its submodules, with one of its commits. Paths are relative to `folder`.
+struct CommitComparison<'a> {
     checkout: &'a Checkout,
     folder: TreePath,
     work_tree: WorkTree,
@@ -33,7 +33,7 @@ struct Comparison<'a> {
     now: Files,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> CommitComparison<'a> {
     fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a CommitId, now: Files) -> Result<Self> {
         let work_tree = WorkTree::at(&folder.under(&checkout.root));
         let committed = work_tree.committed(commit).with_context(|| format!("cannot read the commit {commit}"))?;
@@ -41,24 +41,24 @@ impl<'a> Comparison<'a> {
         Ok(Self { checkout, folder, work_tree, commit, committed, found, now })
     }
 
-    /// The edits that take the snapshot back to the commit. Their paths are relative to the checkout's root.
+    /// The edits that revert the snapshot to the commit. Their paths are relative to the checkout's root.
     fn edits(mut self) -> Result<Vec<Edit>> {
         let mut edits = self.edits_in_submodules()?;
-        self.leave_untracked_repositories();
+        self.skip_untracked_repositories();
         for added in self.now.keys().filter(|path| !self.committed.files.contains_key(*path)) {
             edits.push(Edit { path: self.folder.join(added), entry: None });
         }
         let touched = self.work_tree.touched_since(self.commit)?;
         let same_contents = self.with_committed_contents(touched.keys())?;
         let skipped: HashSet<_> = self.found.skipped.iter().collect();
-        for (path, mode_to_git) in &touched {
+        for (path, mode_seen_by_git) in &touched {
             let Some(committed) = self.committed.files.get(path) else { continue };
             let restored = match self.now.get(path) {
                 None if skipped.contains(path) || self.is_excluded(path) => continue,
                 None => self.restore(path, committed, committed.mode)?,
                 Some(now) => {
                     // With `core.fileMode` off, git sees no change in a mode that differs on disk.
-                    let mode = if *mode_to_git == Some(committed.mode) { now.mode } else { committed.mode };
+                    let mode = if *mode_seen_by_git == Some(committed.mode) { now.mode } else { committed.mode };
                     if same_contents.contains(path) {
                         now.with_mode(mode)
                     } else {
@@ -71,7 +71,7 @@ impl<'a> Comparison<'a> {
         Ok(edits)
     }
 
-    /// Also takes the files of the commit's submodules out of `now`.
+    /// The edits that revert the commit's submodules. Also removes the files of those submodules from `now`.
     fn edits_in_submodules(&mut self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for (submodule, commit) in &self.committed.submodules {
@@ -79,7 +79,7 @@ impl<'a> Comparison<'a> {
             let inside = self.now.extract_if(.., |path, _| path.is_in(submodule));
             let files = inside.map(|(path, entry)| (path.relative_to(submodule), entry)).collect();
             if !folder.is_repository(&self.checkout.root) {
-                // One that was never checked out is empty with and without the change.
+                // A submodule that was never checked out is empty both with and without the change.
                 ensure!(
                     self.found.submodules.contains(submodule),
                     "the submodule {folder} has been removed, so its files at {commit} cannot be read; \
@@ -91,20 +91,20 @@ impl<'a> Comparison<'a> {
                 WorkTree::at(&folder.under(&self.checkout.root)).commit_named(commit).is_some(),
                 "the submodule {folder} does not have the commit {commit}; run `git fetch origin {commit}` in it"
             );
-            edits.extend(Comparison::new(self.checkout, folder, commit, files)?.edits()?);
+            edits.extend(CommitComparison::new(self.checkout, folder, commit, files)?.edits()?);
         }
         Ok(edits)
     }
 
-    fn leave_untracked_repositories(&mut self) {
+    fn skip_untracked_repositories(&mut self) {
         for folder in &self.found.untracked_repositories {
             self.now.retain(|path, _| !path.is_in(folder));
-            // A committed file of the repository's own name would take its place.
+            // A committed file with the same path as the repository would overwrite it.
             self.committed.files.retain(|path, _| !path.as_folder().is_in(folder));
         }
     }
 
-    /// Those of `paths` whose contents git would store as they are in the commit.
+    /// The `paths` whose contents, as git would store them, match the commit.
     fn with_committed_contents<'p>(&self, paths: impl Iterator<Item = &'p TreePath>) -> Result<HashSet<&'p TreePath>> {
         let is_regular = |files: &Files, path| files.get(path).is_some_and(|entry| entry.mode != Mode::Link);
         let paths: Vec<_> =
@@ -119,7 +119,7 @@ impl<'a> Comparison<'a> {
         Ok(same)
     }
 
-    /// Whether a file that the snapshot lacks was left out of it, rather than deleted.
+    /// Whether a file is missing from the snapshot because it was excluded, rather than deleted.
     fn is_excluded(&self, path: &TreePath) -> bool {
         let path = self.folder.join(path);
         let is_on_disk = self.checkout.disk().has(&path);

@@ -1,11 +1,11 @@
-//! Keeps the run's changes apart from everyone else's.
+//! Separates the run's changes from those made by the user or by commands.
 
 use std::time::SystemTime;
 
 use anyhow::Result;
 
 use super::Checkout;
-use super::permissions::Permissions;
+use super::permissions::TreePermissions;
 use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::snapshots::{Change, OnConflict, Rebased, TreePath};
@@ -14,11 +14,11 @@ use crate::snapshots::{Change, OnConflict, Rebased, TreePath};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
     Run,
-    /// The run, whose processes were all gone by this time. A file that was saved later is the user's.
+    /// The run, whose processes had all exited by this time. A file that was saved later counts as the user's.
     RunUntil(SystemTime),
-    /// A check or a suite. What it does to lines that the run has changed stays with that change.
+    /// A check or a suite. If it edits lines that the run has changed, those edits count as the run's.
     Command,
-    /// Commands, among them one that the agent wrote. So the run answers for any work that they discard.
+    /// Commands, including one that the agent wrote. If they discard uncommitted work, that counts as the run's change.
     Reproduction,
     User,
 }
@@ -30,25 +30,26 @@ impl Author {
     }
 }
 
+/// The result of updating a run's trees to a new snapshot.
 pub struct Advance {
     pub trees: Trees,
-    /// `Some` if the user has changed the tree: the files in which that took over a change of the run's.
+    /// The files in which the user's edits replaced a change by the run. `None` if the user made no edits.
     pub taken_over_by_user: Option<Vec<String>>,
-    /// Changes to lines of the run's that came while a command ran, and that a person may have typed.
+    /// Edits to the run's lines that were made while a command ran, and that the user may have typed.
     pub edited_during_command: Vec<Change>,
     /// The branch that was checked out during a turn.
     pub switched_to: Option<String>,
 }
 
 impl Advance {
-    /// To trees in which nobody else has had a part.
+    /// An advance to `trees` in which all changes are the run's.
     pub fn to(trees: Trees) -> Self {
         Self { trees, taken_over_by_user: None, edited_during_command: Vec::new(), switched_to: None }
     }
 }
 
 impl Checkout {
-    /// Takes a snapshot, and moves `trees` on to it.
+    /// Takes a snapshot and updates `trees` to it, attributing the changes to `author`.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
         let now = self.snapshot_after(Some(&trees.head))?;
         if matches!(author, Author::Run | Author::RunUntil(_))
@@ -66,23 +67,23 @@ impl Checkout {
         self.advance(trees, now, author)
     }
 
-    /// Moves `trees` on to the snapshot `now`.
+    /// Updates `trees` to the snapshot `now`, attributing the changes to `author`.
     pub fn advance(&self, trees: &Trees, now: Snapshot, author: Author) -> Result<Advance> {
         let by_others = self.changes_by_others(&trees.head, &now, author)?;
         let Rebased { snapshot: mut base, conflicts: mut collisions } =
-            self.carry_over(&by_others, &trees.base, &trees.head, author)?;
+            self.rebase_changes(&by_others, &trees.base, &trees.head, author)?;
         let user_edited = author.includes_user() && base != trees.base;
-        let leaves_no_doubt = author.includes_user() || self.place == Place::PrivateCopy;
-        let edited_during_command = if leaves_no_doubt { Vec::new() } else { self.with_new_text(&collisions)? };
+        let author_is_certain = author.includes_user() || self.place == Place::PrivateCopy;
+        let edited_during_command = if author_is_certain { Vec::new() } else { self.with_new_text(&collisions)? };
 
-        self.carry_permissions_over(&mut base, &trees.head, &now, author)?;
+        self.copy_permission_changes(&mut base, &trees.head, &now, author)?;
         let mut mark = None;
         if let Some(old_mark) = &trees.mark {
-            let mut carried = self.carry_over(&by_others, old_mark, &trees.head, author)?;
-            self.carry_permissions_over(&mut carried.snapshot, &trees.head, &now, author)?;
-            mark = Some(carried.snapshot);
-            // In a sweep, only the changes of the current phase are still at stake.
-            collisions = carried.conflicts;
+            let mut updated = self.rebase_changes(&by_others, old_mark, &trees.head, author)?;
+            self.copy_permission_changes(&mut updated.snapshot, &trees.head, &now, author)?;
+            mark = Some(updated.snapshot);
+            // In a sweep, only conflicts with the changes of the current phase matter.
+            collisions = updated.conflicts;
         }
         let mut advance = Advance { edited_during_command, ..Advance::to(Trees { base, mark, head: now }) };
         if user_edited {
@@ -91,21 +92,21 @@ impl Checkout {
         Ok(advance)
     }
 
-    /// Those of `changes` that do more than a formatter would. Taking the others back loses nothing that was typed.
+    /// The `changes` that do more than reformat a file. Reverting the others loses nothing that the user typed.
     fn with_new_text(&self, changes: &[Change]) -> Result<Vec<Change>> {
         let mut found = Vec::new();
         for change in changes {
             let Some(after) = &change.to else { continue };
             let before = self.snapshots.read_or_empty(&change.from)?;
-            if without_layout(&before) != without_layout(&self.snapshots.read(after)?) {
+            if without_formatting(&before) != without_formatting(&self.snapshots.read(after)?) {
                 found.push(change.clone());
             }
         }
         Ok(found)
     }
 
-    /// Gives `earlier` the permissions that someone other than the run has set between `head` and `now`.
-    fn carry_permissions_over(
+    /// Copies to `earlier` the permission changes between `head` and `now` that the run did not make.
+    fn copy_permission_changes(
         &self,
         earlier: &mut Snapshot,
         head: &Snapshot,
@@ -115,18 +116,18 @@ impl Checkout {
         if author == Author::Run || head.permissions == now.permissions {
             return Ok(());
         }
-        let of = |snapshot| Permissions::of(snapshot, &self.snapshots);
-        let (Some(before), Some(after), Some(mut carried)) = (of(head)?, of(now)?, of(earlier)?) else { return Ok(()) };
+        let of = |snapshot| TreePermissions::of(snapshot, &self.snapshots);
+        let (Some(before), Some(after), Some(mut updated)) = (of(head)?, of(now)?, of(earlier)?) else { return Ok(()) };
         for path in before.differences(&after) {
             let is_by_others = match author {
                 Author::RunUntil(end) => self.was_saved_after(path, end),
                 _ => true,
             };
             if is_by_others {
-                carried.take_from(&after, path);
+                updated.copy_from(&after, path);
             }
         }
-        earlier.permissions = Some(carried.store(&self.snapshots)?);
+        earlier.permissions = Some(updated.store(&self.snapshots)?);
         Ok(())
     }
 
@@ -140,7 +141,7 @@ impl Checkout {
             Author::RunUntil(end) => changes.retain(|change| self.was_saved_after(&change.path, end)),
             Author::Reproduction if !changes.is_empty() => {
                 let lost = self.discarded(&changes, self.head_commit().as_ref())?;
-                changes.retain(|change| !lost.contains(&change.path.to_string()) && !overwrites_keys(change));
+                changes.retain(|change| !lost.contains(&change.path.to_string()) && !overwrites_dotenv(change));
             }
             _ => {}
         }
@@ -152,21 +153,21 @@ impl Checkout {
         saved.is_ok_and(|saved| saved > time)
     }
 
-    /// Makes in `base` the changes that someone else made to `head`.
+    /// Applies to `base` the changes that the user or a command made to `head`.
     ///
-    /// Lines that the user has changed too become the user's, since `undo` must never take them. Lines that a command
-    /// has changed too stay the run's.
-    fn carry_over(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<Rebased> {
+    /// Lines that both the run and the user changed count as the user's, because `undo` must never revert the user's
+    /// edits. Lines that both the run and a command changed count as the run's.
+    fn rebase_changes(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<Rebased> {
         let on_conflict = if author.includes_user() { OnConflict::MakeTheChange } else { OnConflict::KeepTheTarget };
         self.snapshots.rebase(changes, head, base, on_conflict)
     }
 }
 
 /// `text` without the spaces and punctuation that formatters add and remove.
-fn without_layout(text: &[u8]) -> Vec<u8> {
+fn without_formatting(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && !b",;'\"()".contains(byte)).collect()
 }
 
-fn overwrites_keys(change: &Change) -> bool {
+fn overwrites_dotenv(change: &Change) -> bool {
     change.ignored && change.from.is_some() && change.path.is_dotenv()
 }

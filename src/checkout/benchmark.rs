@@ -9,13 +9,13 @@ use super::bytecode::drop_bytecode;
 use crate::snapshots::clones;
 pub use crate::snapshots::clones::{apply, create, fill_cache};
 
-const DATA_ENDINGS: [&str; 17] = [
+const DATA_EXTENSIONS: [&str; 17] = [
     "json", "png", "csv", "txt", "md", "jpg", "jpeg", "pkl", "yml", "yaml", "toml", "rst", "xml", "html", "svg", "ini",
     "cfg",
 ];
 
-/// Applies the hidden tests as the official harness does: the files they touch are first reset to `commit`.
-/// Returns those that can be run.
+/// Applies the hidden tests as the official harness does: the files they touch are first reset to `commit`. Returns the
+/// test files that can be run.
 pub fn apply_tests(dir: &Path, commit: &str, patch: &str) -> Result<Vec<String>> {
     if patch.trim().is_empty() {
         return Ok(Vec::new());
@@ -39,5 +39,5 @@ fn stays_inside(path: &str) -> bool {
 }
 
 fn is_code(path: &str) -> bool {
-    Path::new(path).extension().is_some_and(|ending| !DATA_ENDINGS.iter().any(|data| ending == *data))
+    Path::new(path).extension().is_some_and(|extension| !DATA_EXTENSIONS.iter().any(|data| extension == *data))
 }

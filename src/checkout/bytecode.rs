@@ -7,7 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 pub const BYTECODE_FOLDER: &str = "__pycache__";
 
-/// Python trusts a `.pyc` whose source has the same size and was written in the same second.
+/// Removes the `.pyc` files of these sources. Python would reuse a stale one if its source changed within the same
+/// second and kept its size.
 pub fn drop_bytecode(sources: impl IntoIterator<Item = PathBuf>) {
     let mut modules_by_folder = HashMap::<PathBuf, HashSet<OsString>>::new();
     for source in sources {
@@ -26,7 +27,7 @@ pub fn drop_bytecode(sources: impl IntoIterator<Item = PathBuf>) {
     }
 }
 
-/// Also removes `cache`, if that leaves it empty.
+/// Removes the `.pyc` files of `modules` from `cache`, and `cache` itself if it is then empty.
 fn remove_compiled(cache: &Path, modules: &HashSet<OsString>) {
     let Ok(files) = fs::read_dir(cache) else { return };
     for file in files.flatten() {

@@ -1,4 +1,4 @@
-//! Notices when the agent has thrown away work that git could not bring back.
+//! Detects when the agent has discarded uncommitted work, which git cannot restore.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -9,19 +9,19 @@ use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, TreePath, WorkTree};
 
-const MOST_COMPARISONS: usize = 10_000;
+const MAX_COMPARISONS: usize = 10_000;
 /// How many committed files are held in memory at a time.
 const BATCH_SIZE: usize = 64;
 
-type Lines<'a> = HashSet<&'a [u8]>;
+type DistinctLines<'a> = HashSet<&'a [u8]>;
 
 impl Checkout {
-    /// The files among `changes` that held uncommitted work at `commit` and have lost it.
+    /// The files among `changes` that had uncommitted work relative to `commit` and have lost it.
     pub fn discarded(&self, changes: &[Change], commit: Option<&CommitId>) -> Result<Vec<String>> {
         let mut lost = Vec::new();
         let mut by_repository = BTreeMap::<TreePath, Vec<&Change>>::new();
         for change in changes.iter().filter(|change| change.from.is_some()) {
-            // git cannot be asked about such a name, since it reads one name a line.
+            // git reads one path per line, so it cannot be asked about a path that contains a line break.
             let has_line_break = change.path.as_bytes().contains(&b'\n');
             if change.ignored && change.to.is_none() {
                 lost.push(change.path.to_string());
@@ -34,7 +34,7 @@ impl Checkout {
             && let (Some(repository), Some(commit)) = (&self.repository, commit)
             && changes.len() > BATCH_SIZE
         {
-            // Of many files, most are as they were committed, which their ids show without reading them.
+            // Most files in a large change were as committed. Comparing ids rules those out without reading them.
             let committed = repository.work_tree().committed(commit)?.files;
             changes.retain(|change| committed.get(&change.path) != change.from.as_ref());
         }
@@ -52,7 +52,8 @@ impl Checkout {
         Ok(lost)
     }
 
-    /// What the repository in `folder` has committed for each change: at `commit`, or at its HEAD if it is a nested one.
+    /// The committed contents of each changed file in the repository at `folder`. They are read from `commit`, or from
+    /// HEAD in a nested repository.
     fn committed_versions(
         &self,
         folder: &TreePath,
@@ -77,7 +78,7 @@ impl Checkout {
     }
 }
 
-/// Whether most of what the user had changed since `committed` is gone. Mending a line that they wrote is no loss.
+/// Whether most of the user's edits since `committed` are gone. A line that was only modified does not count as lost.
 fn was_discarded(committed: Option<&[u8]>, before: &[u8], after: Option<&[u8]>) -> bool {
     let committed_lines = lines(committed.unwrap_or_default());
     let users_lines = lines(before);
@@ -87,34 +88,34 @@ fn was_discarded(committed: Option<&[u8]>, before: &[u8], after: Option<&[u8]>) 
     let added_by_user = &users_lines - &committed_lines;
     let removed_by_user = &committed_lines - &users_lines;
     let written_by_agent = &(&lines_now - &users_lines) - &committed_lines;
-    let lost = count_unmended(&(&added_by_user - &lines_now), &written_by_agent);
-    let brought_back = removed_by_user.intersection(&lines_now).count();
+    let lost = count_unmatched(&(&added_by_user - &lines_now), &written_by_agent);
+    let restored = removed_by_user.intersection(&lines_now).count();
 
-    let most_is_undone = (lost + brought_back) * 2 > added_by_user.len() + removed_by_user.len();
+    let most_is_undone = (lost + restored) * 2 > added_by_user.len() + removed_by_user.len();
     // A fix may well replace all of a very short file.
     let is_short_new_file = committed.is_none() && lost < 5 && after.len() * 2 >= before.len();
     most_is_undone && !is_short_new_file
 }
 
-fn lines(text: &[u8]) -> Lines<'_> {
+fn lines(text: &[u8]) -> DistinctLines<'_> {
     text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()).collect()
 }
 
-/// How many of the lines that are `gone` have no likeness among those `written`, each of which stands for one.
-fn count_unmended(gone: &Lines, written: &Lines) -> usize {
-    if gone.len() * written.len() > MOST_COMPARISONS {
+/// Counts the `gone` lines that have no similar line in `written`. Each written line matches at most one.
+fn count_unmatched(gone: &DistinctLines, written: &DistinctLines) -> usize {
+    if gone.len() * written.len() > MAX_COMPARISONS {
         return gone.len();
     }
-    let mut unmended: Vec<_> = gone.iter().collect();
+    let mut unmatched: Vec<_> = gone.iter().collect();
     for new in written {
-        if let Some(mended) = unmended.iter().position(|line| is_alike(line, new)) {
-            unmended.swap_remove(mended);
+        if let Some(matched) = unmatched.iter().position(|line| is_similar(line, new)) {
+            unmatched.swap_remove(matched);
         }
     }
-    unmended.len()
+    unmatched.len()
 }
 
-fn is_alike(first: &[u8], second: &[u8]) -> bool {
+fn is_similar(first: &[u8], second: &[u8]) -> bool {
     text::likeness(&String::from_utf8_lossy(first), &String::from_utf8_lossy(second)) >= 0.45
 }
 
@@ -123,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn losing_most_of_the_users_work_is_a_loss_and_mending_it_is_not() {
+    fn losing_most_of_the_users_work_is_a_loss_and_editing_it_is_not() {
         for (committed, before, after, lost) in [
             (Some("a\n"), "a\n", Some("b\n"), false),
             (Some("a\n"), "a\r\n", None, false),

@@ -1,4 +1,4 @@
-//! Looks at files as git does: one that lies behind a link does not exist.
+//! Inspects files as git does: a file whose path goes through a symlink does not exist.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use super::os;
 use crate::snapshots::{Mode, TreePath};
 
-/// A file is written under this name and then renamed. It is fixed so that a repair can find a stray one.
-pub const TEMPORARY: &str = ".daveloop-tmp";
+/// Files are written under this name and then renamed. The name is fixed so that crash recovery can find leftovers.
+pub const TEMP_FILE_NAME: &str = ".daveloop-tmp";
 
-/// It remembers which folders are real, so it must not be kept while they can change.
+/// Reads file metadata below a root. It caches which folders are real (not symlinks), so drop it before they can
+/// change.
 pub struct Disk<'a> {
     root: &'a Path,
     real_folders: HashMap<Vec<u8>, bool>,
@@ -21,7 +22,7 @@ impl<'a> Disk<'a> {
         Self { root, real_folders: HashMap::new() }
     }
 
-    /// `None` unless it is a file or a link.
+    /// The metadata of a file or symlink. `None` for anything else.
     pub fn metadata(&mut self, path: &TreePath) -> Option<Metadata> {
         if !path.folders().all(|folder| self.is_real_folder(folder)) {
             return None;
@@ -34,17 +35,17 @@ impl<'a> Disk<'a> {
         if let Some(is_real) = self.real_folders.get(folder) {
             return *is_real;
         }
-        let is_real = fs::symlink_metadata(folder_itself(folder, self.root)).is_ok_and(|found| found.is_dir());
+        let is_real = fs::symlink_metadata(path_without_slash(folder, self.root)).is_ok_and(|found| found.is_dir());
         self.real_folders.insert(folder.into(), is_real);
         is_real
     }
 
-    /// Whether it is a file or a link.
+    /// Whether the path is a file or a symlink.
     pub fn has(&mut self, path: &TreePath) -> bool {
         self.metadata(path).is_some()
     }
 
-    /// `None` unless it is a file or a link.
+    /// The size of a file or symlink. `None` for anything else.
     pub fn size(&mut self, path: &TreePath) -> Option<u64> {
         self.metadata(path).map(|found| found.len())
     }
@@ -53,18 +54,18 @@ impl<'a> Disk<'a> {
         self.regular_file(path).is_some() && File::open(path.under(self.root)).is_err()
     }
 
-    /// `None` unless it is a regular file, on a system that has such permissions.
+    /// The permission bits of a regular file. `None` for anything else, and on Windows.
     pub fn permissions(&mut self, path: &TreePath) -> Option<u32> {
         os::permissions(&self.regular_file(path)?)
     }
 
-    /// `None` unless it is a real folder, on a system that has such permissions.
+    /// The permission bits of a real folder. `None` for anything else, and on Windows.
     pub fn folder_permissions(&self, folder: &[u8]) -> Option<u32> {
-        let found = fs::symlink_metadata(folder_itself(folder, self.root)).ok()?;
+        let found = fs::symlink_metadata(path_without_slash(folder, self.root)).ok()?;
         if found.is_dir() { os::permissions(&found) } else { None }
     }
 
-    /// `None` unless it is a regular file.
+    /// The git mode of a regular file. `None` for anything else.
     pub fn file_mode(&mut self, path: &TreePath) -> Option<Mode> {
         let permissions = os::permissions(&self.regular_file(path)?);
         let is_executable = permissions.is_some_and(|bits| bits & 0o100 != 0);
@@ -76,7 +77,7 @@ impl<'a> Disk<'a> {
     }
 }
 
-/// Where a folder is, without the closing `/` that would make the system follow a link of that name.
-pub fn folder_itself(folder: &[u8], root: &Path) -> PathBuf {
+/// The full path of `folder` without its trailing `/`, which would make the system follow a symlink with that name.
+pub fn path_without_slash(folder: &[u8], root: &Path) -> PathBuf {
     TreePath::from_bytes(folder.strip_suffix(b"/").unwrap_or(folder)).under(root)
 }

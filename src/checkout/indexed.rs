@@ -1,7 +1,7 @@
-//! A set of files that is followed from one snapshot to the next. Only those that are new or look touched are read.
+//! A set of files that is tracked across snapshots. Only files that are new or may have changed are read.
 //!
-//! In a small project, starting git costs more than its work. So there the files are compared by their [`Stamps`], and
-//! edits to their contents go straight into the tree. All else goes through git's index.
+//! In a small project, starting git takes longer than the work it does. So files there are compared by their
+//! [`Stamps`], and content edits are written directly to the tree. Everything else goes through git's index.
 
 use std::collections::{BTreeSet, HashSet};
 use std::mem;
@@ -14,22 +14,22 @@ use super::stamps::Stamps;
 use crate::model::ids::TreeId;
 use crate::snapshots::{Edit, Files, Index, Snapshots, TreePath};
 
-/// With more files than this, git is the quicker at looking them over.
-pub const SMALL_PROJECT: usize = 2000;
-/// With more files than this, git is the quicker at reading them through its index.
-const MOST_DIRECT_READS: usize = 100;
+/// Above this many files, git finds the changed ones faster than comparing stamps does.
+pub const MAX_SMALL_PROJECT_FILES: usize = 2000;
+/// Above this many edited files, reading them through git's index is faster than reading them directly.
+const MAX_DIRECT_READS: usize = 100;
 
 pub struct IndexedFiles {
     root: PathBuf,
     snapshots: Snapshots,
     index: Index,
-    /// Once a file is here it stays until it is deleted, so a new ignore rule cannot make it look deleted.
+    /// The files in the set. A file stays until it is deleted, so a new ignore rule cannot make it look deleted.
     known: HashSet<TreePath>,
-    /// The files as of the last update. `None` before it, unless there are none.
+    /// The tree as of the last update. `None` before the first update, unless the set is empty.
     tree: Option<TreeId>,
-    /// `None` in a large project, and until the index has first been asked what is touched.
+    /// `None` in a large project, and before the first call to `touched`.
     stamps: Option<Stamps>,
-    /// Versions that went straight into `tree`. If daveloop dies before the index has them, git finds them touched.
+    /// Versions that are in `tree` but not yet in the index. After a crash, git reports these files as touched.
     ahead_of_index: Files,
 }
 
@@ -60,24 +60,24 @@ impl IndexedFiles {
 
     /// Known files that may have changed or gone. They must be passed to the next `update`.
     pub fn touched(&mut self) -> Result<Vec<TreePath>> {
-        if self.known.len() > SMALL_PROJECT {
+        if self.known.len() > MAX_SMALL_PROJECT_FILES {
             self.stamps = None;
             return self.index.touched();
         }
         let mut disk = Disk::new(&self.root);
         let Some(stamps) = &mut self.stamps else {
-            self.stamps.insert(Stamps::new(self.snapshots.home())).renew(&mut disk, &self.known);
+            self.stamps.insert(Stamps::new(self.snapshots.home())).refresh(&mut disk, &self.known);
             return if self.known.is_empty() { Ok(Vec::new()) } else { self.index.touched() };
         };
         if self.known.is_empty() {
             return Ok(Vec::new());
         }
-        let findings = stamps.renew(&mut disk, &self.known);
-        let mut touched = BTreeSet::from_iter(findings.touched);
-        // git tells a file that is gone from one in a folder that cannot be opened.
-        let mut must_ask_git = findings.some_missing;
-        for path in findings.doubtful {
-            // git settles a doubt by comparing contents, but only with the version that its index has.
+        let changes = stamps.refresh(&mut disk, &self.known);
+        let mut touched = BTreeSet::from_iter(changes.touched);
+        // Only git can tell a deleted file from one in a folder that cannot be opened.
+        let mut must_ask_git = changes.some_missing;
+        for path in changes.racy {
+            // git checks a racy file by comparing contents, but only against the version in its index.
             if self.ahead_of_index.contains_key(&path) {
                 touched.insert(path);
             } else {
@@ -90,14 +90,14 @@ impl IndexedFiles {
         Ok(touched.into_iter().collect())
     }
 
-    /// Forgets all other files. Only for use before the first update.
+    /// Removes every file except `wanted` from the set. Call it only before the first update.
     pub fn keep_only<'a>(&mut self, wanted: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
         let wanted: HashSet<_> = wanted.into_iter().collect();
         let stale: Vec<_> = self.known.extract_if(|path| !wanted.contains(path)).collect();
         self.index.remove(&stale)
     }
 
-    /// Reads the files that are `touched` or `new`, and returns the tree of all.
+    /// Reads the files that are `touched` or `new`, and returns the tree of the whole set.
     pub fn update(&mut self, disk: &mut Disk, touched: Vec<TreePath>, mut new: Vec<TreePath>) -> Result<TreeId> {
         let mut edited = Vec::new();
         let mut gone = Vec::new();
@@ -132,13 +132,14 @@ impl IndexedFiles {
         }
     }
 
-    /// The tree with these edits. `None` leaves them to the index, which takes every case and explains any failure.
+    /// Writes the edited files to the tree without using the index. On `None`, the caller falls back to the index,
+    /// which handles every case and reports any error.
     fn read_directly(&mut self, disk: &mut Disk, edited: &[TreePath]) -> Option<TreeId> {
         let tree = self.tree.as_ref()?;
         if edited.is_empty() {
             return Some(tree.clone());
         }
-        if self.stamps.is_none() || edited.len() > MOST_DIRECT_READS {
+        if self.stamps.is_none() || edited.len() > MAX_DIRECT_READS {
             return None;
         }
         let mut files = Files::new();
@@ -158,11 +159,11 @@ impl IndexedFiles {
         new: Vec<TreePath>,
         gone: &[TreePath],
     ) -> Result<TreeId> {
-        if self.known.len() + new.len() > SMALL_PROJECT {
+        if self.known.len() + new.len() > MAX_SMALL_PROJECT_FILES {
             self.stamps = None;
         }
         if let Some(stamps) = &mut self.stamps {
-            stamps.renew(disk, &new);
+            stamps.refresh(disk, &new);
         }
         self.index.edit(&Edit::setting_all(mem::take(&mut self.ahead_of_index)))?;
         self.index.remove(gone)?;

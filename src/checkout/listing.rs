@@ -1,17 +1,17 @@
-//! Which files make up the project. The user's own repository is asked, so that its ignore rules apply.
+//! Lists the project's files. It asks the user's own repository, so that the user's ignore rules apply.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::disk::TEMPORARY;
+use super::disk::TEMP_FILE_NAME;
 use crate::snapshots::{TreePath, WorkTree};
 
-/// Left out even where no ignore rule says so, unless they are tracked.
+/// Patterns that are ignored even without an ignore rule, unless the files are tracked.
 pub const CACHES: [&str; 21] = [
     ".daveloop",
-    TEMPORARY,
+    TEMP_FILE_NAME,
     "__pycache__",
     "*.pyc",
     "*.egg-info",
@@ -37,7 +37,7 @@ pub const CACHES: [&str; 21] = [
 const CACHE_MARKERS: [&[u8]; 3] = [b"CACHEDIR.TAG", b"pyvenv.cfg", b".rustc_info.json"];
 
 #[derive(Default)]
-pub struct Listing {
+pub struct ProjectListing {
     pub tracked: Vec<TreePath>,
     pub untracked: Vec<TreePath>,
     /// Files, and whole folders.
@@ -46,24 +46,24 @@ pub struct Listing {
     pub unreadable: Vec<TreePath>,
 }
 
-impl Listing {
-    /// Submodules and nested repositories are listed too, each by its own rules.
+impl ProjectListing {
+    /// Lists the files below `root`. Submodules and nested repositories are included, each with its own ignore rules.
     pub fn of(work_tree: &WorkTree, root: &Path) -> Result<Self> {
         let mut listing = Self::default();
         listing.add(work_tree, root, &TreePath::ROOT)?;
-        listing.set_caches_aside();
+        listing.ignore_marked_caches();
         listing.add_prompts(root);
         Ok(listing)
     }
 
-    /// `work_tree` is at `folder`, below `root`.
+    /// Adds the files of `work_tree`, which is at `folder` below `root`.
     fn add(&mut self, work_tree: &WorkTree, root: &Path, folder: &TreePath) -> Result<()> {
         let mut rules = CACHES.to_vec();
         let builds_in_target = ["Cargo.toml", "pom.xml"].iter().any(|name| folder.under(root).join(name).exists());
         if builds_in_target {
             rules.push("/target/");
         }
-        let (found, ignored) = side_by_side(|| work_tree.files(&rules), || work_tree.ignored(&rules));
+        let (found, ignored) = in_parallel(|| work_tree.files(&rules), || work_tree.ignored(&rules));
         let found = found?;
         self.tracked.extend(found.tracked.iter().map(|path| folder.join(path)));
         self.untracked.extend(found.untracked.iter().map(|path| folder.join(path)));
@@ -75,7 +75,7 @@ impl Listing {
             if !nested.is_repository(root) {
                 continue;
             }
-            // One that git cannot read is treated as an ignored folder rather than ending the run.
+            // A repository that git cannot read is treated as an ignored folder, so that it does not end the run.
             if self.add(&WorkTree::at(&nested.under(root)), root, &nested).is_err() {
                 self.ignored.push(nested);
             }
@@ -83,18 +83,18 @@ impl Listing {
         Ok(())
     }
 
-    /// Treats these untracked files as ignored, whatever the rules say now.
-    pub fn hide(&mut self, is_secret: impl Fn(&TreePath) -> bool) {
+    /// Treats the matching untracked files as ignored, whatever the current ignore rules say.
+    pub fn treat_as_ignored(&mut self, is_secret: impl Fn(&TreePath) -> bool) {
         self.ignored.extend(self.untracked.extract_if(.., |path| is_secret(path)));
     }
 
-    /// Drops the files that are not the user's, unless they are tracked.
+    /// Removes daveloop's own files from the listing, unless they are tracked.
     pub fn drop_own(&mut self, is_own: impl Fn(&TreePath) -> bool) {
         self.untracked.retain(|path| !is_own(path));
         self.ignored.retain(|path| !is_own(path));
     }
 
-    /// `.daveloop/` is daveloop's own, but for the prompts that the user has put there.
+    /// Lists the user's prompts in `.daveloop/prompts/` as untracked. The rest of `.daveloop/` stays ignored.
     fn add_prompts(&mut self, root: &Path) {
         for folder in self.ignored.iter().filter(|path| path.folder_name() == Some(b".daveloop")) {
             let prompts = folder.join(&TreePath::from_bytes(b"prompts/"));
@@ -105,7 +105,7 @@ impl Listing {
     }
 
     /// Treats the folders that are marked as caches as ignored.
-    fn set_caches_aside(&mut self) {
+    fn ignore_marked_caches(&mut self) {
         let markers = self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name()));
         let caches: Vec<_> = markers.filter_map(|marker| marker.folders().last()).map(TreePath::from_bytes).collect();
         let stays = |path: &TreePath| !caches.iter().any(|cache| path.is_in(cache));
@@ -115,7 +115,7 @@ impl Listing {
     }
 }
 
-/// Whether an ignored file or folder is one that tools make, and make again.
+/// Whether an ignored file or folder is a cache that tools can regenerate.
 pub fn is_cache(path: &TreePath, root: &Path) -> bool {
     let name = String::from_utf8_lossy(path.folder_name().unwrap_or(path.name()));
     let has_the_name = CACHES.iter().any(|pattern| match pattern.split_once('*') {
@@ -126,8 +126,8 @@ pub fn is_cache(path: &TreePath, root: &Path) -> bool {
     has_the_name || (path.is_folder() && CACHE_MARKERS.iter().any(is_marked))
 }
 
-/// Runs two pieces of work at once, and returns the result of each.
-pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+/// Runs two closures in parallel, and returns both results.
+pub fn in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let thread = scope.spawn(first);
         let second_result = second();

@@ -1,4 +1,4 @@
-//! A folder that holds a tree: taking its snapshots, writing its files, the swap, attribution and undo.
+//! A folder that holds the project: taking snapshots, writing files, the swap, attribution and undo.
 
 mod at_commit;
 mod attribution;
@@ -47,14 +47,14 @@ pub struct Checkout {
     /// `None` in a plain folder.
     repository: Option<Repository>,
     snapshots: Snapshots,
-    /// The folder for what belongs to this checkout alone: its list of excluded paths, and the record of a write.
+    /// The folder for this checkout's own records: its list of excluded paths, and the record of an unfinished write.
     records: PathBuf,
     /// Backup copies of replaced files go below this folder.
     backups: PathBuf,
     logs: RunLogs,
     /// `None` before the first snapshot, and after one that failed.
     tracker: Option<Tracker>,
-    /// No person edits files in a private copy, so every change there is a run's.
+    /// The user does not edit files in a private copy, so every change there is a run's.
     place: Place,
 }
 
@@ -67,9 +67,10 @@ pub struct RunLogs {
 }
 
 impl Checkout {
-    /// Touches nothing. Whoever goes on to change the records or the tree must hold the tree's lock.
+    /// Creates the value without touching the disk. The caller must hold the tree's lock before it changes the records
+    /// or the tree.
     ///
-    /// Each checkout of a store needs a `records` folder of its own. For the user's checkout, it is the store's home.
+    /// Checkouts that share a store each need their own `records` folder. The user's checkout uses the store's home.
     pub fn new(root: &Path, repository: Option<Repository>, snapshots: Snapshots, records: &Path) -> Self {
         Self {
             root: root.into(),
@@ -108,17 +109,17 @@ impl Checkout {
         self.repository.as_ref()?.head()
     }
 
-    /// `None` in a plain folder.
+    /// A committer for this checkout's repository. `None` in a plain folder.
     pub fn committer(&self) -> Option<Committer<'_>> {
         Some(Committer::new(&self.snapshots, self.repository.as_ref()?, &self.records))
     }
 
-    /// Whether a write or a commit is under way, or was cut short.
+    /// Whether a write or a commit is in progress or was interrupted.
     pub fn needs_repair(&self) -> bool {
         self.has_unfinished_write() || self.committer().is_some_and(|committer| committer.is_under_way())
     }
 
-    /// The list of excluded paths. It is written when work begins.
+    /// The file that lists the excluded paths. It is written when a run starts or resumes.
     fn exclusion_file(&self) -> PathBuf {
         self.records.join("spared")
     }
@@ -127,7 +128,7 @@ impl Checkout {
         Disk::new(&self.root)
     }
 
-    /// Stores those of these files that exist as they are now, whatever the ignore rules say.
+    /// Stores the current contents of these files, even ignored ones. Missing files are skipped.
     fn capture<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<Files> {
         let index = self.snapshots.scratch_index(&self.root)?;
         let mut disk = self.disk();

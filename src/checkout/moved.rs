@@ -1,4 +1,4 @@
-//! Finds new files that are ignored ones under another name. They are still the user's, and may hold secrets.
+//! Finds new files that are moved or copied ignored files. They are still the user's, and may hold secrets.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,16 +7,16 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::Checkout;
-use super::listing::Listing;
-use super::tracker::{LARGEST_IGNORED, LARGEST_UNTRACKED, Tracker};
+use super::listing::ProjectListing;
+use super::tracker::{MAX_IGNORED_FILE_BYTES, MAX_UNTRACKED_FILE_BYTES, Tracker};
 use crate::snapshots::{Entry, Files, TreePath};
 
 impl Checkout {
-    /// Backed-up files that have moved, and copies of `.env`.
-    pub(super) fn moved_backups(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
+    /// New files that are a moved ignored file with a backup, or a copy of `.env`.
+    pub(super) fn moved_backups(&self, tracker: &Tracker, listing: &ProjectListing) -> Result<Vec<TreePath>> {
         let mut disk = self.disk();
         let mut new = new_untracked(tracker, listing);
-        new.retain(|path| disk.size(path).is_some_and(|size| (1..=LARGEST_IGNORED).contains(&size)));
+        new.retain(|path| disk.size(path).is_some_and(|size| (1..=MAX_IGNORED_FILE_BYTES).contains(&size)));
         let mut may_be_source = |path: &TreePath| path.is_dotenv() || !disk.has(path);
         if new.is_empty() || !tracker.ignored.known().iter().any(&mut may_be_source) {
             return Ok(Vec::new());
@@ -30,14 +30,14 @@ impl Checkout {
         unless_visible(tracker, copies)
     }
 
-    /// Excluded files of which there is no backup, such as a database, so that `undo` would delete the only copy.
-    /// A move keeps a file's time, so they are older than the run.
-    pub(super) fn moved_without_backup(&self, tracker: &Tracker, listing: &Listing) -> Result<Vec<TreePath>> {
+    /// New files that may be a moved excluded file with no backup, such as a database. `undo` would delete the only
+    /// copy. A move preserves the modification time, so such files are older than the run.
+    pub(super) fn moved_without_backup(&self, tracker: &Tracker, listing: &ProjectListing) -> Result<Vec<TreePath>> {
         let Some(work_began) = modified(&self.exclusion_file()) else { return Ok(Vec::new()) };
         let mut disk = self.disk();
         let mut old = new_untracked(tracker, listing);
         old.retain(|path| modified(&path.under(&self.root)).is_some_and(|saved| saved < work_began));
-        old.retain(|path| disk.size(path).is_some_and(|size| size <= LARGEST_UNTRACKED));
+        old.retain(|path| disk.size(path).is_some_and(|size| size <= MAX_UNTRACKED_FILE_BYTES));
         if old.is_empty() || !tracker.excluded.iter().any(|path| self.may_have_moved(path)) {
             return Ok(Vec::new());
         }
@@ -56,11 +56,11 @@ impl Checkout {
     }
 }
 
-fn new_untracked<'a>(tracker: &Tracker, listing: &'a Listing) -> Vec<&'a TreePath> {
+fn new_untracked<'a>(tracker: &Tracker, listing: &'a ProjectListing) -> Vec<&'a TreePath> {
     listing.untracked.iter().filter(|path| tracker.is_new(path)).collect()
 }
 
-/// Those `files` whose contents are not also those of a file that is in plain view.
+/// The `files` whose contents differ from those of every visible file.
 fn unless_visible(tracker: &Tracker, mut files: Files) -> Result<Vec<TreePath>> {
     if !files.is_empty() {
         let visible = tracker.visible.files()?;

@@ -1,4 +1,4 @@
-//! What differs between systems in making files, and in telling whether one has changed.
+//! Platform-specific code for creating files and for detecting that a file has changed.
 
 #[cfg(unix)]
 pub use unix::*;
@@ -19,7 +19,7 @@ mod unix {
         Some(file.mode() & 0o7777)
     }
 
-    /// When anything about the file last changed. Unlike the time of its contents, no program can set it.
+    /// When the file's contents or metadata last changed (ctime). Unlike the modification time, no program can set it.
     pub fn status_time(file: &Metadata) -> Option<SystemTime> {
         let since_epoch = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
         SystemTime::UNIX_EPOCH.checked_add(since_epoch)
@@ -33,16 +33,16 @@ mod unix {
         symlink(native_path(target), at)
     }
 
-    /// The new file has the owner of the one that it is to replace.
+    /// Creates a file, with the same owner as the `replaced` file if there is one.
     pub fn create(at: &Path, mode: Mode, replaced: Option<&Metadata>, permissions: Option<u32>) -> io::Result<File> {
         let usual = if mode == Mode::Executable { 0o777 } else { 0o666 };
-        let bits = permissions.map(|bits| fitted_to(mode, bits));
+        let bits = permissions.map(|bits| with_executable_bits_of(mode, bits));
         let file = File::options().write(true).create_new(true).mode(bits.unwrap_or(usual)).open(at)?;
         let created = file.metadata()?;
         if let Some(replaced) = replaced
             && (replaced.uid(), replaced.gid()) != (created.uid(), created.gid())
         {
-            // Matters to root in a container, working on a user's files. Others may not, and need not.
+            // This matters when root in a container works on a user's files. Other users cannot do it, and need not.
             let _ = fchown(&file, Some(replaced.uid()), Some(replaced.gid()));
         }
         if let Some(bits) = bits
@@ -58,10 +58,10 @@ mod unix {
         let _ = std::fs::set_permissions(at, Permissions::from_mode(bits));
     }
 
-    fn fitted_to(mode: Mode, bits: u32) -> u32 {
+    fn with_executable_bits_of(mode: Mode, bits: u32) -> u32 {
         let is_executable = bits & 0o100 != 0;
         if mode == Mode::Executable && !is_executable {
-            // The owner may run it, and so may whoever may read it.
+            // Make it executable for the owner, and for everyone who can read it.
             bits | 0o100 | (bits & 0o044) >> 2
         } else if mode != Mode::Executable && is_executable {
             bits & !0o111
@@ -85,7 +85,7 @@ mod windows {
         None
     }
 
-    /// The time of creation, which git too takes in place of the time of the last change of status.
+    /// The creation time, which git also uses in place of ctime on Windows.
     pub fn status_time(file: &Metadata) -> Option<SystemTime> {
         file.created().ok()
     }
@@ -94,7 +94,7 @@ mod windows {
         None
     }
 
-    /// Without the right to make links, git too writes the target as a plain file.
+    /// Creates a symlink. Without the privilege to do so, it writes the target to a plain file, as git does.
     pub fn link(target: &[u8], at: &Path) -> io::Result<()> {
         symlink_file(native_path(target), at).or_else(|_| fs::write(at, target))
     }

@@ -8,31 +8,31 @@ use super::disk::Disk;
 use crate::model::snapshot::Snapshot;
 use crate::snapshots::{Mode, Snapshots, TreePath};
 
-/// For a tree that has no files to go by.
-const USUAL_ANYWHERE: u32 = 0o644;
-/// How many files are looked at to find what is usual. A poor guess only makes the list longer.
-const SAMPLE: usize = 200;
+/// The usual permissions of a tree that has no files to sample.
+const DEFAULT_FILE_PERMISSIONS: u32 = 0o644;
+/// How many files are sampled to find the usual permissions. A poor guess only makes the list of exceptions longer.
+const SAMPLE_SIZE: usize = 200;
 
 #[derive(Clone, PartialEq)]
-pub struct Permissions {
-    /// Those of most files. Whoever may read these may also enter most folders, and run most executables.
+pub struct TreePermissions {
+    /// The permissions of most files. For folders and executables, each read bit also implies the execute bit.
     usual: u32,
-    /// A file stays listed once it is deleted, so that it is known how to bring it back.
+    /// The exceptions. A deleted file stays listed, so that it can be restored with its permissions.
     unusual: BTreeMap<TreePath, u32>,
 }
 
-impl Permissions {
-    /// An empty list, which suits a tree with files like these.
+impl TreePermissions {
+    /// Takes the usual permissions from a sample of `files`, and lists no exceptions yet.
     pub fn usual_for<'a>(disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> Self {
         let mut counts = BTreeMap::new();
-        for bits in files.take(SAMPLE).filter_map(|path| disk.permissions(path)) {
+        for bits in files.take(SAMPLE_SIZE).filter_map(|path| disk.permissions(path)) {
             *counts.entry(bits & 0o666).or_insert(0) += 1;
         }
         let most_common = counts.into_iter().max_by_key(|(_, count)| *count);
-        Self { usual: most_common.map_or(USUAL_ANYWHERE, |(bits, _)| bits), unusual: BTreeMap::new() }
+        Self { usual: most_common.map_or(DEFAULT_FILE_PERMISSIONS, |(bits, _)| bits), unusual: BTreeMap::new() }
     }
 
-    /// `None` for a snapshot that has no list.
+    /// Loads a snapshot's permissions. `None` if it has none recorded.
     pub fn of(snapshot: &Snapshot, snapshots: &Snapshots) -> Result<Option<Self>> {
         let Some(id) = &snapshot.permissions else { return Ok(None) };
         let list = snapshots.read_object(id)?;
@@ -40,7 +40,7 @@ impl Permissions {
         Ok(Some(Self { usual, unusual: unusual.into_iter().collect() }))
     }
 
-    /// Returns the id for a snapshot.
+    /// Stores the permissions, and returns the id by which a snapshot refers to them.
     pub fn store(&self, snapshots: &Snapshots) -> Result<String> {
         snapshots.store_list(&serde_json::to_vec(&(self.usual, Vec::from_iter(&self.unusual)))?)
     }
@@ -53,7 +53,7 @@ impl Permissions {
         self.unusual.get(folder).copied().unwrap_or(self.usual_of(Mode::Executable))
     }
 
-    /// Outermost first.
+    /// The permissions of each parent folder of `path`, outermost first.
     pub fn of_folders_above(&self, path: &TreePath) -> Vec<u32> {
         path.folders().map(|folder| self.of_folder(folder)).collect()
     }
@@ -62,26 +62,26 @@ impl Permissions {
         if mode == Mode::Executable { self.usual | (self.usual & 0o444) >> 2 } else { self.usual }
     }
 
-    /// Notes what these files and the folders above them have now. Returns whether anything was new.
-    pub fn look_at<'a>(&mut self, disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> bool {
+    /// Records the current permissions of these files and their parent folders. Returns whether any changed.
+    pub fn refresh<'a>(&mut self, disk: &mut Disk, files: impl Iterator<Item = &'a TreePath>) -> bool {
         let mut folders = HashSet::new();
         let mut changed = false;
         for path in files {
             folders.extend(path.folders());
             if let Some(bits) = disk.permissions(path) {
                 let mode = if bits & 0o100 == 0 { Mode::File } else { Mode::Executable };
-                changed |= self.note(path, bits, mode);
+                changed |= self.record(path, bits, mode);
             }
         }
         for folder in folders {
             if let Some(bits) = disk.folder_permissions(folder) {
-                changed |= self.note(&TreePath::from_bytes(folder), bits, Mode::Executable);
+                changed |= self.record(&TreePath::from_bytes(folder), bits, Mode::Executable);
             }
         }
         changed
     }
 
-    fn note(&mut self, path: &TreePath, bits: u32, mode: Mode) -> bool {
+    fn record(&mut self, path: &TreePath, bits: u32, mode: Mode) -> bool {
         if bits == self.usual_of(mode) {
             self.unusual.remove(path).is_some()
         } else {
@@ -89,13 +89,13 @@ impl Permissions {
         }
     }
 
-    /// The files and folders that the two lists differ on.
+    /// The files and folders whose permissions differ between the two lists.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a TreePath> {
         let listed = self.unusual.keys().chain(other.unusual.keys());
         listed.filter(|path| self.unusual.get(*path) != other.unusual.get(*path)).collect()
     }
 
-    pub fn take_from(&mut self, other: &Self, path: &TreePath) {
+    pub fn copy_from(&mut self, other: &Self, path: &TreePath) {
         match other.unusual.get(path) {
             Some(bits) => self.unusual.insert(path.clone(), *bits),
             None => self.unusual.remove(path),

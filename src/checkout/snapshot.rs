@@ -8,40 +8,40 @@ use anyhow::{Context, Result, ensure};
 
 use super::Checkout;
 use super::bytecode::drop_bytecode;
-use super::listing::{Listing, side_by_side};
-use super::permissions::Permissions;
+use super::listing::{ProjectListing, in_parallel};
+use super::permissions::TreePermissions;
 use super::tracker::Tracker;
 use crate::model::ids::TreeId;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::snapshots::{Change, Edit, Files, Mode, Repository, TreePath};
 
-/// What a snapshot has to look into.
-struct Survey {
-    listing: Listing,
+/// The files that a snapshot has to examine.
+struct TreeScan {
+    listing: ProjectListing,
     /// Visible files that may have changed.
     touched: Vec<TreePath>,
 }
 
 impl Checkout {
-    /// The first snapshot of a run, or of its resumption. It settles what later ones leave alone.
+    /// Takes the first snapshot of a new or resumed run, and decides which paths later snapshots exclude.
     ///
-    /// `own` are files and folders that change because daveloop runs, such as the one its output is redirected to.
-    /// What was ignored in the run's `earlier` snapshot stays so.
+    /// `own` lists files and folders that daveloop itself changes, such as the file its output is redirected to. Files
+    /// that were ignored in the run's `earlier` snapshot stay ignored.
     pub fn first_snapshot(&mut self, own: &[PathBuf], earlier: Option<&Snapshot>) -> Result<Snapshot> {
         let mut tracker = self.open_tracker(self.own_paths(own), earlier)?;
-        let Survey { mut listing, touched } = self.survey(&mut tracker)?;
+        let TreeScan { mut listing, touched } = self.scan(&mut tracker)?;
         if let Some(earlier) = earlier {
             let backed_up = self.snapshots.files(&earlier.ignored)?;
-            listing.hide(|path| backed_up.contains_key(path));
+            listing.treat_as_ignored(|path| backed_up.contains_key(path));
         }
         let visible = listing.tracked.iter().chain(&listing.untracked);
         tracker.visible.keep_only(visible.filter(|path| !tracker.excluded.contains(*path)))?;
         tracker.ignored.keep_only(&listing.ignored)?;
-        // In a new copy, both read every file.
-        let ((), snapshot) = side_by_side(|| self.refresh_git(), || tracker.update(&listing, touched));
+        // In a new copy, both of these read every file, so they run in parallel.
+        let ((), snapshot) = in_parallel(|| self.refresh_git(), || tracker.update(&listing, touched));
         let snapshot = snapshot?;
 
-        tracker.note_unguarded(&listing.ignored);
+        tracker.record_missing_backups(&listing.ignored);
         tracker.excluded.extend(listing.ignored);
         self.save_exclusions(&tracker.excluded)?;
         self.tracker = Some(tracker);
@@ -49,23 +49,23 @@ impl Checkout {
         Ok(self.with_branch(snapshot))
     }
 
-    /// A later snapshot.
+    /// Takes a snapshot after the first one.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
         self.snapshot_after(None)
     }
 
-    /// The same. In a new process, `earlier` tells of the permissions of files that are gone by now.
+    /// Like [`Self::snapshot`]. In a new process, `earlier` supplies the permissions of files that have been deleted.
     pub(super) fn snapshot_after(&mut self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
         let mut tracker = self.take_tracker(earlier)?;
-        let Survey { mut listing, touched } = self.survey_again(&mut tracker)?;
+        let TreeScan { mut listing, touched } = self.rescan(&mut tracker)?;
         let moved_backups = self.moved_backups(&tracker, &listing)?;
         for path in self.moved_without_backup(&tracker, &listing)? {
             if !moved_backups.contains(&path) {
                 tracker.leave_out(&path);
             }
         }
-        listing.hide(|path| moved_backups.contains(path) || tracker.ignored.known().contains(path));
-        // The next test must see these changes, however little time they took.
+        listing.treat_as_ignored(|path| moved_backups.contains(path) || tracker.ignored.known().contains(path));
+        // The next test must see these changes, even if they came within a second of the previous ones.
         drop_bytecode(touched.iter().map(|path| path.under(&self.root)));
         let snapshot = tracker.update(&listing, touched)?;
         self.tracker = Some(tracker);
@@ -76,7 +76,7 @@ impl Checkout {
         Snapshot { branch: self.repository.as_ref().and_then(Repository::branch), ..snapshot }
     }
 
-    /// Two snapshots of these files alone: as they are, and as they would be with these contents.
+    /// Builds two snapshots of only these files: `base` with their current contents, and `head` with the given ones.
     pub fn trees_for_new_contents(&self, files: &[(TreePath, Vec<u8>)]) -> Result<Trees> {
         self.snapshots.create()?;
         let present = self.capture(files.iter().map(|(path, _)| path))?;
@@ -92,7 +92,7 @@ impl Checkout {
         Ok(Trees { base: snapshot_of(present)?, mark: None, head: snapshot_of(wanted)? })
     }
 
-    /// What has happened to the visible files of `changes` since they were left so.
+    /// The edits that have been made to the visible files of `changes` since those changes were applied.
     pub fn edits_since(&self, changes: &[Change]) -> Result<Vec<Edit>> {
         let visible: Vec<_> = changes.iter().filter(|change| !change.ignored).collect();
         let mut on_disk = self.capture(visible.iter().map(|change| &change.path))?;
@@ -119,41 +119,41 @@ impl Checkout {
         Ok(())
     }
 
-    /// Files that snapshots have had to leave out since the last call.
+    /// Returns the files that snapshots have excluded since the last call, such as oversized or unreadable ones.
     pub fn take_left_out(&mut self) -> Vec<String> {
         let Some(tracker) = &mut self.tracker else { return Vec::new() };
         tracker.take_left_out().iter().map(TreePath::to_string).collect()
     }
 
-    /// Ignored files and folders that no snapshot holds, caches aside.
+    /// Ignored files and folders that have no backup in any snapshot. Caches are not included.
     pub fn unguarded(&self) -> &[TreePath] {
         self.tracker.as_ref().map_or(&[], |tracker| &tracker.unguarded)
     }
 
-    /// Those of daveloop's own files and folders that are in the tree.
-    fn own_paths(&self, places: &[PathBuf]) -> HashSet<TreePath> {
+    /// The files and folders of daveloop's own that are inside the tree.
+    fn own_paths(&self, locations: &[PathBuf]) -> HashSet<TreePath> {
         let mut own = HashSet::new();
-        for place in places.iter().map(PathBuf::as_path).chain([self.snapshots.home(), &self.records]) {
-            if let Some(path) = self.in_tree(place) {
+        for location in locations.iter().map(PathBuf::as_path).chain([self.snapshots.home(), &self.records]) {
+            if let Some(path) = self.in_tree(location) {
                 own.extend([path.as_folder(), path]);
             }
         }
         own
     }
 
-    fn in_tree(&self, place: &Path) -> Option<TreePath> {
-        place.strip_prefix(&self.root).ok().map(TreePath::new)
+    fn in_tree(&self, location: &Path) -> Option<TreePath> {
+        location.strip_prefix(&self.root).ok().map(TreePath::new)
     }
 
     fn open_tracker(&self, excluded: HashSet<TreePath>, earlier: Option<&Snapshot>) -> Result<Tracker> {
         let mut tracker = Tracker::open(&self.snapshots, &self.root, &self.records, excluded)?;
         if let Some(earlier) = earlier {
-            tracker.permissions = Permissions::of(earlier, &self.snapshots)?;
+            tracker.permissions = TreePermissions::of(earlier, &self.snapshots)?;
         }
         Ok(tracker)
     }
 
-    /// In a new process, as after a crash, the tracker goes on from the last `first_snapshot`.
+    /// Takes the tracker. In a new process, as after a crash, it is reopened from the last `first_snapshot`.
     fn take_tracker(&mut self, earlier: Option<&Snapshot>) -> Result<Tracker> {
         match self.tracker.take() {
             Some(tracker) => Ok(tracker),
@@ -173,28 +173,28 @@ impl Checkout {
         Ok(saved.split(|byte| *byte == 0).filter(|path| !path.is_empty()).map(TreePath::from_bytes).collect())
     }
 
-    fn survey(&self, tracker: &mut Tracker) -> Result<Survey> {
+    fn scan(&self, tracker: &mut Tracker) -> Result<TreeScan> {
         self.ensure_no_write_is_unfinished()?;
         let visible = &mut tracker.visible;
-        let (touched, listing) = side_by_side(|| visible.touched(), || self.list());
-        Ok(Survey { listing: listing?, touched: touched? })
+        let (touched, listing) = in_parallel(|| visible.touched(), || self.list());
+        Ok(TreeScan { listing: listing?, touched: touched? })
     }
 
-    /// The same, with an empty listing if there is no new file to sort.
-    fn survey_again(&self, tracker: &mut Tracker) -> Result<Survey> {
+    /// Like [`Self::scan`], but leaves the listing empty if there are no new files to classify.
+    fn rescan(&self, tracker: &mut Tracker) -> Result<TreeScan> {
         if tracker.needs_listing() {
-            return self.survey(tracker);
+            return self.scan(tracker);
         }
         self.ensure_no_write_is_unfinished()?;
-        Ok(Survey { listing: Listing::default(), touched: tracker.visible.touched()? })
+        Ok(TreeScan { listing: ProjectListing::default(), touched: tracker.visible.touched()? })
     }
 
-    pub(super) fn list(&self) -> Result<Listing> {
+    pub(super) fn list(&self) -> Result<ProjectListing> {
         let work_tree = match &self.repository {
             Some(repository) => repository.work_tree(),
             None => self.snapshots.plain_folder(&self.root),
         };
-        let mut listing = Listing::of(&work_tree, &self.root).context("cannot list the project's files")?;
+        let mut listing = ProjectListing::of(&work_tree, &self.root).context("cannot list the project's files")?;
         if let Some(log_dir) = self.in_tree(&self.logs.folder) {
             listing.drop_own(|path| self.is_log(path, &log_dir));
         }

@@ -1,4 +1,4 @@
-//! Tells which files may have changed from their times and sizes, as git's index does, but without starting git.
+//! Detects which files may have changed from their times and sizes, as git's index does, but without starting git.
 
 use std::collections::HashMap;
 use std::fs::Metadata;
@@ -9,24 +9,26 @@ use super::disk::Disk;
 use super::os;
 use crate::snapshots::TreePath;
 
-/// Longer than a tick of the coarsest file system's clock, which is two seconds.
+/// How old a file must be before its stamp is trusted. The coarsest file system clock ticks every two seconds.
 pub const SETTLING_TIME: Duration = Duration::from_secs(3);
 
-/// Each file must be stamped before it is read, so that a change while it is being read shows the next time.
+/// The last known stamp of each file. Stamp a file before reading it, so that a change during the read is detected next
+/// time.
 pub struct Stamps {
-    /// Where a file can be made, to learn the time as the file system has it.
+    /// A folder in which a temporary file can be created, to read the file system's clock.
     scratch: PathBuf,
-    last_seen: HashMap<TreePath, Seen>,
+    last_seen: HashMap<TreePath, RecordedStamp>,
 }
 
-struct Seen {
-    stamp: Stamp,
-    /// A file that has not settled can be written again within the same tick of the clock, and keep its stamp.
+struct RecordedStamp {
+    stamp: FileStamp,
+    /// Whether the file was older than [`SETTLING_TIME`]. If not, it can be written again within the same clock tick
+    /// and keep its stamp.
     had_settled: bool,
 }
 
 #[derive(PartialEq)]
-struct Stamp {
+struct FileStamp {
     size: u64,
     modified: SystemTime,
     status_changed: SystemTime,
@@ -36,12 +38,12 @@ struct Stamp {
 
 /// What has happened to some files since they were last stamped.
 #[derive(Default)]
-pub struct Findings {
-    /// Files whose stamp is new.
+pub struct StampChanges {
+    /// Files whose stamp has changed, or that had none.
     pub touched: Vec<TreePath>,
-    /// Files whose stamp is the same, but was taken before they had settled.
-    pub doubtful: Vec<TreePath>,
-    /// Whether a file is gone, or out of reach.
+    /// Files whose stamp is unchanged, but was taken too soon after a write to be trusted.
+    pub racy: Vec<TreePath>,
+    /// Whether any file is deleted or inaccessible.
     pub some_missing: bool,
 }
 
@@ -50,37 +52,39 @@ impl Stamps {
         Self { scratch: scratch.into(), last_seen: HashMap::new() }
     }
 
-    /// Stamps these files anew.
-    pub fn renew<'a>(&mut self, disk: &mut Disk, paths: impl IntoIterator<Item = &'a TreePath>) -> Findings {
+    /// Stamps these files again, and reports which ones changed.
+    pub fn refresh<'a>(&mut self, disk: &mut Disk, paths: impl IntoIterator<Item = &'a TreePath>) -> StampChanges {
         let settled_before = self.settled_before().unwrap_or(SystemTime::UNIX_EPOCH);
-        let mut findings = Findings::default();
+        let mut changes = StampChanges::default();
         for path in paths {
             let Some(metadata) = disk.metadata(path) else {
                 self.forget(path);
-                findings.some_missing = true;
+                changes.some_missing = true;
                 continue;
             };
-            let Some(stamp) = Stamp::of(&metadata) else {
+            let Some(stamp) = FileStamp::of(&metadata) else {
                 self.forget(path);
-                findings.touched.push(path.clone());
+                changes.touched.push(path.clone());
                 continue;
             };
             match self.last_seen.get(path) {
                 Some(seen) if seen.stamp == stamp && seen.had_settled => continue,
-                Some(seen) if seen.stamp == stamp => findings.doubtful.push(path.clone()),
-                _ => findings.touched.push(path.clone()),
+                Some(seen) if seen.stamp == stamp => changes.racy.push(path.clone()),
+                _ => changes.touched.push(path.clone()),
             }
-            self.last_seen.insert(path.clone(), Seen { had_settled: stamp.is_older_than(settled_before), stamp });
+            self.last_seen
+                .insert(path.clone(), RecordedStamp { had_settled: stamp.is_older_than(settled_before), stamp });
         }
-        findings
+        changes
     }
 
-    /// The file will count as touched the next time.
+    /// Drops a file's stamp, so that it counts as touched next time.
     pub fn forget(&mut self, path: &TreePath) {
         self.last_seen.remove(path);
     }
 
-    /// The clock of a network file system can be behind this machine's, so the earlier of the two counts.
+    /// The time before which files count as settled. A network file system's clock can be behind this machine's, so the
+    /// earlier of the two clocks is used.
     fn settled_before(&self) -> Option<SystemTime> {
         let probe = tempfile::tempfile_in(&self.scratch).ok()?;
         let file_system_time = probe.metadata().ok()?.modified().ok()?;
@@ -88,7 +92,7 @@ impl Stamps {
     }
 }
 
-impl Stamp {
+impl FileStamp {
     fn of(file: &Metadata) -> Option<Self> {
         Some(Self {
             size: file.len(),
@@ -115,7 +119,7 @@ mod tests {
         let paths = [TreePath::new("a".as_ref())];
         let mut stamps = Stamps::new(folder.path());
         let mut disk = Disk::new(folder.path());
-        assert_eq!(stamps.renew(&mut disk, &paths).touched, paths);
-        assert_eq!(stamps.renew(&mut disk, &paths).doubtful, paths);
+        assert_eq!(stamps.refresh(&mut disk, &paths).touched, paths);
+        assert_eq!(stamps.refresh(&mut disk, &paths).racy, paths);
     }
 }

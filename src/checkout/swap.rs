@@ -1,4 +1,4 @@
-//! The swap: lays another tree out in the real directory for a moment, and always puts the real one back.
+//! The swap: temporarily writes another tree to the real directory, and always restores the real files.
 //!
 //! It must be the real directory, because editable installs and `node_modules` point there.
 
@@ -7,19 +7,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Checkout;
-use super::writing::{Planned, Purpose, Record, Saved, Step, Written};
+use super::writing::{ConcurrentSave, PlannedStep, Purpose, WriteRecord, WriteStep, Written};
 use crate::snapshots::{Change, TreePath};
 
-/// What came of work that was done during a swap.
+/// The result of work that was done during a swap.
 pub struct AfterSwap<T> {
     pub outcome: T,
-    /// Files that somebody saved meanwhile. What they saved is in the tree.
+    /// Files that the user or another program saved during the swap. Those edits are kept in the tree.
     pub saved: Vec<TreePath>,
-    /// Files that the work itself writes. They are as they were before the swap.
+    /// Files that the work itself writes. They are restored to their state before the swap.
     pub rewritten: Vec<TreePath>,
-    /// Files that appeared where a real file or its folder had to go back.
+    /// Files that were created where a real file or its folder had to be restored, and were moved away.
     pub displaced: Vec<TreePath>,
-    /// The folders that have the other versions of all these.
+    /// The folders that hold the other versions of all these files.
     pub copies: Vec<PathBuf>,
 }
 
@@ -46,12 +46,13 @@ impl Checkout {
             return Ok(after);
         }
 
-        // A formatter or a generator must not cost the fix. Unlike a person, it writes the same thing a second time.
-        let work_then_look = async {
+        // Output of a formatter or generator must not overwrite the fix. To tell it from the user's edits, run the work
+        // again: a tool writes the same contents twice, and a person does not.
+        let work_then_read = async {
             work().await;
-            self.look_at(first.saved.iter().map(|file| file.step.path()))
+            self.read_from_disk(first.saved.iter().map(|file| file.step.path()))
         };
-        let (second_time, second) = self.swap_once(changes, work_then_look).await?;
+        let (second_time, second) = self.swap_once(changes, work_then_read).await?;
         after.add(&second);
         let mut by_the_work = Vec::new();
         for (file, again) in first.saved.iter().zip(second_time?) {
@@ -60,7 +61,7 @@ impl Checkout {
             }
         }
         if !by_the_work.is_empty() {
-            after.copies.extend(self.take_back_saves(&by_the_work)?);
+            after.copies.extend(self.revert_saves(&by_the_work)?);
             after.rewritten = by_the_work.iter().map(|file| file.step.path().clone()).collect();
             after.saved.retain(|path| !after.rewritten.contains(path));
         }
@@ -68,15 +69,15 @@ impl Checkout {
     }
 
     async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Written)> {
-        let stand_ins = self.plan_stand_ins(changes)?;
-        let steps = stand_ins.iter().map(|planned| self.way_back(planned)).collect();
-        self.save_record(&Record { steps, purpose: Purpose::Swap })
+        let swap_steps = self.plan_swap(changes)?;
+        let steps = swap_steps.iter().map(|planned| self.restoring_step(planned)).collect();
+        self.save_record(&WriteRecord { steps, purpose: Purpose::Swap })
             .context("cannot record the swap, so no files were changed")?;
-        let outcome = match self.replace_files(stand_ins) {
+        let outcome = match self.replace_files(swap_steps) {
             Ok(_) => Ok(work.await),
             Err(error) => Err(error),
         };
-        // The real files go back even if only some of the stand-ins could be written.
+        // Restore the real files even if only some of the temporary versions could be written.
         let written = self.end_swap()?;
         Ok((outcome?, written))
     }
@@ -87,28 +88,28 @@ impl Checkout {
         Ok(written)
     }
 
-    /// Also stores the real files.
-    fn plan_stand_ins(&self, changes: &[Change]) -> Result<Vec<Planned>> {
+    /// Plans the steps that write the temporary versions. Also stores the real files, so that they can be restored.
+    fn plan_swap(&self, changes: &[Change]) -> Result<Vec<PlannedStep>> {
         let last_known = self.tracker.as_ref().and_then(|tracker| tracker.permissions.as_ref());
         let mut plan = Vec::new();
-        for (change, found) in changes.iter().zip(self.look_at(changes.iter().map(|change| &change.path))?) {
-            let mut step = Step::making(change).between(found.entry.clone(), change.to.clone());
-            if let (Some(permissions), Some(stand_in), None) = (last_known, &change.to, &found.entry) {
-                step.permissions = Some(permissions.of_file(&change.path, stand_in.mode));
+        for (change, found) in changes.iter().zip(self.read_from_disk(changes.iter().map(|change| &change.path))?) {
+            let mut step = WriteStep::for_change(change).between(found.entry.clone(), change.to.clone());
+            if let (Some(permissions), Some(swapped_in), None) = (last_known, &change.to, &found.entry) {
+                step.permissions = Some(permissions.of_file(&change.path, swapped_in.mode));
                 step.folder_permissions = permissions.of_folders_above(&change.path);
             }
-            plan.push(Planned { step, found });
+            plan.push(PlannedStep { step, found });
         }
-        plan.extend(self.clearing_the_way(&plan)?);
+        plan.extend(self.obstacle_removals(&plan)?);
         Ok(plan)
     }
 
-    fn way_back(&self, Planned { step, found }: &Planned) -> Step {
-        let mut back = step.between(step.wanted().clone(), found.entry.clone());
+    fn restoring_step(&self, PlannedStep { step, found }: &PlannedStep) -> WriteStep {
+        let mut back = step.between(step.change.wanted.clone(), found.entry.clone());
         back.permissions = found.permissions;
         back.folder_permissions.clear();
-        if step.wanted().is_none() {
-            // The file's folders may go with it.
+        if step.change.wanted.is_none() {
+            // Removing the file may also remove its folders, so record their permissions.
             let disk = self.disk();
             back.folder_permissions =
                 step.path().folders().map_while(|folder| disk.folder_permissions(folder)).collect();
@@ -116,17 +117,17 @@ impl Checkout {
         back
     }
 
-    /// Puts these files back as they were before the swap. Returns the folder with what they replace.
-    fn take_back_saves(&self, files: &[&Saved]) -> Result<Option<PathBuf>> {
+    /// Restores these files to their state before the swap. Returns the folder with copies of the replaced versions.
+    fn revert_saves(&self, files: &[&ConcurrentSave]) -> Result<Option<PathBuf>> {
         let mut copies = self.new_copies();
         let mut steps = Vec::new();
-        for (file, found) in files.iter().zip(self.look_at(files.iter().map(|file| file.step.path()))?) {
+        for (file, found) in files.iter().zip(self.read_from_disk(files.iter().map(|file| file.step.path()))?) {
             if let Some(entry) = &found.entry {
                 copies.keep_version(file.step.path(), entry)?;
             }
-            steps.push(file.step.between(found.entry, file.step.wanted().clone()));
+            steps.push(file.step.between(found.entry, file.step.change.wanted.clone()));
         }
-        self.save_record(&Record { steps, purpose: Purpose::Swap })?;
+        self.save_record(&WriteRecord { steps, purpose: Purpose::Swap })?;
         self.end_swap()?;
         Ok(copies.into_folder())
     }

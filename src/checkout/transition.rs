@@ -1,14 +1,14 @@
-//! Makes the changes between two snapshots in a folder that has moved on since, by three-way merge.
+//! Applies the changes between two snapshots to a folder that may have been edited since, by three-way merge.
 //!
-//! From a run's last snapshot to its first, that is undo and parking. The other way round, it puts parked changes back.
+//! Undo and parking go from a run's last snapshot to its first. The reverse direction restores parked changes.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::disk::folder_itself;
-use super::permissions::Permissions;
-use super::writing::{Found, Planned, Step, Written};
+use super::disk::path_without_slash;
+use super::permissions::TreePermissions;
+use super::writing::{FileOnDisk, PlannedStep, WriteStep, Written};
 use super::{Checkout, os};
 use crate::model::event::Event;
 use crate::model::ids::RunId;
@@ -18,7 +18,7 @@ use crate::snapshots::{Change, Entry, Sides, TreePath};
 pub struct Transition<'a> {
     pub from: &'a Snapshot,
     pub to: &'a Snapshot,
-    /// The changes from `from` to `to`, or those of them that are wanted.
+    /// The changes from `from` to `to`. The caller may remove those that it does not want.
     pub changes: Vec<Change>,
 }
 
@@ -26,7 +26,8 @@ pub struct Transition<'a> {
 #[derive(Clone, Copy)]
 pub enum Overlap<'a> {
     LeaveTheFile,
-    /// The change wins on those lines. Whatever is separate from them in `spared`, which other runs did later, stays.
+    /// The change overwrites the overlapping lines. The changes in `spared`, which later runs made, are kept where
+    /// they do not overlap.
     Overwrite {
         spared: &'a [Change],
     },
@@ -35,7 +36,7 @@ pub enum Overlap<'a> {
 /// What a transition would do to the folder as it is now. Nothing is touched until it is written.
 #[derive(Default)]
 pub struct Plan {
-    steps: Vec<Planned>,
+    steps: Vec<PlannedStep>,
     /// The changes that later edits overlap.
     pub overlapped: Vec<Change>,
     /// Folders whose permissions are to change.
@@ -60,13 +61,13 @@ impl Plan {
 
 /// The permissions on either side of a transition.
 struct PermissionChange {
-    from: Permissions,
-    to: Permissions,
+    from: TreePermissions,
+    to: TreePermissions,
 }
 
 impl PermissionChange {
-    /// `None` leaves the file's permissions as they are, since somebody has set them after the transition's start.
-    fn wanted_for(&self, path: &TreePath, found: &Found, wanted: &Entry) -> Option<u32> {
+    /// The permissions to give the file. `None` keeps its current ones, because they have changed since `from`.
+    fn wanted_for(&self, path: &TreePath, found: &FileOnDisk, wanted: &Entry) -> Option<u32> {
         if let (Some(present), Some(entry)) = (found.permissions, &found.entry)
             && present != self.from.of_file(path, entry.mode)
         {
@@ -84,7 +85,7 @@ impl Checkout {
 
     pub fn plan(&self, Transition { from, to, changes }: Transition, overlap: Overlap) -> Result<Plan> {
         let mut plan = Plan::default();
-        let on_disk = self.look_at(changes.iter().map(|change| &change.path))?;
+        let on_disk = self.read_from_disk(changes.iter().map(|change| &change.path))?;
         for (change, found) in changes.into_iter().zip(on_disk) {
             let merged = self.snapshots.merge3(Sides { base: &change.from, ours: &change.to, theirs: &found.entry })?;
             let mut wanted = merged.result;
@@ -92,32 +93,39 @@ impl Checkout {
                 plan.overlapped.push(change.clone());
                 match overlap {
                     Overlap::LeaveTheFile => continue,
-                    Overlap::Overwrite { spared } => wanted = self.with_spared_hunks(wanted, &change.path, spared)?,
+                    Overlap::Overwrite { spared } => {
+                        wanted = self.with_preserved_hunks(wanted, &change.path, spared)?
+                    }
                 }
             }
             if wanted != found.entry {
-                plan.steps.push(Planned { step: Step::making(&change).between(found.entry.clone(), wanted), found });
+                plan.steps.push(PlannedStep {
+                    step: WriteStep::for_change(&change).between(found.entry.clone(), wanted),
+                    found,
+                });
             }
         }
         self.find_new_files_in_the_way(&mut plan, overlap)?;
-        if let (Some(from), Some(to)) = (Permissions::of(from, &self.snapshots)?, Permissions::of(to, &self.snapshots)?)
+        if let (Some(from), Some(to)) =
+            (TreePermissions::of(from, &self.snapshots)?, TreePermissions::of(to, &self.snapshots)?)
         {
             self.plan_permissions(&mut plan, &PermissionChange { from, to })?;
         }
         Ok(plan)
     }
 
-    /// Writes the plan, on the terms of [`Self::write`].
+    /// Writes the plan. The caller has the same duties as for [`Self::write`].
     pub fn carry_out(&self, plan: Plan, run: &RunId, event: Event) -> Result<Written> {
-        // This part needs no record, since it is harmless on its own and can be done again.
+        // Setting folder permissions needs no record, because it is harmless on its own and can be repeated.
         for (folder, bits) in &plan.folders {
-            os::set_permissions(&folder_itself(folder.as_bytes(), &self.root), *bits);
+            os::set_permissions(&path_without_slash(folder.as_bytes(), &self.root), *bits);
         }
         self.write(plan.steps, run, event)
     }
 
-    /// A forced change takes whole hunks with it, and another run's lines may have lain in one of those.
-    fn with_spared_hunks(
+    /// Reapplies the changes of later runs to `version`. A forced change replaces whole hunks, which may have contained
+    /// another run's lines.
+    fn with_preserved_hunks(
         &self,
         mut version: Option<Entry>,
         path: &TreePath,
@@ -125,34 +133,34 @@ impl Checkout {
     ) -> Result<Option<Entry>> {
         for later in spared.iter().filter(|change| change.path == *path) {
             let Some(edited) = &later.to else { continue };
-            // What another run has added to a file outlives that file's removal.
-            let nothing = Some(self.snapshots.entry_for(&[], edited.mode)?);
-            let present = if version.is_some() { &version } else { &nothing };
+            // Lines that another run added to a file are kept even if the file is being removed.
+            let empty_file = Some(self.snapshots.entry_for(&[], edited.mode)?);
+            let present = if version.is_some() { &version } else { &empty_file };
             let merged = self.snapshots.merge3(Sides { base: &later.from, ours: present, theirs: &later.to })?.result;
-            if merged != nothing {
+            if merged != empty_file {
                 version = merged;
             }
         }
         Ok(version)
     }
 
-    /// A file that somebody has put in a folder overlaps the change of that folder to a file, and the other way round.
-    /// An ignored one does not: the write moves it to the copies.
+    /// Marks a step as overlapped if a new file blocks it: one inside a folder that must become a file, or one where a
+    /// folder must go. Ignored files do not block a step, because the write moves them to the backup copies.
     fn find_new_files_in_the_way(&self, plan: &mut Plan, overlap: Overlap) -> Result<()> {
-        let obstacles = self.clearing_the_way(&plan.steps)?;
+        let obstacles = self.obstacle_removals(&plan.steps)?;
         if obstacles.is_empty() || matches!(overlap, Overlap::Overwrite { .. }) {
             return Ok(());
         }
         let listing = self.list()?;
         let visible: HashSet<_> = listing.tracked.iter().chain(&listing.untracked).collect();
         for obstacle in obstacles.iter().map(|planned| planned.step.path()).filter(|path| visible.contains(path)) {
-            let is_blocked = |planned: &mut Planned| {
+            let is_blocked = |planned: &mut PlannedStep| {
                 let path = planned.step.path();
-                planned.step.wanted().is_some()
+                planned.step.change.wanted.is_some()
                     && (obstacle.is_in(&path.as_folder()) || path.is_in(&obstacle.as_folder()))
             };
-            for Planned { step, .. } in plan.steps.extract_if(.., is_blocked) {
-                let (from, to) = (step.expected().clone(), step.wanted().clone());
+            for PlannedStep { step, .. } in plan.steps.extract_if(.., is_blocked) {
+                let (from, to) = (step.change.expected.clone(), step.change.wanted.clone());
                 plan.overlapped.push(Change { path: step.path().clone(), from, to, ignored: false });
             }
         }
@@ -161,16 +169,16 @@ impl Checkout {
 
     fn plan_permissions(&self, plan: &mut Plan, permissions: &PermissionChange) -> Result<()> {
         let mut differing = permissions.from.differences(&permissions.to);
-        for Planned { step, found } in &mut plan.steps {
+        for PlannedStep { step, found } in &mut plan.steps {
             differing.remove(step.path());
-            let Some(wanted) = step.wanted() else { continue };
+            let Some(wanted) = &step.change.wanted else { continue };
             step.permissions = permissions.wanted_for(step.path(), found, wanted);
             if found.entry.is_none() {
                 step.folder_permissions = permissions.to.of_folders_above(step.path());
             }
         }
 
-        // What is left has had only its permissions changed.
+        // The remaining paths differ only in their permissions.
         let (folders, files): (Vec<_>, Vec<_>) = differing.into_iter().partition(|path| path.is_folder());
         for folder in folders {
             if self.disk().folder_permissions(folder.as_bytes()) == Some(permissions.from.of_folder(folder.as_bytes()))
@@ -181,14 +189,14 @@ impl Checkout {
         if files.is_empty() {
             return Ok(());
         }
-        for (path, found) in files.iter().zip(self.look_at(files.iter().copied())?) {
+        for (path, found) in files.iter().zip(self.read_from_disk(files.iter().copied())?) {
             let Some(entry) = &found.entry else { continue };
             let same =
                 Change { path: (*path).clone(), from: found.entry.clone(), to: found.entry.clone(), ignored: false };
-            let mut step = Step::making(&same);
+            let mut step = WriteStep::for_change(&same);
             step.permissions = permissions.wanted_for(path, &found, entry);
             if step.permissions.is_some() && found.permissions.is_some() && step.permissions != found.permissions {
-                plan.steps.push(Planned { step, found });
+                plan.steps.push(PlannedStep { step, found });
             }
         }
         Ok(())
@@ -200,9 +208,9 @@ impl Checkout {
         self.overwrite(self.plan(self.transition(&now, target)?, Overlap::Overwrite { spared: &[] })?)
     }
 
-    /// Writes the plan with no record and no copies.
+    /// Writes the plan without recording it or keeping backup copies.
     pub(super) fn overwrite(&self, Plan { mut steps, .. }: Plan) -> Result<()> {
-        steps.extend(self.clearing_the_way(&steps)?);
+        steps.extend(self.obstacle_removals(&steps)?);
         self.replace_files(steps)?;
         Ok(())
     }

@@ -1,11 +1,12 @@
-//! Finds the files that hold work which is in no commit.
+//! Finds the files that have uncommitted changes.
 
 use anyhow::Result;
 
 use super::Checkout;
 
 impl Checkout {
-    /// Paths from the root: tracked files first, then new files and folders. Empty in a plain folder.
+    /// The uncommitted paths, relative to the root: tracked files first, then new files and folders. Empty in a plain
+    /// folder.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let Some(repository) = &self.repository else { return Ok(Vec::new()) };
         let paths = repository.work_tree().uncommitted()?;

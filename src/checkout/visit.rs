@@ -1,4 +1,4 @@
-//! Takes a private copy back to old commits, with some of today's files carried along.
+//! Checks out old commits in a private copy, keeping the current version of selected files.
 
 use anyhow::{Context, Result, ensure};
 
@@ -9,7 +9,7 @@ use crate::model::snapshot::Snapshot;
 use crate::snapshots::Change;
 
 impl Checkout {
-    /// Takes all uncommitted work out of a copy that holds `today`. Returns the changes that would bring it back.
+    /// Removes all uncommitted work from a copy whose snapshot is `today`. Returns the changes that would restore it.
     pub fn drop_uncommitted_work(&mut self, head: &CommitId, today: &Snapshot) -> Result<Vec<Change>> {
         ensure!(self.place == Place::PrivateCopy, "only a private copy can be reset to an earlier commit");
         let committed = self.snapshot_at(head, today)?;
@@ -20,15 +20,15 @@ impl Checkout {
         Ok(work)
     }
 
-    /// Lays out `commit`. Of the changes from there to `today`, those that `is_carried` are made too.
-    pub fn visit(&mut self, commit: &CommitId, today: &Snapshot, is_carried: impl Fn(&Change) -> bool) -> Result<()> {
+    /// Checks out `commit`, then applies the changes from there to `today` that `should_copy` accepts.
+    pub fn visit(&mut self, commit: &CommitId, today: &Snapshot, should_copy: impl Fn(&Change) -> bool) -> Result<()> {
         ensure!(self.place == Place::PrivateCopy, "only a private copy can be reset to an earlier commit");
         self.repository.as_ref().context("the copy is not a git repository")?.force_checkout(commit)?;
         // Taking a snapshot also drops the bytecode of the files that git has replaced.
         let then = Snapshot { permissions: None, ..self.snapshot()? };
-        let mut way = self.transition(&then, today)?;
-        way.changes.retain(|change| !change.ignored && change.to.is_some() && is_carried(change));
-        let plan = self.plan(way, Overlap::Overwrite { spared: &[] })?;
+        let mut transition = self.transition(&then, today)?;
+        transition.changes.retain(|change| !change.ignored && change.to.is_some() && should_copy(change));
+        let plan = self.plan(transition, Overlap::Overwrite { spared: &[] })?;
         self.overwrite(plan)
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a command to its end, within a time limit and in bounded memory.
+//! Runs a command to completion, within a time limit and in bounded memory.
 
 use std::time::{Duration, Instant};
 
@@ -12,13 +12,13 @@ use crate::model::secrets::StreamMask;
 use crate::model::trial::Exit;
 
 /// How much of a command's output is kept.
-const KEPT_BYTES: usize = 24 << 10;
+const MAX_KEPT_BYTES: usize = 24 << 10;
 
 pub struct Capture<'a> {
     pub timeout: Duration,
     pub stop: &'a Stop,
     pub input: Option<String>,
-    /// The command is ended once it has printed more than this.
+    /// The command is terminated once it has printed more than this many bytes.
     pub most_output: u64,
 }
 
@@ -40,17 +40,17 @@ impl<'a> Capture<'a> {
         Self { timeout, stop, input: None, most_output: u64::MAX }
     }
 
-    /// Fails with `Halt` if the run is stopped meanwhile.
+    /// Runs the command and captures its output. Fails with `Halt` if the run is stopped meanwhile.
     pub async fn run(self, command: Command) -> Result<Captured> {
         self.watch(command, |_| {}).await
     }
 
-    /// Like [`run`](Self::run), and also passes all output, as it came, through `watcher`.
+    /// Like [`run`](Self::run), but also passes all output, unmasked, to `watcher`.
     pub async fn watch(self, command: Command, watcher: impl FnMut(&[u8])) -> Result<Captured> {
         self.follow(command.merging_stderr(), watcher).await
     }
 
-    /// For a command whose stdout is an answer: `reader` gets that, as it came, and only stderr is kept as the output.
+    /// Like [`run`](Self::run), but passes stdout, unmasked, to `reader` and captures only stderr.
     pub async fn read_stdout(self, command: Command, reader: impl FnMut(&[u8])) -> Result<Captured> {
         self.follow(command, reader).await
     }
@@ -65,7 +65,7 @@ impl<'a> Capture<'a> {
         }
         child.close_input();
 
-        let mut output = HeadTail::new(KEPT_BYTES);
+        let mut output = HeadTail::new(MAX_KEPT_BYTES);
         let secrets = super::secrets();
         let mut mask = StreamMask::new(secrets.clone());
         let reading = async {
@@ -89,7 +89,7 @@ impl<'a> Capture<'a> {
         let duration = started.elapsed();
         child.end(self.stop).await;
         output.push(&mask.finish());
-        // Taking colour codes out may have joined the halves of a secret.
+        // Mask again, because removing colour codes may have joined the halves of a secret.
         Ok(Captured { exit: exit?, output: secrets.mask(&output.text()).into_owned(), duration })
     }
 }
@@ -100,10 +100,10 @@ mod tests {
     use crate::model::outcome::Halt;
 
     #[tokio::test]
-    async fn stopping_one_run_ends_its_command_while_a_siblings_goes_on() {
+    async fn stopping_one_run_ends_its_command_but_not_that_of_a_sibling() {
         let folder = tempfile::tempdir().unwrap();
         let shell = |line| Command::shell(line).dir(folder.path());
-        let patience = Duration::from_secs(90);
+        let timeout = Duration::from_secs(90);
         let session = Stop::after(None);
         let stopped = session.child();
         let sibling = session.child();
@@ -115,13 +115,13 @@ mod tests {
                     stopped.request();
                 }
             };
-            let result = Capture::within(patience, &stopped).watch(shell(line), stop_once_both_run).await;
+            let result = Capture::within(timeout, &stopped).watch(shell(line), stop_once_both_run).await;
             std::fs::write(folder.path().join("over"), "").unwrap();
             result
         };
         // The sibling succeeds only if it outlives the stopped run, and then finds that run's process gone.
         let line = "touch sibling; until [ -e over ]; do sleep 0.01; done; ! kill -0 $(cat stopped.pid)";
-        let sibling_run = Capture::within(patience, &sibling).run(shell(line));
+        let sibling_run = Capture::within(timeout, &sibling).run(shell(line));
         let (stopped_result, sibling_result) = tokio::join!(stopped_run, sibling_run);
 
         assert!(stopped_result.is_err_and(|error| error.is::<Halt>()));

@@ -1,4 +1,4 @@
-//! A running command, seen from daveloop's side of its keeper. Dropping it ends the command.
+//! daveloop's handle to a command that runs under a keeper. Dropping it terminates the command.
 
 use std::io::{self, PipeWriter, Write};
 use std::process::{ExitStatus, Stdio};
@@ -10,14 +10,14 @@ use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::command::Command;
-use super::debug_log::{self, Fate};
+use super::debug_log::{self, CommandEnd};
 use super::news::STATUS_KILLED;
-use super::protocol::{GRACE, Order};
+use super::protocol::{GRACE, KeeperRequest};
 use super::stop::Stop;
 use super::{github_tokens, keeper, os};
 
-/// How long to wait for the pipes after the keeper is gone, in case a process it could not end still holds them.
-const LEAKED_PIPES: Duration = Duration::from_millis(200);
+/// How long to keep reading after the keeper exits, in case a process that it could not kill holds the pipes open.
+const LEAKED_PIPE_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Child {
     keeper: Keeper,
@@ -25,13 +25,13 @@ pub struct Child {
     stderr: Pipe<ChildStderr>,
     exited: Option<Exited>,
     told_to_end: bool,
-    log_entry: debug_log::Entry,
+    log_entry: debug_log::DebugLogEntry,
 }
 
 pub enum Chunk<'a> {
     Stdout(&'a [u8]),
     Stderr(&'a [u8]),
-    /// Comes last, and again on every later read.
+    /// The exit status. It is the last chunk, and every later read returns it again.
     Exited(i32),
 }
 
@@ -45,23 +45,23 @@ impl Child {
     pub fn spawn(command: Command) -> Result<Self> {
         let mut log_entry = command.begin_log_entry();
         let mut keeper = Keeper::spawn()
-            .inspect_err(|error| log_entry.finish(Fate::NotStarted(error)))
+            .inspect_err(|error| log_entry.finish(CommandEnd::NotStarted(error)))
             .with_context(|| format!("cannot run {command}"))?;
-        keeper.send(&Order::Start(Box::new(command)));
+        keeper.send(&KeeperRequest::Start(Box::new(command)));
         let stdout = Pipe::new(keeper.process.stdout.take());
         let stderr = Pipe::new(keeper.process.stderr.take());
         Ok(Self { keeper, stdout, stderr, exited: None, told_to_end: false, log_entry })
     }
 
     pub fn write(&mut self, text: String) {
-        self.keeper.send(&Order::Write(text));
+        self.keeper.send(&KeeperRequest::Write(text));
     }
 
     pub fn close_input(&mut self) {
-        self.keeper.send(&Order::CloseInput);
+        self.keeper.send(&KeeperRequest::CloseInput);
     }
 
-    /// Safe to cancel: nothing is lost if the future is dropped.
+    /// Reads the next chunk. It is cancel-safe: no output is lost if the future is dropped.
     pub async fn read(&mut self) -> Chunk<'_> {
         loop {
             if let Some(exited) = self.exited
@@ -94,24 +94,25 @@ impl Child {
     fn record_exit(&mut self, status: io::Result<ExitStatus>) {
         let code = status.ok().and_then(|status| status.code()).unwrap_or(STATUS_KILLED.into());
         self.exited = Some(Exited { code, at: Instant::now() });
-        self.log_entry.finish(if self.told_to_end { Fate::Ended(code) } else { Fate::Exited(code) });
+        self.log_entry.finish(if self.told_to_end { CommandEnd::Ended(code) } else { CommandEnd::Exited(code) });
     }
 
-    /// Ends what the command has left behind, while the command lives on. Returns how many processes that was.
+    /// Kills the command's orphaned processes, but not the command. Returns how many there were.
     pub fn end_strays(&self) -> usize {
         self.keeper.process.id().map_or(0, os::end_strays)
     }
 
-    /// Asks the command to end, kills it after the grace period or at a second Ctrl-C, and waits until all is gone.
+    /// Asks the command to exit, kills it after the grace period or at a second Ctrl-C, and waits for all its
+    /// processes.
     pub async fn end(mut self, stop: &Stop) {
         self.told_to_end = true;
-        self.keeper.send(&Order::Terminate);
+        self.keeper.send(&KeeperRequest::Terminate);
         let is_gone = tokio::select! {
             drained = timeout(GRACE * 2, self.drain()) => drained.is_ok(),
             () = stop.urgent() => false,
         };
         if !is_gone {
-            self.keeper.send(&Order::Kill);
+            self.keeper.send(&KeeperRequest::Kill);
             let _ = timeout(GRACE * 2, self.drain()).await;
         }
     }
@@ -122,36 +123,36 @@ impl Child {
     }
 }
 
-/// Never completes while the keeper lives.
+/// Completes a short time after the keeper has exited, and never while it is running.
 async fn wait_out_leaked_pipes(exited: Option<Exited>) {
     match exited {
-        Some(exited) => sleep_until(exited.at + LEAKED_PIPES).await,
+        Some(exited) => sleep_until(exited.at + LEAKED_PIPE_TIMEOUT).await,
         None => std::future::pending().await,
     }
 }
 
 struct Keeper {
     process: tokio::process::Child,
-    orders: PipeWriter,
+    requests: PipeWriter,
 }
 
 impl Keeper {
     fn spawn() -> io::Result<Self> {
-        let (keepers_end, orders) = io::pipe()?;
+        let (keepers_end, requests) = io::pipe()?;
         let mut command = std::process::Command::new(os::own_program()?);
         command.arg(keeper::ROLE).stdin(keepers_end).stdout(Stdio::piped()).stderr(Stdio::piped());
         os::without_console(&mut command);
         debug_log::hide_from(&mut command);
         github_tokens::hide_from(&mut command);
         let process = tokio::process::Command::from(command).spawn()?;
-        Ok(Self { process, orders })
+        Ok(Self { process, requests })
     }
 
-    /// If the keeper is gone, the next read says so.
-    fn send(&mut self, order: &Order) {
-        if let Ok(mut line) = serde_json::to_vec(order) {
+    /// Sends a request. Errors are ignored, because the next read reports that the keeper has exited.
+    fn send(&mut self, request: &KeeperRequest) {
+        if let Ok(mut line) = serde_json::to_vec(request) {
             line.push(b'\n');
-            let _ = self.orders.write_all(&line);
+            let _ = self.requests.write_all(&line);
         }
     }
 }
@@ -175,7 +176,8 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
         self.reader = None;
     }
 
-    /// Fills the start of the buffer, and returns with how many bytes. At the end, or at an error, the pipe closes.
+    /// Reads into the start of the buffer, and returns the number of bytes. Closes the pipe at end of file or on an
+    /// error.
     async fn read(&mut self) -> usize {
         let Some(reader) = &mut self.reader else { return 0 };
         let count = reader.read(&mut self.buffer).await.unwrap_or(0);

@@ -8,14 +8,14 @@ use std::process::{Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::debug_log::{self, Fate, Subject};
+use super::debug_log::{self, CommandEnd, LoggedCommand};
 use super::limits::Limits;
 use super::{github_tokens, namespaces, os, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
-    /// A line for the system's shell if `shell` is set.
+    /// The program, or a command line for the system's shell if `shell` is set.
     pub(super) program: OsString,
     pub(super) shell: bool,
     pub(super) args: Vec<OsString>,
@@ -27,8 +27,8 @@ pub struct Command {
     pub(super) merge_stderr: bool,
     pub(super) on_terminal: bool,
     pub(super) heartbeat: Option<OsString>,
-    /// The view of the file system that it runs in. `dir` is a path of that view.
-    pub(super) mount: Option<namespaces::Address>,
+    /// The mount to run in. If it is set, `dir` is a path inside the mount.
+    pub(super) mount: Option<namespaces::NamespacePaths>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl Command {
         }
     }
 
-    /// This very binary, in one of its internal roles.
+    /// A command that runs the daveloop binary itself in one of its internal roles.
     pub fn myself(role: &str) -> io::Result<Self> {
         Ok(Self::new(os::own_program()?).arg(role))
     }
@@ -105,7 +105,7 @@ impl Command {
         self
     }
 
-    /// For `gh` and for git's talk with a remote, the only commands that need the tokens.
+    /// Passes the GitHub tokens to the command. Only `gh`, and git commands that contact a remote, need them.
     pub fn with_github_tokens(mut self) -> Self {
         for token in github_tokens::withheld() {
             self.env.push(EnvChange::Set { name: token.name.clone(), value: token.value.clone() });
@@ -113,7 +113,7 @@ impl Command {
         self
     }
 
-    /// Has its keeper keep this file, for [`time_of_death`](super::time_of_death).
+    /// Makes the keeper update this heartbeat file, which [`time_of_death`](super::time_of_death) reads.
     pub fn heartbeat(mut self, file: &Path) -> Self {
         self.heartbeat = Some(file.into());
         self
@@ -124,7 +124,7 @@ impl Command {
         self
     }
 
-    /// Gives it a terminal of its own, at which nobody types. Only Unix has one to give.
+    /// Runs the command on its own pseudo-terminal, which receives no input. This works only on Unix.
     pub fn on_terminal(mut self) -> Self {
         self.on_terminal = true;
         self
@@ -140,7 +140,7 @@ impl Command {
         let mut command = if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir) };
         command.args(&self.args);
         match (dir, &self.mount) {
-            (Some(dir), Some(address)) => namespaces::join(&mut command, address, dir),
+            (Some(dir), Some(paths)) => namespaces::join(&mut command, paths, dir),
             (Some(dir), None) => _ = command.current_dir(dir),
             (None, _) => {}
         }
@@ -155,25 +155,30 @@ impl Command {
         if self.without_unix_sockets {
             socket_filter::apply_to(&mut command);
         }
-        // A Ctrl-C at the terminal is for daveloop to act on; it must not cut a helper off half-way.
+        // daveloop handles Ctrl-C itself. A separate process group stops the terminal from interrupting a helper.
         if !self.on_terminal {
             os::own_group(&mut command);
         }
         command
     }
 
-    pub(super) fn begin_log_entry(&self) -> debug_log::Entry {
+    pub(super) fn begin_log_entry(&self) -> debug_log::DebugLogEntry {
         let dir = self.dir.as_ref().map(Path::new);
-        debug_log::Entry::begin(&Subject { program: &self.program, shell: self.shell, args: &self.args, dir })
+        debug_log::DebugLogEntry::begin(&LoggedCommand {
+            program: &self.program,
+            shell: self.shell,
+            args: &self.args,
+            dir,
+        })
     }
 
-    /// Runs a helper that ends by itself and starts nothing, without the cost of a keeper.
+    /// Runs a helper that exits by itself and starts no other process, without the cost of a keeper.
     pub fn output(&self, input: &[u8]) -> io::Result<Output> {
         let mut log_entry = self.begin_log_entry();
         let result = self.spawn_and_wait(input);
         match &result {
             Ok(output) => log_entry.finish(output.status.into()),
-            Err(error) => log_entry.finish(Fate::NotStarted(error)),
+            Err(error) => log_entry.finish(CommandEnd::NotStarted(error)),
         }
         result
     }
@@ -183,7 +188,7 @@ impl Command {
         let mut child = self.to_std().stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         std::thread::scope(|scope| {
             if let Some(mut stdin) = child.stdin.take() {
-                // A helper that stops reading says why in its exit status.
+                // Write errors are ignored, because a helper that stops reading reports the reason in its exit status.
                 scope.spawn(move || stdin.write_all(input));
             }
             child.wait_with_output()

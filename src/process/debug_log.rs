@@ -1,6 +1,6 @@
 //! The debug log: one line for each command that daveloop runs, written when the command ends.
 //!
-//! A keeper never sets the log up, since its stderr is its command's output.
+//! A keeper never enables the log, because its stderr is its command's output.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
@@ -20,20 +20,20 @@ use crate::model::text;
 const VARIABLE: &str = "DAVELOOP_DEBUG";
 
 /// Empty while the log is off.
-static LOG: OnceLock<Log> = OnceLock::new();
+static LOG: OnceLock<DebugLog> = OnceLock::new();
 
-struct Log {
-    destination: Destination,
+struct DebugLog {
+    destination: DebugLogDestination,
     secrets: Secrets,
 }
 
-enum Destination {
+enum DebugLogDestination {
     Stderr,
     File(PathBuf),
 }
 
-impl Destination {
-    /// `None` if the log is to stay off.
+impl DebugLogDestination {
+    /// Reads the destination from `DAVELOOP_DEBUG`. `None` if the log is disabled.
     fn from_variable() -> Option<Self> {
         let value = std::env::var_os(VARIABLE)?;
         match value.to_str() {
@@ -61,59 +61,60 @@ impl Destination {
 
 /// Switches the log on if `DAVELOOP_DEBUG` asks for it.
 pub fn start() -> Result<()> {
-    let Some(destination) = Destination::from_variable() else { return Ok(()) };
+    let Some(destination) = DebugLogDestination::from_variable() else { return Ok(()) };
     let subscriber = tracing_subscriber::fmt()
         .with_writer(destination.open()?)
         .with_max_level(tracing::Level::DEBUG)
         .with_target(false)
-        // The complaint about a failed write goes through `eprintln!`, which panics on a closed pipe.
+        // A failed write would be reported with `eprintln!`, which panics on a closed pipe.
         .log_internal_errors(false)
         .finish();
     tracing::subscriber::set_global_default(subscriber).context("cannot start the debug log")?;
-    LOG.get_or_init(|| Log { destination, secrets: super::secrets() });
+    LOG.get_or_init(|| DebugLog { destination, secrets: super::secrets() });
     Ok(())
 }
 
-/// A daveloop that the command starts would otherwise log into the command's output, or to a file in its folder.
+/// Removes `DAVELOOP_DEBUG` from a command's environment. Otherwise a nested daveloop would log to the command's
+/// output, or to a file in its folder.
 pub(super) fn hide_from(command: &mut std::process::Command) {
     if LOG.get().is_some() {
         command.env_remove(VARIABLE);
     }
 }
 
-/// A detached run goes on with a log file. It cannot go on with stderr, which its caller captures.
+/// Lets a detached run keep logging to a file. Logging to stderr is disabled, because its caller captures stderr.
 pub(super) fn hand_over_to(detached: &mut std::process::Command) {
-    if let Some(Log { destination: Destination::Stderr, .. }) = LOG.get() {
+    if let Some(DebugLog { destination: DebugLogDestination::Stderr, .. }) = LOG.get() {
         hide_from(detached);
     }
 }
 
-/// A command as the log names it. Its environment and its input have no place here.
-pub(super) struct Subject<'a> {
-    /// A line for the system's shell if `shell` is set.
+/// The parts of a command that are logged. Its environment and its input are never logged.
+pub(super) struct LoggedCommand<'a> {
+    /// The program, or a command line for the system's shell if `shell` is set.
     pub program: &'a OsStr,
     pub shell: bool,
     pub args: &'a [OsString],
-    /// `None` for daveloop's own folder.
+    /// `None` for daveloop's working directory.
     pub dir: Option<&'a Path>,
 }
 
 /// How a command ended.
-pub(super) enum Fate<'a> {
+pub(super) enum CommandEnd<'a> {
     NotStarted(&'a io::Error),
     Exited(i32),
-    /// It died without an exit code, as by a signal.
+    /// It ended without an exit code, for example because of a signal.
     Died(ExitStatus),
-    /// daveloop told its keeper to end it, and it then had this status.
+    /// daveloop told its keeper to terminate it, and it exited with this status.
     Ended(i32),
-    /// daveloop let go of it without waiting, which makes its keeper end it.
+    /// daveloop dropped it without waiting, which makes its keeper terminate it.
     Abandoned,
     Detached {
         process_id: u32,
     },
 }
 
-impl From<ExitStatus> for Fate<'_> {
+impl From<ExitStatus> for CommandEnd<'_> {
     fn from(status: ExitStatus) -> Self {
         match status.code() {
             Some(code) => Self::Exited(code),
@@ -122,7 +123,7 @@ impl From<ExitStatus> for Fate<'_> {
     }
 }
 
-impl Display for Fate<'_> {
+impl Display for CommandEnd<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotStarted(error) => write!(f, "could not start ({error})"),
@@ -135,55 +136,56 @@ impl Display for Fate<'_> {
     }
 }
 
-/// The line for a command that is still running. It is written once, and at the latest when this is dropped.
-pub(super) struct Entry {
+/// The log line for a running command. It is written once, by `finish` or else when the entry is dropped.
+pub(super) struct DebugLogEntry {
     /// `None` if the log is off, or the line has been written.
-    pending: Option<Pending>,
+    pending: Option<PendingLogLine>,
 }
 
-struct Pending {
+struct PendingLogLine {
     command: String,
     folder: String,
     started: Instant,
 }
 
-impl Entry {
-    pub fn begin(subject: &Subject) -> Self {
+impl DebugLogEntry {
+    pub fn begin(logged: &LoggedCommand) -> Self {
         let Some(log) = LOG.get() else { return Self { pending: None } };
-        let command = log.command_line(subject);
-        let folder = log.folder(subject);
-        Self { pending: Some(Pending { command, folder, started: Instant::now() }) }
+        let command = log.command_line(logged);
+        let folder = log.folder(logged);
+        Self { pending: Some(PendingLogLine { command, folder, started: Instant::now() }) }
     }
 
-    pub fn finish(&mut self, fate: Fate) {
-        if let Some(Pending { command, folder, started }) = self.pending.take() {
+    pub fn finish(&mut self, end: CommandEnd) {
+        if let Some(PendingLogLine { command, folder, started }) = self.pending.take() {
             let seconds = started.elapsed().as_secs_f64();
-            let line = format!("{fate} after {seconds:.3}s in {folder}: {command}");
+            let line = format!("{end} after {seconds:.3}s in {folder}: {command}");
             tracing::debug!("{}", text::disarm_for_ci(&escape_unprintable(&line)));
         }
     }
 }
 
-impl Drop for Entry {
+impl Drop for DebugLogEntry {
     fn drop(&mut self) {
-        self.finish(Fate::Abandoned);
+        self.finish(CommandEnd::Abandoned);
     }
 }
 
-impl Log {
-    /// Each word is masked before it is quoted, since quoting can change a secret so that no mask finds it.
-    fn command_line(&self, subject: &Subject) -> String {
-        let program = self.mask(subject.program);
-        if subject.shell {
+impl DebugLog {
+    /// Formats the command line. Each word is masked before it is quoted, because quoting can alter a secret so that
+    /// the mask no longer matches it.
+    fn command_line(&self, logged: &LoggedCommand) -> String {
+        let program = self.mask(logged.program);
+        if logged.shell {
             return program;
         }
         let mut words = vec![program];
-        words.extend(subject.args.iter().map(|arg| self.mask(arg)));
+        words.extend(logged.args.iter().map(|arg| self.mask(arg)));
         shell_words::join(words)
     }
 
-    fn folder(&self, subject: &Subject) -> String {
-        let dir = subject.dir.unwrap_or(Path::new("."));
+    fn folder(&self, logged: &LoggedCommand) -> String {
+        let dir = logged.dir.unwrap_or(Path::new("."));
         let absolute = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
         self.mask(absolute.as_os_str())
     }
@@ -193,7 +195,7 @@ impl Log {
     }
 }
 
-/// Spells out line ends, escapes and direction overrides, so that an entry is one line and safe on a terminal.
+/// Escapes line breaks, control codes and direction overrides, so that an entry is one line and safe on a terminal.
 fn escape_unprintable(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for char in text.chars() {

@@ -1,7 +1,7 @@
-//! Keeps GitHub's tokens from the agent and from every command, once a run has to do with GitHub.
+//! Hides GitHub tokens from the agent and from every command, once a run involves GitHub.
 //!
-//! An issue is written by a stranger, and what it says may steer the agent. The switch is for the whole process, so
-//! that no new way to start a command can forget it.
+//! Anyone can write an issue, and its text may steer the agent. The setting is process-wide, so that new code that
+//! starts a command cannot forget to apply it.
 
 use std::ffi::OsString;
 use std::sync::OnceLock;
@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use crate::model::text;
 
 /// A shorter value, such as `dummy`, may be in another variable by chance.
-const SHORTEST_TOKEN: usize = 20;
+const MIN_TOKEN_BYTES: usize = 20;
 
 static WITHHELD: OnceLock<Vec<Variable>> = OnceLock::new();
 
@@ -18,7 +18,7 @@ pub(super) struct Variable {
     pub value: OsString,
 }
 
-/// From now on, only a command that asks [for them](super::Command::with_github_tokens) gets the tokens.
+/// After this call, a command gets the tokens only if it [asks for them](super::Command::with_github_tokens).
 pub fn withhold_github_tokens() {
     WITHHELD.get_or_init(|| tokens_among(std::env::vars_os().map(|(name, value)| Variable { name, value }).collect()));
 }
@@ -37,7 +37,7 @@ fn tokens_among(mut variables: Vec<Variable>) -> Vec<Variable> {
     let token_form = text::compile(r"^\s*(gh[oprsu]|github_pat)_[\w.-]{20,}\s*$");
     let mut known_values = Vec::new();
     for variable in &variables {
-        if is_named_as_token(variable) && variable.value.len() >= SHORTEST_TOKEN {
+        if is_named_as_token(variable) && variable.value.len() >= MIN_TOKEN_BYTES {
             known_values.push(variable.value.clone());
         }
     }

@@ -1,4 +1,4 @@
-//! A file by which a keeper shows until when its command lived, even if the machine went down.
+//! A file that a keeper updates to record how long its command ran. It works even if the machine crashes.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 
 use super::os;
 
-const BEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Renews the file's time at every beat. Dropping it writes to the file, which says that the command has ended.
+/// Updates the file's modification time at a fixed interval. On drop, it writes to the file to mark the command's end.
 pub(super) struct Heartbeat {
     file: File,
 }
@@ -20,7 +20,7 @@ impl Heartbeat {
         let beating = file.try_clone()?;
         std::thread::spawn(move || {
             while beating.set_modified(SystemTime::now()).is_ok() {
-                std::thread::sleep(BEAT);
+                std::thread::sleep(HEARTBEAT_INTERVAL);
             }
         });
         Ok(Self { file })
@@ -35,7 +35,7 @@ impl Drop for Heartbeat {
     }
 }
 
-/// A time by which the command was gone. Only to be asked once its keeper is.
+/// A time by which the command had ended. Call it only after the command's keeper has exited.
 pub fn time_of_death(heartbeat: &Path) -> Option<SystemTime> {
     let metadata = heartbeat.metadata().ok()?;
     let last_beat = metadata.modified().ok()?;
@@ -43,7 +43,7 @@ pub fn time_of_death(heartbeat: &Path) -> Option<SystemTime> {
     if keeper_saw_the_end {
         Some(last_beat)
     } else {
-        // The keeper died without warning, at some time before its next beat, which may have been late.
-        Some(last_beat + BEAT * 2)
+        // The keeper died abruptly before its next heartbeat. Allow two intervals, in case that heartbeat was late.
+        Some(last_beat + HEARTBEAT_INTERVAL * 2)
     }
 }

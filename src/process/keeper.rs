@@ -1,7 +1,7 @@
-//! The keeper: daveloop's own binary, standing between daveloop and one command.
+//! The keeper: a process of daveloop's own binary that supervises one command.
 //!
-//! It takes orders on its stdin. However daveloop ends, that pipe closes, and the keeper ends the command with
-//! everything it started. It exits with the command's status, and only once nothing is left.
+//! It reads requests from its stdin. That pipe closes however daveloop exits, and the keeper then terminates the
+//! command and everything it started. The keeper exits with the command's status once no process is left.
 
 use std::fs::File;
 use std::io::{self, BufRead, ErrorKind, Write};
@@ -12,17 +12,17 @@ use std::time::{Duration, Instant};
 
 use super::command::Command;
 use super::heartbeat::Heartbeat;
-use super::news::{News, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
-use super::os::{self, Family};
-use super::protocol::{GRACE, Order};
+use super::news::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::os::{self, ProcessTree};
+use super::protocol::{GRACE, KeeperRequest};
 
-/// The first argument, by which the binary knows that it is to be a keeper.
+/// The first argument that makes the binary run as a keeper.
 pub const ROLE: &str = "__keeper";
 
-/// Strays get less time than the command: nobody is waiting for what they have to say.
+/// The grace period for processes that outlive the command. It is shorter, because their output is not needed.
 const STRAY_GRACE: Duration = Duration::from_millis(300);
-/// How often the keeper looks again while processes are ending.
-const POLL: Duration = Duration::from_millis(20);
+/// How often the keeper checks on processes that are shutting down.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub fn main() -> ExitCode {
     ExitCode::from(run())
@@ -30,35 +30,35 @@ pub fn main() -> ExitCode {
 
 /// Returns the status to exit with.
 fn run() -> u8 {
-    let Some(Order::Start(command)) = next_order() else { return 1 };
+    let Some(KeeperRequest::Start(command)) = next_request() else { return 1 };
     let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
-    match keep(&command) {
+    match supervise(&command) {
         Ok(status) => status,
         Err(error) => report_failed_start(&command, &error),
     }
 }
 
-/// Fails only if the command cannot be started.
-fn keep(command: &Command) -> io::Result<u8> {
-    let family = Family::found()?;
+/// Runs the command and returns its status. Fails only if the command cannot be started.
+fn supervise(command: &Command) -> io::Result<u8> {
+    let tree = ProcessTree::create()?;
     let mut process = prepare(command);
     let screen = if command.on_terminal { os::attach_terminal(&mut process)? } else { None };
     let mut child = process.spawn()?;
-    // The terminal's output ends only once nobody holds its other side.
+    // The terminal's output ends only when every handle to its other side is closed, and `process` holds some.
     drop(process);
     let command_id = child.id();
     let stdin = child.stdin.take();
 
-    let (news, inbox) = mpsc::channel();
-    let news_of_orders = news.clone();
-    let news_of_signals = news.clone();
-    thread::spawn(move || obey(stdin, &news_of_orders));
-    thread::spawn(move || os::reap(child, &news));
+    let (events, inbox) = mpsc::channel();
+    let events_from_requests = events.clone();
+    let events_from_signals = events.clone();
+    thread::spawn(move || handle_requests(stdin, &events_from_requests));
+    thread::spawn(move || os::reap(child, &events));
     let _ = ctrlc::set_handler(move || {
-        let _ = news_of_signals.send(News::Terminate);
+        let _ = events_from_signals.send(KeeperEvent::Terminate);
     });
     let relay = screen.map(relay_in_background);
-    let status = watch(&family, command_id, &inbox);
+    let status = watch(&tree, command_id, &inbox);
     if let Some(relayed) = relay {
         let _ = relayed.recv_timeout(GRACE);
     }
@@ -77,7 +77,7 @@ fn prepare(command: &Command) -> std::process::Command {
     process
 }
 
-/// Passes on what the command writes to its terminal. The receiver hears when that is all.
+/// Copies the command's terminal output to stdout. The receiver gets a message when the output ends.
 fn relay_in_background(mut screen: File) -> Receiver<()> {
     let (done, relayed) = mpsc::channel();
     thread::spawn(move || {
@@ -89,7 +89,7 @@ fn relay_in_background(mut screen: File) -> Receiver<()> {
     relayed
 }
 
-/// The wording and the statuses are a shell's, so that callers need to know only one form.
+/// Prints why the command could not start. It uses a shell's wording and statuses, so callers handle only one form.
 fn report_failed_start(command: &Command, error: &io::Error) -> u8 {
     let program = command.program.display();
     if error.kind() == ErrorKind::NotFound {
@@ -101,30 +101,30 @@ fn report_failed_start(command: &Command, error: &io::Error) -> u8 {
     }
 }
 
-/// `None` once daveloop has let go of the pipe.
-fn next_order() -> Option<Order> {
+/// Reads the next request. `None` once daveloop has closed the pipe.
+fn next_request() -> Option<KeeperRequest> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line).ok()?;
     serde_json::from_str(&line).ok()
 }
 
-/// Never blocks on the command, so daveloop can always hand over an order at once.
-fn obey(stdin: Option<ChildStdin>, news: &Sender<News>) {
+/// Handles requests until the pipe closes. It never blocks on the command, so daveloop can always send immediately.
+fn handle_requests(stdin: Option<ChildStdin>, events: &Sender<KeeperEvent>) {
     let mut input = stdin.map(feed_in_background);
-    while let Some(order) = next_order() {
-        match order {
-            Order::Write(text) => {
+    while let Some(request) = next_request() {
+        match request {
+            KeeperRequest::Write(text) => {
                 if let Some(input) = &input {
                     let _ = input.send(text);
                 }
             }
-            Order::CloseInput => input = None,
-            Order::Terminate => _ = news.send(News::Terminate),
-            Order::Kill => _ = news.send(News::Kill),
-            Order::Start(_) => {}
+            KeeperRequest::CloseInput => input = None,
+            KeeperRequest::Terminate => _ = events.send(KeeperEvent::Terminate),
+            KeeperRequest::Kill => _ = events.send(KeeperEvent::Kill),
+            KeeperRequest::Start(_) => {}
         }
     }
-    let _ = news.send(News::Terminate);
+    let _ = events.send(KeeperEvent::Terminate);
 }
 
 /// Writes whatever is sent to the command's stdin. Dropping the sender closes that stdin, after the last text.
@@ -141,25 +141,25 @@ fn feed_in_background(mut stdin: ChildStdin) -> Sender<String> {
 }
 
 /// Waits until no process is left, and returns the command's status.
-fn watch(family: &Family, command_id: u32, inbox: &Receiver<News>) -> u8 {
+fn watch(tree: &ProcessTree, command_id: u32, inbox: &Receiver<KeeperEvent>) -> u8 {
     let mut status = STATUS_KILLED;
-    let mut shutdown = Shutdown { family, command_id, kill_at: None };
+    let mut shutdown = Shutdown { tree, command_id, kill_at: None };
     loop {
-        let news = if shutdown.has_begun() { inbox.recv_timeout(POLL).ok() } else { inbox.recv().ok() };
-        match news {
-            Some(News::Empty) => return status,
-            Some(News::Exited(code)) => {
+        let event = if shutdown.has_begun() { inbox.recv_timeout(POLL_INTERVAL).ok() } else { inbox.recv().ok() };
+        match event {
+            Some(KeeperEvent::Empty) => return status,
+            Some(KeeperEvent::Exited(code)) => {
                 status = code;
                 shutdown.end_within(STRAY_GRACE);
             }
-            Some(News::Terminate) => shutdown.end_within(GRACE),
-            Some(News::Kill) => shutdown.end_within(Duration::ZERO),
+            Some(KeeperEvent::Terminate) => shutdown.end_within(GRACE),
+            Some(KeeperEvent::Kill) => shutdown.end_within(Duration::ZERO),
             None => {}
         }
         if let Some(overdue) = shutdown.overdue() {
             // The kill is repeated at every poll, since a dying process can fork one last time.
-            family.kill(command_id);
-            // What outlasts all those kills belongs to another user, or is stuck in the kernel.
+            tree.kill(command_id);
+            // A process that survives all these kills belongs to another user, or is stuck in the kernel.
             if overdue > GRACE {
                 return status;
             }
@@ -167,9 +167,9 @@ fn watch(family: &Family, command_id: u32, inbox: &Receiver<News>) -> u8 {
     }
 }
 
-/// The ending of a command and all below it: they are asked once, and killed from a set time on.
+/// The shutdown of a command and its descendants. They are asked once to exit, and are killed after a deadline.
 struct Shutdown<'a> {
-    family: &'a Family,
+    tree: &'a ProcessTree,
     command_id: u32,
     kill_at: Option<Instant>,
 }
@@ -179,19 +179,19 @@ impl Shutdown<'_> {
         self.kill_at.is_some()
     }
 
-    /// A later call can bring the kill forward, and never puts it off.
+    /// Starts the shutdown. A later call can move the deadline earlier, but never later.
     fn end_within(&mut self, grace: Duration) {
         let due = Instant::now() + grace;
         match self.kill_at {
             Some(earlier) => self.kill_at = Some(earlier.min(due)),
             None => {
-                self.family.terminate(self.command_id);
+                self.tree.terminate(self.command_id);
                 self.kill_at = Some(due);
             }
         }
     }
 
-    /// For how long the kill has been due, if it is.
+    /// How long ago the deadline passed. `None` if it has not.
     fn overdue(&self) -> Option<Duration> {
         Instant::now().checked_duration_since(self.kill_at?)
     }
@@ -199,8 +199,8 @@ impl Shutdown<'_> {
 
 #[cfg(test)]
 mod tests {
-    /// Lets unit tests run real commands. Their keeper is the test executable, which takes the role for a filter on
-    /// test names and so runs just this function. The command's output then follows the harness's opening lines.
+    /// Lets unit tests run real commands. Their keeper is the test executable, which treats the role argument as a test
+    /// name filter and so runs only this function. The command's output then follows the harness's opening lines.
     #[test]
     fn __keeper() {
         if std::env::args().nth(1).as_deref() == Some(super::ROLE) {

@@ -7,13 +7,13 @@ use crate::model::text;
 #[derive(Debug, PartialEq)]
 pub enum Line<'a> {
     Whole(&'a [u8]),
-    /// Too long to keep; this many bytes.
+    /// A line that was too long to keep, with its length in bytes.
     Oversized(usize),
 }
 
 /// Finds the lines in output that arrives in pieces.
 pub struct Splitter {
-    longest: usize,
+    max_line_bytes: usize,
     /// The start of a line whose end has not come yet. It stops growing once the line is too long.
     partial: Vec<u8>,
     /// The true length of that line so far.
@@ -21,13 +21,13 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(longest: usize) -> Self {
-        Self { longest, partial: Vec::new(), length: 0 }
+    pub fn new(max_line_bytes: usize) -> Self {
+        Self { max_line_bytes, partial: Vec::new(), length: 0 }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            if self.length == 0 && end <= self.longest {
+            if self.length == 0 && end <= self.max_line_bytes {
                 // Most lines arrive whole, and need no copy.
                 on_line(Line::Whole(&bytes[..end]));
             } else {
@@ -39,11 +39,11 @@ impl Splitter {
         self.hold(bytes);
     }
 
-    /// Gives up a last line that has no line end.
+    /// Emits the last line, if it has no line ending.
     pub fn finish(&mut self, mut on_line: impl FnMut(Line)) {
         match std::mem::take(&mut self.length) {
             0 => {}
-            length if length > self.longest => on_line(Line::Oversized(length)),
+            length if length > self.max_line_bytes => on_line(Line::Oversized(length)),
             _ => on_line(Line::Whole(&self.partial)),
         }
         self.partial.clear();
@@ -53,7 +53,7 @@ impl Splitter {
 
     fn hold(&mut self, bytes: &[u8]) {
         self.length += bytes.len();
-        if self.length <= self.longest {
+        if self.length <= self.max_line_bytes {
             self.partial.extend_from_slice(bytes);
         }
     }
@@ -91,7 +91,7 @@ impl HeadTail {
         self.tail.drain(..excess);
     }
 
-    /// What was kept, safe to show.
+    /// The kept output as text that is safe to show.
     pub fn text(&self) -> String {
         let mut bytes = self.head.clone();
         let lost = self.total - (self.head.len() + self.tail.len()) as u64;
@@ -142,7 +142,11 @@ mod tests {
 
             let mut wanted = Vec::new();
             for line in text.lines() {
-                let line = if line.len() > 4 { Line::Oversized(line.len()) } else { Line::Whole(line.as_bytes()) };
+                let line = if line.len() > 4 {
+                    Line::Oversized(line.len())
+                } else {
+                    Line::Whole(line.as_bytes())
+                };
                 wanted.push(format!("{line:?}"));
             }
             prop_assert_eq!(got, wanted);

@@ -1,4 +1,4 @@
-//! The only code that spawns. Whatever can run for long runs under a [keeper], which lets nothing outlive it.
+//! The only code that spawns processes. Every long-running command runs under a [keeper], so none outlives daveloop.
 
 mod capture;
 mod child;
@@ -38,7 +38,7 @@ pub use github_tokens::withhold_github_tokens;
 pub use heartbeat::time_of_death;
 pub use limits::Limits;
 pub use lines::{HeadTail, Line, Splitter};
-pub use mount::{Layer, Mount};
+pub use mount::{Mount, MountLayer};
 pub use os::{await_typing, leave_terminal, owns_terminal, private_file, share_with_children};
 pub use path_mapping::PathMapping;
 pub use redirects::Redirects;

@@ -1,8 +1,8 @@
-//! A view of the file system in which one folder stands in the place of another. Only Linux has one to give.
+//! A view of the file system in which one folder is mounted over another. It is available only on Linux.
 //!
-//! bubblewrap builds the view and exits, and daveloop holds it open. Every command of a run then joins that one view.
-//! A view for each command would not do: Linux does not say what happens when two overlays share their upper layer, as
-//! those of an agent, a server and a test would.
+//! bubblewrap builds the view and exits, and daveloop holds it open. Every command of a run then joins that view.
+//! Separate views for the agent, a server and a test would not work: their overlays would share an upper layer, and
+//! Linux leaves that behaviour undefined.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,12 +13,12 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::command::Command;
-use super::namespaces::{Address, path_for_others};
+use super::namespaces::{NamespacePaths, proc_fd_path};
 use super::sandbox::find_bubblewrap;
 use crate::model::text;
 
-/// One step in building a view. A source is a path as it is outside the view.
-pub enum Layer {
+/// One step in building a view. Each `source` is a path outside the view.
+pub enum MountLayer {
     Folder {
         source: PathBuf,
         at: PathBuf,
@@ -30,29 +30,29 @@ pub enum Layer {
     EmptyFolder {
         at: PathBuf,
     },
-    /// `source` shows through at `at`, and whatever is written there goes to `changes`. The system needs `spare`.
+    /// An overlay: `source` is visible at `at`, and writes go to `changes`. overlayfs needs the empty `work_dir`.
     CopyOnWrite {
         source: PathBuf,
         at: PathBuf,
         changes: PathBuf,
-        spare: PathBuf,
+        work_dir: PathBuf,
     },
 }
 
-/// The view lasts while this does, or while a process is in it.
+/// A handle to a view. The view exists as long as this handle does, or a process is in it.
 pub struct Mount {
     /// The namespaces that a process has to join, in order.
     namespaces: Vec<File>,
 }
 
 impl Mount {
-    pub fn new(layers: &[Layer]) -> Result<Self> {
+    pub fn new(layers: &[MountLayer]) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "a copy can be mounted only on Linux");
         let mut bubblewrap = Command::new(find_bubblewrap()?).args(["--dev-bind", "/", "/"]);
         for layer in layers {
             bubblewrap = bubblewrap.args(layer.arguments());
         }
-        // The shell says which process it is, and stays until its input is closed.
+        // The shell prints its process id, and runs until its input is closed.
         let bubblewrap = bubblewrap.args(["--chdir", "/", "--", "/bin/sh", "-c", "echo $$; read -r line"]);
         let mut process = bubblewrap.to_std();
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -63,24 +63,24 @@ impl Mount {
         }
         let mount = shell.trim().parse().ok().map(Self::of_process);
         drop(process.stdin.take());
-        let mut complaint = Vec::new();
+        let mut error_output = Vec::new();
         if let Some(mut errors) = process.stderr.take() {
-            let _ = errors.read_to_end(&mut complaint);
+            let _ = errors.read_to_end(&mut error_output);
         }
         process.wait()?;
         let Some(mount) = mount else {
-            bail!("bubblewrap failed: {}", text::headline(&String::from_utf8_lossy(&complaint), 200));
+            bail!("bubblewrap failed: {}", text::headline(&String::from_utf8_lossy(&error_output), 200));
         };
         let mount = mount.context("cannot keep the bubblewrap mount open")?;
-        let visit = mount.enter(Command::new("/bin/sh").args(["-c", ":"]).dir(Path::new("/")));
-        visit.output(&[]).context("cannot enter the bubblewrap mount")?;
+        let probe = mount.enter(Command::new("/bin/sh").args(["-c", ":"]).dir(Path::new("/")));
+        probe.output(&[]).context("cannot enter the bubblewrap mount")?;
         Ok(mount)
     }
 
     fn of_process(id: u32) -> std::io::Result<Self> {
         let users = PathBuf::from(format!("/proc/{id}/ns/user"));
         let mut namespaces = Vec::new();
-        // For root, bubblewrap makes no namespace of users.
+        // bubblewrap creates no user namespace when it runs as root.
         if users.read_link()? != Path::new("/proc/self/ns/user").read_link()? {
             namespaces.push(File::open(users)?);
         }
@@ -88,21 +88,28 @@ impl Mount {
         Ok(Self { namespaces })
     }
 
-    /// `command`, started in the view. Its folder is a path of the view's.
+    /// Makes `command` start in the view. Its folder is a path inside the view.
     pub(super) fn enter(&self, command: Command) -> Command {
-        let namespaces = self.namespaces.iter().map(path_for_others).collect();
-        Command { mount: Some(Address { namespaces }), ..command }
+        let namespaces = self.namespaces.iter().map(proc_fd_path).collect();
+        Command { mount: Some(NamespacePaths { namespaces }), ..command }
     }
 }
 
-impl Layer {
+impl MountLayer {
     fn arguments(&self) -> Vec<OsString> {
         match self {
             Self::Folder { source, at } => vec!["--bind".into(), source.into(), at.into()],
             Self::ReadOnlyFolder { source, at } => vec!["--ro-bind".into(), source.into(), at.into()],
             Self::EmptyFolder { at } => vec!["--tmpfs".into(), at.into()],
-            Self::CopyOnWrite { source, at, changes, spare } => {
-                vec!["--overlay-src".into(), source.into(), "--overlay".into(), changes.into(), spare.into(), at.into()]
+            Self::CopyOnWrite { source, at, changes, work_dir } => {
+                vec![
+                    "--overlay-src".into(),
+                    source.into(),
+                    "--overlay".into(),
+                    changes.into(),
+                    work_dir.into(),
+                    at.into(),
+                ]
             }
         }
     }

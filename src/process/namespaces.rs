@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// How a keeper, which is another process, finds the view.
+/// The paths through which another process, such as a keeper, can open a mount's namespaces.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Address {
+pub(super) struct NamespacePaths {
     pub namespaces: Vec<PathBuf>,
 }
 
-pub(super) use os::{join, path_for_others};
+pub(super) use os::{join, proc_fd_path};
 
 #[cfg(target_os = "linux")]
 mod os {
@@ -22,16 +22,16 @@ mod os {
     use std::os::unix::process::CommandExt;
     use std::path::{Path, PathBuf};
 
-    use super::Address;
+    use super::NamespacePaths;
 
-    pub fn path_for_others(file: &File) -> PathBuf {
+    pub fn proc_fd_path(file: &File) -> PathBuf {
         format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into()
     }
 
-    /// The command fails to start if it cannot join, since it would otherwise work in the user's own folder.
+    /// Makes the command join the namespaces. If it cannot, it fails to start rather than run in the user's own folder.
     #[expect(unsafe_code, reason = "only a process with one thread can join a namespace, as between fork and exec")]
-    pub fn join(command: &mut std::process::Command, address: &Address, dir: &Path) {
-        let namespaces: Option<Vec<_>> = address.namespaces.iter().map(|path| File::open(path).ok()).collect();
+    pub fn join(command: &mut std::process::Command, paths: &NamespacePaths, dir: &Path) {
+        let namespaces: Option<Vec<_>> = paths.namespaces.iter().map(|path| File::open(path).ok()).collect();
         let dir = CString::new(dir.as_os_str().as_bytes()).ok();
         let join = move || {
             let (Some(namespaces), Some(dir)) = (&namespaces, &dir) else {
@@ -52,9 +52,9 @@ mod os {
 mod os {
     use std::path::{Path, PathBuf};
 
-    pub fn path_for_others(_file: &std::fs::File) -> PathBuf {
+    pub fn proc_fd_path(_file: &std::fs::File) -> PathBuf {
         PathBuf::new()
     }
 
-    pub fn join(_command: &mut std::process::Command, _address: &super::Address, _dir: &Path) {}
+    pub fn join(_command: &mut std::process::Command, _address: &super::NamespacePaths, _dir: &Path) {}
 }

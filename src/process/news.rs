@@ -1,4 +1,4 @@
-//! What a keeper's threads report to the one that decides when processes end.
+//! The events that a keeper's threads send to its main thread, which decides when to terminate processes.
 
 /// A shell's status for a command that was killed outright.
 pub const STATUS_KILLED: u8 = 137;
@@ -7,18 +7,18 @@ pub const STATUS_NOT_FOUND: u8 = 127;
 /// A shell's status for a program that it has found and cannot run.
 pub const STATUS_CANNOT_RUN: u8 = 126;
 
-pub enum News {
+pub enum KeeperEvent {
     /// The command itself has ended, with this status.
     Exited(u8),
     /// No process is left.
     Empty,
-    /// The processes are to be asked to end, and killed after a grace period.
+    /// Ask the processes to exit, and kill them after a grace period.
     Terminate,
-    /// The processes are to be killed at once.
+    /// Kill the processes immediately.
     Kill,
 }
 
-impl News {
+impl KeeperEvent {
     /// A status that is unknown, or too large to pass on, counts as a plain failure.
     pub fn exited(status: Option<i32>) -> Self {
         Self::Exited(status.and_then(|status| status.try_into().ok()).unwrap_or(1))

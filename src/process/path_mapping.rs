@@ -1,4 +1,4 @@
-//! How commands get into a private copy of a project, and are kept from the original.
+//! Directs commands to a private copy of a project, and away from the original.
 
 use std::env;
 use std::ffi::OsString;
@@ -9,7 +9,7 @@ use super::command::{Command, EnvChange};
 use super::mount::Mount;
 use super::redirects::Redirects;
 
-/// The default is for work in the user's own folder, and changes nothing.
+/// Maps paths in the original to paths in a copy. The default changes nothing, and is used in the user's own folder.
 #[derive(Clone, Default)]
 pub struct PathMapping {
     mounted: Option<Mounted>,
@@ -26,7 +26,7 @@ struct Mounted {
 }
 
 impl PathMapping {
-    /// To the folder `copy`, which `mount` shows in the place of `project`.
+    /// A mapping to the folder `copy`, which `mount` shows at the path `project`.
     pub fn through_mount(mount: Mount, copy: &Path, project: &Path) -> Self {
         let mut redirects = Redirects::default();
         redirects.add(project, copy);
@@ -34,7 +34,7 @@ impl PathMapping {
         Self { mounted: Some(mounted), redirects, variables: Vec::new() }
     }
 
-    /// To a copy that commands find under another path, so that each mention of the original has to be rewritten.
+    /// A mapping to a copy that commands see at a different path, so every mention of the original must be rewritten.
     pub fn through_redirects(redirects: Redirects) -> Self {
         let mut path_mapping = Self { mounted: None, redirects, variables: Vec::new() };
         for (name, value) in env::vars_os() {
@@ -65,25 +65,25 @@ impl PathMapping {
         on_disk.into()
     }
 
-    /// A path of the user's as daveloop finds it in the copy.
+    /// Converts a path in the original to the path at which daveloop finds it in the copy.
     pub fn on_disk(&self, path: &str) -> String {
         self.redirects.in_text(path)
     }
 
-    /// Words of the user's, with each path in them as commands know it.
+    /// Rewrites each path of the original in `words` to the path at which commands see the copy.
     pub fn reword(&self, words: &str) -> String {
         if self.mounted.is_some() { words.into() } else { self.redirects.in_text(words) }
     }
 
-    /// `command`, started in the copy's folder `dir`.
+    /// Makes `command` run in the copy's folder `dir`, rewriting the paths in its arguments and variables.
     pub fn lead_in(&self, mut command: Command, dir: &Path) -> Command {
-        self.reword_in_place(&mut command.program);
+        self.rewrite_in_place(&mut command.program);
         for argument in &mut command.args {
-            self.reword_in_place(argument);
+            self.rewrite_in_place(argument);
         }
         for change in &mut command.env {
             if let EnvChange::Set { value, .. } = change {
-                self.reword_in_place(value);
+                self.rewrite_in_place(value);
             }
         }
         // The command's own changes come later, and so win.
@@ -95,7 +95,7 @@ impl PathMapping {
         }
     }
 
-    fn reword_in_place(&self, words: &mut OsString) {
+    fn rewrite_in_place(&self, words: &mut OsString) {
         if let Some(text) = words.to_str() {
             *words = self.reword(text).into();
         }

@@ -1,16 +1,16 @@
-//! Which processes exist and who their parents are, as `/proc` tells it.
+//! Reads the list of processes and their parents from `/proc`.
 
 use std::fs::{self, DirEntry};
 
-// The places of two fields in `/proc/ID/stat`, among those that follow the process's name.
+// The positions of two fields in `/proc/ID/stat`, counted from the field after the process's name.
 const PARENT_FIELD: usize = 1;
 const START_TIME_FIELD: usize = 19;
 
 pub struct ProcessTable {
-    processes: Vec<Process>,
+    processes: Vec<ProcessInfo>,
 }
 
-struct Process {
+struct ProcessInfo {
     id: u32,
     parent: u32,
     started: u64,
@@ -20,7 +20,7 @@ impl ProcessTable {
     /// Reads all of `/proc`, because some kernels lack `task/*/children`. Empty where there is no `/proc`.
     pub fn read() -> Self {
         let processes = match fs::read_dir("/proc") {
-            Ok(entries) => entries.flatten().filter_map(|entry| Process::read(&entry)).collect(),
+            Ok(entries) => entries.flatten().filter_map(|entry| ProcessInfo::read(&entry)).collect(),
             Err(_) => Vec::new(),
         };
         Self { processes }
@@ -44,7 +44,7 @@ impl ProcessTable {
     /// `roots`, followed by everything below them.
     pub fn with_descendants(&self, roots: Vec<u32>) -> Vec<u32> {
         let mut found = roots;
-        // The table is not read in an instant, so a reused id could make a circle. The bound ends that.
+        // The table is not read atomically, so a reused id could form a cycle. The bound prevents an endless loop.
         for next in 0..self.processes.len() {
             let Some(&parent) = found.get(next) else { break };
             found.extend(self.children_oldest_first(parent));
@@ -63,8 +63,8 @@ pub fn count_children(parent: u32) -> Option<usize> {
     Some(count)
 }
 
-impl Process {
-    /// `None` for an entry that is no process, or whose process has gone.
+impl ProcessInfo {
+    /// Reads one entry of `/proc`. `None` if it is not a process, or if the process has exited.
     fn read(entry: &DirEntry) -> Option<Self> {
         let id = entry.file_name().to_str()?.parse().ok()?;
         let stat = fs::read(entry.path().join("stat")).ok()?;

@@ -1,4 +1,4 @@
-//! What daveloop and a keeper agree on. Orders travel over the keeper's stdin, as one line of JSON each.
+//! The protocol between daveloop and a keeper. Each request is one line of JSON on the keeper's stdin.
 
 use std::time::Duration;
 
@@ -10,8 +10,8 @@ use super::command::Command;
 pub const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
-    /// Comes first, and once.
+pub enum KeeperRequest {
+    /// Starts the command. It is the first request, and is sent only once.
     Start(Box<Command>),
     Write(String),
     CloseInput,

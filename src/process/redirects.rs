@@ -15,7 +15,7 @@ struct Redirect {
 }
 
 impl Redirects {
-    /// Both paths are absolute.
+    /// Adds a redirect. Both paths must be absolute.
     pub fn add(&mut self, from: &Path, to: &Path) {
         self.0.push(Redirect { from: from.display().to_string(), to: to.display().to_string() });
     }
@@ -28,12 +28,12 @@ impl Redirects {
         String::from_utf8_lossy(&self.in_bytes(text.as_bytes())).into_owned()
     }
 
-    /// Borrowed if there is nothing to rewrite.
+    /// Rewrites every mention of a redirected folder. The result is borrowed if there is nothing to rewrite.
     pub fn in_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut mentions = Vec::new();
         for redirect in &self.0 {
             for start in memmem::find_iter(bytes, &redirect.from) {
-                if redirect.is_meant(&bytes[..start], &bytes[start + redirect.from.len()..]) {
+                if redirect.is_whole_path(&bytes[..start], &bytes[start + redirect.from.len()..]) {
                     mentions.push((start, redirect));
                 }
             }
@@ -41,7 +41,7 @@ impl Redirects {
         if mentions.is_empty() {
             return Cow::Borrowed(bytes);
         }
-        // Of a folder and one inside it, the inner one says more.
+        // If both a folder and one of its subfolders match, prefer the subfolder.
         mentions.sort_by_key(|(start, redirect)| (*start, std::cmp::Reverse(redirect.from.len())));
         let mut rewritten = Vec::new();
         let mut done = 0;
@@ -58,8 +58,8 @@ impl Redirects {
 }
 
 impl Redirect {
-    /// Whether `from`, between these texts, stands for the folder and is not part of something else.
-    fn is_meant(&self, before: &[u8], after: &[u8]) -> bool {
+    /// Whether `from`, between these texts, refers to the folder rather than being part of a longer name.
+    fn is_whole_path(&self, before: &[u8], after: &[u8]) -> bool {
         let is_flags_value = matches!(before, [.., b' ' | b'=' | b'"', b'-', b'I' | b'L' | b'C' | b'S' | b'B']);
         if before.last().is_some_and(is_part_of_name) && !is_flags_value {
             return false;
@@ -67,7 +67,7 @@ impl Redirect {
         if after.first().is_some_and(is_part_of_name) {
             return false;
         }
-        // A folder at the very top, such as `/app`, is also how the paths of a web server begin.
+        // A top-level folder such as `/app` could also be the start of a URL path, so check that the rest exists.
         let is_at_the_top = Path::new(&self.from).components().count() <= 2;
         match after.strip_prefix(b"/") {
             Some(below) if is_at_the_top => {

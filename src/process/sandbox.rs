@@ -16,22 +16,23 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// The whole sandbox, as `--sandbox` promises it.
+    /// Finds the full sandbox that `--sandbox` promises, which also blocks Unix sockets.
     pub fn find() -> Result<Self> {
-        Self::try_out(true)
+        Self::find_and_test(true)
     }
 
-    /// For where nobody has asked for a sandbox, so that programs whose parts talk through a socket must still work.
+    /// Finds a sandbox that allows Unix sockets. It is used when the user did not ask for a sandbox, so programs that
+    /// use sockets internally must still work.
     pub fn find_with_unix_sockets() -> Result<Self> {
-        Self::try_out(false)
+        Self::find_and_test(false)
     }
 
     pub fn forbids_unix_sockets(&self) -> bool {
         self.forbids_unix_sockets
     }
 
-    /// bubblewrap is often installed where user namespaces are forbidden.
-    fn try_out(forbids_unix_sockets: bool) -> Result<Self> {
+    /// Finds bubblewrap and checks that it works, because it is often installed where user namespaces are forbidden.
+    fn find_and_test(forbids_unix_sockets: bool) -> Result<Self> {
         ensure!(cfg!(target_os = "linux"), "the sandbox needs Linux and bubblewrap");
         let bwrap = find_bubblewrap()?;
         ensure!(
@@ -39,13 +40,13 @@ impl Sandbox {
             "this system cannot block Unix sockets for a command; use a container instead"
         );
         let sandbox = Self { bwrap, forbids_unix_sockets };
-        let trial = sandbox.confine(Command::shell("exit 0"), &[]).output(&[]).context("cannot run bubblewrap")?;
-        let complaint = text::headline(&String::from_utf8_lossy(&trial.stderr), 200);
-        ensure!(trial.status.success(), "bubblewrap does not work here: {complaint}");
+        let output = sandbox.confine(Command::shell("exit 0"), &[]).output(&[]).context("cannot run bubblewrap")?;
+        let error_output = text::headline(&String::from_utf8_lossy(&output.stderr), 200);
+        ensure!(output.status.success(), "bubblewrap does not work here: {error_output}");
         Ok(sandbox)
     }
 
-    /// `inner`, started by bubblewrap. Its folder, environment and limits stay as they are.
+    /// Wraps `inner` in bubblewrap. Its folder, environment and limits stay as they are.
     pub fn confine(&self, inner: Command, writable: &[&Path]) -> Command {
         let mut outer = Command::new(&self.bwrap).args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
         // A read-only socket still accepts connections, and /run holds those of Docker and the desktop.
@@ -55,7 +56,7 @@ impl Sandbox {
         }
         for folder in writable {
             outer = outer.arg("--bind").args([folder, folder]);
-            // Hooks would run outside the sandbox, and the snapshots are kept there.
+            // Keep `.git` read-only, because its hooks would run outside the sandbox and it holds the snapshots.
             outer = outer.arg("--ro-bind-try").args([folder.join(".git"), folder.join(".git")]);
         }
         // Without dropping its capabilities, root could mount the file system writable again.

@@ -1,7 +1,7 @@
-//! Keeps a command, and all that it starts, from opening Unix sockets.
+//! Prevents a command and its descendants from opening Unix sockets.
 //!
-//! A socket takes connections even on a read-only file system, and can lie anywhere. No filter sees which path a
-//! connection is to, so those inside the project are forbidden too. Pairs of sockets, which serve as pipes, still work.
+//! A socket accepts connections even on a read-only file system, and can be at any path. A filter cannot see the path
+//! of a connection, so sockets inside the project are blocked too. Socket pairs, which act as pipes, still work.
 
 #[cfg(target_os = "linux")]
 pub use linux::{apply_to, is_available};
@@ -35,7 +35,7 @@ mod linux {
         filter().is_ok()
     }
 
-    /// The command fails to start if the filter cannot be set.
+    /// Installs the filter for `command`. The command fails to start if the filter cannot be set.
     #[expect(unsafe_code, reason = "a filter for one child can only be set between fork and exec")]
     pub fn apply_to(command: &mut Command) {
         let filter = filter().ok();
@@ -54,7 +54,7 @@ mod linux {
         let is_unix = argument(0, SeccompCmpOp::Eq, libc::AF_UNIX)?;
         let mut forbidden = BTreeMap::new();
         forbidden.insert(libc::SYS_socket, vec![SeccompRule::new(vec![is_unix.clone()])?]);
-        // Either of a pair of datagram sockets can also send to any path. A raw Unix socket is a datagram one.
+        // Either end of a datagram socket pair can also send to any path. A raw Unix socket is a datagram socket.
         let mut datagram_pairs = Vec::new();
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
             let is_of_kind = argument(1, SeccompCmpOp::MaskedEq(TYPE_BITS), kind)?;

@@ -13,95 +13,97 @@ use tokio::time::{Instant, sleep_until};
 use super::os;
 use crate::model::outcome::{EXIT_INTERRUPTED, Ending, Halt, LimitKind};
 
-/// Time enough to kill the agent and save the records. If it is not, keepers and the journal take over.
+/// How long daveloop has to kill the agent and save its records after an urgent signal. It then exits, and leaves the
+/// rest to the keepers and the journal.
 const URGENT_GRACE: Duration = Duration::from_secs(2);
 
-/// Global, because a signal reaches the whole process. Each request also wakes its watchers, which then look at their
-/// own stop.
+/// The interrupt state. It is global because a signal reaches the whole process. Each request also wakes all watchers,
+/// which then check their own stop.
 static INTERRUPTS: LazyLock<watch::Sender<Interrupts>> = LazyLock::new(watch::Sender::default);
 
 /// What the user has done to stop this process.
 #[derive(Clone, Copy, Default)]
 struct Interrupts {
-    alarm: Alarm,
-    /// The user has asked for a stop in another way than by a signal.
+    level: InterruptLevel,
+    /// Whether the user has requested a stop by some means other than a signal.
     asked_by_request: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-enum Alarm {
+enum InterruptLevel {
     #[default]
-    Quiet,
+    NotInterrupted,
     Interrupted,
-    /// A signal came when the user had already asked once.
+    /// A signal arrived after the user had already asked to stop.
     Urgent,
 }
 
 impl Interrupts {
     fn record_signal(&mut self) {
-        let asked_before = self.asked_by_request || self.alarm != Alarm::Quiet;
-        self.alarm = if asked_before { Alarm::Urgent } else { Alarm::Interrupted };
+        let asked_before = self.asked_by_request || self.level != InterruptLevel::NotInterrupted;
+        self.level = if asked_before { InterruptLevel::Urgent } else { InterruptLevel::Interrupted };
     }
 
-    /// Only a request at the root is the user's. Below it, daveloop is ending one of its own runs.
-    fn record_request(&mut self, scope: &Scope) {
+    /// Records a stop request. Only one at the root comes from the user; below it, daveloop is ending one of its own
+    /// runs.
+    fn record_request(&mut self, scope: &StopScope) {
         if scope.parent.is_none() {
             self.asked_by_request = true;
         }
     }
 }
 
-/// One place in the tree of stops, shared by a stop and its clones.
+/// A node in the tree of stops, shared by a stop and its clones.
 #[derive(Default)]
-struct Scope {
+struct StopScope {
     requested: AtomicBool,
-    parent: Option<Arc<Scope>>,
+    parent: Option<Arc<StopScope>>,
 }
 
-impl Scope {
+impl StopScope {
     fn is_requested(&self) -> bool {
         self.requested.load(Ordering::SeqCst) || self.parent.as_deref().is_some_and(Self::is_requested)
     }
 }
 
-/// Tells work when to give up. A clone is the same stop; a [child](Self::child) can also be stopped alone.
+/// A cancellation token. A clone is the same stop; a [child](Self::child) can also be stopped alone.
 #[derive(Clone)]
 pub struct Stop {
     deadline: Option<Instant>,
-    /// The lowest alarm at which this stop fires.
-    fires_at: Alarm,
-    scope: Arc<Scope>,
+    /// The lowest interrupt level at which this stop fires.
+    fires_at: InterruptLevel,
+    scope: Arc<StopScope>,
 }
 
 impl Stop {
     pub fn after(time_limit: Option<Duration>) -> Self {
         let deadline = time_limit.map(|limit| Instant::now() + limit);
-        Self { deadline, fires_at: Alarm::Interrupted, scope: Arc::default() }
+        Self { deadline, fires_at: InterruptLevel::Interrupted, scope: Arc::default() }
     }
 
-    /// For winding up, which only a second Ctrl-C cuts short.
+    /// A stop for cleanup work, which only a second Ctrl-C interrupts.
     pub fn only_if_urgent() -> Self {
-        Self { deadline: None, fires_at: Alarm::Urgent, scope: Arc::default() }
+        Self { deadline: None, fires_at: InterruptLevel::Urgent, scope: Arc::default() }
     }
 
-    /// A stop that fires when this one does, or at a request of its own, which reaches neither this one nor a sibling.
+    /// A stop that fires when this one does. A request on the child affects neither this stop nor the child's siblings.
     pub fn child(&self) -> Self {
-        let scope = Scope { requested: AtomicBool::new(false), parent: Some(Arc::clone(&self.scope)) };
+        let scope = StopScope { requested: AtomicBool::new(false), parent: Some(Arc::clone(&self.scope)) };
         Self { deadline: self.deadline, fires_at: self.fires_at, scope: Arc::new(scope) }
     }
 
-    /// The same, which also fires once this much time has passed.
+    /// A [child](Self::child) that also fires once `time_limit` has passed.
     pub fn child_within(&self, time_limit: Duration) -> Self {
         let own = Instant::now() + time_limit;
         Self { deadline: Some(self.deadline.map_or(own, |deadline| deadline.min(own))), ..self.child() }
     }
 
-    /// The same stop, which only a request or a signal fires.
+    /// A clone of this stop without its deadline, so that only a request or a signal fires it.
     pub fn without_deadline(&self) -> Self {
         Self { deadline: None, ..self.clone() }
     }
 
-    /// Makes Ctrl-C and other signals fire every stop. To be called once.
+    /// Makes Ctrl-C and other signals fire every stop. Call it only once.
     pub fn on_signals() -> Result<()> {
         os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot install the Ctrl-C handler")
     }
@@ -138,11 +140,11 @@ impl Stop {
 
     /// Completes at the second Ctrl-C.
     pub async fn urgent(&self) {
-        wait_until(|interrupts| interrupts.alarm == Alarm::Urgent).await;
+        wait_until(|interrupts| interrupts.level == InterruptLevel::Urgent).await;
     }
 
     fn is_interrupted(&self, interrupts: &Interrupts) -> bool {
-        interrupts.alarm >= self.fires_at || self.scope.is_requested()
+        interrupts.level >= self.fires_at || self.scope.is_requested()
     }
 
     async fn wait_for_deadline(&self) {
@@ -155,8 +157,8 @@ impl Stop {
 
 fn handle_signal() {
     INTERRUPTS.send_modify(Interrupts::record_signal);
-    let alarm = INTERRUPTS.borrow().alarm;
-    if alarm == Alarm::Urgent {
+    let level = INTERRUPTS.borrow().level;
+    if level == InterruptLevel::Urgent {
         std::thread::sleep(URGENT_GRACE);
         std::process::exit(EXIT_INTERRUPTED.into());
     }
@@ -218,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn one_signal_fires_every_stop_but_those_for_winding_up() {
+    fn one_signal_fires_every_stop_except_those_for_cleanup() {
         let mut interrupts = Interrupts::default();
         interrupts.record_signal();
         assert!(Stop::after(None).child().is_interrupted(&interrupts));
@@ -231,11 +233,13 @@ mod tests {
     #[test]
     fn a_signal_is_urgent_only_after_the_user_has_asked_once() {
         let session = Stop::after(None);
-        for (requested, wanted) in [(session.clone(), Alarm::Urgent), (session.child(), Alarm::Interrupted)] {
+        for (requested, wanted) in
+            [(session.clone(), InterruptLevel::Urgent), (session.child(), InterruptLevel::Interrupted)]
+        {
             let mut interrupts = Interrupts::default();
             interrupts.record_request(&requested.scope);
             interrupts.record_signal();
-            assert_eq!(interrupts.alarm, wanted);
+            assert_eq!(interrupts.level, wanted);
         }
     }
 
@@ -244,6 +248,6 @@ mod tests {
         let mut interrupts = Interrupts::default();
         interrupts.record_signal();
         interrupts.record_request(&Stop::after(None).scope);
-        assert_eq!(interrupts.alarm, Alarm::Interrupted);
+        assert_eq!(interrupts.level, InterruptLevel::Interrupted);
     }
 }

@@ -1,4 +1,4 @@
-//! Process trees, terminals and limits on Unix. Only Linux can find orphans; elsewhere the process group must do.
+//! Process trees, terminals and limits on Unix. Only Linux can find orphans; other systems rely on the process group.
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
@@ -18,11 +18,12 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
 use super::limits::Limits;
-use super::news::News;
+use super::news::KeeperEvent;
 use super::process_table::{self, ProcessTable};
 use super::shell::unix_shell;
 
-/// On Linux this path still works after an upgrade has replaced the binary, and `pkill daveloop` misses the keeper.
+/// The path of daveloop's own binary. On Linux it is `/proc/self/exe`, which still works after an upgrade has replaced
+/// the binary, and which keeps `pkill daveloop` from matching the keeper.
 pub fn own_program() -> io::Result<PathBuf> {
     let link = Path::new("/proc/self/exe");
     if cfg!(target_os = "linux") && link.exists() { Ok(link.into()) } else { std::env::current_exe() }
@@ -58,7 +59,7 @@ pub fn attach_terminal(command: &mut Command) -> io::Result<Option<File>> {
     pty::unlockpt(&screen)?;
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let terminal = rustix::fs::open(pty::ptsname(&screen, Vec::new())?, flags, Mode::empty())?;
-    // Wide, so that runners do not cut the names of tests.
+    // The terminal is wide so that runners do not truncate test names.
     termios::tcsetwinsize(&terminal, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 })?;
     // A pager would wait for a key.
     command.env("PAGER", "cat").env("GIT_PAGER", "cat");
@@ -72,17 +73,18 @@ pub fn attach_terminal(command: &mut Command) -> io::Result<Option<File>> {
     Ok(Some(screen.into()))
 }
 
-/// A Unix process leaves its terminal by itself, in [`leave_terminal`].
+/// Does nothing, because a Unix process detaches itself from its terminal in [`leave_terminal`].
 pub fn without_console(_command: &mut Command) {}
 
-/// A Unix child holds only the output that it is given.
+/// Does nothing, because a Unix child inherits only the output that it is given.
 pub fn keep_output_from_children() {}
 
 pub fn leave_terminal() {
     let _ = process::setsid();
 }
 
-/// A background job that reads its terminal is stopped by the system, so it must ask first.
+/// Whether this process is in the foreground. Check it before reading the terminal, because the system suspends a
+/// background job that does so.
 pub fn owns_terminal() -> bool {
     match termios::tcgetpgrp(io::stdin()) {
         Ok(foreground) => foreground == process::getpgrp(),
@@ -90,7 +92,7 @@ pub fn owns_terminal() -> bool {
     }
 }
 
-/// Returns once a line has been typed for this process, and not for a shell that has put it in the background.
+/// Waits until a line is typed while this process is in the foreground. Input that is meant for the shell is ignored.
 pub fn await_typing() {
     let stdin = io::stdin();
     loop {
@@ -102,7 +104,7 @@ pub fn await_typing() {
     }
 }
 
-/// Children inherit the file, so its lock is free only when daveloop and all of them are gone.
+/// Makes children inherit the file, so that its lock is released only when daveloop and all of them have exited.
 pub fn share_with_children(file: &File) {
     let _ = rustix::io::fcntl_setfd(file, FdFlags::empty());
 }
@@ -120,7 +122,7 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
     installed
 }
 
-/// Applies to this process and all that it starts.
+/// Applies the limits to this process and its descendants.
 pub fn limit(limits: Limits) {
     // The limit is on data rather than address space: Node, Go and Java reserve far more than they use.
     lower_limit(Resource::Data, limits.memory_bytes);
@@ -129,17 +131,18 @@ pub fn limit(limits: Limits) {
     lower_limit(Resource::Core, 0);
 }
 
-fn lower_limit(resource: Resource, most: u64) {
+fn lower_limit(resource: Resource, max: u64) {
     // The call fails only where the limit is already lower.
-    let _ = process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    let _ = process::setrlimit(resource, Rlimit { current: Some(max), maximum: Some(max) });
 }
 
 /// The keeper's descendants.
-pub struct Family;
+pub struct ProcessTree;
 
-impl Family {
-    /// Makes this process the head of a family, which on Linux adopts every orphan below it.
-    pub fn found() -> io::Result<Self> {
+impl ProcessTree {
+    /// Makes this process the root of a process tree. On Linux it becomes a subreaper, which adopts every orphan below
+    /// it.
+    pub fn create() -> io::Result<Self> {
         leave_terminal();
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
@@ -147,15 +150,15 @@ impl Family {
     }
 
     pub fn terminate(&self, command: u32) {
-        signal_family(command, Signal::TERM);
+        signal_tree(command, Signal::TERM);
     }
 
     pub fn kill(&self, command: u32) {
-        signal_family(command, Signal::KILL);
+        signal_tree(command, Signal::KILL);
     }
 }
 
-fn signal_family(command: u32, signal: Signal) {
+fn signal_tree(command: u32, signal: Signal) {
     let table = ProcessTable::read();
     if !table.is_empty() {
         signal_all(&table.descendants(std::process::id()), signal);
@@ -164,22 +167,22 @@ fn signal_family(command: u32, signal: Signal) {
     }
 }
 
-/// Collects the command and every orphan, and says when none is left.
-pub fn reap(command: Child, news: &Sender<News>) {
+/// Reaps the command and every orphan, and sends an event when none is left.
+pub fn reap(command: Child, events: &Sender<KeeperEvent>) {
     loop {
         match process::wait(WaitOptions::empty()) {
             Ok(Some((child, status))) if Some(child) == pid(command.id()) => {
                 if cfg!(not(target_os = "linux")) {
-                    // Orphans are not adopted here, so the keeper would leave without waiting for them.
+                    // Orphans are not adopted on this system, so the keeper would exit without waiting for them.
                     let _ = process::kill_process_group(child, Signal::KILL);
                 }
-                let _ = news.send(News::exited(shell_status(status)));
+                let _ = events.send(KeeperEvent::exited(shell_status(status)));
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => break,
         }
     }
-    let _ = news.send(News::Empty);
+    let _ = events.send(KeeperEvent::Empty);
 }
 
 /// A shell reports death by a signal as 128 plus the signal's number.
@@ -193,19 +196,19 @@ fn shell_status(status: WaitStatus) -> Option<i32> {
 /// Kills the orphans that a keeper has adopted, and leaves its command alone. Returns how many there were.
 pub fn end_strays(keeper: u32) -> usize {
     let deadline = Instant::now() + Duration::from_secs(2);
-    let mut most_seen = 0;
+    let mut max_seen = 0;
     loop {
         let strays = strays_of(keeper);
         if strays.is_empty() || Instant::now() > deadline {
-            return most_seen;
+            return max_seen;
         }
-        most_seen = most_seen.max(strays.len());
+        max_seen = max_seen.max(strays.len());
         signal_all(&strays, Signal::KILL);
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
-/// A keeper's oldest child is its command. The others are adopted, and are strays with all below them.
+/// The orphans that a keeper has adopted, and their descendants. Its oldest child is its command, and is not included.
 fn strays_of(keeper: u32) -> Vec<u32> {
     // This runs after every turn, and reading the table takes longer the more processes the machine has.
     if process_table::count_children(keeper) == Some(1) {

@@ -12,7 +12,7 @@ use std::sync::mpsc::Sender;
 use win32job::{ExtendedLimitInfo, Job};
 
 use super::limits::Limits;
-use super::news::{News, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::news::{KeeperEvent, STATUS_KILLED, STATUS_NOT_FOUND};
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
@@ -43,7 +43,8 @@ pub fn attach_terminal(_command: &mut Command) -> io::Result<Option<File>> {
     Ok(None)
 }
 
-/// The standard library finds only `.exe` files, and `npm` and its like are `.cmd` files.
+/// A command for the program `name`, looked up on `PATH`. The standard library finds only `.exe` files, but `npm` and
+/// similar tools are `.cmd` files.
 pub fn program(name: &OsStr, dir: Option<&Path>) -> Command {
     match which::which_in(name, std::env::var_os("PATH"), dir.unwrap_or(Path::new("."))) {
         Ok(path) => Command::new(path),
@@ -59,7 +60,8 @@ pub fn without_console(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
 }
 
-/// Children inherit every handle that allows it, so whoever reads daveloop's output would wait for a detached run.
+/// Stops children from inheriting daveloop's stdout and stderr. Otherwise a program that reads daveloop's output would
+/// wait until a detached run ends.
 #[expect(unsafe_code, reason = "the standard library cannot change a handle's flags")]
 pub fn keep_output_from_children() {
     const HANDLE_FLAG_INHERIT: u32 = 1;
@@ -81,7 +83,7 @@ pub fn owns_terminal() -> bool {
 
 pub fn await_typing() {}
 
-/// Windows locks belong to the process that took them.
+/// Does nothing, because Windows locks belong to the process that took them.
 pub fn share_with_children(_file: &File) {}
 
 pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
@@ -90,10 +92,10 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
 
 pub fn limit(_limits: Limits) {}
 
-pub struct Family;
+pub struct ProcessTree;
 
-impl Family {
-    pub fn found() -> io::Result<Self> {
+impl ProcessTree {
+    pub fn create() -> io::Result<Self> {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close());
         let job = job.map_err(io::Error::other)?;
         job.assign_current_process().map_err(io::Error::other)?;
@@ -102,7 +104,7 @@ impl Family {
         Ok(Self)
     }
 
-    /// Windows has no way to ask a console program to end; it has the grace period to finish by itself.
+    /// Does nothing, because Windows cannot ask a console program to exit. It has the grace period to finish by itself.
     pub fn terminate(&self, _command: u32) {}
 
     pub fn kill(&self, _command: u32) {
@@ -110,16 +112,16 @@ impl Family {
     }
 }
 
-pub fn reap(mut command: Child, news: &Sender<News>) {
+pub fn reap(mut command: Child, events: &Sender<KeeperEvent>) {
     let exited = match command.wait().ok().and_then(|status| status.code()) {
-        Some(CMD_NOT_FOUND) => News::Exited(STATUS_NOT_FOUND),
-        code => News::exited(code),
+        Some(CMD_NOT_FOUND) => KeeperEvent::Exited(STATUS_NOT_FOUND),
+        code => KeeperEvent::exited(code),
     };
-    let _ = news.send(exited);
-    let _ = news.send(News::Empty);
+    let _ = events.send(exited);
+    let _ = events.send(KeeperEvent::Empty);
 }
 
-/// A job cannot tell orphans from the agent's own helpers; they end with it.
+/// Does nothing, because a job cannot tell orphans from the agent's own helpers. They all end with the job.
 pub fn end_strays(_keeper: u32) -> usize {
     0
 }

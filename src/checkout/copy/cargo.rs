@@ -1,6 +1,7 @@
-//! Keeps cargo in a copy from building where it builds for the original.
+//! Stops cargo from using the same build folder for a copy as for the original.
 //!
-//! In a folder that two trees share, cargo takes the one's programs for the other's, and runs them without building.
+//! If two trees share a build folder, cargo mistakes one tree's binaries for the other's and runs them without
+//! rebuilding.
 
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
@@ -9,9 +10,9 @@ use crate::process::PathMapping;
 
 /// A folder that cargo builds in.
 struct BuildFolder {
-    /// In the `[build]` table of its settings.
+    /// Its key in the `[build]` table of cargo's configuration.
     key: &'static str,
-    /// The strongest first.
+    /// The environment variables that set it, highest precedence first.
     variables: &'static [&'static str],
 }
 
@@ -20,7 +21,8 @@ const BUILD_FOLDERS: [BuildFolder; 2] = [
     BuildFolder { key: "build-dir", variables: &["CARGO_BUILD_BUILD_DIR"] },
 ];
 
-/// `dir` is where commands run, in the original whose top is `project`.
+/// Points any configured build folder into `copy`. `project` is the original's root, and `dir` is the folder in it
+/// where commands run.
 pub fn keep_builds_apart(path_mapping: &mut PathMapping, dir: &Path, project: &Path, copy: &Path) {
     for build_folder in &BUILD_FOLDERS {
         let Some(folder) = build_folder.chosen_for(dir) else { continue };
@@ -33,7 +35,7 @@ pub fn keep_builds_apart(path_mapping: &mut PathMapping, dir: &Path, project: &P
     }
 }
 
-/// sccache has a server compile for it, which is outside a mount, and so would read and write the original.
+/// Disables sccache. Its server compiles outside the mount, so it would read and write the original.
 pub fn compile_without_server(path_mapping: &mut PathMapping, dir: &Path) {
     let from_variable = ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().find_map(|name| env::var(name).ok());
     let wrapper = from_variable.or_else(|| setting("rustc-wrapper", dir).map(|setting| setting.value));
@@ -43,25 +45,25 @@ pub fn compile_without_server(path_mapping: &mut PathMapping, dir: &Path) {
 }
 
 impl BuildFolder {
-    /// `None` if it is left to cargo, which then builds inside the project.
+    /// The folder that is configured for `dir`. `None` if there is none, in which case cargo builds inside the project.
     fn chosen_for(&self, dir: &Path) -> Option<PathBuf> {
         if let Some(folder) = self.variables.iter().find_map(env::var_os) {
             return Some(dir.join(folder));
         }
-        let Setting { value, base } = setting(self.key, dir)?;
-        // cargo fills in templates such as `{workspace-root}`, so where those lead is not known here.
+        let CargoSetting { value, base } = setting(self.key, dir)?;
+        // cargo expands templates such as `{workspace-root}`, so their final path is not known here.
         Some(if value.starts_with('{') { value.into() } else { base.join(value) })
     }
 }
 
-struct Setting {
+struct CargoSetting {
     value: String,
     /// The folder that a relative path starts from.
     base: PathBuf,
 }
 
-/// A key of the `[build]` table, from the nearest of cargo's files of settings that has it.
-fn setting(key: &str, dir: &Path) -> Option<Setting> {
+/// Reads a key of the `[build]` table from the nearest cargo configuration file that has it.
+fn setting(key: &str, dir: &Path) -> Option<CargoSetting> {
     let mut folders: Vec<_> = dir.ancestors().map(|folder| folder.join(".cargo")).collect();
     match env::var_os("CARGO_HOME") {
         Some(home) => folders.push(home.into()),
@@ -73,7 +75,7 @@ fn setting(key: &str, dir: &Path) -> Option<Setting> {
                 && let Ok(settings) = toml::from_str::<serde_json::Value>(&text)
                 && let Some(value) = settings["build"][key].as_str()
             {
-                return Some(Setting { value: value.into(), base: folder.parent()?.into() });
+                return Some(CargoSetting { value: value.into(), base: folder.parent()?.into() });
             }
         }
     }

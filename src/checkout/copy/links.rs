@@ -1,4 +1,4 @@
-//! Makes a copy's links, so that those into the project lead into the copy, and all others lead where they did.
+//! Creates a copy's symlinks. Links into the project point into the copy, and all others keep their destination.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -6,41 +6,41 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::plan::{Link, Plan};
+use super::plan::{CopyPlan, Link};
 use super::{PrivateCopy, transfer};
 use crate::model::isolation::CopyForm;
 use crate::process::Redirects;
 use crate::snapshots::{TreePath, native_path};
 
-/// So many of the folders above a project are imitated above a plain copy, for paths such as `../library`.
-const FOLDERS_ABOVE: usize = 2;
-/// A folder with more in it than this is a heap, such as the one for temporary files, and no place for projects.
-const MOST_NEIGHBOURS: usize = 2000;
+/// How many of the project's parent folders are mirrored above a plain copy, so that paths such as `../library` work.
+const MIRRORED_PARENTS: usize = 2;
+/// The most entries that are linked per parent folder. A larger folder, such as `/tmp`, is unlikely to hold projects.
+const MAX_SIBLINGS: usize = 2000;
 
-/// The copy and the folders just above it have the names that the original's have.
-pub fn root_of_copy(original: &Path, site: &Path) -> PathBuf {
-    let top = original.ancestors().take(FOLDERS_ABOVE + 1).last().unwrap_or(original);
-    site.join("tree").join(original.strip_prefix(top).unwrap_or(Path::new("")))
+/// The path of the copy's root. The copy and its nearest parent folders have the same names as the original's.
+pub fn root_of_copy(original: &Path, copy_folder: &Path) -> PathBuf {
+    let top = original.ancestors().take(MIRRORED_PARENTS + 1).last().unwrap_or(original);
+    copy_folder.join("tree").join(original.strip_prefix(top).unwrap_or(Path::new("")))
 }
 
-/// Puts links to the original's neighbours beside the copy. A neighbour that has been copied too is reached as its copy.
-pub fn link_surroundings(original: &Path, copy: &Path, redirects: &Redirects) -> Result<()> {
+/// Creates links to the original's siblings beside the copy. If a sibling was copied too, the link points to its copy.
+pub fn link_siblings(original: &Path, copy: &Path, redirects: &Redirects) -> Result<()> {
     fs::create_dir_all(copy).with_context(|| format!("cannot create {}", copy.display()))?;
-    for (real, imitation) in original.ancestors().zip(copy.ancestors()).skip(1).take(FOLDERS_ABOVE) {
-        let Ok(neighbours) = fs::read_dir(real) else { continue };
-        for neighbour in neighbours.flatten().take(MOST_NEIGHBOURS) {
-            // With that link, git in a copy of a plain folder would work on a repository of the user's.
-            if neighbour.file_name() != ".git" {
-                let target = native_path(&redirects.in_bytes(neighbour.path().as_os_str().as_encoded_bytes()));
-                // It fails for the way down to the copy, which is there already.
-                let _ = link(&target, &imitation.join(neighbour.file_name()), &neighbour.path());
+    for (real, mirror) in original.ancestors().zip(copy.ancestors()).skip(1).take(MIRRORED_PARENTS) {
+        let Ok(siblings) = fs::read_dir(real) else { continue };
+        for sibling in siblings.flatten().take(MAX_SIBLINGS) {
+            // With a link to `.git`, git in a copy of a plain folder would operate on one of the user's repositories.
+            if sibling.file_name() != ".git" {
+                let target = native_path(&redirects.in_bytes(sibling.path().as_os_str().as_encoded_bytes()));
+                // This fails for the copy and its parent folder, which already exist.
+                let _ = link(&target, &mirror.join(sibling.file_name()), &sibling.path());
             }
         }
     }
     Ok(())
 }
 
-/// `like` is a path to what the link is for. Windows has to be told whether that is a folder.
+/// Creates a symlink at `at`. Windows must be told whether the target is a folder, which is read from the path `like`.
 pub fn link(target: &Path, at: &Path, like: &Path) -> io::Result<()> {
     #[cfg(unix)]
     let made = {
@@ -57,10 +57,10 @@ pub fn link(target: &Path, at: &Path, like: &Path) -> io::Result<()> {
 }
 
 impl PrivateCopy {
-    pub(super) fn make_links(&mut self, plan: &Plan, redirects: &Redirects) -> Result<()> {
+    pub(super) fn make_links(&mut self, plan: &CopyPlan, redirects: &Redirects) -> Result<()> {
         for planned in &plan.links {
             let Link { route, is_ignored, .. } = planned;
-            // The user may have deleted it since.
+            // The user may have deleted the link since it was listed.
             let Ok(mut target) = route.from.read_link() else { continue };
             if self.place.form == CopyForm::Plain
                 && let Some(new_target) = self.new_target(planned, &target, redirects)
@@ -81,7 +81,7 @@ impl PrivateCopy {
         Ok(())
     }
 
-    /// `None` if the link does the right thing as it is.
+    /// The target that the link needs in the copy. `None` if its current target is correct.
     fn new_target(&self, link: &Link, target: &Path, redirects: &Redirects) -> Option<PathBuf> {
         let steps_up = target.components().take_while(|part| *part == Component::ParentDir).count();
         if target.is_relative() && steps_up <= link.depth {
@@ -92,22 +92,23 @@ impl PrivateCopy {
             let new_path = redirects.in_text(path);
             (new_path != path).then(|| PathBuf::from(new_path))
         };
-        let whole_path = link.route.from.parent()?.join(target);
+        let full_path = link.route.from.parent()?.join(target);
         if target.is_absolute()
             && let Some(new_target) = redirected(target)
         {
             return Some(new_target);
         }
-        let real_path = whole_path.canonicalize().ok();
-        let finds_its_way = target.is_relative()
+        let real_path = full_path.canonicalize().ok();
+        let resolves_in_copy = target.is_relative()
             && link.route.to.starts_with(&self.place.path)
-            && steps_up <= link.depth + FOLDERS_ABOVE;
+            && steps_up <= link.depth + MIRRORED_PARENTS;
         match real_path.as_deref().and_then(redirected) {
-            // A way out of the project and back in works as it is. One into a copied environment does not.
-            Some(new_target) if finds_its_way && new_target.starts_with(&self.place.path) => None,
+            // A link that leaves the project and re-enters it works unchanged. A link into a copied environment does
+            // not.
+            Some(new_target) if resolves_in_copy && new_target.starts_with(&self.place.path) => None,
             Some(new_target) => Some(new_target),
-            None if finds_its_way || target.is_absolute() => None,
-            None => Some(real_path.unwrap_or(whole_path)),
+            None if resolves_in_copy || target.is_absolute() => None,
+            None => Some(real_path.unwrap_or(full_path)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A private copy of a checkout: its files, ignored ones too, and its repositories.
 //!
-//! `plan.rs` lists what is to be copied, and `transfer.rs` copies it. The other files are about what ties a project to
-//! its own path, and would make the tests in a copy run the original's code.
+//! `plan.rs` lists what to copy, and `transfer.rs` copies it. Most other files handle references to the project's own
+//! path, which would make the tests in a copy run the original's code.
 
 mod cargo;
 mod installs;
@@ -18,17 +18,17 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use self::plan::{Plan, Route, Source};
+use self::plan::{CopyPlan, CopyRoute, CopySource};
 use super::Checkout;
 use crate::model::ids::CommitId;
 use crate::model::isolation::{CopyForm, CopyPlace};
 use crate::model::place::Place;
-use crate::process::{Layer, Mount, PathMapping, Redirects, Stop};
+use crate::process::{Mount, MountLayer, PathMapping, Redirects, Stop};
 use crate::snapshots::{LOCATING_VARIABLES, TreePath};
 
-/// What is wanted of a copy.
+/// The options for making a private copy.
 pub struct CopyRequest<'a> {
-    /// An empty folder, which gets the copy and all that goes with it.
+    /// An empty folder that will hold the copy and its supporting files.
     pub site: &'a Path,
     pub form: CopyForm,
     /// The folder of the original in which commands would run.
@@ -41,28 +41,29 @@ pub struct CopyRequest<'a> {
 pub struct PrivateCopy {
     pub place: CopyPlace,
     pub path_mapping: PathMapping,
-    /// Folders of the copy that hold only what has been written to them. Commands see the original's files there too.
+    /// Folders of the copy that are overlays. On disk they hold only new writes, but commands also see the original's
+    /// files in them.
     pub overlaid: Vec<PathBuf>,
-    /// Links that git does not ignore, and that led into the original.
+    /// Non-ignored links that pointed into the original and were given a new target.
     pub retargeted: HashSet<TreePath>,
-    /// Files and folders of the original that the copy lacks.
+    /// Files and folders of the original that could not be read, and are missing from the copy.
     pub unreadable: Vec<PathBuf>,
-    installs: Vec<Route>,
+    installs: Vec<CopyRoute>,
     /// When the last file was copied.
     finished: SystemTime,
-    site: PathBuf,
+    copy_folder: PathBuf,
 }
 
 impl Checkout {
-    /// Only reads the checkout.
+    /// Makes a private copy of this checkout, without changing the checkout.
     pub fn make_copy(&self, request: &CopyRequest) -> Result<PrivateCopy> {
         let root = links::root_of_copy(&self.root, request.site);
-        // A folder that is no repository is listed through the store.
+        // A plain folder is listed through the store, so the store must exist.
         self.snapshots.create()?;
         let listing = self.list()?;
         let ignored = listing.ignored.iter().map(|path| path.under(&self.root).components().collect()).collect();
-        let source = Source { checkout: self, ignored, may_overlay: request.form == CopyForm::Mount };
-        let mut plan = Plan::of(&source, &root)?;
+        let source = CopySource { checkout: self, ignored, may_overlay: request.form == CopyForm::Mount };
+        let mut plan = CopyPlan::of(&source, &root)?;
 
         let mut redirects = Redirects::default();
         let mut path_mapping = match request.form {
@@ -85,7 +86,7 @@ impl Checkout {
             unreadable: transfer::copy_files(&plan, &redirects, request.site, request.stop)?,
             installs: plan.installs.clone(),
             finished: SystemTime::now(),
-            site: request.site.into(),
+            copy_folder: request.site.into(),
         };
         copy.make_links(&plan, &redirects)?;
         for (number, repository) in plan.repositories.iter().enumerate() {
@@ -98,7 +99,8 @@ impl Checkout {
         Ok(copy)
     }
 
-    /// The checkout that a copy of this one at `root` is. Only runs change it, so all that happens there is their doing.
+    /// The checkout for a copy of this one at `root`. Only runs edit a copy, so every change there is attributed to
+    /// them.
     pub fn copied_to(&self, root: &Path, records: &Path) -> Self {
         let repository = self.repository.as_ref().map(|repository| repository.copied_to(root));
         let mut copy = Self::new(root, repository, self.snapshots.clone(), records)
@@ -110,7 +112,7 @@ impl Checkout {
         Self { place: Place::PrivateCopy, ..copy }
     }
 
-    /// Puts a copy's repository on this commit and branch, if it is elsewhere.
+    /// Moves a copy's HEAD to this commit and branch, unless it is already there.
     pub fn return_to(&self, commit: &CommitId, branch: Option<&str>) -> Result<()> {
         match &self.repository {
             Some(repository)
@@ -123,7 +125,7 @@ impl Checkout {
         }
     }
 
-    /// Lets a copy's git know that its files, though they are new on the disk, have not been edited.
+    /// Refreshes a copy's git index, so that git knows that the newly copied files are unmodified.
     pub fn refresh_git(&self) {
         if let Some(repository) = &self.repository
             && self.place == Place::PrivateCopy
@@ -132,46 +134,47 @@ impl Checkout {
         }
     }
 
-    /// It comes before the files are copied, so that little is lost where mounting is not allowed.
-    fn mount(&self, plan: &Plan, root: &Path, site: &Path) -> Result<PathMapping> {
+    /// Mounts the copy over the original. This runs before files are copied, so it fails early if mounting is not
+    /// allowed.
+    fn mount(&self, plan: &CopyPlan, root: &Path, copy_folder: &Path) -> Result<PathMapping> {
         fs::create_dir_all(root)?;
-        let mut layers = vec![Layer::Folder { source: root.into(), at: self.root.clone() }];
+        let mut layers = vec![MountLayer::Folder { source: root.into(), at: self.root.clone() }];
         for (number, overlay) in plan.overlays.iter().enumerate() {
-            let spare = site.join("overlays").join(number.to_string());
-            fs::create_dir_all(&spare)?;
-            // With the changes in the copy's own folder, daveloop finds reports and builds where it would look anyway.
+            let work_dir = copy_folder.join("overlays").join(number.to_string());
+            fs::create_dir_all(&work_dir)?;
+            // Writes go to the copy's own folder, so daveloop finds reports and builds at their usual paths.
             fs::create_dir_all(&overlay.to)?;
             let original = &overlay.from;
-            layers.push(Layer::CopyOnWrite {
+            layers.push(MountLayer::CopyOnWrite {
                 source: original.clone(),
                 at: original.clone(),
                 changes: overlay.to.clone(),
-                spare,
+                work_dir,
             });
         }
 
-        // The copy covers the original's history, so that needs a path which works both in the mount and outside it.
-        let histories = site.join("history");
+        // The mount hides the original's git objects, so they need a path that works both inside and outside the mount.
+        let histories = copy_folder.join("history");
         fs::create_dir(&histories)?;
-        layers.push(Layer::EmptyFolder { at: histories });
+        layers.push(MountLayer::EmptyFolder { at: histories });
         for (number, repository) in plan.repositories.iter().enumerate() {
             let objects = repository.original.objects();
-            links::link(&objects, &history_of(site, number), &objects)?;
-            layers.push(Layer::ReadOnlyFolder { source: objects, at: history_of(site, number) });
+            links::link(&objects, &history_of(copy_folder, number), &objects)?;
+            layers.push(MountLayer::ReadOnlyFolder { source: objects, at: history_of(copy_folder, number) });
         }
         Ok(PathMapping::through_mount(Mount::new(&layers)?, root, &self.root))
     }
 
-    /// Adds to the plan the environments that belong to the project and lie outside it.
+    /// Sets up path rewriting for a plain copy, and adds the project's external virtual environments to the plan.
     fn redirect(
         &self,
-        plan: &mut Plan,
+        plan: &mut CopyPlan,
         redirects: &mut Redirects,
         root: &Path,
         request: &CopyRequest,
     ) -> Result<PathMapping> {
         redirects.add(&self.root, root);
-        if let Some(alias) = self.root_as_the_shell_has_it() {
+        if let Some(alias) = self.root_alias_from_pwd() {
             redirects.add(&alias, root);
         }
         let environments = python::outside_environments(request, &self.root, redirects);
@@ -186,7 +189,7 @@ impl Checkout {
                 chosen_by_a_tool = Some(copy);
             }
         }
-        links::link_surroundings(&self.root, root, redirects)?;
+        links::link_siblings(&self.root, root, redirects)?;
         let mut path_mapping = PathMapping::through_redirects(redirects.clone());
         if let Some(copy) = chosen_by_a_tool {
             path_mapping.set_variable("VIRTUAL_ENV", copy);
@@ -194,8 +197,9 @@ impl Checkout {
         Ok(path_mapping)
     }
 
-    /// A user who has come through a link has that path in their variables and installs.
-    fn root_as_the_shell_has_it(&self) -> Option<PathBuf> {
+    /// The root's path according to `$PWD`, if that goes through a symlink. The user's variables and installed packages
+    /// then contain that path.
+    fn root_alias_from_pwd(&self) -> Option<PathBuf> {
         let here = PathBuf::from(env::var_os("PWD")?);
         let is_the_root = |folder: &&Path| folder.canonicalize().is_ok_and(|real| real == self.root);
         let alias = here.ancestors().find(is_the_root)?;
@@ -206,7 +210,8 @@ impl Checkout {
 impl PrivateCopy {
     /// Makes these files newer than any build.
     ///
-    /// A build that the user makes meanwhile shows through an overlay, and would pass for a build of these files.
+    /// A build that the user makes in the original is visible through an overlay, and would otherwise look up to date
+    /// for these files.
     pub fn outdate_builds_of(&self, paths: &[TreePath]) {
         if self.overlaid.is_empty() {
             return;
@@ -217,6 +222,6 @@ impl PrivateCopy {
     }
 }
 
-fn history_of(site: &Path, repository_number: usize) -> PathBuf {
-    site.join("history").join(repository_number.to_string())
+fn history_of(copy_folder: &Path, repository_number: usize) -> PathBuf {
+    copy_folder.join("history").join(repository_number.to_string())
 }

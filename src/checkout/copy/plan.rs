@@ -1,4 +1,4 @@
-//! Lists what a copy is made of, before any of it is written.
+//! Lists everything that a copy will contain, before any of it is written.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -14,17 +14,17 @@ use crate::checkout::Checkout;
 use crate::checkout::bytecode::BYTECODE_FOLDER;
 use crate::snapshots::Repository;
 
-/// An ignored folder within these limits is copied even in a mount. Unlike an overlay, it can then be deleted, as build
-/// scripts like to do, and the user's later builds do not show in it.
+/// An ignored folder within these limits is copied even in a mount. Unlike an overlay, a copy can be deleted, as build
+/// scripts often do, and the user's later builds do not appear in it.
 const SMALL_FOLDER: Size = Size { files: 300, bytes: 32 << 20 };
 /// The limits for all such folders together.
 const ALL_SMALL_FOLDERS: Size = Size { files: 1500, bytes: 128 << 20 };
-/// bubblewrap takes only so many arguments.
-const MOST_OVERLAYS: usize = 1000;
-/// A folder that holds one of these is where CMake or Meson builds. Its files name the sources by their whole paths.
+/// bubblewrap limits its number of arguments.
+const MAX_OVERLAYS: usize = 1000;
+/// A folder that holds one of these is a CMake or Meson build folder. Its files refer to sources by absolute path.
 const BUILD_MARKERS: [&str; 2] = ["CMakeCache.txt", "meson-private"];
 
-pub struct Source<'a> {
+pub struct CopySource<'a> {
     pub checkout: &'a Checkout,
     /// The ignored files, and the folders that are ignored whole.
     pub ignored: HashSet<PathBuf>,
@@ -32,22 +32,23 @@ pub struct Source<'a> {
 }
 
 #[derive(Default)]
-pub struct Plan {
-    /// Each comes before those inside it.
+pub struct CopyPlan {
+    /// The folders to create, parents first.
     pub folders: Vec<Folder>,
     pub files: Vec<File>,
     pub links: Vec<Link>,
-    /// Ignored folders that are not copied, because the mount shows them.
-    pub overlays: Vec<Route>,
+    /// Ignored folders that are mounted as overlays instead of being copied.
+    pub overlays: Vec<CopyRoute>,
     /// Ignored folders that hold installed packages.
-    pub installs: Vec<Route>,
+    pub installs: Vec<CopyRoute>,
     pub repositories: Vec<CopiedRepository>,
     pub unreadable: Vec<PathBuf>,
     in_small_folders: Size,
 }
 
+/// The path of a file or folder in the original, and its path in the copy.
 #[derive(Clone)]
-pub struct Route {
+pub struct CopyRoute {
     pub from: PathBuf,
     pub to: PathBuf,
 }
@@ -58,18 +59,19 @@ pub struct Folder {
 }
 
 pub struct File {
-    pub route: Route,
+    pub route: CopyRoute,
     pub bytes: u64,
-    /// `None` for a source file. It gets the time of the copy, so that nothing that was built from it counts as fresh.
+    /// The modification time to preserve. `None` for a source file, which gets the time of the copy so that nothing
+    /// built from it counts as up to date.
     pub modified: Option<SystemTime>,
     /// Whether a tool may have written the project's own path into it.
-    pub may_name_paths: bool,
+    pub may_contain_paths: bool,
 }
 
 pub struct Link {
-    pub route: Route,
+    pub route: CopyRoute,
     pub is_ignored: bool,
-    /// How many steps upwards stay within what is copied together with it.
+    /// How many `..` components stay inside the tree that the link is copied with.
     pub depth: usize,
 }
 
@@ -84,16 +86,39 @@ struct Size {
     bytes: u64,
 }
 
-/// What the walk knows of the folder that it is in.
+/// What is known about the folder that the walk is in.
 #[derive(Clone, Copy, Default)]
-struct Position {
+struct WalkPosition {
     depth: usize,
     is_ignored: bool,
     in_environment: bool,
     in_build: bool,
 }
 
-impl Route {
+/// The kind of a file, which decides how it is copied.
+#[derive(Clone, Copy, PartialEq)]
+enum CopiedFileKind {
+    /// A file that git does not ignore. It gets a new modification time.
+    Visible,
+    /// An ignored file. It keeps its modification time.
+    Ignored,
+    /// An ignored file that may contain the project's path, which a plain copy must rewrite.
+    IgnoredWithPaths,
+}
+
+impl CopiedFileKind {
+    fn of(file: &CopyRoute, position: WalkPosition) -> Self {
+        if !position.is_ignored {
+            Self::Visible
+        } else if is_written_by_installer_or_build(file, position) {
+            Self::IgnoredWithPaths
+        } else {
+            Self::Ignored
+        }
+    }
+}
+
+impl CopyRoute {
     fn below(&self, name: &OsStr) -> Self {
         Self { from: self.from.join(name), to: self.to.join(name) }
     }
@@ -107,22 +132,22 @@ impl Route {
     }
 }
 
-impl Plan {
-    pub fn of(source: &Source, copy: &Path) -> Result<Self> {
+impl CopyPlan {
+    pub fn of(source: &CopySource, copy: &Path) -> Result<Self> {
         let mut plan = Self::default();
         let root = source.checkout.root();
         if let Some(repository) = &source.checkout.repository {
             plan.add_repository(repository.clone(), copy)?;
         }
-        let route = Route { from: root.into(), to: copy.into() };
-        plan.add_folder(Some(source), &route, &root.metadata()?, Position::default())?;
+        let route = CopyRoute { from: root.into(), to: copy.into() };
+        plan.add_folder(Some(source), &route, &root.metadata()?, WalkPosition::default())?;
         Ok(plan)
     }
 
     pub fn add_environment(&mut self, folder: &Path, copy: &Path) -> Result<()> {
-        let route = Route { from: folder.into(), to: copy.into() };
+        let route = CopyRoute { from: folder.into(), to: copy.into() };
         self.installs.push(route.clone());
-        self.add_folder(None, &route, &folder.metadata()?, Position { is_ignored: true, ..Position::default() })
+        self.add_folder(None, &route, &folder.metadata()?, WalkPosition { is_ignored: true, ..WalkPosition::default() })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -132,23 +157,24 @@ impl Plan {
         in_files + self.folders.len() as u64 * BLOCK
     }
 
-    /// Every repository gets a whole git directory of its own, also where the original is a submodule or a worktree.
+    /// Adds a repository. It gets its own complete git directory, even if the original is a submodule or a worktree.
     fn add_repository(&mut self, original: Repository, root: &Path) -> Result<()> {
         let copy = original.copied_to(root);
         let first_file = self.files.len();
         self.folders
             .push(Folder { path: copy.git_dir.clone(), permissions: original.git_dir.metadata()?.permissions() });
         for part in original.parts_to_copy().context("cannot read the git directory")? {
-            // Some tools make these parts links, through which the copy would write to the original.
+            // Some tools make these parts symlinks. Follow them, or the copy would write to the original through them.
             let Ok(metadata) = part.metadata() else { continue };
-            let route = Route { to: copy.git_dir.join(part.file_name().unwrap_or_default()), from: part };
-            self.add_entry(None, route, &metadata, Position { is_ignored: true, ..Position::default() })?;
+            let route = CopyRoute { to: copy.git_dir.join(part.file_name().unwrap_or_default()), from: part };
+            self.add_entry(None, route, &metadata, WalkPosition { is_ignored: true, ..WalkPosition::default() })?;
         }
 
-        // A lock is that of a git command at work in the original. Of two files for one path, the later counts.
+        // Skip lock files, which belong to git commands running in the original. If two files have the same
+        // destination, the later one wins.
         let mut taken = HashSet::new();
         for file in self.files.split_off(first_file).into_iter().rev() {
-            let is_lock = file.route.from.extension().is_some_and(|ending| ending == "lock");
+            let is_lock = file.route.from.extension().is_some_and(|extension| extension == "lock");
             if !is_lock && taken.insert(file.route.to.clone()) {
                 self.files.push(file);
             }
@@ -157,13 +183,13 @@ impl Plan {
         Ok(())
     }
 
-    /// `source` is `None` where everything is copied as it is.
+    /// Adds a folder and its contents. If `source` is `None`, everything in it is copied without filtering.
     fn add_folder(
         &mut self,
-        source: Option<&Source>,
-        route: &Route,
+        source: Option<&CopySource>,
+        route: &CopyRoute,
         metadata: &Metadata,
-        mut position: Position,
+        mut position: WalkPosition,
     ) -> Result<()> {
         let Some(entries) = self.entries_of(&route.from)? else { return Ok(()) };
         self.folders.push(Folder { path: route.to.clone(), permissions: metadata.permissions() });
@@ -180,8 +206,14 @@ impl Plan {
         Ok(())
     }
 
-    /// For a file or folder that is not inside an ignored one.
-    fn add_from_project(&mut self, source: &Source, route: Route, found: &Metadata, position: Position) -> Result<()> {
+    /// Adds a file or folder that is not inside an ignored folder.
+    fn add_from_project(
+        &mut self,
+        source: &CopySource,
+        route: CopyRoute,
+        found: &Metadata,
+        position: WalkPosition,
+    ) -> Result<()> {
         if route.is_named(".git") {
             return self.add_nested_repository(source, &route, position);
         }
@@ -192,13 +224,13 @@ impl Plan {
         if !source.ignored.contains(&route.from) || is_own {
             return self.add_entry(Some(source), route, found, position);
         }
-        let position = Position { is_ignored: true, ..position };
+        let position = WalkPosition { is_ignored: true, ..position };
         if found.is_dir() && holds_packages(&route, position) {
             self.installs.push(route.clone());
         }
         if found.is_file() {
             // Such as `.env`, or a Makefile that `configure` has written.
-            self.add_file(route, found, true, true);
+            self.add_file(route, found, CopiedFileKind::IgnoredWithPaths);
         } else if found.is_dir() && source.may_overlay && self.is_worth_an_overlay(&route.from) {
             self.overlays.push(route);
         } else if !found.is_symlink() || !leads_to_shared_build(&route, source.checkout.root()) {
@@ -207,7 +239,12 @@ impl Plan {
         Ok(())
     }
 
-    fn add_nested_repository(&mut self, source: &Source, dot_git: &Route, position: Position) -> Result<()> {
+    fn add_nested_repository(
+        &mut self,
+        source: &CopySource,
+        dot_git: &CopyRoute,
+        position: WalkPosition,
+    ) -> Result<()> {
         let (Some(folder), Some(copy)) = (dot_git.from.parent(), dot_git.to.parent()) else { return Ok(()) };
         // The project's own repository is in the plan already.
         if position.depth == 0 || folder == source.checkout.root() {
@@ -219,25 +256,32 @@ impl Plan {
         }
     }
 
-    /// Sockets, pipes and devices are passed over.
-    fn add_entry(&mut self, source: Option<&Source>, route: Route, found: &Metadata, position: Position) -> Result<()> {
+    /// Adds a folder, symlink or file. Sockets, pipes and devices are skipped.
+    fn add_entry(
+        &mut self,
+        source: Option<&CopySource>,
+        route: CopyRoute,
+        found: &Metadata,
+        position: WalkPosition,
+    ) -> Result<()> {
         if found.is_dir() {
-            self.add_folder(source, &route, found, Position { depth: position.depth + 1, ..position })?;
+            self.add_folder(source, &route, found, WalkPosition { depth: position.depth + 1, ..position })?;
         } else if found.is_symlink() {
             self.links.push(Link { route, is_ignored: position.is_ignored, depth: position.depth });
         } else if found.is_file() {
-            let may_name_paths = position.is_ignored && is_written_by_installer_or_build(&route, position);
-            self.add_file(route, found, position.is_ignored, may_name_paths);
+            let kind = CopiedFileKind::of(&route, position);
+            self.add_file(route, found, kind);
         }
         Ok(())
     }
 
-    fn add_file(&mut self, route: Route, found: &Metadata, is_ignored: bool, may_name_paths: bool) {
-        let modified = if is_ignored { found.modified().ok() } else { None };
-        self.files.push(File { route, bytes: found.len(), modified, may_name_paths });
+    fn add_file(&mut self, route: CopyRoute, found: &Metadata, kind: CopiedFileKind) {
+        let modified = if kind == CopiedFileKind::Visible { None } else { found.modified().ok() };
+        let may_contain_paths = kind == CopiedFileKind::IgnoredWithPaths;
+        self.files.push(File { route, bytes: found.len(), modified, may_contain_paths });
     }
 
-    /// `None` if the folder has just been deleted, or may not be read.
+    /// Lists a folder. `None` if it has just been deleted, or if permission is denied.
     fn entries_of(&mut self, folder: &Path) -> Result<Option<Vec<(OsString, Metadata)>>> {
         let listing = match fs::read_dir(folder) {
             Ok(listing) => listing,
@@ -257,9 +301,10 @@ impl Plan {
         Ok(Some(entries))
     }
 
-    /// A folder for which the answer is no counts against the limits of all small folders.
+    /// Whether to mount an ignored folder as an overlay. A folder that is small enough to copy instead counts against
+    /// [`ALL_SMALL_FOLDERS`].
     fn is_worth_an_overlay(&mut self, folder: &Path) -> bool {
-        if self.overlays.len() >= MOST_OVERLAYS || fs::read_dir(folder).is_err() {
+        if self.overlays.len() >= MAX_OVERLAYS || fs::read_dir(folder).is_err() {
             return false;
         }
         let mut size = Size::default();
@@ -288,34 +333,37 @@ impl Size {
     }
 }
 
-/// Python's compiled files are of no use beside sources with new times, and daveloop's logs stay where they are.
-fn is_left_out(source: &Source, route: &Route, found: &Metadata) -> bool {
+/// Whether to omit an entry from the copy. Python bytecode is useless once the sources have new times, and daveloop's
+/// logs and records stay in the original.
+fn is_left_out(source: &CopySource, route: &CopyRoute, found: &Metadata) -> bool {
     let is_bytecode = found.is_dir() && route.is_named(BYTECODE_FOLDER) && source.ignored.contains(&route.from);
     let is_record = route.is_in_folder_named(".daveloop") && (route.is_named("logs") || route.is_named("records"));
     is_bytecode || is_record || source.checkout.is_log_file(&route.from)
 }
 
-/// A build folder that both trees use would hold now the one's programs and now the other's.
-fn leads_to_shared_build(link: &Route, project: &Path) -> bool {
+/// Whether a symlink points to a build folder outside the project. If both trees used that folder, each would overwrite
+/// the other's binaries.
+fn leads_to_shared_build(link: &CopyRoute, project: &Path) -> bool {
     let Ok(folder) = link.from.canonicalize() else { return false };
     let is_build = link.is_named("target")
         || BUILD_MARKERS.iter().chain(&[".rustc_info.json"]).any(|marker| folder.join(marker).exists());
     is_build && !folder.starts_with(project)
 }
 
-/// An environment that has an ignore file of its own is listed part by part.
-fn holds_packages(folder: &Route, position: Position) -> bool {
+/// Whether a folder holds installed packages. git lists an environment that has its own ignore file entry by entry, so
+/// its `lib` folder counts too.
+fn holds_packages(folder: &CopyRoute, position: WalkPosition) -> bool {
     folder.is_named("node_modules")
         || folder.from.join("pyvenv.cfg").exists()
         || (position.in_environment && (folder.is_named("lib") || folder.is_named("Lib")))
 }
 
-fn is_written_by_installer_or_build(file: &Route, position: Position) -> bool {
+fn is_written_by_installer_or_build(file: &CopyRoute, position: WalkPosition) -> bool {
     let is_in_any = |folders: &[&str]| folders.iter().any(|name| file.is_in_folder_named(name));
-    let is_pythons = file.is_named("pyvenv.cfg")
+    let is_python_file = file.is_named("pyvenv.cfg")
         || file.is_named("direct_url.json")
         || is_in_any(&["bin", "Scripts", "site-packages"]);
-    // pnpm writes scripts where npm makes links, and notes in `node_modules` itself which project it is of.
-    let is_nodes = is_in_any(&[".bin", "node_modules"]);
-    position.in_build || (position.in_environment && is_pythons) || is_nodes
+    // pnpm writes scripts where npm makes links, and records the project's path directly in `node_modules`.
+    let is_node_file = is_in_any(&[".bin", "node_modules"]);
+    position.in_build || (position.in_environment && is_python_file) || is_node_file
 }

@@ -1,7 +1,7 @@
 //! Finds the virtual environments outside a project that a plain copy needs copies of.
 //!
-//! An editable install in one would run the original's code. And `uv run` or `pip install -e .` in the copy would point
-//! the user's own environment at a folder that is about to go.
+//! An editable install in such an environment would run the original's code. Also, `uv run` or `pip install -e .` in
+//! the copy would point the user's own environment at a folder that is about to be deleted.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -13,31 +13,35 @@ use super::CopyRequest;
 use crate::process::{Command, Redirects};
 use crate::snapshots::native_path;
 
-/// A tool that chooses an environment by the project's path, and would start an empty one for a copy.
-struct Manager {
-    /// Files that show a project to be the tool's.
-    signs: &'static [&'static str],
+/// A tool that chooses an environment by the project's path, and so would create an empty one for a copy.
+struct EnvironmentManager {
+    /// Files that show that a project uses this tool.
+    marker_files: &'static [&'static str],
     program: &'static str,
-    /// With these, it prints the environment's folder.
+    /// The arguments that make it print the environment's folder.
     arguments: &'static [&'static str],
 }
 
-const MANAGERS: [Manager; 2] = [
-    Manager { signs: &["poetry.lock", "poetry.toml"], program: "poetry", arguments: &["env", "info", "--path"] },
-    Manager { signs: &["Pipfile"], program: "pipenv", arguments: &["--venv"] },
+const MANAGERS: [EnvironmentManager; 2] = [
+    EnvironmentManager {
+        marker_files: &["poetry.lock", "poetry.toml"],
+        program: "poetry",
+        arguments: &["env", "info", "--path"],
+    },
+    EnvironmentManager { marker_files: &["Pipfile"], program: "pipenv", arguments: &["--venv"] },
 ];
 
 pub struct Environment {
     pub folder: PathBuf,
-    /// The paths by which it is known, with links and without.
+    /// The paths that refer to it, both with symlinks and resolved.
     pub names: Vec<PathBuf>,
-    /// Whether a manager chose it for the project's path, and so has to be told which one to take in the copy.
+    /// Whether a manager chose it by the project's path, and so must be told which environment to use in the copy.
     pub is_found_by_path: bool,
 }
 
-/// `to_project` rewrites the mentions of the project.
+/// The project's virtual environments that are outside it. `to_project` is used to detect mentions of its path.
 pub fn outside_environments(request: &CopyRequest, project: &Path, to_project: &Redirects) -> Vec<Environment> {
-    let mut found = Found { project, environments: Vec::new() };
+    let mut found = FoundEnvironments { project, environments: Vec::new() };
     for name in ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"] {
         if let Some(folder) = env::var_os(name) {
             found.add(&project.join(folder), false);
@@ -54,7 +58,8 @@ pub fn outside_environments(request: &CopyRequest, project: &Path, to_project: &
         }
     }
 
-    // Any other may be that of some tool, and large. It matters only if the project is installed in it.
+    // Any other environment may belong to an unrelated tool and be large. Copy it only if the project is installed in
+    // it.
     let mut program_folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     for word in request.command_words {
         let word = match (word.strip_prefix("~/").or(word.strip_prefix("$HOME/")), env::home_dir()) {
@@ -64,20 +69,20 @@ pub fn outside_environments(request: &CopyRequest, project: &Path, to_project: &
         program_folders.extend(word.parent().map(PathBuf::from));
     }
     for folder in program_folders.iter().filter_map(|programs| programs.parent()) {
-        if is_environment(folder) && names_the_project(folder, to_project) {
+        if is_environment(folder) && has_project_installed(folder, to_project) {
             found.add(folder, false);
         }
     }
     found.environments
 }
 
-struct Found<'a> {
+struct FoundEnvironments<'a> {
     project: &'a Path,
     environments: Vec<Environment>,
 }
 
-impl Found<'_> {
-    /// Does nothing unless `name` leads to an environment outside the project.
+impl FoundEnvironments<'_> {
+    /// Adds the environment at `name`, if there is one and it is outside the project.
     fn add(&mut self, name: &Path, is_found_by_path: bool) {
         let Ok(folder) = name.canonicalize() else { return };
         if !is_environment(&folder) || folder.starts_with(self.project) || self.project.starts_with(&folder) {
@@ -94,10 +99,10 @@ impl Found<'_> {
     }
 }
 
-impl Manager {
+impl EnvironmentManager {
     fn environment_for(&self, dir: &Path) -> Option<PathBuf> {
         let own_section = format!("[tool.{}", self.program);
-        let is_managed = self.signs.iter().any(|sign| dir.join(sign).exists())
+        let is_managed = self.marker_files.iter().any(|marker| dir.join(marker).exists())
             || fs::read_to_string(dir.join("pyproject.toml")).is_ok_and(|text| text.contains(&own_section));
         if !is_managed {
             return None;
@@ -111,12 +116,13 @@ fn is_environment(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").is_file()
 }
 
-/// An editable install leaves a file with the project's path directly in `lib/pythonX.Y/site-packages`.
-fn names_the_project(environment: &Path, to_project: &Redirects) -> bool {
+/// Whether the project is installed in the environment. An editable install leaves a file that contains the project's
+/// path directly in `lib/pythonX.Y/copy_folder-packages`.
+fn has_project_installed(environment: &Path, to_project: &Redirects) -> bool {
     for entry in WalkBuilder::new(environment).standard_filters(false).max_depth(Some(4)).build().flatten() {
         let path = entry.path();
         let is_in_packages = path.parent().is_some_and(|folder| folder.ends_with("site-packages"));
-        let may_be_install = path.extension().is_some_and(|ending| ending == "pth" || ending == "egg-link")
+        let may_be_install = path.extension().is_some_and(|extension| extension == "pth" || extension == "egg-link")
             || entry.file_name().to_string_lossy().contains("_editable");
         if is_in_packages
             && may_be_install

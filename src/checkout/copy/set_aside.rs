@@ -1,6 +1,7 @@
-//! Takes files out of a copy for a moment.
+//! Temporarily removes files from a copy.
 //!
-//! They are only renamed, which is far quicker than a swap. No record is needed: after a crash, the copy goes anyway.
+//! They are only renamed, which is much faster than a swap. No record is needed, because the copy is deleted after a
+//! crash anyway.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,14 +12,14 @@ use super::PrivateCopy;
 use crate::snapshots::TreePath;
 
 impl PrivateCopy {
-    /// Does `work` while the copy lacks these files.
+    /// Runs `work` with these files removed from the copy.
     pub async fn without<T>(&self, paths: &[TreePath], work: impl Future<Output = T>) -> Result<T> {
-        let shelf = self.site.join("aside");
-        fs::create_dir_all(&shelf).context("cannot write to the private copy")?;
+        let aside_folder = self.copy_folder.join("aside");
+        fs::create_dir_all(&aside_folder).context("cannot write to the private copy")?;
         let mut moved: Vec<(PathBuf, PathBuf)> = Vec::new();
         for (number, path) in paths.iter().enumerate() {
-            let (place, aside) = (path.under(&self.place.path), shelf.join(number.to_string()));
-            // A file in a read-only folder stays, and the test is the weaker for it.
+            let (place, aside) = (path.under(&self.place.path), aside_folder.join(number.to_string()));
+            // A file in a read-only folder cannot be moved. It stays, which makes the test weaker.
             if fs::rename(&place, &aside).is_ok() {
                 moved.push((place, aside));
             }
@@ -28,7 +29,7 @@ impl PrivateCopy {
             if fs::rename(&aside, &place).is_ok() {
                 continue;
             }
-            // The work has removed the file's folder, or made one in its place.
+            // The work has removed the file's folder, or created a folder at the file's path.
             let _ = fs::remove_dir_all(&place);
             let put_back =
                 fs::create_dir_all(place.parent().unwrap_or(&place)).and_then(|()| fs::rename(aside, &place));

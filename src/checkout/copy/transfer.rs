@@ -12,27 +12,27 @@ use std::{panic, thread};
 use anyhow::{Context, Result, bail};
 use filetime::FileTime;
 
-use super::plan::{File, Plan};
+use super::plan::{CopyPlan, File};
 use crate::process::{Redirects, Stop};
 
-/// What a copy must leave free. Without it, the user's editor could not save, nor the run record anything.
-const SPARE_BYTES: u64 = 16 << 20;
+/// The disk space that a copy must leave free, so that the user's editor can save and the run can write its records.
+const MIN_FREE_BYTES: u64 = 16 << 20;
 /// Beyond this many, threads only wait for the disk.
-const MOST_THREADS: usize = 8;
-/// A thread takes this many files at a time, so that two are seldom at work in the same folder.
-const BATCH: usize = 256;
-const LARGEST_REWRITTEN: u64 = 64 << 20;
+const MAX_THREADS: usize = 8;
+/// A thread takes this many files at a time, so that two threads rarely write to the same folder.
+const BATCH_SIZE: usize = 256;
+const MAX_REWRITTEN_BYTES: u64 = 64 << 20;
 const MEBIBYTE: u64 = 1 << 20;
 
-/// Returns what could not be read, and is therefore missing.
-pub fn copy_files(plan: &Plan, redirects: &Redirects, site: &Path, stop: &Stop) -> Result<Vec<PathBuf>> {
-    check_room(plan, site)?;
+/// Copies the planned folders and files. Returns those that could not be read, and are therefore missing.
+pub fn copy_files(plan: &CopyPlan, redirects: &Redirects, copy_folder: &Path, stop: &Stop) -> Result<Vec<PathBuf>> {
+    check_disk_space(plan, copy_folder)?;
     for folder in &plan.folders {
         fs::create_dir_all(&folder.path).with_context(|| format!("cannot create {}", folder.path.display()))?;
     }
     let transfer = Transfer { plan, redirects, stop, now: SystemTime::now(), next_batch: AtomicUsize::new(0) };
-    let batches = plan.files.len().div_ceil(BATCH);
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS).min(batches);
+    let batches = plan.files.len().div_ceil(BATCH_SIZE);
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS).min(batches);
     let mut unreadable = plan.unreadable.clone();
     thread::scope(|scope| -> Result<()> {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(|| transfer.work())).collect();
@@ -44,8 +44,8 @@ pub fn copy_files(plan: &Plan, redirects: &Redirects, site: &Path, stop: &Stop) 
     Ok(unreadable)
 }
 
-/// It comes last, since nothing can be put into a folder that is read-only.
-pub fn set_folder_permissions(plan: &Plan) {
+/// Sets the permissions of the copied folders. Call it last, because nothing can be added to a read-only folder.
+pub fn set_folder_permissions(plan: &CopyPlan) {
     for folder in plan.folders.iter().rev() {
         let _ = fs::set_permissions(&folder.path, folder.permissions.clone());
     }
@@ -56,44 +56,45 @@ pub fn set_time(file: &Path, modified: SystemTime) -> io::Result<()> {
     filetime::set_symlink_file_times(file, time, time)
 }
 
-fn check_room(plan: &Plan, site: &Path) -> Result<()> {
-    let Ok(free) = fs4::available_space(site) else { return Ok(()) };
-    let needed = plan.bytes() + SPARE_BYTES;
-    if needed <= free || (free >= SPARE_BYTES && can_share_blocks(plan, site)) {
+fn check_disk_space(plan: &CopyPlan, copy_folder: &Path) -> Result<()> {
+    let Ok(free) = fs4::available_space(copy_folder) else { return Ok(()) };
+    let needed = plan.bytes() + MIN_FREE_BYTES;
+    if needed <= free || (free >= MIN_FREE_BYTES && can_share_blocks(plan, copy_folder)) {
         return Ok(());
     }
     bail!(
         "there is too little disk space: the copy needs {} MiB, but {} has {} MiB free; free some space there, or set \
          XDG_STATE_HOME to a folder on a larger disk",
         needed.div_ceil(MEBIBYTE),
-        site.parent().unwrap_or(site).display(),
+        copy_folder.parent().unwrap_or(copy_folder).display(),
         free / MEBIBYTE
     )
 }
 
-/// Whether a copy of a file takes no room until it is changed, as on APFS, Btrfs and XFS.
-fn can_share_blocks(plan: &Plan, site: &Path) -> bool {
+/// Whether the file system supports copy-on-write clones, as APFS, Btrfs and XFS do. Those take no space until edited.
+fn can_share_blocks(plan: &CopyPlan, copy_folder: &Path) -> bool {
     let Some(largest) = plan.files.iter().max_by_key(|file| file.bytes) else { return false };
-    let trial = site.join("trial");
-    let can_share = reflink_copy::reflink(&largest.route.from, &trial).is_ok();
-    let _ = fs::remove_file(trial);
+    let probe = copy_folder.join("trial");
+    let can_share = reflink_copy::reflink(&largest.route.from, &probe).is_ok();
+    let _ = fs::remove_file(probe);
     can_share
 }
 
 struct Transfer<'a> {
-    plan: &'a Plan,
+    plan: &'a CopyPlan,
     redirects: &'a Redirects,
     stop: &'a Stop,
-    /// All source files get the one time, so that none looks as if it had to be made again from another.
+    /// The time that all source files get, so that none looks out of date relative to another.
     now: SystemTime,
     next_batch: AtomicUsize,
 }
 
 impl Transfer<'_> {
-    /// Returns the files that could not be read.
+    /// Copies batches until none is left. Returns the files that could not be read.
     fn work(&self) -> Result<Vec<PathBuf>> {
         let mut unreadable = Vec::new();
-        while let Some(batch) = self.plan.files.chunks(BATCH).nth(self.next_batch.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(batch) = self.plan.files.chunks(BATCH_SIZE).nth(self.next_batch.fetch_add(1, Ordering::Relaxed))
+        {
             self.stop.check()?;
             for file in batch {
                 let Err(error) = self.copy(file) else { continue };
@@ -101,7 +102,7 @@ impl Transfer<'_> {
                 if error.kind() == ErrorKind::PermissionDenied {
                     unreadable.push(original.clone());
                 } else if error.kind() != ErrorKind::NotFound && original.is_file() {
-                    // Otherwise the user, who is at work in the original, has deleted or replaced the file.
+                    // In the other cases the user has deleted or replaced the original file, which is not an error.
                     return Err(error).with_context(|| format!("cannot copy {}", original.display()));
                 }
             }
@@ -113,7 +114,7 @@ impl Transfer<'_> {
         let File { route, modified, .. } = file;
         if let Some(rewritten) = self.rewritten(file)? {
             fs::write(&route.to, rewritten)?;
-            // It keeps its new time, or Python would trust what it had compiled from the old text.
+            // Keep the new modification time, or Python would reuse bytecode compiled from the old text.
             return fs::set_permissions(&route.to, route.from.metadata()?.permissions());
         }
         // This shares the file's blocks where the file system can.
@@ -121,15 +122,15 @@ impl Transfer<'_> {
         set_time(&route.to, modified.unwrap_or(self.now))
     }
 
-    /// `None` unless the file is text that names the original.
+    /// The file's contents with the original's paths rewritten. `None` unless it is a text file that has such paths.
     fn rewritten(&self, file: &File) -> io::Result<Option<Vec<u8>>> {
-        if !file.may_name_paths || self.redirects.is_empty() || file.bytes > LARGEST_REWRITTEN {
+        if !file.may_contain_paths || self.redirects.is_empty() || file.bytes > MAX_REWRITTEN_BYTES {
             return Ok(None);
         }
         let mut source = fs::File::open(&file.route.from)?;
         let mut contents = Vec::new();
-        // Most files that are not text show it at once, and need not be read to their end.
-        for length in [4096, LARGEST_REWRITTEN] {
+        // Most binary files have a NUL near the start, so they need not be read to the end.
+        for length in [4096, MAX_REWRITTEN_BYTES] {
             source.by_ref().take(length).read_to_end(&mut contents)?;
             if contents.contains(&0) {
                 return Ok(None);

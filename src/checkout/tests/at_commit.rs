@@ -27,14 +27,14 @@ impl Fixture {
     }
 
     /// Makes a change, and checks that the tree without it is the tree from before.
-    fn assert_taken_back(&self, change: &str) {
+    fn assert_reverted(&self, change: &str) {
         let before = self.snapshot_now();
         self.sh(change);
         let base = self.snapshot_at_base().unwrap();
         assert_eq!(files_in(&self.checkout(), &base.tree), files_in(&self.checkout(), &before.tree), "{change}");
     }
 
-    /// Does something that git takes for no change, and checks that nothing is taken back.
+    /// Runs a script that git considers to change nothing, and checks that nothing is reverted.
     fn assert_no_change(&self, script: &str) {
         self.sh(script);
         let (base, now) = (self.snapshot_at_base().unwrap(), self.snapshot_now());
@@ -47,7 +47,7 @@ impl Fixture {
 }
 
 #[test]
-fn every_kind_of_change_is_taken_back() {
+fn every_kind_of_change_is_reverted() {
     for change in [
         "echo new > a; echo c > c; git rm -q d/e; git add c; git commit -qam later",
         "echo new > a; git add a; echo newer > a; echo c > c; rm d/e",
@@ -59,12 +59,12 @@ fn every_kind_of_change_is_taken_back() {
         let fixture = Fixture::repository(
             "echo a > a; mkdir d; echo e > d/e; echo run > run; chmod +x run; ln -s a link; echo odd > 'é \"\n'",
         );
-        fixture.assert_taken_back(change);
+        fixture.assert_reverted(change);
     }
 }
 
 #[test]
-fn line_ends_and_filters_are_no_change() {
+fn line_endings_and_filters_are_not_changes() {
     for conversion in [
         "git config core.autocrlf true",
         "echo '* text eol=crlf' > .gitattributes",
@@ -74,21 +74,21 @@ fn line_ends_and_filters_are_no_change() {
         let fixture = Fixture::repository(&format!("{conversion}; echo a > a; echo b > b; echo c > c"));
         // `c` stays as it was written, which is not as a checkout would write it.
         fixture.assert_no_change("rm a b; git checkout -q a b; touch -t 200101010000 a b c");
-        fixture.assert_taken_back("echo edited > a; rm b");
+        fixture.assert_reverted("echo edited > a; rm b");
     }
 }
 
 #[test]
-fn a_mode_that_git_disregards_is_no_change() {
+fn a_mode_that_git_ignores_is_not_a_change() {
     let fixture = Fixture::repository("echo a > a; git config core.fileMode false");
     fixture.assert_no_change("chmod +x a; touch -t 200101010000 a");
 }
 
 #[test]
-fn a_sparse_checkout_is_no_deletion() {
+fn a_sparse_checkout_is_not_a_deletion() {
     let fixture = Fixture::repository("mkdir in out; echo a > in/a; echo b > out/b; echo c > out/c");
     fixture.assert_no_change("echo later > out/b; git commit -qam later; git sparse-checkout set in");
-    fixture.assert_taken_back("rm in/a");
+    fixture.assert_reverted("rm in/a");
 }
 
 #[test]
@@ -98,14 +98,14 @@ fn excluded_files_stay_out() {
 }
 
 #[test]
-fn changes_in_a_submodule_are_taken_back() {
+fn changes_in_a_submodule_are_reverted() {
     let fixture = Fixture::repository(MAKE_SUBMODULE);
-    fixture.assert_taken_back("cd lib; echo later > a; git commit -qam later; rm b; echo c > c");
+    fixture.assert_reverted("cd lib; echo later > a; git commit -qam later; rm b; echo c > c");
 }
 
 #[test]
-fn a_new_submodule_is_taken_back_and_an_empty_one_is_no_change() {
-    Fixture::repository("echo a > a").assert_taken_back(MAKE_SUBMODULE);
+fn a_new_submodule_is_reverted_and_an_empty_one_is_not_a_change() {
+    Fixture::repository("echo a > a").assert_reverted(MAKE_SUBMODULE);
     Fixture::repository(MAKE_SUBMODULE).assert_no_change("git submodule --quiet deinit lib");
 }
 
@@ -143,7 +143,7 @@ fn a_file_at_a_commit_is_as_a_checkout_would_write_it() {
 }
 
 #[test]
-fn the_merge_base_is_where_the_branches_parted() {
+fn the_merge_base_is_where_the_branches_diverged() {
     let fixture = Fixture::repository("echo a > a");
     fixture.sh("git commit -qm main --allow-empty; git checkout -qb topic base; git commit -qm topic --allow-empty");
     assert_eq!(fixture.merge_base("main").unwrap(), fixture.sh("git rev-parse base"));
@@ -151,7 +151,7 @@ fn the_merge_base_is_where_the_branches_parted() {
 }
 
 #[test]
-fn the_lack_of_a_merge_base_is_explained() {
+fn a_missing_merge_base_is_explained() {
     let fixture = Fixture::repository("echo a > a");
     let assert_error = |revision: &str, wanted: &str| {
         let error = fixture.merge_base(revision).map(|commit| commit.to_string()).unwrap_err().to_string();

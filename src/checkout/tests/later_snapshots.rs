@@ -1,10 +1,10 @@
-//! A later snapshot misses nothing, whichever way it takes to save starting git.
+//! A later snapshot detects every change, whichever shortcut it uses to avoid starting git.
 
 use std::{fs, thread};
 
 use super::{Fixture, files_in};
 use crate::checkout::Checkout;
-use crate::checkout::indexed::SMALL_PROJECT;
+use crate::checkout::indexed::MAX_SMALL_PROJECT_FILES;
 use crate::checkout::stamps::SETTLING_TIME;
 use crate::model::ids::TreeId;
 use crate::model::snapshot::{FileChange, Snapshot};
@@ -30,7 +30,7 @@ const TURNS: [&str; 14] = [
 ];
 
 impl Fixture {
-    /// The snapshot that a new store takes, which has nothing to go by but the files.
+    /// A snapshot taken with a new store, which has no cached state.
     fn snapshot_from_scratch(&self) -> Snapshot {
         let home = tempfile::tempdir().unwrap();
         let fixture = Self { root: self.root.clone(), home: home.path().into(), _folder: home };
@@ -74,7 +74,7 @@ fn changes_in_quick_succession_are_seen() {
 }
 
 #[test]
-fn bytecode_goes_only_with_a_change_to_its_source() {
+fn bytecode_is_removed_only_when_its_source_changes() {
     let fixture = Fixture::repository("mkdir __pycache__; touch a.py b.py __pycache__/a.1.pyc __pycache__/b.1.pyc");
     let mut checkout = fixture.started_checkout();
     fixture.sh("echo pass > a.py");
@@ -85,7 +85,7 @@ fn bytecode_goes_only_with_a_change_to_its_source() {
 #[test]
 fn changes_are_seen_as_a_project_grows_large_and_small_again() {
     let fixture = Fixture::repository(FILES);
-    let grow = format!("mkdir many; cd many; seq {SMALL_PROJECT} | xargs touch");
+    let grow = format!("mkdir many; cd many; seq {MAX_SMALL_PROJECT_FILES} | xargs touch");
     let turns = ["echo 22 > a", &grow, "echo 333 > b", "rm -r many", "echo 4444 > a", "echo 1 > b"];
     fixture.assert_each_is_seen(&mut fixture.started_checkout(), &turns);
 }

@@ -33,7 +33,7 @@ impl Fixture {
         fixture
     }
 
-    /// A repository whose one commit, tagged `base`, has what `script` writes.
+    /// A repository with one commit, tagged `base`, that contains the files that `script` writes.
     fn repository(script: &str) -> Self {
         let fixture = Self::plain_folder();
         fixture.sh(&format!("git init -qb main; {script}; git add -A; git commit -qm base; git tag base"));

@@ -20,7 +20,7 @@ const CONTENTS: &[&[u8]] = &[b"", b"one\n", b"two\n", b"crlf\r\n$Id$\r\n", b"\0\
 const PERMISSIONS: &[u32] = &[0o600, 0o640, 0o664, 0o700, 0o755];
 
 #[derive(Clone, Debug)]
-enum Edit {
+enum RandomEdit {
     Write { path: &'static str, bytes: &'static [u8] },
     Remove(&'static str),
     Link { path: &'static str, target: &'static str },
@@ -28,36 +28,36 @@ enum Edit {
     Rename { from: &'static str, to: &'static str },
 }
 
-fn edits(most: usize) -> impl Strategy<Value = Vec<Edit>> {
+fn edits(max: usize) -> impl Strategy<Value = Vec<RandomEdit>> {
     let edit = prop_oneof![
-        4 => (select(PATHS), select(CONTENTS)).prop_map(|(path, bytes)| Edit::Write { path, bytes }),
-        1 => select(PATHS).prop_map(Edit::Remove),
-        1 => (select(PATHS), select(PATHS)).prop_map(|(path, target)| Edit::Link { path, target }),
-        2 => (select(PATHS), select(PERMISSIONS)).prop_map(|(path, bits)| Edit::SetPermissions { path, bits }),
-        1 => (select(PATHS), select(PATHS)).prop_map(|(from, to)| Edit::Rename { from, to }),
+        4 => (select(PATHS), select(CONTENTS)).prop_map(|(path, bytes)| RandomEdit::Write { path, bytes }),
+        1 => select(PATHS).prop_map(RandomEdit::Remove),
+        1 => (select(PATHS), select(PATHS)).prop_map(|(path, target)| RandomEdit::Link { path, target }),
+        2 => (select(PATHS), select(PERMISSIONS)).prop_map(|(path, bits)| RandomEdit::SetPermissions { path, bits }),
+        1 => (select(PATHS), select(PATHS)).prop_map(|(from, to)| RandomEdit::Rename { from, to }),
     ];
-    prop::collection::vec(edit, 0..most)
+    prop::collection::vec(edit, 0..max)
 }
 
-/// An edit that cannot be made, such as the renaming of a file that is not there, is passed over.
-fn apply(root: &Path, edits: &[Edit]) {
+/// Applies the edits. An impossible one, such as renaming a missing file, is skipped.
+fn apply(root: &Path, edits: &[RandomEdit]) {
     for edit in edits {
         match *edit {
-            Edit::Write { path, bytes } => _ = fs::write(make_room(root, path), bytes),
-            Edit::Remove(path) => _ = make_room(root, path),
-            Edit::Link { path, target } => _ = symlink(target, make_room(root, path)),
-            Edit::SetPermissions { path, .. } if root.join(path).is_dir() => {}
-            Edit::SetPermissions { path, bits } => {
+            RandomEdit::Write { path, bytes } => _ = fs::write(make_room(root, path), bytes),
+            RandomEdit::Remove(path) => _ = make_room(root, path),
+            RandomEdit::Link { path, target } => _ = symlink(target, make_room(root, path)),
+            RandomEdit::SetPermissions { path, .. } if root.join(path).is_dir() => {}
+            RandomEdit::SetPermissions { path, bits } => {
                 _ = fs::set_permissions(root.join(path), fs::Permissions::from_mode(bits))
             }
-            // An ignored folder is not covered, so only a file may take the ignored name.
-            Edit::Rename { from, to: ".env" } if root.join(from).is_dir() => {}
-            Edit::Rename { from, to } => _ = fs::rename(root.join(from), make_room(root, to)),
+            // Snapshots do not cover ignored folders, so only a file may take the ignored name.
+            RandomEdit::Rename { from, to: ".env" } if root.join(from).is_dir() => {}
+            RandomEdit::Rename { from, to } => _ = fs::rename(root.join(from), make_room(root, to)),
         }
     }
 }
 
-/// Removes whatever has this name or stands in the way of its folders, and makes those.
+/// Removes anything at this path or in the way of its parent folders, and creates those folders.
 fn make_room(root: &Path, name: &str) -> PathBuf {
     let path = root.join(name);
     let folders: Vec<_> = path.ancestors().skip(1).take_while(|folder| *folder != root).collect();
@@ -94,7 +94,7 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, OnDisk> {
     files
 }
 
-/// A swap does not lay out a change of permissions alone.
+/// Keeps only the executable bit, because a swap does not apply changes to other permissions.
 fn as_git_sees_it(tree: &BTreeMap<PathBuf, OnDisk>) -> BTreeMap<PathBuf, OnDisk> {
     let mut tree = tree.clone();
     for file in tree.values_mut() {

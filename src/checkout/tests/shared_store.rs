@@ -6,7 +6,7 @@ use super::{Fixture, files_in};
 use crate::checkout::Checkout;
 use crate::model::snapshot::Snapshot;
 
-/// A checkout of `fixture`'s folder, on the store of `other`.
+/// A checkout of `fixture`'s folder that uses the store of `other`.
 fn sharing_with(other: &Checkout, fixture: &Fixture) -> Checkout {
     Checkout::new(&fixture.root, None, other.snapshots().clone(), &fixture.home)
 }
@@ -37,7 +37,7 @@ fn each_checkout_has_its_own_files_and_exclusions() {
     assert_eq!(files_in(&users, &from_copy.tree), [("b".into(), "12345".into())].into());
     assert_eq!(Vec::from_iter(files_in(&copy, &from_user.tree).into_keys()), [".gitignore", "a"]);
 
-    // After a crash, each goes on from its own records.
+    // After a crash, each checkout continues from its own records.
     users_folder.sh(": > .gitignore");
     let resumed = users_folder.checkout().snapshot().unwrap();
     assert!(!files_in(&users, &resumed.tree).contains_key("b"));
@@ -49,7 +49,7 @@ fn each_checkout_has_its_own_files_and_exclusions() {
 }
 
 #[test]
-fn a_swap_in_one_checkout_leaves_the_other_free() {
+fn a_swap_in_one_checkout_does_not_block_the_other() {
     let users_folder = Fixture::repository("echo real > a");
     let copys_folder = Fixture::plain_folder();
     let mut users = users_folder.checkout();

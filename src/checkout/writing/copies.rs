@@ -1,4 +1,5 @@
-//! Keeps the versions of files that leave the tree. Each occasion has a folder of its own, so no copy is overwritten.
+//! Keeps backup copies of files that are replaced or removed. Each write gets its own folder, so no copy is
+//! overwritten.
 
 use std::collections::HashMap;
 use std::fs;
@@ -14,7 +15,7 @@ pub struct Copies<'a> {
     checkout: &'a Checkout,
     /// Created for the first copy.
     folder: Option<PathBuf>,
-    /// Where each folder of the tree is among the copies.
+    /// The backup folder for each folder of the tree.
     subfolders: HashMap<Vec<u8>, PathBuf>,
 }
 
@@ -23,7 +24,7 @@ impl Checkout {
         Copies { checkout: self, folder: None, subfolders: HashMap::new() }
     }
 
-    /// Keeps the version that each change leads to, and returns the folder that they are in.
+    /// Saves a copy of the `to` version of each change. Returns the folder that holds the copies, if there are any.
     pub fn keep_results_of(&self, changes: &[Change]) -> Result<Option<PathBuf>> {
         let mut copies = self.new_copies();
         for change in changes {
@@ -34,7 +35,7 @@ impl Checkout {
         Ok(copies.into_folder())
     }
 
-    /// Each folder of copies that the run has so far, oldest first.
+    /// The run's folders of backup copies, oldest first.
     pub fn folders_of_copies(&self) -> Vec<PathBuf> {
         (1..).map(|number| self.folder_of_copies(number)).take_while(|folder| folder.exists()).collect()
     }
@@ -45,31 +46,31 @@ impl Checkout {
 }
 
 impl Copies<'_> {
-    /// For a file that is about to be replaced, and that has the contents `entry`.
+    /// Keeps a copy of a file that is about to be replaced. `entry` is its current version.
     pub fn keep_file(&mut self, path: &TreePath, entry: &Entry) -> Result<()> {
-        let place = self.free_place(path)?;
-        // A second name for the file takes no time and no room, so it works even on a disk that is nearly full.
-        if fs::hard_link(path.under(&self.checkout.root), place).is_ok() {
+        let destination = self.unused_destination(path)?;
+        // A hard link is instant and takes no space, so it works even on a disk that is nearly full.
+        if fs::hard_link(path.under(&self.checkout.root), destination).is_ok() {
             return Ok(());
         }
         self.keep_version(path, entry)
     }
 
     pub fn keep_version(&mut self, path: &TreePath, entry: &Entry) -> Result<()> {
-        let place = self.free_place(path)?;
-        if let Err(error) = fs::write(&place, self.checkout.snapshots.read(entry)?) {
-            let _ = fs::remove_file(&place);
-            return Err(error).with_context(|| format!("cannot keep a copy at {}", place.display()));
+        let destination = self.unused_destination(path)?;
+        if let Err(error) = fs::write(&destination, self.checkout.snapshots.read(entry)?) {
+            let _ = fs::remove_file(&destination);
+            return Err(error).with_context(|| format!("cannot keep a copy at {}", destination.display()));
         }
         Ok(())
     }
 
-    /// `None` if no copy was kept.
+    /// The folder that holds the copies. `None` if no copy was kept.
     pub fn into_folder(self) -> Option<PathBuf> {
         self.folder
     }
 
-    fn free_place(&mut self, path: &TreePath) -> Result<PathBuf> {
+    fn unused_destination(&mut self, path: &TreePath) -> Result<PathBuf> {
         let cannot_keep = || format!("cannot keep a copy of {path} in {}", self.checkout.backups.display());
         let mut parent = match &self.folder {
             Some(folder) => folder.clone(),
@@ -100,7 +101,7 @@ fn create_next_folder(checkout: &Checkout) -> io::Result<PathBuf> {
     }
 }
 
-/// A second version of one file has `~` after its name.
+/// Appends `~` to the path until it is unused, so that several versions of one file can be kept.
 fn unused(mut path: PathBuf) -> PathBuf {
     while path.symlink_metadata().is_ok() {
         path.as_mut_os_string().push("~");

@@ -1,4 +1,4 @@
-//! Puts stored versions on the disk, one whole file at a time and never through a link.
+//! Writes stored versions to disk, one whole file at a time and never through a symlink.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, Metadata};
@@ -7,31 +7,31 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Planned;
-use super::step::Step;
+use super::PlannedStep;
+use super::step::WriteStep;
 use crate::checkout::bytecode::{BYTECODE_FOLDER, drop_bytecode};
-use crate::checkout::disk::{TEMPORARY, folder_itself};
+use crate::checkout::disk::{TEMP_FILE_NAME, path_without_slash};
 use crate::checkout::{Checkout, os};
 use crate::snapshots::{Entry, Mode, TreePath};
 
-/// For an ignored file whose permissions are not known, since it may hold secrets.
+/// The permissions for an ignored file whose own are unknown, because it may hold secrets.
 const OWNER_ONLY: u32 = 0o600;
 
-/// What became of one step.
+/// The result of one step.
 #[derive(PartialEq)]
-enum Taken {
-    Yes,
-    /// The file is no longer as it was found, so it was left alone.
+enum WriteStepOutcome {
+    Applied,
+    /// The file has changed since it was read, so it was left alone.
     FileWasSaved,
 }
 
 impl Checkout {
-    /// Returns the steps that were passed over, because their file has been saved since it was found.
-    pub(in crate::checkout) fn replace_files(&self, plan: Vec<Planned>) -> Result<Vec<Step>> {
+    /// Applies the steps. Returns those that were skipped because their file has been saved since it was read.
+    pub(in crate::checkout) fn replace_files(&self, plan: Vec<PlannedStep>) -> Result<Vec<WriteStep>> {
         let mut removals = Vec::new();
         let mut writes = Vec::new();
         for planned in &plan {
-            match planned.step.wanted() {
+            match &planned.step.change.wanted {
                 wanted if *wanted == planned.found.entry => self.correct_permissions(planned),
                 Some(entry) => writes.push((planned, entry)),
                 None => removals.push(planned),
@@ -40,25 +40,25 @@ impl Checkout {
         drop_bytecode(plan.iter().map(|planned| planned.step.path().under(&self.root)));
 
         // Removals come first, since a file may take the place of a folder.
-        let mut passed_over = self.remove_all(&removals)?;
+        let mut skipped = self.remove_all(&removals)?;
         let mut real_folders = HashSet::new();
         self.snapshots.read_each(&writes, |&planned, entry, contents| {
             let cannot_write = || self.cannot_write(planned.step.path());
             self.create_folders_above(&planned.step, &mut real_folders).with_context(cannot_write)?;
-            if self.write_file(planned, entry, contents).with_context(cannot_write)? == Taken::FileWasSaved {
-                passed_over.push(planned.step.clone());
+            if self.write_file(planned, entry, contents).with_context(cannot_write)? == WriteStepOutcome::FileWasSaved {
+                skipped.push(planned.step.clone());
             }
             Ok(())
         })?;
-        Ok(passed_over)
+        Ok(skipped)
     }
 
-    /// Removes what a crash in the middle of a file's writing has left beside it.
-    pub(super) fn remove_temporary_files(&self, steps: &[Step]) {
+    /// Removes the temporary files that a crash during these steps may have left.
+    pub(super) fn remove_temporary_files(&self, steps: &[WriteStep]) {
         let folders: HashSet<_> = steps.iter().map(|step| step.path().folders().last().unwrap_or_default()).collect();
         let mut disk = self.disk();
         for folder in folders {
-            let temporary = TreePath::from_bytes(&[folder, TEMPORARY.as_bytes()].concat());
+            let temporary = TreePath::from_bytes(&[folder, TEMP_FILE_NAME.as_bytes()].concat());
             if disk.has(&temporary) {
                 let _ = fs::remove_file(temporary.under(&self.root));
             }
@@ -69,8 +69,8 @@ impl Checkout {
         format!("cannot write {}", path.under(&self.root).display())
     }
 
-    /// For a file that has the wanted contents already.
-    fn correct_permissions(&self, Planned { step, found }: &Planned) {
+    /// Sets the permissions of a file that already has the wanted contents.
+    fn correct_permissions(&self, PlannedStep { step, found }: &PlannedStep) {
         if let (Some(wanted), Some(present)) = (step.permissions, found.permissions)
             && wanted != present
             && wanted & 0o100 == present & 0o100
@@ -79,14 +79,15 @@ impl Checkout {
         }
     }
 
-    /// Also removes the folders that this leaves empty, but never the one that daveloop itself runs in.
-    fn remove_all(&self, removals: &[&Planned]) -> Result<Vec<Step>> {
-        let mut passed_over = Vec::new();
+    /// Removes the files, and any folder that this leaves empty except daveloop's working directory. Returns the
+    /// skipped steps.
+    fn remove_all(&self, removals: &[&PlannedStep]) -> Result<Vec<WriteStep>> {
+        let mut skipped = Vec::new();
         let mut folders = BTreeSet::new();
         let mut disk = self.disk();
-        for Planned { step, found } in removals {
-            if !found.is_still(disk.metadata(step.path()).as_ref()) {
-                passed_over.push(step.clone());
+        for PlannedStep { step, found } in removals {
+            if !found.is_unchanged(disk.metadata(step.path()).as_ref()) {
+                skipped.push(step.clone());
                 continue;
             }
             fs::remove_file(step.path().under(&self.root)).with_context(|| self.cannot_write(step.path()))?;
@@ -94,26 +95,31 @@ impl Checkout {
         }
         let current_dir = std::env::current_dir().ok();
         for folder in folders.into_iter().rev() {
-            let folder = folder_itself(folder, &self.root);
+            let folder = path_without_slash(folder, &self.root);
             if Some(&folder) != current_dir.as_ref() {
                 let _ = fs::remove_dir(folder);
             }
         }
-        Ok(passed_over)
+        Ok(skipped)
     }
 
-    fn write_file(&self, Planned { step, found }: &Planned, entry: &Entry, contents: &[u8]) -> io::Result<Taken> {
+    fn write_file(
+        &self,
+        PlannedStep { step, found }: &PlannedStep,
+        entry: &Entry,
+        contents: &[u8],
+    ) -> io::Result<WriteStepOutcome> {
         let file = step.path().under(&self.root);
         let mut replaced = fs::symlink_metadata(&file).ok();
         if replaced.take_if(|replaced| replaced.is_dir()).is_some() {
-            remove_if_hollow(&file)?;
+            remove_if_no_files(&file)?;
         }
-        if !found.is_still(replaced.as_ref()) {
-            return Ok(Taken::FileWasSaved);
+        if !found.is_unchanged(replaced.as_ref()) {
+            return Ok(WriteStepOutcome::FileWasSaved);
         }
         let permissions = step.permissions.or(found.permissions).or(step.is_ignored().then_some(OWNER_ONLY));
         let replaced = replaced.filter(Metadata::is_file);
-        let temporary = file.with_file_name(TEMPORARY);
+        let temporary = file.with_file_name(TEMP_FILE_NAME);
         let create = || match entry.mode {
             Mode::Link => os::link(contents, &temporary),
             mode => os::create(&temporary, mode, replaced.as_ref(), permissions)?.write_all(contents),
@@ -127,15 +133,15 @@ impl Checkout {
             let _ = fs::remove_file(&temporary);
             return Err(error);
         }
-        Ok(Taken::Yes)
+        Ok(WriteStepOutcome::Applied)
     }
 
-    fn create_folders_above<'a>(&self, step: &'a Step, real_folders: &mut HashSet<&'a [u8]>) -> io::Result<()> {
+    fn create_folders_above<'a>(&self, step: &'a WriteStep, real_folders: &mut HashSet<&'a [u8]>) -> io::Result<()> {
         for (depth, folder) in step.path().folders().enumerate() {
             if !real_folders.insert(folder) {
                 continue;
             }
-            let folder = folder_itself(folder, &self.root);
+            let folder = path_without_slash(folder, &self.root);
             match fs::symlink_metadata(&folder) {
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
@@ -147,7 +153,7 @@ impl Checkout {
                 Err(_) => {
                     fs::create_dir(&folder)?;
                     if let Some(bits) = step.folder_permissions.get(depth) {
-                        // Its owner must be able to put the files into it.
+                        // The owner must be able to create files in the folder.
                         os::set_permissions(&folder, bits | 0o700);
                     }
                 }
@@ -157,8 +163,8 @@ impl Checkout {
     }
 }
 
-/// Removes a folder that holds nothing but more folders, and Python's bytecode.
-fn remove_if_hollow(folder: &Path) -> io::Result<()> {
+/// Removes a folder if it holds only other folders and Python bytecode, and fails otherwise.
+fn remove_if_no_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)?.flatten() {
         if !entry.file_type()?.is_dir() {
             return Err(io::Error::new(
@@ -169,7 +175,7 @@ fn remove_if_hollow(folder: &Path) -> io::Result<()> {
         if entry.file_name() == BYTECODE_FOLDER {
             fs::remove_dir_all(entry.path())?;
         } else {
-            remove_if_hollow(&entry.path())?;
+            remove_if_no_files(&entry.path())?;
         }
     }
     fs::remove_dir(folder)

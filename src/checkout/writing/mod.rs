@@ -1,8 +1,8 @@
-//! The one way in which files of a checkout are replaced: a swap, undo, parking and all the rest.
+//! Replaces files in a checkout. Swaps, undo, parking and all other writes go through this module.
 //!
-//! A write is a list of [`Step`]s, each from the version that a file is expected to have to the one that is wanted. The
-//! list is recorded before any file is touched, so the next command can finish what a crash has cut short. A file that
-//! is neither as expected nor as wanted has been saved by somebody, and is merged instead of being overwritten.
+//! A write is a list of [`WriteStep`]s, each from a file's expected version to its wanted version. The list is recorded
+//! before any file is touched, so that the next command can finish a write that a crash interrupted. A file that
+//! matches neither version has been saved by the user or another program, and is merged instead of overwritten.
 
 mod copies;
 mod files;
@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use copies::Copies;
-pub use record::{Purpose, Record};
-pub use step::{Found, Step};
+pub use record::{Purpose, WriteRecord};
+pub use step::{FileOnDisk, WriteStep};
 
 use super::Checkout;
 use crate::model::event::Event;
@@ -24,30 +24,32 @@ use crate::model::ids::RunId;
 use crate::model::text;
 use crate::snapshots::{Entry, Sides, TreePath};
 
-/// How often a file is looked at again because it was saved in the instant before it was to be replaced.
-const MOST_ROUNDS: usize = 10;
+/// How many times a step is tried if its file keeps being saved just before it is replaced.
+const MAX_WRITE_ROUNDS: usize = 10;
 
-/// A step, and the file as it was when the step was decided on.
-pub struct Planned {
-    pub step: Step,
-    pub found: Found,
+/// A step, and the state of its file when the step was planned.
+pub struct PlannedStep {
+    pub step: WriteStep,
+    pub found: FileOnDisk,
 }
 
-/// What a write has met with, beyond its steps.
+/// What happened during a write, apart from its planned steps.
 #[derive(Default)]
 pub struct Written {
-    /// Files that somebody saved while the write was under way.
-    pub saved: Vec<Saved>,
-    /// Files that stood where a folder had to go, or lay in a folder that a file had to replace.
+    /// Files that the user or another program saved during the write.
+    pub saved: Vec<ConcurrentSave>,
+    /// Files that were moved away because they were where a folder had to go, or in a folder that a file had to
+    /// replace.
     pub displaced: Vec<TreePath>,
-    /// The folder with the versions that have left the tree, if any have.
+    /// The folder with copies of the replaced versions, if there are any.
     pub copies: Option<PathBuf>,
 }
 
-pub struct Saved {
-    pub step: Step,
+/// A file that the user or another program saved during a write.
+pub struct ConcurrentSave {
+    pub step: WriteStep,
     pub as_saved: Option<Entry>,
-    /// What was saved took the place of lines that the step was to write.
+    /// Whether the saved edits replaced lines that the step was going to write.
     pub overrides: bool,
 }
 
@@ -56,7 +58,7 @@ impl Written {
         self.saved.iter().map(|saved| saved.step.path()).collect()
     }
 
-    /// What the user should be told of it.
+    /// The notes to show the user about this write.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         let copies = match &self.copies {
@@ -77,54 +79,54 @@ impl Written {
 }
 
 impl Checkout {
-    /// Makes a write that is to last, and keeps a copy of each file that it replaces.
+    /// Makes a permanent write, and keeps a copy of each file that it replaces.
     ///
     /// The caller must then journal `event`, and call [`Self::close_write`]. After a crash, the next command does both.
-    pub(super) fn write(&self, plan: Vec<Planned>, run: &RunId, event: Event) -> Result<Written> {
+    pub(super) fn write(&self, plan: Vec<PlannedStep>, run: &RunId, event: Event) -> Result<Written> {
         let mut copies = self.new_copies();
-        for Planned { step, found } in &plan {
+        for PlannedStep { step, found } in &plan {
             if let Some(entry) = &found.entry
-                && found.entry != *step.wanted()
+                && found.entry != step.change.wanted
             {
                 copies.keep_file(step.path(), entry).context("nothing was changed")?;
             }
         }
         let steps = plan.iter().map(|planned| planned.step.clone()).collect();
-        let record = Record { steps, purpose: Purpose::Lasting { run: run.clone(), event: Box::new(event) } };
+        let record = WriteRecord { steps, purpose: Purpose::Lasting { run: run.clone(), event: Box::new(event) } };
         self.save_record(&record).context("cannot record the change, so no files were changed")?;
 
         let mut written = Written::default();
         let finish = || {
-            let passed_over = self.put_in_place(plan, &mut copies, &mut written)?;
-            self.finish_steps(passed_over, &mut copies, &mut written)
+            let skipped = self.put_in_place(plan, &mut copies, &mut written)?;
+            self.finish_steps(skipped, &mut copies, &mut written)
         };
-        finish().context(record.purpose.what_is_left())?;
+        finish().context(record.purpose.failure_message())?;
         Ok(Written { copies: copies.into_folder(), ..written })
     }
 
     /// Finishes the write that is recorded, if there is one. It stays recorded until [`Self::close_write`].
     pub fn finish_write(&self) -> Result<Option<(Purpose, Written)>> {
-        let Some(Record { steps, purpose }) = self.load_record()? else { return Ok(None) };
+        let Some(WriteRecord { steps, purpose }) = self.load_record()? else { return Ok(None) };
         let mut copies = self.new_copies();
         let mut written = Written::default();
         self.remove_temporary_files(&steps);
-        self.finish_steps(steps, &mut copies, &mut written).context(purpose.what_is_left())?;
+        self.finish_steps(steps, &mut copies, &mut written).context(purpose.failure_message())?;
         Ok(Some((purpose, Written { copies: copies.into_folder(), ..written })))
     }
 
     /// Brings each file to its wanted version, from whatever state it is in. Safe to repeat.
-    fn finish_steps(&self, mut steps: Vec<Step>, copies: &mut Copies, written: &mut Written) -> Result<()> {
-        for _ in 0..MOST_ROUNDS {
+    fn finish_steps(&self, mut steps: Vec<WriteStep>, copies: &mut Copies, written: &mut Written) -> Result<()> {
+        for _ in 0..MAX_WRITE_ROUNDS {
             if steps.is_empty() {
                 return Ok(());
             }
-            let found = self.look_at(steps.iter().map(Step::path))?;
+            let found = self.read_from_disk(steps.iter().map(WriteStep::path))?;
             let mut plan = Vec::new();
             for (mut step, found) in steps.into_iter().zip(found) {
-                if found.entry != *step.expected() && found.entry != *step.wanted() {
-                    step = self.make_room_for_save(step, &found, copies, written)?;
+                if found.entry != step.change.expected && found.entry != step.change.wanted {
+                    step = self.merge_with_save(step, &found, copies, written)?;
                 }
-                plan.push(Planned { step, found });
+                plan.push(PlannedStep { step, found });
             }
             steps = self.put_in_place(plan, copies, written)?;
         }
@@ -134,16 +136,16 @@ impl Checkout {
         }
     }
 
-    /// The step to take instead, now that somebody has saved its file.
-    fn make_room_for_save(
+    /// Merges a step with edits that were saved to its file in the meantime. Returns the step to apply instead.
+    fn merge_with_save(
         &self,
-        step: Step,
-        found: &Found,
+        step: WriteStep,
+        found: &FileOnDisk,
         copies: &mut Copies,
         written: &mut Written,
-    ) -> Result<Step> {
+    ) -> Result<WriteStep> {
         let as_saved = &found.entry;
-        let sides = Sides { base: step.expected(), ours: as_saved, theirs: step.wanted() };
+        let sides = Sides { base: &step.change.expected, ours: as_saved, theirs: &step.change.wanted };
         let mut result = as_saved.clone();
         let mut overrides = true;
         // An editor that never noticed a swap saves the real file with its edits, and that needs no merge.
@@ -157,19 +159,24 @@ impl Checkout {
         {
             copies.keep_version(step.path(), entry)?;
         }
-        if let Some(entry) = step.wanted()
+        if let Some(entry) = &step.change.wanted
             && overrides
         {
             copies.keep_version(step.path(), entry)?;
         }
         let instead = step.between(as_saved.clone(), result);
-        written.saved.push(Saved { step, as_saved: as_saved.clone(), overrides });
+        written.saved.push(ConcurrentSave { step, as_saved: as_saved.clone(), overrides });
         Ok(instead)
     }
 
-    /// Takes the steps, moving aside whatever is in their way. Returns those whose file was saved in the meantime.
-    fn put_in_place(&self, mut plan: Vec<Planned>, copies: &mut Copies, written: &mut Written) -> Result<Vec<Step>> {
-        for obstacle in self.clearing_the_way(&plan)? {
+    /// Applies the steps, moving aside any file that blocks them. Returns those whose file was saved in the meantime.
+    fn put_in_place(
+        &self,
+        mut plan: Vec<PlannedStep>,
+        copies: &mut Copies,
+        written: &mut Written,
+    ) -> Result<Vec<WriteStep>> {
+        for obstacle in self.obstacle_removals(&plan)? {
             if let Some(entry) = &obstacle.found.entry {
                 copies.keep_file(obstacle.step.path(), entry)?;
             }

@@ -1,24 +1,24 @@
-//! Finds what is in the way when a file has to take the place of a folder, or a folder that of a file.
+//! Finds the files that block a write when a file must replace a folder, or a folder must replace a file.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use ignore::WalkBuilder;
 
-use super::Planned;
-use super::step::Step;
+use super::PlannedStep;
+use super::step::WriteStep;
 use crate::checkout::Checkout;
 use crate::checkout::bytecode::BYTECODE_FOLDER;
 use crate::snapshots::{Change, TreePath};
 
 impl Checkout {
-    /// Steps that remove the files which stand in the way of `plan`, and which it does not remove itself.
-    pub(in crate::checkout) fn clearing_the_way(&self, plan: &[Planned]) -> Result<Vec<Planned>> {
+    /// The steps that remove the files which block `plan`, except those that `plan` already removes.
+    pub(in crate::checkout) fn obstacle_removals(&self, plan: &[PlannedStep]) -> Result<Vec<PlannedStep>> {
         let mut in_the_way = BTreeSet::new();
         let mut folders = HashSet::new();
         let mut disk = self.disk();
-        for Planned { step, found } in plan {
-            let is_created = step.wanted().is_some() && found.entry.is_none();
+        for PlannedStep { step, found } in plan {
+            let is_created = step.change.wanted.is_some() && found.entry.is_none();
             if !is_created {
                 continue;
             }
@@ -34,8 +34,8 @@ impl Checkout {
                 in_the_way.insert(in_its_place);
             }
         }
-        for Planned { step, .. } in plan {
-            if step.wanted().is_none() {
+        for PlannedStep { step, .. } in plan {
+            if step.change.wanted.is_none() {
                 in_the_way.remove(step.path());
             }
         }
@@ -44,14 +44,14 @@ impl Checkout {
         }
 
         let mut removals = Vec::new();
-        for (path, found) in in_the_way.iter().zip(self.look_at(in_the_way.iter())?) {
+        for (path, found) in in_the_way.iter().zip(self.read_from_disk(in_the_way.iter())?) {
             let removal = Change { path: path.clone(), from: found.entry.clone(), to: None, ignored: true };
-            removals.push(Planned { step: Step::making(&removal), found });
+            removals.push(PlannedStep { step: WriteStep::for_change(&removal), found });
         }
         Ok(removals)
     }
 
-    /// Python's bytecode is left out: it goes with the folder, and needs no copy.
+    /// The files below `folder`, except Python bytecode, which is removed with the folder and needs no backup.
     fn files_below(&self, folder: &TreePath) -> Vec<TreePath> {
         let mut walk = WalkBuilder::new(folder.under(&self.root));
         walk.standard_filters(false).filter_entry(|entry| entry.file_name() != BYTECODE_FOLDER);

@@ -1,4 +1,4 @@
-//! The record of a write that is under way. There is at most one.
+//! The on-disk record of a write that is in progress. There is at most one.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -8,26 +8,26 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::step::Step;
+use super::step::WriteStep;
 use crate::checkout::Checkout;
 use crate::model::event::Event;
 use crate::model::ids::RunId;
 
-pub struct Record {
-    pub steps: Vec<Step>,
+pub struct WriteRecord {
+    pub steps: Vec<WriteStep>,
     pub purpose: Purpose,
 }
 
 pub enum Purpose {
-    /// The steps put the real files back after a test.
+    /// The steps restore the real files after a test.
     Swap,
-    /// Once the steps are taken, `event` belongs in the journal of `run`.
+    /// The steps make a permanent change. Once they are applied, `event` must be added to the journal of `run`.
     Lasting { run: RunId, event: Box<Event> },
 }
 
 impl Purpose {
     /// What to tell the user if the write fails half-way.
-    pub fn what_is_left(&self) -> &'static str {
+    pub fn failure_message(&self) -> &'static str {
         match self {
             Self::Swap => {
                 "some files are still swapped for a test; the next daveloop command will restore them once this error \
@@ -41,7 +41,7 @@ impl Purpose {
     }
 }
 
-/// A swap's record is stored as its steps alone.
+/// The stored form of a permanent write. A swap is stored as only its steps.
 #[derive(Serialize, Deserialize)]
 struct StoredWrite<Steps> {
     run: RunId,
@@ -58,7 +58,7 @@ impl Checkout {
         self.records.join("write-1.json")
     }
 
-    /// Whether a swap is under way, or was cut short.
+    /// Whether a swap is in progress or was interrupted.
     pub fn is_swapped(&self) -> bool {
         self.swap_record().exists()
     }
@@ -67,7 +67,7 @@ impl Checkout {
         self.is_swapped() || self.write_record().exists()
     }
 
-    /// The run that the recorded write is for, unless that is a swap or there is none.
+    /// The run that the recorded write belongs to. `None` if there is no recorded write, or if it is a swap.
     pub fn run_of_unfinished_write(&self) -> Result<Option<RunId>> {
         let stored: Option<StoredWrite<serde::de::IgnoredAny>> = read(&self.write_record())?;
         Ok(stored.map(|write| write.run))
@@ -79,7 +79,7 @@ impl Checkout {
         fs::remove_file(&record).with_context(|| format!("cannot remove {}", record.display()))
     }
 
-    pub(in crate::checkout) fn save_record(&self, Record { steps, purpose }: &Record) -> Result<()> {
+    pub(in crate::checkout) fn save_record(&self, WriteRecord { steps, purpose }: &WriteRecord) -> Result<()> {
         ensure!(!self.has_unfinished_write(), "an earlier write to the files is not finished");
         let (path, json) = match purpose {
             Purpose::Swap => (self.swap_record(), serde_json::to_vec(steps)?),
@@ -95,12 +95,12 @@ impl Checkout {
         Ok(())
     }
 
-    pub(super) fn load_record(&self) -> Result<Option<Record>> {
+    pub(super) fn load_record(&self) -> Result<Option<WriteRecord>> {
         if let Some(steps) = read(&self.swap_record())? {
-            return Ok(Some(Record { steps, purpose: Purpose::Swap }));
+            return Ok(Some(WriteRecord { steps, purpose: Purpose::Swap }));
         }
         let Some(StoredWrite { run, event, steps }) = read(&self.write_record())? else { return Ok(None) };
-        Ok(Some(Record { steps, purpose: Purpose::Lasting { run, event } }))
+        Ok(Some(WriteRecord { steps, purpose: Purpose::Lasting { run, event } }))
     }
 }
 

@@ -1,4 +1,4 @@
-//! What is to happen to one file, and how that file is found.
+//! One step of a write, and the state of its file on disk.
 
 use std::fs::Metadata;
 use std::time::SystemTime;
@@ -9,42 +9,48 @@ use serde::{Deserialize, Serialize};
 use crate::checkout::{Checkout, os};
 use crate::snapshots::{Change, Entry, TreePath};
 
-/// In its stored form, `change` leads from the wanted version to the expected one, as a swap does.
+/// Replaces one version of a file with another.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Step {
-    change: Change,
-    /// `None` keeps those of the file that is replaced.
+pub struct WriteStep {
+    pub change: StepChange,
+    /// The permissions to give the file. `None` keeps those of the file that is replaced.
     pub permissions: Option<u32>,
-    /// For each folder above the file that has to be created, outermost first. Empty if they are not known.
+    /// The permissions for parent folders that have to be created, outermost first. Empty if they are not known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub folder_permissions: Vec<u32>,
 }
 
-impl Step {
+/// The file that a step replaces, and its two versions. `None` means that the file does not exist.
+///
+/// The stored names are those of the change that a swap makes, which a step reverses: `from` is the wanted version.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StepChange {
+    path: TreePath,
+    #[serde(rename = "from")]
+    pub wanted: Option<Entry>,
+    #[serde(rename = "to")]
+    pub expected: Option<Entry>,
+    ignored: bool,
+}
+
+impl WriteStep {
     /// The step that makes this change.
-    pub fn making(change: &Change) -> Self {
-        Self { change: change.reversed(), permissions: None, folder_permissions: Vec::new() }
+    pub fn for_change(change: &Change) -> Self {
+        let Change { path, from, to, ignored } = change.clone();
+        let change = StepChange { path, wanted: to, expected: from, ignored };
+        Self { change, permissions: None, folder_permissions: Vec::new() }
     }
 
-    /// The same file, between other versions.
+    /// A copy of this step with different expected and wanted versions.
     pub fn between(&self, expected: Option<Entry>, wanted: Option<Entry>) -> Self {
         let mut step = self.clone();
-        step.change.to = expected;
-        step.change.from = wanted;
+        step.change.expected = expected;
+        step.change.wanted = wanted;
         step
     }
 
     pub fn path(&self) -> &TreePath {
         &self.change.path
-    }
-
-    /// `None` is a file that is not there.
-    pub fn expected(&self) -> &Option<Entry> {
-        &self.change.to
-    }
-
-    pub fn wanted(&self) -> &Option<Entry> {
-        &self.change.from
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -54,38 +60,41 @@ impl Step {
 
 /// A file as it was on the disk at one moment. Its contents are in the store.
 #[derive(Clone)]
-pub struct Found {
+pub struct FileOnDisk {
     pub entry: Option<Entry>,
-    /// Only of a regular file.
+    /// The permission bits, if it is a regular file.
     pub permissions: Option<u32>,
-    signs: Option<Signs>,
+    stamp: Option<SaveStamp>,
 }
 
-/// What changes when a file is saved. The time of its status is no use here, since keeping a copy changes that too.
+/// The metadata that changes when a file is saved. It omits ctime, because keeping a hard-linked copy changes that too.
 #[derive(Clone, PartialEq)]
-struct Signs {
+struct SaveStamp {
     size: u64,
     modified: Option<SystemTime>,
     inode: Option<u64>,
 }
 
-impl Signs {
+impl SaveStamp {
     fn of(file: &Metadata) -> Self {
         Self { size: file.len(), modified: file.modified().ok(), inode: os::inode(file) }
     }
 }
 
-impl Found {
-    pub fn is_still(&self, file: Option<&Metadata>) -> bool {
-        self.signs == file.map(Signs::of)
+impl FileOnDisk {
+    pub fn is_unchanged(&self, file: Option<&Metadata>) -> bool {
+        self.stamp == file.map(SaveStamp::of)
     }
 }
 
 impl Checkout {
-    /// Stores these files as they are now, whatever the ignore rules say, and returns them in the same order.
-    pub(in crate::checkout) fn look_at<'a>(&self, paths: impl Iterator<Item = &'a TreePath>) -> Result<Vec<Found>> {
+    /// Stores the current contents of these files, even ignored ones, and returns their states in the same order.
+    pub(in crate::checkout) fn read_from_disk<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a TreePath>,
+    ) -> Result<Vec<FileOnDisk>> {
         let mut disk = self.disk();
-        // The signs are taken first, so that a save during the reading shows.
+        // Read the metadata first, so that a save while the contents are being read is detected.
         let files: Vec<_> = paths.map(|path| (path, disk.metadata(path))).collect();
         let index = self.snapshots.scratch_index(&self.root)?;
         index.add(files.iter().filter(|(_, metadata)| metadata.is_some()).map(|(path, _)| *path))?;
@@ -93,10 +102,10 @@ impl Checkout {
 
         let mut found = Vec::new();
         for (path, metadata) in files {
-            found.push(Found {
+            found.push(FileOnDisk {
                 entry: entries.get(path).cloned(),
                 permissions: metadata.as_ref().filter(|file| file.is_file()).and_then(os::permissions),
-                signs: metadata.as_ref().map(Signs::of),
+                stamp: metadata.as_ref().map(SaveStamp::of),
             });
         }
         Ok(found)
