@@ -58,7 +58,7 @@ pub(super) fn merge(
 ) -> Result<Applying> {
     let state = recorder.state.clone();
     let id = &state.header.id;
-    let no_changes = format!("run {id} made no changes; `daveloop list` shows the others");
+    let no_changes = format!("run {id} made no changes; use `daveloop list` to see the other runs");
     let Some(trees) = state.own_changes() else { bail!(no_changes) };
     let mut checkout = project.checkout_for(&state.header);
     let way = checkout.transition(&trees.base, &trees.head)?;
@@ -74,7 +74,10 @@ pub(super) fn merge(
     }
     if !plan.overlapped.is_empty() {
         let paths: Vec<_> = plan.overlapped.iter().map(|change| &change.path).collect();
-        notices.push(format!("Ignored files that you have changed too were left alone: {}", text::list(&paths, 10)));
+        notices.push(format!(
+            "These git-ignored files were skipped because you also changed them: {}",
+            text::list(&paths, 10)
+        ));
     }
     if plan.is_empty() {
         return Ok(Applying::WasThere);
@@ -85,14 +88,16 @@ pub(super) fn merge(
     scratch::carry(&scratch::kept_in(&project.records_dir.run_dir(id)), &scratch::folder_in(&state.header.dir));
     if !discarded.is_empty() {
         let files = text::list(&discarded, 50);
-        notices.push(format!("That discarded uncommitted work in {files}. `daveloop undo {id}` brings it back."));
+        notices.push(format!(
+            "Applying the run discarded uncommitted work in {files}. To restore it, run `daveloop undo {id}`."
+        ));
     }
     // The changes are in place, so a failure of what follows is not worth a word.
     if let Ok(edited) = edited_since(&mut checkout, &state, trees)
         && !edited.is_empty()
     {
         let files = text::list(&edited, 10);
-        notices.push(format!("The run's tests did not see what has changed here since it began: {files}"));
+        notices.push(format!("The run's tests did not cover changes made to these files since it began: {files}"));
     }
     notices.extend(records::write(project, recorder).err().map(|error| format!("{error:#}")));
     Ok(Applying::Done(paths))

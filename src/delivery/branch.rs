@@ -76,7 +76,7 @@ impl<'a> FinishedRun<'a> {
         let state = &recorder.state;
         let trees = match state.own_changes() {
             Some(trees) if !state.files.is_empty() => trees.clone(),
-            _ => bail!("run {id} made no changes; `daveloop list` shows the others"),
+            _ => bail!("run {id} made no changes; use `daveloop list` to see the other runs"),
         };
         notices.extend(warning_if_unresolved(state));
         let known_warnings = recorder.shown.warnings.len();
@@ -127,7 +127,7 @@ pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut
     };
     let stop = Stop::only_if_urgent();
     let Some(commit) = committer.commit_apart(parent, spec.from, spec.to, &spec.message, &stop).await? else {
-        bail!("the run changed nothing but uncommitted work and ignored files, so the commit would be empty");
+        bail!("the run changed only uncommitted work and ignored files, so the commit would be empty");
     };
     let name = match earlier {
         Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit).is_ok() => branch.name.clone(),
@@ -136,7 +136,7 @@ pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut
     let uncommitted = text::list(&state.uncommitted, 10);
     recorder.emit(Event::Branched(Branch { name, commit, tree: spec.to.tree.clone() }));
     if !uncommitted.is_empty() {
-        recorder.warn(format!("The tests ran with your uncommitted work, which the branch lacks: {uncommitted}"));
+        recorder.warn(format!("The tests ran with your uncommitted work, which is not on the branch: {uncommitted}"));
     }
     Ok(())
 }

@@ -18,7 +18,9 @@ pub async fn commit_if_asked(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
         Delivery::Commit => commit_to_users_branch(run, spec).await,
         Delivery::Branch | Delivery::PullRequest => {
             if let Err(error) = branch::add_commit(&run.session.project, spec, &mut run.recorder).await {
-                run.warn(format!("The fix is on no branch, so use `daveloop apply`: {error:#}"));
+                run.warn(format!(
+                    "The fix could not be committed to a branch: {error:#}. Use `daveloop apply` instead."
+                ));
             }
         }
     }
@@ -33,7 +35,7 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
     }
     let outcome = committer.commit(spec.from, spec.to, &spec.message, &Stop::only_if_urgent()).await;
     if let Err(error) = outcome.and_then(|outcome| run.recorder.record_commit(&committer, outcome)) {
-        run.warn(format!("The commit is not finished, and the next daveloop command will see to it: {error:#}"));
+        run.warn(format!("The commit is incomplete, and the next daveloop command will finish it: {error:#}"));
     }
     // Hooks may have reformatted files.
     run.changes().expect_changes_by(Author::Command);

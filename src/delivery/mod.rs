@@ -33,7 +33,9 @@ pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
         match merge_into_users_folder(run) {
             Ok(lock) => _folder_lock = Some(lock),
             Err(error) => {
-                return run.warn(format!("The fix is not in your folder, and waits for `daveloop apply`: {error:#}"));
+                return run.warn(format!(
+                    "The fix was not applied to your folder: {error:#}. Use `daveloop apply` to apply it."
+                ));
             }
         }
     }
@@ -52,7 +54,7 @@ fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
         run.warn(notice);
     }
     if let Applying::Refused(files) = applying {
-        bail!("your edits overlap it in {}", text::list(&files, 10));
+        bail!("your edits overlap the fix in {}", text::list(&files, 10));
     }
     if run.header.delivery() == Delivery::Commit {
         // If a crash interrupts the commit, the next command finishes it for the run that is named here.

@@ -30,5 +30,5 @@ pub(super) fn warning_if_unresolved(run: &State) -> Option<String> {
     if run.has_succeeded() {
         return None;
     }
-    Some(format!("Run {} did not resolve its task, so nothing has proved these changes.", run.header.id))
+    Some(format!("Run {} did not resolve its task, so these changes are not proved.", run.header.id))
 }

@@ -53,7 +53,7 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     let id = state.header.id.clone();
     ensure!(!lacks_snapshots(&state), "run {id} took no snapshots, so it cannot be undone");
     if let Task::Verify(_) = state.header.task {
-        notices.push(format!("Run {id} only judged a change. It made none itself."));
+        notices.push(format!("Run {id} only judged an existing change, and made no changes of its own."));
     }
     if matches!(state.placement, Placement::Waiting | Placement::OnBranch) {
         notices.push(format!("Run {id} worked in a private copy, and has not been applied."));

@@ -73,7 +73,7 @@ fn compare(diff_tree: &Batch, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
     let trees = format!("{from} {to}");
     diff_tree.ask(format!("{trees}\n{END}\n").as_bytes(), |answer| {
         // git passes over a request for a tree that it lacks, and that must not look like no difference.
-        ensure!(formats::read_line(answer)? == trees, "the snapshot store has lost the tree {from} or {to}");
+        ensure!(formats::read_line(answer)? == trees, "the tree {from} or {to} is missing from the snapshot store");
         read_records(answer)
     })
 }

@@ -83,7 +83,7 @@ pub fn read_object(answers: &mut dyn BufRead) -> Result<Option<Vec<u8>>> {
     let last_word = header.rsplit(' ').next().unwrap_or_default();
     let Ok(size) = last_word.parse() else { return Ok(None) };
     let mut contents = vec![0; size];
-    answers.read_exact(&mut contents).context("git's answer was cut short")?;
+    answers.read_exact(&mut contents).context("git's output ended unexpectedly")?;
     read_line(answers)?;
     Ok(Some(contents))
 }
@@ -98,7 +98,7 @@ pub fn read_line(answers: &mut dyn BufRead) -> Result<String> {
 pub fn read_through(end: u8, answers: &mut dyn BufRead) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     answers.read_until(end, &mut bytes)?;
-    ensure!(bytes.ends_with(&[end]), "git's answer was cut short");
+    ensure!(bytes.ends_with(&[end]), "git's output ended unexpectedly");
     Ok(bytes)
 }
 

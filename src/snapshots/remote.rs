@@ -110,7 +110,7 @@ impl Remote {
             Exit::Code(_) | Exit::TooMuchOutput => {
                 // A hook may give its reason on stdout.
                 let said = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), LONGEST_REASON), done.output);
-                bail!("git says: {}", text::complaint(&said))
+                bail!("git failed: {}", text::complaint(&said))
             }
         }
     }

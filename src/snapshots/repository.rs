@@ -131,7 +131,7 @@ impl Repository {
             !self.is_shallow(),
             "{revision} and HEAD have no history in common in this shallow clone; run `git fetch --unshallow`"
         );
-        bail!("{revision} and HEAD have no history in common; name a revision that this branch was started from")
+        bail!("{revision} and HEAD have no history in common; specify a revision that this branch was started from")
     }
 
     fn is_shallow(&self) -> bool {

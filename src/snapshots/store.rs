@@ -263,5 +263,5 @@ fn files_with_extension(extension: &str, folder: &Path) -> Vec<PathBuf> {
 }
 
 fn lost(id: &str) -> String {
-    format!("the snapshot store has lost the object {id}")
+    format!("the object {id} is missing from the snapshot store")
 }

@@ -67,12 +67,13 @@ impl Snapshots {
                 item.id = entry.blob;
             }
         }
-        ensure!(files.is_empty(), "a file is not in the tree");
+        ensure!(files.is_empty(), "a file to be replaced is not in the tree");
         if after == before { Ok(tree.clone()) } else { self.write_folder(&after) }
     }
 
     fn read_folder(&self, tree: &TreeId) -> Result<Vec<Item>> {
-        let object = self.object(tree)?.with_context(|| format!("the snapshot store has lost the tree {tree}"))?;
+        let object =
+            self.object(tree)?.with_context(|| format!("the tree {tree} is missing from the snapshot store"))?;
         let mut rest = object.as_slice();
         let mut items = Vec::new();
         while !rest.is_empty() {

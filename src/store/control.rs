@@ -61,7 +61,7 @@ impl Mailbox {
         }
         // Whoever removes the file has the message, so it cannot be both taken and withdrawn.
         let withdrawn = fs::remove_file(&path).is_ok();
-        ensure!(!withdrawn, "the run did not take the message; it may have just ended");
+        ensure!(!withdrawn, "the run did not receive the message; it may have just ended");
         Ok(())
     }
 

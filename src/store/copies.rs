@@ -56,7 +56,10 @@ impl CopyFolder {
         remove_orphans();
         let path = Self::path_for(records_dir, id)?;
         let note = note_of(records_dir, id);
-        ensure!(!note.exists(), "the last copy of run {id} is not cleared away yet; `daveloop list` says why");
+        ensure!(
+            !note.exists(),
+            "the previous private copy of run {id} has not been removed yet; run `daveloop list` to see why"
+        );
         files::create_private_dir(&notes(records_dir))?;
         let mut lock = files::open_to_lock(&note)?;
         lock.lock().with_context(|| format!("cannot lock {}", note.display()))?;
@@ -91,7 +94,10 @@ impl CopyFolder {
                 return Ok(None);
             }
             if Instant::now() > deadline {
-                bail!("a process of run {id} still holds {}; end it, or delete that file", note.display());
+                bail!(
+                    "a process from run {id} still holds the lock {}; end the process, or delete the file",
+                    note.display()
+                );
             }
             std::thread::sleep(Duration::from_millis(20));
         }

@@ -28,7 +28,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 pub fn read_bounded(source: impl Read, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= LARGEST_INPUT, "{name} is over the limit of 8 MiB; cut it to the part that matters");
+    ensure!(bytes.len() as u64 <= LARGEST_INPUT, "{name} is over the limit of 8 MiB; shorten it to the relevant part");
     Ok(bytes)
 }
 
@@ -76,7 +76,9 @@ fn private_dirs() -> DirBuilder {
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {
     let remedy = match error.kind() {
-        ErrorKind::PermissionDenied => "; if a run as root was killed here, `sudo daveloop list` gives the files back",
+        ErrorKind::PermissionDenied => {
+            "; if daveloop was killed while running as root, run `sudo daveloop list` to restore file ownership"
+        }
         _ => "",
     };
     anyhow!("cannot {verb} {}: {error}{remedy}", path.display())

@@ -93,7 +93,7 @@ fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
     // A line without its end was torn by a crash.
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
-    ensure!(preamble.daveloop_journal <= FORMAT, "a newer daveloop wrote it; upgrade to read it");
+    ensure!(preamble.daveloop_journal <= FORMAT, "it was written by a newer daveloop; upgrade daveloop to read it");
     let mut state: Option<State> = None;
     for (line, number) in lines.zip(2..) {
         let Record { event, at } = Record::parse(line).with_context(|| format!("line {number} is damaged"))?;

@@ -26,7 +26,7 @@ impl Liveness {
                 Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", run_dir.display()),
                 Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
                     let id = run_dir.file_name().unwrap_or_default().display();
-                    bail!("run {id} is still going; use `daveloop wait` or `daveloop stop`");
+                    bail!("run {id} is still running; use `daveloop wait` or `daveloop stop`");
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
             }

@@ -49,12 +49,15 @@ impl TreeLock {
                 && records_dir.is_live(&id)
             {
                 bail!(
-                    "run {id} is working in this tree; use `daveloop wait` or `daveloop stop`, or start a run beside \
-                     it with --isolate"
+                    "run {id} is working in this tree; use `daveloop wait` or `daveloop stop`, or use --isolate to \
+                     start another run in a private copy"
                 );
             }
             if Instant::now() > deadline {
-                bail!("a process of an earlier run still holds {}; end it, or delete that file", path.display());
+                bail!(
+                    "a process from an earlier run still holds the lock {}; end the process, or delete the file",
+                    path.display()
+                );
             }
             std::thread::sleep(Duration::from_millis(20));
         }

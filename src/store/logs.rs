@@ -152,7 +152,7 @@ impl Log {
         self.add(line, scribe);
         self.add(b"\n", scribe);
         if self.is_full() {
-            self.add(b"[this log is full; the rest is not kept]\n", scribe);
+            self.add(b"[this log reached its size limit; further output is not logged]\n", scribe);
         }
     }
 

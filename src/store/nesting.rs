@@ -34,8 +34,8 @@ impl Signs {
             signs.folders.push(folder);
             if run_is_here || run_is_below {
                 bail!(
-                    "a run is working in {}{}, and the two would take each other's changes for their own; wait for it, \
-                     or stop it",
+                    "a run is working in {}{}, and two runs in nested folders would mix up their changes; wait for \
+                     that run to end, or stop it",
                     if run_is_here { "" } else { "a folder inside " },
                     path.display()
                 );

@@ -60,7 +60,7 @@ pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
             found.insert(name, source);
         } else if name.ends_with(".md") {
             let names: Vec<_> = BUILT_IN.iter().map(|template| template.name).collect();
-            bail!("{} replaces no prompt; the names are {}", path.display(), names.join(", "));
+            bail!("{} does not match a built-in prompt; the valid names are {}", path.display(), names.join(", "));
         }
     }
     Ok(found)
@@ -70,11 +70,11 @@ pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
 pub fn render(overrides: &BTreeMap<String, String>, name: &str, values: impl Serialize) -> Result<String> {
     let source = match overrides.get(name) {
         Some(source) => source,
-        None => built_in(name).with_context(|| format!("no prompt {name}"))?.source,
+        None => built_in(name).with_context(|| format!("there is no prompt named {name}"))?.source,
     };
     let rendered = environment()?
         .render_named_str(name, source, Serde(values))
-        .with_context(|| format!("cannot fill in the prompt {name}"))?;
+        .with_context(|| format!("cannot render the prompt {name}"))?;
     Ok(rendered.trim().to_owned())
 }
 

@@ -166,7 +166,9 @@ impl RecordsDir {
     pub fn find(&self, wanted: Option<&str>) -> Result<RunId> {
         let mut ids = self.ids();
         let Some(wanted) = wanted else {
-            return ids.pop().context("no runs in this project yet; start one, or name the project with --dir");
+            return ids
+                .pop()
+                .context("there are no runs in this project yet; start one, or choose another project with --dir");
         };
         if wanted.contains(PART_MARK) {
             ids = self.ids_with_attempts();
@@ -177,8 +179,8 @@ impl RecordsDir {
         ids.retain(|id| id.starts_with(wanted) || id.ends_with(wanted));
         match &ids[..] {
             [id] => Ok(id.clone()),
-            [] => bail!("no run {wanted} in this project; `daveloop list` shows them"),
-            _ => bail!("{wanted} fits several runs ({}); give the whole id", text::list(&ids, 3)),
+            [] => bail!("there is no run {wanted} in this project; use `daveloop list` to see all runs"),
+            _ => bail!("{wanted} matches several runs ({}); give the full id", text::list(&ids, 3)),
         }
     }
 

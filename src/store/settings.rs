@@ -145,7 +145,7 @@ fn from_file(file: &SettingsFile) -> Result<Layer> {
             (_, value) => value,
         };
         check(&key, &value).map_err(|problem| anyhow!("{place}: bad value for `{written}`: {problem}"))?;
-        ensure!(layer.insert(key, value).is_none(), "{place}: `{written}` is set twice; keep one");
+        ensure!(layer.insert(key, value).is_none(), "{place}: `{written}` is set twice; remove one of them");
     }
     Ok(layer)
 }
@@ -154,7 +154,7 @@ fn syntax_error(file: &SettingsFile, error: &toml::de::Error) -> anyhow::Error {
     let line = file.line_at(error.span().map_or(0, |span| span.start));
     let quoted = text::headline(file.text.lines().nth(line - 1).unwrap_or_default(), 60);
     let problem = if quoted.contains(['\u{a0}', '“', '”', '‘', '’']) {
-        "it has no-break spaces or curly quotes, as from a web page; type it again"
+        "it contains no-break spaces or curly quotes, perhaps pasted from a web page; retype the line"
     } else {
         error.message()
     };
@@ -165,7 +165,7 @@ fn advice_on_unknown_key(key: &str, defaults: &Layer) -> String {
     let keys: Vec<_> = defaults.keys().map(String::as_str).collect();
     match text::nearest(key, keys.iter().copied()) {
         Some(meant) => format!("did you mean `{meant}`?"),
-        None => format!("the keys are {}", keys.join(", ")),
+        None => format!("the valid keys are {}", keys.join(", ")),
     }
 }
 

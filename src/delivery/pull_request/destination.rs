@@ -62,7 +62,7 @@ async fn refuse_lone_fork(remote: &Remote, hosted: &HostedRepository, gh: &Gh) -
     let url = &hosted.url;
     let remotes_url = format!("{}{owner}/{name}", url.trim_end_matches(&hosted.name_with_owner));
     if !gh.repository_at(Some(&remotes_url)).await.is_ok_and(|found| found.url == *url) {
-        bail!("no remote leads to {url}, where the pull request would go; run `git remote add upstream {url}`");
+        bail!("no remote points to {url}, where the pull request would go; run `git remote add upstream {url}`");
     }
     Ok(())
 }
@@ -96,8 +96,8 @@ async fn find_base(
         None => name.clone(),
     };
     bail!(
-        "the fix builds on commit {:.10}, which {lacking} lacks, and your commits are never pushed along; push your \
-         own branch first",
+        "the fix builds on commit {:.10}, which is not on {lacking}, and daveloop never pushes your commits; push \
+         your own branch first",
         start.commit
     )
 }

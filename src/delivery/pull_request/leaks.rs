@@ -17,7 +17,7 @@ pub fn refuse_leaks(project: &Project, recorder: &Recorder) -> Result<()> {
         let masked = recorder.secrets.mask(added);
         if masked != added {
             let line = text::headline(&masked, WIDEST_LINE);
-            bail!("the fix has a secret in the line `{line}`; if that is no secret, unset its variable");
+            bail!("the fix has a secret in the line `{line}`; if it is not a secret, unset the variable that holds it");
         }
     }
 
@@ -27,7 +27,7 @@ pub fn refuse_leaks(project: &Project, recorder: &Recorder) -> Result<()> {
         let is_uncommitted = run.uncommitted.iter().any(|own| Path::new(&*path).starts_with(own));
         if change.to.is_none() && is_uncommitted {
             bail!(
-                "the run moved or deleted your uncommitted {path}, whose text may now be on the branch; look at the \
+                "the run moved or deleted your uncommitted {path}, so its contents may be on the branch; review the \
                  branch, and push it yourself"
             );
         }

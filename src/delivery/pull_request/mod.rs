@@ -56,13 +56,13 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     let id = &finished.recorder.state.header.id;
     ensure!(
         wanted.is_some() || finished.recorder.state.placement != Placement::Undone,
-        "run {id} has been undone; to publish its changes all the same, type `daveloop pr {id}`"
+        "run {id} has been undone; to publish its changes anyway, run `daveloop pr {id}`"
     );
     let gh = Gh::find(&project.dir)?;
     let destination = destination_of(&finished.recorder.state, project, &gh, base).await?;
     let outcome = match finished.make_branch().await? {
         Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut finished.recorder).await,
-        Branching::Refused { reason } => Err(anyhow!("no branch could be made: {reason}")),
+        Branching::Refused { reason } => Err(anyhow!("cannot create the branch: {reason}")),
     };
     record(outcome, &mut finished.recorder);
     let (run, notices) = finished.finish()?;
@@ -107,7 +107,7 @@ async fn publish(
     recorder: &mut Recorder<'_>,
 ) -> Result<PullRequest> {
     let remote = &destination.push_to;
-    let mut branch = recorder.state.branch.clone().context("the fix is on no branch")?;
+    let mut branch = recorder.state.branch.clone().context("the fix has not been committed to a branch")?;
     let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
     let was_pushed = on_remote.get(&branch.name) == Some(&branch.commit);
     if !was_pushed {
@@ -115,7 +115,10 @@ async fn publish(
         let checkout = project.checkout();
         let committer = checkout.committer().context("the project is not a git repository")?;
         if committer.tip_of(&branch.name).as_ref() != Some(&branch.commit) {
-            recorder.warn(format!("What you have added to {} is not pushed, since no test has seen it.", branch.name));
+            recorder.warn(format!(
+                "The work that you added to {} is not pushed, because it has not been tested.",
+                branch.name
+            ));
         }
         if on_remote.contains_key(&branch.name) {
             // Another clone has made a branch of that name, as an earlier job in CI would.

@@ -44,8 +44,8 @@ impl Committer<'_> {
         }
         let input = Some(format!("{}\n", format!("{}\n\n{}", message.subject, message.body).trim_end()));
         let done = Capture { input, ..Capture::within(HOOK_TIMEOUT, stop) }.run(command).await?;
-        ensure!(done.succeeded(), "git made no commit: {}", text::excerpt(&done.output, 1000));
-        let commit = done.output.lines().last().context("git did not name the commit")?;
+        ensure!(done.succeeded(), "git could not create the commit: {}", text::excerpt(&done.output, 1000));
+        let commit = done.output.lines().last().context("git did not print the id of the new commit")?;
         Ok(Some(CommitId::new(commit.trim())))
     }
 
@@ -59,7 +59,7 @@ impl Committer<'_> {
             }
             name = format!("{wanted}-{number}");
         }
-        bail!("too many branches are named like {wanted}; delete some")
+        bail!("too many branches have names that start with {wanted}; delete some of them")
     }
 
     /// Adds a number to a branch's name, so that it is neither that of another branch nor one that `is_taken`.
@@ -71,7 +71,7 @@ impl Committer<'_> {
                 return Ok(name);
             }
         }
-        bail!("too many branches are named like {old}; delete some")
+        bail!("too many branches have names that start with {old}; delete some of them")
     }
 
     /// Moves a branch on from `old` to `new`. It fails if the user has added to the branch or has it checked out.

@@ -79,7 +79,7 @@ impl Committer<'_> {
 
         let mut imported = index.files()?;
         for (path, entry) in files {
-            let Some(added) = imported.get_mut(path) else { bail!("git does not take the name {path}") };
+            let Some(added) = imported.get_mut(path) else { bail!("git does not accept the file name {path}") };
             added.mode = entry.mode;
         }
         Ok(imported)

@@ -99,7 +99,10 @@ impl<'a> Committer<'a> {
         };
         match commit {
             Some(commit) => self.settle(&record, commit),
-            None => self.refuse(&record, format!("git or a commit hook refused: {}", text::excerpt(&last_words, 1000))),
+            None => self.refuse(
+                &record,
+                format!("git or a commit hook rejected the commit: {}", text::excerpt(&last_words, 1000)),
+            ),
         }
     }
 
@@ -111,9 +114,7 @@ impl<'a> Committer<'a> {
     pub fn repair(&self) -> Result<Option<CommitOutcome>> {
         let folder = self.folder.display();
         self.finish_recorded_commit().with_context(|| {
-            format!(
-                "a commit was cut short, and cannot be finished; mend that, or check `git status` and delete {folder}"
-            )
+            format!("cannot finish an interrupted commit; fix the cause, or check `git status` and delete {folder}")
         })
     }
 
@@ -204,7 +205,7 @@ impl<'a> Committer<'a> {
         if !users_work.is_empty() && self.repository.head().as_ref() == Some(&commit) {
             self.take_back(&commit, record.parent.as_ref())?;
             let files = text::list(&users_work, 10);
-            let reason = format!("a commit hook added your work in {files} to the commit, so it was taken back");
+            let reason = format!("a commit hook added your work in {files} to the commit, so the commit was undone");
             return self.refuse(record, reason);
         }
         // Without the hooks' changes, the index would stage their reverse. The commit stands even if they conflict.
@@ -235,7 +236,7 @@ impl<'a> Committer<'a> {
     }
 
     fn take_back(&self, commit: &CommitId, parent: Option<&CommitId>) -> Result<()> {
-        let reason = "daveloop: take a commit back";
+        let reason = "daveloop: undo a commit";
         match parent {
             Some(parent) => self.git.run(["update-ref", "-m", reason, "HEAD", parent, commit])?,
             None => self.git.run(["update-ref", "-m", reason, "-d", "HEAD", commit])?,

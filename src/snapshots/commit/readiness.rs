@@ -20,10 +20,10 @@ impl Repository {
     pub fn check_ready_to_commit(&self) -> Result<()> {
         for (sign, command) in OPERATIONS {
             if self.git_dir.join(sign).exists() {
-                bail!("a `git {command}` is under way; finish it, or run `git {command} --abort`");
+                bail!("a `git {command}` is in progress; finish it, or run `git {command} --abort`");
             }
         }
-        ensure!(!self.git_dir.join("BISECT_START").exists(), "a `git bisect` is under way; run `git bisect reset`");
+        ensure!(!self.git_dir.join("BISECT_START").exists(), "a `git bisect` is in progress; run `git bisect reset`");
         let unmerged = self.git().run(["ls-files", "--unmerged"])?;
         ensure!(unmerged.is_empty(), "some files have conflicts; resolve those that `git status` lists");
         self.check_identity()
@@ -34,7 +34,8 @@ impl Repository {
         ensure!(self.head().is_some(), "this repository has no commit to start a branch from; commit first");
         ensure!(
             self.git().run(["show-ref", "--verify", "--quiet", "refs/heads/daveloop"]).is_err(),
-            "git allows no branch daveloop/... beside your branch daveloop; rename that with `git branch -m`"
+            "git cannot create a branch under daveloop/ while you have a branch named daveloop; rename your branch \
+             with `git branch -m`"
         );
         self.check_identity()
     }
@@ -44,7 +45,7 @@ impl Repository {
         for identity in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
             ensure!(
                 git.run(["var", identity]).is_ok(),
-                "git has no identity to commit under; set one with `git config user.name` and `git config user.email`"
+                "git has no identity to commit with; set one with `git config user.name` and `git config user.email`"
             );
         }
         Ok(())
