@@ -1,4 +1,4 @@
-//! `apply`: merges a run's changes into the user's folder, whatever they have done there since.
+//! `apply`: merges a run's changes into the user's folder, keeping the edits that the user has made since.
 
 use anyhow::{Result, bail, ensure};
 
@@ -17,10 +17,10 @@ use crate::store::own_files::own_files;
 use crate::store::{Liveness, scratch};
 
 pub struct ApplyReport {
-    /// As it may be shown.
+    /// The run's state, with secrets masked.
     pub run: State,
     pub outcome: Applying,
-    /// What else the user should be told.
+    /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
@@ -61,14 +61,14 @@ pub(super) fn merge(
     let no_changes = format!("run {id} made no changes; use `daveloop list` to see the other runs");
     let Some(trees) = state.own_changes() else { bail!(no_changes) };
     let mut checkout = project.checkout_for(&state.header);
-    let way = checkout.transition(&trees.base, &trees.head)?;
-    ensure!(!way.changes.is_empty() || trees.base.permissions != trees.head.permissions, no_changes);
-    // What a run has done in place is in the folder, and whatever has become of it there is the user's doing.
+    let transition = checkout.transition(&trees.base, &trees.head)?;
+    ensure!(!transition.changes.is_empty() || trees.base.permissions != trees.head.permissions, no_changes);
+    // A run that worked in place already made its changes in the folder. If they are gone, the user removed them.
     if state.placement == Placement::InTree {
         return Ok(Applying::WasThere);
     }
-    let discarded = checkout.discarded(&way.changes, state.start_commit.as_ref())?;
-    let plan = checkout.plan(way, Overlap::LeaveTheFile)?;
+    let discarded = checkout.discarded(&transition.changes, state.start_commit.as_ref())?;
+    let plan = checkout.plan(transition, Overlap::LeaveTheFile)?;
     if !plan.conflicts().is_empty() {
         return Ok(Applying::Refused(plan.conflicts()));
     }
@@ -92,7 +92,7 @@ pub(super) fn merge(
             "Applying the run discarded uncommitted work in {files}. To restore it, run `daveloop undo {id}`."
         ));
     }
-    // The changes are in place, so a failure of what follows is not worth a word.
+    // The changes are already applied, so a failure of this check is not reported.
     if let Ok(edited) = edited_since(&mut checkout, &state, trees)
         && !edited.is_empty()
     {

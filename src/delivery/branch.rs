@@ -1,4 +1,4 @@
-//! `branch` and `--branch`: a new branch with the commit at which a run began, and the run's changes alone.
+//! `branch` and `--branch`: commits only the run's changes to a new branch, on top of the commit at which it began.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -18,13 +18,13 @@ use crate::run::recovery::recover_if_crashed;
 use crate::store::{Liveness, StoreLock};
 use crate::view::View;
 
-const LONGEST_NAME: usize = 48;
+const MAX_NAME_LENGTH: usize = 48;
 
 pub struct BranchReport {
-    /// As it may be shown.
+    /// The run's state, with secrets masked.
     pub run: State,
     pub outcome: Branching,
-    /// What else the user should be told.
+    /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
@@ -37,14 +37,14 @@ pub enum Branching {
     },
 }
 
-/// A run that has ended, held while its changes go to a branch and perhaps further.
+/// A run that has ended, locked while its changes are delivered to a branch or a pull request.
 pub struct FinishedRun<'a> {
     project: &'a Project,
     pub recorder: Recorder<'a>,
     pub notices: Vec<String>,
     trees: Trees,
     known_warnings: usize,
-    _snapshots_stay: StoreLock,
+    _store_lock: StoreLock,
     _liveness: Liveness,
 }
 
@@ -57,7 +57,8 @@ pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchRep
 }
 
 impl<'a> FinishedRun<'a> {
-    /// `purpose` completes "... needs a git repository". In a queue, the first fix that `is_due` is taken.
+    /// Selects and locks the run to deliver. In a queue, that is the first fix for which `is_due` is true. `purpose`
+    /// completes the error "... needs a git repository".
     pub fn begin(
         project: &'a Project,
         purpose: &str,
@@ -68,7 +69,7 @@ impl<'a> FinishedRun<'a> {
         let records_dir = &project.records_dir;
         records_dir.find(wanted)?;
         project.repository_for(purpose)?;
-        let _snapshots_stay = StoreLock::share(records_dir)?;
+        let _store_lock = StoreLock::share(records_dir)?;
         let mut notices = recover_if_crashed(project);
         let id = latest_to_deliver(records_dir, wanted, is_due)?.header.id;
         let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
@@ -80,7 +81,7 @@ impl<'a> FinishedRun<'a> {
         };
         notices.extend(warning_if_unresolved(state));
         let known_warnings = recorder.shown.warnings.len();
-        Ok(Self { project, recorder, notices, trees, known_warnings, _snapshots_stay, _liveness })
+        Ok(Self { project, recorder, notices, trees, known_warnings, _store_lock, _liveness })
     }
 
     pub async fn make_branch(&mut self) -> Result<Branching> {
@@ -99,7 +100,7 @@ impl<'a> FinishedRun<'a> {
         })
     }
 
-    /// Renews the run's summary. Returns the run as it may be shown, and what else the user should be told.
+    /// Rewrites the run's summary. Returns the run's state with secrets masked, and the notices to show to the user.
     pub fn finish(mut self) -> Result<(State, Vec<String>)> {
         self.recorder.check()?;
         self.notices.extend_from_slice(&self.recorder.shown.warnings[self.known_warnings..]);
@@ -110,7 +111,7 @@ impl<'a> FinishedRun<'a> {
     }
 }
 
-/// Commits `spec` to a branch of the run's own, and journals that.
+/// Commits `spec` to the run's own branch, and records the branch in the journal.
 pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
     let state = &recorder.state;
     let checkout = project.checkout();
@@ -126,7 +127,7 @@ pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut
         None => state.start_commit.as_ref().context("the repository had no commit when the run began")?,
     };
     let stop = Stop::only_if_urgent();
-    let Some(commit) = committer.commit_apart(parent, spec.from, spec.to, &spec.message, &stop).await? else {
+    let Some(commit) = committer.commit_detached(parent, spec.from, spec.to, &spec.message, &stop).await? else {
         bail!("the run changed only uncommitted work and ignored files, so the commit would be empty");
     };
     let name = match earlier {
@@ -141,11 +142,12 @@ pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut
     Ok(())
 }
 
-/// Whole words of the subject, in letters and digits that need no quoting anywhere.
+/// Builds a branch name from whole words of the subject. It keeps only ASCII letters and digits, so that the name never
+/// needs quoting.
 fn name_for(subject: &str, id: &RunId) -> String {
     let mut name = String::new();
     for word in subject.split(|char: char| !char.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
-        if name.len() + word.len() > LONGEST_NAME {
+        if name.len() + word.len() > MAX_NAME_LENGTH {
             break;
         }
         name += &word.to_lowercase();

@@ -35,7 +35,9 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
     }
     let outcome = committer.commit(spec.from, spec.to, &spec.message, &Stop::only_if_urgent()).await;
     if let Err(error) = outcome.and_then(|outcome| run.recorder.record_commit(&committer, outcome)) {
-        run.warn(format!("The commit is incomplete, and the next daveloop command will finish it: {error:#}"));
+        run.warn(format!(
+            "The commit is incomplete, and the next daveloop command will finish or revert it: {error:#}"
+        ));
     }
     // Hooks may have reformatted files.
     run.changes().expect_changes_by(Author::Command);

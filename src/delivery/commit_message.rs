@@ -19,7 +19,7 @@ pub struct CommitSpec<'a> {
     pub from: &'a Snapshot,
     pub to: &'a Snapshot,
     pub message: CommitMessage,
-    /// Whether it goes on top of the run's earlier commits, as each of a sweep's fixes does.
+    /// Whether the commit goes on top of the run's earlier commits, as each of a sweep's fixes does.
     pub continues: bool,
 }
 
@@ -31,17 +31,17 @@ impl<'a> CommitSpec<'a> {
 }
 
 pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
-    CommitMessage { subject: text::headline(&for_others(subject, recorder), WIDTH), body: for_others(body, recorder) }
+    CommitMessage { subject: text::headline(&sanitise(subject, recorder), WIDTH), body: sanitise(body, recorder) }
 }
 
-/// Without secrets, this machine's paths, words that close an issue, or anything that a terminal would act on.
-fn for_others(words: &str, recorder: &Recorder) -> String {
+/// Makes text safe to publish: removes secrets, local paths, keywords that close an issue, and terminal control codes.
+fn sanitise(words: &str, recorder: &Recorder) -> String {
     let masked = recorder.secrets.mask(words);
     let words = without_scratch_files(&local_paths(&recorder.state).hide(&text::clean(&masked)));
     without_closing_words(&words).into_owned()
 }
 
-/// For all that a run which has ended has changed.
+/// The message for a commit of all the changes of a run that has ended.
 pub fn of_run(recorder: &Recorder) -> CommitMessage {
     let state = &recorder.state;
     if let Some(sweep) = state.flow.sweep() {
@@ -76,7 +76,7 @@ pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });
     let subject = claim::title(&recorder.state).unwrap_or_else(|| format!("Fix: {}", recorder.shown.header.title()));
-    // A secret or a path that is wrapped would no longer be recognised.
-    let body = textwrap::fill(&for_others(&paragraphs.join("\n\n"), recorder), WIDTH);
+    // Sanitise before wrapping, because a secret or a path that is split across lines would not be recognised.
+    let body = textwrap::fill(&sanitise(&paragraphs.join("\n\n"), recorder), WIDTH);
     new(&subject, &body, recorder)
 }

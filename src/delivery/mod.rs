@@ -1,4 +1,4 @@
-//! Takes a run's changes to the user: into their folder, a commit, a branch or a pull request, and back out again.
+//! Delivers a run's changes to the user's folder, a commit, a branch or a pull request, and undoes them.
 
 pub mod apply;
 pub mod branch;
@@ -44,16 +44,17 @@ pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
     }
 }
 
-/// Returns the lock on the user's folder, which a run in a private copy takes only now.
+/// Applies the changes of a run in a private copy to the user's folder. Returns the lock on that folder, which the run
+/// has not held before.
 fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
     let project = &run.session.project;
     let lock = TreeLock::take(&project.records_dir, Reach::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
-    let applying = apply::merge(project, &lock, &mut run.recorder, &mut notices)?;
+    let outcome = apply::merge(project, &lock, &mut run.recorder, &mut notices)?;
     for notice in notices {
         run.warn(notice);
     }
-    if let Applying::Refused(files) = applying {
+    if let Applying::Refused(files) = outcome {
         bail!("your edits overlap the fix in {}", text::list(&files, 10));
     }
     if run.header.delivery() == Delivery::Commit {

@@ -6,10 +6,10 @@ use crate::model::state::State;
 use crate::run::history::named_or_latest;
 use crate::store::RecordsDir;
 
-/// The run that `apply` or `branch` means. Without an id, that is the latest that can have made changes.
+/// Selects the run to deliver. Without an id, that is the latest run that could have made changes.
 ///
-/// If it was in a queue, it is the first fix of that queue for which the command `is_due`, so that giving the command
-/// again and again goes through them all.
+/// If that run was in a queue, this selects the queue's first fix for which `is_due` is true instead, so that repeating
+/// the command delivers each fix in turn.
 pub(super) fn latest_to_deliver(
     records_dir: &RecordsDir,
     wanted: Option<&str>,
@@ -25,7 +25,7 @@ pub(super) fn latest_to_deliver(
     Ok(chosen.cloned().unwrap_or(latest))
 }
 
-/// What to tell a user who takes the changes of a run that did not succeed.
+/// The warning for delivering the changes of a run that did not succeed.
 pub(super) fn warning_if_unresolved(run: &State) -> Option<String> {
     if run.has_succeeded() {
         return None;

@@ -1,4 +1,4 @@
-//! `undo`: takes a run's changes back, and leaves all that has been done since.
+//! `undo`: reverts a run's changes, and keeps all later edits.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ use crate::store::lock::{Reach, TreeLock};
 pub struct UndoReport {
     pub id: RunId,
     pub undo: Undo,
-    /// What else the user should be told.
+    /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
@@ -37,9 +37,9 @@ pub struct Undone {
     pub restored: Vec<String>,
     /// Files in which `--force` has replaced later edits.
     pub overwritten: Vec<String>,
-    /// Ignored files with later edits that overlap. They never stand in the way, and are left as they are.
+    /// Ignored files with later edits that overlap the run's. They never block the undo, and are left unchanged.
     pub skipped: Vec<String>,
-    /// The folder with the files that were replaced.
+    /// The folder that holds copies of the files that were replaced.
     pub copies: Option<PathBuf>,
 }
 
@@ -58,11 +58,12 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     if matches!(state.placement, Placement::Waiting | Placement::OnBranch) {
         notices.push(format!("Run {id} worked in a private copy, and has not been applied."));
     }
-    let undo = take_back(project, &state, force, &mut notices)?;
+    let undo = revert(project, &state, force, &mut notices)?;
     Ok(UndoReport { id, undo, notices })
 }
 
-/// An isolated run changes the folder when it is applied, which may be long after later runs have ended.
+/// The run named by `wanted`, or else the run that last changed the user's folder. An isolated run changes the folder
+/// when it is applied, which may be long after later runs have ended.
 fn last_to_change_the_folder(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<State> {
     let is_in_place =
         |run: &State| run.starts > 0 && run.header.task.makes_changes() && run.header.place == Place::UsersFolder;
@@ -80,14 +81,15 @@ fn last_to_change_the_folder(records_dir: &RecordsDir, wanted: Option<&str>) -> 
     Ok(last)
 }
 
-fn take_back(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<Undo> {
+fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<Undo> {
     let Some(trees) = state.own_changes_in_tree() else { return Ok(Undo::Done(Undone::default())) };
     let checkout = project.checkout_for(&state.header);
-    let way_back = checkout.transition(&trees.head, &trees.base)?;
-    let changed_no_file = way_back.changes.is_empty();
-    let spared = if force { changes_of_later_runs(project, &checkout, state, &way_back.changes)? } else { Vec::new() };
+    let transition = checkout.transition(&trees.head, &trees.base)?;
+    let changed_no_file = transition.changes.is_empty();
+    let spared =
+        if force { changes_of_later_runs(project, &checkout, state, &transition.changes)? } else { Vec::new() };
     let overlap = if force { Overlap::Overwrite { spared: &spared } } else { Overlap::LeaveTheFile };
-    let plan = checkout.plan(way_back, overlap)?;
+    let plan = checkout.plan(transition, overlap)?;
     if changed_no_file && plan.is_empty() {
         return Ok(Undo::Done(Undone::default()));
     }
@@ -122,7 +124,7 @@ fn take_back(project: &Project, state: &State, force: bool, notices: &mut Vec<St
     Ok(Undo::Done(undone))
 }
 
-/// What the runs that came after `state` have done to the files of `changes`, oldest first.
+/// The changes that runs after `state` made to the files in `changes`, oldest first.
 fn changes_of_later_runs(
     project: &Project,
     checkout: &Checkout,

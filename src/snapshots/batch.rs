@@ -1,4 +1,4 @@
-//! A git command that is kept alive between requests, since starting git costs ten times as much as a small answer.
+//! A git process that is kept alive between requests, because starting git costs ten times as much as a small request.
 
 use std::io::BufRead;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,7 +11,7 @@ use crate::process::Responder;
 pub struct Batch {
     git: Git,
     args: &'static [&'static str],
-    /// `None` before the first request, and while a request has the process.
+    /// The process, while it waits for a request. `None` before the first request, and during a request.
     idle: Mutex<Option<Responder>>,
 }
 
@@ -25,17 +25,19 @@ impl Batch {
         *self.idle() = self.take_or_start().ok();
     }
 
-    /// `read_answer` must read all of the answer, and nothing after it.
+    /// Sends a request and reads the answer. `read_answer` must read all of the answer, and nothing after it.
     pub fn ask<T>(&self, request: &[u8], read_answer: impl Fn(&mut dyn BufRead) -> Result<T>) -> Result<T> {
         if let Ok(answer) = self.ask_live_process(request, &read_answer) {
             return Ok(answer);
         }
-        // Someone may have killed the process. If the request itself is at fault, a run of its own tells why.
-        let output = self.git.feed(self.args, request)?;
+        // The process may have been killed, so retry in a new one. If the request itself is bad, this also yields git's
+        // error message.
+        let output = self.git.run_with_input(self.args, request)?;
         read_answer(&mut output.as_slice())
     }
 
-    /// After a failure the process is ended, so that half an answer cannot be taken for the next one.
+    /// Asks the long-lived process. A failure ends the process, so that the rest of one answer cannot be mistaken for
+    /// the next.
     fn ask_live_process<T>(&self, request: &[u8], read_answer: impl Fn(&mut dyn BufRead) -> Result<T>) -> Result<T> {
         let mut process = self.take_or_start()?;
         let answer = read_answer(process.ask(request)?)?;

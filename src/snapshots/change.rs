@@ -32,7 +32,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// `None` for a submodule, and for git's way of saying that there is no file.
+    /// Parses git's mode and object id. Returns `None` for a submodule, and for the zero mode of a missing file.
     pub(super) fn parse(mode: &str, blob: &str) -> Option<Self> {
         let mode = [Mode::File, Mode::Executable, Mode::Link].into_iter().find(|known| known.octal() == mode)?;
         Some(Self { mode, blob: blob.into() })
@@ -50,7 +50,7 @@ impl Entry {
 
 pub type Files = BTreeMap<TreePath, Entry>;
 
-/// What a path in a tree or an index is to become. `None` removes it.
+/// The new version of a path in a tree or an index. An `entry` of `None` removes the path.
 pub struct Edit {
     pub path: TreePath,
     pub entry: Option<Entry>,
@@ -66,7 +66,7 @@ impl Edit {
     }
 }
 
-/// One path's way from one state to another. `None` is a file that is not there.
+/// A change to one path. `None` on either side means that the file does not exist.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub path: TreePath,
@@ -81,7 +81,7 @@ impl Change {
         Self { from: self.to.clone(), to: self.from.clone(), ..self.clone() }
     }
 
-    /// The same path, from the state that this change leaves it in to `to`.
+    /// Returns the change that follows this one: from this change's result to `to`.
     pub fn then(&self, to: Option<Entry>) -> Self {
         Self { from: self.to.clone(), to, ..self.clone() }
     }

@@ -1,4 +1,4 @@
-//! Clones for benchmark tasks: one commit and its recent past, with nothing that came after it.
+//! Clones for benchmark tasks. Each has one commit and its recent history, and no later commits.
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
@@ -24,7 +24,7 @@ pub async fn fill_cache(cache: &Path, source: &str, commit: &str, stop: &Stop) -
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     if !cache.exists() {
-        // The clone has another name until it is whole.
+        // Clone under a temporary name, so that an incomplete clone is never used.
         let partial = cache.with_extension("partial");
         let _ = fs::remove_dir_all(&partial);
         let clone = Git::user(parent).command(["clone", "--quiet", "--bare", "--", source]).arg(&partial);
@@ -41,7 +41,8 @@ pub async fn fill_cache(cache: &Path, source: &str, commit: &str, stop: &Stop) -
     Ok(())
 }
 
-/// Replaces `dir`. Only what `commit` needs is copied, and no remote, tag or log says where from.
+/// Replaces `dir` with a clone at `commit`. Only what `commit` needs is copied, and no remote, tag or reflog reveals
+/// where it came from.
 pub async fn create(dir: &Path, cache: &Path, commit: &str, stop: &Stop) -> Result<()> {
     if dir.exists() {
         fs::remove_dir_all(dir).with_context(|| format!("cannot replace {}", dir.display()))?;
@@ -66,14 +67,14 @@ async fn transfer(git: Command, stop: &Stop) -> Result<()> {
 
 pub fn apply(dir: &Path, patch: &str) -> Result<()> {
     if !patch.trim().is_empty() {
-        Git::user(dir).feed(["apply", "--whitespace=nowarn", "-C1"], patch.as_bytes())?;
+        Git::user(dir).run_with_input(["apply", "--whitespace=nowarn", "-C1"], patch.as_bytes())?;
     }
     Ok(())
 }
 
-/// The paths that a patch names. They may lead anywhere.
+/// The paths that a patch changes. They are not validated, so they may point outside `dir`.
 pub fn patched_paths(dir: &Path, patch: &str) -> Result<Vec<String>> {
-    let counts = Git::user(dir).feed(["apply", "-z", "--numstat"], patch.as_bytes())?;
+    let counts = Git::user(dir).run_with_input(["apply", "-z", "--numstat"], patch.as_bytes())?;
     let mut paths = Vec::new();
     for record in records(&counts) {
         let record = String::from_utf8_lossy(record);
@@ -82,7 +83,7 @@ pub fn patched_paths(dir: &Path, patch: &str) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-/// Writes a file as `commit` has it. Fails if the commit has no such file.
+/// Restores a file to its version in `commit`. Fails if the commit has no such file.
 pub fn restore(dir: &Path, commit: &str, path: &str) -> Result<()> {
     Git::user(dir).run(["--literal-pathspecs", "restore", "--source", commit, "--", path])?;
     Ok(())

@@ -6,16 +6,16 @@ use anyhow::{Result, ensure};
 
 use super::batch::Batch;
 use super::change::{Change, Files};
-use super::formats::{self, Row, records};
+use super::formats::{self, PlumbingRow, records};
 use super::store::Snapshots;
 use crate::model::ids::TreeId;
 use crate::model::snapshot::{FileChange, Snapshot};
 
-/// `diff-tree --stdin` repeats a line that names no tree, which shows where the answer before that line ends.
+/// Marks the end of an answer: `diff-tree --stdin` echoes any input line that is not an object id.
 const END: &str = "=";
 
 impl Snapshots {
-    /// Every difference, ignored files included.
+    /// All changes between two snapshots, including those to ignored files.
     pub fn changes(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<Change>> {
         let mut changes = self.tree_changes(&from.tree, &to.tree)?;
         let ignored = self.tree_changes(&from.ignored, &to.ignored)?;
@@ -37,12 +37,12 @@ impl Snapshots {
         Ok(records(&output).filter_map(parse_counts).collect())
     }
 
-    /// A patch that `git apply` takes at the tree's root.
+    /// A patch that `git apply` accepts at the tree's root.
     pub fn patch(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<u8>> {
         self.diff(&["diff-tree", "--patch", "--binary"], from, to)
     }
 
-    /// The same as valid UTF-8, for JSON. If a file is in another encoding, all of them are given as binary.
+    /// A patch that is valid UTF-8, for use in JSON. If any file is in another encoding, all files are given as binary.
     pub fn text_patch(&self, from: &Snapshot, to: &Snapshot) -> Result<String> {
         if let Ok(text) = String::from_utf8(self.patch(from, to)?) {
             return Ok(text);
@@ -51,7 +51,7 @@ impl Snapshots {
         Ok(String::from_utf8_lossy(&binary).into_owned())
     }
 
-    /// The patch for people and prompts: binary files are only named.
+    /// A patch for people and prompts to read. Binary files are named, but their contents are left out.
     pub fn readable_patch(&self, from: &Snapshot, to: &Snapshot) -> Result<String> {
         let patch = self.diff(&["diff-tree", "--patch"], from, to)?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
@@ -72,7 +72,7 @@ fn compare(diff_tree: &Batch, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
     }
     let trees = format!("{from} {to}");
     diff_tree.ask(format!("{trees}\n{END}\n").as_bytes(), |answer| {
-        // git passes over a request for a tree that it lacks, and that must not look like no difference.
+        // git skips a request for a tree that it does not have, which must not be mistaken for an empty diff.
         ensure!(formats::read_line(answer)? == trees, "the tree {from} or {to} is missing from the snapshot store");
         read_records(answer)
     })
@@ -92,10 +92,10 @@ fn read_records(answer: &mut dyn BufRead) -> Result<Vec<u8>> {
     Ok(records)
 }
 
-/// A record of `--numstat`: lines added, lines removed and the path, with tabs between them.
+/// Parses a record of `--numstat`: lines added, lines removed and the path, separated by tabs.
 fn parse_counts(record: &[u8]) -> Option<FileChange> {
-    let added = Row::parse(record)?;
-    let removed = Row::parse(added.path)?;
+    let added = PlumbingRow::parse(record)?;
+    let removed = PlumbingRow::parse(added.path)?;
     Some(FileChange {
         path: String::from_utf8_lossy(removed.path).into(),
         // A binary file has `-` for both.

@@ -12,12 +12,12 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|record| !record.is_empty())
 }
 
-/// `-z` output that has a path in each record.
+/// Parses `-z` output that has one path in each record.
 pub fn paths(output: &[u8]) -> Vec<TreePath> {
     records(output).map(TreePath::from_bytes).collect()
 }
 
-/// The folders in git's warnings, which read `warning: could not open directory 'data/': Permission denied`.
+/// The folders named in warnings such as `warning: could not open directory 'data/': Permission denied`.
 pub fn unreadable_folders(warnings: &[u8]) -> Vec<TreePath> {
     let mut folders = Vec::new();
     for line in warnings.split(|byte| *byte == b'\n') {
@@ -30,7 +30,7 @@ pub fn unreadable_folders(warnings: &[u8]) -> Vec<TreePath> {
     folders
 }
 
-/// `-z` input that has a path in each record.
+/// Builds `-z` input that has one path in each record.
 pub fn path_records<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Vec<u8> {
     let mut input = Vec::new();
     for path in paths {
@@ -41,24 +41,24 @@ pub fn path_records<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Vec<u8
 }
 
 /// A record that has fields, a tab and a path.
-pub struct Row<'a> {
+pub struct PlumbingRow<'a> {
     fields: &'a str,
     pub path: &'a [u8],
 }
 
-impl<'a> Row<'a> {
+impl<'a> PlumbingRow<'a> {
     pub fn parse(record: &'a [u8]) -> Option<Self> {
         let tab = memchr::memchr(b'\t', record)?;
         Some(Self { fields: str::from_utf8(&record[..tab]).ok()?, path: &record[tab + 1..] })
     }
 
-    /// Fields have spaces between them. One that is missing is empty.
+    /// The space-separated field with this index, or an empty string if there is none.
     pub fn field(&self, number: usize) -> &'a str {
         self.fields.split(' ').nth(number).unwrap_or_default()
     }
 }
 
-/// The output of a diff with `-z --raw --no-renames`.
+/// Parses the output of a diff with `-z --raw --no-renames`.
 pub fn changes(output: &[u8]) -> Vec<Change> {
     let mut records = records(output);
     let mut changes = Vec::new();
@@ -77,7 +77,7 @@ pub fn changes(output: &[u8]) -> Vec<Change> {
     changes
 }
 
-/// Reads one answer of `cat-file --batch`. `None` is an object that does not exist.
+/// Reads one answer of `cat-file --batch`. Returns `None` if the object does not exist.
 pub fn read_object(answers: &mut dyn BufRead) -> Result<Option<Vec<u8>>> {
     let header = read_line(answers)?;
     let last_word = header.rsplit(' ').next().unwrap_or_default();
@@ -88,13 +88,13 @@ pub fn read_object(answers: &mut dyn BufRead) -> Result<Option<Vec<u8>>> {
     Ok(Some(contents))
 }
 
-/// Reads a whole line, and returns it without its end.
+/// Reads a whole line, and returns it without its line ending.
 pub fn read_line(answers: &mut dyn BufRead) -> Result<String> {
     let line = read_through(b'\n', answers)?;
     Ok(String::from_utf8_lossy(&line).trim_end().to_owned())
 }
 
-/// Reads up to `end` and including it.
+/// Reads up to and including `end`.
 pub fn read_through(end: u8, answers: &mut dyn BufRead) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     answers.read_until(end, &mut bytes)?;
@@ -102,7 +102,7 @@ pub fn read_through(end: u8, answers: &mut dyn BufRead) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A line that names any path, for a command that takes one path a line.
+/// Quotes a path as one line of input, for a command that takes one path per line.
 pub fn path_line(path: &[u8]) -> String {
     let mut quoted = String::new();
     for byte in path {

@@ -12,8 +12,9 @@ use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::process::Command;
 
-const NOWHERE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
-/// Set when daveloop is started from a hook, and then pointing at whichever repository ran it.
+const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+/// The variables that tell git which repository to use. When daveloop is started from a git hook, they point to the
+/// repository that ran the hook.
 pub const LOCATING_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
@@ -31,7 +32,7 @@ pub(super) struct Git {
 }
 
 impl Git {
-    /// With the user's own configuration.
+    /// Runs git in `dir` with the user's own configuration.
     pub fn user(dir: &Path) -> Self {
         let command = Command::new("git")
             .dir(dir)
@@ -41,17 +42,17 @@ impl Git {
         Self { command }
     }
 
-    /// Deaf to all configuration, so that it stores and restores bytes as they are.
+    /// Runs git without user or system configuration, so that it stores and restores bytes unchanged.
     pub fn isolated() -> Self {
         let command = Command::new("git")
             .without_env(|name, _| name.starts_with("GIT_") && name != "GIT_EXEC_PATH")
-            .env("GIT_CONFIG_GLOBAL", NOWHERE)
+            .env("GIT_CONFIG_GLOBAL", NULL_DEVICE)
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_DEFAULT_HASH", "sha1");
         Self { command }
     }
 
-    /// On the private store, with no work tree. It runs in `dir`.
+    /// Runs git in `dir` on the private store, with no work tree.
     pub fn private(store: &Path, dir: &Path) -> Self {
         let settings = ["-c", "core.quotePath=false", "-c", "core.looseCompression=1"];
         Self { command: Self::isolated().command(settings).dir(dir).env("GIT_DIR", store) }
@@ -61,8 +62,8 @@ impl Git {
         Self { command: self.command.clone().dir(root).env("GIT_WORK_TREE", root) }
     }
 
-    /// On the repository at `git_dir`, as if `folder` held its files.
-    pub fn user_with_other_files(git_dir: &Path, folder: &Path) -> Self {
+    /// Runs git on the repository at `git_dir`, with `folder` as its work tree.
+    pub fn user_with_work_tree(git_dir: &Path, folder: &Path) -> Self {
         // A split index would leave its shared part in the user's git directory.
         let command = Self::user(folder).command(["-c", "core.splitIndex=false"]).env("GIT_DIR", git_dir);
         Self { command }.with_work_tree(folder)
@@ -72,13 +73,13 @@ impl Git {
         Self { command: self.command.clone().dir(dir) }
     }
 
-    /// `setting` reads `key=value`.
+    /// Adds a configuration setting, given as `key=value`.
     pub fn with_setting(&self, setting: &str) -> Self {
         Self { command: self.command(["-c", setting]) }
     }
 
     pub fn without_hooks(&self) -> Self {
-        self.with_setting(&format!("core.hooksPath={NOWHERE}"))
+        self.with_setting(&format!("core.hooksPath={NULL_DEVICE}"))
     }
 
     pub fn with_index(&self, index: &Path) -> Self {
@@ -95,17 +96,17 @@ impl Git {
     }
 
     pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {
-        self.feed(args, &[])
+        self.run_with_input(args, &[])
     }
 
-    /// Runs it with `input` on its standard input.
-    pub fn feed(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Vec<u8>> {
-        Ok(succeed(&self.command(args), input)?.stdout)
+    /// Runs git with `input` on its standard input.
+    pub fn run_with_input(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>, input: &[u8]) -> Result<Vec<u8>> {
+        Ok(run_checked(&self.command(args), input)?.stdout)
     }
 
-    /// Runs it with its messages in English, and returns those too.
+    /// Runs git with its messages in English, and returns stderr as well as stdout.
     pub fn run_with_warnings(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Output> {
-        succeed(&self.command(args).env("LC_ALL", "C"), &[])
+        run_checked(&self.command(args).env("LC_ALL", "C"), &[])
     }
 
     pub fn text(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
@@ -122,11 +123,11 @@ impl Git {
         if let Some(path) = filtered_as {
             args.extend(["--path".into(), path.as_argument()]);
         }
-        Ok(String::from_utf8_lossy(&self.feed(args, bytes)?).trim().to_owned())
+        Ok(String::from_utf8_lossy(&self.run_with_input(args, bytes)?).trim().to_owned())
     }
 }
 
-fn succeed(command: &Command, input: &[u8]) -> Result<Output> {
+fn run_checked(command: &Command, input: &[u8]) -> Result<Output> {
     let output = command.output(input).context("cannot run git")?;
     if !output.status.success() {
         bail!("git failed: {}", text::complaint(&String::from_utf8_lossy(&output.stderr)));

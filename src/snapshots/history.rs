@@ -1,4 +1,4 @@
-//! Stretches of a repository's history, as a bisection needs them.
+//! Queries and checkouts of a repository's history, for bisection.
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use crate::model::ids::CommitId;
 const PLAIN: [&str; 5] = ["--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature", "--no-notes"];
 
 impl Repository {
-    /// The commits that lead to `bad` and to none of the `good` ones. The one that halves them best comes first.
+    /// The commits that are reachable from `bad` but not from any `good` commit. The best bisection point is first.
     pub fn suspects(&self, bad: &CommitId, good: &[CommitId]) -> Result<Vec<CommitId>> {
         let mut args = vec!["rev-list", "--bisect-all", bad, "--not"];
         args.extend(good.iter().map(CommitId::as_str));
@@ -19,16 +19,17 @@ impl Repository {
         Ok(listed.lines().filter_map(|line| line.split(' ').next()).map(CommitId::new).collect())
     }
 
-    /// The same commits for people: the newest first, each with its date, its subject and the files that it changed.
-    pub fn log(&self, bad: &CommitId, good: &[CommitId], most: usize) -> Result<String> {
-        let most = format!("--max-count={most}");
-        let mut args = [&["log", &most, "--format=%n%h %as %s", "--name-only"], &PLAIN[..], &[bad, "--not"]].concat();
+    /// A readable log of up to `max_commits` suspects, newest first, each with its date, subject and changed files.
+    pub fn log(&self, bad: &CommitId, good: &[CommitId], max_commits: usize) -> Result<String> {
+        let max_commits = format!("--max-count={max_commits}");
+        let mut args =
+            [&["log", &max_commits, "--format=%n%h %as %s", "--name-only"], &PLAIN[..], &[bad, "--not"]].concat();
         args.extend(good.iter().map(CommitId::as_str));
         args.push("--");
         self.git().text(args)
     }
 
-    /// The last commit that two have in common.
+    /// The latest common ancestor of two commits.
     pub fn fork_point(&self, first: &CommitId, second: &CommitId) -> Result<CommitId> {
         self.git().text(["merge-base", first, second]).map(CommitId::new)
     }
@@ -37,20 +38,20 @@ impl Repository {
         self.git().text([&["log", "--max-count=1", "--format=%s"], &PLAIN[..], &[commit, "--"]].concat())
     }
 
-    /// The commit's message, and its diff. That of a merge is against its first parent.
+    /// The commit's message and diff. A merge commit is compared with its first parent.
     pub fn message_and_diff(&self, commit: &CommitId) -> Result<String> {
         let show = ["log", "--max-count=1", "--format=%B", "--stat", "--patch", "-m", "--first-parent"];
         self.git().text([&show[..], &PLAIN, &[commit, "--"]].concat())
     }
 
-    /// Lays out a commit's files, whatever that overwrites. Only for a repository that daveloop owns.
+    /// Checks out a commit, overwriting local changes. Use it only on a repository that daveloop owns.
     pub fn force_checkout(&self, commit: &CommitId) -> Result<()> {
         let checkout = ["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, "--"];
         self.git().without_hooks().run(checkout)?;
         if !self.root.join(".gitmodules").exists() {
             return Ok(());
         }
-        // git's own recursion wants its submodules laid out as it does that, and a copy has them otherwise.
+        // `--recurse-submodules` expects git's own layout for submodules, which a private copy does not have.
         for (folder, recorded) in self.work_tree().committed(commit)?.submodules {
             let root = folder.under(&self.root);
             if folder.is_repository(&self.root) && WorkTree::at(&root).commit_named(&recorded).is_some() {

@@ -1,4 +1,4 @@
-//! A git index: the files of a tree to be, each with the times and size that it had when it was read.
+//! A git index: the files of the next tree, each with the timestamps and size that it had when it was read.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::change::{Edit, Entry, Files};
-use super::formats::{self, Row, records};
+use super::formats::{self, PlumbingRow, records};
 use super::git::Git;
 use super::path::TreePath;
 use crate::model::ids::{CommitId, TreeId};
@@ -19,35 +19,36 @@ pub struct Index {
     git: Git,
     /// How many digits the repository's ids have.
     id_length: usize,
-    place: Place,
+    location: IndexLocation,
 }
 
-enum Place {
-    /// The user's own.
+enum IndexLocation {
+    /// The user's own index.
     Repository,
-    /// One that is kept among daveloop's records.
+    /// An index file among daveloop's records.
     Store(PathBuf),
-    /// One that goes with its folder.
+    /// A temporary index, which is deleted with its folder.
     Scratch { _folder: TempDir },
 }
 
 impl Index {
     pub(super) fn of_repository(git: Git, id_length: usize) -> Self {
-        Self { git, id_length, place: Place::Repository }
+        Self { git, id_length, location: IndexLocation::Repository }
     }
 
     pub(super) fn in_store(git: &Git, id_length: usize, file: &Path) -> Self {
-        Self { git: git.with_index(file), id_length, place: Place::Store(file.into()) }
+        Self { git: git.with_index(file), id_length, location: IndexLocation::Store(file.into()) }
     }
 
     pub(super) fn scratch(git: &Git, id_length: usize, folder: TempDir) -> Self {
         let git = git.with_index(&folder.path().join("index"));
-        Self { git, id_length, place: Place::Scratch { _folder: folder } }
+        Self { git, id_length, location: IndexLocation::Scratch { _folder: folder } }
     }
 
-    /// Clears up after a crash, and returns the paths that an index of the store holds. The checkout's lock must be held.
+    /// Returns the paths in the index. For an index of the store, it first cleans up after any crash. The caller must
+    /// hold the checkout's lock.
     pub fn recover(&self) -> Result<Vec<TreePath>> {
-        let Place::Store(file) = &self.place else { return self.paths() };
+        let IndexLocation::Store(file) = &self.location else { return self.paths() };
         let _ = fs::remove_file(file.with_extension("index.lock"));
         if !file.exists() {
             return Ok(Vec::new());
@@ -67,7 +68,7 @@ impl Index {
     pub fn files(&self) -> Result<Files> {
         let listing = self.git.run(["ls-files", "-z", "--stage"])?;
         let mut files = Files::new();
-        for row in records(&listing).filter_map(Row::parse) {
+        for row in records(&listing).filter_map(PlumbingRow::parse) {
             if let Some(entry) = Entry::parse(row.field(0), row.field(1)) {
                 files.insert(TreePath::from_bytes(row.path), entry);
             }
@@ -80,11 +81,11 @@ impl Index {
         Ok(formats::paths(&self.git.run(["diff-files", "-z", "--name-only"])?))
     }
 
-    /// Reads these files from the work tree. Those that have vanished meanwhile are removed.
+    /// Adds these files from the work tree. Files that have been deleted are removed from the index.
     pub fn add<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
         let paths: Vec<_> = paths.into_iter().collect();
         let mut result = Ok(());
-        // git gives up if a file vanishes or shrinks just while it is read, as an editor's temporary files do.
+        // git fails if a file is deleted or shrinks while it is being read, as an editor's temporary files do.
         for _ in 0..READ_ATTEMPTS {
             result = self.update(&["--add", "--remove", "--replace"], paths.iter().copied());
             if result.is_ok() {
@@ -101,12 +102,12 @@ impl Index {
     fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
         let input = formats::path_records(paths);
         if !input.is_empty() {
-            self.git.feed([&["update-index", "-z"], flags, &["--stdin"]].concat(), &input)?;
+            self.git.run_with_input([&["update-index", "-z"], flags, &["--stdin"]].concat(), &input)?;
         }
         Ok(())
     }
 
-    /// Sets and removes entries, without a look at the work tree.
+    /// Sets and removes entries without reading the work tree.
     pub fn edit(&self, edits: &[Edit]) -> Result<()> {
         if edits.is_empty() {
             return Ok(());
@@ -122,32 +123,32 @@ impl Index {
             };
             input.extend([fields.as_bytes(), edit.path.as_bytes(), b"\0"].concat());
         }
-        self.git.feed(["update-index", "-z", "--add", "--replace", "--index-info"], &input)?;
+        self.git.run_with_input(["update-index", "-z", "--add", "--replace", "--index-info"], &input)?;
         Ok(())
     }
 
-    /// Replaces all that it holds with the files of a tree or a commit, or with nothing.
+    /// Replaces the contents of the index with the files of a tree or a commit. `None` empties it.
     pub(super) fn read_tree(&self, tree: Option<&str>) -> Result<()> {
         self.git.run(["read-tree", tree.unwrap_or("--empty")])?;
         Ok(())
     }
 
-    /// Makes it hold the files of `commit`. Those that it has already keep their times and flags.
+    /// Resets the index to `commit`. Entries that already match keep their timestamps and flags.
     pub(super) fn reset_to(&self, commit: &CommitId) -> Result<()> {
         self.git.run(["read-tree", "-m", "-i", commit])?;
         Ok(())
     }
 
-    pub(super) fn is_the_same_as(&self, commit: &CommitId) -> bool {
+    pub(super) fn matches_commit(&self, commit: &CommitId) -> bool {
         self.git.run(["diff-index", "--cached", "--quiet", commit, "--"]).is_ok()
     }
 
-    /// Stores what it holds as a tree, and returns the tree's id.
+    /// Stores the contents of the index as a tree, and returns the tree's id.
     pub fn write_tree(&self) -> Result<TreeId> {
         self.git.text(["write-tree"]).map(TreeId::new)
     }
 
-    /// The real `git commit`, so that the user's hooks and signing apply. It takes the message as its input.
+    /// A real `git commit` command, so that the user's hooks and signing apply. It reads the message from stdin.
     pub(super) fn commit_command(&self) -> Command {
         self.git.command(["commit", "--quiet", "--cleanup=whitespace", "--file=-"])
     }

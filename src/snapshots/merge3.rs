@@ -1,4 +1,4 @@
-//! A three-way merge in which only edits of the very same lines collide. To git, neighbouring lines do too.
+//! A three-way merge in which only edits to the same lines conflict. In git's merge, edits to adjacent lines do too.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -14,13 +14,13 @@ use super::store::Snapshots;
 #[derive(Clone, Copy)]
 pub struct Sides<T> {
     pub base: T,
-    /// The side that wins a collision.
+    /// The side that wins a conflict.
     pub ours: T,
     pub theirs: T,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Merged<T> {
+pub struct Merge3Result<T> {
     pub result: T,
     /// Whether an edit of `theirs` was dropped, because `ours` edits the same lines.
     pub collided: bool,
@@ -54,25 +54,27 @@ impl Sides<&Entry> {
 }
 
 impl Snapshots {
-    /// `base` with the edits of both sides, less those of `theirs` that collide. `None` is a file that is not there.
-    pub fn merge3(&self, sides: Sides<&Option<Entry>>) -> Result<Merged<Option<Entry>>> {
+    /// Applies the edits of both sides to `base`, dropping the edits of `theirs` that conflict. `None` means that the
+    /// file does not exist.
+    pub fn merge3(&self, sides: Sides<&Option<Entry>>) -> Result<Merge3Result<Option<Entry>>> {
         if let Some(version) = sides.uncontested() {
-            return Ok(Merged { result: version.clone(), collided: false });
+            return Ok(Merge3Result { result: version.clone(), collided: false });
         }
-        let ours_alone = Merged { result: sides.ours.clone(), collided: true };
-        let Some(files) = sides.regular_files() else { return Ok(ours_alone) };
+        let keep_ours = Merge3Result { result: sides.ours.clone(), collided: true };
+        let Some(files) = sides.regular_files() else { return Ok(keep_ours) };
         let base = self.read(files.base)?;
         let ours = self.read(files.ours)?;
         let theirs = self.read(files.theirs)?;
         let is_binary = [&base, &ours, &theirs].iter().any(|contents| contents.contains(&0));
         if is_binary {
-            return Ok(ours_alone);
+            return Ok(keep_ours);
         }
         let text = merge_lines(Sides { base: &base, ours: &ours, theirs: &theirs });
-        Ok(Merged { result: Some(self.entry_for(&text.result, files.merged_mode())?), collided: text.collided })
+        Ok(Merge3Result { result: Some(self.entry_for(&text.result, files.merged_mode())?), collided: text.collided })
     }
 
-    /// Whether `ours` looks like an edit of `theirs` rather than of `base`, since fewer of its lines differ from that.
+    /// Whether `ours` looks like an edit of `theirs` rather than of `base`, because it differs from `theirs` in fewer
+    /// lines.
     pub fn builds_on_theirs(&self, sides: Sides<&Option<Entry>>) -> Result<bool> {
         let (Some(ours), Some(theirs)) = (sides.ours, sides.theirs) else { return Ok(false) };
         let ours = self.read(ours)?;
@@ -81,22 +83,22 @@ impl Snapshots {
     }
 }
 
-/// With its line end, if it has one.
-type Line<'a> = &'a [u8];
+/// A line, including its line ending if it has one.
+type MergeLine<'a> = &'a [u8];
 
 /// Lines of the base, and what takes their place.
 #[derive(PartialEq)]
-struct Hunk<'a> {
+struct MergeHunk<'a> {
     replaced: Range<usize>,
-    lines: Vec<Line<'a>>,
+    lines: Vec<MergeLine<'a>>,
 }
 
-impl Hunk<'_> {
+impl MergeHunk<'_> {
     fn overlaps(&self, other: &Self) -> bool {
         self.replaced.start < other.replaced.end && other.replaced.start < self.replaced.end
     }
 
-    /// Whether `other` only inserts what this hunk brings to the same place anyway.
+    /// Whether `other` only inserts lines that this hunk also adds at the same position.
     fn includes(&self, other: &Self) -> bool {
         let place = other.replaced.start;
         let inserts_here = other.replaced.is_empty() && (self.replaced.start..=self.replaced.end).contains(&place);
@@ -105,12 +107,12 @@ impl Hunk<'_> {
             && self.lines.windows(other.lines.len()).any(|lines| lines == other.lines)
     }
 
-    /// Whether both look like versions of one addition, so that keeping both would repeat it. A diff can slide an
-    /// addition along lines that are alike, so the two need not be at the very same place.
-    fn is_another_version_of(&self, other: &Self, base: &HashSet<Line>) -> bool {
+    /// Whether both hunks look like versions of the same addition, so that keeping both would duplicate it. A diff can
+    /// shift an addition past identical lines, so the two need not be at exactly the same position.
+    fn is_another_version_of(&self, other: &Self, base: &HashSet<MergeLine>) -> bool {
         let only_insert = self.replaced.is_empty() && other.replaced.is_empty();
-        let reach = self.lines.len().min(other.lines.len());
-        if !only_insert || self.replaced.start.abs_diff(other.replaced.start) >= reach {
+        let max_shift = self.lines.len().min(other.lines.len());
+        if !only_insert || self.replaced.start.abs_diff(other.replaced.start) >= max_shift {
             return false;
         }
         let own_lines: HashSet<_> = self.lines.iter().collect();
@@ -118,20 +120,21 @@ impl Hunk<'_> {
     }
 }
 
-fn merge_lines(texts: Sides<&[u8]>) -> Merged<Vec<u8>> {
+fn merge_lines(texts: Sides<&[u8]>) -> Merge3Result<Vec<u8>> {
     let base = lines(texts.base);
     let ours = hunks(&base, &lines(texts.ours));
     let mut theirs = hunks(&base, &lines(texts.theirs));
     theirs.retain(|hunk| !ours.iter().any(|other| other == hunk || other.includes(hunk)));
     let base_lines = base.iter().copied().collect();
-    let collides = |hunk: &Hunk, other: &Hunk| hunk.overlaps(other) || hunk.is_another_version_of(other, &base_lines);
-    let (colliding, apart): (Vec<_>, Vec<_>) =
-        theirs.into_iter().partition(|hunk| ours.iter().any(|other| collides(hunk, other)));
+    let conflicts =
+        |hunk: &MergeHunk, other: &MergeHunk| hunk.overlaps(other) || hunk.is_another_version_of(other, &base_lines);
+    let (conflicting, independent): (Vec<_>, Vec<_>) =
+        theirs.into_iter().partition(|hunk| ours.iter().any(|other| conflicts(hunk, other)));
 
     let mut kept = ours;
-    kept.extend(apart);
+    kept.extend(independent);
     kept.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
-    Merged { result: join(&apply(&base, kept)), collided: !colliding.is_empty() }
+    Merge3Result { result: join(&apply(&base, kept)), collided: !conflicting.is_empty() }
 }
 
 /// How many lines have to be removed and added to get from one text to the other.
@@ -139,16 +142,16 @@ fn distance(from: &[u8], to: &[u8]) -> usize {
     hunks(&lines(from), &lines(to)).iter().map(|hunk| hunk.replaced.len() + hunk.lines.len()).sum()
 }
 
-/// Blank lines and lone brackets are alike by chance.
-fn has_words(line: Line) -> bool {
+/// Whether the line has letters or digits. Blank lines and lone brackets often match by chance.
+fn has_words(line: MergeLine) -> bool {
     line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
 }
 
-fn lines(text: &[u8]) -> Vec<Line<'_>> {
+fn lines(text: &[u8]) -> Vec<MergeLine<'_>> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-fn hunks<'a>(old: &[Line<'a>], new: &[Line<'a>]) -> Vec<Hunk<'a>> {
+fn hunks<'a>(old: &[MergeLine<'a>], new: &[MergeLine<'a>]) -> Vec<MergeHunk<'a>> {
     let deadline = Instant::now() + Duration::from_secs(1);
     let mut hunks = Vec::new();
     let mut next_line = 0;
@@ -156,14 +159,14 @@ fn hunks<'a>(old: &[Line<'a>], new: &[Line<'a>]) -> Vec<Hunk<'a>> {
         let replaced = next_line..next_line + step.old_range().len();
         next_line = replaced.end;
         if step.tag() != DiffTag::Equal {
-            hunks.push(Hunk { replaced, lines: new[step.new_range()].to_vec() });
+            hunks.push(MergeHunk { replaced, lines: new[step.new_range()].to_vec() });
         }
     }
     hunks
 }
 
-/// The hunks must be in order, and must not overlap.
-fn apply<'a>(base: &[Line<'a>], hunks: Vec<Hunk<'a>>) -> Vec<Line<'a>> {
+/// Applies `hunks` to `base`. They must be in order, and must not overlap.
+fn apply<'a>(base: &[MergeLine<'a>], hunks: Vec<MergeHunk<'a>>) -> Vec<MergeLine<'a>> {
     let mut lines = Vec::new();
     let mut next_line = 0;
     for hunk in hunks {
@@ -175,10 +178,10 @@ fn apply<'a>(base: &[Line<'a>], hunks: Vec<Hunk<'a>>) -> Vec<Line<'a>> {
     lines
 }
 
-fn join(lines: &[Line]) -> Vec<u8> {
+fn join(lines: &[MergeLine]) -> Vec<u8> {
     let mut text = Vec::new();
     for line in lines {
-        // What was the last line of one side may have no end.
+        // The last line of either side may have no line ending.
         if !text.is_empty() && !text.ends_with(b"\n") {
             text.push(b'\n');
         }
@@ -195,12 +198,12 @@ mod tests {
 
     const TEXT: &str = "([abc]\n){0,12}[ab]?";
 
-    fn merge(base: &str, ours: &str, theirs: &str) -> Merged<Vec<u8>> {
+    fn merge(base: &str, ours: &str, theirs: &str) -> Merge3Result<Vec<u8>> {
         merge_lines(Sides { base: base.as_bytes(), ours: ours.as_bytes(), theirs: theirs.as_bytes() })
     }
 
     #[test]
-    fn neighbours_merge_and_the_same_line_stays_ours() {
+    fn adjacent_edits_merge_and_ours_wins_a_conflict() {
         for (base, ours, theirs, result, collided) in [
             ("a\nb\n", "A\nb\n", "a\nB\n", "A\nB\n", false),
             ("a\nb\n", "a\nb\nc\n", "a\nB", "a\nB\nc\n", false),
@@ -211,7 +214,7 @@ mod tests {
             ("a\nb\n", "A\nnew\nb\n", "a\nnew\nb\n", "A\nnew\nb\n", false),
             ("a\n", "a\nf {\n}\n", "a\ng {\n}\n", "a\nf {\n}\ng {\n}\n", false),
         ] {
-            assert_eq!(merge(base, ours, theirs), Merged { result: result.into(), collided });
+            assert_eq!(merge(base, ours, theirs), Merge3Result { result: result.into(), collided });
         }
     }
 
@@ -219,8 +222,8 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn one_side_alone_comes_out_whole(base in TEXT, edited in TEXT, other in TEXT) {
-            let whole = Merged { result: edited.clone().into_bytes(), collided: false };
+        fn an_edit_by_one_side_is_kept_unchanged(base in TEXT, edited in TEXT, other in TEXT) {
+            let whole = Merge3Result { result: edited.clone().into_bytes(), collided: false };
             prop_assert_eq!(&merge(&base, &edited, &base), &whole);
             prop_assert_eq!(&merge(&base, &base, &edited), &whole);
             prop_assert_eq!(&merge(&base, &edited, &edited), &whole);

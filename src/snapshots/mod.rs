@@ -1,7 +1,7 @@
-//! Stored versions of a project's files, and the user's repository. The only code that runs git.
+//! Snapshots of a project's files, and access to the user's repository. This is the only code that runs git.
 //!
-//! Snapshots live in a private git directory, so the user's index, HEAD, stash, refs and hooks never notice. The store
-//! has no work tree of its own: each checkout reads its files in through an [`Index`].
+//! Snapshots live in a private git directory, so they never affect the user's index, HEAD, stash, refs or hooks. The
+//! store has no work tree of its own: each checkout adds its files through an [`Index`].
 
 mod batch;
 mod change;

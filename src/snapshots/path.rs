@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// A path below the tree's root, with `/` between its parts. Bytes, because file names need not be text.
+/// A path relative to the tree's root, with `/` as the separator. It is stored as bytes, because file names need not be
+/// valid UTF-8.
 ///
-/// A folder's path has a closing `/`, and the root's is empty.
+/// A folder's path ends with `/`, and the root's path is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TreePath(Vec<u8>);
 
@@ -37,12 +38,12 @@ impl TreePath {
         root.join(native_path(&self.0))
     }
 
-    /// For git's command line, which takes `/` on every system.
+    /// The path as an argument for git, which expects `/` on every system.
     pub(super) fn as_argument(&self) -> OsString {
         if cfg!(windows) { self.text().into_owned().into() } else { native_path(&self.0).into() }
     }
 
-    /// The path of a folder with this name.
+    /// This path as a folder, with a trailing `/`.
     pub fn as_folder(&self) -> Self {
         Self([&self.0[..], b"/"].concat())
     }
@@ -51,22 +52,22 @@ impl TreePath {
         self.0.ends_with(b"/")
     }
 
-    /// `inner`, below this folder.
+    /// The path of `inner` below this folder.
     pub fn join(&self, inner: &Self) -> Self {
         Self([&self.0[..], &inner.0].concat())
     }
 
-    /// Whether it is that folder, or below it.
+    /// Whether this path is `folder` or is below it.
     pub fn is_in(&self, folder: &Self) -> bool {
         self.0.starts_with(&folder.0)
     }
 
-    /// What follows `folder`, which this path must be in.
+    /// This path relative to `folder`, which must contain it.
     pub fn relative_to(&self, folder: &Self) -> Self {
         Self(self.0[folder.0.len()..].into())
     }
 
-    /// The folders above it, outermost first, each with its closing `/`.
+    /// The folders above this path, outermost first, each with its trailing `/`.
     pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
         memchr::memchr_iter(b'/', &self.0).map(|slash| &self.0[..=slash])
     }
@@ -81,7 +82,7 @@ impl TreePath {
         self.0.strip_suffix(b"/")?.rsplit(|byte| *byte == b'/').next()
     }
 
-    /// Whether it is named like the files in which people keep their keys.
+    /// Whether the name starts or ends with `.env`. Such files often hold secrets.
     pub fn is_dotenv(&self) -> bool {
         self.name().starts_with(b".env") || self.name().ends_with(b".env")
     }
@@ -109,7 +110,7 @@ impl Display for TreePath {
     }
 }
 
-/// A path that git has given, in the system's own form.
+/// Converts a path from git's output to the system's own form.
 #[cfg(unix)]
 pub fn native_path(bytes: &[u8]) -> PathBuf {
     use std::os::unix::ffi::OsStrExt;
@@ -117,7 +118,7 @@ pub fn native_path(bytes: &[u8]) -> PathBuf {
     std::ffi::OsStr::from_bytes(bytes).into()
 }
 
-/// A path that git has given, in the system's own form.
+/// Converts a path from git's output to the system's own form.
 #[cfg(windows)]
 pub fn native_path(bytes: &[u8]) -> PathBuf {
     String::from_utf8_lossy(bytes).replace('/', "\\").into()

@@ -1,4 +1,4 @@
-//! Turns a copy of a git directory into a repository of its own, in which nothing leads back to the original.
+//! Turns a copy of a git directory into a separate repository, so that using it cannot change the original.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,12 +9,13 @@ use super::git::Git;
 use super::repository::Repository;
 use crate::model::ids::CommitId;
 
-/// What a copy does without: the objects, which it borrows, other worktrees and submodules, the ties of a linked
-/// worktree, large files that git stores again when it needs them, and daveloop's records.
-const LEFT_OUT: [&str; 8] = ["objects", "worktrees", "modules", "commondir", "gitdir", "locked", "lfs", "daveloop"];
+/// The parts of a git directory that are not copied: the objects (shared through alternates), other worktrees and
+/// submodules, the files that link a worktree to its repository, LFS files (which git stores again when it needs them),
+/// and daveloop's records.
+const NOT_COPIED: [&str; 8] = ["objects", "worktrees", "modules", "commondir", "gitdir", "locked", "lfs", "daveloop"];
 
 impl Repository {
-    /// The repository that a copy of this one at `root` is, or will be.
+    /// Describes the copy of this repository at `root`. The copy need not exist yet.
     pub fn copied_to(&self, root: &Path) -> Self {
         let git_dir = root.join(".git");
         Self { root: root.into(), common_dir: git_dir.clone(), git_dir, id_length: self.id_length }
@@ -22,7 +23,7 @@ impl Repository {
 
     pub fn objects(&self) -> PathBuf {
         let objects = self.common_dir.join("objects");
-        // The path may lead through a folder that the user deletes.
+        // Resolve the path, because it may go through a folder that the user later deletes.
         if cfg!(unix) { objects.canonicalize().unwrap_or(objects) } else { objects }
     }
 
@@ -30,14 +31,14 @@ impl Repository {
         self.git_dir.join("commondir").exists()
     }
 
-    /// The files and folders that go into a copy's git directory. Where two have a file of one name, the later counts.
+    /// The files and folders to copy into a copy's git directory. If two provide the same file, the later one wins.
     pub fn parts_to_copy(&self) -> Result<Vec<PathBuf>> {
         let mut parts = Vec::new();
         let is_linked_worktree = self.is_linked_worktree();
         for entry in fs::read_dir(&self.common_dir)? {
             let name = entry?.file_name();
-            let is_main_worktrees_own = is_linked_worktree && !is_shared_by_worktrees(&name.to_string_lossy());
-            if !is_main_worktrees_own {
+            let belongs_to_main_worktree = is_linked_worktree && !is_shared_by_worktrees(&name.to_string_lossy());
+            if !belongs_to_main_worktree {
                 parts.push(self.common_dir.join(name));
             }
         }
@@ -45,23 +46,24 @@ impl Repository {
             for entry in fs::read_dir(&self.git_dir)? {
                 parts.push(entry?.path());
             }
-            // Two tables of refs cannot be laid over each other. `finish_copy` sets HEAD instead.
+            // Two reftables cannot be combined by copying one over the other. `finish_copy` sets HEAD instead.
             parts.retain(|part| *part != self.git_dir.join("reftable"));
         }
-        parts.retain(|part| !LEFT_OUT.iter().any(|name| part.ends_with(name)));
+        parts.retain(|part| !NOT_COPIED.iter().any(|name| part.ends_with(name)));
         Ok(parts)
     }
 
-    /// For a copy of `original` whose parts are in place. It reads the original's history from `objects`.
+    /// Completes a copy of `original` once its parts have been copied. The copy reads its history from `objects`.
     pub fn finish_copy(&self, original: &Self, objects: &Path) -> Result<()> {
         fs::create_dir_all(self.objects().join("info"))?;
         fs::write(self.objects().join("info/alternates"), [objects.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         for file in ["config", "config.worktree"].map(|name| self.git_dir.join(name)) {
             let settings = String::from_utf8_lossy(&fs::read(&file).unwrap_or_default()).to_lowercase();
-            for (key, sign) in [("core.worktree", "worktree"), ("core.bare", "bare = true")] {
-                if settings.contains(sign) {
+            for (key, marker) in [("core.worktree", "worktree"), ("core.bare", "bare = true")] {
+                if settings.contains(marker) {
                     let unset = [Path::new("config"), "--file".as_ref(), &file, "--unset-all".as_ref(), key.as_ref()];
-                    // It runs elsewhere, since these keys may make the copy unusable. It fails if the key is not there.
+                    // Run git outside the copy, because these keys may make the copy unusable. The command fails if the
+                    // key is not set, which is harmless.
                     let _ = Git::isolated().in_folder(&std::env::temp_dir()).run(unset);
                 }
             }
@@ -75,7 +77,7 @@ impl Repository {
         Ok(())
     }
 
-    /// Puts HEAD and the index on `commit`, and leaves the files alone. Only for a repository that daveloop owns.
+    /// Moves HEAD and the index to `commit` without changing any file. Use it only on a repository that daveloop owns.
     pub fn move_head(&self, commit: &CommitId, branch: Option<&str>) -> Result<()> {
         let git = self.git().without_hooks();
         match branch {
@@ -90,14 +92,16 @@ impl Repository {
         Ok(())
     }
 
-    /// Has git note the times of the copied files. Until then, some of its commands take them all for edited.
+    /// Updates the index with the timestamps of the copied files. Until then, some git commands treat every file as
+    /// modified.
     pub fn refresh_index(&self) {
-        // It fails if there are conflicts, having done its work.
+        // The command fails if there are conflicts, but it still refreshes the index.
         let _ = self.git().without_hooks().run(["update-index", "-q", "--unmerged", "--refresh"]);
     }
 }
 
-/// The rest of the common directory is the state of the main worktree, such as its index or a rebase under way.
+/// Whether all worktrees share this entry of the common directory. The other entries are the state of the main
+/// worktree, such as its index or a rebase in progress.
 fn is_shared_by_worktrees(name: &str) -> bool {
     ["config", "hooks", "info", "logs", "packed-refs", "refs", "reftable", "shallow", "annex"].contains(&name)
 }

@@ -1,4 +1,4 @@
-//! Makes changes that were made to one snapshot in another, by three-way merge.
+//! Reapplies changes from one snapshot to another, by three-way merge.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,14 @@ use super::merge3::Sides;
 use super::store::Snapshots;
 use crate::model::snapshot::Snapshot;
 
-/// What happens to lines that a change touches, and that are different in the target.
+/// Which side wins when a change touches lines that are different in the target.
 #[derive(Clone, Copy)]
 pub enum OnConflict {
     MakeTheChange,
     KeepTheTarget,
 }
 
-/// The target snapshot with the changes made in it.
+/// The target snapshot after the changes have been applied to it.
 pub struct Rebased {
     pub snapshot: Snapshot,
     /// The changes that had a conflict, other than those to ignored files.
@@ -24,7 +24,7 @@ pub struct Rebased {
 }
 
 impl Snapshots {
-    /// `changes` were made to `source`. This makes them in `target` instead.
+    /// Applies `changes`, which were made to `source`, to `target`.
     pub fn rebase(
         &self,
         changes: &[Change],

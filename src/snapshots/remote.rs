@@ -1,4 +1,4 @@
-//! A repository's remotes: which there are, what they have, and pushing one commit to them.
+//! Lists a repository's remotes and their branches, and pushes a single commit.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,24 +14,24 @@ use crate::process::{Capture, Stop, secrets};
 
 /// A hook may run the project's tests before a push.
 const TIMEOUT: Duration = Duration::from_secs(600);
-const LONGEST_REASON: usize = 300;
+const MAX_REASON_WIDTH: usize = 300;
 
 pub struct Remote {
     pub name: String,
-    /// As the user wrote it.
+    /// The remote's URL, as the user configured it.
     pub address: String,
     git: Git,
     stop: Stop,
 }
 
-/// The branch on a remote that a local one follows.
+/// The remote branch that a local branch tracks.
 pub struct Upstream {
     pub remote: String,
     pub branch: String,
 }
 
 impl Repository {
-    /// `credential_helper` is asked for a login if the user's own helpers have none.
+    /// Lists the remotes. They use `credential_helper` if the user's own helpers have no credentials.
     pub fn remotes(&self, credential_helper: &str, stop: &Stop) -> Result<Vec<Remote>> {
         let mut remotes = Vec::new();
         for name in self.git().text(["remote"])?.lines() {
@@ -43,13 +43,13 @@ impl Repository {
     }
 
     pub fn upstream_of(&self, branch: &str) -> Option<Upstream> {
-        // A branch can also follow a local one.
+        // A remote of `.` means that the branch tracks a local branch.
         let remote = self.setting(&format!("branch.{branch}.remote")).filter(|remote| remote != ".")?;
-        let followed = self.setting(&format!("branch.{branch}.merge"))?;
-        Some(Upstream { remote, branch: followed.strip_prefix("refs/heads/")?.into() })
+        let tracked = self.setting(&format!("branch.{branch}.merge"))?;
+        Some(Upstream { remote, branch: tracked.strip_prefix("refs/heads/")?.into() })
     }
 
-    /// The remote that the user has chosen for pushes, if they have.
+    /// The remote that the user has configured for pushes, if any.
     pub fn remote_for_pushes(&self, branch: Option<&str>) -> Option<String> {
         let of_branch = branch.and_then(|branch| self.setting(&format!("branch.{branch}.pushRemote")));
         of_branch.or_else(|| self.setting("remote.pushDefault"))
@@ -61,10 +61,10 @@ impl Repository {
 }
 
 impl Remote {
-    /// The commit of each of its branches, as the remote says now.
+    /// Asks the remote for its branches, and returns the commit at the tip of each.
     pub async fn branches(&self) -> Result<BTreeMap<String, CommitId>> {
         let mut branches = BTreeMap::new();
-        for line in self.ask(&["ls-remote", "--heads", "--", &self.name]).await?.lines() {
+        for line in self.run_network_command(&["ls-remote", "--heads", "--", &self.name]).await?.lines() {
             if let Some((commit, name)) = line.split_once("\trefs/heads/") {
                 branches.insert(name.to_owned(), CommitId::new(commit));
             }
@@ -76,24 +76,34 @@ impl Remote {
     pub async fn has_in_branch(&self, commit: &CommitId, branch: &str, tip: &CommitId) -> Result<bool> {
         if self.git.run(["cat-file", "-e", &format!("{tip}^{{commit}}")]).is_err() {
             // Only objects are fetched: none of the user's refs moves.
-            let quietly =
+            let objects_only =
                 ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no"];
-            self.ask(&[&["fetch"], &quietly[..], &["--", &self.name, &format!("refs/heads/{branch}")]].concat())
-                .await?;
+            self.run_network_command(
+                &[&["fetch"], &objects_only[..], &["--", &self.name, &format!("refs/heads/{branch}")]].concat(),
+            )
+            .await?;
         }
         Ok(self.git.run(["merge-base", "--is-ancestor", commit, tip]).is_ok())
     }
 
-    /// Pushes this commit and nothing beside it, whatever the user's settings would add.
+    /// Pushes only this commit, without the tags or submodules that the user's settings might add.
     pub async fn push(&self, commit: &CommitId, branch: &str) -> Result<()> {
         let refspec = format!("{commit}:refs/heads/{branch}");
-        self.ask(&["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", &self.name, &refspec])
-            .await?;
+        self.run_network_command(&[
+            "push",
+            "--quiet",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            "--",
+            &self.name,
+            &refspec,
+        ])
+        .await?;
         Ok(())
     }
 
-    async fn ask(&self, args: &[&str]) -> Result<String> {
-        // Nobody could answer a question for a password, so git and ssh must fail instead of waiting.
+    async fn run_network_command(&self, args: &[&str]) -> Result<String> {
+        // A password prompt could not be answered, so git and ssh must fail instead of waiting.
         let command = self
             .git
             .command(args)
@@ -109,8 +119,8 @@ impl Remote {
             Exit::TimedOut => bail!("git did not finish in {} s", TIMEOUT.as_secs()),
             Exit::Code(_) | Exit::TooMuchOutput => {
                 // A hook may give its reason on stdout.
-                let said = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), LONGEST_REASON), done.output);
-                bail!("git failed: {}", text::complaint(&said))
+                let output = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), MAX_REASON_WIDTH), done.output);
+                bail!("git failed: {}", text::complaint(&output))
             }
         }
     }

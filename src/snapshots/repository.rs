@@ -15,7 +15,7 @@ pub struct Repository {
     pub root: PathBuf,
     /// Shared by all linked worktrees.
     pub common_dir: PathBuf,
-    /// This worktree's own; the same as `common_dir` for the main one.
+    /// This worktree's git directory. For the main worktree, it equals `common_dir`.
     pub git_dir: PathBuf,
     pub(super) id_length: usize,
 }
@@ -27,14 +27,15 @@ pub struct Switch {
 }
 
 impl Repository {
-    /// `None` also for a folder that its repository ignores, such as one under a home kept in git.
+    /// Finds the repository that contains `dir`. Returns `None` if there is none, or if the repository ignores `dir`,
+    /// as can happen under a home folder that is kept in git.
     pub fn containing(dir: &Path) -> Option<Self> {
         let git = Git::user(dir);
-        let questions = ["rev-parse", "--show-cdup", "--git-common-dir", "--git-dir", "--show-object-format"];
-        let answers = git.run(questions).ok()?;
+        let args = ["rev-parse", "--show-cdup", "--git-common-dir", "--git-dir", "--show-object-format"];
+        let answers = git.run(args).ok()?;
         let answers: Vec<_> = answers.split(|byte| *byte == b'\n').collect();
-        let [way_up, common_dir, git_dir, object_format, _] = answers[..] else { return None };
-        let root = dir.ancestors().nth(way_up.len() / "../".len())?;
+        let [path_to_root, common_dir, git_dir, object_format, _] = answers[..] else { return None };
+        let root = dir.ancestors().nth(path_to_root.len() / "../".len())?;
         if root != dir && git.run(["check-ignore", "--quiet", "."]).is_ok() {
             return None;
         }
@@ -46,13 +47,13 @@ impl Repository {
         })
     }
 
-    /// Makes `dir` a repository, so that its records live and die with it.
+    /// Makes `dir` a repository, so that its records are kept inside it and deleted with it.
     pub fn init(dir: &Path) -> Result<()> {
         Git::user(dir).run(["init", "--quiet", "--template="])?;
         Ok(())
     }
 
-    /// Why git will not work in what looks like a repository, as when another user owns it.
+    /// Explains why git rejects a folder that looks like a repository, for example because another user owns it.
     pub fn refusal(dir: &Path) -> Option<String> {
         let top = dir.ancestors().find(|folder| folder.join(".git/HEAD").exists())?;
         let error = Git::user(dir).run(["rev-parse", "--git-dir"]).err()?;
@@ -75,7 +76,7 @@ impl Repository {
         self.git().text(["rev-parse", "--verify", "--quiet", "HEAD"]).ok().map(CommitId::new)
     }
 
-    /// Saves starting git in the common case, a branch that has a file of its own.
+    /// Reads HEAD without starting git in the common case, where the branch is a loose ref.
     fn head_of_loose_branch(&self) -> Option<CommitId> {
         let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
         let branch = head.strip_prefix("ref: refs/heads/")?.strip_suffix('\n')?;
@@ -95,7 +96,7 @@ impl Repository {
         }
     }
 
-    /// The checkouts since `branch` was last left, oldest first. Empty if the reflog does not tell.
+    /// The checkouts since `branch` was last left, oldest first. Empty if the reflog does not record leaving it.
     pub fn switches_since_leaving(&self, branch: &str) -> Vec<Switch> {
         let log = ["log", "--walk-reflogs", "--no-show-signature", "--max-count=200", "--format=%H %gs", "HEAD", "--"];
         let log = self.git().text(log).unwrap_or_default();
@@ -117,12 +118,12 @@ impl Repository {
             bail!("this repository has no commit yet, so there is nothing to compare with {revision}; commit first");
         };
         let Some(commit) = self.work_tree().commit_named(revision) else {
-            let remedy = if self.is_shallow() {
+            let advice = if self.is_shallow() {
                 "fetch it, or run `git fetch --unshallow`, since this is a shallow clone"
             } else {
                 "fetch it with `git fetch`"
             };
-            bail!("unknown revision: {revision}; check the name, or {remedy}");
+            bail!("unknown revision: {revision}; check the name, or {advice}");
         };
         if let Ok(base) = self.git().text(["merge-base", &commit, &head]) {
             return Ok(CommitId::new(base));
@@ -138,7 +139,8 @@ impl Repository {
         self.git().text(["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
     }
 
-    /// The file as a checkout of `commit` would have it; for a link, its target. `None` if the commit has no such file.
+    /// The contents that a checkout of `commit` would give the file, or the target if it is a link. Returns `None` if
+    /// the commit has no such file.
     pub fn file_at(&self, commit: &CommitId, path: &TreePath) -> Result<Option<Vec<u8>>> {
         let work_tree = self.work_tree();
         let Some(entry) = work_tree.committed_file(commit, path)? else { return Ok(None) };

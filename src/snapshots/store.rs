@@ -22,14 +22,15 @@ use crate::process::private_file;
 
 /// The store's ids are SHA-1, whatever the user's repository has.
 pub(super) const ID_LENGTH: usize = 40;
-/// A request for this many files fits into any system's pipe, so git cannot be kept waiting to answer it.
+/// How many files are read per request. A request this size fits in any system's pipe buffer, so writing it cannot
+/// deadlock with git's answer.
 const READ_BATCH: usize = 96;
-/// The number is the version of the store's layout.
+/// The name of the store's git directory. The number is the version of its layout.
 const NAME: &str = "snapshots-1.git";
 /// Overrides the project's `.gitattributes`, so that nothing is converted on the way in or out.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !eol !diff\n";
 
-/// The store. A clone is the same store, and any number of checkouts may use it at once.
+/// The snapshot store. Clones refer to the same store, and any number of checkouts may use it at once.
 #[derive(Clone)]
 pub struct Snapshots {
     home: PathBuf,
@@ -50,7 +51,7 @@ pub(super) struct Batches {
 }
 
 impl Snapshots {
-    /// The store in the folder `home`. Touches nothing.
+    /// Refers to the store in the folder `home`, without reading or creating anything.
     pub fn new(home: &Path, repository: Option<&Repository>) -> Self {
         let git_dir = home.join(NAME);
         let git = Git::private(&git_dir, home);
@@ -72,9 +73,9 @@ impl Snapshots {
         &self.home
     }
 
-    /// Creates the store, unless it is there.
+    /// Creates the store if it does not exist yet.
     pub fn create(&self) -> Result<()> {
-        if self.is_whole() {
+        if self.is_complete() {
             return Ok(());
         }
         // Runs on several threads, or in several processes, may all find the store missing.
@@ -82,38 +83,39 @@ impl Snapshots {
         let lock = fs::create_dir_all(&self.home).and_then(|()| private_file().write(true).create(true).open(&path));
         let lock = lock.with_context(|| format!("cannot create {}", path.display()))?;
         lock.lock().context("cannot create the snapshot store")?;
-        let created = if self.is_whole() { Ok(()) } else { self.create_alone() };
+        let created = if self.is_complete() { Ok(()) } else { self.create_while_locked() };
         let _ = lock.unlock();
         created
     }
 
-    /// This file is written last, so it also shows that creation was not cut short.
+    /// This file is written last, so it also shows that the store was created completely.
     fn attributes_file(&self) -> PathBuf {
         self.git_dir.join("info/attributes")
     }
 
-    fn is_whole(&self) -> bool {
+    fn is_complete(&self) -> bool {
         fs::read(self.attributes_file()).is_ok_and(|content| content == ATTRIBUTES.as_bytes())
     }
 
-    fn create_alone(&self) -> Result<()> {
+    fn create_while_locked(&self) -> Result<()> {
         for stale in ["config.lock", "HEAD.lock"] {
             let _ = fs::remove_file(self.git_dir.join(stale));
         }
         let mut init = Vec::from(["init", "--quiet", "--bare", "--template="].map(Path::new));
         init.push(&self.git_dir);
         Git::isolated().run(init).context("cannot create the snapshot store")?;
-        self.borrow_packs();
+        self.link_packs();
         fs::create_dir_all(self.git_dir.join("info"))?;
         fs::write(self.attributes_file(), ATTRIBUTES).context("cannot create the snapshot store")
     }
 
-    /// Saves storing committed files again. Hard links, unlike alternates, survive the user's `git gc`.
-    fn borrow_packs(&self) {
+    /// Hard-links the user's packs, to avoid storing committed files again. Unlike alternates, hard links survive the
+    /// user's `git gc`.
+    fn link_packs(&self) {
         let Some(users_packs) = &self.users_packs else { return };
         for pack in files_with_extension("pack", users_packs) {
             let link = self.git_dir.join("objects/pack").join(pack.file_name().unwrap_or_default());
-            // Where links are impossible, the first snapshot is only slower.
+            // If linking fails, the only effect is a slower first snapshot.
             if fs::hard_link(&pack, &link).is_ok() {
                 let _ = fs::hard_link(pack.with_extension("idx"), link.with_extension("idx"));
             }
@@ -128,14 +130,14 @@ impl Snapshots {
         }
     }
 
-    /// A lasting index of the files at `root`, for the checkout that keeps its records in the folder `owner`.
+    /// A persistent index of the files at `root`, for the checkout that keeps its records in the folder `owner`.
     pub fn index(&self, name: &str, owner: &Path, root: &Path) -> Index {
         let file_name =
             if owner == self.home { format!("{name}.index") } else { format!("{name}{}", index_suffix(owner)) };
         Index::in_store(&self.git.with_work_tree(root), ID_LENGTH, &self.git_dir.join(file_name))
     }
 
-    /// Removes the indexes of a checkout that is gone, or that is about to be made anew.
+    /// Removes the indexes of a checkout that has been deleted, or is about to be recreated.
     pub fn drop_indexes(&self, owner: &Path) {
         for index in files_with_extension("index", &self.git_dir) {
             if index.to_string_lossy().ends_with(&index_suffix(owner)) {
@@ -153,16 +155,16 @@ impl Snapshots {
         tempfile::tempdir_in(&self.home).context("cannot write to the snapshot store")
     }
 
-    /// A folder that is no repository, as if it were one with nothing tracked. Its `.gitignore` files apply.
+    /// Treats a plain folder as a work tree with no tracked files. Its `.gitignore` files apply.
     pub fn plain_folder(&self, root: &Path) -> WorkTree {
-        WorkTree::seen_by(self.git.with_work_tree(root))
+        WorkTree::with_git(self.git.with_work_tree(root))
     }
 
     pub fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.read_object(&entry.blob)
     }
 
-    /// A file that is not there counts as empty.
+    /// Reads a version of a file. A missing file counts as empty.
     pub fn read_or_empty(&self, version: &Option<Entry>) -> Result<Vec<u8>> {
         match version {
             Some(entry) => self.read(entry),
@@ -171,24 +173,24 @@ impl Snapshots {
     }
 
     pub fn read_object(&self, id: &str) -> Result<Vec<u8>> {
-        self.object(id)?.with_context(|| lost(id))
+        self.object(id)?.with_context(|| missing_object(id))
     }
 
-    /// A file's contents, or `None` if the store has lost them.
+    /// A file's contents, or `None` if they are missing from the store.
     pub fn find(&self, entry: &Entry) -> Result<Option<Vec<u8>>> {
         self.object(&entry.blob)
     }
 
-    /// Passes each item to `take`, with the contents of its entry. For many files, that is far quicker than `read`.
+    /// Calls `visit` with each item and the contents of its entry. For many files, this is much faster than `read`.
     pub fn read_each<Item>(
         &self,
         files: &[(Item, &Entry)],
-        mut take: impl FnMut(&Item, &Entry, &[u8]) -> Result<()>,
+        mut visit: impl FnMut(&Item, &Entry, &[u8]) -> Result<()>,
     ) -> Result<()> {
         for batch in files.chunks(READ_BATCH) {
             let entries: Vec<_> = batch.iter().map(|(_, entry)| *entry).collect();
             for ((item, entry), contents) in batch.iter().zip(self.read_batch(&entries)?) {
-                take(item, entry, &contents)?;
+                visit(item, entry, &contents)?;
             }
         }
         Ok(())
@@ -199,13 +201,13 @@ impl Snapshots {
         self.batches.read_object.ask(request.as_bytes(), |answers| {
             let mut contents = Vec::new();
             for entry in entries {
-                contents.push(formats::read_object(answers)?.with_context(|| lost(&entry.blob))?);
+                contents.push(formats::read_object(answers)?.with_context(|| missing_object(&entry.blob))?);
             }
             Ok(contents)
         })
     }
 
-    /// Stores bytes that are no file of the project, and returns their id.
+    /// Stores data that is not a project file, and returns its id.
     pub fn store_list(&self, bytes: &[u8]) -> Result<String> {
         self.git.write_blob(bytes, None)
     }
@@ -214,7 +216,7 @@ impl Snapshots {
         self.batches.read_object.ask(format!("{id}\n").as_bytes(), formats::read_object)
     }
 
-    /// Stores these bytes.
+    /// Stores `bytes` as a version of a file.
     pub fn entry_for(&self, bytes: &[u8], mode: Mode) -> Result<Entry> {
         Ok(Entry { mode, blob: self.git.write_blob(bytes, None)? })
     }
@@ -225,7 +227,7 @@ impl Snapshots {
         Ok(Entry { mode, blob: self.batches.write_file.ask(request.as_bytes(), formats::read_line)? })
     }
 
-    /// Frees everything that these snapshots do not need. No checkout may be at work.
+    /// Deletes all objects that `snapshots` do not need. No checkout may be using the store meanwhile.
     pub fn keep_only(&self, snapshots: &[&Snapshot]) -> Result<()> {
         let store = &self.git_dir;
         if !store.exists() {
@@ -234,7 +236,7 @@ impl Snapshots {
         if snapshots.is_empty() {
             return fs::remove_dir_all(store).with_context(|| format!("cannot remove {}", store.display()));
         }
-        // The indexes name objects that are about to go.
+        // The indexes refer to objects that are about to be deleted.
         for index in files_with_extension("index", store) {
             let _ = fs::remove_file(index);
         }
@@ -246,7 +248,7 @@ impl Snapshots {
         }
         objects.remove(TreeId::empty().as_str());
         let updates: String = objects.iter().map(|id| format!("update refs/keep/{id} {id}\n")).collect();
-        self.git.feed(["update-ref", "--stdin"], updates.as_bytes())?;
+        self.git.run_with_input(["update-ref", "--stdin"], updates.as_bytes())?;
         self.git.run(["prune", "--expire=now"])?;
         Ok(())
     }
@@ -262,6 +264,6 @@ fn files_with_extension(extension: &str, folder: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
-fn lost(id: &str) -> String {
+fn missing_object(id: &str) -> String {
     format!("the object {id} is missing from the snapshot store")
 }

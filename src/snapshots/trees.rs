@@ -15,7 +15,7 @@ use crate::model::snapshot::Snapshot;
 const FOLDER_MODE: &str = "40000";
 
 impl Snapshots {
-    /// The id of `tree` with these edits made.
+    /// Applies `edits` to `tree`, and returns the id of the new tree.
     pub fn edit_tree(&self, tree: &TreeId, edits: &[Edit]) -> Result<TreeId> {
         if edits.is_empty() {
             return Ok(tree.clone());
@@ -25,7 +25,7 @@ impl Snapshots {
         index.write_tree()
     }
 
-    /// `snapshot`, with each of these paths as its change leaves it.
+    /// Returns a copy of `snapshot` in which each changed path has its new version.
     pub fn with_changes(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
         let (ignored, visible): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| change.ignored);
         Ok(Snapshot {
@@ -36,20 +36,21 @@ impl Snapshots {
     }
 
     fn index_of(&self, tree: &TreeId) -> Result<Index> {
-        // git wants a work tree for an index, though no file is read from it.
+        // git requires a work tree for an index, although no file is read from it.
         let index = self.scratch_index(self.home())?;
         index.read_tree(Some(tree))?;
         Ok(index)
     }
 
-    /// The id of `tree` with new contents for these files. It fails unless the tree has each of them, with the same mode.
+    /// Replaces the contents of `files` in `tree`, and returns the id of the new tree. Fails if any of the files is
+    /// missing from the tree or has a different mode there.
     ///
     /// Unlike [`edit_tree`](Self::edit_tree), it starts no process, and reads only the folders above the files.
     pub fn replace_contents(&self, tree: &TreeId, files: &Files) -> Result<TreeId> {
         self.replace_in_folder(tree, &TreePath::ROOT, files.clone())
     }
 
-    /// `tree` is the id of `folder`, which holds all the `files`.
+    /// Replaces `files` in one folder. `tree` is the id of `folder`, which must contain all of them.
     fn replace_in_folder(&self, tree: &TreeId, folder: &TreePath, mut files: Files) -> Result<TreeId> {
         if files.is_empty() {
             return Ok(tree.clone());
@@ -71,18 +72,18 @@ impl Snapshots {
         if after == before { Ok(tree.clone()) } else { self.write_folder(&after) }
     }
 
-    fn read_folder(&self, tree: &TreeId) -> Result<Vec<Item>> {
+    fn read_folder(&self, tree: &TreeId) -> Result<Vec<TreeItem>> {
         let object =
             self.object(tree)?.with_context(|| format!("the tree {tree} is missing from the snapshot store"))?;
         let mut rest = object.as_slice();
         let mut items = Vec::new();
         while !rest.is_empty() {
-            items.push(Item::read(&mut rest)?);
+            items.push(TreeItem::read(&mut rest)?);
         }
         Ok(items)
     }
 
-    fn write_folder(&self, items: &[Item]) -> Result<TreeId> {
+    fn write_folder(&self, items: &[TreeItem]) -> Result<TreeId> {
         let mut request = Vec::new();
         for item in items {
             let kind = if item.is_folder() { "tree" } else { "blob" };
@@ -96,16 +97,16 @@ impl Snapshots {
     }
 }
 
-/// A file or a folder, as the folder above it lists it.
+/// One entry of a git tree object: a file or a subfolder.
 #[derive(Clone, PartialEq)]
-struct Item {
+struct TreeItem {
     mode: String,
     name: TreePath,
     id: String,
 }
 
-impl Item {
-    /// In a tree object, an item is its mode, a space, its name, a zero and the bytes of its id.
+impl TreeItem {
+    /// Reads one item from a tree object: its mode, a space, its name, a NUL and the raw bytes of its id.
     fn read(object: &mut dyn BufRead) -> Result<Self> {
         let mut mode = formats::read_through(b' ', object)?;
         mode.pop();

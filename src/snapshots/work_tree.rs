@@ -1,4 +1,5 @@
-//! Questions to the user's own git about a work tree and its commits. Nothing here writes to the repository.
+//! Queries about a work tree and its commits, using the user's git configuration. Nothing here writes to the
+//! repository.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
@@ -8,7 +9,7 @@ use std::process::Output;
 use anyhow::{Context, Result};
 
 use super::change::{Change, Entry, Files, Mode};
-use super::formats::{self, Row, records};
+use super::formats::{self, PlumbingRow, records};
 use super::git::Git;
 use super::path::TreePath;
 use crate::model::ids::CommitId;
@@ -20,7 +21,7 @@ pub struct WorkTree {
     git: Git,
 }
 
-/// What a commit holds. The ids are those of the user's repository, not of the store.
+/// The files and submodules of a commit. The ids are those of the user's repository, not of the store.
 #[derive(Default)]
 pub struct Committed {
     pub files: Files,
@@ -28,49 +29,49 @@ pub struct Committed {
     pub submodules: BTreeMap<TreePath, CommitId>,
 }
 
-/// What git finds in a work tree, apart from what it ignores.
+/// The paths that git lists in a work tree, apart from ignored ones.
 #[derive(Default)]
 pub struct Found {
     pub tracked: Vec<TreePath>,
-    /// Those of `tracked` that git does not look for on disk, as in a sparse checkout.
+    /// The tracked files that git does not look for on disk, as in a sparse checkout.
     pub skipped: Vec<TreePath>,
     pub untracked: Vec<TreePath>,
     pub submodules: Vec<TreePath>,
     pub untracked_repositories: Vec<TreePath>,
-    /// Folders that git may not look into.
+    /// Folders that git has no permission to read.
     pub unreadable: Vec<TreePath>,
 }
 
 impl WorkTree {
     pub fn at(root: &Path) -> Self {
-        Self::seen_by(Git::user(root))
+        Self::with_git(Git::user(root))
     }
 
-    pub(super) fn seen_by(git: Git) -> Self {
+    pub(super) fn with_git(git: Git) -> Self {
         Self { git }
     }
 
-    /// `more_rules` are ignore rules, beside the user's own.
+    /// Lists the files that are not ignored. `more_rules` are ignore rules to apply in addition to the user's.
     pub fn files(&self, more_rules: &[&str]) -> Result<Found> {
         let output = self.list(&["-t", "--stage"], more_rules)?;
         let mut found = Found { unreadable: formats::unreadable_folders(&output.stderr), ..Found::default() };
         for record in records(&output.stdout) {
             if let Some(path) = record.strip_prefix(b"? ") {
                 found.add_untracked(TreePath::from_bytes(path));
-            } else if let Some(row) = Row::parse(record) {
+            } else if let Some(row) = PlumbingRow::parse(record) {
                 found.add_tracked(&row);
             }
         }
         Ok(found)
     }
 
-    /// Ignored files, and folders that are ignored whole.
+    /// Lists ignored files, and folders that are ignored as a whole.
     pub fn ignored(&self, more_rules: &[&str]) -> Result<Vec<TreePath>> {
         let output = self.list(&["--ignored", "--directory"], more_rules)?;
         let mut listed = formats::paths(&output.stdout).into_iter().peekable();
         let mut ignored = Vec::new();
         while let Some(path) = listed.next() {
-            // git also names a folder that merely has nothing but ignored files in it, just before those files.
+            // git also lists a folder that is not ignored but contains only ignored files, just before those files.
             let is_mere_parent = path.is_folder() && listed.peek().is_some_and(|next| next.is_in(&path));
             if !is_mere_parent {
                 ignored.push(path);
@@ -94,12 +95,12 @@ impl WorkTree {
         self.git.run_with_warnings(args)
     }
 
-    /// The full id of the commit that `revision` names, if it names one. It may be any text.
+    /// The full id of the commit that `revision` names, if any. `revision` may be arbitrary text.
     pub fn commit_named(&self, revision: &str) -> Option<CommitId> {
         let resolve = |name: &str| self.git.text(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok();
-        // In two steps, since a suffix would become part of a search such as `:/message`.
+        // Resolve in two steps, because the `^{commit}` suffix would become part of a search such as `:/message`.
         let object = resolve(revision)?;
-        // git also answers for `^main`, which is no commit but the lack of one.
+        // git also accepts `^main`, which excludes a commit instead of naming one.
         if !object.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return None;
         }
@@ -116,18 +117,19 @@ impl WorkTree {
         Ok(Committed::parse(&self.git.run(args)?).files.remove(path))
     }
 
-    /// What `commit` holds for each path, unfiltered; `None` for a file that it lacks. No path may have a line break.
+    /// The unfiltered contents of each path in `commit`, or `None` for a missing file. No path may contain a line
+    /// break.
     pub fn committed_contents(&self, commit: &str, paths: &[TreePath]) -> Result<Vec<Option<Vec<u8>>>> {
         let names: String = paths.iter().map(|path| format!("{commit}:{path}\n")).collect();
-        let output = self.git.feed(["cat-file", "--batch"], names.as_bytes())?;
+        let output = self.git.run_with_input(["cat-file", "--batch"], names.as_bytes())?;
         let mut answers = output.as_slice();
         paths.iter().map(|_| formats::read_object(&mut answers)).collect()
     }
 
-    /// The paths that may differ from `commit`, each with the mode that git takes it to have, if it is still tracked.
-    /// A file that was only touched is among them.
+    /// The paths that may differ from `commit`, each with its mode according to git if it is still tracked. This
+    /// includes files in which only the timestamp has changed.
     pub fn touched_since(&self, commit: &CommitId) -> Result<BTreeMap<TreePath, Option<Mode>>> {
-        // Not `git diff`, which rewrites the index.
+        // `git diff` is avoided because it rewrites the index.
         let args = ["diff-index", "-z", "--raw", "--no-renames", "--ignore-submodules=all", commit, "--"];
         let changes = formats::changes(&self.git.run(args)?);
         Ok(changes.into_iter().map(|change| (change.path, change.to.map(|entry| entry.mode))).collect())
@@ -139,7 +141,7 @@ impl WorkTree {
             return Ok(Vec::new());
         }
         let input: String = paths.iter().map(|path| formats::path_line(path.as_bytes())).collect();
-        let ids = self.git.feed(["hash-object", "--stdin-paths"], input.as_bytes())?;
+        let ids = self.git.run_with_input(["hash-object", "--stdin-paths"], input.as_bytes())?;
         Ok(String::from_utf8_lossy(&ids).lines().map(String::from).collect())
     }
 
@@ -159,7 +161,8 @@ impl WorkTree {
 
     /// Those of `paths` that pass through a filter program, such as LFS.
     pub(super) fn filtered<'a>(&self, paths: impl Iterator<Item = &'a TreePath>) -> Result<HashSet<TreePath>> {
-        let output = self.git.feed(["check-attr", "-z", "--stdin", "filter"], &formats::path_records(paths))?;
+        let output =
+            self.git.run_with_input(["check-attr", "-z", "--stdin", "filter"], &formats::path_records(paths))?;
         let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
         let mut filtered = HashSet::new();
         for [path, _attribute, value] in fields.as_chunks().0 {
@@ -173,7 +176,7 @@ impl WorkTree {
 
 impl Found {
     fn add_untracked(&mut self, path: TreePath) {
-        // git names the files of every other folder.
+        // git lists a folder only if it is a repository. For any other folder, it lists the files.
         if path.is_folder() {
             self.untracked_repositories.push(path);
         } else {
@@ -181,7 +184,7 @@ impl Found {
         }
     }
 
-    fn add_tracked(&mut self, row: &Row) {
+    fn add_tracked(&mut self, row: &PlumbingRow) {
         let path = TreePath::from_bytes(row.path);
         let status = row.field(0);
         let mode = row.field(1);
@@ -197,10 +200,10 @@ impl Found {
 }
 
 impl Committed {
-    /// From the output of `ls-tree -z`.
+    /// Parses the output of `ls-tree -z`.
     fn parse(output: &[u8]) -> Self {
         let mut committed = Self::default();
-        for row in records(output).filter_map(Row::parse) {
+        for row in records(output).filter_map(PlumbingRow::parse) {
             let path = TreePath::from_bytes(row.path);
             let mode = row.field(0);
             let id = row.field(2);

@@ -1,6 +1,6 @@
-//! Fills in fields that a stored event may lack, from the sentence that said the same thing when it was written.
+//! Fills in fields that events in older journals lack, by reading the message that was stored with the event.
 //!
-//! The sentences here are those of stored journals, and stay as they are whatever daveloop says today.
+//! The phrases matched here come from stored journals, so they must not change when daveloop's messages do.
 
 use crate::model::event::Event;
 use crate::model::evidence::{Doubt, DoubtKind, Evidence, Proof, SuiteReport, Unprovable, Verdict};
@@ -24,7 +24,7 @@ pub fn backfill(event: &mut Event) {
     }
 }
 
-/// Otherwise a suite that was edited would be reported as held, and one that was unreadable as absent.
+/// Fills in the suite report. Otherwise an edited suite would be reported as held, and an unreadable one as absent.
 fn backfill_suite(evidence: &mut Evidence) {
     match (&mut evidence.suite, &evidence.proof) {
         (Some(SuiteReport::Held { edited, .. }), Proof::Unverified { reason }) if edited.is_empty() => {
@@ -35,7 +35,7 @@ fn backfill_suite(evidence: &mut Evidence) {
         (Some(SuiteReport::NotMeasured { reason, could_hide_regression, .. }), _) => {
             let had_no_result = ["cannot start", "timed out", "without snapshots", "without the fix"]
                 .iter()
-                .any(|sign| reason.contains(sign));
+                .any(|phrase| reason.contains(phrase));
             let found_no_tests = reason.contains("with or without the fix: exit 0");
             *could_hide_regression |= had_no_result && !found_no_tests;
         }
@@ -58,7 +58,7 @@ mod tests {
     }
 
     #[test]
-    fn a_stored_limit_is_known_for_a_cost_cap_by_its_reason() {
+    fn a_stored_cost_limit_is_recognised_by_its_reason() {
         for (reason, wanted) in [
             ("the cost cap of $1.00 was reached; --max-cost sets a higher one", LimitKind::Cost),
             ("the time limit (--max-time) was reached", LimitKind::Unrecorded),
@@ -69,7 +69,7 @@ mod tests {
     }
 
     #[test]
-    fn a_run_that_was_blocked_without_doubts_had_an_unknown_suite() {
+    fn a_stored_unprovable_ending_without_doubts_gets_an_unknown_suite_doubt() {
         let stored = json!({"event": "ended", "ending": "unprovable", "reason": "proof is required, and t timed out"});
         let Ending::Unprovable(Unprovable { doubts, .. }) = ending_of(stored) else { panic!("not blocked") };
         let text = "The suite could hide a regression: t timed out.".into();
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn a_stored_suite_gets_the_result_that_it_had() {
+    fn a_stored_suite_report_keeps_its_original_result() {
         let held = json!({"state": "held", "command": "t", "score": {"exit": {"code": 0}}, "failing_before": []});
         let not_measured = |reason: &str| json!({"state": "not_measured", "reason": reason});
         let edited = "the suite holds only with its tests changed or removed, in tests/a.py";

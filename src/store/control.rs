@@ -15,14 +15,14 @@ use crate::model::place::Place;
 /// How often a live run looks for messages.
 pub const POLL: Duration = Duration::from_millis(50);
 /// How long a sender waits for its message to be taken.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     Tell(String),
     Stop,
-    /// For one of several runs that work side by side. The others go on.
+    /// Stops only this run. Other runs that work in parallel with it continue.
     StopAlone,
 }
 
@@ -43,23 +43,23 @@ impl Mailbox {
         Self { folder: records_dir.path().join("mailbox") }
     }
 
-    /// For the process that answers for the run. What was left for an earlier run is dropped.
+    /// Opens the mailbox for receiving. Messages left over from an earlier run are discarded.
     pub fn open(self) -> Result<Self> {
         files::create_private_dir(&self.folder)?;
         self.collect();
         Ok(self)
     }
 
-    /// Returns once the run has taken the message.
+    /// Sends a message, and waits until the run has taken it.
     pub fn send(&self, message: &Message) -> Result<()> {
         let name = format!("{}-{}.json", chrono::Utc::now().timestamp_micros(), std::process::id());
         let path = self.folder.join(name);
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + SEND_TIMEOUT;
         files::write_whole(&path, serde_json::to_vec(message)?)?;
         while path.exists() && Instant::now() < deadline {
             std::thread::sleep(POLL / 5);
         }
-        // Whoever removes the file has the message, so it cannot be both taken and withdrawn.
+        // Only one of the sender and the run can remove the file, so a message cannot be both taken and withdrawn.
         let withdrawn = fs::remove_file(&path).is_ok();
         ensure!(!withdrawn, "the run did not receive the message; it may have just ended");
         Ok(())
@@ -74,7 +74,7 @@ impl Mailbox {
     }
 }
 
-/// `None` if the sender has withdrawn the message, or if it makes no sense.
+/// Reads and removes a message. Returns `None` if the sender has withdrawn it, or if it cannot be parsed.
 fn take(path: &Path) -> Option<Message> {
     let bytes = fs::read(path).ok()?;
     fs::remove_file(path).ok()?;

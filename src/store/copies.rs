@@ -1,8 +1,9 @@
 //! Where private copies are, and which run each belongs to.
 //!
-//! A copy is in the user's state folder: inside the project, tools that look upwards would find the original. A note
-//! among the project's records names the copy, and a note in the copy names that note. So a copy is found again after
-//! a crash, and one whose project has been deleted is known to be nobody's.
+//! A copy is kept in the user's state folder, because inside the project, tools that search parent folders would find
+//! the original. A note file in the project's records holds the path of the copy, and an owner file in the copy holds
+//! the path of the note. So a copy can be found after a crash, and a copy whose project has been deleted can be
+//! recognised as an orphan.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -19,30 +20,32 @@ use crate::model::ids::RunId;
 use crate::model::text;
 use crate::process;
 
-/// Longer than a dead run's keepers take to end what it started.
-const PATIENCE: Duration = Duration::from_secs(10);
-const OWNER: &str = "owner";
+/// How long to wait for the note's lock. This is longer than a dead run's keepers take to end its processes.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const OWNER_FILE: &str = "owner";
 
-/// The right to the folder that holds a run's copy. If it is dropped without [`Self::remove`], the next command does
-/// that.
+/// Exclusive ownership of the folder that holds a run's private copy. If this is dropped without [`Self::remove`], the
+/// next command removes the folder.
 pub struct CopyFolder {
     path: PathBuf,
     note: PathBuf,
-    /// On the note. It is free only once the run and all that it started are gone.
+    /// The lock on the note. It is free only once the run and all of its processes have ended.
     lock: File,
-    /// On the note of the owner. Inside a mount or a container, the owner may look gone when it is not.
+    /// A lock on the owner file, which keeps the copy from being removed as an orphan. Inside a mount or a container,
+    /// the note may appear to be missing when it is not.
     in_use: Option<File>,
-    /// For an extra copy: shows other commands that its process is alive. A run has its own such lock.
+    /// Shows other commands that the process using an extra copy is alive. A run holds its own liveness lock.
     liveness: Option<Liveness>,
 }
 
 impl CopyFolder {
-    /// The same for each start of a run, since an agent finds its conversation by the folder that it worked in.
+    /// The path of a run's copy. It is the same each time the run starts, because an agent finds its conversation by
+    /// its working folder.
     fn path_for(records_dir: &RecordsDir, id: &RunId) -> Result<PathBuf> {
         let hash = text::stable_hash(note_of(records_dir, id).as_os_str().as_encoded_bytes());
-        let all = all_sites()?;
+        let all = copies_dir()?;
         files::create_private_dir(&all)?;
-        // Programs report their folder without links, and what they report must be recognised.
+        // Resolve symlinks, because programs report resolved paths, and those must be recognised.
         let all = files::real_path(&all)?;
         ensure!(
             !all.starts_with(records_dir.root()),
@@ -60,35 +63,36 @@ impl CopyFolder {
             !note.exists(),
             "the previous private copy of run {id} has not been removed yet; run `daveloop list` to see why"
         );
-        files::create_private_dir(&notes(records_dir))?;
+        files::create_private_dir(&notes_dir(records_dir))?;
         let mut lock = files::open_to_lock(&note)?;
         lock.lock().with_context(|| format!("cannot lock {}", note.display()))?;
         process::share_with_children(&lock);
         let written = lock.write_all(path.as_os_str().as_encoded_bytes());
-        let mut site = Self { path, note, lock, in_use: None, liveness: None };
-        if let Err(error) = written.map_err(anyhow::Error::from).and_then(|()| site.occupy()) {
-            let _ = site.remove();
+        let mut folder = Self { path, note, lock, in_use: None, liveness: None };
+        if let Err(error) = written.map_err(anyhow::Error::from).and_then(|()| folder.initialise()) {
+            let _ = folder.remove();
             return Err(error);
         }
-        Ok(site)
+        Ok(folder)
     }
 
-    /// A site for a further copy that a run needs for some `purpose`, such as a bisection.
+    /// Creates the folder for an extra copy that a run needs for some `purpose`, such as a bisection.
     pub fn create_extra(records_dir: &RecordsDir, run: &RunId, purpose: &str) -> Result<Self> {
         let id = run.part(purpose);
         let records = records_dir.run_dir(&id);
         files::create_private_dir(&records)?;
         let liveness = Liveness::claim(&records)?;
-        let mut site = Self::create(records_dir, &id)?;
-        site.liveness = Some(liveness);
-        Ok(site)
+        let mut folder = Self::create(records_dir, &id)?;
+        folder.liveness = Some(liveness);
+        Ok(folder)
     }
 
-    /// The site that a dead run has left. `None` if another command has seen to it.
+    /// Takes over the folder that a dead run left behind. Returns `None` if another command has already handled it, if
+    /// the run is live, or if the folder does not belong to this project.
     pub fn take_over(records_dir: &RecordsDir, id: &RunId) -> Result<Option<Self>> {
         let note = note_of(records_dir, id);
         let Ok(lock) = File::open(&note) else { return Ok(None) };
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
             if records_dir.is_live(id) {
                 return Ok(None);
@@ -106,7 +110,8 @@ impl CopyFolder {
         }
         let path = PathBuf::from(io::read_to_string(&lock)?);
         let is_ours = match owner_of(&path) {
-            // A project that has been moved keeps its copies. A duplicate of a project has only the notes.
+            // A project that has been moved still owns its copies. A duplicate of a project has the same notes, but
+            // does not own the copies.
             Some(owner) => owner == note || !owner.exists(),
             None => false,
         };
@@ -121,29 +126,30 @@ impl CopyFolder {
         &self.path
     }
 
-    fn occupy(&mut self) -> Result<()> {
+    fn initialise(&mut self) -> Result<()> {
         files::create_private_dir(&self.path)?;
-        let owner = self.path.join(OWNER);
+        let owner = self.path.join(OWNER_FILE);
         files::write_whole(&owner, self.note.as_os_str().as_encoded_bytes())?;
         let in_use = self.in_use.insert(File::open(owner)?);
         in_use.lock_shared()?;
         self.empty()
     }
 
-    /// Leaves the site as it is when new.
+    /// Removes everything in the folder except the owner file.
     pub fn empty(&self) -> Result<()> {
         remove_contents(&self.path).with_context(|| format!("cannot empty {}", self.path.display()))
     }
 
     pub fn remove(mut self) -> Result<()> {
         self.in_use = None;
-        remove_site(&self.path).with_context(|| format!("cannot remove the private copy {}", self.path.display()))?;
+        remove_copy_folder(&self.path)
+            .with_context(|| format!("cannot remove the private copy {}", self.path.display()))?;
         fs::remove_file(&self.note).with_context(|| format!("cannot remove {}", self.note.display()))
     }
 }
 
 impl Drop for CopyFolder {
-    /// Closing the file would not do, since the processes of other runs have inherited it.
+    /// Unlocks explicitly. Closing the file is not enough, because the processes of other runs have inherited it.
     fn drop(&mut self) {
         let _ = self.lock.unlock();
     }
@@ -151,7 +157,7 @@ impl Drop for CopyFolder {
 
 /// The runs that have a copy, live or dead.
 pub fn runs_with_a_copy(records_dir: &RecordsDir) -> Vec<RunId> {
-    files::entries_in(&notes(records_dir))
+    files::entries_in(&notes_dir(records_dir))
         .iter()
         .filter_map(|note| note.file_name().into_string().ok())
         .map(RunId::new)
@@ -160,66 +166,67 @@ pub fn runs_with_a_copy(records_dir: &RecordsDir) -> Vec<RunId> {
 
 /// Removes the copies of runs whose records are gone.
 pub fn remove_orphans() {
-    let Ok(all) = all_sites() else { return };
-    for site in files::entries_in(&all) {
-        let site = site.path();
-        let has_no_owner = owner_of(&site).is_some_and(|note| note.try_exists().is_ok_and(|exists| !exists));
-        if has_no_owner && File::open(site.join(OWNER)).is_ok_and(|owner| owner.try_lock().is_ok()) {
-            let _ = remove_site(&site);
+    let Ok(all) = copies_dir() else { return };
+    for folder in files::entries_in(&all) {
+        let folder = folder.path();
+        let has_no_owner = owner_of(&folder).is_some_and(|note| note.try_exists().is_ok_and(|exists| !exists));
+        if has_no_owner && File::open(folder.join(OWNER_FILE)).is_ok_and(|owner| owner.try_lock().is_ok()) {
+            let _ = remove_copy_folder(&folder);
         }
     }
 }
 
-fn all_sites() -> Result<PathBuf> {
+fn copies_dir() -> Result<PathBuf> {
     Ok(UserDir::State.path()?.join("copies"))
 }
 
-fn notes(records_dir: &RecordsDir) -> PathBuf {
-    // The path differs with the folder that a command is given in, until it is resolved.
+fn notes_dir(records_dir: &RecordsDir) -> PathBuf {
+    // Resolve the path, because otherwise it depends on the folder in which the command was run.
     files::real_path(records_dir.path()).unwrap_or_else(|_| records_dir.path().into()).join("copies")
 }
 
 fn note_of(records_dir: &RecordsDir, id: &RunId) -> PathBuf {
-    notes(records_dir).join(id.as_str())
+    notes_dir(records_dir).join(id.as_str())
 }
 
-fn owner_of(site: &Path) -> Option<PathBuf> {
-    fs::read_to_string(site.join(OWNER)).ok().map(PathBuf::from)
+fn owner_of(folder: &Path) -> Option<PathBuf> {
+    fs::read_to_string(folder.join(OWNER_FILE)).ok().map(PathBuf::from)
 }
 
-/// The note of the owner goes last, so that a removal which is cut short can be taken up again.
-fn remove_site(site: &Path) -> io::Result<()> {
-    if !site.exists() {
+/// Removes a copy's folder. The owner file is removed last, so that an interrupted removal can be resumed.
+fn remove_copy_folder(folder: &Path) -> io::Result<()> {
+    if !folder.exists() {
         return Ok(());
     }
-    remove_contents(site)?;
-    fs::remove_dir_all(site)
+    remove_contents(folder)?;
+    fs::remove_dir_all(folder)
 }
 
-fn remove_contents(site: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(site)? {
+fn remove_contents(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();
-        if entry.file_name() == OWNER {
+        if entry.file_name() == OWNER_FILE {
             continue;
         }
         if !entry.file_type()?.is_dir() {
             fs::remove_file(path)?;
         } else if fs::remove_dir_all(&path).is_err() {
-            open_up(&path);
+            make_removable(&path);
             fs::remove_dir_all(path)?;
         }
     }
     Ok(())
 }
 
-/// Go's module cache and an overlay's spare folder are among those that their owner may not read or write.
-fn open_up(folder: &Path) {
+/// Recursively gives the owner full access to folders. Some, such as Go's module cache and an overlay's work folder,
+/// cannot be removed otherwise.
+fn make_removable(folder: &Path) {
     #[cfg(unix)]
     let _ = fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
     for entry in files::entries_in(folder) {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            open_up(&entry.path());
+            make_removable(&entry.path());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading what users bring, and writing files safely.
+//! Reads the user's input files, and writes files safely.
 
 use std::fs::{self, DirBuilder, DirEntry, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::model::text;
 use crate::process;
 
-const LARGEST_INPUT: u64 = 8 << 20;
+const MAX_INPUT_BYTES: u64 = 8 << 20;
 
 /// Reads a text file in any common encoding.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -27,8 +27,11 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 pub fn read_bounded(source: impl Read, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= LARGEST_INPUT, "{name} is over the limit of 8 MiB; shorten it to the relevant part");
+    source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_INPUT_BYTES,
+        "{name} is over the limit of 8 MiB; shorten it to the relevant part"
+    );
     Ok(bytes)
 }
 
@@ -42,10 +45,10 @@ pub fn private() -> OpenOptions {
 }
 
 pub(super) fn open_to_lock(path: &Path) -> Result<File> {
-    private().write(true).create(true).open(path).map_err(|error| cannot("open", path, &error))
+    private().write(true).create(true).open(path).map_err(|error| io_error("open", path, &error))
 }
 
-/// What can be listed in a folder. One that is missing or unreadable counts as empty.
+/// The entries of a folder. A missing or unreadable folder counts as empty.
 pub(super) fn entries_in(folder: &Path) -> Vec<DirEntry> {
     match fs::read_dir(folder) {
         Ok(entries) => entries.flatten().collect(),
@@ -54,15 +57,15 @@ pub(super) fn entries_in(folder: &Path) -> Vec<DirEntry> {
 }
 
 pub fn create_private_dir(path: &Path) -> Result<()> {
-    private_dirs().recursive(true).create(path).map_err(|error| cannot("create", path, &error))
+    private_dirs().recursive(true).create(path).map_err(|error| io_error("create", path, &error))
 }
 
-/// Returns false if it is there already.
+/// Creates a folder that only its owner can enter. Returns false if it already exists.
 pub(super) fn create_new_private_dir(path: &Path) -> Result<bool> {
     match private_dirs().create(path) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(cannot("create", path, &error)),
+        Err(error) => Err(io_error("create", path, &error)),
     }
 }
 
@@ -74,22 +77,22 @@ fn private_dirs() -> DirBuilder {
     builder
 }
 
-fn cannot(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {
-    let remedy = match error.kind() {
+fn io_error(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {
+    let advice = match error.kind() {
         ErrorKind::PermissionDenied => {
             "; if daveloop was killed while running as root, run `sudo daveloop list` to restore file ownership"
         }
         _ => "",
     };
-    anyhow!("cannot {verb} {}: {error}{remedy}", path.display())
+    anyhow!("cannot {verb} {}: {error}{advice}", path.display())
 }
 
-/// Readers see the old contents or the new, never a part. The file is private.
+/// Writes a file that only its owner can read. Readers see the old contents or the new, never a partial write.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     write_and_rename(path, contents.as_ref(), None).with_context(|| cannot_write(path))
 }
 
-/// Writes one of the user's files, whole or not at all, and with the permissions that it had.
+/// Replaces one of the user's files atomically, keeping its permissions. Creates the file if it does not exist.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     match fs::metadata(path) {
         Ok(old) => write_and_rename(path, contents, Some(old.permissions())).with_context(|| cannot_write(path)),
@@ -107,7 +110,7 @@ fn write_and_rename(path: &Path, contents: &[u8], permissions: Option<fs::Permis
     Ok(())
 }
 
-/// Writes a file of the user's own, with ordinary permissions and any folders it needs.
+/// Writes a file for the user, with default permissions, creating any missing folders.
 pub fn write_ordinary(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).with_context(|| cannot_write(path))?;
@@ -119,7 +122,7 @@ fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 
-/// Opens a file of lines for appending, after dropping a last line that a crash cut short.
+/// Opens a line-based file for appending. An incomplete last line, as left by a crash, is removed first.
 pub fn open_for_lines(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let mut file = options.read(true).append(true).create(true).open(path)?;
     let mut buffer = vec![0; 64 << 10];
@@ -142,8 +145,8 @@ pub fn open_for_lines(path: &Path, options: &mut OpenOptions) -> io::Result<File
     Ok(file)
 }
 
-/// An absolute path without links, and on Windows without the `\\?\` that other programs stumble over.
-/// Fails if nothing is there.
+/// Makes a path absolute, and on Unix resolves its symlinks. On Windows it avoids the `\\?\` prefix, which many
+/// programs cannot handle. Fails if the path does not exist.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     if cfg!(windows) {
         let absolute = std::path::absolute(path)?;

@@ -15,7 +15,7 @@ use crate::model::header::Header;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 
-/// The first line of every journal names its format. A later format must come with a way to read this one.
+/// The format version, which is stored in the first line of every journal. Later versions must still read this one.
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -23,16 +23,16 @@ struct Preamble {
     daveloop_journal: u32,
 }
 
-/// The other half of a line, beside its event.
+/// The timestamp that each line stores next to its event's fields.
 #[derive(Deserialize)]
-struct Stamp {
+struct JournalTimestamp {
     at: DateTime<Utc>,
 }
 
 pub struct Journal {
     path: PathBuf,
     file: File,
-    /// Lines that a full disk has kept out so far. They go in first, so the journal never has a gap.
+    /// Lines that could not be written yet, as on a full disk. They are written first, so the journal never has a gap.
     backlog: String,
 }
 
@@ -41,7 +41,7 @@ pub fn path(run_dir: &Path) -> PathBuf {
 }
 
 impl Journal {
-    /// The journal appears whole, with its first event, or not at all.
+    /// Creates the journal atomically, with its first event.
     pub fn create(run_dir: &Path, header: &Header) -> Result<()> {
         let preamble = serde_json::to_string(&Preamble { daveloop_journal: FORMAT })?;
         let created = Event::Created(Box::new(header.clone()));
@@ -82,7 +82,7 @@ fn line(event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<String> {
     Ok(format!("{record}\n"))
 }
 
-/// `secrets` are masked in every event, as for a view.
+/// Rebuilds a run's state from its journal, masking `secrets` in every event so that a view can show it.
 pub fn replay(run_dir: &Path, secrets: &Secrets) -> Result<State> {
     let path = path(run_dir);
     let unreadable = || format!("cannot read the journal {}", path.display());
@@ -90,13 +90,14 @@ pub fn replay(run_dir: &Path, secrets: &Secrets) -> Result<State> {
 }
 
 fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
-    // A line without its end was torn by a crash.
+    // Skip a line with no line ending, because a crash interrupted its write.
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
     ensure!(preamble.daveloop_journal <= FORMAT, "it was written by a newer daveloop; upgrade daveloop to read it");
     let mut state: Option<State> = None;
     for (line, number) in lines.zip(2..) {
-        let Record { event, at } = Record::parse(line).with_context(|| format!("line {number} is damaged"))?;
+        let JournalLine { event, at } =
+            JournalLine::parse(line).with_context(|| format!("line {number} is damaged"))?;
         match (&mut state, secrets.mask_event(&event).unwrap_or(event)) {
             (Some(state), event) => state.apply(&event, at),
             (None, Event::Created(header)) => state = Some(State::new(*header, at)),
@@ -107,16 +108,16 @@ fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
 }
 
 /// One line of a journal.
-struct Record {
+struct JournalLine {
     event: Event,
     at: DateTime<Utc>,
 }
 
-impl Record {
+impl JournalLine {
     fn parse(line: &[u8]) -> serde_json::Result<Self> {
-        // The line is read twice, because serde's `flatten` is slower still.
+        // The line is parsed twice, because that is faster than serde's `flatten`.
         let mut event = serde_json::from_slice(line)?;
-        let Stamp { at } = serde_json::from_slice(line)?;
+        let JournalTimestamp { at } = serde_json::from_slice(line)?;
         backfill(&mut event);
         Ok(Self { event, at })
     }

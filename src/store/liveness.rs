@@ -1,4 +1,4 @@
-//! Tells a live run from a dead one, by a lock that the system frees even on SIGKILL.
+//! Distinguishes a live run from a dead one, using a lock that the system releases even on SIGKILL.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -8,10 +8,10 @@ use anyhow::{Result, bail};
 
 use super::files;
 
-/// Whoever asks whether a run is live holds its lock for an instant.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for the lock, which `is_live` in another process may hold briefly.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Held for as long as a process is responsible for a run.
+/// A lock that is held for as long as a process is responsible for a run.
 pub struct Liveness {
     file: File,
 }
@@ -19,7 +19,7 @@ pub struct Liveness {
 impl Liveness {
     pub fn claim(run_dir: &Path) -> Result<Self> {
         let file = files::open_to_lock(&path(run_dir))?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { file }),

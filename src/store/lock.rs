@@ -1,4 +1,5 @@
-//! One run per working tree: a lock that the system frees even on SIGKILL, and a note of which run is at work.
+//! Allows one run per working tree, with a lock that the system releases even on SIGKILL, and a file that names the
+//! active run.
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
@@ -7,38 +8,39 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, bail};
 
 use super::files;
-use super::nesting::Signs;
+use super::nesting::NestingMarkers;
 use super::records_dir::RecordsDir;
 use crate::model::ids::RunId;
 use crate::process;
 
-/// Longer than a dead run's keepers take to end what it started.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for the lock. This is longer than a dead run's keepers take to end its processes.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the holder of the lock may change.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     RecordsAndFiles,
-    /// So it is no danger to a run in a folder above or below.
+    /// The holder changes no project files, so it cannot disturb a run in a parent folder or a subfolder.
     RecordsOnly,
 }
 
-/// The right to change a tree and its records.
+/// An exclusive lock that allows its holder to change a working tree and its records.
 pub struct TreeLock {
     records_dir: RecordsDir,
     taken_at: SystemTime,
     file: File,
-    signs: Option<Signs>,
+    markers: Option<NestingMarkers>,
 }
 
 impl TreeLock {
-    /// Refuses at once if a run is live. Waits for a short command, or for the last processes of a dead run.
-    pub fn take(records_dir: &RecordsDir, reach: Reach) -> Result<Self> {
+    /// Takes the lock. Fails at once if a live run holds it, but waits for a short command or for the last processes of
+    /// a dead run.
+    pub fn take(records_dir: &RecordsDir, scope: Reach) -> Result<Self> {
         let taken_at = SystemTime::now();
         files::create_private_dir(records_dir.path())?;
         let path = records_dir.path().join("lock");
         let file = files::open_to_lock(&path)?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
             match file.try_lock() {
                 Ok(()) => break,
@@ -62,20 +64,21 @@ impl TreeLock {
             std::thread::sleep(Duration::from_millis(20));
         }
         process::share_with_children(&file);
-        let mut lock = Self { records_dir: records_dir.clone(), taken_at, file, signs: None };
-        if reach == Reach::RecordsAndFiles {
-            lock.signs = Some(Signs::put_up(records_dir.root())?);
+        let mut lock = Self { records_dir: records_dir.clone(), taken_at, file, markers: None };
+        if scope == Reach::RecordsAndFiles {
+            lock.markers = Some(NestingMarkers::set(records_dir.root())?);
         }
         Ok(lock)
     }
 }
 
 impl Drop for TreeLock {
-    /// Closing the file would not do: a daemon started by a git hook has inherited it, and would keep the lock.
+    /// Unlocks explicitly. Closing the file is not enough, because a daemon started by a git hook inherits it and would
+    /// keep the lock.
     fn drop(&mut self) {
         self.records_dir.hand_over_to_owner(self.taken_at);
-        // The signs go first, or a command that waits for the lock would take them for those of another run.
-        self.signs = None;
+        // Remove the markers first, or a command that is waiting for the lock would mistake them for another run's.
+        self.markers = None;
         let _ = self.file.unlock();
     }
 }
@@ -89,7 +92,7 @@ pub fn set_active_run(records_dir: &RecordsDir, id: &RunId) -> Result<()> {
     files::write_whole(&active_file(records_dir), id.as_str())
 }
 
-/// Leaves the note alone if it names another run, whose end has yet to be recorded.
+/// Clears the active run if it is `id`. Any other run stays active, because its ending has yet to be recorded.
 pub fn clear_active_run(records_dir: &RecordsDir, id: &RunId) {
     if active_run(records_dir).is_some_and(|active| active == *id) {
         let _ = fs::remove_file(active_file(records_dir));

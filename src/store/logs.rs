@@ -8,17 +8,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::scribe::Scribe;
+use super::scribe::BackgroundWriter;
 use super::{files, scratch};
 use crate::model::header::Header;
 use crate::model::ids::RunId;
 use crate::model::secrets::Secrets;
 use crate::model::state::{Placement, State};
 
-/// An agent that never stops talking must not fill the disk overnight.
-const LARGEST_LOG: u64 = 512 << 20;
+/// The size limit of one log, so that an agent with endless output cannot fill the disk.
+const MAX_LOG_BYTES: u64 = 512 << 20;
 /// How many bytes go to the disk at a time.
-const BATCH: usize = 96 << 10;
+const BATCH_BYTES: usize = 96 << 10;
 
 pub fn default_dir(project: &Path) -> PathBuf {
     project.join(".daveloop").join("logs")
@@ -28,10 +28,10 @@ pub fn stream_path(log_dir: &Path, id: &RunId) -> PathBuf {
     log_dir.join(format!("{id}_stream.jsonl"))
 }
 
-/// Creates `.daveloop/` and the log folder, both out of git's sight.
+/// Creates `.daveloop/` and the log folder, and makes git ignore both.
 pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
     let own = project.join(".daveloop");
-    // A folder that the user already had is not hidden from git, and `.daveloop/` hides what is inside it.
+    // A log folder that already exists is not ignored, and one inside `.daveloop/` is ignored already.
     let needs_own_gitignore = !log_dir.exists() && !log_dir.starts_with(&own);
     files::create_private_dir(&scratch::folder_in(project))?;
     files::create_private_dir(log_dir)?;
@@ -47,14 +47,14 @@ pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
 pub struct Logs {
     header: Header,
     /// Holds a hard link to each log, so that the agent's `git clean` loses none.
-    spare: PathBuf,
+    links_dir: PathBuf,
     secrets: Secrets,
-    stream: Option<Log>,
-    iteration: Option<Log>,
-    scribe: Scribe,
+    stream: Option<BufferedLog>,
+    iteration: Option<BufferedLog>,
+    writer: BackgroundWriter,
 }
 
-struct Log {
+struct BufferedLog {
     file: Arc<File>,
     size: u64,
     pending: Vec<u8>,
@@ -64,11 +64,11 @@ impl Logs {
     pub fn open(header: &Header, run_dir: &Path, secrets: Secrets) -> Self {
         Self {
             header: header.clone(),
-            spare: run_dir.join("logs"),
+            links_dir: run_dir.join("logs"),
             secrets,
             stream: None,
             iteration: None,
-            scribe: Scribe::default(),
+            writer: BackgroundWriter::default(),
         }
     }
 
@@ -83,20 +83,20 @@ impl Logs {
         stream_path(&self.header.log_dir, &self.header.id)
     }
 
-    fn open_log(&self, path: &Path) -> Option<Log> {
+    fn open_log(&self, path: &Path) -> Option<BufferedLog> {
         let file = files::private().append(true).create(true).open(path).ok()?;
-        let _ = fs::create_dir(&self.spare);
-        let _ = fs::hard_link(path, self.spare.join(path.file_name()?).with_added_extension("link"));
-        Some(Log { size: file.metadata().ok()?.len(), file: Arc::new(file), pending: Vec::new() })
+        let _ = fs::create_dir(&self.links_dir);
+        let _ = fs::hard_link(path, self.links_dir.join(path.file_name()?).with_added_extension("link"));
+        Some(BufferedLog { size: file.metadata().ok()?.len(), file: Arc::new(file), pending: Vec::new() })
     }
 
-    /// Brings the logs back if their folder was deleted.
+    /// Restores the logs if their folder was deleted.
     pub fn restore(&self) {
         if self.stream_path().exists() {
             return;
         }
         let _ = prepare(&self.header.dir, &self.header.log_dir);
-        for link in files::entries_in(&self.spare) {
+        for link in files::entries_in(&self.links_dir) {
             let log = self.header.log_dir.join(link.file_name()).with_extension("");
             let _ = fs::hard_link(link.path(), log);
         }
@@ -105,31 +105,31 @@ impl Logs {
     /// Adds a line to the iteration's log.
     pub fn write(&mut self, text: &str) {
         if let Some(log) = &mut self.iteration {
-            log.add_line(&self.secrets.mask_bytes(text.as_bytes()), &mut self.scribe);
+            log.add_line(&self.secrets.mask_bytes(text.as_bytes()), &mut self.writer);
         }
     }
 
     /// Adds a line to the agent's raw stream. It was masked when it was read.
     pub fn write_raw(&mut self, line: &[u8]) {
         if let Some(log) = &mut self.stream {
-            log.add_line(line, &mut self.scribe);
+            log.add_line(line, &mut self.writer);
         }
     }
 
-    /// Sends what is pending on its way to the disk.
+    /// Passes the buffered output to the background writer, without waiting for it to be written.
     pub fn flush(&mut self) {
         if let Some(log) = &mut self.stream {
-            log.flush(&mut self.scribe);
+            log.flush(&mut self.writer);
         }
         if let Some(log) = &mut self.iteration {
-            log.flush(&mut self.scribe);
+            log.flush(&mut self.writer);
         }
     }
 
-    /// Returns once the files hold everything.
+    /// Flushes the logs, and waits until everything has been written.
     pub fn settle(&mut self) {
         self.flush();
-        self.scribe.finish();
+        self.writer.finish();
     }
 }
 
@@ -139,42 +139,42 @@ impl Drop for Logs {
     }
 }
 
-impl Log {
+impl BufferedLog {
     fn is_full(&self) -> bool {
-        self.size > LARGEST_LOG
+        self.size > MAX_LOG_BYTES
     }
 
-    fn add_line(&mut self, line: &[u8], scribe: &mut Scribe) {
+    fn add_line(&mut self, line: &[u8], writer: &mut BackgroundWriter) {
         if self.is_full() {
             return;
         }
         self.size += line.len() as u64 + 1;
-        self.add(line, scribe);
-        self.add(b"\n", scribe);
+        self.add(line, writer);
+        self.add(b"\n", writer);
         if self.is_full() {
-            self.add(b"[this log reached its size limit; further output is not logged]\n", scribe);
+            self.add(b"[this log reached its size limit; further output is not logged]\n", writer);
         }
     }
 
-    /// Never holds more than one batch, however long the line.
-    fn add(&mut self, bytes: &[u8], scribe: &mut Scribe) {
-        for piece in bytes.chunks(BATCH) {
-            if self.pending.len() + piece.len() > BATCH {
-                self.flush(scribe);
+    /// Buffers `bytes`. The buffer never holds more than one batch, however long the line is.
+    fn add(&mut self, bytes: &[u8], writer: &mut BackgroundWriter) {
+        for piece in bytes.chunks(BATCH_BYTES) {
+            if self.pending.len() + piece.len() > BATCH_BYTES {
+                self.flush(writer);
             }
-            self.pending.reserve(BATCH - self.pending.len());
+            self.pending.reserve(BATCH_BYTES - self.pending.len());
             self.pending.extend_from_slice(piece);
         }
     }
 
-    fn flush(&mut self, scribe: &mut Scribe) {
+    fn flush(&mut self, writer: &mut BackgroundWriter) {
         if !self.pending.is_empty() {
-            scribe.append(&self.file, std::mem::take(&mut self.pending));
+            writer.append(&self.file, std::mem::take(&mut self.pending));
         }
     }
 }
 
-/// Removes what a run left in its log folder, except the patch of changes that exist nowhere else.
+/// Removes a run's files from its log folder. The patch is kept if its changes exist nowhere else.
 pub fn remove(state: &State) {
     let header = &state.header;
     let mut paths: Vec<_> = (1..=state.iterations() + 1).map(|iteration| header.log_path(iteration)).collect();

@@ -1,4 +1,4 @@
-//! What daveloop keeps on disk, snapshots aside: settings, prompts, journals, logs, locks and messages.
+//! What daveloop keeps on disk apart from snapshots: settings, prompts, journals, logs, locks and messages.
 
 mod backfill;
 pub mod control;

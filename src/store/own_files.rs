@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::model::settings::Settings;
 use crate::model::sweep;
 
-/// Files that change because daveloop runs: where its output is redirected to, and the tests' and a sweep's reports.
+/// The files that change because daveloop runs: its redirected output, the JUnit report and sweep reports.
 pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();

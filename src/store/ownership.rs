@@ -1,4 +1,4 @@
-//! Gives what root has made in somebody's project to that somebody, who could otherwise neither read nor remove it.
+//! Transfers files that root has created in a user's project to that user, who could otherwise not read or remove them.
 
 use std::fs::Metadata;
 use std::os::unix::fs::{MetadataExt, lchown};
@@ -9,9 +9,10 @@ use ignore::WalkBuilder;
 
 const ROOT: u32 = 0;
 
-/// Does nothing unless daveloop runs as root in a project that is not root's.
+/// Gives the project's owner the records and the files that root has written. Does nothing unless daveloop runs as root
+/// in a project that another user owns.
 ///
-/// Of the project and its git directory, only what root has written `since` then changes hands.
+/// In the project and its git directory, only files that root has written after `since` change owner.
 pub fn hand_over(project: &Path, records: &Path, since: SystemTime) {
     let Ok(owner) = project.metadata() else { return };
     if !rustix::process::geteuid().is_root() || owner.uid() == ROOT {
@@ -20,17 +21,17 @@ pub fn hand_over(project: &Path, records: &Path, since: SystemTime) {
     let since = since.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_secs());
     // A file system's clock is coarse, and can lag.
     let is_new = |file: &Metadata| file.ctime() >= since.cast_signed() - 1;
-    give_below(project, &owner, is_new);
-    give_below(&project.join(".daveloop"), &owner, |_| true);
+    chown_recursively(project, &owner, is_new);
+    chown_recursively(&project.join(".daveloop"), &owner, |_| true);
 
-    // Records in root's own home folder are none of the owner's business.
-    let is_roots = |folder: &&Path| folder.metadata().is_ok_and(|found| found.uid() == ROOT);
-    let above: Vec<_> = records.ancestors().skip(1).take_while(is_roots).collect();
-    let first_of_others = records.ancestors().nth(above.len() + 1).and_then(|folder| folder.metadata().ok());
-    if first_of_others.is_some_and(|folder| folder.uid() == owner.uid()) {
-        give_below(records, &owner, |_| true);
+    // Transfer the records only if they are inside a folder of the owner's, and not, say, in root's home folder.
+    let is_owned_by_root = |folder: &&Path| folder.metadata().is_ok_and(|found| found.uid() == ROOT);
+    let above: Vec<_> = records.ancestors().skip(1).take_while(is_owned_by_root).collect();
+    let first_non_root = records.ancestors().nth(above.len() + 1).and_then(|folder| folder.metadata().ok());
+    if first_non_root.is_some_and(|folder| folder.uid() == owner.uid()) {
+        chown_recursively(records, &owner, |_| true);
         for folder in above {
-            give(folder, &owner);
+            chown_to(folder, &owner);
         }
     }
     // A linked worktree's git directory is outside the project.
@@ -39,22 +40,22 @@ pub fn hand_over(project: &Path, records: &Path, since: SystemTime) {
         && !git_dir.starts_with(project)
         && git_dir.metadata().is_ok_and(|found| found.uid() == owner.uid())
     {
-        give_below(git_dir, &owner, is_new);
+        chown_recursively(git_dir, &owner, is_new);
     }
 }
 
-fn give_below(folder: &Path, owner: &Metadata, is_wanted: impl Fn(&Metadata) -> bool) {
-    // The walk would follow a link that it is started on.
+fn chown_recursively(folder: &Path, owner: &Metadata, is_wanted: impl Fn(&Metadata) -> bool) {
+    // The walk would follow a symlink that is its starting point.
     if folder.is_symlink() {
         return;
     }
     for entry in WalkBuilder::new(folder).standard_filters(false).same_file_system(true).build().flatten() {
         if entry.metadata().is_ok_and(|file| file.uid() == ROOT && is_wanted(&file)) {
-            give(entry.path(), owner);
+            chown_to(entry.path(), owner);
         }
     }
 }
 
-fn give(path: &Path, owner: &Metadata) {
+fn chown_to(path: &Path, owner: &Metadata) {
     let _ = lchown(path, Some(owner.uid()), Some(owner.gid()));
 }

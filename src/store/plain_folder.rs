@@ -1,5 +1,5 @@
-//! Finds the records of a folder that is no repository. They follow it when it is renamed, and do not pass to another
-//! folder that takes its name.
+//! Finds the records of a folder that is not a repository. They stay with the folder when it is renamed, and are not
+//! inherited by another folder that takes its name.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,9 +12,9 @@ use super::files;
 use super::user_dir::UserDir;
 use crate::model::text;
 
-/// In the records: which folder they are of.
+/// The file in the records that identifies their project folder.
 const IDENTITY_FILE: &str = "folder.json";
-/// In the folder: the name of its records.
+/// The file in the project folder that names its records.
 const POINTER_FILE: &str = ".daveloop/records";
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -39,35 +39,36 @@ impl Identity {
         serde_json::from_slice(&fs::read(records.join(IDENTITY_FILE)).ok()?).ok()
     }
 
-    /// Whether `stored` is of this very folder, under this name or an earlier one.
-    fn is_the_same_as(&self, stored: &Self) -> bool {
+    /// Whether `stored` identifies this folder, under its current name or an earlier one.
+    fn is_same_folder_as(&self, stored: &Self) -> bool {
         let is_alike = self.inode == stored.inode && self.created == stored.created;
         let could_have_moved = self.inode.is_some() && self.created.is_some();
         is_alike && (self.path == stored.path || could_have_moved)
     }
 }
 
-/// Where the records of `root` are, or are to be.
+/// The folder that holds the records of `root`, or the one to create if it has none yet.
 pub fn find_records(root: &Path) -> Result<PathBuf> {
     let all = UserDir::State.path()?.join("folders");
     let identity = Identity::of(root);
 
-    // The pointer survives a move to another disk and a restore from a backup. A copy has it too, beside its original.
+    // The pointer survives a move to another disk and a restore from a backup. A copy of the folder has it too, so the
+    // pointer is ignored if the original is a different folder that still exists.
     if let Ok(name) = fs::read_to_string(root.join(POINTER_FILE))
         && let Some(records) = Path::new(&name).file_name().map(|name| all.join(name))
         && let Some(stored) = Identity::stored_in(&records)
-        && (stored.path == root || !stored.path.exists() || identity.is_the_same_as(&stored))
+        && (stored.path == root || !stored.path.exists() || identity.is_same_folder_as(&stored))
     {
         return Ok(records);
     }
     // The agent may have deleted the pointer.
     for entry in files::entries_in(&all) {
-        if Identity::stored_in(&entry.path()).is_some_and(|stored| identity.is_the_same_as(&stored)) {
+        if Identity::stored_in(&entry.path()).is_some_and(|stored| identity.is_same_folder_as(&stored)) {
             return Ok(entry.path());
         }
     }
 
-    // Records that do not say which folder they are of go by its path alone.
+    // Records without an identity file are matched by the folder's path alone.
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let hash = text::stable_hash(root.as_os_str().as_encoded_bytes());
     let by_path = format!("{}-{hash:016x}", text::clip(&name, 40));
@@ -80,14 +81,14 @@ pub fn find_records(root: &Path) -> Result<PathBuf> {
     Ok(records)
 }
 
-/// Ties `records` to the folder `root`.
-pub fn tie(records: &Path, root: &Path) -> Result<()> {
+/// Links `records` and the folder `root` to each other.
+pub fn link(records: &Path, root: &Path) -> Result<()> {
     let identity = Identity::of(root);
     if Identity::stored_in(records).as_ref() != Some(&identity) {
         let json = serde_json::to_vec(&identity).context("the project's path is not valid Unicode; rename it")?;
         files::write_whole(&records.join(IDENTITY_FILE), json)?;
     }
-    // A folder without `.daveloop/` is known by its identity alone.
+    // Writing the pointer fails if there is no `.daveloop/`. The records are then found by the identity alone.
     let _ = files::write_whole(&root.join(POINTER_FILE), records.file_name().unwrap_or_default().as_encoded_bytes());
     Ok(())
 }

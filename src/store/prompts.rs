@@ -1,4 +1,4 @@
-//! Prompt templates: built in, and replaced by a project's files of the same name in `.daveloop/prompts/`.
+//! The built-in prompt templates. A project can override one with a file of the same name in `.daveloop/prompts/`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ pub fn folder_in(project: &Path) -> PathBuf {
     project.join(".daveloop").join("prompts")
 }
 
-/// The project's replacements, by file name. They are checked here, before a run costs anything.
+/// Reads the project's overrides, keyed by file name. Their syntax is checked here, before a run costs anything.
 pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
     let mut found = BTreeMap::new();
     for file in files::entries_in(&folder_in(project)) {
@@ -66,7 +66,7 @@ pub fn overrides(project: &Path) -> Result<BTreeMap<String, String>> {
     Ok(found)
 }
 
-/// Values are inserted as they are, never read as templates themselves.
+/// Renders the prompt `name`. Values are inserted literally, and are never evaluated as templates.
 pub fn render(overrides: &BTreeMap<String, String>, name: &str, values: impl Serialize) -> Result<String> {
     let source = match overrides.get(name) {
         Some(source) => source,

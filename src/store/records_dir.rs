@@ -24,7 +24,7 @@ pub struct RecordsDir {
     /// The top of the working tree.
     root: PathBuf,
     /// Whether the records are in the user's state folder, and not in the repository's git directory.
-    is_apart: bool,
+    is_in_state_folder: bool,
 }
 
 impl RecordsDir {
@@ -42,19 +42,19 @@ impl RecordsDir {
         {
             return Ok(earlier);
         }
-        Ok(Self { path, root: root.into(), is_apart: false })
+        Ok(Self { path, root: root.into(), is_in_state_folder: false })
     }
 
     pub fn of_folder(root: &Path) -> Result<Self> {
-        Ok(Self { path: plain_folder::find_records(root)?, root: root.into(), is_apart: true })
+        Ok(Self { path: plain_folder::find_records(root)?, root: root.into(), is_in_state_folder: true })
     }
 
-    /// Lets records that lie apart from their folder be found again, whatever it comes to be called.
+    /// Links records in the user's state folder to their project folder, so that they are found even if it is renamed.
     pub fn tie_to_folder(&self) -> Result<()> {
-        if self.is_apart { plain_folder::tie(&self.path, &self.root) } else { Ok(()) }
+        if self.is_in_state_folder { plain_folder::link(&self.path, &self.root) } else { Ok(()) }
     }
 
-    /// Where daveloop runs as root, gives the project's owner the records, and what root has written `since` then.
+    /// If daveloop runs as root, gives the project's owner the records and the files that root wrote after `since`.
     pub fn hand_over_to_owner(&self, since: SystemTime) {
         #[cfg(unix)]
         super::ownership::hand_over(&self.root, &self.path, since);
@@ -74,7 +74,8 @@ impl RecordsDir {
         self.path.join("runs")
     }
 
-    /// The records of a run's parts, such as its attempts, are inside its own, and go with them.
+    /// The folder of a run's records. The records of its parts, such as attempts, are inside it and are deleted with
+    /// it.
     pub fn run_dir(&self, id: &RunId) -> PathBuf {
         match id.split_once(PART_MARK) {
             Some((whole, part)) => self.runs_dir().join(whole).join("parts").join(part),
@@ -91,7 +92,7 @@ impl RecordsDir {
         (1..).map(|number| id.part(number)).take_while(|attempt| self.has_run(attempt)).collect()
     }
 
-    /// Each run is followed by its attempts.
+    /// The ids of all runs, oldest first, each followed by the ids of its attempts.
     pub fn ids_with_attempts(&self) -> Vec<RunId> {
         let mut all = Vec::new();
         for id in self.ids() {
@@ -106,12 +107,12 @@ impl RecordsDir {
         self.run_dir(id).join("rules.md")
     }
 
-    /// Tells until when the run's agent lived.
+    /// The heartbeat file, whose timestamp shows when the run's agent was last alive.
     pub fn heartbeat_file(&self, id: &RunId) -> PathBuf {
         self.run_dir(id).join("pulse")
     }
 
-    /// Whoever has the project's server running holds a lock on this.
+    /// The file that a run locks while it has the project's server running.
     pub fn server_lock_file(&self) -> PathBuf {
         self.path.join("server-lock")
     }
@@ -131,7 +132,7 @@ impl RecordsDir {
         ids
     }
 
-    /// Takes the next free id, here and in a log folder that other trees may share.
+    /// Reserves the next id that is free both here and in the log folder, which other trees may share.
     pub fn reserve_id(&self, log_dir: &Path) -> Result<RunId> {
         let time = chrono::Local::now().format(ID_TIME_FORMAT).to_string();
         let mut id = RunId::new(&time);
@@ -156,13 +157,13 @@ impl RecordsDir {
         Ok(is_new)
     }
 
-    /// For a run that never came to be.
+    /// Releases an id that was reserved for a run which was never created.
     pub fn release_id(&self, id: &RunId, log_dir: &Path) {
         let _ = fs::remove_dir_all(self.run_dir(id));
         let _ = fs::remove_file(logs::stream_path(log_dir, id));
     }
 
-    /// The id that the user means: the one given, the only one that starts or ends with it, or the latest.
+    /// Resolves `wanted` to a run: an exact id, or else a unique prefix or suffix. `None` means the latest run.
     pub fn find(&self, wanted: Option<&str>) -> Result<RunId> {
         let mut ids = self.ids();
         let Some(wanted) = wanted else {
@@ -188,25 +189,25 @@ impl RecordsDir {
         liveness::is_live(&self.run_dir(id))
     }
 
-    /// The run as its journal has it.
+    /// Loads a run's state from its journal.
     pub fn load(&self, id: &RunId) -> Result<State> {
         self.load_masked(id, &Secrets::default())
     }
 
     pub fn load_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
         let mut state = journal::replay(&self.run_dir(id), secrets)?;
-        relocation::follow(&mut state.header, &self.root);
+        relocation::update_paths(&mut state.header, &self.root);
         Ok(state)
     }
 
-    /// The run as it is to others: one that died without an ending was interrupted.
+    /// Loads a run's state as other processes should see it: a run that died without an ending counts as interrupted.
     pub fn observe(&self, id: &RunId) -> Result<State> {
         self.observe_masked(id, &Secrets::default())
     }
 
-    /// The same, as a view may see it.
+    /// Like [`Self::observe`], but masks `secrets` so that a view can show the state.
     pub fn observe_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
-        // Liveness is asked first, so that a run which ends in between is read with its ending.
+        // Check liveness first, so that a run which ends between the two steps is loaded with its ending.
         let live = self.is_live(id);
         let mut state = self.load_masked(id, secrets)?;
         if !live && state.ending.is_none() {
@@ -216,7 +217,8 @@ impl RecordsDir {
     }
 }
 
-/// A copy of a linked worktree leads to the original's git directory, which names the original.
+/// Whether `root` is a copy of a linked worktree. A copy points to the original's git directory, but that directory
+/// points back to the original.
 fn is_copy_of_worktree(root: &Path, git_dir: &Path) -> bool {
     let Ok(named) = fs::read_to_string(git_dir.join("gitdir")) else { return false };
     match (files::real_path(&git_dir.join(named.trim_end())), files::real_path(&root.join(".git"))) {
@@ -225,9 +227,11 @@ fn is_copy_of_worktree(root: &Path, git_dir: &Path) -> bool {
     }
 }
 
-/// A linked worktree's records are in its own git directory, and so go when it is removed.
+/// The folder of a linked worktree's records. It is in the worktree's own git directory, so it is removed with the
+/// worktree.
 fn worktree_records(common_dir: &Path, git_dir: &Path) -> PathBuf {
-    // Records may also be filed under the worktree's name. If they are older than it is, they are a namesake's.
+    // Records may also be stored under the worktree's name. If they are older than the worktree, they belong to an
+    // earlier worktree with the same name.
     let by_name = common_dir.join(format!("daveloop/worktree-{}", git_dir.file_name().unwrap_or_default().display()));
     let written = |file: PathBuf| file.metadata().and_then(|file| file.modified()).ok();
     match (written(by_name.join("lock")), written(git_dir.join("commondir"))) {

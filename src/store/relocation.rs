@@ -1,12 +1,12 @@
-//! A run belongs to the project in which its records are found, wherever that project was when the run began.
+//! Updates a run's paths after its project has moved. A run belongs to the project that holds its records.
 
 use std::path::{Path, PathBuf};
 
 use super::logs;
 use crate::model::header::Header;
 
-/// Points the run's folders into the tree at `root`, in case the project has been moved or copied.
-pub fn follow(header: &mut Header, root: &Path) {
+/// Rewrites the paths in `header` to point into the tree at `root`, in case the project has been moved or copied.
+pub fn update_paths(header: &mut Header, root: &Path) {
     let old_root = header.root.clone().unwrap_or_else(|| likely_root(&header.dir, root));
     header.root = Some(root.into());
     if old_root == root {
@@ -23,7 +23,8 @@ pub fn follow(header: &mut Header, root: &Path) {
     }
 }
 
-/// For a journal that has only the folder `dir`: the top that leaves the longest way down which `root` has too.
+/// Guesses the old root for a journal that records only `dir`. It is the highest ancestor of `dir` for which the rest
+/// of the path also exists under `root`.
 fn likely_root(dir: &Path, root: &Path) -> PathBuf {
     if dir.starts_with(root) {
         return root.into();

@@ -1,4 +1,4 @@
-//! Carries `.daveloop/scratch/` from place to place. No snapshot holds it, and a reproduction may be in it.
+//! Copies `.daveloop/scratch/` between folders. Snapshots do not include it, but it may hold a reproduction.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,27 +7,27 @@ use std::time::SystemTime;
 
 use ignore::WalkBuilder;
 
-/// An agent may also have cloned or installed things there, and those are not worth keeping.
-const MOST_FILES: usize = 300;
-const LARGEST_FILE: u64 = 1 << 20;
-const DEEPEST: usize = 4;
+/// Limits on what is copied. An agent may also have cloned or installed things there, which are not worth keeping.
+const MAX_FILES: usize = 300;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_DEPTH: usize = 4;
 
-/// `dir` is the folder that a run works in.
+/// The scratch folder of a run that works in `dir`.
 pub fn folder_in(dir: &Path) -> PathBuf {
     dir.join(".daveloop").join("scratch")
 }
 
-/// Where the scratch files of an isolated run are while it has no copy.
+/// Where the scratch files of an isolated run are saved while it has no private copy.
 pub fn kept_in(run_dir: &Path) -> PathBuf {
     run_dir.join("scratch")
 }
 
-/// Does what it can, since a run is whole without these files.
+/// Copies the scratch files in `from` to `to`. Errors are ignored, because a run does not depend on these files.
 pub fn carry(from: &Path, to: &Path) {
     copy_files(Listing::of(from).files.into_keys().collect(), from, to);
 }
 
-/// The same, and takes away what `to` has held.
+/// Empties `to`, and copies the scratch files in `from` into it.
 pub fn replace(from: &Path, to: &Path) {
     let _ = fs::remove_dir_all(to);
     let _ = fs::create_dir_all(to);
@@ -36,27 +36,27 @@ pub fn replace(from: &Path, to: &Path) {
 
 /// The files of a folder at one moment.
 pub struct Listing {
-    /// When each was last written, by its path from the folder.
+    /// Each file's modification time, keyed by its path relative to the folder.
     files: BTreeMap<PathBuf, Option<SystemTime>>,
 }
 
 impl Listing {
     pub fn of(folder: &Path) -> Self {
         let mut files = BTreeMap::new();
-        for entry in WalkBuilder::new(folder).standard_filters(false).max_depth(Some(DEEPEST)).build().flatten() {
+        for entry in WalkBuilder::new(folder).standard_filters(false).max_depth(Some(MAX_DEPTH)).build().flatten() {
             if let Ok(file) = entry.metadata()
                 && file.is_file()
-                && file.len() <= LARGEST_FILE
-                && let Ok(below) = entry.path().strip_prefix(folder)
+                && file.len() <= MAX_FILE_BYTES
+                && let Ok(relative) = entry.path().strip_prefix(folder)
             {
-                files.insert(below.into(), file.modified().ok());
+                files.insert(relative.into(), file.modified().ok());
             }
         }
         Self { files }
     }
 
-    /// Makes `kept` hold the files that have been written in `folder` since this listing of it, and those that are
-    /// `wanted`.
+    /// Replaces the contents of `kept` with the files in `folder` that were written since this listing was made, or
+    /// that are `wanted`.
     pub fn keep_what_is_new_or(&self, wanted: impl Fn(&Path) -> bool, folder: &Path, kept: &Path) {
         let mut now = Self::of(folder).files;
         now.retain(|path, written| self.files.get(path) != Some(written) || wanted(path));
@@ -67,11 +67,11 @@ impl Listing {
 
 fn copy_files(mut files: Vec<PathBuf>, from: &Path, to: &Path) {
     files.sort_by_key(|file| file.components().count());
-    for below in files.iter().take(MOST_FILES) {
-        let copy = to.join(below);
+    for relative in files.iter().take(MAX_FILES) {
+        let copy = to.join(relative);
         let _ = fs::create_dir_all(copy.parent().unwrap_or(to));
-        // What is there may be a link, which must not be written through.
+        // The existing file may be a link, and the copy must not overwrite the link's target.
         let _ = fs::remove_file(&copy);
-        let _ = fs::copy(from.join(below), copy);
+        let _ = fs::copy(from.join(relative), copy);
     }
 }

@@ -1,4 +1,4 @@
-//! Appends to files on a thread of its own, so that the disk does not hold up the reading of an agent's stream.
+//! Appends to files on a background thread, so that a slow disk does not delay reading an agent's stream.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,46 +6,46 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
 
-/// Bounds memory when the disk is the slower side.
-const MOST_WAITING: usize = 4;
+/// Limits memory use when the disk cannot keep up.
+const MAX_QUEUED_WRITES: usize = 4;
 
 #[derive(Default)]
-pub struct Scribe {
+pub struct BackgroundWriter {
     /// Started when there is something to write.
-    worker: Option<Worker>,
+    worker: Option<WriterThread>,
 }
 
-struct Worker {
-    jobs: SyncSender<Job>,
+struct WriterThread {
+    jobs: SyncSender<WriteJob>,
     thread: JoinHandle<()>,
 }
 
-struct Job {
+struct WriteJob {
     file: Arc<File>,
     bytes: Vec<u8>,
 }
 
-impl Scribe {
-    /// Failures go unreported: this is for logs, which must never stop a run.
+impl BackgroundWriter {
+    /// Queues `bytes` to be appended to `file`. Errors are ignored, because a log must never stop a run.
     pub fn append(&mut self, file: &Arc<File>, bytes: Vec<u8>) {
-        let worker = self.worker.get_or_insert_with(Worker::start);
-        let _ = worker.jobs.send(Job { file: Arc::clone(file), bytes });
+        let worker = self.worker.get_or_insert_with(WriterThread::start);
+        let _ = worker.jobs.send(WriteJob { file: Arc::clone(file), bytes });
     }
 
     /// Returns once everything is written.
     pub fn finish(&mut self) {
-        if let Some(Worker { jobs, thread }) = self.worker.take() {
+        if let Some(WriterThread { jobs, thread }) = self.worker.take() {
             drop(jobs);
             let _ = thread.join();
         }
     }
 }
 
-impl Worker {
+impl WriterThread {
     fn start() -> Self {
-        let (jobs, waiting) = mpsc::sync_channel(MOST_WAITING);
+        let (jobs, waiting) = mpsc::sync_channel(MAX_QUEUED_WRITES);
         let thread = thread::spawn(move || {
-            for Job { file, bytes } in waiting {
+            for WriteJob { file, bytes } in waiting {
                 let _ = file.as_ref().write_all(&bytes);
             }
         });

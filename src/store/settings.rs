@@ -1,4 +1,5 @@
-//! Settings from files and variables. Each source is a layer of checked values, laid over the ones before it.
+//! Loads settings from files and environment variables. Each source is a layer of validated values that overrides the
+//! layers before it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,17 +18,17 @@ use crate::model::text;
 pub type Layer = Map<String, Value>;
 
 const PREFIX: &str = "DAVELOOP_";
-/// These variables are no settings, though some look like a slip for one.
+/// Variables that a run sets. They are not settings, although some look like a typo for one.
 const SET_BY_A_RUN: [&str; 3] = ["run", "role", "attempt"];
-/// Of each pair, the one set in the higher layer wins.
-const RIVALS: [[&str; 2]; 4] =
+/// Pairs of settings that exclude each other. The one that is set in the higher layer wins.
+const MUTUALLY_EXCLUSIVE: [[&str; 2]; 4] =
     [["suite", "no_suite"], ["verbose", "quiet"], ["agent", "agent_command"], ["commit", "no_git"]];
 
 /// A settings file, from the disk or from a commit.
 pub struct SettingsFile {
-    /// What errors call it.
+    /// The file's name in error messages.
     pub name: String,
-    /// Paths in the file start from here.
+    /// The file's location, against which relative paths in it are resolved.
     pub path: PathBuf,
     pub text: String,
 }
@@ -37,7 +38,7 @@ impl SettingsFile {
         Ok(Self { name: path.display().to_string(), text: files::read_text(&path)?, path })
     }
 
-    /// Counted from 1.
+    /// The 1-based line number of a byte offset.
     fn line_at(&self, offset: usize) -> usize {
         self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
     }
@@ -52,27 +53,27 @@ pub fn users_file() -> Result<Option<SettingsFile>> {
     users_path().map(SettingsFile::read).transpose()
 }
 
-/// Where a project may keep settings, weakest first: at the repository's root, and in the folder.
+/// The possible paths of a project's settings files, lowest priority first: in the repository's root, and in `dir`.
 pub fn project_files(root: &Path, dir: &Path) -> Vec<PathBuf> {
     let mut paths = vec![root.join("daveloop.toml"), dir.join("daveloop.toml")];
     paths.dedup();
     paths
 }
 
-/// The files that apply in `dir`, weakest first.
+/// The settings files that apply in `dir`, lowest priority first.
 pub fn files_for(root: &Path, dir: &Path) -> Vec<PathBuf> {
     let mut paths = Vec::from_iter(users_path());
     paths.extend(project_files(root, dir).into_iter().filter(|path| path.exists()));
     paths
 }
 
-/// `base`, under the files that apply in `dir`, the variables and the flags.
+/// Overrides `base` with the files that apply in `dir`, then the environment variables, then the flags.
 pub fn load(base: &Settings, root: &Path, dir: &Path, flags: Layer) -> Result<Settings> {
     let files: Vec<_> = files_for(root, dir).into_iter().map(SettingsFile::read).collect::<Result<_>>()?;
     load_from(base, &files, flags)
 }
 
-/// `base`, under these files, the variables and the flags.
+/// Overrides `base` with `files`, then the environment variables, then the flags.
 pub fn load_from(base: &Settings, files: &[SettingsFile], flags: Layer) -> Result<Settings> {
     let mut layers = Vec::new();
     for file in files {
@@ -87,7 +88,7 @@ pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = Layer>) -> Resu
     let defaults = defaults();
     let mut merged = as_layer(base);
     for layer in layers {
-        for [first, second] in RIVALS {
+        for [first, second] in MUTUALLY_EXCLUSIVE {
             for (winner, loser) in [(first, second), (second, first)] {
                 if layer.get(winner).is_some_and(|value| *value != false) {
                     merged.insert(loser.into(), defaults[loser].clone());
@@ -115,7 +116,7 @@ fn flag_was_given(value: &Value) -> bool {
     }
 }
 
-/// Every key that there is, with a value that shows its type.
+/// Every settings key with its default value, which also shows its type.
 fn defaults() -> Layer {
     as_layer(&Settings::default())
 }
@@ -133,19 +134,21 @@ fn from_file(file: &SettingsFile) -> Result<Layer> {
     let defaults = defaults();
     let mut layer = Layer::new();
     for (written, value) in table {
-        let place = format!("{}, line {}", file.name, file.line_at(written.span().start));
+        let location = format!("{}, line {}", file.name, file.line_at(written.span().start));
         let written = written.get_ref();
         let key = written.replace('-', "_");
         let Some(default) = defaults.get(&key) else {
-            bail!("{place}: unknown key `{written}`; {}", advice_on_unknown_key(&key, &defaults));
+            bail!("{location}: unknown key `{written}`; {}", advice_on_unknown_key(&key, &defaults));
         };
         let value = match (key.as_str(), value) {
-            ("instructions" | "log_dir", Value::String(name)) => beside(&file.path, &name).to_string_lossy().into(),
+            ("instructions" | "log_dir", Value::String(name)) => {
+                resolve_path(&file.path, &name).to_string_lossy().into()
+            }
             (_, Value::String(only)) if default.is_array() => vec![only].into(),
             (_, value) => value,
         };
-        check(&key, &value).map_err(|problem| anyhow!("{place}: bad value for `{written}`: {problem}"))?;
-        ensure!(layer.insert(key, value).is_none(), "{place}: `{written}` is set twice; remove one of them");
+        check(&key, &value).map_err(|problem| anyhow!("{location}: bad value for `{written}`: {problem}"))?;
+        ensure!(layer.insert(key, value).is_none(), "{location}: `{written}` is set twice; remove one of them");
     }
     Ok(layer)
 }
@@ -164,13 +167,14 @@ fn syntax_error(file: &SettingsFile, error: &toml::de::Error) -> anyhow::Error {
 fn advice_on_unknown_key(key: &str, defaults: &Layer) -> String {
     let keys: Vec<_> = defaults.keys().map(String::as_str).collect();
     match text::nearest(key, keys.iter().copied()) {
-        Some(meant) => format!("did you mean `{meant}`?"),
+        Some(suggestion) => format!("did you mean `{suggestion}`?"),
         None => format!("the valid keys are {}", keys.join(", ")),
     }
 }
 
-/// A path in a settings file starts from that file, or from `~/`.
-fn beside(file: &Path, name: &str) -> PathBuf {
+/// Resolves a path in a settings file. It is relative to the file's folder, or to the home folder if it starts with
+/// `~/`.
+fn resolve_path(file: &Path, name: &str) -> PathBuf {
     if let Some(rest) = name.strip_prefix("~/")
         && let Some(home) = std::env::home_dir()
     {
@@ -190,9 +194,9 @@ fn from_variables() -> Result<Layer> {
             continue;
         }
         let Some(default) = defaults.get(&key) else {
-            // Other tools may use the prefix too, so only a likely slip is an error.
-            if let Some(meant) = text::nearest(&key, defaults.keys().map(String::as_str)) {
-                bail!("unknown variable {name}; did you mean {PREFIX}{}?", meant.to_uppercase());
+            // Other tools may use the prefix too, so only a likely typo is an error.
+            if let Some(suggestion) = text::nearest(&key, defaults.keys().map(String::as_str)) {
+                bail!("unknown variable {name}; did you mean {PREFIX}{}?", suggestion.to_uppercase());
             }
             continue;
         };
@@ -210,7 +214,7 @@ fn from_variables() -> Result<Layer> {
 
 fn check(key: &str, value: &Value) -> Result<()> {
     if key == "agent" {
-        // A journal may also name the demo's agent, which is not for choosing.
+        // A journal may also name the demo's agent, which users cannot select.
         let can_be_chosen = value.as_str().is_some_and(|name| AgentKind::from_str(name, false).is_ok());
         ensure!(can_be_chosen, "must be claude, codex or claw");
     }

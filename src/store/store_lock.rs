@@ -1,4 +1,4 @@
-//! Keeps `clean` from freeing snapshots under a run that does not hold the tree's lock.
+//! Keeps `clean` from deleting snapshots that are in use by a run which does not hold the tree's lock.
 
 use std::fs::File;
 use std::time::SystemTime;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::files;
 use super::records_dir::RecordsDir;
 
-/// Any number of isolated runs share it. `clean` must have it alone.
+/// A lock on the snapshot store. Any number of isolated runs can share it, but `clean` needs it exclusively.
 pub struct StoreLock {
     records_dir: RecordsDir,
     taken_at: SystemTime,
@@ -16,14 +16,14 @@ pub struct StoreLock {
 }
 
 impl StoreLock {
-    /// Waits for a `clean` that is at work.
+    /// Takes a shared lock, waiting for any running `clean` to finish.
     pub fn share(records_dir: &RecordsDir) -> Result<Self> {
         let lock = Self::open(records_dir)?;
         lock.file.lock_shared().with_context(|| format!("cannot lock {}", records_dir.path().display()))?;
         Ok(lock)
     }
 
-    /// `None` if anybody shares it.
+    /// Takes the lock exclusively. Returns `None` if it is already held.
     pub fn take_alone(records_dir: &RecordsDir) -> Result<Option<Self>> {
         let lock = Self::open(records_dir)?;
         Ok(lock.file.try_lock().is_ok().then_some(lock))

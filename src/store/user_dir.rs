@@ -1,7 +1,7 @@
-//! daveloop's folders among the user's own.
+//! daveloop's per-user configuration, state and cache folders.
 //!
-//! The XDG variables count on every system, Windows included. The crates for this job ignore them there, and would
-//! move the records of whoever has set one.
+//! The XDG variables are honoured on every system, including Windows. The usual crates ignore them there, so using one
+//! of those would change where the records are for users who have set a variable.
 
 use std::path::PathBuf;
 

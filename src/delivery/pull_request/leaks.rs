@@ -1,4 +1,4 @@
-//! A push cannot be taken back, so changes that look private are left for the user to push.
+//! Refuses to push changes that look private, because a push cannot be undone. The user can still push them.
 
 use std::path::Path;
 
@@ -9,14 +9,14 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 
-const WIDEST_LINE: usize = 120;
+const MAX_LINE_WIDTH: usize = 120;
 
 pub fn refuse_leaks(project: &Project, recorder: &Recorder) -> Result<()> {
     let run = &recorder.state;
     for added in records::readable_patch(project, run)?.lines().filter_map(|line| line.strip_prefix('+')) {
         let masked = recorder.secrets.mask(added);
         if masked != added {
-            let line = text::headline(&masked, WIDEST_LINE);
+            let line = text::headline(&masked, MAX_LINE_WIDTH);
             bail!("the fix has a secret in the line `{line}`; if it is not a secret, unset the variable that holds it");
         }
     }

@@ -1,13 +1,14 @@
 //! `pr` and `--pr`: pushes a run's branch, and opens one pull request from it.
 //!
-//! Each step first looks whether it has been done, so `daveloop pr` can follow a failure or a kill at any point.
+//! Each step first checks whether it is already done, so `daveloop pr` can continue after a failure or a kill at any
+//! point.
 
 mod destination;
 mod leaks;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::destination::{Destination, Start};
+use self::destination::{PullRequestDestination, Start};
 use super::branch::{Branching, FinishedRun};
 use super::commit_message;
 use crate::github::{Gh, Proposal};
@@ -23,14 +24,14 @@ use crate::run::records;
 use crate::view;
 
 pub struct PullRequestReport {
-    /// As it may be shown. Its `publication` says how this went.
+    /// The run's state, with secrets masked. Its `publication` field holds the outcome.
     pub run: State,
     pub was_open_before: bool,
-    /// What else the user should be told.
+    /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
-/// What `--pr` will need is looked at before a turn is paid for.
+/// Checks what `--pr` will need, before any money is spent on a turn.
 pub async fn check_ready(project: &Project) -> Result<()> {
     let repository = project.repository_for("--pr")?;
     let commit = repository.head().context("this repository has no commit; commit and push first")?;
@@ -40,7 +41,8 @@ pub async fn check_ready(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// `daveloop pr`. What is wrong before anything is pushed comes back as an error.
+/// Runs `daveloop pr`. Problems with the run or its destination are returned as errors. A failure to commit, push or
+/// open the pull request is recorded in the report.
 pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<&str>) -> Result<PullRequestReport> {
     withhold_github_tokens();
     let mut no_view = Vec::new();
@@ -87,7 +89,12 @@ pub async fn open_if_due(run: &mut EndedRun<'_>) {
     record(outcome, recorder);
 }
 
-async fn destination_of(run: &State, project: &Project, gh: &Gh, chosen_base: Option<&str>) -> Result<Destination> {
+async fn destination_of(
+    run: &State,
+    project: &Project,
+    gh: &Gh,
+    chosen_base: Option<&str>,
+) -> Result<PullRequestDestination> {
     let commit = run.start_commit.as_ref().context("the repository had no commit when the run began")?;
     let start = Start { commit, branch: run.header.start_branch.as_deref(), chosen_base };
     destination::find(project.repository_for("a pull request")?, gh, &start).await
@@ -103,7 +110,7 @@ fn record(outcome: Result<PullRequest>, recorder: &mut Recorder) {
 async fn publish(
     project: &Project,
     gh: &Gh,
-    destination: &Destination,
+    destination: &PullRequestDestination,
     recorder: &mut Recorder<'_>,
 ) -> Result<PullRequest> {
     let remote = &destination.push_to;

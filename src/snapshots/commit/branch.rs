@@ -11,14 +11,14 @@ use crate::snapshots::change::Edit;
 use crate::snapshots::index::Index;
 
 /// How many names are tried for a new branch.
-const MOST_NAMESAKES: u32 = 1000;
+const MAX_NAME_ATTEMPTS: u32 = 1000;
 
 impl Committer<'_> {
-    /// Makes a commit of the changes between two snapshots, on top of `parent`, and returns its id. No ref names it yet.
-    /// `None` if the parent has those changes already.
+    /// Commits the changes between two snapshots on top of `parent`, without updating any ref, and returns the commit's
+    /// id. Returns `None` if the parent already has the changes.
     ///
-    /// Hooks do not run, since they would look at the user's files, which are not what is committed.
-    pub async fn commit_apart(
+    /// Hooks are skipped, because they would check the user's files instead of the files being committed.
+    pub async fn commit_detached(
         &self,
         parent: &CommitId,
         from: &Snapshot,
@@ -49,10 +49,10 @@ impl Committer<'_> {
         Ok(Some(CommitId::new(commit.trim())))
     }
 
-    /// Creates a branch at `commit`, and returns its name: `wanted`, with a number if that is taken.
+    /// Creates a branch at `commit`, and returns its name. That is `wanted`, with a number appended if it is taken.
     pub fn create_branch(&self, wanted: &str, commit: &CommitId) -> Result<String> {
         let mut name = wanted.to_owned();
-        for number in 2..MOST_NAMESAKES {
+        for number in 2..MAX_NAME_ATTEMPTS {
             let Err(error) = self.git.run(["branch", "--no-track", "--", &name, commit]) else { return Ok(name) };
             if self.tip_of(&name).is_none() {
                 return Err(error.context(format!("cannot create the branch {name}")));
@@ -62,9 +62,10 @@ impl Committer<'_> {
         bail!("too many branches have names that start with {wanted}; delete some of them")
     }
 
-    /// Adds a number to a branch's name, so that it is neither that of another branch nor one that `is_taken`.
+    /// Renames a branch by appending a number, and returns the new name. It skips the names of local branches, and
+    /// names for which `is_taken` is true.
     pub fn rename_branch(&self, old: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
-        for number in 2..MOST_NAMESAKES {
+        for number in 2..MAX_NAME_ATTEMPTS {
             let name = format!("{old}-{number}");
             if !is_taken(&name) && self.tip_of(&name).is_none() {
                 self.git.run(["branch", "--move", "--", old, &name])?;
@@ -74,14 +75,14 @@ impl Committer<'_> {
         bail!("too many branches have names that start with {old}; delete some of them")
     }
 
-    /// Moves a branch on from `old` to `new`. It fails if the user has added to the branch or has it checked out.
+    /// Moves a branch from `old` to `new`. Fails if the user has moved the branch or has it checked out.
     pub fn advance_branch(&self, name: &str, old: &CommitId, new: &CommitId) -> Result<()> {
         ensure!(self.tip_of(name).as_deref() == Some(old), "the branch {name} has moved");
         self.git.run(["branch", "--no-track", "--force", "--", name, new])?;
         Ok(())
     }
 
-    /// `None` if there is no such branch.
+    /// The commit at the tip of `branch`, or `None` if there is no such branch.
     pub fn tip_of(&self, branch: &str) -> Option<CommitId> {
         self.git.text(["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok().map(CommitId::new)
     }

@@ -13,7 +13,7 @@ use crate::snapshots::index::Index;
 use crate::snapshots::path::TreePath;
 
 impl Committer<'_> {
-    /// Both sides of each change, with the ids that they have in the user's repository.
+    /// Imports both versions of each changed file, and returns the changes with their ids in the user's repository.
     pub(super) fn import(&self, changes: &[Change]) -> Result<Vec<Change>> {
         let mut before = Files::new();
         let mut after = Files::new();
@@ -41,33 +41,34 @@ impl Committer<'_> {
 
     fn import_files(&self, files: Files, filtered: &HashSet<TreePath>, staged: &Files) -> Result<Files> {
         let mut imported = Files::new();
-        let mut ordinary = Files::new();
+        let mut unfiltered = Files::new();
         for (path, entry) in files {
             if entry.mode != Mode::Link && !filtered.contains(&path) {
-                ordinary.insert(path, entry);
+                unfiltered.insert(path, entry);
                 continue;
             }
-            // A filter program has to run in the user's own folder, so these take a process each.
+            // A filter program has to run in the user's own folder, so each of these files needs its own process.
             let filtered_as = if entry.mode == Mode::Link { None } else { Some(&path) };
             let blob = self.git.write_blob(&self.snapshots.read(&entry)?, filtered_as)?;
             imported.insert(path, Entry { mode: entry.mode, blob });
         }
-        if !ordinary.is_empty() {
-            imported.extend(self.import_together(&ordinary, staged)?);
+        if !unfiltered.is_empty() {
+            imported.extend(self.import_together(&unfiltered, staged)?);
         }
         Ok(imported)
     }
 
-    /// Lays the files out in a scratch folder, from which one git reads them all.
+    /// Writes the files to a temporary folder, so that a single git process can import them all.
     fn import_together(&self, files: &Files, staged: &Files) -> Result<Files> {
         let folder = self.snapshots.scratch_folder()?;
         self.copy_attributes(files, folder.path())?;
         let all: Vec<_> = files.iter().collect();
         self.snapshots.read_each(&all, |path, _, contents| Ok(fs::write(path.under(folder.path()), contents)?))?;
 
-        let git = Git::user_with_other_files(&self.repository.git_dir, folder.path());
+        let git = Git::user_with_work_tree(&self.repository.git_dir, folder.path());
         let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
-        // git leaves the line ends alone in a file that its index has with CRLF already.
+        // Start from the staged versions, because git keeps the line endings of a file that is already staged with
+        // CRLF.
         let mut known = Vec::new();
         for path in files.keys() {
             if let Some(entry) = staged.get(path) {

@@ -1,4 +1,4 @@
-//! Works out what an index has to become for it to have a run's changes, and keep everything else.
+//! Merges a run's changes into an index, keeping everything else that the index holds.
 
 use std::fs;
 
@@ -10,13 +10,14 @@ use crate::snapshots::index::Index;
 use crate::snapshots::merge3::Sides;
 
 enum Resolution {
-    /// `None` is a file that is not there.
+    /// The merged version. `None` means that the file does not exist.
     Merged(Option<Entry>),
     Conflict,
 }
 
 impl Committer<'_> {
-    /// `changes`, as they are once merged with what `index` holds. Those that it has already are left out.
+    /// Merges `changes` with the contents of `index`, and returns the changes to make to the index. Changes that it
+    /// already has are left out.
     pub(super) fn merged_into(&self, index: &Index, changes: &[Change]) -> Result<Vec<Change>> {
         let mut merged = Vec::new();
         if changes.is_empty() {
@@ -34,7 +35,7 @@ impl Committer<'_> {
         Ok(merged)
     }
 
-    /// git's own three-way merge, of versions that are in the user's repository.
+    /// Runs git's three-way merge on versions that are stored in the user's repository.
     fn merge(&self, sides: Sides<&Option<Entry>>) -> Result<Resolution> {
         if let Some(version) = sides.uncontested() {
             return Ok(Resolution::Merged(version.clone()));

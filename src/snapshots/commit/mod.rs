@@ -1,7 +1,8 @@
 //! Commits a run's changes and nothing else: they are merged into HEAD and into the index separately.
 //!
-//! The user's index gets the changes first. Otherwise a kill just after the commit would leave their reverse staged,
-//! and the user's next commit would put the bug back. A record lets the next command do what is left.
+//! The user's index gets the changes first. Otherwise, if daveloop were killed just after the commit, the reverse
+//! changes would be staged, and the user's next commit would bring the bug back. A record on disk lets the next command
+//! finish an interrupted commit.
 
 mod branch;
 mod import;
@@ -51,22 +52,22 @@ pub enum CommitOutcome {
 pub struct Committer<'a> {
     snapshots: &'a Snapshots,
     repository: &'a Repository,
-    /// On the user's repository.
+    /// Runs git on the user's repository.
     git: Git,
-    /// Holds the record of a commit that is under way, and the index that it is made from.
+    /// Holds the record of a commit in progress, and the index that the commit is made from.
     folder: PathBuf,
 }
 
-/// A commit that is under way. Unless noted, the ids are those of the user's repository.
+/// The record of a commit in progress. Unless noted, the ids are those of the user's repository.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct PendingCommit {
     subject: String,
     parent: Option<CommitId>,
     /// The tree that is to be committed, before any hook has changed it.
     intended: TreeId,
-    /// What is done to the user's index.
+    /// The changes made to the user's index.
     staged: Vec<Change>,
-    /// The snapshot's tree of the user's folder before any hook has run.
+    /// The user's folder before any hook has run, as a tree in the snapshot store.
     on_disk: TreeId,
 }
 
@@ -76,7 +77,8 @@ impl<'a> Committer<'a> {
         Self { snapshots, repository, git: repository.git(), folder: records.join("commit-1") }
     }
 
-    /// Commits the changes between two snapshots of the work tree. Once that is journalled, call [`Self::forget`].
+    /// Commits the changes between two snapshots of the work tree. After journalling the outcome, call
+    /// [`Self::forget`].
     pub async fn commit(
         &self,
         from: &Snapshot,
@@ -92,16 +94,16 @@ impl<'a> Committer<'a> {
         let input = Some(format!("{}\n\n{}\n", message.subject, message.body));
         let attempt =
             Capture { input, ..Capture::within(HOOK_TIMEOUT, stop) }.run(self.staging().commit_command()).await;
-        let (commit, last_words) = match attempt {
+        let (commit, output) = match attempt {
             Ok(done) if done.succeeded() => (self.repository.head(), done.output),
             Ok(done) => (self.find_commit(&record), done.output),
             Err(error) => (self.find_commit(&record), format!("{error:#}")),
         };
         match commit {
-            Some(commit) => self.settle(&record, commit),
-            None => self.refuse(
+            Some(commit) => self.handle_hook_changes(&record, commit),
+            None => self.unstage_and_refuse(
                 &record,
-                format!("git or a commit hook rejected the commit: {}", text::excerpt(&last_words, 1000)),
+                format!("git or a commit hook rejected the commit: {}", text::excerpt(&output, 1000)),
             ),
         }
     }
@@ -110,7 +112,8 @@ impl<'a> Committer<'a> {
         self.record_file().exists()
     }
 
-    /// Finishes a commit that a crash cut short, or takes back what was done for it. `None` if there is none.
+    /// Finishes a commit that a crash interrupted, or reverts the preparations for it. Returns `None` if no commit was
+    /// interrupted.
     pub fn repair(&self) -> Result<Option<CommitOutcome>> {
         let folder = self.folder.display();
         self.finish_recorded_commit().with_context(|| {
@@ -119,14 +122,14 @@ impl<'a> Committer<'a> {
     }
 
     fn finish_recorded_commit(&self) -> Result<Option<CommitOutcome>> {
-        let record: Record = match fs::read(self.record_file()) {
+        let record: PendingCommit = match fs::read(self.record_file()) {
             Ok(json) => serde_json::from_slice(&json)?,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(error.into()),
         };
         Ok(Some(match self.find_commit(&record) {
-            Some(commit) => self.settle(&record, commit)?,
-            None => self.refuse(&record, "daveloop was killed before git had made the commit".into())?,
+            Some(commit) => self.handle_hook_changes(&record, commit)?,
+            None => self.unstage_and_refuse(&record, "daveloop was killed before git had made the commit".into())?,
         }))
     }
 
@@ -148,8 +151,8 @@ impl<'a> Committer<'a> {
         Index::in_store(&self.git, self.repository.id_length, &self.folder.join("index"))
     }
 
-    /// Does all that comes before `git commit`. `None` if there is nothing to commit.
-    fn prepare(&self, from: &Snapshot, to: &Snapshot, subject: &str) -> Result<Option<Record>> {
+    /// Stages the changes and writes the record, ready for `git commit`. Returns `None` if there is nothing to commit.
+    fn prepare(&self, from: &Snapshot, to: &Snapshot, subject: &str) -> Result<Option<PendingCommit>> {
         self.repository.check_ready_to_commit()?;
         let changes = self.import(&self.snapshots.tree_changes(&from.tree, &to.tree)?)?;
         let parent = self.repository.head();
@@ -162,7 +165,7 @@ impl<'a> Committer<'a> {
         staging.edit(&Edit::making(&for_head))?;
 
         let intended = staging.write_tree()?;
-        let record = Record { subject: subject.into(), parent, intended, staged, on_disk: to.tree.clone() };
+        let record = PendingCommit { subject: subject.into(), parent, intended, staged, on_disk: to.tree.clone() };
         let partial = self.record_file().with_extension("partial");
         fs::write(&partial, serde_json::to_vec(&record)?)?;
         fs::rename(partial, self.record_file())?;
@@ -170,8 +173,8 @@ impl<'a> Committer<'a> {
         Ok(Some(record))
     }
 
-    /// An index that holds `parent`. It starts as a copy of the user's, which knows what a sparse checkout leaves out.
-    /// Without that, git would fetch each of those files in a partial clone.
+    /// Creates the staging index, holding `parent`. It starts as a copy of the user's index, which marks the files that
+    /// a sparse checkout leaves out. Otherwise git would fetch each of those files in a partial clone.
     fn begin_staging(&self, parent: Option<&CommitId>) -> Result<Index> {
         self.forget();
         fs::create_dir(&self.folder).context("cannot record the commit")?;
@@ -187,36 +190,37 @@ impl<'a> Committer<'a> {
         Ok(staging)
     }
 
-    /// The commit that git made from the staging index, if it got that far. The user may have added more since.
-    fn find_commit(&self, record: &Record) -> Option<CommitId> {
+    /// Finds the commit that git made from the staging index, if any. The user may have made more commits since.
+    fn find_commit(&self, record: &PendingCommit) -> Option<CommitId> {
         let range = match &record.parent {
             Some(parent) => format!("{parent}..HEAD"),
             None => "HEAD".into(),
         };
         let since = self.git.text(["rev-list", "--first-parent", &range, "--"]).ok()?;
         let oldest = CommitId::new(since.lines().last()?);
-        self.staging().is_the_same_as(&oldest).then_some(oldest)
+        self.staging().matches_commit(&oldest).then_some(oldest)
     }
 
-    /// Deals with what the hooks have added to `commit`.
-    fn settle(&self, record: &Record, commit: CommitId) -> Result<CommitOutcome> {
+    /// Handles changes that hooks added to `commit`. If they include the user's uncommitted work, the commit is undone.
+    fn handle_hook_changes(&self, record: &PendingCommit, commit: CommitId) -> Result<CommitOutcome> {
         let by_hooks = self.repository.work_tree().differences(&record.intended, &commit)?;
         let users_work = self.with_uncommitted_work(&by_hooks, &record.on_disk)?;
         if !users_work.is_empty() && self.repository.head().as_ref() == Some(&commit) {
-            self.take_back(&commit, record.parent.as_ref())?;
+            self.undo_commit(&commit, record.parent.as_ref())?;
             let files = text::list(&users_work, 10);
             let reason = format!("a commit hook added your work in {files} to the commit, so the commit was undone");
-            return self.refuse(record, reason);
+            return self.unstage_and_refuse(record, reason);
         }
-        // Without the hooks' changes, the index would stage their reverse. The commit stands even if they conflict.
+        // Add the hooks' changes to the user's index, which would otherwise stage their reverse. The commit is kept
+        // even if they conflict.
         if let Ok(changes) = self.merged_into(&self.users_index(), &by_hooks) {
             self.users_index().edit(&Edit::making(&changes))?;
         }
         Ok(CommitOutcome::Committed { commit, subject: record.subject.clone() })
     }
 
-    /// Takes the changes out of the user's index again, unless the user has staged or committed over them.
-    fn refuse(&self, record: &Record, reason: String) -> Result<CommitOutcome> {
+    /// Unstages the changes from the user's index, except in files that the user has since restaged or committed.
+    fn unstage_and_refuse(&self, record: &PendingCommit, reason: String) -> Result<CommitOutcome> {
         let index = self.users_index();
         let files = index.files()?;
         let new_head = match self.repository.head() {
@@ -235,7 +239,7 @@ impl<'a> Committer<'a> {
         Ok(CommitOutcome::Refused { reason })
     }
 
-    fn take_back(&self, commit: &CommitId, parent: Option<&CommitId>) -> Result<()> {
+    fn undo_commit(&self, commit: &CommitId, parent: Option<&CommitId>) -> Result<()> {
         let reason = "daveloop: undo a commit";
         match parent {
             Some(parent) => self.git.run(["update-ref", "-m", reason, "HEAD", parent, commit])?,
@@ -244,7 +248,8 @@ impl<'a> Committer<'a> {
         Ok(())
     }
 
-    /// Of the files that hooks have changed, those that differed from the intended commit before the hooks ran.
+    /// Finds the files in `by_hooks` that held uncommitted work: those that differed from the intended commit before
+    /// the hooks ran.
     fn with_uncommitted_work(&self, by_hooks: &[Change], tree_before_hooks: &TreeId) -> Result<Vec<TreePath>> {
         if by_hooks.is_empty() {
             return Ok(Vec::new());
@@ -260,7 +265,7 @@ impl<'a> Committer<'a> {
                 differing.push(file.path);
             }
         }
-        // What is left was not on the disk, so the user had deleted any of it that the commit was to have.
+        // The remaining paths were not on disk. If the intended commit has one of them, the user had deleted it.
         for (path, version) in intended {
             if version.is_some() {
                 differing.push(path.clone());

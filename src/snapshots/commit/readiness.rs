@@ -1,10 +1,10 @@
-//! Whether a commit can be made in a repository at all.
+//! Checks whether a repository is in a state that allows a commit.
 
 use anyhow::{Result, bail, ensure};
 
 use crate::snapshots::repository::Repository;
 
-/// What in the git directory shows that an operation is under way, and the git command that ends it.
+/// Pairs of a path in the git directory that marks an operation in progress, and the git command that ends it.
 const OPERATIONS: [(&str, &str); 7] = [
     ("rebase-merge", "rebase"),
     ("rebase-apply/applying", "am"),
@@ -16,10 +16,10 @@ const OPERATIONS: [(&str, &str); 7] = [
 ];
 
 impl Repository {
-    /// The error says what stands in the way, and how to mend it.
+    /// Checks that a commit can be made on HEAD. The error says what prevents it, and how to fix that.
     pub fn check_ready_to_commit(&self) -> Result<()> {
-        for (sign, command) in OPERATIONS {
-            if self.git_dir.join(sign).exists() {
+        for (marker, command) in OPERATIONS {
+            if self.git_dir.join(marker).exists() {
                 bail!("a `git {command}` is in progress; finish it, or run `git {command} --abort`");
             }
         }
@@ -29,7 +29,7 @@ impl Repository {
         self.check_identity()
     }
 
-    /// The same for a commit on a new branch, which whatever is under way does not disturb.
+    /// Checks that a commit can be made on a new branch. A merge or rebase in progress does not prevent that.
     pub fn check_ready_to_branch(&self) -> Result<()> {
         ensure!(self.head().is_some(), "this repository has no commit to start a branch from; commit first");
         ensure!(
