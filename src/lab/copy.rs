@@ -148,12 +148,14 @@ impl CopyMaker<'_> {
 
     fn copy_in_first_form_that_works(&mut self) -> Result<PrivateCopy> {
         match self.spec.isolation {
-            Isolation::Mount => self.copy_as(CopyForm::Mount).context("isolation is \"mount\", which did not work"),
+            Isolation::Mount => {
+                self.copy_as(CopyForm::Mount).context("isolation is set to \"mount\", but the mount failed")
+            }
             Isolation::Copy => self.copy_as(CopyForm::Plain),
             Isolation::Auto if !cfg!(target_os = "linux") => self.copy_as(CopyForm::Plain),
             Isolation::Auto => match self.copy_as(CopyForm::Mount) {
                 Err(error) if !error.is::<Halt>() => {
-                    self.notes.push(format!("The copy is a plain one, since it could not be mounted: {error:#}"));
+                    self.notes.push(format!("Using a plain copy, because the copy could not be mounted: {error:#}"));
                     self.site.empty()?;
                     self.copy_as(CopyForm::Plain)
                 }
@@ -178,7 +180,7 @@ impl CopyMaker<'_> {
         if let Some(commit) = start.commit
             && let Err(error) = checkout.return_to(commit, wanted.branch.as_deref())
         {
-            self.notes.push(format!("The copy's git is not on the commit at which the run began: {error:#}"));
+            self.notes.push(format!("The copy's HEAD could not be moved to the run's starting commit: {error:#}"));
         }
         let dir = dir_in_copy(&copy.place, self.spec.original.root(), self.spec.dir);
         let left_out = [own_files(&self.config.settings, &dir), copy.overlaid.clone()].concat();

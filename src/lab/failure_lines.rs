@@ -57,7 +57,7 @@ impl FailureLines {
         let kept = secrets().mask(&self.kept).into_owned();
         match kept.lines().next() {
             Some(first) if !output.contains(first.trim()) => {
-                format!("{kept}[... the output's head and tail: ...]\n{output}")
+                format!("{kept}[... the start and end of the output follow ...]\n{output}")
             }
             _ => output,
         }

@@ -60,8 +60,8 @@ impl<'a> Server<'a> {
             stop.check()?;
             ensure!(
                 began.elapsed() < PORT_GRACE,
-                "something is listening at {ready} before --serve has started, so the tests would not reach this \
-                 tree's code; stop that server, or use another port"
+                "another server is already listening at {ready}, so the tests would reach it instead of the one \
+                 that --serve starts; stop that server, or use another port"
             );
             sleep(POLL).await;
         }

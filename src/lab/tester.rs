@@ -178,7 +178,7 @@ impl Tester {
             let needs_terminal = trial.failed_outside_tests() && wants_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
-                sink.note(format!("This needs a terminal, and gets one from now on: {line}"));
+                sink.note(format!("This command needs a terminal, so it will run in one from now on: {line}"));
                 return self.serve_and_run(line, limit).await;
             }
         }
@@ -284,7 +284,7 @@ fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: 
 fn set_back(setback: Setback, failure: Captured) -> Trial {
     let heading = match setback {
         Setback::BuildFailed => "The --build command failed, so no test ran.",
-        Setback::ServerNotReady => "The --serve command did not get ready, so no test ran.",
+        Setback::ServerNotReady => "The --serve command did not become ready, so no test ran.",
     };
     Trial {
         // A server that ends with status 0 has failed all the same.

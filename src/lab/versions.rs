@@ -37,8 +37,11 @@ impl Lab {
         match version {
             Version::Current => work(&mut self.tester, sink).await,
             Version::Snapshot { snapshot, description } => {
-                let current =
-                    self.tester.memory.snapshot().context("another version cannot be tested without snapshots")?;
+                let current = self
+                    .tester
+                    .memory
+                    .snapshot()
+                    .context("cannot test another version of the project without snapshots")?;
                 let changes = self.checkout.snapshots().changes(current, snapshot)?;
                 self.with_swapped_files(&changes, description, sink, work).await
             }
@@ -107,20 +110,21 @@ fn warn_of_files_saved_meanwhile<T>(after: &AfterSwap<T>, description: &str, sin
     let where_to_look = if copies.is_empty() {
         String::new()
     } else {
-        format!(". The other versions are in {}", text::list(&copies, copies.len()))
+        format!(". Their other versions are in {}", text::list(&copies, copies.len()))
     };
     let when = format!("while the project was being tested {description}");
     if !rewritten.is_empty() {
         let files = text::list(rewritten, 10);
         sink.warn(format!(
-            "It seems that the command rewrites {files}, so what was saved {when} was dropped{where_to_look}"
+            "The command apparently rewrites {files}, so changes made to those files {when} were \
+             discarded{where_to_look}"
         ));
     }
     if !displaced.is_empty() {
         let files = text::list(displaced, 10);
-        sink.warn(format!("Created {when}, and moved out of the way: {files}{where_to_look}"));
+        sink.warn(format!("These files were created {when}, and were moved out of the way: {files}{where_to_look}"));
     }
     if !saved.is_empty() {
-        sink.warn(format!("Saved {when}, and kept: {}{where_to_look}", text::list(saved, 10)));
+        sink.warn(format!("These files were saved {when}, and kept: {}{where_to_look}", text::list(saved, 10)));
     }
 }
