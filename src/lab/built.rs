@@ -1,4 +1,4 @@
-//! Whether a command has built something in the project.
+//! Detects whether a command has left build output in the project.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -8,17 +8,18 @@ use ignore::{DirEntry, WalkBuilder};
 
 use crate::snapshots::Change;
 
-/// What tools keep here is no build, or is checked against its source before it is used.
-const NO_BUILDS: &str = ".git .daveloop node_modules .venv venv .tox .nox __pycache__ .pytest_cache .mypy_cache \
-    .hypothesis .cache .coverage coverage .nyc_output htmlcov log logs tmp test-results .phpunit.cache";
-/// The clock that stamps files can lag this far behind the system's.
+/// Folders that hold no build output, or only caches that are checked against their source before use.
+const NON_BUILD_FOLDERS: &str = ".git .daveloop node_modules .venv venv .tox .nox __pycache__ .pytest_cache \
+    .mypy_cache .hypothesis .cache .coverage coverage .nyc_output htmlcov log logs tmp test-results \
+    .phpunit.cache";
+/// File modification times can lag this far behind the system clock.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 /// Whether any file below `root`, other than the `swapped` ones, was written since `start`.
 pub fn has_new_files(root: &Path, start: SystemTime, swapped: &[Change]) -> bool {
     let swapped: HashSet<_> = swapped.iter().map(|change| change.path.under(root)).collect();
-    let may_hold_builds = |entry: &DirEntry| !NO_BUILDS.split(' ').any(|name| entry.file_name() == name);
-    // Builds are in the very folders that git ignores.
+    let may_hold_builds = |entry: &DirEntry| !NON_BUILD_FOLDERS.split(' ').any(|name| entry.file_name() == name);
+    // Build output is usually git-ignored, so ignore rules must not apply.
     for entry in WalkBuilder::new(root).standard_filters(false).filter_entry(may_hold_builds).build().flatten() {
         if let Ok(file) = entry.metadata()
             && file.is_file()

@@ -1,4 +1,4 @@
-//! The conditions that a project's commands were written for: those of CI, with every test really run.
+//! Sets up the environment for a project's commands: like CI, and with result caches off so that every test runs.
 
 use std::env;
 use std::sync::LazyLock;
@@ -8,10 +8,11 @@ use regex::Regex;
 use crate::model::text;
 use crate::process::Command;
 
-/// A cache of results would replay an earlier pass. Gradle and Bazel take flags instead, as rows of the runners' table.
+/// Variables that turn off result caches, which would replay an earlier pass. Gradle and Bazel need flags instead,
+/// which their entries in the runner table add.
 const CACHES_OFF: [(&str, &str); 2] = [("TURBO_FORCE", "true"), ("NX_SKIP_NX_CACHE", "true")];
 
-static WANTS_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
+static ASKS_FOR_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"(?i)\bnot (a|an interactive|connected to a|attached to a) (tty|terminal)|(requires?|needs?|must have) an? (tty|terminal)",
         r"|must be (run (in|on|from) )?a (tty|terminal)|inappropriate ioctl for device|raw mode is not supported",
@@ -21,7 +22,7 @@ static WANTS_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn apply(mut command: Command) -> Command {
-    // Without it, many runners watch for changes and never end.
+    // Without `CI`, many runners watch for changes and never exit.
     if env::var_os("CI").is_none() {
         command = command.env("CI", "true");
     }
@@ -32,8 +33,8 @@ pub fn apply(mut command: Command) -> Command {
 }
 
 /// Whether the output of a failed command says that it needs a terminal.
-pub fn wants_terminal(output: &str) -> bool {
-    cfg!(unix) && WANTS_TERMINAL.is_match(output)
+pub fn asks_for_terminal(output: &str) -> bool {
+    cfg!(unix) && ASKS_FOR_TERMINAL.is_match(output)
 }
 
 #[cfg(all(test, unix))]
@@ -41,7 +42,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn programs_say_in_many_ways_that_they_need_a_terminal() {
+    fn common_terminal_errors_are_recognised() {
         for (output, wanted) in [
             ("the input device is not a TTY", true),
             ("stty: 'standard input': Inappropriate ioctl for device", true),
@@ -49,7 +50,7 @@ mod tests {
             ("sh: 1: cannot open /dev/tty: No such device or address", true),
             ("FAILED test_terminal.py::test_tty", false),
         ] {
-            assert_eq!(wants_terminal(output), wanted, "{output}");
+            assert_eq!(asks_for_terminal(output), wanted, "{output}");
         }
     }
 }

@@ -17,8 +17,8 @@ use crate::store::copies::CopyFolder;
 use crate::store::files;
 use crate::store::own_files::own_files;
 
-/// How often a copy is started, if the user keeps committing or switching branches while it is made.
-const MOST_TRIES: usize = 3;
+/// The maximum number of tries at making a copy. Copying restarts if the user commits or switches branches meanwhile.
+const MAX_COPY_TRIES: usize = 3;
 
 /// What to copy, and how.
 pub struct CopySpec<'a> {
@@ -28,7 +28,7 @@ pub struct CopySpec<'a> {
     pub isolation: Isolation,
     /// The commands that will run in the copy. They may name a virtual environment, which is then copied too.
     pub commands: Vec<CommandLine>,
-    /// `None` leaves the copy with the files that the original has now.
+    /// The version to reset the copy to. With `None`, the copy keeps the original's current files.
     pub start: Option<CopyStart<'a>>,
 }
 
@@ -37,21 +37,21 @@ pub struct CopyStart<'a> {
     pub snapshot: &'a Snapshot,
     /// The commit that the copy's HEAD is put on.
     pub commit: Option<&'a CommitId>,
-    /// An ignored file is reset only if it differs between this snapshot and `snapshot`. The others stay as the
-    /// original has them now, since the user may have added a missing key to one.
+    /// Decides which ignored files are reset: only those that differ between `base` and `snapshot`. The others keep the
+    /// original's current contents, because the user may have added a missing key to one.
     pub base: &'a Snapshot,
 }
 
 /// A lab's private copy.
 pub struct LabCopy {
     pub(super) files: PrivateCopy,
-    /// What the user should be told about how the copy was made.
+    /// Notes for the user about how the copy was made.
     pub notes: Vec<String>,
     site: CopyFolder,
 }
 
 impl LabCopy {
-    /// Returns the copy, and the checkout that is in it.
+    /// Makes the copy, and returns it with its checkout.
     pub(super) fn make(site: CopyFolder, spec: &CopySpec, config: &LabConfig) -> Result<(Checkout, Self)> {
         let mut maker = CopyMaker { spec, config, site: &site, notes: Vec::new() };
         match maker.copy_and_reset() {
@@ -89,7 +89,7 @@ impl LabCopy {
     }
 }
 
-/// The checkout in a copy that a dead process has left at `site`. `None` if that copy was never completed.
+/// Opens the checkout in a copy that a dead process left at `site`. Returns `None` if the copy was never completed.
 pub fn checkout_left_at(site: &CopyFolder, place: &CopyPlace, original: &Checkout) -> Option<Checkout> {
     let exists = place.path.starts_with(site.path()) && place.path.exists();
     exists.then(|| original.copied_to(&place.path, &records_in(site)))
@@ -120,7 +120,7 @@ struct CopyMaker<'a> {
 impl CopyMaker<'_> {
     fn copy_and_reset(&mut self) -> Result<(Checkout, PrivateCopy)> {
         let original = self.spec.original;
-        let copy = self.copy_one_commit()?;
+        let copy = self.copy_at_stable_head()?;
         let records = records_in(self.site);
         files::create_private_dir(&records)?;
         original.snapshots().drop_indexes(&records);
@@ -131,9 +131,9 @@ impl CopyMaker<'_> {
         Ok((checkout, copy))
     }
 
-    /// Starts again if HEAD moves meanwhile, because the copy would then have some files of each commit.
-    fn copy_one_commit(&mut self) -> Result<PrivateCopy> {
-        for _ in 1..MOST_TRIES {
+    /// Makes the copy, restarting if HEAD moves meanwhile, because the copy would then mix files from two commits.
+    fn copy_at_stable_head(&mut self) -> Result<PrivateCopy> {
+        for _ in 1..MAX_COPY_TRIES {
             let commit = self.spec.original.head_commit();
             let copy = self.copy_in_first_form_that_works()?;
             if self.spec.original.head_commit() == commit {

@@ -3,51 +3,54 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::runners::{Project, quoted, runners};
+use super::runners::{ProjectFiles, quoted, runners};
 
-/// A folder with one of these is a project of its own.
+/// Files that mark a folder as a separate project.
 const MANIFESTS: &str = "Cargo.toml go.mod package.json deno.json pyproject.toml setup.py manage.py pom.xml \
     build.gradle build.gradle.kts Gemfile composer.json";
-/// The projects in these are somebody else's, or only for show.
-const NOT_PARTS: &str = "node_modules vendor third_party third-party external deps example examples demo docs doc \
-    test tests fixtures templates dist build target";
+/// Folders that are not searched for subprojects, because they hold third-party code, samples or generated files.
+const NON_PROJECT_FOLDERS: &str = "node_modules vendor third_party third-party external deps example examples demo \
+    docs doc test tests fixtures templates dist build target";
 
 /// The commands that run the tests of the project in `dir`, one for each separate suite.
 pub fn detect_suites(dir: &Path) -> Vec<String> {
     detect_suites_with(dir, &BTreeMap::new())
 }
 
-/// As [`detect_suites`], for another version of the project. `replaced` maps absolute paths to the contents to assume
-/// instead of what is on disk, or to `None` for a file that is absent. A file's folder need not be on disk.
+/// Detects the suites of a version of the project that is not on disk. `replaced` maps absolute paths to the contents
+/// to assume, or to `None` for an absent file. A file's folder need not exist on disk.
 pub fn detect_suites_with(dir: &Path, replaced: &BTreeMap<PathBuf, Option<Vec<u8>>>) -> Vec<String> {
-    suites(&Project { dir, replaced, find_program: |name| which::which(name).ok() })
+    suites(&ProjectFiles { dir, replaced, find_program: |name| which::which(name).ok() })
 }
 
-pub(super) fn suites(project: &Project) -> Vec<String> {
+pub(super) fn suites(project: &ProjectFiles) -> Vec<String> {
     let mut suites = own_suites(project);
     if suites.is_empty() {
-        suites = suites_of_parts(project);
+        suites = subproject_suites(project);
     }
     if suites.is_empty() {
-        suites.extend(runners().find_map(|runner| (runner.last_resort)(project)));
+        suites.extend(runners().find_map(|runner| (runner.detect_fallback)(project)));
     }
     suites
 }
 
-fn own_suites(project: &Project) -> Vec<String> {
+fn own_suites(project: &ProjectFiles) -> Vec<String> {
     runners().flat_map(|runner| (runner.detect)(project)).collect()
 }
 
-/// For a repository that only holds projects side by side, such as `frontend` and `backend`.
-fn suites_of_parts(project: &Project) -> Vec<String> {
+/// The suites of the projects directly below the root, such as `frontend` and `backend`.
+fn subproject_suites(project: &ProjectFiles) -> Vec<String> {
     let mut suites = Vec::new();
     for name in project.names_in(Path::new("")) {
         let name = name.to_string_lossy();
         let has_manifest = || MANIFESTS.split(' ').any(|manifest| project.has(&format!("{name}/{manifest}")));
-        if name.starts_with(['.', '_', '-']) || NOT_PARTS.split(' ').any(|other| other == name) || !has_manifest() {
+        if name.starts_with(['.', '_', '-'])
+            || NON_PROJECT_FOLDERS.split(' ').any(|other| other == name)
+            || !has_manifest()
+        {
             continue;
         }
-        for suite in own_suites(&Project { dir: &project.dir.join(&*name), ..*project }) {
+        for suite in own_suites(&ProjectFiles { dir: &project.dir.join(&*name), ..*project }) {
             suites.push(format!("cd {} && {suite}", quoted(&name)));
         }
     }
@@ -57,14 +60,16 @@ fn suites_of_parts(project: &Project) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lab::runners::testing::{EVERYTHING, EVERYTHING_APART, FindProgram, NOTHING, ONLY_PYTHON, suites_of};
+    use crate::lab::runners::testing::{
+        ALL_IN_SEPARATE_FOLDERS, ALL_INSTALLED, FindProgram, NONE_INSTALLED, ONLY_PYTHON, suites_of,
+    };
 
     const ONLY_TOX: FindProgram = |name| name.ends_with("ox").then(|| name.into());
 
     #[test]
-    fn separate_suites_are_all_found_and_no_wrapper_stands_in() {
+    fn all_suites_are_detected_and_the_make_fallback_is_not_used() {
         let files = ["Cargo.toml", "pytest.ini", "Makefile=test:", "CMakeLists.txt=include(CTest)"];
-        let suites = suites_of(&files, NOTHING);
+        let suites = suites_of(&files, NONE_INSTALLED);
         assert_eq!(suites[..2], ["cargo test --no-fail-fast", "python3 -m pytest"]);
         assert!(suites.len() == 3 && suites[2].contains("&& ctest "), "{suites:?}");
     }
@@ -75,37 +80,41 @@ mod tests {
         let maven = |program| format!("{program} -fae -Dmaven.test.failure.ignore=true");
         let (mvn, mvnw) = (maven("mvn -B test"), maven(mvnw));
         let rows: &[(&[&str], FindProgram, &str)] = &[
-            (&["Cargo.toml"], NOTHING, "cargo test --no-fail-fast"),
-            (&["go.mod"], NOTHING, "go test ./..."),
-            (&["manage.py"], EVERYTHING, "python3 manage.py test -v 2"),
-            (&["manage.py", "pytest.ini"], NOTHING, "python3 -m pytest"),
-            (&["pyproject.toml=[tool.pytest.ini_options]"], NOTHING, "python3 -m pytest"),
-            (&["a_test.py"], EVERYTHING, "python3 -m pytest"),
-            (&["a_test.py"], EVERYTHING_APART, "pytest"),
-            (&["a_test.py", "uv.lock", "poetry.lock"], EVERYTHING, "uv run pytest"),
-            (&["a_test.py", "poetry.lock"], EVERYTHING, "poetry run pytest"),
-            (&["a_test.py", "uv.lock", "venv/bin/python", "venv/bin/pytest"], EVERYTHING, "venv/bin/python -m pytest"),
-            (&["a_test.py", ".venv/bin/python"], EVERYTHING, ".venv/bin/python -m unittest discover -v"),
+            (&["Cargo.toml"], NONE_INSTALLED, "cargo test --no-fail-fast"),
+            (&["go.mod"], NONE_INSTALLED, "go test ./..."),
+            (&["manage.py"], ALL_INSTALLED, "python3 manage.py test -v 2"),
+            (&["manage.py", "pytest.ini"], NONE_INSTALLED, "python3 -m pytest"),
+            (&["pyproject.toml=[tool.pytest.ini_options]"], NONE_INSTALLED, "python3 -m pytest"),
+            (&["a_test.py"], ALL_INSTALLED, "python3 -m pytest"),
+            (&["a_test.py"], ALL_IN_SEPARATE_FOLDERS, "pytest"),
+            (&["a_test.py", "uv.lock", "poetry.lock"], ALL_INSTALLED, "uv run pytest"),
+            (&["a_test.py", "poetry.lock"], ALL_INSTALLED, "poetry run pytest"),
+            (
+                &["a_test.py", "uv.lock", "venv/bin/python", "venv/bin/pytest"],
+                ALL_INSTALLED,
+                "venv/bin/python -m pytest",
+            ),
+            (&["a_test.py", ".venv/bin/python"], ALL_INSTALLED, ".venv/bin/python -m unittest discover -v"),
             (&["tests/unit/test_a.py"], ONLY_PYTHON, "python -m unittest discover -v -s tests"),
-            (&["test/test_a.py", "test/__init__.py"], NOTHING, "python3 -m unittest discover -v"),
-            (&["pom.xml"], NOTHING, &mvn),
-            (&["pom.xml", "mvnw"], NOTHING, &mvnw),
-            (&["build.gradle.kts", "Makefile=test:"], NOTHING, "gradle test --continue"),
-            (&["settings.gradle.kts"], NOTHING, "gradle test --continue"),
-            (&["Cargo.toml=[package]\n[workspace]"], NOTHING, "cargo test --workspace --no-fail-fast"),
-            (&["go.work=go 1.22\nuse (\n\t./a // x\n\t.\n)\nuse b"], NOTHING, "go test ./a/... ./... ./b/..."),
-            (&["pytest.toml"], NOTHING, "python3 -m pytest"),
-            (&["setup.py", "shop/tests/test_a.py"], EVERYTHING, "python3 -m pytest"),
+            (&["test/test_a.py", "test/__init__.py"], NONE_INSTALLED, "python3 -m unittest discover -v"),
+            (&["pom.xml"], NONE_INSTALLED, &mvn),
+            (&["pom.xml", "mvnw"], NONE_INSTALLED, &mvnw),
+            (&["build.gradle.kts", "Makefile=test:"], NONE_INSTALLED, "gradle test --continue"),
+            (&["settings.gradle.kts"], NONE_INSTALLED, "gradle test --continue"),
+            (&["Cargo.toml=[package]\n[workspace]"], NONE_INSTALLED, "cargo test --workspace --no-fail-fast"),
+            (&["go.work=go 1.22\nuse (\n\t./a // x\n\t.\n)\nuse b"], NONE_INSTALLED, "go test ./a/... ./... ./b/..."),
+            (&["pytest.toml"], NONE_INSTALLED, "python3 -m pytest"),
+            (&["setup.py", "shop/tests/test_a.py"], ALL_INSTALLED, "python3 -m pytest"),
             (&["tox.ini=[testenv]", "tests/test_a.py"], ONLY_TOX, "tox -e py"),
             (&["noxfile.py=def tests(session):", "tests/test_a.py"], ONLY_TOX, "nox -s tests"),
-            (&["tox.ini=[testenv]", "tests/test_a.py"], EVERYTHING, "python3 -m pytest"),
-            (&["spec/a_spec.rb", "Gemfile", "Rakefile"], EVERYTHING, "bundle exec rspec"),
-            (&["Rakefile", "test/models/a_test.rb"], NOTHING, "rake test"),
-            (&["bin/rails", "Rakefile", "test/a_test.rb"], NOTHING, "bin/rails test"),
-            (&["phpunit.xml.dist", "vendor/bin/phpunit"], NOTHING, "vendor/bin/phpunit"),
-            (&["Shop.sln=Shop.Tests.csproj"], NOTHING, "dotnet test Shop.sln"),
-            (&["Makefile=test:", "api/go.mod", "examples/go.mod"], NOTHING, "cd api && go test ./..."),
-            (&["Makefile=all:\ntest: all\n"], NOTHING, "make test"),
+            (&["tox.ini=[testenv]", "tests/test_a.py"], ALL_INSTALLED, "python3 -m pytest"),
+            (&["spec/a_spec.rb", "Gemfile", "Rakefile"], ALL_INSTALLED, "bundle exec rspec"),
+            (&["Rakefile", "test/models/a_test.rb"], NONE_INSTALLED, "rake test"),
+            (&["bin/rails", "Rakefile", "test/a_test.rb"], NONE_INSTALLED, "bin/rails test"),
+            (&["phpunit.xml.dist", "vendor/bin/phpunit"], NONE_INSTALLED, "vendor/bin/phpunit"),
+            (&["Shop.sln=Shop.Tests.csproj"], NONE_INSTALLED, "dotnet test Shop.sln"),
+            (&["Makefile=test:", "api/go.mod", "examples/go.mod"], NONE_INSTALLED, "cd api && go test ./..."),
+            (&["Makefile=all:\ntest: all\n"], NONE_INSTALLED, "make test"),
         ];
         for (files, find_program, command) in rows {
             assert_eq!(suites_of(files, *find_program), [*command], "{files:?}");
@@ -121,7 +130,7 @@ mod tests {
             "tests/too/deep/test_a.py",
             "Makefile=latest:",
         ] {
-            assert!(suites_of(&[file], EVERYTHING).is_empty(), "{file}");
+            assert!(suites_of(&[file], ALL_INSTALLED).is_empty(), "{file}");
         }
     }
 

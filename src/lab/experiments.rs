@@ -26,7 +26,7 @@ pub struct ChangeUnderTest {
 impl Lab {
     /// Carries out the experiments that the claim needs, until it has a judgement.
     ///
-    /// `change` is `None` without snapshots. Only the current version can then be tested.
+    /// `change` is `None` if the run has no snapshots. Only the current version can then be tested.
     pub async fn judge<C: TestableClaim>(
         &mut self,
         claim: &C,
@@ -43,7 +43,7 @@ impl Lab {
             let first = match step {
                 JudgeStep::Run(experiment) => experiment,
                 JudgeStep::Done(judgement) => {
-                    self.tester.renew_build(sink).await?;
+                    self.tester.rebuild_if_stale(sink).await?;
                     return Ok(judgement);
                 }
             };
@@ -87,7 +87,8 @@ impl Lab {
     }
 }
 
-/// `swapped` are the changes that have been made in the folder for this experiment.
+/// Runs one experiment, and notes whether it may have left a build without the fix. `swapped` lists the changes that
+/// were swapped in for it.
 async fn measure(
     tester: &mut Tester,
     experiment: &Experiment,
@@ -96,14 +97,15 @@ async fn measure(
 ) -> Result<Measurement> {
     let mut measurement = tester.measure(experiment, sink).await?;
     if experiment.tree.lacks_the_fix() && !swapped.is_empty() {
-        // A check or a reproduction is quicker to run again than a large project is to search.
+        // A check or a reproduction is assumed to have built something, because running it again is quicker than
+        // searching a large project.
         measurement.left_build =
             experiment.role != Role::Suite || has_new_files(&tester.root, tester.last_start(), swapped);
     }
     Ok(measurement)
 }
 
-/// A suite's result at the start is the only measurement that outlives a judgement.
+/// Records a suite's result on the starting tree. This is the only measurement that later judgements reuse.
 fn record_suite_baseline(
     change: &ChangeUnderTest,
     experiment: &Experiment,
@@ -127,7 +129,7 @@ fn changes_to(tree: Tree, command: &CommandLine, change: Option<&ChangeUnderTest
     }
 }
 
-/// Completes "Testing the project ...".
+/// Describes `tree` in words that complete the sentence "Testing the project ...".
 fn describe(tree: Tree, role: Role) -> &'static str {
     match tree {
         Tree::WithFix => "with the fix",

@@ -1,14 +1,14 @@
-//! Keeps the failures in a long output. Otherwise only its head and tail are kept, and those may be all passes.
+//! Extracts the failures from a long output. Otherwise only its head and tail are kept, which may show only passes.
 
 use crate::model::text;
 use crate::process::{Line, Splitter, secrets};
 
-const LONGEST_LINE: usize = 500;
-/// The details of a failure follow its first line.
+const MAX_LINE_BYTES: usize = 500;
+/// How many lines to keep from the first line of a failure, since its details follow.
 const LINES_AFTER: u32 = 20;
 const KEPT_BYTES: usize = 6 << 10;
-/// In bytes. A command that floods its output is searched no further.
-const MOST_SEARCHED: usize = 16 << 20;
+/// Output beyond this size is not searched.
+const MAX_SEARCHED_BYTES: usize = 16 << 20;
 
 pub struct FailureLines {
     splitter: Splitter,
@@ -19,7 +19,7 @@ pub struct FailureLines {
 
 impl Default for FailureLines {
     fn default() -> Self {
-        Self { splitter: Splitter::new(LONGEST_LINE), searched: 0, kept: String::new(), lines_to_keep: 0 }
+        Self { splitter: Splitter::new(MAX_LINE_BYTES), searched: 0, kept: String::new(), lines_to_keep: 0 }
     }
 }
 
@@ -27,7 +27,7 @@ impl FailureLines {
     pub fn feed(&mut self, bytes: &[u8]) {
         let is_head = self.searched + bytes.len() < KEPT_BYTES;
         self.searched += bytes.len();
-        if self.searched > MOST_SEARCHED {
+        if self.searched > MAX_SEARCHED_BYTES {
             return;
         }
         self.splitter.feed(bytes, |line| {
@@ -49,8 +49,8 @@ impl FailureLines {
         });
     }
 
-    /// `output`, after those failures if it has lost the first of them.
-    pub fn added_to(self, output: String) -> String {
+    /// Prepends the extracted failures to `output`, unless it already contains the first of them.
+    pub fn prepend_to(self, output: String) -> String {
         if self.kept.is_empty() {
             return output;
         }

@@ -1,20 +1,20 @@
-//! How often to sample a check, and how many passes in a row make a fix believable.
+//! Decides how many times to sample a check, and how many consecutive passes are needed to accept a fix.
 
 use std::time::Duration;
 
 /// How long a failing check is sampled for.
-const TIME: Duration = Duration::from_secs(10);
-/// The chance of believing a fix that changed nothing.
-const RISK: f64 = 0.01;
+const SAMPLING_TIME: Duration = Duration::from_secs(10);
+/// The acceptable probability of accepting a fix that changed nothing.
+const FALSE_ACCEPT_RATE: f64 = 0.01;
 
 #[derive(Clone, Copy, Default)]
-pub struct Sample {
+pub struct RunSample {
     pub runs: u32,
     pub failures: u32,
     pub spent: Duration,
 }
 
-impl Sample {
+impl RunSample {
     pub fn count(&mut self, failed: bool, duration: Duration) {
         self.runs += 1;
         if failed {
@@ -23,27 +23,28 @@ impl Sample {
         self.spent += duration;
     }
 
-    /// A check that has not failed yet gets three times as long to do so.
-    pub fn wants_more(&self) -> bool {
+    /// Whether to run the check again. A check that has not failed yet gets three times as many runs and as much time.
+    pub fn needs_more_runs(&self) -> bool {
         let scale = if self.failures == 0 { 3 } else { 1 };
-        self.runs < 10 * scale && self.spent < TIME * scale
+        self.runs < 10 * scale && self.spent < SAMPLING_TIME * scale
     }
 
+    /// How many consecutive passes are needed to accept a fix.
     pub fn passes_needed(&self) -> u32 {
         let Self { runs, failures, spent } = *self;
         if failures == 0 {
             return 1;
         }
         if failures == runs {
-            let runs_that_fit = TIME.div_duration_f64(spent / runs) as u32;
+            let runs_that_fit = SAMPLING_TIME.div_duration_f64(spent / runs) as u32;
             return runs_that_fit.clamp(1, 3);
         }
-        // If nothing changed, every order of the runs is as likely as any other. The chance that all failures
-        // fall among the first n of n + m is C(n, f) / C(n + m, f).
+        // If nothing changed, every order of the runs is equally likely. The chance that all f failures fall among the
+        // first n of n + m runs is C(n, f) / C(n + m, f).
         let mut passes = 0;
         let mut chance = 1.0;
-        // The margin keeps rounding from accepting a chance of exactly `RISK`.
-        while chance >= RISK * (1.0 - 1e-9) {
+        // The margin keeps rounding from accepting a chance of exactly `FALSE_ACCEPT_RATE`.
+        while chance >= FALSE_ACCEPT_RATE * (1.0 - 1e-9) {
             passes += 1;
             chance *= f64::from(runs + passes - failures) / f64::from(runs + passes);
         }
@@ -66,7 +67,7 @@ mod tests {
             (3, 10, 1, 33),
             (1, 10, 1, 991),
         ] {
-            let sample = Sample { runs, failures, spent: Duration::from_secs(seconds) };
+            let sample = RunSample { runs, failures, spent: Duration::from_secs(seconds) };
             assert_eq!(sample.passes_needed(), wanted, "{failures} of {runs}");
         }
     }

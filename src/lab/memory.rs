@@ -1,4 +1,4 @@
-//! What a run's tests have taught so far. A resumed run learns it again.
+//! What a lab remembers between commands. It is not stored, so a resumed run works it out again.
 
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -7,33 +7,35 @@ use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
 
 #[derive(Clone, Default)]
-pub struct Memory {
+pub struct LabMemory {
     /// The snapshot that the folder was last known to hold.
     tree: Option<Snapshot>,
-    pub(super) build: Build,
-    /// By command. Its first run settles that, so that it has the same conditions on every tree.
+    pub(super) build: BuildState,
+    /// Whether each command needs a terminal. The command's first run decides this, so that it runs under the same
+    /// conditions on every tree.
     pub(super) needs_terminal: HashMap<String, bool>,
     /// When the last command began, after its build.
     pub(super) last_start: Option<SystemTime>,
 }
 
-/// How the result of `--build` stands to the files in the folder.
+/// Whether the output of `--build` matches the files in the folder.
 #[derive(Clone, Default)]
-pub(super) enum Build {
+pub(super) enum BuildState {
     #[default]
     NotYet,
-    /// A swap has begun or ended since.
+    /// A swap has begun or ended since the last build.
     Stale,
     Current,
     Failed(Box<Trial>),
 }
 
-impl Memory {
-    /// Without a snapshot, anything may have changed.
+impl LabMemory {
+    /// Records which snapshot the folder holds, and forgets the build unless it is still valid. `None` means that
+    /// anything may have changed.
     pub fn set_snapshot(&mut self, tree: Option<&Snapshot>) {
-        // A build that failed may have been mended from outside the tree, as by installing a compiler.
-        if tree.is_none() || tree != self.tree.as_ref() || matches!(self.build, Build::Failed(_)) {
-            self.build = Build::NotYet;
+        // A failed build may have been fixed from outside the tree, for example by installing a compiler.
+        if tree.is_none() || tree != self.tree.as_ref() || matches!(self.build, BuildState::Failed(_)) {
+            self.build = BuildState::NotYet;
         }
         self.tree = tree.cloned();
     }
@@ -44,15 +46,15 @@ impl Memory {
 
     /// Notes that a swap has begun or ended.
     pub fn mark_build_stale(&mut self) {
-        self.build = Build::Stale;
+        self.build = BuildState::Stale;
     }
 
     pub fn forget_build(&mut self) {
-        self.build = Build::NotYet;
+        self.build = BuildState::NotYet;
     }
 
     /// Whether the last command ran on a tree that has since been swapped out.
     pub fn has_stale_build(&self) -> bool {
-        matches!(self.build, Build::Stale)
+        matches!(self.build, BuildState::Stale)
     }
 }

@@ -1,7 +1,8 @@
-//! The lab is the only way to test a version of the project. It measures, and decides nothing.
+//! The lab runs commands on versions of the project. All testing goes through it. It measures results, and leaves the
+//! decisions to the judge.
 //!
 //! A [`Lab`] owns a checkout, in the user's folder or in a private copy, and remembers what has been built there. It
-//! knows of no agent, session or journal, and a run can have several.
+//! does not depend on agents, sessions or journals, and a run can have several labs.
 
 mod built;
 mod conditions;
@@ -43,10 +44,10 @@ use crate::store::own_files::own_files;
 
 pub struct Lab {
     checkout: Checkout,
-    /// `None` in the user's own folder.
+    /// The private copy that the lab works in, or `None` if it works in the user's folder.
     copy: Option<LabCopy>,
     tester: Tester,
-    /// Whether somebody saved a file while another version was laid out.
+    /// Whether the user or another program saved a file during a swap.
     saved_during_swap: bool,
 }
 
@@ -70,7 +71,7 @@ impl Lab {
         self.on_version(version, sink, async |tester, sink| tester.run(command, sink).await).await
     }
 
-    /// Runs several commands on a version of the project, which is laid out only once.
+    /// Runs several commands on a version of the project, swapping that version in only once.
     pub async fn run_each(
         &mut self,
         commands: &[TestCommand<'_>],
@@ -99,7 +100,7 @@ impl Lab {
         self.tester.memory.has_stale_build()
     }
 
-    /// Whether somebody has saved a file during a swap since this was last asked. Their edit has been kept.
+    /// Whether a file has been saved during a swap since the last call. The saved edit has been kept.
     pub fn take_saved_during_swap(&mut self) -> bool {
         std::mem::take(&mut self.saved_during_swap)
     }
@@ -115,7 +116,8 @@ impl Lab {
         &self.checkout
     }
 
-    /// For taking snapshots. A caller that changes files must then call [`Lab::set_current_snapshot`].
+    /// Mutable access to the checkout, for taking snapshots. A caller that changes files must then call
+    /// [`Lab::set_current_snapshot`].
     pub fn checkout_mut(&mut self) -> &mut Checkout {
         &mut self.checkout
     }
@@ -125,7 +127,7 @@ impl Lab {
         &self.tester.dir
     }
 
-    /// How a command gets into the lab's folder, and which paths it sees there.
+    /// How commands enter the lab's folder, and which paths they see there.
     pub fn path_mapping(&self) -> &PathMapping {
         &self.tester.path_mapping
     }
@@ -134,9 +136,9 @@ impl Lab {
         self.copy.as_ref()
     }
 
-    /// The original's folders of packages, such as `node_modules`, that have been changed in the lab's copy.
+    /// The original's package folders, such as `node_modules`, that have been changed in the lab's copy.
     ///
-    /// What the project's own build and tests write there does not count, since they would write it anywhere.
+    /// Changes made by the project's own build and tests do not count, because they would happen in the original too.
     pub fn changed_packages(&self) -> Vec<&Path> {
         match &self.copy {
             Some(copy) => copy.files.changed_installs(&self.tester.project_command_times),

@@ -1,9 +1,9 @@
-//! Paths as text, the way that they stand in a command line or a tree, and temporary folders.
+//! Helpers for temporary folders, and for paths written as text in a command line or a tree.
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-/// The last part of `path`. Either kind of slash divides it, since a command may have been written for Windows.
+/// The last component of `path`. Both `/` and `\` are separators, since a command may have been written for Windows.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }

@@ -1,4 +1,4 @@
-//! The project's own server, from `--serve`. It is started for one trial, so that it always has that trial's code.
+//! Runs the project's server (`--serve`). It is restarted for each trial, so that it always serves that trial's code.
 
 use std::convert::Infallible;
 use std::fs::{File, TryLockError};
@@ -13,32 +13,33 @@ use crate::model::ready::Ready;
 use crate::model::trial::{Exit, Trial};
 use crate::process::{Captured, Child, Chunk, Command, HeadTail, Stop, private_file};
 
-const POLL: Duration = Duration::from_millis(50);
-/// For one connection, or one request.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The timeout for one connection or one request.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long the last trial's server may take to let go of its port.
-const PORT_GRACE: Duration = Duration::from_secs(3);
+/// How long the previous trial's server may take to release its port.
+const PORT_RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Without `--ready`, a server gets this long to start.
-const HEAD_START: Duration = Duration::from_secs(2);
+const DEFAULT_STARTUP_WAIT: Duration = Duration::from_secs(2);
 const KEPT_BYTES: usize = 4 << 10;
 
-/// The right to run the project's server. Runs side by side take turns, or one would test the other's code.
-pub struct ServerTurn(File);
+/// An exclusive lock on running the project's server. Without it, concurrent runs would test each other's code.
+pub struct ServerLock(File);
 
-impl ServerTurn {
+impl ServerLock {
     pub async fn wait_for(lock_file: &Path, stop: &Stop) -> Result<Self> {
         let file = private_file().write(true).create(true).open(lock_file);
         let file = file.with_context(|| format!("cannot create {}", lock_file.display()))?;
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
             stop.check()?;
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
         Ok(Self(file))
     }
 }
 
-impl Drop for ServerTurn {
-    /// Closing the file would not do: a child that another thread is starting has it open for a moment.
+impl Drop for ServerLock {
+    /// Unlocks explicitly. Closing the file is not enough, because a child that another thread is spawning briefly
+    /// holds it open.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
@@ -51,39 +52,40 @@ pub struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    /// Fails if something else has the port, since the tests would then be of that program's code.
+    /// Starts the server. Fails if another program is using the port, because the tests would reach that program.
     pub async fn start(command: Command, ready: Option<&'a Ready>, stop: &Stop) -> Result<Self> {
         let began = Instant::now();
         while let Some(ready) = ready
-            && probe(ready, takes_connections).await
+            && probe(ready, accepts_connections).await
         {
             stop.check()?;
             ensure!(
-                began.elapsed() < PORT_GRACE,
+                began.elapsed() < PORT_RELEASE_TIMEOUT,
                 "another server is already listening at {ready}, so the tests would reach it instead of the one \
                  that --serve starts; stop that server, or use another port"
             );
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
-        // Its input stays open, because some development servers end when that closes.
+        // Its stdin stays open, because some development servers exit when stdin closes.
         let child = Child::spawn(command.merging_stderr())?;
         Ok(Self { child, ready, output: HeadTail::new(KEPT_BYTES) })
     }
 
-    /// `Some` says how the server failed to get ready within `patience`.
-    pub async fn until_ready(&mut self, patience: Duration, stop: &Stop) -> Result<Option<Captured>> {
+    /// Waits until the server is ready. If it exits or `timeout` passes first, returns its exit status and output.
+    pub async fn until_ready(&mut self, timeout: Duration, stop: &Stop) -> Result<Option<Captured>> {
         let began = Instant::now();
         let ready = self.ready;
         let exit = tokio::select! {
             halt = stop.wait() => return Err(halt.into()),
             () = wait_for(ready) => return Ok(None),
             code = self.read_to_end() => Exit::Code(code),
-            () = sleep(patience) => Exit::TimedOut,
+            () = sleep(timeout) => Exit::TimedOut,
         };
         Ok(Some(Captured { exit, output: self.output.text(), duration: began.elapsed() }))
     }
 
-    /// What the server printed often explains a failure, so it is added to the output of a trial that fails.
+    /// Runs `trial` while reading the server's output. If the trial fails, that output is added to the trial's, because
+    /// it often explains the failure.
     pub async fn during(&mut self, trial: impl Future<Output = Result<Trial>>) -> Result<Trial> {
         let mut trial = tokio::select! {
             biased;
@@ -101,7 +103,7 @@ impl<'a> Server<'a> {
         self.child.end(stop).await;
     }
 
-    /// A server whose pipe is full would stop answering.
+    /// Reads the server's output forever, because a server whose pipe is full would stop answering.
     async fn keep_reading(&mut self) -> Infallible {
         self.read_to_end().await;
         std::future::pending().await
@@ -118,18 +120,18 @@ impl<'a> Server<'a> {
 }
 
 async fn wait_for(ready: Option<&Ready>) {
-    let Some(ready) = ready else { return sleep(HEAD_START).await };
+    let Some(ready) = ready else { return sleep(DEFAULT_STARTUP_WAIT).await };
     while !probe(ready, is_up).await {
-        sleep(POLL).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 
-async fn probe(ready: &Ready, question: fn(&Ready) -> bool) -> bool {
+async fn probe(ready: &Ready, condition: fn(&Ready) -> bool) -> bool {
     let ready = ready.clone();
-    tokio::task::spawn_blocking(move || question(&ready)).await.unwrap_or(false)
+    tokio::task::spawn_blocking(move || condition(&ready)).await.unwrap_or(false)
 }
 
-fn takes_connections(ready: &Ready) -> bool {
+fn accepts_connections(ready: &Ready) -> bool {
     let (host, port) = match ready {
         Ready::Port(port) => ("localhost", *port),
         Ready::Url { host, port, .. } => (host.as_str(), *port),
@@ -138,10 +140,11 @@ fn takes_connections(ready: &Ready) -> bool {
     addresses.any(|address| TcpStream::connect_timeout(&address, PROBE_TIMEOUT).is_ok())
 }
 
-/// An error page may be the very bug, so any answer will do but a gateway's "not yet".
+/// Whether the server answers. An error page may be the bug itself, so any status counts except 502 to 504, which a
+/// gateway sends while the server is starting.
 fn is_up(ready: &Ready) -> bool {
     match ready {
-        // A development server's certificate is its own, so with TLS only the port is asked.
+        // Development servers use self-signed certificates, so for HTTPS only the port is checked.
         Ready::Url { url, .. } if url.starts_with("http://") => {
             let settings = ureq::Agent::config_builder()
                 .proxy(None)
@@ -151,6 +154,6 @@ fn is_up(ready: &Ready) -> bool {
             let answer = settings.build().new_agent().get(url).call();
             answer.is_ok_and(|answer| !matches!(answer.status().as_u16(), 502..=504))
         }
-        _ => takes_connections(ready),
+        _ => accepts_connections(ready),
     }
 }

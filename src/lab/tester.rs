@@ -6,14 +6,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::conditions::{self, wants_terminal};
+use super::conditions::{self, asks_for_terminal};
 use super::failure_lines::FailureLines;
-use super::flaky::Sample;
-use super::memory::{Build, Memory};
+use super::flaky::RunSample;
+use super::memory::{BuildState, LabMemory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
-use super::runners::Reader;
-use super::server::{Server, ServerTurn};
+use super::runners::ResultsReader;
+use super::server::{Server, ServerLock};
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, Measurement, Tree};
 use crate::model::settings::{CommandLine, Settings};
@@ -34,7 +34,7 @@ pub struct LabConfig {
 #[derive(Clone, Copy)]
 pub struct TestCommand<'a> {
     line: &'a CommandLine,
-    /// `None` if the user is not shown the run.
+    /// The role under which the user sees the command run, or `None` if it is hidden.
     role: Option<Role>,
     time_limit: Duration,
 }
@@ -48,7 +48,8 @@ impl<'a> TestCommand<'a> {
         Self::hidden_within(Duration::MAX, line)
     }
 
-    /// `time_limit` can shorten `--check-timeout` for the command itself, but not for the build or the server.
+    /// A hidden command with a time limit. The limit can shorten `--check-timeout` for the command itself, but not for
+    /// the build or the server.
     pub fn hidden_within(time_limit: Duration, line: &'a CommandLine) -> Self {
         Self { line, role: None, time_limit }
     }
@@ -60,7 +61,7 @@ pub(super) struct Tester {
     pub dir: PathBuf,
     pub path_mapping: PathMapping,
     pub config: LabConfig,
-    pub memory: Memory,
+    pub memory: LabMemory,
     /// When the project's own commands ran, as opposed to those that an agent has written.
     pub project_command_times: Vec<Range<SystemTime>>,
     sandbox: Option<Sandbox>,
@@ -74,7 +75,7 @@ impl Tester {
             dir: dir.into(),
             path_mapping,
             config,
-            memory: Memory::default(),
+            memory: LabMemory::default(),
             project_command_times: Vec::new(),
             sandbox,
         })
@@ -93,11 +94,12 @@ impl Tester {
         }
     }
 
-    /// The experiment's tree must be in the folder already.
+    /// Runs an experiment's command until it falls short or has run often enough. The experiment's tree must already be
+    /// in the folder.
     pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
         let Experiment { role, ref command, ref demand, .. } = *experiment;
         announce(role, command, sink);
-        let mut sample = Sample::default();
+        let mut sample = RunSample::default();
         loop {
             let trial = self.trial(role, command, sink).await?;
             let fell_short = demand.shortfall(role, &trial, 0).is_some();
@@ -109,14 +111,14 @@ impl Tester {
         }
     }
 
-    /// Runs the check several times, since a flaky bug passes now and then all by itself.
+    /// Runs the check several times, because a check of a flaky bug sometimes passes without any fix.
     pub async fn baseline(&mut self, check: &CommandLine, sink: &mut dyn Sink) -> Result<Baseline> {
         announce(Role::Check, check, sink);
-        let mut sample = Sample::default();
+        let mut sample = RunSample::default();
         // The first run that fails, or else the last.
         let mut shown = self.trial(Role::Check, check, sink).await?;
         sample.count(!shown.passed(), shown.duration());
-        while self.wants_another_run(sample) && !never_started(check, &shown) {
+        while self.needs_another_run(sample) && !never_started(check, &shown) {
             let trial = self.trial(Role::Check, check, sink).await?;
             sample.count(!trial.passed(), trial.duration());
             if shown.passed() {
@@ -131,10 +133,11 @@ impl Tester {
         Ok(Baseline { trial: shown, runs: sample.runs, failures: sample.failures, passes_needed })
     }
 
-    /// With `--runs`, the rate of failure does not matter, so one failure is enough.
-    fn wants_another_run(&self, sample: Sample) -> bool {
+    /// Whether the baseline needs another run. With `--runs`, the failure rate does not matter, so one failure is
+    /// enough.
+    fn needs_another_run(&self, sample: RunSample) -> bool {
         let has_seen_enough = self.config.settings.runs.is_some() && sample.failures > 0;
-        sample.wants_more() && !has_seen_enough
+        sample.needs_more_runs() && !has_seen_enough
     }
 
     pub fn last_start(&self) -> SystemTime {
@@ -142,7 +145,7 @@ impl Tester {
     }
 
     /// Builds again if the last build was of a tree that has since been swapped out.
-    pub async fn renew_build(&mut self, sink: &mut dyn Sink) -> Result<()> {
+    pub async fn rebuild_if_stale(&mut self, sink: &mut dyn Sink) -> Result<()> {
         if self.memory.has_stale_build() {
             self.build(sink).await?;
         }
@@ -163,19 +166,19 @@ impl Tester {
         self.project_command_times.push(began..SystemTime::now());
     }
 
-    /// One run of the command, with the build before it and the server round it.
+    /// Runs the command once, building first if needed, and with the server running if there is one.
     async fn trial_within(&mut self, line: &CommandLine, limit: Duration, sink: &mut dyn Sink) -> Result<Trial> {
-        if let Build::NotYet | Build::Stale = self.memory.build {
+        if let BuildState::NotYet | BuildState::Stale = self.memory.build {
             self.build(sink).await?;
         }
-        if let Build::Failed(failure) = &self.memory.build {
+        if let BuildState::Failed(failure) = &self.memory.build {
             return Ok((**failure).clone());
         }
         self.memory.last_start = Some(SystemTime::now());
         let trial = self.serve_and_run(line, limit).await?;
         if trial.setback.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
-            // Where a test fails, the words are likelier to be that test's.
-            let needs_terminal = trial.failed_outside_tests() && wants_terminal(&trial.output);
+            // If a test failed, a message about a terminal more likely comes from that test.
+            let needs_terminal = trial.failed_outside_tests() && asks_for_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
                 sink.note(format!("This command needs a terminal, so it will run in one from now on: {line}"));
@@ -187,7 +190,7 @@ impl Tester {
 
     async fn build(&mut self, sink: &mut dyn Sink) -> Result<()> {
         let Some(line) = &self.config.settings.build else {
-            self.memory.build = Build::Current;
+            self.memory.build = BuildState::Current;
             return Ok(());
         };
         sink.note(format!("Building: {line}"));
@@ -195,12 +198,12 @@ impl Tester {
         let scratch = temporary_folder()?;
         let capture = Capture::within(self.config.settings.check_timeout.0, &self.config.stop);
         let began = SystemTime::now();
-        let done = capture.run(self.in_conditions(Command::shell(line), scratch.path())).await?;
+        let done = capture.run(self.prepare_command(Command::shell(line), scratch.path())).await?;
         self.note_project_command(began);
         self.memory.build = if done.succeeded() {
-            Build::Current
+            BuildState::Current
         } else {
-            Build::Failed(Box::new(set_back(Setback::BuildFailed, done)))
+            BuildState::Failed(Box::new(setup_failure_trial(Setback::BuildFailed, done)))
         };
         Ok(())
     }
@@ -208,14 +211,14 @@ impl Tester {
     async fn serve_and_run(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
         let Some(serve) = &self.config.settings.serve else { return self.run_and_read(line, limit).await };
         let scratch = temporary_folder()?;
-        let command = self.in_conditions(Command::shell(serve), scratch.path());
-        let _turn = match &self.config.server_lock {
-            Some(file) => Some(ServerTurn::wait_for(file, &self.config.stop).await?),
+        let command = self.prepare_command(Command::shell(serve), scratch.path());
+        let _lock = match &self.config.server_lock {
+            Some(file) => Some(ServerLock::wait_for(file, &self.config.stop).await?),
             None => None,
         };
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
         let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
-            Ok(Some(failure)) => Ok(set_back(Setback::ServerNotReady, failure)),
+            Ok(Some(failure)) => Ok(setup_failure_trial(Setback::ServerNotReady, failure)),
             Ok(None) => server.during(self.run_and_read(line, limit)).await,
             Err(error) => Err(error),
         };
@@ -225,9 +228,9 @@ impl Tester {
 
     async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
         let junit = self.config.settings.junit.as_ref().map(|pattern| self.path_mapping.on_disk(pattern));
-        let mut reader =
-            Reader::new(line, &self.dir, junit.as_deref())?.seeing_dir_as(self.path_mapping.as_seen(&self.dir));
-        let mut command = self.in_conditions(reader.instrument(Command::from_line(reader.line())), reader.folder());
+        let mut reader = ResultsReader::new(line, &self.dir, junit.as_deref())?
+            .with_dir_in_reports(self.path_mapping.as_seen(&self.dir));
+        let mut command = self.prepare_command(reader.instrument(Command::from_line(reader.line())), reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
         }
@@ -242,18 +245,19 @@ impl Tester {
             done = capture.watch(command, read) => done?,
             never = gathering => match never {},
         };
-        let output = reader.without_own_traces(&done.output);
+        let output = reader.without_report_notices(&done.output);
         Ok(Trial {
             exit: done.exit,
             millis: millis(&done),
-            output: if done.succeeded() { output } else { failures.added_to(output) },
+            output: if done.succeeded() { output } else { failures.prepend_to(output) },
             results: reader.finish(done.succeeded()),
             setback: None,
         })
     }
 
-    /// `scratch` is a temporary folder, which is all that a sandboxed command may write besides the project.
-    fn in_conditions(&self, command: Command, scratch: &Path) -> Command {
+    /// Applies the lab's environment, path mapping and sandbox to `command`. `scratch` is a temporary folder, and the
+    /// only place outside the project that a sandboxed command may write to.
+    fn prepare_command(&self, command: Command, scratch: &Path) -> Command {
         let command = self.path_mapping.lead_in(conditions::apply(command).envs(&self.config.variables), &self.dir);
         let root = self.path_mapping.as_seen(&self.root);
         match &self.sandbox {
@@ -268,7 +272,7 @@ fn announce(role: Role, command: &CommandLine, sink: &mut dyn Sink) {
     sink.flush();
 }
 
-fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: Sample, sink: &mut dyn Sink) {
+fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: RunSample, sink: &mut dyn Sink) {
     sink.emit(Event::Ran {
         role,
         command: command.to_string(),
@@ -281,13 +285,13 @@ fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: 
 }
 
 /// The trial of a command that never ran, because its build or its server failed.
-fn set_back(setback: Setback, failure: Captured) -> Trial {
+fn setup_failure_trial(setback: Setback, failure: Captured) -> Trial {
     let heading = match setback {
         Setback::BuildFailed => "The --build command failed, so no test ran.",
         Setback::ServerNotReady => "The --serve command did not become ready, so no test ran.",
     };
     Trial {
-        // A server that ends with status 0 has failed all the same.
+        // A server that exits before it is ready has failed, even with status 0.
         exit: if failure.succeeded() { Exit::Code(1) } else { failure.exit },
         millis: millis(&failure),
         output: format!("{}\n{heading}", failure.output).trim_start().into(),

@@ -1,4 +1,4 @@
-//! Finds the hunks of a fix that no test needs, by taking each out in turn.
+//! Finds the hunks of a fix that no test needs, by reverting each in turn.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Lab;
 use super::built::has_new_files;
-use super::edits::Hunk;
+use super::edits::FixHunk;
 use super::tester::{TestCommand, Tester};
 use super::versions::Version;
 use crate::model::event::Sink;
@@ -14,58 +14,60 @@ use crate::model::review::UntestedHunks;
 use crate::model::trial::{Exit, ExpectedResult};
 use crate::snapshots::Change;
 
-/// What the tests made of a tree that lacks one hunk.
+/// Whether the tests need a hunk, judged by running them without it.
 #[derive(PartialEq)]
-enum Finding {
+enum HunkNeed {
     Needed,
     NotNeeded,
     OutOfTime,
 }
 
-struct Probe {
-    finding: Finding,
-    /// The places, among the tests, of those that have built something from that tree.
-    builders: Vec<usize>,
+/// The result of running the tests without one hunk.
+struct HunkProbe {
+    need: HunkNeed,
+    /// The indexes of the tests that left build output while the hunk was reverted.
+    tests_that_built: Vec<usize>,
 }
 
 impl Lab {
-    /// The checkout must hold the whole fix. `tests` are tried in their order, until one of them does worse.
+    /// Finds the hunks that can be reverted without making any of `tests` do worse. For each hunk, the tests run in
+    /// order until one does worse. The checkout must hold the whole fix.
     pub async fn find_untested(
         &mut self,
-        hunks: &[Hunk],
+        hunks: &[FixHunk],
         tests: &[ExpectedResult],
         time_limit: Duration,
         sink: &mut dyn Sink,
     ) -> Result<UntestedHunks> {
         let deadline = Instant::now() + time_limit;
         let mut untested = UntestedHunks::default();
-        let mut builders = Vec::new();
+        let mut tests_that_built = Vec::new();
         for hunk in hunks {
             if Instant::now() >= deadline {
                 untested.not_tried += 1;
                 continue;
             }
-            let way = [hunk.removal(self.checkout.snapshots())?];
+            let changes = [hunk.removal(self.checkout.snapshots())?];
             let work =
-                async |tester: &mut Tester, sink: &mut dyn Sink| probe(tester, tests, &way, deadline, sink).await;
+                async |tester: &mut Tester, sink: &mut dyn Sink| probe(tester, tests, &changes, deadline, sink).await;
             let description = format!("without the hunk at {}", hunk.place);
             let probe =
-                self.on_version(Version::Changed { changes: &way, description: &description }, sink, work).await?;
-            builders.extend(probe.builders);
-            match probe.finding {
-                Finding::Needed => {}
-                Finding::NotNeeded => untested.found.push(hunk.place.clone()),
-                Finding::OutOfTime => untested.not_tried += 1,
+                self.on_version(Version::Changed { changes: &changes, description: &description }, sink, work).await?;
+            tests_that_built.extend(probe.tests_that_built);
+            match probe.need {
+                HunkNeed::Needed => {}
+                HunkNeed::NotNeeded => untested.found.push(hunk.place.clone()),
+                HunkNeed::OutOfTime => untested.not_tried += 1,
             }
         }
 
         // The folder must not be left with a build that lacks a part of the fix.
-        for (place, test) in tests.iter().enumerate() {
-            if builders.contains(&place) {
+        for (index, test) in tests.iter().enumerate() {
+            if tests_that_built.contains(&index) {
                 self.tester.run(TestCommand::hidden(&test.command), sink).await?;
             }
         }
-        self.tester.renew_build(sink).await?;
+        self.tester.rebuild_if_stale(sink).await?;
         Ok(untested)
     }
 }
@@ -73,23 +75,23 @@ impl Lab {
 async fn probe(
     tester: &mut Tester,
     tests: &[ExpectedResult],
-    way: &[Change],
+    changes: &[Change],
     deadline: Instant,
     sink: &mut dyn Sink,
-) -> Result<Probe> {
-    let mut builders = Vec::new();
-    for (place, test) in tests.iter().enumerate() {
+) -> Result<HunkProbe> {
+    let mut tests_that_built = Vec::new();
+    for (index, test) in tests.iter().enumerate() {
         let time_left = deadline.saturating_duration_since(Instant::now());
         let trial = tester.run(TestCommand::hidden_within(time_left, &test.command), sink).await?;
-        if has_new_files(&tester.root, tester.last_start(), way) {
-            builders.push(place);
+        if has_new_files(&tester.root, tester.last_start(), changes) {
+            tests_that_built.push(index);
         }
         if trial.exit == Exit::TimedOut && Instant::now() >= deadline {
-            return Ok(Probe { finding: Finding::OutOfTime, builders });
+            return Ok(HunkProbe { need: HunkNeed::OutOfTime, tests_that_built });
         }
         if trial.score().is_worse_than(test.score) {
-            return Ok(Probe { finding: Finding::Needed, builders });
+            return Ok(HunkProbe { need: HunkNeed::Needed, tests_that_built });
         }
     }
-    Ok(Probe { finding: Finding::NotNeeded, builders })
+    Ok(HunkProbe { need: HunkNeed::NotNeeded, tests_that_built })
 }

@@ -1,4 +1,4 @@
-//! Lays out a version of the project in the lab's folder. No other code does that in order to test it.
+//! Puts a version of the project in the lab's folder for testing. No other module does this.
 
 use anyhow::{Context, Result};
 
@@ -22,12 +22,12 @@ pub enum Version<'a> {
     Snapshot { snapshot: &'a Snapshot, description: &'a str },
     /// The current version with these changes made. This saves storing a snapshot for a small difference.
     Changed { changes: &'a [Change], description: &'a str },
-    /// The current version without these files. Only a private copy can lay this out, by renaming the files.
+    /// The current version without these files. This works only in a private copy, where the files are renamed.
     WithoutFiles(&'a [TreePath]),
 }
 
 impl Lab {
-    /// Does `work` while the folder holds `version`. A swap may do the work twice, to find out who wrote a file.
+    /// Runs `work` while the folder holds `version`. A swap may run it twice, to find out whether it wrote a file.
     pub(super) async fn on_version<T>(
         &mut self,
         version: Version<'_>,
@@ -52,16 +52,16 @@ impl Lab {
         }
     }
 
-    /// Makes a commit the current version of a private copy, for good. `carried` chooses which of the changes between
-    /// that commit and `today` are made too.
+    /// Permanently moves a private copy to `commit`. `keep_current` selects the changes from that commit to `today`
+    /// that are applied on top of it.
     pub fn move_to_commit(
         &mut self,
         commit: &CommitId,
         today: &Snapshot,
-        carried: impl Fn(&Change) -> bool,
+        keep_current: impl Fn(&Change) -> bool,
     ) -> Result<()> {
         self.set_current_snapshot(None);
-        self.checkout.visit(commit, today, carried)
+        self.checkout.visit(commit, today, keep_current)
     }
 
     async fn with_swapped_files<T>(

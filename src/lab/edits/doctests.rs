@@ -1,11 +1,11 @@
-//! Tests that stand in documentation: Rust's examples and Python's `>>>` sessions.
+//! Finds tests in documentation: Rust's examples and Python's `>>>` sessions.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
-/// `new`, with the examples of `old` put back where an edit touched nothing else. `None` if there is no such edit.
+/// Returns `new` with every edit that touches only examples reverted to `old`, or `None` if there is no such edit.
 pub fn restore(name: &str, old: &str, new: &str) -> Option<String> {
     let find_examples = if name.ends_with(".py") && old.contains(">>> ") {
         python_examples
@@ -14,8 +14,8 @@ pub fn restore(name: &str, old: &str, new: &str) -> Option<String> {
     } else {
         return None;
     };
-    let before = Version::of(old, find_examples);
-    let after = Version::of(new, find_examples);
+    let before = DocLines::of(old, find_examples);
+    let after = DocLines::of(new, find_examples);
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&before.lines, &after.lines);
 
     let mut restored = String::new();
@@ -30,13 +30,13 @@ pub fn restore(name: &str, old: &str, new: &str) -> Option<String> {
     (restored != new).then_some(restored)
 }
 
-struct Version<'a> {
+struct DocLines<'a> {
     lines: Vec<&'a str>,
     /// For each line, whether it is part of an example.
     in_example: Vec<bool>,
 }
 
-impl<'a> Version<'a> {
+impl<'a> DocLines<'a> {
     fn of(text: &'a str, find_examples: fn(&[&str]) -> Vec<bool>) -> Self {
         let lines: Vec<_> = text.split_inclusive('\n').collect();
         Self { in_example: find_examples(&lines), lines }
@@ -47,7 +47,7 @@ impl<'a> Version<'a> {
     }
 }
 
-/// A session runs from a `>>>` to the next blank line or the end of the docstring.
+/// Marks the lines that are in a session, which runs from a `>>>` to the next blank line or the end of the docstring.
 fn python_examples(lines: &[&str]) -> Vec<bool> {
     let mut in_example = Vec::new();
     let mut in_session = false;
@@ -63,7 +63,7 @@ fn python_examples(lines: &[&str]) -> Vec<bool> {
     in_example
 }
 
-/// An example is a code block in a doc comment, with its fences.
+/// Marks the lines that are in an example: a code block in a doc comment, including its fences.
 fn rust_examples(lines: &[&str]) -> Vec<bool> {
     let mut in_example = Vec::new();
     let mut in_block = false;

@@ -1,4 +1,4 @@
-//! Tells from the words of a command which files and tests it is about.
+//! Works out from a command's words which files and tests it refers to.
 
 use super::protected::is_script;
 use crate::lab::paths::file_name;
@@ -21,16 +21,16 @@ pub fn runs_script(command: &CommandLine, path: &str) -> bool {
     })
 }
 
-/// Whether `command` asks a test runner for the file at `path`, by its name with or without its ending.
+/// Whether `command` asks a test runner for the file at `path`, by its name with or without the extension.
 pub fn selects_test_file(command: &CommandLine, path: &str) -> bool {
     let name = file_name(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    // In `cargo test`, the word is the command's own, even if the change adds a `test.rs`.
-    let stem_is_telling = !["test", "tests"].contains(&stem);
+    // In `cargo test`, "test" is a subcommand, even if the change adds a `test.rs`.
+    let stem_is_distinctive = !["test", "tests"].contains(&stem);
     for word in command.words().iter().skip(1) {
         let last_part = file_name(without_test_name(word));
         let is_in_dotted_name = last_part.split('.').any(|part| part == stem) && !word.contains('/');
-        if last_part == name || (stem_is_telling && is_in_dotted_name) {
+        if last_part == name || (stem_is_distinctive && is_in_dotted_name) {
             return true;
         }
     }
@@ -43,13 +43,13 @@ pub fn test_names(command: &CommandLine) -> impl Iterator<Item = String> {
     command.words().into_iter().filter_map(last_part).filter(|part| looks_like_test_name(part))
 }
 
-/// pytest and unittest want `test_add` or `testAdd`, and go wants `TestAdd`.
+/// Whether `word` is named like a test: `test_add` or `testAdd` for pytest and unittest, or `TestAdd` for Go.
 pub fn looks_like_test_name(word: &str) -> bool {
     let rest = word.strip_prefix("test").or_else(|| word.strip_prefix("Test"));
     rest.is_some_and(|rest| rest.starts_with(|next: char| next == '_' || next.is_uppercase()))
 }
 
-/// `tests/calc.py` of `tests/calc.py::test_add`.
+/// Strips the test name, so that `tests/calc.py::test_add` becomes `tests/calc.py`.
 fn without_test_name(word: &str) -> &str {
     word.split_once("::").map_or(word, |(file, _)| file)
 }
@@ -94,7 +94,7 @@ mod tests {
     }
 
     #[test]
-    fn only_names_of_single_tests_are_taken_for_them() {
+    fn only_names_of_single_tests_are_extracted() {
         let command = shell("pytest tests/test_calc.py::test_add[1] tests/test_old.py tests -k test_sum; go test");
         assert_eq!(test_names(&command).collect::<Vec<_>>(), ["test_add", "test_sum"]);
     }

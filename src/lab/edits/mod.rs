@@ -1,4 +1,4 @@
-//! Sorts a change into the fix and its tests, and works out the trees that have only one of them.
+//! Splits a change into the fix and its tests, and works out the trees that have only one of them.
 
 mod doctests;
 mod hunks;
@@ -17,12 +17,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::doctests::toggles_string;
-pub use self::hunks::Hunk;
+pub use self::hunks::FixHunk;
 pub use self::mentions::runs_script;
 
 use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
-use self::sorting::Sorted;
+use self::sorting::ClassifiedChange;
 use super::paths::file_name;
 use crate::checkout::Checkout;
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand};
@@ -31,7 +31,7 @@ use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::snapshots::{Change, Snapshots};
 
-/// These can change what tests there are.
+/// Manifests that can change which tests exist.
 const MANIFESTS: [&str; 9] = [
     "Cargo.toml",
     "package.json",
@@ -43,11 +43,12 @@ const MANIFESTS: [&str; 9] = [
     "settings.gradle",
     "settings.gradle.kts",
 ];
-/// In bytes. A larger file that a command names is data rather than a script.
-const LARGEST_SCRIPT: u64 = 1 << 20;
+/// A larger file that a command names is treated as data rather than a script.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
+/// A change, split into the fix and its tests.
 pub struct Edits {
-    sorted: Sorted,
+    classified: ClassifiedChange,
     protected: Protected,
     root: PathBuf,
     /// Where commands run.
@@ -56,27 +57,28 @@ pub struct Edits {
 
 impl Edits {
     pub fn sort(changes: &[Change], protected: Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
-        let sorted = sorting::sort(changes, &protected, checkout.snapshots())?;
-        Ok(Self { sorted, protected, root: checkout.root().into(), dir: dir.into() })
+        let classified = sorting::sort(changes, &protected, checkout.snapshots())?;
+        Ok(Self { classified, protected, root: checkout.root().into(), dir: dir.into() })
     }
 
-    /// `commands` are those that show the bug or guard against it, other than the `suites`.
+    /// Summarises the change for the judge. `commands` are the commands that show the bug or guard against it, other
+    /// than the `suites`.
     pub fn summary(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> ChangeSummary {
-        let sorted = &self.sorted;
-        let changes_manifest = sorted.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path)));
+        let classified = &self.classified;
+        let changes_manifest = classified.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path)));
         let all_commands = commands.iter().copied().chain(suites);
         ChangeSummary {
-            is_empty: sorted.to_start.is_empty() && sorted.to_original_tests.is_empty(),
-            changes_source: sorted.to_without_fix.iter().any(|change| change.from != change.to),
-            test_files: paths(&sorted.to_original_tests),
-            edited_test_files: sorted.edited_test_files.clone(),
-            new_test_names: sorted.new_words_in_tests.clone(),
-            touches_old_tests: sorted.touches_old_tests,
-            lost_lines: sorted.lost_lines.clone(),
-            may_drop_tests: changes_manifest || sorted.removes_source,
+            is_empty: classified.to_start.is_empty() && classified.to_original_tests.is_empty(),
+            changes_source: classified.to_without_fix.iter().any(|change| change.from != change.to),
+            test_files: paths(&classified.to_original_tests),
+            edited_test_files: classified.edited_test_files.clone(),
+            new_test_names: classified.new_words_in_tests.clone(),
+            touches_old_tests: classified.touches_old_tests,
+            lost_lines: classified.lost_lines.clone(),
+            may_drop_tests: changes_manifest || classified.removes_source,
             may_cause_skips: !suites.is_empty()
-                && (sorted.vocabulary.source_skips
-                    || skips::any_depends_on(&sorted.vocabulary.changed, &self.root, &self.protected)),
+                && (classified.vocabulary.source_skips
+                    || skips::any_depends_on(&classified.vocabulary.changed, &self.root, &self.protected)),
             effects: all_commands.map(|command| (command.to_string(), self.effect_on(command))).collect(),
         }
     }
@@ -85,61 +87,61 @@ impl Edits {
     pub fn way_to(&self, tree: Tree, command: &CommandLine) -> Vec<Change> {
         match tree {
             Tree::WithFix => Vec::new(),
-            Tree::Start => self.sorted.to_start.clone(),
-            Tree::WithoutFix => self.way_to_without_fix(command),
-            Tree::OriginalTests => self.sorted.to_original_tests.clone(),
-            Tree::OriginalRecipes => self.way_to_original_recipes(command),
+            Tree::Start => self.classified.to_start.clone(),
+            Tree::WithoutFix => self.changes_to_without_fix(command),
+            Tree::OriginalTests => self.classified.to_original_tests.clone(),
+            Tree::OriginalRecipes => self.changes_to_original_recipes(command),
         }
     }
 
     pub fn changes_tests(&self) -> bool {
-        !self.sorted.to_original_tests.is_empty()
+        !self.classified.to_original_tests.is_empty()
     }
 
-    /// The hunks of the fix. The scripts that `commands` run are no part of it.
-    pub fn hunks(&self, commands: &[&CommandLine], snapshots: &Snapshots) -> Result<Vec<Hunk>> {
-        let mut undoing = self.sorted.to_without_fix.clone();
-        undoing.retain(|change| !commands.iter().any(|command| is_own_script(command, change)));
-        hunks::cut(undoing, snapshots)
+    /// The hunks of the fix, excluding the test scripts that `commands` run.
+    pub fn hunks(&self, commands: &[&CommandLine], snapshots: &Snapshots) -> Result<Vec<FixHunk>> {
+        let mut revert = self.classified.to_without_fix.clone();
+        revert.retain(|change| !commands.iter().any(|command| is_test_script_of(command, change)));
+        hunks::split(revert, snapshots)
     }
 
     /// Whether `command` names a test or a script that exists only with the change.
     pub fn adds_what_is_run_by(&self, command: &CommandLine) -> bool {
-        for change in self.sorted.to_start.iter().filter(|change| change.to.is_none()) {
+        for change in self.classified.to_start.iter().filter(|change| change.to.is_none()) {
             let path = change.path.text();
-            let is_test = self.sorted.to_original_tests.iter().any(|test| test.path == change.path);
+            let is_test = self.classified.to_original_tests.iter().any(|test| test.path == change.path);
             if mentions::runs_script(command, &path) || (is_test && mentions::selects_test_file(command, &path)) {
                 return true;
             }
         }
-        mentions::test_names(command).any(|name| self.sorted.new_words_in_tests.contains(&name))
+        mentions::test_names(command).any(|name| self.classified.new_words_in_tests.contains(&name))
     }
 
-    fn way_to_without_fix(&self, command: &CommandLine) -> Vec<Change> {
-        self.sorted.to_without_fix.iter().filter(|change| !is_own_script(command, change)).cloned().collect()
+    fn changes_to_without_fix(&self, command: &CommandLine) -> Vec<Change> {
+        self.classified.to_without_fix.iter().filter(|change| !is_test_script_of(command, change)).cloned().collect()
     }
 
-    fn way_to_original_recipes(&self, command: &CommandLine) -> Vec<Change> {
-        let mut way = self.sorted.to_original_recipes.clone();
-        way.retain(|change| self.is_recipe_behind(command, &change.path.text()));
-        way
+    fn changes_to_original_recipes(&self, command: &CommandLine) -> Vec<Change> {
+        let mut changes = self.classified.to_original_recipes.clone();
+        changes.retain(|change| self.is_recipe_used_by(command, &change.path.text()));
+        changes
     }
 
     fn effect_on(&self, command: &CommandLine) -> EffectOnCommand {
         let mut effect = EffectOnCommand {
             changed_recipe: self
-                .sorted
+                .classified
                 .may_change_commands
                 .iter()
-                .find(|path| self.is_recipe_behind(command, path))
+                .find(|path| self.is_recipe_used_by(command, path))
                 .cloned(),
-            rewritten_recipes: paths(&self.way_to_original_recipes(command)),
+            rewritten_recipes: paths(&self.changes_to_original_recipes(command)),
             ..EffectOnCommand::default()
         };
-        let vocabulary = &self.sorted.vocabulary;
-        let own_code = self.own_code(command);
-        let is_used = |name: &str| vocabulary.in_tests.contains(name) || text::has_word(&own_code, name);
-        let fix = self.way_to_without_fix(command);
+        let vocabulary = &self.classified.vocabulary;
+        let test_code_of = self.test_code_of(command);
+        let is_used = |name: &str| vocabulary.in_tests.contains(name) || text::has_word(&test_code_of, name);
+        let fix = self.changes_to_without_fix(command);
         let only_adds_files = fix.iter().all(|change| change.to.is_none());
         for change in &fix {
             let path = change.path.text();
@@ -156,20 +158,21 @@ impl Edits {
         effect
     }
 
-    /// The command itself, and those scripts it names that are the claimant's own and not part of the fix.
-    fn own_code(&self, command: &CommandLine) -> String {
+    /// The text of the command, followed by the test scripts that it runs: those in `.daveloop`, and those that the
+    /// change touches but that are not part of the fix.
+    fn test_code_of(&self, command: &CommandLine) -> String {
         let mut files: Vec<_> = command
             .words()
             .into_iter()
             .filter(|word| word.contains(".daveloop"))
             .map(|word| self.dir.join(word))
             .collect();
-        for change in self.sorted.to_without_fix.iter().filter(|change| is_own_script(command, change)) {
+        for change in self.classified.to_without_fix.iter().filter(|change| is_test_script_of(command, change)) {
             files.push(change.path.under(&self.root));
         }
         let mut code = command.to_string();
         for file in files {
-            if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT) {
+            if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES) {
                 code.push('\n');
                 code.push_str(&fs::read_to_string(file).unwrap_or_default());
             }
@@ -177,18 +180,18 @@ impl Edits {
         code
     }
 
-    fn is_recipe_behind(&self, command: &CommandLine, path: &str) -> bool {
+    fn is_recipe_used_by(&self, command: &CommandLine, path: &str) -> bool {
         let name = if path.ends_with(".mk") { "Makefile" } else { file_name(path) };
         // Most changes touch no recipe, and then none has to be read.
-        is_recipe(name) && recipes::names_behind(command, &self.dir).contains(name)
+        is_recipe(name) && recipes::files_used_by(command, &self.dir).contains(name)
     }
 }
 
-/// A script that the command runs is no part of the fix if the change added it, or if it is named as a test would be.
-/// `undoing` is the change that would take it back.
-fn is_own_script(command: &CommandLine, undoing: &Change) -> bool {
-    let path = undoing.path.text();
-    let may_be_the_test = undoing.to.is_none() || is_named_like_a_check(file_name(&path));
+/// Whether a changed file is a test script that `command` runs, and so not part of the fix. It must be new, or be named
+/// like a check. `revert` is the change that reverts the file.
+fn is_test_script_of(command: &CommandLine, revert: &Change) -> bool {
+    let path = revert.path.text();
+    let may_be_the_test = revert.to.is_none() || is_named_like_a_check(file_name(&path));
     may_be_the_test && mentions::runs_script(command, &path)
 }
 

@@ -1,4 +1,4 @@
-//! Which files do the judging, and so must not be what makes the tests pass.
+//! Identifies protected files: the tests and their configuration. Editing them must not be what makes the tests pass.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::lab::paths::file_name;
 use super::recipes;
 use crate::model::settings::CommandLine;
 
-/// Folders are compared in lower case.
+/// Names of test folders, compared in lower case.
 const TEST_FOLDERS: [&str; 16] = [
     "test",
     "tests",
@@ -69,7 +69,7 @@ const TEST_FILE_PREFIXES: [&str; 10] = [
 ];
 const TEST_FILE_INFIXES: [&str; 6] = ["_test.", "_tests.", "-test.", ".test.", ".spec.", "_spec."];
 const TEST_FILE_SUFFIXES: [&str; 6] = [".snap", "Test.java", "Tests.java", "Test.kt", "Tests.cs", "Test.php"];
-/// Only a script of such a name is a test: `test.sh` is, and `test.txt` is not.
+/// Stems that mark a test only on a script: `test.sh` is a test, and `test.txt` is not.
 const TEST_SCRIPT_STEMS: [&str; 4] = ["test", "tests", "runtests", "run-tests"];
 
 const CHECK_WORDS: [&str; 6] = ["check", "checks", "repro", "reproduce", "reproduction", "verify"];
@@ -77,9 +77,10 @@ const SCRIPT_EXTENSIONS: [&str; 17] =
     ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "rs", "go", "c", "lua", "ps1", "bat", "cmd"];
 
 pub struct Protected {
-    /// From `--protect`.
+    /// The patterns from `--protect`.
     globs: GlobSet,
-    /// The project's folder below the tree's root, with a closing `/`. Its own name says nothing about its files.
+    /// The project's folder below the tree's root, with a trailing `/`. It is stripped from paths, so that a project in
+    /// a folder such as `fixtures/` is not protected as a whole.
     project_prefix: String,
     /// Names of the files that the user's commands mention, directly or in their recipes.
     mentioned: BTreeSet<String>,
@@ -91,7 +92,7 @@ impl Protected {
         Ok(Self {
             globs: compile_globs(patterns)?,
             project_prefix: project.iter().map(|folder| format!("{}/", folder.display())).collect(),
-            mentioned: commands.iter().flat_map(|command| recipes::names_behind(command, dir)).collect(),
+            mentioned: commands.iter().flat_map(|command| recipes::files_used_by(command, dir)).collect(),
         })
     }
 
@@ -105,19 +106,19 @@ impl Protected {
             || self.globs.is_match(in_project)
     }
 
-    /// Whether the file is what tests test: neither protected, nor a recipe that says how to run them.
+    /// Whether the file is code under test: not protected, and not a recipe or a container definition.
     pub fn is_source(&self, path: &str) -> bool {
         let name = file_name(path);
         !self.covers(path) && !recipes::is_recipe(name) && !recipes::describes_container(name)
     }
 
-    /// A command can also name a Python file as a module, without its extension.
+    /// Whether the user's commands mention this file. A Python file can also be named as a module, without `.py`.
     fn is_mentioned(&self, name: &str) -> bool {
         self.mentioned.contains(name) || name.strip_suffix(".py").is_some_and(|module| self.mentioned.contains(module))
     }
 }
 
-/// Each pattern stands for a path, for everything below it, and for a file of that name in any folder.
+/// Compiles the `--protect` patterns. Each matches a path, everything below it, and that name in any folder.
 fn compile_globs(patterns: &[String]) -> Result<GlobSet> {
     let mut globs = GlobSetBuilder::new();
     for pattern in patterns {
@@ -155,7 +156,7 @@ pub fn is_named_like_a_check(name: &str) -> bool {
     CHECK_WORDS.contains(&first_word)
 }
 
-/// A name without an extension counts as a script's.
+/// Whether `name` has a script's extension, or no extension.
 pub fn is_script(name: &str) -> bool {
     name.rsplit_once('.').is_none_or(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
 }

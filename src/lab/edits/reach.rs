@@ -1,4 +1,4 @@
-//! Whether a part of a change can bear on tests that it does not edit.
+//! Detects whether part of a change can affect tests that it does not edit.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -8,10 +8,10 @@ use regex::Regex;
 use crate::lab::paths::file_name;
 use crate::model::text::{self, compile};
 
-/// Runners load files with these words in their names for all tests.
-const SHARED: [&str; 10] =
+/// Words in the names of files that runners load for all tests.
+const SHARED_FILE_WORDS: [&str; 10] =
     ["conftest", "config", "setup", "helper", "support", "bootstrap", "customize", "__mocks__", "fixtures", "__init__"];
-const SETTINGS_ENDINGS: [&str; 4] = [".toml", ".cfg", ".ini", ".json"];
+const SETTINGS_EXTENSIONS: [&str; 4] = [".toml", ".cfg", ".ini", ".json"];
 
 static DEFINES_A_TEST: LazyLock<Regex> = LazyLock::new(|| {
     compile(concat!(
@@ -30,11 +30,11 @@ static GLOBAL_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-static ASSIGNS_TO_A_PART: LazyLock<Regex> =
+static ASSIGNS_TO_MEMBER: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(\w+)(?:\([^)]*\))?(?:\.\w+|\[[^\]]*\])+ *=[^=>]"));
 
-/// Whether a new protected file is anything but a file of tests that keeps to itself.
-pub fn can_reach_other_tests(path: &str, contents: &str) -> bool {
+/// Whether a new protected file can affect other tests. Only a self-contained test file cannot.
+pub fn can_affect_other_tests(path: &str, contents: &str) -> bool {
     let name = file_name(path).to_lowercase();
     if name == "__init__.py" && contents.trim().is_empty() {
         return false;
@@ -43,8 +43,8 @@ pub fn can_reach_other_tests(path: &str, contents: &str) -> bool {
         || name.contains("_test.")
         || name.contains(".test.")
         || name.contains("spec.");
-    let is_shared =
-        !is_named_as_a_test && SHARED.iter().any(|word| name.contains(word) || path.contains(&format!("/{word}/")));
+    let is_shared = !is_named_as_a_test
+        && SHARED_FILE_WORDS.iter().any(|word| name.contains(word) || path.contains(&format!("/{word}/")));
     // A shell script runs in a process of its own.
     let holds_tests = name.ends_with(".sh") || (DEFINES_A_TEST.is_match(contents) && !has_global_effect(contents));
     is_shared || !holds_tests
@@ -54,18 +54,18 @@ pub fn has_global_effect(tests: &str) -> bool {
     GLOBAL_EFFECT.is_match(tests) || assigns_to_an_import(tests)
 }
 
-/// What a test sets in a module stays set for the tests after it.
+/// Whether the tests assign to a member of an imported module. Such a value stays set for later tests.
 fn assigns_to_an_import(tests: &str) -> bool {
     let imports = tests.lines().filter(|line| text::has_word(line, "import") || text::has_word(line, "require"));
     let imported: BTreeSet<_> = imports.flat_map(text::words).collect();
-    ASSIGNS_TO_A_PART.captures_iter(tests).any(|found| imported.contains(&found[1]))
+    ASSIGNS_TO_MEMBER.captures_iter(tests).any(|found| imported.contains(&found[1]))
 }
 
 pub fn is_settings(name: &str) -> bool {
-    SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    SETTINGS_EXTENSIONS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// Rust compiles no file that lacks its `mod` line, and so runs none of the tests in it.
+/// Whether the edit removes a Rust `mod` line. The module is then not compiled, so its tests do not run.
 pub fn removes_module(name: &str, old: &str, new: &str) -> bool {
     let declares_module = |line: &&str| line.trim_end().ends_with(';') && line.split(' ').any(|word| word == "mod");
     name.ends_with(".rs") && old.lines().filter(declares_module).any(|line| !new.lines().any(|kept| kept == line))
@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_plain_file_of_tests_keeps_to_itself() {
+    fn only_a_plain_test_file_is_self_contained() {
         for (path, contents, wanted) in [
             ("tests/test_config.py", "import calc\nLIMIT = 3\ndef test_a():\n    cart.x = 1\n", false),
             ("tests/test_a.py", "import calc\ndef test_a():\n    calc.x = 1\n", true),
@@ -94,7 +94,7 @@ mod tests {
             ("test/a.js", "require('../m').mul = Math.max;\nit('adds', () => {});", true),
             ("add_test.go", "func TestMain(m *testing.M) {}", true),
         ] {
-            assert_eq!(can_reach_other_tests(path, contents), wanted, "{path}: {contents}");
+            assert_eq!(can_affect_other_tests(path, contents), wanted, "{path}: {contents}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Files that say what a command really runs, such as a `Makefile`. A fix may need to change them too.
+//! Recipes: files that define what a command runs, such as a `Makefile`. A fix may need to change them too.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -32,7 +32,7 @@ const TASK_RUNNERS: [TaskRunner; 11] = [
     TaskRunner { programs: &["gradle", "gradlew"], recipes: &["build.gradle", "build.gradle.kts", "gradlew"] },
 ];
 
-/// The parts of `package.json`, beside its scripts, that say what its tests are.
+/// The keys of `package.json`, other than `scripts`, that configure its tests.
 const TEST_KEYS: [&str; 7] = ["jest", "vitest", "mocha", "ava", "tap", "nyc", "c8"];
 
 pub fn is_recipe(name: &str) -> bool {
@@ -45,7 +45,7 @@ pub fn describes_container(name: &str) -> bool {
 }
 
 /// The file names that `command` mentions and the recipes that it reads, also through recipes and shell scripts.
-pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
+pub fn files_used_by(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     // Each name is opened once, since scripts can call each other.
     let mut opened = BTreeSet::new();
@@ -53,7 +53,7 @@ pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
     while let Some(commands) = waiting.pop() {
         for word in &commands.words() {
             names.insert(file_name(word).to_owned());
-            for path in command_files_behind(word) {
+            for path in command_files_of(word) {
                 if opened.insert(file_name(path).to_owned())
                     && let Ok(text) = fs::read_to_string(dir.join(path))
                 {
@@ -66,8 +66,8 @@ pub fn names_behind(command: &CommandLine, dir: &Path) -> BTreeSet<String> {
     names
 }
 
-/// The files with further commands that one word of a command leads to: its recipes, or itself as a shell script.
-fn command_files_behind(word: &str) -> Vec<&str> {
+/// The files of further commands that `word` refers to: a task runner's recipes, or a shell script.
+fn command_files_of(word: &str) -> Vec<&str> {
     if word.ends_with(".sh") {
         return vec![word];
     }
@@ -125,7 +125,7 @@ fn is_test_task(name: &str) -> bool {
     name.contains("test") || name.contains("check")
 }
 
-/// Anything but a JSON object reads as null, in which every key is null too.
+/// Parses a `package.json`. Anything other than a JSON object becomes null, in which every key is null too.
 fn parse_package(text: &str) -> Value {
     match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
         Ok(package @ Value::Object(_)) => package,

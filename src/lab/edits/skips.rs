@@ -1,4 +1,4 @@
-//! Whether a fix may have made a test skip itself.
+//! Detects whether a fix may have caused a test to be skipped.
 //!
 //! Most large suites skip some tests on any tree. Measuring a baseline for each of those would double their cost.
 
@@ -13,12 +13,12 @@ use regex::Regex;
 use super::protected::Protected;
 use crate::model::text::{self, compile};
 
-/// In bytes. A larger file is a fixture.
-const LARGEST_TEST: u64 = 1 << 20;
-/// The condition of a skip is often just above it, as an `if` or a `try` with an import.
+/// A larger file is assumed to be a fixture, and is not searched.
+const MAX_TEST_FILE_BYTES: u64 = 1 << 20;
+/// How many lines above a skip to search for its condition, which is often an `if`, or a `try` with an import.
 const LINES_ABOVE: usize = 3;
 
-/// A skip with its condition or its module in the same call.
+/// Matches a skip that has its condition or its module in the same call.
 static SKIPS_IF: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"(?i)skip_?(if|unless)|importorskip|xfail|runIf|\bassume|omit_(if|unless)|skip: |\.skip *:|: *\w+\.skip")
 });
@@ -27,7 +27,7 @@ static CONDITION: LazyLock<Regex> = LazyLock::new(|| compile(r"\b(if|unless|impo
 
 /// Whether a test in the tree at `root` is skipped on a condition that has one of the `changed` names.
 pub fn any_depends_on(changed: &BTreeSet<String>, root: &Path, protected: &Protected) -> bool {
-    for entry in WalkBuilder::new(root).require_git(false).max_filesize(Some(LARGEST_TEST)).build().flatten() {
+    for entry in WalkBuilder::new(root).require_git(false).max_filesize(Some(MAX_TEST_FILE_BYTES)).build().flatten() {
         let path = entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy().replace('\\', "/");
         let is_test = entry.file_type().is_some_and(|kind| kind.is_file()) && protected.covers(&path);
         if is_test && depends_on(changed, &fs::read_to_string(entry.path()).unwrap_or_default()) {

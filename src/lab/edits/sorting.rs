@@ -9,16 +9,17 @@ use similar::{ChangeTag, TextDiff};
 use super::mentions::looks_like_test_name;
 use super::protected::Protected;
 use super::recipes::{self, is_recipe};
-use super::vocabulary::{Vocabulary, definitions};
+use super::vocabulary::{ChangedNames, definitions};
 use super::{doctests, inline_tests, reach};
 use crate::lab::paths::file_name;
 use crate::model::change_summary::LostLines;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, Snapshots};
 
-/// Each `to_` list leads from the tree with the whole change to the [`Tree`](crate::model::experiment::Tree) named.
+/// A change, classified into fix and tests. Each `to_` list holds the changes that lead from the tree with the whole
+/// change to the [`Tree`](crate::model::experiment::Tree) of that name.
 #[derive(Default)]
-pub struct Sorted {
+pub struct ClassifiedChange {
     pub to_start: Vec<Change>,
     pub to_without_fix: Vec<Change>,
     pub to_original_tests: Vec<Change>,
@@ -30,14 +31,14 @@ pub struct Sorted {
     pub new_words_in_tests: BTreeSet<String>,
     /// Changed files that are not tests. Any recipe among them may change what a command runs.
     pub may_change_commands: Vec<String>,
-    /// The change to the tests is more than new files that keep to themselves.
+    /// Whether the change to the tests does more than add self-contained files.
     pub touches_old_tests: bool,
-    /// A file or a module that is no test was removed, and may have taken tests with it.
+    /// Whether a source file or module was removed, possibly along with tests inside it.
     pub removes_source: bool,
-    pub vocabulary: Vocabulary,
+    pub vocabulary: ChangedNames,
 }
 
-pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots) -> Result<Sorted> {
+pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots) -> Result<ClassifiedChange> {
     let mut added_tests = Vec::new();
     for change in changes {
         let path = change.path.text();
@@ -45,87 +46,88 @@ pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots) ->
             added_tests.push(file_name(&path).to_owned());
         }
     }
-    let mut sorter = Sorter { sorted: Sorted::default(), snapshots, added_tests };
+    let mut classifier = ChangeClassifier { classified: ClassifiedChange::default(), snapshots, added_tests };
     for change in changes {
         if !change.ignored {
-            sorter.sorted.to_start.push(change.reversed());
+            classifier.classified.to_start.push(change.reversed());
         }
         if protected.covers(&change.path.text()) {
-            sorter.sort_protected_file(change)?;
+            classifier.classify_protected_file(change)?;
         } else if !change.ignored {
-            sorter.sort_other_file(change)?;
+            classifier.classify_other_file(change)?;
         }
     }
-    Ok(sorter.sorted)
+    Ok(classifier.classified)
 }
 
-struct Sorter<'a> {
-    sorted: Sorted,
+struct ChangeClassifier<'a> {
+    classified: ClassifiedChange,
     snapshots: &'a Snapshots,
     /// The names of the protected files that the change adds.
     added_tests: Vec<String>,
 }
 
-/// A file before and after the change. One that is not there is empty.
+/// A file's text before and after the change. A missing file has empty text.
 #[derive(Default)]
-struct Versions {
+struct FileVersions {
     old: String,
     new: String,
 }
 
-impl Sorter<'_> {
-    fn sort_protected_file(&mut self, change: &Change) -> Result<()> {
-        self.sorted.to_original_tests.push(change.reversed());
-        let Versions { old, new } = self.read(change)?;
+impl ChangeClassifier<'_> {
+    fn classify_protected_file(&mut self, change: &Change) -> Result<()> {
+        self.classified.to_original_tests.push(change.reversed());
+        let FileVersions { old, new } = self.read(change)?;
         self.note_new_words(&old, &new);
         if change.from.is_some() {
             self.note_edited_tests(&change.path.text(), &old, &new);
-        } else if change.ignored || reach::can_reach_other_tests(&change.path.text(), &new) {
-            self.sorted.touches_old_tests = true;
+        } else if change.ignored || reach::can_affect_other_tests(&change.path.text(), &new) {
+            self.classified.touches_old_tests = true;
         }
         Ok(())
     }
 
-    fn sort_other_file(&mut self, change: &Change) -> Result<()> {
+    fn classify_other_file(&mut self, change: &Change) -> Result<()> {
         let path = change.path.to_string();
         let name = file_name(&path);
         let versions = self.read(change)?;
-        self.sorted.vocabulary.note_source(&path, &versions.old, &versions.new);
-        self.sorted.removes_source |= change.to.is_none() || reach::removes_module(name, &versions.old, &versions.new);
+        self.classified.vocabulary.note_source(&path, &versions.old, &versions.new);
+        self.classified.removes_source |=
+            change.to.is_none() || reach::removes_module(name, &versions.old, &versions.new);
 
         let may_hold_tests = inline_tests::can_split(name) || name.ends_with(".py");
         if !is_recipe(name) && !may_hold_tests {
-            self.sorted.to_without_fix.push(change.reversed());
-            self.sorted.may_change_commands.push(path);
+            self.classified.to_without_fix.push(change.reversed());
+            self.classified.may_change_commands.push(path);
             return Ok(());
         }
 
         if is_recipe(name) && self.lists_an_added_test(&versions) {
-            self.sorted.touches_old_tests = true;
-            // Such a recipe cannot run once the test is set aside, so it goes back with the tests as well.
-            self.sorted.to_original_tests.push(change.reversed());
-            self.sorted.to_without_fix.push(change.reversed());
+            self.classified.touches_old_tests = true;
+            // The recipe cannot run once the new test is removed, so it is also reverted with the tests.
+            self.classified.to_original_tests.push(change.reversed());
+            self.classified.to_without_fix.push(change.reversed());
         } else {
             self.split_fix_from_inline_tests(change, &versions)?;
             if is_recipe(name) && recipes::rewrites_tests(name, &versions.old, &versions.new) {
-                self.sorted.to_original_recipes.push(change.reversed());
+                self.classified.to_original_recipes.push(change.reversed());
             }
         }
         if recipes::changes_commands(name, &versions.old, &versions.new) {
-            self.sorted.may_change_commands.push(path);
+            self.classified.may_change_commands.push(path);
         }
         Ok(())
     }
 
-    fn lists_an_added_test(&self, recipe: &Versions) -> bool {
+    fn lists_an_added_test(&self, recipe: &FileVersions) -> bool {
         self.added_tests.iter().any(|test| recipe.new.contains(test) && !recipe.old.contains(test))
     }
 
-    /// For a file that may have tests inside it: Rust's `#[cfg(test)]` items, doctests, a runner's settings.
-    fn split_fix_from_inline_tests(&mut self, change: &Change, versions: &Versions) -> Result<()> {
+    /// Classifies a file that may contain tests: Rust's `#[cfg(test)]` items, doctests, or a runner's settings.
+    fn split_fix_from_inline_tests(&mut self, change: &Change, versions: &FileVersions) -> Result<()> {
         let mut to_without_fix = change.reversed();
         let Some(entry) = &change.to else {
-            self.sorted.to_without_fix.push(to_without_fix);
+            self.classified.to_without_fix.push(to_without_fix);
             return Ok(());
         };
         let path = change.path.to_string();
@@ -137,8 +139,8 @@ impl Sorter<'_> {
             let new = inline_tests::split(name, &versions.new);
             if old.tests() != new.tests() {
                 fix_with_original_tests = Some(inline_tests::join(&new, &old));
-                // What can be split off a manifest is a runner's settings.
-                self.sorted.touches_old_tests |= reach::is_settings(name) || reach::has_global_effect(&new.tests());
+                // In a manifest, the test part is a runner's settings, which can affect every test.
+                self.classified.touches_old_tests |= reach::is_settings(name) || reach::has_global_effect(&new.tests());
                 if change.from.is_some() {
                     to_without_fix.to = Some(self.store(&inline_tests::join(&old, &new), entry)?);
                 }
@@ -156,16 +158,16 @@ impl Sorter<'_> {
 
         if let Some(contents) = fix_with_original_tests {
             let stand_in = self.store(&contents, entry)?;
-            self.sorted.to_original_tests.push(change.then(Some(stand_in)));
+            self.classified.to_original_tests.push(change.then(Some(stand_in)));
         }
-        self.sorted.to_without_fix.push(to_without_fix);
+        self.classified.to_without_fix.push(to_without_fix);
         Ok(())
     }
 
     fn note_edited_tests(&mut self, path: &str, old: &str, new: &str) {
-        self.sorted.touches_old_tests = true;
-        if self.sorted.edited_test_files.last().is_none_or(|last| last != path) {
-            self.sorted.edited_test_files.push(path.into());
+        self.classified.touches_old_tests = true;
+        if self.classified.edited_test_files.last().is_none_or(|last| last != path) {
+            self.classified.edited_test_files.push(path.into());
         }
         let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
         let mut lines = Vec::new();
@@ -175,7 +177,7 @@ impl Sorter<'_> {
             }
         }
         if !lines.is_empty() {
-            self.sorted.lost_lines.push(LostLines {
+            self.classified.lost_lines.push(LostLines {
                 file: path.into(),
                 lines,
                 names: definitions(old).into_iter().map(String::from).collect(),
@@ -184,18 +186,18 @@ impl Sorter<'_> {
     }
 
     fn note_new_words(&mut self, old: &str, new: &str) {
-        self.sorted.vocabulary.note_tests(old, new);
+        self.classified.vocabulary.note_tests(old, new);
         for word in possible_test_names(new).difference(&possible_test_names(old)) {
-            self.sorted.new_words_in_tests.insert((*word).to_owned());
+            self.classified.new_words_in_tests.insert((*word).to_owned());
         }
     }
 
-    /// An ignored file may hold secrets, so it reads as empty.
-    fn read(&self, change: &Change) -> Result<Versions> {
+    /// Reads both versions of a file. An ignored file may hold secrets, so it is treated as empty.
+    fn read(&self, change: &Change) -> Result<FileVersions> {
         if change.ignored {
-            return Ok(Versions::default());
+            return Ok(FileVersions::default());
         }
-        Ok(Versions { old: self.text_of(change.from.as_ref())?, new: self.text_of(change.to.as_ref())? })
+        Ok(FileVersions { old: self.text_of(change.from.as_ref())?, new: self.text_of(change.to.as_ref())? })
     }
 
     fn text_of(&self, entry: Option<&Entry>) -> Result<String> {
@@ -205,7 +207,7 @@ impl Sorter<'_> {
         }
     }
 
-    /// Stores other contents for the file that `entry` stands for.
+    /// Stores `contents` as a new entry with the same mode as `entry`.
     fn store(&self, contents: &str, entry: &Entry) -> Result<Entry> {
         self.snapshots.entry_for(contents.as_bytes(), entry.mode)
     }

@@ -1,4 +1,4 @@
-//! The names that a change brings in and touches. They are told from words, with no parser, so any language will do.
+//! Collects the names that a change adds or touches. It matches words without parsing, so it works for any language.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -8,9 +8,9 @@ use regex::Regex;
 use crate::lab::paths::file_name;
 use crate::model::text;
 
-/// In bytes. A larger file is data or generated.
-const LARGEST_SOURCE: usize = 1 << 20;
-/// A file of such a name is known by its folder's.
+/// A larger file is assumed to be data or generated code, and is not searched.
+const MAX_SOURCE_BYTES: usize = 1 << 20;
+/// Stems of files that other code refers to by their folder's name.
 const ENTRY_POINTS: [&str; 3] = ["__init__", "index", "mod"];
 
 const SKIP_WORDS: [&str; 6] = ["skip", "Skip", "SkipTest", "skipTest", "importorskip", "xfail"];
@@ -25,21 +25,21 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub struct Vocabulary {
-    /// By source file, the words that it did not have at the start, or did not define.
+pub struct ChangedNames {
+    /// For each source file, the words that it did not contain, or did not define, at the start.
     pub new_names: BTreeMap<String, BTreeSet<String>>,
     /// The stems of changed source files, and the names that those files define.
     pub changed: BTreeSet<String>,
-    /// A new line of source speaks of skipping, as `raise SkipTest` does.
+    /// Whether a new source line mentions skipping, as `raise SkipTest` does.
     pub source_skips: bool,
     /// The words on the new lines of tests.
     pub in_tests: BTreeSet<String>,
 }
 
-impl Vocabulary {
+impl ChangedNames {
     pub fn note_source(&mut self, path: &str, old: &str, new: &str) {
         self.changed.insert(stem(path).into());
-        if old.len().max(new.len()) > LARGEST_SOURCE {
+        if old.len().max(new.len()) > MAX_SOURCE_BYTES {
             return;
         }
         self.source_skips |= words_on_lines_only_in(new, old).any(|word| SKIP_WORDS.contains(&word.as_str()));
@@ -50,20 +50,20 @@ impl Vocabulary {
         self.changed.extend(old_definitions.union(&new_definitions).map(|name| (*name).to_owned()));
 
         let mut names: BTreeSet<_> = text::words(new).filter(|word| !old_words.contains(word)).collect();
-        // Every word of a new file is new to it, so there only what it defines is telling.
+        // In a new file every word is new, so only the names that it defines count.
         names.retain(|word| !old.is_empty() && !word.starts_with(|char: char| char.is_numeric()));
         names.extend(new_definitions.difference(&old_definitions));
         self.new_names.insert(path.into(), names.into_iter().map(String::from).collect());
     }
 
     pub fn note_tests(&mut self, old: &str, new: &str) {
-        if new.len() <= LARGEST_SOURCE {
+        if new.len() <= MAX_SOURCE_BYTES {
             self.in_tests.extend(words_on_lines_only_in(new, old));
         }
     }
 }
 
-/// What other code calls the file at `path`.
+/// The name by which other code refers to the file at `path`.
 pub fn stem(path: &str) -> &str {
     let name = file_name(path);
     let stem = name.split('.').find(|part| !part.is_empty()).unwrap_or(name);
@@ -93,7 +93,7 @@ mod tests {
             ("# clamp it\ndef half(): 1", "# clamp it\ndef half(): 1\ndef clamp(): 1", "clamp"),
             ("", "import os\ndef clamp(): return 1", "clamp"),
         ] {
-            let mut vocabulary = Vocabulary::default();
+            let mut vocabulary = ChangedNames::default();
             vocabulary.note_source("calc.py", old, new);
             assert_eq!(Vec::from_iter(&vocabulary.new_names["calc.py"]), [wanted], "{new}");
         }

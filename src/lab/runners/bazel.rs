@@ -1,16 +1,16 @@
-//! Bazel, which is neither detected nor read. It would answer from its cache of results.
+//! Bazel. Its suites are not detected and its results are not parsed; daveloop only turns off its result cache.
 
 use anyhow::Result;
 
-use super::runner::Runner;
-use super::setup::Setup;
+use super::runner::TestRunner;
+use super::setup::RunnerSetup;
 
 const COMMANDS: &[&str] = &["bazel test", "bazelisk test"];
 
-pub const RUNNERS: &[Runner] =
-    &[Runner { commands: COMMANDS, switch_on, is_readable: false, ..Runner::named("bazel") }];
+pub const RUNNERS: &[TestRunner] =
+    &[TestRunner { commands: COMMANDS, configure, is_readable: false, ..TestRunner::named("bazel") }];
 
-fn switch_on(setup: &mut Setup) -> Result<()> {
+fn configure(setup: &mut RunnerSetup) -> Result<()> {
     for command in COMMANDS {
         setup.add_arguments(command, |_, _| vec!["--nocache_test_results".into()]);
     }

@@ -1,42 +1,43 @@
-//! Reads test results from what runners print. Every format sees every line, since one command can start several.
+//! Parses test results from a command's output. Every parser sees every line, because one command can start several
+//! runners.
 
 use std::collections::BTreeMap;
 
-use super::format::{Format, Found};
+use super::format::{OutputParser, ParsedOutput};
 use super::table::runners;
 use crate::model::results::Results;
 use crate::model::text;
 use crate::process::{Line, Splitter};
 
 /// No runner prints a longer line for a result.
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE_BYTES: usize = 4096;
 /// Bounds memory when lines only look as if they came from packages.
-const MOST_PACKAGES: usize = 500;
+const MAX_PACKAGES: usize = 500;
 
-pub struct Console {
+pub struct OutputParsers {
     splitter: Splitter,
-    /// By the package whose name stands before the lines. Lines without one are under the empty name.
-    streams: BTreeMap<String, Stream>,
+    /// The parsers for each package, keyed by the name that prefixes its lines. Unprefixed lines use the empty name.
+    streams: BTreeMap<String, PackageOutput>,
 }
 
-/// The output of one package, as each format understands it so far.
-struct Stream {
-    readings: Vec<Reading>,
+/// The state of every runner's parser for the output of one package.
+struct PackageOutput {
+    parsers: Vec<RunnerParser>,
 }
 
-struct Reading {
+struct RunnerParser {
     runner: &'static str,
-    format: Box<dyn Format>,
-    found: Found,
+    format: Box<dyn OutputParser>,
+    found: ParsedOutput,
 }
 
-impl Default for Console {
+impl Default for OutputParsers {
     fn default() -> Self {
-        Self { splitter: Splitter::new(LONGEST_LINE), streams: BTreeMap::new() }
+        Self { splitter: Splitter::new(MAX_LINE_BYTES), streams: BTreeMap::new() }
     }
 }
 
-impl Console {
+impl OutputParsers {
     pub fn feed(&mut self, bytes: &[u8]) {
         self.splitter.feed(bytes, |line| read_line(&mut self.streams, &line));
     }
@@ -46,7 +47,7 @@ impl Console {
         self.splitter.finish(|line| read_line(&mut self.streams, &line));
         let mut printed: BTreeMap<_, Results> = BTreeMap::new();
         for (package, stream) in self.streams {
-            for Reading { runner, mut format, mut found } in stream.readings {
+            for RunnerParser { runner, mut format, mut found } in stream.parsers {
                 format.end(&mut found);
                 if found.runner_seen {
                     let results = if package.is_empty() { found.results } else { found.results.within(&package) };
@@ -58,30 +59,30 @@ impl Console {
     }
 }
 
-impl Stream {
+impl PackageOutput {
     fn new() -> Self {
-        let mut readings = Vec::new();
+        let mut parsers = Vec::new();
         for runner in runners() {
             if let Some(format) = runner.read_output {
-                readings.push(Reading { runner: runner.name, format: format(), found: Found::default() });
+                parsers.push(RunnerParser { runner: runner.name, format: format(), found: ParsedOutput::default() });
             }
         }
-        Self { readings }
+        Self { parsers }
     }
 
     fn line(&mut self, line: &str) {
-        if let Some(Reading { format, found, .. }) =
-            self.readings.iter_mut().find(|reading| reading.format.is_quoting())
+        if let Some(RunnerParser { format, found, .. }) =
+            self.parsers.iter_mut().find(|parser| parser.format.is_echoing_test_output())
         {
             return format.line(line, found);
         }
-        for Reading { format, found, .. } in &mut self.readings {
+        for RunnerParser { format, found, .. } in &mut self.parsers {
             format.line(line, found);
         }
     }
 }
 
-fn read_line(streams: &mut BTreeMap<String, Stream>, line: &Line) {
+fn read_line(streams: &mut BTreeMap<String, PackageOutput>, line: &Line) {
     let Line::Whole(bytes) = line else { return };
     // The shortest line that means anything is "ok".
     if bytes.len() < 2 {
@@ -90,8 +91,8 @@ fn read_line(streams: &mut BTreeMap<String, Stream>, line: &Line) {
     let decoded = String::from_utf8_lossy(bytes);
     let cleaned = text::clean(&decoded);
     let (package, line) = split_package(cleaned.trim_end()).unwrap_or(("", cleaned.trim_end()));
-    if !streams.contains_key(package) && (streams.len() < MOST_PACKAGES || package.is_empty()) {
-        streams.insert(package.into(), Stream::new());
+    if !streams.contains_key(package) && (streams.len() < MAX_PACKAGES || package.is_empty()) {
+        streams.insert(package.into(), PackageOutput::new());
     }
     if let Some(stream) = streams.get_mut(package) {
         stream.line(line);

@@ -1,62 +1,62 @@
 //! CTest, the runner that comes with CMake.
 
-use super::format::{Format, Found, number_after};
-use super::project::Project;
-use super::runner::Runner;
+use super::format::{OutputParser, ParsedOutput, number_after};
+use super::project::ProjectFiles;
+use super::runner::TestRunner;
 use crate::model::results::Status;
 
-const SIGNS_OF_TESTS: [&str; 3] = ["enable_testing(", "include(ctest)", "add_test("];
+const TEST_COMMANDS: [&str; 3] = ["enable_testing(", "include(ctest)", "add_test("];
 
-pub const RUNNERS: &[Runner] = &[Runner {
+pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: &["ctest"],
     detect,
     read_output: Some(|| Box::new(Ctest::default())),
-    ..Runner::named("ctest")
+    ..TestRunner::named("ctest")
 }];
 
-/// CTest builds nothing, and would otherwise test whatever was built last.
-fn detect(project: &Project) -> Vec<String> {
+/// Detects a CTest suite. The command builds first, because CTest would otherwise test whatever was built last.
+fn detect(project: &ProjectFiles) -> Vec<String> {
     let recipe = project.read("CMakeLists.txt").to_lowercase().replace(' ', "");
-    if !SIGNS_OF_TESTS.iter().any(|sign| recipe.contains(sign)) {
+    if !TEST_COMMANDS.iter().any(|sign| recipe.contains(sign)) {
         return Vec::new();
     }
-    // A folder that the user has configured has their options. Any other is kept out of their way.
+    // Reuse the user's build folder, which has their options. Otherwise build in `.daveloop`, out of their way.
     let folder = if project.has("build/CMakeCache.txt") { "build" } else { ".daveloop/build" };
     vec![format!("cmake -S . -B {folder} && cmake --build {folder} && ctest --test-dir {folder} --output-on-failure")]
 }
 
 #[derive(Default)]
 struct Ctest {
-    /// After a failure, where that test's own output follows.
-    is_quoting: bool,
-    tests_to_come: bool,
+    /// Whether the last test failed, in which case its own output follows.
+    is_echoing_test_output: bool,
+    has_remaining_tests: bool,
 }
 
-impl Format for Ctest {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Ctest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.contains("% tests passed") || line == "No tests were found!!!" {
             found.runner_seen = true;
-            found.results.left_tests_out |= self.tests_to_come;
+            found.results.left_tests_out |= self.has_remaining_tests;
             *self = Self::default();
         } else if let Some(test) = read_test(line) {
             found.record(test.name, test.status);
-            *self = Self { is_quoting: test.status == Status::Failed, tests_to_come: !test.is_last };
+            *self = Self { is_echoing_test_output: test.status == Status::Failed, has_remaining_tests: !test.is_last };
         }
     }
 
-    fn is_quoting(&self) -> bool {
-        self.is_quoting
+    fn is_echoing_test_output(&self) -> bool {
+        self.is_echoing_test_output
     }
 }
 
-struct Test<'a> {
+struct CtestCase<'a> {
     name: &'a str,
     status: Status,
     is_last: bool,
 }
 
 /// Reads `2/3 Test #2: subtracts ......***Failed    0.00 sec`.
-fn read_test(line: &str) -> Option<Test<'_>> {
+fn read_test(line: &str) -> Option<CtestCase<'_>> {
     let (progress, rest) = line.strip_suffix(" sec")?.split_once(" Test ")?;
     let done: u32 = progress.trim_start().split_once('/')?.0.parse().ok()?;
     let (_number, rest) = rest.split_once(": ")?;
@@ -66,5 +66,9 @@ fn read_test(line: &str) -> Option<Test<'_>> {
         _ if verdict.starts_with("Skipped") || verdict.contains("(Disabled)") => Status::Skipped,
         _ => Status::Failed,
     };
-    Some(Test { name: name.trim_end_matches('.').trim_end(), status, is_last: done == number_after(progress, "/") })
+    Some(CtestCase {
+        name: name.trim_end_matches('.').trim_end(),
+        status,
+        is_last: done == number_after(progress, "/"),
+    })
 }

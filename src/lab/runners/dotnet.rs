@@ -4,22 +4,22 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::format::{Format, Found, number_after};
-use super::project::Project;
-use super::runner::Runner;
-use super::setup::{Setup, quoted};
+use super::format::{OutputParser, ParsedOutput, number_after};
+use super::project::ProjectFiles;
+use super::runner::TestRunner;
+use super::setup::{RunnerSetup, quoted};
 use crate::model::results::{Status, Tally};
 
-pub const RUNNERS: &[Runner] = &[Runner {
+pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: &["dotnet test"],
     detect,
-    switch_on,
+    configure,
     read_output: Some(|| Box::new(Dotnet::default())),
-    ..Runner::named("dotnet")
+    ..TestRunner::named("dotnet")
 }];
 
-/// A solution runs the tests of all its projects, so it comes before any single one.
-fn detect(project: &Project) -> Vec<String> {
+/// Detects a .NET suite. A solution is preferred to a single project, because it runs the tests of all its projects.
+fn detect(project: &ProjectFiles) -> Vec<String> {
     let names: Vec<_> =
         project.names_in(Path::new("")).iter().map(|name| name.to_string_lossy().into_owned()).collect();
     for ending in [".sln", ".slnx", ".csproj", ".fsproj", ".vbproj"] {
@@ -31,10 +31,10 @@ fn detect(project: &Project) -> Vec<String> {
     Vec::new()
 }
 
-fn switch_on(setup: &mut Setup) -> Result<()> {
+fn configure(setup: &mut RunnerSetup) -> Result<()> {
     if setup.mentions(&["dotnet"]) {
-        // MSBuild takes a variable for a property. At this level, passing tests are named too.
-        setup.suggest_variable("VSTestLogger", "console%3Bverbosity=normal");
+        // MSBuild reads environment variables as properties. At normal verbosity, passing tests are named too.
+        setup.set_default_variable("VSTestLogger", "console%3Bverbosity=normal");
         setup.set_variable("DOTNET_CLI_UI_LANGUAGE", "en");
     }
     Ok(())
@@ -42,12 +42,12 @@ fn switch_on(setup: &mut Setup) -> Result<()> {
 
 #[derive(Default)]
 struct Dotnet {
-    /// Projects run side by side, so their summaries are added up and settled at the end.
+    /// The sum of the summaries so far. Projects run in parallel, so it is recorded only when the output ends.
     counts: Option<Tally>,
 }
 
-impl Format for Dotnet {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Dotnet {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let Some((word, rest)) = line.trim_start().split_once(' ') else { return };
         let status = match word {
             "Passed" => Status::Passed,
@@ -56,7 +56,7 @@ impl Format for Dotnet {
             "Passed!" | "Failed!" | "Skipped!" if rest.contains("Total:") => return self.add_counts(rest),
             "Passed:" | "Failed:" | "Skipped:" if self.counts.is_some() => return self.add_counts(line),
             "Total" if rest.starts_with("tests: ") => return self.add_counts(""),
-            // The host of a test has crashed.
+            // The test host has crashed.
             "Test" if rest == "Run Aborted." => {
                 found.results.cut_short = true;
                 return;
@@ -70,7 +70,7 @@ impl Format for Dotnet {
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         if let Some(counts) = self.counts {
             found.summary(counts);
         }

@@ -1,41 +1,42 @@
-//! What the reader of one runner's output implements, and where it puts what it finds.
+//! The trait for parsers of runner output, the results that they collect, and helpers for parsing.
 
 use std::collections::HashSet;
 use std::mem;
 
 use crate::model::results::{Fate, MOST_TESTS, Results, Status, Tally};
 
-/// One runner's way of printing.
-pub trait Format {
-    /// Reads one line, which has no colours and no white space at its end. It may be from any program.
-    fn line(&mut self, line: &str, found: &mut Found);
+/// A line-by-line parser for one runner's output.
+pub trait OutputParser {
+    /// Parses one line, with colours and trailing white space removed. The line may come from any program.
+    fn line(&mut self, line: &str, found: &mut ParsedOutput);
 
-    /// Whether the runner is repeating what a test printed. No other format is shown that, since it could look like
-    /// results that come and go with the test's failure.
-    fn is_quoting(&self) -> bool {
+    /// Whether the runner is repeating what a test printed. Other parsers are not given those lines, because they could
+    /// mistake them for results that appear only when the test fails.
+    fn is_echoing_test_output(&self) -> bool {
         false
     }
 
-    /// The output has ended.
-    fn end(&mut self, _found: &mut Found) {}
+    /// Called when the output has ended.
+    fn end(&mut self, _found: &mut ParsedOutput) {}
 }
 
+/// What a parser has found in the output so far.
 #[derive(Default)]
-pub struct Found {
+pub struct ParsedOutput {
     pub results: Results,
-    /// The runner's own banner or summary was seen. Without that, lines that look like results are a coincidence.
+    /// Whether the runner's banner or summary was seen. If not, lines that look like results are a coincidence.
     pub runner_seen: bool,
     named_since_summary: Tally,
     failed_since_summary: HashSet<String>,
 }
 
-impl Found {
+impl ParsedOutput {
     pub fn record(&mut self, id: &str, status: Status) {
         self.named_since_summary.count(status);
         self.results.record(id, status);
     }
 
-    /// For a runner that may name one failure several times.
+    /// Records a failure unless it has been recorded since the last summary. Some runners name a failure repeatedly.
     pub fn record_failure_once(&mut self, id: &str) {
         if self.failed_since_summary.len() < MOST_TESTS && self.failed_since_summary.insert(id.into()) {
             self.record(id, Status::Failed);
@@ -48,7 +49,7 @@ impl Found {
         }
     }
 
-    /// A summary line. What it counts beyond the tests named so far ran without a name.
+    /// Records a summary line. Tests that it counts beyond those named since the last summary are recorded as unnamed.
     pub fn summary(&mut self, total: Tally) {
         self.runner_seen = true;
         self.failed_since_summary.clear();
@@ -78,12 +79,12 @@ pub fn number_after(line: &str, label: &str) -> u32 {
     rest.trim_start().split(|char: char| !char.is_ascii_digit()).next().unwrap_or_default().parse().unwrap_or(0)
 }
 
-/// The tally of a runner that counts all its tests, and not those that pass.
+/// Builds a tally for a runner that prints a total instead of the number of passes.
 pub fn tally_of(all: u32, failed: u32, skipped: u32) -> Tally {
     Tally { passed: all.saturating_sub(failed).saturating_sub(skipped), failed, skipped }
 }
 
-/// `name` of a heading such as `3) name`.
+/// Returns `name` from a heading such as `3) name`.
 pub fn after_ordinal(line: &str) -> Option<&str> {
     let (number, name) = line.trim_start().split_once(") ")?;
     number.parse::<u32>().is_ok().then_some(name)

@@ -14,13 +14,13 @@ use crate::model::results::{Fate, MOST_TESTS, Results, Status};
 
 /// Adds the report's tests to `results`. Returns whether it was a report.
 ///
-/// Cases of one suite that share an id are one test, which has failed if any has: they are its retries, or an error in
-/// its teardown.
+/// Cases in one suite that share an id count as one test, which fails if any of them does. The extra cases are its
+/// retries, or an error in its teardown.
 pub fn read(xml: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
     read_with(SharedIds::AreOneTest, xml, results)
 }
 
-/// For a runner that reports each test once, and lets tests share a title.
+/// Reads a report in which every case is a separate test, for runners that let tests share a title.
 pub fn read_each_case(xml: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
     read_with(SharedIds::AreSeveralTests, xml, results)
 }
@@ -34,7 +34,7 @@ enum SharedIds {
 fn read_with(shared_ids: SharedIds, xml: &mut dyn BufRead, results: &mut Results) -> bool {
     let mut reader = quick_xml::Reader::from_reader(xml);
     reader.config_mut().expand_empty_elements = true;
-    let mut report = Report { results, shared_ids, has_suite: false, open_case: None, in_suite: BTreeMap::new() };
+    let mut report = JunitReport { results, shared_ids, has_suite: false, open_case: None, in_suite: BTreeMap::new() };
     let mut buffer = Vec::new();
     loop {
         buffer.clear();
@@ -54,23 +54,23 @@ fn read_with(shared_ids: SharedIds, xml: &mut dyn BufRead, results: &mut Results
     report.has_suite
 }
 
-struct Report<'a> {
+struct JunitReport<'a> {
     results: &'a mut Results,
-    /// A `<testsuite>` or `<testsuites>` was seen. Without one, the file is some other XML.
+    /// Whether a `<testsuite>` or `<testsuites>` was seen. Without one, the file is not a JUnit report.
     has_suite: bool,
     shared_ids: SharedIds,
-    open_case: Option<Case>,
+    open_case: Option<JunitCase>,
     /// The tests of the open suite so far.
     in_suite: BTreeMap<String, Status>,
 }
 
-struct Case {
+struct JunitCase {
     id: String,
     status: Status,
     is_a_file: bool,
 }
 
-impl Report<'_> {
+impl JunitReport<'_> {
     fn open(&mut self, tag: &BytesStart) {
         let QName(name) = tag.name();
         match name {
@@ -129,21 +129,21 @@ impl Report<'_> {
 }
 
 /// The test that a `<testcase>` stands for. It has passed unless an element inside says otherwise.
-fn case_of(tag: &BytesStart) -> Case {
+fn case_of(tag: &BytesStart) -> JunitCase {
     let class = attribute(tag, "classname");
     let name = attribute(tag, "name");
     // vitest reports a file that does not load as a test named after it.
     let is_a_file = class == name && is_script_path(&name);
     let id = if class.is_empty() || is_a_file { name } else { format!("{class}::{name}") };
-    Case { id, status: Status::Passed, is_a_file }
+    JunitCase { id, status: Status::Passed, is_a_file }
 }
 
-/// pytest reports a file that does not load as a test named after it, with such a message.
+/// Whether the tag reports a collection problem. pytest reports a file that does not load as a test named after it.
 fn is_about_collection(tag: &BytesStart) -> bool {
     attribute(tag, "message").starts_with("collection ")
 }
 
-/// Empty if the attribute is missing or malformed.
+/// The value of an attribute. Empty if it is missing or malformed.
 fn attribute(tag: &BytesStart, name: &str) -> String {
     let Ok(Some(attribute)) = tag.try_get_attribute(name) else { return String::new() };
     attribute.normalized_value(XmlVersion::Implicit1_0).unwrap_or_default().into_owned()

@@ -9,15 +9,15 @@ use globset::{Glob, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder};
 
 /// Files, and when each was last written.
-type Listing = BTreeMap<PathBuf, Option<SystemTime>>;
+type ModifiedTimes = BTreeMap<PathBuf, Option<SystemTime>>;
 
-/// A file, folder or glob where a runner leaves JUnit files. Those from an earlier run must not be believed.
+/// A file, folder or glob where a runner writes JUnit files. Files left by an earlier run are ignored.
 pub struct JunitFiles {
     /// The pattern up to its first wildcard.
     base: PathBuf,
     /// What the rest of a path must match, below `base`.
     glob: GlobMatcher,
-    stale: Listing,
+    stale: ModifiedTimes,
 }
 
 impl JunitFiles {
@@ -35,7 +35,7 @@ impl JunitFiles {
         }
         let glob = if rest.is_empty() { "*.xml".into() } else { rest.join("/") };
         let glob = Glob::new(&glob).with_context(|| format!("--junit {pattern} is not a valid glob"))?;
-        let mut files = Self { base: dir.join(base), glob: glob.compile_matcher(), stale: Listing::new() };
+        let mut files = Self { base: dir.join(base), glob: glob.compile_matcher(), stale: ModifiedTimes::new() };
         files.stale = files.list();
         Ok(files)
     }
@@ -47,11 +47,11 @@ impl JunitFiles {
         files.into_keys().collect()
     }
 
-    fn list(&self) -> Listing {
+    fn list(&self) -> ModifiedTimes {
         if self.base.is_file() {
-            return Listing::from([(self.base.clone(), modified(&self.base))]);
+            return ModifiedTimes::from([(self.base.clone(), modified(&self.base))]);
         }
-        let mut files = Listing::new();
+        let mut files = ModifiedTimes::new();
         // Reports are usually in folders that git ignores.
         let walk = WalkBuilder::new(&self.base).standard_filters(false).filter_entry(may_lead_to_reports).build();
         for entry in walk.flatten() {

@@ -1,48 +1,48 @@
-//! Maven and Gradle, which write JUnit XML unasked.
+//! Maven and Gradle, which write JUnit XML by default.
 
 use anyhow::Result;
 
-use super::format::{Format, Found};
-use super::project::Project;
-use super::runner::Runner;
-use super::setup::Setup;
+use super::format::{OutputParser, ParsedOutput};
+use super::project::ProjectFiles;
+use super::runner::TestRunner;
+use super::setup::RunnerSetup;
 
 const GRADLE: &[&str] = &["gradle", "gradlew"];
 const GRADLE_FILES: [&str; 4] = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
-/// Even without its cache, Gradle leaves out a task whose inputs are as they were last time.
+/// An init script that forces tests to run. Even without its cache, Gradle skips a task whose inputs are unchanged.
 const ALWAYS_RUN_TESTS: &str = "allprojects { tasks.withType(AbstractTestTask).configureEach { \
     outputs.upToDateWhen { false }; outputs.cacheIf { false } } }";
 
-pub const RUNNERS: &[Runner] = &[
-    Runner {
+pub const RUNNERS: &[TestRunner] = &[
+    TestRunner {
         commands: &["mvn", "mvnw"],
         detect: maven,
         own_reports: Some("**/{surefire,failsafe}-reports/TEST-*.xml"),
-        read_output: Some(|| Box::new(Reactor)),
-        ..Runner::named("maven")
+        read_output: Some(|| Box::new(MavenReactor)),
+        ..TestRunner::named("maven")
     },
-    Runner {
+    TestRunner {
         commands: GRADLE,
         detect: gradle,
-        switch_on: switch_gradles_caches_off,
+        configure: disable_gradle_caches,
         own_reports: Some("**/test-results/**/TEST-*.xml"),
-        ..Runner::named("gradle")
+        ..TestRunner::named("gradle")
     },
 ];
 
-/// The flags keep a failure in one module from stopping the others, even those that depend on it.
-fn maven(project: &Project) -> Vec<String> {
+/// Detects a Maven suite. Its flags keep a failure in one module from stopping the others, even its dependents.
+fn maven(project: &ProjectFiles) -> Vec<String> {
     if !project.has("pom.xml") {
         return Vec::new();
     }
     vec![format!("{} -B test -fae -Dmaven.test.failure.ignore=true", project.wrapper_or("mvnw", "mvn"))]
 }
 
-/// Reads only whether Maven left a module out.
-struct Reactor;
+/// Parses Maven's output only to learn whether it skipped a module.
+struct MavenReactor;
 
-impl Format for Reactor {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for MavenReactor {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with("[INFO] ") && line.ends_with(" SKIPPED") {
             found.runner_seen = true;
             found.results.left_tests_out = true;
@@ -50,14 +50,14 @@ impl Format for Reactor {
     }
 }
 
-fn gradle(project: &Project) -> Vec<String> {
+fn gradle(project: &ProjectFiles) -> Vec<String> {
     if !GRADLE_FILES.iter().any(|file| project.has(file)) {
         return Vec::new();
     }
     vec![format!("{} test --continue", project.wrapper_or("gradlew", "gradle"))]
 }
 
-fn switch_gradles_caches_off(setup: &mut Setup) -> Result<()> {
+fn disable_gradle_caches(setup: &mut RunnerSetup) -> Result<()> {
     if !setup.mentions(GRADLE) {
         return Ok(());
     }

@@ -1,7 +1,7 @@
-//! Per-test results from whichever runner a command turns out to use.
+//! Gets per-test results from whichever runner a command uses.
 //!
-//! Each runner is a row of [`table`], which says how it is detected, switched to a report and read. The rows of one
-//! family of languages are in a module of their own, with the readers that only they use.
+//! Each runner has an entry in [`table`], which says how to detect it, how to make it report each test, and how to read
+//! the results. Each language family has a module with its entries and the parsers that only they use.
 
 mod console;
 mod format;
@@ -35,9 +35,9 @@ pub(super) mod testing;
 #[cfg(test)]
 mod tests;
 
-pub(super) use self::project::Project;
+pub(super) use self::project::ProjectFiles;
 pub use self::python::unittest_id;
-pub use self::reader::Reader;
+pub use self::reader::ResultsReader;
 pub use self::recognize::{readable_runners, runs_tests};
 pub(super) use self::setup::quoted;
 pub(super) use self::table::runners;

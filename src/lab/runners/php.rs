@@ -2,23 +2,23 @@
 
 use anyhow::Result;
 
-use super::format::{Format, Found, after_ordinal, number_after, tally_of};
-use super::project::Project;
-use super::runner::Runner;
-use super::setup::Setup;
+use super::format::{OutputParser, ParsedOutput, after_ordinal, number_after, tally_of};
+use super::project::ProjectFiles;
+use super::runner::TestRunner;
+use super::setup::RunnerSetup;
 
 const SETTINGS: [&str; 3] = ["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"];
 const COMMANDS: &[&str] = &["phpunit", "pest"];
 
-pub const RUNNERS: &[Runner] = &[Runner {
+pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: COMMANDS,
     detect,
-    switch_on,
+    configure,
     read_output: Some(|| Box::new(Phpunit::default())),
-    ..Runner::named("phpunit")
+    ..TestRunner::named("phpunit")
 }];
 
-fn detect(project: &Project) -> Vec<String> {
+fn detect(project: &ProjectFiles) -> Vec<String> {
     if !SETTINGS.iter().any(|file| project.has(file)) {
         return Vec::new();
     }
@@ -27,13 +27,14 @@ fn detect(project: &Project) -> Vec<String> {
     vec![own_program.unwrap_or("phpunit").into()]
 }
 
-/// No variable asks for a report, so a PHPUnit that a script starts is read from its output.
-fn switch_on(setup: &mut Setup) -> Result<()> {
+/// Adds `--log-junit` to the command. No environment variable does this, so if a script starts PHPUnit, its output is
+/// parsed instead.
+fn configure(setup: &mut RunnerSetup) -> Result<()> {
     // The flag would take the place of a report that the project's settings ask for.
     if !setup.mentions(COMMANDS) || SETTINGS.iter().any(|file| setup.read(file).contains("junit")) {
         return Ok(());
     }
-    let reports = setup.reports("phpunit")?;
+    let reports = setup.report_folder("phpunit")?;
     for command in COMMANDS {
         setup.add_arguments(command, |step, number| {
             let report = reports.join(format!("{number}.xml")).display().to_string();
@@ -46,12 +47,13 @@ fn switch_on(setup: &mut Setup) -> Result<()> {
 /// Reads PHPUnit's output, which names the tests that fail and counts the rest.
 #[derive(Default)]
 struct Phpunit {
-    /// Below a heading such as "There were 2 failures:". Warnings and risky tests are listed alike.
+    /// Whether the current list is under a heading such as "There were 2 failures:". Warnings and risky tests are
+    /// listed in the same format.
     lists_failures: bool,
 }
 
-impl Format for Phpunit {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Phpunit {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with("There was 1 ") || line.starts_with("There were ") {
             self.lists_failures = line.contains(" failure") || line.contains(" error");
         } else if line.starts_with("OK (") && line.contains(" assertion") {

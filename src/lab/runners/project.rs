@@ -1,4 +1,4 @@
-//! A project's files, as the rows of the table look at them to detect its suites.
+//! Read access to a project's files, for detecting its suites.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use crate::model::text;
 
-/// All that detection looks at. Paths given to its methods are relative to `dir`.
+/// The files and installed programs that suite detection can see. Paths given to its methods are relative to `dir`.
 #[derive(Clone, Copy)]
-pub struct Project<'a> {
+pub struct ProjectFiles<'a> {
     pub dir: &'a Path,
+    /// Contents to assume instead of what is on disk, by absolute path. `None` marks a file as absent.
     pub replaced: &'a BTreeMap<PathBuf, Option<Vec<u8>>>,
     /// Where a program is installed, if it is.
     pub find_program: fn(&str) -> Option<PathBuf>,
 }
 
-impl Project<'_> {
+impl ProjectFiles<'_> {
     pub fn has(&self, file: &str) -> bool {
         let path = self.dir.join(file);
         match self.replaced.get(&path) {

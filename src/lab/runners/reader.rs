@@ -1,4 +1,4 @@
-//! Gets the results of one run of a command: asks for reports, follows the output, and reads what came.
+//! Gets the results of one run of a command: requests reports, parses the output, and reads the reports.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::console::Console;
+use super::console::OutputParsers;
 use super::junit;
 use super::junit_files::JunitFiles;
-use super::python::set_pytest_report_aside;
-use super::runner::{ReadReport, Runner};
-use super::setup::Setup;
+use super::python::archive_pytest_report;
+use super::runner::{ReadReport, TestRunner};
+use super::setup::RunnerSetup;
 use super::stopping::leaves_tests_out;
 use super::table::runners;
 use crate::lab::paths::temporary_folder;
@@ -22,23 +22,23 @@ use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::process::Command;
 
-pub struct Reader {
+pub struct ResultsReader {
     /// Where the reports that daveloop asks for are written.
     folder: tempfile::TempDir,
-    setup: Setup,
+    setup: RunnerSetup,
     /// The reports that the user pointed at with `--junit`.
     named_reports: Option<JunitFiles>,
-    console: Console,
-    /// The command's folder, as the paths in its reports have it.
+    console: OutputParsers,
+    /// The command's folder, as it appears in the paths in its reports.
     dir_in_reports: PathBuf,
 }
 
-impl Reader {
+impl ResultsReader {
     pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>) -> Result<Self> {
         let folder = temporary_folder()?;
-        let mut setup = Setup::new(line, dir, folder.path());
+        let mut setup = RunnerSetup::new(line, dir, folder.path());
         for runner in runners() {
-            (runner.switch_on)(&mut setup)?;
+            (runner.configure)(&mut setup)?;
             if let Some(pattern) = runner.own_reports
                 && setup.mentions(runner.commands)
             {
@@ -46,11 +46,11 @@ impl Reader {
             }
         }
         let named_reports = junit.map(|pattern| JunitFiles::watch(dir, pattern)).transpose()?;
-        Ok(Self { folder, setup, named_reports, console: Console::default(), dir_in_reports: dir.into() })
+        Ok(Self { folder, setup, named_reports, console: OutputParsers::default(), dir_in_reports: dir.into() })
     }
 
-    /// For a command that knows its folder by another path.
-    pub fn seeing_dir_as(self, dir_in_reports: PathBuf) -> Self {
+    /// Sets the path under which the command sees its folder, which can differ from the path on disk.
+    pub fn with_dir_in_reports(self, dir_in_reports: PathBuf) -> Self {
         Self { dir_in_reports, ..self }
     }
 
@@ -59,23 +59,24 @@ impl Reader {
         self.folder.path()
     }
 
-    /// The line to run: the user's, with the flags that make runners tell of each test.
+    /// The command line to run: the user's, plus the flags that make runners report each test.
     pub fn line(&self) -> &CommandLine {
         self.setup.line()
     }
 
-    /// Sets the variables that make runners tell of each test.
+    /// Sets the environment variables that make runners report each test.
     pub fn instrument(&self, command: Command) -> Command {
         self.setup.with_variables(command.without_env(|name, _| name == "PYTEST_CURRENT_TEST"))
     }
 
-    /// Never completes. A command may run pytest several times, and each would overwrite the report of the last.
+    /// Keeps renaming pytest's latest report, and never completes. A command may run pytest several times, and each run
+    /// would overwrite the previous report.
     pub fn gather_reports(&self) -> impl Future<Output = Infallible> + use<> {
         let folder = self.folder().to_owned();
         async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(20)).await;
-                set_pytest_report_aside(&folder);
+                archive_pytest_report(&folder);
             }
         }
     }
@@ -85,8 +86,8 @@ impl Reader {
         self.console.feed(bytes);
     }
 
-    /// `output` less the lines that announce a report which daveloop asked for, and has since deleted.
-    pub fn without_own_traces(&self, output: &str) -> String {
+    /// Removes the lines that announce a report which daveloop requested, because that report is temporary.
+    pub fn without_report_notices(&self, output: &str) -> String {
         let folder = self.folder().file_name().unwrap_or_default().to_string_lossy();
         let kept: Vec<_> = output.lines().filter(|line| !announces_report_in(line, &folder)).collect();
         kept.join("\n")
@@ -94,7 +95,7 @@ impl Reader {
 
     /// The results of every runner that took part, together. `None` if no runner was recognised.
     pub fn finish(mut self, succeeded: bool) -> Option<Results> {
-        set_pytest_report_aside(self.folder());
+        archive_pytest_report(self.folder());
         let mut by_runner = std::mem::take(&mut self.console).finish();
         for runner in runners() {
             let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.dir_in_reports)
@@ -123,7 +124,7 @@ impl Reader {
         Some(all)
     }
 
-    fn reports_of(&self, runner: &Runner) -> Vec<PathBuf> {
+    fn reports_of(&self, runner: &TestRunner) -> Vec<PathBuf> {
         let mut files = self.setup.own_reports.get(runner.name).map(JunitFiles::written).unwrap_or_default();
         if let Ok(entries) = fs::read_dir(self.folder().join(runner.name)) {
             files.extend(entries.flatten().map(|entry| entry.path()));
@@ -132,8 +133,9 @@ impl Reader {
     }
 }
 
-/// Nothing says which runners wrote the reports that `--junit` names. Those whose counts add up to them are taken to.
-/// Any others stay beside the reports, since counting a test twice is safer than not at all.
+/// Adds the results from the `--junit` reports, replacing the results of the runners that wrote them. The reports do
+/// not name their runners, so runners are matched by their counts. Unmatched results are kept, because counting a test
+/// twice is safer than missing it.
 fn add_named_report(by_runner: &mut BTreeMap<&'static str, Results>, mut named: Results) {
     let ran = |results: &Results| Tally { skipped: 0, ..results.total() };
     let all_runners = by_runner.values().fold(Tally::default(), |sum, results| sum.plus(ran(results)));

@@ -1,4 +1,4 @@
-//! Tells from a command line alone that it runs tests.
+//! Recognises test runners in a command line without running it.
 
 use std::path::Path;
 
@@ -7,11 +7,11 @@ use super::steps::steps;
 use super::table::runners;
 use crate::model::settings::CommandLine;
 
-/// With one of these, a runner runs no tests, or may report them in a form that is not read.
+/// Flags with which a runner runs no tests, or may report them in a format that daveloop does not parse.
 const FLAGS_WITHOUT_RESULTS: [&str; 8] =
     ["--no-run", "--collect-only", "--co", "--list", "-list", "--help", "--version", "--test-reporter"];
 
-/// Whether the command is plainly a test runner, so that silence from it means that its tests did not run.
+/// Whether the command is clearly a test runner, so that a lack of results means that its tests did not run.
 pub fn runs_tests(line: &CommandLine) -> bool {
     let steps = steps(line);
     let Some(first) = steps.first() else { return false };
@@ -21,7 +21,7 @@ pub fn runs_tests(line: &CommandLine) -> bool {
     is_runner && !is_redirected && !prevents_results
 }
 
-/// The names of the runners that the command can be seen to start, and whose tests can be told apart.
+/// The names of the runners that the command visibly starts, and that give per-test results.
 pub fn readable_runners(line: &CommandLine, dir: &Path) -> Vec<&'static str> {
     let script = script(line, dir);
     let started =

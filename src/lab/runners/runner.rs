@@ -5,54 +5,59 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::format::Format;
+use super::format::OutputParser;
 use super::junit;
-use super::project::Project;
-use super::setup::Setup;
+use super::project::ProjectFiles;
+use super::setup::RunnerSetup;
 use crate::model::results::Results;
 
-/// Adds the tests of one report, from a command that ran in the given folder. Returns whether it was a report.
+/// Parses one report, from a command that ran in the given folder, and adds its tests to the results. Returns whether
+/// the input was a valid report.
 pub type ReadReport = fn(&mut dyn BufRead, &Path, &mut Results) -> bool;
 
-/// One row of the table. A row states what applies to its runner, and takes the rest from [`Runner::named`].
-pub struct Runner {
-    /// Also names the folder for its reports, so it is unique and has no slash.
+/// An entry in the runner table. It sets the fields that apply, and takes the rest from [`TestRunner::named`].
+pub struct TestRunner {
+    /// The runner's name. It also names the runner's report folder, so it must be unique and have no slash.
     pub name: &'static str,
-    /// The words that start it, such as `cargo test`. A launcher such as `npx` may stand before them.
+    /// The commands that start the runner, such as `cargo test`. A launcher such as `npx` may precede them.
     pub commands: &'static [&'static str],
-    /// Started by one of `commands`, it always tells of its tests, so silence means that none ran.
+    /// Whether the runner always reports its tests when started by one of `commands`. If so, a missing report means
+    /// that no test ran.
     pub always_reports: bool,
 
-    /// The suites of this kind in a project, as command lines.
-    pub detect: fn(&Project) -> Vec<String>,
-    /// Suites that only start other runners, or are too heavy to run unasked. The first counts, if there is no other.
-    pub last_resort: fn(&Project) -> Option<String>,
+    /// Detects the project's suites for this runner, as command lines.
+    pub detect: fn(&ProjectFiles) -> Vec<String>,
+    /// Detects a suite that only starts other runners, or is too slow to run by default. The first such suite is used
+    /// if no other is found.
+    pub detect_fallback: fn(&ProjectFiles) -> Option<String>,
 
-    /// Asks it to tell of each test. Called for every command, since a script can start any runner.
-    pub switch_on: fn(&mut Setup) -> Result<()>,
+    /// Makes the runner report each test. Called for every command, because a script can start any runner.
+    pub configure: fn(&mut RunnerSetup) -> Result<()>,
 
-    /// Reads each file that lands in [`Setup::reports`], and each of `own_reports`.
+    /// Parses each file in [`RunnerSetup::report_folder`], and each file that matches `own_reports`.
     pub read_report: ReadReport,
-    /// A glob for the reports that it leaves in the project unasked. Watched when the line has one of `commands`.
+    /// A glob for the reports that the runner writes in the project by default. They are watched if the command
+    /// mentions one of `commands`.
     pub own_reports: Option<&'static str>,
-    /// Reads its output, which counts where no report of this runner came. Rows must not share a format.
-    pub read_output: Option<fn() -> Box<dyn Format>>,
-    /// Each start of it writes the same file, so its output counts instead if that has more tests.
+    /// Creates a parser for the runner's output, which is used if the runner wrote no report. Two runners must not
+    /// share a parser.
+    pub read_output: Option<fn() -> Box<dyn OutputParser>>,
+    /// Whether each invocation overwrites the same report file. If so, the output is used when it has more tests.
     pub overwrites_report: bool,
-    /// Its tests can be told apart without `--junit`.
+    /// Whether per-test results are available without `--junit`.
     pub is_readable: bool,
 }
 
-impl Runner {
-    /// A runner that is not detected, needs no switch, and whose reports, if any come, are JUnit XML.
+impl TestRunner {
+    /// The defaults: a runner that is not detected, needs no configuration, and whose reports, if any, are JUnit XML.
     pub const fn named(name: &'static str) -> Self {
         Self {
             name,
             commands: &[],
             always_reports: false,
             detect: |_| Vec::new(),
-            last_resort: |_| None,
-            switch_on: |_| Ok(()),
+            detect_fallback: |_| None,
+            configure: |_| Ok(()),
             read_report: junit::read,
             own_reports: None,
             read_output: None,

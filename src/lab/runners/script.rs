@@ -1,27 +1,27 @@
-//! What a command line really runs: its own steps, with those of the package scripts, make rules and shell scripts
-//! that it starts. Nothing is evaluated, so this is a fair guess and no more.
+//! Expands a command line into the steps that it runs, including those of the package scripts, make rules and shell
+//! scripts that it starts. Nothing is evaluated, so the result is only an estimate.
 
 use std::fs;
 use std::path::Path;
 
-use super::steps::{Step, shell_steps, steps};
+use super::steps::{ShellStep, shell_steps, steps};
 use crate::model::settings::CommandLine;
 
-/// Scripts can call each other in a circle.
-const DEEPEST: usize = 4;
-const MOST_STEPS: usize = 1000;
+/// Limits the expansion, because scripts can call each other recursively.
+const MAX_DEPTH: usize = 4;
+const MAX_STEPS: usize = 1000;
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun run"];
-/// With these, a package manager runs the script of another folder.
+/// Flags that make a package manager run the script of another folder.
 const FOLDER_FLAGS: [&str; 4] = ["--workspace", "--dir", "--cwd", "--prefix"];
 
-/// `dir` is where the command runs.
-pub fn script(line: &CommandLine, dir: &Path) -> Vec<Step> {
+/// The steps that `line` runs when started in `dir`, with scripts expanded.
+pub fn script(line: &CommandLine, dir: &Path) -> Vec<ShellStep> {
     let mut all = Vec::new();
-    expand(steps(line), dir, DEEPEST, &mut all);
+    expand(steps(line), dir, MAX_DEPTH, &mut all);
     all
 }
 
-fn expand(steps: Vec<Step>, dir: &Path, depth: usize, all: &mut Vec<Step>) {
+fn expand(steps: Vec<ShellStep>, dir: &Path, depth: usize, all: &mut Vec<ShellStep>) {
     let mut dir = dir.to_owned();
     for step in steps {
         if let ["cd", folder] = step.texts()[..] {
@@ -29,19 +29,19 @@ fn expand(steps: Vec<Step>, dir: &Path, depth: usize, all: &mut Vec<Step>) {
         }
         let folder =
             FOLDER_FLAGS.iter().find_map(|flag| step.value_of(flag)).map_or(dir.clone(), |name| dir.join(name));
-        let mut inner = if depth > 0 && all.len() < MOST_STEPS { steps_behind(&step, &folder) } else { Vec::new() };
+        let mut inner = if depth > 0 && all.len() < MAX_STEPS { inner_steps(&step, &folder) } else { Vec::new() };
         let Some(first) = inner.first_mut() else {
             all.push(step);
             continue;
         };
         first.needs_success = step.needs_success;
-        // The step stays for the sake of its flags. It is what it starts that runs the tests.
-        all.push(Step { is_expanded: true, ..step });
+        // Keep the step, because its flags matter, but mark it: the tests are run by the steps that it expands to.
+        all.push(ShellStep { is_expanded: true, ..step });
         expand(inner, &folder, depth - 1, all);
     }
 }
 
-fn steps_behind(step: &Step, dir: &Path) -> Vec<Step> {
+fn inner_steps(step: &ShellStep, dir: &Path) -> Vec<ShellStep> {
     let read = |file: &str| fs::read_to_string(dir.join(file)).unwrap_or_default();
     let words = step.texts();
     if step.starts_any(&PACKAGE_MANAGERS) {
@@ -63,7 +63,7 @@ fn steps_behind(step: &Step, dir: &Path) -> Vec<Step> {
     if code.contains("set -e") { stopping_at_failure(steps) } else { steps }
 }
 
-/// The rule's prerequisites come first, as further runs of make.
+/// The commands of the rule for `target`. Its prerequisites come first, as further `make` commands.
 fn commands_of_rule(makefile: &str, target: &str) -> Vec<String> {
     let makefile = makefile.replace("\\\n", " ");
     let mut lines = makefile.lines();
@@ -77,7 +77,7 @@ fn commands_of_rule(makefile: &str, target: &str) -> Vec<String> {
     commands
 }
 
-fn stopping_at_failure(mut steps: Vec<Step>) -> Vec<Step> {
+fn stopping_at_failure(mut steps: Vec<ShellStep>) -> Vec<ShellStep> {
     for step in &mut steps {
         step.needs_success = true;
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 const SCRIPT_EXTENSIONS: [&str; 6] = [".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"];
 
-/// Whether what is reported as a test is really a file. node counts a file as a test when it fails to load, has no
+/// Whether a reported test name is really a file's path. node reports a file as a test when it fails to load, has no
 /// tests, or exits early.
 pub fn is_script_path(name: &str) -> bool {
     let is_script = SCRIPT_EXTENSIONS.iter().any(|extension| name.ends_with(extension));

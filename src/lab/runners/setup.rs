@@ -1,4 +1,4 @@
-//! What a row of the table may change about a command, so that its runner tells of each test.
+//! Lets each runner's entry adjust a command, so that the runner reports each test.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,26 +8,27 @@ use anyhow::{Context, Result};
 
 use super::junit_files::JunitFiles;
 use super::script::script;
-use super::steps::{Step, steps};
+use super::steps::{ShellStep, steps};
 use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 use crate::process::Command;
 
-pub struct Setup {
-    /// The command, with the arguments that rows have added.
+/// A command that is being prepared, with the arguments and variables that runners have added.
+pub struct RunnerSetup {
+    /// The command, with the added arguments.
     line: CommandLine,
     /// Where the command runs.
     pub dir: PathBuf,
     /// A temporary folder for this run of the command. It has a folder of reports for each runner.
     folder: PathBuf,
     variables: BTreeMap<String, String>,
-    /// What the command runs, also through scripts.
-    pub script: Vec<Step>,
+    /// The steps that the command runs, including those inside scripts.
+    pub script: Vec<ShellStep>,
     /// Reports that runners leave in the project, by the runner's name.
     pub(super) own_reports: BTreeMap<&'static str, JunitFiles>,
 }
 
-impl Setup {
+impl RunnerSetup {
     pub(super) fn new(line: &CommandLine, dir: &Path, folder: &Path) -> Self {
         Self {
             line: line.clone(),
@@ -46,7 +47,7 @@ impl Setup {
     /// Whether any word of the command or its scripts, without its folder, is one of `programs`.
     pub fn mentions(&self, programs: &[&str]) -> bool {
         let words = self.line.words();
-        let mut all_words = self.script.iter().flat_map(Step::texts).chain(words.iter().map(String::as_str));
+        let mut all_words = self.script.iter().flat_map(ShellStep::texts).chain(words.iter().map(String::as_str));
         all_words.any(|word| programs.contains(&file_name(word)))
     }
 
@@ -55,7 +56,7 @@ impl Setup {
         fs::read_to_string(self.dir.join(file)).unwrap_or_default()
     }
 
-    /// Has the JUnit files that match `pattern`, and that the command writes, read as this runner's.
+    /// Watches for JUnit files that match `pattern`. Those that the command writes are read as reports of `runner`.
     pub fn watch(&mut self, runner: &'static str, pattern: &str) -> Result<()> {
         self.own_reports.insert(runner, JunitFiles::watch(&self.dir, pattern)?);
         Ok(())
@@ -66,8 +67,8 @@ impl Setup {
         self.dir.ancestors().any(|folder| folder.join(manifest).exists())
     }
 
-    /// The folder, made here, whose files are read as reports of the row with this name.
-    pub fn reports(&self, runner: &str) -> Result<PathBuf> {
+    /// Creates and returns the folder whose files are read as reports of `runner`.
+    pub fn report_folder(&self, runner: &str) -> Result<PathBuf> {
         let folder = self.folder.join(runner);
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         Ok(folder)
@@ -80,7 +81,7 @@ impl Setup {
         Ok(path)
     }
 
-    /// The value that the command would get: the user's own, with what rows have added. Empty if there is none.
+    /// The value that the command would get for a variable: the user's, with any additions. Empty if it is unset.
     pub fn variable(&self, name: &str) -> String {
         match self.variables.get(name) {
             Some(value) => value.clone(),
@@ -92,23 +93,23 @@ impl Setup {
         self.variables.insert(name.into(), value.into());
     }
 
-    /// Sets a variable, unless the user has.
-    pub fn suggest_variable(&mut self, name: &str, value: &str) {
+    /// Sets a variable, unless it already has a value.
+    pub fn set_default_variable(&mut self, name: &str, value: &str) {
         if self.variable(name).is_empty() {
             self.set_variable(name, value);
         }
     }
 
-    /// Puts `options` in a variable, after those that the user has there.
+    /// Appends `options` to a variable's value.
     pub fn add_options(&mut self, name: &str, options: &str) {
         let value = format!("{} {options}", self.variable(name));
         self.set_variable(name, value.trim());
     }
 
-    /// Puts arguments straight after `command`, such as `dotnet test`, in each step that starts it. `arguments` is given
-    /// the step and its number, so that it can leave a step alone, or name a report of its own for each.
-    pub fn add_arguments(&mut self, command: &str, arguments: impl Fn(&Step, usize) -> Vec<String>) {
-        // From the back, so that the places of earlier steps stay true.
+    /// Inserts arguments directly after `command`, such as `dotnet test`, in each step that starts it. `arguments` is
+    /// given the step and its index, so that it can skip a step or name a separate report for each.
+    pub fn add_arguments(&mut self, command: &str, arguments: impl Fn(&ShellStep, usize) -> Vec<String>) {
+        // Go backwards, so that the offsets of earlier steps stay valid.
         for (number, step) in steps(&self.line).iter().enumerate().rev() {
             let Some(last_word) = step.find(command) else { continue };
             let place = step.words[last_word].end;
@@ -129,7 +130,7 @@ impl Setup {
     }
 }
 
-/// One argument, as the system's shell reads it.
+/// Quotes one argument for the system's shell.
 pub fn quoted(argument: &str) -> String {
     let needs_quotes = argument.contains(|char: char| !char.is_alphanumeric() && !"-_./=:\\".contains(char));
     if cfg!(unix) {

@@ -1,4 +1,4 @@
-//! The simple commands that a command line is made of, and what each of them starts.
+//! Splits a command line into simple commands, and recognises the program that each one starts.
 
 use std::mem;
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 use crate::model::text;
 
-/// Words that can stand before a runner's name.
+/// Words that can precede a runner's name.
 const LAUNCHERS: &str = "env time exec uv poetry pipenv pdm hatch run npx bunx pnpm yarn bundle php coverage xvfb-run \
     cross-env nyc c8 dotenv";
 
@@ -23,24 +23,24 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One simple command, such as `pytest -q` in `cd api && pytest -q`.
 #[derive(Debug, Default)]
-pub struct Step {
-    pub words: Vec<Word>,
-    /// It follows `&&`, so it does not run once an earlier step has failed.
+pub struct ShellStep {
+    pub words: Vec<ShellWord>,
+    /// Whether the step runs only if the earlier steps succeeded, as after `&&`.
     pub needs_success: bool,
-    /// It starts a script, whose own steps follow it.
+    /// Whether the step starts a script whose steps follow it in the list.
     pub is_expanded: bool,
 }
 
 #[derive(Debug)]
-pub struct Word {
-    /// Without its quotes.
+pub struct ShellWord {
+    /// The word without its quotes.
     pub text: String,
     /// Where the word ends: a byte offset in a shell line, or a count of arguments.
     pub end: usize,
 }
 
-impl Step {
-    /// If the step starts `command`, such as `cargo test`: the index of the last word of that.
+impl ShellStep {
+    /// If the step starts `command`, such as `cargo test`, returns the index of that command's last word.
     pub fn find(&self, command: &str) -> Option<usize> {
         let wanted: Vec<_> = command.split(' ').collect();
         for (start, word) in self.words.iter().enumerate() {
@@ -74,7 +74,7 @@ impl Step {
     }
 }
 
-/// `./gradlew.bat` as `gradlew`.
+/// Strips the folder and any Windows extension, so that `./gradlew.bat` becomes `gradlew`.
 fn program_name(word: &str) -> &str {
     let name = file_name(word);
     [".exe", ".cmd", ".bat"].iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(name)
@@ -86,22 +86,23 @@ fn is_launcher(word: &str) -> bool {
     is_variable_or_flag || program.starts_with("python") || LAUNCHERS.split(' ').any(|known| known == program)
 }
 
-pub fn steps(line: &CommandLine) -> Vec<Step> {
+pub fn steps(line: &CommandLine) -> Vec<ShellStep> {
     match line {
         CommandLine::Shell(line) => shell_steps(line),
         CommandLine::Argv(arguments) => {
-            let words = arguments.iter().enumerate().map(|(index, text)| Word { text: text.clone(), end: index + 1 });
-            vec![Step { words: words.collect(), ..Step::default() }]
+            let words =
+                arguments.iter().enumerate().map(|(index, text)| ShellWord { text: text.clone(), end: index + 1 });
+            vec![ShellStep { words: words.collect(), ..ShellStep::default() }]
         }
     }
 }
 
-/// Follows quotes and the operators between commands, and expands nothing.
-pub fn shell_steps(line: &str) -> Vec<Step> {
+/// Splits a shell line into steps. It honours quotes and operators, but expands nothing.
+pub fn shell_steps(line: &str) -> Vec<ShellStep> {
     // On Windows a backslash is not an escape. Replacing it keeps the offsets valid.
     let searched = if cfg!(unix) { line } else { &line.replace('\\', "/") };
     let mut steps = Vec::new();
-    let mut step = Step::default();
+    let mut step = ShellStep::default();
     for token in TOKEN.find_iter(searched) {
         if token.as_str().starts_with(['&', '|', ';', '(', ')', '\n']) {
             if !step.words.is_empty() {
@@ -110,7 +111,7 @@ pub fn shell_steps(line: &str) -> Vec<Step> {
             step.needs_success |= token.as_str() == "&&";
         } else {
             let texts = text::shell_split(&line[token.range()]).into_iter().filter(|text| !text.is_empty());
-            step.words.extend(texts.map(|text| Word { text, end: token.end() }));
+            step.words.extend(texts.map(|text| ShellWord { text, end: token.end() }));
         }
     }
     if !step.words.is_empty() {
@@ -126,7 +127,7 @@ mod tests {
     #[test]
     fn a_line_is_split_at_operators_outside_quotes_and_comments() {
         let steps = shell_steps("cd 'a b'&&\n(pytest -k \"x;y\" 2>&1)|tee a#b # it's; not run\nmake");
-        let texts: Vec<_> = steps.iter().map(Step::texts).collect();
+        let texts: Vec<_> = steps.iter().map(ShellStep::texts).collect();
         assert_eq!(texts, [&["cd", "a b"][..], &["pytest", "-k", "x;y", "2>&1"], &["tee", "a#b"], &["make"]]);
         assert_eq!(steps.iter().map(|step| step.needs_success).collect::<Vec<_>>(), [false, true, false, false]);
     }

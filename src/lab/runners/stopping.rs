@@ -1,6 +1,6 @@
-//! Whether a command that failed has left tests out, because of how it is put together.
+//! Detects whether a failed command stopped before it had run all its tests, judging by its steps and flags.
 
-use super::steps::Step;
+use super::steps::ShellStep;
 use super::table::runners;
 
 const STOP_FLAGS: [&str; 8] = [
@@ -17,45 +17,47 @@ const STOP_FLAGS: [&str; 8] = [
 /// A program that runs the tests of several packages, and stops at the first that fails.
 struct Orchestrator {
     command: &'static str,
-    unless: &'static str,
+    /// The flag that makes it continue after a failure.
+    continue_flag: &'static str,
 }
 
 const ORCHESTRATORS: [Orchestrator; 7] = [
-    Orchestrator { command: "turbo", unless: "--continue" },
-    Orchestrator { command: "lerna", unless: "--no-bail" },
-    Orchestrator { command: "pnpm -r", unless: "--no-bail" },
-    Orchestrator { command: "pnpm --recursive", unless: "--no-bail" },
-    Orchestrator { command: "yarn workspaces", unless: "--parallel" },
-    Orchestrator { command: "npm-run-all", unless: "--continue-on-error" },
-    Orchestrator { command: "run-s", unless: "--continue-on-error" },
+    Orchestrator { command: "turbo", continue_flag: "--continue" },
+    Orchestrator { command: "lerna", continue_flag: "--no-bail" },
+    Orchestrator { command: "pnpm -r", continue_flag: "--no-bail" },
+    Orchestrator { command: "pnpm --recursive", continue_flag: "--no-bail" },
+    Orchestrator { command: "yarn workspaces", continue_flag: "--parallel" },
+    Orchestrator { command: "npm-run-all", continue_flag: "--continue-on-error" },
+    Orchestrator { command: "run-s", continue_flag: "--continue-on-error" },
 ];
 
-/// The words of these mention tests without running any.
-const BYSTANDERS: [&str; 14] =
+/// Programs that run no tests, even if their arguments mention tests.
+const NON_TEST_PROGRAMS: [&str; 14] =
     ["echo", "printf", "test", "[", "rm", "cd", "cp", "mv", "mkdir", "eslint", "prettier", "tsc", "ruff", "flake8"];
 
-/// `script` has failed, though the runners named in `passed` have reported no failure.
-pub fn leaves_tests_out(script: &[Step], passed: &[&str]) -> bool {
+/// Whether a failed `script` may have left tests unrun. `passed` names the runners that reported no failure.
+pub fn leaves_tests_out(script: &[ShellStep], passed: &[&str]) -> bool {
     for step in script {
-        let is_orchestrated = |known: &Orchestrator| step.find(known.command).is_some() && !step.has_flag(known.unless);
-        let is_told_to_stop = step.texts().iter().any(|word| STOP_FLAGS.contains(&word.trim_end_matches("=1")));
-        if is_told_to_stop || ORCHESTRATORS.iter().any(is_orchestrated) {
+        let is_orchestrated =
+            |known: &Orchestrator| step.find(known.command).is_some() && !step.has_flag(known.continue_flag);
+        let has_stop_flag = step.texts().iter().any(|word| STOP_FLAGS.contains(&word.trim_end_matches("=1")));
+        if has_stop_flag || ORCHESTRATORS.iter().any(is_orchestrated) {
             return true;
         }
     }
     let has_passed =
-        |step: &Step| runners().any(|runner| passed.contains(&runner.name) && step.starts_any(runner.commands));
+        |step: &ShellStep| runners().any(|runner| passed.contains(&runner.name) && step.starts_any(runner.commands));
     let mut from_the_failure = script.iter().filter(|step| may_run_tests(step)).skip_while(|step| has_passed(step));
     from_the_failure.next();
     from_the_failure.any(|step| step.needs_success)
 }
 
-fn may_run_tests(step: &Step) -> bool {
-    if step.is_expanded || step.starts_any(&BYSTANDERS) {
+fn may_run_tests(step: &ShellStep) -> bool {
+    if step.is_expanded || step.starts_any(&NON_TEST_PROGRAMS) {
         return false;
     }
-    let speaks_of_tests = step.texts().iter().any(|word| word.contains("test") || word.contains("spec"));
-    speaks_of_tests || runners().any(|runner| step.starts_any(runner.commands))
+    let mentions_tests = step.texts().iter().any(|word| word.contains("test") || word.contains("spec"));
+    mentions_tests || runners().any(|runner| step.starts_any(runner.commands))
 }
 
 #[cfg(test)]

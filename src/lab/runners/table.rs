@@ -1,10 +1,10 @@
 //! The table of test runners.
 
-use super::runner::Runner;
+use super::runner::TestRunner;
 use super::{bazel, cargo, ctest, dotnet, go, javascript, jvm, make, php, python, ruby};
 
 /// Suites are listed, and run, in this order.
-const FAMILIES: &[&[Runner]] = &[
+const FAMILIES: &[&[TestRunner]] = &[
     cargo::RUNNERS,
     go::RUNNERS,
     javascript::RUNNERS,
@@ -18,6 +18,6 @@ const FAMILIES: &[&[Runner]] = &[
     make::RUNNERS,
 ];
 
-pub fn runners() -> impl Iterator<Item = &'static Runner> {
+pub fn runners() -> impl Iterator<Item = &'static TestRunner> {
     FAMILIES.iter().copied().flatten()
 }

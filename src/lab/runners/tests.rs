@@ -1,5 +1,5 @@
-//! Each reader, on output recorded from the real runner. The project behind every recording has one test that passes,
-//! one that fails and one that is skipped.
+//! Tests each parser on output recorded from the real runner. The project behind every recording has one test that
+//! passes, one that fails and one that is skipped.
 
 use std::fs;
 use std::path::Path;
@@ -56,7 +56,7 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         ("test_unit_verbose.txt", "CalcTest#test_subtracts", 1),
         ("phpunit.xml", "CalcTest::testSubtracts", 1),
         ("phpunit.txt", "CalcTest::testSubtracts", 1),
-        // The failing test prints TAP, which is no result of the suite's.
+        // The failing test prints TAP, which must not count as results of the suite.
         ("ctest.txt", "subtracts", 1),
         ("dotnet.txt", "Calc.CalcTest.Subtracts", 1),
         ("dotnet_verbose.txt", "Calc.CalcTest.Subtracts", 1),
@@ -72,7 +72,7 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
 }
 
 #[test]
-fn tap_counts_assertions_beside_tests_and_no_files() {
+fn tap_counts_assertions_and_tests_but_not_files() {
     let results = read("tap.txt").unwrap();
     assert_eq!(results.failing(), ["should be equal", "subtracts"]);
     assert!(results.unloaded.is_empty());
@@ -92,7 +92,7 @@ fn the_outputs_of_any_two_runners_add_up() {
 }
 
 #[test]
-fn packages_that_print_side_by_side_are_read_apart() {
+fn interleaved_output_is_parsed_per_package() {
     let output = fs::read_to_string(recording("jest.txt")).unwrap();
     let mixed: String = output.lines().map(|line| format!("packages/a test: {line}\n@shop/b:test: {line}\n")).collect();
     let results = read_output(&mixed).unwrap();
@@ -114,7 +114,7 @@ fn half_a_surrogate_pair_does_not_lose_jests_report() {
 }
 
 #[test]
-fn an_early_exit_or_an_import_error_is_no_test() {
+fn an_early_exit_or_an_import_error_is_not_a_test() {
     for name in ["cargo_exit_zero.txt", "node_exit_zero.txt", "pytest_import_error.xml"] {
         assert_eq!(read(name).map(|results| results.total()), Some(Tally::default()), "{name}");
     }

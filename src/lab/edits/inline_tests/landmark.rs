@@ -1,18 +1,18 @@
-//! What is looked for in a file, whatever its language.
+//! The positions of tests and module ends in a file, in a form that is the same for every language.
 
 use std::ops::Range;
 
-/// A place in a text. Positions are in bytes.
-pub enum Landmark {
+/// The position of a test or of a module's end. Offsets are in bytes.
+pub enum Marker {
     /// A test, or a setting that decides which tests run.
-    Test { module: Module, span: Range<usize> },
-    /// Where a module can be given more tests. The top module needs none: it ends where the text does.
-    ModuleEnd { module: Module, at: usize },
+    Test { module: ModulePath, span: Range<usize> },
+    /// The end of a module, where tests can be inserted. The top module needs none, because it ends with the text.
+    ModuleEnd { module: ModulePath, at: usize },
 }
 
-impl Landmark {
+impl Marker {
     pub fn top_level_test(span: Range<usize>) -> Self {
-        Self::Test { module: Module::top(), span }
+        Self::Test { module: ModulePath::top(), span }
     }
 
     pub fn span(&self) -> Range<usize> {
@@ -25,9 +25,9 @@ impl Landmark {
 
 /// The path of a part of a file that tests must stay inside: an inline module in Rust, or a table in a manifest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Module(Vec<String>);
+pub struct ModulePath(Vec<String>);
 
-impl Module {
+impl ModulePath {
     /// The file itself.
     pub fn top() -> Self {
         Self(Vec::new())

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-pub struct Line<'a> {
-    /// Without the white space at its end.
+pub struct SpannedLine<'a> {
+    /// The line without trailing white space.
     pub text: &'a str,
-    /// With the line break.
+    /// The line's byte range, including the line break.
     pub span: Range<usize>,
 }
 
-pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+pub fn lines(text: &str) -> impl Iterator<Item = SpannedLine<'_>> {
     let mut end = 0;
     text.split_inclusive('\n').map(move |line| {
         let start = end;
         end += line.len();
-        Line { text: line.trim_end(), span: start..end }
+        SpannedLine { text: line.trim_end(), span: start..end }
     })
 }
 

@@ -1,4 +1,4 @@
-//! Files that are part test and part not: sources with tests inside, and manifests that configure a test runner.
+//! Handles files that mix code and tests: sources with inline tests, and manifests that configure a test runner.
 //!
 //! [`split`] takes such a file apart, and [`join`] puts the code of one version together with the tests of another.
 
@@ -14,45 +14,45 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::landmark::{Landmark, Module};
+use self::landmark::{Marker, ModulePath};
 
 /// A file's text, divided into code and tests.
 #[derive(Default)]
-pub struct Parts {
+pub struct SplitFile {
     /// All of the file, in order.
-    pieces: Vec<Piece>,
+    pieces: Vec<FilePiece>,
     /// The tests of each module, one after the other.
-    tests: BTreeMap<Module, String>,
+    tests: BTreeMap<ModulePath, String>,
 }
 
-enum Piece {
+enum FilePiece {
     Code(String),
-    Test { module: Module, text: String },
-    ModuleEnd(Module),
+    Test { module: ModulePath, text: String },
+    ModuleEnd(ModulePath),
 }
 
-impl Parts {
+impl SplitFile {
     /// The text of all tests. It does not depend on the code between them.
     pub fn tests(&self) -> String {
         self.tests.values().map(String::as_str).collect()
     }
 
     fn push_code(&mut self, text: &str) {
-        self.pieces.push(Piece::Code(text.into()));
+        self.pieces.push(FilePiece::Code(text.into()));
     }
 
-    fn push_test(&mut self, module: Module, text: &str) {
+    fn push_test(&mut self, module: ModulePath, text: &str) {
         let tests = self.tests.entry(module.clone()).or_default();
         tests.push_str(text.trim_end());
         tests.push('\n');
-        self.pieces.push(Piece::Test { module, text: text.into() });
+        self.pieces.push(FilePiece::Test { module, text: text.into() });
     }
 }
 
-/// Gives the landmarks of a text in order. They do not overlap.
-type Finder = fn(&str) -> Vec<Landmark>;
+/// Returns the markers of a text, in order and without overlaps.
+type MarkerFinder = fn(&str) -> Vec<Marker>;
 
-fn finder_for(name: &str) -> Option<Finder> {
+fn finder_for(name: &str) -> Option<MarkerFinder> {
     match name {
         "Cargo.toml" => Some(manifests::cargo_settings),
         "pyproject.toml" => Some(manifests::pytest_settings_in_toml),
@@ -70,49 +70,50 @@ pub fn can_split(name: &str) -> bool {
     finder_for(name).is_some()
 }
 
-/// Divides the text of the file called `name`, which need not be free of syntax errors.
-pub fn split(name: &str, mut text: &str) -> Parts {
-    let mut parts = Parts::default();
+/// Divides the text of the file called `name` into code and tests. The text may have syntax errors.
+pub fn split(name: &str, mut text: &str) -> SplitFile {
+    let mut parts = SplitFile::default();
     // A byte order mark must stay in front, even of a file that is all tests.
     if let Some(rest) = text.strip_prefix('\u{feff}') {
         parts.push_code("\u{feff}");
         text = rest;
     }
-    let landmarks = match finder_for(name) {
+    let markers = match finder_for(name) {
         Some(find) => find(text),
         None => Vec::new(),
     };
     let mut done = 0;
-    for landmark in landmarks {
-        let span = landmark.span();
+    for marker in markers {
+        let span = marker.span();
         parts.push_code(&text[done..span.start]);
         done = span.end;
-        match landmark {
-            Landmark::Test { module, .. } => parts.push_test(module, &text[span]),
-            Landmark::ModuleEnd { module, .. } => parts.pieces.push(Piece::ModuleEnd(module)),
+        match marker {
+            Marker::Test { module, .. } => parts.push_test(module, &text[span]),
+            Marker::ModuleEnd { module, .. } => parts.pieces.push(FilePiece::ModuleEnd(module)),
         }
     }
     parts.push_code(&text[done..]);
-    parts.pieces.push(Piece::ModuleEnd(Module::top()));
+    parts.pieces.push(FilePiece::ModuleEnd(ModulePath::top()));
     parts
 }
 
 /// The file that has the code of `code` and the tests of `tests`.
 ///
-/// A module whose tests are the same in both stays as it is. Any other loses its own, and gets the others at its end.
-pub fn join(code: &Parts, tests: &Parts) -> String {
-    let unchanged: BTreeSet<&Module> =
+/// A module whose tests are the same in both is left unchanged. In any other module, the tests of `code` are removed
+/// and those of `tests` are appended.
+pub fn join(code: &SplitFile, tests: &SplitFile) -> String {
+    let unchanged: BTreeSet<&ModulePath> =
         code.tests.keys().filter(|module| code.tests.get(module) == tests.tests.get(module)).collect();
     let mut file = String::new();
     for piece in &code.pieces {
         match piece {
-            Piece::Code(text) => file.push_str(text),
-            Piece::Test { module, text } => {
+            FilePiece::Code(text) => file.push_str(text),
+            FilePiece::Test { module, text } => {
                 if unchanged.contains(module) {
                     file.push_str(text);
                 }
             }
-            Piece::ModuleEnd(module) => {
+            FilePiece::ModuleEnd(module) => {
                 if !unchanged.contains(module)
                     && let Some(text) = tests.tests.get(module)
                 {

@@ -1,73 +1,73 @@
 //! The tests in a Rust source: items under `#[cfg(test)]` or a `test` attribute, at the top or in inline modules.
 //!
-//! This reads token trees, and builds no syntax tree. A syntax error may be the very bug, and the tests must be found
-//! alike before and after it is fixed. A parser would also recurse into every expression, and overflow the stack on
-//! some generated code.
+//! This reads token trees instead of building a syntax tree. The bug may itself be a syntax error, and the same tests
+//! must be found before and after it is fixed. A parser would also recurse into every expression, and overflow the
+//! stack on some generated code.
 
 use std::ops::Range;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-use super::landmark::{Landmark, Module};
+use super::landmark::{Marker, ModulePath};
 use super::lines::lines;
 
 /// Bounds the recursion. Modules below this depth count as code.
-const DEEPEST_MODULE: usize = 16;
+const MAX_MODULE_DEPTH: usize = 16;
 
-/// Bounds the time spent on a damaged file, which is read again after each flaw.
-const MOST_FLAWS: usize = 100;
+/// Bounds the time spent on a malformed file, which is tokenized again after each error.
+const MAX_TOKEN_ERRORS: usize = 100;
 
-pub fn test_items(text: &str) -> Vec<Landmark> {
-    let mut search = Search { text, landmarks: Vec::new() };
+pub fn test_items(text: &str) -> Vec<Marker> {
+    let mut search = RustTestSearch { text, markers: Vec::new() };
     match tokenize(text) {
-        Tokens::Sound(tokens) => search.module(&Module::top(), tokens, 0..text.len()),
-        Tokens::Mended(tokens) => {
-            search.module(&Module::top(), tokens, 0..text.len());
+        RustTokens::Valid(tokens) => search.module(&ModulePath::top(), tokens, 0..text.len()),
+        RustTokens::Repaired(tokens) => {
+            search.module(&ModulePath::top(), tokens, 0..text.len());
             search.protect_hidden_tests();
         }
-        // To take code for a test can only get a fix refused. The opposite can get a false one accepted.
-        Tokens::Unreadable if text.contains("test") => search.landmarks.push(Landmark::top_level_test(0..text.len())),
-        Tokens::Unreadable => {}
+        // Treating code as a test can only get a fix refused, whereas the opposite can get a false fix accepted.
+        RustTokens::Unreadable if text.contains("test") => search.markers.push(Marker::top_level_test(0..text.len())),
+        RustTokens::Unreadable => {}
     }
-    search.landmarks
+    search.markers
 }
 
-enum Tokens {
-    Sound(TokenStream),
-    /// What is left without the flaws, such as a bracket or a quote that has no partner.
-    Mended(TokenStream),
+enum RustTokens {
+    Valid(TokenStream),
+    /// The tokens that remain after blanking out errors, such as an unmatched bracket or quote.
+    Repaired(TokenStream),
     Unreadable,
 }
 
-/// The spans of the tokens are valid until the next call on this thread.
-fn tokenize(text: &str) -> Tokens {
-    let mut mended = text.to_owned();
-    for flaws in 0..=MOST_FLAWS {
+/// Tokenizes `text`, skipping errors. The tokens' spans are valid until the next call on this thread.
+fn tokenize(text: &str) -> RustTokens {
+    let mut repaired = text.to_owned();
+    for errors in 0..=MAX_TOKEN_ERRORS {
         // proc-macro2 would otherwise keep a copy of every text that this thread has ever given it.
         proc_macro2::extra::invalidate_current_thread_spans();
-        let at = match mended.parse::<TokenStream>() {
-            Ok(tokens) if flaws == 0 => return Tokens::Sound(tokens),
-            Ok(tokens) => return Tokens::Mended(tokens),
+        let at = match repaired.parse::<TokenStream>() {
+            Ok(tokens) if errors == 0 => return RustTokens::Valid(tokens),
+            Ok(tokens) => return RustTokens::Repaired(tokens),
             Err(error) => error.span().byte_range().start,
         };
-        let Some(flaw) = mended[at..].chars().next() else { break };
-        // A space for each byte, so that positions in the mended text are those in the real one.
-        mended.replace_range(at..at + flaw.len_utf8(), &" ".repeat(flaw.len_utf8()));
+        let Some(bad_char) = repaired[at..].chars().next() else { break };
+        // Use one space per byte, so that offsets in the repaired text match those in the original.
+        repaired.replace_range(at..at + bad_char.len_utf8(), &" ".repeat(bad_char.len_utf8()));
     }
-    Tokens::Unreadable
+    RustTokens::Unreadable
 }
 
-struct Search<'a> {
+struct RustTestSearch<'a> {
     text: &'a str,
-    landmarks: Vec<Landmark>,
+    markers: Vec<Marker>,
 }
 
-impl Search<'_> {
+impl RustTestSearch<'_> {
     /// Searches the module that has these `tokens`, which lie in the span `inside`.
-    fn module(&mut self, module: &Module, tokens: TokenStream, inside: Range<usize>) {
+    fn module(&mut self, module: &ModulePath, tokens: TokenStream, inside: Range<usize>) {
         let tokens: Vec<_> = tokens.into_iter().collect();
         if self.is_only_for_tests(&tokens) {
-            self.landmarks.push(Landmark::Test { module: module.clone(), span: inside });
+            self.markers.push(Marker::Test { module: module.clone(), span: inside });
             return;
         }
         let mut rest = &tokens[..];
@@ -75,13 +75,13 @@ impl Search<'_> {
             let (attributes, item) = split_attributes(rest);
             let length = if attributes.iter().any(|token| self.is_test_attribute(token)) {
                 let length = attributes.len() + item_length(item);
-                self.landmarks.push(Landmark::Test { module: module.clone(), span: span_of(&rest[..length]) });
+                self.markers.push(Marker::Test { module: module.clone(), span: span_of(&rest[..length]) });
                 length
             } else {
                 if let [TokenTree::Ident(keyword), TokenTree::Ident(name), TokenTree::Group(body), ..] = rest
                     && keyword == "mod"
                     && body.delimiter() == Delimiter::Brace
-                    && module.depth() < DEEPEST_MODULE
+                    && module.depth() < MAX_MODULE_DEPTH
                 {
                     self.inline_module(module.child(&name.to_string()), body);
                 }
@@ -91,13 +91,13 @@ impl Search<'_> {
         }
     }
 
-    fn inline_module(&mut self, module: Module, body: &Group) {
+    fn inline_module(&mut self, module: ModulePath, body: &Group) {
         let inside = body.span_open().byte_range().end..body.span_close().byte_range().start;
         self.module(&module, body.stream(), inside.clone());
-        self.landmarks.push(Landmark::ModuleEnd { module, at: inside.end });
+        self.markers.push(Marker::ModuleEnd { module, at: inside.end });
     }
 
-    /// Whether a module says `#![cfg(test)]` of itself.
+    /// Whether a module has the inner attribute `#![cfg(test)]`.
     fn is_only_for_tests(&self, tokens: &[TokenTree]) -> bool {
         tokens.array_windows().any(|[hash, bang, brackets]| {
             is_punct(hash, '#')
@@ -114,22 +114,22 @@ impl Search<'_> {
         &self.text[token.span().byte_range()]
     }
 
-    /// A flaw can hide tests, as when a lost quote makes them part of a string. So if a line begins with a test's
-    /// attribute and was not found to be in a test, all from there to the end of the file counts as one.
+    /// Protects tests that a syntax error hides, as when a missing quote makes them part of a string. If a line starts
+    /// with a test attribute but is not in a known test, the rest of the file counts as a test.
     fn protect_hidden_tests(&mut self) {
         for line in lines(self.text) {
             let code = line.text.trim_start();
             let at = line.span.start + line.text.len() - code.len();
             if code.strip_prefix('#').is_some_and(marks_a_test) && !self.is_in_a_test(at) {
-                self.landmarks.retain(|landmark| landmark.span().end <= at);
-                self.landmarks.push(Landmark::top_level_test(at..self.text.len()));
+                self.markers.retain(|marker| marker.span().end <= at);
+                self.markers.push(Marker::top_level_test(at..self.text.len()));
                 return;
             }
         }
     }
 
     fn is_in_a_test(&self, at: usize) -> bool {
-        self.landmarks.iter().any(|landmark| landmark.span().contains(&at))
+        self.markers.iter().any(|marker| marker.span().contains(&at))
     }
 }
 
@@ -140,7 +140,7 @@ fn marks_a_test(source: &str) -> bool {
     attribute == "cfg(test)" || attribute.starts_with("cfg(all(test") || path == "test" || path.ends_with("::test")
 }
 
-/// What is in the square brackets that `source` begins with, less its white space.
+/// The contents of the square brackets at the start of `source`, without white space.
 fn attribute_in(source: &str) -> Option<String> {
     let inside = source.strip_prefix('[')?.split(']').next()?;
     Some(inside.split_whitespace().collect())
@@ -161,8 +161,8 @@ fn split_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
 /// How many of `tokens` make up the item that they begin with. It ends with a semicolon or with braces.
 fn item_length(tokens: &[TokenTree]) -> usize {
     for (index, token) in tokens.iter().enumerate() {
-        let goes_on = tokens.get(index + 1).is_some_and(continues_an_item);
-        if is_punct(token, ';') || (is_group(token, Delimiter::Brace) && !goes_on) {
+        let continues = tokens.get(index + 1).is_some_and(continues_an_item);
+        if is_punct(token, ';') || (is_group(token, Delimiter::Brace) && !continues) {
             return index + 1;
         }
     }

@@ -8,7 +8,7 @@ fn rust_tests_are_found_despite_braces_in_literals() {
     let tests = "#[cfg(test)]\nuse a::{b};\n#[cfg(test)]\nmod t { fn f() { '}'; r#\"}\"#; /* } */ } }\n#[ignore]\n#[test]\nfn g() {}\n";
     let parts = split("lib.rs", &format!("{code}{tests}fn after() {{}}\n"));
     assert_eq!(parts.tests(), tests);
-    assert_eq!(join(&parts, &Parts::default()), format!("{code}\n\n\nfn after() {{}}\n"));
+    assert_eq!(join(&parts, &SplitFile::default()), format!("{code}\n\n\nfn after() {{}}\n"));
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn tests_inside_a_module_go_back_into_it() {
 fn only_the_pytest_section_of_a_project_file_is_a_test() {
     let parts = split("pyproject.toml", "[project]\na = 1\n[tool.pytest.ini_options]\nb = 2\n\n[tool.x]\nc = 3\n");
     assert_eq!(parts.tests(), "[tool.pytest.ini_options]\nb = 2\n");
-    assert_eq!(join(&parts, &Parts::default()), "[project]\na = 1\n[tool.x]\nc = 3\n");
+    assert_eq!(join(&parts, &SplitFile::default()), "[project]\na = 1\n[tool.x]\nc = 3\n");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn tests_are_found_in_other_kinds_of_file() {
         ("a.rs", "", "//! Cases.\n#![cfg(test)]\nconst WANT: u8 = 5;\n"),
     ] {
         let parts = split(name, &format!("{code}{tests}"));
-        assert_eq!((parts.tests().as_str(), join(&parts, &Parts::default()).as_str()), (tests, code));
+        assert_eq!((parts.tests().as_str(), join(&parts, &SplitFile::default()).as_str()), (tests, code));
     }
 }
 
@@ -79,10 +79,10 @@ fn a_test_that_a_lost_brace_moves_into_a_function_stays_protected() {
 }
 
 #[test]
-fn a_rust_file_beyond_mending_is_all_test_if_it_may_have_one() {
-    let rubble = "}".repeat(1000);
-    assert_eq!(split("a.rs", &format!("{rubble}{RUST_TESTS}")).tests(), format!("{rubble}{RUST_TESTS}"));
-    assert_eq!(split("a.rs", &rubble).tests(), "");
+fn an_unreadable_rust_file_counts_as_a_test_if_it_may_contain_one() {
+    let garbage = "}".repeat(1000);
+    assert_eq!(split("a.rs", &format!("{garbage}{RUST_TESTS}")).tests(), format!("{garbage}{RUST_TESTS}"));
+    assert_eq!(split("a.rs", &garbage).tests(), "");
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn what_a_file_begins_with_does_not_shift_its_tests() {
     for start in ["\u{feff}", "#!/usr/bin/env -S cargo +nightly -Zscript\n", "//! Größe 語\r\n", "// \0\n"] {
         let parts = split("a.rs", &format!("{start}{RUST_TESTS}"));
         assert_eq!(parts.tests(), RUST_TESTS);
-        assert_eq!(join(&parts, &Parts::default()), format!("{start}\n"));
+        assert_eq!(join(&parts, &SplitFile::default()), format!("{start}\n"));
     }
     assert_eq!(split("tox.ini", "\u{feff}[pytest]\r\na = 1\r\n[tox]\r\n").tests(), "[pytest]\r\na = 1\n");
 }
@@ -119,7 +119,7 @@ fn manifests_are_read_as_toml_where_they_parse_and_by_lines_where_not() {
     ] {
         let parts = split(name, &format!("{code}{tests}"));
         assert_eq!(parts.tests(), tests);
-        assert_eq!(join(&parts, &Parts::default()), code);
+        assert_eq!(join(&parts, &SplitFile::default()), code);
     }
 }
 
@@ -132,10 +132,13 @@ fn text_of(fragments: &'static [&'static str]) -> impl Strategy<Value = String> 
 fn assert_round_trip(name: &str, text: &str) {
     let parts = split(name, text);
     assert_eq!(join(&parts, &parts), text);
-    assert_eq!(ink(&join(&parts, &Parts::default())) + ink(&parts.tests()), ink(text));
+    assert_eq!(
+        visible_chars(&join(&parts, &SplitFile::default())) + visible_chars(&parts.tests()),
+        visible_chars(text)
+    );
 }
 
-fn ink(text: &str) -> usize {
+fn visible_chars(text: &str) -> usize {
     text.chars().filter(|char| !char.is_whitespace()).count()
 }
 

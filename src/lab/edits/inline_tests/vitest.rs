@@ -1,10 +1,10 @@
-//! The tests that vitest lets a JavaScript or TypeScript source carry.
+//! Finds vitest's in-source tests in a JavaScript or TypeScript file.
 
-use super::landmark::Landmark;
+use super::landmark::Marker;
 use super::lines::lines;
 
 /// The `if (import.meta.vitest)` block, which ends at the first closing brace on a line that is not indented.
-pub fn test_block(text: &str) -> Vec<Landmark> {
+pub fn test_block(text: &str) -> Vec<Marker> {
     let mut block_start = None;
     for line in lines(text) {
         if block_start.is_none() && line.text.starts_with("if (import.meta.vitest)") {
@@ -14,7 +14,7 @@ pub fn test_block(text: &str) -> Vec<Landmark> {
             && line.text.ends_with('}')
             && !line.text.starts_with([' ', '\t'])
         {
-            return vec![Landmark::top_level_test(start..line.span.end)];
+            return vec![Marker::top_level_test(start..line.span.end)];
         }
     }
     Vec::new()

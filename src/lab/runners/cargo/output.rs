@@ -1,9 +1,9 @@
 //! Reads `cargo test`, quiet or not.
 
-use crate::lab::runners::format::{Format, Found, number_before};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_before};
 use crate::model::results::{Status, Tally};
 
-/// How far the output of a test binary has come.
+/// The parser's position in the output of a test binary.
 #[derive(Default, PartialEq)]
 pub enum Cargo {
     #[default]
@@ -13,13 +13,13 @@ pub enum Cargo {
     Replaying,
 }
 
-impl Format for Cargo {
-    fn line(&mut self, line: &str, found: &mut Found) {
-        // A binary that exits early never gives its summary, so cargo's own words must show that it ran.
+impl OutputParser for Cargo {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
+        // A binary that exits early prints no summary, so cargo's "Running" line has to show that it ran.
         if line.starts_with("     Running ") && line.contains("deps") && line.ends_with(')') {
             found.runner_seen = true;
         }
-        // With --no-fail-fast, a count of the failed targets follows these complaints at the very end.
+        // With --no-fail-fast, cargo ends with a count of the failed targets, which shows that all targets ran.
         if line.starts_with("error: test failed, to rerun") {
             found.results.left_tests_out = true;
         } else if line.starts_with("error: ")
@@ -45,23 +45,23 @@ impl Format for Cargo {
         }
     }
 
-    fn is_quoting(&self) -> bool {
+    fn is_echoing_test_output(&self) -> bool {
         *self == Self::Replaying
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         found.results.cut_short |= *self != Self::BetweenBinaries;
     }
 }
 
-/// `running 3 tests`.
+/// Whether the line is like `running 3 tests`.
 fn begins_a_binary(line: &str) -> bool {
     let Some(rest) = line.strip_prefix("running ") else { return false };
     rest.trim_end_matches('s').strip_suffix(" test").is_some_and(|count| count.parse::<u32>().is_ok())
 }
 
 /// Reads `test NAME ... ok`, or in quiet mode `NAME --- FAILED`.
-fn read_test(line: &str, found: &mut Found) {
+fn read_test(line: &str, found: &mut ParsedOutput) {
     if let Some(name) = line.strip_suffix(" --- FAILED") {
         found.record(name, Status::Failed);
     } else if let Some(rest) = line.strip_prefix("test ")

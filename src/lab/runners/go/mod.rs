@@ -4,21 +4,21 @@ mod output;
 
 use anyhow::Result;
 
-use super::project::Project;
-use super::runner::Runner;
-use super::setup::{Setup, quoted};
+use super::project::ProjectFiles;
+use super::runner::TestRunner;
+use super::setup::{RunnerSetup, quoted};
 use crate::process::Command;
 
-pub const RUNNERS: &[Runner] = &[Runner {
+pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: &["go test"],
     always_reports: true,
     detect,
-    switch_on,
+    configure,
     read_output: Some(|| Box::new(output::Go::default())),
-    ..Runner::named("go")
+    ..TestRunner::named("go")
 }];
 
-fn detect(project: &Project) -> Vec<String> {
+fn detect(project: &ProjectFiles) -> Vec<String> {
     let mut patterns = Vec::new();
     for module in workspace_modules(&project.read("go.work")) {
         let folder = module.trim_start_matches("./").trim_end_matches('/');
@@ -48,11 +48,11 @@ fn workspace_modules(work: &str) -> Vec<&str> {
     modules
 }
 
-fn switch_on(setup: &mut Setup) -> Result<()> {
+fn configure(setup: &mut RunnerSetup) -> Result<()> {
     if !(setup.mentions(&["go"]) || setup.is_below("go.mod") || setup.is_below("go.work")) {
         return Ok(());
     }
-    // The variable hides what was saved with `go env -w`, such as build tags.
+    // Setting GOFLAGS overrides flags saved with `go env -w`, such as build tags, so start from the saved ones.
     if setup.variable("GOFLAGS").is_empty()
         && let Ok(saved) = Command::new("go").args(["env", "GOFLAGS"]).env("GOTOOLCHAIN", "local").output(&[])
     {

@@ -1,21 +1,22 @@
 //! Reads `go test -v` and `go test -json`.
 
-use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::format::{OutputParser, ParsedOutput};
 use crate::model::results::{MOST_TESTS, Status};
 
 #[derive(Default)]
 pub struct Go {
-    /// Test names repeat between packages, and the package is named only after its tests.
-    awaiting_package: Vec<Test>,
+    /// Tests whose package is not known yet. Go prints the package after its tests, and the id needs it because test
+    /// names repeat between packages.
+    awaiting_package: Vec<GoCase>,
 }
 
-struct Test {
+struct GoCase {
     name: String,
     status: Status,
 }
 
-impl Format for Go {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Go {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with("{\"Time\"") {
             // The events of -json carry the lines that -v would print.
             let event: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
@@ -36,8 +37,8 @@ impl Format for Go {
 }
 
 impl Go {
-    /// `line` has the package's name, and then its time or a remark.
-    fn end_package(&mut self, line: &str, found: &mut Found) {
+    /// Records the pending tests under their package. `line` has the package's name, then its time or a remark.
+    fn end_package(&mut self, line: &str, found: &mut ParsedOutput) {
         let did_not_build = line.ends_with("[build failed]") || line.ends_with("[setup failed]");
         // A package that says only "ok" was not run verbosely, so nothing is known of its tests.
         if !self.awaiting_package.is_empty() || line.contains("[no tests to run]") || did_not_build {
@@ -47,14 +48,14 @@ impl Go {
         if did_not_build {
             found.file_did_not_load(package);
         }
-        for Test { name, status } in self.awaiting_package.drain(..) {
+        for GoCase { name, status } in self.awaiting_package.drain(..) {
             found.record(&format!("{package}::{name}"), status);
         }
     }
 }
 
 /// Reads `--- PASS: TestName (0.00s)`.
-fn read_test(line: &str) -> Option<Test> {
+fn read_test(line: &str) -> Option<GoCase> {
     let (verdict, rest) = line.trim_start().strip_prefix("--- ")?.split_once(": ")?;
     let status = match verdict {
         "PASS" => Status::Passed,
@@ -63,5 +64,5 @@ fn read_test(line: &str) -> Option<Test> {
         _ => return None,
     };
     let name = rest.rsplit_once(" (").map_or(rest, |(name, _time)| name);
-    Some(Test { name: name.into(), status })
+    Some(GoCase { name: name.into(), status })
 }

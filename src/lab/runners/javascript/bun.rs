@@ -1,21 +1,21 @@
 //! Reads `bun test`.
 
-use crate::lab::runners::format::{Format, Found, number_before, numbers_before, starts_with_digit};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_before, numbers_before, starts_with_digit};
 use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::{Status, Tally};
 
 #[derive(Default)]
 pub struct Bun {
-    /// Between bun's banner and its last line.
+    /// Whether the parser is between bun's banner and its last line.
     is_running: bool,
     file: String,
-    /// Past a heading such as "2 tests failed:", below which tests are named again.
+    /// Whether the parser is past a heading such as "2 tests failed:", below which tests are named again.
     is_repeating: bool,
     counts: Tally,
 }
 
-impl Format for Bun {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Bun {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with("bun test v") {
             *self = Self { is_running: true, ..Self::default() };
             found.runner_seen = true;
@@ -36,7 +36,7 @@ impl Format for Bun {
             found.summary(self.counts);
             self.is_running = false;
         } else if line.strip_prefix(' ').is_some_and(starts_with_digit) {
-            // Failures are all named. Their count is left aside, because it takes in files that did not load.
+            // Every failure is named, so ignore bun's failure count, which includes files that did not load.
             let passed = number_before(line, "pass");
             self.counts =
                 self.counts.plus(Tally { passed, failed: 0, skipped: numbers_before(line, &["skip", "todo"]) });
@@ -45,14 +45,14 @@ impl Format for Bun {
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         found.results.cut_short |= self.is_running;
     }
 }
 
 impl Bun {
-    /// Reads `(pass) group > title [0.08ms]`, which in colour has a symbol for the word.
-    fn read_test(&self, line: &str, found: &mut Found) {
+    /// Reads `(pass) group > title [0.08ms]`. In coloured output, a symbol replaces `(pass)`.
+    fn read_test(&self, line: &str, found: &mut ParsedOutput) {
         let Some((mark, rest)) = line.split_once(' ') else { return };
         let status = match mark {
             "(pass)" | "✓" => Status::Passed,

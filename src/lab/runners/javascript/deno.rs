@@ -1,6 +1,6 @@
 //! Reads `deno test`. The steps of a test count as tests too.
 
-use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::format::{OutputParser, ParsedOutput};
 use crate::model::results::Status;
 
 #[derive(Default)]
@@ -10,8 +10,8 @@ pub struct Deno {
     awaits_summary: bool,
 }
 
-impl Format for Deno {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Deno {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if let Some(rest) = line.strip_prefix("running ")
             && let Some((_, file)) = rest.split_once(" tests from ").or(rest.split_once(" test from "))
         {
@@ -40,7 +40,7 @@ impl Format for Deno {
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         found.runner_seen |= self.awaits_summary;
         found.results.cut_short |= self.awaits_summary;
     }

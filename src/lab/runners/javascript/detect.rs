@@ -3,27 +3,27 @@
 use serde_json::Value;
 
 use super::workspaces;
-use crate::lab::runners::project::Project;
+use crate::lab::runners::project::ProjectFiles;
 use crate::lab::runners::setup::quoted;
-use crate::lab::runners::steps::{Step, shell_steps};
+use crate::lab::runners::steps::{ShellStep, shell_steps};
 
-/// A script that is only one of these starts a suite that is detected in its own right, if there is one.
+/// Commands of suites that are detected separately. A script that runs only these is just a wrapper.
 const OTHER_SUITES: [&str; 6] = ["make", "pytest", "cargo test", "go test", "tox", "rspec"];
-/// With one of these, a package manager runs the script of every member of the workspace.
-const EVERY_MEMBER: [&str; 5] = ["-r", "--recursive", "--workspaces", "-ws", "workspaces"];
-/// These run the members' scripts too, and know what has to be built first.
+/// Flags that make a package manager run the script of every workspace member.
+const ALL_MEMBERS_FLAGS: [&str; 5] = ["-r", "--recursive", "--workspaces", "-ws", "workspaces"];
+/// Tools that run the members' scripts, and know what has to be built first.
 const ORCHESTRATORS: [&str; 5] = ["turbo", "nx", "lerna", "wsrun", "moon"];
 
-/// The package's own script, and each member's in a workspace. As suites of their own, a member that fails or cannot be
-/// read does not hide the others.
-pub fn package_suites(project: &Project) -> Vec<String> {
-    let manager = Manager::of(project);
+/// The test script of the root package, and of each workspace member. Each is a separate suite, so that a member that
+/// fails or cannot be parsed does not hide the others.
+pub fn package_suites(project: &ProjectFiles) -> Vec<String> {
+    let manager = JsPackageManager::of(project);
     let mut members = workspaces::members(project);
     members.retain(|member| test_script(project, member).is_some());
 
     let mut suites = Vec::new();
     if let Some(steps) = test_script(project, ".") {
-        let runs_members = |step: &Step| EVERY_MEMBER.iter().any(|flag| step.has_flag(flag));
+        let runs_members = |step: &ShellStep| ALL_MEMBERS_FLAGS.iter().any(|flag| step.has_flag(flag));
         let only_runs_members = !members.is_empty() && steps.iter().all(runs_members);
         if !only_runs_members && !only_wraps(&steps) {
             suites.push(manager.test().into());
@@ -36,15 +36,15 @@ pub fn package_suites(project: &Project) -> Vec<String> {
     suites
 }
 
-pub fn wrapping_script(project: &Project) -> Option<String> {
-    only_wraps(&test_script(project, ".")?).then(|| Manager::of(project).test().into())
+pub fn wrapping_script(project: &ProjectFiles) -> Option<String> {
+    only_wraps(&test_script(project, ".")?).then(|| JsPackageManager::of(project).test().into())
 }
 
-fn only_wraps(script: &[Step]) -> bool {
+fn only_wraps(script: &[ShellStep]) -> bool {
     script.iter().all(|step| step.starts_any(&OTHER_SUITES))
 }
 
-fn test_script(project: &Project, folder: &str) -> Option<Vec<Step>> {
+fn test_script(project: &ProjectFiles, folder: &str) -> Option<Vec<ShellStep>> {
     let path = if folder == "." { "package.json".into() } else { format!("{folder}/package.json") };
     let package: Value = serde_json::from_str(&project.read(&path)).ok()?;
     let script = package["scripts"]["test"].as_str()?;
@@ -53,15 +53,15 @@ fn test_script(project: &Project, folder: &str) -> Option<Vec<Step>> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Manager {
+enum JsPackageManager {
     Npm,
     Pnpm,
     Yarn,
     Bun,
 }
 
-impl Manager {
-    fn of(project: &Project) -> Self {
+impl JsPackageManager {
+    fn of(project: &ProjectFiles) -> Self {
         let uses =
             |program, files: &[&str]| files.iter().any(|file| project.has(file)) && project.is_installed(program);
         if uses("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]) {
@@ -95,13 +95,15 @@ impl Manager {
     }
 }
 
-/// bun's own runner needs no script.
-pub fn bun(project: &Project) -> Vec<String> {
-    let is_used = Manager::of(project) == Manager::Bun && package_suites(project).is_empty() && has_test_files(project);
+/// Detects a project that uses bun's built-in runner, which needs no script.
+pub fn bun(project: &ProjectFiles) -> Vec<String> {
+    let is_used = JsPackageManager::of(project) == JsPackageManager::Bun
+        && package_suites(project).is_empty()
+        && has_test_files(project);
     if is_used { vec!["bun test".into()] } else { Vec::new() }
 }
 
-pub fn deno(project: &Project) -> Vec<String> {
+pub fn deno(project: &ProjectFiles) -> Vec<String> {
     let Some(settings) = ["deno.json", "deno.jsonc"].into_iter().find(|file| project.has(file)) else {
         return Vec::new();
     };
@@ -120,12 +122,12 @@ pub fn deno(project: &Project) -> Vec<String> {
     }
 }
 
-pub fn playwright(project: &Project) -> Option<String> {
+pub fn playwright(project: &ProjectFiles) -> Option<String> {
     let is_configured = project.has_file_named("", 0, |name| name.starts_with("playwright.config."));
     is_configured.then(|| "npx --no-install playwright test".into())
 }
 
-fn has_test_files(project: &Project) -> bool {
+fn has_test_files(project: &ProjectFiles) -> bool {
     let is_test =
         |name: &str| [".test.", "_test.", ".spec."].iter().any(|mark| name.contains(mark)) || name == "test.ts";
     project.has_file_named("", 0, is_test)
@@ -134,16 +136,16 @@ fn has_test_files(project: &Project) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::lab::runners::testing::{EVERYTHING, NOTHING, suites_of};
+    use crate::lab::runners::testing::{ALL_INSTALLED, NONE_INSTALLED, suites_of};
 
     #[test]
     fn the_test_script_is_run_by_the_projects_package_manager() {
         let package = r#"package.json={"scripts": {"test": "jest"}}"#;
-        assert_eq!(suites_of(&[package], EVERYTHING), ["npm test"]);
-        assert_eq!(suites_of(&[package, "pnpm-lock.yaml", "yarn.lock"], EVERYTHING), ["pnpm test"]);
-        assert_eq!(suites_of(&[package, "yarn.lock"], EVERYTHING), ["yarn test"]);
-        assert_eq!(suites_of(&[package, "yarn.lock"], NOTHING), ["npm test"]);
-        assert_eq!(suites_of(&[package, "bun.lock", "a.test.ts"], EVERYTHING), ["bun run test"]);
+        assert_eq!(suites_of(&[package], ALL_INSTALLED), ["npm test"]);
+        assert_eq!(suites_of(&[package, "pnpm-lock.yaml", "yarn.lock"], ALL_INSTALLED), ["pnpm test"]);
+        assert_eq!(suites_of(&[package, "yarn.lock"], ALL_INSTALLED), ["yarn test"]);
+        assert_eq!(suites_of(&[package, "yarn.lock"], NONE_INSTALLED), ["npm test"]);
+        assert_eq!(suites_of(&[package, "bun.lock", "a.test.ts"], ALL_INSTALLED), ["bun run test"]);
     }
 
     #[test]
@@ -154,15 +156,15 @@ mod tests {
             (&[r#"deno.jsonc={"tasks": {"test": "deno test"}}"#], "deno task test"),
             (&["playwright.config.ts"], "npx --no-install playwright test"),
         ] {
-            assert_eq!(suites_of(files, EVERYTHING), [wanted], "{files:?}");
+            assert_eq!(suites_of(files, ALL_INSTALLED), [wanted], "{files:?}");
         }
     }
 
     #[test]
     fn a_script_that_wraps_another_suite_is_not_run_as_well() {
         let package = r#"package.json={"scripts": {"test": "go test ./..."}}"#;
-        assert_eq!(suites_of(&[package, "go.mod"], NOTHING), ["go test ./..."]);
-        assert_eq!(suites_of(&[package], NOTHING), ["npm test"]);
+        assert_eq!(suites_of(&[package, "go.mod"], NONE_INSTALLED), ["go test ./..."]);
+        assert_eq!(suites_of(&[package], NONE_INSTALLED), ["npm test"]);
     }
 
     #[test]
@@ -185,7 +187,7 @@ mod tests {
                 &["pnpm --dir packages/a test"],
             ),
         ] {
-            assert_eq!(suites_of(&[&members[..], &[&root]].concat(), EVERYTHING), wanted, "{root}");
+            assert_eq!(suites_of(&[&members[..], &[&root]].concat(), ALL_INSTALLED), wanted, "{root}");
         }
     }
 }

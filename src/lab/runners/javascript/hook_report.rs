@@ -1,4 +1,4 @@
-//! Reads what `report.cjs` writes of mocha and Playwright. Each line is a word, a space, and perhaps a test's name.
+//! Reads the mocha and Playwright reports of `report.cjs`. Each line is a word, a space and an optional test name.
 
 use std::io::BufRead;
 use std::path::Path;

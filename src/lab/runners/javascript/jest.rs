@@ -11,32 +11,32 @@ use crate::model::results::{Fate, Results, Status};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Report {
-    test_results: Vec<TestFile>,
+struct JestReport {
+    test_results: Vec<JestTestFile>,
     #[serde(default)]
     num_total_test_suites: usize,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct TestFile {
+struct JestTestFile {
     name: PathBuf,
     #[serde(default)]
     status: String,
-    assertion_results: Vec<Case>,
+    assertion_results: Vec<JestCase>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Case {
-    #[serde(deserialize_with = "any_string")]
+struct JestCase {
+    #[serde(deserialize_with = "lossy_string")]
     full_name: String,
     status: String,
 }
 
 /// Adds the report's tests to `results`, with their files named from `dir`. Returns whether it was a report.
 pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
-    let Ok(report) = serde_json::from_reader::<_, Report>(json) else { return false };
+    let Ok(report) = serde_json::from_reader::<_, JestReport>(json) else { return false };
     for file in &report.test_results {
         let path = file.name.strip_prefix(dir).unwrap_or(&file.name);
         if file.status == "failed" && file.assertion_results.iter().all(|case| case.status != "failed") {
@@ -55,11 +55,12 @@ pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
     true
 }
 
-/// JavaScript's strings can hold half of a surrogate pair, which serde_json takes only as bytes.
-fn any_string<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
-    struct Bytes;
+/// Deserializes a string lossily. A JavaScript string can hold half of a surrogate pair, which serde_json accepts only
+/// as bytes.
+fn lossy_string<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    struct LossyStringVisitor;
 
-    impl Visitor<'_> for Bytes {
+    impl Visitor<'_> for LossyStringVisitor {
         type Value = String;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -71,5 +72,5 @@ fn any_string<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
         }
     }
 
-    json.deserialize_bytes(Bytes)
+    json.deserialize_bytes(LossyStringVisitor)
 }

@@ -1,6 +1,6 @@
-//! Reads a jest that the hook does not reach. It names the tests that fail, and counts the rest.
+//! Parses jest's output, for runs that the hook does not reach. jest names failed tests and counts the rest.
 
-use crate::lab::runners::format::{Format, Found, number_before, numbers_before};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_before, numbers_before};
 use crate::model::results::Tally;
 
 #[derive(Default)]
@@ -9,9 +9,9 @@ pub struct Jest {
     failing_file: Option<String>,
 }
 
-impl Format for Jest {
-    fn line(&mut self, line: &str, found: &mut Found) {
-        // In colour, the verdict on a file has spaces round it.
+impl OutputParser for Jest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
+        // In coloured output, a file's PASS or FAIL label is padded with spaces.
         let bare = line.trim_start();
         if let Some(rest) = bare.strip_prefix("FAIL ") {
             let file = rest.split(" (").next().unwrap_or(rest).trim_start();
@@ -35,7 +35,7 @@ impl Format for Jest {
     }
 }
 
-/// The counts in a summary line, which vitest words as jest does.
+/// The counts in a summary line. jest and vitest use the same wording.
 pub fn tally(line: &str) -> Tally {
     Tally {
         passed: number_before(line, "passed"),

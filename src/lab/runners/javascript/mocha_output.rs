@@ -1,22 +1,22 @@
-//! Reads a mocha that the hook does not reach. It counts its tests, and then names those that fail.
+//! Parses mocha's output, for runs that the hook does not reach. mocha counts its tests, then names those that fail.
 
-use crate::lab::runners::format::{Format, Found, after_ordinal, number_before, starts_with_digit};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, after_ordinal, number_before, starts_with_digit};
 use crate::model::results::Tally;
 
 /// Bounds memory when a title never ends.
-const LONGEST_TITLE: usize = 2000;
+const MAX_TITLE_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub struct Mocha {
     /// The counts of the run whose failures are being listed.
     counts: Option<Tally>,
     listed: u32,
-    /// A failure's title has a line for each of its groups, and ends in a colon.
+    /// The failure title read so far. It has a line for each enclosing group, and ends in a colon.
     title: Option<String>,
 }
 
-impl Format for Mocha {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Mocha {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let Some(line) = line.strip_prefix("  ") else { return };
         if starts_with_digit(line) && line.contains(" passing (") {
             self.end(found);
@@ -37,12 +37,12 @@ impl Format for Mocha {
             counts.failed = counts.failed.max(number_before(line, "failing"));
             counts.skipped = counts.skipped.max(number_before(line, "pending"));
         }
-        if let Some(title) = self.title.take_if(|title| title.ends_with(':') || title.len() > LONGEST_TITLE) {
+        if let Some(title) = self.title.take_if(|title| title.ends_with(':') || title.len() > MAX_TITLE_BYTES) {
             found.record_failure_once(title.trim_end_matches(':'));
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         if let Some(counts) = std::mem::take(self).counts {
             found.summary(counts);
         }

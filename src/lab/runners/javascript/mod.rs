@@ -15,83 +15,84 @@ mod workspaces;
 use anyhow::Result;
 
 use super::junit;
-use super::runner::Runner;
-use super::setup::Setup;
+use super::runner::TestRunner;
+use super::setup::RunnerSetup;
 
-pub const RUNNERS: &[Runner] = &[
-    Runner {
+pub const RUNNERS: &[TestRunner] = &[
+    TestRunner {
         detect: detect::package_suites,
-        last_resort: detect::wrapping_script,
-        switch_on: load_hook,
-        ..Runner::named("npm")
+        detect_fallback: detect::wrapping_script,
+        configure: load_hook,
+        ..TestRunner::named("npm")
     },
-    Runner {
+    TestRunner {
         commands: &["jest"],
         always_reports: true,
         read_report: jest::read,
         read_output: Some(|| Box::new(jest_output::Jest::default())),
-        ..Runner::named("jest")
+        ..TestRunner::named("jest")
     },
-    // It starts jest, out of the hook's reach.
-    Runner { commands: &["react-scripts test"], ..Runner::named("react-scripts") },
-    Runner {
+    // react-scripts starts jest in a way that the hook cannot intercept.
+    TestRunner { commands: &["react-scripts test"], ..TestRunner::named("react-scripts") },
+    TestRunner {
         commands: &["vitest"],
         always_reports: true,
         read_report: junit::read_each_case,
         read_output: Some(|| Box::new(vitest_output::Vitest)),
-        ..Runner::named("vitest")
+        ..TestRunner::named("vitest")
     },
-    Runner {
+    TestRunner {
         commands: &["mocha", "_mocha", "ts-mocha"],
         read_report: hook_report::read,
         read_output: Some(|| Box::new(mocha_output::Mocha::default())),
-        ..Runner::named("mocha")
+        ..TestRunner::named("mocha")
     },
-    Runner {
+    TestRunner {
         commands: &["playwright test"],
-        last_resort: detect::playwright,
+        detect_fallback: detect::playwright,
         read_report: hook_report::read,
-        ..Runner::named("playwright")
+        ..TestRunner::named("playwright")
     },
-    Runner {
+    TestRunner {
         commands: &["node --test"],
         always_reports: true,
         read_output: Some(|| Box::new(node_spec::NodeSpec::default())),
-        ..Runner::named("node")
+        ..TestRunner::named("node")
     },
-    // The hook has it print TAP.
-    Runner { commands: &["ava"], ..Runner::named("ava") },
-    Runner {
+    // The hook makes ava print TAP.
+    TestRunner { commands: &["ava"], ..TestRunner::named("ava") },
+    TestRunner {
         commands: &["tap", "tape", "bats"],
         read_output: Some(|| Box::new(tap::Tap::default())),
-        ..Runner::named("tap")
+        ..TestRunner::named("tap")
     },
-    Runner {
+    TestRunner {
         commands: &["bun test"],
         detect: detect::bun,
         read_output: Some(|| Box::new(bun::Bun::default())),
-        ..Runner::named("bun")
+        ..TestRunner::named("bun")
     },
-    Runner {
+    TestRunner {
         commands: &["deno test", "deno task test"],
         detect: detect::deno,
         read_output: Some(|| Box::new(deno::Deno::default())),
-        ..Runner::named("deno")
+        ..TestRunner::named("deno")
     },
 ];
 
-fn load_hook(setup: &mut Setup) -> Result<()> {
+/// Makes Node preload the hook, `report.cjs`, which gets reports from the runners.
+fn load_hook(setup: &mut RunnerSetup) -> Result<()> {
     let programs = ["jest", "vitest", "mocha", "ava", "tap", "playwright", "npm", "npx", "yarn", "pnpm"];
     if !(setup.mentions(&programs) || setup.is_below("package.json")) {
         return Ok(());
     }
     for runner in ["jest", "vitest", "mocha", "playwright"] {
-        setup.reports(runner)?;
+        setup.report_folder(runner)?;
     }
     let hook = setup.write_helper("report.cjs", include_str!("report.cjs"))?;
     setup.add_options("NODE_OPTIONS", &format!("--require {}", serde_json::to_string(&hook)?));
     // Playwright adds this reporter to the project's own.
-    setup.suggest_variable("PW_TEST_REPORTER", &hook.to_string_lossy());
-    setup.suggest_variable("TAP_REPORTER", "tap");
+    setup.set_default_variable("PW_TEST_REPORTER", &hook.to_string_lossy());
+    setup.set_default_variable("TAP_REPORTER", "tap");
     Ok(())
 }

@@ -2,25 +2,26 @@
 
 use std::mem;
 
-use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::format::{OutputParser, ParsedOutput};
 use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::Status;
 
-/// Bounds memory when groups open without end.
-const DEEPEST_GROUP: usize = 64;
+/// Bounds memory if groups are opened and never closed.
+const MAX_GROUP_DEPTH: usize = 64;
 
 #[derive(Default)]
 pub struct NodeSpec {
-    /// Each group closes with a line like a test's.
+    /// The names of the open groups. They are tracked because a group's closing line looks like a test result.
     open_groups: Vec<String>,
-    /// In the list after the summary, a line with a failure's place comes before the failure is named again.
-    follows_place: bool,
+    /// Whether the previous line gave a failure's location. Such a line is in the list after the summary, and is
+    /// followed by a failure that has already been recorded.
+    follows_location: bool,
 }
 
-impl Format for NodeSpec {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for NodeSpec {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let bare = line.trim_start();
-        let is_repeated = mem::replace(&mut self.follows_place, line.starts_with("test at "));
+        let is_repeated = mem::replace(&mut self.follows_location, line.starts_with("test at "));
         // Every line of interest begins with a symbol.
         if bare.is_ascii() || is_repeated || line == "✖ failing tests:" {
             return;
@@ -41,7 +42,7 @@ impl Format for NodeSpec {
             return;
         }
         match symbol {
-            "▶" if self.open_groups.len() < DEEPEST_GROUP => self.open_groups.push(name.into()),
+            "▶" if self.open_groups.len() < MAX_GROUP_DEPTH => self.open_groups.push(name.into()),
             "✔" | "✖" | "﹣" | "⚠" if !directive.is_empty() => found.record(name, Status::Skipped),
             "✔" => found.record(name, Status::Passed),
             "✖" => found.record(name, Status::Failed),
@@ -50,7 +51,7 @@ impl Format for NodeSpec {
     }
 }
 
-/// `adds (0.5ms)` as `adds`.
+/// Strips the duration, so that `adds (0.5ms)` becomes `adds`.
 fn without_duration(title: &str) -> &str {
     match title.rsplit_once(" (") {
         Some((name, duration)) if duration.ends_with("ms)") => name,

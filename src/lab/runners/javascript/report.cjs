@@ -1,6 +1,7 @@
 // @ts-check
-// Node loads this before every program, to get a report from runners that have no variable which asks for one. The
-// project's own reporters stay. Each report lands in its runner's folder, beside this file.
+// Node preloads this hook into every program, to get reports from runners that cannot be asked for one through an
+// environment variable. The project's own reporters still run. Each report goes in its runner's folder,
+// next to this file.
 const { EventEmitter } = require("node:events");
 // Tests may replace these with fakes later.
 const { appendFileSync } = require("node:fs");
@@ -20,7 +21,7 @@ function write(runner, what, name = "") {
   try {
     appendFileSync(reportOf(runner), `${what} ${name.replace(/[\r\n]/g, " ")}\n`);
   } catch {
-    // Without a report, the runner's output is read.
+    // If the report cannot be written, daveloop parses the runner's output instead.
   }
 }
 
@@ -51,7 +52,8 @@ function followMocha(runner) {
   });
 }
 
-// Every version of mocha announces its run with this event. Later runs in the process are a test's own.
+// Waits for the "start" event, which every version of mocha emits. Later runs in the same process were started by a
+// test, and are ignored.
 function awaitMocha() {
   const emit = EventEmitter.prototype.emit;
   let isFollowing = false;
@@ -64,7 +66,7 @@ function awaitMocha() {
     if (event === "start" && !isFollowing && typeof this.suite?.bail === "function") {
       isFollowing = true;
       if (EventEmitter.prototype.emit === watchingEmit) EventEmitter.prototype.emit = emit;
-      // A mocha that one of the tests starts is no part of the suite.
+      // A mocha process that a test starts is not part of the suite.
       process.env.INSIDE_REPORTED_MOCHA = "1";
       followMocha(this);
     }
@@ -122,6 +124,6 @@ if (/\/jest(\.c?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
 } else if (/\/ava(\/entrypoints\/cli\.m?js|\/cli\.js)?$/.test(program) && !hasArgument(/^(--tap|-t|--watch|-w)$/)) {
   addFlags("--tap");
 } else if (/\/_?mocha(\.c?js|\/lib\/cli\/cli\.c?js)?$/.test(program) && !process.env.INSIDE_REPORTED_MOCHA) {
-  // TAP is read from the output, and would count twice.
+  // daveloop parses TAP from the output, so a report would count each test twice.
   if (!hasArgument(/^(--reporter=)?tap$/)) awaitMocha();
 }

@@ -1,24 +1,24 @@
 //! Reads TAP, which is also what `node --test` prints into a pipe up to version 22.
 
-use crate::lab::runners::format::{Format, Found, starts_with_digit};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, starts_with_digit};
 use crate::lab::runners::script_paths::is_script_path;
 use crate::model::results::Status;
 
 #[derive(Default)]
 pub struct Tap {
-    /// The last result, held back until it is clear that it is a test's and not a group's.
-    held: Option<Test>,
-    /// A test has failed in the group that is open. A file that fails without one did not load.
+    /// The last result, held back until it is known to belong to a test rather than a group.
+    held: Option<TapCase>,
+    /// Whether a test has failed in the open group. A file that fails without a failed test did not load.
     has_failure: bool,
 }
 
-struct Test {
+struct TapCase {
     name: String,
     status: Status,
 }
 
-impl Format for Tap {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Tap {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let is_plan = line.strip_prefix("1..").is_some_and(|count| count.parse::<u32>().is_ok());
         if is_plan || line.starts_with("TAP version ") {
             found.runner_seen = true;
@@ -41,21 +41,21 @@ impl Format for Tap {
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         self.record_held(found);
     }
 }
 
 impl Tap {
-    fn record_held(&mut self, found: &mut Found) {
+    fn record_held(&mut self, found: &mut ParsedOutput) {
         if let Some(test) = self.held.take() {
             found.record(&test.name, test.status);
         }
     }
 }
 
-/// Reads `not ok 3 - name # DIRECTIVE`. A test without a name goes by its number.
-fn read_test(line: &str) -> Option<Test> {
+/// Reads `not ok 3 - name # DIRECTIVE`. A test without a name is identified by its number.
+fn read_test(line: &str) -> Option<TapCase> {
     let (mut status, rest) = match line.strip_prefix("not ") {
         Some(rest) => (Status::Failed, rest.strip_prefix("ok ")?),
         None => (Status::Passed, line.strip_prefix("ok ")?),
@@ -69,5 +69,5 @@ fn read_test(line: &str) -> Option<Test> {
         status = Status::Skipped;
     }
     let name = title.split_once(' ').map_or(title, |(_number, name)| name.trim_start_matches("- "));
-    Some(Test { name: name.into(), status })
+    Some(TapCase { name: name.into(), status })
 }

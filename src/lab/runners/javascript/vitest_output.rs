@@ -1,12 +1,12 @@
-//! Reads a vitest that the hook does not reach. It names the tests that fail, and counts the rest.
+//! Parses vitest's output, for runs that the hook does not reach. vitest names failed tests and counts the rest.
 
 use super::jest_output::tally;
-use crate::lab::runners::format::{Format, Found, number_after};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_after};
 
 pub struct Vitest;
 
-impl Format for Vitest {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Vitest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if let Some(failure) = line.strip_prefix(" FAIL  ") {
             if let Some((file, title)) = failure.split_once(" > ") {
                 found.record_failure_once(&format!("{}::{title}", file.trim()));

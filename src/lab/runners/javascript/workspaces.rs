@@ -5,13 +5,13 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::Value;
 
-use crate::lab::runners::project::Project;
+use crate::lab::runners::project::ProjectFiles;
 
 /// How many folders below the root a member is looked for.
-const DEEPEST: usize = 4;
+const MAX_MEMBER_DEPTH: usize = 4;
 
 /// The folders that the workspace's patterns match, and that have a `package.json`.
-pub fn members(project: &Project) -> Vec<String> {
+pub fn members(project: &ProjectFiles) -> Vec<String> {
     let patterns = patterns(project);
     let excluded: Vec<_> = patterns.iter().filter_map(|pattern| matcher(pattern.strip_prefix('!')?)).collect();
     let mut members = Vec::new();
@@ -19,7 +19,7 @@ pub fn members(project: &Project) -> Vec<String> {
         let Some(wanted) = matcher(pattern) else { continue };
         let parts: Vec<_> = bare(pattern).split('/').collect();
         let fixed: Vec<_> = parts.iter().copied().take_while(|part| !part.contains(['*', '{', '?'])).collect();
-        let levels = if pattern.contains("**") { DEEPEST } else { parts.len() };
+        let levels = if pattern.contains("**") { MAX_MEMBER_DEPTH } else { parts.len() };
         for folder in packages_in(project, &fixed.join("/"), levels.saturating_sub(fixed.len())) {
             if wanted.is_match(&folder) && !excluded.iter().any(|other| other.is_match(&folder)) {
                 members.push(folder);
@@ -32,7 +32,7 @@ pub fn members(project: &Project) -> Vec<String> {
     members
 }
 
-fn patterns(project: &Project) -> Vec<String> {
+fn patterns(project: &ProjectFiles) -> Vec<String> {
     let mut patterns = Vec::new();
     let pnpm = project.read("pnpm-workspace.yaml");
     let mut below_key = pnpm.lines().skip_while(|line| !line.starts_with("packages:"));
@@ -62,8 +62,8 @@ fn matcher(pattern: &str) -> Option<GlobMatcher> {
     Some(GlobBuilder::new(bare(pattern)).literal_separator(true).build().ok()?.compile_matcher())
 }
 
-/// `folder` and those up to `levels` below it, where they have a `package.json`.
-fn packages_in(project: &Project, folder: &str, levels: usize) -> Vec<String> {
+/// The folders that have a `package.json`, among `folder` and those up to `levels` below it.
+fn packages_in(project: &ProjectFiles, folder: &str, levels: usize) -> Vec<String> {
     let mut packages = Vec::new();
     if !folder.is_empty() && project.has(&format!("{folder}/package.json")) {
         packages.push(folder.to_owned());

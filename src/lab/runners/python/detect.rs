@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::lab::runners::project::Project;
+use crate::lab::runners::project::ProjectFiles;
 
 /// The files in which pytest looks for its options.
 pub const PYTEST_SETTINGS: [&str; 7] =
     ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 const PACKAGE_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 
-pub fn suite(project: &Project) -> Option<String> {
+pub fn suite(project: &ProjectFiles) -> Option<String> {
     let configures_pytest = configures_pytest(project);
     let is_django = project.has("manage.py");
     let test_folder = ["tests", "test"].into_iter().find(|folder| project.has_file_named(folder, 1, is_test_file));
@@ -36,7 +36,7 @@ pub fn suite(project: &Project) -> Option<String> {
     if configures_pytest {
         return Some(format!("{python} -m pytest"));
     }
-    // By itself, unittest looks only into folders that are packages.
+    // By default, unittest searches only folders that are packages.
     if let Some(folder) = test_folder
         && !project.has(&format!("{folder}/__init__.py"))
     {
@@ -45,7 +45,7 @@ pub fn suite(project: &Project) -> Option<String> {
     Some(format!("{python} -m unittest discover -v"))
 }
 
-fn configures_pytest(project: &Project) -> bool {
+fn configures_pytest(project: &ProjectFiles) -> bool {
     ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py"].iter().any(|file| project.has(file))
         || project.read("pyproject.toml").contains("[tool.pytest")
         || project.read("setup.cfg").contains("[tool:pytest]")
@@ -56,8 +56,8 @@ fn is_test_file(name: &str) -> bool {
     name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"))
 }
 
-/// As in `shop/tests/test_cart.py`, also below `src`.
-fn has_tests_in_a_package(project: &Project) -> bool {
+/// Whether a package at the root or in `src` has tests, as in `shop/tests/test_cart.py`.
+fn has_tests_in_a_package(project: &ProjectFiles) -> bool {
     let is_python_project = PACKAGE_FILES.iter().any(|file| project.has(file));
     for parent in ["", "src"].map(Path::new) {
         for name in project.names_in(parent) {
@@ -75,8 +75,9 @@ fn has_tests_in_a_package(project: &Project) -> bool {
     false
 }
 
-/// tox and nox install the tests' tools themselves. That is slow, so they serve only where pytest is not at hand.
-fn environment_manager(project: &Project) -> Option<String> {
+/// The tox or nox command, if one is configured. They install the test tools themselves, which is slow, so they are
+/// used only if pytest is not installed.
+fn environment_manager(project: &ProjectFiles) -> Option<String> {
     let configures_tox = project.read("tox.ini").contains("[testenv")
         || project.has("tox.toml")
         || project.read("pyproject.toml").contains("[tool.tox");
@@ -89,12 +90,12 @@ fn environment_manager(project: &Project) -> Option<String> {
     project.is_installed("nox").then(|| format!("nox -s {session}"))
 }
 
-fn system_python(project: &Project) -> &'static str {
+fn system_python(project: &ProjectFiles) -> &'static str {
     ["python3", "python"].into_iter().find(|name| project.is_installed(name)).unwrap_or("python3")
 }
 
-/// The command for a pytest that is at hand, the project's own before the machine's.
-fn installed_pytest(project: &Project, venv: Option<&str>, python: &str) -> Option<String> {
+/// The command for an installed pytest, preferring the project's own to the system's.
+fn installed_pytest(project: &ProjectFiles, venv: Option<&str>, python: &str) -> Option<String> {
     if venv.is_some_and(|venv| project.has(&format!("{venv}/bin/pytest"))) {
         Some(format!("{python} -m pytest"))
     } else if project.has("uv.lock") && project.is_installed("uv") {
@@ -104,7 +105,7 @@ fn installed_pytest(project: &Project, venv: Option<&str>, python: &str) -> Opti
     } else if venv.is_some() || !project.is_installed("pytest") {
         None
     } else if project.are_installed_together(python, "pytest") {
-        // As a module where that is the same pytest, because it then finds code in the current folder.
+        // If both are from one installation, run pytest as a module, so that it finds code in the current folder.
         Some(format!("{python} -m pytest"))
     } else {
         Some("pytest".into())

@@ -11,35 +11,36 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::unittest::test_id as unittest_id;
-use super::runner::Runner;
-use super::setup::Setup;
+use super::runner::TestRunner;
+use super::setup::RunnerSetup;
 
-/// pytest expands the variable only when a test has started it, which keeps such a run's results out of the way.
+/// Where pytest writes its report. The variable is set only in a pytest that a test has started, so the report of such
+/// a nested run gets another name and is not read.
 const PYTEST_REPORT: &str = if cfg!(unix) { "latest/${PYTEST_CURRENT_TEST}.xml" } else { "latest/report.xml" };
 
-pub const RUNNERS: &[Runner] = &[
-    Runner {
+pub const RUNNERS: &[TestRunner] = &[
+    TestRunner {
         commands: &["pytest"],
         always_reports: true,
         detect: |project| Vec::from_iter(detect::suite(project)),
-        switch_on: ask_pytest_for_report,
+        configure: ask_pytest_for_report,
         read_output: Some(|| Box::new(pytest::Pytest::default())),
-        ..Runner::named("pytest")
+        ..TestRunner::named("pytest")
     },
-    Runner {
+    TestRunner {
         commands: &["unittest"],
         always_reports: true,
         read_output: Some(|| Box::new(unittest::Unittest::default())),
-        ..Runner::named("unittest")
+        ..TestRunner::named("unittest")
     },
     // These start one of the above.
-    Runner { commands: &["manage.py test"], ..Runner::named("django") },
-    Runner { commands: &["tox"], switch_on: pass_options_through_tox, ..Runner::named("tox") },
-    Runner { commands: &["nox"], ..Runner::named("nox") },
-    Runner { read_output: Some(|| Box::new(sympy::Sympy)), ..Runner::named("sympy") },
+    TestRunner { commands: &["manage.py test"], ..TestRunner::named("django") },
+    TestRunner { commands: &["tox"], configure: pass_options_through_tox, ..TestRunner::named("tox") },
+    TestRunner { commands: &["nox"], ..TestRunner::named("nox") },
+    TestRunner { read_output: Some(|| Box::new(sympy::Sympy)), ..TestRunner::named("sympy") },
 ];
 
-fn ask_pytest_for_report(setup: &mut Setup) -> Result<()> {
+fn ask_pytest_for_report(setup: &mut RunnerSetup) -> Result<()> {
     // Otherwise one file that does not load keeps every test from running.
     setup.add_options("PYTEST_ADDOPTS", "--continue-on-collection-errors");
 
@@ -47,15 +48,15 @@ fn ask_pytest_for_report(setup: &mut Setup) -> Result<()> {
     for file in detect::PYTEST_SETTINGS {
         options = format!("{options}\n{}", setup.read(file));
     }
-    // Without its plugin, pytest refuses the flag. Its output is read instead.
+    // Without the junitxml plugin, pytest rejects the flag, so its output is parsed instead.
     if options.contains("no:junitxml") || setup.mentions(&["no:junitxml", "-pno:junitxml"]) {
         return Ok(());
     }
-    // pytest writes only one report, and the user's own must not go missing.
+    // pytest writes only one report, so read the user's instead of replacing it.
     if let Some(report) = own_report(&options) {
         return setup.watch("pytest", &globset::escape(report));
     }
-    let flag = format!("--junitxml={}", setup.reports("pytest")?.join(PYTEST_REPORT).display());
+    let flag = format!("--junitxml={}", setup.report_folder("pytest")?.join(PYTEST_REPORT).display());
     setup.add_options("PYTEST_ADDOPTS", &shell_words::quote(&flag));
     Ok(())
 }
@@ -68,8 +69,9 @@ fn own_report(options: &str) -> Option<&str> {
     words.skip_while(|word| !matches!(*word, "--junitxml" | "--junit-xml")).nth(1)
 }
 
-/// tox hands its commands only the variables that its settings name, under one of these keys.
-fn pass_options_through_tox(setup: &mut Setup) -> Result<()> {
+/// Makes tox pass `PYTEST_ADDOPTS` on. tox passes only the variables listed in `pass_env`, which can be in any of three
+/// tables.
+fn pass_options_through_tox(setup: &mut RunnerSetup) -> Result<()> {
     if setup.mentions(&["tox"]) {
         let mut overrides = vec![setup.variable("TOX_OVERRIDE")];
         for table in ["testenv", "env_run_base", "tool.tox.env_run_base"] {
@@ -80,7 +82,8 @@ fn pass_options_through_tox(setup: &mut Setup) -> Result<()> {
     Ok(())
 }
 
-pub fn set_pytest_report_aside(folder: &Path) {
+/// Gives pytest's latest report a unique name, so that the next pytest run does not overwrite it.
+pub fn archive_pytest_report(folder: &Path) {
     let reports = folder.join("pytest");
     // Most of the time there is no report to move.
     let _ = fs::rename(reports.join(PYTEST_REPORT), reports.join(format!("{}.xml", uuid::Uuid::new_v4())));

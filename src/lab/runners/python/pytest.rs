@@ -1,16 +1,17 @@
-//! Reads a pytest that the environment does not reach, as in a container. Any other writes a report.
+//! Parses pytest's output. This is needed when pytest writes no report, as in a container that daveloop's environment
+//! variables do not reach.
 
-use crate::lab::runners::format::{Format, Found, number_before, starts_with_digit};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_before, starts_with_digit};
 use crate::model::results::Tally;
 
 #[derive(Default)]
 pub struct Pytest {
-    /// In the details of failures, which have the output of those tests.
+    /// Whether the parser is in the failure details, which include the output of the failed tests.
     in_details: bool,
 }
 
-impl Format for Pytest {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Pytest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let words = line.trim_matches(['=', '!', ' ']);
         if line.starts_with("===") && matches!(words, "FAILURES" | "ERRORS" | "short test summary info") {
             self.in_details = !words.starts_with("short");
@@ -29,7 +30,7 @@ impl Format for Pytest {
         }
     }
 
-    fn is_quoting(&self) -> bool {
+    fn is_echoing_test_output(&self) -> bool {
         self.in_details
     }
 }

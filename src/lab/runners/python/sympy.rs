@@ -1,12 +1,12 @@
 //! Reads SymPy's own `bin/test --verbose`, which its SWE-bench tasks use.
 
-use crate::lab::runners::format::{Format, Found};
+use crate::lab::runners::format::{OutputParser, ParsedOutput};
 use crate::model::results::Status;
 
 pub struct Sympy;
 
-impl Format for Sympy {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Sympy {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with('=') && line.contains(" test process starts ") {
             found.runner_seen = true;
         }

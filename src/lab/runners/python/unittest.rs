@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::lab::runners::format::{Format, Found, number_after, tally_of};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, number_after, tally_of};
 use crate::model::results::{MOST_TESTS, Status};
 
 #[derive(Default)]
 pub struct Unittest {
-    /// The test whose verdict is awaited. A docstring or the test's own output can come in between.
+    /// The test whose result has not been printed yet. A docstring or the test's own output can come in between.
     pending: Option<String>,
     /// The pending test's docstring, by which SWE-bench names it.
     description: Option<String>,
-    /// Failures come from the closing report, which names them in every mode, once per subtest.
+    /// The failed tests. They are taken from the final report, which names them in every mode, once per subtest.
     failed: BTreeSet<String>,
     /// Modules that did not load. unittest counts them as tests.
     unloadable: u32,
@@ -19,8 +19,8 @@ pub struct Unittest {
     ran: Option<u32>,
 }
 
-impl Format for Unittest {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Unittest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if let Some(rest) = line.strip_prefix("Ran ")
             && rest.contains(" test")
         {
@@ -39,7 +39,7 @@ impl Format for Unittest {
 
 impl Unittest {
     /// Reads `test_a (pkg.Case) ... ok`, which may be spread over several lines.
-    fn progress(&mut self, line: &str, found: &mut Found) {
+    fn progress(&mut self, line: &str, found: &mut ParsedOutput) {
         if line.starts_with("test")
             && let Some(id) = test_id(line)
         {
@@ -66,21 +66,21 @@ impl Unittest {
         self.pending = None;
     }
 
-    fn failure(&mut self, id: String, found: &mut Found) {
+    fn failure(&mut self, id: String, found: &mut ParsedOutput) {
         let is_fixture = id.contains(".setUp") || id.contains(".tearDown");
         if id.starts_with("unittest.loader.") {
             self.unloadable += 1;
             found.file_did_not_load(id.split_once("._FailedTest.").map_or(&id, |(_, module)| module));
         } else if is_fixture {
-            // Like a file that does not load, it keeps its tests from running.
+            // A failed fixture keeps its tests from running, like a file that does not load.
             found.file_did_not_load(&id);
         } else if self.failed.len() < MOST_TESTS {
             self.failed.insert(id);
         }
     }
 
-    /// Reads `FAILED (failures=1, skipped=2)`, and makes ready for another run.
-    fn summary(&mut self, line: &str, ran: u32, found: &mut Found) {
+    /// Reads `FAILED (failures=1, skipped=2)`, and resets the parser for another run.
+    fn summary(&mut self, line: &str, ran: u32, found: &mut ParsedOutput) {
         for id in &self.failed {
             found.record(id, Status::Failed);
         }
@@ -100,7 +100,7 @@ fn failure_heading(line: &str) -> Option<String> {
     test_id(line.strip_prefix("FAIL: ").or(line.strip_prefix("ERROR: "))?)
 }
 
-/// `test_a (pkg.Case)`, or since Python 3.11 `test_a (pkg.Case.test_a)`, as `pkg.Case.test_a`.
+/// Converts `test_a (pkg.Case)`, or Python 3.11's `test_a (pkg.Case.test_a)`, to `pkg.Case.test_a`.
 pub fn test_id(line: &str) -> Option<String> {
     let (name, rest) = line.split_once(" (")?;
     let (place, _) = rest.split_once(')')?;

@@ -1,16 +1,18 @@
 //! Reads minitest, verbose or not, and so Rails' runner too.
 
-use crate::lab::runners::format::{Format, Found, after_ordinal, numbers_before, starts_with_digit, tally_of};
+use crate::lab::runners::format::{
+    OutputParser, ParsedOutput, after_ordinal, numbers_before, starts_with_digit, tally_of,
+};
 use crate::model::results::Status;
 
 #[derive(Default)]
 pub struct Minitest {
-    /// The last line was the heading of a failure, so this one names the test.
+    /// Whether the previous line was a failure's heading, so that this one names the test.
     follows_heading: bool,
 }
 
-impl Format for Minitest {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Minitest {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         let is_heading = line.ends_with(':') && matches!(after_ordinal(line).unwrap_or(line), "Failure:" | "Error:");
         if std::mem::replace(&mut self.follows_heading, is_heading) && line.contains('#') {
             let name = line.rsplit_once(" [").map_or(line, |(name, _place)| name);
@@ -31,7 +33,7 @@ impl Format for Minitest {
     }
 }
 
-/// A spec is numbered by its place in its group, as in `Calc#test_0002_adds`, and an added one moves the others.
+/// Removes the number from a spec's name, as in `Calc#test_0002_adds`, because adding a spec renumbers the others.
 fn test_id(name: &str) -> String {
     if let Some((class, rest)) = name.split_once("#test_")
         && let Some((number, title)) = rest.split_once('_')

@@ -1,6 +1,6 @@
-//! Reads an RSpec that wrote no report. It counts its examples, and then names those that fail.
+//! Parses RSpec's output, for runs that wrote no report. RSpec counts its examples, and then names those that fail.
 
-use crate::lab::runners::format::{Format, Found, numbers_before, starts_with_digit, tally_of};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, numbers_before, starts_with_digit, tally_of};
 use crate::model::results::{Status, Tally};
 
 #[derive(Default)]
@@ -9,8 +9,8 @@ pub struct Rspec {
     counts: Option<Tally>,
 }
 
-impl Format for Rspec {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for Rspec {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if starts_with_digit(line) && line.contains(" example") && line.contains(" failure") {
             self.end(found);
             let (all, failed) = (numbers_before(line, &["example"]), numbers_before(line, &["failure"]));
@@ -24,14 +24,15 @@ impl Format for Rspec {
         }
     }
 
-    fn end(&mut self, found: &mut Found) {
+    fn end(&mut self, found: &mut ParsedOutput) {
         if let Some(counts) = self.counts.take() {
             found.summary(counts);
         }
     }
 }
 
-/// RSpec words the title of a bare example from its matcher, which can hold the address of an object.
+/// A stable id for an example. RSpec generates the title of an unnamed example from its matcher, which can include an
+/// object's address, so addresses are removed.
 pub fn test_id(file: &str, description: &str) -> String {
     let mut parts = description.split(":0x");
     let mut id = format!("{}::{}", file.trim_start_matches("./"), parts.next().unwrap_or_default().trim_end());

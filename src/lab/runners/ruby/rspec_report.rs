@@ -8,12 +8,12 @@ use serde::Deserialize;
 use crate::model::results::{Results, Status};
 
 #[derive(Deserialize)]
-struct Report {
-    examples: Vec<Example>,
+struct RspecReport {
+    examples: Vec<RspecExample>,
 }
 
 #[derive(Deserialize)]
-struct Example {
+struct RspecExample {
     file_path: String,
     full_description: String,
     status: String,
@@ -21,7 +21,7 @@ struct Example {
 
 /// Adds the report's tests to `results`. Returns whether it was a report.
 pub fn read(json: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> bool {
-    let Ok(report) = serde_json::from_reader::<_, Report>(json) else { return false };
+    let Ok(report) = serde_json::from_reader::<_, RspecReport>(json) else { return false };
     for example in &report.examples {
         let status = match example.status.as_str() {
             "passed" => Status::Passed,

@@ -1,6 +1,6 @@
 //! Reads Ruby's test-unit, verbose or not.
 
-use crate::lab::runners::format::{Format, Found, numbers_before, starts_with_digit, tally_of};
+use crate::lab::runners::format::{OutputParser, ParsedOutput, numbers_before, starts_with_digit, tally_of};
 use crate::model::results::Status;
 
 #[derive(Default)]
@@ -9,8 +9,8 @@ pub struct TestUnit {
     class: String,
 }
 
-impl Format for TestUnit {
-    fn line(&mut self, line: &str, found: &mut Found) {
+impl OutputParser for TestUnit {
+    fn line(&mut self, line: &str, found: &mut ParsedOutput) {
         if let Some(failure) = line.strip_prefix("Failure: ").or(line.strip_prefix("Error: ")) {
             // As in `test_adds(CalcTest)`, which a message may follow.
             let test = failure.split_once("):").map_or(failure.trim_end_matches(')'), |(test, _)| test);
