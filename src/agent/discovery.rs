@@ -36,7 +36,7 @@ impl Program {
             }
         }
         bail!(
-            "{title} not found. Install it:\n    {install}\nor say where it is:\n    \
+            "{title} not found. Install it:\n    {install}\nor set {variable} to its path:\n    \
              export {variable}=/path/to/{name}           (Linux, macOS)\n    \
              $env:{variable} = 'C:\\path\\to\\{name}.cmd'   (PowerShell)\n    \
              set {variable}=C:\\path\\to\\{name}.cmd        (cmd)"
@@ -50,7 +50,7 @@ impl Program {
             return Ok(absolute);
         }
         let Self { title, variable, .. } = self;
-        bail!("{title} not found: {variable} is {}, which is not a program; correct or unset it", path.display())
+        bail!("{title} not found: {variable} is set to {}, which is not a program; correct or unset it", path.display())
     }
 }
 

@@ -49,18 +49,19 @@ pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access, dir: &P
     if settings.cost_cap().is_some() {
         ensure!(
             can.report_cost,
-            "{name} reports no cost, so --max-cost cannot be kept; use --max-time or --max-iterations"
+            "{name} reports no cost, so --max-cost cannot be enforced; use --max-time or --max-iterations instead"
         );
     }
     if settings.sandbox && access == Access::Edit {
         ensure!(
             can.sandbox,
-            "--sandbox cannot be had: {name} cannot confine the commands it runs; use Claude Code or Codex, or a container"
+            "cannot use --sandbox: {name} cannot confine the commands it runs; use Claude Code or Codex, or run \
+             daveloop in a container"
         );
-        agent.check_sandbox(dir).context("--sandbox cannot be had")?;
+        agent.check_sandbox(dir).context("cannot use --sandbox")?;
     }
     if settings.context == Context::Continue {
-        ensure!(can.continue_latest, "{name} cannot use --context continue; leave it out");
+        ensure!(can.continue_latest, "{name} does not support --context continue; remove that option");
         ensure!(
             std::env::var_os("CLAUDECODE").is_none(),
             "--context continue would join the Claude Code chat that started daveloop; use --context resume"

@@ -50,5 +50,5 @@ fn without_warnings(output: &str) -> String {
 /// The first line of what `--version` printed. A program that fails at that needs installing again.
 pub fn version_line(response: &Response) -> Diagnosis {
     let line = text::headline(&response.output, 100);
-    if response.succeeded { Ok(line) } else { Err(format!("it does not start ({line}); install it again")) }
+    if response.succeeded { Ok(line) } else { Err(format!("the program failed to start ({line}); reinstall it")) }
 }

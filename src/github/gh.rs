@@ -32,7 +32,7 @@ impl Gh {
                 .ok()
                 .with_context(|| format!("gh not found at {}; correct or unset {PATH_VARIABLE}", path.display()))?,
             None => which::which("gh").ok().context(
-                "gh not found, and daveloop reaches GitHub through it; install it from https://cli.github.com, and \
+                "gh not found, and daveloop needs it to access GitHub; install it from https://cli.github.com, then \
                  run `gh auth login`",
             )?,
         };
@@ -49,7 +49,7 @@ impl Gh {
 
     pub async fn check_login(&self) -> Result<()> {
         if self.text(&["auth", "status"], None).await.is_err() {
-            bail!("not logged in, or GitHub is out of reach; {HOW_TO_LOG_IN}");
+            bail!("not logged in, or GitHub is unreachable; {HOW_TO_LOG_IN}");
         }
         Ok(())
     }
@@ -60,7 +60,7 @@ impl Gh {
     }
 
     pub(super) async fn json<T: DeserializeOwned>(&self, args: &[&str]) -> Result<T> {
-        serde_json::from_str(&self.text(args, None).await?).context("gh's answer is not as expected; update gh")
+        serde_json::from_str(&self.text(args, None).await?).context("cannot parse gh's output; update gh")
     }
 
     pub(super) async fn text(&self, args: &[&str], input: Option<String>) -> Result<String> {
@@ -82,8 +82,8 @@ impl Gh {
         match done.exit {
             Exit::Code(0) => Ok(()),
             Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {HOW_TO_LOG_IN}"),
-            Exit::TimedOut => bail!("gh gave no answer in {} s; check your connection", TIMEOUT.as_secs()),
-            Exit::Code(_) | Exit::TooMuchOutput => bail!("gh says: {}", text::complaint(&done.output)),
+            Exit::TimedOut => bail!("gh timed out after {} s; check your connection", TIMEOUT.as_secs()),
+            Exit::Code(_) | Exit::TooMuchOutput => bail!("gh failed: {}", text::complaint(&done.output)),
         }
     }
 }

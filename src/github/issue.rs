@@ -47,7 +47,7 @@ impl Gh {
         let issue: Issue = self.json(&args).await.with_context(|| format!("cannot read issue #{number}"))?;
         ensure!(
             !issue.url.ends_with(&format!("/pull/{number}")),
-            "#{number} is a pull request; check it out, and judge it with `daveloop verify --base BRANCH`"
+            "#{number} is a pull request; to judge it, check it out and run `daveloop verify --base BRANCH`"
         );
         Ok(FetchedReport {
             text: issue.as_report(),

@@ -100,7 +100,8 @@ impl Gh {
             args.push("--draft");
         }
         let answer = self.text(&args, Some(proposal.body)).await?;
-        let url = answer.lines().rfind(|line| line.starts_with("http")).context("gh did not name the pull request")?;
+        let url =
+            answer.lines().rfind(|line| line.starts_with("http")).context("gh did not print the pull request's URL")?;
         Ok(PullRequest { url: url.trim().into(), draft: proposal.draft })
     }
 }

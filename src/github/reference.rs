@@ -61,7 +61,7 @@ impl Reference {
             (Ok(number), _) => Ok(Self::WorkflowRun(Numbered::in_this_repository(number))),
             (_, Some(run @ Self::WorkflowRun(_))) => Ok(run),
             _ if typed == "latest" => Ok(Self::LatestFailure),
-            _ => bail!("must be `latest`, or a workflow run's id or URL; `gh run list` shows them"),
+            _ => bail!("must be `latest`, or the id or URL of a workflow run; `gh run list` shows the ids"),
         }
     }
 

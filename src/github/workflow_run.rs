@@ -72,7 +72,7 @@ impl Gh {
         }
         let number = standing_failure(&runs).with_context(|| {
             let place = here.branch.as_deref().unwrap_or("this commit");
-            format!("no workflow is failing on {place}; for an older run, give --ci an id from `gh run list`")
+            format!("no workflow is failing on {place}; to use an older run, pass --ci an id from `gh run list`")
         })?;
         Ok(Numbered { repository: None, number })
     }
@@ -85,7 +85,7 @@ impl Gh {
             .json(&view("--json=workflowName,status,headSha,url,jobs"))
             .await
             .map_err(|error| anyhow!("cannot read workflow run {id}: {error:#}; `gh run list` shows the ids"))?;
-        ensure!(run.status == "completed", "workflow run {id} has not ended; wait for it with `gh run watch {id}`");
+        ensure!(run.status == "completed", "workflow run {id} has not finished; wait for it with `gh run watch {id}`");
         let failed = run.failed_steps();
         ensure!(!failed.is_empty(), "workflow run {id} has no failed step; `gh run list` shows the runs that failed");
 
@@ -113,7 +113,7 @@ impl Gh {
 
     async fn read_whole_jobs(&self, run: &WorkflowRun, logs: &mut FailedSteps) -> Result<()> {
         let ["https:" | "http:", "", host, owner, name, ..] = run.url.split('/').collect::<Vec<_>>()[..] else {
-            return Err(anyhow!("gh gave no address for the run"));
+            return Err(anyhow!("gh did not print a valid URL for the workflow run"));
         };
         let host = format!("--hostname={host}");
         for job in run.jobs.iter().filter(|job| job.failed_steps().next().is_some()) {

@@ -188,7 +188,8 @@ impl Agent for Claude {
         let version = text::headline(&String::from_utf8_lossy(&answer.stdout), 60);
         ensure!(
             version_numbers(&version).is_some_and(|numbers| numbers >= OLDEST_WITH_WHOLE_SANDBOX),
-            "it needs Claude Code 2.1.83 or later, and this is \"{version}\"; upgrade with `claude update`"
+            "the sandbox needs Claude Code 2.1.83 or later, but the installed version is \"{version}\"; upgrade with \
+             `claude update`"
         );
         match user_settings::holes_in_sandbox(dir).first() {
             Some(hole) => bail!("{hole}"),
@@ -236,7 +237,7 @@ fn diagnose_login(Response { output, .. }: &Response) -> Diagnosis {
     let start = output.find('{').unwrap_or(0);
     let status: LoginStatus = json::parse(&output[start..]).unwrap_or_default();
     let Some(logged_in) = status.logged_in.get() else {
-        return Ok("this version cannot say whether you are logged in".into());
+        return Ok("this version cannot report whether you are logged in".into());
     };
     if logged_in {
         Ok(format!("logged in ({})", status.auth_method.word()))

@@ -13,13 +13,13 @@ pub fn answer(line: &Value, project_dir: &Path) -> String {
     let request = &line["request"];
     let id = &line["request_id"];
     let response = if request["subtype"] != "can_use_tool" {
-        json!({"subtype": "error", "request_id": id, "error": "nobody is there to answer"})
+        json!({"subtype": "error", "request_id": id, "error": "the run is unattended and cannot answer this request"})
     } else if is_edit_of_project_file(request, project_dir) {
         let decision = json!({"behavior": "allow", "updatedInput": request["input"]});
         json!({"subtype": "success", "request_id": id, "response": decision})
     } else {
         let message = "Permission denied: this needs the user's approval, and the run is unattended. If the bug cannot \
-                       be fixed without it, say so and end as blocked.";
+                       be fixed without it, say so and signal BLOCKED.";
         json!({"subtype": "success", "request_id": id, "response": {"behavior": "deny", "message": message}})
     };
     format!("{}\n", json!({"type": "control_response", "response": response}))
@@ -46,12 +46,12 @@ pub fn warning(tool: &str) -> String {
     match tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()) {
         Some(server) => format!(
             "Claude Code was denied permission for {tool}. To allow that server's tools, add \"mcp__{server}\" to \
-             permissions.allow in its settings, or pass --agent-arg=--allowedTools=mcp__{server}."
+             permissions.allow in Claude Code's settings, or pass --agent-arg=--allowedTools=mcp__{server}."
         ),
         None => format!(
-            "Claude Code was denied permission for a use of {tool}; the log shows which. If it should have been \
-             allowed, look in its settings for a permissions.ask or permissions.deny rule, a PreToolUse hook or a \
-             managed policy."
+            "Claude Code was denied permission for a use of {tool}; the log shows which call. If the call should have \
+             been allowed, check Claude Code's settings for a permissions.ask or permissions.deny rule, a PreToolUse \
+             hook or a managed policy."
         ),
     }
 }

@@ -310,5 +310,5 @@ fn retry_notice(retry: &ApiRetry) -> Output {
         None => "no connection".into(),
     };
     let attempt = retry.attempt.get().unwrap_or(1);
-    Output::note(format!("API error ({cause}); Claude Code is retrying, attempt {attempt}."))
+    Output::note(format!("API error ({cause}); Claude Code is retrying (attempt {attempt})."))
 }

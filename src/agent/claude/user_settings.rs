@@ -51,13 +51,15 @@ pub fn obstacles(dir: &Path) -> Vec<String> {
             tools.retain(|tool| file.covers(&format!("/permissions/{kind}"), tool));
             if !tools.is_empty() {
                 let tools = tools.join(", ");
-                found.push(format!("permissions.{kind} in {path} denies an unattended agent {tools}; narrow the rule"));
+                found.push(format!(
+                    "permissions.{kind} in {path} stops an unattended agent from using {tools}; narrow the rule"
+                ));
             }
         }
         if file.settings["allowManagedPermissionRulesOnly"] == true && !file.covers("/permissions/allow", "Bash") {
             found.push(format!(
-                "allowManagedPermissionRulesOnly in {path} keeps daveloop from allowing Bash; ask its administrator to \
-                 allow it there"
+                "allowManagedPermissionRulesOnly in {path} stops daveloop from allowing Bash; ask your administrator \
+                 to allow Bash in that file"
             ));
         }
     }
@@ -71,11 +73,11 @@ pub fn holes_in_sandbox(dir: &Path) -> Vec<String> {
         let path = file.path.display();
         for pointer in WIDENING_LISTS.into_iter().filter(|pointer| !file.list(pointer).is_empty()) {
             let key = pointer[1..].replace('/', ".");
-            found.push(format!("{key} in {path} lets commands out of it; remove that for the run"));
+            found.push(format!("{key} in {path} lets commands escape the sandbox; remove that setting for this run"));
         }
         for tool in ["Edit", "Write", "NotebookEdit"].into_iter().filter(|tool| file.covers("/permissions/allow", tool))
         {
-            found.push(format!("{path} allows {tool} on any file; narrow the rule to the project, as `{tool}(./**)`"));
+            found.push(format!("{path} allows {tool} on any file; narrow the rule to the project with `{tool}(./**)`"));
         }
     }
     found

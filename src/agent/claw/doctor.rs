@@ -38,7 +38,7 @@ pub fn diagnose_version(response: &Response) -> Diagnosis {
 
 pub fn diagnose_checks(response: &Response) -> Diagnosis {
     let Some(DoctorReport { checks }) = first_document(&response.output) else {
-        return Err("`claw doctor` gave no report; run it to see why".into());
+        return Err("`claw doctor` printed no report; run it to see why".into());
     };
     // A missing key is only a warning to claw.
     if checks.iter().any(|check| check.id.word() == "auth" && !check.prompt_ready.is_true()) {
@@ -49,7 +49,7 @@ pub fn diagnose_checks(response: &Response) -> Diagnosis {
         let hint = failed.hint.text().unwrap_or_default();
         return Err(format!("{summary}; {hint}"));
     }
-    Ok("no failures; a key is set, but claw does not test it".into())
+    Ok("no check failed; an API key is set, but claw does not test it".into())
 }
 
 pub fn diagnose_sandbox(response: &Response) -> Diagnosis {

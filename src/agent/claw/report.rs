@@ -108,7 +108,8 @@ impl ReportReader {
 
         // claw reports a stream that broke off as a success. Only the empty usage gives it away.
         if report.usage.is_some() && usage.input_tokens == 0 && usage.output_tokens == 0 {
-            return out.push(Output::last_answer(Err(failure(FailureClass::Transient, "the model's reply broke off"))));
+            return out
+                .push(Output::last_answer(Err(failure(FailureClass::Transient, "the model's reply was cut off"))));
         }
         out.push(Output::Event(Event::Spent(usage)));
         out.push(Output::last_answer(Ok(message)));

@@ -91,7 +91,9 @@ impl Agent for Codex {
 
     fn obstacles(&self, _dir: &Path) -> Vec<String> {
         match Provider::chosen(&self.settings.agent_arg).and_then(|provider| provider.env_key) {
-            Some(key) if env::var_os(&key).is_none() => vec![format!("its model provider needs {key}; set it")],
+            Some(key) if env::var_os(&key).is_none() => {
+                vec![format!("the configured model provider needs {key}; set that variable")]
+            }
             _ => Vec::new(),
         }
     }
