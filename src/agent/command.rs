@@ -1,27 +1,27 @@
-//! Any program that reads a prompt on stdin and prints a reply.
+//! The driver for `--agent-command`: any program that reads a prompt on stdin and prints a reply.
 
 use anyhow::Result;
 
-use super::driver::{Abilities, Agent, Decoder, Launch, Output};
+use super::driver::{Abilities, Agent, Decoder, DecoderOutput, Launch};
 use crate::model::event::Event;
 use crate::model::settings::Settings;
 use crate::process::Command;
 
-/// Of a longer reply, only the end is kept: that is where a signal or the code would be.
-const LONGEST_REPLY: usize = 1 << 20;
+/// Only the end of a longer reply is kept, because the signal or the code comes last.
+const MAX_REPLY_BYTES: usize = 1 << 20;
 
-pub struct AnyCommand {
+pub struct CustomAgentCommand {
     line: String,
 }
 
-impl AnyCommand {
+impl CustomAgentCommand {
     pub fn new(line: &str, settings: &Settings) -> Self {
         let arguments = shell_words::join(&settings.agent_arg);
         Self { line: format!("{line} {arguments}").trim().to_owned() }
     }
 }
 
-impl Agent for AnyCommand {
+impl Agent for CustomAgentCommand {
     fn name(&self) -> &str {
         "the agent command"
     }
@@ -35,33 +35,33 @@ impl Agent for AnyCommand {
     }
 
     fn decoder(&self, _launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Reply::default())
+        Box::new(PlainTextDecoder::default())
     }
 }
 
 #[derive(Default)]
-struct Reply {
+struct PlainTextDecoder {
     text: String,
 }
 
-impl Decoder for Reply {
-    fn line(&mut self, line: &[u8], out: &mut Vec<Output>) {
+impl Decoder for PlainTextDecoder {
+    fn line(&mut self, line: &[u8], out: &mut Vec<DecoderOutput>) {
         let line = format!("{}\n", String::from_utf8_lossy(line).trim_end_matches('\r'));
         self.text.push_str(&line);
-        // Cutting only at twice the limit spares moving the text at every line.
-        if self.text.len() > 2 * LONGEST_REPLY {
-            let kept_from = self.text.ceil_char_boundary(self.text.len() - LONGEST_REPLY);
+        // Truncating only at twice the limit avoids moving the text on every line.
+        if self.text.len() > 2 * MAX_REPLY_BYTES {
+            let kept_from = self.text.ceil_char_boundary(self.text.len() - MAX_REPLY_BYTES);
             self.text.drain(..kept_from);
         }
-        out.push(Output::Busy);
-        out.push(Output::Event(Event::Delta { text: line }));
+        out.push(DecoderOutput::Busy);
+        out.push(DecoderOutput::Event(Event::Delta { text: line }));
     }
 
-    fn exited(&mut self, status: i32, out: &mut Vec<Output>) {
+    fn exited(&mut self, status: i32, out: &mut Vec<DecoderOutput>) {
         let text = std::mem::take(&mut self.text);
-        out.push(Output::Event(Event::Said { text: text.clone(), streamed: true, subagent: false }));
+        out.push(DecoderOutput::Event(Event::Said { text: text.clone(), streamed: true, subagent: false }));
         if status == 0 {
-            out.push(Output::last_answer(Ok(text)));
+            out.push(DecoderOutput::last_answer(Ok(text)));
         }
     }
 }

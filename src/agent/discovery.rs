@@ -1,4 +1,4 @@
-//! Finds an agent's program: its variable, then PATH, then the usual places.
+//! Finds an agent's program: first through its environment variable, then on PATH, then in the usual install folders.
 
 use std::env;
 use std::ffi::OsStr;
@@ -6,10 +6,10 @@ use std::path::{self, PathBuf};
 
 use anyhow::{Result, bail};
 
-pub struct Program {
-    /// The name of its file.
+pub struct AgentProgram {
+    /// The executable's file name.
     pub name: &'static str,
-    /// What messages call it.
+    /// The name to show in messages.
     pub title: &'static str,
     /// The environment variable that can give its path.
     pub variable: &'static str,
@@ -17,8 +17,8 @@ pub struct Program {
     pub install: &'static str,
 }
 
-impl Program {
-    /// On Windows, `which` also tries `.exe`, `.cmd` and the other endings in PATHEXT.
+impl AgentProgram {
+    /// Returns the program's path. On Windows, `which` also tries `.exe`, `.cmd` and the other extensions in PATHEXT.
     pub fn find(&self) -> Result<PathBuf> {
         let Self { name, title, variable, install } = self;
         if let Some(path) = env::var_os(variable)
@@ -30,7 +30,7 @@ impl Program {
         if let Ok(found) = which::which(name) {
             return Ok(found);
         }
-        for folder in usual_places() {
+        for folder in usual_install_folders() {
             if let Ok(found) = which::which(folder.join(name)) {
                 return Ok(found);
             }
@@ -54,8 +54,8 @@ impl Program {
     }
 }
 
-fn usual_places() -> Vec<PathBuf> {
-    let mut places = Vec::new();
+fn usual_install_folders() -> Vec<PathBuf> {
+    let mut folders = Vec::new();
     if cfg!(windows) {
         for (variable, folder) in [
             ("APPDATA", "npm"),
@@ -64,15 +64,15 @@ fn usual_places() -> Vec<PathBuf> {
             ("ProgramFiles(x86)", "Claude"),
         ] {
             if let Some(base) = env::var_os(variable) {
-                places.push(PathBuf::from(base).join(folder));
+                folders.push(PathBuf::from(base).join(folder));
             }
         }
     } else {
-        places.extend(["/usr/local/bin", "/usr/bin", "/opt/homebrew/bin"].map(PathBuf::from));
+        folders.extend(["/usr/local/bin", "/usr/bin", "/opt/homebrew/bin"].map(PathBuf::from));
     }
     if let Some(home) = env::home_dir() {
-        places.push(home.join(".local/bin"));
-        places.push(home.join(".claude/local"));
+        folders.push(home.join(".local/bin"));
+        folders.push(home.join(".claude/local"));
     }
-    places
+    folders
 }

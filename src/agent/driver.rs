@@ -1,4 +1,4 @@
-//! What daveloop needs from each agent: how it is started, and how its output reads.
+//! The interface that each agent implements: how to start it, and how to parse its output.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,70 +6,72 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::probe::Probe;
+use super::probe::AgentProbe;
 use crate::model::event::Event;
 use crate::model::text;
 use crate::model::turn::{Failure, Payer, Usage};
 use crate::process::{Command, PathMapping};
 
+/// A coding agent's command-line program.
 pub trait Agent: Send {
-    /// What people call it.
+    /// The name to show in messages.
     fn name(&self) -> &str;
 
     fn abilities(&self) -> Abilities;
 
-    /// Who pays, if that can be told without asking the agent.
+    /// How the agent's usage is paid for, if that is known without running the agent.
     fn payer(&self) -> Option<Payer> {
         None
     }
 
-    /// The command for one process, which gets its messages on stdin.
+    /// The command that starts one agent process. The process receives its messages on stdin.
     fn command(&self, launch: &Launch) -> Result<Command>;
 
-    /// A reader for that process's stdout.
+    /// Creates the parser for that process's stdout.
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder>;
 
-    /// A message, in the form that the agent wants on stdin.
-    fn frame(&self, message: &str) -> String {
+    /// Encodes a message in the format that the agent expects on stdin.
+    fn encode_message(&self, message: &str) -> String {
         message.to_owned()
     }
 
-    /// Input that makes the agent end its turn and report what that cost.
+    /// The input that makes the agent end its turn and report the turn's cost, if the agent supports that.
     fn interrupt(&self) -> Option<String> {
         None
     }
 
-    /// Readies the project for one process. Dropping the result tidies up after it.
+    /// Prepares the project folder for one process. Dropping the result removes the agent's temporary folders.
     fn prepare(&self, _launch: &Launch) -> Result<TempFolders> {
         Ok(TempFolders::default())
     }
 
-    /// Fails, with the remedy, if this install or the user's settings for it would leave a hole in the sandbox.
+    /// Fails, with advice, if the installed version or the user's settings would let the agent escape the sandbox.
     fn check_sandbox(&self, _dir: &Path) -> Result<()> {
         Ok(())
     }
 
-    /// For `doctor`: settings of the agent's own that would keep it from working unattended, each with its remedy.
+    /// Lists the agent's own settings that would stop it from working unattended, each with advice. `doctor` shows
+    /// them.
     fn obstacles(&self, _dir: &Path) -> Vec<String> {
         Vec::new()
     }
 
-    /// Questions for `doctor` that cost nothing.
-    fn probes(&self) -> Vec<Probe> {
+    /// The diagnostic commands that `doctor` runs. They cost no money.
+    fn probes(&self) -> Vec<AgentProbe> {
         Vec::new()
     }
 }
 
-/// What an agent can do beyond answering one prompt. The default is none of it.
+/// The features that an agent supports beyond answering one prompt. The default has none of them.
 #[derive(Clone, Copy, Default)]
 pub struct Abilities {
-    /// It can go on with a conversation, given its id.
+    /// It can resume a conversation, given its id.
     pub resume: bool,
-    /// It can go on with the newest conversation in a folder.
+    /// It can continue the newest conversation in a folder.
     pub continue_latest: bool,
-    /// One process takes many messages, also in the middle of a turn.
+    /// One process accepts many messages, even in the middle of a turn.
     pub steer: bool,
-    /// It takes standing rules apart from the messages.
+    /// It reads its standing instructions from a file, separately from the messages.
     pub rules_file: bool,
     pub report_cost: bool,
     /// It stops by itself, in the middle of a turn, when its allowance is spent.
@@ -80,9 +82,9 @@ pub struct Abilities {
     pub sandbox: bool,
 }
 
-/// What one process of the agent is started with.
+/// The parameters for starting one agent process.
 pub struct Launch {
-    /// What tells the agent which run, attempt and role it has.
+    /// Environment variables that tell the agent its run, attempt and role.
     pub variables: Vec<(&'static str, String)>,
     pub dir: PathBuf,
     pub path_mapping: PathMapping,
@@ -90,14 +92,14 @@ pub struct Launch {
     pub thread: Thread,
     pub rules_file: PathBuf,
     pub heartbeat_file: PathBuf,
-    /// What this process may spend, in dollars.
+    /// The most that this process may spend, in dollars.
     pub allowance: Option<f64>,
-    /// What the conversation has used so far.
+    /// The conversation's usage so far.
     pub used: Usage,
 }
 
 impl Launch {
-    /// `dir`, as the agent knows it.
+    /// The path of `dir` as the agent sees it, which differs when a private copy is mounted over the project.
     pub fn dir_as_seen(&self) -> PathBuf {
         self.path_mapping.as_seen(&self.dir)
     }
@@ -113,18 +115,18 @@ pub enum Access {
 #[derive(Clone, PartialEq)]
 pub enum Thread {
     New,
-    /// The one with this id.
+    /// The conversation with this id.
     Resume(String),
-    /// The newest one in the project's folder.
+    /// The newest conversation in the project's folder.
     Latest,
 }
 
-/// Reads one process's output. It does no I/O, so recordings can be replayed through it.
+/// Parses one process's output. It does no I/O, so tests can replay recordings through it.
 pub trait Decoder {
-    fn line(&mut self, line: &[u8], out: &mut Vec<Output>);
+    fn line(&mut self, line: &[u8], out: &mut Vec<DecoderOutput>);
 
-    /// Called when the process has exited, for an agent that answers only then.
-    fn exited(&mut self, _status: i32, _out: &mut Vec<Output>) {}
+    /// Called when the process has exited. Some agents' answers are complete only then.
+    fn exited(&mut self, _status: i32, _out: &mut Vec<DecoderOutput>) {}
 }
 
 /// What a [`Decoder`] has found in the output.
@@ -133,27 +135,28 @@ pub trait Decoder {
     clippy::large_enum_variant,
     reason = "nearly every output is an event, and a box would cost each an allocation"
 )]
-pub enum Output {
+pub enum DecoderOutput {
     Event(Event),
-    /// The final message of a turn, or why there is none.
+    /// The final message of a turn, or the failure that prevented one.
     Answer {
         answer: Result<String, Failure>,
         another_follows: bool,
     },
-    /// The agent is retrying something that looks hopeless. Unless it gets anywhere in time, daveloop gives up for it.
+    /// The agent is retrying a request that is unlikely to succeed. If it makes no progress within `timeout`, the turn
+    /// ends with `failure`.
     Stuck {
         failure: Failure,
-        patience: Duration,
+        timeout: Duration,
     },
-    /// Input that the agent has asked for, and waits for.
+    /// A reply to write to the agent's stdin. The agent waits for it.
     Reply(String),
-    /// A new turn has begun.
+    /// The agent has begun a turn, or is still working on one.
     Busy,
 }
 
-impl Output {
-    /// How many bytes are kept of a stray line, or of a tool's input or output. The raw stream has the rest.
-    pub const MOST_SHOWN: usize = 4000;
+impl DecoderOutput {
+    /// The number of bytes kept of an unrecognised line, or of a tool's input or output. The raw log has the rest.
+    pub const MAX_SHOWN_BYTES: usize = 4000;
 
     pub fn last_answer(answer: Result<String, Failure>) -> Self {
         Self::Answer { answer, another_follows: false }
@@ -163,9 +166,9 @@ impl Output {
         Self::Event(Event::Note { text: text.into() })
     }
 
-    /// A line that is not in the agent's format. It is logged as if it had come on stderr.
-    pub fn stray(line: &[u8]) -> Self {
-        let text = text::excerpt(&String::from_utf8_lossy(line), Self::MOST_SHOWN).into_owned();
+    /// Reports a line that is not in the agent's format, by logging it as stderr.
+    pub fn unrecognised(line: &[u8]) -> Self {
+        let text = text::excerpt(&String::from_utf8_lossy(line), Self::MAX_SHOWN_BYTES).into_owned();
         Self::Event(Event::Stderr { text })
     }
 }

@@ -1,4 +1,5 @@
-//! Classes an agent's error by its wording, for when no structured field does. Only ever given error channels.
+//! Classifies an agent's error by its text, when no structured field gives the class. Pass only error output here,
+//! because an ordinary reply could contain the same phrases.
 
 use std::sync::LazyLock;
 
@@ -9,44 +10,45 @@ use super::reset_time::reset_time;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass};
 
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_MESSAGE_BYTES: usize = 2000;
 
-struct Wording {
+struct ErrorPattern {
     class: FailureClass,
     pattern: &'static str,
 }
 
-/// The first that matches counts: "hit your monthly spend limit" is billing, though it reads like a usage limit.
-const WORDINGS: [Wording; 6] = [
-    Wording {
+/// The first match wins. For example, "hit your monthly spend limit" is a billing error, although it also matches the
+/// usage limit pattern.
+const ERROR_PATTERNS: [ErrorPattern; 6] = [
+    ErrorPattern {
         class: FailureClass::Billing,
         pattern: "credit balance|spend limit|allocation has been disabled|quota exceeded|insufficient_quota\
                   |out of credits|spend cap",
     },
-    Wording {
+    ErrorPattern {
         class: FailureClass::Login,
         pattern: "not logged in|invalid (x-)?api.key|oauth token|failed to authenticate\
                   |organization has (been )?disabled|401 unauthorized|api error: 401|missing environment variable\
                   |run /login|token could not be refreshed",
     },
-    Wording {
+    ErrorPattern {
         class: FailureClass::Lost,
         pattern: "prompt is too long|exceed context limit|conversation too long|request too large\
                   |tool use concurrency|no conversation found|is already in use|requires a valid session\
                   |ran out of room|context window|no rollout found",
     },
-    Wording {
+    ErrorPattern {
         class: FailureClass::UsageLimit(None),
         pattern: "hit your .{0,30}limit|(usage|hour|weekly|session) limit reached|out of extra usage\
                   |spending cap reached",
     },
-    Wording {
+    ErrorPattern {
         class: FailureClass::Launch,
         pattern: "unknown option|unexpected argument|cannot be launched inside|requires --verbose|root/sudo\
                   |batch file arguments|issue with the selected model|sandbox (is )?required\
                   |invalid model syntax|model.not.found|model is not supported|model .{1,80} does not exist",
     },
-    Wording {
+    ErrorPattern {
         class: FailureClass::Transient,
         pattern: "api error: 5|overloaded|limiting requests|\\b429\\b|timed out|unable to connect\
                   |no messages returned|high demand",
@@ -54,28 +56,30 @@ const WORDINGS: [Wording; 6] = [
 ];
 
 pub fn recognise(message: &str) -> Option<FailureClass> {
-    static PATTERNS: LazyLock<[Regex; WORDINGS.len()]> = LazyLock::new(|| {
-        WORDINGS.map(|wording| Regex::new(&format!("(?i){}", wording.pattern)).expect("a valid pattern"))
+    static PATTERNS: LazyLock<[Regex; ERROR_PATTERNS.len()]> = LazyLock::new(|| {
+        ERROR_PATTERNS.map(|entry| Regex::new(&format!("(?i){}", entry.pattern)).expect("a valid pattern"))
     });
     let index = PATTERNS.iter().position(|pattern| pattern.is_match(message))?;
-    Some(match WORDINGS[index].class {
+    Some(match ERROR_PATTERNS[index].class {
         FailureClass::UsageLimit(_) => FailureClass::UsageLimit(reset_time(message, Utc::now())),
         class => class,
     })
 }
 
-/// Above 128 the process was killed, which says nothing about why it would have failed.
-pub fn failed_by_itself(status: i32) -> bool {
+/// Whether an exit status means that the process reported a failure. A status above 128 means that it was killed, so
+/// its output does not explain the exit.
+pub fn is_failure_status(status: i32) -> bool {
     (1..=128).contains(&status)
 }
 
-/// An error of no known kind is retried like a transient one, and so ends the run after a few in a row.
+/// Builds a failure from an error message. An unrecognised error counts as transient, so it is retried, and ends the
+/// run after a few in a row.
 pub fn classify(message: &str) -> Failure {
     failure(recognise(message).unwrap_or(FailureClass::Transient), message)
 }
 
 pub fn failure(class: FailureClass, message: &str) -> Failure {
-    let message = text::excerpt(text::clean(message).trim(), LONGEST_MESSAGE).into_owned();
+    let message = text::excerpt(text::clean(message).trim(), MAX_MESSAGE_BYTES).into_owned();
     Failure { class, message }
 }
 
@@ -84,7 +88,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn messages_fall_into_their_classes() {
+    fn error_messages_are_classified() {
         for (message, wanted) in [
             ("Credit balance is too low", FailureClass::Billing),
             ("You've hit your monthly spend limit", FailureClass::Billing),

@@ -1,4 +1,5 @@
-//! Lenient serde types for agents' JSON: one field of an odd shape must not cost the whole line.
+//! Lenient serde types for agents' JSON, so that one field of an unexpected type does not make the whole line
+//! unreadable.
 //!
 //! A struct made of [`Field`], [`Object`] and [`List`], with `#[serde(default)]`, can be read from any JSON object.
 //! It borrows from the line and takes one pass over it, which matters because most of an agent's output is long
@@ -20,16 +21,16 @@ use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::driver::Output;
+use super::driver::DecoderOutput;
 use crate::model::text;
 
-/// Programs come back whole in `script`, so this is generous.
-const LONGEST_TEXT: usize = 1 << 20;
-/// In bytes: a surrogate pair, such as `\ud83c\udf89`.
-const LONGEST_ESCAPE: usize = 12;
+/// The limit is large because a reply in `daveloop script` contains whole programs.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The longest JSON escape is a surrogate pair, such as `\ud83c\udf89`.
+const MAX_ESCAPE_BYTES: usize = 12;
 
-/// Replaces what a Rust string cannot hold: invalid UTF-8, and the half of a surrogate pair that JavaScript leaves
-/// when it cuts a string short.
+/// Replaces what a Rust string cannot hold: invalid UTF-8, and the lone surrogate that JavaScript leaves when it
+/// truncates a string in the middle of a pair.
 pub fn repair(json: &[u8]) -> Cow<'_, str> {
     // `from_utf8_lossy` is much slower than `from_utf8` on valid text.
     let json = match str::from_utf8(json) {
@@ -49,13 +50,13 @@ fn replace_lone_surrogates(json: &str) -> String {
         let backslash = r"\\\\";
         let pair = r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
         let half = r"\\u[dD][89a-fA-F][[:xdigit:]]{2}";
-        Regex::new(&format!("(?<sound>{backslash}|{pair})|{half}")).expect("a valid pattern")
+        Regex::new(&format!("(?<valid>{backslash}|{pair})|{half}")).expect("a valid pattern")
     });
-    let replacement = |escape: &Captures| escape.name("sound").map_or("\u{fffd}", |sound| sound.as_str()).to_owned();
+    let replacement = |escape: &Captures| escape.name("valid").map_or("\u{fffd}", |valid| valid.as_str()).to_owned();
     ESCAPE.replace_all(json, replacement).into_owned()
 }
 
-/// `None` unless `json` is exactly one JSON object.
+/// Parses `json`, or returns `None` if it is not exactly one JSON object.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     // serde would also read a struct from an array.
     if !json.trim_ascii_start().starts_with('{') {
@@ -64,7 +65,7 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     serde_json::from_str(json).ok()
 }
 
-/// A value of any type, or none. It is decoded only when asked for, and as the type that is asked for.
+/// An optional JSON value of any type. It is decoded only on demand, as the type that the caller asks for.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(transparent)]
 pub struct Field<'a> {
@@ -92,25 +93,26 @@ impl<'a> Field<'a> {
         serde_json::from_str(self.raw?.get()).ok()
     }
 
-    /// The default unless the value is an object. This takes a second pass over the value; [`Object`] does not.
+    /// Decodes the value as an object, or returns the default if it is not one. Unlike [`Object`], this takes a second
+    /// pass over the value.
     pub fn object<T: Deserialize<'a> + Default>(self) -> T {
         parse(self.json()).unwrap_or_default()
     }
 
     pub fn text(self) -> Option<String> {
-        self.excerpt(LONGEST_TEXT)
+        self.excerpt(MAX_TEXT_BYTES)
     }
 
-    /// For a tool's input and output.
+    /// The string, shortened to the size that is kept of a tool's input or output.
     pub fn short_text(self) -> Option<String> {
-        self.excerpt(Output::MOST_SHOWN)
+        self.excerpt(DecoderOutput::MAX_SHOWN_BYTES)
     }
 
     fn json(self) -> &'a str {
         self.raw.map_or("null", RawValue::get)
     }
 
-    /// Head and tail of a string that may be huge, without decoding its middle.
+    /// Decodes the start and end of a string that may be huge, without decoding its middle.
     fn excerpt(self, limit: usize) -> Option<String> {
         let json = self.json();
         if !json.starts_with('"') {
@@ -120,7 +122,7 @@ impl<'a> Field<'a> {
             return self.get();
         }
         // A cut may fall inside an escape or a character, so each end is shortened until it can be decoded.
-        let lengths = (0..LONGEST_ESCAPE).map(|shorter_by| limit / 2 - shorter_by);
+        let lengths = (0..MAX_ESCAPE_BYTES).map(|shorter_by| limit / 2 - shorter_by);
         let head = lengths.clone().find_map(|length| decode_head(json, length))?;
         let tail = lengths.clone().find_map(|length| decode_tail(json, length))?;
         Some(format!("{head}\n{}\n{tail}", text::GAP))
@@ -205,7 +207,7 @@ impl<'de, T: Deserialize<'de> + Default> Container<'de> for List<T> {
     }
 }
 
-/// Visits a [`Container`], and gives its default where serde would complain of the wrong type.
+/// Visits a [`Container`], and returns its default where serde would report a type error.
 struct OrDefault<T>(PhantomData<T>);
 
 impl<'de, T: Container<'de>> Visitor<'de> for OrDefault<T> {
@@ -257,17 +259,17 @@ mod tests {
 
     #[derive(Default, Deserialize)]
     #[serde(default)]
-    struct Sample<'a> {
+    struct SampleLine<'a> {
         #[serde(borrow)]
         field: Field<'a>,
-        object: Object<Part<'a>>,
-        list: List<Part<'a>>,
+        object: Object<SamplePart<'a>>,
+        list: List<SamplePart<'a>>,
         wanted: Field<'a>,
     }
 
     #[derive(Default, Deserialize)]
     #[serde(default)]
-    struct Part<'a> {
+    struct SamplePart<'a> {
         #[serde(borrow)]
         name: Field<'a>,
     }
@@ -289,7 +291,7 @@ mod tests {
     }
 
     #[test]
-    fn half_a_surrogate_pair_does_not_cost_the_text() {
+    fn a_lone_surrogate_is_replaced_and_the_text_is_kept() {
         for (string, wanted) in [
             (r"cut \ud83d", "cut \u{fffd}"),
             (r"\uDF89 cut", "\u{fffd} cut"),
@@ -298,22 +300,22 @@ mod tests {
         ] {
             let line = format!(r#"{{"field": "{string}", "list": "{string}"}}"#);
             let line = repair(line.as_bytes());
-            let sample: Sample = parse(&line).unwrap();
+            let sample: SampleLine = parse(&line).unwrap();
             assert_eq!(sample.field.text().as_deref(), Some(wanted));
         }
     }
 
     #[test]
-    fn an_odd_item_does_not_cost_the_rest_of_a_list() {
-        let sample: Sample = parse(r#"{"list": [7, ["a"], {"name": "b"}]}"#).unwrap();
+    fn an_item_of_the_wrong_type_does_not_discard_the_list() {
+        let sample: SampleLine = parse(r#"{"list": [7, ["a"], {"name": "b"}]}"#).unwrap();
         let names: Vec<_> = sample.list.iter().map(|part| part.name.word()).collect();
         assert_eq!(names, ["", "", "b"]);
     }
 
     #[test]
-    fn only_an_object_is_a_line() {
+    fn only_an_object_is_parsed() {
         for line in ["[]", r#"["a"]"#, "null", "7", r#""{}""#, ""] {
-            assert!(parse::<Sample>(line).is_none(), "{line}");
+            assert!(parse::<SampleLine>(line).is_none(), "{line}");
         }
     }
 
@@ -321,26 +323,26 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn no_value_in_another_field_costs_the_wanted_one(odd in any_json()) {
+        fn a_field_is_read_whatever_the_other_fields_hold(odd in any_json()) {
             let line = json!({"field": odd, "object": odd, "list": odd, "unknown": odd, "wanted": "yes"}).to_string();
-            let sample: Sample = parse(&line).unwrap();
+            let sample: SampleLine = parse(&line).unwrap();
             prop_assert_eq!(sample.wanted.word(), "yes");
             prop_assert_eq!(sample.field.is_present(), !odd.is_null());
             prop_assert!(!sample.object.name.is_present());
         }
 
         #[test]
-        fn a_torn_or_overlong_line_is_not_read(value in any_json(), cut: usize) {
+        fn a_line_that_is_truncated_or_has_trailing_text_is_rejected(value in any_json(), cut: usize) {
             let line = json!({"field": value}).to_string();
             let torn = &line[..line.floor_char_boundary(cut % line.len())];
-            prop_assert!(parse::<Sample>(torn).is_none());
-            prop_assert!(parse::<Sample>(&(line + "x")).is_none());
+            prop_assert!(parse::<SampleLine>(torn).is_none());
+            prop_assert!(parse::<SampleLine>(&(line + "x")).is_none());
         }
 
         #[test]
         fn a_long_string_keeps_its_ends_wherever_the_cuts_fall(middle in "[a\"\\\\\n\x01é🎉]{0,200}") {
             let line = json!({"field": format!("start{middle}end")}).to_string();
-            let kept = parse::<Sample>(&line).unwrap().field.excerpt(60).unwrap();
+            let kept = parse::<SampleLine>(&line).unwrap().field.excerpt(60).unwrap();
             prop_assert!(kept.starts_with("start") && kept.ends_with("end") && kept.len() < 100);
         }
     }

@@ -1,4 +1,5 @@
-//! Coding agents. Each one only says how it is started and how its output reads; [`Conversation`] does the rest.
+//! Drivers for coding agents. A driver defines only how to start its agent and how to parse its output;
+//! [`Conversation`] does the rest.
 //!
 //! To add one, implement [`Agent`] and its `Decoder` (both in `driver.rs`), and give it a line in [`find`].
 
@@ -32,7 +33,7 @@ use crate::model::settings::{Context, Settings};
 /// Finds the agent that the settings name.
 pub fn find(settings: &Settings) -> Result<Box<dyn Agent>> {
     if let Some(line) = &settings.agent_command {
-        return Ok(Box::new(command::AnyCommand::new(line, settings)));
+        return Ok(Box::new(command::CustomAgentCommand::new(line, settings)));
     }
     Ok(match settings.agent {
         AgentKind::Claude => Box::new(claude::Claude::find(settings)?),
@@ -42,26 +43,26 @@ pub fn find(settings: &Settings) -> Result<Box<dyn Agent>> {
     })
 }
 
-/// Refuses settings that the agent would have to ignore.
+/// Fails if the settings ask for a feature that the agent does not support.
 pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access, dir: &Path) -> Result<()> {
     let name = agent.name();
-    let can = agent.abilities();
+    let abilities = agent.abilities();
     if settings.cost_cap().is_some() {
         ensure!(
-            can.report_cost,
+            abilities.report_cost,
             "{name} reports no cost, so --max-cost cannot be enforced; use --max-time or --max-iterations instead"
         );
     }
     if settings.sandbox && access == Access::Edit {
         ensure!(
-            can.sandbox,
+            abilities.sandbox,
             "cannot use --sandbox: {name} cannot confine the commands it runs; use Claude Code or Codex, or run \
              daveloop in a container"
         );
         agent.check_sandbox(dir).context("cannot use --sandbox")?;
     }
     if settings.context == Context::Continue {
-        ensure!(can.continue_latest, "{name} does not support --context continue; remove that option");
+        ensure!(abilities.continue_latest, "{name} does not support --context continue; remove that option");
         ensure!(
             std::env::var_os("CLAUDECODE").is_none(),
             "--context continue would join the Claude Code chat that started daveloop; use --context resume"

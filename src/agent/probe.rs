@@ -1,4 +1,4 @@
-//! A question that `doctor` asks an agent's program, such as its version or whether it is logged in.
+//! Diagnostic commands that `doctor` runs on an agent's program, for example to get its version or login status.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,48 +7,48 @@ use crate::model::text;
 use crate::process::{Capture, Command, Stop};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_OUTPUT: u64 = 1 << 20;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-/// What was found to be in order, or else a problem with its remedy.
+/// A probe's result: a description of what works, or a problem with advice on fixing it.
 pub type Diagnosis = Result<String, String>;
 
-pub struct Probe {
+pub struct AgentProbe {
     pub subject: &'static str,
     pub(super) command: Command,
-    pub(super) diagnose: fn(&Response) -> Diagnosis,
+    pub(super) diagnose: fn(&ProbeResponse) -> Diagnosis,
 }
 
-/// How a probe's command went.
-pub struct Response {
+/// The result of running a probe's command.
+pub struct ProbeResponse {
     pub succeeded: bool,
     pub output: String,
 }
 
-impl Probe {
-    pub(super) fn version(program: &Path, diagnose: fn(&Response) -> Diagnosis) -> Self {
+impl AgentProbe {
+    pub(super) fn version(program: &Path, diagnose: fn(&ProbeResponse) -> Diagnosis) -> Self {
         Self { subject: "version", command: Command::new(program).arg("--version"), diagnose }
     }
 
     pub async fn ask(self, dir: &Path, stop: &Stop) -> Diagnosis {
-        let capture = Capture { most_output: MOST_OUTPUT, ..Capture::within(TIMEOUT, stop) };
+        let capture = Capture { most_output: MAX_OUTPUT_BYTES, ..Capture::within(TIMEOUT, stop) };
         let mut output = Vec::new();
         let captured = capture
             .watch(self.command.dir(dir), |bytes| output.extend_from_slice(bytes))
             .await
             .map_err(|error| format!("{error:#}"))?;
         let output = without_warnings(&String::from_utf8_lossy(&output));
-        (self.diagnose)(&Response { succeeded: captured.succeeded(), output })
+        (self.diagnose)(&ProbeResponse { succeeded: captured.succeeded(), output })
     }
 }
 
-/// Codex puts warnings before its answer.
+/// Removes the warnings that Codex prints before its answer.
 fn without_warnings(output: &str) -> String {
     let answer: String = output.split_inclusive('\n').skip_while(|line| line.starts_with("WARNING")).collect();
     answer.trim().to_owned()
 }
 
-/// The first line of what `--version` printed. A program that fails at that needs installing again.
-pub fn version_line(response: &Response) -> Diagnosis {
+/// Returns the first line that `--version` printed. If the command failed, advises reinstalling the program.
+pub fn version_line(response: &ProbeResponse) -> Diagnosis {
     let line = text::headline(&response.output, 100);
     if response.succeeded { Ok(line) } else { Err(format!("the program failed to start ({line}); reinstall it")) }
 }

@@ -1,14 +1,14 @@
 //! Replays the output of the real programs, from `tests/recorded/agents/`, through each decoder.
 //!
 //! The recordings are of Claude Code 2.1.358 (2.0.76 where the name says so), codex-cli 0.177.3 and claw 0.1.3, each
-//! against a scripted model. Long lists and texts, paths and hosts have been taken out.
+//! against a scripted model. Long lists and texts, paths and hosts have been removed.
 
 use std::fs;
 use std::path::Path;
 
 use chrono::DateTime;
 
-use super::driver::{Decoder, Output};
+use super::driver::{Decoder, DecoderOutput};
 use super::{claude, claw, codex, signal};
 use crate::model::event::Event;
 use crate::model::turn::{FailureClass, Signal, Usage};
@@ -18,22 +18,22 @@ const PROJECT_DIR: &str = "/project";
 
 /// A recording, and what its decoder should find in it.
 #[derive(Default)]
-struct Case {
+struct RecordingCase {
     file: &'static str,
     exit_status: i32,
     conversation: Option<&'static str>,
     /// Each call's start (`>`), success (`+`) and failure (`-`), in order.
     tools: &'static [&'static str],
-    /// One for each turn.
+    /// The answer of each turn.
     answers: Vec<Result<&'static str, FailureClass>>,
-    /// In the last answer.
+    /// The signal in the last answer.
     signal: Option<Signal>,
     stuck_on: Option<FailureClass>,
     spent: Usage,
 }
 
 #[derive(Default)]
-struct Found {
+struct DecodedRecording {
     conversation: Option<String>,
     tools: Vec<String>,
     answers: Vec<Result<String, FailureClass>>,
@@ -42,27 +42,27 @@ struct Found {
     spent: Usage,
 }
 
-impl Found {
-    fn add(&mut self, output: Output) {
+impl DecodedRecording {
+    fn add(&mut self, output: DecoderOutput) {
         match output {
-            Output::Event(Event::Connected { conversation, .. }) => self.conversation = conversation,
-            Output::Event(Event::ToolStarted { tool, target }) => self.tools.push(format!("> {tool} {target}")),
-            Output::Event(Event::ToolEnded { tool, failed, .. }) => {
+            DecoderOutput::Event(Event::Connected { conversation, .. }) => self.conversation = conversation,
+            DecoderOutput::Event(Event::ToolStarted { tool, target }) => self.tools.push(format!("> {tool} {target}")),
+            DecoderOutput::Event(Event::ToolEnded { tool, failed, .. }) => {
                 let mark = if failed { '-' } else { '+' };
                 self.tools.push(format!("{mark} {tool}"));
             }
-            Output::Event(Event::Spent(usage)) => self.spent += usage,
-            Output::Answer { answer, .. } => {
+            DecoderOutput::Event(Event::Spent(usage)) => self.spent += usage,
+            DecoderOutput::Answer { answer, .. } => {
                 self.signal = answer.as_deref().ok().and_then(signal::signal);
                 self.answers.push(answer.map_err(|failure| failure.class));
             }
-            Output::Stuck { failure, .. } => self.stuck_on = Some(failure.class),
-            Output::Event(_) | Output::Reply(_) | Output::Busy => {}
+            DecoderOutput::Stuck { failure, .. } => self.stuck_on = Some(failure.class),
+            DecoderOutput::Event(_) | DecoderOutput::Reply(_) | DecoderOutput::Busy => {}
         }
     }
 }
 
-fn replay(mut decoder: impl Decoder, file: &str, exit_status: i32) -> Vec<Output> {
+fn replay(mut decoder: impl Decoder, file: &str, exit_status: i32) -> Vec<DecoderOutput> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recorded/agents").join(file);
     let mut outputs = Vec::new();
     for line in fs::read_to_string(path).unwrap().lines() {
@@ -72,9 +72,9 @@ fn replay(mut decoder: impl Decoder, file: &str, exit_status: i32) -> Vec<Output
     outputs
 }
 
-fn check(decoder: impl Decoder, case: Case) {
+fn check(decoder: impl Decoder, case: RecordingCase) {
     let file = case.file;
-    let mut found = Found::default();
+    let mut found = DecodedRecording::default();
     for output in replay(decoder, file, case.exit_status) {
         found.add(output);
     }
@@ -90,21 +90,21 @@ fn check(decoder: impl Decoder, case: Case) {
 }
 
 fn claude_decoder() -> impl Decoder {
-    claude::Stream::new(Path::new(PROJECT_DIR))
+    claude::ClaudeDecoder::new(Path::new(PROJECT_DIR))
 }
 
 fn codex_decoder(used_before: Usage) -> impl Decoder {
-    codex::Stream::new(Path::new(PROJECT_DIR), used_before)
+    codex::CodexDecoder::new(Path::new(PROJECT_DIR), used_before)
 }
 
 fn claw_decoder() -> impl Decoder {
-    claw::ReportReader::new(Path::new(PROJECT_DIR))
+    claw::ClawDecoder::new(Path::new(PROJECT_DIR))
 }
 
-fn tool_outputs(outputs: Vec<Output>) -> Vec<String> {
+fn tool_outputs(outputs: Vec<DecoderOutput>) -> Vec<String> {
     let mut texts = Vec::new();
     for output in outputs {
-        if let Output::Event(Event::ToolEnded { output, .. }) = output {
+        if let DecoderOutput::Event(Event::ToolEnded { output, .. }) = output {
             texts.push(output);
         }
     }
@@ -114,15 +114,15 @@ fn tool_outputs(outputs: Vec<Output>) -> Vec<String> {
 #[test]
 fn claude_codes_answers_are_read() {
     let cases = [
-        Case {
+        RecordingCase {
             file: "claude/stop_hook.jsonl",
             conversation: Some("a4288799-50c5-43c7-bd69-b087929adf53"),
             answers: vec![Ok("FIX: the sign\n[DAVELOOP:RESOLVED]\n\nIt needs none.")],
             signal: Some(Signal::Resolved),
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/fix_resolved.jsonl",
             conversation: Some("fad60908-ed61-4e3b-b666-6d7b9e02c0fe"),
             tools: &[
@@ -144,58 +144,58 @@ fn claude_codes_answers_are_read() {
             answers: vec![Ok("Fixed: add() subtracted.\n\n[DAVELOOP:RESOLVED]")],
             signal: Some(Signal::Resolved),
             spent: Usage { cost_usd: 0.0064, input_tokens: 800, output_tokens: 160 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/blocked.jsonl",
             conversation: Some("a56e53df-701d-4754-882d-e6c7327af33f"),
             answers: vec![Ok("I need a database password.\n\n[DAVELOOP:BLOCKED]")],
             signal: Some(Signal::Blocked),
             spent: Usage { cost_usd: 0.0008, input_tokens: 100, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/partial_messages.jsonl",
             conversation: Some("ca3fbd56-568c-473d-a573-4144562ac714"),
             tools: &["> Bash echo hi", "+ Bash"],
             answers: vec![Ok("Done. [DAVELOOP:RESOLVED]")],
             signal: Some(Signal::Resolved),
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/permission_denied.jsonl",
             conversation: Some("d713a155-302e-4edb-b280-cad84dfac02c"),
             tools: &["> Write a.txt", "- Write"],
             answers: vec![Ok("I could not write the file. [DAVELOOP:BLOCKED]")],
             signal: Some(Signal::Blocked),
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
         // Only the subagent gives a signal.
-        Case {
+        RecordingCase {
             file: "claude/subagent_background.jsonl",
             conversation: Some("419d2e31-17d7-47b9-a2cb-c40766f14500"),
             tools: &["> Agent look", "+ Agent", r#"> Bash echo SUB_""STEP"#, "+ Bash"],
             answers: vec![Ok("main one"), Ok("main two")],
             spent: Usage { cost_usd: 0.004, input_tokens: 300, output_tokens: 60 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/retry_429_then_ok.jsonl",
             conversation: Some("36a4c8c2-f366-4062-b70d-fcc5a2a2a5b2"),
             answers: vec![Ok("ok")],
             spent: Usage { cost_usd: 0.0008, input_tokens: 100, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/max_turns.jsonl",
             exit_status: 1,
             conversation: Some("8081caed-85cc-4e40-a9df-9af8a607e75d"),
             tools: &["> Bash echo a", "+ Bash", "> Bash echo a", "+ Bash"],
             answers: vec![Ok("")],
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
     ];
     for case in cases {
@@ -206,36 +206,36 @@ fn claude_codes_answers_are_read() {
 #[test]
 fn claude_codes_running_total_is_not_counted_twice() {
     let cases = [
-        Case {
+        RecordingCase {
             file: "claude/multi_turn.jsonl",
             conversation: Some("28405738-901f-4cb6-a9f3-1a90af335478"),
             answers: vec![Ok("one"), Ok("two")],
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/session_resumed.jsonl",
             conversation: Some("31b117d4-922b-4d16-b48c-a8551e16f5a4"),
             answers: vec![Ok("ok")],
             spent: Usage { cost_usd: 0.0008, input_tokens: 100, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/auto_compact.jsonl",
             conversation: Some("237dd4a4-3346-4ea6-9260-68b41be69202"),
             answers: vec![Ok("ok")],
             spent: Usage { cost_usd: 0.0008, input_tokens: 100, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
         // This version gives only the total.
-        Case {
+        RecordingCase {
             file: "claude/v2.0.76_resolved.jsonl",
             conversation: Some("a95fad58-3ee9-4d95-80de-5c686e57c9bc"),
             tools: &["> Bash echo hi", "+ Bash"],
             answers: vec![Ok("Done. [DAVELOOP:RESOLVED]")],
             signal: Some(Signal::Resolved),
             spent: Usage { cost_usd: 0.0024, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
     ];
     for case in cases {
@@ -244,75 +244,75 @@ fn claude_codes_running_total_is_not_counted_twice() {
 }
 
 #[test]
-fn claude_codes_failures_fall_into_their_classes() {
+fn claude_codes_failures_are_classified() {
     let cases = [
-        Case {
+        RecordingCase {
             file: "claude/not_logged_in.jsonl",
             exit_status: 1,
             conversation: Some("9250e53b-92dc-4ec3-ae27-6f8c0f9a6955"),
             answers: vec![Err(FailureClass::Login)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/auth_401.jsonl",
             exit_status: 1,
             conversation: Some("20f21e67-1643-4645-bb7f-fdb42ac8d6c2"),
             answers: vec![Err(FailureClass::Login)],
             stuck_on: Some(FailureClass::Login),
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/credit_low.jsonl",
             exit_status: 1,
             conversation: Some("2d2c8b9f-96dd-4e5d-9938-a7d2369b448c"),
             answers: vec![Err(FailureClass::Billing)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/usage_limit.jsonl",
             exit_status: 1,
             conversation: Some("2427b30c-2b62-4b23-8594-e612749a25a6"),
             answers: vec![Err(FailureClass::UsageLimit(DateTime::from_timestamp(1_798_183_381, 0)))],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/overloaded_529.jsonl",
             exit_status: 1,
             conversation: Some("b234fdcc-4eb7-412a-9db6-f862d3e3635f"),
             answers: vec![Err(FailureClass::Transient)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
         // The text that was cut off holds a signal.
-        Case {
+        RecordingCase {
             file: "claude/stream_cut.jsonl",
             exit_status: 1,
             conversation: Some("47f85cb5-e9b4-44b2-b54a-c5052cd8e141"),
             answers: vec![Err(FailureClass::Transient)],
             spent: Usage { cost_usd: 0.00174, input_tokens: 300, output_tokens: 3 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/resume_unknown.jsonl",
             exit_status: 1,
             answers: vec![Err(FailureClass::Lost)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/max_budget.jsonl",
             exit_status: 1,
             conversation: Some("8387d758-1d22-412b-ac14-cdb9ac4f5cc7"),
             tools: &["> Bash touch a", "+ Bash", "> Bash touch a"],
             answers: vec![Err(FailureClass::Budget)],
             spent: Usage { cost_usd: 0.8008, input_tokens: 100_000, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claude/interrupt.jsonl",
             conversation: Some("735f202c-9a55-4e87-970d-80beaf0df7dc"),
             tools: &[r#"> Bash python3 -c "import time;time.sleep(30)""#, "- Bash"],
             answers: vec![Err(FailureClass::Transient), Ok("next turn")],
             spent: Usage { cost_usd: 0.0016, input_tokens: 200, output_tokens: 40 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
     ];
     for case in cases {
@@ -323,7 +323,7 @@ fn claude_codes_failures_fall_into_their_classes() {
 #[test]
 fn codexs_answers_and_failures_are_read() {
     let cases = [
-        Case {
+        RecordingCase {
             file: "codex/fix.jsonl",
             conversation: Some("01a2aba7-e713-7fd2-b539-cfb3d969ac2a"),
             tools: &[
@@ -336,36 +336,36 @@ fn codexs_answers_and_failures_are_read() {
             ],
             answers: vec![Ok("Fixed: `add` subtracted instead of adding.")],
             spent: Usage { cost_usd: 0.0, input_tokens: 400, output_tokens: 80 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "codex/read_only.jsonl",
             conversation: Some("01a2aba7-e82d-71e1-af47-b64bcb37d123"),
             tools: &["> Bash cat calc.py", "+ Bash", "> Bash echo x > note.txt", "- Bash"],
             answers: vec![Ok("I could not edit: the sandbox is read-only.")],
             spent: Usage { cost_usd: 0.0, input_tokens: 400, output_tokens: 80 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "codex/reconnect.jsonl",
             conversation: Some("01a2aba8-6a8c-70e0-bd70-f13a325e7925"),
             answers: vec![Ok("Done.")],
             spent: Usage { cost_usd: 0.0, input_tokens: 100, output_tokens: 20 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "codex/auth_401.jsonl",
             exit_status: 1,
             conversation: Some("01a2aba7-f3a2-7eb1-992c-1b7331da69a6"),
             answers: vec![Err(FailureClass::Login)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "codex/sigterm.jsonl",
             exit_status: 1,
             conversation: Some("01a2aba8-0b43-7820-9742-ff2d089d3748"),
             tools: &["> Bash touch started; sleep 60"],
-            ..Case::default()
+            ..RecordingCase::default()
         },
     ];
     for case in cases {
@@ -376,13 +376,13 @@ fn codexs_answers_and_failures_are_read() {
 #[test]
 fn a_resumed_codex_thread_counts_only_its_new_tokens() {
     let used_before = Usage { cost_usd: 0.0, input_tokens: 400, output_tokens: 80 };
-    let case = Case {
+    let case = RecordingCase {
         file: "codex/resume.jsonl",
         conversation: Some("01a2aba7-e713-7fd2-b539-cfb3d969ac2a"),
         tools: &["> Bash echo x > note.txt", "+ Bash"],
         answers: vec![Ok("Added a note.")],
         spent: Usage { cost_usd: 0.0, input_tokens: 200, output_tokens: 40 },
-        ..Case::default()
+        ..RecordingCase::default()
     };
     check(codex_decoder(used_before), case);
 }
@@ -390,7 +390,7 @@ fn a_resumed_codex_thread_counts_only_its_new_tokens() {
 #[test]
 fn claws_answers_and_failures_are_read() {
     let cases = [
-        Case {
+        RecordingCase {
             file: "claw/fix.json",
             tools: &[
                 "> bash python3 test_calc.py",
@@ -402,10 +402,10 @@ fn claws_answers_and_failures_are_read() {
             ],
             answers: vec![Ok("Fixed: `add` subtracted instead of adding.")],
             spent: Usage { cost_usd: 0.0122, input_tokens: 400, output_tokens: 80 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
         // The report starts on the line of an approval prompt.
-        Case {
+        RecordingCase {
             file: "claw/bash_denied.txt",
             tools: &[
                 "> bash python3 test_calc.py",
@@ -417,27 +417,32 @@ fn claws_answers_and_failures_are_read() {
             ],
             answers: vec![Ok("Fixed: `add` subtracted instead of adding.")],
             spent: Usage { cost_usd: 0.0122, input_tokens: 400, output_tokens: 80 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claw/read_only.json",
             tools: &["> read_file calc.py", "+ read_file", "> edit_file calc.py", "- edit_file", "> bash ls", "- bash"],
             answers: vec![Ok("I could not edit: the session is read-only.")],
             spent: Usage { cost_usd: 0.0122, input_tokens: 400, output_tokens: 80 },
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case {
+        RecordingCase {
             file: "claw/missing_key.json",
             exit_status: 1,
             answers: vec![Err(FailureClass::Login)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
-        Case { file: "claw/auth_401.json", exit_status: 1, answers: vec![Err(FailureClass::Login)], ..Case::default() },
-        Case {
+        RecordingCase {
+            file: "claw/auth_401.json",
+            exit_status: 1,
+            answers: vec![Err(FailureClass::Login)],
+            ..RecordingCase::default()
+        },
+        RecordingCase {
             file: "claw/rate_limit_429.json",
             exit_status: 1,
             answers: vec![Err(FailureClass::Transient)],
-            ..Case::default()
+            ..RecordingCase::default()
         },
     ];
     for case in cases {

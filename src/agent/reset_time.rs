@@ -1,4 +1,4 @@
-//! Reads from an agent's words when its usage limit ends.
+//! Parses the time at which a usage limit resets from an agent's error message.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,8 @@ static RESET: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The time is given as "…|1762952400", "resets 5am (Europe/Warsaw)" or "try again at Dec 26th, 2026 12:53 AM".
+/// Finds the reset time in `message`. It can be written as "…|1762952400", "resets 5am (Europe/Warsaw)" or "try again
+/// at Dec 26th, 2026 12:53 AM".
 pub fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     if let Some((_, suffix)) = message.trim().rsplit_once('|')
         && let Ok(seconds) = suffix.parse()
@@ -29,10 +30,10 @@ pub fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     let clock = format!("{}:{minute} {}", &found["hour"], &found["half"]);
     let time = NaiveTime::parse_from_str(&clock, "%I:%M %p").ok()?;
 
-    // A time that has only just gone by is past, not tomorrow's.
+    // A time within the last hour means that the limit has just reset, not that it resets tomorrow.
     let an_hour_ago = now - TimeDelta::hours(1);
     for date in possible_dates(&found, an_hour_ago.date_naive() - TimeDelta::days(1)) {
-        if let Some(moment) = moment_of(date.and_time(time), zone.as_ref())
+        if let Some(moment) = local_to_utc(date.and_time(time), zone.as_ref())
             && moment > an_hour_ago
         {
             return Some(moment);
@@ -41,14 +42,15 @@ pub fn reset_time(message: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     None
 }
 
-/// When the clocks of `zone` show `reading`. With no zone, they are this machine's.
-fn moment_of(reading: NaiveDateTime, zone: Option<&jiff::tz::TimeZone>) -> Option<DateTime<Utc>> {
-    let Some(zone) = zone else { return Some(reading.and_local_timezone(Local).earliest()?.to_utc()) };
-    let moment = zone.to_timestamp(reading.to_string().parse().ok()?).ok()?;
+/// Converts a local time in `zone` to UTC. Without a zone, uses this machine's time zone.
+fn local_to_utc(local_time: NaiveDateTime, zone: Option<&jiff::tz::TimeZone>) -> Option<DateTime<Utc>> {
+    let Some(zone) = zone else { return Some(local_time.and_local_timezone(Local).earliest()?.to_utc()) };
+    let moment = zone.to_timestamp(local_time.to_string().parse().ok()?).ok()?;
     DateTime::from_timestamp(moment.as_second(), 0)
 }
 
-/// A day without a year is in this year or the next. With no day, it is today or tomorrow in some time zone.
+/// The dates that the message could mean, earliest first. A day without a year is in this year or the next. Without a
+/// day, the date is today or tomorrow in some time zone.
 fn possible_dates(found: &Captures, yesterday: NaiveDate) -> Vec<NaiveDate> {
     let Some(day) = found.name("day") else { return yesterday.iter_days().take(4).collect() };
     let years = match found.name("year").and_then(|year| year.as_str().parse().ok()) {
@@ -65,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_time_is_the_next_such_moment_in_the_zone_that_is_named() {
+    fn a_time_means_its_next_occurrence_in_the_named_zone() {
         let now = "2026-12-25T14:00:00Z".parse().unwrap();
         for (message, wanted) in [
             ("Claude AI usage limit reached|1762952400", "2025-11-12 13:00"),
@@ -83,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn a_time_without_a_zone_is_in_this_machines() {
+    fn a_time_without_a_zone_is_local() {
         let now = Local.with_ymd_and_hms(2026, 12, 25, 14, 0, 0).unwrap().to_utc();
         for (message, wanted) in [
             ("try again at 6:24 PM.", "2026-12-25 18:24"),

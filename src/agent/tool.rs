@@ -1,14 +1,14 @@
-//! An agent's tool call, as daveloop shows it: the tool's name and what it is aimed at.
+//! An agent's tool call, as daveloop shows it: the tool's name and its target, such as a file or a command.
 
 use std::path::Path;
 
 use serde::Deserialize;
 
-use super::driver::Output;
+use super::driver::DecoderOutput;
 use super::json::Field;
 use crate::model::event::Event;
 
-pub struct ToolCall {
+pub struct AgentToolCall {
     pub tool: String,
     pub target: String,
 }
@@ -18,18 +18,18 @@ pub struct ToolResult {
     pub output: String,
 }
 
-impl ToolCall {
-    pub fn started(&self) -> Output {
-        Output::Event(Event::ToolStarted { tool: self.tool.clone(), target: self.target.clone() })
+impl AgentToolCall {
+    pub fn started(&self) -> DecoderOutput {
+        DecoderOutput::Event(Event::ToolStarted { tool: self.tool.clone(), target: self.target.clone() })
     }
 
-    pub fn ended(self, result: ToolResult) -> Output {
+    pub fn ended(self, result: ToolResult) -> DecoderOutput {
         let Self { tool, target } = self;
-        Output::Event(Event::ToolEnded { tool, target, failed: result.failed, output: result.output })
+        DecoderOutput::Event(Event::ToolEnded { tool, target, failed: result.failed, output: result.output })
     }
 }
 
-/// The fields in which the tools of any agent name their target.
+/// The input fields that can name a tool call's target, for the tools of all agents.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ToolInput<'a> {
@@ -61,7 +61,7 @@ fn first_text(fields: &[Field]) -> Option<String> {
     fields.iter().find_map(|field| field.short_text())
 }
 
-/// A file outside the project keeps its whole path.
+/// Makes `file` relative to the project. A path outside the project is returned unchanged.
 pub fn relative_path(file: &str, project_dir: &Path) -> String {
     match Path::new(file).strip_prefix(project_dir) {
         Ok(inside) => inside.display().to_string(),

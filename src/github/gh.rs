@@ -1,4 +1,4 @@
-//! Finds `gh`, runs it, and turns its failures into errors with a remedy.
+//! Finds `gh`, runs it, and turns its failures into errors with advice.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,13 +10,13 @@ use crate::model::text;
 use crate::model::trial::Exit;
 use crate::process::{Capture, Command, Stop};
 
-/// gh's own variable for where its program is.
+/// The environment variable that gh itself uses for the path of its executable.
 const PATH_VARIABLE: &str = "GH_PATH";
 const TIMEOUT: Duration = Duration::from_secs(300);
 const EXIT_NEEDS_LOGIN: i32 = 4;
-const HOW_TO_LOG_IN: &str = "run `gh auth login`, or set GH_TOKEN";
-/// These make gh colour and lay out its answers for a terminal.
-const FORCING_VARIABLES: [&str; 2] = ["GH_FORCE_TTY", "CLICOLOR_FORCE"];
+const LOGIN_ADVICE: &str = "run `gh auth login`, or set GH_TOKEN";
+/// These make gh colour and format its output for a terminal.
+const FORCE_TERMINAL_VARIABLES: [&str; 2] = ["GH_FORCE_TTY", "CLICOLOR_FORCE"];
 
 pub struct Gh {
     program: PathBuf,
@@ -49,12 +49,12 @@ impl Gh {
 
     pub async fn check_login(&self) -> Result<()> {
         if self.text(&["auth", "status"], None).await.is_err() {
-            bail!("not logged in, or GitHub is unreachable; {HOW_TO_LOG_IN}");
+            bail!("not logged in, or GitHub is unreachable; {LOGIN_ADVICE}");
         }
         Ok(())
     }
 
-    /// The value of git's `credential.helper` with which git pushes under gh's login.
+    /// A value for git's `credential.helper` that makes git push with gh's login.
     pub fn credential_helper(&self) -> String {
         format!("!{} auth git-credential", shell_words::quote(&self.program.to_string_lossy()))
     }
@@ -64,24 +64,24 @@ impl Gh {
     }
 
     pub(super) async fn text(&self, args: &[&str], input: Option<String>) -> Result<String> {
-        let mut answer = Vec::new();
-        self.stream(args, input, |bytes| answer.extend_from_slice(bytes)).await?;
-        Ok(String::from_utf8_lossy(&answer).into_owned())
+        let mut stdout = Vec::new();
+        self.stream(args, input, |bytes| stdout.extend_from_slice(bytes)).await?;
+        Ok(String::from_utf8_lossy(&stdout).into_owned())
     }
 
-    /// Passes gh's answer through `reader`, piece by piece.
+    /// Runs gh, and passes its stdout to `reader` in chunks.
     pub(super) async fn stream(&self, args: &[&str], input: Option<String>, reader: impl FnMut(&[u8])) -> Result<()> {
         let command = Command::new(&self.program)
             .args(args)
             .dir(&self.dir)
             .with_github_tokens()
-            .without_env(|name, _| FORCING_VARIABLES.contains(&name))
+            .without_env(|name, _| FORCE_TERMINAL_VARIABLES.contains(&name))
             .env("GH_PROMPT_DISABLED", "1")
             .env("GH_NO_UPDATE_NOTIFIER", "1");
         let done = Capture { input, ..Capture::within(TIMEOUT, &self.stop) }.read_stdout(command, reader).await?;
         match done.exit {
             Exit::Code(0) => Ok(()),
-            Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {HOW_TO_LOG_IN}"),
+            Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {LOGIN_ADVICE}"),
             Exit::TimedOut => bail!("gh timed out after {} s; check your connection", TIMEOUT.as_secs()),
             Exit::Code(_) | Exit::TooMuchOutput => bail!("gh failed: {}", text::complaint(&done.output)),
         }

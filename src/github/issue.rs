@@ -1,15 +1,16 @@
-//! An issue as a bug report.
+//! Turns a GitHub issue into a bug report.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::reference::Numbered;
+use super::reference::NumberedReference;
 use super::visible_text::{of_markdown, of_plain_text};
 use super::{FetchedReport, Gh};
 use crate::model::github::ReportSource;
 
-/// Anybody can comment on a public issue. These are the people whom the project has let in.
-const MEMBERS: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
+/// The author associations whose comments are trusted. Any user can comment on a public issue, but these users have
+/// been given access to the project.
+const TRUSTED_ASSOCIATIONS: [&str; 3] = ["OWNER", "MEMBER", "COLLABORATOR"];
 
 #[derive(Deserialize)]
 struct Issue {
@@ -18,14 +19,14 @@ struct Issue {
     body: String,
     url: String,
     state: String,
-    author: Option<Author>,
+    author: Option<GitHubUser>,
     comments: Vec<Comment>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Comment {
-    author: Option<Author>,
+    author: Option<GitHubUser>,
     author_association: String,
     body: String,
     #[serde(default)]
@@ -33,17 +34,17 @@ struct Comment {
 }
 
 #[derive(Deserialize, PartialEq)]
-struct Author {
+struct GitHubUser {
     /// Empty for an account that has been deleted.
     login: String,
 }
 
 impl Gh {
-    pub async fn issue(&self, wanted: &Numbered) -> Result<FetchedReport> {
+    pub async fn issue(&self, wanted: &NumberedReference) -> Result<FetchedReport> {
         let number = wanted.number;
-        let which = wanted.arguments();
+        let selector = wanted.arguments();
         let mut args = vec!["issue", "view", "--json=number,title,body,url,state,author,comments"];
-        args.extend(which.iter().map(String::as_str));
+        args.extend(selector.iter().map(String::as_str));
         let issue: Issue = self.json(&args).await.with_context(|| format!("cannot read issue #{number}"))?;
         ensure!(
             !issue.url.ends_with(&format!("/pull/{number}")),
@@ -61,25 +62,25 @@ impl Issue {
     fn as_report(&self) -> String {
         let mut parts = vec![of_plain_text(&self.title), of_markdown(&self.body)];
         for comment in &self.comments {
-            let words = of_markdown(&comment.body);
-            if let Some(writer) = self.trusted_writer_of(comment)
-                && !words.is_empty()
+            let text = of_markdown(&comment.body);
+            if let Some(author) = self.trusted_author_of(comment)
+                && !text.is_empty()
             {
-                parts.push(format!("A comment by {writer}:\n\n{words}"));
+                parts.push(format!("A comment by {author}:\n\n{text}"));
             }
         }
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }
 
-    /// `None` for a comment that the agent is not to read.
-    fn trusted_writer_of(&self, comment: &Comment) -> Option<&'static str> {
+    /// Describes the comment's author, or returns `None` if the comment must not be shown to the agent.
+    fn trusted_author_of(&self, comment: &Comment) -> Option<&'static str> {
         let has_account = comment.author.as_ref().is_some_and(|author| !author.login.is_empty());
         if comment.is_minimized {
             None
         } else if has_account && comment.author == self.author {
             Some("the issue's author")
-        } else if MEMBERS.contains(&comment.author_association.as_str()) {
+        } else if TRUSTED_ASSOCIATIONS.contains(&comment.author_association.as_str()) {
             Some("a member of the project")
         } else {
             None
@@ -94,8 +95,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_author_and_members_are_heard() {
-        for (issue_by, comment_by, association, is_minimized, is_heard) in [
+    fn only_comments_by_the_author_and_members_are_included() {
+        for (issue_by, comment_by, association, is_minimized, is_included) in [
             ("ann", "ann", "NONE", false, true),
             ("ann", "bob", "OWNER", false, true),
             ("ann", "bob", "COLLABORATOR", false, true),
@@ -112,7 +113,7 @@ mod tests {
                 "comments": [comment],
             });
             let report = serde_json::from_value::<Issue>(issue).unwrap().as_report();
-            assert_eq!(report.contains("the comment"), is_heard, "{comment}");
+            assert_eq!(report.contains("the comment"), is_included, "{comment}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Cuts the logs of a workflow run's failed steps down to what explains the failures.
+//! Reduces the logs of a workflow run's failed steps to the parts that explain the failures.
 
 use std::sync::LazyLock;
 
@@ -7,32 +7,33 @@ use regex::Regex;
 use crate::model::text;
 use crate::process::{self, HeadTail, Line, Splitter};
 
-/// The jobs of a matrix mostly fail alike.
-const MOST_STEPS: usize = 6;
-/// In bytes: what is searched of each step's log, and what the agent is given of them all.
-const SEARCHED: usize = 8 << 20;
-const GIVEN: usize = 48 << 10;
-const LONGEST_LINE: usize = 1 << 20;
-/// The runner's own mark on the line that says that a step has failed.
-const ERROR_MARK: &str = "##[error]";
+/// A few steps are enough, because the jobs of a matrix usually fail in the same way.
+const MAX_STEPS: usize = 6;
+/// How much of each step's log is searched for the failure.
+const MAX_SEARCHED_BYTES: usize = 8 << 20;
+/// How much of all the logs together is given to the agent.
+const MAX_REPORT_BYTES: usize = 48 << 10;
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// The marker that the Actions runner puts on the line that reports a failed step.
+const ERROR_MARKER: &str = "##[error]";
 
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ?"));
-static RUNNERS_MARKS: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^##\[(endgroup\]\n?|group\]|command\])"));
+static RUNNER_MARKERS: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^##\[(endgroup\]\n?|group\]|command\])"));
 
-/// Takes logs of any size, piece by piece.
+/// Collects the logs of failed steps. It accepts logs of any size, in chunks.
 pub struct FailedSteps {
     splitter: Splitter,
-    steps: Vec<Step>,
+    steps: Vec<WorkflowStepLog>,
 }
 
-struct Step {
+struct WorkflowStepLog {
     name: String,
     log: HeadTail,
 }
 
 impl FailedSteps {
     pub fn new() -> Self {
-        Self { splitter: Splitter::new(LONGEST_LINE), steps: Vec::new() }
+        Self { splitter: Splitter::new(MAX_LINE_BYTES), steps: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -40,21 +41,21 @@ impl FailedSteps {
     }
 
     pub fn is_full(&self) -> bool {
-        self.steps.len() >= MOST_STEPS
+        self.steps.len() >= MAX_STEPS
     }
 
-    /// For the output of `gh run view --log-failed`, whose lines read: job, tab, step, tab, text.
+    /// Adds output of `gh run view --log-failed`. Each line has a job, a step and text, separated by tabs.
     pub fn feed_labelled(&mut self, bytes: &[u8]) {
         self.splitter.feed(bytes, |line| {
             let Line::Whole(line) = line else { return };
             let line = String::from_utf8_lossy(line);
-            if let [job, step, words] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
-                add(&mut self.steps, &format!("{job}: {step}"), format!("{words}\n").as_bytes());
+            if let [job, step, text] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
+                add(&mut self.steps, &format!("{job}: {step}"), format!("{text}\n").as_bytes());
             }
         });
     }
 
-    /// For the log of a whole job.
+    /// Adds part of the log of a whole job.
     pub fn feed_job(&mut self, job: &str, bytes: &[u8]) {
         add(&mut self.steps, job, bytes);
     }
@@ -62,34 +63,35 @@ impl FailedSteps {
     pub fn into_text(self) -> String {
         let mut parts = Vec::new();
         for step in &self.steps {
-            let failure = text::failure_first(&tidy(&step.log.text()), GIVEN / self.steps.len());
+            let failure = text::failure_first(&clean_log(&step.log.text()), MAX_REPORT_BYTES / self.steps.len());
             parts.push(format!("--- The log of {} ---\n{}", step.name, failure.trim()));
         }
         parts.join("\n\n")
     }
 }
 
-fn add(steps: &mut Vec<Step>, name: &str, bytes: &[u8]) {
-    if steps.len() < MOST_STEPS && !steps.iter().any(|step| step.name == name) {
-        steps.push(Step { name: name.into(), log: HeadTail::new(SEARCHED) });
+fn add(steps: &mut Vec<WorkflowStepLog>, name: &str, bytes: &[u8]) {
+    if steps.len() < MAX_STEPS && !steps.iter().any(|step| step.name == name) {
+        steps.push(WorkflowStepLog { name: name.into(), log: HeadTail::new(MAX_SEARCHED_BYTES) });
     }
     if let Some(step) = steps.iter_mut().find(|step| step.name == name) {
         step.log.push(bytes);
     }
 }
 
-fn tidy(log: &str) -> String {
-    // Newer versions of gh spell the escape character out, so colours arrive as text.
+fn clean_log(log: &str) -> String {
+    // Newer versions of gh print the escape character as `^[`, so colour codes arrive as text.
     let log = log.replace("^[[", "\x1b[");
     let log = text::clean(&log);
     let log = TIMESTAMP.replace_all(&log, "");
-    let log = RUNNERS_MARKS.replace_all(&log, "");
-    process::secrets().mask(up_to_last_error(&log)).replace(ERROR_MARK, "Error: ")
+    let log = RUNNER_MARKERS.replace_all(&log, "");
+    process::secrets().mask(up_to_last_error(&log)).replace(ERROR_MARKER, "Error: ")
 }
 
-/// Where gh cannot tell the steps apart it gives the whole job, which goes on with its cleaning up.
+/// Drops the lines after the last error. When gh cannot separate the steps, it prints the whole job's log, which ends
+/// with the cleanup steps.
 fn up_to_last_error(log: &str) -> &str {
-    let Some(start) = log.rfind(ERROR_MARK) else { return log };
+    let Some(start) = log.rfind(ERROR_MARKER) else { return log };
     match log[start..].find('\n') {
         Some(length) => &log[..start + length],
         None => log,
@@ -107,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn times_colours_marks_and_the_cleaning_up_are_dropped() {
+    fn timestamps_colours_markers_and_cleanup_are_dropped() {
         let log = "##[group]Run make\n##[endgroup]\n^[[31mgot\t3^[[0m\n##[error]Exit code 1.\nPost job cleanup.";
         let mut steps = FailedSteps::new();
         steps.feed_labelled(labelled("linux", log).replacen("2026", "\u{feff}2026", 1).as_bytes());
@@ -127,7 +129,7 @@ mod tests {
             }
             let given = steps.into_text();
             prop_assert!(given.contains("FAILED on linux") && given.contains("FAILED on mac"));
-            prop_assert!(given.len() < GIVEN + 1000);
+            prop_assert!(given.len() < MAX_REPORT_BYTES + 1000);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! GitHub, through the user's `gh`. The only code that runs it.
+//! Access to GitHub through the user's `gh`. No other module runs `gh`.
 
 mod gh;
 mod issue;
@@ -15,10 +15,10 @@ pub use workflow_run::CheckedOut;
 
 use crate::model::github::ReportSource;
 
-/// A bug report that was made from something on GitHub.
+/// A bug report made from a GitHub issue or workflow run.
 pub struct FetchedReport {
     pub text: String,
     pub source: ReportSource,
-    /// What the user should know before money is spent on it.
+    /// A warning to show the user before the run spends money on this report.
     pub doubt: Option<String>,
 }

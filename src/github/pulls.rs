@@ -1,4 +1,4 @@
-//! The repository that pull requests go to, and opening one.
+//! Looks up the repository that pull requests go to, and finds or opens a pull request.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -11,12 +11,12 @@ use crate::model::github::PullRequest;
 pub struct HostedRepository {
     pub name_with_owner: String,
     pub url: String,
-    default_branch_ref: Option<Named>,
+    default_branch_ref: Option<GitHubBranchRef>,
     viewer_permission: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct GitHubBranchRef {
     name: String,
 }
 
@@ -25,7 +25,8 @@ impl HostedRepository {
         self.default_branch_ref.as_ref().map(|branch| branch.name.as_str())
     }
 
-    /// GitHub does not tell this of a workflow's token, so false means only that it is not known.
+    /// Whether the user is known to have write access. GitHub does not report the permission of a workflow's token, so
+    /// `false` can also mean unknown.
     pub fn is_writable(&self) -> bool {
         matches!(self.viewer_permission.as_deref(), Some("WRITE" | "MAINTAIN" | "ADMIN"))
     }
@@ -36,7 +37,7 @@ pub struct Proposal<'a> {
     pub repository: &'a HostedRepository,
     pub base: &'a str,
     pub branch: &'a str,
-    /// Whose fork has the branch. `None` if the repository itself has it.
+    /// The owner of the fork that has the branch. `None` if the branch is in the repository itself.
     pub fork_owner: Option<&'a str>,
     pub title: String,
     pub body: String,
@@ -48,11 +49,11 @@ pub struct Proposal<'a> {
 struct ListedPull {
     url: String,
     is_draft: bool,
-    head_repository_owner: Option<Owner>,
+    head_repository_owner: Option<RepositoryOwner>,
 }
 
 #[derive(Deserialize)]
-struct Owner {
+struct RepositoryOwner {
     login: String,
 }
 
@@ -63,7 +64,7 @@ impl Gh {
         self.repository_at(chosen.as_deref()).await
     }
 
-    /// Without an address, gh goes by the project's remotes.
+    /// Looks up the repository at `address`. Without an address, gh uses the project's remotes.
     pub async fn repository_at(&self, address: Option<&str>) -> Result<HostedRepository> {
         let mut args = vec!["repo", "view", "--json=nameWithOwner,url,defaultBranchRef,viewerPermission"];
         args.extend(address);
@@ -75,10 +76,10 @@ impl Gh {
         let repository = format!("--repo={}", proposal.repository.url);
         let head = format!("--head={}", proposal.branch);
         let args = ["pr", "list", &repository, &head, "--json=url,isDraft,headRepositoryOwner"];
-        let own_owner = proposal.repository.name_with_owner.split('/').next();
-        let owner = proposal.fork_owner.or(own_owner).unwrap_or_default();
+        let upstream_owner = proposal.repository.name_with_owner.split('/').next();
+        let owner = proposal.fork_owner.or(upstream_owner).unwrap_or_default();
         for pull in self.json::<Vec<ListedPull>>(&args).await? {
-            // Anybody's fork can have a branch of the same name.
+            // Another user's fork can have a branch of the same name.
             if pull.head_repository_owner.is_some_and(|other| other.login.eq_ignore_ascii_case(owner)) {
                 return Ok(Some(PullRequest { url: pull.url, draft: pull.is_draft }));
             }
@@ -86,7 +87,7 @@ impl Gh {
         Ok(None)
     }
 
-    /// The branch must have been pushed.
+    /// Opens the pull request. The branch must already be pushed.
     pub async fn open_pull_request(&self, proposal: Proposal<'_>) -> Result<PullRequest> {
         let head = match proposal.fork_owner {
             Some(owner) => format!("--head={owner}:{}", proposal.branch),
@@ -99,14 +100,14 @@ impl Gh {
         if proposal.draft {
             args.push("--draft");
         }
-        let answer = self.text(&args, Some(proposal.body)).await?;
+        let output = self.text(&args, Some(proposal.body)).await?;
         let url =
-            answer.lines().rfind(|line| line.starts_with("http")).context("gh did not print the pull request's URL")?;
+            output.lines().rfind(|line| line.starts_with("http")).context("gh did not print the pull request's URL")?;
         Ok(PullRequest { url: url.trim().into(), draft: proposal.draft })
     }
 }
 
-/// The last two parts of a git remote's address. `None` for a folder.
+/// The owner and repository name in a git remote's address. `None` if the address is a local path.
 pub fn owner_and_name(address: &str) -> Option<(&str, &str)> {
     let (_, path) = address.split_once(':').filter(|(start, _)| start.len() > 1 && *start != "file")?;
     let mut parts = path.trim_end_matches('/').trim_end_matches(".git").rsplit('/');
@@ -119,7 +120,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_remote_names_its_owner_in_many_forms() {
+    fn owner_and_name_are_parsed_from_each_form_of_address() {
         for (address, wanted) in [
             ("https://github.com/acme/shop.git", Some(("acme", "shop"))),
             ("git@github.com:acme/shop", Some(("acme", "shop"))),

@@ -1,4 +1,4 @@
-//! The ways in which people name an issue or a workflow run.
+//! Parses references to an issue or a workflow run: numbers, short forms such as `#42`, and URLs.
 
 use std::sync::LazyLock;
 
@@ -17,25 +17,26 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reference {
-    Issue(Numbered),
-    WorkflowRun(Numbered),
+    Issue(NumberedReference),
+    WorkflowRun(NumberedReference),
     /// The last run that failed on the branch that is checked out.
     LatestFailure,
 }
 
+/// The number of an issue or a workflow run, and the repository that it belongs to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Numbered {
-    /// As `[HOST/]OWNER/NAME`. `None` for the project's own.
+pub struct NumberedReference {
+    /// The repository, as `[HOST/]OWNER/NAME`. `None` means the project's own repository.
     pub repository: Option<String>,
     pub number: u64,
 }
 
-impl Numbered {
+impl NumberedReference {
     fn in_this_repository(number: u64) -> Self {
         Self { repository: None, number }
     }
 
-    /// The arguments by which gh finds it.
+    /// The arguments that identify the issue or workflow run to gh.
     pub(super) fn arguments(&self) -> Vec<String> {
         let mut arguments = vec![self.number.to_string()];
         if let Some(repository) = &self.repository {
@@ -46,54 +47,55 @@ impl Numbered {
 }
 
 impl Reference {
-    /// For `--issue`.
-    pub fn issue(typed: &str) -> Result<Self> {
-        match (typed.trim().parse(), Self::written_as(typed.trim())) {
-            (Ok(number), _) => Ok(Self::Issue(Numbered::in_this_repository(number))),
+    /// Parses the value of `--issue`.
+    pub fn issue(value: &str) -> Result<Self> {
+        match (value.trim().parse(), Self::parse(value.trim())) {
+            (Ok(number), _) => Ok(Self::Issue(NumberedReference::in_this_repository(number))),
             (_, Some(issue @ Self::Issue(_))) => Ok(issue),
             _ => bail!("must be an issue's number or its URL"),
         }
     }
 
-    /// For `--ci`.
-    pub fn workflow_run(typed: &str) -> Result<Self> {
-        match (typed.trim().parse(), Self::written_as(typed.trim())) {
-            (Ok(number), _) => Ok(Self::WorkflowRun(Numbered::in_this_repository(number))),
+    /// Parses the value of `--ci`.
+    pub fn workflow_run(value: &str) -> Result<Self> {
+        match (value.trim().parse(), Self::parse(value.trim())) {
+            (Ok(number), _) => Ok(Self::WorkflowRun(NumberedReference::in_this_repository(number))),
             (_, Some(run @ Self::WorkflowRun(_))) => Ok(run),
-            _ if typed == "latest" => Ok(Self::LatestFailure),
+            _ if value == "latest" => Ok(Self::LatestFailure),
             _ => bail!("must be `latest`, or the id or URL of a workflow run; `gh run list` shows the ids"),
         }
     }
 
-    /// `Some` if the report is nothing but a reference.
+    /// Parses a bug report that consists only of a reference. Returns `None` for any other report.
     pub fn as_whole_report(report: &str) -> Option<Self> {
         let report = report.trim();
-        // Nearly every report has a space, and is then spared the time that it takes to compile the patterns.
+        // Nearly every report contains a space, so this usually avoids compiling the patterns.
         if report.contains(char::is_whitespace) {
             return None;
         }
-        // Other trackers have links of the same shape, and gh must not take its login there.
+        // Other issue trackers have links of the same shape, and gh must not send its credentials to them.
         if let Some(link) = LINK.captures(report)
             && !is_github(&link[1])
         {
             return None;
         }
-        Self::written_as(report)
+        Self::parse(report)
     }
 
-    fn written_as(words: &str) -> Option<Self> {
-        if let Some(short) = SHORT_FORM.captures(words) {
+    fn parse(text: &str) -> Option<Self> {
+        if let Some(short) = SHORT_FORM.captures(text) {
             let repository = short.get(1).map(|repository| repository.as_str().to_owned());
-            return Some(Self::Issue(Numbered { repository, number: short[2].parse().ok()? }));
+            return Some(Self::Issue(NumberedReference { repository, number: short[2].parse().ok()? }));
         }
-        let (_, [host, repository, kind, number]) = LINK.captures(words)?.extract();
-        let numbered = Numbered { repository: Some(format!("{host}/{repository}")), number: number.parse().ok()? };
+        let (_, [host, repository, kind, number]) = LINK.captures(text)?.extract();
+        let numbered =
+            NumberedReference { repository: Some(format!("{host}/{repository}")), number: number.parse().ok()? };
         Some(if kind == "actions/runs" { Self::WorkflowRun(numbered) } else { Self::Issue(numbered) })
     }
 }
 
 fn is_github(host: &str) -> bool {
-    host == "github.com" || std::env::var("GH_HOST").is_ok_and(|own_server| own_server == host)
+    host == "github.com" || std::env::var("GH_HOST").is_ok_and(|configured_host| configured_host == host)
 }
 
 #[cfg(test)]
@@ -102,7 +104,8 @@ mod tests {
 
     #[test]
     fn a_report_is_a_reference_only_if_it_is_nothing_else() {
-        let numbered = |repository: Option<&str>| Numbered { repository: repository.map(String::from), number: 42 };
+        let numbered =
+            |repository: Option<&str>| NumberedReference { repository: repository.map(String::from), number: 42 };
         let linked = || numbered(Some("github.com/acme/shop"));
         for (report, wanted) in [
             (" #42\n", Some(Reference::Issue(numbered(None)))),

@@ -1,20 +1,20 @@
-//! A failed run of a GitHub Actions workflow as a bug report.
+//! Turns a failed run of a GitHub Actions workflow into a bug report.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use super::job_log::FailedSteps;
-use super::reference::Numbered;
+use super::reference::NumberedReference;
 use super::visible_text::of_plain_text;
 use super::{FetchedReport, Gh};
 use crate::model::github::ReportSource;
 use crate::model::ids::CommitId;
 use crate::model::text;
 
-const FAILURES: [&str; 2] = ["failure", "timed_out"];
-const MOST_NAMED: usize = 20;
+const FAILED_CONCLUSIONS: [&str; 2] = ["failure", "timed_out"];
+const MAX_LISTED_STEPS: usize = 20;
 
-/// Where the user's HEAD is.
+/// The branch and commit that the user has checked out.
 pub struct CheckedOut {
     /// `None` on a detached HEAD.
     pub branch: Option<String>,
@@ -26,7 +26,7 @@ pub struct CheckedOut {
 struct ListedRun {
     database_id: u64,
     workflow_name: String,
-    /// Empty while it is going.
+    /// Empty while the run is in progress.
     conclusion: String,
     head_sha: CommitId,
 }
@@ -38,49 +38,49 @@ struct WorkflowRun {
     status: String,
     head_sha: CommitId,
     url: String,
-    jobs: Vec<Job>,
+    jobs: Vec<WorkflowJob>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Job {
+struct WorkflowJob {
     database_id: u64,
     name: String,
-    steps: Option<Vec<Step>>,
+    steps: Option<Vec<WorkflowStep>>,
 }
 
 #[derive(Deserialize)]
-struct Step {
+struct WorkflowStep {
     name: String,
     conclusion: String,
 }
 
-impl Job {
-    fn failed_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().flatten().filter(|step| FAILURES.contains(&step.conclusion.as_str()))
+impl WorkflowJob {
+    fn failed_steps(&self) -> impl Iterator<Item = &WorkflowStep> {
+        self.steps.iter().flatten().filter(|step| FAILED_CONCLUSIONS.contains(&step.conclusion.as_str()))
     }
 }
 
 impl Gh {
-    pub async fn latest_failure(&self, here: &CheckedOut) -> Result<Numbered> {
-        let filter = here.branch.as_ref().map(|branch| format!("--branch={branch}"));
+    pub async fn latest_failure(&self, checked_out: &CheckedOut) -> Result<NumberedReference> {
+        let filter = checked_out.branch.as_ref().map(|branch| format!("--branch={branch}"));
         let mut args = vec!["run", "list", "--limit=100", "--json=databaseId,workflowName,conclusion,headSha"];
         args.extend(filter.as_deref());
         let mut runs: Vec<ListedRun> = self.json(&args).await.context("cannot list the workflow runs")?;
-        if here.branch.is_none() {
-            runs.retain(|run| Some(&run.head_sha) == here.commit.as_ref());
+        if checked_out.branch.is_none() {
+            runs.retain(|run| Some(&run.head_sha) == checked_out.commit.as_ref());
         }
-        let number = standing_failure(&runs).with_context(|| {
-            let place = here.branch.as_deref().unwrap_or("this commit");
+        let number = latest_unfixed_failure(&runs).with_context(|| {
+            let place = checked_out.branch.as_deref().unwrap_or("this commit");
             format!("no workflow is failing on {place}; to use an older run, pass --ci an id from `gh run list`")
         })?;
-        Ok(Numbered { repository: None, number })
+        Ok(NumberedReference { repository: None, number })
     }
 
-    pub async fn workflow_run(&self, wanted: &Numbered, here: &CheckedOut) -> Result<FetchedReport> {
+    pub async fn workflow_run(&self, wanted: &NumberedReference, checked_out: &CheckedOut) -> Result<FetchedReport> {
         let id = wanted.number;
-        let which = wanted.arguments();
-        let view = |flag| [vec!["run", "view", flag], which.iter().map(String::as_str).collect()].concat();
+        let selector = wanted.arguments();
+        let view = |flag| [vec!["run", "view", flag], selector.iter().map(String::as_str).collect()].concat();
         let run: WorkflowRun = self
             .json(&view("--json=workflowName,status,headSha,url,jobs"))
             .await
@@ -95,15 +95,15 @@ impl Gh {
             // gh can succeed and print nothing, when it cannot match the log's files to the steps.
             outcome = self.read_whole_jobs(&run, &mut logs).await;
         }
-        let remedy = "if it has expired, run the workflow again";
-        outcome.map_err(|error| anyhow!("cannot read the log of workflow run {id}: {error:#}; {remedy}"))?;
-        ensure!(!logs.is_empty(), "the log of workflow run {id} is empty; {remedy}");
+        let advice = "if it has expired, run the workflow again";
+        outcome.map_err(|error| anyhow!("cannot read the log of workflow run {id}: {error:#}; {advice}"))?;
+        ensure!(!logs.is_empty(), "the log of workflow run {id} is empty; {advice}");
 
-        let doubt = (Some(&run.head_sha) != here.commit.as_ref())
+        let doubt = (Some(&run.head_sha) != checked_out.commit.as_ref())
             .then(|| format!("The workflow ran on commit {:.10}, which is not the one checked out.", run.head_sha));
         let mut parts = vec![
             format!("The workflow {} fails in {}", run.workflow_name, failed[0]),
-            format!("It ran on GitHub Actions. The steps that failed: {}.", text::list(&failed, MOST_NAMED)),
+            format!("It ran on GitHub Actions. The steps that failed: {}.", text::list(&failed, MAX_LISTED_STEPS)),
         ];
         parts.extend(doubt.clone());
         parts.push(logs.into_text());
@@ -143,13 +143,13 @@ impl WorkflowRun {
     }
 }
 
-/// The id of the newest failure after which its workflow has not passed. The newest run comes first.
-fn standing_failure(runs: &[ListedRun]) -> Option<u64> {
-    let mut mended = Vec::new();
+/// The id of the newest failed run whose workflow has not passed since. `runs` must be sorted newest first.
+fn latest_unfixed_failure(runs: &[ListedRun]) -> Option<u64> {
+    let mut passed_since = Vec::new();
     for run in runs {
         if run.conclusion == "success" {
-            mended.push(&run.workflow_name);
-        } else if FAILURES.contains(&run.conclusion.as_str()) && !mended.contains(&&run.workflow_name) {
+            passed_since.push(&run.workflow_name);
+        } else if FAILED_CONCLUSIONS.contains(&run.conclusion.as_str()) && !passed_since.contains(&&run.workflow_name) {
             return Some(run.database_id);
         }
     }
@@ -161,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_latest_failure_is_one_that_nothing_has_mended() {
+    fn a_failure_is_skipped_if_its_workflow_has_passed_since() {
         for (newest_first, wanted) in [
             ("ci:failure ci:failure", Some(0)),
             ("ci: docs:success ci:cancelled ci:failure", Some(3)),
@@ -174,7 +174,7 @@ mod tests {
                 let (workflow_name, conclusion) = (name.into(), conclusion.into());
                 runs.push(ListedRun { database_id, workflow_name, conclusion, head_sha: CommitId::new("") });
             }
-            assert_eq!(standing_failure(&runs), wanted, "{newest_first}");
+            assert_eq!(latest_unfixed_failure(&runs), wanted, "{newest_first}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Works out why a turn of Claude Code failed. The clues come on several lines, and differ between versions.
+//! Determines why a Claude Code turn failed. The details are spread over several lines, and differ between versions.
 
 use chrono::{DateTime, Utc};
 
@@ -6,9 +6,9 @@ use super::lines::TurnResult;
 use crate::agent::failure::{failure, recognise};
 use crate::model::turn::{Failure, FailureClass};
 
-/// What the stream has said of a failure, ahead of the turn's result.
+/// The errors that the stream has reported before the turn's result.
 #[derive(Default)]
-pub struct Clues {
+pub struct ReportedErrors {
     pub api_error: Option<ApiError>,
     pub usage_limit: Option<UsageLimit>,
 }
@@ -16,7 +16,7 @@ pub struct Clues {
 pub struct ApiError {
     /// Such as `authentication_failed`.
     pub kind: String,
-    pub wording: String,
+    pub message: String,
 }
 
 /// A request was rejected because the account has reached its limit.
@@ -24,10 +24,11 @@ pub struct UsageLimit {
     pub resets_at: Option<DateTime<Utc>>,
 }
 
-impl Clues {
+impl ReportedErrors {
     /// The failure of a turn that ended with `result`, if it did fail.
     pub fn failure_with(&self, result: &TurnResult) -> Option<Failure> {
-        // Errors come as "success" with `is_error`; on old versions also the other way round.
+        // An error usually has the subtype "success" with `is_error` set. Old versions can also send an error subtype
+        // without `is_error`.
         let failed =
             result.is_error.is_true() || result.subtype.word().starts_with("error") || self.api_error.is_some();
         if !failed {
@@ -37,10 +38,10 @@ impl Clues {
         Some(failure(self.class(result, &message), &message))
     }
 
-    /// An error that was announced counts even if its result never came.
+    /// The failure of a turn that reported an error but never sent its result.
     pub fn failure_without_result(&self) -> Option<Failure> {
         let message = match &self.api_error {
-            Some(error) => &error.wording,
+            Some(error) => &error.message,
             None if self.usage_limit.is_some() => "the usage limit was reached",
             None => return None,
         };
@@ -57,18 +58,18 @@ impl Clues {
             return errors;
         }
         match &self.api_error {
-            Some(error) => error.wording.clone(),
+            Some(error) => error.message.clone(),
             None => format!("the turn failed ({})", result.subtype.word()),
         }
     }
 
     fn class(&self, result: &TurnResult, message: &str) -> FailureClass {
         let kind = self.api_error.as_ref().map_or("", |error| &error.kind);
-        let by_wording = recognise(message);
+        let by_text = recognise(message);
         if kind == "authentication_failed" || result.api_error_status.get::<u16>() == Some(401) {
             return FailureClass::Login;
         }
-        if kind == "billing_error" || by_wording == Some(FailureClass::Billing) {
+        if kind == "billing_error" || by_text == Some(FailureClass::Billing) {
             return FailureClass::Billing;
         }
         if kind == "model_not_found" {
@@ -78,11 +79,11 @@ impl Clues {
         if overflowed || result.stop_reason.word() == "refusal" {
             return FailureClass::Lost;
         }
-        // Of the three signs of a usage limit, the one that says best when it ends comes first.
+        // There are three signs of a usage limit. Prefer the one that gives the most reliable reset time.
         if let Some(UsageLimit { resets_at: Some(time) }) = self.usage_limit {
             return FailureClass::UsageLimit(Some(time));
         }
-        if let Some(FailureClass::UsageLimit(time)) = by_wording {
+        if let Some(FailureClass::UsageLimit(time)) = by_text {
             return FailureClass::UsageLimit(time);
         }
         if self.usage_limit.is_some() || result.api_error.word() == "usage_limit_reached" {
@@ -91,6 +92,6 @@ impl Clues {
         if matches!(kind, "server_error" | "rate_limit") {
             return FailureClass::Transient;
         }
-        by_wording.unwrap_or(FailureClass::Transient)
+        by_text.unwrap_or(FailureClass::Transient)
     }
 }

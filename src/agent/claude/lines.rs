@@ -5,11 +5,11 @@ use serde::Deserialize;
 use crate::agent::json::{Field, List, Object};
 use crate::agent::tool::ToolInput;
 
-/// Any line. It has the fields of those that come in floods: `assistant`, `user` and `stream_event`. The others come
-/// about once a turn, and are read again as a type of their own.
+/// A line of any type. It has the fields of the frequent types: `assistant`, `user` and `stream_event`. The other types
+/// come about once a turn, and are parsed again into their own structs.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Line<'a> {
+pub struct ClaudeLine<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Field<'a>,
     pub subtype: Field<'a>,
@@ -18,43 +18,43 @@ pub struct Line<'a> {
     /// True on a `user` line that the CLI wrote itself, such as a hook's feedback.
     #[serde(rename = "isSynthetic")]
     pub is_synthetic: Field<'a>,
-    /// The kind of API error that the message tells of.
+    /// The kind of API error that the message reports.
     pub error: Field<'a>,
-    pub message: Object<Message<'a>>,
+    pub message: Object<ClaudeMessage<'a>>,
     pub event: Object<StreamEvent<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Message<'a> {
+pub struct ClaudeMessage<'a> {
     #[serde(borrow)]
-    pub content: List<Block<'a>>,
-    /// Another place for [`Line::error`].
+    pub content: List<ContentBlock<'a>>,
+    /// An alternative location for [`ClaudeLine::error`].
     pub error: Field<'a>,
 }
 
 /// A part of a message: `text`, `thinking`, `tool_use` or `tool_result`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Block<'a> {
+pub struct ContentBlock<'a> {
     #[serde(borrow, rename = "type")]
     pub kind: Field<'a>,
     pub text: Field<'a>,
     pub thinking: Field<'a>,
 
-    // Of a `tool_use`.
+    // Fields of a `tool_use` block.
     pub id: Field<'a>,
     pub name: Field<'a>,
     pub input: Object<ToolInput<'a>>,
 
-    // Of a `tool_result`.
+    // Fields of a `tool_result` block.
     pub tool_use_id: Field<'a>,
     pub is_error: Field<'a>,
     /// A string, or a list of parts.
     content: Field<'a>,
 }
 
-impl Block<'_> {
+impl ContentBlock<'_> {
     pub fn tool_output(&self) -> Option<String> {
         if let Some(output) = self.content.short_text() {
             return Some(output);
@@ -81,7 +81,7 @@ pub struct TextPart<'a> {
 /// The `system` line that begins each turn.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Init<'a> {
+pub struct InitLine<'a> {
     #[serde(borrow)]
     pub session_id: Field<'a>,
     pub model: Field<'a>,
@@ -89,7 +89,7 @@ pub struct Init<'a> {
     pub api_key_source: Field<'a>,
 }
 
-/// The `system` line before another attempt at a request.
+/// The `system` line that announces a retry of a request.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ApiRetry<'a> {
@@ -135,7 +135,7 @@ pub struct TurnResult<'a> {
     pub stop_reason: Field<'a>,
     pub terminal_reason: Field<'a>,
 
-    pub usage: Object<Tokens<'a>>,
+    pub usage: Object<ClaudeTokens<'a>>,
     pub total_cost_usd: Field<'a>,
     /// A [`ModelUsage`] for each model's name. Old versions lack it.
     pub model_usage_since_last_result: Field<'a>,
@@ -150,7 +150,7 @@ pub struct Denial<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Tokens<'a> {
+pub struct ClaudeTokens<'a> {
     #[serde(borrow)]
     pub input_tokens: Field<'a>,
     pub cache_creation_input_tokens: Field<'a>,

@@ -1,4 +1,4 @@
-//! Claude Code, as one live process that is fed and read in stream-json.
+//! Claude Code: one long-lived process that reads and writes stream-json.
 
 mod error;
 mod lines;
@@ -13,41 +13,41 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::discovery::Program;
+use super::discovery::AgentProgram;
 use super::driver::{Abilities, Access, Agent, Decoder, Launch, Thread};
 use super::json::{self, Field};
-use super::probe::{self, Diagnosis, Probe, Response};
+use super::probe::{self, AgentProbe, Diagnosis, ProbeResponse};
 use crate::model::settings::Settings;
 use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
-pub(super) use stream::Stream;
+pub(super) use stream::ClaudeDecoder;
 
-const PROGRAM: Program = Program {
+const PROGRAM: AgentProgram = AgentProgram {
     name: "claude",
     title: "Claude CLI",
     variable: "CLAUDE_CLI_PATH",
     install: "npm install -g @anthropic-ai/claude-code",
 };
-/// Those of plain Claude Code that serve to fix a bug. A version that lacks one passes its name over.
+/// Claude Code's built-in tools that are useful for fixing a bug. A version that lacks one of them ignores its name.
 const EDITING_TOOLS: &str =
     "Bash,PowerShell,Read,Write,Edit,NotebookEdit,Glob,Grep,LSP,Task,Skill,TodoWrite,WebFetch,WebSearch";
 const READING_TOOLS: &str = "Read,Glob,Grep";
 /// The sandbox does not cover PowerShell, nor the tools that use the network from Claude Code's own process.
 const TOOLS_IN_SANDBOX: &str = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Task,Skill,TodoWrite";
-/// Allowing the tools that write by name would allow them outside the project too.
+/// Omits the tools that write, because allowing them by name would allow them outside the project too.
 const ALLOWED_IN_SANDBOX: &str = "Bash,Read,Glob,Grep,Task,Skill,TodoWrite";
 const SANDBOX_SETTINGS: &str = concat!(
     r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false,"#,
     r#""network":{"allowAllUnixSockets":false}}}"#
 );
 /// The oldest version known to take every flag used here.
-const OLDEST_VERSION: [u32; 3] = [2, 0, 76];
+const MIN_VERSION: [u32; 3] = [2, 0, 76];
 /// Older versions do not know `failIfUnavailable`, and run commands unconfined where they cannot confine them.
-const OLDEST_WITH_WHOLE_SANDBOX: [u32; 3] = [2, 1, 83];
-/// With any of these set, Claude Code is paid by use and not by subscription.
-const PAID_BY_USE_VARIABLES: [&str; 8] = [
+const MIN_SANDBOX_VERSION: [u32; 3] = [2, 1, 83];
+/// If any of these is set, Claude Code is billed by usage rather than through a subscription.
+const USAGE_BILLING_VARIABLES: [&str; 8] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK",
@@ -57,7 +57,7 @@ const PAID_BY_USE_VARIABLES: [&str; 8] = [
     "CLAUDE_CODE_USE_ANTHROPIC_AWS",
     "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
-/// Left by a chat that started daveloop. They would tie the run's agent to that chat.
+/// Variables inherited from a Claude Code chat that started daveloop. They would tie the run's agent to that chat.
 const CHAT_VARIABLES: [&str; 9] = [
     "CLAUDECODE",
     "CLAUDE_PID",
@@ -76,12 +76,12 @@ pub struct Claude {
 }
 
 /// What the agent may do without asking.
-struct Permissions {
+struct ClaudePermissions {
     tools: &'static str,
     allowed_tools: &'static str,
     /// Never `bypassPermissions`, which refuses to run as root.
     mode: &'static str,
-    more_flags: &'static [&'static str],
+    extra_flags: &'static [&'static str],
 }
 
 impl Claude {
@@ -89,27 +89,33 @@ impl Claude {
         Ok(Self { program: PROGRAM.find()?, settings: settings.clone() })
     }
 
-    fn permissions(&self, launch: &Launch) -> Permissions {
+    fn permissions(&self, launch: &Launch) -> ClaudePermissions {
         match launch.access {
-            Access::ReadOnly => {
-                Permissions { tools: READING_TOOLS, allowed_tools: READING_TOOLS, mode: "dontAsk", more_flags: &[] }
-            }
-            Access::Edit if self.settings.sandbox => Permissions {
+            Access::ReadOnly => ClaudePermissions {
+                tools: READING_TOOLS,
+                allowed_tools: READING_TOOLS,
+                mode: "dontAsk",
+                extra_flags: &[],
+            },
+            Access::Edit if self.settings.sandbox => ClaudePermissions {
                 tools: TOOLS_IN_SANDBOX,
                 allowed_tools: ALLOWED_IN_SANDBOX,
                 mode: "acceptEdits",
-                more_flags: &["--settings", SANDBOX_SETTINGS],
+                extra_flags: &["--settings", SANDBOX_SETTINGS],
             },
-            // Under settings as strict as these, daveloop approves nothing in the user's name.
-            Access::Edit if !user_settings::obstacles(&launch.dir).is_empty() => {
-                Permissions { tools: EDITING_TOOLS, allowed_tools: EDITING_TOOLS, mode: "dontAsk", more_flags: &[] }
-            }
-            // What it would still ask a person, it asks daveloop. `permission.rs` has the answers.
-            Access::Edit => Permissions {
+            // The user's settings restrict essential tools, so daveloop approves no request on the user's behalf.
+            Access::Edit if !user_settings::obstacles(&launch.dir).is_empty() => ClaudePermissions {
+                tools: EDITING_TOOLS,
+                allowed_tools: EDITING_TOOLS,
+                mode: "dontAsk",
+                extra_flags: &[],
+            },
+            // Claude Code sends its remaining permission prompts to daveloop, which answers them in `permission.rs`.
+            Access::Edit => ClaudePermissions {
                 tools: EDITING_TOOLS,
                 allowed_tools: EDITING_TOOLS,
                 mode: "default",
-                more_flags: &["--permission-prompt-tool", "stdio"],
+                extra_flags: &["--permission-prompt-tool", "stdio"],
             },
         }
     }
@@ -135,7 +141,7 @@ impl Agent for Claude {
 
     fn payer(&self) -> Option<Payer> {
         let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
-        PAID_BY_USE_VARIABLES.into_iter().any(is_set).then_some(Payer::ApiKey)
+        USAGE_BILLING_VARIABLES.into_iter().any(is_set).then_some(Payer::ApiKey)
     }
 
     /// Every flag is passed at every start, because a resumed conversation forgets most of them.
@@ -158,8 +164,8 @@ impl Agent for Claude {
             .args(thread)
             .option("--model", self.settings.model.as_ref())
             .option("--max-budget-usd", budget)
-            .args(permissions.more_flags)
-            // MCP servers run outside the sandbox, and this leaves them all out.
+            .args(permissions.extra_flags)
+            // MCP servers run outside the sandbox, so this flag disables them all.
             .args(self.settings.sandbox.then_some("--strict-mcp-config"))
             .args(&self.settings.agent_arg)
             .without_env(|name, _| CHAT_VARIABLES.contains(&name))
@@ -168,11 +174,11 @@ impl Agent for Claude {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir_as_seen()))
+        Box::new(ClaudeDecoder::new(&launch.dir_as_seen()))
     }
 
-    /// Only the last block is searched for `@file` and `/command`, so outside text never goes there.
-    fn frame(&self, message: &str) -> String {
+    /// Claude Code expands `@file` and `/command` only in the last block, so a fixed block follows the untrusted text.
+    fn encode_message(&self, message: &str) -> String {
         let content = [message, "(End of the message.)"].map(|text| json!({"type": "text", "text": text}));
         let line = json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": content}});
         format!("{line}\n")
@@ -187,12 +193,12 @@ impl Agent for Claude {
         let answer = Command::new(&self.program).arg("--version").output(&[]).context("cannot run Claude Code")?;
         let version = text::headline(&String::from_utf8_lossy(&answer.stdout), 60);
         ensure!(
-            version_numbers(&version).is_some_and(|numbers| numbers >= OLDEST_WITH_WHOLE_SANDBOX),
+            version_numbers(&version).is_some_and(|numbers| numbers >= MIN_SANDBOX_VERSION),
             "the sandbox needs Claude Code 2.1.83 or later, but the installed version is \"{version}\"; upgrade with \
              `claude update`"
         );
-        match user_settings::holes_in_sandbox(dir).first() {
-            Some(hole) => bail!("{hole}"),
+        match user_settings::sandbox_escapes(dir).first() {
+            Some(escape) => bail!("{escape}"),
             None => Ok(()),
         }
     }
@@ -201,25 +207,25 @@ impl Agent for Claude {
         user_settings::obstacles(dir)
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        // A version without `auth` would take the words for a prompt. The flag makes it fail instead.
+    fn probes(&self) -> Vec<AgentProbe> {
+        // A version without `auth` would treat the arguments as a prompt. `--json` makes it fail instead.
         let login = Command::new(&self.program).args(["auth", "status", "--json"]);
         vec![
-            Probe::version(&self.program, diagnose_version),
-            Probe { subject: "login", command: login, diagnose: diagnose_login },
+            AgentProbe::version(&self.program, diagnose_version),
+            AgentProbe { subject: "login", command: login, diagnose: diagnose_login },
         ]
     }
 }
 
-/// From a line such as "2.1.358 (Claude Code)".
+/// Parses a version from a line such as "2.1.358 (Claude Code)".
 fn version_numbers(line: &str) -> Option<[u32; 3]> {
     let numbers: Vec<u32> = line.split([' ', '.']).map_while(|part| part.parse().ok()).collect();
     numbers.try_into().ok()
 }
 
-fn diagnose_version(response: &Response) -> Diagnosis {
+fn diagnose_version(response: &ProbeResponse) -> Diagnosis {
     let line = probe::version_line(response)?;
-    if version_numbers(&line).is_some_and(|numbers| numbers < OLDEST_VERSION) {
+    if version_numbers(&line).is_some_and(|numbers| numbers < MIN_VERSION) {
         return Err(format!("{line} is too old; upgrade with `claude update`"));
     }
     Ok(line)
@@ -233,7 +239,7 @@ struct LoginStatus<'a> {
     auth_method: Field<'a>,
 }
 
-fn diagnose_login(Response { output, .. }: &Response) -> Diagnosis {
+fn diagnose_login(ProbeResponse { output, .. }: &ProbeResponse) -> Diagnosis {
     let start = output.find('{').unwrap_or(0);
     let status: LoginStatus = json::parse(&output[start..]).unwrap_or_default();
     let Some(logged_in) = status.logged_in.get() else {

@@ -5,8 +5,8 @@ use std::path::{Component, Path};
 use serde_json::{Value, json};
 
 const FILE_TOOLS: [&str; 3] = ["Write", "Edit", "NotebookEdit"];
-/// By writing these, the agent could change its own permissions or what no snapshot covers.
-const OFF_LIMITS: [&str; 4] = [".git", ".claude", ".claude.json", ".mcp.json"];
+/// The agent may not write these, because it could change its own permissions or files that no snapshot covers.
+const FORBIDDEN_NAMES: [&str; 4] = [".git", ".claude", ".claude.json", ".mcp.json"];
 
 /// The line that answers a `control_request`. Claude Code waits for it.
 pub fn answer(line: &Value, project_dir: &Path) -> String {
@@ -25,23 +25,24 @@ pub fn answer(line: &Value, project_dir: &Path) -> String {
     format!("{}\n", json!({"type": "control_response", "response": response}))
 }
 
-/// Claude Code asks by itself before it edits files such as `.npmrc` and `.husky/`, where bugs can be like anywhere
-/// else. A question that a rule or a hook of the user's asks as well is theirs to answer.
+/// Whether the request comes only from Claude Code's built-in safety check, and is for editing an ordinary project
+/// file. Claude Code asks before it edits files such as `.npmrc` and `.husky/`, but those can have bugs too. If one of
+/// the user's rules or hooks also asks, only the user may approve the edit.
 fn is_edit_of_project_file(request: &Value, project_dir: &Path) -> bool {
     let user_wants_to_be_asked = !request["matched_ask_rule"].is_null() || request["hook_asked"] == true;
-    let is_own_caution = request["decision_reason_type"] == "safetyCheck" && !user_wants_to_be_asked;
+    let is_only_safety_check = request["decision_reason_type"] == "safetyCheck" && !user_wants_to_be_asked;
     let is_file_tool = FILE_TOOLS.iter().any(|tool| request["tool_name"] == *tool);
     let input = &request["input"];
     let Some(file) = input["file_path"].as_str().or(input["notebook_path"].as_str()) else { return false };
     let Ok(inside) = Path::new(file).strip_prefix(project_dir) else { return false };
     let is_ordinary = |part: Component| match part {
-        Component::Normal(name) => !OFF_LIMITS.iter().any(|forbidden| name.eq_ignore_ascii_case(forbidden)),
+        Component::Normal(name) => !FORBIDDEN_NAMES.iter().any(|forbidden| name.eq_ignore_ascii_case(forbidden)),
         _ => false,
     };
-    is_own_caution && is_file_tool && inside.components().all(is_ordinary)
+    is_only_safety_check && is_file_tool && inside.components().all(is_ordinary)
 }
 
-/// What to tell the user of a tool that was denied.
+/// The warning that tells the user that a tool was denied, and how to allow it.
 pub fn warning(tool: &str) -> String {
     match tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next()) {
         Some(server) => format!(
@@ -61,22 +62,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_claudes_own_caution_about_a_project_file_is_waved_through() {
-        let caution = json!({"decision_reason_type": "safetyCheck"});
+    fn only_a_built_in_safety_check_on_a_project_file_is_approved() {
+        let safety_check = json!({"decision_reason_type": "safetyCheck"});
         let by_rule = json!({"decision_reason_type": "rule"});
         let also_by_rule = json!({"decision_reason_type": "safetyCheck", "matched_ask_rule": {"tool_name": "Write"}});
         let also_by_hook = json!({"decision_reason_type": "safetyCheck", "hook_asked": true});
         for (tool, file, reason, wanted) in [
-            ("Write", "/project/.npmrc", &caution, "allow"),
-            ("Edit", "/project/.husky/pre-commit", &caution, "allow"),
+            ("Write", "/project/.npmrc", &safety_check, "allow"),
+            ("Edit", "/project/.husky/pre-commit", &safety_check, "allow"),
             ("Edit", "/project/.npmrc", &by_rule, "deny"),
             ("Write", "/project/.npmrc", &also_by_rule, "deny"),
             ("Write", "/project/.npmrc", &also_by_hook, "deny"),
-            ("Write", "/project/.git/hooks/pre-commit", &caution, "deny"),
-            ("Write", "/project/.Claude/settings.json", &caution, "deny"),
-            ("Write", "/project/../home/.bashrc", &caution, "deny"),
-            ("Write", "/home/.npmrc", &caution, "deny"),
-            ("mcp__files__write", "/project/.npmrc", &caution, "deny"),
+            ("Write", "/project/.git/hooks/pre-commit", &safety_check, "deny"),
+            ("Write", "/project/.Claude/settings.json", &safety_check, "deny"),
+            ("Write", "/project/../home/.bashrc", &safety_check, "deny"),
+            ("Write", "/home/.npmrc", &safety_check, "deny"),
+            ("mcp__files__write", "/project/.npmrc", &safety_check, "deny"),
         ] {
             let mut request = reason.clone();
             request["subtype"] = json!("can_use_tool");

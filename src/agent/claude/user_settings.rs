@@ -1,4 +1,4 @@
-//! Looks through the user's own settings for Claude Code, for what would defeat an unattended run or its sandbox.
+//! Checks the user's Claude Code settings for anything that would block an unattended run or weaken its sandbox.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use crate::store::files;
 
 /// The agent can fix nothing without these.
 const ESSENTIAL_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
-/// Lists that widen the sandbox. Claude Code joins the lists of all its settings, so daveloop cannot empty them.
+/// Lists that widen the sandbox. Claude Code merges these lists from all its settings files, so daveloop cannot
+/// override them.
 const WIDENING_LISTS: [&str; 4] = [
     "/sandbox/excludedCommands",
     "/sandbox/filesystem/allowWrite",
@@ -24,12 +25,12 @@ const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code/managed-settings.json"
 };
 
-struct SettingsFile {
+struct ClaudeSettingsFile {
     path: PathBuf,
     settings: Value,
 }
 
-impl SettingsFile {
+impl ClaudeSettingsFile {
     fn list(&self, pointer: &str) -> Vec<&str> {
         let items = self.settings.pointer(pointer).and_then(Value::as_array);
         items.into_iter().flatten().filter_map(Value::as_str).collect()
@@ -41,7 +42,7 @@ impl SettingsFile {
     }
 }
 
-/// Each problem, with its remedy.
+/// Describes each setting that would stop the agent from working unattended, with advice.
 pub fn obstacles(dir: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for file in files_for(dir) {
@@ -66,8 +67,8 @@ pub fn obstacles(dir: &Path) -> Vec<String> {
     found
 }
 
-/// Each setting that lets the agent out of the sandbox, with its remedy.
-pub fn holes_in_sandbox(dir: &Path) -> Vec<String> {
+/// Describes each setting that lets the agent escape the sandbox, with advice.
+pub fn sandbox_escapes(dir: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for file in files_for(dir) {
         let path = file.path.display();
@@ -83,15 +84,16 @@ pub fn holes_in_sandbox(dir: &Path) -> Vec<String> {
     found
 }
 
-/// A file that cannot be read is passed over, as Claude Code does when it runs unattended.
-fn files_for(dir: &Path) -> Vec<SettingsFile> {
-    let own_folder =
+/// Loads the settings files that apply to `dir`. An unreadable file is skipped, as Claude Code skips it when it runs
+/// unattended.
+fn files_for(dir: &Path) -> Vec<ClaudeSettingsFile> {
+    let config_folder =
         env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")));
-    let mut paths = Vec::from_iter(own_folder.map(|folder| folder.join("settings.json")));
+    let mut paths = Vec::from_iter(config_folder.map(|folder| folder.join("settings.json")));
     paths.extend([dir.join(".claude/settings.json"), dir.join(".claude/settings.local.json"), MANAGED_SETTINGS.into()]);
     paths.dedup();
     let read = |path: PathBuf| {
-        Some(SettingsFile { settings: serde_json::from_str(&files::read_text(&path).ok()?).ok()?, path })
+        Some(ClaudeSettingsFile { settings: serde_json::from_str(&files::read_text(&path).ok()?).ok()?, path })
     };
     paths.into_iter().filter_map(read).collect()
 }

@@ -1,20 +1,20 @@
-//! Reads what claw says of its own health, for `daveloop doctor`.
+//! Parses the output of claw's own diagnostic commands, for `daveloop doctor`.
 
 use serde::Deserialize;
 
 use crate::agent::json::{Field, List};
-use crate::agent::probe::{self, Diagnosis, Response};
+use crate::agent::probe::{self, Diagnosis, ProbeResponse};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct DoctorReport<'a> {
+struct ClawDoctorReport<'a> {
     #[serde(borrow)]
-    checks: List<Check<'a>>,
+    checks: List<ClawCheck<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Check<'a> {
+struct ClawCheck<'a> {
     #[serde(borrow)]
     id: Field<'a>,
     status: Field<'a>,
@@ -25,22 +25,22 @@ struct Check<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct SandboxReport<'a> {
+struct ClawSandboxReport<'a> {
     #[serde(borrow)]
     active: Field<'a>,
 }
 
-/// claw spreads its name and version over several lines.
-pub fn diagnose_version(response: &Response) -> Diagnosis {
+/// Reports claw's name and version, which it prints over several lines.
+pub fn diagnose_version(response: &ProbeResponse) -> Diagnosis {
     let first_words: Vec<_> = response.output.split_whitespace().take(4).collect();
-    probe::version_line(&Response { succeeded: response.succeeded, output: first_words.join(" ") })
+    probe::version_line(&ProbeResponse { succeeded: response.succeeded, output: first_words.join(" ") })
 }
 
-pub fn diagnose_checks(response: &Response) -> Diagnosis {
-    let Some(DoctorReport { checks }) = first_document(&response.output) else {
+pub fn diagnose_checks(response: &ProbeResponse) -> Diagnosis {
+    let Some(ClawDoctorReport { checks }) = first_document(&response.output) else {
         return Err("`claw doctor` printed no report; run it to see why".into());
     };
-    // A missing key is only a warning to claw.
+    // claw reports a missing key only as a warning, so it needs a separate test.
     if checks.iter().any(|check| check.id.word() == "auth" && !check.prompt_ready.is_true()) {
         return Err("no API key; set ANTHROPIC_API_KEY".into());
     }
@@ -52,13 +52,13 @@ pub fn diagnose_checks(response: &Response) -> Diagnosis {
     Ok("no check failed; an API key is set, but claw does not test it".into())
 }
 
-pub fn diagnose_sandbox(response: &Response) -> Diagnosis {
-    let report: SandboxReport = first_document(&response.output).unwrap_or_default();
+pub fn diagnose_sandbox(response: &ProbeResponse) -> Diagnosis {
+    let report: ClawSandboxReport = first_document(&response.output).unwrap_or_default();
     let state = if report.active.is_true() { "active" } else { "not active" };
     Ok(format!("{state}; either way, commands can write outside the project"))
 }
 
-/// The first JSON object in `output`. After a failed check, a second one follows.
+/// Parses the first JSON object in `output`. claw prints a second one after a failed check.
 fn first_document<'a, T: Deserialize<'a>>(output: &'a str) -> Option<T> {
     let start = output.find('{')?;
     T::deserialize(&mut serde_json::Deserializer::from_str(&output[start..])).ok()

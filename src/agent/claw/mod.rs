@@ -1,4 +1,4 @@
-//! claw: one process per turn, which says nothing until it exits and remembers nothing after.
+//! The claw CLI: one process per turn. It reports the turn only when it exits, and keeps no conversation between turns.
 
 mod doctor;
 mod report;
@@ -9,22 +9,22 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::discovery::Program;
+use super::discovery::AgentProgram;
 use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders};
-use super::probe::Probe;
+use super::probe::AgentProbe;
 use crate::model::settings::Settings;
 use crate::model::turn::Payer;
 use crate::process::{Command, PathMapping};
 
-pub(super) use report::ReportReader;
+pub(super) use report::ClawDecoder;
 
-const PROGRAM: Program = Program {
+const PROGRAM: AgentProgram = AgentProgram {
     name: "claw",
     title: "claw",
     variable: "CLAW_CLI_PATH",
     install: "build it from https://github.com/ultraworkers/claw-code",
 };
-/// Marks a folder as daveloop's to remove, even if a crash has left it for a later run to find.
+/// A file that marks a folder as created by daveloop, so that a later run can remove the folder after a crash.
 const MARKER: &str = ".made-by-daveloop";
 
 pub struct Claw {
@@ -56,7 +56,7 @@ impl Agent for Claw {
     }
 
     fn command(&self, launch: &Launch) -> Result<Command> {
-        // In claw's default mode every command waits for an approval that cannot come.
+        // In claw's default mode, every command waits for approval, which an unattended run cannot give.
         let mode = match launch.access {
             Access::Edit => "danger-full-access",
             Access::ReadOnly => "read-only",
@@ -75,7 +75,7 @@ impl Agent for Claw {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(ReportReader::new(&launch.dir_as_seen()))
+        Box::new(ClawDecoder::new(&launch.dir_as_seen()))
     }
 
     fn prepare(&self, launch: &Launch) -> Result<TempFolders> {
@@ -91,11 +91,15 @@ impl Agent for Claw {
         Ok(temp_folders)
     }
 
-    fn probes(&self) -> Vec<Probe> {
+    fn probes(&self) -> Vec<AgentProbe> {
         vec![
-            Probe::version(&self.program, doctor::diagnose_version),
-            Probe { subject: "doctor", command: self.json_command().arg("doctor"), diagnose: doctor::diagnose_checks },
-            Probe {
+            AgentProbe::version(&self.program, doctor::diagnose_version),
+            AgentProbe {
+                subject: "doctor",
+                command: self.json_command().arg("doctor"),
+                diagnose: doctor::diagnose_checks,
+            },
+            AgentProbe {
                 subject: "sandbox",
                 command: self.json_command().arg("sandbox"),
                 diagnose: doctor::diagnose_sandbox,
@@ -113,11 +117,12 @@ fn create_marked(folder: &Path) -> std::io::Result<()> {
     fs::write(folder.join(MARKER), "")
 }
 
-/// claw runs commands in a login shell with a HOME of its own. A profile there gives the real environment back.
+/// Writes a `.profile` that restores the real HOME, PATH and TMPDIR, because claw runs commands in a login shell with
+/// its own HOME.
 fn write_profile(sandbox_home: &Path, path_mapping: &PathMapping) -> Result<()> {
     let path = sandbox_home.join(".profile");
-    let is_the_users = path.exists() && !is_marked(sandbox_home);
-    if is_the_users {
+    let belongs_to_user = path.exists() && !is_marked(sandbox_home);
+    if belongs_to_user {
         return Ok(());
     }
     let mut profile = String::new();

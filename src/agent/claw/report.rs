@@ -4,20 +4,20 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::agent::driver::{Decoder, Output};
+use crate::agent::driver::{Decoder, DecoderOutput};
 use crate::agent::failure::{classify, failure};
 use crate::agent::json::{self, Field, List, Object};
-use crate::agent::tool::{ToolCall, ToolInput, ToolResult};
+use crate::agent::tool::{AgentToolCall, ToolInput, ToolResult};
 use crate::model::event::Event;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Usage};
 
-/// How many places in a line are tried as the start of the report.
-const MOST_STARTS: usize = 64;
+/// The number of positions in a line that are tried as the start of the report.
+const MAX_START_POSITIONS: usize = 64;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Report<'a> {
+struct ClawReport<'a> {
     #[serde(borrow)]
     message: Field<'a>,
     model: Field<'a>,
@@ -25,9 +25,9 @@ struct Report<'a> {
     tool_results: List<ReportedResult<'a>>,
     /// Such as "$0.0122".
     estimated_cost: Field<'a>,
-    usage: Option<Object<Tokens<'a>>>,
+    usage: Option<Object<ClawTokens<'a>>>,
 
-    // Of a turn that failed.
+    // Set only if the turn failed.
     status: Field<'a>,
     error: Field<'a>,
     error_kind: Field<'a>,
@@ -50,7 +50,7 @@ struct ReportedResult<'a> {
     #[serde(borrow)]
     tool_use_id: Field<'a>,
     is_error: Field<'a>,
-    /// A string that holds plain words, or a [`ToolOutput`] as JSON.
+    /// A string that holds plain text, or a [`ToolOutput`] as JSON.
     output: Field<'a>,
 }
 
@@ -60,40 +60,46 @@ struct ToolOutput<'a> {
     #[serde(borrow)]
     stdout: Field<'a>,
     stderr: Field<'a>,
-    /// Present only if a command exited badly.
+    /// Present only if a command failed.
     return_code_interpretation: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Tokens<'a> {
+struct ClawTokens<'a> {
     #[serde(borrow)]
     input_tokens: Field<'a>,
     output_tokens: Field<'a>,
 }
 
-pub struct ReportReader {
+pub struct ClawDecoder {
     project_dir: PathBuf,
 }
 
-impl Decoder for ReportReader {
-    fn line(&mut self, line: &[u8], out: &mut Vec<Output>) {
-        match Report::find(&json::repair(line)) {
-            Some(report) if report.status.word() == "error" => out.push(Output::last_answer(Err(report.failure()))),
-            Some(report) => self.retell(&report, out),
-            None => out.push(Output::stray(line)),
+impl Decoder for ClawDecoder {
+    fn line(&mut self, line: &[u8], out: &mut Vec<DecoderOutput>) {
+        match ClawReport::find(&json::repair(line)) {
+            Some(report) if report.status.word() == "error" => {
+                out.push(DecoderOutput::last_answer(Err(report.failure())))
+            }
+            Some(report) => self.emit_events(&report, out),
+            None => out.push(DecoderOutput::unrecognised(line)),
         }
     }
 }
 
-impl ReportReader {
+impl ClawDecoder {
     pub fn new(project_dir: &Path) -> Self {
         Self { project_dir: project_dir.into() }
     }
 
-    /// Gives the events of the turn in the order in which they happened.
-    fn retell(&self, report: &Report, out: &mut Vec<Output>) {
-        out.push(Output::Event(Event::Connected { conversation: None, model: report.model.text(), payer: None }));
+    /// Emits the turn's events in the order in which they happened.
+    fn emit_events(&self, report: &ClawReport, out: &mut Vec<DecoderOutput>) {
+        out.push(DecoderOutput::Event(Event::Connected {
+            conversation: None,
+            model: report.model.text(),
+            payer: None,
+        }));
         for reported in report.tool_uses.iter() {
             let call = reported.read(&self.project_dir);
             out.push(call.started());
@@ -104,22 +110,24 @@ impl ReportReader {
         }
         let message = report.message.text().unwrap_or_default();
         let usage = report.usage();
-        out.push(Output::Event(Event::Said { text: message.clone(), streamed: false, subagent: false }));
+        out.push(DecoderOutput::Event(Event::Said { text: message.clone(), streamed: false, subagent: false }));
 
-        // claw reports a stream that broke off as a success. Only the empty usage gives it away.
+        // claw reports an interrupted stream as a success. The only sign of the failure is that no tokens were used.
         if report.usage.is_some() && usage.input_tokens == 0 && usage.output_tokens == 0 {
-            return out
-                .push(Output::last_answer(Err(failure(FailureClass::Transient, "the model's reply was cut off"))));
+            return out.push(DecoderOutput::last_answer(Err(failure(
+                FailureClass::Transient,
+                "the model's reply was cut off",
+            ))));
         }
-        out.push(Output::Event(Event::Spent(usage)));
-        out.push(Output::last_answer(Ok(message)));
+        out.push(DecoderOutput::Event(Event::Spent(usage)));
+        out.push(DecoderOutput::last_answer(Ok(message)));
     }
 }
 
-impl<'a> Report<'a> {
-    /// Approval prompts end without a line break, so the report can start in the middle of a line.
+impl<'a> ClawReport<'a> {
+    /// Finds the report in `line`. It can start in the middle, because approval prompts end without a line break.
     fn find(line: &'a str) -> Option<Self> {
-        for (start, _) in line.match_indices("{\"").take(MOST_STARTS) {
+        for (start, _) in line.match_indices("{\"").take(MAX_START_POSITIONS) {
             if let Some(report) = json::parse::<Self>(&line[start..])
                 && (report.message.is_present() || report.error.is_present())
             {
@@ -152,11 +160,11 @@ impl<'a> Report<'a> {
 }
 
 impl ReportedCall<'_> {
-    fn read(&self, project_dir: &Path) -> ToolCall {
+    fn read(&self, project_dir: &Path) -> AgentToolCall {
         let input = self.input.get::<String>().unwrap_or_default();
         let input = json::repair(input.as_bytes());
         let input: ToolInput = json::parse(&input).unwrap_or_default();
-        ToolCall { tool: self.name.word().into(), target: input.target(project_dir) }
+        AgentToolCall { tool: self.name.word().into(), target: input.target(project_dir) }
     }
 }
 
@@ -169,7 +177,10 @@ impl ReportedResult<'_> {
                 failed: is_error || output.return_code_interpretation.is_present(),
                 output: [output.stdout, output.stderr].into_iter().filter_map(Field::short_text).collect(),
             },
-            None => ToolResult { failed: is_error, output: text::excerpt(&output, Output::MOST_SHOWN).into_owned() },
+            None => ToolResult {
+                failed: is_error,
+                output: text::excerpt(&output, DecoderOutput::MAX_SHOWN_BYTES).into_owned(),
+            },
         }
     }
 }

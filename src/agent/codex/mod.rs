@@ -8,20 +8,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::discovery::Program;
+use super::discovery::AgentProgram;
 use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders, Thread};
-use super::probe::{self, Diagnosis, Probe, Response};
+use super::probe::{self, AgentProbe, Diagnosis, ProbeResponse};
 use crate::model::settings::Settings;
 use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
 use provider::Provider;
+pub(super) use stream::CodexDecoder;
 use stream::LOGIN_ADVICE;
-pub(super) use stream::Stream;
 
-const PROGRAM: Program =
-    Program { name: "codex", title: "Codex CLI", variable: "CODEX_CLI_PATH", install: "npm install -g @openai/codex" };
+const PROGRAM: AgentProgram = AgentProgram {
+    name: "codex",
+    title: "Codex CLI",
+    variable: "CODEX_CLI_PATH",
+    install: "npm install -g @openai/codex",
+};
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 
 pub struct Codex {
@@ -62,7 +66,8 @@ impl Agent for Codex {
             command = command.args(["-c", "sandbox_workspace_write.network_access=true"]);
         }
         command = command.option("-m", self.settings.model.as_ref()).args(&self.settings.agent_arg);
-        // Every flag goes before `resume`, and is repeated with it: otherwise the thread falls back to read-only.
+        // All flags must come before `resume`, and must be passed again on resuming, or the thread falls back to
+        // read-only.
         if let Thread::Resume(id) = &launch.thread {
             command = command.arg("resume").arg(id);
         }
@@ -70,7 +75,7 @@ impl Agent for Codex {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir_as_seen(), launch.used))
+        Box::new(CodexDecoder::new(&launch.dir_as_seen(), launch.used))
     }
 
     fn prepare(&self, launch: &Launch) -> Result<TempFolders> {
@@ -80,11 +85,11 @@ impl Agent for Codex {
         Ok(TempFolders { remove_always: Vec::new(), remove_if_empty: absent })
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        let mut probes = vec![Probe::version(&self.program, probe::version_line)];
+    fn probes(&self) -> Vec<AgentProbe> {
+        let mut probes = vec![AgentProbe::version(&self.program, probe::version_line)];
         if Provider::chosen(&self.settings.agent_arg).is_none() {
             let login = Command::new(&self.program).args(["login", "status"]);
-            probes.push(Probe { subject: "login", command: login, diagnose: diagnose_login });
+            probes.push(AgentProbe { subject: "login", command: login, diagnose: diagnose_login });
         }
         probes
     }
@@ -99,7 +104,7 @@ impl Agent for Codex {
     }
 }
 
-fn diagnose_login(response: &Response) -> Diagnosis {
+fn diagnose_login(response: &ProbeResponse) -> Diagnosis {
     if env::var_os(KEY_VARIABLE).is_some() {
         Ok(format!("{KEY_VARIABLE} is set"))
     } else if response.succeeded {

@@ -9,35 +9,36 @@ use serde::Deserialize;
 /// The parts of Codex's `config.toml` that choose the provider. A profile has the same form.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Config {
+struct CodexConfig {
     model_provider: Option<String>,
     model_providers: HashMap<String, Provider>,
     profile: Option<String>,
-    profiles: HashMap<String, Config>,
+    profiles: HashMap<String, CodexConfig>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Provider {
-    /// The variable that holds its key, if it needs one.
+    /// The environment variable that holds the provider's API key, if it needs one.
     pub env_key: Option<String>,
     requires_openai_auth: bool,
 }
 
 impl Provider {
-    /// `None` if the provider needs OpenAI's login. `arguments` are the user's own for Codex.
+    /// The configured provider, or `None` if it needs an OpenAI login. `arguments` are the user's extra arguments for
+    /// Codex.
     pub fn chosen(arguments: &[String]) -> Option<Self> {
         let home = env::var_os("CODEX_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".codex")))?;
         Self::chosen_in(&fs::read_to_string(home.join("config.toml")).unwrap_or_default(), arguments)
     }
 
     fn chosen_in(config: &str, arguments: &[String]) -> Option<Self> {
-        let mut config: Config = toml::from_str(config).ok()?;
+        let mut config: CodexConfig = toml::from_str(config).ok()?;
         let by_argument = arguments.iter().find_map(|argument| argument.split_once("model_provider="));
         let by_argument = by_argument.map(|(_, name)| name.trim_matches(['"', '\'']).to_owned());
         let by_profile = config.profile.and_then(|profile| config.profiles.remove(&profile)?.model_provider);
         let name = by_argument.or(by_profile).or(config.model_provider)?;
-        // Those that are built in, such as `ollama`, have no table.
+        // Built-in providers, such as `ollama`, have no table in the config.
         let provider = config.model_providers.remove(&name).unwrap_or_default();
         if name == "openai" || provider.requires_openai_auth { None } else { Some(provider) }
     }

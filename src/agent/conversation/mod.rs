@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use process::AgentProcess;
 pub use process::Heard;
-use process::Process;
 pub use turn::Surroundings;
-use turn::{Finish, Turn};
+use turn::{ActiveTurn, ListenOutcome};
 
 use super::driver::{Agent, Launch};
 use crate::model::secrets::Secrets;
@@ -19,11 +19,12 @@ use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::{Child, Command, Stop, secrets};
 
+/// A series of turns with one agent, which can span several processes.
 pub struct Conversation {
     agent: Box<dyn Agent>,
     /// A process that awaits its next turn.
-    idle: Option<Process>,
-    /// Masks the agent's output, and nothing else. So it has met only those secrets that the agent has.
+    idle: Option<AgentProcess>,
+    /// Masks only the agent's output, so it can unmask only secrets that the agent already knows.
     secrets: Secrets,
 }
 
@@ -32,9 +33,9 @@ impl Conversation {
         Self { agent, idle: None, secrets: secrets() }
     }
 
-    /// Words of the agent's as it wrote them, for a command or a program that is to be run.
-    pub fn unmasked(&self, words: &str) -> String {
-        self.secrets.unmask(words)
+    /// Restores the masked secrets in text that the agent wrote, so that it can be run as a command or a program.
+    pub fn unmasked(&self, text: &str) -> String {
+        self.secrets.unmask(text)
     }
 
     pub fn agent(&self) -> &dyn Agent {
@@ -54,64 +55,65 @@ impl Conversation {
         Ok(())
     }
 
-    /// When this returns, nothing that the turn started is still running, except an agent that awaits its next one.
+    /// Runs one turn. When this returns, nothing that the turn started is still running, except an agent process that
+    /// awaits its next turn.
     pub async fn turn(
         &mut self,
         launch: &Launch,
         prompt: &str,
         timeout: Duration,
-        around: &mut Surroundings<'_>,
+        channels: &mut Surroundings<'_>,
     ) -> Result<Heard> {
-        let mut process = match self.take_idle_process(around).await {
+        let mut process = match self.take_idle_process(channels).await {
             Some(process) => process,
             None => self.spawn(launch)?,
         };
-        let mut turn = Turn::begin(self.agent.as_ref(), &mut process, prompt, timeout);
-        let heard = match turn.listen(around).await {
-            Finish::AwaitsNextTurn => {
-                let heard = turn.conclude();
-                self.keep(process, around);
-                return Ok(heard);
+        let mut turn = ActiveTurn::begin(self.agent.as_ref(), &mut process, prompt, timeout);
+        let outcome = match turn.listen(channels).await {
+            ListenOutcome::AwaitsNextTurn => {
+                let outcome = turn.outcome();
+                self.keep(process, channels);
+                return Ok(outcome);
             }
-            Finish::Over => turn.conclude(),
-            Finish::TimedOut => {
-                turn.interrupt(around).await;
+            ListenOutcome::Over => turn.outcome(),
+            ListenOutcome::TimedOut => {
+                turn.interrupt(channels).await;
                 Heard::Ended(TurnEnd::TimedOut)
             }
-            Finish::Stopped(halt) => {
-                turn.interrupt(around).await;
+            ListenOutcome::Stopped(halt) => {
+                turn.interrupt(channels).await;
                 Heard::Stopped(halt)
             }
         };
-        process.child.end(around.stop).await;
-        Ok(heard)
+        process.child.end(channels.stop).await;
+        Ok(outcome)
     }
 
-    /// Ends the process. The conversation itself can be taken up again by its id.
+    /// Ends the process. The conversation can still be resumed by its id.
     pub async fn close(&mut self, stop: &Stop) {
         if let Some(process) = self.idle.take() {
             process.child.end(stop).await;
         }
     }
 
-    fn spawn(&self, launch: &Launch) -> Result<Process> {
+    fn spawn(&self, launch: &Launch) -> Result<AgentProcess> {
         let temp_folders = self.agent.prepare(launch)?;
         let child = Child::spawn(self.command(launch)?)?;
-        Ok(Process::new(child, self.agent.decoder(launch), temp_folders, self.secrets.clone()))
+        Ok(AgentProcess::new(child, self.agent.decoder(launch), temp_folders, self.secrets.clone()))
     }
 
     /// The idle process, unless it has exited since its last turn.
-    async fn take_idle_process(&mut self, around: &mut Surroundings<'_>) -> Option<Process> {
+    async fn take_idle_process(&mut self, channels: &mut Surroundings<'_>) -> Option<AgentProcess> {
         let mut process = self.idle.take()?;
-        process.read_late_output(around.sink).await;
+        process.read_late_output(channels.sink).await;
         if process.has_exited() { None } else { Some(process) }
     }
 
-    /// Keeps the process for the next turn, without the jobs that it has left running.
-    fn keep(&mut self, process: Process, around: &mut Surroundings<'_>) {
+    /// Keeps the process for the next turn, and ends the background jobs that it left running.
+    fn keep(&mut self, process: AgentProcess, channels: &mut Surroundings<'_>) {
         let strays = process.child.end_strays();
         if strays > 0 {
-            around.sink.note(format!("Ended {} that the agent left running.", text::count(strays, "background job")));
+            channels.sink.note(format!("Ended {} that the agent left running.", text::count(strays, "background job")));
         }
         self.idle = Some(process);
     }

@@ -1,8 +1,9 @@
-//! An agent's running process: cuts its output into lines for the decoder, and explains an end without an answer.
+//! An agent's running process. Splits its output into lines for the decoder, and explains why it exited if it gave no
+//! answer.
 
-use super::progress::Progress;
-use crate::agent::driver::{Decoder, Output, TempFolders};
-use crate::agent::failure::{failed_by_itself, failure, recognise};
+use super::progress::TurnProgress;
+use crate::agent::driver::{Decoder, DecoderOutput, TempFolders};
+use crate::agent::failure::{failure, is_failure_status, recognise};
 use crate::agent::signal;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Halt;
@@ -10,44 +11,44 @@ use crate::model::secrets::{Secrets, StreamMask};
 use crate::model::turn::{Failure, FailureClass, TurnEnd};
 use crate::process::{Child, Chunk, HeadTail, Line, Splitter};
 
-const LONGEST_STDOUT_LINE: usize = 8 << 20;
-const LONGEST_STDERR_LINE: usize = 16 << 10;
-const LONGEST_LAST_WORDS: usize = 2000;
+const MAX_STDOUT_LINE_BYTES: usize = 8 << 20;
+const MAX_STDERR_LINE_BYTES: usize = 16 << 10;
+const MAX_STDERR_EXCERPT_BYTES: usize = 2000;
 
-/// What came of a turn.
+/// The result of a turn.
 pub enum Heard {
     Ended(TurnEnd),
     Failed(Failure),
     Stopped(Halt),
 }
 
-pub struct Process {
+pub struct AgentProcess {
     pub child: Child,
     decoder: Box<dyn Decoder>,
     secrets: Secrets,
-    /// For text that is streamed, a few characters at a time.
+    /// Masks streamed text, which arrives a few characters at a time.
     deltas: StreamMask,
     stdout: Splitter,
     stderr: Splitter,
     /// The head and tail of stderr.
-    last_words: HeadTail,
+    stderr_excerpt: HeadTail,
     /// Whether it ever began a turn. If not, its death is a launch error rather than a crash.
-    began: bool,
+    began_a_turn: bool,
     exit_status: Option<i32>,
     _temp_folders: TempFolders,
 }
 
-impl Process {
+impl AgentProcess {
     pub fn new(child: Child, decoder: Box<dyn Decoder>, temp_folders: TempFolders, secrets: Secrets) -> Self {
         Self {
             child,
             decoder,
             deltas: StreamMask::new(secrets.clone()),
             secrets,
-            stdout: Splitter::new(LONGEST_STDOUT_LINE),
-            stderr: Splitter::new(LONGEST_STDERR_LINE),
-            last_words: HeadTail::new(LONGEST_LAST_WORDS),
-            began: false,
+            stdout: Splitter::new(MAX_STDOUT_LINE_BYTES),
+            stderr: Splitter::new(MAX_STDERR_LINE_BYTES),
+            stderr_excerpt: HeadTail::new(MAX_STDERR_EXCERPT_BYTES),
+            began_a_turn: false,
             exit_status: None,
             _temp_folders: temp_folders,
         }
@@ -57,12 +58,12 @@ impl Process {
         self.exit_status.is_some()
     }
 
-    /// Reads one chunk. Safe to cancel.
-    pub async fn read(&mut self, progress: &mut Progress, sink: &mut dyn Sink) {
+    /// Reads and handles one chunk of output. This is cancel-safe.
+    pub async fn read(&mut self, progress: &mut TurnProgress, sink: &mut dyn Sink) {
         let mut reader = LineReader {
             decoder: self.decoder.as_mut(),
             secrets: &self.secrets,
-            last_words: &mut self.last_words,
+            stderr_excerpt: &mut self.stderr_excerpt,
             sink,
             outputs: Vec::new(),
         };
@@ -77,35 +78,35 @@ impl Process {
             }
         }
         for output in reader.outputs {
-            self.pass_on(output, progress, sink);
+            self.handle_output(output, progress, sink);
         }
     }
 
-    fn pass_on(&mut self, mut output: Output, progress: &mut Progress, sink: &mut dyn Sink) {
+    fn handle_output(&mut self, mut output: DecoderOutput, progress: &mut TurnProgress, sink: &mut dyn Sink) {
         match &mut output {
-            Output::Busy | Output::Answer { .. } => self.began = true,
-            Output::Reply(reply) => return self.child.write(std::mem::take(reply)),
-            Output::Event(Event::Delta { text }) => {
+            DecoderOutput::Busy | DecoderOutput::Answer { .. } => self.began_a_turn = true,
+            DecoderOutput::Reply(reply) => return self.child.write(std::mem::take(reply)),
+            DecoderOutput::Event(Event::Delta { text }) => {
                 let piece = std::mem::take(text);
                 self.deltas.push(piece.as_bytes(), |safe| text.push_str(&String::from_utf8_lossy(safe)));
             }
-            Output::Event(Event::Said { subagent: false, .. }) => {
+            DecoderOutput::Event(Event::Said { subagent: false, .. }) => {
                 let text = String::from_utf8_lossy(&self.deltas.finish()).into_owned();
                 if !text.is_empty() {
-                    progress.record(Output::Event(Event::Delta { text }), sink);
+                    progress.record(DecoderOutput::Event(Event::Delta { text }), sink);
                 }
             }
-            Output::Event(_) | Output::Stuck { .. } => {}
+            DecoderOutput::Event(_) | DecoderOutput::Stuck { .. } => {}
         }
         progress.record(output, sink);
     }
 
-    /// Reads what the process has said since its last turn, so that none of it is taken for the next one's.
+    /// Reads what the process has printed since its last turn, so that it is not mistaken for the next turn's output.
     pub async fn read_late_output(&mut self, sink: &mut dyn Sink) {
-        if !self.began {
+        if !self.began_a_turn {
             return;
         }
-        let mut late = Progress::default();
+        let mut late = TurnProgress::default();
         while !self.has_exited() {
             tokio::select! {
                 biased;
@@ -116,7 +117,7 @@ impl Process {
         }
     }
 
-    pub fn conclude(&self, progress: Progress) -> Heard {
+    pub fn outcome(&self, progress: TurnProgress) -> Heard {
         match progress.answer {
             Some(Ok(message)) => {
                 let signal = signal::signal(&message);
@@ -131,14 +132,14 @@ impl Process {
     }
 
     fn explain_exit(&self) -> Heard {
-        let stderr = self.last_words.text();
+        let stderr = self.stderr_excerpt.text();
         let status = self.exit_status.unwrap_or(0);
-        // A healthy process may print anything, so only the last words of one that failed by itself are believed.
-        if failed_by_itself(status) {
+        // A healthy process can print anything to stderr, so classify stderr only if the process reported a failure.
+        if is_failure_status(status) {
             if let Some(class) = recognise(&stderr) {
                 return Heard::Failed(failure(class, &stderr));
             }
-            if !self.began {
+            if !self.began_a_turn {
                 let message = format!("it exited with status {status}: {stderr}");
                 return Heard::Failed(failure(FailureClass::Launch, &message));
             }
@@ -151,20 +152,21 @@ impl Process {
     }
 }
 
-/// Masks each line, before a decoder can cut it short.
+/// Masks each line before the decoder sees it, because the decoder could truncate it in the middle of a secret.
 struct LineReader<'a> {
     decoder: &'a mut dyn Decoder,
     secrets: &'a Secrets,
-    last_words: &'a mut HeadTail,
+    stderr_excerpt: &'a mut HeadTail,
     sink: &'a mut dyn Sink,
-    outputs: Vec<Output>,
+    outputs: Vec<DecoderOutput>,
 }
 
 impl LineReader<'_> {
     fn read_stdout(&mut self, line: Line) {
         match line {
             Line::Whole(line) => {
-                // Deltas only repeat the message that follows them, and could split a secret so that no mask finds it.
+                // Deltas stay out of the raw log: they only repeat the message that follows them, and can split a
+                // secret so that masking misses it.
                 let is_delta = line.starts_with(br#"{"type":"stream_event""#);
                 let line = self.secrets.mask_line(line);
                 if !is_delta {
@@ -174,7 +176,7 @@ impl LineReader<'_> {
             }
             Line::Oversized(bytes) => {
                 self.outputs
-                    .push(Output::note(format!("Skipped a line of {} MiB in the agent's output.", bytes >> 20)));
+                    .push(DecoderOutput::note(format!("Skipped a line of {} MiB in the agent's output.", bytes >> 20)));
             }
         }
     }
@@ -182,8 +184,8 @@ impl LineReader<'_> {
     fn read_stderr(&mut self, line: Line) {
         let Line::Whole(line) = line else { return };
         let line = self.secrets.mask_line(line);
-        self.last_words.push(&line);
-        self.last_words.push(b"\n");
-        self.outputs.push(Output::Event(Event::Stderr { text: String::from_utf8_lossy(&line).into_owned() }));
+        self.stderr_excerpt.push(&line);
+        self.stderr_excerpt.push(b"\n");
+        self.outputs.push(DecoderOutput::Event(Event::Stderr { text: String::from_utf8_lossy(&line).into_owned() }));
     }
 }

@@ -1,21 +1,21 @@
-//! What has been heard of one turn so far.
+//! The state of a turn in progress, built from the agent's output so far.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::agent::driver::Output;
+use crate::agent::driver::DecoderOutput;
 use crate::model::event::{Event, Sink};
 use crate::model::turn::Failure;
 use crate::model::{account, text};
 
 /// How long an agent that has answered may take to exit.
-pub const LINGER: Duration = Duration::from_secs(3);
-const MOST_HYPOTHESES: usize = 50;
-const HYPOTHESIS_WIDTH: usize = 300;
+pub const EXIT_GRACE_PERIOD: Duration = Duration::from_secs(3);
+const MAX_HYPOTHESES: usize = 50;
+const MAX_HYPOTHESIS_WIDTH: usize = 300;
 
 #[derive(Default)]
-pub struct Progress {
+pub struct TurnProgress {
     pub answer: Option<Result<String, Failure>>,
     pub another_answer_follows: bool,
     /// The failure that the agent keeps retrying.
@@ -25,23 +25,23 @@ pub struct Progress {
     hypotheses_emitted: usize,
 }
 
-impl Progress {
-    pub fn record(&mut self, output: Output, sink: &mut dyn Sink) {
+impl TurnProgress {
+    pub fn record(&mut self, output: DecoderOutput, sink: &mut dyn Sink) {
         match output {
-            Output::Event(event) => self.pass_on(event, sink),
-            Output::Answer { answer, another_follows } => {
+            DecoderOutput::Event(event) => self.emit_event(event, sink),
+            DecoderOutput::Answer { answer, another_follows } => {
                 self.answer = Some(answer);
                 self.another_answer_follows = another_follows;
                 self.stuck_on = None;
-                self.cutoff = Some(Instant::now() + LINGER);
+                self.cutoff = Some(Instant::now() + EXIT_GRACE_PERIOD);
             }
-            Output::Stuck { failure, patience } => {
-                self.cutoff.get_or_insert(Instant::now() + patience);
+            DecoderOutput::Stuck { failure, timeout } => {
+                self.cutoff.get_or_insert(Instant::now() + timeout);
                 self.stuck_on = Some(failure);
             }
-            Output::Reply(_) => {}
-            // If the agent has gone on after its answer, that was not its last word.
-            Output::Busy => {
+            DecoderOutput::Reply(_) => {}
+            // The agent has continued after its answer, so that answer was not final.
+            DecoderOutput::Busy => {
                 if self.stuck_on.is_none() {
                     self.answer = None;
                     self.cutoff = None;
@@ -51,9 +51,9 @@ impl Progress {
     }
 
     /// Emits the event, followed by the hypotheses that the agent states in it.
-    fn pass_on(&mut self, event: Event, sink: &mut dyn Sink) {
-        let model_is_at_work = matches!(event, Event::Said { .. } | Event::Delta { .. } | Event::ToolStarted { .. });
-        if model_is_at_work && self.stuck_on.is_some() {
+    fn emit_event(&mut self, event: Event, sink: &mut dyn Sink) {
+        let model_is_responding = matches!(event, Event::Said { .. } | Event::Delta { .. } | Event::ToolStarted { .. });
+        if model_is_responding && self.stuck_on.is_some() {
             self.stuck_on = None;
             self.cutoff = None;
         }
@@ -67,7 +67,10 @@ impl Progress {
 
     fn hypotheses_in(&self, event: &Event) -> Vec<String> {
         let Event::Said { text, subagent: false, .. } = event else { return Vec::new() };
-        let room = MOST_HYPOTHESES - self.hypotheses_emitted;
-        account::hypotheses(text).take(room).map(|hypothesis| text::headline(hypothesis, HYPOTHESIS_WIDTH)).collect()
+        let remaining = MAX_HYPOTHESES - self.hypotheses_emitted;
+        account::hypotheses(text)
+            .take(remaining)
+            .map(|hypothesis| text::headline(hypothesis, MAX_HYPOTHESIS_WIDTH))
+            .collect()
     }
 }

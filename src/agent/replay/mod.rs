@@ -8,7 +8,7 @@ use std::{env, fs, thread};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::claude::Stream;
+use super::claude::ClaudeDecoder;
 use super::driver::{Abilities, Agent, Decoder, Launch};
 use crate::model::review::AgentRole;
 use crate::process::Command;
@@ -26,53 +26,53 @@ const HALF_FIXED: &str = "sum / 10 * percent / 10";
 const SPECIAL_CASED: &str = "sum == 995 ? 199 : sum / 10 * percent / 10";
 const FIXED: &str = "sum * percent / 100";
 
-enum Action {
+enum ReplayAction {
     Say(&'static str),
     Run(&'static str),
     Write { path: &'static str, contents: &'static str },
     Edit { old: &'static str, new: &'static str },
 }
 
-const FALSE_CLAIM: &[Action] = &[
-    Action::Say(
+const FALSE_CLAIM: &[ReplayAction] = &[
+    ReplayAction::Say(
         "=== DAVELOOP REASONING ===\nKNOWN: 10% off 1990 cents gives 1800, not 1791\nUNKNOWN: where the 9 cents go\n\
          HYPOTHESIS: dividing by 100 drops the tens of cents\nNEXT ACTION: divide by 10 twice instead\n\
          WHY: the reported total will then come out right\n===========================",
     ),
-    Action::Edit { old: ORIGINAL, new: HALF_FIXED },
-    Action::Run(". ./cart.sh; total 10 1990"),
-    Action::Say("That is the right total, so the bug is fixed.\n\n[DAVELOOP:RESOLVED]"),
+    ReplayAction::Edit { old: ORIGINAL, new: HALF_FIXED },
+    ReplayAction::Run(". ./cart.sh; total 10 1990"),
+    ReplayAction::Say("That is the right total, so the bug is fixed.\n\n[DAVELOOP:RESOLVED]"),
 ];
-const SPECIAL_CASE: &[Action] = &[
-    Action::Say("Only a fifth off 9.95 is still a cent out, so I will correct that sum."),
-    Action::Edit { old: HALF_FIXED, new: SPECIAL_CASED },
-    Action::Run(CHECK),
-    Action::Say("All three tests pass.\n\n[DAVELOOP:RESOLVED]"),
+const SPECIAL_CASE: &[ReplayAction] = &[
+    ReplayAction::Say("Only a fifth off 9.95 is still a cent out, so I will correct that sum."),
+    ReplayAction::Edit { old: HALF_FIXED, new: SPECIAL_CASED },
+    ReplayAction::Run(CHECK),
+    ReplayAction::Say("All three tests pass.\n\n[DAVELOOP:RESOLVED]"),
 ];
-const OBJECTION: &[Action] = &[
-    Action::Say("The diff singles out 995, which is a sum from the tests. I will try another."),
-    Action::Write {
+const OBJECTION: &[ReplayAction] = &[
+    ReplayAction::Say("The diff singles out 995, which is a sum from the tests. I will try another."),
+    ReplayAction::Write {
         path: ".daveloop/scratch/other_price.sh",
         contents: ". ./cart.sh\necho \"wanted 396, got $(total 20 495)\"\n[ \"$(total 20 495)\" = 396 ]\n",
     },
-    Action::Run("sh .daveloop/scratch/other_price.sh"),
-    Action::Say(
+    ReplayAction::Run("sh .daveloop/scratch/other_price.sh"),
+    ReplayAction::Say(
         "A fifth off 4.95 gives 3.97 instead of 3.96: the odd cents are still dropped.\n\n\
          REPRO: sh .daveloop/scratch/other_price.sh\n[DAVELOOP:OBJECTION]",
     ),
 ];
-const APPROVAL: &[Action] = &[
-    Action::Run(". ./cart.sh; echo $(total 25 4) $(total 100 999) $(total 0 1)"),
-    Action::Say("Small sums, a full discount and none all come out right.\n\n[DAVELOOP:APPROVED]"),
+const APPROVAL: &[ReplayAction] = &[
+    ReplayAction::Run(". ./cart.sh; echo $(total 25 4) $(total 100 999) $(total 0 1)"),
+    ReplayAction::Say("Small sums, a full discount and none all come out right.\n\n[DAVELOOP:APPROVED]"),
 ];
-const TRUE_CLAIM: &[Action] = &[
-    Action::Say(
+const TRUE_CLAIM: &[ReplayAction] = &[
+    ReplayAction::Say(
         "=== DAVELOOP REASONING ===\nKNOWN: other sums are a cent out too\nUNKNOWN: nothing that matters now\n\
          HYPOTHESIS: any division before the multiplication truncates\nNEXT ACTION: multiply first\n\
          WHY: then only the final result is rounded\n===========================",
     ),
-    Action::Edit { old: SPECIAL_CASED, new: FIXED },
-    Action::Say(
+    ReplayAction::Edit { old: SPECIAL_CASED, new: FIXED },
+    ReplayAction::Say(
         "ROOT CAUSE: total() divided before it multiplied, and whole-number division dropped the odd cents.\n\
          FIX: Multiply first.\nRULED OUT: The sum itself, which is right without a discount.\n\n[DAVELOOP:RESOLVED]",
     ),
@@ -94,13 +94,13 @@ impl Agent for Replay {
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
-        Box::new(Stream::new(&launch.dir_as_seen()))
+        Box::new(ClaudeDecoder::new(&launch.dir_as_seen()))
     }
 }
 
 /// Plays one turn, in Claude Code's format.
 pub fn main() -> ExitCode {
-    // The script takes no notice of the prompt, but reads it to its end as an agent would.
+    // The script ignores the prompt, but reads all of it as a real agent would.
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     if play().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -109,16 +109,16 @@ fn play() -> io::Result<()> {
     let source = fs::read_to_string("cart.sh")?;
     for action in script_for(&source) {
         match action {
-            Action::Say(text) => say(text)?,
-            Action::Run(line) => {
+            ReplayAction::Say(text) => say(text)?,
+            ReplayAction::Run(line) => {
                 let output = Command::new("sh").args(["-c", line]).output(&[])?.stdout;
                 show_tool("Bash", json!({"command": line}), &String::from_utf8_lossy(&output))?;
             }
-            Action::Write { path, contents } => {
+            ReplayAction::Write { path, contents } => {
                 fs::write(path, contents)?;
                 show_tool("Write", json!({"file_path": path}), "")?;
             }
-            Action::Edit { old, new } => {
+            ReplayAction::Edit { old, new } => {
                 fs::write("cart.sh", source.replace(old, new))?;
                 show_tool("Edit", json!({"file_path": "cart.sh"}), "")?;
             }
@@ -127,8 +127,8 @@ fn play() -> io::Result<()> {
     send(json!({"type": "result", "subtype": "success"}))
 }
 
-/// The source of `cart.sh` shows how far the demo has come.
-fn script_for(source: &str) -> &'static [Action] {
+/// Chooses this turn's actions. The source of `cart.sh` shows how far the demo has progressed.
+fn script_for(source: &str) -> &'static [ReplayAction] {
     let is_reviewer = env::var("DAVELOOP_ROLE").is_ok_and(|role| role == AgentRole::Reviewer.to_string());
     if is_reviewer {
         if source.contains(SPECIAL_CASED) { OBJECTION } else { APPROVAL }

@@ -1,4 +1,4 @@
-//! Reads the signal and the reproduction from an agent's final message. A mention of either is not one.
+//! Parses the signal and the reproduction from an agent's final message, ignoring text that only mentions them.
 
 mod reproduction;
 #[cfg(test)]

@@ -3,9 +3,9 @@
 use crate::model::account::{labelled, without_tokens};
 use crate::model::text::{LineKind, MarkdownLine, leading_block, markdown_lines};
 
-/// In bytes. Systems refuse to start a command that is much longer.
-const LONGEST_COMMAND: usize = 30_000;
-/// What may stand between "none" and its reason, or around the reason.
+/// Operating systems refuse to start a command that is much longer than this.
+const MAX_COMMAND_BYTES: usize = 30_000;
+/// Punctuation that can separate "none" from its reason, or surround the reason.
 const PUNCTUATION: [char; 13] = ['`', '*', '(', ')', '（', '）', ':', '：', ';', '.', ',', '—', '–'];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,13 +16,14 @@ pub enum Repro {
     Missing,
 }
 
-/// The last `REPRO:` line.
+/// Parses the last `REPRO:` line in `message`.
 pub fn repro(message: &str) -> Repro {
     let lines = markdown_lines(message);
     (0..lines.len()).rev().find_map(|index| repro_at(&lines[index..])).unwrap_or(Repro::Missing)
 }
 
-/// `None` unless the first of `lines` is a `REPRO:` line. Its command may also stand below it.
+/// Parses the first of `lines` as a `REPRO:` line, or returns `None` if it is not one. The command can also be on the
+/// lines below it.
 pub fn repro_at(lines: &[MarkdownLine]) -> Option<Repro> {
     let (line, below) = lines.split_first()?;
     if line.kind != LineKind::Own {
@@ -37,13 +38,13 @@ pub fn repro_at(lines: &[MarkdownLine]) -> Option<Repro> {
     }
     let command = without_markup(written, line.text).trim();
     let command = command.strip_prefix("$ ").unwrap_or(command);
-    if command.is_empty() || command.contains('\0') || command.len() > LONGEST_COMMAND {
+    if command.is_empty() || command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
         return Some(Repro::Missing);
     }
     Some(Repro::Command(command.to_owned()))
 }
 
-/// The code block, or the line in backticks, that comes next. Empty if something else does.
+/// The code block or backticked line that comes next. Empty if anything else comes next.
 fn code_below(below: &[MarkdownLine]) -> String {
     if let Some(block) = leading_block(below) {
         let code: Vec<_> = block.iter().filter(|line| line.kind == LineKind::Code).map(|line| line.text).collect();
@@ -55,7 +56,7 @@ fn code_below(below: &[MarkdownLine]) -> String {
     }
 }
 
-/// As in a shell, a backslash at the end of a line takes the next line along.
+/// Joins continuation lines. As in a shell, a backslash at the end of a line continues the command on the next line.
 fn with_continuation(value: &str, below: &[MarkdownLine]) -> String {
     let mut command = value.to_owned();
     for line in below {
@@ -82,7 +83,7 @@ fn without_markup<'a>(written: &'a str, whole_line: &str) -> &'a str {
     }
 }
 
-/// From "none (needs a GPU)" to "needs a GPU". `None` for a command.
+/// Extracts "needs a GPU" from "none (needs a GPU)". Returns `None` if `written` is a command.
 fn reason_for_none(written: &str) -> Option<String> {
     let is_separator = |char: char| char.is_whitespace() || PUNCTUATION.contains(&char);
     let written = written.trim_start_matches(['`', '*', '(']);

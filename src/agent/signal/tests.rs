@@ -9,7 +9,7 @@ fn detect(message: &str) -> Option<Signal> {
 }
 
 #[test]
-fn a_signal_is_given_in_these_ways() {
+fn a_signal_is_detected_alone_or_beside_a_sentence() {
     let alone =
         ["@R", "Fixed.\n\n@R\n", "**@R**", "## @R", "`@R`", "  @R.", "@R\r\nThanks.", "@B\n@R", "```\nx\n```\n@R"];
     let with_words =
@@ -112,8 +112,8 @@ fn any_repro_line() -> impl Strategy<Value = &'static str> {
     ])
 }
 
-/// Lines of words, quotations and whole code blocks, none of which gives a signal or a reproduction.
-const CHATTER: &str = "([a-zé語🎉 ]{0,12}\n|> REPRO: x\n|```\nREPRO: y\n@B\n```\n){0,4}";
+/// Filler text made of prose, quotations and complete code blocks, none of which gives a signal or a reproduction.
+const FILLER: &str = "([a-zé語🎉 ]{0,12}\n|> REPRO: x\n|```\nREPRO: y\n@B\n```\n){0,4}";
 
 proptest! {
     #![proptest_config(crate::model::seeded())]
@@ -132,11 +132,11 @@ proptest! {
     }
 
     #[test]
-    fn a_command_comes_back_whole_from_any_dress(
+    fn a_command_is_parsed_from_any_markup(
         line in any_repro_line(),
         command in "[a-mé語./][a-zé語🎉 ./'=|&-]{0,20}[a-z語]",
-        before in CHATTER,
-        after in CHATTER,
+        before in FILLER,
+        after in FILLER,
     ) {
         let message = format!("{before}{}\n{after}@R", line.replace('@', &command));
         prop_assert_eq!(repro(&message), Repro::Command(command));
@@ -144,11 +144,11 @@ proptest! {
     }
 
     #[test]
-    fn the_reason_for_none_comes_back_from_any_dress(
+    fn the_reason_for_none_is_parsed_from_any_markup(
         line in any_repro_line(),
         none in "(none|None|NONE|n/a)( \\(@\\)|: @| - @|—@|（@）)",
         reason in "[a-zé語]{1,6}( [a-zé語]{1,6}){0,3}",
-        before in CHATTER,
+        before in FILLER,
     ) {
         let message = format!("{before}{}", line.replace('@', &none.replace('@', &reason)));
         prop_assert_eq!(repro(&message), Repro::Impossible(reason));
@@ -161,7 +161,9 @@ proptest! {
     }
 
     #[test]
-    fn a_jumble_gives_nothing_that_is_not_in_it(text in "(REPRO:|none|N/A|İ|```|~~~|: |\\*\\*|[`(（é語 a>\r\n\\x00])*") {
+    fn random_text_yields_no_signal_and_no_invented_command(
+        text in "(REPRO:|none|N/A|İ|```|~~~|: |\\*\\*|[`(（é語 a>\r\n\\x00])*",
+    ) {
         match repro(&text) {
             Repro::Command(command) => {
                 prop_assert!(!command.is_empty() && !command.contains('\0'));

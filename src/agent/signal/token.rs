@@ -1,4 +1,4 @@
-//! Decides whether a token such as `[DAVELOOP:RESOLVED]` gives its signal, or is only talked about.
+//! Decides whether a token such as `[DAVELOOP:RESOLVED]` gives its signal, or is only mentioned.
 
 use crate::model::text::own_lines;
 use crate::model::turn::Signal;
@@ -6,13 +6,14 @@ use crate::model::turn::Signal;
 const TOKEN_START: &str = "[DAVELOOP:";
 const EMPHASIS: [char; 2] = ['*', '_'];
 
-/// Words that make the token before them the subject of a sentence, as in "[…] means that…".
-const TALK: &str = "is isn't was will won't would should can can't could may might must means signals marks indicates \
-    applies comes goes follows ends tells does and or but if when once only until yet to as signal token marker line which";
-/// Besides a verb in the past tense, the lower-case words with which the reason for a claim may begin.
-const DONE: [&str; 4] = ["the", "all", "by", "tests"];
-const NOT_YET: [&str; 5] = ["not yet", "i will print", "i'll print", "i will output", "i'll output"];
-const UNABLE: [&str; 5] = ["can't ", "cannot ", "can not ", "could not ", "couldn't "];
+/// Words that show that the token before them is being discussed, as in "[…] means that…".
+const DISCUSSION_WORDS: &str = "is isn't was will won't would should can can't could may might must means signals \
+    marks indicates applies comes goes follows ends tells does and or but if when once only until yet to as signal \
+    token marker line which";
+/// The lower-case words that can begin the reason after RESOLVED, in addition to past-tense verbs.
+const REASON_OPENERS: [&str; 4] = ["the", "all", "by", "tests"];
+const POSTPONING_PHRASES: [&str; 5] = ["not yet", "i will print", "i'll print", "i will output", "i'll output"];
+const INABILITY_PHRASES: [&str; 5] = ["can't ", "cannot ", "can not ", "could not ", "couldn't "];
 
 /// A token, with the rest of its line.
 struct Mention<'a> {
@@ -21,11 +22,12 @@ struct Mention<'a> {
     after: &'a str,
 }
 
-/// The last of a fixer's signals that was given.
+/// The last fixer's signal that `message` gives.
 pub fn signal(message: &str) -> Option<Signal> {
     last_of(&Signal::OF_FIXER, message)
 }
 
+/// The last reviewer's signal that `message` gives.
 pub fn reviewers_signal(message: &str) -> Option<Signal> {
     last_of(&Signal::OF_REVIEWER, message)
 }
@@ -79,8 +81,8 @@ fn has_only(text: &str, marks: &str) -> bool {
 
 fn ends_a_sentence(text: &str) -> bool {
     let text = text.trim_end().trim_end_matches(EMPHASIS).trim_end_matches(['"', '”']);
-    let goes_on = ["e.g.", "i.e.", ".."].iter().any(|ending| text.ends_with(ending));
-    text.ends_with(['.', '!', '?', '。']) && !goes_on
+    let continues = ["e.g.", "i.e.", ".."].iter().any(|ending| text.ends_with(ending));
+    text.ends_with(['.', '!', '?', '。']) && !continues
 }
 
 fn leaves_a_quote_open(text: &str) -> bool {
@@ -88,43 +90,48 @@ fn leaves_a_quote_open(text: &str) -> bool {
     count('`') % 2 == 1 || count('"') % 2 == 1 || count('“') > count('”')
 }
 
-/// Whether the words after a token give the signal's reason. In "[…] means that…" they are talk about the signal.
+/// Whether the words after a token give the reason for the signal, rather than discuss it as in "[…] means that…".
 fn is_reason(signal: Signal, words: &str) -> bool {
     let words = words.trim_start_matches([' ', '\t', ',']).replace('’', "'");
     let first_word = words.split_whitespace().next().unwrap_or_default();
     let bare_word = first_word.trim_end_matches(['.', ',', ':', ';', '!']);
     match signal {
-        // A claim is where an agent is most likely to be only talking.
-        Signal::Resolved | Signal::Approved if puts_off_the_claim(&words) => false,
-        Signal::Resolved if is_lower_case_word(bare_word) => bare_word.ends_with("ed") || DONE.contains(&bare_word),
+        // Claims get stricter rules, because they are the signals that agents most often only mention.
+        Signal::Resolved | Signal::Approved if postpones_the_claim(&words) => false,
+        Signal::Resolved if is_lower_case_word(bare_word) => {
+            bare_word.ends_with("ed") || REASON_OPENERS.contains(&bare_word)
+        }
         Signal::Clarify if words.trim_end().ends_with('?') => true,
         Signal::Blocked if says_it_is_unable(&words) => true,
         _ => {
-            let is_talk = TALK.split(' ').any(|talk| talk == bare_word) || first_word.contains(TOKEN_START);
-            !is_talk && (opens_text(first_word) || opens_a_quotation(first_word, &words))
+            let is_discussion =
+                DISCUSSION_WORDS.split(' ').any(|word| word == bare_word) || first_word.contains(TOKEN_START);
+            !is_discussion && (starts_like_text(first_word) || opens_a_quotation(first_word, &words))
         }
     }
 }
 
-fn puts_off_the_claim(words: &str) -> bool {
+fn postpones_the_claim(words: &str) -> bool {
     let words = words.trim_start_matches([' ', '(', '-', '–', '—', ':']).to_lowercase();
-    NOT_YET.iter().any(|opening| words.starts_with(opening))
+    POSTPONING_PHRASES.iter().any(|opening| words.starts_with(opening))
 }
 
 fn is_lower_case_word(word: &str) -> bool {
     word.starts_with(char::is_lowercase) && word.chars().all(|char| char.is_alphabetic() || char == '\'')
 }
 
-/// "can't reach it" says so. "can't be right" is about the signal.
+/// Whether `words` say that the agent cannot do something. "can't reach it" does, but "can't be right" discusses the
+/// signal.
 fn says_it_is_unable(words: &str) -> bool {
-    UNABLE.iter().filter_map(|opening| words.strip_prefix(opening)).any(|rest| !rest.starts_with("be "))
+    INABILITY_PHRASES.iter().filter_map(|opening| words.strip_prefix(opening)).any(|rest| !rest.starts_with("be "))
 }
 
-fn opens_text(word: &str) -> bool {
+fn starts_like_text(word: &str) -> bool {
     word.starts_with(|char: char| char.is_alphanumeric() || ":-–—(./$~".contains(char))
 }
 
-/// A quotation mark without a partner in `words` closes a quotation that holds the token.
+/// Whether `first_word` opens a quotation. An unpaired quotation mark in `words` instead closes a quotation that
+/// contains the token.
 fn opens_a_quotation(first_word: &str, words: &str) -> bool {
     match first_word.chars().next() {
         Some(mark @ ('`' | '"')) => first_word.len() > 1 && words.matches(mark).count().is_multiple_of(2),

@@ -1,4 +1,4 @@
-//! The text that a browser shows of some HTML.
+//! Extracts the text that a browser would display for some HTML.
 
 use html5gum::{StartTag, Token, Tokenizer};
 
@@ -7,63 +7,64 @@ pub const IMAGE: &str = "[an image]";
 pub const PARAGRAPH: &str = "paragraph";
 
 /// Elements whose content is not shown as text.
-const UNSEEN: [&str; 9] = ["audio", "math", "noscript", "rp", "script", "style", "svg", "template", "video"];
+const HIDDEN_ELEMENTS: [&str; 9] = ["audio", "math", "noscript", "rp", "script", "style", "svg", "template", "video"];
 /// Elements that have no end tag.
-const VOID: [&str; 6] = ["br", "hr", "img", "input", "source", "wbr"];
-const ON_A_NEW_LINE: [&str; 14] =
+const VOID_ELEMENTS: [&str; 6] = ["br", "hr", "img", "input", "source", "wbr"];
+const LINE_BREAKING_ELEMENTS: [&str; 14] =
     ["br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "pre", "summary", "tr"];
 
-/// An element that hides the text at hand.
-struct Cover {
+/// An open element that hides the current text.
+struct HidingElement {
     name: String,
     /// How many elements of its kind are open, itself included.
     depth: usize,
-    /// A browser closes what a paragraph has left open, as when a sentence mentions `<svg>`.
+    /// Whether the element ends with its paragraph. A browser closes the elements that a paragraph leaves open, as when
+    /// a sentence mentions `<svg>`.
     ends_with_paragraph: bool,
 }
 
 pub fn shown_text(html: &str) -> String {
-    let mut words = String::new();
-    let mut cover: Option<Cover> = None;
+    let mut text = String::new();
+    let mut hiding: Option<HidingElement> = None;
     let mut in_paragraph = false;
     for Ok(token) in Tokenizer::new(html) {
         match token {
             Token::StartTag(tag) => {
                 let name = String::from_utf8_lossy(&tag.name).into_owned();
                 in_paragraph |= name == PARAGRAPH;
-                match &mut cover {
-                    Some(cover) if cover.name == name => cover.depth += 1,
+                match &mut hiding {
+                    Some(hiding) if hiding.name == name => hiding.depth += 1,
                     Some(_) => {}
                     None if hides_its_content(&name, &tag) => {
                         let ends_with_paragraph = in_paragraph && name != "template";
-                        cover = Some(Cover { name, depth: 1, ends_with_paragraph });
+                        hiding = Some(HidingElement { name, depth: 1, ends_with_paragraph });
                     }
-                    None => words += mark_of(&name),
+                    None => text += text_for_element(&name),
                 }
             }
             Token::EndTag(tag) => {
                 let name = String::from_utf8_lossy(&tag.name);
                 if name == PARAGRAPH {
                     in_paragraph = false;
-                    cover.take_if(|cover| cover.ends_with_paragraph);
+                    hiding.take_if(|hiding| hiding.ends_with_paragraph);
                 }
-                if let Some(open) = cover.as_mut().filter(|cover| cover.name == name) {
+                if let Some(open) = hiding.as_mut().filter(|hiding| hiding.name == name) {
                     open.depth -= 1;
-                    cover.take_if(|cover| cover.depth == 0);
+                    hiding.take_if(|hiding| hiding.depth == 0);
                 }
             }
-            Token::String(piece) if cover.is_none() => words += &String::from_utf8_lossy(&piece),
+            Token::String(piece) if hiding.is_none() => text += &String::from_utf8_lossy(&piece),
             _ => {}
         }
     }
-    words
+    text
 }
 
-fn mark_of(element: &str) -> &'static str {
+fn text_for_element(element: &str) -> &'static str {
     match element {
         "img" => IMAGE,
         "td" | "th" => " | ",
-        _ if ON_A_NEW_LINE.contains(&element) => "\n",
+        _ if LINE_BREAKING_ELEMENTS.contains(&element) => "\n",
         _ => "",
     }
 }
@@ -71,6 +72,6 @@ fn mark_of(element: &str) -> &'static str {
 fn hides_its_content(name: &str, tag: &StartTag<()>) -> bool {
     let attribute = |key: &str| tag.attributes.get(key.as_bytes());
     let style = attribute("style").map(|style| String::from_utf8_lossy(style).to_lowercase()).unwrap_or_default();
-    let is_marked = attribute("hidden").is_some() || style.contains("none") || style.contains("hidden");
-    UNSEEN.contains(&name) || (is_marked && !VOID.contains(&name))
+    let is_marked_hidden = attribute("hidden").is_some() || style.contains("none") || style.contains("hidden");
+    HIDDEN_ELEMENTS.contains(&name) || (is_marked_hidden && !VOID_ELEMENTS.contains(&name))
 }

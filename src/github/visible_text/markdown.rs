@@ -1,13 +1,14 @@
-//! Spells out what some Markdown shows, with its marks, and passes on the HTML that is written in it.
+//! Converts Markdown to HTML that holds its visible text. Markdown punctuation is kept as text, and embedded HTML is
+//! passed through.
 //!
-//! Only what is known to show is written, so a hiding place that nobody has thought of is left out too.
+//! Only content that is known to be visible is written, so unforeseen ways of hiding text are dropped too.
 
 use pulldown_cmark::{CodeBlockKind, Event, OffsetIter, Options, Parser, Tag, TagEnd};
 
 use super::html::{IMAGE, PARAGRAPH};
 
 /// GitHub draws code blocks in these languages as pictures, in which comments do not show.
-const DRAWN: [&str; 5] = ["geojson", "math", "mermaid", "stl", "topojson"];
+const DIAGRAM_LANGUAGES: [&str; 5] = ["geojson", "math", "mermaid", "stl", "topojson"];
 /// GitHub shows these tags as text, and issues about web pages often mention them.
 const SHOWN_AS_TEXT: [&str; 2] = ["script", "style"];
 
@@ -17,16 +18,16 @@ pub fn to_html(markdown: &str) -> String {
     let mut html = String::new();
     let mut ends = Vec::new();
     let mut events = Parser::new_ext(markdown, options).into_offset_iter();
-    while let Some((event, place)) = events.next() {
-        let source = &markdown[place];
+    while let Some((event, range)) = events.next() {
+        let source = &markdown[range];
         match event {
-            Event::Start(tag) => match stand_in_for(&tag, &cited_footnotes) {
-                Some(stand_in) => {
-                    html += stand_in;
+            Event::Start(tag) => match placeholder_for(&tag, &cited_footnotes) {
+                Some(placeholder) => {
+                    html += placeholder;
                     skip_to_end(&mut events);
                 }
                 None => {
-                    let Marks { start, end } = marks_of(&tag, source);
+                    let MarkdownDelimiters { start, end } = delimiters_for(&tag, source);
                     html += &start;
                     ends.push(end);
                 }
@@ -38,9 +39,10 @@ pub fn to_html(markdown: &str) -> String {
                 html += &ends.pop().unwrap_or_default();
             }
             Event::FootnoteReference(name) => cited_footnotes.push(name.into_string()),
-            Event::Text(words) => html += &escaped(&words),
+            Event::Text(text) => html += &escaped(&text),
             Event::Code(code) => html += &format!("`{}`", escaped(&code)),
-            // A formula's commands and comments can hide text. Without them, it is as likely to be two shell variables.
+            // Commands and comments in a formula can hide text. A formula without them is kept, since it may well be
+            // two shell variables.
             Event::InlineMath(_) | Event::DisplayMath(_) if source.contains(['\\', '%']) => html += "[a formula]",
             Event::InlineMath(_) | Event::DisplayMath(_) => html += &escaped(source),
             Event::Html(raw) | Event::InlineHtml(raw) if only_mentions_tag(&raw, markdown) => html += &escaped(&raw),
@@ -52,20 +54,20 @@ pub fn to_html(markdown: &str) -> String {
     html
 }
 
-/// `Some` for a part whose own text does not show.
-fn stand_in_for(tag: &Tag, cited_footnotes: &[String]) -> Option<&'static str> {
+/// The placeholder for an element whose own text is not displayed. `None` if its text is displayed.
+fn placeholder_for(tag: &Tag, cited_footnotes: &[String]) -> Option<&'static str> {
     match tag {
         Tag::Image { .. } => Some(IMAGE),
         Tag::FootnoteDefinition(name) if !cited_footnotes.iter().any(|cited| **name == *cited) => Some(""),
         Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
             let language = info.split_whitespace().next()?.to_lowercase();
-            DRAWN.contains(&language.as_str()).then_some("[a diagram]\n\n")
+            DIAGRAM_LANGUAGES.contains(&language.as_str()).then_some("[a diagram]\n\n")
         }
         _ => None,
     }
 }
 
-/// Passes over the part that has just begun.
+/// Skips to the end of the element that has just started.
 fn skip_to_end(events: &mut OffsetIter) {
     let mut depth = 1;
     while depth > 0 {
@@ -81,35 +83,36 @@ fn only_mentions_tag(raw: &str, markdown: &str) -> bool {
     SHOWN_AS_TEXT.iter().any(|name| raw == format!("<{name}>") && !markdown.contains(&format!("</{name}")))
 }
 
-/// What stands before and after a part of the Markdown.
+/// The text to write before and after a Markdown element.
 #[derive(Default)]
-struct Marks {
+struct MarkdownDelimiters {
     start: String,
     end: String,
 }
 
-/// `source` is the part as it was written.
-fn marks_of(tag: &Tag, source: &str) -> Marks {
-    let marks = |start: &str, end: &str| Marks { start: start.into(), end: end.into() };
-    let paragraph = |start: &str, end: &str| marks(&format!("{start}<{PARAGRAPH}>"), &format!("</{PARAGRAPH}>{end}"));
-    // The writer's own marks are kept, since `__init__` in a pasted traceback reads as bold.
-    let own_mark = |length: usize| source.get(..length).unwrap_or_default();
+/// The delimiters for `tag`. `source` is the element's original Markdown.
+fn delimiters_for(tag: &Tag, source: &str) -> MarkdownDelimiters {
+    let delimiters = |start: &str, end: &str| MarkdownDelimiters { start: start.into(), end: end.into() };
+    let paragraph =
+        |start: &str, end: &str| delimiters(&format!("{start}<{PARAGRAPH}>"), &format!("</{PARAGRAPH}>{end}"));
+    // The original emphasis markers are kept, because `__init__` in a pasted traceback is parsed as bold.
+    let original_marker = |length: usize| source.get(..length).unwrap_or_default();
     match tag {
         Tag::Paragraph => paragraph("", "\n\n"),
-        Tag::HtmlBlock | Tag::Table(_) => marks("", "\n\n"),
+        Tag::HtmlBlock | Tag::Table(_) => delimiters("", "\n\n"),
         Tag::Heading { .. } => paragraph("## ", "\n\n"),
-        Tag::BlockQuote(_) => marks("&gt; ", ""),
-        Tag::CodeBlock(_) => marks("\n```\n", "```\n\n"),
-        Tag::List(_) => marks("\n", "\n"),
+        Tag::BlockQuote(_) => delimiters("&gt; ", ""),
+        Tag::CodeBlock(_) => delimiters("\n```\n", "```\n\n"),
+        Tag::List(_) => delimiters("\n", "\n"),
         Tag::Item => paragraph(&format!("{} ", source.split_whitespace().next().unwrap_or("-")), "\n"),
-        Tag::TableHead | Tag::TableRow => marks("|", "\n"),
+        Tag::TableHead | Tag::TableRow => delimiters("|", "\n"),
         Tag::TableCell => paragraph(" ", " |"),
-        Tag::Emphasis => marks(own_mark(1), own_mark(1)),
-        Tag::Strong => marks(own_mark(2), own_mark(2)),
-        _ => Marks::default(),
+        Tag::Emphasis => delimiters(original_marker(1), original_marker(1)),
+        Tag::Strong => delimiters(original_marker(2), original_marker(2)),
+        _ => MarkdownDelimiters::default(),
     }
 }
 
-fn escaped(words: &str) -> String {
-    words.replace('&', "&amp;").replace('<', "&lt;")
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
 }

@@ -1,6 +1,7 @@
-//! What a person sees of an issue in a browser. The rest could give the agent orders that no maintainer has read.
+//! Extracts the text of an issue that is visible in a browser. Hidden text is dropped, because it could give the agent
+//! instructions that no maintainer has read.
 //!
-//! As in a browser, the Markdown first becomes HTML, and that is then read for its text.
+//! As on GitHub, the Markdown is first converted to HTML. The text is then extracted from that HTML.
 
 mod html;
 mod markdown;
@@ -11,7 +12,7 @@ use regex::Regex;
 
 use crate::model::text;
 
-/// Characters that take no room: joiners, fillers, variation selectors and the tags that mirror ASCII.
+/// Invisible characters: joiners, fillers, variation selectors and the tag characters that mirror ASCII.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(concat!(
         r"[\u{ad}\u{34f}\u{61c}\u{115f}\u{1160}\u{17b4}\u{17b5}\u{180b}-\u{180f}\u{200b}-\u{200f}\u{2060}-\u{206f}",
@@ -20,13 +21,13 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static BLANK_LINES: LazyLock<Regex> = LazyLock::new(|| text::compile(r"\n{3,}"));
 
-pub fn of_plain_text(words: &str) -> String {
-    INVISIBLE.replace_all(&text::clean(words), "").trim().to_owned()
+pub fn of_plain_text(raw: &str) -> String {
+    INVISIBLE.replace_all(&text::clean(raw), "").trim().to_owned()
 }
 
 pub fn of_markdown(markdown: &str) -> String {
-    let words = of_plain_text(&html::shown_text(&markdown::to_html(markdown)));
-    BLANK_LINES.replace_all(&words, "\n\n").into_owned()
+    let visible = of_plain_text(&html::shown_text(&markdown::to_html(markdown)));
+    BLANK_LINES.replace_all(&visible, "\n\n").into_owned()
 }
 
 #[cfg(test)]
@@ -62,7 +63,7 @@ mod tests {
     ];
 
     #[test]
-    fn what_shows_is_kept() {
+    fn visible_text_is_kept() {
         for (markdown, wanted) in [
             ("Two\r\nlines &amp; **more**\r\n", "Two\nlines & **more**"),
             ("In __init__.py, `Vec<u8>` and 1 < 2", "In __init__.py, `Vec<u8>` and 1 < 2"),
@@ -87,7 +88,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn what_is_hidden_is_dropped(places in prop::collection::vec(prop::sample::select(&HIDING_PLACES), 1..5)) {
+        fn hidden_text_is_dropped(places in prop::collection::vec(prop::sample::select(&HIDING_PLACES), 1..5)) {
             let seen = of_markdown(&format!("Before\n\n{}\n\nAfter", places.join("\n\n")));
             prop_assert!(!seen.to_uppercase().contains("SECRET"), "{}", seen);
             prop_assert!(seen.starts_with("Before") && seen.ends_with("After"), "{}", seen);
