@@ -98,7 +98,7 @@ impl<'a> Queue<'a> {
             && is_in_the_next_runs_way
             && let Err(error) = run.changes().park()
         {
-            run.warn(format!("Its edits could not be taken out of the tree: {error:#}"));
+            run.warn(format!("The run's changes could not be parked: {error:#}"));
         }
         let mut ended = run.end(ending).await;
         pull_request::open_if_due(&mut ended).await;

@@ -66,12 +66,12 @@ pub fn queue_again(
         let whole = header.id.whole_run();
         ensure!(
             header.attempt.is_none(),
-            "{id} is one attempt of a run; `daveloop resume {whole}` goes on with them all"
+            "{id} is one attempt of a run; use `daveloop resume {whole}` to resume all of its attempts"
         );
         ensure!(header.task.edits_tree(), "run {id} ({}) cannot be resumed; start it again", header.title());
         ensure!(
             header.dir.is_dir(),
-            "run {id} worked in {}; bring that folder back to resume it",
+            "run {id} worked in {}, which is missing; restore that folder to resume the run",
             header.dir.display()
         );
         let project = Project::locate(&header.dir)?;
@@ -83,7 +83,7 @@ pub fn queue_again(
             settings.settle_isolation();
             ensure!(
                 run.placement != Placement::Applied,
-                "run {id} has been applied to your folder; take that back with `daveloop undo {id}`, or start a new run"
+                "run {id} has been applied to your folder; revert it with `daveloop undo {id}`, or start a new run"
             );
         }
         RunConfig::check_settings(&project, &settings, Access::Edit)?;

@@ -115,8 +115,8 @@ fn find_change(
     let changes = checkout.snapshots().changes(&base, &head)?;
     ensure!(
         !changes.is_empty(),
-        "there is no change to verify: the files are as they were at {}; for a change that is committed, name the \
-         branch or commit that it started from with --base",
+        "there is no change to verify: the files are the same as at {}; if the change is already committed, use --base \
+         to name the branch or commit that it started from",
         task.base
     );
     Ok(ChangeAtHand {
@@ -189,7 +189,8 @@ fn warn_of_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
         if files::read_text(&path).ok() != text_at_base(project, task, &path)? {
             let name = path.strip_prefix(&project.root)?.display();
             run.warn(format!(
-                "{name} differs from the base's. A change cannot set its own rules, so the base's apply."
+                "{name} differs from its version at the base. A change cannot set its own rules, so the base version \
+                 applies."
             ));
         }
     }
@@ -200,11 +201,11 @@ fn warn_of_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
 fn with_remedy(refusal: &Refusal) -> String {
     match refusal {
         Refusal::TestsGamed { .. } => format!(
-            "{refusal}; if the command runs the change's own new test, give it as --repro, and if old tests were \
+            "{refusal}; if the command runs a test that the change adds, give it as --repro, and if the old tests were \
              wrong, add --allow-test-edits"
         ),
         Refusal::RecipeRewritten { .. } | Refusal::SuiteEdited { .. } => {
-            format!("{refusal}; if that is meant, add --allow-test-edits")
+            format!("{refusal}; if that is intended, add --allow-test-edits")
         }
         _ => refusal.to_string(),
     }

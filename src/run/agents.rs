@@ -25,10 +25,10 @@ pub fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<B
     if !settings.review {
         return Ok(None);
     }
-    let purpose = "a review needs snapshots, for the diff and to take the reviewer's edits back";
+    let purpose = "a review needs snapshots to make the diff and to revert the reviewer's edits";
     require_snapshots(settings, purpose, "add --no-review")?;
     let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
-    Ok(Some(reviewer.context("there can be no review")?))
+    Ok(Some(reviewer.context("cannot set up the reviewer")?))
 }
 
 pub fn check_attempts(settings: &Settings) -> Result<()> {
@@ -36,18 +36,21 @@ pub fn check_attempts(settings: &Settings) -> Result<()> {
     if count == 1 {
         return Ok(());
     }
-    ensure!(count <= MOST_ATTEMPTS, "{count} attempts are too many to run side by side; the most is {MOST_ATTEMPTS}");
+    ensure!(
+        count <= MOST_ATTEMPTS,
+        "{count} attempts are too many to run side by side; the maximum is {MOST_ATTEMPTS}"
+    );
     require_snapshots(settings, "attempts work in private copies, which need snapshots", "use --attempts 1")?;
     ensure!(
         settings.context != Context::Continue,
-        "with --context continue, attempts would join each other's conversations; leave it out"
+        "with --context continue, attempts would join each other's conversations; remove that option"
     );
     Ok(())
 }
 
-fn require_snapshots(settings: &Settings, purpose: &str, way_out: &str) -> Result<()> {
-    ensure!(!settings.no_git, "{purpose}; leave out --no-git, or {way_out}");
-    ensure!(git_is_installed(), "{purpose}; install git, or {way_out}");
+fn require_snapshots(settings: &Settings, purpose: &str, alternative: &str) -> Result<()> {
+    ensure!(!settings.no_git, "{purpose}; remove --no-git, or {alternative}");
+    ensure!(git_is_installed(), "{purpose}; install git, or {alternative}");
     Ok(())
 }
 

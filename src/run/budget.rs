@@ -149,7 +149,7 @@ impl Budget {
             Some(pot) => format!(" of {}", Dollars(pot.cap)),
             None => String::new(),
         };
-        Halt(Ending::cost_limit(format!("the cost cap{amount} was reached; --max-cost sets a higher one")))
+        Halt(Ending::cost_limit(format!("the cost cap{amount} was reached; use --max-cost to raise it")))
     }
 
     fn pot(&self, run: &State) -> Option<Cap> {

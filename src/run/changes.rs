@@ -133,7 +133,7 @@ impl Changes<'_, '_> {
         if !self.checkout.unguarded().is_empty() && self.checkout.place() == Place::UsersFolder {
             let names = text::list(self.checkout.unguarded(), 10);
             self.recorder
-                .note(format!("Ignored by git and not in snapshots, so `undo` cannot bring them back: {names}"));
+                .note(format!("These git-ignored paths are not in snapshots, so `undo` cannot restore them: {names}"));
         }
         self.record(advance)
     }
@@ -208,7 +208,7 @@ impl Changes<'_, '_> {
     pub fn discard_temporary_edits(&mut self, during: &str) -> Result<Vec<String>> {
         let mut taken_back = Vec::new();
         if let Some(reverted) = self.revert_to_mark(|_| true)? {
-            let words = format!("What changed during {during} was taken back: {}.", reverted.files());
+            let words = format!("Files that changed during {during} were reverted: {}.", reverted.files());
             if self.checkout.place() == Place::PrivateCopy {
                 self.recorder.note(words);
             } else {
@@ -263,15 +263,16 @@ impl Changes<'_, '_> {
         if !discarded.is_empty() {
             let files = text::list(&discarded, 50);
             let outlook = if is_copy {
-                "That was in the copy, and `daveloop apply` would do the same to yours"
+                "This happened in the private copy, but `daveloop apply` would discard that work in your folder too"
             } else {
-                "`daveloop undo` brings it back"
+                "Run `daveloop undo` to restore it"
             };
             self.recorder.warn(format!("The agent discarded uncommitted work in {files}. {outlook}."));
         }
         if !edited_ignored_files.is_empty() {
             let files = text::list(&edited_ignored_files, 10);
-            self.recorder.warn(format!("The agent changed ignored files, which no diff shows: {files}"));
+            self.recorder
+                .warn(format!("The agent changed these git-ignored files, which the diff does not show: {files}"));
         }
         if is_copy {
             return Ok(());
@@ -280,8 +281,9 @@ impl Changes<'_, '_> {
         gone.retain(|path| path.under(checkout.root()).symlink_metadata().is_err());
         if !gone.is_empty() {
             let files = text::list(&gone, 10);
-            self.recorder
-                .warn(format!("Deleted or moved during the run, and in no snapshot, being ignored by git: {files}"));
+            self.recorder.warn(format!(
+                "These git-ignored files were deleted or moved during the run, and have no backup: {files}"
+            ));
         }
         if head_moved {
             self.recorder.warn("HEAD moved during the run. `daveloop undo` restores files, not commits.".into());

@@ -104,10 +104,11 @@ impl RunConfig {
     }
 
     /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
-    pub fn check_commit(project: &Project, settings: &Settings, way_out: &str) -> Result<()> {
+    pub fn check_commit(project: &Project, settings: &Settings, alternative: &str) -> Result<()> {
         if settings.branch {
             let ready = project.repository_for("--branch")?.check_ready_to_branch();
-            return ready.map_err(|error| anyhow!("no branch could be made: {error:#}; or use --isolate alone"));
+            return ready
+                .map_err(|error| anyhow!("cannot create a branch: {error:#}; or use --isolate without --branch"));
         }
         if !settings.commit || settings.no_git {
             return Ok(());
@@ -115,19 +116,19 @@ impl RunConfig {
         project
             .repository_for("--commit")?
             .check_ready_to_commit()
-            .map_err(|error| anyhow!("nothing could be committed: {error:#}; or {way_out}"))
+            .map_err(|error| anyhow!("cannot commit: {error:#}; or {alternative}"))
     }
 
     /// For the commands that can work in a private copy, and do if the settings say so.
     pub fn heeding_isolation(mut self) -> Result<Self> {
         let settings = self.settings();
         if settings.isolate {
-            let purpose = "a private copy is handed back through snapshots";
-            ensure!(!settings.no_git, "{purpose}, which --no-git turns off; leave that out, or add --no-isolate");
+            let purpose = "a private copy delivers its changes through snapshots";
+            ensure!(!settings.no_git, "{purpose}, which --no-git turns off; remove --no-git, or add --no-isolate");
             ensure!(git_is_installed(), "{purpose}, which need git; install it, or add --no-isolate");
             ensure!(
                 settings.context != Context::Continue || settings.jobs.is_none_or(|Count(jobs)| jobs == 1),
-                "with --context continue, runs side by side would join each other's conversations; leave it out"
+                "with --context continue, parallel runs would join each other's conversations; remove that option"
             );
         }
         if settings.isolate || settings.attempt_count() > 1 {
@@ -137,7 +138,7 @@ impl RunConfig {
     }
 
     pub fn with_good_revision(mut self, good: GoodRevision) -> Result<Self> {
-        ensure!(!self.settings().no_git, "--good works in a private copy, which needs snapshots; leave out --no-git");
+        ensure!(!self.settings().no_git, "--good works in a private copy, which needs snapshots; remove --no-git");
         self.good = Some(good);
         Ok(self)
     }

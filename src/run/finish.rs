@@ -61,11 +61,11 @@ impl<'a> Run<'a> {
         }
         let builds_in_users_folder = self.header.settings.build.is_some() && self.header.place == Place::UsersFolder;
         if builds_in_users_folder && self.lab.has_stale_build() {
-            self.warn("The last build was of another version of the project. Run the --build command again.".into());
+            self.warn("The last build used a different version of the project. Run the --build command again.".into());
         }
         collect_messages(&mut self.inbox.messages, &mut self.recorder);
         if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
-            self.warn("A message of yours came too late to reach the agent.".into());
+            self.warn("One of your messages arrived too late to reach the agent.".into());
         }
         self.end_in_copy(&ending);
 
@@ -74,7 +74,7 @@ impl<'a> Run<'a> {
             self.emit(Event::Ended(ending));
         } else {
             self.warn(
-                "The last turn's changes are not recorded yet. The next daveloop command that can will do so.".into(),
+                "The last turn's changes could not be recorded yet. The next daveloop command will try again.".into(),
             );
             self.recorder.end_without_record(ending);
         }
@@ -160,7 +160,8 @@ fn add_to_job_summary(summary: &str, recorder: &mut Recorder) {
     let brief = markdown::brief(&recorder.shown);
     let summary = if size + summary.len() as u64 <= ROOM_FOR_WHOLE_SUMMARIES { summary } else { &brief };
     if size + summary.len() as u64 >= LARGEST_JOB_SUMMARY {
-        return recorder.warn("This run is not in the job summary, which has reached GitHub's limit of 1 MiB.".into());
+        return recorder
+            .warn("This run was left out of the job summary, which has reached GitHub's limit of 1 MiB.".into());
     }
     let file = File::options().append(true).create(true).open(&path);
     if let Err(error) = file.and_then(|mut file| writeln!(file, "{summary}")) {

@@ -131,12 +131,12 @@ impl Run<'_> {
         let mut judgement = self.judge_once(&request, Baselines::AsMeasured).await?;
         if let Some(files) = self.files_changed_since(&judgement, request.since)? {
             self.note(format!(
-                "The change is judged once more, because these files changed while it was tested: {files}"
+                "The change is judged again, because these files changed while it was being tested: {files}"
             ));
             judgement = self.judge_once(&request, Baselines::Stale).await?;
             if let Some(files) = self.files_changed_since(&judgement, request.since)? {
                 let reason =
-                    format!("{files} changed again while the fix was tested, so what is there now is untested");
+                    format!("{files} changed again while the fix was being tested, so the current version is untested");
                 judgement.withdraw_proof(&reason, claimant, rules);
             }
         }

@@ -50,5 +50,5 @@ fn live_runs(records_dir: &RecordsDir) -> Vec<Header> {
 
 fn ask_for_id(runs: &[Header]) -> Result<Header> {
     let lines: Vec<_> = runs.iter().map(|run| format!("  {}  {}", run.id, run.title())).collect();
-    bail!("several runs are going, so give the id of the one that you mean:\n{}", lines.join("\n"))
+    bail!("several runs are in progress; give the id of one of them:\n{}", lines.join("\n"))
 }

@@ -124,7 +124,9 @@ impl<'a> Run<'a> {
             copy: self.lab.copy().map(|copy| copy.place().clone()),
         });
         if let Some(url) = earlier_pull_request {
-            self.warn(format!("{url} has only the changes from before this resume. Close it if another follows."));
+            self.warn(format!(
+                "{url} has only the changes from before this resume. Close it if a new pull request is opened."
+            ));
         }
         self.begin_in_copy();
         for notice in self.session.take_notices() {

@@ -44,7 +44,10 @@ impl Run<'_> {
             self.recorder.note(note.clone());
         }
         if self.recorder.state.trees.is_some() {
-            self.recorder.note("The copy is as the run left it. What you have edited since is not in it.".into());
+            self.recorder.note(
+                "The private copy has the files as the run left them, without any edits that you have made since."
+                    .into(),
+            );
         }
         for warning in self.warnings_about(copy) {
             self.warn(warning);
@@ -71,11 +74,15 @@ impl Run<'_> {
                 .iter()
                 .map(|path| path.strip_prefix(&project.root).unwrap_or(path).display())
                 .collect();
-            warnings.push(format!("Not in the copy, being unreadable: {}", text::list(&names, 10)));
+            warnings.push(format!(
+                "These files are missing from the private copy because they are unreadable: {}",
+                text::list(&names, 10)
+            ));
         }
         if let Some(id) = lock::active_run(&project.records_dir) {
-            warnings
-                .push(format!("Run {id} is at work in the project's folder, so the copy has its unfinished edits."));
+            warnings.push(format!(
+                "Run {id} is running in the project's folder, so the private copy includes its unfinished edits."
+            ));
         }
         warnings
     }
@@ -95,8 +102,8 @@ impl Run<'_> {
         let folders = self.changed_packages();
         if !folders.is_empty() {
             self.warn(format!(
-                "Packages were installed or edited in the private copy's {}, and are deleted with the copy. The run's \
-                 changes may not work without them.",
+                "Packages were installed or edited in the private copy's {}, and will be deleted with the copy. The \
+                 run's changes may not work without them.",
                 text::list(&folders, 10)
             ));
         }

@@ -49,7 +49,7 @@ impl<'a> Recorder<'a> {
             CommitOutcome::Committed { commit, subject } => self.emit(Event::Committed { commit, subject }),
             CommitOutcome::NothingNew => {}
             CommitOutcome::Refused { reason } => {
-                self.warn(format!("Nothing was committed, and the changes are in the tree: {reason}"));
+                self.warn(format!("Nothing was committed, and the changes are still in the working tree: {reason}"));
             }
         }
         self.check()?;
@@ -83,14 +83,16 @@ impl<'a> Recorder<'a> {
         }
         if let Some(branch) = switched_to {
             self.warn(format!(
-                "The branch {branch} was checked out during a turn. What that changed is not among the run's changes."
+                "The branch {branch} was checked out during a turn. Changes caused by that checkout do not count as \
+                 the run's."
             ));
         }
         let Some(taken_over_by_user) = taken_over_by_user else { return Ok(()) };
         if !taken_over_by_user.is_empty() {
             let files = text::list(&taken_over_by_user, 10);
             self.warn(format!(
-                "You edited what the run had changed in {files}. That part is yours now: diff and undo leave it out."
+                "You edited the run's changes in {files}. The edited parts now count as yours, so `diff` and `undo` \
+                 leave them out."
             ));
         }
         self.emit(Event::UserEdited { taken_over_by_user });
@@ -102,8 +104,8 @@ impl<'a> Recorder<'a> {
         let copies = checkout.keep_results_of(changes)?.unwrap_or_default();
         let files: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
         self.warn(format!(
-            "The run's own lines in {} were changed while a command ran, and count as the run's. In case that was you, \
-             `undo` will ask for --force, and copies are in {}.",
+            "The run's changes in {} were edited while a command was running, and the edits count as the run's. In \
+             case you made them, `undo` will require --force, and copies are in {}.",
             text::list(&files, 10),
             copies.display()
         ));
@@ -122,7 +124,8 @@ impl<'a> Recorder<'a> {
     pub fn warn_of_left_out(&mut self, files: &[String]) {
         if !files.is_empty() {
             self.warn(format!(
-                "Not in snapshots, being untracked and over 10 MiB, unreadable, or an ignored file that was moved: {}",
+                "Not in snapshots: {}. These files are untracked and over 10 MiB, are unreadable, or are ignored files \
+                 that were moved.",
                 text::list(files, 10)
             ));
         }

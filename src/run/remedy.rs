@@ -46,7 +46,8 @@ impl Setback<'_> {
             }
             FailureClass::Launch => error(self.launch_advice()),
             FailureClass::NeverAsked => error(format!(
-                "the prompt never reached the model: {message}. Mend that hook or setting of {agent}'s, then resume."
+                "the prompt never reached the model: {message}. Fix the {agent} hook or setting that blocked it, then \
+                 resume."
             )),
             FailureClass::UsageLimit(lifts_at) => self.usage_limit_remedy(lifts_at),
             // The fault lies with this task's conversation, so the next task in a queue may fare better.
@@ -71,7 +72,7 @@ impl Setback<'_> {
             return self.end_at_usage_limit("not waiting, because of --no-wait");
         }
         if self.is_last_straw() {
-            return self.end_at_usage_limit("it did not lift");
+            return self.end_at_usage_limit("the limit did not reset");
         }
         let lifts_at = match lifts_at {
             Some(time) if time > self.now => time,
@@ -79,10 +80,10 @@ impl Setback<'_> {
         };
         let when = lifts_at.with_timezone(&Local).format("%F %R");
         if lifts_at - self.now > LONGEST_WAIT {
-            return self.end_at_usage_limit(&format!("it lifts at {when}, more than 6 hours from now"));
+            return self.end_at_usage_limit(&format!("the limit resets at {when}, more than 6 hours from now"));
         }
         if self.time_left.is_some_and(|left| self.now + left < lifts_at) {
-            return self.end_at_usage_limit(&format!("it lifts at {when}, after --max-time"));
+            return self.end_at_usage_limit(&format!("the limit resets at {when}, after --max-time runs out"));
         }
         Remedy::WaitUntil(lifts_at + TimeDelta::seconds(1))
     }
@@ -125,8 +126,8 @@ pub fn denial_streak(state: &State) -> Option<Ending> {
     let agent = &state.header.agent;
     latest.iter().all(|turn| turn.every_tool_denied).then(|| Ending::Error {
         message: format!(
-            "{agent} was denied permission for every tool that it called, two turns in a row; allow them as the \
-             warnings say, then resume"
+            "{agent} was denied permission for every tool that it called, two turns in a row; allow the tools as the \
+             warnings describe, then resume"
         ),
     })
 }

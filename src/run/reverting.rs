@@ -54,7 +54,7 @@ impl Changes<'_, '_> {
         if let Some(reverted) = self.revert_to_mark(|_| true)? {
             let files = reverted.files();
             let copies = reverted.where_copies_are;
-            self.recorder.warn(format!("The {reader} may only read, so changes to {files} were taken back.{copies}"));
+            self.recorder.warn(format!("The {reader} may only read, so changes to {files} were reverted.{copies}"));
         }
         Ok(())
     }
@@ -67,7 +67,10 @@ impl Changes<'_, '_> {
         let plan = checkout.plan(checkout.transition(&trees.head, &trees.base)?, Overlap::LeaveTheFile)?;
         let conflicts = plan.conflicts();
         if !conflicts.is_empty() {
-            self.recorder.warn(format!("Not parked, because these changed meanwhile: {}", text::list(&conflicts, 10)));
+            self.recorder.warn(format!(
+                "The run's changes were not parked, because these files have been edited since: {}",
+                text::list(&conflicts, 10)
+            ));
             return Ok(());
         }
         self.recorder.write_files(checkout, plan, Event::Parked)?;

@@ -105,7 +105,7 @@ impl Session {
         let is_in_use = lock::active_run(&project.records_dir).is_some_and(|id| project.records_dir.is_live(&id));
         ensure!(
             is_in_use || !project.checkout().has_unfinished_write(),
-            "some of the project's files have yet to be put back, so it cannot be copied. {}",
+            "cannot copy the project, because some of its files have not been restored yet. {}",
             notices.join(" ")
         );
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());

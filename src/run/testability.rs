@@ -16,7 +16,7 @@ pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
     }
     check_build_and_server(project, settings)?;
     if settings.sandbox {
-        Sandbox::find().context("--sandbox cannot be had")?;
+        Sandbox::find().context("cannot use --sandbox")?;
     }
     Protected::new(&settings.protect, &project.root, &project.dir, &[])?;
     Ok(())
@@ -29,13 +29,13 @@ fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> 
     let Some(line) = &settings.serve else {
         ensure!(
             settings.ready.is_none(),
-            "--ready says when a server is up; add --serve with the command that starts it"
+            "--ready needs a server to wait for; add --serve with the command that starts it"
         );
         return Ok(());
     };
     ensure!(
         !settings.sandbox,
-        "under --sandbox the tests have no network, so cannot reach --serve; leave one of them out"
+        "--sandbox blocks the network, so the tests cannot reach the --serve server; remove one of the two options"
     );
     check_command(&CommandLine::Shell(line.clone()), "--serve command", &project.dir)
 }
@@ -45,7 +45,7 @@ pub fn check_command(line: &CommandLine, what: &str, dir: &Path) -> Result<()> {
     ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
     let Some(program) = lab::missing_program(line, dir) else { return Ok(()) };
     let remedy = if program.contains(' ') {
-        "after --, leave out the quotes, or use --check"
+        "remove the quotes around the command after --, or use --check"
     } else {
         "correct the command or your PATH"
     };

@@ -132,7 +132,7 @@ impl TurnTaker {
             && context.changes.recorder.state.turns.is_empty()
         {
             context.changes.recorder.note(
-                "This agent cannot be denied its tools, so whatever it writes while it should only read is discarded."
+                "This agent has no read-only mode, so anything that it writes during a read-only turn is discarded."
                     .into(),
             );
         }
@@ -160,7 +160,7 @@ impl TurnTaker {
         if is_first_turn && is_loose {
             let agent = self.agent_name();
             recorder.note(format!(
-                "{agent} reports its cost only after a turn, so one turn can pass the cap by any amount."
+                "{agent} reports its cost only after a turn, so one turn can exceed the cost cap by any amount."
             ));
         }
     }
@@ -185,7 +185,8 @@ impl TurnTaker {
         if had_no_cap {
             let agent = self.agent_name();
             recorder.warn(format!(
-                "{agent} did not say what a failed turn had cost, so the cost shown and the cap leave it out."
+                "{agent} did not report the cost of a failed turn, so that turn counts toward neither the cost shown \
+                 nor the cost cap."
             ));
         }
     }
@@ -197,8 +198,8 @@ impl TurnTaker {
         }
         let agent = self.agent_name();
         Err(Halt(Ending::cost_limit(format!(
-            "{agent} did not say what its last turn had cost, so the cost cap cannot be kept; see what was spent before \
-             you resume"
+            "{agent} did not report the cost of its last turn, so the cost cap cannot be enforced; check your spending \
+             with your provider before you resume"
         ))))
     }
 

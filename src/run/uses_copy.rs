@@ -38,7 +38,7 @@ impl Run<'_> {
 
         if let (Some((check, with_source)), Some(without_source)) = (&check_to_test, trials.last()) {
             if check_uses_copy(with_source, without_source) == UsesCopy::No {
-                bail!(refusal(&format!("the check `{check}` ends the same way and says the same"), form, &self.header));
+                bail!(refusal(&format!("the check `{check}` gave the same result and output"), form, &self.header));
             }
             self.emit(Event::CopyTested { command: check.to_string(), ignores_copy: false });
         }
@@ -49,7 +49,7 @@ impl Run<'_> {
             && nothing_sees_the_copy
             && is_before_first_turn
         {
-            bail!(refusal(&format!("the suite `{}` still passes", suites[blind]), form, &self.header));
+            bail!(refusal(&format!("the suite `{}` still passed", suites[blind]), form, &self.header));
         }
         for (suite, uses_copy) in suites.iter().zip(answers) {
             self.emit(Event::CopyTested { command: suite.to_string(), ignores_copy: uses_copy == UsesCopy::No });
@@ -63,7 +63,9 @@ impl Run<'_> {
         if source.is_empty() {
             return Ok(Vec::new());
         }
-        self.note("Testing that the tests see the copy: its source is taken away for a moment.".into());
+        self.note(
+            "Checking that the tests use the private copy, by running them with its source files removed.".into(),
+        );
         self.in_lab(async |lab, sink| lab.run_each(commands, Version::WithoutFiles(&source), sink).await).await
     }
 
@@ -79,14 +81,14 @@ impl Run<'_> {
 
 fn refusal(finding: &str, form: CopyForm, run: &Header) -> Halt {
     let install = match form {
-        CopyForm::Mount => "an install of the project that is not editable",
-        CopyForm::Plain => "an install that points at the original",
+        CopyForm::Mount => "a non-editable install of the project",
+        CopyForm::Plain => "an install that points at the original folder",
     };
-    let way_out = if run.has_attempts() { "without --attempts" } else { "with --no-isolate" };
+    let alternative = if run.has_attempts() { "without --attempts" } else { "with --no-isolate" };
     let message = format!(
-        "the tests do not see the private copy: with its source taken away, {finding}. They may run in a container, or \
-         test a server that was started elsewhere (use --serve), a file that was built earlier (use --build), or \
-         {install}. Mend that, or work in place {way_out}"
+        "the tests do not seem to use the private copy: {finding} with the source files removed. They may run in a \
+         container, or test a server that was started elsewhere (use --serve), a file that was built earlier (use \
+         --build), or {install}. Make them use the copy, or run in your own folder {alternative}"
     );
     Halt(Ending::BadInput { message })
 }

@@ -59,7 +59,7 @@ pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option
         if let Some(Halt(Ending::Interrupted)) = error.downcast_ref() {
             return Err(error);
         }
-        run.warn(format!("Not every fix has met the other attempts' tests: {error:#}"));
+        run.warn(format!("Some fixes could not be tested with the other attempts' tests: {error:#}"));
     }
 
     let candidates: Vec<_> = entrants.into_iter().map(|entrant| entrant.candidate).collect();
@@ -129,7 +129,10 @@ async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: 
         let with_own_fix = scores(run, &entrants[owner], &entrants[owner], snapshots).await?;
         let number = entrants[owner].candidate.number;
         if with_own_fix.iter().all(|score| !score.passed() && score.tests.is_none_or(|tests| tests.passed == 0)) {
-            run.warn(format!("The tests of attempt {number} fail even with its own fix here, so they decide nothing."));
+            run.warn(format!(
+                "The tests of attempt {number} fail here even with its own fix, so they are not used to choose the \
+                 winner."
+            ));
             continue;
         }
         for other in (0..entrants.len()).filter(|other| *other != owner) {

@@ -7,7 +7,7 @@ use crate::model::event::Event;
 use crate::model::state::State;
 use crate::view::View;
 
-#[allow(clippy::large_enum_variant, reason = "nearly all news is an event, and a box would cost each an allocation")]
+#[allow(clippy::large_enum_variant, reason = "nearly every update is an event, and boxing would allocate for each")]
 pub enum News {
     Event(Source, Event),
     Report(Box<AttemptReport>),

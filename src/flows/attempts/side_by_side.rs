@@ -115,9 +115,9 @@ fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
         drop(sender);
         pass_on(&news, &routers, run);
         for (id, worker) in workers {
-            let crash = |_| Err(anyhow!("daveloop itself has crashed"));
+            let crash = |_| Err(anyhow!("daveloop crashed"));
             if let Err(error) = worker.and_then(|worker| worker.join().unwrap_or_else(crash)) {
-                run.warn(format!("Attempt {id} could not be carried out: {error:#}"));
+                run.warn(format!("Attempt {id} could not be run: {error:#}"));
             }
         }
     });

@@ -30,7 +30,7 @@ const LONGEST_TEXT: usize = 32 << 10;
 /// Fails for a revision that is unknown, or that shares no history with HEAD.
 pub fn good_revision(project: &Project, name: &str) -> Result<GoodRevision> {
     let repository = project.repository_for("--good")?;
-    repository.merge_base(name).context("--good cannot be used")?;
+    repository.merge_base(name).context("cannot use --good")?;
     let commit = repository.work_tree().commit_named(name).with_context(|| format!("unknown revision: {name}"))?;
     Ok(GoodRevision { name: name.into(), commit })
 }
@@ -84,7 +84,10 @@ struct Search<'a> {
 
 impl Search<'_> {
     async fn with_the_check(&mut self, run: &mut Run<'_>) -> Result<Bisection> {
-        run.note(format!("Looking for the commit since {} that brought the bug, in a private copy.", self.given.name));
+        run.note(format!(
+            "Bisecting in a private copy to find the commit since {} that introduced the bug.",
+            self.given.name
+        ));
         let stop = run.stop.child_within(TIME_LIMIT);
         let found = match HistoryCopy::make(run, &self.head, stop.clone()) {
             Ok(mut copy) => {
@@ -99,10 +102,10 @@ impl Search<'_> {
             Ok(Found::Culprit) => return self.culprit(run),
             Ok(Found::Uncommitted) => return Ok(Bisection::Uncommitted),
             Ok(Found::Nothing { reason }) => reason,
-            Err(_) if stop.check().is_err() => "ten minutes were not enough".into(),
+            Err(_) if stop.check().is_err() => "the search reached its time limit of ten minutes".into(),
             Err(error) => format!("{error:#}"),
         };
-        run.warn(format!("The commit that brought the bug was not found: {reason}."));
+        run.warn(format!("The commit that introduced the bug was not found: {reason}."));
         Ok(self.range(reason, run))
     }
 
@@ -119,7 +122,9 @@ impl Search<'_> {
         // A release may lie on a branch of its own, and have a fix that this one lacks.
         let fork = self.repository.fork_point(&given, &self.head)?;
         if self.status(&fork, None, copy, run).await? == CommitStatus::Bad {
-            return Ok(nothing(format!("the check fails at {fork:.10} already, where {name} parts from this branch")));
+            return Ok(nothing(format!(
+                "the check already fails at {fork:.10}, where {name} diverges from this branch"
+            )));
         }
         let head = self.head.clone();
         if copy.had_uncommitted_source && self.status(&head, None, copy, run).await? == CommitStatus::Good {
@@ -139,7 +144,7 @@ impl Search<'_> {
         // A commit is named only if it was seen to fail, and some commit before it to pass.
         let last = self.bad.clone();
         Ok(match self.status(&last, None, copy, run).await? {
-            CommitStatus::Good => nothing("in a copy, the check passes at the last commit too".into()),
+            CommitStatus::Good => nothing("in a private copy, the check passes at the last commit too".into()),
             _ if self.tried.get(&fork) != Some(&CommitStatus::Good) && self.good == [given] => {
                 nothing(format!("the check cannot build or load at {fork:.10}, and passed at no later commit"))
             }

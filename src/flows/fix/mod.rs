@@ -31,7 +31,8 @@ use crate::run::project::Project;
 use crate::run::variables;
 use crate::run::{JudgeRequest, Run, Since, TurnSetup, reproduction_of};
 
-const WITHOUT_SNAPSHOTS: &str = "no diff, no undo, no guard on your tests, and no reproduction can be proved";
+const WITHOUT_SNAPSHOTS: &str =
+    "there is no diff or undo, your tests are not protected, and no reproduction can be proved";
 
 pub async fn fix(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);

@@ -43,9 +43,9 @@ pub async fn study(session: &Session, config: &RunConfig, view: &mut dyn View) -
 
 async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.begin()?;
-    run.start_snapshots("nothing checks that the agent only reads")?;
+    run.start_snapshots("any edits that the agent makes cannot be detected or reverted")?;
     run.changes().mark()?;
-    run.note("Do not edit the project meanwhile: whatever changes is taken back.".into());
+    run.note("Do not edit the project until this finishes: any changes will be reverted.".into());
     let setup = TurnSetup::once(run.dir().into(), Access::ReadOnly);
     let taken = run.turn(1, &setup, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
     run.changes().revert_readers_changes("agent")?;

@@ -51,7 +51,7 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
 
     let mut evidence = evidence;
     if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
-        run.note(format!("The change is judged once more, because {cause}"));
+        run.note(format!("The change is judged again, because {cause}"));
         run.changes().take_in_edits()?;
         match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
@@ -73,10 +73,10 @@ async fn cause_to_judge_again(
         && run.stop.time_left() != Some(Duration::ZERO)
         && run.test(TestCommand::hidden(&witness.command)).await?.score().is_worse_than(witness.score)
     {
-        return Ok(Some(format!("this does worse after the review than before: {}", witness.command)));
+        return Ok(Some(format!("this command does worse after the review than before it: {}", witness.command)));
     }
     let edited: Vec<_> = run.checkout().edits_since(judged)?.into_iter().map(|edit| edit.path).collect();
-    Ok((!edited.is_empty()).then(|| format!("these changed during the review: {}", text::list(&edited, 10))))
+    Ok((!edited.is_empty()).then(|| format!("these files changed during the review: {}", text::list(&edited, 10))))
 }
 
 fn pronounce(run: &mut Run<'_>, verdict: Verdict) -> Verdict {

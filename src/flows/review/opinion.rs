@@ -93,7 +93,7 @@ async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_bac
     let Repro::Command(line) = signal::repro(&reviewer.unmasked(message)) else {
         return Ok(Finding::Other(Opinion::Unfounded {
             text,
-            reason: "it came without a command".into(),
+            reason: "it did not include a command".into(),
             disproved: false,
         }));
     };

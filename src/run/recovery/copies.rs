@@ -26,7 +26,7 @@ pub fn clear_away_copies(project: &Project) -> Vec<String> {
             continue;
         }
         if let Err(error) = clear_away(project, &id, &mut notices) {
-            notices.push(format!("The private copy of run {id} is not cleared away yet: {error:#}"));
+            notices.push(format!("The private copy of run {id} could not be removed yet: {error:#}"));
         }
     }
     notices
@@ -57,7 +57,7 @@ fn end_run(project: &Project, site: &CopyFolder, recorder: &mut Recorder) -> Res
         {
             record_cut_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
                 format!(
-                    "the changes of iteration {iteration} cannot be recorded; mend that, or give up on them with \
+                    "the changes of iteration {iteration} cannot be recorded; fix the cause, or discard them with \
                      `daveloop clean --all`"
                 )
             })?;

@@ -45,11 +45,15 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
     let mut notices = Vec::new();
     match purpose {
         Purpose::Swap => {
-            notices
-                .push("A run died while it was testing another version of the files. They have been put back.".into());
+            notices.push(
+                "A run died while it was testing another version of the files. Your files have been put back.".into(),
+            );
         }
         Purpose::Lasting { run, event } => {
-            notices.push(format!("daveloop was cut short while it was {} run {run}. That is done now.", doing(&event)));
+            notices.push(format!(
+                "daveloop was interrupted while it was {} run {run}, and has now finished doing so.",
+                doing(&event)
+            ));
             journal.emit(*event);
         }
     }
@@ -58,7 +62,7 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
     let folders = checkout.folders_of_copies();
     if !folders.is_empty() {
         let folders: Vec<_> = folders.iter().map(|folder| folder.display()).collect();
-        remarks.push(format!("Copies of what was replaced are in {}", text::list(&folders, folders.len())));
+        remarks.push(format!("Copies of the replaced files are in {}", text::list(&folders, folders.len())));
     }
     for remark in &remarks {
         journal.warn(remark.clone());
@@ -74,7 +78,7 @@ fn doing(event: &Event) -> &'static str {
         Event::Undone => "undoing",
         Event::Applied => "applying",
         Event::Parked => "parking the changes of",
-        Event::Unparked => "putting back the changes of",
+        Event::Unparked => "restoring the parked changes of",
         _ => "writing files for",
     }
 }
@@ -88,7 +92,10 @@ fn finish_commit(checkout: &Checkout, recorder: &mut Recorder) -> Result<Option<
         CommitOutcome::Committed { commit, .. } => {
             format!("A run died just after it had made the commit {commit:.10}.")
         }
-        _ => "A run died while it was committing. Nothing was committed, and its changes are in the tree.".into(),
+        _ => {
+            "A run died while it was committing. Nothing was committed, and its changes are still in the working tree."
+                .into()
+        }
     };
     recorder.record_commit(&committer, outcome)?;
     Ok(Some(notice))

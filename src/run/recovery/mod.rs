@@ -38,7 +38,7 @@ pub fn recover_if_crashed(project: &Project) -> Vec<String> {
     }
     let recovered =
         TreeLock::take(&project.records_dir, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
-    recovered.unwrap_or_else(|error| vec![format!("A run that was cut short is not repaired yet: {error:#}")])
+    recovered.unwrap_or_else(|error| vec![format!("An interrupted run could not be recovered yet: {error:#}")])
 }
 
 /// Returns what the user should be told.
@@ -73,8 +73,8 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
         let checkout = project.checkout_for(&recorder.state.header);
         record_cut_turn(checkout, author, recorder, iteration).with_context(|| {
             format!(
-                "the changes of iteration {iteration} of run {id} cannot be recorded yet; mend that, or give up on \
-                 undoing them with `daveloop clean --all`"
+                "the changes of iteration {iteration} of run {id} cannot be recorded yet; fix the cause, or run \
+                 `daveloop clean --all`, after which they cannot be undone"
             )
         })?;
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
@@ -85,7 +85,8 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     }
     if recorder.state.ending.is_none() {
         if let Err(error) = keep_discarded_work(project, recorder) {
-            recorder.warn(format!("It is not known whether the run discarded any uncommitted work: {error:#}"));
+            recorder
+                .warn(format!("daveloop could not check whether the run discarded any uncommitted work: {error:#}"));
         }
         recorder.emit(Event::Ended(Ending::Interrupted));
     }
@@ -108,8 +109,10 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
     if let Some(copies) = checkout.keep_results_of(&ways_back)? {
         let paths: Vec<_> = ways_back.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);
-        recorder
-            .warn(format!("Uncommitted work in {files} is gone from the tree. Copies are in {}.", copies.display()));
+        recorder.warn(format!(
+            "Uncommitted work in {files} is gone from the working tree. Copies are in {}.",
+            copies.display()
+        ));
     }
     Ok(())
 }

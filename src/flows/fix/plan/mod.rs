@@ -58,10 +58,10 @@ fn next_of_fixer(state: &State) -> Step {
     }
     match stall::detect(state) {
         Some(Stall::ForGood) => Step::End(Ending::Stalled {
-            reason: "even in a fresh conversation, the agent only came back to files it had tried before".into(),
+            reason: "even in a fresh conversation, the agent only repeated changes that it had already tried".into(),
         }),
         _ if state.iterations() >= state.settings().max_iterations.0 => after_the_last_iteration(state),
-        Some(Stall::InThisConversation) => Step::StartAfresh("three iterations brought nothing new"),
+        Some(Stall::InThisConversation) => Step::StartAfresh("three iterations made no progress"),
         None => Step::Turn,
     }
 }
@@ -128,7 +128,7 @@ fn after_the_last_iteration(state: &State) -> Step {
 
 fn question(turn: &Turn) -> String {
     let question = text::excerpt(&account::prose(turn.message()), LONGEST_QUESTION).into_owned();
-    if question.is_empty() { "The agent asked for help, and did not say with what.".into() } else { question }
+    if question.is_empty() { "The agent asked for help, but did not include a question.".into() } else { question }
 }
 
 /// A claim that lacked only a good reproduction.
