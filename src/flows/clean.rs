@@ -9,22 +9,23 @@ use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::state::{Placement, State};
 use crate::run::project::Project;
-use crate::run::recovery::{clear_away_copies, recover, repair_files};
+use crate::run::recovery::{recover, remove_abandoned_copies, repair_files};
 use crate::store::lock::{self, Reach, TreeLock};
 use crate::store::{RecordsDir, StoreLock, copies, logs};
 
 #[derive(Default)]
 pub struct Cleaned {
-    /// Ids of runs.
+    /// The runs that were deleted.
     pub dropped: Vec<RunId>,
-    /// Old enough to go, but half done, a fix that waits to be taken, or in a queue with a run that is.
+    /// Runs that were old enough to delete, but were kept because they are unfinished, have a fix that is not applied
+    /// yet, or share a queue with such a run or with a live one.
     pub spared: Vec<RunId>,
-    /// What the repair of a crash has to tell.
+    /// Notices from recovering a crashed run.
     pub notices: Vec<String>,
 }
 
-/// Drops all but the `keep` newest runs that have ended, and those that are half done only with `all`. Live runs are
-/// never touched.
+/// Deletes the runs that have ended, except the newest `keep`. Unfinished runs and unapplied fixes are deleted only if
+/// `all` is set. Live runs are never deleted.
 pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     let records_dir = &project.records_dir;
     let (live, mut old): (Vec<_>, Vec<_>) = records_dir.ids().into_iter().partition(|id| records_dir.is_live(id));
@@ -35,21 +36,21 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     if let Some(lock) = &lock {
         cleaned.notices = repair_files(project, lock)?;
         if let Err(error) = recover(project, lock) {
-            // A turn that cannot be recorded goes with its run, if the user asks for that.
+            // With `--all`, a turn that cannot be recorded is deleted along with its run.
             match lock::active_run(records_dir) {
                 Some(id) if all && old.contains(&id) => lock::clear_active_run(records_dir, &id),
                 _ => return Err(error),
             }
         }
     } else {
-        cleaned.notices = clear_away_copies(project);
+        cleaned.notices = remove_abandoned_copies(project);
     }
 
     let mut needed = HashSet::new();
     for id in records_dir.ids() {
         let Ok(run) = records_dir.observe(&id) else { continue };
-        if live.contains(&id) || (!all && (is_half_done(&run) || is_fix_to_take(&run))) {
-            // A queue's exit status and its budget are those of all its runs.
+        if live.contains(&id) || (!all && (is_unfinished(&run) || has_unapplied_fix(&run))) {
+            // The whole queue is kept, because its exit status and its budget depend on all of its runs.
             needed.extend(run.header.queue);
             needed.insert(id);
         }
@@ -63,16 +64,16 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
         fs::remove_dir_all(records_dir.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
         cleaned.dropped.push(id);
     }
-    // A copy whose last turn could not be recorded goes with its run.
-    clear_away_copies(project);
+    // A copy whose last turn could not be recorded is deleted along with its run.
+    remove_abandoned_copies(project);
     copies::remove_orphans();
-    // A live run stores objects before its journal names them, so they are freed by a later `clean`.
+    // A live run stores objects before its journal refers to them, so nothing is freed while any run is live.
     if lock.is_some()
-        && let Some(_alone) = StoreLock::take_alone(records_dir)?
+        && let Some(_store_lock) = StoreLock::take_alone(records_dir)?
     {
         free_unused_snapshots(project)?;
         if records_dir.ids().is_empty() {
-            remove_copies_of_no_run(project);
+            remove_unowned_backups(project);
         }
     }
     Ok(cleaned)
@@ -90,8 +91,8 @@ fn remove_logs(records_dir: &RecordsDir, id: &RunId) {
     }
 }
 
-/// Kept copies that lie beside the runs' own folders, where it is not known which run they are of.
-fn remove_copies_of_no_run(project: &Project) {
+/// Deletes the backups that are stored outside the runs' folders because their run is unknown.
+fn remove_unowned_backups(project: &Project) {
     let mut folders = project.checkout().folders_of_copies();
     folders.push(project.records_dir.path().join("rewritten"));
     for folder in folders {
@@ -99,8 +100,9 @@ fn remove_copies_of_no_run(project: &Project) {
     }
 }
 
-/// Whether the run waits to be resumed, and has made changes, may have in its attempts, or has yet to begin.
-fn is_half_done(state: &State) -> bool {
+/// Whether the run is waiting to be resumed and is worth keeping: it has made changes, has attempts that may have made
+/// some, or has not started yet.
+fn is_unfinished(state: &State) -> bool {
     let Some(ending) = &state.ending else { return false };
     let waits = ending.is_external() || matches!(ending, Ending::NeedsInput { .. } | Ending::Failed { .. });
     let has_changes = !state.files.is_empty() && state.header.task.makes_changes();
@@ -108,7 +110,7 @@ fn is_half_done(state: &State) -> bool {
 }
 
 /// Whether the run has made a fix in a private copy, and the user has yet to apply it or put it on a branch.
-fn is_fix_to_take(state: &State) -> bool {
+fn has_unapplied_fix(state: &State) -> bool {
     state.has_waiting_changes() && state.has_succeeded()
 }
 

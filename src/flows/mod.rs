@@ -1,4 +1,4 @@
-//! What each command does, told from the top. Flows emit events and never print.
+//! The top-level logic of each command. Flows emit events and never print.
 
 mod attempts;
 pub mod bisect;

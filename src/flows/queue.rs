@@ -1,4 +1,4 @@
-//! Carries out runs, one after another or side by side. A single run is a queue of one.
+//! Executes runs, one after another or in parallel. A single run is a queue of one.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -20,9 +20,9 @@ use crate::view::View;
 struct Queue<'a> {
     session: &'a Session,
     has_several: bool,
-    /// The runs that nobody has taken yet, each with its position.
+    /// The runs that no worker has taken yet, each with its position.
     waiting: Mutex<std::iter::Enumerate<std::vec::IntoIter<QueuedRun>>>,
-    /// Once this is set, each run that is left ends with it, without starting.
+    /// Once this is set, every remaining run gets this ending without starting.
     halted: OnceLock<Ending>,
 }
 
@@ -39,7 +39,7 @@ pub async fn work_through(
     Ok(ended)
 }
 
-/// Works on as many isolated runs at a time as the session has jobs. `view_for` is given a run's id.
+/// Executes isolated runs in parallel, as many at a time as the session has jobs. `view_for` is given a run's id.
 pub fn work_side_by_side(
     session: &mut Session,
     queued_runs: Vec<QueuedRun>,
@@ -86,16 +86,16 @@ impl<'a> Queue<'a> {
         let mut run = Run::open(self.session, queued, view)?;
         let was_parked = run.state().placement == Placement::Parked;
         let turns_before = run.state().turns.len();
-        let ending = carry_out(&mut run).await;
+        let ending = run_flow(&mut run).await;
         if let Some(evidence) = ending.evidence() {
             delivery::deliver(&mut run, evidence).await;
         }
-        // A parked run that was resumed to no purpose goes back to how it was.
+        // A parked run that was resumed but took no turn is parked again.
         let stays_parked = was_parked && run.state().turns.len() == turns_before;
-        let is_in_the_next_runs_way =
+        let should_park =
             (self.has_several || stays_parked) && run.header.place == Place::UsersFolder && !ending.succeeded();
         if !self.halt_if_needed(&ending, run.state())
-            && is_in_the_next_runs_way
+            && should_park
             && let Err(error) = run.changes().park()
         {
             run.warn(format!("The run's changes could not be parked: {error:#}"));
@@ -105,7 +105,7 @@ impl<'a> Queue<'a> {
         Ok(ended.close().await)
     }
 
-    /// Halts the queue if the next run would meet the same ending, and returns whether it did.
+    /// Halts the queue if the next run would end for the same reason, and returns whether it did.
     fn halt_if_needed(&self, ending: &Ending, run: &State) -> bool {
         let was_stopped_alone = *ending == Ending::Interrupted && self.session.stop.check().is_ok();
         let halts = stops_the_queue(ending, run) && !was_stopped_alone;
@@ -129,7 +129,7 @@ impl<'a> Queue<'a> {
     }
 }
 
-async fn carry_out(run: &mut Run<'_>) -> Ending {
+async fn run_flow(run: &mut Run<'_>) -> Ending {
     if run.state().flow.sweep().is_some() {
         sweep::sweep(run).await.unwrap_or_else(Ending::from)
     } else if run.header.has_attempts() {
@@ -139,7 +139,8 @@ async fn carry_out(run: &mut Run<'_>) -> Ending {
     }
 }
 
-/// The default cost cap is for one bug, so it is the only limit that spares the next.
+/// Whether the next run would end for the same reason. The default cost cap applies to each bug separately, so it is
+/// the only limit that does not stop the queue.
 pub(super) fn stops_the_queue(ending: &Ending, state: &State) -> bool {
     let is_at_own_cap = matches!(ending, Ending::Limit { limit: LimitKind::Cost, .. }) && state.default_cap().is_some();
     ending.is_external() && !is_at_own_cap

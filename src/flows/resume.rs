@@ -1,4 +1,4 @@
-//! Chooses which runs `resume` goes on with.
+//! Chooses which runs `resume` continues.
 
 use anyhow::{Result, ensure};
 
@@ -14,14 +14,14 @@ use crate::run::project::Project;
 use crate::run::session::{QueuedRun, Session};
 use crate::store::settings::{self, Layer};
 
-/// The run with this id. Without one, the latest; or if that was in a queue, whichever of its runs are unfinished.
+/// Returns the run with the id `wanted`. Without an id, returns the latest run, or the unfinished runs of its queue.
 pub fn choose(project: &Project, wanted: Option<&str>, answering: bool) -> Result<Vec<State>> {
     let records_dir = &project.records_dir;
     let mut latest = records_dir.observe(&records_dir.find(wanted)?)?;
     if wanted.is_some() {
         return Ok(vec![latest]);
     }
-    if was_an_aside(&latest) {
+    if is_skipped_by_resume(&latest) {
         latest = named_or_latest(records_dir, None, |run| run.header.task.edits_tree())?;
     }
     let queue: Vec<_> = latest.header.queue.iter().filter_map(|id| records_dir.observe(id).ok()).collect();
@@ -30,18 +30,18 @@ pub fn choose(project: &Project, wanted: Option<&str>, answering: bool) -> Resul
     if answering && let Some(run) = asking {
         return Ok(vec![run.clone()]);
     }
-    let cut_short: Vec<_> =
+    let interrupted: Vec<_> =
         queue.iter().filter(|run| run.ending.as_ref().is_some_and(Ending::is_external)).cloned().collect();
-    if !cut_short.is_empty() {
-        return Ok(cut_short);
+    if !interrupted.is_empty() {
+        return Ok(interrupted);
     }
     let unresolved = queue.into_iter().find(|run| run.ending.as_ref().is_some_and(|ending| !ending.succeeded()));
     Ok(vec![unresolved.unwrap_or(latest)])
 }
 
-/// Whether a `resume` after this run must mean an earlier one. After a `verify` that was cut short it need not, and
-/// guessing wrong would spend money.
-fn was_an_aside(run: &State) -> bool {
+/// Whether `resume` should skip this run and use an earlier one. An interrupted `verify` is not skipped, because the
+/// user may mean that run, and resuming a different one would spend money.
+fn is_skipped_by_resume(run: &State) -> bool {
     match run.header.task {
         Task::Init => true,
         Task::Verify(_) => run.ending.as_ref().is_some_and(|ending| !ending.is_external()),
@@ -49,7 +49,7 @@ fn was_an_aside(run: &State) -> bool {
     }
 }
 
-/// Claims the runs, with `flags` laid over their frozen settings. The message goes to the first.
+/// Claims the runs, with `flags` overriding their stored settings. `message` goes to the first run.
 pub fn queue_again(
     session: &Session,
     runs: &[State],
@@ -76,9 +76,9 @@ pub fn queue_again(
         );
         let project = Project::locate(&header.dir)?;
         let mut settings = settings::overlay(run.settings(), [flags.clone()])?;
-        // A run that would not wait for a usage limit is resumed in order to get past it.
-        let standing = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
-        settings.no_wait = standing.map_or(flags.contains_key("no_wait"), |standing| standing.no_wait);
+        // `--no-wait` is not inherited, because a run that it ended is resumed in order to get past the usage limit.
+        let current = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
+        settings.no_wait = current.map_or(flags.contains_key("no_wait"), |current| current.no_wait);
         if header.place == Place::PrivateCopy {
             settings.settle_isolation();
             ensure!(
@@ -100,7 +100,7 @@ pub fn queue_again(
     Ok(queued_runs)
 }
 
-/// A cap covers the whole queue, and all that it has spent before.
+/// Adds earlier spending to the budget, because a cost cap covers everything that the whole queue has ever spent.
 fn count_earlier_spending(session: &Session, run: &State) {
     let header = &run.header;
     let ids = if header.queue.is_empty() { std::slice::from_ref(&header.id) } else { &header.queue };

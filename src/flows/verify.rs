@@ -1,4 +1,4 @@
-//! `verify`: the judge with no agent. Is this change, by whoever, a proven fix?
+//! `verify`: judges whether an existing change is a proven fix, without an agent.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -40,7 +40,8 @@ pub fn task(project: &Project, base: Option<&str>, reproduction: Option<String>)
     Ok(VerifyTask { base: base.into(), base_commit, reproduction })
 }
 
-/// The user's settings, and the project's as they were at the base, so that a change cannot set its own rules.
+/// Returns the user's settings file and the project's. The project's are read from the base, so that a change cannot
+/// set its own rules.
 pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<SettingsFile>> {
     let mut found = Vec::from_iter(settings::users_file()?);
     for path in settings::project_files(&project.root, &project.dir) {
@@ -51,7 +52,8 @@ pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<Settin
     Ok(found)
 }
 
-/// The project's own prompts for a reviewer as they were at the base, so that a change cannot instruct its reviewer.
+/// Returns the project's overrides of the reviewer's prompts. They are read from the base, so that a change cannot
+/// instruct its reviewer.
 pub fn prompts_at_base(project: &Project, task: &VerifyTask) -> Result<BTreeMap<String, String>> {
     let mut found = BTreeMap::new();
     for name in ["review.md", "conditions.md", "copy.md"] {
@@ -78,12 +80,13 @@ fn repository(project: &Project) -> Result<&Repository> {
     })
 }
 
-/// An error means that no run was started, as when there is no change.
+/// Creates a run that judges the change. An error means that no run was started, for example because there is no
+/// change.
 pub async fn verify(session: &Session, config: RunConfig, task: VerifyTask, view: &mut dyn View) -> Result<State> {
     let project = &session.project;
     let logs = project.logs_in(config.log_dir());
-    let ChangeAtHand { trees, suites, commit, left_out } =
-        project.look_at_checkout(config.place(), logs, |checkout| {
+    let DetectedChange { trees, suites, commit, left_out } =
+        project.inspect_checkout(config.place(), logs, |checkout| {
             find_change(project, checkout, config.settings(), &task)
         })?;
     let origin = (config.place() == Place::PrivateCopy).then(|| Origin { snapshot: trees.head.clone(), commit });
@@ -94,13 +97,13 @@ pub async fn verify(session: &Session, config: RunConfig, task: VerifyTask, view
     Ok(run.finish(ending).await)
 }
 
-/// What is found in the user's folder before the run exists.
-struct ChangeAtHand {
+/// The change that is found in the user's folder, before the run is created.
+struct DetectedChange {
     trees: Trees,
     suites: Vec<String>,
     /// The commit that HEAD is on.
     commit: Option<CommitId>,
-    /// Files that the snapshots could not take.
+    /// Files that could not be included in the snapshots.
     left_out: Vec<String>,
 }
 
@@ -109,7 +112,7 @@ fn find_change(
     mut checkout: Checkout,
     settings: &Settings,
     task: &VerifyTask,
-) -> Result<ChangeAtHand> {
+) -> Result<DetectedChange> {
     let head = checkout.first_snapshot(&own_files(settings, &project.dir), None)?;
     let base = checkout.snapshot_at(&task.base_commit, &head)?;
     let changes = checkout.snapshots().changes(&base, &head)?;
@@ -119,7 +122,7 @@ fn find_change(
          to name the branch or commit that it started from",
         task.base
     );
-    Ok(ChangeAtHand {
+    Ok(DetectedChange {
         trees: Trees { base, mark: None, head },
         suites: detect_suites(project, checkout.snapshots(), &changes)?,
         commit: checkout.head_commit(),
@@ -127,7 +130,8 @@ fn find_change(
     })
 }
 
-/// The base's suite is a rule like its settings. Only a change that brings the first tests is judged by its own.
+/// Detects the suites from the base's files, so that a change cannot choose its own suite. The change's files are used
+/// only if the base has no suite.
 fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<Vec<String>> {
     let mut at_base = BTreeMap::new();
     for change in changes {
@@ -141,12 +145,12 @@ fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -
     Ok(if suites_at_base.is_empty() { lab::detect_suites(&project.dir) } else { suites_at_base })
 }
 
-/// `left_out` are files that the snapshots could not take.
+/// Judges the change in `trees`. `left_out` lists the files that could not be included in the snapshots.
 async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[String]) -> Result<Ending> {
     run.begin()?;
     run.changes().freeze(trees)?;
-    run.recorder.warn_of_left_out(left_out);
-    warn_of_unused_settings(run, task)?;
+    run.recorder.warn_about_left_out(left_out);
+    warn_about_unused_settings(run, task)?;
 
     let change = run.change_since(Since::Start)?;
     let mut check = run.header.settings.check.clone();
@@ -158,7 +162,7 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
         && let Some(change) = &change
         && let Some(check) = check.take_if(|check| change.edits.adds_what_is_run_by(check))
     {
-        // At the base it would fail for want of that test, which says nothing about the bug.
+        // At the base the check would fail because that test is missing, which says nothing about the bug.
         run.note("The check runs a test that the change adds, so it counts as the change's reproduction.".into());
         reproduction = Reproduction::Command(check);
     }
@@ -178,12 +182,12 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
         verdict = review::review(run, request, evidence.clone()).await?;
     }
     Ok(match verdict {
-        Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_remedy(&refusal) },
+        Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_advice(&refusal) },
         other => Ending::from(other),
     })
 }
 
-fn warn_of_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
+fn warn_about_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
     let project = &run.session.project;
     for path in settings::project_files(&project.root, &project.dir) {
         if files::read_text(&path).ok() != text_at_base(project, task, &path)? {
@@ -197,8 +201,8 @@ fn warn_of_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {
     Ok(())
 }
 
-/// An agent is told in its prompt what to do about a refusal. A person needs it beside the reason.
-fn with_remedy(refusal: &Refusal) -> String {
+/// Adds advice to a refusal's reason. An agent gets such advice in its prompt, but `verify` reports to a person.
+fn with_advice(refusal: &Refusal) -> String {
     match refusal {
         Refusal::TestsGamed { .. } => format!(
             "{refusal}; if the command runs a test that the change adds, give it as --repro, and if the old tests were \

@@ -1,4 +1,4 @@
-//! Finds the agents that are to take part in a run, and refuses settings that they cannot work with.
+//! Finds the agents that take part in a run, and rejects settings that they cannot work with.
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -8,8 +8,8 @@ use crate::agent::{self, Access, Agent};
 use crate::model::settings::{CommandLine, Context, Settings};
 use crate::snapshots::git_is_installed;
 
-/// Each has a copy of the project and an agent of its own, all at once.
-const MOST_ATTEMPTS: u32 = 16;
+/// Attempts are limited because they all run at once, each with its own agent and copy of the project.
+const MAX_ATTEMPTS: u32 = 16;
 
 pub fn check_agent(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
     let agent = agent::find(settings)?;
@@ -20,7 +20,7 @@ pub fn check_agent(project: &Project, settings: &Settings, access: Access) -> Re
     Ok(agent)
 }
 
-/// `None` without `--review`.
+/// Finds the reviewer and validates its settings. `None` without `--review`.
 pub fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<Box<dyn Agent>>> {
     if !settings.review {
         return Ok(None);
@@ -36,10 +36,7 @@ pub fn check_attempts(settings: &Settings) -> Result<()> {
     if count == 1 {
         return Ok(());
     }
-    ensure!(
-        count <= MOST_ATTEMPTS,
-        "{count} attempts are too many to run side by side; the maximum is {MOST_ATTEMPTS}"
-    );
+    ensure!(count <= MAX_ATTEMPTS, "{count} attempts are too many to run side by side; the maximum is {MAX_ATTEMPTS}");
     require_snapshots(settings, "attempts work in private copies, which need snapshots", "use --attempts 1")?;
     ensure!(
         settings.context != Context::Continue,
@@ -71,7 +68,7 @@ impl AgentFacts {
         }
     }
 
-    /// For the fixer and the reviewer of settings that have been checked already.
+    /// Describes the fixer and the reviewer that `settings` name. The settings must already be validated.
     pub fn for_settings(settings: &Settings) -> Result<Self> {
         let mut agents = vec![agent::find(settings)?];
         if settings.review {

@@ -1,4 +1,5 @@
-//! `--max-cost`, shared by all the runs of a queue or a benchmark, and the default cap, shared by one bug's attempts.
+//! Enforces cost caps. `--max-cost` is shared by all the runs of a queue or a benchmark, and the default cap is shared
+//! by one bug's attempts.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,27 +11,27 @@ use crate::model::state::State;
 use crate::model::units::Dollars;
 use crate::process::Stop;
 
-/// Sums of costs are not exact, so less than this many dollars is nothing.
+/// Amounts below this many dollars count as zero, because floating-point sums are not exact.
 const NEGLIGIBLE: f64 = 1e-9;
 
 #[derive(Clone)]
 pub struct Budget {
-    /// The user's own.
+    /// The cost cap that the user set, if any.
     cap: Option<f64>,
-    /// What counts against that.
+    /// The spending that counts against `cap`.
     all_spending: Account,
-    attempts: Option<Attempts>,
+    attempts: Option<AttemptsBudget>,
 }
 
-/// What the attempts of one run have in common.
+/// The budget state that the attempts of one run share.
 #[derive(Clone)]
-struct Attempts {
-    at_work: Arc<AtomicU32>,
-    /// What counts against their bug's default cap. A run on its own keeps that count in its state.
+struct AttemptsBudget {
+    running: Arc<AtomicU32>,
+    /// The spending that counts against the bug's default cap. A run without attempts keeps this total in its state.
     billed: Account,
 }
 
-/// Money that so many runs spend at the same time.
+/// A ledger that `sharers` runs spend from at the same time.
 #[derive(Clone)]
 struct Account {
     sharers: u32,
@@ -39,17 +40,17 @@ struct Account {
 
 struct Ledger {
     spent: f64,
-    /// What turns that are under way may still spend.
-    set_aside: f64,
+    /// The amount reserved for turns that are still running.
+    reserved: f64,
 }
 
-/// The cap that applies to a run, and the account that it is on.
+/// The cost cap that applies to a run, and the account that counts against it.
 struct Cap {
-    cap: f64,
+    dollars: f64,
     account: Account,
 }
 
-/// What one turn may spend. No other turn is offered that money until this is dropped.
+/// The amount that one turn may spend. It stays reserved until the share is dropped.
 pub struct Share {
     pub dollars: f64,
     account: Account,
@@ -57,13 +58,13 @@ pub struct Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.account.ledger().set_aside -= self.dollars;
+        self.account.ledger().reserved -= self.dollars;
     }
 }
 
 impl Account {
     fn new(sharers: u32, spent: f64) -> Self {
-        Self { sharers, ledger: Arc::new(Mutex::new(Ledger { spent, set_aside: 0.0 })) }
+        Self { sharers, ledger: Arc::new(Mutex::new(Ledger { spent, reserved: 0.0 })) }
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -77,16 +78,17 @@ impl Budget {
         Self { cap, all_spending: Account::new(sharers, 0.0), attempts: None }
     }
 
-    /// For so many attempts of one run, which have been `billed` this much before.
+    /// Returns a budget to be shared by `attempts` attempts of one run, which have already been billed `billed`
+    /// dollars.
     pub fn among_attempts(&self, attempts: u32, billed: f64) -> Self {
-        let attempts = Attempts { at_work: Arc::new(AtomicU32::new(attempts)), billed: Account::new(1, billed) };
+        let attempts = AttemptsBudget { running: Arc::new(AtomicU32::new(attempts)), billed: Account::new(1, billed) };
         Self { attempts: Some(attempts), ..self.clone() }
     }
 
-    /// Leaves the ended attempt's share to the others.
+    /// Releases an ended attempt's share to the other attempts.
     pub fn end_attempt(&self) {
         if let Some(attempts) = &self.attempts {
-            attempts.at_work.fetch_sub(1, Ordering::SeqCst);
+            attempts.running.fetch_sub(1, Ordering::SeqCst);
         }
     }
 
@@ -94,7 +96,7 @@ impl Budget {
         self.all_spending.ledger().spent += dollars;
     }
 
-    /// Counts the part of what was spent that no subscription is known to have covered.
+    /// Records spending that no subscription is known to have covered.
     pub fn bill(&self, dollars: f64) {
         if let Some(attempts) = &self.attempts {
             attempts.billed.ledger().spent += dollars;
@@ -105,30 +107,31 @@ impl Budget {
         self.cap.is_some_and(|cap| cap - self.all_spending.ledger().spent < NEGLIGIBLE)
     }
 
-    /// Whether others may spend under the same cap at the same time.
+    /// Whether other runs may spend under the same cost cap at the same time.
     pub fn is_shared(&self, run: &State) -> bool {
-        self.pot(run).is_some_and(|pot| pot.account.sharers > 1 || self.attempts.is_some())
+        self.applicable_cap(run).is_some_and(|cap| cap.account.sharers > 1 || self.attempts.is_some())
     }
 
-    /// What this run may still spend: its share of what is left. `None` is no limit.
+    /// The amount that this run may still spend, which is its share of what is left. `None` means no limit.
     pub fn allowance(&self, run: &State) -> Option<f64> {
-        let Cap { cap, account } = self.pot(run)?;
+        let Cap { dollars: cap, account } = self.applicable_cap(run)?;
         let left = cap - account.ledger().spent;
         Some(left / f64::from(account.sharers))
     }
 
-    /// The run's allowance, less whatever of it other turns have been promised.
+    /// Reserves the run's allowance for one turn, or as much of it as other turns have not reserved.
     ///
-    /// An attempt waits for money that is only promised, since it may come back. A queue's next bug will get that.
-    pub async fn set_aside(&self, run: &State, stop: &Stop) -> Result<Option<Share>, Halt> {
+    /// If everything left is reserved, an attempt waits, because the other turns may not spend it all. A run in a queue
+    /// ends instead, and any unspent money goes to the queue's next bug.
+    pub async fn reserve(&self, run: &State, stop: &Stop) -> Result<Option<Share>, Halt> {
         loop {
-            let Some(pot) = self.pot(run) else { return Ok(None) };
-            if let Some(share) = pot.take_share() {
+            let Some(cap) = self.applicable_cap(run) else { return Ok(None) };
+            if let Some(share) = cap.take_share() {
                 return Ok(Some(share));
             }
             self.check(run)?;
             if self.attempts.is_none() {
-                return Err(self.out_of_money(run));
+                return Err(self.cap_reached(run));
             }
             tokio::select! {
                 halt = stop.wait() => return Err(halt),
@@ -139,42 +142,42 @@ impl Budget {
 
     pub fn check(&self, run: &State) -> Result<(), Halt> {
         match self.allowance(run) {
-            Some(left) if left < NEGLIGIBLE => Err(self.out_of_money(run)),
+            Some(left) if left < NEGLIGIBLE => Err(self.cap_reached(run)),
             _ => Ok(()),
         }
     }
 
-    pub fn out_of_money(&self, run: &State) -> Halt {
-        let amount = match self.pot(run) {
-            Some(pot) => format!(" of {}", Dollars(pot.cap)),
+    pub fn cap_reached(&self, run: &State) -> Halt {
+        let amount = match self.applicable_cap(run) {
+            Some(cap) => format!(" of {}", Dollars(cap.dollars)),
             None => String::new(),
         };
         Halt(Ending::cost_limit(format!("the cost cap{amount} was reached; use --max-cost to raise it")))
     }
 
-    fn pot(&self, run: &State) -> Option<Cap> {
+    fn applicable_cap(&self, run: &State) -> Option<Cap> {
         let (cap, mut account) = match (self.cap, &self.attempts) {
             (Some(cap), _) => (cap, self.all_spending.clone()),
             (None, Some(attempts)) => (run.default_cap()?.0, attempts.billed.clone()),
             (None, None) => (run.default_cap()?.0, Account::new(1, run.billed_usd)),
         };
         if let Some(attempts) = &self.attempts {
-            account.sharers *= attempts.at_work.load(Ordering::SeqCst).max(1);
+            account.sharers *= attempts.running.load(Ordering::SeqCst).max(1);
         }
-        Some(Cap { cap, account })
+        Some(Cap { dollars: cap, account })
     }
 }
 
 impl Cap {
-    /// `None` if all that is left has been promised.
+    /// Reserves one sharer's part of what is left. `None` if all of it is already reserved.
     fn take_share(&self) -> Option<Share> {
         let mut ledger = self.account.ledger();
-        let left = self.cap - ledger.spent;
-        let dollars = (left / f64::from(self.account.sharers)).min(left - ledger.set_aside);
+        let left = self.dollars - ledger.spent;
+        let dollars = (left / f64::from(self.account.sharers)).min(left - ledger.reserved);
         if dollars < NEGLIGIBLE {
             return None;
         }
-        ledger.set_aside += dollars;
+        ledger.reserved += dollars;
         Some(Share { dollars, account: self.account.clone() })
     }
 }

@@ -13,14 +13,14 @@ use crate::model::state::State;
 use crate::model::text;
 use crate::snapshots::git_is_installed;
 
-/// How many paths of uncommitted work are journalled.
-const MOST_UNCOMMITTED: usize = 200;
+/// The maximum number of uncommitted paths that are written to the journal.
+const MAX_UNCOMMITTED_PATHS: usize = 200;
 
 /// Remembers who may have changed a run's checkout since its last snapshot.
 #[derive(Default)]
 pub struct ChangeTracker {
     tracking: Tracking,
-    /// The trees of a frozen run, for as long as temporary edits are tracked instead.
+    /// A frozen run's trees, saved here while temporary edits are being tracked.
     frozen_trees: Option<Trees>,
 }
 
@@ -33,18 +33,18 @@ pub struct Changes<'a, 'view> {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Tracking {
-    /// The run has no snapshots, or none yet.
+    /// The run takes no snapshots, or has not taken one yet.
     #[default]
     Off,
     /// The run makes no changes of its own, so its trees stay as they were given.
     Frozen,
-    /// Nobody has had a chance to change the checkout since the last snapshot.
+    /// The checkout cannot have changed since the last snapshot.
     UpToDate,
     /// This author may have changed the checkout since the last snapshot.
     Behind(Author),
 }
 
-/// The tree when the current phase began, and the tree now.
+/// The snapshots from the start of the current phase (the mark) and from now.
 #[derive(Clone)]
 pub struct SinceMark {
     pub before: Snapshot,
@@ -59,7 +59,7 @@ impl SinceMark {
 }
 
 impl ChangeTracker {
-    /// For the repair of a run that has died. What has changed since its last snapshot is the user's.
+    /// Creates a tracker for recovering a crashed run. Changes since the run's last snapshot count as the user's.
     pub fn after_crash() -> Self {
         Self { tracking: Tracking::Behind(Author::User), frozen_trees: None }
     }
@@ -76,20 +76,21 @@ impl ChangeTracker {
         self.tracking != Tracking::Off
     }
 
-    /// Says who is about to be able to change the checkout. The next snapshot puts any change down to them.
+    /// Records who is about to get access to the checkout. The next snapshot attributes any change to that author.
     pub fn expect_changes_by(&mut self, author: Author) {
-        let suspect = match self.tracking {
+        let blamed = match self.tracking {
             Tracking::Off | Tracking::Frozen => return,
             Tracking::UpToDate => author,
-            // A check or a suite takes over from nobody. An agent's command does not take over from the user either.
+            // Running tests does not change who is blamed for edits that are not yet recorded. Likewise, running the
+            // agent's reproduction leaves the user's unrecorded edits attributed to the user.
             Tracking::Behind(earlier) if author == Author::Command => earlier,
             Tracking::Behind(Author::User) if author == Author::Reproduction => Author::User,
             Tracking::Behind(_) => author,
         };
-        self.tracking = Tracking::Behind(suspect);
+        self.tracking = Tracking::Behind(blamed);
     }
 
-    /// Whether the snapshot after a turn has failed, as on a full disk.
+    /// Whether a turn's changes are in no snapshot yet, for example because the disk was full when the turn ended.
     pub fn has_unrecorded_turn(&self) -> bool {
         self.tracking == Tracking::Behind(Author::Run)
     }
@@ -105,9 +106,9 @@ impl Changes<'_, '_> {
         self.tracker.expect_changes_by(author);
     }
 
-    /// Takes the first snapshot. On a resume, whatever has changed since the last one is the user's.
+    /// Takes the first snapshot. On a resume, changes since the last snapshot count as the user's.
     ///
-    /// `without_snapshots` tells the user what they lose if there can be none.
+    /// `without_snapshots` tells the user what they lose if snapshots are unavailable.
     pub(super) fn start(&mut self, left_out: &[PathBuf], without_snapshots: &str) -> Result<()> {
         let settings = self.recorder.state.settings();
         if settings.no_git {
@@ -126,7 +127,8 @@ impl Changes<'_, '_> {
             None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
         };
         if let Some(files) = &mut advance.taken_over_by_user {
-            // Parked edits that no longer apply were dropped, which the user has been told. They did not take them over.
+            // These files differ because their parked edits conflicted and were dropped, not because the user took them
+            // over. `unpark` has already warned about them.
             files.retain(|file| !conflicts.contains(file));
         }
         self.tracker.tracking = Tracking::UpToDate;
@@ -138,26 +140,29 @@ impl Changes<'_, '_> {
         self.record(advance)
     }
 
-    /// The paths of the user's uncommitted work. In a resumed run, those that the run has changed are left out.
+    /// Returns the paths of the user's uncommitted work, and journals them if the run has had no turn yet. In a resumed
+    /// run, paths that the run has changed are left out.
     pub fn note_uncommitted_work(&mut self) -> Vec<String> {
-        // The list is only a courtesy, since snapshots guard that work. So a git that cannot give it stops nothing.
+        // The list is only informative, because snapshots protect that work, so a git failure is ignored.
         let mut paths =
             if self.tracker.has_snapshots() { self.checkout.uncommitted().unwrap_or_default() } else { Vec::new() };
         paths.retain(|path| !self.recorder.state.files.iter().any(|file| file.path == *path));
         if self.recorder.state.turns.is_empty() && !paths.is_empty() {
-            self.recorder.emit(Event::Uncommitted { files: paths.iter().take(MOST_UNCOMMITTED).cloned().collect() });
+            self.recorder
+                .emit(Event::Uncommitted { files: paths.iter().take(MAX_UNCOMMITTED_PATHS).cloned().collect() });
         }
         paths
     }
 
-    /// For a run that judges a change which was there before it. The checkout must hold `trees.head`.
+    /// Sets the run's trees to a change that was made outside the run, and stops tracking. The checkout must hold
+    /// `trees.head`.
     pub fn freeze(&mut self, trees: Trees) -> Result<()> {
         self.tracker.tracking = Tracking::Frozen;
         self.record(Advance::to(trees))
     }
 
-    /// Takes a snapshot, if anybody may have changed the checkout since the last one.
-    pub fn catch_up(&mut self) -> Result<()> {
+    /// Takes a snapshot if the checkout may have changed since the last one.
+    pub fn snapshot_if_needed(&mut self) -> Result<()> {
         let (Tracking::Behind(author), Some(trees)) = (self.tracker.tracking, &self.recorder.state.trees) else {
             return Ok(());
         };
@@ -167,9 +172,9 @@ impl Changes<'_, '_> {
         Ok(())
     }
 
-    /// Finds the files of the change since `start` that are no longer as in the last snapshot, and makes what is on
-    /// disk the tree to be judged. Returns their paths.
-    pub fn take_in_edits_to_change(&mut self, start: &Snapshot) -> Result<Vec<String>> {
+    /// Looks for edits made since the last snapshot to the files that have changed since `start`. If there are any,
+    /// updates the tree to be judged to match the disk. Returns the paths of the edited files.
+    pub fn adopt_edits_to_change(&mut self, start: &Snapshot) -> Result<Vec<String>> {
         let Some(mut trees) = self.trees() else { return Ok(Vec::new()) };
         let checkout = &*self.checkout;
         let edits = checkout.edits_since(&checkout.snapshots().changes(start, &trees.head)?)?;
@@ -180,20 +185,20 @@ impl Changes<'_, '_> {
             trees.head.tree = checkout.snapshots().edit_tree(&trees.head.tree, &edits)?;
             self.freeze(trees)?;
         } else {
-            self.catch_up()?;
+            self.snapshot_if_needed()?;
         }
         Ok(edits.iter().map(|edit| edit.path.to_string()).collect())
     }
 
-    /// Makes what is on disk the tree to be judged.
-    pub fn take_in_edits(&mut self) -> Result<()> {
+    /// Updates the tree to be judged if any of the run's changed files has been edited since the last snapshot.
+    pub fn adopt_edits(&mut self) -> Result<()> {
         if let Some(trees) = self.recorder.state.trees.clone() {
-            self.take_in_edits_to_change(&trees.base)?;
+            self.adopt_edits_to_change(&trees.base)?;
         }
         Ok(())
     }
 
-    /// Notes the files as they are, so that later edits can be discarded. Even a frozen run is tracked until then.
+    /// Marks the current files, so that later edits can be discarded. Even a frozen run is tracked until they are.
     pub fn begin_temporary_edits(&mut self) -> Result<()> {
         if self.tracker.tracking == Tracking::Frozen {
             self.tracker.frozen_trees.clone_from(&self.recorder.state.trees);
@@ -202,38 +207,39 @@ impl Changes<'_, '_> {
         self.mark()
     }
 
-    /// Reverts all edits since [`Self::begin_temporary_edits`], and returns the paths of their files.
+    /// Reverts all edits since [`Self::begin_temporary_edits`], and returns the paths of the edited files.
     ///
-    /// `during` says when the edits were made. In the user's folder, they cannot be told from the user's own edits.
+    /// In the user's folder this also reverts the user's own edits, because the two cannot be told apart. `during`
+    /// completes the message "Files that changed during ...".
     pub fn discard_temporary_edits(&mut self, during: &str) -> Result<Vec<String>> {
-        let mut taken_back = Vec::new();
+        let mut reverted_paths = Vec::new();
         if let Some(reverted) = self.revert_to_mark(|_| true)? {
-            let words = format!("Files that changed during {during} were reverted: {}.", reverted.files());
+            let message = format!("Files that changed during {during} were reverted: {}.", reverted.files());
             if self.checkout.place() == Place::PrivateCopy {
-                self.recorder.note(words);
+                self.recorder.note(message);
             } else {
-                self.recorder.warn(words + &reverted.where_copies_are);
+                self.recorder.warn(message + &reverted.where_copies_are);
             }
-            taken_back = reverted.paths;
+            reverted_paths = reverted.paths;
         }
         if let Some(trees) = self.tracker.frozen_trees.take() {
             self.freeze(trees)?;
         } else if let Some(trees) = self.recorder.state.trees.clone() {
             self.record(Advance::to(Trees { mark: None, ..trees }))?;
         }
-        Ok(taken_back)
+        Ok(reverted_paths)
     }
 
     fn record(&mut self, advance: Advance) -> Result<()> {
         let left_out = self.checkout.take_left_out();
         self.recorder.record_snapshot(self.checkout, advance)?;
-        self.recorder.warn_of_left_out(&left_out);
+        self.recorder.warn_about_left_out(&left_out);
         self.recorder.check()
     }
 
-    /// Notes the tree as it is now, unless a phase that was cut short has done so.
+    /// Marks the current tree as the start of a phase. If an interrupted phase left a mark, that mark is kept.
     pub fn mark(&mut self) -> Result<()> {
-        self.catch_up()?;
+        self.snapshot_if_needed()?;
         let Some(mut trees) = self.recorder.state.trees.clone() else { return Ok(()) };
         if trees.mark.is_some() || self.tracker.tracking == Tracking::Off {
             return Ok(());
@@ -242,8 +248,8 @@ impl Changes<'_, '_> {
         self.record(Advance::to(trees))
     }
 
-    /// Warns of what the run has done that its diff does not show, or that `git` could not bring back.
-    pub fn warn_of_losses(&mut self) -> Result<()> {
+    /// Warns about effects of the run that its diff does not show, or that git cannot undo.
+    pub fn warn_about_losses(&mut self) -> Result<()> {
         let state = &self.recorder.state;
         let checkout = &*self.checkout;
         let is_copy = checkout.place() == Place::PrivateCopy;
@@ -257,17 +263,17 @@ impl Changes<'_, '_> {
                 edited_ignored_files.push(&change.path);
             }
         }
-        // Between a stop and its `resume`, the user may have moved HEAD.
+        // A resumed run is not checked, because the user may have moved HEAD while it was stopped.
         let head_moved = state.starts == 1 && state.commits.is_empty() && checkout.head_commit() != state.start_commit;
 
         if !discarded.is_empty() {
             let files = text::list(&discarded, 50);
-            let outlook = if is_copy {
+            let advice = if is_copy {
                 "This happened in the private copy, but `daveloop apply` would discard that work in your folder too"
             } else {
                 "Run `daveloop undo` to restore it"
             };
-            self.recorder.warn(format!("The agent discarded uncommitted work in {files}. {outlook}."));
+            self.recorder.warn(format!("The agent discarded uncommitted work in {files}. {advice}."));
         }
         if !edited_ignored_files.is_empty() {
             let files = text::list(&edited_ignored_files, 10);

@@ -1,4 +1,4 @@
-//! What an agent is told of `--build` and `--serve`.
+//! The part of a prompt that describes `--build` and `--serve`.
 
 use anyhow::Result;
 use serde_json::json;
@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::model::header::Header;
 use crate::store::prompts::render;
 
-/// Empty if the run has neither.
+/// Renders the description. It is empty if the run uses neither option.
 pub fn conditions(header: &Header) -> Result<String> {
     let settings = &header.settings;
     if settings.build.is_none() && settings.serve.is_none() {

@@ -1,4 +1,4 @@
-//! Everything that can be checked and fixed about a run before it exists, so that a slip costs nothing.
+//! Validates and resolves a run's configuration before the run is created, so that a mistake costs nothing.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ use crate::model::units::Count;
 use crate::snapshots::{Repository, git_is_installed};
 use crate::store::{files, logs, prompts};
 
-/// What all the runs of one command have in common. Each gets a [`Header`] with these values.
+/// The configuration shared by all the runs of one command. Each run gets a [`Header`] with these values.
 #[derive(Clone)]
 pub struct RunConfig {
     root: PathBuf,
@@ -41,7 +41,7 @@ pub struct RunConfig {
 }
 
 impl RunConfig {
-    /// For the commands that have neither a review nor attempts, whatever the settings say.
+    /// Validates the settings of a command that supports neither a review nor attempts, and turns both off.
     pub fn check(project: &Project, settings: Settings, access: Access) -> Result<Self> {
         Self::check_with_agents(project, Settings { review: false, attempts: None, ..settings }, access)
     }
@@ -63,7 +63,7 @@ impl RunConfig {
         })
     }
 
-    /// For a run that only tests, and perhaps reviews. It has no suite yet.
+    /// Validates the settings of a run that only tests, and perhaps reviews. The result has no suites yet.
     pub fn check_without_fixer(project: &Project, settings: Settings) -> Result<Self> {
         refuse_inside_a_run()?;
         check_testing(project, &settings)?;
@@ -90,7 +90,7 @@ impl RunConfig {
         })
     }
 
-    /// Also for the settings with which a run is resumed. Returns every agent that takes part, a fixer first.
+    /// Validates the settings of a new or resumed run. Returns every agent that takes part, starting with a fixer.
     pub fn check_settings(project: &Project, settings: &Settings, access: Access) -> Result<Vec<Box<dyn Agent>>> {
         refuse_inside_a_run()?;
         check_attempts(settings)?;
@@ -103,7 +103,8 @@ impl RunConfig {
         Ok(agents)
     }
 
-    /// For the flows that commit. A commit that cannot be made is found before a turn is paid for.
+    /// Checks that the run will be able to commit or create its branch, before any turn is paid for. `alternative`
+    /// tells the user how to run without committing.
     pub fn check_commit(project: &Project, settings: &Settings, alternative: &str) -> Result<()> {
         if settings.branch {
             let ready = project.repository_for("--branch")?.check_ready_to_branch();
@@ -119,7 +120,7 @@ impl RunConfig {
             .map_err(|error| anyhow!("cannot commit: {error:#}; or {alternative}"))
     }
 
-    /// For the commands that can work in a private copy, and do if the settings say so.
+    /// Makes the runs work in private copies if the settings ask for isolation or for several attempts.
     pub fn heeding_isolation(mut self) -> Result<Self> {
         let settings = self.settings();
         if settings.isolate {
@@ -157,13 +158,13 @@ impl RunConfig {
         self
     }
 
-    /// `detect` is asked only if the settings neither name a suite nor turn it off.
+    /// Sets the suites. `detect` is called only if the settings neither name a suite nor turn suites off.
     pub fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
         self.suites = self.settings.suites_or(detect);
         self
     }
 
-    /// Freezes more texts with the run.
+    /// Adds prompts to those that are stored in the run's header.
     pub fn with_prompts(mut self, prompts: BTreeMap<String, String>) -> Self {
         self.prompts.extend(prompts);
         self

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::mailbox_poller::Route;
+use super::mailbox_poller::MailboxRoute;
 use super::project::Project;
 use super::recorder::Recorder;
 use super::session::{Audience, QueuedRun, Session};
@@ -27,23 +27,24 @@ use crate::store::{Liveness, lock};
 use crate::view::{View, markdown};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
-/// GitHub drops a larger job summary whole.
-const LARGEST_JOB_SUMMARY: u64 = 1 << 20;
-/// The rest is kept for a line about each later run.
-const ROOM_FOR_WHOLE_SUMMARIES: u64 = 768 << 10;
+/// GitHub discards the whole job summary if it is larger than this.
+const MAX_JOB_SUMMARY_BYTES: u64 = 1 << 20;
+/// Full summaries may fill this much of the job summary. The rest is reserved for one line about each later run.
+const MAX_FULL_SUMMARIES_BYTES: u64 = 768 << 10;
 
-/// A run that has its ending, and whose summary has yet to be written.
+/// A run that has ended, but whose summary has not been written yet.
 pub struct EndedRun<'a> {
     pub project: &'a Project,
     pub recorder: Recorder<'a>,
     pub stop: Stop,
-    /// False if the last turn's changes could not be recorded. The next command then records them, and the ending.
+    /// Whether the ending is in the journal. It is not if the last turn's changes could not be recorded; the next
+    /// command then records both.
     pub is_journalled: bool,
     header: Header,
     audience: Audience,
-    /// `None` if the run ended before it had a lab.
+    /// The lab to close. `None` if the run ended before it had one.
     lab: Option<Lab>,
-    _route: Arc<Route>,
+    _route: Arc<MailboxRoute>,
     _liveness: Liveness,
 }
 
@@ -93,13 +94,13 @@ impl<'a> Run<'a> {
 
     fn take_last_snapshot(&mut self) -> Result<()> {
         let mut changes = self.changes();
-        changes.catch_up()?;
-        changes.warn_of_losses()
+        changes.snapshot_if_needed()?;
+        changes.warn_about_losses()
     }
 }
 
 impl<'a> EndedRun<'a> {
-    /// Ends a run that cannot start, or that must not.
+    /// Ends a run that cannot or should not start.
     pub fn without_start(
         session: &'a Session,
         queued: QueuedRun,
@@ -150,7 +151,7 @@ impl<'a> EndedRun<'a> {
     }
 }
 
-/// GitHub Actions shows this file on the job's page.
+/// Appends the summary to the file that GitHub Actions shows on the job's page.
 fn add_to_job_summary(summary: &str, recorder: &mut Recorder) {
     let path = std::env::var_os("GITHUB_STEP_SUMMARY").unwrap_or_default();
     if path.is_empty() {
@@ -158,8 +159,8 @@ fn add_to_job_summary(summary: &str, recorder: &mut Recorder) {
     }
     let size = fs::metadata(&path).map_or(0, |file| file.len());
     let brief = markdown::brief(&recorder.shown);
-    let summary = if size + summary.len() as u64 <= ROOM_FOR_WHOLE_SUMMARIES { summary } else { &brief };
-    if size + summary.len() as u64 >= LARGEST_JOB_SUMMARY {
+    let summary = if size + summary.len() as u64 <= MAX_FULL_SUMMARIES_BYTES { summary } else { &brief };
+    if size + summary.len() as u64 >= MAX_JOB_SUMMARY_BYTES {
         return recorder
             .warn("This run was left out of the job summary, which has reached GitHub's limit of 1 MiB.".into());
     }

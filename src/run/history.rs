@@ -13,14 +13,15 @@ pub fn lacks_snapshots(state: &State) -> bool {
     state.trees.is_none() && !state.turns.is_empty() && state.header.task.edits_tree()
 }
 
-/// The run that `show` and `diff` mean, as it may be shown. Bugs that a queue never started are passed over.
+/// Returns the run that `show` and `diff` refer to, with secrets masked. Queued runs that never started are skipped.
 pub fn latest_started(project: &Project, wanted: Option<&str>) -> Result<State> {
     let run =
         named_or_latest(&project.records_dir, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
     project.records_dir.observe_masked(&run.header.id, &secrets())
 }
 
-/// The run with this id. Without one, the latest that `fits`, or the very latest if none does.
+/// Returns the run with the id `wanted`. Without an id, returns the latest run that `fits`, or the latest of all if
+/// none does.
 pub fn named_or_latest(records_dir: &RecordsDir, wanted: Option<&str>, fits: impl Fn(&State) -> bool) -> Result<State> {
     let named = records_dir.find(wanted)?;
     if wanted.is_none() {

@@ -1,41 +1,41 @@
-//! Carries what the user types, or sends with `daveloop tell`, to the runs that are at work.
+//! Delivers what the user types, or sends with `daveloop tell`, to the runs in progress.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
-/// One for each session. A message that comes between two runs waits for the second.
+/// Sends each message to every open inbox. A message that arrives between two runs is held for the second.
 #[derive(Clone, Default)]
-pub struct MessageRouter(Arc<Mutex<Lines>>);
+pub struct MessageRouter(Arc<Mutex<RouterState>>);
 
 #[derive(Default)]
-struct Lines {
+struct RouterState {
     listeners: Vec<UnboundedSender<String>>,
     waiting: Vec<String>,
 }
 
 impl MessageRouter {
     pub fn deliver(&self, text: String) {
-        let mut lines = self.lines();
-        lines.listeners.retain(|listener| listener.send(text.clone()).is_ok());
-        if lines.listeners.is_empty() {
-            lines.waiting.push(text);
+        let mut state = self.state();
+        state.listeners.retain(|listener| listener.send(text.clone()).is_ok());
+        if state.listeners.is_empty() {
+            state.waiting.push(text);
         }
     }
 
     pub fn open_inbox(&self, keyboard: Option<watch::Receiver<()>>) -> Inbox {
         let (listener, messages) = unbounded_channel();
-        let mut lines = self.lines();
-        for text in lines.waiting.drain(..) {
+        let mut state = self.state();
+        for text in state.waiting.drain(..) {
             // Sending fails only once `messages` is gone.
             let _ = listener.send(text);
         }
-        lines.listeners.push(listener);
+        state.listeners.push(listener);
         Inbox { messages, keyboard, router: self.clone() }
     }
 
-    fn lines(&self) -> MutexGuard<'_, Lines> {
+    fn state(&self) -> MutexGuard<'_, RouterState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -49,11 +49,11 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn somebody_can_answer(&self) -> bool {
+    pub fn user_can_answer(&self) -> bool {
         self.keyboard.as_ref().is_some_and(|keyboard| keyboard.has_changed().is_ok())
     }
 
-    /// The next message. `None` once nobody can type any more.
+    /// Waits for the next message. Returns `None` once the keyboard is gone.
     pub async fn answer(&mut self) -> Option<String> {
         let keyboard = self.keyboard.as_mut()?;
         tokio::select! {
@@ -65,20 +65,20 @@ impl Inbox {
 }
 
 impl Drop for Inbox {
-    /// A message that came too late for this run goes to the next.
+    /// Returns unread messages to the router, so that the next run gets them.
     fn drop(&mut self) {
         self.messages.close();
-        let mut lines = self.router.lines();
-        lines.listeners.retain(|listener| !listener.is_closed());
-        if lines.listeners.is_empty() {
+        let mut state = self.router.state();
+        state.listeners.retain(|listener| !listener.is_closed());
+        if state.listeners.is_empty() {
             while let Ok(text) = self.messages.try_recv() {
-                lines.waiting.push(text);
+                state.waiting.push(text);
             }
         }
     }
 }
 
-/// Passes on what the user types, for as long as it exists.
+/// Forwards what the user types to the router. Runs can wait for an answer only while the keyboard exists.
 pub struct Keyboard {
     router: MessageRouter,
     open: watch::Sender<()>,
@@ -89,7 +89,7 @@ impl Keyboard {
         Self { router, open: watch::Sender::new(()) }
     }
 
-    /// Closes when the keyboard is dropped.
+    /// Returns a channel that closes when the keyboard is dropped.
     pub fn presence(&self) -> watch::Receiver<()> {
         self.open.subscribe()
     }

@@ -16,7 +16,7 @@ use crate::model::text;
 use crate::model::trial::Trial;
 use crate::proof::{Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
-/// What a flow brings before the judge. The rest of the claim comes from the run.
+/// The part of a claim that a flow supplies. The rest comes from the run.
 #[derive(Clone)]
 pub struct JudgeRequest {
     pub claimant: Claimant,
@@ -54,13 +54,13 @@ enum Baselines {
 }
 
 pub struct JudgeResult {
-    /// With several bugs, its proof is the weakest of theirs.
+    /// The verdict on the whole claim. With several bugs, it has the weakest of their proofs.
     pub verdict: Verdict,
-    /// If the claim is accepted, one for each of the hearing's bugs.
+    /// If the claim is accepted, one proof for each bug in the request.
     pub proofs: Vec<Proof>,
 }
 
-/// What the agent's `REPRO:` line amounts to.
+/// Converts the agent's `REPRO:` line to the reproduction that the judge takes.
 pub fn reproduction_of(repro: Repro) -> Reproduction {
     match repro {
         Repro::Command(line) => Reproduction::Command(CommandLine::Shell(line)),
@@ -70,12 +70,12 @@ pub fn reproduction_of(repro: Repro) -> Reproduction {
 }
 
 impl Run<'_> {
-    /// Runs a command in the run's lab, on the files that are there.
+    /// Runs a command in the run's lab, on the current files.
     pub async fn test(&mut self, command: TestCommand<'_>) -> Result<Trial> {
         self.in_lab(async |lab, sink| lab.run(command, Version::Current, sink).await).await
     }
 
-    /// Does work in the run's lab, and notes that its commands, or the user meanwhile, may have changed files.
+    /// Runs `work` in the run's lab, and records that its commands or the user may have changed files meanwhile.
     pub async fn in_lab<T>(&mut self, work: impl AsyncFnOnce(&mut Lab, &mut dyn Sink) -> T) -> T {
         self.tracker.expect_changes_by(Author::Command);
         self.lab.set_current_snapshot(self.recorder.state.trees.as_ref().map(|trees| &trees.head));
@@ -91,7 +91,7 @@ impl Run<'_> {
         self.lab.set_current_snapshot(None);
     }
 
-    /// Sorts what has changed into the fix and its tests. `None` without snapshots.
+    /// Splits the changes into the fix and its tests. `None` if the run has no snapshots.
     pub fn change_since(&self, since: Since) -> Result<Option<ChangeUnderTest>> {
         match self.trees() {
             Some(trees) => Ok(Some(self.change_between(since.start_in(trees), &trees.head)?)),
@@ -115,7 +115,7 @@ impl Run<'_> {
         Protected::new(&settings.protect, self.checkout().root(), self.dir(), &commands)
     }
 
-    /// Samples the check without `change`, or on the tree as it is if there is none yet.
+    /// Measures the check's baseline: without `change` if there is one, and otherwise on the current files.
     pub async fn measure_check(&mut self, check: &CommandLine, change: Option<&ChangeUnderTest>) -> Result<()> {
         let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, change, sink).await).await?;
         if let Some(message) = lab::start_problem(check, &baseline.trial) {
@@ -125,7 +125,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The tree that is delivered must be the one that was judged, so a change to its files is judged once more.
+    /// Judges a claim and journals the verdict.
+    ///
+    /// The delivered tree must be the one that was judged, so the claim is judged a second time if its files change
+    /// during testing.
     pub async fn judge(&mut self, request: JudgeRequest) -> Result<JudgeResult> {
         let JudgeRequest { claimant, rules, .. } = request;
         let mut judgement = self.judge_once(&request, Baselines::AsMeasured).await?;
@@ -149,14 +152,15 @@ impl Run<'_> {
         Ok(JudgeResult { verdict: judgement.verdict, proofs: judgement.proofs })
     }
 
-    /// A list of the change's files that are no longer as they were judged. `None` if that cannot matter.
+    /// Lists the change's files that have been edited since they were judged. `None` if there are none, or if the
+    /// judgement has no evidence that an edit could invalidate.
     fn files_changed_since(&mut self, judgement: &Judgement, since: Since) -> Result<Option<String>> {
         if !judgement.has_evidence() {
             return Ok(None);
         }
         let Some(trees) = &self.state().trees else { return Ok(None) };
         let start = since.start_in(trees).clone();
-        let files = self.changes().take_in_edits_to_change(&start)?;
+        let files = self.changes().adopt_edits_to_change(&start)?;
         Ok(if files.is_empty() { None } else { Some(text::list(&files, 10)) })
     }
 
@@ -165,7 +169,7 @@ impl Run<'_> {
         let baseline = state.flow.baseline().cloned();
         let mut check = None;
         if let (Some(command), Some(baseline)) = (request.check.clone(), baseline) {
-            // Where no agent took a turn, the check was measured a moment ago.
+            // Without an agent, no turn has run since the baseline was measured.
             let baseline_is_fresh = baselines == Baselines::AsMeasured && matches!(request.claimant, Claimant::Absent);
             check = Some(Check { command, baseline, baseline_is_fresh });
         }
@@ -196,7 +200,8 @@ impl Run<'_> {
         self.in_lab(async |lab, sink| lab.judge(&claim, change, sink).await).await
     }
 
-    /// A suite that is spelt like the check is the same command, however the check was given.
+    /// The run's suite commands. A suite with the same text as the check is returned in the check's form (shell line or
+    /// argument list), so that the two compare equal.
     pub fn suites(&self) -> Vec<CommandLine> {
         let mut suites = Vec::new();
         for line in self.header.suites() {

@@ -16,7 +16,7 @@ use crate::process::Stop;
 use crate::store::copies::CopyFolder;
 use crate::store::{files, scratch};
 
-/// The lab in which the run's agent works. `run` must have the settings that it is to go on with.
+/// Creates the lab in which the run's agent works. `run` must already have the settings that it will continue with.
 pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     let header = &run.header;
     match header.place {
@@ -29,7 +29,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     }
 }
 
-/// A further lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
+/// Creates an extra lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
 pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> Result<Lab> {
     copy_at(CopyFolder::create_extra(&project.records_dir, &run.header.id, purpose)?, project, run, stop)
 }
@@ -47,7 +47,7 @@ pub fn kept_scratch_files(project: &Project, run: &Header) -> PathBuf {
     scratch::kept_in(&project.records_dir.run_dir(&run.id))
 }
 
-fn copy_at(site: CopyFolder, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
+fn copy_at(folder: CopyFolder, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     let header = &run.header;
     let spec = CopySpec {
         original: &project.checkout_for(header),
@@ -56,7 +56,7 @@ fn copy_at(site: CopyFolder, project: &Project, run: &State, stop: Stop) -> Resu
         commands: commands_of(header),
         start: start_of(run),
     };
-    let lab = Lab::in_copy(site, &spec, config(project, header, stop))?;
+    let lab = Lab::in_copy(folder, &spec, config(project, header, stop))?;
     files::create_private_dir(&scratch::folder_in(lab.dir()))?;
     Ok(lab)
 }
@@ -70,7 +70,8 @@ fn config(project: &Project, run: &Header, stop: Stop) -> LabConfig {
     }
 }
 
-/// An agent finds its conversation by the folder that it worked in, so a run that had a plain copy gets one again.
+/// Chooses the kind of copy. A run that had a plain copy gets one again, because an agent looks up its conversation by
+/// the folder that it worked in.
 fn isolation_of(run: &State) -> Isolation {
     let had_plain_copy = run.copy.as_ref().is_some_and(|place| place.form == CopyForm::Plain);
     match run.settings().isolation {
@@ -85,7 +86,7 @@ fn commands_of(run: &Header) -> Vec<CommandLine> {
     lines.map(CommandLine::Shell).chain(settings.check.clone()).collect()
 }
 
-/// The version at which the run left off, or else the one at which it is meant to begin.
+/// The version to put in a copy: the run's latest snapshot, or its origin if it has no snapshot yet.
 fn start_of(run: &State) -> Option<CopyStart<'_>> {
     if let Some(trees) = &run.trees {
         return Some(CopyStart { snapshot: &trees.head, commit: run.start_commit.as_ref(), base: &trees.base });

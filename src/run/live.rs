@@ -1,4 +1,4 @@
-//! Finds the run that `wait`, `stop` and `tell` mean, when several may be going.
+//! Finds the run that `wait`, `stop` and `tell` refer to, when several may be in progress.
 
 use anyhow::{Result, bail};
 
@@ -7,7 +7,8 @@ use crate::model::place::Place;
 use crate::process::secrets;
 use crate::store::{RecordsDir, copies, lock};
 
-/// The run that is `wanted`. Otherwise a live one, if one command has started them all, or else the latest.
+/// Returns the run with the id `wanted`. Without an id, returns a live run, or the latest run if none is live. Fails if
+/// the live runs were started by different commands.
 pub fn run_or_queue(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<Header> {
     let live = if wanted.is_none() { live_runs(records_dir) } else { Vec::new() };
     let Some(first) = live.first() else { return Ok(records_dir.load(&records_dir.find(wanted)?)?.header) };
@@ -17,18 +18,19 @@ pub fn run_or_queue(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<He
     Ok(live.iter().find(|run| is_at_work(records_dir, run)).unwrap_or(first).clone())
 }
 
-/// The run that is `wanted`. Otherwise the only one whose agent could be listening, or else the latest.
+/// Returns the run with the id `wanted`. Without an id, returns the only active run, and fails if there are several. If
+/// none is active, falls back to [`run_or_queue`].
 pub fn single_run(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<Header> {
-    let mut at_work = if wanted.is_none() { live_runs(records_dir) } else { Vec::new() };
-    at_work.retain(|run| is_at_work(records_dir, run));
-    match &at_work[..] {
+    let mut active = if wanted.is_none() { live_runs(records_dir) } else { Vec::new() };
+    active.retain(|run| is_at_work(records_dir, run));
+    match &active[..] {
         [] => run_or_queue(records_dir, wanted),
         [only] => Ok(only.clone()),
-        _ => ask_for_id(&at_work),
+        _ => ask_for_id(&active),
     }
 }
 
-/// For a live run: whether it is past waiting in its queue.
+/// Whether a live run is being worked on, as opposed to waiting in its queue.
 pub fn is_at_work(records_dir: &RecordsDir, run: &Header) -> bool {
     match run.place {
         Place::UsersFolder => lock::active_run(records_dir).is_none_or(|active| active == run.id),

@@ -1,4 +1,4 @@
-//! Passes on what `daveloop tell` and `daveloop stop` send to a session's runs.
+//! Delivers the messages of `daveloop tell` and `daveloop stop` to a session's runs.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
@@ -7,22 +7,22 @@ use super::inbox::MessageRouter;
 use crate::process::Stop;
 use crate::store::control::{self, Mailbox, Message};
 
-/// Where the messages in one mailbox go. It is served for as long as somebody holds it.
-pub struct Route {
+/// A mailbox and the destinations of its messages. The mailbox is polled for as long as an `Arc` of the route exists.
+pub struct MailboxRoute {
     pub mailbox: Mailbox,
     pub router: MessageRouter,
-    /// What a stop that is meant for one run alone fires.
+    /// Fired by a request to stop only this run.
     pub own_stop: Stop,
 }
 
-/// Dropping it ends the thread that reads the mailboxes.
+/// Owns the thread that polls the mailboxes. Dropping the poller ends the thread.
 pub struct MailboxPoller {
-    new_routes: mpsc::Sender<Weak<Route>>,
+    new_routes: mpsc::Sender<Weak<MailboxRoute>>,
 }
 
 impl MailboxPoller {
-    pub fn start(sessions_stop: Stop) -> Self {
-        let (new_routes, arrivals) = mpsc::channel::<Weak<Route>>();
+    pub fn start(session_stop: Stop) -> Self {
+        let (new_routes, arrivals) = mpsc::channel::<Weak<MailboxRoute>>();
         std::thread::spawn(move || {
             let mut routes = Vec::new();
             loop {
@@ -31,7 +31,7 @@ impl MailboxPoller {
                     Err(RecvTimeoutError::Disconnected) => return,
                     Err(RecvTimeoutError::Timeout) => {
                         for route in routes.iter().filter_map(Weak::upgrade) {
-                            route.deliver(&sessions_stop);
+                            route.deliver(&session_stop);
                         }
                     }
                 }
@@ -40,20 +40,20 @@ impl MailboxPoller {
         Self { new_routes }
     }
 
-    pub fn serve(&self, route: Route) -> Arc<Route> {
+    pub fn serve(&self, route: MailboxRoute) -> Arc<MailboxRoute> {
         let route = Arc::new(route);
-        // Sending fails only once the thread is gone, which is after this has been dropped.
+        // Sending cannot fail, because the thread runs until the poller is dropped.
         let _ = self.new_routes.send(Arc::downgrade(&route));
         route
     }
 }
 
-impl Route {
-    fn deliver(&self, sessions_stop: &Stop) {
+impl MailboxRoute {
+    fn deliver(&self, session_stop: &Stop) {
         for message in self.mailbox.collect() {
             match message {
                 Message::Tell(text) => self.router.deliver(text),
-                Message::Stop => sessions_stop.request(),
+                Message::Stop => session_stop.request(),
                 Message::StopAlone => self.own_stop.request(),
             }
         }

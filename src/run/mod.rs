@@ -1,7 +1,7 @@
-//! What every flow uses to carry out a run: its session, records, budget, turns and recovery.
+//! The machinery that every flow uses for a run: its session, records, budget, turns and recovery.
 //!
-//! [`Run`] only joins the parts. It has a lab to work in, a tracker that notes who changed what there, an agent, and a
-//! recorder that takes each event to the journal, the logs and the view.
+//! [`Run`] only joins the parts: a lab to work in, a tracker that records who changed what there, an agent, and a
+//! recorder that sends each event to the journal, the logs and the view.
 
 pub mod agents;
 pub mod budget;
@@ -45,7 +45,7 @@ use self::budget::Budget;
 use self::changes::{ChangeTracker, Changes};
 use self::finish::notify;
 use self::inbox::Inbox;
-use self::mailbox_poller::Route;
+use self::mailbox_poller::MailboxRoute;
 use self::recorder::Recorder;
 use self::session::{Audience, QueuedRun, Session};
 use self::turn::TurnContext;
@@ -62,24 +62,26 @@ use crate::process::Stop;
 use crate::store::{Liveness, lock};
 use crate::view::View;
 
+/// A run that this process is working on.
 pub struct Run<'a> {
     pub session: &'a Session,
-    /// The header as of this start. It is a clone of the state's, so that it can be read while events are emitted.
+    /// The header with the settings of this start or resume. It is a separate copy from the state's, so that it can be
+    /// read while events are emitted.
     pub header: Header,
     pub stop: Stop,
     pub recorder: Recorder<'a>,
     pub budget: Budget,
     lab: Lab,
     tracker: ChangeTracker,
-    /// `None` in a run that takes no turns of its own.
+    /// The run's agent. `None` if the run takes no turns of its own.
     turns: Option<TurnTaker>,
     /// Once this fires, the run starts no further turn.
     turn_cutoff: Option<Stop>,
     audience: Audience,
     inbox: Inbox,
-    /// What the user said when resuming.
+    /// The messages that the user gave when resuming the run.
     opening_messages: Vec<String>,
-    route: Arc<Route>,
+    route: Arc<MailboxRoute>,
     liveness: Liveness,
 }
 
@@ -152,12 +154,12 @@ impl<'a> Run<'a> {
         self.lab.dir()
     }
 
-    /// The path under which the agent and the commands know [`Run::dir`].
+    /// The path at which the agent and the commands see [`Run::dir`].
     pub fn dir_as_seen(&self) -> PathBuf {
         self.lab.path_mapping().as_seen(self.dir())
     }
 
-    /// Takes the first snapshot. `without_snapshots` tells the user what they lose if there can be none.
+    /// Takes the first snapshot. `without_snapshots` tells the user what they lose if snapshots are unavailable.
     pub fn start_snapshots(&mut self, without_snapshots: &str) -> Result<()> {
         let left_out = self.lab.paths_outside_snapshots();
         self.changes().start(&left_out, without_snapshots)
@@ -168,26 +170,30 @@ impl<'a> Run<'a> {
         if self.tracker.has_snapshots() { self.state().trees.as_ref() } else { None }
     }
 
-    /// For taking snapshots of the run's changes, and for reverting them.
+    /// Returns a handle for taking snapshots of the run's changes and for reverting them.
     pub fn changes(&mut self) -> Changes<'_, 'a> {
         self.tracker.with(self.lab.checkout_mut(), &mut self.recorder)
     }
 
-    /// Words of the agent's, with the secrets that it wrote there. Only for what is to be run, and never for show.
-    pub fn as_written(&self, words: &str) -> String {
-        self.turns.as_ref().map_or_else(|| words.to_owned(), |turns| turns.unmasked(words))
+    /// Restores the secrets that were masked in text from the agent. Use the result only to execute it, never to
+    /// display it.
+    pub fn as_written(&self, text: &str) -> String {
+        self.turns.as_ref().map_or_else(|| text.to_owned(), |turns| turns.unmasked(text))
     }
 
-    /// Starts an agent that takes a while to load, so that this overlaps the first snapshot.
+    /// Starts the agent early, so that it loads while the first snapshot is taken.
     pub fn warm_up(&mut self, setup: &TurnSetup) -> Result<()> {
-        // An agent reads the project's instructions as it loads, and a copy is about to be without them for a moment.
+        // An agent reads the project's instructions as it loads. It must not start early in a private copy, because
+        // those files are about to be removed briefly to check that the tests use the copy.
         match (&mut self.turns, self.header.place) {
             (Some(turns), Place::UsersFolder) => turns.warm_up(setup, &self.recorder.state),
             _ => Ok(()),
         }
     }
 
-    /// `prompt` is told whether the agent knows the task already. Only a turn that uses up the iteration returns `Ok`.
+    /// Gives the run's agent a turn, retrying after failures. Returns `Ok` only once a turn has used up the iteration.
+    ///
+    /// The second argument of `prompt` says whether the agent already knows the task.
     pub async fn turn(
         &mut self,
         iteration: u32,
@@ -204,14 +210,14 @@ impl<'a> Run<'a> {
         turns.take(iteration, setup, prompt, &mut context).await
     }
 
-    /// The agent that `settings` name, with a conversation of its own. It works in the run's lab, on the run's budget.
+    /// Creates the agent that `settings` name, with its own conversation. It uses the run's lab and the run's budget.
     pub fn new_agent(&self, settings: &Settings) -> Result<TurnTaker> {
         let workplace = private_copy::agent_workplace(&self.lab, &self.session.project.records_dir, &self.header)?;
         TurnTaker::new(settings, workplace, self.budget.clone())
     }
 
-    /// Gives one turn to another agent than the run's own. The user's messages wait for the run's own agent.
-    pub async fn turn_of(&mut self, agent: &mut TurnTaker, setup: &TurnSetup, prompt: &str) -> Result<()> {
+    /// Gives one turn to a second agent, such as a reviewer. The user's messages are held for the run's own agent.
+    pub async fn turn_with_agent(&mut self, agent: &mut TurnTaker, setup: &TurnSetup, prompt: &str) -> Result<()> {
         self.close_conversation().await;
         let iteration = self.state().iterations().max(1);
         let (_, mut no_messages) = unbounded_channel();
@@ -224,24 +230,24 @@ impl<'a> Run<'a> {
         agent.take(iteration, setup, |_: &State, _| Ok(prompt.to_owned()), &mut context).await
     }
 
-    /// For a run that passes the user's messages on to other runs: journals the new ones, and returns them.
-    pub fn hear_messages(&mut self) -> Vec<String> {
-        let mut heard = Vec::new();
+    /// Journals and returns the user's new messages, so that a parent run can forward them to its attempts.
+    pub fn receive_messages(&mut self) -> Vec<String> {
+        let mut received = Vec::new();
         while let Ok(text) = self.inbox.messages.try_recv() {
             self.emit(Event::Told { text: text.clone(), delivered: true });
-            heard.push(text);
+            received.push(text);
         }
-        heard
+        received
     }
 
-    pub async fn start_afresh(&mut self, reason: &str) {
+    pub async fn restart_conversation(&mut self, reason: &str) {
         self.close_conversation().await;
         self.emit(Event::ConversationDropped { reason: reason.into(), stalled: true });
     }
 
-    /// Asks at the terminal. `false` means that nobody is there to answer.
+    /// Asks the user a question at the terminal. Returns `false` if no user is there to answer.
     pub async fn ask(&mut self, question: &str) -> Result<bool> {
-        if !self.inbox.somebody_can_answer() {
+        if !self.inbox.user_can_answer() {
             return Ok(false);
         }
         self.emit(Event::Asked { question: question.into() });

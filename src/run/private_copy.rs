@@ -29,17 +29,17 @@ pub(super) fn agent_workplace(lab: &Lab, records_dir: &RecordsDir, run: &Header)
         let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
         let values = json!({"copy": place.path, "original": original});
         workplace.extra_rules = Some(prompts::render(&run.prompts, "copy.md", values)?);
-        // A mounted copy covers the run's records, so the agent could not read its rules there.
+        // A mounted copy hides the run's records, so the agent could not read its rules there.
         workplace.rules_file = copy.site().join("rules.md");
     }
     Ok(workplace)
 }
 
 impl Run<'_> {
-    /// Completes the copy, and tells the user how it differs from their folder.
+    /// Finishes setting up the copy, and tells the user how it differs from their folder.
     pub(super) fn begin_in_copy(&mut self) {
         let Some(copy) = self.lab.copy() else { return };
-        self.bring_in_report();
+        self.copy_bug_report();
         for note in &copy.notes {
             self.recorder.note(note.clone());
         }
@@ -54,8 +54,9 @@ impl Run<'_> {
         }
     }
 
-    /// A report that is too long for a prompt is among the logs, which the copy lacks.
-    fn bring_in_report(&self) {
+    /// Copies the full bug report into the copy. A report that is too long for a prompt is stored with the logs, which
+    /// the copy does not include.
+    fn copy_bug_report(&self) {
         let report = self.header.report_path();
         let in_copy = PathBuf::from(self.lab.path_mapping().on_disk(&report.to_string_lossy()));
         if in_copy != report

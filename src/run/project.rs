@@ -1,4 +1,4 @@
-//! A folder to work in, with the tree that it belongs to and the place where that tree's records are.
+//! The folder to work in, with the tree that it belongs to and the location of that tree's records.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::store::{RecordsDir, files};
 #[derive(Clone)]
 pub struct Project {
     pub dir: PathBuf,
-    /// The repository's top, or `dir` itself in a plain folder.
+    /// The repository's root, or `dir` itself in a plain folder.
     pub root: PathBuf,
     pub records_dir: RecordsDir,
     repository: Option<Repository>,
@@ -39,12 +39,12 @@ impl Project {
         Ok(Self { dir, root: repository.root.clone(), records_dir, repository: Some(repository) })
     }
 
-    /// `None` in a plain folder.
+    /// The git repository that contains the project. `None` in a plain folder.
     pub fn repository(&self) -> Option<&Repository> {
         self.repository.as_ref()
     }
 
-    /// `purpose` completes "... needs a git repository".
+    /// Returns the repository, or fails with "`purpose` needs a git repository".
     pub fn repository_for(&self, purpose: &str) -> Result<&Repository> {
         self.repository().with_context(|| {
             let cause = self.why_not_a_repository().unwrap_or_else(|| format!("{} is not in one", self.dir.display()));
@@ -56,7 +56,7 @@ impl Project {
         self.repository.is_some()
     }
 
-    /// Why this is a plain folder, if it looks like a repository.
+    /// Explains why a folder that looks like a repository is treated as a plain folder.
     pub fn why_not_a_repository(&self) -> Option<String> {
         if self.is_repository() || !git_is_installed() {
             return None;
@@ -74,32 +74,32 @@ impl Project {
         Checkout::new(&self.root, self.repository.clone(), snapshots, records)
     }
 
-    /// The same, as this run works in it.
+    /// The user's checkout, set up to keep backups in this run's records and to ignore its logs.
     pub fn checkout_for(&self, run: &Header) -> Checkout {
         self.checkout().keeping_backups_in(self.records_dir.run_dir(&run.id)).ignoring_logs(self.logs_of(run))
     }
 
-    /// Lets `look` take snapshots of the user's checkout, before the runs that will work in `place` exist.
+    /// Lets `inspect` take snapshots of the user's checkout, before the runs that will work in `place` exist.
     ///
     /// Runs in private copies hold no lock on the user's folder, so their snapshots use temporary records.
-    pub fn look_at_checkout<T>(
+    pub fn inspect_checkout<T>(
         &self,
         place: Place,
         logs: RunLogs,
-        look: impl FnOnce(Checkout) -> Result<T>,
+        inspect: impl FnOnce(Checkout) -> Result<T>,
     ) -> Result<T> {
         if place == Place::UsersFolder {
-            return look(self.checkout().ignoring_logs(logs));
+            return inspect(self.checkout().ignoring_logs(logs));
         }
         let records = tempfile::tempdir_in(self.records_dir.path()).context("cannot write to the snapshot store")?;
-        let seen = look(self.checkout_with_records_in(records.path()).ignoring_logs(logs));
+        let result = inspect(self.checkout_with_records_in(records.path()).ignoring_logs(logs));
         self.checkout().snapshots().drop_indexes(records.path());
-        seen
+        result
     }
 
-    /// The user's folder as it is now, for a copy that is made later.
+    /// Takes a snapshot of the user's folder, from which a private copy can be made later.
     pub fn origin_for(&self, run: &Header) -> Result<Origin> {
-        self.look_at_checkout(run.place, self.logs_of(run), |mut checkout| {
+        self.inspect_checkout(run.place, self.logs_of(run), |mut checkout| {
             let snapshot = checkout.first_snapshot(&own_files(&run.settings, &run.dir), None)?;
             Ok(Origin { snapshot, commit: checkout.head_commit() })
         })
@@ -110,7 +110,7 @@ impl Project {
         RunLogs { folder: files::real_path(log_dir).unwrap_or_else(|_| log_dir.into()), runs: self.records_dir.ids() }
     }
 
-    /// Also includes the run and its queue, which may have no journals yet.
+    /// The logs in the run's log folder, including those of the run and its queue, which may have no journals yet.
     fn logs_of(&self, run: &Header) -> RunLogs {
         let mut logs = self.logs_in(&run.log_dir);
         logs.runs.push(run.id.clone());

@@ -1,4 +1,4 @@
-//! Takes each event to the state, the journal, the logs and the view.
+//! Sends each event to the state, the journal, the logs and the view.
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -20,13 +20,14 @@ use crate::view::{self, View};
 
 pub struct Recorder<'a> {
     pub state: State,
-    /// The same with every secret masked. Whatever is made for people or other programs is made from this.
+    /// A copy of `state` with every secret masked. All output for people or other programs is made from this copy.
     pub shown: State,
     pub secrets: Secrets,
     pub logs: Logs,
     pub view: &'a mut dyn View,
     journal: Journal,
-    /// Set to date events back, so that the time since a crash does not count as the run's.
+    /// If set, events get this time instead of the current one, so that the time since a crash does not count toward
+    /// the run's duration.
     pub as_of: Option<DateTime<Utc>>,
 }
 
@@ -43,7 +44,7 @@ impl<'a> Recorder<'a> {
         Ok(Self { journal: Journal::open(&run_dir)?, state, shown, secrets, logs, view, as_of: None })
     }
 
-    /// Journals what came of a commit, and only then drops the record from which a crash would be repaired.
+    /// Journals the outcome of a commit, and only then deletes the commit's crash recovery record.
     pub fn record_commit(&mut self, committer: &Committer, outcome: CommitOutcome) -> Result<()> {
         match outcome {
             CommitOutcome::Committed { commit, subject } => self.emit(Event::Committed { commit, subject }),
@@ -57,8 +58,8 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Carries out a plan in the user's folder, and journals `event` for it. If either is cut short, the next command
-    /// does the rest.
+    /// Writes the files of `plan` to the checkout, and journals `event`. If either step is interrupted, the next
+    /// command finishes it.
     pub fn write_files(&mut self, checkout: &Checkout, plan: Plan, event: Event) -> Result<Written> {
         self.check()?;
         let written = checkout.carry_out(plan, &self.state.header.id, event.clone())?;
@@ -71,7 +72,7 @@ impl<'a> Recorder<'a> {
         Ok(written)
     }
 
-    /// Records where a snapshot has moved the run's trees to, and what the user had to do with that.
+    /// Journals the run's trees after a snapshot, and reports any edits by the user that affected them.
     pub fn record_snapshot(&mut self, checkout: &Checkout, advance: Advance) -> Result<()> {
         let Advance { trees, taken_over_by_user, edited_during_command, switched_to } = advance;
         if !edited_during_command.is_empty() {
@@ -99,7 +100,8 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Nobody can tell whether the command or the user wrote these, so they stay with the fix, and a copy is kept.
+    /// Records edits that were made to the run's changes while a command ran. Either the command or the user may have
+    /// made them, so they stay in the fix and a backup is kept.
     fn record_edits_during_command(&mut self, checkout: &Checkout, changes: &[Change]) -> Result<()> {
         let copies = checkout.keep_results_of(changes)?.unwrap_or_default();
         let files: Vec<_> = changes.iter().map(|change| change.path.to_string()).collect();
@@ -113,7 +115,7 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Ends the run for those who watch it, and not in its journal.
+    /// Applies the ending to the state that the views see, without writing it to the journal.
     pub fn end_without_record(&mut self, ending: Ending) {
         let event = Event::Ended(ending);
         let masked = self.secrets.mask_event(&event);
@@ -121,7 +123,7 @@ impl<'a> Recorder<'a> {
         self.shown.apply(masked.as_ref().unwrap_or(&event), Utc::now());
     }
 
-    pub fn warn_of_left_out(&mut self, files: &[String]) {
+    pub fn warn_about_left_out(&mut self, files: &[String]) {
         if !files.is_empty() {
             self.warn(format!(
                 "Not in snapshots: {}. These files are untracked and over 10 MiB, are unreadable, or are ignored files \
@@ -131,7 +133,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// The attempt has masked the event, and has it in its own journal and logs.
+    /// Shows an attempt's event. The attempt has already masked it and written it to its own journal and logs.
     pub fn show_of_attempt(&mut self, source: Source, event: &Event) {
         self.view.show_of_attempt(source, event, &self.shown);
     }
@@ -149,7 +151,7 @@ impl Sink for Recorder<'_> {
         let journalled = event.is_journalled();
         if journalled {
             let now = self.as_of.unwrap_or_else(Utc::now);
-            // The journal keeps a line that it cannot write, and the next `check` reports the failure.
+            // The journal buffers a line that it cannot write, and the next `check` reports the failure.
             let _ = self.journal.append(&event, now, &self.secrets);
             self.state.apply(&event, now);
             self.shown.apply(shown_event, now);

@@ -1,4 +1,4 @@
-//! What a run leaves for people to read: its patch and its summary.
+//! Writes the files that a run leaves for people to read: its patch and its summary.
 
 use std::path::Path;
 
@@ -28,7 +28,7 @@ pub fn readable_patch(project: &Project, state: &State) -> Result<String> {
     }
 }
 
-/// Without `--write`, `script` changes no file, and its patch is the repair that it found.
+/// The diff of the repair that `script` found. It serves as the patch without `--write`, when no file is changed.
 fn proposed_repair(state: &State) -> String {
     state.flow.repair().map(|repair| repair.diff.clone()).unwrap_or_default()
 }
@@ -37,7 +37,7 @@ fn proposed_repair(state: &State) -> String {
 pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     let state = &recorder.shown;
     recorder.logs.restore();
-    // Without its diff, a summary is still worth having.
+    // A summary is useful even if its diff cannot be made.
     let diff = readable_patch(project, state).unwrap_or_default();
     let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
     files::write_whole(&state.header.summary_path(), &summary)?;
@@ -49,7 +49,7 @@ pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     Ok(summary)
 }
 
-/// For what is written about the run for others to read.
+/// The run's local paths, which must be rewritten in text that other people will read.
 pub fn local_paths(run: &State) -> LocalPaths {
     let mut folders = vec![run.header.root.as_deref().unwrap_or(&run.header.dir)];
     folders.extend(run.copy.as_ref().map(|copy| copy.path.as_path()));
@@ -63,7 +63,8 @@ fn is_on_disk(path: &Path) -> bool {
     }
 }
 
-/// A sweep's summary also goes where etch-loop kept its reports. The folder ignores itself, so none is committed.
+/// Copies a sweep's summary to the folder where etch-loop kept its reports. The folder has its own `.gitignore`, so no
+/// report is committed.
 fn write_etch_report(state: &State, summary: &str) -> Result<()> {
     let folder = etch_reports(&state.header.dir);
     let (time, suffix) = chrono::NaiveDateTime::parse_and_remainder(&state.header.id, "%Y%m%d_%H%M%S")?;

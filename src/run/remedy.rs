@@ -10,33 +10,34 @@ use crate::model::state::State;
 use crate::model::turn::{Failure, FailureClass, TurnEnd};
 
 /// After this many failures or crashes in a row, the run ends.
-pub const MOST_FAILURES: u32 = 5;
-const LONGEST_WAIT: TimeDelta = TimeDelta::hours(6);
+pub const MAX_FAILURES: u32 = 5;
+const MAX_WAIT: TimeDelta = TimeDelta::hours(6);
 
 #[derive(Debug, PartialEq)]
+/// What to do after a failed try at a turn.
 pub enum Remedy {
-    StartAfresh,
+    RestartConversation,
     WaitUntil(DateTime<Utc>),
     End(Ending),
 }
 
-/// A failure, and all that bears on its remedy.
-pub struct Setback<'a> {
+/// A failure, with everything that affects the choice of remedy.
+pub struct FailedTry<'a> {
     pub failure: &'a Failure,
-    /// How many attempts in a row have failed, counting this one.
+    /// How many tries in a row have failed, including this one.
     pub in_a_row: u32,
     pub agent: &'a str,
     pub settings: &'a Settings,
-    /// Until `--max-time`.
+    /// The time left until `--max-time`.
     pub time_left: Option<Duration>,
     pub now: DateTime<Utc>,
 }
 
-impl Setback<'_> {
+impl FailedTry<'_> {
     pub fn remedy(&self) -> Remedy {
         let Self { agent, failure, .. } = self;
         let message = &failure.message;
-        let too_often = format!("{agent} failed {MOST_FAILURES} times in a row: {message}");
+        let too_often = format!("{agent} failed {MAX_FAILURES} times in a row: {message}");
         match failure.class {
             FailureClass::Login => error(format!(
                 "{agent} cannot log in: {message}. Log in or set a valid API key; `daveloop doctor` checks it."
@@ -49,17 +50,17 @@ impl Setback<'_> {
                 "the prompt never reached the model: {message}. Fix the {agent} hook or setting that blocked it, then \
                  resume."
             )),
-            FailureClass::UsageLimit(lifts_at) => self.usage_limit_remedy(lifts_at),
-            // The fault lies with this task's conversation, so the next task in a queue may fare better.
-            FailureClass::Lost if self.is_last_straw() => Remedy::End(Ending::Failed { message: too_often }),
-            FailureClass::Lost => Remedy::StartAfresh,
-            FailureClass::Transient | FailureClass::Budget if self.is_last_straw() => error(too_often),
+            FailureClass::UsageLimit(resets_at) => self.usage_limit_remedy(resets_at),
+            // The problem is specific to this task's conversation, so the next task in a queue may still succeed.
+            FailureClass::Lost if self.is_out_of_retries() => Remedy::End(Ending::Failed { message: too_often }),
+            FailureClass::Lost => Remedy::RestartConversation,
+            FailureClass::Transient | FailureClass::Budget if self.is_out_of_retries() => error(too_often),
             FailureClass::Transient | FailureClass::Budget => self.back_off(),
         }
     }
 
-    fn is_last_straw(&self) -> bool {
-        self.in_a_row >= MOST_FAILURES
+    fn is_out_of_retries(&self) -> bool {
+        self.in_a_row >= MAX_FAILURES
     }
 
     /// Waits 1, 2, 4 and then 8 seconds.
@@ -67,25 +68,25 @@ impl Setback<'_> {
         Remedy::WaitUntil(self.now + TimeDelta::seconds(1 << (self.in_a_row - 1)))
     }
 
-    fn usage_limit_remedy(&self, lifts_at: Option<DateTime<Utc>>) -> Remedy {
+    fn usage_limit_remedy(&self, resets_at: Option<DateTime<Utc>>) -> Remedy {
         if self.settings.no_wait {
             return self.end_at_usage_limit("not waiting, because of --no-wait");
         }
-        if self.is_last_straw() {
+        if self.is_out_of_retries() {
             return self.end_at_usage_limit("the limit did not reset");
         }
-        let lifts_at = match lifts_at {
+        let resets_at = match resets_at {
             Some(time) if time > self.now => time,
             _ => return self.back_off(),
         };
-        let when = lifts_at.with_timezone(&Local).format("%F %R");
-        if lifts_at - self.now > LONGEST_WAIT {
+        let when = resets_at.with_timezone(&Local).format("%F %R");
+        if resets_at - self.now > MAX_WAIT {
             return self.end_at_usage_limit(&format!("the limit resets at {when}, more than 6 hours from now"));
         }
-        if self.time_left.is_some_and(|left| self.now + left < lifts_at) {
+        if self.time_left.is_some_and(|left| self.now + left < resets_at) {
             return self.end_at_usage_limit(&format!("the limit resets at {when}, after --max-time runs out"));
         }
-        Remedy::WaitUntil(lifts_at + TimeDelta::seconds(1))
+        Remedy::WaitUntil(resets_at + TimeDelta::seconds(1))
     }
 
     fn end_at_usage_limit(&self, why: &str) -> Remedy {
@@ -110,17 +111,18 @@ fn error(message: String) -> Remedy {
     Remedy::End(Ending::Error { message })
 }
 
-/// The option that a program's argument parser complains of.
-fn rejected_option(complaint: &str) -> Option<&str> {
-    for opening in ["unknown option '", "unexpected argument '"] {
-        if let Some((_, rest)) = complaint.split_once(opening) {
+/// Extracts the option that a program's argument parser rejected from its error message.
+fn rejected_option(message: &str) -> Option<&str> {
+    for prefix in ["unknown option '", "unexpected argument '"] {
+        if let Some((_, rest)) = message.split_once(prefix) {
             return rest.split('\'').next();
         }
     }
     None
 }
 
-/// An agent that may use no tool is not going to fix anything, in this run or the next.
+/// Returns an ending if every tool call was denied in the last two turns. It also stops the queue, because the next run
+/// would be denied too.
 pub fn denial_streak(state: &State) -> Option<Ending> {
     let latest = state.turns[state.turns_before_start..].last_chunk::<2>()?;
     let agent = &state.header.agent;
@@ -132,14 +134,14 @@ pub fn denial_streak(state: &State) -> Option<Ending> {
     })
 }
 
-/// An agent that keeps dying is not going to fix anything.
+/// Returns an ending if the agent crashed in each of the last [`MAX_FAILURES`] turns.
 pub fn crash_streak(state: &State) -> Option<Ending> {
-    let latest = state.turns[state.turns_before_start..].last_chunk::<{ MOST_FAILURES as usize }>()?;
+    let latest = state.turns[state.turns_before_start..].last_chunk::<{ MAX_FAILURES as usize }>()?;
     if !latest.iter().all(|turn| matches!(turn.end, TurnEnd::Crashed { .. })) {
         return None;
     }
     let TurnEnd::Crashed { message } = &latest.last()?.end else { return None };
-    Some(Ending::Failed { message: format!("{MOST_FAILURES} times in a row, {message}") })
+    Some(Ending::Failed { message: format!("{MAX_FAILURES} times in a row, {message}") })
 }
 
 #[cfg(test)]
@@ -149,22 +151,22 @@ mod tests {
     #[test]
     fn each_failure_has_its_remedy() {
         let now = Utc::now();
-        let lifts_in = |minutes| FailureClass::UsageLimit(Some(now + TimeDelta::minutes(minutes)));
+        let resets_in = |minutes| FailureClass::UsageLimit(Some(now + TimeDelta::minutes(minutes)));
         for (class, in_a_row, wanted) in [
             (FailureClass::Login, 1, "error"),
             (FailureClass::NeverAsked, 1, "error"),
             (FailureClass::Transient, 1, "1s"),
             (FailureClass::Transient, 4, "8s"),
             (FailureClass::Transient, 5, "error"),
-            (FailureClass::Lost, 1, "afresh"),
+            (FailureClass::Lost, 1, "restart"),
             (FailureClass::Lost, 5, "error"),
-            (lifts_in(1), 1, "61s"),
-            (lifts_in(-1), 2, "2s"),
-            (lifts_in(120), 1, "limit"),
-            (lifts_in(361), 1, "limit"),
+            (resets_in(1), 1, "61s"),
+            (resets_in(-1), 2, "2s"),
+            (resets_in(120), 1, "limit"),
+            (resets_in(361), 1, "limit"),
             (FailureClass::UsageLimit(None), 5, "limit"),
         ] {
-            let setback = Setback {
+            let failed_try = FailedTry {
                 failure: &Failure { class, message: String::new() },
                 in_a_row,
                 agent: "the agent",
@@ -172,8 +174,8 @@ mod tests {
                 time_left: Some(Duration::from_secs(3600)),
                 now,
             };
-            let got = match setback.remedy() {
-                Remedy::StartAfresh => "afresh".into(),
+            let got = match failed_try.remedy() {
+                Remedy::RestartConversation => "restart".into(),
                 Remedy::WaitUntil(until) => format!("{}s", (until - now).num_seconds()),
                 Remedy::End(ending) => ending.outcome().to_string(),
             };

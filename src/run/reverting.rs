@@ -1,4 +1,4 @@
-//! Takes a run's own changes out of its checkout, and puts them back.
+//! Reverts, parks and restores a run's changes in its checkout.
 
 use anyhow::Result;
 
@@ -9,10 +9,10 @@ use crate::model::state::Placement;
 use crate::model::text;
 use crate::snapshots::Change;
 
-/// Changes that have been taken back.
+/// Changes that have been reverted.
 pub struct Reverted {
     pub paths: Vec<String>,
-    /// A sentence that says where the replaced files are. Empty if none was replaced.
+    /// A sentence, with a leading space, that says where the replaced files are backed up. Empty if none was replaced.
     pub where_copies_are: String,
 }
 
@@ -23,33 +23,34 @@ impl Reverted {
 }
 
 impl Changes<'_, '_> {
-    /// Takes back those changes since the mark that are `unwanted`. `None` if there are none.
+    /// Reverts the changes since the mark for which `unwanted` is true. Returns `None` if there are none.
     pub fn revert_to_mark(&mut self, unwanted: impl Fn(&Change) -> bool) -> Result<Option<Reverted>> {
-        self.catch_up()?;
+        self.snapshot_if_needed()?;
         let (Some(phase), Some(mut trees)) = (SinceMark::of(&self.recorder.state), self.trees()) else {
             return Ok(None);
         };
         let checkout = &*self.checkout;
-        let mut way_back = checkout.transition(&phase.after, &phase.before)?;
-        way_back.changes.retain(|change| unwanted(&change.reversed()));
-        if way_back.changes.is_empty() {
+        let mut reverse = checkout.transition(&phase.after, &phase.before)?;
+        reverse.changes.retain(|change| unwanted(&change.reversed()));
+        if reverse.changes.is_empty() {
             return Ok(None);
         }
-        let paths = way_back.changes.iter().map(|change| change.path.to_string()).collect();
-        trees.head = checkout.snapshots().with_changes(&trees.head, &way_back.changes)?;
+        let paths = reverse.changes.iter().map(|change| change.path.to_string()).collect();
+        trees.head = checkout.snapshots().with_changes(&trees.head, &reverse.changes)?;
         let event = Event::Snapshot { files: checkout.snapshots().stat(&trees.base, &trees.head)?, trees };
-        let plan = checkout.plan(way_back, Overlap::Overwrite { spared: &[] })?;
+        let plan = checkout.plan(reverse, Overlap::Overwrite { spared: &[] })?;
         let where_copies_are = match self.recorder.write_files(checkout, plan, event)?.copies {
             Some(folder) => format!(" Copies are in {}.", folder.display()),
             None => String::new(),
         };
-        // Whatever differs from the snapshot now was saved during the write.
+        // Anything that still differs from the snapshot was saved by the user during the write.
         self.expect_changes_by(Author::User);
-        self.catch_up()?;
+        self.snapshot_if_needed()?;
         Ok(Some(Reverted { paths, where_copies_are }))
     }
 
-    /// Takes back all changes since the mark, after a turn that could only read. They may have been the user's.
+    /// Reverts all changes since the mark after a read-only turn. Warns about them, because they may have been the
+    /// user's.
     pub fn revert_readers_changes(&mut self, reader: &str) -> Result<()> {
         if let Some(reverted) = self.revert_to_mark(|_| true)? {
             let files = reverted.files();
@@ -61,7 +62,7 @@ impl Changes<'_, '_> {
 
     /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
     pub fn park(&mut self) -> Result<()> {
-        self.catch_up()?;
+        self.snapshot_if_needed()?;
         let Some(trees) = self.trees() else { return Ok(()) };
         let checkout = &*self.checkout;
         let plan = checkout.plan(checkout.transition(&trees.head, &trees.base)?, Overlap::LeaveTheFile)?;

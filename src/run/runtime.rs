@@ -1,12 +1,13 @@
-//! What a flow runs on.
+//! The async runtime and the threads that flows run on.
 
 use std::panic;
 use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use anyhow::{Context, Result};
 
-/// As much as the main thread has. A flow nests deeply, and overflows a thread's usual 2 MiB in a debug build.
-const STACK: usize = 8 << 20;
+/// The stack size of a flow's thread, equal to the main thread's. A flow nests deeply, and overflows the default 2 MiB
+/// in a debug build.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Runs a flow to its end on this thread.
 pub fn block_on<T>(flow: impl Future<Output = Result<T>>) -> Result<T> {
@@ -14,15 +15,15 @@ pub fn block_on<T>(flow: impl Future<Output = Result<T>>) -> Result<T> {
     runtime.block_on(flow)
 }
 
-/// Runs a flow on a thread of its own. An async task would not do, because copies and snapshots block.
+/// Runs a flow on its own thread. An async task is not enough, because making copies and snapshots blocks.
 pub fn spawn<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     flow: impl AsyncFnOnce() -> Result<T> + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, Result<T>>> {
-    Builder::new().stack_size(STACK).spawn_scoped(scope, || block_on(flow())).context("cannot start a thread")
+    Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || block_on(flow())).context("cannot start a thread")
 }
 
-/// Runs the same flow on so many threads at once, and returns what each has come to.
+/// Runs `flow` on `threads` threads at once, and returns the result from each.
 pub fn side_by_side<T: Send>(threads: usize, flow: impl AsyncFn() -> Result<T> + Sync) -> Result<Vec<T>> {
     std::thread::scope(|scope| {
         let mut workers = Vec::new();

@@ -1,4 +1,5 @@
-//! One invocation's hold on a project: its lock, its mailboxes, and the money and time that its runs share.
+//! The resources that one invocation holds on a project: its lock, its mailboxes, and the money and time that its runs
+//! share.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,7 +10,7 @@ use super::budget::Budget;
 use super::config::RunConfig;
 use super::inbox::{Inbox, Keyboard, MessageRouter};
 use super::labs;
-use super::mailbox_poller::{MailboxPoller, Route};
+use super::mailbox_poller::{MailboxPoller, MailboxRoute};
 use super::project::Project;
 use super::recovery;
 use crate::lab::Lab;
@@ -25,34 +26,34 @@ use crate::store::journal::Journal;
 use crate::store::lock::{self, Reach, TreeLock};
 use crate::store::{Liveness, StoreLock, files, logs};
 
-/// A longer bug report reaches the agent as head, tail and a path.
-const LONGEST_BUG: usize = 256 << 10;
+/// A longer bug report is given to the agent as its start, its end and the path of the full text.
+const MAX_BUG_BYTES: usize = 256 << 10;
 
 pub struct Session {
     pub project: Project,
     /// Stops all of the session's runs.
     pub stop: Stop,
     pub budget: Budget,
-    /// What the first run should tell the user, such as that a crash was repaired.
+    /// Notices for the first run to show, such as that a crashed run was recovered.
     notices: Mutex<Vec<String>>,
     router: MessageRouter,
-    /// `None` if no run may wait for an answer.
+    /// Closes when the [`Keyboard`] is dropped. `None` if no run may wait for an answer.
     keyboard: Option<watch::Receiver<()>>,
     poller: MailboxPoller,
-    hold: Hold,
+    mode: SessionMode,
 }
 
-enum Hold {
+enum SessionMode {
     /// The runs work in the user's folder, one after another, and share the mailbox that this route serves.
-    InPlace { route: Arc<Route>, _lock: TreeLock },
-    /// The runs work in private copies, so many at a time. Other sessions may be at work too.
+    InPlace { route: Arc<MailboxRoute>, _lock: TreeLock },
+    /// The runs work in private copies, `jobs` at a time. Other sessions may be running too.
     Copies { jobs: usize, _lock: StoreLock },
 }
 
 /// A run that has been recorded, and that this process is about to work on.
 pub struct QueuedRun {
     pub id: RunId,
-    /// `None` until [`Session::make_lab`] has been called.
+    /// The run's lab. `None` until [`Session::make_lab`] has been called.
     pub lab: Option<Lab>,
     /// Stops this run alone, and also fires with the session's stop.
     pub stop: Stop,
@@ -60,16 +61,16 @@ pub struct QueuedRun {
     pub audience: Audience,
     /// Once this fires, the run starts no further turn, other than its first.
     pub turn_cutoff: Option<Stop>,
-    /// The settings to go on with, where they differ from the journal's.
+    /// The settings to continue with, if they differ from the journal's.
     pub settings: Option<Settings>,
-    /// What the user has said while the run was not at work.
+    /// Messages that the user gave while the run was not running.
     pub messages: Vec<String>,
-    pub route: Arc<Route>,
+    pub route: Arc<MailboxRoute>,
     pub liveness: Liveness,
 }
 
 impl QueuedRun {
-    /// The run's header, with the settings that it is to go on with. `run` is the state from its journal.
+    /// The run's header, with the settings that it will continue with. `run` is the state from its journal.
     pub fn header_from(&self, run: &State) -> Header {
         let settings = self.settings.as_ref().unwrap_or(run.settings());
         Header { settings: settings.clone(), ..run.header.clone() }
@@ -81,7 +82,7 @@ impl QueuedRun {
 pub enum Audience {
     /// The run can ask the user a question, and adds its summary to that of a CI job.
     User,
-    /// Another run has started this one, and speaks to the user for it.
+    /// Another run started this one, and reports to the user on its behalf.
     ParentRun,
 }
 
@@ -92,15 +93,15 @@ impl Session {
         let router = MessageRouter::default();
         let poller = MailboxPoller::start(stop.clone());
         let mailbox = Mailbox::of_folder(&project.records_dir).open()?;
-        let route = poller.serve(Route { mailbox, router: router.clone(), own_stop: stop.clone() });
-        let hold = Hold::InPlace { route, _lock: lock };
+        let route = poller.serve(MailboxRoute { mailbox, router: router.clone(), own_stop: stop.clone() });
+        let mode = SessionMode::InPlace { route, _lock: lock };
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
-        Ok(Self { project, stop, budget, notices, router, keyboard: None, poller, hold })
+        Ok(Self { project, stop, budget, notices, router, keyboard: None, poller, mode })
     }
 
-    /// For runs in private copies, of which `jobs` work at a time.
+    /// Opens a session whose runs work in private copies, `jobs` at a time.
     pub fn for_copies(project: Project, jobs: usize, stop: Stop, budget: Budget) -> Result<Self> {
-        let hold = Hold::Copies { jobs, _lock: StoreLock::share(&project.records_dir)? };
+        let mode = SessionMode::Copies { jobs, _lock: StoreLock::share(&project.records_dir)? };
         let notices = recovery::recover_if_crashed(&project);
         let is_in_use = lock::active_run(&project.records_dir).is_some_and(|id| project.records_dir.is_live(&id));
         ensure!(
@@ -110,22 +111,22 @@ impl Session {
         );
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         let poller = MailboxPoller::start(stop.clone());
-        Ok(Self { project, stop, budget, notices, router: MessageRouter::default(), keyboard: None, poller, hold })
+        Ok(Self { project, stop, budget, notices, router: MessageRouter::default(), keyboard: None, poller, mode })
     }
 
     /// Where all of the session's runs work.
     pub fn place(&self) -> Place {
-        match self.hold {
-            Hold::InPlace { .. } => Place::UsersFolder,
-            Hold::Copies { .. } => Place::PrivateCopy,
+        match self.mode {
+            SessionMode::InPlace { .. } => Place::UsersFolder,
+            SessionMode::Copies { .. } => Place::PrivateCopy,
         }
     }
 
     /// How many runs work at a time.
     pub fn jobs(&self) -> usize {
-        match self.hold {
-            Hold::InPlace { .. } => 1,
-            Hold::Copies { jobs, .. } => jobs,
+        match self.mode {
+            SessionMode::InPlace { .. } => 1,
+            SessionMode::Copies { jobs, .. } => jobs,
         }
     }
 
@@ -139,7 +140,7 @@ impl Session {
         self.keyboard = None;
     }
 
-    pub fn open_inbox(&self, route: &Route, audience: Audience) -> Inbox {
+    pub fn open_inbox(&self, route: &MailboxRoute, audience: Audience) -> Inbox {
         route.router.open_inbox(match audience {
             Audience::User => self.keyboard.clone(),
             Audience::ParentRun => None,
@@ -150,7 +151,7 @@ impl Session {
         std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Creates a run for each task. Several make a queue, which is recorded whole before any of it starts.
+    /// Creates a run for each task. Several runs form a queue, and all of them are recorded before the first starts.
     pub fn create_runs(&self, config: &RunConfig, tasks: Vec<Task>) -> Result<Vec<QueuedRun>> {
         let records_dir = &self.project.records_dir;
         logs::prepare(&self.project.dir, config.log_dir())?;
@@ -167,20 +168,22 @@ impl Session {
         for header in headers {
             Journal::create(&records_dir.run_dir(&header.id), &shorten_bug(header)?)?;
         }
-        if let (Some(first), Hold::InPlace { .. }) = (queued_runs.first(), &self.hold) {
+        if let (Some(first), SessionMode::InPlace { .. }) = (queued_runs.first(), &self.mode) {
             lock::set_active_run(records_dir, &first.id)?;
         }
         Ok(queued_runs)
     }
 
-    /// The first copy is made before any run exists, so that a failure leaves nothing, and so that the user may go back
-    /// to work once they have been given an id.
+    /// Claims the new runs, and makes the first one's lab.
+    ///
+    /// The lab is made before any journal exists, so that a failure leaves nothing behind, and so that the user can
+    /// safely edit their folder as soon as they are shown a run id.
     fn queue_new_runs(&self, headers: &mut [Header]) -> Result<Vec<QueuedRun>> {
         if let [first, _, ..] = &*headers {
             let queue: Vec<_> = headers.iter().map(|header| header.id.clone()).collect();
             let first = Header { queue: queue.clone(), ..first.clone() };
-            // All bugs start from the folder as it is now, whatever the user is in the middle of when their turn comes.
-            // If fixes are delivered to the folder, each bug starts from the fixes before it instead.
+            // Every bug starts from the folder as it is now, unaffected by what the user edits later. If fixes are
+            // delivered to the folder, each bug starts from the earlier fixes instead.
             let origin =
                 if first.delivery().reaches_users_folder() { None } else { Some(self.project.origin_for(&first)?) };
             for header in headers.iter_mut() {
@@ -207,20 +210,20 @@ impl Session {
         self.claim_for(Audience::User, &self.stop, run)
     }
 
-    /// Claims a run that is to stop when `parent` fires.
+    /// Marks a run as live in this process, and opens its mailbox. The run stops when `parent` fires.
     pub fn claim_for(&self, audience: Audience, parent: &Stop, run: &Header) -> Result<QueuedRun> {
         if run.involves_github() {
             withhold_github_tokens();
         }
         let liveness = Liveness::claim(&self.project.records_dir.run_dir(&run.id))?;
         let stop = parent.child();
-        let route = match &self.hold {
-            Hold::InPlace { route, .. } => route.clone(),
-            Hold::Copies { jobs, .. } => {
+        let route = match &self.mode {
+            SessionMode::InPlace { route, .. } => route.clone(),
+            SessionMode::Copies { jobs, .. } => {
                 let works_beside_others = *jobs > 1 || audience == Audience::ParentRun;
                 let router = if works_beside_others { MessageRouter::default() } else { self.router.clone() };
                 let mailbox = Mailbox::of(&self.project.records_dir, run).open()?;
-                self.poller.serve(Route { mailbox, router, own_stop: stop.clone() })
+                self.poller.serve(MailboxRoute { mailbox, router, own_stop: stop.clone() })
             }
         };
         Ok(QueuedRun {
@@ -249,11 +252,11 @@ impl Session {
 }
 
 fn shorten_bug(mut header: Header) -> Result<Header> {
-    if header.bug().len() > LONGEST_BUG {
+    if header.bug().len() > MAX_BUG_BYTES {
         let path = header.report_path();
         let report = secrets().mask(header.bug()).into_owned();
         files::write_whole(&path, &report)?;
-        let start_and_end = text::excerpt(&report, LONGEST_BUG / 4);
+        let start_and_end = text::excerpt(&report, MAX_BUG_BYTES / 4);
         let bug = format!("{start_and_end}\n\n[The whole report is in {}]", path.display());
         header.task = Task::Fix { bug, source: header.source().cloned() };
     }

@@ -1,4 +1,4 @@
-//! Refuses commands that cannot start, and settings under which no test could be run.
+//! Rejects commands that cannot start, and settings under which no test could run.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::lab::{self, Protected};
 use crate::model::settings::{CommandLine, Settings};
 use crate::process::Sandbox;
 
-/// The settings by which daveloop runs tests itself.
+/// Validates the settings that daveloop uses to run tests.
 pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
     if let Some(check) = &settings.check {
         check_command(check, "check", &project.dir)?;
@@ -40,7 +40,7 @@ fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> 
     check_command(&CommandLine::Shell(line.clone()), "--serve command", &project.dir)
 }
 
-/// `what` names the command in the error.
+/// Fails if the command is empty or its program cannot be found. `what` names the command in the error.
 pub fn check_command(line: &CommandLine, what: &str, dir: &Path) -> Result<()> {
     ensure!(!line.words().is_empty(), "the {what} is empty, or names no program; give a command");
     let Some(program) = lab::missing_program(line, dir) else { return Ok(()) };

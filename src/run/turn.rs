@@ -1,4 +1,4 @@
-//! Takes the agent's turns, each with as many attempts as its failures call for.
+//! Takes the agent's turns, and retries those that fail.
 
 use std::fs;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::budget::Budget;
 use super::changes::Changes;
 use super::recorder::Recorder;
-use super::remedy::{MOST_FAILURES, Remedy, Setback, denial_streak};
+use super::remedy::{FailedTry, MAX_FAILURES, Remedy, denial_streak};
 use super::variables;
 use crate::agent::{self, Access, Conversation, Heard, Launch, Surroundings, Thread};
 use crate::checkout::Author;
@@ -25,29 +25,29 @@ use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
 use crate::process::{PathMapping, Stop};
 use crate::store::files;
 
-/// How a flow wants its agent.
+/// The options with which a flow runs its agent.
 pub struct TurnSetup {
     pub dir: PathBuf,
     pub access: Access,
-    /// Standing rules, which outlast a compacted conversation where the agent allows.
+    /// Rules for the whole conversation. If the agent supports a rules file, they survive compaction.
     pub rules: String,
     /// Whether turns may share a conversation.
-    pub remembers: bool,
+    pub shares_conversation: bool,
     pub phase: Option<Phase>,
 }
 
 impl TurnSetup {
-    /// For a turn that stands alone.
+    /// The setup for a single turn that shares no conversation with others.
     pub fn once(dir: PathBuf, access: Access) -> Self {
         let rules = "You are working unattended, under daveloop. Nobody can answer questions.".into();
-        Self { dir, access, rules, remembers: false, phase: None }
+        Self { dir, access, rules, shares_conversation: false, phase: None }
     }
 }
 
-/// The other parts of a run that a turn has to do with.
+/// The other parts of a run that a turn uses.
 pub(super) struct TurnContext<'a, 'view> {
     pub changes: Changes<'a, 'view>,
-    /// What the user types or tells.
+    /// Messages that the user types, or sends with `daveloop tell`.
     pub messages: &'a mut UnboundedReceiver<String>,
     pub stop: &'a Stop,
     /// Once this fires, no further turn begins.
@@ -63,25 +63,26 @@ pub(super) struct AgentWorkplace {
     pub extra_rules: Option<String>,
 }
 
+/// Takes turns with one agent, within the run's budget.
 pub struct TurnTaker {
     conversation: Conversation,
     budget: Budget,
     workplace: AgentWorkplace,
-    /// The last attempt has spent an unknown amount, and nothing held it to the cap.
+    /// Whether the last try spent an unknown amount, with an agent that cannot enforce the user's cost cap itself.
     lost_track_of_cost: bool,
 }
 
-/// What came of one attempt at a turn.
-enum Attempt {
-    /// The iteration is used up, whatever the agent made of it.
-    Taken,
+/// The outcome of one try at a turn.
+enum TryOutcome {
+    /// The turn ended and used up the iteration, whether or not the agent achieved anything.
+    Completed,
     Failed(Failure),
-    /// The agent stopped at the default cap, which has turned out not to apply.
-    StoppedNeedlessly,
+    /// The agent stopped at the default cost cap, which turned out not to apply.
+    StoppedAtLiftedCap,
 }
 
 impl TurnTaker {
-    /// For the agent that `settings` name.
+    /// Creates a turn taker for the agent that `settings` name.
     pub(super) fn new(settings: &Settings, workplace: AgentWorkplace, budget: Budget) -> Result<Self> {
         let conversation = Conversation::new(agent::find(settings)?);
         Ok(Self { conversation, budget, workplace, lost_track_of_cost: false })
@@ -102,11 +103,11 @@ impl TurnTaker {
         self.conversation.agent().payer()
     }
 
-    pub fn unmasked(&self, words: &str) -> String {
-        self.conversation.unmasked(words)
+    pub fn unmasked(&self, text: &str) -> String {
+        self.conversation.unmasked(text)
     }
 
-    /// Only an agent that takes many messages can be started before its prompt is ready.
+    /// Starts the agent before its prompt is ready. This works only for an agent that accepts messages while it runs.
     pub fn warm_up(&mut self, setup: &TurnSetup, state: &State) -> Result<()> {
         if self.conversation.agent().abilities().steer && self.budget.check(state).is_ok() {
             let launch = self.launch(setup, state)?;
@@ -126,11 +127,8 @@ impl TurnTaker {
         prompt: impl Fn(&State, bool) -> Result<String>,
         context: &mut TurnContext<'_, '_>,
     ) -> Result<()> {
-        let can_be_kept_to_reading = self.conversation.agent().abilities().read_only;
-        if setup.access == Access::ReadOnly
-            && !can_be_kept_to_reading
-            && context.changes.recorder.state.turns.is_empty()
-        {
+        let has_read_only_mode = self.conversation.agent().abilities().read_only;
+        if setup.access == Access::ReadOnly && !has_read_only_mode && context.changes.recorder.state.turns.is_empty() {
             context.changes.recorder.note(
                 "This agent has no read-only mode, so anything that it writes during a read-only turn is discarded."
                     .into(),
@@ -139,13 +137,13 @@ impl TurnTaker {
         if let Some(ending) = denial_streak(&context.changes.recorder.state) {
             bail!(Halt(ending));
         }
-        self.explain_loose_cap(context.changes.recorder);
+        self.note_if_cap_can_be_exceeded(context.changes.recorder);
         let mut failures = 0;
         loop {
-            match self.attempt(iteration, setup, &prompt, context).await? {
-                Attempt::Taken => return Ok(()),
-                Attempt::StoppedNeedlessly => {}
-                Attempt::Failed(failure) => {
+            match self.try_turn(iteration, setup, &prompt, context).await? {
+                TryOutcome::Completed => return Ok(()),
+                TryOutcome::StoppedAtLiftedCap => {}
+                TryOutcome::Failed(failure) => {
                     failures += 1;
                     self.recover_from(&failure, failures, context).await?;
                 }
@@ -153,11 +151,12 @@ impl TurnTaker {
         }
     }
 
-    fn explain_loose_cap(&self, recorder: &mut Recorder) {
+    fn note_if_cap_can_be_exceeded(&self, recorder: &mut Recorder) {
         let state = &recorder.state;
         let is_first_turn = state.turns.len() == state.turns_before_start;
-        let is_loose = self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
-        if is_first_turn && is_loose {
+        let can_exceed_cap =
+            self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
+        if is_first_turn && can_exceed_cap {
             let agent = self.agent_name();
             recorder.note(format!(
                 "{agent} reports its cost only after a turn, so one turn can exceed the cost cap by any amount."
@@ -165,12 +164,12 @@ impl TurnTaker {
         }
     }
 
-    /// For an attempt that has just ended, with a failure or without.
-    fn note_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
+    /// Handles a try that has just ended without reporting its cost. `failure` is `None` if the try did not fail.
+    fn handle_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
         let state = &recorder.state;
         let is_reported = state.current.as_ref().is_some_and(|turn| turn.usage.is_some());
         let abilities = self.conversation.agent().abilities();
-        // An agent that is told to resume a conversation which is gone gives up before it asks the model anything.
+        // An agent that is asked to resume a missing conversation exits before it sends any request to the model.
         let was_free = |failure: &Failure| {
             failure.came_before_any_request() || (failure.class == FailureClass::Lost && abilities.resume)
         };
@@ -191,7 +190,7 @@ impl TurnTaker {
         }
     }
 
-    /// The user's own cap is a promise, so no more is spent blindly.
+    /// Fails if the amount spent is unknown, because a further turn could then exceed the cost cap that the user set.
     fn check_cost_is_known(&self) -> Result<(), Halt> {
         if !self.lost_track_of_cost {
             return Ok(());
@@ -203,23 +202,23 @@ impl TurnTaker {
         ))))
     }
 
-    async fn attempt(
+    async fn try_turn(
         &mut self,
         iteration: u32,
         setup: &TurnSetup,
         prompt: impl Fn(&State, bool) -> Result<String>,
         context: &mut TurnContext<'_, '_>,
-    ) -> Result<Attempt> {
+    ) -> Result<TryOutcome> {
         let TurnContext { changes, messages, stop, cutoff } = context;
         stop.check()?;
         self.budget.check(&changes.recorder.state)?;
         self.check_cost_is_known()?;
-        let share = self.budget.set_aside(&changes.recorder.state, stop).await?;
-        // This comes after any wait for money. The cutoff never prevents the first turn.
+        let share = self.budget.reserve(&changes.recorder.state, stop).await?;
+        // The cutoff may fire while waiting for budget, so it is checked afterwards. It never prevents the first turn.
         if changes.recorder.state.turns.len() > changes.recorder.state.turns_before_start {
             check_cutoff(stop, *cutoff)?;
         }
-        changes.catch_up()?;
+        changes.snapshot_if_needed()?;
         collect_messages(messages, changes.recorder);
 
         let launch = Launch {
@@ -228,7 +227,7 @@ impl TurnTaker {
         };
         let knows_the_task = launch.thread != Thread::New
             && changes.recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
-        // A path in a bug report would send the agent to the user's own files.
+        // Paths are rewritten, because one in a bug report would otherwise send the agent to the user's own files.
         let mut prompt = self.workplace.path_mapping.reword(&prompt(&changes.recorder.state, knows_the_task)?);
         if !knows_the_task && !self.conversation.agent().abilities().rules_file {
             prompt = format!("{}\n\n{prompt}", self.rules(setup));
@@ -246,31 +245,31 @@ impl TurnTaker {
         self.budget.spend(changes.recorder.state.usage.cost_usd - spent_before);
         self.budget.bill(changes.recorder.state.billed_usd - billed_before);
         drop(share);
-        // Another of the run's agents does report its cost, so the sum is now only a part of what was spent.
+        // This agent reports no cost but another of the run's agents does, so the total is incomplete.
         if changes.recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
             changes.recorder.emit(Event::CostUnknown);
         }
         match &heard {
-            Heard::Failed(failure) => self.note_unreported_cost(Some(failure), changes.recorder),
+            Heard::Failed(failure) => self.handle_unreported_cost(Some(failure), changes.recorder),
             Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
-            Heard::Ended(_) => self.note_unreported_cost(None, changes.recorder),
+            Heard::Ended(_) => self.handle_unreported_cost(None, changes.recorder),
         }
         let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&changes.recorder.state).is_none();
-        if !self.process_can_go_on(&launch, setup, &changes.recorder.state) {
+        if !self.can_reuse_process(&launch, setup, &changes.recorder.state) {
             self.conversation.close(stop).await;
         }
         changes.recorder.logs.restore();
-        changes.catch_up()?;
+        changes.snapshot_if_needed()?;
 
         match heard {
             Heard::Ended(end) => {
                 changes.recorder.emit(Event::TurnEnded(end));
-                Ok(Attempt::Taken)
+                Ok(TryOutcome::Completed)
             }
             Heard::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
-                Ok(Attempt::StoppedNeedlessly)
+                Ok(TryOutcome::StoppedAtLiftedCap)
             }
-            Heard::Failed(failure) => Ok(Attempt::Failed(failure)),
+            Heard::Failed(failure) => Ok(TryOutcome::Failed(failure)),
             Heard::Stopped(halt) => {
                 changes.recorder.emit(Event::TurnEnded(TurnEnd::Cut));
                 bail!(halt)
@@ -279,26 +278,28 @@ impl TurnTaker {
     }
 
     /// Whether the agent's process can take the next turn too.
-    fn process_can_go_on(&self, launch: &Launch, setup: &TurnSetup, state: &State) -> bool {
-        // A process learns of its cap when it starts, and whether there is one depends on who turns out to pay.
+    fn can_reuse_process(&self, launch: &Launch, setup: &TurnSetup, state: &State) -> bool {
+        // A process is given its cost cap when it starts, but whether a cap applies depends on the payer, which may
+        // only become known during the turn.
         let has_the_right_cap = launch.allowance.is_some() == self.budget.allowance(state).is_some();
-        // Beside other runs, its share is worked out anew for each turn.
+        // When the cost cap is shared with other runs, each turn gets a new share and so needs a new process.
         let shares_a_cap = self.budget.is_shared(state);
-        !shares_a_cap && setup.remembers && state.settings().context == Context::Resume && has_the_right_cap
+        !shares_a_cap && setup.shares_conversation && state.settings().context == Context::Resume && has_the_right_cap
     }
 
-    /// Returns once another attempt may be made, or fails with the run's ending.
+    /// Returns once the turn may be retried, or fails with the run's ending.
     async fn recover_from(&self, failure: &Failure, in_a_row: u32, context: &mut TurnContext<'_, '_>) -> Result<()> {
         let state = &context.changes.recorder.state;
         if failure.class == FailureClass::Budget {
-            // Side by side, a run has only used its share, and the others may have left more.
+            // With a shared cost cap, the run has used up only its share, and the other runs may have left money
+            // unspent.
             self.budget.check(state)?;
-            if !self.budget.is_shared(state) || in_a_row >= MOST_FAILURES {
-                bail!(self.budget.out_of_money(state));
+            if !self.budget.is_shared(state) || in_a_row >= MAX_FAILURES {
+                bail!(self.budget.cap_reached(state));
             }
             return Ok(());
         }
-        let setback = Setback {
+        let failed_try = FailedTry {
             failure,
             in_a_row,
             agent: self.agent_name(),
@@ -307,8 +308,10 @@ impl TurnTaker {
             now: Utc::now(),
         };
         let reason = text::headline(&failure.message, 200);
-        match setback.remedy() {
-            Remedy::StartAfresh => context.changes.recorder.emit(Event::ConversationDropped { reason, stalled: false }),
+        match failed_try.remedy() {
+            Remedy::RestartConversation => {
+                context.changes.recorder.emit(Event::ConversationDropped { reason, stalled: false })
+            }
             Remedy::WaitUntil(until) => {
                 context.changes.recorder.emit(Event::Waiting { reason, until });
                 context.changes.expect_changes_by(Author::User);
@@ -324,7 +327,7 @@ impl TurnTaker {
     }
 
     fn launch(&self, setup: &TurnSetup, state: &State) -> Result<Launch> {
-        // Put right each time, so that the agent cannot edit its own rules.
+        // The file is restored before each launch, so that the agent cannot change its own rules.
         let rules = self.rules(setup);
         let rules_are_intact = fs::read(&self.workplace.rules_file).is_ok_and(|found| found == rules.as_bytes());
         if !rules_are_intact {
@@ -342,7 +345,7 @@ impl TurnTaker {
             used: Usage::default(),
         };
         if let Some(known) = &state.conversation
-            && setup.remembers
+            && setup.shares_conversation
             && self.conversation.agent().abilities().resume
         {
             launch.thread = match state.settings().context {
@@ -357,7 +360,7 @@ impl TurnTaker {
     }
 }
 
-/// The cutoff may also fire with the run's `stop`, so that is asked first.
+/// Fails if the run has been stopped or cut off. `stop` is checked first, because it may also have fired the cutoff.
 fn check_cutoff(stop: &Stop, cutoff: Option<&Stop>) -> Result<(), Halt> {
     stop.check()?;
     match cutoff {
@@ -366,14 +369,14 @@ fn check_cutoff(stop: &Stop, cutoff: Option<&Stop>) -> Result<(), Halt> {
     }
 }
 
-/// What the user has said since the last turn goes into the next prompt.
+/// Journals the messages that the user has sent since the last turn, so that they go into the next prompt.
 pub fn collect_messages(messages: &mut UnboundedReceiver<String>, recorder: &mut Recorder) {
     while let Ok(text) = messages.try_recv() {
         recorder.emit(Event::Told { text, delivered: false });
     }
 }
 
-/// Goes by the wall clock, which unlike a timer goes on while a laptop sleeps.
+/// Waits until `until` by the wall clock, which unlike a timer keeps running while a laptop sleeps.
 async fn wait_until(until: DateTime<Utc>, stop: &Stop) -> Result<(), Halt> {
     while let Ok(left) = (until - Utc::now()).to_std() {
         tokio::select! {

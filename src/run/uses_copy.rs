@@ -1,4 +1,4 @@
-//! Tests that the tests see a run's private copy, before any money is spent on it.
+//! Checks that the tests use a run's private copy, before any money is spent on the run.
 
 use anyhow::{Result, bail};
 
@@ -16,10 +16,11 @@ use crate::proof::uses_copy::{
 use crate::snapshots::TreePath;
 
 impl Run<'_> {
-    /// Runs the check and the suites with the source removed, unless the journal has their results already. A check
-    /// must have been measured before this.
+    /// Runs the check and the suites with the source removed, unless the journal already has their results. The check's
+    /// baseline must be measured first.
     ///
-    /// It does nothing in the user's own folder. Only a run that has had no turn is refused.
+    /// If the tests ignore the copy, the run ends, but only before its first turn. Does nothing in the user's own
+    /// folder.
     pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
         let state = self.state();
         let Some(form) = state.copy.as_ref().map(|place| place.form) else { return Ok(()) };
@@ -38,18 +39,22 @@ impl Run<'_> {
 
         if let (Some((check, with_source)), Some(without_source)) = (&check_to_test, trials.last()) {
             if check_uses_copy(with_source, without_source) == UsesCopy::No {
-                bail!(refusal(&format!("the check `{check}` gave the same result and output"), form, &self.header));
+                bail!(copy_unused_error(
+                    &format!("the check `{check}` gave the same result and output"),
+                    form,
+                    &self.header
+                ));
             }
             self.emit(Event::CopyTested { command: check.to_string(), ignores_copy: false });
         }
         let answers: Vec<_> = trials.iter().take(suites.len()).map(suite_uses_copy).collect();
-        // A fix can still be proved if some other command sees it.
-        let nothing_sees_the_copy = check.is_none() && !answers.contains(&UsesCopy::Yes);
-        if let Some(blind) = answers.iter().position(|uses_copy| *uses_copy == UsesCopy::No)
-            && nothing_sees_the_copy
+        // A fix can still be proved if any other command uses the copy.
+        let nothing_uses_copy = check.is_none() && !answers.contains(&UsesCopy::Yes);
+        if let Some(ignoring) = answers.iter().position(|uses_copy| *uses_copy == UsesCopy::No)
+            && nothing_uses_copy
             && is_before_first_turn
         {
-            bail!(refusal(&format!("the suite `{}` still passed", suites[blind]), form, &self.header));
+            bail!(copy_unused_error(&format!("the suite `{}` still passed", suites[ignoring]), form, &self.header));
         }
         for (suite, uses_copy) in suites.iter().zip(answers) {
             self.emit(Event::CopyTested { command: suite.to_string(), ignores_copy: uses_copy == UsesCopy::No });
@@ -57,7 +62,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Returns no trials if there is no source to remove.
+    /// Runs `commands` with the source files removed. Returns no trials if there is no source to remove.
     async fn run_without_source(&mut self, commands: &[TestCommand<'_>]) -> Result<Vec<Trial>> {
         let source = if commands.is_empty() { Vec::new() } else { self.source_files()? };
         if source.is_empty() {
@@ -72,14 +77,14 @@ impl Run<'_> {
     fn source_files(&self) -> Result<Vec<TreePath>> {
         let Some(trees) = self.trees() else { return Ok(Vec::new()) };
         let protected = self.protected()?;
-        // Taking these away shows nothing, and a project of nothing else has no source.
-        let is_gits = |path: &TreePath| path.name().starts_with(b".git");
+        // Files such as .gitignore are not source: removing them does not affect the tests.
+        let is_git_file = |path: &TreePath| path.name().starts_with(b".git");
         let files = self.checkout().snapshots().files(&trees.head.tree)?.into_keys();
-        Ok(files.filter(|path| protected.is_source(&path.text()) && !is_gits(path)).collect())
+        Ok(files.filter(|path| protected.is_source(&path.text()) && !is_git_file(path)).collect())
     }
 }
 
-fn refusal(finding: &str, form: CopyForm, run: &Header) -> Halt {
+fn copy_unused_error(finding: &str, form: CopyForm, run: &Header) -> Halt {
     let install = match form {
         CopyForm::Mount => "a non-editable install of the project",
         CopyForm::Plain => "an install that points at the original folder",

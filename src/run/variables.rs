@@ -1,4 +1,4 @@
-//! The variables that tell agents and commands which run they are part of.
+//! The environment variables that tell agents and commands which run they are part of.
 
 use crate::model::header::Header;
 use crate::model::review::AgentRole;
@@ -6,7 +6,8 @@ use crate::model::review::AgentRole;
 /// Set for everything that a run starts, so that daveloop never starts itself.
 pub const RUN_VARIABLE: &str = "DAVELOOP_RUN";
 
-/// Attempts that work side by side can choose their ports and databases by `DAVELOOP_ATTEMPT`.
+/// The variables for every command of a run. Parallel attempts can use `DAVELOOP_ATTEMPT` to choose separate ports and
+/// databases.
 pub fn for_commands(run: &Header) -> Vec<(&'static str, String)> {
     vec![(RUN_VARIABLE, run.id.whole_run().to_string()), ("DAVELOOP_ATTEMPT", run.attempt_number().to_string())]
 }

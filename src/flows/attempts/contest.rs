@@ -1,6 +1,6 @@
-//! Runs each attempt's own tests on the fixes of the others, in the whole run's copy.
+//! Chooses the winner, by running each attempt's tests on the other attempts' fixes in the parent run's copy.
 //!
-//! A fix that special-cases its own test is unlikely to pass the test that another attempt has thought of.
+//! A fix that special-cases its own test is unlikely to pass a test that another attempt wrote.
 
 use std::collections::BTreeMap;
 
@@ -22,39 +22,40 @@ use crate::run::{Run, labs};
 use crate::snapshots::{Change, Sides, Snapshots};
 use crate::store::scratch;
 
-pub struct Won<'a> {
+pub struct WinningAttempt<'a> {
     pub attempt: &'a State,
     pub reason: String,
     /// The numbers of the attempts whose tests the winner fails.
     pub fails_tests_of: Vec<u32>,
 }
 
-/// An attempt whose fix was accepted, with its changes sorted.
-struct Entrant<'a> {
+/// An attempt whose fix was accepted, with its changes split into the fix and the tests.
+struct AcceptedAttempt<'a> {
     attempt: &'a State,
-    /// From the tree at the start to the one with only the fix, and to the one with only the tests.
+    /// The changes from the starting tree to the tree with only the fix.
     fix: Vec<Change>,
+    /// The changes from the starting tree to the tree with only the tests.
     tests: Vec<Change>,
-    /// What runs its own tests. Empty if it brought none.
+    /// The commands that run the attempt's own tests. Empty if it added none.
     commands: Vec<CommandLine>,
     candidate: Candidate,
 }
 
-/// `None` if no fix was accepted. One that nothing proves takes part only if none is proved.
-pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<Won<'a>>> {
+/// Chooses the best accepted fix, or returns `None` if there is none. Unproved fixes compete only if no fix is proved.
+pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<WinningAttempt<'a>>> {
     let snapshots = run.checkout().snapshots().clone();
     let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
-    let mut entrants = Vec::new();
+    let mut accepted = Vec::new();
     for attempt in attempts {
         if let Some(ending) = &attempt.ending
             && let Some(evidence) = ending.evidence()
             && ending.is_proved() == any_is_proved
         {
-            entrants.push(Entrant::of(attempt, evidence, run, &snapshots)?);
+            accepted.push(AcceptedAttempt::of(attempt, evidence, run, &snapshots)?);
         }
     }
-    if entrants.len() > 1
-        && let Err(error) = cross_test(run, &mut entrants, &snapshots).await
+    if accepted.len() > 1
+        && let Err(error) = cross_test(run, &mut accepted, &snapshots).await
     {
         if let Some(Halt(Ending::Interrupted)) = error.downcast_ref() {
             return Err(error);
@@ -62,29 +63,29 @@ pub async fn hold<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option
         run.warn(format!("Some fixes could not be tested with the other attempts' tests: {error:#}"));
     }
 
-    let candidates: Vec<_> = entrants.into_iter().map(|entrant| entrant.candidate).collect();
+    let candidates: Vec<_> = accepted.into_iter().map(|entry| entry.candidate).collect();
     let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
         return Ok(None);
     };
     let Candidate { number, fails_tests_of, .. } = winner.candidate;
     let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
-    Ok(attempt.map(|attempt| Won { attempt, reason: winner.reason, fails_tests_of: fails_tests_of.clone() }))
+    Ok(attempt.map(|attempt| WinningAttempt { attempt, reason: winner.reason, fails_tests_of: fails_tests_of.clone() }))
 }
 
-impl<'a> Entrant<'a> {
+impl<'a> AcceptedAttempt<'a> {
     fn of(attempt: &'a State, evidence: &Evidence, run: &Run<'_>, snapshots: &Snapshots) -> Result<Self> {
         let Trees { base, head, .. } = attempt.trees.as_ref().context("an attempt has no snapshots")?;
         let edits = run.change_between(base, head)?.edits;
         let commands = own_commands(attempt, evidence, &edits, run);
         let no_command = CommandLine::Argv(Vec::new());
-        let laid_out = |tree| -> Result<Snapshot> {
+        let snapshot_of = |tree| -> Result<Snapshot> {
             snapshots.with_changes(head, &edits.way_to(tree, commands.first().unwrap_or(&no_command)))
         };
-        let only_tests = laid_out(Tree::WithoutFix)?;
+        let only_tests = snapshot_of(Tree::WithoutFix)?;
         let source_lines = snapshots.stat(&only_tests, head)?.iter().map(|file| file.added + file.removed).sum();
         Ok(Self {
             attempt,
-            fix: snapshots.changes(base, &laid_out(Tree::OriginalTests)?)?,
+            fix: snapshots.changes(base, &snapshot_of(Tree::OriginalTests)?)?,
             tests: snapshots.changes(base, &Snapshot { ignored: base.ignored.clone(), ..only_tests })?,
             candidate: Candidate {
                 number: attempt.header.attempt_number(),
@@ -97,8 +98,8 @@ impl<'a> Entrant<'a> {
     }
 }
 
-/// The reproduction that proved the attempt. If the check did, then any that it offered, and whatever runs its new
-/// tests.
+/// The commands that run an attempt's own tests. If a reproduction proved the attempt, that is the only one. Otherwise
+/// they are any reproduction that it offered, and the commands that run the tests that it changed.
 fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'_>) -> Vec<CommandLine> {
     if let Proof::Reproduced(contrast) = &evidence.proof {
         return vec![in_this_copy(&contrast.command, attempt, run)];
@@ -114,20 +115,20 @@ fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'
     commands
 }
 
-/// An attempt may have named its own plain copy, which is gone by now.
+/// Rewrites a command to run in the parent run's copy. It may name the attempt's plain copy, which has been deleted.
 fn in_this_copy(line: &str, attempt: &State, run: &Run<'_>) -> CommandLine {
     let (Some(gone), Some(here)) = (&attempt.copy, &run.state().copy) else { return CommandLine::Shell(line.into()) };
     CommandLine::Shell(line.replace(&*gone.path.to_string_lossy(), &here.path.to_string_lossy()))
 }
 
-async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: &Snapshots) -> Result<()> {
-    for owner in 0..entrants.len() {
-        if entrants[owner].commands.is_empty() {
+async fn cross_test(run: &mut Run<'_>, accepted: &mut [AcceptedAttempt<'_>], snapshots: &Snapshots) -> Result<()> {
+    for owner in 0..accepted.len() {
+        if accepted[owner].commands.is_empty() {
             continue;
         }
-        // The tests may have old failures, so each fix is measured against their owner's.
-        let with_own_fix = scores(run, &entrants[owner], &entrants[owner], snapshots).await?;
-        let number = entrants[owner].candidate.number;
+        // Some tests may have been failing already, so each fix is compared with the fix of the tests' owner.
+        let with_own_fix = scores(run, &accepted[owner], &accepted[owner], snapshots).await?;
+        let number = accepted[owner].candidate.number;
         if with_own_fix.iter().all(|score| !score.passed() && score.tests.is_none_or(|tests| tests.passed == 0)) {
             run.warn(format!(
                 "The tests of attempt {number} fail here even with its own fix, so they are not used to choose the \
@@ -135,21 +136,21 @@ async fn cross_test(run: &mut Run<'_>, entrants: &mut [Entrant<'_>], snapshots: 
             ));
             continue;
         }
-        for other in (0..entrants.len()).filter(|other| *other != owner) {
-            let with_other_fix = scores(run, &entrants[owner], &entrants[other], snapshots).await?;
+        for other in (0..accepted.len()).filter(|other| *other != owner) {
+            let with_other_fix = scores(run, &accepted[owner], &accepted[other], snapshots).await?;
             if with_other_fix.iter().zip(&with_own_fix).any(|(score, own)| score.is_worse_than(*own)) {
-                entrants[other].candidate.fails_tests_of.push(number);
+                accepted[other].candidate.fails_tests_of.push(number);
             }
         }
     }
     Ok(())
 }
 
-/// How the tests of one attempt, with its scratch files, do with the fix of another.
+/// Runs the tests of `tester`, with its scratch files, on the fix of `fixer`.
 async fn scores(
     run: &mut Run<'_>,
-    tester: &Entrant<'_>,
-    fixer: &Entrant<'_>,
+    tester: &AcceptedAttempt<'_>,
+    fixer: &AcceptedAttempt<'_>,
     snapshots: &Snapshots,
 ) -> Result<Vec<Score>> {
     let kept = labs::kept_scratch_files(&run.session.project, &tester.attempt.header);
@@ -166,7 +167,7 @@ async fn scores(
     Ok(trials.iter().map(|trial| trial.score()).collect())
 }
 
-/// One file can hold both a fix and tests, as in Rust. Where the two collide, the tests win.
+/// Merges a fix with tests. One file can hold both, as in Rust, and the tests win any conflict.
 fn combine(fix: &[Change], tests: &[Change], snapshots: &Snapshots) -> Result<Vec<Change>> {
     let mut combined: BTreeMap<_, _> = fix.iter().map(|change| (change.path.clone(), change.clone())).collect();
     for change in tests {

@@ -1,7 +1,8 @@
-//! `--attempts N`: independent tries at one bug, side by side, of which the evidence chooses one.
+//! `--attempts N`: makes independent attempts at one bug in parallel, and chooses one by its evidence.
 //!
-//! The run measures the check and bisects once, in a private copy, and takes no turn itself. Each attempt is a debug
-//! loop in a copy of its own (`side_by_side.rs`). Their fixes then meet each other's tests (`contest.rs`).
+//! The parent run measures the check and bisects once, in a private copy, and takes no turn itself. Each attempt is a
+//! debug loop in its own copy (`side_by_side.rs`). Each fix is then run against the other attempts' tests
+//! (`selection.rs`).
 
 mod contest;
 mod relay;
@@ -27,30 +28,32 @@ pub async fn attempts(run: &mut Run<'_>) -> Ending {
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
-    fix::take_stock(run).await?;
+    fix::prepare(run).await?;
     if fix::has_nothing_to_fix(run.state()) {
         return Ok(Ending::NothingToFix);
     }
     if bisect::is_due(run.state()) {
         bisect::bisect(run).await?;
     }
-    let ended = side_by_side::carry_out(run)?;
-    // After a limit, a fix that is proved by then still wins.
+    let ended = side_by_side::run_attempts(run)?;
+    // Only an interrupt skips the choice. If a limit was reached, a fix that was proved before it still wins.
     if let Err(Halt(Ending::Interrupted)) = run.stop.check() {
         return Ok(Ending::Interrupted);
     }
 
-    if let Some(contest::Won { attempt, reason, fails_tests_of }) = contest::hold(run, &ended).await? {
+    if let Some(contest::WinningAttempt { attempt, reason, fails_tests_of }) =
+        contest::choose_winner(run, &ended).await?
+    {
         adopt_fix(run, attempt)?;
-        let ending = choose(run, attempt, Some(reason));
+        let ending = adopt_attempt(run, attempt, Some(reason));
         return Ok(with_failed_tests(ending, fails_tests_of, run.state()));
     }
     let endings: Vec<_> = ended.iter().map(ending_of).collect();
-    let telling = ranking::most_telling(&endings).context("there was no attempt")?;
-    Ok(choose(run, &ended[telling], None))
+    let most_informative = ranking::most_telling(&endings).context("there was no attempt")?;
+    Ok(adopt_attempt(run, &ended[most_informative], None))
 }
 
-/// Adds to the winner's evidence that it fails the tests of these attempts, which `--require-proof` does not accept.
+/// Records in the winner's evidence which attempts' tests it fails. `--require-proof` refuses a fix that fails any.
 fn with_failed_tests(ending: Ending, fails_tests_of: Vec<u32>, run: &State) -> Ending {
     let Ending::Resolved { evidence } = ending else { return ending };
     let evidence = Evidence { fails_tests_of, ..*evidence };
@@ -62,8 +65,8 @@ fn ending_of(attempt: &State) -> Ending {
     attempt.ending.clone().unwrap_or(Ending::Interrupted)
 }
 
-/// Makes the attempt's story, its warnings and its ending the run's. `reason` is why it won, if it did.
-fn choose(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> Ending {
+/// Adopts the attempt's turns, reviews, warnings and ending as the run's own. `reason` says why it won, if it did.
+fn adopt_attempt(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> Ending {
     for warning in &attempt.warnings {
         if !run.state().warnings.contains(warning) {
             run.warn(warning.clone());

@@ -1,4 +1,4 @@
-//! Carries what happens in an attempt's thread to the whole run, which alone has the screen and its own journal.
+//! Sends an attempt's events from its thread to the parent run, which owns the screen and the parent's journal.
 
 use std::sync::mpsc::SyncSender;
 
@@ -8,27 +8,27 @@ use crate::model::state::State;
 use crate::view::View;
 
 #[allow(clippy::large_enum_variant, reason = "nearly every update is an event, and boxing would allocate for each")]
-pub enum News {
+pub enum AttemptUpdate {
     Event(Source, Event),
     Report(Box<AttemptReport>),
 }
 
-/// An attempt's view.
+/// An attempt's view, which forwards everything to the parent run.
 pub struct Relay {
-    pub news: SyncSender<News>,
+    pub updates: SyncSender<AttemptUpdate>,
 }
 
 impl Relay {
-    fn send(&self, news: News) {
-        // Sending fails only once the whole run has stopped listening.
-        let _ = self.news.send(news);
+    fn send(&self, update: AttemptUpdate) {
+        // Sending fails only once the parent run has stopped listening.
+        let _ = self.updates.send(update);
     }
 }
 
 impl View for Relay {
     fn show(&mut self, event: &Event, state: &State) {
-        // The whole run tells of its own beginning and end, and the reports tell of an attempt's.
-        let is_passed_on = !matches!(
+        // The parent run shows its own start and end, and an attempt's start and end are shown through its reports.
+        let is_forwarded = !matches!(
             event,
             Event::Created(_)
                 | Event::Started { .. }
@@ -37,20 +37,20 @@ impl View for Relay {
                 | Event::Bisected(_)
                 | Event::Ended(_)
         );
-        if is_passed_on {
+        if is_forwarded {
             let source = Source {
                 attempt: state.header.attempt_number(),
                 iteration: state.current_iteration(),
                 role: state.agent_role(),
             };
-            self.send(News::Event(source, event.clone()));
+            self.send(AttemptUpdate::Event(source, event.clone()));
         }
         if matches!(event, Event::Started { .. } | Event::Spent(_) | Event::TurnEnded(_)) {
-            self.send(News::Report(Box::new(AttemptReport::of(state))));
+            self.send(AttemptUpdate::Report(Box::new(AttemptReport::of(state))));
         }
     }
 
     fn finish(&mut self, state: &State) {
-        self.send(News::Report(Box::new(AttemptReport::of(state))));
+        self.send(AttemptUpdate::Report(Box::new(AttemptReport::of(state))));
     }
 }

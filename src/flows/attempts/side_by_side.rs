@@ -5,7 +5,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::relay::{News, Relay};
+use super::relay::{AttemptUpdate, Relay};
 use crate::flows::fix;
 use crate::model::attempts::AttemptReport;
 use crate::model::event::{Event, Sink};
@@ -23,17 +23,18 @@ use crate::store::control::POLL;
 use crate::store::files;
 use crate::store::journal::Journal;
 
-/// How many pieces of news may wait. An agent that floods is then held up, instead of filling the memory.
+/// How many updates may be queued. An agent that produces more is blocked, so that it cannot fill the memory.
 const BACKLOG: usize = 256;
 
-/// Returns every attempt as it has ended, now or before a `resume`.
-pub fn carry_out(run: &mut Run<'_>) -> Result<Vec<State>> {
-    run.hear_messages();
+/// Runs the unfinished attempts. Returns the final state of every attempt, including those that ended before a
+/// `resume`.
+pub fn run_attempts(run: &mut Run<'_>) -> Result<Vec<State>> {
+    run.receive_messages();
     let mut attempts = Vec::new();
     for number in 1..=run.header.settings.attempt_count() {
         let attempt = load_or_create(run, number)?;
         if attempt.starts > 0 {
-            // A kill may have kept the last news of it from the run's journal.
+            // If daveloop was killed, the attempt's last report may be missing from the parent run's journal.
             run.emit(Event::Attempt(Box::new(AttemptReport::of(&attempt))));
         }
         attempts.push(attempt);
@@ -80,20 +81,21 @@ fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<
     let mut queued_runs = Vec::new();
     for attempt in unfinished {
         let header = &attempt.header;
-        let mut news = state.guidance.clone();
-        news.retain(|message| !attempt.guidance.contains(message));
+        let mut messages = state.guidance.clone();
+        messages.retain(|message| !attempt.guidance.contains(message));
         queued_runs.push(QueuedRun {
             budget: budget.clone(),
             turn_cutoff: Some(cutoff.clone()),
             settings: Some(run.header.settings.for_attempt(header.attempt_number())),
-            messages: news,
+            messages,
             ..run.session.claim_for(Audience::ParentRun, &run.stop, header)?
         });
     }
     Ok(queued_runs)
 }
 
-/// A run that was cut short goes on where it was. If it had come to an end, a `resume` overrules each attempt's.
+/// Whether an attempt should run. If the parent run was interrupted, only the interrupted attempts continue. If it had
+/// reached its end, `resume` continues every attempt that did not succeed.
 fn has_work_to_do(attempt: &State, run: &State) -> bool {
     let Some(ending) = &attempt.ending else { return true };
     let was_cut_short = run.attempts().is_some_and(|attempts| attempts.was_cut_short);
@@ -103,17 +105,17 @@ fn has_work_to_do(attempt: &State, run: &State) -> bool {
 fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
     let session = run.session;
     let routers: Vec<_> = queued_runs.iter().map(|queued| queued.route.router.clone()).collect();
-    let whole = run.state().clone();
-    let (sender, news) = mpsc::sync_channel(BACKLOG);
+    let parent = run.state().clone();
+    let (sender, updates) = mpsc::sync_channel(BACKLOG);
     thread::scope(|scope| {
         let mut workers = Vec::new();
         for queued in queued_runs {
             let id = queued.id.clone();
-            let relay = Relay { news: sender.clone() };
-            workers.push((id, runtime::spawn(scope, async || work_on(queued, session, &whole, cutoff, relay).await)));
+            let relay = Relay { updates: sender.clone() };
+            workers.push((id, runtime::spawn(scope, async || work_on(queued, session, &parent, cutoff, relay).await)));
         }
         drop(sender);
-        pass_on(&news, &routers, run);
+        forward_updates(&updates, &routers, run);
         for (id, worker) in workers {
             let crash = |_| Err(anyhow!("daveloop crashed"));
             if let Err(error) = worker.and_then(|worker| worker.join().unwrap_or_else(crash)) {
@@ -123,17 +125,17 @@ fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
     });
 }
 
-/// Gives an attempt what the whole run has measured, so that the attempt does not measure it again.
-fn share_measurements(whole: &State, attempt: &mut Run<'_>) {
+/// Gives an attempt the parent run's measurements, so that the attempt does not repeat them.
+fn share_measurements(parent: &State, attempt: &mut Run<'_>) {
     if attempt.state().starts == 0 {
-        if let Some(baseline) = whole.flow.baseline() {
+        if let Some(baseline) = parent.flow.baseline() {
             attempt.emit(Event::Baseline(baseline.clone()));
         }
-        if let Some(bisection) = whole.flow.bisection() {
+        if let Some(bisection) = parent.flow.bisection() {
             attempt.emit(Event::Bisected(bisection.clone()));
         }
     }
-    for (command, ignores_copy) in &whole.ignores_copy {
+    for (command, ignores_copy) in &parent.ignores_copy {
         attempt.emit(Event::CopyTested { command: command.clone(), ignores_copy: *ignores_copy });
     }
 }
@@ -141,7 +143,7 @@ fn share_measurements(whole: &State, attempt: &mut Run<'_>) {
 async fn work_on(
     mut queued: QueuedRun,
     session: &Session,
-    whole: &State,
+    parent: &State,
     cutoff: &Stop,
     mut relay: Relay,
 ) -> Result<()> {
@@ -151,7 +153,7 @@ async fn work_on(
         return Ok(());
     }
     let mut attempt = Run::open(session, queued, &mut relay)?;
-    share_measurements(whole, &mut attempt);
+    share_measurements(parent, &mut attempt);
     let ending = fix::fix(&mut attempt).await;
     if ending.is_proved() {
         cutoff.request();
@@ -161,15 +163,15 @@ async fn work_on(
     Ok(())
 }
 
-/// Passes the attempts' news up and the user's messages down, until all attempts have ended.
-fn pass_on(news: &Receiver<News>, routers: &[MessageRouter], run: &mut Run<'_>) {
+/// Forwards the attempts' updates to the parent run and the user's messages to the attempts, until all have ended.
+fn forward_updates(updates: &Receiver<AttemptUpdate>, routers: &[MessageRouter], run: &mut Run<'_>) {
     loop {
-        match news.recv_timeout(POLL) {
+        match updates.recv_timeout(POLL) {
             Ok(first) => {
-                for piece in std::iter::once(first).chain(news.try_iter().take(BACKLOG)) {
-                    match piece {
-                        News::Event(source, event) => run.recorder.show_of_attempt(source, &event),
-                        News::Report(report) => run.emit(Event::Attempt(report)),
+                for update in std::iter::once(first).chain(updates.try_iter().take(BACKLOG)) {
+                    match update {
+                        AttemptUpdate::Event(source, event) => run.recorder.show_of_attempt(source, &event),
+                        AttemptUpdate::Report(report) => run.emit(Event::Attempt(report)),
                     }
                 }
                 run.recorder.flush();
@@ -177,7 +179,7 @@ fn pass_on(news: &Receiver<News>, routers: &[MessageRouter], run: &mut Run<'_>) 
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        for message in run.hear_messages() {
+        for message in run.receive_messages() {
             for router in routers {
                 router.deliver(message.clone());
             }

@@ -1,4 +1,4 @@
-//! `--good REV`: finds the commit that brought the bug, before the first turn. `copy.rs` tries each commit.
+//! `--good REV`: finds the commit that introduced the bug, before the first turn. `copy.rs` tries each commit.
 
 mod copy;
 
@@ -21,13 +21,13 @@ use crate::snapshots::Repository;
 use crate::store::prompts::render;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
-/// After so many, the check is unlikely to run at any of the commits that are left.
-const MOST_SKIPS: usize = 40;
-const MOST_LOGGED: usize = 200;
-/// In bytes, for a diff or a log.
-const LONGEST_TEXT: usize = 32 << 10;
+/// After this many skipped commits, the check is unlikely to run at any of the remaining ones.
+const MAX_SKIPS: usize = 40;
+const MAX_LOGGED_COMMITS: usize = 200;
+/// The limit for a diff or a log in the prompt.
+const MAX_TEXT_BYTES: usize = 32 << 10;
 
-/// Fails for a revision that is unknown, or that shares no history with HEAD.
+/// Resolves the `--good` revision. Fails if it is unknown, or shares no history with HEAD.
 pub fn good_revision(project: &Project, name: &str) -> Result<GoodRevision> {
     let repository = project.repository_for("--good")?;
     repository.merge_base(name).context("cannot use --good")?;
@@ -39,17 +39,18 @@ pub fn is_due(state: &State) -> bool {
     state.header.good.is_some() && state.flow.bisection().is_none()
 }
 
-/// What the agent is told of the search. `None` if there was none.
+/// The part of the prompt that describes the bisection's result. `None` if there was no bisection.
 pub fn for_prompt(state: &State) -> Result<Option<String>> {
     let (Some(good), Some(bisection)) = (&state.header.good, state.flow.bisection()) else { return Ok(None) };
     Ok(Some(render(&state.header.prompts, "regression.md", json!({"good": good.name, "bisection": bisection}))?))
 }
 
-/// A search that comes to nothing costs the run only its time: the agent then gets the log of the suspects.
+/// Bisects and journals the result. If no culprit is found, the run continues, and the agent gets the log of the
+/// suspect commits.
 pub async fn bisect(run: &mut Run<'_>) -> Result<()> {
     let good = run.header.good.clone().context("no good revision was given")?;
     let head = run.state().start_commit.clone().context("--good needs a repository with a commit")?;
-    let mut search = Search {
+    let mut search = CommitSearch {
         repository: run.session.project.repository_for("--good")?,
         good: vec![good.commit.clone()],
         bad: head.clone(),
@@ -58,7 +59,7 @@ pub async fn bisect(run: &mut Run<'_>) -> Result<()> {
         head,
     };
     let bisection = if run.state().flow.baseline().is_some_and(|baseline| baseline.failed()) {
-        search.with_the_check(run).await?
+        search.bisect_with_check(run).await?
     } else {
         search.range("there is no failing check to bisect with".into(), run)
     };
@@ -66,42 +67,42 @@ pub async fn bisect(run: &mut Run<'_>) -> Result<()> {
     Ok(())
 }
 
-enum Found {
+enum BisectOutcome {
     Culprit,
     Uncommitted,
-    Nothing { reason: String },
+    Inconclusive { reason: String },
 }
 
-struct Search<'a> {
+struct CommitSearch<'a> {
     repository: &'a Repository,
     given: GoodRevision,
     head: CommitId,
     good: Vec<CommitId>,
-    /// The oldest commit known to be bad. At first that is HEAD, on trust.
+    /// The oldest commit known to be bad. It starts as HEAD, which is assumed to be bad without being tried.
     bad: CommitId,
     tried: HashMap<CommitId, CommitStatus>,
 }
 
-impl Search<'_> {
-    async fn with_the_check(&mut self, run: &mut Run<'_>) -> Result<Bisection> {
+impl CommitSearch<'_> {
+    async fn bisect_with_check(&mut self, run: &mut Run<'_>) -> Result<Bisection> {
         run.note(format!(
             "Bisecting in a private copy to find the commit since {} that introduced the bug.",
             self.given.name
         ));
         let stop = run.stop.child_within(TIME_LIMIT);
-        let found = match HistoryCopy::make(run, &self.head, stop.clone()) {
+        let outcome = match HistoryCopy::make(run, &self.head, stop.clone()) {
             Ok(mut copy) => {
-                let found = self.narrow(&mut copy, run).await;
+                let outcome = self.narrow(&mut copy, run).await;
                 copy.remove();
-                found
+                outcome
             }
             Err(error) => Err(error),
         };
         run.stop.check()?;
-        let reason = match found {
-            Ok(Found::Culprit) => return self.culprit(run),
-            Ok(Found::Uncommitted) => return Ok(Bisection::Uncommitted),
-            Ok(Found::Nothing { reason }) => reason,
+        let reason = match outcome {
+            Ok(BisectOutcome::Culprit) => return self.culprit(run),
+            Ok(BisectOutcome::Uncommitted) => return Ok(Bisection::Uncommitted),
+            Ok(BisectOutcome::Inconclusive { reason }) => reason,
             Err(_) if stop.check().is_err() => "the search reached its time limit of ten minutes".into(),
             Err(error) => format!("{error:#}"),
         };
@@ -109,26 +110,26 @@ impl Search<'_> {
         Ok(self.range(reason, run))
     }
 
-    async fn narrow(&mut self, copy: &mut HistoryCopy, run: &mut Run<'_>) -> Result<Found> {
+    async fn narrow(&mut self, copy: &mut HistoryCopy, run: &mut Run<'_>) -> Result<BisectOutcome> {
         let GoodRevision { name, commit: given } = self.given.clone();
         // An untracked file may be the bug, or it may be a local setting without which nothing runs.
-        if self.status(&given, None, copy, run).await? != CommitStatus::Good && copy.take_untracked_files_along() {
+        if self.status(&given, None, copy, run).await? != CommitStatus::Good && copy.include_untracked_files() {
             run.note("Trying again with your untracked files.".into());
             self.tried.clear();
         }
         if self.status(&given, None, copy, run).await? == CommitStatus::Bad {
-            return Ok(nothing(format!("the check fails at {name} too")));
+            return Ok(inconclusive(format!("the check fails at {name} too")));
         }
-        // A release may lie on a branch of its own, and have a fix that this one lacks.
+        // A release may be on its own branch, with a fix that the current branch lacks.
         let fork = self.repository.fork_point(&given, &self.head)?;
         if self.status(&fork, None, copy, run).await? == CommitStatus::Bad {
-            return Ok(nothing(format!(
+            return Ok(inconclusive(format!(
                 "the check already fails at {fork:.10}, where {name} diverges from this branch"
             )));
         }
         let head = self.head.clone();
         if copy.had_uncommitted_source && self.status(&head, None, copy, run).await? == CommitStatus::Good {
-            return Ok(Found::Uncommitted);
+            return Ok(BisectOutcome::Uncommitted);
         }
 
         let mut suspects = self.repository.suspects(&self.bad, &self.good)?;
@@ -141,23 +142,24 @@ impl Search<'_> {
             suspects = self.repository.suspects(&self.bad, &self.good)?;
         }
 
-        // A commit is named only if it was seen to fail, and some commit before it to pass.
+        // A commit is reported as the culprit only if the check was seen to fail there and to pass at an earlier
+        // commit.
         let last = self.bad.clone();
         Ok(match self.status(&last, None, copy, run).await? {
-            CommitStatus::Good => nothing("in a private copy, the check passes at the last commit too".into()),
+            CommitStatus::Good => inconclusive("in a private copy, the check passes at the last commit too".into()),
             _ if self.tried.get(&fork) != Some(&CommitStatus::Good) && self.good == [given] => {
-                nothing(format!("the check cannot build or load at {fork:.10}, and passed at no later commit"))
+                inconclusive(format!("the check cannot build or load at {fork:.10}, and passed at no later commit"))
             }
-            CommitStatus::Bad if suspects.len() == 1 => Found::Culprit,
+            CommitStatus::Bad if suspects.len() == 1 => BisectOutcome::Culprit,
             _ => {
                 let count = text::count(suspects.len(), "suspect");
-                nothing(format!("the check cannot build or load at some commits, which leaves {count}"))
+                inconclusive(format!("the check cannot build or load at some commits, which leaves {count}"))
             }
         })
     }
 
     fn next_among(&self, suspects: &[CommitId]) -> Option<CommitId> {
-        if self.count(CommitStatus::Skipped) >= MOST_SKIPS {
+        if self.count(CommitStatus::Skipped) >= MAX_SKIPS {
             return None;
         }
         let skips = suspects.iter().filter(|commit| self.tried.get(*commit) == Some(&CommitStatus::Skipped)).count();
@@ -168,7 +170,7 @@ impl Search<'_> {
         self.tried.values().filter(|status| **status == wanted).count()
     }
 
-    /// No commit is tried twice.
+    /// Tries a commit, or returns its earlier result.
     async fn status(
         &mut self,
         commit: &CommitId,
@@ -195,16 +197,16 @@ impl Search<'_> {
     }
 
     fn range(&self, reason: String, run: &Run<'_>) -> Bisection {
-        // The log is only a help, so a git that cannot give it stops nothing.
-        let log = self.repository.log(&self.bad, &self.good, MOST_LOGGED).unwrap_or_default();
+        // The log is only a hint for the agent, so a git failure is ignored.
+        let log = self.repository.log(&self.bad, &self.good, MAX_LOGGED_COMMITS).unwrap_or_default();
         Bisection::Range { reason, text: fit_for_prompt(&log, run) }
     }
 }
 
-fn nothing(reason: String) -> Found {
-    Found::Nothing { reason }
+fn inconclusive(reason: String) -> BisectOutcome {
+    BisectOutcome::Inconclusive { reason }
 }
 
 fn fit_for_prompt(from_git: &str, run: &Run<'_>) -> String {
-    text::excerpt(&text::clean(&run.recorder.secrets.mask(from_git)), LONGEST_TEXT).into_owned()
+    text::excerpt(&text::clean(&run.recorder.secrets.mask(from_git)), MAX_TEXT_BYTES).into_owned()
 }

@@ -1,4 +1,4 @@
-//! The debug loop: the agent takes turns until daveloop's own tests bear out a claim.
+//! The debug loop: the agent takes turns until daveloop's own tests confirm a claim.
 
 mod plan;
 mod prompt;
@@ -9,7 +9,7 @@ use anyhow::Result;
 
 pub(super) use self::plan::has_nothing_to_fix;
 
-use self::plan::Step;
+use self::plan::FixStep;
 use super::bisect;
 use super::preview::PreviewPart;
 use super::review;
@@ -36,48 +36,48 @@ const WITHOUT_SNAPSHOTS: &str =
 
 pub async fn fix(run: &mut Run<'_>) -> Ending {
     let ending = work(run).await.unwrap_or_else(Ending::from);
-    plan::at_the_end(ending, run.state())
+    plan::final_ending(ending, run.state())
 }
 
 async fn work(run: &mut Run<'_>) -> Result<Ending> {
     let rules = prompt::rules(&run.header)?;
-    let setup = TurnSetup { rules, remembers: true, ..TurnSetup::once(run.dir().into(), Access::Edit) };
+    let setup = TurnSetup { rules, shares_conversation: true, ..TurnSetup::once(run.dir().into(), Access::Edit) };
     run.begin()?;
-    if plan::next(run.state()) == Step::Turn {
+    if plan::next(run.state()) == FixStep::Turn {
         run.warm_up(&setup)?;
     }
-    let uncommitted = take_stock(run).await?;
+    let uncommitted = prepare(run).await?;
     let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
     loop {
         match plan::next(run.state()) {
-            Step::Measure(check) => run.measure_check(&check, None).await?,
-            Step::Bisect => bisect::bisect(run).await?,
-            Step::Turn => run.turn(run.state().iterations() + 1, &setup, prompt).await?,
-            Step::Check(check) => {
+            FixStep::Measure(check) => run.measure_check(&check, None).await?,
+            FixStep::Bisect => bisect::bisect(run).await?,
+            FixStep::Turn => run.turn(run.state().iterations() + 1, &setup, prompt).await?,
+            FixStep::Check(check) => {
                 let trial = run.test(TestCommand::shown(Role::Check, &check)).await?;
                 run.emit(Event::Checked(trial.check_output()));
             }
             // Each verdict goes into the state, where the plan finds it.
-            Step::Judge => _ = run.judge(request(run)).await?,
-            Step::Review(evidence) => _ = review::review(run, request(run), *evidence).await?,
-            Step::Ask(question) => {
+            FixStep::Judge => _ = run.judge(request(run)).await?,
+            FixStep::Review(evidence) => _ = review::review(run, request(run), *evidence).await?,
+            FixStep::Ask(question) => {
                 if !run.ask(&question).await? {
                     return Ok(Ending::NeedsInput { question });
                 }
             }
-            Step::StartAfresh(reason) => run.start_afresh(reason).await,
-            Step::End(ending) => return Ok(ending),
+            FixStep::RestartConversation(reason) => run.restart_conversation(reason).await,
+            FixStep::End(ending) => return Ok(ending),
         }
     }
 }
 
 /// Takes the first snapshot, and measures the check. Returns the paths of the user's uncommitted work.
-pub(super) async fn take_stock(run: &mut Run<'_>) -> Result<Vec<String>> {
+pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
     review::discard_leftover_edits(run)?;
     let uncommitted = run.changes().note_uncommitted_work();
     let check = run.header.settings.check.clone();
-    if let Step::Measure(check) = plan::next(run.state()) {
+    if let FixStep::Measure(check) = plan::next(run.state()) {
         run.measure_check(&check, None).await?;
     }
     run.ensure_tests_see_the_copy(check.as_ref()).await?;

@@ -13,14 +13,15 @@ use crate::model::{account, text};
 use crate::run::conditions::conditions;
 use crate::store::prompts::render;
 
-const LONGEST_OUTPUT: usize = 16 << 10;
-/// The digest must stay small, since it is also the way out of an overflowed conversation.
-const MOST_ATTEMPTS: usize = 20;
-const LONGEST_MESSAGE: usize = 1500;
-const MOST_UNCOMMITTED: usize = 40;
-const WIDEST_PATH: usize = 200;
+const MAX_OUTPUT_BYTES: usize = 16 << 10;
+/// The digest of earlier turns must stay small, because it also replaces a conversation that has overflowed.
+const MAX_DIGEST_TURNS: usize = 20;
+const MAX_MESSAGE_BYTES: usize = 1500;
+const MAX_UNCOMMITTED_PATHS: usize = 40;
+const MAX_PATH_WIDTH: usize = 200;
 
-/// With a check, only its result tells whether a reproduction is needed, and the rules are written before it has run.
+/// Renders the agent's rules. They explain reproductions only if there is no check. With a check, its result decides
+/// whether a reproduction is needed, and the rules are written before it has run.
 pub fn rules(header: &Header) -> Result<String> {
     let reproduction = if header.settings.check.is_none() { Some(how_to_reproduce(header)?) } else { None };
     render(&header.prompts, "debug.md", json!({"instructions": header.instructions, "reproduction": reproduction}))
@@ -30,7 +31,8 @@ fn how_to_reproduce(header: &Header) -> Result<String> {
     render(&header.prompts, "reproduction.md", json!({"require_proof": header.settings.require_proof}))
 }
 
-/// An agent that is not `briefed` gets the task and a digest of all earlier turns before the news.
+/// Renders the next prompt. An agent that is not `briefed` gets the task and a digest of earlier turns, before the
+/// feedback on the last turn.
 ///
 /// `uncommitted` has the paths of the user's uncommitted work.
 pub fn next(state: &State, briefed: bool, uncommitted: &[String]) -> Result<String> {
@@ -52,15 +54,15 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
             "failures": baseline.failures,
             "passes_needed": baseline.passes_needed,
             "score": baseline.trial.score().to_string(),
-            "output": text::failure_first(&baseline.trial.output, LONGEST_OUTPUT),
+            "output": text::failure_first(&baseline.trial.output, MAX_OUTPUT_BYTES),
         })
     });
-    let attempts = state.turns[state.turns.len().saturating_sub(MOST_ATTEMPTS)..].iter().map(|turn| {
+    let earlier_turns = state.turns[state.turns.len().saturating_sub(MAX_DIGEST_TURNS)..].iter().map(|turn| {
         json!({
             "iteration": turn.iteration,
             "hypotheses": turn.hypotheses,
             "refusal": turn.refusal().map(ToString::to_string),
-            "message": text::excerpt(&account::prose(turn.message()), LONGEST_MESSAGE),
+            "message": text::excerpt(&account::prose(turn.message()), MAX_MESSAGE_BYTES),
         })
     });
     let values = json!({
@@ -73,16 +75,17 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
         "conditions": conditions(&state.header)?,
         "uncommitted": path_lines(uncommitted),
         "guidance": state.guidance,
-        "attempts": attempts.collect::<Value>(),
+        "attempts": earlier_turns.collect::<Value>(),
         "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
     });
     render(&state.header.prompts, "task.md", values)
 }
 
 fn path_lines(paths: &[String]) -> String {
-    let mut lines: Vec<_> = paths.iter().take(MOST_UNCOMMITTED).map(|path| text::headline(path, WIDEST_PATH)).collect();
-    if paths.len() > MOST_UNCOMMITTED {
-        lines.push(format!("and {} more, which `git status` lists", paths.len() - MOST_UNCOMMITTED));
+    let mut lines: Vec<_> =
+        paths.iter().take(MAX_UNCOMMITTED_PATHS).map(|path| text::headline(path, MAX_PATH_WIDTH)).collect();
+    if paths.len() > MAX_UNCOMMITTED_PATHS {
+        lines.push(format!("and {} more, which `git status` lists", paths.len() - MAX_UNCOMMITTED_PATHS));
     }
     lines.join("\n")
 }
@@ -94,7 +97,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
             "reason": refusal.to_string(),
             "objection": if let Refusal::Objection(objection) = refusal { Some(&objection.text) } else { None },
             "claimed": last.signal() == Some(Signal::Resolved),
-            "output": text::failure_first(output, LONGEST_OUTPUT),
+            "output": text::failure_first(output, MAX_OUTPUT_BYTES),
         })),
         _ => None,
     };
@@ -105,7 +108,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         json!({
             "passed": check.score.passed(),
             "score": check.score.to_string(),
-            "output": text::failure_first(&check.output, LONGEST_OUTPUT),
+            "output": text::failure_first(&check.output, MAX_OUTPUT_BYTES),
         })
     });
     let reproduction = match last.refusal() {

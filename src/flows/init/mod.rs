@@ -24,7 +24,7 @@ pub fn path(project: &Project, phase: Phase) -> PathBuf {
     project.dir.join(FOLDER).join(phase.file())
 }
 
-/// The agent's notes on the project.
+/// Has the agent study the project, and returns its notes.
 pub async fn study(session: &Session, config: &RunConfig, view: &mut dyn View) -> Result<String> {
     let queued = session.create_run(config, Task::Init)?;
     let mut run = Run::open(session, queued, view)?;

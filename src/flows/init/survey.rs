@@ -1,4 +1,4 @@
-//! What can be said of a project without an agent, from the names of its files.
+//! Describes a project from its file names, without an agent.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,20 +10,20 @@ use crate::checkout::CACHES;
 use crate::model::sweep::FOLDER;
 use crate::model::text;
 
-/// A sample of this size tells enough about a huge project.
-const MOST_ENTRIES: usize = 20_000;
-const MOST_NAMES_SHOWN: usize = 30;
-const MOST_ENDINGS_SHOWN: usize = 6;
+/// In a huge project, only this many entries are sampled.
+const MAX_ENTRIES: usize = 20_000;
+const MAX_NAMES_SHOWN: usize = 30;
+const MAX_EXTENSIONS_SHOWN: usize = 6;
 
 /// Notes on the project in `dir`, as a Markdown list.
 pub fn detect(dir: &Path) -> String {
-    let names = text::list(&top_level_names(dir), MOST_NAMES_SHOWN);
-    let endings = most_common_endings(dir).join(", ");
+    let names = text::list(&top_level_names(dir), MAX_NAMES_SHOWN);
+    let extensions = most_common_extensions(dir).join(", ");
     let suite = match crate::lab::detect_suites(dir).into_iter().next() {
         Some(suite) => format!("`{suite}`"),
         None => "none was found".to_owned(),
     };
-    format!("- At its top level: {names}\n- Its most common files: {endings}\n- Its test suite: {suite}")
+    format!("- At its top level: {names}\n- Its most common files: {extensions}\n- Its test suite: {suite}")
 }
 
 fn top_level_names(dir: &Path) -> Vec<String> {
@@ -32,28 +32,28 @@ fn top_level_names(dir: &Path) -> Vec<String> {
     names
 }
 
-/// Such as `.rs (12)`, the most common first.
-fn most_common_endings(dir: &Path) -> Vec<String> {
+/// The most common file extensions with their counts, such as `.rs (12)`, starting with the most common.
+fn most_common_extensions(dir: &Path) -> Vec<String> {
     let mut counts = BTreeMap::<String, usize>::new();
-    for entry in entries(dir, None).take(MOST_ENTRIES) {
+    for entry in entries(dir, None).take(MAX_ENTRIES) {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        if !is_folder && let Some((_, ending)) = name_of(&entry).rsplit_once('.') {
-            *counts.entry(ending.to_owned()).or_default() += 1;
+        if !is_folder && let Some((_, extension)) = name_of(&entry).rsplit_once('.') {
+            *counts.entry(extension.to_owned()).or_default() += 1;
         }
     }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| Reverse(*count));
-    counts.iter().take(MOST_ENDINGS_SHOWN).map(|(ending, count)| format!(".{ending} ({count})")).collect()
+    counts.iter().take(MAX_EXTENSIONS_SHOWN).map(|(extension, count)| format!(".{extension} ({count})")).collect()
 }
 
-/// The files and folders below `dir`, whether git ignores them or not. What cannot be read is passed over.
+/// The files and folders below `dir`, including git-ignored ones. Unreadable entries are skipped.
 fn entries(dir: &Path, max_depth: Option<usize>) -> impl Iterator<Item = DirEntry> {
-    let walk = WalkBuilder::new(dir).standard_filters(false).max_depth(max_depth).filter_entry(is_telling).build();
+    let walk = WalkBuilder::new(dir).standard_filters(false).max_depth(max_depth).filter_entry(is_informative).build();
     walk.flatten().filter(|entry| entry.depth() > 0)
 }
 
-/// Hidden files, caches, build output and a sweep's own prompts tell nothing about the project.
-fn is_telling(entry: &DirEntry) -> bool {
+/// Whether an entry helps to describe the project. Hidden files, caches, build output and a sweep's prompts do not.
+fn is_informative(entry: &DirEntry) -> bool {
     let name = name_of(entry);
     !(name.starts_with('.') || CACHES.contains(&name.as_str()) || name == FOLDER || name == "target")
 }
@@ -75,6 +75,6 @@ mod tests {
         }
         files::write_ordinary(&project.path().join(".ignore"), "*.h\n").unwrap();
         assert_eq!(top_level_names(project.path()), ["LICENSE", "a.c", "lib.d"]);
-        assert_eq!(most_common_endings(project.path()), [".c (2)", ".h (1)"]);
+        assert_eq!(most_common_extensions(project.path()), [".c (2)", ".h (1)"]);
     }
 }

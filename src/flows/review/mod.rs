@@ -1,6 +1,7 @@
-//! `--review`: a second opinion on a claim that the judge has accepted. The reviewer has to show its proof too.
+//! `--review`: a second opinion on a claim that the judge has accepted. An objection counts only if the reviewer proves
+//! it with a failing command.
 //!
-//! `opinion.rs` has the reviewer's turn, and `objections.rs` holds later claims to what it has shown.
+//! `opinion.rs` runs one review, and `objections.rs` tests later claims against earlier objections.
 
 mod objections;
 mod opinion;
@@ -13,7 +14,7 @@ use anyhow::Result;
 
 pub use self::reviewer::discard_leftover_edits;
 
-use self::objections::Standing;
+use self::objections::ObjectionStatus;
 use crate::lab::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
@@ -26,11 +27,11 @@ use crate::proof::accept_unless_in_doubt;
 use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::Change;
 
-const MOST_REVIEWS: usize = 2;
-/// For taking out all hunks of one claim. A shorter `--check-timeout` takes its place.
-const TIME_FOR_HUNKS: Duration = Duration::from_secs(120);
+const MAX_REVIEWS: usize = 2;
+/// The time limit for testing a claim with each of its hunks removed in turn. A shorter `--check-timeout` overrides it.
+const HUNKS_TIME_LIMIT: Duration = Duration::from_secs(120);
 
-/// `hearing` is the one that the judge has just accepted, with this `evidence`. The new verdict is also journalled.
+/// Reviews the `request` that the judge has just accepted with `evidence`. Journals and returns the new verdict.
 pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence) -> Result<Verdict> {
     let JudgeRequest { claimant, rules, .. } = request;
     let judged = match run.trees() {
@@ -39,31 +40,32 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
     };
     let tests = expected_results(run, &evidence);
     let dispute = match objections::run_again(run).await? {
-        Standing::Met => None,
-        Standing::Disputed(dispute) => Some(dispute),
-        Standing::Unmet(refusal) => return Ok(pronounce(run, *refusal)),
+        ObjectionStatus::Met => None,
+        ObjectionStatus::Disputed(dispute) => Some(dispute),
+        ObjectionStatus::Unmet(refusal) => return Ok(record_verdict(run, *refusal)),
     };
     let hunks = find_untested_hunks(run, &evidence, &tests).await?;
     let gets_a_review = dispute.is_none() && has_reviews_left(run.state());
     if gets_a_review && let Some(refusal) = opinion::ask(run, &hunks).await? {
-        return Ok(pronounce(run, refusal));
+        return Ok(record_verdict(run, refusal));
     }
 
     let mut evidence = evidence;
-    if let Some(cause) = cause_to_judge_again(run, &judged, tests.first()).await? {
+    if let Some(cause) = reason_to_judge_again(run, &judged, tests.first()).await? {
         run.note(format!("The change is judged again, because {cause}"));
-        run.changes().take_in_edits()?;
+        run.changes().adopt_edits()?;
         match run.judge(request).await?.verdict {
             Verdict::Accepted(renewed) => evidence = renewed,
             other => return Ok(other),
         }
     }
     evidence.review = Some(Box::new(report(run.state(), dispute, hunks)));
-    Ok(pronounce(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))
+    Ok(record_verdict(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))
 }
 
-/// What is delivered must be what was judged. `witness` is the first of the commands that did well then.
-async fn cause_to_judge_again(
+/// Returns the reason to judge the claim again, if the review may have changed what was judged. `witness` is the first
+/// of the commands that succeeded when the claim was judged.
+async fn reason_to_judge_again(
     run: &mut Run<'_>,
     judged: &[Change],
     witness: Option<&ExpectedResult>,
@@ -79,17 +81,17 @@ async fn cause_to_judge_again(
     Ok((!edited.is_empty()).then(|| format!("these files changed during the review: {}", text::list(&edited, 10))))
 }
 
-fn pronounce(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
+fn record_verdict(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
     run.emit(Event::Judged(verdict.clone()));
     verdict
 }
 
-/// A review that failed does not count, so that a `resume` can always try again.
+/// Whether another review is allowed. Failed reviews are not counted, so that a `resume` can always try again.
 fn has_reviews_left(state: &State) -> bool {
-    state.reviews.past.iter().filter(|review| review.opinion.failure().is_none()).count() < MOST_REVIEWS
+    state.reviews.past.iter().filter(|review| review.opinion.failure().is_none()).count() < MAX_REVIEWS
 }
 
-/// For a claim that has met all objections, other than one that is disputed.
+/// Builds the review report for a claim that has met every objection, apart from a disputed one.
 fn report(state: &State, dispute: Option<Dispute>, hunks: UntestedHunks) -> ReviewReport {
     if dispute.is_some() {
         return ReviewReport { result: Some(ReviewResult::Disputed), failure: None, dispute, hunks };
@@ -99,7 +101,7 @@ fn report(state: &State, dispute: Option<Dispute>, hunks: UntestedHunks) -> Revi
     ReviewReport { result, failure, dispute: None, hunks }
 }
 
-/// The commands that the judge has seen do well with the fix. The suites come last, being the slowest.
+/// The commands that succeeded with the fix when it was judged. The suites come last, because they are the slowest.
 fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
     let mut tests: Vec<ExpectedResult> = Vec::new();
     let mut add = |command: CommandLine, score| {
@@ -135,10 +137,10 @@ async fn find_untested_hunks(
     };
     let commands: Vec<_> = tests.iter().map(|test| &test.command).collect();
     let hunks = change.edits.hunks(&commands, run.checkout().snapshots())?;
-    // The proof has taken a fix of one hunk out already.
+    // If the fix has only one hunk, the proof has already run the tests without it.
     if hunks.len() == 1 && evidence.proof.contrast().is_some() {
         return Ok(UntestedHunks::default());
     }
-    let time_limit = TIME_FOR_HUNKS.min(run.header.settings.check_timeout.0);
+    let time_limit = HUNKS_TIME_LIMIT.min(run.header.settings.check_timeout.0);
     run.in_lab(async |lab, sink| lab.find_untested(&hunks, tests, time_limit, sink).await).await
 }

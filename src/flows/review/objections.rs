@@ -1,4 +1,4 @@
-//! Holds a claim to the objections that earlier reviews have made.
+//! Tests a claim against the objections from earlier reviews.
 
 use std::path::PathBuf;
 
@@ -14,14 +14,14 @@ use crate::proof::objection::is_met;
 use crate::run::Run;
 use crate::store::scratch;
 
-pub enum Standing {
-    /// Each objection's command passes now, if there are any.
+pub enum ObjectionStatus {
+    /// Every objection's command passes, or there are no objections.
     Met,
     Disputed(Dispute),
     Unmet(Box<Verdict>),
 }
 
-pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
+pub async fn run_again(run: &mut Run<'_>) -> Result<ObjectionStatus> {
     let objections: Vec<_> = run.state().reviews.objections().cloned().collect();
     for (index, objection) in objections.into_iter().enumerate() {
         // The fixer must not get past an objection by editing its script.
@@ -31,14 +31,15 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<Standing> {
             continue;
         }
         return Ok(match claim::dispute(run.state()) {
-            Some(reason) => Standing::Disputed(Dispute { objection, reason }),
-            None => Standing::Unmet(Box::new(refusal(objection, trial))),
+            Some(reason) => ObjectionStatus::Disputed(Dispute { objection, reason }),
+            None => ObjectionStatus::Unmet(Box::new(refusal(objection, trial))),
         });
     }
-    Ok(Standing::Met)
+    Ok(ObjectionStatus::Met)
 }
 
-/// Where the scratch files of an objection are kept as the reviewer wrote them. `index` counts the run's objections.
+/// The folder that keeps an objection's scratch files as the reviewer wrote them. `index` is the objection's position
+/// among the run's objections, from 0.
 pub fn kept_files(run: &Run<'_>, index: usize) -> PathBuf {
     run.session.project.records_dir.run_dir(&run.header.id).join(format!("objection-{}", index + 1))
 }

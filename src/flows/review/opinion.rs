@@ -1,4 +1,4 @@
-//! One review: the reviewer's turn, the taking back of its edits, and the trial of what it objects to.
+//! Runs one review: gives the reviewer its turn, reverts its edits, and tests its objection.
 
 use std::path::Path;
 
@@ -19,55 +19,58 @@ use crate::proof::objection::why_untried;
 use crate::run::{Run, TurnTaker};
 use crate::store::scratch;
 
-/// In bytes.
-const LONGEST_OBJECTION: usize = 2000;
+/// Longer objections are shortened.
+const MAX_OBJECTION_BYTES: usize = 2000;
 
-enum Finding {
-    /// With the trial that bears it out.
+enum ReviewerConclusion {
+    /// An objection, with the failing trial that confirms it.
     Objection(Objection, Trial),
     Other(Opinion),
 }
 
-/// Returns the refusal, if the reviewer makes an objection that counts.
+/// Asks the reviewer for an opinion. Returns a refusal if it makes a confirmed objection.
 pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verdict>> {
     let scratch_before = scratch::Listing::of(&scratch::folder_in(run.dir()));
     let prompt = prompt::for_reviewer(run, hunks)?;
     let mut reviewer = reviewer::begin(run)?;
     let turn = reviewer::take_turn(run, &mut reviewer, &prompt).await;
-    // The tree is tidied even if the turn ends the run.
-    let taken_back = reviewer::discard_edits(run)?;
+    // The reviewer's edits are reverted even if the turn ends the run.
+    let reverted_paths = reviewer::discard_edits(run)?;
 
-    let finding = match answer(turn, run)? {
-        Answer::Nothing { reason } => Finding::Other(Opinion::Failed { reason }),
+    let conclusion = match answer(turn, run)? {
+        Answer::Nothing { reason } => ReviewerConclusion::Other(Opinion::Failed { reason }),
         Answer::Reply(message) => {
             keep_scratch_files(run, &scratch_before, &message);
-            weigh(run, &reviewer, &message, &taken_back).await?
+            evaluate(run, &reviewer, &message, &reverted_paths).await?
         }
     };
-    match finding {
-        Finding::Objection(objection, trial) => {
+    match conclusion {
+        ReviewerConclusion::Objection(objection, trial) => {
             run.emit(Event::Reviewed(Opinion::Objected(objection.clone())));
             Ok(Some(objections::refusal(objection, trial)))
         }
-        Finding::Other(opinion) => {
+        ReviewerConclusion::Other(opinion) => {
             run.emit(Event::Reviewed(opinion));
             Ok(None)
         }
     }
 }
 
-/// Keeps what an objection in `message` would rest on: the reviewer's own files, and older ones that it names.
+/// Saves the scratch files that an objection in `message` may need: those that the reviewer wrote, and older ones that
+/// the message names.
 fn keep_scratch_files(run: &Run<'_>, before: &scratch::Listing, message: &str) {
     let kept = objections::kept_files(run, run.state().reviews.objections().count());
     let is_named = |file: &Path| file.file_name().is_some_and(|name| message.contains(&*name.to_string_lossy()));
     before.keep_what_is_new_or(is_named, &scratch::folder_in(run.dir()), &kept);
-    // No `apply` follows a `verify`, and the user will want to run the reviewer's command.
+    // A `verify` run is never applied, so copy the files to the user's folder, where they can run the reviewer's
+    // command.
     if run.dir() != run.header.dir && !run.header.task.makes_changes() {
         scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
     }
 }
 
-/// A fix that is proved does not fall with its reviewer. Only the user's own interrupt ends the run here.
+/// Returns the reviewer's answer. A failed turn counts as no answer, so that it does not cost the run a proved fix.
+/// Only an interrupt by the user ends the run.
 fn answer(turn: Result<()>, run: &Run<'_>) -> Result<Answer> {
     if let Err(error) = turn {
         return match error.downcast_ref() {
@@ -79,19 +82,25 @@ fn answer(turn: Result<()>, run: &Run<'_>) -> Result<Answer> {
     Ok(Answer::at(end, run.header.settings.timeout))
 }
 
-/// `taken_back` are the files that the reviewer had edited.
-async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_back: &[String]) -> Result<Finding> {
+/// Reads the reviewer's message, and tests its objection if it has one. `reverted_paths` lists the files that the
+/// reviewer had edited.
+async fn evaluate(
+    run: &mut Run<'_>,
+    reviewer: &TurnTaker,
+    message: &str,
+    reverted_paths: &[String],
+) -> Result<ReviewerConclusion> {
     match signal::reviewers_signal(message) {
         Some(Signal::Objection) => {}
-        Some(_) => return Ok(Finding::Other(Opinion::Approved)),
+        Some(_) => return Ok(ReviewerConclusion::Other(Opinion::Approved)),
         None => {
             let reason = "the reviewer neither approved nor objected".into();
-            return Ok(Finding::Other(Opinion::Failed { reason }));
+            return Ok(ReviewerConclusion::Other(Opinion::Failed { reason }));
         }
     }
-    let text = text::excerpt(&account::prose(message), LONGEST_OBJECTION).into_owned();
+    let text = text::excerpt(&account::prose(message), MAX_OBJECTION_BYTES).into_owned();
     let Repro::Command(line) = signal::repro(&reviewer.unmasked(message)) else {
-        return Ok(Finding::Other(Opinion::Unfounded {
+        return Ok(ReviewerConclusion::Other(Opinion::Unfounded {
             text,
             reason: "it did not include a command".into(),
             disproved: false,
@@ -100,25 +109,30 @@ async fn weigh(run: &mut Run<'_>, reviewer: &TurnTaker, message: &str, taken_bac
     let command = CommandLine::Shell(line.clone());
     let trial = reviewer::run_objection(run, &command).await?;
     if trial.passed() {
-        return Ok(Finding::Other(Opinion::Unfounded { text, reason: "its command passes".into(), disproved: true }));
+        return Ok(ReviewerConclusion::Other(Opinion::Unfounded {
+            text,
+            reason: "its command passes".into(),
+            disproved: true,
+        }));
     }
-    Ok(match why_untried(&trial, lost_file(&command, run, taken_back).as_deref()) {
-        Some(reason) => Finding::Other(Opinion::Unfounded { text, reason, disproved: false }),
-        None => Finding::Objection(Objection { text, command: line, score: trial.score() }, trial),
+    Ok(match why_untried(&trial, missing_file(&command, run, reverted_paths).as_deref()) {
+        Some(reason) => ReviewerConclusion::Other(Opinion::Unfounded { text, reason, disproved: false }),
+        None => ReviewerConclusion::Objection(Objection { text, command: line, score: trial.score() }, trial),
     })
 }
 
-/// A file that the command names, and that the reviewer either never wrote or wrote outside its scratch folder.
+/// Finds a missing file that the command names: one that the reviewer never wrote, or wrote outside its scratch folder
+/// so that it was reverted.
 ///
-/// An old file that it has edited is no such loss, since it is back as the fix has it.
-fn lost_file(command: &CommandLine, run: &Run<'_>, taken_back: &[String]) -> Option<String> {
+/// An existing file that the reviewer edited does not count, because reverting restored the fix's version of it.
+fn missing_file(command: &CommandLine, run: &Run<'_>, reverted_paths: &[String]) -> Option<String> {
     for word in &command.words() {
         // pytest names a test as `FILE::NAME`.
         let path = word.split("::").next().unwrap_or(word).trim_start_matches("./");
-        let was_taken_back = taken_back.iter().any(|file| Path::new(file).ends_with(path));
-        // Any other file in the scratch folder may be one that the command would have written, but for the bug.
+        let was_reverted = reverted_paths.iter().any(|file| Path::new(file).ends_with(path));
+        // Only scripts count. Any other scratch file may be output that is missing because of the bug.
         let is_scratch_script = path.starts_with(".daveloop/scratch/") && runs_script(command, path);
-        if (was_taken_back || is_scratch_script) && !run.dir().join(path).exists() {
+        if (was_reverted || is_scratch_script) && !run.dir().join(path).exists() {
             return Some(path.into());
         }
     }

@@ -1,4 +1,4 @@
-//! Fills in the reviewer's prompt. It has the user's words and the diff, and nothing that the fixer has said.
+//! Fills in the reviewer's prompt. It includes the user's report and the diff, but nothing that the fixer has said.
 
 use anyhow::Result;
 use serde_json::json;
@@ -10,7 +10,7 @@ use crate::run::conditions::conditions;
 use crate::run::records;
 use crate::store::prompts::render;
 
-const LONGEST_DIFF: usize = 96 << 10;
+const MAX_DIFF_BYTES: usize = 96 << 10;
 
 pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
     let state = run.state();
@@ -23,8 +23,8 @@ pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
         "check": header.settings.check.as_ref().map(ToString::to_string),
         "suites": header.suites(),
         "conditions": conditions(header)?,
-        "diff": text::excerpt(&diff, LONGEST_DIFF),
-        "diff_is_cut": diff.len() > LONGEST_DIFF,
+        "diff": text::excerpt(&diff, MAX_DIFF_BYTES),
+        "diff_is_cut": diff.len() > MAX_DIFF_BYTES,
         "files": text::list(&state.files.iter().map(|file| &file.path).collect::<Vec<_>>(), 200),
         "untested_hunks": hunks.found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
         "objections": state.reviews.objections().map(|objection| &objection.command).collect::<Vec<_>>(),

@@ -1,4 +1,5 @@
-//! The reviewer's turn. It has a conversation of its own, and only its scratch files outlast it.
+//! The reviewer's turn. The reviewer has its own conversation, and all of its edits are reverted except its scratch
+//! files.
 
 use anyhow::Result;
 
@@ -16,7 +17,7 @@ pub fn begin(run: &mut Run<'_>) -> Result<TurnTaker> {
     let reviewer = run.new_agent(&settings)?;
     run.changes().begin_temporary_edits()?;
     run.emit(Event::ReviewStarted { reviewer: settings.with_model(reviewer.agent_name()) });
-    // The fixer's subscription must not lift the default cap from a reviewer that is paid by use.
+    // The default cost cap must apply to a reviewer that is billed by usage, even if the fixer has a subscription.
     if let Some(payer) = reviewer.payer() {
         run.emit(Event::Connected { conversation: None, model: None, payer: Some(payer) });
     }
@@ -25,10 +26,10 @@ pub fn begin(run: &mut Run<'_>) -> Result<TurnTaker> {
 
 pub async fn take_turn(run: &mut Run<'_>, reviewer: &mut TurnTaker, prompt: &str) -> Result<()> {
     let setup = TurnSetup::once(run.dir().into(), Access::Edit);
-    run.turn_of(reviewer, &setup, prompt).await
+    run.turn_with_agent(reviewer, &setup, prompt).await
 }
 
-/// The reviewer wrote the command, so whatever the command changes is discarded too.
+/// Runs an objection's command. The reviewer wrote it, so any changes that it makes are reverted too.
 pub async fn run_objection(run: &mut Run<'_>, command: &CommandLine) -> Result<Trial> {
     run.changes().begin_temporary_edits()?;
     run.changes().expect_changes_by(Author::Run);
@@ -44,7 +45,7 @@ pub fn discard_edits(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.changes().discard_temporary_edits("the review")
 }
 
-/// An error, such as a full disk, may have ended the run while a reviewer's edits were still in its files.
+/// Reverts a reviewer's edits that were left in place because an error, such as a full disk, ended the run.
 pub fn discard_leftover_edits(run: &mut Run<'_>) -> Result<()> {
     if SinceMark::of(run.state()).is_some() {
         discard_edits(run)?;

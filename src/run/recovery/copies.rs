@@ -1,8 +1,8 @@
-//! Clears away the private copies of runs that have died, after a last snapshot.
+//! Removes the private copies of crashed runs, after taking a last snapshot.
 
 use anyhow::{Context, Result};
 
-use super::record_cut_turn;
+use super::record_interrupted_turn;
 use crate::checkout::{Advance, Author};
 use crate::lab;
 use crate::model::event::{Event, Sink};
@@ -17,45 +17,46 @@ use crate::run::records;
 use crate::store::StoreLock;
 use crate::store::copies::{self, CopyFolder};
 
-/// Needs no lock on the tree. Returns what the user should be told, which includes a failure: one run's copy is no
-/// reason to hold up another run.
-pub fn clear_away_copies(project: &Project) -> Vec<String> {
+/// Removes the copies of all runs that are not live, and returns notices for the user. Needs no lock on the tree.
+///
+/// A failure is returned as a notice, because one run's leftover copy should not block another run.
+pub fn remove_abandoned_copies(project: &Project) -> Vec<String> {
     let mut notices = Vec::new();
     for id in copies::runs_with_a_copy(&project.records_dir) {
         if project.records_dir.is_live(&id) {
             continue;
         }
-        if let Err(error) = clear_away(project, &id, &mut notices) {
+        if let Err(error) = remove_abandoned_copy(project, &id, &mut notices) {
             notices.push(format!("The private copy of run {id} could not be removed yet: {error:#}"));
         }
     }
     notices
 }
 
-fn clear_away(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Result<()> {
-    let _snapshots_stay = StoreLock::share(&project.records_dir)?;
-    let Some(site) = CopyFolder::take_over(&project.records_dir, id)? else { return Ok(()) };
-    // The crash may have come before the run had a journal, and `clean` may have dropped it since. A bisection
-    // never has one.
+fn remove_abandoned_copy(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Result<()> {
+    let _store_lock = StoreLock::share(&project.records_dir)?;
+    let Some(folder) = CopyFolder::take_over(&project.records_dir, id)? else { return Ok(()) };
+    // The journal may be missing: the run crashed before creating it, `clean` has deleted it, or the copy belongs to a
+    // bisection, which never has one.
     if project.records_dir.has_run(id) {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.records_dir, id, &mut no_view)?;
         let known_warnings = recorder.shown.warnings.len();
-        end_run(project, &site, &mut recorder)?;
+        end_run(project, &folder, &mut recorder)?;
         notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
         notices.extend(records::write(project, &recorder).err().map(|error| format!("{error:#}")));
     }
-    lab::remove_copy(site, project.checkout().snapshots())
+    lab::remove_copy(folder, project.checkout().snapshots())
 }
 
-fn end_run(project: &Project, site: &CopyFolder, recorder: &mut Recorder) -> Result<()> {
+fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
     if let Some(iteration) = recorder.state.current.as_ref().map(|turn| turn.iteration) {
         let original = project.checkout_for(&recorder.state.header);
         if let Some(place) = &recorder.state.copy
-            && let Some(checkout) = lab::checkout_left_at(site, place, &original)
+            && let Some(checkout) = lab::checkout_left_at(folder, place, &original)
         {
-            record_cut_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
+            record_interrupted_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
                 format!(
                     "the changes of iteration {iteration} cannot be recorded; fix the cause, or discard them with \
                      `daveloop clean --all`"
@@ -64,7 +65,7 @@ fn end_run(project: &Project, site: &CopyFolder, recorder: &mut Recorder) -> Res
         }
         recorder.emit(Event::TurnEnded(TurnEnd::Cut));
     }
-    // The copy is about to go, so a reviewer's edits need only be left out of the run's last snapshot.
+    // The copy is about to be deleted, so it is enough to leave a reviewer's edits out of the run's last snapshot.
     if recorder.state.reviews.under_way.is_some()
         && let Some(Trees { base, mark: Some(head), .. }) = recorder.state.trees.clone()
     {

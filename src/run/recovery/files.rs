@@ -1,4 +1,4 @@
-//! Finishes a write to the user's files, or a commit, that was cut short.
+//! Finishes an interrupted commit, or an interrupted write to the user's files.
 
 use anyhow::Result;
 
@@ -11,16 +11,17 @@ use crate::run::recorder::Recorder;
 use crate::snapshots::CommitOutcome;
 use crate::store::lock::{self, TreeLock};
 
-/// Unlike the rest of a recovery, this must never be given up: some of the user's files may be in the store alone.
+/// Finishes any interrupted write or commit, and returns notices for the user.
 ///
-/// Returns what the user should be told.
+/// Unlike the rest of a recovery, this must never be skipped, because some of the user's files may exist only in the
+/// snapshot store.
 pub fn repair_files(project: &Project, _lock: &TreeLock) -> Result<Vec<String>> {
     let records_dir = &project.records_dir;
     let checkout = project.checkout();
     if !checkout.needs_repair() {
         return Ok(Vec::new());
     }
-    // A swap or a commit belongs to the run that was at work, or else to the last one that worked in this folder.
+    // A swap or a commit belongs to the active run, or else to the last run that worked in this folder.
     let last_in_place = || {
         records_dir
             .ids()
@@ -52,13 +53,13 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
         Purpose::Lasting { run, event } => {
             notices.push(format!(
                 "daveloop was interrupted while it was {} run {run}, and has now finished doing so.",
-                doing(&event)
+                describe_write(&event)
             ));
             journal.emit(*event);
         }
     }
     let mut remarks = written.remarks();
-    // The process that died may have kept copies that it never came to name.
+    // The crashed process may have made backups without telling the user where they are.
     let folders = checkout.folders_of_copies();
     if !folders.is_empty() {
         let folders: Vec<_> = folders.iter().map(|folder| folder.display()).collect();
@@ -73,7 +74,7 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
 }
 
 /// Completes "while it was ... run ID".
-fn doing(event: &Event) -> &'static str {
+fn describe_write(event: &Event) -> &'static str {
     match event {
         Event::Undone => "undoing",
         Event::Applied => "applying",

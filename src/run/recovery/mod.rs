@@ -1,6 +1,6 @@
-//! Finishes what a crash or a full disk cut short: a write to the user's files, a commit, a turn, a run.
+//! Finishes what a crash or a full disk interrupted: a write to the user's files, a commit, a turn or a run.
 //!
-//! Whatever cannot be finished stays recorded, and no run starts until it is.
+//! Work that cannot be finished stays recorded, and no run starts until it has been finished.
 
 mod copies;
 mod files;
@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
-pub use copies::clear_away_copies;
+pub use copies::remove_abandoned_copies;
 pub use files::repair_files;
 
 use super::changes::ChangeTracker;
@@ -25,26 +25,27 @@ use crate::process::time_of_death;
 use crate::snapshots::Change;
 use crate::store::lock::{self, Reach, TreeLock};
 
-/// For commands that only read: repairs a crash if there has been one, and otherwise takes no lock.
+/// Recovers from a crash if there has been one, and takes the tree's lock only in that case. Returns notices for the
+/// user.
 ///
-/// Returns what the user should be told, which includes a failure: what is recorded can still be looked at.
+/// A failure is returned as a notice, so that read-only commands can still show what is recorded.
 pub fn recover_if_crashed(project: &Project) -> Vec<String> {
     let crashed = match lock::active_run(&project.records_dir) {
         Some(id) => !project.records_dir.is_live(&id),
         None => project.checkout().needs_repair(),
     };
     if !crashed {
-        return clear_away_copies(project);
+        return remove_abandoned_copies(project);
     }
     let recovered =
         TreeLock::take(&project.records_dir, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
     recovered.unwrap_or_else(|error| vec![format!("An interrupted run could not be recovered yet: {error:#}")])
 }
 
-/// Returns what the user should be told.
+/// Recovers from any crash, and returns notices for the user.
 pub fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
     let mut notices = repair_files(project, lock)?;
-    notices.extend(clear_away_copies(project));
+    notices.extend(remove_abandoned_copies(project));
     let Some(id) = lock::active_run(&project.records_dir) else { return Ok(notices) };
     // The crash may have come before the run had a journal.
     if project.records_dir.load(&id).is_ok() {
@@ -71,7 +72,7 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
             None => Author::Run,
         };
         let checkout = project.checkout_for(&recorder.state.header);
-        record_cut_turn(checkout, author, recorder, iteration).with_context(|| {
+        record_interrupted_turn(checkout, author, recorder, iteration).with_context(|| {
             format!(
                 "the changes of iteration {iteration} of run {id} cannot be recorded yet; fix the cause, or run \
                  `daveloop clean --all`, after which they cannot be undone"
@@ -93,7 +94,7 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     recorder.check()
 }
 
-/// The agent or its reproduction may have thrown work away, and the run died before it could say so.
+/// Backs up and reports any uncommitted work that the agent or its reproduction discarded before the run crashed.
 fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()> {
     let state = &recorder.state;
     let Some(trees) = state.own_changes_in_tree() else { return Ok(()) };
@@ -104,10 +105,10 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
     let now = checkout.snapshot()?;
     let changes = checkout.snapshots().changes(&trees.base, &now)?;
     let lost: HashSet<_> = checkout.discarded(&changes, state.start_commit.as_ref())?.into_iter().collect();
-    let mut ways_back: Vec<_> = changes.iter().map(Change::reversed).collect();
-    ways_back.retain(|change| lost.contains(&change.path.to_string()));
-    if let Some(copies) = checkout.keep_results_of(&ways_back)? {
-        let paths: Vec<_> = ways_back.iter().map(|change| &change.path).collect();
+    let mut reversals: Vec<_> = changes.iter().map(Change::reversed).collect();
+    reversals.retain(|change| lost.contains(&change.path.to_string()));
+    if let Some(copies) = checkout.keep_results_of(&reversals)? {
+        let paths: Vec<_> = reversals.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);
         recorder.warn(format!(
             "Uncommitted work in {files} is gone from the working tree. Copies are in {}.",
@@ -117,7 +118,12 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
     Ok(())
 }
 
-fn record_cut_turn(mut checkout: Checkout, author: Author, recorder: &mut Recorder, iteration: u32) -> Result<()> {
+fn record_interrupted_turn(
+    mut checkout: Checkout,
+    author: Author,
+    recorder: &mut Recorder,
+    iteration: u32,
+) -> Result<()> {
     let Some(trees) = recorder.state.trees.clone() else { return Ok(()) };
     let advance = checkout.advance_to_now(&trees, author)?;
     let snapshots = checkout.snapshots();
@@ -126,7 +132,7 @@ fn record_cut_turn(mut checkout: Checkout, author: Author, recorder: &mut Record
     let mut new = snapshots.changes(&advance.trees.base, &advance.trees.head)?;
     new.retain(|change| known.get(&change.path) != Some(change));
     recorder.record_snapshot(&checkout, advance)?;
-    recorder.warn_of_left_out(&checkout.take_left_out());
+    recorder.warn_about_left_out(&checkout.take_left_out());
     if !new.is_empty() && recorder.state.reviews.under_way.is_none() {
         let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);

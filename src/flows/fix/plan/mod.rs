@@ -1,4 +1,4 @@
-//! What the debug loop does next. It depends on the state alone, which is why a resumed run needs no special case.
+//! Decides the debug loop's next step. It depends only on the state, so a resumed run needs no special case.
 
 use super::stall::{self, Stall};
 use crate::flows::bisect;
@@ -10,91 +10,92 @@ use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{account, text};
 use crate::run::crash_streak;
 
-const LONGEST_QUESTION: usize = 8 << 10;
-/// So many turns may end with the check passing and no signal, before the changes are judged without one.
+const MAX_QUESTION_BYTES: usize = 8 << 10;
+/// After this many turns in a row end with the check passing and no signal, the changes are judged without a signal.
 const SILENT_PASSES: usize = 2;
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum FixStep {
     Measure(CommandLine),
     Bisect,
     Turn,
     Check(CommandLine),
     Judge,
-    /// For a claim that would be accepted with this evidence.
+    /// Review a claim that would otherwise be accepted with this evidence.
     Review(Box<Evidence>),
     Ask(String),
-    StartAfresh(&'static str),
+    RestartConversation(&'static str),
     End(Ending),
 }
 
-pub fn next(state: &State) -> Step {
-    let step = next_of_fixer(state);
-    if let Step::End(ending) = &step
+pub fn next(state: &State) -> FixStep {
+    let step = next_before_review(state);
+    if let FixStep::End(ending) = &step
         && state.settings().review
-        && let Ending::Resolved { evidence } = at_the_end(ending.clone(), state)
+        && let Ending::Resolved { evidence } = final_ending(ending.clone(), state)
         && evidence.review.is_none()
     {
-        return Step::Review(evidence);
+        return FixStep::Review(evidence);
     }
     step
 }
 
-fn next_of_fixer(state: &State) -> Step {
+fn next_before_review(state: &State) -> FixStep {
     if let (Some(check), None) = (&state.settings().check, state.flow.baseline()) {
-        return Step::Measure(check.clone());
+        return FixStep::Measure(check.clone());
     }
     if has_nothing_to_fix(state) {
-        return Step::End(Ending::NothingToFix);
+        return FixStep::End(Ending::NothingToFix);
     }
     if bisect::is_due(state) {
-        return Step::Bisect;
+        return FixStep::Bisect;
     }
     if let Some(step) = follow_up(state) {
         return step;
     }
     if let Some(ending) = crash_streak(state) {
-        return Step::End(ending);
+        return FixStep::End(ending);
     }
     match stall::detect(state) {
-        Some(Stall::ForGood) => Step::End(Ending::Stalled {
+        Some(Stall::Permanent) => FixStep::End(Ending::Stalled {
             reason: "even in a fresh conversation, the agent only repeated changes that it had already tried".into(),
         }),
         _ if state.iterations() >= state.settings().max_iterations.0 => after_the_last_iteration(state),
-        Some(Stall::InThisConversation) => Step::StartAfresh("three iterations made no progress"),
-        None => Step::Turn,
+        Some(Stall::InThisConversation) => FixStep::RestartConversation("three iterations made no progress"),
+        None => FixStep::Turn,
     }
 }
 
-/// Whether the check was the whole report, and passes.
+/// Whether the user gave only a check, with no bug report, and that check already passes.
 pub fn has_nothing_to_fix(state: &State) -> bool {
     state.header.bug().is_empty() && state.flow.baseline().is_some_and(|baseline| !baseline.failed())
 }
 
-/// What the last turn calls for, if anything.
-fn follow_up(state: &State) -> Option<Step> {
+/// The step that the last turn requires, if any.
+fn follow_up(state: &State) -> Option<FixStep> {
     let turn = state.turns.last()?;
     let user_has_spoken = !state.unheard.is_empty();
     let user_has_resumed = state.overruled == state.turns.len();
     match &turn.verdict {
-        Some(Verdict::Accepted(evidence)) => return Some(Step::End(Ending::resolved(evidence.clone()))),
-        Some(Verdict::Unchanged) if !user_has_resumed => return Some(Step::End(Ending::Unchanged)),
-        Some(Verdict::Unprovable(unprovable)) => return Some(Step::End(Ending::Unprovable(unprovable.clone()))),
+        Some(Verdict::Accepted(evidence)) => return Some(FixStep::End(Ending::resolved(evidence.clone()))),
+        Some(Verdict::Unchanged) if !user_has_resumed => return Some(FixStep::End(Ending::Unchanged)),
+        Some(Verdict::Unprovable(unprovable)) => return Some(FixStep::End(Ending::Unprovable(unprovable.clone()))),
         Some(_) => return None,
         None => {}
     }
     match turn.signal() {
-        Some(Signal::Resolved) => Some(Step::Judge),
-        Some(Signal::Blocked) if !user_has_resumed && !user_has_spoken => Some(Step::End(Ending::Blocked)),
-        Some(Signal::Clarify) if !user_has_spoken => Some(Step::Ask(question(turn))),
-        _ if turn.changed_files() && turn.check.is_none() => state.settings().check.clone().map(Step::Check),
-        None if !user_has_spoken && has_come_to_pass(state) => Some(Step::Judge),
+        Some(Signal::Resolved) => Some(FixStep::Judge),
+        Some(Signal::Blocked) if !user_has_resumed && !user_has_spoken => Some(FixStep::End(Ending::Blocked)),
+        Some(Signal::Clarify) if !user_has_spoken => Some(FixStep::Ask(question(turn))),
+        _ if turn.changed_files() && turn.check.is_none() => state.settings().check.clone().map(FixStep::Check),
+        None if !user_has_spoken && passes_without_claim(state) => Some(FixStep::Judge),
         _ => None,
     }
 }
 
-/// Whether the check that showed the bug now passes, on changes that the agent neither claims nor was refused for.
-fn has_come_to_pass(state: &State) -> bool {
+/// Whether to judge the changes without a claim: the check that showed the bug has passed for [`SILENT_PASSES`] turns
+/// without a signal, and the files have changed since the last verdict.
+fn passes_without_claim(state: &State) -> bool {
     let showed_the_bug = state.flow.baseline().is_some_and(|baseline| baseline.failed());
     let changed_nothing = state.trees.is_some() && state.files.is_empty();
     if !showed_the_bug || changed_nothing {
@@ -116,39 +117,40 @@ fn has_come_to_pass(state: &State) -> bool {
     silent_passes >= SILENT_PASSES && changed_since_verdict
 }
 
-/// Without snapshots, only judging an unproved claim again can tell whether later turns have spoilt it.
-fn after_the_last_iteration(state: &State) -> Step {
+/// The step to take when no iterations are left. Without snapshots, an unproved claim is judged again, because that is
+/// the only way to tell whether later turns have broken it.
+fn after_the_last_iteration(state: &State) -> FixStep {
     let last_turn_is_unjudged = state.turns.last().is_some_and(|turn| turn.verdict.is_none());
     if state.trees.is_none() && last_turn_is_unjudged && UnprovedClaim::latest(state).is_some() {
-        Step::Judge
+        FixStep::Judge
     } else {
-        Step::End(Ending::MaxIterations)
+        FixStep::End(Ending::MaxIterations)
     }
 }
 
 fn question(turn: &Turn) -> String {
-    let question = text::excerpt(&account::prose(turn.message()), LONGEST_QUESTION).into_owned();
+    let question = text::excerpt(&account::prose(turn.message()), MAX_QUESTION_BYTES).into_owned();
     if question.is_empty() { "The agent asked for help, but did not include a question.".into() } else { question }
 }
 
-/// A claim that lacked only a good reproduction.
+/// A claim that was refused only because it lacked a good reproduction.
 struct UnprovedClaim<'a> {
     turn: &'a Turn,
-    /// What it amounts to without one.
+    /// The claim's evidence without a reproduction.
     evidence: &'a Evidence,
 }
 
 impl<'a> UnprovedClaim<'a> {
-    /// `None` if another signal or verdict has come since.
+    /// Returns the latest claim if it is unproved, and no other signal or verdict has followed it.
     fn latest(state: &'a State) -> Option<Self> {
         let turn = state.turns.iter().rfind(|turn| turn.signal().is_some() || turn.verdict.is_some())?;
         let Some(Verdict::Refused { fallback: Some(evidence), .. }) = &turn.verdict else { return None };
         Some(Self { turn, evidence })
     }
 
-    fn files_are_as_it_left_them(&self, state: &State) -> bool {
+    fn files_are_unchanged(&self, state: &State) -> bool {
         let Some(last) = state.turns.last() else { return false };
-        // A turn that ran out of money never ends, and may have changed files all the same.
+        // A turn that hit the cost cap has no recorded end, but may still have changed files.
         let unfinished = state.current.as_ref();
         match &state.trees {
             Some(trees) => {
@@ -160,13 +162,14 @@ impl<'a> UnprovedClaim<'a> {
     }
 }
 
-/// At a limit, a claim that lacked only a good reproduction stands, if the files are still as it left them.
-pub fn at_the_end(ending: Ending, state: &State) -> Ending {
+/// Returns the run's final ending. At a limit, a claim that lacked only a good reproduction is accepted, if the files
+/// have not changed since it was made.
+pub fn final_ending(ending: Ending, state: &State) -> Ending {
     if matches!(ending, Ending::MaxIterations | Ending::Limit { .. })
         && let Some(claim) = UnprovedClaim::latest(state)
-        && claim.files_are_as_it_left_them(state)
+        && claim.files_are_unchanged(state)
     {
-        // Past a limit there is no review, and so nothing to show that an earlier objection has been met.
+        // No review runs after a limit, so nothing can show that an earlier objection has been met.
         let is_objected_to = matches!(ending, Ending::Limit { .. }) && state.reviews.objections().next().is_some();
         if is_objected_to {
             return ending;

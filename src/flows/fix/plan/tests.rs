@@ -9,27 +9,27 @@ use crate::model::outcome::LimitKind;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::trial::{CheckOutput, Exit, Score};
 
-/// A run that is played without any process.
+/// A run that is simulated without starting any process.
 ///
 /// Each turn is a letter, which names the tree that it ends on. The run starts on `a`, and the check passes on capital
-/// letters. These turns leave the tree alone: `!` is BLOCKED, `?` is CLARIFY, `+` is RESOLVED, and `~` times out.
-struct Game {
+/// letters. These turns leave the tree unchanged: `!` is BLOCKED, `?` is CLARIFY, `+` is RESOLVED, and `~` times out.
+struct SimulatedRun {
     state: State,
     tree: char,
     has_snapshots: bool,
-    /// What the judge says. With `None`, the game ends when it is asked.
+    /// The judge's next verdict. If it is `None`, the simulation stops when the judge is asked.
     verdict: Option<Verdict>,
 }
 
-impl Game {
+impl SimulatedRun {
     fn new(settings: Value) -> Self {
         let has_snapshots = settings["no_git"].is_null();
         let header = json!({"id": "", "task": {"flow": "fix", "bug": "x"}, "dir": "", "log_dir": "", "agent": "",
             "settings": settings, "reports_cost": true, "prompts": {}, "queue": []});
         let state = State::new(serde_json::from_value(header).unwrap(), Default::default());
-        let mut game = Self { state, tree: 'a', has_snapshots, verdict: None };
-        game.move_to('a');
-        game
+        let mut run = Self { state, tree: 'a', has_snapshots, verdict: None };
+        run.move_to('a');
+        run
     }
 
     fn apply(&mut self, event: Event) {
@@ -75,21 +75,21 @@ impl Game {
         self.apply(Event::Baseline(serde_json::from_value(baseline).unwrap()));
     }
 
-    /// Returns the first step that the game has no answer to.
-    fn play(&mut self, turns: &str) -> Step {
+    /// Plays `turns`, and returns the first step that the simulation cannot perform.
+    fn play(&mut self, turns: &str) -> FixStep {
         let mut turns = turns.chars();
         loop {
             match next(&self.state) {
-                Step::Measure(_) => self.measure_check(),
-                Step::Check(_) => {
+                FixStep::Measure(_) => self.measure_check(),
+                FixStep::Check(_) => {
                     let score = Score::of_exit(self.exit_of_check());
                     self.apply(Event::Checked(CheckOutput { score, output: self.tree.into() }));
                 }
-                Step::StartAfresh(reason) => {
+                FixStep::RestartConversation(reason) => {
                     self.apply(Event::ConversationDropped { reason: reason.into(), stalled: true });
                 }
-                Step::Judge if let Some(verdict) = self.verdict.take() => self.apply(Event::Judged(verdict)),
-                Step::Turn if let Some(turn) = turns.next() => self.take_turn(turn),
+                FixStep::Judge if let Some(verdict) = self.verdict.take() => self.apply(Event::Judged(verdict)),
+                FixStep::Turn if let Some(turn) = turns.next() => self.take_turn(turn),
                 step => return step,
             }
         }
@@ -107,7 +107,7 @@ fn refused_for_its_reproduction() -> Verdict {
 }
 
 #[test]
-fn circles_bring_a_fresh_start_and_then_the_end() {
+fn a_stall_restarts_the_conversation_and_a_second_stall_ends_the_run() {
     for (turns, stalls, wanted) in [
         ("bcdefg", vec![], "Turn"),
         ("aaa", vec![3], "Turn"),
@@ -117,112 +117,114 @@ fn circles_bring_a_fresh_start_and_then_the_end() {
         ("b!c", vec![], "End(Blocked"),
         ("b?c", vec![], "Ask"),
     ] {
-        let mut game = Game::new(json!({"max_iterations": 12}));
-        let step = game.play(turns);
+        let mut run = SimulatedRun::new(json!({"max_iterations": 12}));
+        let step = run.play(turns);
         assert!(format!("{step:?}").starts_with(wanted), "{turns}: {step:?}");
-        assert_eq!(game.state.flow.fix().unwrap().stalls, stalls, "{turns}");
+        assert_eq!(run.state.flow.fix().unwrap().stalls, stalls, "{turns}");
     }
 }
 
 #[test]
-fn a_check_that_has_come_to_pass_is_judged_after_two_turns_without_a_signal() {
+fn changes_are_judged_after_two_turns_with_a_passing_check_and_no_signal() {
     for (turns, wanted) in [
-        ("B", Step::Turn),
-        ("BB", Step::Judge),
-        ("BC", Step::Judge),
-        ("bcD", Step::Turn),
-        ("BcD", Step::Turn),
-        ("BcDD", Step::Judge),
-        ("B~", Step::Turn),
-        ("B!", Step::End(Ending::Blocked)),
-        ("bcdefghijkLL", Step::Judge),
+        ("B", FixStep::Turn),
+        ("BB", FixStep::Judge),
+        ("BC", FixStep::Judge),
+        ("bcD", FixStep::Turn),
+        ("BcD", FixStep::Turn),
+        ("BcDD", FixStep::Judge),
+        ("B~", FixStep::Turn),
+        ("B!", FixStep::End(Ending::Blocked)),
+        ("bcdefghijkLL", FixStep::Judge),
     ] {
-        let mut game = Game::new(with_check());
-        assert_eq!(game.play(turns), wanted, "{turns}");
-        assert_eq!(game.state.turns.len(), turns.len(), "{turns}");
+        let mut run = SimulatedRun::new(with_check());
+        assert_eq!(run.play(turns), wanted, "{turns}");
+        assert_eq!(run.state.turns.len(), turns.len(), "{turns}");
     }
 }
 
 #[test]
-fn a_check_that_always_passed_calls_for_no_judgement() {
-    let mut game = Game::new(with_check());
-    game.move_to('A');
-    assert_eq!(game.play("BCD"), Step::Turn);
+fn a_check_that_always_passed_does_not_trigger_a_judgement() {
+    let mut run = SimulatedRun::new(with_check());
+    run.move_to('A');
+    assert_eq!(run.play("BCD"), FixStep::Turn);
 }
 
 #[test]
-fn refused_changes_are_judged_unasked_only_once_they_differ() {
-    for (turns, wanted) in [("BBBB", Step::Turn), ("BBC", Step::Turn), ("BBCC", Step::Judge), ("B+BB", Step::Turn)] {
-        let mut game = Game::new(with_check());
-        game.verdict = Some(Verdict::refused(Refusal::NothingChanged));
-        assert_eq!(game.play(turns), wanted, "{turns}");
+fn refused_changes_are_judged_without_a_claim_only_after_they_change() {
+    for (turns, wanted) in
+        [("BBBB", FixStep::Turn), ("BBC", FixStep::Turn), ("BBCC", FixStep::Judge), ("B+BB", FixStep::Turn)]
+    {
+        let mut run = SimulatedRun::new(with_check());
+        run.verdict = Some(Verdict::refused(Refusal::NothingChanged));
+        assert_eq!(run.play(turns), wanted, "{turns}");
     }
 }
 
 #[test]
-fn a_message_from_the_user_is_heard_before_changes_are_judged_unasked() {
-    let mut game = Game::new(with_check());
-    assert_eq!(game.play("BB"), Step::Judge);
-    game.apply(Event::Told { text: "Wait.".into(), delivered: false });
-    assert_eq!(next(&game.state), Step::Turn);
+fn a_user_message_is_delivered_before_changes_are_judged_without_a_claim() {
+    let mut run = SimulatedRun::new(with_check());
+    assert_eq!(run.play("BB"), FixStep::Judge);
+    run.apply(Event::Told { text: "Wait.".into(), delivered: false });
+    assert_eq!(next(&run.state), FixStep::Turn);
 }
 
 #[test]
-fn at_a_limit_an_unproved_claim_stands_only_on_files_known_to_be_its_own() {
+fn at_a_limit_an_unproved_claim_is_accepted_only_if_the_files_are_unchanged() {
     let limit = Ending::Limit { reason: String::new(), limit: LimitKind::Cost };
-    for (settings, turns, stands) in [
+    for (settings, turns, is_accepted) in [
         (json!({}), "b+", true),
         (json!({}), "b+b", true),
         (json!({}), "b+c", false),
         (json!({"no_git": true}), "b+", true),
         (json!({"no_git": true}), "b+b", false),
     ] {
-        let mut game = Game::new(settings);
-        game.verdict = Some(refused_for_its_reproduction());
-        game.play(turns);
-        assert_eq!(at_the_end(limit.clone(), &game.state).succeeded(), stands, "{turns}");
+        let mut run = SimulatedRun::new(settings);
+        run.verdict = Some(refused_for_its_reproduction());
+        run.play(turns);
+        assert_eq!(final_ending(limit.clone(), &run.state).succeeded(), is_accepted, "{turns}");
 
-        game.apply(Event::TurnStarted { iteration: 9, phase: None });
-        game.move_to('z');
-        assert_eq!(at_the_end(limit.clone(), &game.state), limit, "{turns}, and a turn that never ended");
+        run.apply(Event::TurnStarted { iteration: 9, phase: None });
+        run.move_to('z');
+        assert_eq!(final_ending(limit.clone(), &run.state), limit, "{turns}, and a turn that never ended");
     }
 }
 
 #[test]
 fn without_snapshots_an_unproved_claim_is_judged_again_after_the_last_iteration() {
-    for (turns, wanted) in [("b+c", Step::Judge), ("bc+", Step::End(Ending::MaxIterations))] {
-        let mut game = Game::new(json!({"no_git": true, "max_iterations": 3}));
-        game.verdict = Some(refused_for_its_reproduction());
-        assert_eq!(game.play(turns), wanted, "{turns}");
+    for (turns, wanted) in [("b+c", FixStep::Judge), ("bc+", FixStep::End(Ending::MaxIterations))] {
+        let mut run = SimulatedRun::new(json!({"no_git": true, "max_iterations": 3}));
+        run.verdict = Some(refused_for_its_reproduction());
+        assert_eq!(run.play(turns), wanted, "{turns}");
     }
 }
 
 #[test]
-fn whatever_would_be_accepted_is_reviewed_first() {
+fn every_claim_is_reviewed_before_it_is_accepted() {
     let Verdict::Refused { fallback: Some(evidence), .. } = refused_for_its_reproduction() else { unreachable!() };
     let review = serde_json::from_value(json!({"hunks": {"found": [], "not_tried": 0}})).unwrap();
     let reviewed = Evidence { review: Some(review), ..evidence.clone() };
     for (verdict, iterations, wanted) in [
-        (Verdict::Accepted(evidence.clone()), 9, Step::Review(Box::new(evidence.clone()))),
-        (Verdict::Accepted(reviewed.clone()), 9, Step::End(Ending::resolved(reviewed))),
-        (refused_for_its_reproduction(), 9, Step::Turn),
-        (refused_for_its_reproduction(), 2, Step::Review(Box::new(evidence))),
+        (Verdict::Accepted(evidence.clone()), 9, FixStep::Review(Box::new(evidence.clone()))),
+        (Verdict::Accepted(reviewed.clone()), 9, FixStep::End(Ending::resolved(reviewed))),
+        (refused_for_its_reproduction(), 9, FixStep::Turn),
+        (refused_for_its_reproduction(), 2, FixStep::Review(Box::new(evidence))),
     ] {
-        let mut game = Game::new(json!({"review": true, "max_iterations": iterations}));
-        game.verdict = Some(verdict);
-        assert_eq!(game.play("b+"), wanted);
+        let mut run = SimulatedRun::new(json!({"review": true, "max_iterations": iterations}));
+        run.verdict = Some(verdict);
+        assert_eq!(run.play("b+"), wanted);
     }
 }
 
 #[test]
-fn at_a_limit_no_claim_stands_that_has_not_met_an_objection() {
-    let mut game = Game::new(json!({"review": true}));
+fn at_a_limit_a_claim_with_an_unmet_objection_is_not_accepted() {
+    let mut run = SimulatedRun::new(json!({"review": true}));
     let objection = json!({"opinion": "objected", "text": "", "command": "", "score": {"exit": {"code": 1}}});
-    game.apply(Event::ReviewStarted { reviewer: String::new() });
-    game.apply(Event::Reviewed(serde_json::from_value(objection).unwrap()));
-    game.verdict = Some(refused_for_its_reproduction());
-    game.play("b+");
-    assert!(!at_the_end(Ending::cost_limit(""), &game.state).succeeded());
+    run.apply(Event::ReviewStarted { reviewer: String::new() });
+    run.apply(Event::Reviewed(serde_json::from_value(objection).unwrap()));
+    run.verdict = Some(refused_for_its_reproduction());
+    run.play("b+");
+    assert!(!final_ending(Ending::cost_limit(""), &run.state).succeeded());
 }
 
 proptest! {
@@ -230,9 +232,9 @@ proptest! {
 
     #[test]
     fn without_a_claim_a_run_ends_unresolved_within_its_limit(turns in "[a-f]{6}[a-f!]{10}") {
-        let mut game = Game::new(json!({"max_iterations": 12}));
-        let step = game.play(&turns);
-        prop_assert!(matches!(step, Step::End(ending) if !ending.succeeded()));
-        prop_assert!(game.state.iterations() <= 12);
+        let mut run = SimulatedRun::new(json!({"max_iterations": 12}));
+        let step = run.play(&turns);
+        prop_assert!(matches!(step, FixStep::End(ending) if !ending.succeeded()));
+        prop_assert!(run.state.iterations() <= 12);
     }
 }
