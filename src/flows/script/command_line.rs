@@ -15,7 +15,7 @@ pub fn for_program(program: &Program, run: Option<&str>) -> Result<CommandLine> 
         (Some(file), Some(run)) => given_for_file(program, file, run),
         (Some(file), None) => detected_for_file(program, file),
         (None, Some(run)) => Ok(CommandLine::Shell(with_paths_in_copy(run, program))),
-        (None, None) => bail!("{} is a folder; say how to run it with --run", program.name),
+        (None, None) => bail!("{} is a folder; use --run to set the command that runs it", program.name),
     }
 }
 
@@ -33,7 +33,8 @@ fn given_for_file(program: &Program, file: &str, run: &str) -> Result<CommandLin
     let is_in_run = run.split_whitespace().any(|word| word.trim_start_matches("./") == as_given);
     ensure!(
         !(is_from_another_folder && is_in_run),
-        "--run starts in a copy of the file's own folder, where there is no {name}; write {{}} for the file"
+        "the --run command starts in a copy of the file's folder, where the path {name} does not exist; \
+         write {{}} for the file instead"
     );
 
     let unquoted = run.replace("\"{}\"", "{}").replace("'{}'", "{}");
@@ -50,7 +51,7 @@ fn detected_for_file(program: &Program, file: &str) -> Result<CommandLine> {
     }
     // If none is installed, the first is the one that the user is told to install.
     let chosen = candidates.iter().find(|command| is_installed(command)).or(candidates.first()).with_context(|| {
-        format!("cannot tell how to run {}; add a #! line, or give the command with --run", program.name)
+        format!("cannot determine how to run {}; add a #! line, or set the command with --run", program.name)
     })?;
     let mut words: Vec<_> = chosen.split_whitespace().map(str::to_owned).collect();
     words.push(as_argument(file));

@@ -97,14 +97,14 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         let mut execution = execute(run, program, runner, &edits).await?;
         let in_plain_form = if execution.works { None } else { program.in_plain_form(&edits) };
         if let Some(plain) = &in_plain_form {
-            run.note("Trying that again as plain UTF-8 with LF line ends.".into());
+            run.note("Running the fix again, saved as plain UTF-8 with LF line endings.".into());
             execution = execute(run, plain, runner, &edits).await?;
         }
         let Execution { output, works } = execution;
         run.emit(Event::Checked(output.clone()));
 
         if let Some(how) = how_it_silences(program, &edits, &output) {
-            refuse(run, format!("that only silences the program: {how}"));
+            refuse(run, format!("the change only hides the failure: {how}"));
         } else if works {
             warn_of_added_handlers(run, program, runner, &edits, &failing);
             let evidence = evidence(runner, &first.output, &output);
@@ -116,7 +116,7 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
             return Ok(Ending::resolved(evidence));
         } else {
             if output.score.passed() {
-                refuse(run, "it exits 0, but its output lacks the expected text".into());
+                refuse(run, "the program exits 0, but its output lacks the expected text".into());
             } else {
                 failing.add(&program.files(&edits), &output.output);
             }
@@ -157,8 +157,8 @@ fn warn_of_added_handlers(run: &mut Run<'_>, program: &Program, runner: &Runner,
         if let Some(handler) = added_handler(program.original(name), code, syntax, failing) {
             let handler = text::headline(&run.recorder.secrets.mask(handler), HANDLER_WIDTH);
             run.warn(format!(
-                "The fix adds an error handler round the failing code in {name}: `{handler}`. The error may still \
-                 happen, and only be caught. Read the diff, or check the output with --expect."
+                "The fix adds an error handler around the failing code in {name}: `{handler}`. The handler may be \
+                 hiding an error that still occurs. Read the diff, or check the output with --expect."
             ));
         }
     }
@@ -205,7 +205,7 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
     let Some(folder) = &program.folder else { return Ok(()) };
     if let Some(name) = program.changed_on_disk(edits) {
         let message = format!(
-            "{name} was edited meanwhile, so the fix was not written; it is in {}",
+            "the fix was not written because {name} was edited during the run; the fix is saved as a patch in {}",
             run.header.patch_path().display()
         );
         bail!(Halt(Ending::Error { message }));
@@ -214,7 +214,10 @@ fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
     if !git_is_installed() {
         let copies = project.records_dir.run_dir(&run.header.id).join("original");
         program.write(edits, &copies)?;
-        run.warn(format!("Without git there is no undo. The original is in {}.", copies.display()));
+        run.warn(format!(
+            "`daveloop undo` will not work because git is not installed. The original files are saved in {}.",
+            copies.display()
+        ));
         return Ok(());
     }
     let below_root = folder.strip_prefix(&project.root)?;

@@ -60,7 +60,8 @@ impl Program {
     fn single(name: String, main: String, bytes: Vec<u8>) -> Result<Self> {
         ensure!(
             bytes.len() <= LARGEST_SOURCE,
-            "{name} is over 256 KiB, too long to come back in a reply; use `daveloop -- COMMAND`"
+            "{name} is over 256 KiB, which is too long for the agent to return in a reply; use `daveloop -- COMMAND` \
+             instead"
         );
         let source = Source::new(bytes).with_context(|| format!("{name} is binary, not source code"))?;
         ensure!(!source.text.trim().is_empty(), "{name} is empty; there is nothing to repair");
@@ -83,7 +84,9 @@ impl Program {
         let name = given.display().to_string();
         let folder = files::real_path(given)?;
         let entries = folder::entries_to_copy(&folder).with_context(|| {
-            format!("{name} has over {MOST_FILES} files or 200 MiB, too much to copy; use `daveloop -- COMMAND`")
+            format!(
+                "{name} is too large to copy (over {MOST_FILES} files or 200 MiB); use `daveloop -- COMMAND` instead"
+            )
         })?;
         let mut sources = BTreeMap::new();
         for entry in &entries {
@@ -248,7 +251,8 @@ impl Program {
                 files::write_ordinary(&copies.join(name), &source.bytes)?;
             }
         }
-        let folder = self.folder.as_ref().context("standard input cannot be written to")?;
+        let folder =
+            self.folder.as_ref().context("cannot write the fix because the program came from standard input")?;
         self.save_in(folder, edits)
     }
 

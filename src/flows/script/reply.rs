@@ -23,7 +23,8 @@ pub fn edits(reply: &str, program: &Program, current: &Edits) -> Result<Edits, S
     let mut edits = current.clone();
     match &program.main {
         Some(main) => {
-            let code = whole_program(reply, program.version(current, main)).ok_or("the reply held no whole program")?;
+            let code = whole_program(reply, program.version(current, main))
+                .ok_or("the reply did not contain the whole program")?;
             edits.insert(main.clone(), code);
         }
         None => edits.extend(named_files(reply, program, current)?),
@@ -50,7 +51,7 @@ fn named_files(reply: &str, program: &Program, current: &Edits) -> Result<Edits,
         }
     }
     if codes_by_file.is_empty() {
-        return Err("the reply held no code block that names its file".into());
+        return Err("the reply did not contain a code block labelled with a file name".into());
     }
 
     let mut edits = Edits::new();

@@ -50,7 +50,7 @@ impl Runner {
     ) -> Result<Self> {
         let line = command_line::for_program(program, run)?;
         if let Some(missing) = missing_program(&line, program.folder.as_deref().unwrap_or(Path::new("."))) {
-            bail!("cannot run {}: {missing} not found; install it, or give the command with --run", program.name);
+            bail!("cannot run {}: {missing} not found; install it, or set the command with --run", program.name);
         }
         let sandbox = if settings.sandbox { Sandbox::find() } else { Sandbox::find_with_unix_sockets() };
         let sandbox = sandbox.map_err(|error| format!("{error:#}"));
@@ -67,7 +67,7 @@ impl Runner {
                 "bubblewrap: no network or Unix sockets, no writes outside the copy".into()
             }
             Ok(_) => "bubblewrap: no network, no writes outside the copy".into(),
-            Err(reason) => format!("NO SANDBOX, so it can reach your files and the network: {reason}"),
+            Err(reason) => format!("NO SANDBOX, so the program can access your files and the network: {reason}"),
         };
         format!("{sandbox}; {}, {memory}16 MiB of output, no API keys", self.timeout)
     }
@@ -113,7 +113,7 @@ impl Runner {
 
 fn renew(folder: &Path) -> Result<()> {
     let _ = fs::remove_dir_all(folder);
-    fs::create_dir(folder).with_context(|| format!("cannot renew {}", folder.display()))
+    fs::create_dir(folder).with_context(|| format!("cannot recreate the temporary folder {}", folder.display()))
 }
 
 /// Looks for a text in output as it streams by, because only head and tail of the output are kept.

@@ -31,7 +31,7 @@ struct Candidates {
 
 /// Grades a run that has just ended.
 pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state: &State) -> Result<Grades> {
-    let Trees { base, head, .. } = state.trees.as_ref().context("grading needs snapshots")?;
+    let Trees { base, head, .. } = state.trees.as_ref().context("cannot grade the run because it has no snapshots")?;
     let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
     let first_head = after_first_turn.map_or(head, |trees| &trees.head);
     let candidates = Candidates {
@@ -129,7 +129,7 @@ impl<'a> Grader<'a> {
         let grade = self.grade_results(&results);
         ensure!(
             grade.resolved || self.task.fail_only || results.unnamed.passed == 0,
-            "the test command does not name its passing tests; make it verbose"
+            "the test command does not print the names of passing tests; add its verbose flag"
         );
         Ok(grade)
     }
@@ -143,6 +143,8 @@ impl<'a> Grader<'a> {
 fn test_command(bench: &Benchmark, dir: &Path) -> Result<String> {
     match bench.test_command.as_ref().or(bench.settings.suite.as_ref()) {
         Some(given) => Ok(given.clone()),
-        None => lab::detect_suites(dir).into_iter().next().context("no suite was found; give --test-command"),
+        None => {
+            lab::detect_suites(dir).into_iter().next().context("no test suite was found; set one with --test-command")
+        }
     }
 }

@@ -80,7 +80,7 @@ impl Refusal {
 
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "the server answered {} ({})", self.status, self.reason)?;
+        write!(f, "the server returned status {} ({})", self.status, self.reason)?;
         match self.status {
             401 | 403 => {
                 write!(f, "; if the data set is gated or private, set {TOKEN_VARIABLE} to a token with access")
@@ -100,8 +100,9 @@ impl Hub<'_> {
         if !path.exists() {
             files::create_private_dir(&folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            self.download(&mut file)
-                .with_context(|| format!("cannot fetch {} (--file reads tasks from disk instead)", self.dataset))?;
+            self.download(&mut file).with_context(|| {
+                format!("cannot fetch {} (use --file to read tasks from disk instead)", self.dataset)
+            })?;
             file.persist(&path)?;
         }
         Ok(path)
@@ -130,7 +131,11 @@ impl Hub<'_> {
         };
         let mut offset = 0;
         loop {
-            ensure!(!page.rows.is_empty(), "the server has no row {offset} of {}", page.num_rows_total);
+            ensure!(
+                !page.rows.is_empty(),
+                "the server returned no rows at offset {offset}, but reports a total of {}",
+                page.num_rows_total
+            );
             for Row { row } in page.rows {
                 file.write_all(format!("{row}\n").as_bytes())?;
                 offset += 1;
@@ -149,7 +154,7 @@ impl Hub<'_> {
             splits.into_iter().filter(|found| found.split == self.split).map(|found| found.config).collect();
         ensure!(
             configs.len() <= 1,
-            "it has several configurations ({}); choose with --config",
+            "the data set has several configurations ({}); choose one with --config",
             text::list(&configs, 10)
         );
         Ok(configs.pop())
@@ -175,7 +180,7 @@ impl Hub<'_> {
                 Some(refusal) if refusal.is_for_now() && started.elapsed() < PATIENCE_WHILE_NOT_READY => {}
                 _ => failures += 1,
             }
-            ensure!(failures < ATTEMPTS, "{error:#}, {ATTEMPTS} times in a row");
+            ensure!(failures < ATTEMPTS, "the request failed {ATTEMPTS} times in a row: {error:#}");
             thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
         }
@@ -194,7 +199,7 @@ impl Hub<'_> {
         if !response.status().is_success() {
             bail!(Refusal::of(response.status().as_u16(), &body));
         }
-        serde_json::from_slice(&body).with_context(|| format!("the answer is not a list of {what}"))
+        serde_json::from_slice(&body).with_context(|| format!("the server's response is not a list of {what}"))
     }
 }
 

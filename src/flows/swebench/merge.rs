@@ -28,8 +28,8 @@ pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> 
     let mut repeated = BTreeSet::new();
     for source in &sources {
         expected.extend(read_ids(&source.file(PLANNED))?);
-        let predictions: Vec<Prediction> =
-            read_lines(&source.predictions).context("an input is not a file of predictions; tasks go after --file")?;
+        let predictions: Vec<Prediction> = read_lines(&source.predictions)
+            .context("an input is not a file of predictions; if it is a file of tasks, pass it with --file")?;
         for Prediction { instance_id, .. } in predictions {
             if !seen.insert(instance_id.clone()) {
                 repeated.insert(instance_id);
@@ -70,7 +70,7 @@ impl Source {
                 return Ok(Self { predictions });
             }
         }
-        bail!("{} has no {PREDICTIONS}; give the shards' results folders", input.display())
+        bail!("{} has no {PREDICTIONS}; pass the results folder of each shard", input.display())
     }
 
     fn file(&self, name: &str) -> PathBuf {

@@ -183,7 +183,7 @@ pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
         match serde_json::from_slice(&line) {
             Ok(row) => rows.push(row),
             Err(_) if is_blank || is_cut_short => {}
-            Err(error) => bail!("{}, line {number}: {error}; mend or remove that line", path.display()),
+            Err(error) => bail!("{}, line {number}: {error}; fix or remove that line", path.display()),
         }
         line.clear();
     }

@@ -31,16 +31,20 @@ impl Shard {
                 None => Self::in_slurm_array(id, &variable)?,
             }
         } else if let Some(index) = job_index {
-            let count = count
-                .or(number(&variable, "JOB_COMPLETIONS")?)
-                .context("this is an Indexed Job (JOB_COMPLETION_INDEX is set); pass its completions as --shards N")?;
+            let count = count.or(number(&variable, "JOB_COMPLETIONS")?).context(
+                "this is a Kubernetes Indexed Job (JOB_COMPLETION_INDEX is set); pass its number of completions \
+                 as --shards N",
+            )?;
             Self { index, count }
         } else {
-            ensure!(count.is_none(), "--shards is for a Slurm array or an Indexed Job; elsewhere use --shard I/N");
+            ensure!(
+                count.is_none(),
+                "--shards only works in a Slurm array or a Kubernetes Indexed Job; use --shard I/N instead"
+            );
             return Ok(None);
         };
         let Some(shard) = Self::new(index, count) else {
-            bail!("the scheduler's index {index} does not fit {count} shards; check --shards");
+            bail!("the scheduler's index {index} is out of range for {count} shards; check --shards");
         };
         Ok(Some(shard))
     }
@@ -50,7 +54,7 @@ impl Shard {
         let first = number(&variable, "SLURM_ARRAY_TASK_MIN")?.unwrap_or(0);
         let step = number(&variable, "SLURM_ARRAY_TASK_STEP")?.unwrap_or(1).max(1);
         let count = number(&variable, "SLURM_ARRAY_TASK_COUNT")?
-            .context("Slurm does not give the array's size; pass --shards N")?;
+            .context("Slurm did not set the array's size (SLURM_ARRAY_TASK_COUNT); pass --shards N")?;
         let last = number(&variable, "SLURM_ARRAY_TASK_MAX")?.unwrap_or(id);
         ensure!(
             last.saturating_sub(first) / step < count,
@@ -70,7 +74,7 @@ fn number(variable: impl Fn(&str) -> Option<String>, name: &str) -> Result<Optio
     let Some(value) = variable(name) else { return Ok(None) };
     match value.parse() {
         Ok(number) => Ok(Some(number)),
-        Err(_) => bail!("{name} is {value}, not a number"),
+        Err(_) => bail!("{name} must be a number, but is set to {value}"),
     }
 }
 

@@ -55,12 +55,12 @@ impl Tasks {
             .map_err(|error| anyhow!("{}, line {}: {error:#}", path.display(), rows.line()))?;
 
         if let Some(missing) = selection.instances.iter().find(|id| !ids.contains(*id)) {
-            bail!("no task {missing} among the {} that were read; check the id and the data set", ids.len());
+            bail!("task {missing} is not among the {} that were read; check the id and the data set", ids.len());
         }
-        ensure!(!ids.is_empty(), "{} is empty; it should hold tasks as JSON or JSONL", path.display());
+        ensure!(!ids.is_empty(), "{} is empty; it should contain tasks as JSON or JSONL", path.display());
         ensure!(
             !tasks.waiting.is_empty(),
-            "--start-from {} is past the last of {}",
+            "--start-from {} skips every task; the selection has only {}",
             selection.start_from,
             text::count(matched, "task")
         );
@@ -99,7 +99,10 @@ impl Tasks {
         while let Some(row) = rows.next_row()? {
             let task = Instance::from_row(&row)?;
             let id = &task.instance_id;
-            ensure!(census.ids.insert(id.clone()), "`instance_id` {id} is repeated; keep one");
+            ensure!(
+                census.ids.insert(id.clone()),
+                "`instance_id` {id} appears more than once; remove the duplicate rows"
+            );
             if !selection.instances.is_empty() && !selection.instances.contains(id) {
                 continue;
             }

@@ -8,7 +8,7 @@ use crate::agent::signal::Repro;
 use crate::model::snapshot::FileChange;
 use crate::model::sweep::Finding;
 
-const SHARED: &str = "one command cannot show several findings";
+const SHARED: &str = "several findings share one command, which can reproduce only one of them";
 
 #[derive(Debug, PartialEq)]
 pub struct Claimed {

@@ -28,8 +28,8 @@ use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
 use crate::run::{JudgeRequest, JudgeResult, Run, Since, SinceMark, TurnSetup, reproduction_of};
 use crate::snapshots::Change;
 
-const WITHOUT_SNAPSHOTS: &str = "no commits, undo or rollback, no diff for the breaker, no check that reviewers left the files \
-    alone, and the runner's tests stay";
+const WITHOUT_SNAPSHOTS: &str = "fixes cannot be committed, undone or rolled back, the breaker gets no diff, \
+    edits by the scanner or the breaker are not detected, and the runner's tests are not removed";
 
 pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
@@ -104,7 +104,7 @@ fn tidy_up(run: &mut Run<'_>) -> Result<()> {
     let is_test = |change: &Change| change.from.is_none() || tests.covers(&change.path.text());
     let reverted = run.changes().revert_to_mark(|change| !(keep_tests && is_test(change)))?;
     if let Some(reverted) = reverted {
-        run.note(format!("Took back what the runner wrote: {}.{}", reverted.files(), reverted.where_copies_are));
+        run.note(format!("Reverted the runner's changes to {}.{}", reverted.files(), reverted.where_copies_are));
     }
     Ok(())
 }

@@ -30,17 +30,17 @@ pub fn silences(old: &str, new: &str, output: &str) -> Option<&'static str> {
     } else if edit.removes_most() {
         Some("most of the program was removed")
     } else if edit.leaves_an_excerpt() {
-        Some("it is only part of the program")
+        Some("the reply contains only part of the program")
     } else if edit.removes_the_output() {
         Some("the program's output was removed")
     } else if edit.only_drops_code() {
         Some("the failing code was removed rather than repaired")
     } else if edit.exits_early() {
-        Some("it exits before doing its work")
+        Some("the program exits before doing its work")
     } else if edit.stops_calling_its_work() {
-        Some("its work is no longer called")
+        Some("the function that does the work is no longer called")
     } else if edit.only_forces_success() {
-        Some("it only makes the program exit 0")
+        Some("the program is forced to exit 0")
     } else if edit.hides_errors() {
         Some("the error is caught and hidden rather than repaired")
     } else if edit.suppresses_errors() {
