@@ -1,44 +1,45 @@
-//! Tells which file of a folder a code block is for.
+//! Determines which file in a folder a code block belongs to.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::blocks::Block;
-use super::edits::Edits;
+use super::blocks::ReplyBlock;
+use super::edits::EditedFiles;
 use super::languages;
-use super::likeness::likeness;
-use super::program::Program;
+use super::likeness::similarity;
+use super::program::ScriptProgram;
 
-/// A block that replaces a file on the strength of a sentence must be this much like it.
-const MENTIONED_LIKENESS: f32 = 0.6;
-/// So few words above a block are a label, such as `a.py (fixed)`, and not a sentence.
-const LONGEST_LABEL: usize = 3;
+/// If a file is only mentioned in a sentence, a block must be at least this similar to the file to replace it.
+const MIN_SIMILARITY_IF_MENTIONED: f32 = 0.6;
+/// A line of at most this many words above a block is a label, such as `a.py (fixed)`, rather than a sentence.
+const MAX_LABEL_WORDS: usize = 3;
 
-/// The file that a block is for, named after its language, on the line above or in its first line.
-pub fn file_for<'a>(block: &'a Block, program: &Program, current: &Edits) -> Option<&'a str> {
-    let clues = Clues { block, program, current };
-    // The surer clues come first.
-    if let Some(name) = clues.after_fence() {
+/// Returns the file that a block belongs to. The name can follow the fence's language, or be on the line above the
+/// block or in its first line.
+pub fn file_for<'a>(block: &'a ReplyBlock, program: &ScriptProgram, current: &EditedFiles) -> Option<&'a str> {
+    let finder = FileNameFinder { block, program, current };
+    // Try the most reliable places first.
+    if let Some(name) = finder.after_fence() {
         return Some(name);
     }
-    if let Some(name) = clues.alone_above() {
+    if let Some(name) = finder.alone_above() {
         return Some(name);
     }
-    if let Some(name) = clues.in_first_line() {
+    if let Some(name) = finder.in_first_line() {
         return Some(name);
     }
-    clues.in_sentence_above()
+    finder.in_sentence_above()
 }
 
-struct Clues<'block, 'program> {
-    block: &'block Block,
-    program: &'program Program,
-    current: &'program Edits,
+struct FileNameFinder<'block, 'program> {
+    block: &'block ReplyBlock,
+    program: &'program ScriptProgram,
+    current: &'program EditedFiles,
 }
 
-impl<'block> Clues<'block, '_> {
-    /// As in `python a.py`, `python:a.py` or `python title="a.py"`.
+impl<'block> FileNameFinder<'block, '_> {
+    /// Finds a name after the fence, as in `python a.py`, `python:a.py` or `python title="a.py"`.
     fn after_fence(&self) -> Option<&'block str> {
         let info = &self.block.info;
         // The name of a file that exists may have spaces in it.
@@ -57,15 +58,15 @@ impl<'block> Clues<'block, '_> {
         }
     }
 
-    /// As in `# a.py` or `// a.js`.
+    /// Finds a name in a comment on the first line, as in `# a.py` or `// a.js`.
     fn in_first_line(&self) -> Option<&'block str> {
         let name = self.block.code.lines().next()?.trim_start_matches(['#', '/', ' ']);
         self.exists(name).then_some(name)
     }
 
-    /// A new file at the end of the sentence, or else the mentioned file that the block is most like.
+    /// Finds a name in the sentence above: a new file at its end, or else the mentioned file most similar to the block.
     fn in_sentence_above(&self) -> Option<&'block str> {
-        if self.block.is_diff() || self.block.is_about_running() {
+        if self.block.is_diff() || self.block.is_command_or_output() {
             return None;
         }
         let words = self.words_above();
@@ -75,22 +76,22 @@ impl<'block> Clues<'block, '_> {
         {
             return Some(last);
         }
-        // In a sentence, a name may be only a mention, and the block only an excerpt.
-        let is_label = words.len() <= LONGEST_LABEL;
+        // A sentence may mention a file in passing, and the block may be only an excerpt.
+        let is_label = words.len() <= MAX_LABEL_WORDS;
         words
             .into_iter()
             .filter(|name| self.exists(name) && !self.only_quotes(name))
-            .filter(|name| is_label || self.likeness_to(name) >= MENTIONED_LIKENESS)
-            .max_by(|first, second| self.likeness_to(first).total_cmp(&self.likeness_to(second)))
+            .filter(|name| is_label || self.similarity_to(name) >= MIN_SIMILARITY_IF_MENTIONED)
+            .max_by(|first, second| self.similarity_to(first).total_cmp(&self.similarity_to(second)))
     }
 
     fn words_above(&self) -> Vec<&'block str> {
         self.block.above.split_whitespace().map(|word| self.as_name(word)).filter(|word| !word.is_empty()).collect()
     }
 
-    /// `word` as a path from the program's folder, though the model may count from the folder above.
+    /// Converts `word` to a path relative to the program's folder. The model may have prefixed the folder's own name.
     fn as_name(&self, word: &'block str) -> &'block str {
-        let name = without_marks(word);
+        let name = strip_markup(word);
         let folder = self.program.folder.as_deref().and_then(Path::file_name).and_then(OsStr::to_str);
         if let Some(rest) = name.strip_prefix(folder.unwrap_or_default())
             && let Some(below) = rest.strip_prefix('/')
@@ -107,8 +108,9 @@ impl<'block> Clues<'block, '_> {
     }
 
     fn could_be_file(&self, word: &str) -> bool {
-        let has_ending = word.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic));
-        self.exists(word) || word.contains('/') || has_ending
+        let has_extension =
+            word.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(char::is_alphabetic));
+        self.exists(word) || word.contains('/') || has_extension
     }
 
     /// Whether every line of the block is in the file already.
@@ -117,13 +119,13 @@ impl<'block> Clues<'block, '_> {
         self.block.code.lines().all(|line| lines_in_file.contains(line))
     }
 
-    fn likeness_to(&self, name: &str) -> f32 {
-        likeness(self.program.version(self.current, name), &self.block.code)
+    fn similarity_to(&self, name: &str) -> f32 {
+        similarity(self.program.version(self.current, name), &self.block.code)
     }
 }
 
-/// Takes off a `key=`, and the quotes, Markdown and punctuation around a name.
-fn without_marks(word: &str) -> &str {
+/// Strips a `key=` prefix, and the quotes, Markdown and punctuation around a name.
+fn strip_markup(word: &str) -> &str {
     let value = word.rsplit('=').next().unwrap_or(word);
     value
         .trim_start_matches(['`', '*', '"', '\'', '#', '('])

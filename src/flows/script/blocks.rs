@@ -5,18 +5,18 @@ use crate::model::text::{CodeBlock, code_blocks};
 
 const FENCE: &str = "```";
 /// The reply is parsed again for each nested fence, so their number is limited.
-const MOST_NESTED_FENCES: usize = 100;
+const MAX_NESTED_FENCES: usize = 100;
 
 #[derive(Debug, PartialEq)]
-pub struct Block {
-    /// What follows the opening fence.
+pub struct ReplyBlock {
+    /// The text after the opening fence, such as a language and a file name.
     pub info: String,
-    /// The last line of prose before it.
+    /// The last line of prose before the block.
     pub above: String,
     pub code: String,
 }
 
-impl Block {
+impl ReplyBlock {
     /// Whether the line above has one of these words, which are given in lower case.
     pub fn is_introduced_with(&self, words: &[&str]) -> bool {
         self.above.to_lowercase().split([' ', ':', ',']).any(|word| words.contains(&word))
@@ -26,8 +26,8 @@ impl Block {
         matches!(self.info.as_str(), "diff" | "patch")
     }
 
-    /// Whether it seems to hold a command or its output.
-    pub fn is_about_running(&self) -> bool {
+    /// Whether the block appears to contain a command or its output.
+    pub fn is_command_or_output(&self) -> bool {
         matches!(self.info.as_str(), "text" | "console" | "output")
             || self.is_introduced_with(&["run", "running", "execute", "output", "usage", "prints", "check", "try"])
     }
@@ -39,8 +39,8 @@ pub fn has_outer_fence(text: &str) -> bool {
     code_blocks(&lines).iter().any(|block| !ends_inside_string(&lines[..block.opening_line]))
 }
 
-pub fn blocks(reply: &str) -> Vec<Block> {
-    let lines = lines_with_closing_fences_apart(reply);
+pub fn blocks(reply: &str) -> Vec<ReplyBlock> {
+    let lines = split_lines_and_closing_fences(reply);
     let mut blocks = Vec::new();
     let mut prose_start = 0;
     for block in outer_blocks(&lines).unwrap_or_else(|| code_blocks(&lines)) {
@@ -50,7 +50,7 @@ pub fn blocks(reply: &str) -> Vec<Block> {
             None => block.prefix.replace(|char: char| !char.is_whitespace(), " "),
         };
         prose_start = block.code.end + 1;
-        blocks.push(Block {
+        blocks.push(ReplyBlock {
             info: block.opening_fence.trim_start_matches(['`', '~']).trim().into(),
             above: block.introduction().or(last_prose).unwrap_or_default().into(),
             code: lines[block.code]
@@ -63,7 +63,7 @@ pub fn blocks(reply: &str) -> Vec<Block> {
 }
 
 /// Splits the reply into lines. A closing fence at the end of the last line of code gets a line of its own.
-fn lines_with_closing_fences_apart(reply: &str) -> Vec<&str> {
+fn split_lines_and_closing_fences(reply: &str) -> Vec<&str> {
     let mut lines = Vec::new();
     let mut has_closing_fence_below = false;
     for line in reply.lines().rev() {
@@ -86,7 +86,7 @@ fn lines_with_closing_fences_apart(reply: &str) -> Vec<&str> {
 /// early, and parses the reply again. Returns `None` if that leaves a block without an end.
 fn outer_blocks<'a>(lines: &[&'a str]) -> Option<Vec<CodeBlock<'a>>> {
     let mut visible = lines.to_vec();
-    for _ in 0..MOST_NESTED_FENCES {
+    for _ in 0..MAX_NESTED_FENCES {
         let blocks = code_blocks(&visible);
         let Some(block) = blocks.iter().find(|block| ends_too_early(block, lines)) else { return Some(blocks) };
         *visible.get_mut(block.code.end)? = "";
@@ -142,11 +142,11 @@ mod tests {
         #[test]
         fn any_code_survives_a_proper_fence(code in "((```|```sh|'''|~~~|[a-z é]*)\n)*x\n") {
             let blocks = blocks(&format!("name\n{}\nafter", crate::model::text::fenced(&code, "py")));
-            prop_assert_eq!(blocks, vec![Block { info: "py".into(), above: "name".into(), code }]);
+            prop_assert_eq!(blocks, vec![ReplyBlock { info: "py".into(), above: "name".into(), code }]);
         }
 
         #[test]
-        fn each_block_is_found_wherever_its_fences_stand(
+        fn each_block_is_found_in_every_fence_layout(
             codes in prop::collection::vec("([a-z語é=][a-z語é= ]{0,8}[a-z]\n){1,3}", 1..4),
             layouts in prop::collection::vec("(name:\n|name: |name:\n\n)(```py\n@\n```|```py\n@```)\n{1,2}", 3),
         ) {
@@ -154,13 +154,13 @@ mod tests {
             let mut wanted = Vec::new();
             for (code, layout) in codes.into_iter().zip(layouts) {
                 reply.push_str(&layout.replace('@', code.trim_end()));
-                wanted.push(Block { info: "py".into(), above: "name:".into(), code });
+                wanted.push(ReplyBlock { info: "py".into(), above: "name:".into(), code });
             }
             prop_assert_eq!(blocks(&reply), wanted);
         }
 
         #[test]
-        fn a_jumble_gives_only_code_that_is_in_it(reply in "(```|~~~|: |'''|[`a語é \u{a0}\u{3000}\r\n])*") {
+        fn arbitrary_input_yields_only_text_from_that_input(reply in "(```|~~~|: |'''|[`a語é \u{a0}\u{3000}\r\n])*") {
             for block in blocks(&reply) {
                 prop_assert!(block.code.lines().all(|line| reply.contains(line)));
                 prop_assert!(reply.contains(&block.info) && reply.contains(&block.above));

@@ -1,16 +1,16 @@
-//! Works out the command that runs a program's copy: from `--run`, a `#!` line or the file's ending.
+//! Determines the command that runs a program's copy, from `--run`, a `#!` line or the file extension.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::languages;
-use super::program::Program;
+use super::program::ScriptProgram;
 use crate::model::settings::CommandLine;
 use crate::store::files;
 
-/// `run` is what the user gave with `--run`.
-pub fn for_program(program: &Program, run: Option<&str>) -> Result<CommandLine> {
+/// Returns the command that runs `program`. `run` is the value of `--run`.
+pub fn for_program(program: &ScriptProgram, run: Option<&str>) -> Result<CommandLine> {
     match (&program.main, run) {
         (Some(file), Some(run)) => given_for_file(program, file, run),
         (Some(file), None) => detected_for_file(program, file),
@@ -19,8 +19,8 @@ pub fn for_program(program: &Program, run: Option<&str>) -> Result<CommandLine> 
     }
 }
 
-/// In `run`, `{}` stands for the file.
-fn given_for_file(program: &Program, file: &str, run: &str) -> Result<CommandLine> {
+/// Builds the command for a single file from `--run`, in which `{}` stands for the file.
+fn given_for_file(program: &ScriptProgram, file: &str, run: &str) -> Result<CommandLine> {
     let argument = as_argument(file);
     let mut run = with_paths_in_copy(run, program);
     if is_interpreter_alone(&run) {
@@ -41,7 +41,7 @@ fn given_for_file(program: &Program, file: &str, run: &str) -> Result<CommandLin
     Ok(CommandLine::Shell(unquoted.replace("{}", &shell_words::quote(&argument))))
 }
 
-fn detected_for_file(program: &Program, file: &str) -> Result<CommandLine> {
+fn detected_for_file(program: &ScriptProgram, file: &str) -> Result<CommandLine> {
     let mut candidates = Vec::new();
     if let Some(command) = shebang_command(program.original(file)) {
         candidates.push(command);
@@ -49,7 +49,7 @@ fn detected_for_file(program: &Program, file: &str) -> Result<CommandLine> {
     if let Some(language) = languages::of_file(file) {
         candidates.extend(language.commands);
     }
-    // If none is installed, the first is the one that the user is told to install.
+    // If none is installed, choose the first, so that the error tells the user to install it.
     let chosen = candidates.iter().find(|command| is_installed(command)).or(candidates.first()).with_context(|| {
         format!("cannot determine how to run {}; add a #! line, or set the command with --run", program.name)
     })?;
@@ -58,7 +58,7 @@ fn detected_for_file(program: &Program, file: &str) -> Result<CommandLine> {
     Ok(CommandLine::Argv(words))
 }
 
-/// A name that starts with a dash would be taken for a flag.
+/// Prefixes `./` to a name that starts with a dash, so that it is not parsed as a flag.
 fn as_argument(file: &str) -> String {
     if file.starts_with('-') { format!("./{file}") } else { file.to_owned() }
 }
@@ -69,7 +69,7 @@ fn shebang_command(code: &str) -> Option<&str> {
     if is_installed(command) {
         return Some(command);
     }
-    // A line that was written for another machine may name a folder that is not here, so only the name is kept.
+    // A `#!` line written for another machine may have a path that does not exist here, so keep only the name.
     let path = command.split(' ').next()?;
     path.rsplit('/').next()
 }
@@ -78,14 +78,14 @@ fn is_installed(command: &str) -> bool {
     command.split_whitespace().next().is_some_and(|program| which::which(program).is_ok())
 }
 
-/// Makes the absolute paths of sources relative, since they would lead to the original, which no fix reaches.
-fn with_paths_in_copy(run: &str, program: &Program) -> String {
+/// Makes absolute paths to source files relative. Otherwise the command would run the unfixed original, not the copy.
+fn with_paths_in_copy(run: &str, program: &ScriptProgram) -> String {
     let words: Vec<_> = run.split(' ').map(|word| path_in_copy(word, program).unwrap_or_else(|| word.into())).collect();
     words.join(" ")
 }
 
-/// `None` unless `word` is the absolute path of one of the program's sources.
-fn path_in_copy(word: &str, program: &Program) -> Option<String> {
+/// If `word` is the absolute path of one of the program's sources, returns its relative path.
+fn path_in_copy(word: &str, program: &ScriptProgram) -> Option<String> {
     if !Path::new(word).is_absolute() {
         return None;
     }
@@ -94,7 +94,8 @@ fn path_in_copy(word: &str, program: &Program) -> Option<String> {
     program.has_text_in(name).then(|| format!("./{name}"))
 }
 
-/// An interpreter on its own would wait for a program on its input, and find none wrong.
+/// Whether `run` is an interpreter with no file argument. Such a command would read an empty program from standard
+/// input and succeed.
 fn is_interpreter_alone(run: &str) -> bool {
     let mut words = run.split_whitespace().skip_while(|word| *word == "env" || word.contains('='));
     if !words.next().is_some_and(languages::is_interpreter) {

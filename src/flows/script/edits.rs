@@ -1,6 +1,6 @@
-//! What a repair consists of.
+//! The files that a repair changes.
 
 use std::collections::BTreeMap;
 
-/// The whole text of each file that differs from the original, by its name below the program's folder.
-pub type Edits = BTreeMap<String, String>;
+/// The full text of each edited file, keyed by its path relative to the program's folder.
+pub type EditedFiles = BTreeMap<String, String>;

@@ -1,4 +1,4 @@
-//! Which of the files around a program come along to its copy, and how.
+//! Decides which files around a program are copied with it, and copies them.
 
 use std::fs;
 use std::io;
@@ -8,33 +8,34 @@ use ignore::{DirEntry, WalkBuilder};
 
 use crate::checkout::CACHES;
 
-pub const MOST_FILES: usize = 5000;
-const MOST_BYTES: u64 = 200 << 20;
+pub const MAX_FILES: usize = 5000;
+const MAX_TOTAL_BYTES: u64 = 200 << 20;
 /// These folders are too big to copy and are needed to run, so the copy links to them.
-const LINKED: [&str; 3] = ["node_modules", ".venv", "venv"];
+const LINKED_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 
-/// The files, links and folders to take along, relative to `folder` and parents first. `None` if there is too much.
+/// Lists the files, links and folders to copy, relative to `folder`, with parents first. Returns `None` if they exceed
+/// `MAX_FILES` or `MAX_TOTAL_BYTES`.
 pub fn entries_to_copy(folder: &Path) -> Option<Vec<PathBuf>> {
     // A program may need a file that git ignores, so the walker's own filters are off.
-    let walk = WalkBuilder::new(folder).standard_filters(false).filter_entry(comes_along).build();
+    let walk = WalkBuilder::new(folder).standard_filters(false).filter_entry(should_copy).build();
     let mut entries = Vec::new();
     let mut bytes = 0;
     for entry in walk.flatten().filter(|entry| entry.depth() > 0) {
         entries.push(entry.path().strip_prefix(folder).ok()?.to_owned());
         bytes += entry.metadata().ok()?.len();
-        if entries.len() > MOST_FILES || bytes > MOST_BYTES {
+        if entries.len() > MAX_FILES || bytes > MAX_TOTAL_BYTES {
             return None;
         }
     }
     Some(entries)
 }
 
-fn comes_along(entry: &DirEntry) -> bool {
+fn should_copy(entry: &DirEntry) -> bool {
     let Some(kind) = entry.file_type() else { return false };
     // Reading a pipe or a device might never end.
     let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
-    let is_behind_link = entry.depth() > 1 && entry.path().parent().is_some_and(is_linked);
-    if is_special || is_behind_link {
+    let is_inside_linked_folder = entry.depth() > 1 && entry.path().parent().is_some_and(is_linked);
+    if is_special || is_inside_linked_folder {
         return false;
     }
     if is_linked(entry.path()) {
@@ -42,12 +43,12 @@ fn comes_along(entry: &DirEntry) -> bool {
     }
     let name = entry.file_name().to_string_lossy();
     let is_cache = CACHES.contains(&name.as_ref()) || (kind.is_dir() && entry.path().join("CACHEDIR.TAG").exists());
-    // `.env` stays behind for the same reason as the keys in the environment.
+    // `.env` files are not copied, because they often contain secrets that generated code must not read.
     !(name == ".git" || name.starts_with(".env") || is_cache)
 }
 
 fn is_linked(path: &Path) -> bool {
-    LINKED.iter().any(|name| path.ends_with(name))
+    LINKED_FOLDERS.iter().any(|name| path.ends_with(name))
 }
 
 /// Copies a file, creates a folder without its contents, or makes a link.
@@ -78,7 +79,7 @@ mod tests {
     use crate::store::files;
 
     #[test]
-    fn ignored_files_come_along_but_secrets_caches_and_what_is_linked_do_not() {
+    fn ignored_files_are_copied_but_not_secrets_caches_or_the_contents_of_linked_folders() {
         let scratch = tempfile::tempdir().unwrap();
         // The program's own folder is copied whatever its name.
         let folder = scratch.path().join("venv");

@@ -1,60 +1,61 @@
-//! The languages that `script` knows by a file's ending.
+//! The languages that `script` recognises by file extension.
 
 use std::path::Path;
 
 use super::silencing::Syntax;
 
 pub struct Language {
-    endings: &'static [&'static str],
-    /// As a code block names it.
+    extensions: &'static [&'static str],
+    /// The language's name in a Markdown code fence.
     name: &'static str,
-    /// Commands that run a file, of which the first installed one is used.
+    /// Commands that run a file. The first one that is installed is used.
     pub commands: &'static [&'static str],
 }
 
 const LANGUAGES: &[Language] = &[
-    Language { endings: &["py"], name: "python", commands: &["python3", "python"] },
-    Language { endings: &["js", "mjs", "cjs"], name: "javascript", commands: &["node"] },
-    Language { endings: &["ts"], name: "typescript", commands: &["tsx", "bun", "deno run"] },
-    Language { endings: &["sh"], name: "sh", commands: &["bash", "sh"] },
-    Language { endings: &["bash"], name: "bash", commands: &["bash"] },
-    Language { endings: &["rb"], name: "ruby", commands: &["ruby"] },
-    Language { endings: &["pl"], name: "perl", commands: &["perl"] },
-    Language { endings: &["php"], name: "php", commands: &["php"] },
-    Language { endings: &["lua"], name: "lua", commands: &["lua"] },
-    Language { endings: &["r"], name: "r", commands: &["Rscript"] },
-    Language { endings: &["go"], name: "go", commands: &["go run"] },
-    Language { endings: &["ps1"], name: "powershell", commands: &["pwsh -File", "powershell -File"] },
+    Language { extensions: &["py"], name: "python", commands: &["python3", "python"] },
+    Language { extensions: &["js", "mjs", "cjs"], name: "javascript", commands: &["node"] },
+    Language { extensions: &["ts"], name: "typescript", commands: &["tsx", "bun", "deno run"] },
+    Language { extensions: &["sh"], name: "sh", commands: &["bash", "sh"] },
+    Language { extensions: &["bash"], name: "bash", commands: &["bash"] },
+    Language { extensions: &["rb"], name: "ruby", commands: &["ruby"] },
+    Language { extensions: &["pl"], name: "perl", commands: &["perl"] },
+    Language { extensions: &["php"], name: "php", commands: &["php"] },
+    Language { extensions: &["lua"], name: "lua", commands: &["lua"] },
+    Language { extensions: &["r"], name: "r", commands: &["Rscript"] },
+    Language { extensions: &["go"], name: "go", commands: &["go run"] },
+    Language { extensions: &["ps1"], name: "powershell", commands: &["pwsh -File", "powershell -File"] },
 ];
 
 pub fn of_file(file: &str) -> Option<&'static Language> {
-    let ending = Path::new(file).extension()?;
-    LANGUAGES.iter().find(|language| language.endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+    let extension = Path::new(file).extension()?;
+    LANGUAGES.iter().find(|language| language.extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
 pub fn is_code(file: &str) -> bool {
     of_file(file).is_some()
 }
 
-/// What to call the language of a code block that holds this file.
+/// The language name for a code block that contains this file.
 pub fn block_language(file: &str) -> &str {
     if let Some(language) = of_file(file) {
         return language.name;
     }
     match file.rsplit_once('.') {
-        Some((_, ending)) => ending,
+        Some((_, extension)) => extension,
         None => "text",
     }
 }
 
-/// A file without a known ending is told by its `#!` line, or else by the `command` that runs the program.
+/// Detects whether a file is a shell script. If its extension is unknown, this uses its `#!` line, or else the
+/// `command` that runs the program.
 pub fn syntax(file: &str, code: &str, command: &str) -> Syntax {
     let shebang = code.lines().next().filter(|line| line.starts_with("#!"));
-    let clue = match of_file(file) {
+    let hint = match of_file(file) {
         Some(language) => language.name,
         None => shebang.unwrap_or(command),
     };
-    let is_shell = clue.split([' ', '/']).any(|word| ["sh", "bash", "dash", "ksh", "zsh"].contains(&word));
+    let is_shell = hint.split([' ', '/']).any(|word| ["sh", "bash", "dash", "ksh", "zsh"].contains(&word));
     if is_shell { Syntax::Shell } else { Syntax::Other }
 }
 

@@ -1,15 +1,15 @@
-//! How much a piece of a reply resembles a file, which tells new versions from quotations and commands.
+//! Measures how similar part of a reply is to a file, to distinguish new versions from quotations and commands.
 
 use std::time::Duration;
 
 use similar::TextDiff;
 
-/// A shorter file has too few words to tell by, and is compared by letters.
-const SHORTEST_BY_WORDS: usize = 200;
+/// A file shorter than this has too few words to compare, so it is compared by characters.
+const MIN_WORD_DIFF_BYTES: usize = 200;
 
-/// From 0 for nothing in common, to 1 for the same text.
-pub fn likeness(old: &str, new: &str) -> f32 {
+/// Returns a value from 0 (nothing in common) to 1 (identical).
+pub fn similarity(old: &str, new: &str) -> f32 {
     let mut diff = TextDiff::configure();
     diff.timeout(Duration::from_secs(1));
-    if old.len() < SHORTEST_BY_WORDS { diff.diff_chars(old, new).ratio() } else { diff.diff_words(old, new).ratio() }
+    if old.len() < MIN_WORD_DIFF_BYTES { diff.diff_chars(old, new).ratio() } else { diff.diff_words(old, new).ratio() }
 }

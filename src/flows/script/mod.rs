@@ -1,4 +1,5 @@
-//! `script`: runs a program, and while it fails, runs the agent's corrected code instead. All of it on a copy.
+//! `script`: runs a program and, while it fails, asks the agent for corrected code and runs that. Every run uses a copy
+//! of the program.
 
 mod block_name;
 mod blocks;
@@ -16,10 +17,11 @@ mod source;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-pub use program::Program;
+pub use program::ScriptProgram as Program;
 pub use runner::Runner;
 
-use self::edits::Edits;
+use self::edits::EditedFiles;
+use self::program::ScriptProgram;
 use self::runner::Execution;
 use self::silencing::{FailingCode, added_handler, silences};
 use crate::agent::Access;
@@ -38,19 +40,19 @@ use crate::snapshots::{TreePath, git_is_installed};
 use crate::store::prompts;
 use crate::view::View;
 
-const LONGEST_OUTPUT: usize = 32 << 10;
-const HANDLER_WIDTH: usize = 80;
+const MAX_OUTPUT_BYTES: usize = 32 << 10;
+const MAX_HANDLER_WIDTH: usize = 80;
 
-/// The version that the next prompt shows.
-struct Attempt {
-    edits: Edits,
+/// The latest version of the program that failed, which the next prompt shows.
+struct FailedVersion {
+    edits: EditedFiles,
     output: CheckOutput,
 }
 
 pub async fn script(
     session: &Session,
     config: &RunConfig,
-    program: &Program,
+    program: &ScriptProgram,
     runner: &Runner,
     write: bool,
     view: &mut dyn View,
@@ -67,20 +69,20 @@ pub async fn script(
     Ok(run.finish(ending).await)
 }
 
-async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bool) -> Result<Ending> {
+async fn repair(run: &mut Run<'_>, program: &ScriptProgram, runner: &Runner, write: bool) -> Result<Ending> {
     run.begin()?;
-    let first = execute(run, program, runner, &Edits::new()).await?;
+    let first = execute(run, program, runner, &EditedFiles::new()).await?;
     if first.works {
-        run.emit(Event::Repaired { code: program.code(&Edits::new()), diff: String::new() });
+        run.emit(Event::Repaired { code: program.code(&EditedFiles::new()), diff: String::new() });
         return Ok(Ending::NothingToFix);
     }
-    let mut current = Attempt { edits: Edits::new(), output: first.output.clone() };
+    let mut current = FailedVersion { edits: EditedFiles::new(), output: first.output.clone() };
     let mut failing = FailingCode::default();
     failing.add(&program.files(&current.edits), &current.output.output);
     let root = run.checkout().root().to_owned();
     for iteration in 1..=run.header.settings.max_iterations.0 {
-        // The agent has a copy too, so that even one which ignores its limits cannot reach the original.
-        let setup = TurnSetup::once(runner.lay_out(program, &current.edits)?, Access::ReadOnly);
+        // The agent also works in a copy, so it does not edit the original even if it ignores read-only access.
+        let setup = TurnSetup::once(runner.fresh_copy(program, &current.edits)?, Access::ReadOnly);
         run.turn(iteration, &setup, |state, _| prompt(state, program, runner, &current)).await?;
         if let Some(ending) = crash_streak(run.state()) {
             return Ok(ending);
@@ -106,12 +108,15 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
         if let Some(how) = how_it_silences(program, &edits, &output) {
             refuse(run, format!("the change only hides the failure: {how}"));
         } else if works {
-            warn_of_added_handlers(run, program, runner, &edits, &failing);
+            warn_about_added_handlers(run, program, runner, &edits, &failing);
             let evidence = evidence(runner, &first.output, &output);
             run.emit(Event::Judged(Verdict::Accepted(evidence.clone())));
-            run.emit(Event::Repaired { code: program.code(&edits), diff: program.diff(&Edits::new(), &edits, &root) });
+            run.emit(Event::Repaired {
+                code: program.code(&edits),
+                diff: program.diff(&EditedFiles::new(), &edits, &root),
+            });
             if write {
-                apply(run, in_plain_form.as_ref().unwrap_or(program), &edits)?;
+                write_fix(run, in_plain_form.as_ref().unwrap_or(program), &edits)?;
             }
             return Ok(Ending::resolved(evidence));
         } else {
@@ -120,13 +125,18 @@ async fn repair(run: &mut Run<'_>, program: &Program, runner: &Runner, write: bo
             } else {
                 failing.add(&program.files(&edits), &output.output);
             }
-            current = Attempt { edits, output };
+            current = FailedVersion { edits, output };
         }
     }
     Ok(Ending::MaxIterations)
 }
 
-async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits) -> Result<Execution> {
+async fn execute(
+    run: &mut Run<'_>,
+    program: &ScriptProgram,
+    runner: &Runner,
+    edits: &EditedFiles,
+) -> Result<Execution> {
     let command = runner.line.to_string();
     run.emit(Event::Running { role: Role::Program, command: command.clone() });
     let execution = runner.run(program, edits, &run.stop).await?;
@@ -142,20 +152,27 @@ async fn execute(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &
     Ok(execution)
 }
 
-/// How the edits hide the failure instead of mending it, if the program exits 0 for that reason.
-fn how_it_silences(program: &Program, edits: &Edits, output: &CheckOutput) -> Option<String> {
+/// If the program exits 0 only because the edits hide the failure, describes how they hide it.
+fn how_it_silences(program: &ScriptProgram, edits: &EditedFiles, output: &CheckOutput) -> Option<String> {
     if !output.score.passed() {
         return None;
     }
     edits.iter().find_map(|(name, code)| silences(program.original(name), code, &output.output)).map(Into::into)
 }
 
-/// Exit 0 cannot tell an error that is rightly handled from one that is only hidden.
-fn warn_of_added_handlers(run: &mut Run<'_>, program: &Program, runner: &Runner, edits: &Edits, failing: &FailingCode) {
+/// Warns about each file in which the fix adds a handler around the failing code. Exit status 0 does not show whether
+/// the error is handled correctly or only hidden.
+fn warn_about_added_handlers(
+    run: &mut Run<'_>,
+    program: &ScriptProgram,
+    runner: &Runner,
+    edits: &EditedFiles,
+    failing: &FailingCode,
+) {
     for (name, code) in edits {
         let syntax = languages::syntax(name, code, &runner.line.to_string());
         if let Some(handler) = added_handler(program.original(name), code, syntax, failing) {
-            let handler = text::headline(&run.recorder.secrets.mask(handler), HANDLER_WIDTH);
+            let handler = text::headline(&run.recorder.secrets.mask(handler), MAX_HANDLER_WIDTH);
             run.warn(format!(
                 "The fix adds an error handler around the failing code in {name}: `{handler}`. The handler may be \
                  hiding an error that still occurs. Read the diff, or check the output with --expect."
@@ -165,33 +182,33 @@ fn warn_of_added_handlers(run: &mut Run<'_>, program: &Program, runner: &Runner,
 }
 
 fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
-    let contrast = BeforeAndAfter {
+    let before_and_after = BeforeAndAfter {
         command: runner.line.to_string(),
         before: before.score,
         after: after.score,
         passes: 1,
         tests_fixed: Vec::new(),
     };
-    Evidence::new(Proof::Verified(contrast), Vec::new())
+    Evidence::new(Proof::Verified(before_and_after), Vec::new())
 }
 
 fn refuse(run: &mut Run<'_>, reason: String) {
     run.emit(Event::Judged(Verdict::refused(Refusal::BadRepair { reason })));
 }
 
-fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) -> Result<String> {
-    let selection = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
+fn prompt(state: &State, program: &ScriptProgram, runner: &Runner, current: &FailedVersion) -> Result<String> {
+    let prompt_files = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
     let refusals =
         state.turns.iter().filter_map(|turn| Some(format!("Attempt {}: {}", turn.iteration, turn.refusal()?)));
     let values = json!({
         "iteration": state.iterations() + 1,
         "max_iterations": state.settings().max_iterations.0,
-        "files": selection.shown,
-        "others": text::list(&selection.others, 100),
+        "files": prompt_files.shown,
+        "others": text::list(&prompt_files.others, 100),
         "folder": program.main.is_none(),
         "command": runner.line.to_string(),
         "score": current.output.score.to_string(),
-        "output": text::failure_first(&current.output.output, LONGEST_OUTPUT),
+        "output": text::failure_first(&current.output.output, MAX_OUTPUT_BYTES),
         "expect": runner.expect,
         "refusals": refusals.collect::<Vec<_>>(),
         "messages": state.guidance,
@@ -200,8 +217,9 @@ fn prompt(state: &State, program: &Program, runner: &Runner, current: &Attempt) 
     prompts::render(&state.header.prompts, "script.md", values)
 }
 
-/// `--write`. Only the repaired files are snapshotted, so this is quick in any folder.
-fn apply(run: &mut Run<'_>, program: &Program, edits: &Edits) -> Result<()> {
+/// Writes the fix to the original files, for `--write`. Only the repaired files are snapshotted, so this is fast in a
+/// folder of any size.
+fn write_fix(run: &mut Run<'_>, program: &ScriptProgram, edits: &EditedFiles) -> Result<()> {
     let Some(folder) = &program.folder else { return Ok(()) };
     if let Some(name) = program.changed_on_disk(edits) {
         let message = format!(

@@ -8,43 +8,43 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::edits::Edits;
-use super::folder::{self, MOST_FILES};
+use super::edits::EditedFiles;
+use super::folder::{self, MAX_FILES};
 use super::languages;
 use super::silencing::SourceFile;
-use super::source::Source;
+use super::source::SourceText;
 use crate::model::secrets::looks_secret;
 use crate::model::text;
 use crate::snapshots::TreePath;
 use crate::store::files;
 
-/// The agent has to give a file back whole.
-const LARGEST_SOURCE: usize = 256 << 10;
+/// The size limit for a source file, because the agent must return the whole file in its reply.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
-pub struct Program {
-    /// As the user gave it.
+pub struct ScriptProgram {
+    /// The path as the user wrote it, or "standard input".
     pub name: String,
-    /// `None` for standard input.
+    /// The folder that contains the program. `None` if it came from standard input.
     pub folder: Option<PathBuf>,
     /// The one file that may be changed. `None` if a whole folder is being repaired.
     pub main: Option<String>,
-    /// The files that can be shown and repaired, by their names below `folder`.
-    sources: BTreeMap<String, Source>,
-    /// Everything that is copied, below `folder`.
+    /// The files that can be shown and repaired, keyed by their paths relative to `folder`.
+    sources: BTreeMap<String, SourceText>,
+    /// The paths to copy, relative to `folder`.
     entries: Vec<PathBuf>,
-    /// Edited files are written as UTF-8 with LF, whatever they were.
-    plain: bool,
+    /// Whether edited files are saved as UTF-8 with LF, regardless of their original format.
+    saves_as_plain_utf8: bool,
 }
 
-/// What a prompt has room for.
-pub struct Selection<'a> {
+/// The source files, split into those that fit in a prompt and those that do not.
+pub struct PromptFiles<'a> {
     pub shown: Vec<ShownFile<'a>>,
     /// The names of the files that did not fit.
     pub others: Vec<&'a str>,
 }
 
-/// The fields are variables of the template `script.md`.
+/// A file that a prompt shows in full. The fields are variables of the template `script.md`.
 #[derive(Serialize)]
 pub struct ShownFile<'a> {
     name: &'a str,
@@ -52,18 +52,18 @@ pub struct ShownFile<'a> {
     language: &'a str,
 }
 
-impl Program {
+impl ScriptProgram {
     pub fn from_stdin(bytes: Vec<u8>) -> Result<Self> {
         Self::single("standard input".into(), "program".into(), bytes)
     }
 
     fn single(name: String, main: String, bytes: Vec<u8>) -> Result<Self> {
         ensure!(
-            bytes.len() <= LARGEST_SOURCE,
+            bytes.len() <= MAX_SOURCE_BYTES,
             "{name} is over 256 KiB, which is too long for the agent to return in a reply; use `daveloop -- COMMAND` \
              instead"
         );
-        let source = Source::new(bytes).with_context(|| format!("{name} is binary, not source code"))?;
+        let source = SourceText::new(bytes).with_context(|| format!("{name} is binary, not source code"))?;
         ensure!(!source.text.trim().is_empty(), "{name} is empty; there is nothing to repair");
         Ok(Self {
             name,
@@ -71,11 +71,11 @@ impl Program {
             main: Some(main.clone()),
             sources: [(main, source)].into(),
             entries: Vec::new(),
-            plain: false,
+            saves_as_plain_utf8: false,
         })
     }
 
-    /// `given` is a file or a folder.
+    /// Reads the program at `given`, which is a file or a folder.
     pub fn open(given: &Path) -> Result<Self> {
         if given.is_dir() { Self::open_folder(given) } else { Self::open_file(given) }
     }
@@ -85,7 +85,7 @@ impl Program {
         let folder = files::real_path(given)?;
         let entries = folder::entries_to_copy(&folder).with_context(|| {
             format!(
-                "{name} is too large to copy (over {MOST_FILES} files or 200 MiB); use `daveloop -- COMMAND` instead"
+                "{name} is too large to copy (over {MAX_FILES} files or 200 MiB); use `daveloop -- COMMAND` instead"
             )
         })?;
         let mut sources = BTreeMap::new();
@@ -96,7 +96,7 @@ impl Program {
                 sources.insert(name.replace('\\', "/"), source);
             }
         }
-        Ok(Self { name, folder: Some(folder), main: None, sources, entries, plain: false })
+        Ok(Self { name, folder: Some(folder), main: None, sources, entries, saves_as_plain_utf8: false })
     }
 
     fn open_file(given: &Path) -> Result<Self> {
@@ -104,13 +104,13 @@ impl Program {
         let path = files::real_path(given)?;
         let folder = path.parent().unwrap_or(&path);
         let main = path.file_name().unwrap_or_default();
-        let alone = Self::single(given.display().to_string(), main.to_string_lossy().into(), bytes)?;
-        // Its neighbours come along, for its imports and data, unless it lies in a huge folder such as a home.
+        let single_file = Self::single(given.display().to_string(), main.to_string_lossy().into(), bytes)?;
+        // Copy the rest of the folder too, for imports and data, unless it is huge, such as a home folder.
         let entries = folder::entries_to_copy(folder).unwrap_or_else(|| vec![main.into()]);
-        Ok(Self { folder: Some(folder.into()), entries, ..alone })
+        Ok(Self { folder: Some(folder.into()), entries, ..single_file })
     }
 
-    /// Empty for a file that does not exist.
+    /// The original text of the source file `name`, or an empty string if there is no such file.
     pub fn original(&self, name: &str) -> &str {
         self.sources.get(name).map_or("", |source| &source.text)
     }
@@ -120,15 +120,16 @@ impl Program {
         !self.original(name).is_empty()
     }
 
-    /// The file's text once `edits` are made.
-    pub fn version<'a>(&'a self, edits: &'a Edits, name: &str) -> &'a str {
+    /// The file's text with `edits` applied.
+    pub fn version<'a>(&'a self, edits: &'a EditedFiles, name: &str) -> &'a str {
         match edits.get(name) {
             Some(code) => code,
             None => self.original(name),
         }
     }
 
-    /// Whether a reply may write this relative path: a source, or a new file that no link leads away from.
+    /// Whether a reply may write to this relative path. It must be an existing source, or a new file that is outside
+    /// `.git` and has no link or file among its parents.
     pub fn may_write(&self, name: &str) -> bool {
         if self.sources.contains_key(name) {
             return true;
@@ -138,26 +139,26 @@ impl Program {
             return false;
         }
         let Some(folder) = &self.folder else { return true };
-        let is_taken = fs::symlink_metadata(folder.join(path)).is_ok();
+        let exists = fs::symlink_metadata(folder.join(path)).is_ok();
         let is_file_or_link =
             |parent: &Path| fs::symlink_metadata(folder.join(parent)).is_ok_and(|found| !found.is_dir());
-        !is_taken && !path.ancestors().skip(1).any(is_file_or_link)
+        !exists && !path.ancestors().skip(1).any(is_file_or_link)
     }
 
-    /// Every source, once `edits` are made.
-    pub fn files<'a>(&'a self, edits: &'a Edits) -> Vec<SourceFile<'a>> {
+    /// Every source file, with `edits` applied.
+    pub fn files<'a>(&'a self, edits: &'a EditedFiles) -> Vec<SourceFile<'a>> {
         let new_files = edits.keys().filter(|name| !self.sources.contains_key(*name));
         self.sources.keys().chain(new_files).map(|name| SourceFile { name, code: self.version(edits, name) }).collect()
     }
 
-    /// The files that `clues` mention come first.
-    pub fn for_prompt<'a>(&'a self, edits: &'a Edits, clues: &str) -> Selection<'a> {
+    /// Chooses the files to show in a prompt. Files mentioned in `command_and_output` come first, then smaller files.
+    pub fn for_prompt<'a>(&'a self, edits: &'a EditedFiles, command_and_output: &str) -> PromptFiles<'a> {
         let mut names: Vec<_> = self.files(edits).iter().map(|file| file.name).collect();
         if self.main.is_none() {
             names.retain(|name| !may_hold_secrets(name));
         }
         names.sort_by_key(|name| {
-            let is_mentioned = clues.contains(name.rsplit('/').next().unwrap_or(name));
+            let is_mentioned = command_and_output.contains(name.rsplit('/').next().unwrap_or(name));
             (Reverse(is_mentioned), self.version(edits, name).len())
         });
 
@@ -166,18 +167,18 @@ impl Program {
         let mut used = 0;
         for name in names {
             let code = self.version(edits, name);
-            if used == 0 || used + code.len() <= LARGEST_SOURCE {
+            if used == 0 || used + code.len() <= MAX_SOURCE_BYTES {
                 used += code.len();
                 shown.push(ShownFile { name, code, language: languages::block_language(name) });
             } else {
                 others.push(name);
             }
         }
-        Selection { shown, others }
+        PromptFiles { shown, others }
     }
 
-    /// What goes to stdout: the program, or for a folder each changed file in a named block.
-    pub fn code(&self, edits: &Edits) -> String {
+    /// The code to print on stdout: the program itself or, for a folder, each changed file in a labelled code block.
+    pub fn code(&self, edits: &EditedFiles) -> String {
         if let Some(main) = &self.main {
             return self.version(edits, main).into();
         }
@@ -190,8 +191,8 @@ impl Program {
         blocks
     }
 
-    /// A patch from one version to another, whose paths start from `root`.
-    pub fn diff(&self, from: &Edits, to: &Edits, root: &Path) -> String {
+    /// A patch from one version to another, with paths relative to `root`.
+    pub fn diff(&self, from: &EditedFiles, to: &EditedFiles, root: &Path) -> String {
         let below = self.folder.as_ref().and_then(|folder| folder.strip_prefix(root).ok()).unwrap_or(Path::new(""));
         let mut patch = String::new();
         for (name, code) in to {
@@ -202,30 +203,30 @@ impl Program {
         patch
     }
 
-    /// `code` as it is saved in the file `name`.
+    /// Encodes `code` for saving in the file `name`.
     pub fn bytes_to_save(&self, name: &str, code: &str) -> Vec<u8> {
         match self.sources.get(name) {
-            Some(source) if !self.plain => source.encode(code),
+            Some(source) if !self.saves_as_plain_utf8 => source.encode(code),
             _ => code.into(),
         }
     }
 
-    /// The same program, saving its edits as UTF-8 with LF; `None` if that makes no difference.
-    /// The way a file was saved can be the bug, which no reply can show.
-    pub fn in_plain_form(&self, edits: &Edits) -> Option<Self> {
+    /// Returns a copy of this program that saves edits as UTF-8 with LF, or `None` if the saved bytes would be
+    /// identical. A file's encoding or line endings can be the bug, and a reply cannot change them.
+    pub fn in_plain_form(&self, edits: &EditedFiles) -> Option<Self> {
         let differs = edits.iter().any(|(name, code)| self.bytes_to_save(name, code) != code.as_bytes());
-        differs.then(|| Self { plain: true, ..self.clone() })
+        differs.then(|| Self { saves_as_plain_utf8: true, ..self.clone() })
     }
 
-    /// Fills the empty folder `copy` with the program, as it is once `edits` are made.
-    pub fn copy_to(&self, copy: &Path, edits: &Edits) -> Result<()> {
+    /// Copies the program into the empty folder `copy`, with `edits` applied.
+    pub fn copy_to(&self, copy: &Path, edits: &EditedFiles) -> Result<()> {
         if let Some(folder) = &self.folder {
             for entry in &self.entries {
-                // A neighbour that cannot be read would not be readable to the program either.
+                // Ignore errors: the program could not read an unreadable file either.
                 let _ = folder::copy_entry(&folder.join(entry), &copy.join(entry));
             }
         }
-        // The main file may be in no folder, having come from standard input.
+        // Write the main file from memory, because it may have come from standard input.
         if let Some(main) = &self.main
             && !edits.contains_key(main)
         {
@@ -234,8 +235,8 @@ impl Program {
         self.save_in(copy, edits)
     }
 
-    /// The first of the edited files that someone else has changed, created or removed since it was read.
-    pub fn changed_on_disk<'a>(&self, edits: &'a Edits) -> Option<&'a String> {
+    /// Returns the first edited file that was changed, created or removed on disk since the program was read.
+    pub fn changed_on_disk<'a>(&self, edits: &'a EditedFiles) -> Option<&'a String> {
         let folder = self.folder.as_ref()?;
         edits.keys().find(|name| {
             let when_read = self.sources.get(*name).map(|source| &source.bytes);
@@ -245,7 +246,7 @@ impl Program {
     }
 
     /// Writes the edits to the real files, after saving the originals in `copies`.
-    pub fn write(&self, edits: &Edits, copies: &Path) -> Result<()> {
+    pub fn write(&self, edits: &EditedFiles, copies: &Path) -> Result<()> {
         for name in edits.keys() {
             if let Some(source) = self.sources.get(name) {
                 files::write_ordinary(&copies.join(name), &source.bytes)?;
@@ -256,7 +257,7 @@ impl Program {
         self.save_in(folder, edits)
     }
 
-    fn save_in(&self, folder: &Path, edits: &Edits) -> Result<()> {
+    fn save_in(&self, folder: &Path, edits: &EditedFiles) -> Result<()> {
         for (name, code) in edits {
             files::replace(&folder.join(name), &self.bytes_to_save(name, code))?;
         }
@@ -264,13 +265,13 @@ impl Program {
     }
 }
 
-/// `None` for anything but a readable text file that is small enough to repair.
-fn read_source(path: &Path) -> Option<Source> {
+/// Reads a source file. Returns `None` unless it is a readable text file that is small enough to repair.
+fn read_source(path: &Path) -> Option<SourceText> {
     let metadata = fs::symlink_metadata(path).ok()?;
-    if !metadata.is_file() || metadata.len() > LARGEST_SOURCE as u64 {
+    if !metadata.is_file() || metadata.len() > MAX_SOURCE_BYTES as u64 {
         return None;
     }
-    Source::new(fs::read(path).ok()?)
+    SourceText::new(fs::read(path).ok()?)
 }
 
 fn may_hold_secrets(name: &str) -> bool {

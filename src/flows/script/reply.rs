@@ -1,22 +1,22 @@
-//! Takes corrected code from a reply, which may also quote the error, a command, an excerpt or a first try.
+//! Extracts the corrected code from a reply, which may also contain the error, a command, an excerpt or a first draft.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use super::block_name;
-use super::blocks::{Block, blocks, has_outer_fence};
-use super::edits::Edits;
-use super::likeness::likeness;
-use super::program::Program;
+use super::blocks::{ReplyBlock, blocks, has_outer_fence};
+use super::edits::EditedFiles;
+use super::likeness::similarity;
+use super::program::ScriptProgram;
 use super::silencing::is_same_code;
 use crate::model::text;
 
-/// Below this likeness to a file, text is taken for its code only if the reply plainly says so.
-const LEAST_LIKENESS: f32 = 0.3;
+/// Text that is less similar to a file than this counts as its code only if the reply clearly presents it as code.
+const MIN_SIMILARITY: f32 = 0.3;
 
-/// `current`, with the reply's code in place. An error says why the reply is of no use.
-pub fn edits(reply: &str, program: &Program, current: &Edits) -> Result<Edits, String> {
-    // Local models bring their runner's spinner, and their own thinking.
+/// Returns `current` updated with the code in the reply, or the reason why the reply cannot be used.
+pub fn edits(reply: &str, program: &ScriptProgram, current: &EditedFiles) -> Result<EditedFiles, String> {
+    // A local model's output can include its runner's spinner and the model's reasoning.
     let reply = if reply.contains('\x1b') { text::clean(reply) } else { reply.into() };
     let reply = without_thinking(&reply);
 
@@ -41,8 +41,8 @@ fn without_thinking(reply: &str) -> &str {
     reply
 }
 
-/// The new version of each file of a folder that the reply has a block for.
-fn named_files(reply: &str, program: &Program, current: &Edits) -> Result<Edits, String> {
+/// Returns the new version of each file that a block in the reply names. Used when a folder is being repaired.
+fn named_files(reply: &str, program: &ScriptProgram, current: &EditedFiles) -> Result<EditedFiles, String> {
     let blocks = blocks(reply);
     let mut codes_by_file = BTreeMap::<&str, Vec<&str>>::new();
     for block in &blocks {
@@ -54,7 +54,7 @@ fn named_files(reply: &str, program: &Program, current: &Edits) -> Result<Edits,
         return Err("the reply did not contain a code block labelled with a file name".into());
     }
 
-    let mut edits = Edits::new();
+    let mut edits = EditedFiles::new();
     for (name, codes) in codes_by_file {
         if !stays_inside_folder(name) || !program.may_write(name) {
             return Err(format!("{name} is not a source file inside the program's folder"));
@@ -73,58 +73,58 @@ fn stays_inside_folder(name: &str) -> bool {
 
 /// Text that may be the new version of a file.
 #[derive(Clone, Copy)]
-struct Candidate<'a> {
+struct CandidateCode<'a> {
     code: &'a str,
-    /// To the file's old version.
-    likeness: f32,
+    /// The similarity to the file's old version.
+    similarity: f32,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> CandidateCode<'a> {
     fn new(code: &'a str, old: &str) -> Self {
-        Self { code, likeness: likeness(old, code) }
+        Self { code, similarity: similarity(old, code) }
     }
 
-    /// Whether it is about as like the old version as `other`, and about as long.
-    fn rivals(&self, other: &Self) -> bool {
-        self.likeness >= other.likeness * 0.75 && self.code.lines().count() * 5 >= other.code.lines().count() * 4
+    /// Whether this candidate is at least nearly as similar to the old version as `other` is, and nearly as long.
+    fn is_comparable_to(&self, other: &Self) -> bool {
+        self.similarity >= other.similarity * 0.75 && self.code.lines().count() * 5 >= other.code.lines().count() * 4
     }
 }
 
 /// The new version of a single file: one of the reply's blocks, or the reply itself.
 fn whole_program(reply: &str, old: &str) -> Option<String> {
     let blocks = blocks(reply);
-    let codes = blocks.iter().filter(|block| !is_aside(block, old)).map(|block| block.code.as_str()).collect();
+    let codes = blocks.iter().filter(|block| !is_not_a_program(block, old)).map(|block| block.code.as_str()).collect();
     let fenced = final_version(codes, old);
 
-    // A program given without a fence can have one inside it, so the bare reply competes with the blocks.
+    // An unfenced program can contain a fence, so the whole reply is a candidate too.
     let bare_code = without_prose(reply, old);
-    let bare = Candidate::new(&bare_code, old);
-    let bare_is_code = bare.likeness >= LEAST_LIKENESS && !has_outer_fence(bare.code);
-    if bare_is_code && fenced.is_none_or(|fenced| bare.likeness >= fenced.likeness) {
+    let bare = CandidateCode::new(&bare_code, old);
+    let bare_is_code = bare.similarity >= MIN_SIMILARITY && !has_outer_fence(bare.code);
+    if bare_is_code && fenced.is_none_or(|fenced| bare.similarity >= fenced.similarity) {
         return Some(bare_code);
     }
     fenced.map(|fenced| fenced.code.to_owned())
 }
 
-/// Whether the block is a snippet, a diff, a command or output, and so no version of the program.
-fn is_aside(block: &Block, old: &str) -> bool {
+/// Whether the block is a snippet, a diff, a command or output, rather than a version of the program.
+fn is_not_a_program(block: &ReplyBlock, old: &str) -> bool {
     let is_short = block.code.lines().count() * 2 < old.lines().count();
     let is_snippet = is_short && block.is_introduced_with(&["replace", "change"]);
-    is_snippet || block.is_diff() || (block.is_about_running() && likeness(old, &block.code) < LEAST_LIKENESS)
+    is_snippet || block.is_diff() || (block.is_command_or_output() && similarity(old, &block.code) < MIN_SIMILARITY)
 }
 
-/// The last of `codes` that is about as whole a version of `old` as any.
-fn final_version<'a>(mut codes: Vec<&'a str>, old: &str) -> Option<Candidate<'a>> {
-    // Beside changed code, unchanged code is only a quotation.
+/// Returns the last of `codes` that is comparable to the one most similar to `old`. This skips drafts and excerpts.
+fn final_version<'a>(mut codes: Vec<&'a str>, old: &str) -> Option<CandidateCode<'a>> {
+    // If any block has changes, the unchanged blocks only quote the old version.
     if codes.iter().any(|code| !is_same_code(old, code)) {
         codes.retain(|code| !is_same_code(old, code));
     }
-    let candidates: Vec<_> = codes.into_iter().map(|code| Candidate::new(code, old)).collect();
-    let closest = candidates.iter().max_by(|first, second| first.likeness.total_cmp(&second.likeness))?;
-    candidates.iter().rfind(|candidate| candidate.rivals(closest)).copied()
+    let candidates: Vec<_> = codes.into_iter().map(|code| CandidateCode::new(code, old)).collect();
+    let closest = candidates.iter().max_by(|first, second| first.similarity.total_cmp(&second.similarity))?;
+    candidates.iter().rfind(|candidate| candidate.is_comparable_to(closest)).copied()
 }
 
-/// `reply` less the sentences before and after its code.
+/// Returns `reply` without the sentences before and after its code.
 fn without_prose(reply: &str, old: &str) -> String {
     let mut lines: Vec<_> = reply.lines().skip_while(|line| is_prose(line, old)).collect();
     while lines.last().is_some_and(|line| is_prose(line, old)) {
@@ -146,8 +146,9 @@ mod tests {
     const OLD: &str = "import math\nprint(math.pie)\n";
     const NEW: &str = "import math\nprint(math.pi)\n";
 
-    fn taken(reply: &str) -> Result<String, String> {
-        edits(reply, &Program::from_stdin(OLD.into()).unwrap(), &Edits::new()).map(|edits| edits["program"].clone())
+    fn extracted(reply: &str) -> Result<String, String> {
+        edits(reply, &ScriptProgram::from_stdin(OLD.into()).unwrap(), &EditedFiles::new())
+            .map(|edits| edits["program"].clone())
     }
 
     #[test]
@@ -166,7 +167,7 @@ mod tests {
             format!("\x1b[?25lHere it is: ```python\n{}```", NEW.trim_end()),
             format!("```\n{}  # typo\n```\nFixed:\n```\n{NEW}```", OLD.trim_end()),
         ] {
-            assert_eq!(taken(&reply).as_deref(), Ok(NEW), "{reply}");
+            assert_eq!(extracted(&reply).as_deref(), Ok(NEW), "{reply}");
         }
     }
 
@@ -174,8 +175,8 @@ mod tests {
     fn a_fence_inside_the_code_does_not_end_it() {
         for inner in ["```sh", "```"] {
             let code = format!("\"\"\"Usage:\n{inner}\nrun\n```\n\"\"\"\n{NEW}");
-            assert_eq!(taken(&format!("```python\n{code}```\nDone.")).as_ref(), Ok(&code));
-            assert_eq!(taken(&code), Ok(code));
+            assert_eq!(extracted(&format!("```python\n{code}```\nDone.")).as_ref(), Ok(&code));
+            assert_eq!(extracted(&code), Ok(code));
         }
     }
 
@@ -185,7 +186,7 @@ mod tests {
         for name in ["a.py", "main.sh"] {
             std::fs::write(folder.path().join(name), OLD).unwrap();
         }
-        let program = Program::open(folder.path()).unwrap();
+        let program = ScriptProgram::open(folder.path()).unwrap();
         let from_above = format!("{}/a.py", folder.path().file_name().unwrap().display());
         for label in [
             "Here is the corrected `a.py` file:",
@@ -195,13 +196,19 @@ mod tests {
             &from_above,
         ] {
             let reply = format!("{label}\n```python\n{NEW}```\nTo check, run main.sh:\n```sh\nsh main.sh\n```");
-            assert_eq!(edits(&reply, &program, &Edits::new()), Ok([("a.py".into(), NEW.into())].into()), "{label}");
+            assert_eq!(
+                edits(&reply, &program, &EditedFiles::new()),
+                Ok([("a.py".into(), NEW.into())].into()),
+                "{label}"
+            );
         }
     }
 
     #[test]
     fn prose_is_not_run() {
-        assert!(taken("Sorry, but I would need to know a good deal more before I could help you with that.").is_err());
+        assert!(
+            extracted("Sorry, but I would need to know a good deal more before I could help you with that.").is_err()
+        );
     }
 
     #[test]
@@ -209,7 +216,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("a.py"), OLD).unwrap();
         std::fs::write(folder.path().join("data.csv"), "x\n1\n2\n").unwrap();
-        let program = Program::open(folder.path()).unwrap();
+        let program = ScriptProgram::open(folder.path()).unwrap();
         for (above, quoted) in [
             ("The first rows of `data.csv` are fine:", "x\n1"),
             ("The key change is using `math.pi`:", "print(math.pi)"),
@@ -218,7 +225,11 @@ mod tests {
             ("So a.py now ends with:", "print(math.pi)"),
         ] {
             let reply = format!("```python a.py\n{NEW}```\n{above}\n```\n{quoted}\n```");
-            assert_eq!(edits(&reply, &program, &Edits::new()), Ok([("a.py".into(), NEW.into())].into()), "{above}");
+            assert_eq!(
+                edits(&reply, &program, &EditedFiles::new()),
+                Ok([("a.py".into(), NEW.into())].into()),
+                "{above}"
+            );
         }
     }
 }

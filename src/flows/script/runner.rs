@@ -6,8 +6,8 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::command_line;
-use super::edits::Edits;
-use super::program::Program;
+use super::edits::EditedFiles;
+use super::program::ScriptProgram;
 use crate::lab::missing_program;
 use crate::model::secrets::{looks_secret, password_in_url};
 use crate::model::settings::{CommandLine, Settings};
@@ -16,18 +16,18 @@ use crate::model::units::Span;
 use crate::process::{Capture, Command, Limits, Sandbox, Stop};
 use crate::store::files;
 
-const MOST_MEMORY: u64 = 2 << 30;
-const MOST_OUTPUT: u64 = 16 << 20;
-const LARGEST_FILE: u64 = 1 << 30;
+const MAX_MEMORY_BYTES: u64 = 2 << 30;
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 
 // The two folders in the scratch folder: the program's copy, and its `TMPDIR`.
-const COPY: &str = "copy";
-const TEMPORARY: &str = "tmp";
+const COPY_DIR: &str = "copy";
+const TEMP_DIR: &str = "tmp";
 
 /// One run of the program.
 pub struct Execution {
     pub output: CheckOutput,
-    /// It exited 0, and printed what was expected.
+    /// Whether the program exited 0 and printed the expected text.
     pub works: bool,
 }
 
@@ -42,7 +42,7 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(
-        program: &Program,
+        program: &ScriptProgram,
         run: Option<&str>,
         expect: Option<String>,
         timeout: Span,
@@ -59,7 +59,7 @@ impl Runner {
         Ok(Self { line, expect, timeout, sandbox, scratch })
     }
 
-    /// What keeps the program from doing harm, in words for the user.
+    /// Describes the sandbox and the resource limits for the user.
     pub fn protection(&self) -> String {
         let memory = if cfg!(unix) { "2 GiB of memory, " } else { "" };
         let sandbox = match &self.sandbox {
@@ -72,36 +72,37 @@ impl Runner {
         format!("{sandbox}; {}, {memory}16 MiB of output, no API keys", self.timeout)
     }
 
-    /// A fresh copy, so that nothing an earlier version wrote can help a later one.
-    pub fn lay_out(&self, program: &Program, edits: &Edits) -> Result<PathBuf> {
+    /// Creates a fresh copy of the program with `edits` applied, and returns its path. The previous copy is deleted, so
+    /// that files written by an earlier version cannot help a later one pass.
+    pub fn fresh_copy(&self, program: &ScriptProgram, edits: &EditedFiles) -> Result<PathBuf> {
         let scratch = files::real_path(self.scratch.path())?;
-        let copy = scratch.join(COPY);
-        renew(&copy)?;
-        renew(&scratch.join(TEMPORARY))?;
+        let copy = scratch.join(COPY_DIR);
+        recreate_dir(&copy)?;
+        recreate_dir(&scratch.join(TEMP_DIR))?;
         program.copy_to(&copy, edits)?;
         Ok(copy)
     }
 
-    pub async fn run(&self, program: &Program, edits: &Edits, stop: &Stop) -> Result<Execution> {
-        let copy = self.lay_out(program, edits)?;
+    pub async fn run(&self, program: &ScriptProgram, edits: &EditedFiles, stop: &Stop) -> Result<Execution> {
+        let copy = self.fresh_copy(program, edits)?;
         let Span(timeout) = self.timeout;
-        let capture = Capture { most_output: MOST_OUTPUT, ..Capture::within(timeout, stop) };
+        let capture = Capture { most_output: MAX_OUTPUT_BYTES, ..Capture::within(timeout, stop) };
         let mut expected = StreamSearch::new(self.expect.as_deref().unwrap_or_default());
         let captured = capture.watch(self.confined_command(&copy), |bytes| expected.feed(bytes)).await?;
 
-        // Paths in a traceback should read as the user and the agent know them.
+        // Strip the copy's path, so that tracebacks show the file names that the user and the agent know.
         let output = captured.output.replace(&format!("{}{MAIN_SEPARATOR}", copy.display()), "");
         let works = captured.succeeded() && expected.found;
         Ok(Execution { output: CheckOutput { score: Score::of_exit(captured.exit), output }, works })
     }
 
     fn confined_command(&self, copy: &Path) -> Command {
-        let temporary = copy.with_file_name(TEMPORARY);
+        let temporary = copy.with_file_name(TEMP_DIR);
         let Span(timeout) = self.timeout;
         let cpu_seconds = timeout.as_secs() * 4 + 1;
         let command = Command::from_line(&self.line)
             .dir(copy)
-            .limits(Limits { memory_bytes: MOST_MEMORY, cpu_seconds, file_bytes: LARGEST_FILE })
+            .limits(Limits { memory_bytes: MAX_MEMORY_BYTES, cpu_seconds, file_bytes: MAX_FILE_BYTES })
             .env("TMPDIR", &temporary)
             .without_env(|name, value| looks_secret(name) || password_in_url(value).is_some());
         match &self.sandbox {
@@ -111,15 +112,15 @@ impl Runner {
     }
 }
 
-fn renew(folder: &Path) -> Result<()> {
+fn recreate_dir(folder: &Path) -> Result<()> {
     let _ = fs::remove_dir_all(folder);
     fs::create_dir(folder).with_context(|| format!("cannot recreate the temporary folder {}", folder.display()))
 }
 
-/// Looks for a text in output as it streams by, because only head and tail of the output are kept.
+/// Searches the output as it streams, because only its head and tail are kept.
 struct StreamSearch<'a> {
     wanted: &'a [u8],
-    /// The latest output, with enough of what came before it to find a text that spans the two.
+    /// The latest chunk, preceded by enough earlier output to find a match that spans chunks.
     window: Vec<u8>,
     found: bool,
 }

@@ -1,4 +1,4 @@
-//! A source file as text, and the way back to bytes in the form that it was saved in.
+//! Decodes a source file, and encodes edited text in the file's original encoding and line endings.
 
 use std::collections::HashMap;
 
@@ -7,27 +7,27 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use crate::model::text::Decoded;
 
 #[derive(Clone)]
-pub struct Source {
+pub struct SourceText {
     pub bytes: Vec<u8>,
     pub text: String,
     encoding: &'static Encoding,
     has_mostly_crlf: bool,
 }
 
-impl Source {
-    /// `None` for binary data.
+impl SourceText {
+    /// Decodes `bytes`. Returns `None` for binary data.
     pub fn new(bytes: Vec<u8>) -> Option<Self> {
         let decoded = Decoded::new(&bytes)?;
         let has_mostly_crlf = decoded.text.matches("\r\n").count() * 2 > decoded.text.matches('\n').count();
         Some(Self { text: decoded.normalized(), encoding: decoded.encoding, has_mostly_crlf, bytes })
     }
 
-    /// Returns `text` with this file's line ends, encoding and byte order mark. If the encoding lacks one of the
+    /// Returns `text` with this file's line endings, encoding and byte order mark. If the encoding lacks one of the
     /// characters, the result is UTF-8.
     pub fn encode(&self, text: &str) -> Vec<u8> {
         let text = if self.has_mostly_crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
-        let mark_length = Encoding::for_bom(&self.bytes).map_or(0, |(_, length)| length);
-        let (mark, original) = self.bytes.split_at(mark_length);
+        let bom_length = Encoding::for_bom(&self.bytes).map_or(0, |(_, length)| length);
+        let (bom, original) = self.bytes.split_at(bom_length);
         // encoding_rs has no encoder for UTF-16.
         let encoded = if self.encoding == UTF_16LE {
             Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect())
@@ -36,7 +36,7 @@ impl Source {
         } else {
             encode_changed_lines(&text, original, self.encoding)
         };
-        encoded.map_or(text.into_bytes(), |encoded| [mark, &encoded].concat())
+        encoded.map_or(text.into_bytes(), |encoded| [bom, &encoded].concat())
     }
 }
 
@@ -70,7 +70,7 @@ mod tests {
 
     /// Returns the bytes that are saved after "wrong" in the file is replaced with `replacement`.
     fn edited(bytes: &[u8], replacement: &str) -> Vec<u8> {
-        let source = Source::new(bytes.into()).unwrap();
+        let source = SourceText::new(bytes.into()).unwrap();
         source.encode(&source.text.replace("wrong", replacement))
     }
 

@@ -1,4 +1,4 @@
-//! One task: check it out, set it up, run the debug loop on its problem statement, and grade what came of it.
+//! Runs one task: checks it out, sets it up, runs the debug loop on its problem statement, and grades the result.
 
 use std::path::Path;
 use std::time::Duration;
@@ -30,18 +30,19 @@ use crate::store::UserDir;
 use crate::store::lock::Reach;
 use crate::view::Board;
 
-const GRADING: &str = "running the hidden tests";
+const GRADING_STATUS: &str = "running the hidden tests";
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
 
-pub struct Attempt {
+pub struct TaskRunResult {
     pub score: TaskScore,
-    /// `None` if they are saved already, or if the task did not get a fair try, so that a rerun gives it another.
+    /// The patches to save. `None` if they are already saved, or if the task failed to run or was aborted, so that a
+    /// rerun of the benchmark tries it again.
     pub patches: Option<Patches>,
-    /// The outside cause that cut it short.
-    pub cut_by: Option<Ending>,
+    /// The ending that aborted the task for an external reason, such as an interrupt or an agent failure.
+    pub aborted_by: Option<Ending>,
 }
 
-/// The score of a task that came to this ending before anything was achieved.
+/// The score of a task that ended with `ending` before it produced anything.
 pub fn blank_score(task: &Instance, ending: &Ending) -> TaskScore {
     TaskScore {
         instance_id: task.instance_id.clone(),
@@ -66,68 +67,68 @@ pub fn blank_score(task: &Instance, ending: &Ending) -> TaskScore {
     }
 }
 
-/// With the score of an `earlier` attempt, only grades what that one saved.
-pub async fn attempt(bench: &Benchmark, task: &Instance, earlier: Option<TaskScore>, board: &Board) -> Attempt {
+/// Runs one task. If it has an `earlier` score, only grades the patches that the earlier run saved.
+pub async fn run_task(bench: &Benchmark, task: &Instance, earlier: Option<TaskScore>, board: &Board) -> TaskRunResult {
     let start_time = Local::now();
     let dir = bench.work_dir.join(&task.instance_id);
-    let job = Job { bench, task, dir: &dir, board };
+    let job = BenchmarkJob { bench, task, dir: &dir, board };
     board.doing(&task.instance_id, "setting up");
-    let mut attempt = match earlier {
-        None => job.first_attempt().await,
-        Some(score) => job.grade_again(score).await,
+    let mut result = match earlier {
+        None => job.set_up_and_solve().await,
+        Some(score) => job.grade_saved_patches(score).await,
     };
     if !bench.keep_repos {
         let _ = std::fs::remove_dir_all(&dir);
     }
-    attempt.score.start_time = start_time;
-    attempt.score.end_time = Local::now();
-    attempt
+    result.score.start_time = start_time;
+    result.score.end_time = Local::now();
+    result
 }
 
-/// A task, with the folder in which it is worked on.
-struct Job<'a> {
+/// A task and the folder where it is checked out.
+struct BenchmarkJob<'a> {
     bench: &'a Benchmark,
     task: &'a Instance,
     dir: &'a Path,
     board: &'a Board,
 }
 
-impl Job<'_> {
-    async fn first_attempt(&self) -> Attempt {
+impl BenchmarkJob<'_> {
+    async fn set_up_and_solve(&self) -> TaskRunResult {
         let before_setup = match self.set_up().await {
             Ok(before_setup) => before_setup,
             Err(error) => return self.failed(error, TaskError::SetupFailed),
         };
         match self.solve(before_setup.as_ref()).await {
-            Ok(attempt) => attempt,
+            Ok(result) => result,
             Err(error) => self.failed(error, TaskError::Error),
         }
     }
 
-    async fn grade_again(&self, earlier: TaskScore) -> Attempt {
+    async fn grade_saved_patches(&self, earlier: TaskScore) -> TaskRunResult {
         let set_up = self.set_up().await;
-        self.board.doing(&self.task.instance_id, GRADING);
+        self.board.doing(&self.task.instance_id, GRADING_STATUS);
         let grades = match set_up {
             Ok(_) => grade::of_saved_patches(self.bench, self.task, self.dir).await,
             Err(error) => Err(error),
         };
         let ungraded =
             TaskScore { error: TaskError::of_outcome(earlier.outcome), detail: None, graded: false, ..earlier };
-        Attempt { score: grade::add_to_score(self.bench, ungraded, grades), patches: None, cut_by: None }
+        TaskRunResult { score: grade::add_to_score(self.bench, ungraded, grades), patches: None, aborted_by: None }
     }
 
-    fn failed(&self, error: anyhow::Error, kind: TaskError) -> Attempt {
+    fn failed(&self, error: anyhow::Error, kind: TaskError) -> TaskRunResult {
         let was_halted = error.is::<Halt>();
         let ending = Ending::from(error);
         let score = blank_score(self.task, &ending);
         if was_halted {
-            Attempt { score, patches: None, cut_by: Some(ending) }
+            TaskRunResult { score, patches: None, aborted_by: Some(ending) }
         } else {
-            Attempt { score: TaskScore { error: Some(kind), ..score }, patches: None, cut_by: None }
+            TaskRunResult { score: TaskScore { error: Some(kind), ..score }, patches: None, aborted_by: None }
         }
     }
 
-    /// Checks the task out and runs `--setup`. If there is one, returns the tree as it was before.
+    /// Checks out the task and runs `--setup`. Returns the snapshot from before the setup, or `None` without `--setup`.
     async fn set_up(&self) -> Result<Option<Snapshot>> {
         let Self { bench, task, dir, .. } = self;
         self.check_out().await?;
@@ -145,19 +146,19 @@ impl Job<'_> {
         let Self { bench, task, dir, .. } = self;
         let source = repository_source(&bench.repo_base, &task.repo);
         let name = format!("{}-{:016x}.git", task.repo.replace('/', "__"), text::stable_hash(source.as_bytes()));
-        // The cache is kept far from the checkout, since it holds later commits, and so the true fix.
+        // Keep the cache away from the checkout, because it has later commits, which include the real fix.
         let cache = UserDir::Cache.path()?.join("repos").join(name);
         benchmark::fill_cache(&cache, &source, &task.base_commit, &bench.stop).await?;
         benchmark::create(dir, &cache, &task.base_commit, &bench.stop).await
     }
 
-    async fn solve(&self, before_setup: Option<&Snapshot>) -> Result<Attempt> {
+    async fn solve(&self, before_setup: Option<&Snapshot>) -> Result<TaskRunResult> {
         let project = Project::locate(self.dir)?;
         let state = self.run_debug_loop(&project).await?;
         let ending = state.ending.clone().unwrap_or(Ending::Interrupted);
         let mut score = score_of_run(self.task, &state, &ending);
         if queue::stops_the_queue(&ending, &state) || matches!(ending, Ending::Failed { .. }) {
-            return Ok(Attempt { score, patches: None, cut_by: Some(ending) });
+            return Ok(TaskRunResult { score, patches: None, aborted_by: Some(ending) });
         }
         let model = state.model.as_ref().unwrap_or(&state.header.agent);
         let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
@@ -167,11 +168,11 @@ impl Job<'_> {
             last: prediction(project.checkout().snapshots(), before_setup, state.trees.as_ref())?,
         };
         if self.bench.grade {
-            self.board.doing(&self.task.instance_id, GRADING);
+            self.board.doing(&self.task.instance_id, GRADING_STATUS);
             let grades = grade::of_run(self.bench, self.task, &project, &state).await;
             score = grade::add_to_score(self.bench, score, grades);
         }
-        Ok(Attempt { score, patches: Some(patches), cut_by: None })
+        Ok(TaskRunResult { score, patches: Some(patches), aborted_by: None })
     }
 
     async fn run_debug_loop(&self, project: &Project) -> Result<State> {
@@ -184,7 +185,7 @@ impl Job<'_> {
             project.checkout().first_snapshot(&[], None)?;
             Session::for_copies(project.clone(), 1, stop, budget)?
         } else {
-            // The checkout is the benchmark's own, whatever folder it lies in.
+            // The checkout belongs to the benchmark, so it need not be locked against runs in a surrounding folder.
             Session::in_place(project.clone(), Reach::RecordsOnly, stop, budget)?
         };
         // The problem statement is all that the agent gets.
@@ -219,7 +220,7 @@ fn score_of_run(task: &Instance, state: &State, ending: &Ending) -> TaskScore {
     }
 }
 
-/// The run's changes as a patch for the base commit, which has none of what `--setup` did.
+/// Returns the run's changes as a patch against the base commit, without the changes that `--setup` made.
 fn prediction(snapshots: &Snapshots, before_setup: Option<&Snapshot>, trees: Option<&Trees>) -> Result<String> {
     let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
     let Some(before_setup) = before_setup else { return snapshots.text_patch(base, head) };

@@ -1,4 +1,4 @@
-//! What all the tasks of a benchmark share.
+//! The configuration and state that all tasks of a benchmark share.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::run::budget::Budget;
 
 pub struct Benchmark {
     pub settings: Settings,
-    /// The URL or folder that has each repository as OWNER/NAME.
+    /// The URL or folder that contains each repository as OWNER/NAME.
     pub repo_base: String,
     /// Each task is checked out in a folder of its own below this one.
     pub work_dir: PathBuf,
@@ -19,7 +19,7 @@ pub struct Benchmark {
     pub grade: bool,
     pub test_command: Option<String>,
     pub keep_repos: bool,
-    /// How many tasks run side by side.
+    /// How many tasks run in parallel.
     pub jobs: u32,
     pub results: Results,
     pub stop: Stop,

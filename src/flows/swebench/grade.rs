@@ -1,4 +1,4 @@
-//! Runs a task's hidden tests on its last patch and on its first iteration's.
+//! Runs a task's hidden tests on its final patch, and on the patch from its first iteration.
 
 use std::path::Path;
 
@@ -23,8 +23,8 @@ pub struct Grades {
     first: Grade,
 }
 
-/// The trees with the last patch and with the first.
-struct Candidates {
+/// The project with the final patch applied, and with the first iteration's patch applied.
+struct PatchedTrees {
     last: Snapshot,
     first: Snapshot,
 }
@@ -34,17 +34,17 @@ pub async fn of_run(bench: &Benchmark, task: &Instance, project: &Project, state
     let Trees { base, head, .. } = state.trees.as_ref().context("cannot grade the run because it has no snapshots")?;
     let after_first_turn = state.turns.first().and_then(|turn| turn.after.as_ref());
     let first_head = after_first_turn.map_or(head, |trees| &trees.head);
-    let candidates = Candidates {
+    let patched_trees = PatchedTrees {
         last: Snapshot { tree: head.tree.clone(), ..base.clone() },
         first: Snapshot { tree: first_head.tree.clone(), ..base.clone() },
     };
-    // What a patch cannot carry must not help it pass.
+    // Ignored files and scratch files are not part of the patch, so they must not help it pass.
     project.checkout().remove_new_ignored()?;
     let _ = std::fs::remove_dir_all(project.dir.join(".daveloop/scratch"));
-    Grader::new(bench, task, project, &candidates)?.grade_both().await
+    Grader::new(bench, task, project, &patched_trees)?.grade_both().await
 }
 
-/// Grades what an earlier attempt saved, in the fresh checkout `dir`.
+/// Grades the patches that an earlier run saved, in the fresh checkout `dir`.
 pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) -> Result<Grades> {
     let project = Project::locate(dir)?;
     let patches = bench.results.patches(&task.instance_id)?;
@@ -55,11 +55,12 @@ pub async fn of_saved_patches(bench: &Benchmark, task: &Instance, dir: &Path) ->
         benchmark::apply(&project.dir, patch).context("cannot apply the saved patch")?;
         checkout.snapshot()
     };
-    let candidates = Candidates { last: tree_with(&patches.last)?, first: tree_with(&patches.first)? };
-    Grader::new(bench, task, &project, &candidates)?.grade_both().await
+    let patched_trees = PatchedTrees { last: tree_with(&patches.last)?, first: tree_with(&patches.first)? };
+    Grader::new(bench, task, &project, &patched_trees)?.grade_both().await
 }
 
-/// A failure to grade is only noted in the score: the patch is paid for, and can be graded again.
+/// Adds the grades to the score. A grading error is recorded in the score instead of returned, because the patch cost
+/// money to produce and can be graded again.
 pub fn add_to_score(bench: &Benchmark, score: TaskScore, grades: Result<Grades>) -> TaskScore {
     match grades {
         Ok(Grades { last, first }) => TaskScore {
@@ -79,13 +80,18 @@ pub fn add_to_score(bench: &Benchmark, score: TaskScore, grades: Result<Grades>)
 struct Grader<'a> {
     bench: &'a Benchmark,
     task: &'a Instance,
-    candidates: &'a Candidates,
+    patched_trees: &'a PatchedTrees,
     lab: Lab,
     test_command: CommandLine,
 }
 
 impl<'a> Grader<'a> {
-    fn new(bench: &'a Benchmark, task: &'a Instance, project: &Project, candidates: &'a Candidates) -> Result<Self> {
+    fn new(
+        bench: &'a Benchmark,
+        task: &'a Instance,
+        project: &Project,
+        patched_trees: &'a PatchedTrees,
+    ) -> Result<Self> {
         let dir = &project.dir;
         let test_command = CommandLine::Shell(test_command(bench, dir)?);
         let config = LabConfig {
@@ -94,30 +100,30 @@ impl<'a> Grader<'a> {
             server_lock: None,
             stop: bench.stop.clone(),
         };
-        Ok(Self { bench, task, candidates, lab: Lab::in_place(project.checkout(), dir, config)?, test_command })
+        Ok(Self { bench, task, patched_trees, lab: Lab::in_place(project.checkout(), dir, config)?, test_command })
     }
 
     async fn grade_both(&mut self) -> Result<Grades> {
-        let candidates = self.candidates;
-        let last = self.grade(&candidates.last, "hidden_tests.log").await?;
-        if candidates.first.tree == candidates.last.tree {
+        let patched_trees = self.patched_trees;
+        let last = self.grade(&patched_trees.last, "hidden_tests.log").await?;
+        if patched_trees.first.tree == patched_trees.last.tree {
             return Ok(Grades { first: last.clone(), last });
         }
-        let first = self.grade(&candidates.first, "hidden_tests_first_iteration.log").await;
+        let first = self.grade(&patched_trees.first, "hidden_tests_first_iteration.log").await;
         self.bench.stop.check()?;
-        // The command has just worked on the last patch, so a failure on the first is that patch's doing.
+        // The test command worked on the last patch, so an error here is caused by the first patch.
         let first = first.unwrap_or_else(|_| self.grade_results(&Results::default()));
         Ok(Grades { last, first })
     }
 
-    /// Afterwards the checkout holds the last patch, without the hidden tests.
+    /// Runs the hidden tests on `tree`, then resets the checkout to the last patch, without the hidden tests.
     async fn grade(&mut self, tree: &Snapshot, log: &str) -> Result<Grade> {
         self.lab.checkout_mut().reset_to(tree)?;
         let test_files = benchmark::apply_tests(self.lab.dir(), &self.task.base_commit, &self.task.test_patch)?;
         self.lab.set_current_snapshot(None);
         self.lab.set_variable("SWEBENCH_TEST_FILES", test_files.join(" "));
         let trial = self.lab.run(TestCommand::hidden(&self.test_command), Version::Current, &mut Vec::new()).await?;
-        self.lab.checkout_mut().reset_to(&self.candidates.last)?;
+        self.lab.checkout_mut().reset_to(&self.patched_trees.last)?;
         self.bench.results.save_log(&self.task.instance_id, log, &trial.output)?;
 
         ensure!(!trial.could_not_start(), "the test command cannot start: {}", text::headline(&trial.output, 200));

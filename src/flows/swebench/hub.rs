@@ -16,31 +16,32 @@ use crate::store::{UserDir, files};
 
 pub const DEFAULT_SERVER: &str = "https://datasets-server.huggingface.co";
 const ROWS_PER_PAGE: usize = 100;
-const MOST_PAGE_BYTES: u64 = 256 << 20;
-const ATTEMPTS: u32 = 5;
-const TIMEOUT: Duration = Duration::from_secs(120);
-/// The server answers for a data set only once it has worked through it, which can take minutes.
-const PATIENCE_WHILE_NOT_READY: Duration = Duration::from_secs(600);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
-const USUAL_CONFIG: &str = "default";
+const MAX_PAGE_BYTES: u64 = 256 << 20;
+const MAX_TRIES: u32 = 5;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long to retry while the server is still processing a data set, which can take minutes.
+const NOT_READY_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(20);
+const DEFAULT_CONFIG: &str = "default";
 const TOKEN_VARIABLE: &str = "HF_TOKEN";
 
 pub struct Hub<'a> {
     pub server: &'a str,
     pub dataset: &'a str,
-    /// `None` for the usual one, or else the only one that has the split.
+    /// The data set's configuration. `None` selects `default` or, if that is not found, the only one that has the
+    /// split.
     pub config: Option<&'a str>,
     pub split: &'a str,
 }
 
 #[derive(Deserialize)]
-struct Page {
-    rows: Vec<Row>,
+struct DatasetPage {
+    rows: Vec<DatasetRow>,
     num_rows_total: usize,
 }
 
 #[derive(Deserialize)]
-struct Row {
+struct DatasetRow {
     row: Value,
 }
 
@@ -55,43 +56,44 @@ struct Split {
     split: String,
 }
 
-/// An answer with a status other than success.
+/// An HTTP response with a status other than success.
 #[derive(Debug)]
-struct Refusal {
+struct HubStatusError {
     status: u16,
     reason: String,
 }
 
-impl Refusal {
+impl HubStatusError {
     fn of(status: u16, body: &[u8]) -> Self {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         Self { status, reason: text::headline(body["error"].as_str().unwrap_or("no reason given"), 300) }
     }
 
-    /// Whether the request itself is at fault, so that asking again is no use. 408 and 429 are a timeout and a rate limit.
-    fn is_lasting(&self) -> bool {
+    /// Whether the request itself is wrong, so that a retry cannot succeed. 408 (timeout) and 429 (rate limit) can be
+    /// retried.
+    fn is_permanent(&self) -> bool {
         (400..500).contains(&self.status) && !matches!(self.status, 408 | 429)
     }
 
-    fn is_for_now(&self) -> bool {
+    fn is_not_ready(&self) -> bool {
         self.status >= 500 && self.reason.contains("not ready")
     }
 }
 
-impl Display for Refusal {
+impl Display for HubStatusError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "the server returned status {} ({})", self.status, self.reason)?;
         match self.status {
             401 | 403 => {
                 write!(f, "; if the data set is gated or private, set {TOKEN_VARIABLE} to a token with access")
             }
-            _ if self.is_lasting() => f.write_str("; check the data set's name, --config and --split"),
+            _ if self.is_permanent() => f.write_str("; check the data set's name, --config and --split"),
             _ => Ok(()),
         }
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for HubStatusError {}
 
 impl Hub<'_> {
     pub fn fetch(&self) -> Result<PathBuf> {
@@ -118,11 +120,11 @@ impl Hub<'_> {
 
     fn download(&self, file: &mut impl Write) -> Result<()> {
         let client = client();
-        let mut config = self.config.unwrap_or(USUAL_CONFIG).to_owned();
+        let mut config = self.config.unwrap_or(DEFAULT_CONFIG).to_owned();
         let mut page = match self.page(&client, &config, 0) {
             Err(error)
                 if self.config.is_none()
-                    && error.downcast_ref().is_some_and(|Refusal { status, .. }| *status == 404) =>
+                    && error.downcast_ref().is_some_and(|HubStatusError { status, .. }| *status == 404) =>
             {
                 config = self.only_config(&client)?.ok_or(error)?;
                 self.page(&client, &config, 0)?
@@ -136,7 +138,7 @@ impl Hub<'_> {
                 "the server returned no rows at offset {offset}, but reports a total of {}",
                 page.num_rows_total
             );
-            for Row { row } in page.rows {
+            for DatasetRow { row } in page.rows {
                 file.write_all(format!("{row}\n").as_bytes())?;
                 offset += 1;
             }
@@ -147,7 +149,7 @@ impl Hub<'_> {
         }
     }
 
-    /// `None` if no configuration is known to have the split.
+    /// Returns the only configuration that has the split, or `None` if none is known. Fails if there are several.
     fn only_config(&self, client: &ureq::Agent) -> Result<Option<String>> {
         let Ok(Splits { splits }) = self.get(client, "splits", &[]) else { return Ok(None) };
         let mut configs: Vec<_> =
@@ -160,34 +162,34 @@ impl Hub<'_> {
         Ok(configs.pop())
     }
 
-    fn page(&self, client: &ureq::Agent, config: &str, offset: usize) -> Result<Page> {
+    fn page(&self, client: &ureq::Agent, config: &str, offset: usize) -> Result<DatasetPage> {
         let (offset, length) = (offset.to_string(), ROWS_PER_PAGE.to_string());
         self.get(client, "rows", &[("config", config), ("split", self.split), ("offset", &offset), ("length", &length)])
     }
 
-    /// Asks again for as long as that may help.
-    fn get<T: DeserializeOwned>(&self, client: &ureq::Agent, what: &str, query: &[(&str, &str)]) -> Result<T> {
+    /// Sends a request, and retries temporary failures with exponential backoff.
+    fn get<T: DeserializeOwned>(&self, client: &ureq::Agent, endpoint: &str, query: &[(&str, &str)]) -> Result<T> {
         let started = Instant::now();
-        let mut pause = Duration::from_millis(500);
+        let mut delay = Duration::from_millis(500);
         let mut failures = 0;
         loop {
-            let error = match self.get_once(client, what, query) {
-                Ok(answer) => return Ok(answer),
+            let error = match self.get_once(client, endpoint, query) {
+                Ok(response) => return Ok(response),
                 Err(error) => error,
             };
-            match error.downcast_ref::<Refusal>() {
-                Some(refusal) if refusal.is_lasting() => return Err(error),
-                Some(refusal) if refusal.is_for_now() && started.elapsed() < PATIENCE_WHILE_NOT_READY => {}
+            match error.downcast_ref::<HubStatusError>() {
+                Some(status_error) if status_error.is_permanent() => return Err(error),
+                Some(status_error) if status_error.is_not_ready() && started.elapsed() < NOT_READY_TIMEOUT => {}
                 _ => failures += 1,
             }
-            ensure!(failures < ATTEMPTS, "the request failed {ATTEMPTS} times in a row: {error:#}");
-            thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
+            ensure!(failures < MAX_TRIES, "the request failed {MAX_TRIES} times in a row: {error:#}");
+            thread::sleep(delay);
+            delay = MAX_RETRY_DELAY.min(delay * 2);
         }
     }
 
-    fn get_once<T: DeserializeOwned>(&self, client: &ureq::Agent, what: &str, query: &[(&str, &str)]) -> Result<T> {
-        let url = format!("{}/{what}", self.server.trim_end_matches('/'));
+    fn get_once<T: DeserializeOwned>(&self, client: &ureq::Agent, endpoint: &str, query: &[(&str, &str)]) -> Result<T> {
+        let url = format!("{}/{endpoint}", self.server.trim_end_matches('/'));
         let mut request = client.get(url).query("dataset", self.dataset).query_pairs(query.iter().copied());
         if let Ok(token) = std::env::var(TOKEN_VARIABLE)
             && !token.is_empty()
@@ -195,11 +197,11 @@ impl Hub<'_> {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
         let mut response = request.call()?;
-        let body = response.body_mut().with_config().limit(MOST_PAGE_BYTES).read_to_vec()?;
+        let body = response.body_mut().with_config().limit(MAX_PAGE_BYTES).read_to_vec()?;
         if !response.status().is_success() {
-            bail!(Refusal::of(response.status().as_u16(), &body));
+            bail!(HubStatusError::of(response.status().as_u16(), &body));
         }
-        serde_json::from_slice(&body).with_context(|| format!("the server's response is not a list of {what}"))
+        serde_json::from_slice(&body).with_context(|| format!("the server's response is not a list of {endpoint}"))
     }
 }
 
@@ -213,7 +215,7 @@ fn client() -> ureq::Agent {
     ureq::Agent::config_builder()
         .tls_config(tls.build())
         .http_status_as_error(false)
-        .timeout_global(Some(TIMEOUT))
+        .timeout_global(Some(REQUEST_TIMEOUT))
         .build()
         .into()
 }

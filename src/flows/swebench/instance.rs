@@ -1,10 +1,10 @@
-//! One benchmark task, and the checks on the row that describes it.
+//! One benchmark task, and the validation of the row that describes it.
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Only what daveloop needs. The hints and the true patch are dropped as the row is read.
+/// The fields of a task that daveloop needs. The hints and the real fix are dropped when the row is read.
 #[derive(Serialize, Deserialize)]
 pub struct Instance {
     pub instance_id: String,
@@ -15,7 +15,7 @@ pub struct Instance {
     pub test_patch: String,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
-    /// A listed test counts against a patch only if it is reported as failed.
+    /// Whether a listed test counts against a patch only if it is reported as failed.
     pub fail_only: bool,
 }
 
@@ -61,7 +61,8 @@ fn required_text(row: &Value, field: &str) -> Result<String> {
     Ok(text)
 }
 
-/// Names become paths and git arguments, so they must be plain, and have just as many slashes as `example`.
+/// Reads a name. Names are used in paths and git arguments, so they may contain only safe characters, and must have as
+/// many slashes as `example`.
 fn name(row: &Value, field: &str, example: &str) -> Result<String> {
     let name = required_text(row, field)?.trim().to_owned();
     let has_the_shape = name.matches('/').count() == example.matches('/').count();
@@ -73,7 +74,7 @@ fn is_plain(part: &str) -> bool {
     part.starts_with(char::is_alphanumeric) && part.chars().all(|char| char.is_alphanumeric() || "._-".contains(char))
 }
 
-/// A list, or a string that holds one as JSON.
+/// Reads test ids from a list, or from a string that contains a JSON list.
 fn test_ids(row: &Value, field: &str) -> Result<Vec<String>> {
     let ids = match &row[field] {
         Value::Null => Ok(Vec::new()),

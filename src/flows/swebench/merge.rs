@@ -1,4 +1,4 @@
-//! Joins the results of shards, and finds the tasks that none or several of them did.
+//! Merges the results of shards, and finds the tasks that are missing or repeated.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,19 +11,20 @@ use super::results::{FIRST_PREDICTIONS, PLANNED, PREDICTIONS, Prediction, SCORES
 use crate::model::bench::TaskScore;
 use crate::store::files;
 
-pub struct Merged {
+pub struct MergeSummary {
     pub predictions: PathBuf,
     pub count: usize,
     pub scores: Vec<TaskScore>,
     pub missing: Vec<String>,
     pub repeated: Vec<String>,
-    /// Tasks for which `out` had another result.
+    /// Tasks for which `out` already had a different result.
     pub replaced: Vec<String>,
 }
 
-/// `inputs` are results folders or predictions files. Of a repeated task, the last input's version is kept.
-pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> Result<Merged> {
-    let sources = inputs.iter().map(|input| Source::find(input)).collect::<Result<Vec<_>>>()?;
+/// Merges `inputs`, which are results folders or predictions files, into `out`. If a task is repeated, the result from
+/// the last input is kept.
+pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> Result<MergeSummary> {
+    let sources = inputs.iter().map(|input| ShardFiles::find(input)).collect::<Result<Vec<_>>>()?;
     let mut seen = BTreeSet::new();
     let mut repeated = BTreeSet::new();
     for source in &sources {
@@ -41,11 +42,11 @@ pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> 
     fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     let mut replaced = BTreeSet::new();
     for name in [PLANNED, SCORES, FIRST_PREDICTIONS] {
-        replaced.extend(join_files(name, &sources, out)?.replaced);
+        replaced.extend(merge_file(name, &sources, out)?.replaced);
     }
-    let predicted = join_files(PREDICTIONS, &sources, out)?;
+    let predicted = merge_file(PREDICTIONS, &sources, out)?;
     replaced.extend(predicted.replaced);
-    Ok(Merged {
+    Ok(MergeSummary {
         predictions: out.join(PREDICTIONS),
         count: predicted.ids.len(),
         scores: read_lines(&out.join(SCORES))?,
@@ -56,15 +57,15 @@ pub fn merge(inputs: &[PathBuf], out: &Path, mut expected: BTreeSet<String>) -> 
 }
 
 /// The results of one shard: a file of predictions under any name, with the other files beside it.
-struct Source {
+struct ShardFiles {
     predictions: PathBuf,
 }
 
-impl Source {
+impl ShardFiles {
     fn find(input: &Path) -> Result<Self> {
         for predictions in [input.to_owned(), input.join(PREDICTIONS), input.join("swebench_results").join(PREDICTIONS)]
         {
-            // A shard that finished nothing has only its plan.
+            // A shard that finished no task has a plan but no predictions file.
             let has_a_plan = predictions.ends_with(PREDICTIONS) && predictions.with_file_name(PLANNED).exists();
             if predictions.is_file() || has_a_plan {
                 return Ok(Self { predictions });
@@ -78,15 +79,16 @@ impl Source {
     }
 }
 
-/// The tasks in a joined file.
-struct Joined {
+/// The tasks in a merged file.
+struct MergedFile {
     ids: BTreeSet<String>,
-    /// Those for which the file had another row before.
+    /// The tasks for which the file previously had a different row.
     replaced: Vec<String>,
 }
 
-/// What the file `name` in `out` has already is kept, unless a source has the same task. It is then backed up.
-fn join_files(name: &str, sources: &[Source], out: &Path) -> Result<Joined> {
+/// Merges each source's file `name` into the file of that name in `out`. Existing rows are kept unless a source has the
+/// same task. If that changes a row, the old file is first saved as `NAME.bak`.
+fn merge_file(name: &str, sources: &[ShardFiles], out: &Path) -> Result<MergedFile> {
     let path = out.join(name);
     let earlier = rows_by_id(&path)?;
     let mut rows = earlier.clone();
@@ -99,7 +101,7 @@ fn join_files(name: &str, sources: &[Source], out: &Path) -> Result<Joined> {
     }
     let lines: String = rows.values().map(|row| format!("{row}\n")).collect();
     files::write_whole(&path, lines)?;
-    Ok(Joined { ids: rows.into_keys().collect(), replaced })
+    Ok(MergedFile { ids: rows.into_keys().collect(), replaced })
 }
 
 fn rows_by_id(path: &Path) -> Result<BTreeMap<String, Value>> {

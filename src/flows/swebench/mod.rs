@@ -1,4 +1,4 @@
-//! `swebench`: ordinary runs on benchmark tasks, side by side, scored by tests that the agent never sees.
+//! `swebench`: runs the debug loop on benchmark tasks in parallel, and scores it with tests that the agent never sees.
 
 mod attempt;
 mod benchmark;

@@ -19,7 +19,7 @@ pub const SCORES: &str = "scores.jsonl";
 /// The id of every task that was selected, on any shard.
 pub const PLANNED: &str = "planned.jsonl";
 
-/// A row in the form that the official harness reads.
+/// A row in the format that the official harness reads.
 #[derive(Serialize, Deserialize)]
 pub struct Prediction {
     pub instance_id: String,
@@ -29,12 +29,12 @@ pub struct Prediction {
 
 pub struct Patches {
     pub model: String,
-    /// The patch as it stood after one iteration.
+    /// The patch after the first iteration.
     pub first: String,
     pub last: String,
 }
 
-/// A row of the plan, and what the rows of every other file have too.
+/// A row of `planned.jsonl`. Every other file's rows have this field too, so it can read their ids.
 #[derive(Serialize, Deserialize)]
 struct IdRow {
     instance_id: String,
@@ -42,23 +42,23 @@ struct IdRow {
 
 /// The tasks that earlier benchmarks finished.
 #[derive(Default)]
-pub struct Done {
+pub struct FinishedTasks {
     /// The tasks that have a prediction.
     pub predicted: HashSet<String>,
-    /// Their scores, where those are known.
+    /// The scores of those tasks, where known.
     pub scores: HashMap<String, TaskScore>,
 }
 
 pub struct Results {
     dir: PathBuf,
-    /// Names this benchmark's report among the others in the folder.
+    /// The id that distinguishes this benchmark's report from others in the folder.
     pub id: String,
 }
 
 impl Results {
     pub fn open(dir: &Path, planned: &[String]) -> Result<Self> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let results = Self::claim_report(files::real_path(dir)?)?;
+        let results = Self::reserve_report(files::real_path(dir)?)?;
         results.write_report(&[])?;
         let known = read_ids(&results.dir.join(PLANNED))?;
         let new = planned.iter().filter(|id| !known.contains(id));
@@ -67,8 +67,8 @@ impl Results {
         Ok(results)
     }
 
-    /// Creates the report's file, under an id that no other shard has taken in the same second.
-    fn claim_report(dir: PathBuf) -> Result<Self> {
+    /// Creates the report file. Its id is the current time, plus a number if another shard started in the same second.
+    fn reserve_report(dir: PathBuf) -> Result<Self> {
         let now = chrono::Local::now().format("%Y%m%d_%H%M%S").to_string();
         let mut results = Self { dir, id: now.clone() };
         let mut number = 1;
@@ -94,16 +94,16 @@ impl Results {
         self.dir.join("logs").join(instance)
     }
 
-    pub fn done(&self) -> Result<Done> {
+    pub fn done(&self) -> Result<FinishedTasks> {
         let mut scores = HashMap::new();
         for score in read_lines::<TaskScore>(&self.dir.join(SCORES))? {
             scores.insert(score.instance_id.clone(), score);
         }
-        let mut done = Done::default();
+        let mut done = FinishedTasks::default();
         for id in read_ids(&self.predictions_path())? {
             match scores.remove(&id) {
                 Some(score) => done.scores.insert(id.clone(), score),
-                // Of a task that was predicted twice, it is not known which patch the score belongs to.
+                // If a task has two predictions, its score could belong to either, so drop the score.
                 None => done.scores.remove(&id),
             };
             done.predicted.insert(id);
@@ -111,7 +111,7 @@ impl Results {
         Ok(done)
     }
 
-    /// The prediction comes last, because it is what marks a task as done.
+    /// Saves a task's score and patches. The prediction is written last, because it marks the task as done.
     pub fn record(&self, score: &TaskScore, patches: Option<Patches>) -> Result<()> {
         self.append(SCORES, &[score])?;
         let Some(Patches { model, first, last }) = patches else { return Ok(()) };
@@ -124,7 +124,7 @@ impl Results {
         self.append(PREDICTIONS, &[row(last)])
     }
 
-    /// What was recorded for a task that is done.
+    /// Reads the saved patches of a finished task.
     pub fn patches(&self, instance: &str) -> Result<Patches> {
         let first = self.latest_prediction(FIRST_PREDICTIONS, instance)?;
         let last = self.latest_prediction(PREDICTIONS, instance)?;
@@ -154,19 +154,19 @@ impl Results {
 
     fn append_under_lock(&self, path: &Path, lines: &str) -> io::Result<()> {
         let lock = File::create(self.dir.join(".lock"))?;
-        // Some network file systems have no locks, and one write of whole lines is then the best there is.
+        // Some network file systems do not support locks. There, writing whole lines in one call is the best option.
         let _ = lock.lock();
         files::open_for_lines(path, &mut File::options())?.write_all(lines.as_bytes())
     }
 }
 
-/// The task of each row in a file.
+/// Reads the task id of each row in a file.
 pub fn read_ids(path: &Path) -> Result<Vec<String>> {
     let rows: Vec<IdRow> = read_lines(path)?;
     Ok(rows.into_iter().map(|row| row.instance_id).collect())
 }
 
-/// Empty if there is no such file. A last line that a crash cut short is left out.
+/// Reads the rows of a JSONL file. A missing file has no rows. A last line that a crash truncated is skipped.
 pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let mut file = match File::open(path) {
         Ok(file) => BufReader::new(file),
@@ -179,10 +179,10 @@ pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     while file.read_until(b'\n', &mut line)? > 0 {
         number += 1;
         let is_blank = line.trim_ascii().is_empty();
-        let is_cut_short = !line.ends_with(b"\n");
+        let is_truncated = !line.ends_with(b"\n");
         match serde_json::from_slice(&line) {
             Ok(row) => rows.push(row),
-            Err(_) if is_blank || is_cut_short => {}
+            Err(_) if is_blank || is_truncated => {}
             Err(error) => bail!("{}, line {number}: {error}; fix or remove that line", path.display()),
         }
         line.clear();

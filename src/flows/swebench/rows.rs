@@ -15,14 +15,14 @@ use serde_json::Value;
 use crate::model::text;
 use crate::store::files;
 
-/// What may stand between rows, besides white space. 0x1A is how old Windows tools mark the end of a file.
+/// The bytes allowed between rows, besides white space. Old Windows tools mark the end of a file with 0x1A.
 const SEPARATORS: &[u8] = b"[,]\x1a";
 
 pub struct Rows {
     source: Box<dyn BufRead>,
     /// The line on which the latest row begins.
     line: usize,
-    /// The latest row, as it was written.
+    /// The raw bytes of the latest row.
     row: Vec<u8>,
 }
 
@@ -31,9 +31,9 @@ impl Rows {
         let cannot_read = || format!("cannot read {}", path.display());
         let mut file = BufReader::new(File::open(path).with_context(cannot_read)?);
         let start = file.fill_buf().with_context(cannot_read)?;
-        if let Some((encoding, mark_length)) = Encoding::for_bom(start) {
+        if let Some((encoding, bom_length)) = Encoding::for_bom(start) {
             if encoding == UTF_8 {
-                file.consume(mark_length);
+                file.consume(bom_length);
                 return Ok(Self::new(file));
             }
             // UTF-16, as PowerShell writes it.
@@ -64,7 +64,7 @@ impl Rows {
         }
     }
 
-    /// Returns the byte that follows them, and leaves it unread.
+    /// Skips separators and white space. Returns the next byte without consuming it.
     fn skip_separators(&mut self) -> io::Result<Option<u8>> {
         while let Some(&byte) = self.source.fill_buf()?.first() {
             if !byte.is_ascii_whitespace() && !SEPARATORS.contains(&byte) {
@@ -78,7 +78,8 @@ impl Rows {
         Ok(None)
     }
 
-    /// Has serde find the end of the row. It is parsed only afterwards, because it may not be in UTF-8.
+    /// Reads the next row's bytes into `self.row`, using serde to find its end. The row is parsed later, because it may
+    /// not be UTF-8.
     fn take_row(&mut self) -> Result<()> {
         let reader = CopyingReader { source: &mut self.source, copy: &mut self.row };
         let Err(error) = IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(reader)) else {
@@ -89,12 +90,12 @@ impl Rows {
         }
         ensure!(!error.is_eof(), "the row is not valid JSON: it is not closed");
         ensure!(!self.row.ends_with(b"\n"), "the row is not valid JSON: a string is not closed");
-        // Parsing meets any other mistake again, and describes it better.
+        // `next_row` finds any other syntax error when it parses the row, and gives a better message.
         Ok(())
     }
 }
 
-/// Keeps a copy of all that is read through it.
+/// A reader that keeps a copy of every byte it reads.
 struct CopyingReader<'a, R> {
     source: R,
     copy: &'a mut Vec<u8>,
@@ -147,7 +148,7 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn rows_are_cut_out_of_every_layout(texts in prop::collection::vec("[{}\\[\\]\"\\\\,\né]*", 0..5)) {
+        fn rows_are_read_from_every_layout(texts in prop::collection::vec("[{}\\[\\]\"\\\\,\né]*", 0..5)) {
             let rows: Vec<_> = texts.iter().map(|text| json!({"a": text, "b": {"c": [text]}})).collect();
             let jsonl = rows.iter().map(|row| format!("{row}\r\n\n")).collect();
             for file in [jsonl, serde_json::to_string(&rows)?, serde_json::to_string_pretty(&rows)?] {

@@ -21,7 +21,8 @@ impl Shard {
         position % self.count == self.index % self.count
     }
 
-    /// From a Slurm array or a Kubernetes Indexed Job. `count` is `--shards`, since Kubernetes does not tell it.
+    /// Detects the shard from the environment of a Slurm array or a Kubernetes Indexed Job. `count` is the value of
+    /// `--shards`, which is needed because Kubernetes does not provide the number of shards.
     pub fn from_scheduler(count: Option<usize>, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Self>> {
         let slurm_id = number(&variable, "SLURM_ARRAY_TASK_ID")?;
         let job_index = number(&variable, "JOB_COMPLETION_INDEX")?;
@@ -49,7 +50,7 @@ impl Shard {
         Ok(Some(shard))
     }
 
-    /// An array's ids may start anywhere and go up in steps.
+    /// Converts a Slurm task id to a shard. An array's ids may start at any number and increase by any step.
     fn in_slurm_array(id: usize, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let first = number(&variable, "SLURM_ARRAY_TASK_MIN")?.unwrap_or(0);
         let step = number(&variable, "SLURM_ARRAY_TASK_STEP")?.unwrap_or(1).max(1);

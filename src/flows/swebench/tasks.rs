@@ -1,5 +1,5 @@
-//! The selected tasks that await their turn. They wait in a file without a name, so neither memory nor the agent holds
-//! them.
+//! The queue of selected tasks. They are stored in an unnamed temporary file (the spool), so that they do not fill
+//! memory and the agent cannot open them by path.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::File;
@@ -14,10 +14,10 @@ use super::rows::Rows;
 use super::shard::Shard;
 use crate::model::text;
 
-/// Which tasks of a file are wanted. The default is all of them.
+/// Which tasks to select from a file. The default selects all of them.
 #[derive(Default)]
 pub struct Selection {
-    /// Empty for all.
+    /// The ids of the tasks to select. If empty, tasks are not filtered by id.
     pub instances: Vec<String>,
     pub start_from: usize,
     pub limit: Option<usize>,
@@ -26,21 +26,21 @@ pub struct Selection {
 
 pub struct Tasks {
     spool: File,
-    waiting: VecDeque<Spooled>,
+    waiting: VecDeque<SpooledTask>,
 }
 
 /// Where a task is in the spool.
-struct Spooled {
+struct SpooledTask {
     id: String,
     offset: u64,
     length: u64,
 }
 
-/// What a file held, selected or not.
+/// The tasks that were read from a file, whether selected or not.
 #[derive(Default)]
-struct Census {
+struct SeenTasks {
     ids: HashSet<String>,
-    /// How many tasks `Selection::instances` lets through.
+    /// How many tasks pass the `Selection::instances` filter.
     matched: usize,
 }
 
@@ -50,7 +50,7 @@ impl Tasks {
         let spool = tempfile::tempfile().context("cannot create a temporary file")?;
         let mut tasks = Self { spool, waiting: VecDeque::new() };
         let mut rows = Rows::open(path)?;
-        let Census { ids, matched } = tasks
+        let SeenTasks { ids, matched } = tasks
             .add_selected(&mut rows, selection)
             .map_err(|error| anyhow!("{}, line {}: {error:#}", path.display(), rows.line()))?;
 
@@ -94,21 +94,21 @@ impl Tasks {
         Ok(Some(serde_json::from_reader(json)?))
     }
 
-    fn add_selected(&mut self, rows: &mut Rows, selection: &Selection) -> Result<Census> {
-        let mut census = Census::default();
+    fn add_selected(&mut self, rows: &mut Rows, selection: &Selection) -> Result<SeenTasks> {
+        let mut seen = SeenTasks::default();
         while let Some(row) = rows.next_row()? {
             let task = Instance::from_row(&row)?;
             let id = &task.instance_id;
             ensure!(
-                census.ids.insert(id.clone()),
+                seen.ids.insert(id.clone()),
                 "`instance_id` {id} appears more than once; remove the duplicate rows"
             );
             if !selection.instances.is_empty() && !selection.instances.contains(id) {
                 continue;
             }
-            census.matched += 1;
+            seen.matched += 1;
             let is_full = selection.limit.is_some_and(|limit| self.count() >= limit);
-            if census.matched <= selection.start_from || is_full {
+            if seen.matched <= selection.start_from || is_full {
                 continue;
             }
             if selection.for_grading {
@@ -116,14 +116,14 @@ impl Tasks {
             }
             self.add(task)?;
         }
-        Ok(census)
+        Ok(seen)
     }
 
     fn add(&mut self, task: Instance) -> Result<()> {
         let json = serde_json::to_vec(&task)?;
         let offset = self.spool.stream_position()?;
         self.spool.write_all(&json)?;
-        self.waiting.push_back(Spooled { id: task.instance_id, offset, length: json.len() as u64 });
+        self.waiting.push_back(SpooledTask { id: task.instance_id, offset, length: json.len() as u64 });
         Ok(())
     }
 }

@@ -1,10 +1,10 @@
-//! Shares the tasks out among workers, and starts no more once there is no point in going on.
+//! Distributes the tasks among workers, and stops starting tasks after an interrupt, a limit or repeated errors.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::attempt::{self, Attempt};
+use super::attempt::{self, TaskRunResult};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
 use super::tasks::Tasks;
@@ -13,28 +13,29 @@ use crate::model::outcome::{Ending, Halt};
 use crate::run::runtime;
 use crate::view::Board;
 
-/// An agent that cannot work fails every task in the same way.
-const MOST_ERRORS_IN_A_ROW: u32 = 5;
+/// The benchmark halts after this many errors in a row, because a broken agent would fail every remaining task too.
+const MAX_CONSECUTIVE_ERRORS: u32 = 5;
 
-struct Progress {
+struct BenchmarkProgress {
     tasks: Tasks,
     scores: Vec<TaskScore>,
-    errors_in_a_row: u32,
-    /// Why no further task is started.
+    consecutive_errors: u32,
+    /// The reason to start no more tasks, once there is one.
     halted: Option<Ending>,
 }
 
-/// Returns the scores of `earlier` tasks and of these. A task that is among both is only graded.
+/// Runs `tasks`, and returns their scores together with the `earlier` ones. A task that already has an earlier score is
+/// only graded.
 pub fn run(bench: &Benchmark, tasks: Tasks, earlier: Vec<TaskScore>, board: &Board) -> Result<Vec<TaskScore>> {
     let worker_count = tasks.count().min(bench.jobs as usize);
-    let progress = Mutex::new(Progress { tasks, scores: earlier, errors_in_a_row: 0, halted: None });
+    let progress = Mutex::new(BenchmarkProgress { tasks, scores: earlier, consecutive_errors: 0, halted: None });
     runtime::side_by_side(worker_count, async || work(bench, &progress, board).await)?;
-    let Progress { scores, .. } = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let BenchmarkProgress { scores, .. } = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
     bench.results.write_report(&scores)?;
     Ok(scores)
 }
 
-async fn work(bench: &Benchmark, progress: &Mutex<Progress>, board: &Board) -> Result<()> {
+async fn work(bench: &Benchmark, progress: &Mutex<BenchmarkProgress>, board: &Board) -> Result<()> {
     loop {
         let Some(task) = lock(progress).tasks.take()? else { return Ok(()) };
         let earlier = lock(progress).take_score(&task);
@@ -43,18 +44,18 @@ async fn work(bench: &Benchmark, progress: &Mutex<Progress>, board: &Board) -> R
             lock(progress).scores.push(score);
             continue;
         }
-        let Attempt { score, patches, cut_by } = attempt::attempt(bench, &task, earlier, board).await;
+        let TaskRunResult { score, patches, aborted_by } = attempt::run_task(bench, &task, earlier, board).await;
         bench.results.record(&score, patches)?;
         board.done(&score);
 
         let mut progress = lock(progress);
-        progress.take_note_of(cut_by);
+        progress.update_halted(aborted_by);
         progress.scores.push(score);
         bench.results.write_report(&progress.scores)?;
     }
 }
 
-fn reason_to_halt(bench: &Benchmark, progress: &Mutex<Progress>) -> Option<Ending> {
+fn reason_to_halt(bench: &Benchmark, progress: &Mutex<BenchmarkProgress>) -> Option<Ending> {
     if let Some(ending) = &lock(progress).halted {
         return Some(ending.clone());
     }
@@ -67,23 +68,24 @@ fn reason_to_halt(bench: &Benchmark, progress: &Mutex<Progress>) -> Option<Endin
     None
 }
 
-fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
+fn lock(progress: &Mutex<BenchmarkProgress>) -> MutexGuard<'_, BenchmarkProgress> {
     progress.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Progress {
+impl BenchmarkProgress {
     fn take_score(&mut self, task: &Instance) -> Option<TaskScore> {
         let index = self.scores.iter().position(|score| score.instance_id == task.instance_id)?;
         Some(self.scores.remove(index))
     }
 
-    /// An error halts the benchmark only once it keeps coming. Whatever else cuts a task short does so at once.
-    fn take_note_of(&mut self, cut_by: Option<Ending>) {
-        let is_error = matches!(cut_by, Some(Ending::Error { .. } | Ending::Failed { .. }));
-        self.errors_in_a_row = if is_error { self.errors_in_a_row + 1 } else { 0 };
-        let may_pass = is_error && self.errors_in_a_row < MOST_ERRORS_IN_A_ROW;
-        if self.halted.is_none() && !may_pass {
-            self.halted = cut_by;
+    /// Decides whether a task's ending halts the benchmark. Errors halt it only after `MAX_CONSECUTIVE_ERRORS` in a
+    /// row. Any other ending that aborts a task halts it immediately.
+    fn update_halted(&mut self, aborted_by: Option<Ending>) {
+        let is_error = matches!(aborted_by, Some(Ending::Error { .. } | Ending::Failed { .. }));
+        self.consecutive_errors = if is_error { self.consecutive_errors + 1 } else { 0 };
+        let may_be_temporary = is_error && self.consecutive_errors < MAX_CONSECUTIVE_ERRORS;
+        if self.halted.is_none() && !may_be_temporary {
+            self.halted = aborted_by;
         }
     }
 }

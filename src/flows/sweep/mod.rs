@@ -1,4 +1,5 @@
-//! The sweep: scan, fix, break, and at a clean end test, each in a conversation of its own.
+//! `sweep`: repeats the scan, fix and break phases until no finding is open, then tests any fixes in the run phase.
+//! Each phase has its own conversation.
 
 mod claims;
 mod findings;
@@ -10,9 +11,9 @@ use anyhow::{Context, Result, bail};
 
 pub use prompt::{built_in_role, preview, roles};
 
-use self::claims::Claimed;
-use self::plan::Step;
-use self::reply::Reply;
+use self::claims::FindingClaim;
+use self::plan::SweepStep;
+use self::reply::PhaseReply;
 use crate::agent::Access;
 use crate::delivery::commit_if_asked;
 use crate::delivery::commit_message::{self, CommitSpec};
@@ -39,13 +40,13 @@ pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     loop {
         let sweep = run.state().flow.sweep().context("this run is not a sweep")?;
         match plan::next(run.state(), sweep) {
-            Step::Phase { round, phase } => carry_out_phase(run, round, phase, sweep.findings.clone()).await?,
-            Step::End(ending) => return Ok(ending),
+            SweepStep::Phase { round, phase } => run_phase(run, round, phase, sweep.findings.clone()).await?,
+            SweepStep::End(ending) => return Ok(ending),
         }
     }
 }
 
-async fn carry_out_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Vec<Finding>) -> Result<()> {
+async fn run_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Vec<Finding>) -> Result<()> {
     let mut report = PhaseReport {
         round,
         phase,
@@ -57,13 +58,13 @@ async fn carry_out_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findin
     match take_turn(run, round, phase).await? {
         Answer::Reply(message) if phase == Phase::Fix => {
             let reply = read_reply(&message, run);
-            settle_fix(run, &reply, &mut report, &mut findings).await?;
+            accept_or_roll_back_fix(run, &reply, &mut report, &mut findings).await?;
         }
         Answer::Reply(message) => {
             let reply = read_reply(&message, run);
             report.status = if reply.clear { PhaseStatus::Clear } else { PhaseStatus::Issues };
             report.reported = reply.findings.iter().map(ToString::to_string).collect();
-            findings::report(&mut findings, reply.findings, phase);
+            findings::merge_reported(&mut findings, reply.findings, phase);
             report.summary = reply.summary;
         }
         Answer::Nothing { reason } => {
@@ -77,28 +78,29 @@ async fn carry_out_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findin
     Ok(())
 }
 
-fn read_reply(message: &str, run: &Run<'_>) -> Reply {
-    Reply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line))
+fn read_reply(message: &str, run: &Run<'_>) -> PhaseReply {
+    PhaseReply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line))
 }
 
-/// Only a fixer's changes are still in the tree afterwards.
+/// Runs a phase's turn. The fixer's changes are kept. Other phases' changes are reverted, except for the runner's tests
+/// under `--keep-tests`.
 async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
     let setup = TurnSetup { phase: Some(phase), ..TurnSetup::once(run.dir().into(), access) };
     run.changes().mark()?;
-    let taken = run.turn(round, &setup, |state, _| prompt::for_phase(state, phase)).await;
-    // The tree is tidied even if the turn ends the run.
+    let turn_result = run.turn(round, &setup, |state, _| prompt::for_phase(state, phase)).await;
+    // Revert before checking the result, so that this also happens when the turn ends the run.
     match phase {
         Phase::Scan | Phase::Break => run.changes().revert_readers_changes(&phase.to_string())?,
-        Phase::Run => tidy_up(run)?,
+        Phase::Run => revert_runner_changes(run)?,
         Phase::Fix => {}
     }
-    taken?;
+    turn_result?;
     Ok(Answer::at(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout))
 }
 
-/// Takes back what the runner wrote, but for its tests under `--keep-tests`.
-fn tidy_up(run: &mut Run<'_>) -> Result<()> {
+/// Reverts the runner's changes. With `--keep-tests`, keeps new files and changes to tests.
+fn revert_runner_changes(run: &mut Run<'_>) -> Result<()> {
     let keep_tests = matches!(run.header.task, Task::Sweep(SweepTask { keep_tests: true, .. }));
     let tests = Protected::new(&[], run.checkout().root(), run.dir(), &[])?;
     let is_test = |change: &Change| change.from.is_none() || tests.covers(&change.path.text());
@@ -117,18 +119,18 @@ fn roll_back(run: &mut Run<'_>) -> Result<()> {
 }
 
 /// Judges the fixer's changes, and commits them or rolls them back.
-async fn settle_fix(
+async fn accept_or_roll_back_fix(
     run: &mut Run<'_>,
-    reply: &Reply,
+    reply: &PhaseReply,
     report: &mut PhaseReport,
     findings: &mut [Finding],
 ) -> Result<()> {
     let trees = SinceMark::of(run.state());
-    findings::attempted(findings, &reply.dismissed);
+    findings::record_fixer_turn(findings, &reply.dismissed);
     report.summary.clone_from(&reply.summary);
     let changed_nothing = match &trees {
         Some(trees) => trees.before.tree == trees.after.tree,
-        // Without snapshots, the only sign of that is that the fixer dismissed every finding.
+        // Without snapshots, assume that nothing changed only if the fixer dismissed every finding.
         None => !findings.iter().any(Finding::is_open),
     };
     if changed_nothing {
@@ -145,7 +147,7 @@ async fn settle_fix(
     if let Verdict::Unprovable(unprovable) = verdict {
         bail!(Halt(Ending::Unprovable(unprovable)));
     }
-    // A formatter among the project's commands may have changed the fix, and it is that tree which was judged.
+    // Read the trees again: a formatter in the project's commands may have changed the fix while it was judged.
     let trees = SinceMark::of(run.state());
     if !matches!(verdict, Verdict::Accepted(_)) {
         roll_back(run)?;
@@ -157,7 +159,7 @@ async fn settle_fix(
     }
     if let Some(SinceMark { before, after }) = &trees {
         let patch = run.checkout().snapshots().readable_patch(before, after)?;
-        report.diff = Some(text::excerpt(&run.recorder.secrets.mask(&patch), prompt::LONGEST_DIFF).into_owned());
+        report.diff = Some(text::excerpt(&run.recorder.secrets.mask(&patch), prompt::MAX_DIFF_BYTES).into_owned());
     }
     report.status = PhaseStatus::Fixed;
     for (claim, proof) in claims.iter().zip(proofs) {
@@ -179,20 +181,25 @@ async fn settle_fix(
 
 fn state_after(proof: Proof) -> FindingState {
     match proof {
-        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
-            FindingState::Reproduced { command: contrast.command }
+        Proof::Verified(before_and_after) | Proof::Reproduced(before_and_after) => {
+            FindingState::Reproduced { command: before_and_after.command }
         }
         Proof::Unverified { .. } => FindingState::Unverified,
     }
 }
 
-async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &[Finding]) -> Result<JudgeResult> {
+async fn judge(
+    run: &mut Run<'_>,
+    reply: &PhaseReply,
+    claims: &[FindingClaim],
+    findings: &[Finding],
+) -> Result<JudgeResult> {
     let mut bugs = Vec::new();
     for claim in claims {
         let report = claim.finding.map(|index| findings[index].to_string()).unwrap_or_default();
         bugs.push(Bug { report, reproduction: reproduction_of(claim.reproduction.clone()) });
     }
-    // Each fix is a claim of its own, so only the refusal of the fix just before it counts as having been given.
+    // Each fix is a separate claim, so only a refusal of the previous fix counts as an earlier refusal.
     let previous_fix = run.state().turns.iter().rev().filter(|turn| turn.phase == Some(Phase::Fix)).nth(1);
     let request = JudgeRequest {
         claimant: Claimant::Agent(EarlierRefusals::of(previous_fix.and_then(Turn::refusal))),
@@ -200,7 +207,7 @@ async fn judge(run: &mut Run<'_>, reply: &Reply, claims: &[Claimed], findings: &
         check: None,
         bugs,
         test_change: reply.test_change.clone(),
-        // Asking would cost a whole round.
+        // Asking for a better reproduction would cost a whole round.
         rules: Rules { ask_for_better_reproduction: false, ..Rules::of(&run.header.settings) },
     };
     run.judge(request).await

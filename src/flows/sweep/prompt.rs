@@ -1,4 +1,4 @@
-//! A phase's prompt: its role, which the project may have written, and then this round's facts and the reply's format.
+//! Builds a phase's prompt from its role, which the project can override, this round's facts, and the reply format.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,11 +18,11 @@ use crate::run::conditions::conditions;
 use crate::run::config::RunConfig;
 use crate::store::{files, prompts};
 
-pub(super) const LONGEST_DIFF: usize = 96 << 10;
-const LONGEST_SETBACK_OUTPUT: usize = 8 << 10;
+pub(super) const MAX_DIFF_BYTES: usize = 96 << 10;
+const MAX_REFUSAL_OUTPUT_BYTES: usize = 8 << 10;
 
-/// The key under which a role is frozen with the run. Roles are plain text, not templates.
-fn key(phase: Phase) -> String {
+/// The key under which a role is saved in the run's header. Roles are plain text, not templates.
+fn role_key(phase: Phase) -> String {
     format!("{FOLDER}/{}", phase.file())
 }
 
@@ -30,7 +30,8 @@ pub fn built_in_role(overrides: &BTreeMap<String, String>, phase: Phase, notes: 
     prompts::render(overrides, phase.file(), json!({"notes": notes}))
 }
 
-/// The project's own roles. `fixer` is `--prompt`, and the others are beside it.
+/// Reads the project's custom roles. `fixer` is the `--prompt` file; if it is given, the other roles are read from its
+/// folder.
 pub fn roles(dir: &Path, fixer: Option<&Path>) -> Result<BTreeMap<String, String>> {
     let folder = match fixer.and_then(Path::parent) {
         Some(beside_fixer) => beside_fixer.to_owned(),
@@ -44,7 +45,7 @@ pub fn roles(dir: &Path, fixer: Option<&Path>) -> Result<BTreeMap<String, String
             _ if in_folder.exists() => &in_folder,
             _ => continue,
         };
-        roles.insert(key(phase), read_role(path, phase)?);
+        roles.insert(role_key(phase), read_role(path, phase)?);
     }
     Ok(roles)
 }
@@ -59,12 +60,12 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
     let header = &state.header;
     let sweep = state.flow.sweep().context("this run is not a sweep")?;
     let Task::Sweep(SweepTask { focus, as_user, .. }) = &header.task else { bail!("run {} is not a sweep", header.id) };
-    let role = match header.prompts.get(&key(phase)) {
-        Some(projects_own) => projects_own.clone(),
+    let role = match header.prompts.get(&role_key(phase)) {
+        Some(custom_role) => custom_role.clone(),
         None => built_in_role(&header.prompts, phase, "")?,
     };
-    let Material { findings, diff } = Material::for_phase(sweep, phase);
-    let setback = if phase == Phase::Fix { Setback::of_last_fix(state) } else { None };
+    let PhaseInput { findings, diff } = PhaseInput::for_phase(sweep, phase);
+    let refused_fix = if phase == Phase::Fix { RefusedFix::of_last_fix(state) } else { None };
     let values = json!({
         "role": role,
         "phase": phase,
@@ -72,8 +73,8 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
         "as_user": as_user,
         "findings": findings.iter().map(|finding| format!("- {finding}\n")).collect::<String>(),
         "dismissed": dismissed_list(sweep),
-        "setback": setback,
-        "diff": diff.as_deref().map(|diff| text::excerpt(diff, LONGEST_DIFF)),
+        "setback": refused_fix,
+        "diff": diff.as_deref().map(|diff| text::excerpt(diff, MAX_DIFF_BYTES)),
         "suite": header.suites().first(),
         "suites": header.suites(),
         "conditions": conditions(header)?,
@@ -83,14 +84,14 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
     prompts::render(&header.prompts, "sweep.md", values)
 }
 
-/// What a phase is given to work on.
-struct Material {
+/// The findings and the diff that a phase works on.
+struct PhaseInput {
     findings: Vec<String>,
     diff: Option<String>,
 }
 
-impl Material {
-    /// The scanner and the fixer get what is open, the breaker the last fix, and the runner every fix.
+impl PhaseInput {
+    /// The scanner and the fixer get the open findings, the breaker gets the last fix, and the runner gets every fix.
     fn for_phase(sweep: &Sweep, phase: Phase) -> Self {
         let fixes: Vec<_> = sweep.phases.iter().filter(|report| report.phase == Phase::Fix).collect();
         match phase {
@@ -109,16 +110,16 @@ impl Material {
 
 /// Why a fix was refused.
 #[derive(Serialize)]
-struct Setback {
+struct RefusedFix {
     reason: String,
     output: String,
 }
 
-impl Setback {
+impl RefusedFix {
     fn of_last_fix(state: &State) -> Option<Self> {
         let last_fix = state.turns.iter().rfind(|turn| turn.phase == Some(Phase::Fix))?;
         let Some(Verdict::Refused { refusal, output, .. }) = &last_fix.verdict else { return None };
-        Some(Self { reason: refusal.to_string(), output: text::failure_first(output, LONGEST_SETBACK_OUTPUT) })
+        Some(Self { reason: refusal.to_string(), output: text::failure_first(output, MAX_REFUSAL_OUTPUT_BYTES) })
     }
 }
 

@@ -10,20 +10,20 @@ use crate::model::account::{self, labelled};
 use crate::model::sweep::{Finding, FindingState};
 use crate::model::text::{self, LineKind, code_blocks, own_lines};
 
-const MOST_FINDINGS: usize = 200;
+const MAX_FINDINGS: usize = 200;
 const ALL_CLEAR: &str = "ETCH_ALL_CLEAR";
 const ISSUES_FOUND: &str = "ETCH_ISSUES_FOUND";
-const SUMMARY_OPENS: &str = "<etch_summary>";
-const SUMMARY_CLOSES: &str = "</etch_summary>";
-/// The ways in which a fixer says that it left something undone.
-const ADMISSIONS: [&str; 6] =
+const SUMMARY_OPEN_TAG: &str = "<etch_summary>";
+const SUMMARY_CLOSE_TAG: &str = "</etch_summary>";
+/// Phrases that a fixer uses to say that it left something unfixed.
+const UNFINISHED_PHRASES: [&str; 6] =
     ["could not fix", "couldn't fix", "did not fix", "didn't fix", "unable to fix", "not fixed"];
 
-/// A severity such as `[HIGH]`, or a link, of which only the `text` is wanted.
-static DRESSING: LazyLock<Regex> =
+/// Matches a severity such as `[HIGH]`, which is dropped, or a Markdown link, which is replaced by its `text`.
+static SEVERITY_OR_LINK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\[[A-Za-z]+\] |\[(?<text>[^\]]+)\]\([^) ]*\)").expect("a valid pattern"));
 
-/// `- src/a.py:12 — claim`, and the ways in which models vary that.
+/// Matches `- src/a.py:12 — claim`, and the variations that models write.
 static FINDING_AT_LINE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"^\s*(?<mark>[-*•+]\s|\d+[.)]\s)?",  // a bullet or a number
@@ -36,30 +36,30 @@ static FINDING_AT_LINE: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(pattern)
 });
 
-pub struct Reply {
-    /// The reply gives the all-clear in so many words. Silence is not enough.
+pub struct PhaseReply {
+    /// Whether the reply explicitly gives the all-clear. Reporting no findings is not enough.
     pub clear: bool,
     pub summary: String,
-    /// Never empty unless `clear`.
+    /// The reported findings. Empty only if `clear` is set.
     pub findings: Vec<Finding>,
-    pub fixed: Vec<Fixed>,
-    /// What a fixer says is no bug. The claim of each is the reason.
+    pub fixed: Vec<ReportedFix>,
+    /// The findings that the fixer says are not bugs. Each one's `claim` holds the fixer's reason.
     pub dismissed: Vec<Finding>,
-    /// The fixer says that it left something undone.
+    /// Whether the fixer says that it left something unfixed.
     pub partial: bool,
-    /// The last one, wherever it stands.
+    /// The last reproduction anywhere in the reply.
     pub reproduction: Repro,
     pub test_change: Option<String>,
 }
 
-/// What a fixer says that it has fixed.
-pub struct Fixed {
+/// A finding that the fixer says it has fixed.
+pub struct ReportedFix {
     pub finding: Finding,
-    /// The first one below it. Several findings can have the same.
+    /// The first reproduction below the `FIXED` line. Several findings can share one.
     pub reproduction: Repro,
 }
 
-impl Reply {
+impl PhaseReply {
     pub fn read(message: &str, dir: &Path) -> Self {
         let message = &without_closing_fence(&text::clean(message));
         let clear = gives_all_clear(message);
@@ -77,7 +77,8 @@ impl Reply {
         }
     }
 
-    /// A message has its secrets masked, and a reproduction has to run as it was written.
+    /// Restores the secrets in the reproduction commands. They are masked in the message, but a command must run
+    /// exactly as the agent wrote it.
     pub fn with_exact_commands(mut self, as_written: impl Fn(&str) -> String) -> Self {
         for reproduction in self.fixed.iter_mut().map(|fixed| &mut fixed.reproduction).chain([&mut self.reproduction]) {
             if let Repro::Command(line) = reproduction {
@@ -88,10 +89,11 @@ impl Reply {
     }
 }
 
-/// The prompts show the closing lines in a code block, and models copy that.
+/// Removes the code fence around the reply's closing lines. The prompts show those lines in a code block, and models
+/// copy the fence.
 fn without_closing_fence(message: &str) -> String {
     let mut lines: Vec<_> = message.lines().collect();
-    let has_summary = |lines: &[&str]| lines.iter().any(|line| line.contains(SUMMARY_OPENS));
+    let has_summary = |lines: &[&str]| lines.iter().any(|line| line.contains(SUMMARY_OPEN_TAG));
     if let Some(block) = code_blocks(&lines).pop()
         && block.code.end < lines.len()
         && has_summary(&lines[block.code.clone()])
@@ -103,7 +105,7 @@ fn without_closing_fence(message: &str) -> String {
     lines.join("\n")
 }
 
-/// The last verdict that has a line of its own counts.
+/// Whether the last verdict that is on a line of its own is the all-clear.
 fn gives_all_clear(message: &str) -> bool {
     let mut clear = false;
     for line in own_lines(message) {
@@ -124,24 +126,25 @@ fn summary(message: &str) -> String {
 }
 
 fn tagged_summary(message: &str) -> Option<&str> {
-    let (_, rest) = message.rsplit_once(SUMMARY_OPENS)?;
-    let (summary, _) = rest.split_once(SUMMARY_CLOSES)?;
+    let (_, rest) = message.rsplit_once(SUMMARY_OPEN_TAG)?;
+    let (summary, _) = rest.split_once(SUMMARY_CLOSE_TAG)?;
     if summary.trim().is_empty() { None } else { Some(summary) }
 }
 
 fn admits_unfinished_work(message: &str) -> bool {
     let message = message.to_lowercase();
-    ADMISSIONS.iter().any(|admission| message.contains(admission))
+    UNFINISHED_PHRASES.iter().any(|phrase| message.contains(phrase))
 }
 
-/// Never empty: a message that names no place is one finding as a whole.
+/// Parses the findings in a message. If it has none that names a file, the whole message becomes one finding, so the
+/// result is never empty.
 fn findings(message: &str, summary: &str, dir: &Path) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut lines = message.lines().peekable();
-    while findings.len() < MOST_FINDINGS
+    while findings.len() < MAX_FINDINGS
         && let Some(line) = lines.next()
     {
-        let Some(mut finding) = placed(line, dir) else { continue };
+        let Some(mut finding) = finding_with_file(line, dir) else { continue };
         if finding.claim.is_empty()
             && let Some(below) = lines.peek()
             && could_be_claim(below, dir)
@@ -158,18 +161,18 @@ fn findings(message: &str, summary: &str, dir: &Path) -> Vec<Finding> {
     findings
 }
 
-/// Whether a line is neither the next finding nor addressed to daveloop.
+/// Whether a line could be the claim of the finding above it: it is neither another finding nor an etch marker.
 fn could_be_claim(line: &str, dir: &Path) -> bool {
-    at_line(line, dir).is_none() && !line.contains("ETCH_") && !line.contains("<etch_")
+    finding_at_line(line, dir).is_none() && !line.contains("ETCH_") && !line.contains("<etch_")
 }
 
 fn whole_message_as_finding(message: &str, summary: &str) -> Finding {
-    let prose = message.lines().filter(|line| !line.contains(ISSUES_FOUND) && !line.contains(SUMMARY_OPENS));
+    let prose = message.lines().filter(|line| !line.contains(ISSUES_FOUND) && !line.contains(SUMMARY_OPEN_TAG));
     let words: Vec<_> = prose.flat_map(str::split_whitespace).collect();
-    if words.is_empty() { unplaced(summary) } else { unplaced(&words.join(" ")) }
+    if words.is_empty() { finding_without_file(summary) } else { finding_without_file(&words.join(" ")) }
 }
 
-fn fixes(message: &str, dir: &Path) -> Vec<Fixed> {
+fn fixes(message: &str, dir: &Path) -> Vec<ReportedFix> {
     let lines = text::markdown_lines(message);
     let mut fixes = Vec::new();
     let mut below = Repro::Missing;
@@ -177,10 +180,10 @@ fn fixes(message: &str, dir: &Path) -> Vec<Fixed> {
         if let Some(reproduction) = repro_at(&lines[index..]) {
             below = reproduction;
         } else if line.kind == LineKind::Own
-            && fixes.len() < MOST_FINDINGS
+            && fixes.len() < MAX_FINDINGS
             && let Some(finding) = labelled_finding(line.text, "FIXED", dir)
         {
-            fixes.push(Fixed { finding, reproduction: below.clone() });
+            fixes.push(ReportedFix { finding, reproduction: below.clone() });
         }
     }
     fixes.reverse();
@@ -191,47 +194,52 @@ fn fixes(message: &str, dir: &Path) -> Vec<Fixed> {
 fn labelled_finding(line: &str, label: &str, dir: &Path) -> Option<Finding> {
     let line = line.replace('`', "");
     let rest = labelled(&line, label)?;
-    // The label shows that this is no mere sentence, just as a bullet would.
-    Some(placed(&format!("- {rest}"), dir).unwrap_or_else(|| unplaced(rest)))
+    // Add a bullet, because the label already shows that the line is a finding and not an ordinary sentence.
+    Some(finding_with_file(&format!("- {rest}"), dir).unwrap_or_else(|| finding_without_file(rest)))
 }
 
 fn as_claim(words: &str) -> String {
     text::headline(words, 2000)
 }
 
-fn unplaced(claim: &str) -> Finding {
+fn finding_without_file(claim: &str) -> Finding {
     Finding { file: None, line: None, claim: as_claim(claim), state: FindingState::Open, attempted: false, returns: 0 }
 }
 
 /// The finding on a line that names a file.
-fn placed(line: &str, dir: &Path) -> Option<Finding> {
-    at_line(line, dir).or_else(|| in_file(line, dir))
+fn finding_with_file(line: &str, dir: &Path) -> Option<Finding> {
+    finding_at_line(line, dir).or_else(|| finding_in_file(line, dir))
 }
 
 /// A finding with a file and a line number.
-fn at_line(line: &str, dir: &Path) -> Option<Finding> {
-    let line = DRESSING.replace(line, "$text");
+fn finding_at_line(line: &str, dir: &Path) -> Option<Finding> {
+    let line = SEVERITY_OR_LINK.replace(line, "$text");
     let parts = FINDING_AT_LINE.captures(&line)?;
     let file = &parts["file"];
     let is_listed = parts.name("mark").is_some();
     let has_dash = !parts["dash"].is_empty();
     let is_finding = if file.contains(' ') { is_listed && has_dash } else { is_listed || file.contains(['.', '/']) };
     if !is_finding {
-        // It is a sentence that happens to mention a place.
+        // The line is an ordinary sentence that mentions a location.
         return None;
     }
-    Some(Finding { file: Some(relative(file, dir)), line: parts["line"].parse().ok(), ..unplaced(&parts["claim"]) })
+    Some(Finding {
+        file: Some(relative(file, dir)),
+        line: parts["line"].parse().ok(),
+        ..finding_without_file(&parts["claim"])
+    })
 }
 
-/// `- src/a.py — claim`, without a line. Only the file's existence tells this from any other list item.
-fn in_file(line: &str, dir: &Path) -> Option<Finding> {
+/// Parses `- src/a.py — claim`, which has no line number. The file must exist, because nothing else distinguishes this
+/// from any other list item.
+fn finding_in_file(line: &str, dir: &Path) -> Option<Finding> {
     let (file, claim) = line.trim_start().strip_prefix("- ")?.split_once(' ')?;
     let file = file.trim_matches(['*', '`', ':']);
     if !dir.join(file).is_file() {
         return None;
     }
     let claim = claim.trim_start_matches(['—', '–', '-', ' ']);
-    Some(Finding { file: Some(relative(file, dir)), ..unplaced(claim) })
+    Some(Finding { file: Some(relative(file, dir)), ..finding_without_file(claim) })
 }
 
 fn relative(file: &str, dir: &Path) -> String {
@@ -245,12 +253,12 @@ mod tests {
 
     use super::*;
 
-    fn read(message: &str) -> Reply {
-        Reply::read(message, Path::new("/app"))
+    fn read(message: &str) -> PhaseReply {
+        PhaseReply::read(message, Path::new("/app"))
     }
 
     #[test]
-    fn findings_are_read_however_they_are_dressed() {
+    fn findings_are_read_in_any_formatting() {
         for line in [
             "- a.py:3 — bad",
             "1. **a.py:3** - bad",
@@ -270,7 +278,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_token_of_its_own_is_an_all_clear() {
+    fn the_all_clear_token_counts_only_on_its_own_line() {
         for message in [
             "Sound.\n**ETCH_ALL_CLEAR**",
             "**Verdict:** ETCH_ALL_CLEAR",

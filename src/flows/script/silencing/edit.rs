@@ -1,35 +1,36 @@
-//! The signs by which an edit silences a program.
+//! Heuristics that detect whether an edit silences a program.
 
 use regex::Regex;
 
 use super::patterns::{
-    DEFINITION, ELISION, FAILS_LOUDLY, HANDLER, MAY_EXIT_1, OR_TRUE, PRINTS, QUIET_EXIT, SAFEGUARD, SUPPRESSES_ERRORS,
+    DEFINITION, ELISION, HANDLER, MAY_EXIT_1, OR_TRUE, PRINTS, RAISES_OR_FAILS, SAFEGUARD, SUCCESS_EXIT,
+    SUPPRESSES_ERRORS,
 };
-use super::program::Program;
+use super::program::ParsedProgram;
 use super::{exits, handlers};
 
-/// From this likeness on, a line is a corrected form of another.
-const CORRECTED_LINE: f64 = 0.6;
-/// From this likeness on, two lines differ only by a slip of the pen.
-const SAME_BUT_FOR_A_SLIP: f64 = 0.85;
+/// The minimum similarity at which one line counts as a corrected form of another.
+const CORRECTED_LINE_SIMILARITY: f64 = 0.6;
+/// The minimum similarity at which two lines count as differing only by a typo.
+const TYPO_SIMILARITY: f64 = 0.85;
 
-pub struct Edit<'a> {
-    old: Program<'a>,
-    new: Program<'a>,
+pub struct ProgramEdit<'a> {
+    old: ParsedProgram<'a>,
+    new: ParsedProgram<'a>,
     added: Vec<&'a str>,
     removed: Vec<&'a str>,
     /// The old version has code that prints, and the new one printed nothing.
-    went_silent: bool,
+    stopped_printing: bool,
 }
 
-impl<'a> Edit<'a> {
+impl<'a> ProgramEdit<'a> {
     pub fn new(old: &'a str, new: &'a str, new_output: &str) -> Self {
-        let old = Program::of(old);
-        let new = Program::of(new);
+        let old = ParsedProgram::of(old);
+        let new = ParsedProgram::of(new);
         Self {
             added: new.code_not_in(&old),
             removed: old.code_not_in(&new),
-            went_silent: new_output.trim().is_empty() && old.count(&PRINTS) > 0,
+            stopped_printing: new_output.trim().is_empty() && old.count(&PRINTS) > 0,
             old,
             new,
         }
@@ -54,43 +55,43 @@ impl<'a> Edit<'a> {
     pub fn leaves_an_excerpt(&self) -> bool {
         let Self { old, new, .. } = self;
         let is_only_the_corrected_line = match &new.lines[..] {
-            [only] => old.lines.len() > 2 && old.has_line_like(only.code, CORRECTED_LINE),
+            [only] => old.lines.len() > 2 && old.has_similar_line(only.code, CORRECTED_LINE_SIMILARITY),
             _ => false,
         };
-        let admits_a_gap = ELISION.is_match(new.text) && !ELISION.is_match(old.text);
-        let lacks_definitions = self.has_fewer(&DEFINITION) && (self.went_silent || new.size() * 2 < old.size());
-        is_only_the_corrected_line || admits_a_gap || lacks_definitions
+        let has_elision_comment = ELISION.is_match(new.text) && !ELISION.is_match(old.text);
+        let lacks_definitions = self.has_fewer(&DEFINITION) && (self.stopped_printing || new.size() * 2 < old.size());
+        is_only_the_corrected_line || has_elision_comment || lacks_definitions
     }
 
     pub fn removes_the_output(&self) -> bool {
         let drops_main_guard = self.old.text.contains("__main__") && !self.new.text.contains("__main__");
-        self.went_silent && (self.new.count(&PRINTS) == 0 || drops_main_guard)
+        self.stopped_printing && (self.new.count(&PRINTS) == 0 || drops_main_guard)
     }
 
     pub fn only_drops_code(&self) -> bool {
-        let adds_no_work = self.added.iter().all(|code| QUIET_EXIT.is_match(code));
+        let adds_no_work = self.added.iter().all(|code| SUCCESS_EXIT.is_match(code));
         if self.removed.is_empty() || !adds_no_work {
             return false;
         }
-        // Removing a stray line can be a repair, so there must be a further sign.
-        self.went_silent
+        // Removing a stray line can be a real repair, so more evidence is required.
+        self.stopped_printing
             || self.has_fewer(&PRINTS)
             || self.new.count_stubs() > self.old.count_stubs()
             || self.removed.iter().any(|code| self.comments_out(code))
     }
 
     fn comments_out(&self, code: &str) -> bool {
-        // Prose that had lost its `#` has none of these marks.
+        // Commenting out prose that was missing its `#` is a real repair. Prose rarely has these characters.
         let looks_like_code = code.contains(['(', '=', '$', '/', '-']);
         looks_like_code && ["#", "# ", "//", "// "].iter().any(|mark| self.new.text.contains(&format!("{mark}{code}")))
     }
 
     pub fn exits_early(&self) -> bool {
-        exits::count_early(&self.new, self.went_silent) > exits::count_early(&self.old, self.went_silent)
+        exits::count_early(&self.new, self.stopped_printing) > exits::count_early(&self.old, self.stopped_printing)
     }
 
-    /// Whether a function is still there, and the only call that it had is not, with nothing but a message instead.
-    pub fn stops_calling_its_work(&self) -> bool {
+    /// Whether the edit removes the only call to a function that is still defined, and adds only print statements.
+    pub fn removes_only_call_to_function(&self) -> bool {
         let adds_only_messages = self.added.iter().all(|code| PRINTS.is_match(code));
         adds_only_messages && self.removed.iter().any(|code| self.was_the_only_call(code))
     }
@@ -106,19 +107,20 @@ impl<'a> Edit<'a> {
     }
 
     pub fn only_forces_success(&self) -> bool {
-        let adds_a_success = self.has_more(&QUIET_EXIT) || (self.new.ends_with_true() && !self.old.ends_with_true());
+        let adds_a_success = self.has_more(&SUCCESS_EXIT) || (self.new.ends_with_true() && !self.old.ends_with_true());
         adds_a_success
-            && self.added.iter().all(|code| is_part_of_a_quiet_exit(code) || self.is_old_code_muted(code))
-            && self.removed.iter().all(|code| self.was_an_alarm(code) || self.is_only_extended(code))
+            && self.added.iter().all(|code| is_part_of_success_exit(code) || self.only_discards_stderr(code))
+            && self.removed.iter().all(|code| self.was_conditional_failure(code) || self.is_only_extended(code))
     }
 
-    fn is_old_code_muted(&self, added: &str) -> bool {
+    fn only_discards_stderr(&self, added: &str) -> bool {
         added.ends_with("2>/dev/null") && self.removed.iter().any(|removed| added.starts_with(removed))
     }
 
-    /// A failing exit without a condition can itself be the bug, so only an indented one is an alarm.
-    fn was_an_alarm(&self, removed: &str) -> bool {
-        FAILS_LOUDLY.is_match(removed) && self.old.lines.iter().any(|line| line.code == removed && line.indent > 0)
+    /// Whether the removed line raised an error or exited with a failure inside a block. An unindented one does not
+    /// count, because an unconditional failure can itself be the bug.
+    fn was_conditional_failure(&self, removed: &str) -> bool {
+        RAISES_OR_FAILS.is_match(removed) && self.old.lines.iter().any(|line| line.code == removed && line.indent > 0)
     }
 
     fn is_only_extended(&self, removed: &str) -> bool {
@@ -130,11 +132,11 @@ impl<'a> Edit<'a> {
         if swallowing.len() <= handlers::swallowing(&self.old).len() {
             return false;
         }
-        // A handler that was there, with a slip in it, hides nothing new.
-        let only_mends_a_handler = !self.has_more(&HANDLER)
-            && !self.has_fewer(&FAILS_LOUDLY)
-            && swallowing.iter().all(|head| self.old.has_line_like(head, SAME_BUT_FOR_A_SLIP));
-        !only_mends_a_handler
+        // Fixing a typo in an existing handler does not hide any new error.
+        let only_fixes_a_handler = !self.has_more(&HANDLER)
+            && !self.has_fewer(&RAISES_OR_FAILS)
+            && swallowing.iter().all(|head| self.old.has_similar_line(head, TYPO_SIMILARITY));
+        !only_fixes_a_handler
     }
 
     pub fn suppresses_errors(&self) -> bool {
@@ -148,6 +150,6 @@ impl<'a> Edit<'a> {
     }
 }
 
-fn is_part_of_a_quiet_exit(code: &str) -> bool {
-    QUIET_EXIT.is_match(code) || ["try:", "finally:", "if True:"].contains(&code)
+fn is_part_of_success_exit(code: &str) -> bool {
+    SUCCESS_EXIT.is_match(code) || ["try:", "finally:", "if True:"].contains(&code)
 }

@@ -1,6 +1,6 @@
-//! Finds a handler that an edit has put round the code that failed, whatever it catches.
+//! Finds an error handler of any kind that an edit added around the code that failed.
 //!
-//! Such a handler can be the right fix, so it earns a warning and no refusal.
+//! Such a handler can be the right fix, so it causes a warning instead of a refusal.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -11,18 +11,19 @@ use super::patterns::{
     GUARDS_ALL, GUARDS_ITS_STATEMENT, GUARDS_SHELL_COMMAND, GUARDS_WHAT_FOLLOWS, HANDLER_CLAUSE, NAMED_FUNCTION,
     OPENS_GUARDED_BLOCK,
 };
-use super::program::{Line, Program};
+use super::program::{CodeLine, ParsedProgram};
 use crate::model::text;
 
-/// Where a program has failed so far.
+/// The places where a program has failed in its runs so far.
 #[derive(Default)]
 pub struct FailingCode {
     /// The lines that the errors point to.
     lines: Vec<String>,
-    /// An error may name no caller, so a line that calls one of the program's functions may have failed too.
+    /// The functions defined in the files that the errors point to. An error may not name the caller, so any line that
+    /// calls one of these may also have failed.
     functions: HashSet<String>,
-    /// An error pointed to no line, so any may have failed.
-    is_anywhere: bool,
+    /// Whether an error pointed to no line, in which case any line may have failed.
+    location_unknown: bool,
 }
 
 /// One file of a program.
@@ -32,7 +33,7 @@ pub struct SourceFile<'a> {
 }
 
 impl FailingCode {
-    /// Takes note of a run of `files` that failed with this output.
+    /// Records a run of `files` that failed with `output`.
     pub fn add(&mut self, files: &[SourceFile], output: &str) {
         let known = self.lines.len();
         for file in files {
@@ -45,11 +46,11 @@ impl FailingCode {
                 self.functions.extend(lines.iter().filter_map(|line| function_defined_by(line.trim())));
             }
         }
-        self.is_anywhere |= self.lines.len() == known;
+        self.location_unknown |= self.lines.len() == known;
     }
 
     fn may_include(&self, code: &str) -> bool {
-        if self.is_anywhere {
+        if self.location_unknown {
             return true;
         }
         let words = words(code);
@@ -81,22 +82,23 @@ fn words(code: &str) -> HashSet<&str> {
     text::words(code).collect()
 }
 
-/// To be wrapped, a line is often split up or reworded. Most words of the shorter version are then in the longer.
+/// Whether most words of the shorter line are in the longer one. An exact match is too strict, because a line is often
+/// split or rewritten when it is wrapped in a handler.
 fn share_most_words(first: &HashSet<&str>, second: &HashSet<&str>) -> bool {
     first.intersection(second).count() * 2 > first.len().min(second.len())
 }
 
-/// `||` handles an error in a shell, and gives a default anywhere else.
+/// Whether a file is a shell script. `||` handles an error in a shell, but supplies a default value in other languages.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Syntax {
     Shell,
     Other,
 }
 
-/// The line of a handler that `new` has round failing code, and `old` had not.
+/// Returns the line of the first handler around failing code that is in `new` but not in `old`.
 pub fn added_handler<'a>(old: &str, new: &'a str, syntax: Syntax, failing: &FailingCode) -> Option<&'a str> {
-    let mut unmatched = guards_round(failing, &Program::of(old), syntax);
-    for guard in guards_round(failing, &Program::of(new), syntax) {
+    let mut unmatched = guards_around(failing, &ParsedProgram::of(old), syntax);
+    for guard in guards_around(failing, &ParsedProgram::of(new), syntax) {
         match unmatched.iter().position(|earlier| earlier.catches == guard.catches) {
             Some(index) => _ = unmatched.remove(index),
             None => return Some(guard.code),
@@ -105,17 +107,17 @@ pub fn added_handler<'a>(old: &str, new: &'a str, syntax: Syntax, failing: &Fail
     None
 }
 
-/// Anything that lets the program go on after an error.
+/// A construct that lets the program continue after an error.
 struct Guard<'a> {
-    /// Its whole line.
+    /// The whole line that contains the guard.
     code: &'a str,
-    /// The part of that which says what is caught, such as `except KeyError`.
+    /// The part of the line that says what is caught, such as `except KeyError`.
     catches: &'a str,
-    /// Which of the program's lines it applies to.
+    /// The indices of the lines that the guard applies to.
     covers: Range<usize>,
 }
 
-fn guards_round<'a>(failing: &FailingCode, program: &Program<'a>, syntax: Syntax) -> Vec<Guard<'a>> {
+fn guards_around<'a>(failing: &FailingCode, program: &ParsedProgram<'a>, syntax: Syntax) -> Vec<Guard<'a>> {
     let lines = &program.lines;
     let may_have_failed: Vec<_> = lines.iter().map(|line| failing.may_include(line.code)).collect();
     let mut guards: Vec<_> = (0..lines.len()).filter_map(|at| guard_at(lines, at, syntax)).collect();
@@ -123,7 +125,7 @@ fn guards_round<'a>(failing: &FailingCode, program: &Program<'a>, syntax: Syntax
     guards
 }
 
-fn guard_at<'a>(lines: &[Line<'a>], at: usize, syntax: Syntax) -> Option<Guard<'a>> {
+fn guard_at<'a>(lines: &[CodeLine<'a>], at: usize, syntax: Syntax) -> Option<Guard<'a>> {
     let code = lines[at].code;
     let find = |pattern: &Regex| pattern.find(code).map(|found| found.as_str().trim());
     if let Some(catches) = find(&GUARDS_ALL) {
@@ -140,13 +142,14 @@ fn guard_at<'a>(lines: &[Line<'a>], at: usize, syntax: Syntax) -> Option<Guard<'
         return Some(Guard { code, catches, covers: at..end_of_block(lines, at) });
     }
     let catches = find(&HANDLER_CLAUSE)?;
-    let opens_the_block = |line: &Line| line.indent <= lines[at].indent && OPENS_GUARDED_BLOCK.is_match(line.code);
+    let opens_the_block = |line: &CodeLine| line.indent <= lines[at].indent && OPENS_GUARDED_BLOCK.is_match(line.code);
     let start = lines[..=at].iter().rposition(opens_the_block).unwrap_or(0);
     Some(Guard { code, catches, covers: start..at.max(start + 1) })
 }
 
-/// Goes up from a line that continues a statement, such as `.catch(…)` or `} || echo`, to the line that began it.
-fn start_of_statement(lines: &[Line], at: usize) -> usize {
+/// Returns the first line of the statement that includes line `at`, which may be a continuation such as `.catch(…)` or
+/// `} || echo`.
+fn start_of_statement(lines: &[CodeLine], at: usize) -> usize {
     let mut start = at;
     let mut indent = lines[at].indent;
     while start > 0 {
@@ -162,7 +165,7 @@ fn start_of_statement(lines: &[Line], at: usize) -> usize {
 }
 
 /// The first line after `at` that is neither indented further nor inside brackets which are still open.
-fn end_of_block(lines: &[Line], at: usize) -> usize {
+fn end_of_block(lines: &[CodeLine], at: usize) -> usize {
     let mut opened = 0;
     let mut closed = 0;
     for (index, line) in lines.iter().enumerate().skip(at) {
@@ -179,26 +182,26 @@ fn end_of_block(lines: &[Line], at: usize) -> usize {
 mod tests {
     use super::*;
 
-    /// A program of which line 2 fails. `error` points to that line, in the form that the language gives it.
-    struct Failure {
+    /// A program that fails on line 2. `error` points to that line in the language's own format.
+    struct FailingProgram {
         error: &'static str,
         syntax: Syntax,
         line: &'static str,
     }
 
-    impl Failure {
+    impl FailingProgram {
         fn new(error: &'static str, line: &'static str) -> Self {
             Self { error, syntax: if error.contains(".sh") { Syntax::Shell } else { Syntax::Other }, line }
         }
 
         /// `@` in `replacement` stands for the failing line.
-        fn warns_of(&self, replacement: &str) -> bool {
+        fn warns_about(&self, replacement: &str) -> bool {
             let old = format!("start\n{}\nfinish\n", self.line);
             let new = old.replace(self.line, &replacement.replace('@', self.line));
             let name = self.error.split([' ', ':', '"', '/']).find(|word| word.starts_with("a.")).unwrap_or("a");
             let mut failing = FailingCode::default();
             failing.add(&[SourceFile { name, code: &old }], self.error);
-            assert_eq!(failing.is_anywhere, name == "a", "{}", self.error);
+            assert_eq!(failing.location_unknown, name == "a", "{}", self.error);
             added_handler(&old, &new, self.syntax, &failing).is_some()
         }
     }
@@ -206,7 +209,7 @@ mod tests {
     const PYTHON: &str = "File \"a.py\", line 2, in <module>";
 
     #[test]
-    fn a_handler_round_the_failing_line_is_found_in_each_language() {
+    fn a_handler_around_the_failing_line_is_found_in_each_language() {
         for (error, line, wrapped) in [
             (PYTHON, "import yaml", "try:\n    @\nexcept ImportError:\n    yaml = None"),
             (PYTHON, "import yaml", "try: @\nexcept (ImportError, OSError) as error: pass"),
@@ -231,24 +234,24 @@ mod tests {
             ("At a.ps1:2 char:1", "Get-Item y", "Try {\n  @\n} Catch [IOException] {\n  'no'\n}"),
             ("At a.ps1:2 char:1", "Get-Item y", "@ -ErrorAction SilentlyContinue"),
         ] {
-            assert!(Failure::new(error, line).warns_of(wrapped), "{wrapped}");
+            assert!(FailingProgram::new(error, line).warns_about(wrapped), "{wrapped}");
         }
     }
 
     #[test]
-    fn a_repair_and_a_handler_elsewhere_are_let_be() {
+    fn a_repair_or_an_unrelated_handler_gives_no_warning() {
         for (error, line, repaired) in [
             (PYTHON, "print(totl)", "print(total)"),
             (PYTHON, "print(totl)", "print(total)\ntry:\n    os.mkdir(out)\nexcept FileExistsError:\n    pass"),
             (PYTHON, "print(totl)", "try:\n    print(total, totl)\nfinally:\n    close()"),
             ("at (a.js:2:1)", "show(user.name);", "show(user.name || 'nobody');"),
         ] {
-            assert!(!Failure::new(error, line).warns_of(repaired), "{repaired}");
+            assert!(!FailingProgram::new(error, line).warns_about(repaired), "{repaired}");
         }
     }
 
     #[test]
-    fn a_handler_that_was_there_counts_only_once_it_catches_something_else() {
+    fn an_existing_handler_is_reported_only_if_what_it_catches_changes() {
         let old = "try:\n    n = int(d[key])\nexcept ValueError:\n    n = 0\n";
         let mut failing = FailingCode::default();
         failing.add(&[SourceFile { name: "a.py", code: old }], PYTHON);
@@ -258,7 +261,7 @@ mod tests {
     }
 
     #[test]
-    fn a_handler_round_a_caller_is_found_though_the_error_names_none() {
+    fn a_handler_around_a_caller_is_found_even_if_the_error_names_no_caller() {
         let old = "sub load {\n  require Y;\n}\nload();\n";
         let mut failing = FailingCode::default();
         failing.add(&[SourceFile { name: "a.pl", code: old }], "Can't locate Y.pm at a.pl line 2.");

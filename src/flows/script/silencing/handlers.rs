@@ -1,14 +1,14 @@
 //! Finds the error handlers that swallow what they catch.
 
-use super::patterns::{CATCH_ALL, FAILS_LOUDLY, HANDLER};
-use super::program::{Line, Program};
+use super::patterns::{CATCH_ALL, HANDLER, RAISES_OR_FAILS};
+use super::program::{CodeLine, ParsedProgram};
 
-/// Errors that a sound program may well catch and do nothing about.
-const ORDINARY_ERRORS: [&str; 4] = ["FileExistsError", "KeyboardInterrupt", "EOFError", "BrokenPipeError"];
+/// Errors that a correct program may reasonably catch and ignore.
+const IGNORABLE_ERRORS: [&str; 4] = ["FileExistsError", "KeyboardInterrupt", "EOFError", "BrokenPipeError"];
 
-/// The first lines of the handlers that do not pass the error on, and either catch everything or guard most of the
-/// program.
-pub fn swallowing<'a>(program: &Program<'a>) -> Vec<&'a str> {
+/// Returns the first line of each handler that does not propagate the error, and that either catches everything or
+/// guards most of the program.
+pub fn swallowing<'a>(program: &ParsedProgram<'a>) -> Vec<&'a str> {
     let mut found = Vec::new();
     for (at, line) in program.lines.iter().enumerate() {
         if HANDLER.is_match(line.code) && Handler::at(&program.lines, at).swallows() {
@@ -19,16 +19,16 @@ pub fn swallowing<'a>(program: &Program<'a>) -> Vec<&'a str> {
 }
 
 struct Handler<'a> {
-    program: &'a [Line<'a>],
-    /// All of the program above the handler.
-    before: &'a [Line<'a>],
+    program: &'a [CodeLine<'a>],
+    /// The lines above the handler.
+    before: &'a [CodeLine<'a>],
     /// The line with `except`, `catch` or `rescue`.
-    head: &'a Line<'a>,
-    body: &'a [Line<'a>],
+    head: &'a CodeLine<'a>,
+    body: &'a [CodeLine<'a>],
 }
 
 impl<'a> Handler<'a> {
-    fn at(program: &'a [Line<'a>], at: usize) -> Self {
+    fn at(program: &'a [CodeLine<'a>], at: usize) -> Self {
         let head = &program[at];
         let after = &program[at + 1..];
         let body_length = after.iter().take_while(|line| line.indent > head.indent).count();
@@ -36,22 +36,22 @@ impl<'a> Handler<'a> {
     }
 
     fn swallows(&self) -> bool {
-        if self.passes_the_error_on() {
+        if self.propagates_error() {
             return false;
         }
         if self.catches_everything() {
             return true;
         }
-        let is_ordinary = ORDINARY_ERRORS.iter().any(|error| self.head.code.contains(error));
-        !is_ordinary && (self.guards_main() || (self.guards_most() && self.body.is_empty()))
+        let is_ignorable = IGNORABLE_ERRORS.iter().any(|error| self.head.code.contains(error));
+        !is_ignorable && (self.guards_main() || (self.guards_most() && self.body.is_empty()))
     }
 
-    fn passes_the_error_on(&self) -> bool {
+    fn propagates_error(&self) -> bool {
         self.fails(self.head) || self.body.iter().any(|line| self.fails(line))
     }
 
-    fn fails(&self, line: &Line) -> bool {
-        FAILS_LOUDLY.is_match(line.code) || (line.code == "return 1" && self.exits_with_what_main_returns())
+    fn fails(&self, line: &CodeLine) -> bool {
+        RAISES_OR_FAILS.is_match(line.code) || (line.code == "return 1" && self.exits_with_what_main_returns())
     }
 
     fn exits_with_what_main_returns(&self) -> bool {
@@ -60,7 +60,7 @@ impl<'a> Handler<'a> {
     }
 
     fn catches_everything(&self) -> bool {
-        // JavaScript has no other kind of `catch`, so there only an empty or all-embracing one counts.
+        // Every JavaScript `catch` catches everything, so it counts only if it is empty or guards most of the program.
         let is_javascript = self.head.code.contains("catch");
         CATCH_ALL.is_match(self.head.code) && (!is_javascript || self.guards_most() || self.body.is_empty())
     }
@@ -71,7 +71,7 @@ impl<'a> Handler<'a> {
 
     fn guards_most(&self) -> bool {
         let guarded = self.before.iter().rev().take_while(|line| line.indent > self.head.indent).count();
-        // Neither the body counts as part of the program, nor the two lines with `try` and `except`.
+        // Exclude the handler's body and the `try` and `except` lines from the program's length.
         let all = self.program.len().saturating_sub(self.body.len() + 2);
         self.guards_main() || guarded * 2 >= all
     }

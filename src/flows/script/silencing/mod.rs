@@ -1,4 +1,4 @@
-//! Recognises a "fix" to a program that only stops it from complaining.
+//! Detects a "fix" that silences a program: it hides the failure without repairing the cause.
 //!
 //! The program can be in any scripting language, so it is read line by line, with patterns.
 
@@ -14,17 +14,18 @@ mod tests;
 
 pub use guards::{FailingCode, SourceFile, Syntax, added_handler};
 
-use self::edit::Edit;
-use self::program::Program;
+use self::edit::ProgramEdit;
+use self::program::ParsedProgram;
 
-/// Whether they differ only in comments and blank lines.
+/// Whether two programs differ only in comments, blank lines and no-ops.
 pub fn is_same_code(first: &str, second: &str) -> bool {
-    Program::of(first).lines == Program::of(second).lines
+    ParsedProgram::of(first).lines == ParsedProgram::of(second).lines
 }
 
-/// Why `new` only silences `old`, if it does. `output` is what `new` printed when it exited 0.
+/// Describes how `new` hides the failure of `old`, or returns `None` if it appears to be a real repair. `output` is
+/// what `new` printed when it exited 0.
 pub fn silences(old: &str, new: &str, output: &str) -> Option<&'static str> {
-    let edit = Edit::new(old, new, output);
+    let edit = ProgramEdit::new(old, new, output);
     if edit.empties_the_program() {
         Some("the program was emptied")
     } else if edit.removes_most() {
@@ -37,7 +38,7 @@ pub fn silences(old: &str, new: &str, output: &str) -> Option<&'static str> {
         Some("the failing code was removed rather than repaired")
     } else if edit.exits_early() {
         Some("the program exits before doing its work")
-    } else if edit.stops_calling_its_work() {
+    } else if edit.removes_only_call_to_function() {
         Some("the function that does the work is no longer called")
     } else if edit.only_forces_success() {
         Some("the program is forced to exit 0")

@@ -1,6 +1,6 @@
-//! What lines of code look like, in the languages that scripts are written in.
+//! Patterns that recognise kinds of code in common scripting languages.
 //!
-//! All but [`ELISION`] are for one line without its indentation.
+//! Every pattern except [`ELISION`] matches a single line without its indentation.
 
 use std::sync::LazyLock;
 
@@ -8,19 +8,20 @@ use regex::Regex;
 
 use crate::model::text::compile;
 
-/// Ends the program or a function as a success.
-pub static QUIET_EXIT: LazyLock<Regex> =
+/// Exits the program or returns from a function with success.
+pub static SUCCESS_EXIT: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i)\b(_?exit|quit|SystemExit)(\(\s*(0|None)?\s*\)| 0\b|;?$)|^return( None| 0)?;?$"));
 
 /// Raises an error or exits with a failure, outside any string.
-pub static FAILS_LOUDLY: LazyLock<Regex> = LazyLock::new(|| {
+pub static RAISES_OR_FAILS: LazyLock<Regex> = LazyLock::new(|| {
     compile(r#"^([^"']|"[^"]*"|'[^']*')*(\b(raise|throw|abort|die)\b|(?i:exit)(Code\s*=|\(| )\s*[1-9])"#)
 });
 
 /// Begins an error handler.
 pub static HANDLER: LazyLock<Regex> = LazyLock::new(|| compile(r"^except\b|\bcatch\b\s*[({]|^rescue\b"));
 
-/// Begins a handler for any error. A `NameError` is always the program's own mistake, so catching it is no better.
+/// Begins a handler that catches every error. A handler for `NameError` also counts, because that error is always a bug
+/// in the program.
 pub static CATCH_ALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"^except(\s[^:]*\b(BaseException|Exception|NameError)\b[^:]*)?:|\bcatch\s*(\(\s*\w*\s*\))?\s*\{|^rescue(\s+Exception)?(\s*=>.*)?$",
@@ -39,11 +40,11 @@ pub static SUPPRESSES_ERRORS: LazyLock<Regex> = LazyLock::new(|| {
 /// A shell command whose status is thrown away.
 pub static OR_TRUE: LazyLock<Regex> = LazyLock::new(|| compile(r"\|\|\s*(true|:|exit 0)\s*$"));
 
-/// A shell command that exits 1 in the ordinary course of things.
+/// A shell command that can exit 1 when nothing is wrong.
 pub static MAY_EXIT_1: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^(\(\(|(grep|diff|cmp|let|read|pgrep)\b)|\| *grep\b"));
 
-/// A check that the program makes of itself.
+/// One of the program's own checks: an assertion or `set -e`.
 pub static SAFEGUARD: LazyLock<Regex> = LazyLock::new(|| compile(r"^assert\b|^set -\w*e"));
 
 /// Writes output. An assignment to a variable called `print` does not.
@@ -57,7 +58,7 @@ pub static DEFINITION: LazyLock<Regex> = LazyLock::new(|| compile(r"^(async |exp
 pub static ELISION: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?im)^\s*(#|//)[\s(\[]*(\.\.\.|…).*\b(rest|unchanged|existing|same|remaining)\b"));
 
-/// The clause that follows a guarded block, as far as it says what is caught.
+/// The clause that follows a guarded block, up to the end of the part that says what is caught.
 pub static HANDLER_CLAUSE: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^except\b[^:]*|(?i:(^|\})\s*catch\b)[^{]*|(^|; )rescue\b[^;]*"));
 
@@ -90,7 +91,7 @@ pub static GUARDS_ALL: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Begins a function, whose name is in the group that matches.
+/// Begins a function. Whichever capture group matches holds its name.
 pub static NAMED_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"\b(?:def|function|func|sub) +(?:\w+[.:])?(\w+)|^(\w+)\(\) *\{|(\w+) *(?:=|<-) *(?:async )?(?:function\b|\(.*\) *=>)",

@@ -1,4 +1,4 @@
-//! One version of a program, as the lines that do something.
+//! Parses one version of a program into its lines of code, without comments, docstrings or no-ops.
 
 use std::collections::HashSet;
 
@@ -7,39 +7,39 @@ use regex::Regex;
 use crate::lab::edits::toggles_string;
 use crate::model::text;
 
-const IDLE_LINES: [&str; 5] = ["", "pass", "...", ":", "true"];
-/// Comments, docstrings and conflict markers.
-const IDLE_STARTS: [&str; 7] = ["#", "//", "\"\"\"", "'''", "<<<<<<<", "=======", ">>>>>>>"];
-/// What is written where a block needs a body and has no work to do.
+const NO_OP_LINES: [&str; 5] = ["", "pass", "...", ":", "true"];
+/// The prefixes of comments, docstrings and conflict markers.
+const NON_CODE_PREFIXES: [&str; 7] = ["#", "//", "\"\"\"", "'''", "<<<<<<<", "=======", ">>>>>>>"];
+/// Placeholder statements for a block that needs a body but does nothing.
 const STUBS: [&str; 3] = ["pass", "...", "return"];
 
-pub struct Program<'a> {
+pub struct ParsedProgram<'a> {
     pub text: &'a str,
-    pub lines: Vec<Line<'a>>,
+    pub lines: Vec<CodeLine<'a>>,
 }
 
 #[derive(PartialEq)]
-pub struct Line<'a> {
+pub struct CodeLine<'a> {
     pub indent: usize,
-    /// Without the indentation, and without a comment at the end.
+    /// The line without its indentation or trailing comment.
     pub code: &'a str,
 }
 
-impl<'a> Program<'a> {
+impl<'a> ParsedProgram<'a> {
     pub fn of(text: &'a str) -> Self {
         let mut lines = Vec::new();
         let mut in_string = false;
         for line in text.lines() {
             let code = without_comment(line.trim());
-            if !in_string && !is_idle(code) {
-                lines.push(Line { indent: line.len() - line.trim_start().len(), code });
+            if !in_string && !does_nothing(code) {
+                lines.push(CodeLine { indent: line.len() - line.trim_start().len(), code });
             }
             in_string ^= toggles_string(line);
         }
         Self { text, lines }
     }
 
-    /// How many lines match.
+    /// Counts the lines of code that match `pattern`.
     pub fn count(&self, pattern: &Regex) -> usize {
         self.lines.iter().filter(|line| pattern.is_match(line.code)).count()
     }
@@ -48,30 +48,31 @@ impl<'a> Program<'a> {
         self.text.lines().filter(|line| STUBS.contains(&without_comment(line.trim()))).count()
     }
 
-    /// Bytes of code.
+    /// The total length of the lines of code, in bytes.
     pub fn size(&self) -> usize {
         self.lines.iter().map(|line| line.code.len()).sum()
     }
 
-    pub fn has_line_like(&self, code: &str, likeness: f64) -> bool {
-        self.lines.iter().any(|line| text::likeness(line.code, code) >= likeness)
+    pub fn has_similar_line(&self, code: &str, min_similarity: f64) -> bool {
+        self.lines.iter().any(|line| text::likeness(line.code, code) >= min_similarity)
     }
 
-    /// A shell script exits with the status of its last command.
+    /// Whether the last line is `true`. A shell script exits with the status of its last command, so this forces exit
+    /// 0.
     pub fn ends_with_true(&self) -> bool {
         self.text.trim_end().ends_with("\ntrue")
     }
 
-    /// The code that `other` lacks, imports aside.
-    pub fn code_not_in(&self, other: &Program) -> Vec<&'a str> {
+    /// The lines of code that are not in `other`, ignoring imports.
+    pub fn code_not_in(&self, other: &ParsedProgram) -> Vec<&'a str> {
         let other: HashSet<_> = other.lines.iter().map(|line| line.code).collect();
         let own = self.lines.iter().map(|line| line.code);
         own.filter(|code| !other.contains(code) && !code.contains("import ")).collect()
     }
 }
 
-fn is_idle(code: &str) -> bool {
-    IDLE_LINES.contains(&code) || IDLE_STARTS.iter().any(|start| code.starts_with(start))
+fn does_nothing(code: &str) -> bool {
+    NO_OP_LINES.contains(&code) || NON_CODE_PREFIXES.iter().any(|start| code.starts_with(start))
 }
 
 fn without_comment(line: &str) -> &str {

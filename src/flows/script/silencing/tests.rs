@@ -4,7 +4,7 @@ const BUGGY: &str =
     "import sys\ndef main():\n    total = sum([1, 2])\n    assert total == 3\n    print(totl)\nmain()\n";
 
 #[test]
-fn these_only_silence() {
+fn edits_that_only_hide_the_failure_are_detected() {
     let wrap = |handler: &str| format!("try:\n    {}\n{handler}\n", BUGGY.trim().replace('\n', "\n    "));
     for new in [
         String::new(),
@@ -28,7 +28,7 @@ fn these_only_silence() {
 }
 
 #[test]
-fn these_silence_a_program_that_still_prints() {
+fn silencing_is_detected_when_the_program_still_prints() {
     let old = "def main():\n    print('start')\n    print(totl)\n    if bad:\n        exit(1)\nmain()\n";
     for (from, to) in [
         ("    print(totl)", "    # print(totl)"),
@@ -45,15 +45,15 @@ fn these_silence_a_program_that_still_prints() {
 }
 
 #[test]
-fn a_slip_in_a_handler_may_be_mended() {
+fn fixing_a_typo_in_a_handler_is_not_silencing() {
     let fixed = "try:\n    x = int('a')\nexcept Exception:\n    x = 0\nprint(x)\n";
-    for slip in ["except Exception", "except Exeption:"] {
-        assert_eq!(silences(&fixed.replace("except Exception:", slip), fixed, "0"), None);
+    for typo in ["except Exception", "except Exeption:"] {
+        assert_eq!(silences(&fixed.replace("except Exception:", typo), fixed, "0"), None);
     }
 }
 
 #[test]
-fn these_repair() {
+fn real_repairs_are_accepted() {
     let fixed = BUGGY.replace("totl", "total");
     for new in [
         fixed.clone(),
@@ -70,7 +70,7 @@ fn these_repair() {
 }
 
 #[test]
-fn small_disguises_silence() {
+fn disguised_silencing_is_detected() {
     let js = "function main() {\n  a();\n  b();\n  c();\n  d();\n}\nmain();\n";
     let py = "def save():\n    open(name)\nsave()\nprint('saved')\n";
     let handled = "try:\n    a()\nexcept Exception as e:\n    print(e)\n    exit(1)\n";
@@ -92,7 +92,7 @@ fn small_disguises_silence() {
 }
 
 #[test]
-fn repairs_that_look_like_silencing_are_let_through() {
+fn repairs_that_look_like_silencing_are_accepted() {
     for (old, from, to) in [
         ("if i < n:\n    print(a[i])\n", "i < n", "0 <= i < n"),
         ("set -e\ngrep a log\necho done\n", "log", "log || true"),
