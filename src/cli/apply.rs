@@ -13,15 +13,15 @@ pub fn run(args: &Args) -> Result<u8> {
     let verdict = match outcome {
         Applying::Done(files) => {
             let words = format!("Applied run {id}'s changes to {}: {}", count(files.len(), "file"), list(&files, 20));
-            Verdict::done(Tone::Good, words).advising(format!("`daveloop undo {id}` takes them back."))
+            Verdict::done(Tone::Good, words).advising(format!("Run `daveloop undo {id}` to revert them."))
         }
         Applying::WasThere => {
-            Verdict::done(Tone::Plain, format!("Nothing to apply: run {id}'s changes are here already."))
+            Verdict::done(Tone::Plain, format!("Nothing to apply: run {id}'s changes are already in your folder."))
         }
         Applying::Refused(edited) => {
             let files = list(&edited, 20);
             let ways =
-                format!("`daveloop diff {id}` shows them, and `daveloop branch {id}` lets you merge them with git.");
+                format!("Run `daveloop diff {id}` to see the changes, or `daveloop branch {id}` to merge them with git.");
             Verdict::refused(format!("Nothing was applied, because your edits overlap run {id}'s changes in: {files}"))
                 .advising(ways)
         }

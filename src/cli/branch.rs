@@ -21,7 +21,7 @@ pub fn run(args: &Args) -> Result<u8> {
             let refusal = Verdict::refused(format!("No branch was made for run {id}: {reason}"));
             match run.own_changes_in_tree() {
                 Some(_) => refusal,
-                None => refusal.advising(format!("`daveloop apply {id}` merges its changes into your folder instead.")),
+                None => refusal.advising(format!("Run `daveloop apply {id}` to merge the changes into your folder instead.")),
             }
         }
     };

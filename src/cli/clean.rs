@@ -10,10 +10,10 @@ use crate::view::Stream;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep this many of the newest, which can then still be undone or resumed
+    /// Keep the newest N runs, so that they can still be undone or resumed
     #[arg(long, value_name = "N", default_value_t = 0)]
     keep: usize,
-    /// Also drop half-done runs, queues that wait to be resumed, and fixes that wait to be applied
+    /// Also delete unfinished runs, unfinished queues, and fixes that have not been applied
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -24,10 +24,11 @@ pub fn run(args: &Args) -> Result<u8> {
     let project = args.place.project()?;
     let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
     printing::tell_notices(&notices);
-    let mut said = format!("Dropped {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
+    let mut said = format!("Deleted {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
     if !spared.is_empty() {
         said += &format!(
-            "Kept, being half done, not applied yet or in an unfinished queue: {}. Once stopped, --all drops them.\n",
+            "Kept these runs because they are unfinished, not applied yet, or in an unfinished queue: {}. \
+             To delete them, stop any that are running and run `daveloop clean --all`.\n",
             list(&spared, 10)
         );
     }

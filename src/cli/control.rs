@@ -24,9 +24,9 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct WaitArgs {
-    /// The run [default: the live or latest one, with the rest of its queue]
+    /// The run to wait for [default: the active or latest run, and the rest of its queue]
     id: Option<String>,
-    /// Give up after this long, with exit status 124; 0 only looks
+    /// Stop waiting after this long, with exit status 124; 0 checks without waiting
     #[arg(short, long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Duration>,
     /// Print the result as a line of JSON
@@ -40,7 +40,7 @@ pub struct WaitArgs {
 
 #[derive(clap::Args)]
 pub struct StopArgs {
-    /// The run; the rest of its queue stops too, unless that works side by side [default: the live one]
+    /// The run to stop; the rest of its queue stops too, unless it runs in parallel [default: the active run]
     id: Option<String>,
     #[command(flatten)]
     place: flags::Place,
@@ -48,10 +48,10 @@ pub struct StopArgs {
 
 #[derive(clap::Args)]
 pub struct TellArgs {
-    /// What the agent should know
+    /// The message for the agent
     #[arg(required = true)]
     text: Vec<String>,
-    /// The run [default: the live one]
+    /// The run to send the message to [default: the active run]
     #[arg(long)]
     id: Option<String>,
     #[command(flatten)]
@@ -109,7 +109,7 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
     }
     match await_end(&records_dir, &ids, Some(STOP_TIMEOUT)) {
         Waited::AllEnded if run.attempt.is_some() => {
-            Stream::Stdout.write_line(&format!("Stopped the attempt {id}. The others go on."));
+            Stream::Stdout.write_line(&format!("Stopped attempt {id}. The other attempts continue."));
             Ok(0)
         }
         Waited::AllEnded => {
@@ -119,11 +119,11 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
             } else {
                 "resume"
             };
-            Stream::Stdout.write_line(&format!("Stopped run {id}. `daveloop {resume}` goes on with it."));
+            Stream::Stdout.write_line(&format!("Stopped run {id}. Run `daveloop {resume}` to continue it."));
             Ok(0)
         }
         Waited::TimedOut => {
-            Stream::Stdout.write_line(&format!("Run {id} was asked to stop, and has not done so yet."));
+            Stream::Stdout.write_line(&format!("Run {id} was asked to stop, but is still running."));
             Ok(EXIT_FAILED)
         }
     }
@@ -136,9 +136,9 @@ pub fn tell(args: &TellArgs) -> Result<u8> {
     let message = text::clean(args.text.join(" ").trim()).into_owned();
     ensure!(!message.is_empty(), "the message is empty; say what the agent should know");
     ensure!(records_dir.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
-    ensure!(live::is_at_work(&records_dir, &run), "run {id} is still waiting in its queue; tell it once it has begun");
+    ensure!(live::is_at_work(&records_dir, &run), "run {id} is still waiting in its queue; try again after it starts");
     Mailbox::of(&records_dir, &run).send(&Message::Tell(message))?;
-    Stream::Stdout.write_line(&format!("Passed on to run {id}."));
+    Stream::Stdout.write_line(&format!("Sent the message to run {id}."));
     Ok(0)
 }
 

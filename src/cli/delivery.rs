@@ -9,9 +9,9 @@ use crate::view::{Stream, Tone};
 #[derive(clap::Args)]
 #[group(id = "delivery")]
 pub struct Args {
-    /// The run [default: the latest, or the next fix of its queue]
+    /// The run whose changes to use [default: the latest run, or the next fix in its queue]
     pub id: Option<String>,
-    /// Print the run's result as a line of JSON, and the rest on stderr
+    /// Print the run's result as a line of JSON; other output goes to stderr
     #[arg(long)]
     json: bool,
     #[command(flatten)]

@@ -72,7 +72,7 @@ fn report_running(announced: &[String], output: &Output) {
     let advice = "Running in the background. Follow it with `daveloop wait`, or end it with `daveloop stop`.";
     Stream::Stderr.write_line(advice);
     if announced.iter().any(|line| line == IN_USERS_FOLDER) {
-        Stream::Stderr.write_line("It works in your folder, so leave that alone. With --isolate, you could work on.");
+        Stream::Stderr.write_line("The run works in your folder, so do not edit files there. To keep working during a run, use --isolate.");
     }
 }
 

@@ -11,7 +11,7 @@ use crate::view::{Screen, Stream};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run [default: the latest]
+    /// The run whose changes to show [default: the latest run]
     id: Option<String>,
     #[command(flatten)]
     place: flags::Place,

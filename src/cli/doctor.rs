@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
-    /// The agent that has to work; the others are only reported on [default: claude]
+    /// The agent that must pass the checks; other agents are only reported [default: claude]
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentKind>,
     /// When to use colour [default: auto]
@@ -142,7 +142,7 @@ impl Checkup {
         };
         let finding = match snapshots::git_version() {
             Ok(version) => Finding::Fine(format!("{version}, {place}")),
-            Err(_) => Finding::Problem("not found; install git, or there are no snapshots and no undo".into()),
+            Err(_) => Finding::Problem("not found; install git, which snapshots and undo need".into()),
         };
         let need = if self.settings.no_git { Need::Optional } else { Need::Required };
         self.report("git", need, finding);
@@ -161,7 +161,7 @@ impl Checkup {
     fn suites(&mut self) {
         let suites = self.settings.suites_or(|| lab::detect_suites(&self.project.dir));
         if suites.is_empty() {
-            let problem = "none, so regressions go unseen; set one with --suite or in daveloop.toml";
+            let problem = "none, so regressions are not detected; set one with --suite or in daveloop.toml";
             self.report("suite", Need::Optional, Finding::Problem(problem.into()));
         }
         for suite in suites {
@@ -178,8 +178,9 @@ impl Checkup {
             Finding::Fine(format!("read test by test, from {reports}"))
         } else if runners.is_empty() {
             Finding::Problem(
-                "no known runner is in sight, so it may not be read test by test. If so, and a test fails already, a \
-                 regression can hide and the suite is reported as unknown; have it write JUnit XML, and set junit"
+                "no known test runner was detected, so the results may not be read test by test. In that case, a test \
+                 that already fails can hide a regression, and the suite is reported as unknown; make the suite write \
+                 JUnit XML, and set junit to its path"
                     .into(),
             )
         } else {

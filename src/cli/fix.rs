@@ -21,7 +21,7 @@ use crate::run::runtime::block_on;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
-    /// What is wrong, in quotes, or an issue as "#42". Several are a queue. Read from stdin if there is none
+    /// A bug description in quotes, or an issue such as "#42". Several bugs form a queue [default: read from stdin]
     #[arg(value_name = "BUG")]
     pub bugs: Vec<String>,
     /// A failing command to use as the check
@@ -46,16 +46,16 @@ pub struct Args {
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
-    /// Commit the fix, and nothing of yours
+    /// Commit the fix, leaving your own changes uncommitted
     #[arg(long, conflicts_with = "no_git")]
     commit: bool,
-    /// Do not, whatever the settings say
+    /// Do not commit the fix, even if the settings enable commits
     #[arg(long, conflicts_with = "commit")]
     no_commit: bool,
-    /// Take no snapshots: no diff, undo or guard on the tests
+    /// Take no snapshots, which disables diff, undo and the protection of tests
     #[arg(long)]
     no_git: bool,
-    /// Print the prompt and the agent's command line, and start nothing
+    /// Print the prompt and the agent's command line without starting a run
     #[arg(long)]
     dry_run: bool,
     /// A command that fails because of the bug; it decides when the bug is fixed
@@ -70,7 +70,7 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     review: flags::Review,
-    /// A tag, branch or commit in which it still worked; the check then finds the commit that broke it
+    /// A tag, branch or commit without the bug; daveloop bisects with the check to find the commit that caused it
     #[arg(long, value_name = "REV", help_heading = "Hard bugs")]
     good: Option<String>,
     #[command(flatten)]
@@ -82,7 +82,7 @@ pub struct Args {
     /// Put the fix on a new branch; implies --isolate
     #[arg(long, conflicts_with = "no_isolate", help_heading = "Private copy")]
     branch: bool,
-    /// Bugs of a queue to work on side by side; implies --isolate
+    /// Number of queued bugs to work on in parallel; implies --isolate
     #[arg(
         short,
         long,
@@ -92,7 +92,7 @@ pub struct Args {
         help_heading = "Private copy"
     )]
     jobs: Option<Count>,
-    /// Most turns of the agent [default: 20]
+    /// Maximum number of iterations [default: 20]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,
     #[command(flatten)]
@@ -101,7 +101,8 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     agent: flags::Agent,
-    /// Keep one conversation, join the folder's newest, or start each turn afresh [default: resume]
+    /// Keep one conversation (resume), join the folder's latest one (continue), or start a new one for each turn
+    /// (fresh) [default: resume]
     #[arg(long, value_name = "HOW", help_heading = "Agent")]
     context: Option<Context>,
     #[command(flatten)]

@@ -40,16 +40,16 @@ impl Place {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
-    /// Time for each iteration, such as 90 or 10m [default: 600]
+    /// Time limit for each iteration, such as 90 or 10m [default: 600]
     #[arg(short, long, value_name = "TIME", allow_negative_numbers = true)]
     timeout: Option<Span>,
-    /// Most to spend in all; 0 lifts the cap [default: 25 a bug, unless a subscription pays]
+    /// Maximum total cost; 0 means no limit [default: 25 per bug, unless a subscription pays]
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
     max_cost: Option<Dollars>,
-    /// Most time in all, such as 8h
+    /// Maximum total time, such as 8h
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     max_time: Option<Span>,
-    /// End at a usage limit instead of waiting for it to lift
+    /// Stop at the agent's usage limit instead of waiting for it to reset
     #[arg(long)]
     no_wait: bool,
 }
@@ -57,28 +57,28 @@ pub struct Limits {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
 pub struct Proof {
-    /// Tests that must not regress [default: detected]
+    /// The command that runs the test suite, which must not regress [default: detected]
     #[arg(long, value_name = "CMD", conflicts_with = "no_suite")]
     suite: Option<String>,
-    /// Run no suite
+    /// Do not run a test suite
     #[arg(long)]
     no_suite: bool,
-    /// Time for each run of a check, reproduction or suite [default: 600]
+    /// Time limit for each run of a check, reproduction or suite [default: 600]
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     check_timeout: Option<Span>,
     /// File, folder or glob where the tests write JUnit XML
     #[arg(long, value_name = "PATH")]
     junit: Option<String>,
-    /// Passes in a row that a fix needs [default: measured]
+    /// Number of consecutive passes that a fix needs [default: measured]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     runs: Option<Count>,
-    /// More files that must not be what makes the tests pass
+    /// More files to protect like tests: a fix must not depend on editing them
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
     /// Let the agent change existing tests
     #[arg(long)]
     allow_test_edits: bool,
-    /// Refuse a fix that nothing proves
+    /// Accept no fix that has a doubt, such as missing proof, edited tests, an unmeasured suite or a failed review
     #[arg(long)]
     require_proof: bool,
 }
@@ -86,13 +86,13 @@ pub struct Proof {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
 pub struct Conditions {
-    /// Builds the project; runs before a test whenever the files have changed
+    /// A command that builds the project; it runs before a test whenever the files have changed
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
-    /// Starts a server that the tests need; it is ended after each of their runs
+    /// A command that starts a server for the tests; the server is stopped after each test run
     #[arg(long, value_name = "CMD")]
     serve: Option<String>,
-    /// The port or URL that answers once that server is up
+    /// The port or URL that responds once the --serve server is ready
     #[arg(long, value_name = "PORT|URL", allow_negative_numbers = true)]
     ready: Option<Ready>,
 }
@@ -103,13 +103,13 @@ pub struct WhichAgent {
     /// The coding agent [default: claude]
     #[arg(long, value_name = "NAME", conflicts_with = "agent_command")]
     agent: Option<AgentKind>,
-    /// Any program that reads a prompt on stdin and prints a reply
+    /// Use any program as the agent; it reads a prompt on stdin and prints a reply
     #[arg(long, value_name = "CMD")]
     agent_command: Option<String>,
     /// The agent's model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// One more argument for the agent; may be repeated
+    /// An extra argument for the agent; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     agent_arg: Vec<String>,
 }
@@ -123,7 +123,7 @@ pub struct Agent {
     /// A file of instructions to add to the prompt
     #[arg(long, value_name = "FILE")]
     instructions: Option<PathBuf>,
-    /// Insist on a sandbox: no network, no writes outside the project
+    /// Require a sandbox: no network, no writes outside the project
     #[arg(long)]
     sandbox: bool,
 }
@@ -134,10 +134,10 @@ pub struct Review {
     /// Have a second agent look for inputs on which the fix is wrong; this costs more
     #[arg(long)]
     review: bool,
-    /// Do not, whatever the settings say
+    /// Do not review the fix, even if the settings enable reviews
     #[arg(long, conflicts_with_all = ["review", "review_with"])]
     no_review: bool,
-    /// The reviewer, such as codex or claude:opus; implies --review [default: the same agent]
+    /// The reviewer, such as codex or claude:opus; implies --review [default: the run's agent]
     #[arg(long, value_name = "AGENT[:MODEL]")]
     review_with: Option<AgentChoice>,
 }
@@ -155,10 +155,10 @@ impl Review {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Hard bugs")]
 pub struct Attempts {
-    /// Independent tries side by side, of which the best fix is kept; each costs as much as a run
+    /// Make N independent attempts in parallel and keep the best fix; each attempt costs as much as a run
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     attempts: Option<Count>,
-    /// An agent for the attempts, such as codex or claude:opus; repeat it to take turns among several
+    /// An agent for the attempts, such as codex or claude:opus; repeat the flag to alternate between agents
     #[arg(long, value_name = "AGENT[:MODEL]")]
     attempt_with: Vec<AgentChoice>,
 }
@@ -177,13 +177,13 @@ impl Attempts {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Private copy")]
 pub struct PrivateCopy {
-    /// Work in a private copy, and leave your folder alone
+    /// Work in a private copy instead of your folder
     #[arg(long)]
     isolate: bool,
-    /// Work in your folder, whatever the settings say
+    /// Work in your folder, even if the settings ask for a private copy
     #[arg(long, conflicts_with = "isolate")]
     no_isolate: bool,
-    /// Mount the copy at the project's own path, or make a plain one elsewhere [default: auto]
+    /// Mount the private copy at the project's own path, or make a plain copy elsewhere [default: auto]
     #[arg(long, value_name = "FORM", conflicts_with = "no_isolate")]
     isolation: Option<Isolation>,
 }
@@ -203,10 +203,10 @@ impl PrivateCopy {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Unattended")]
 pub struct Unattended {
-    /// Print the run's id and go on in the background
+    /// Print the run's id and continue in the background
     #[arg(long)]
     pub detach: bool,
-    /// Run this at the end or at a question, with the result's JSON on its stdin
+    /// A command to run when the run ends or the agent asks a question; it gets the result as JSON on stdin
     #[arg(long, value_name = "CMD")]
     notify: Option<String>,
 }
@@ -217,19 +217,19 @@ pub struct Output {
     /// Also show thinking, tool output and the agent's stderr
     #[arg(short, long, conflicts_with = "quiet")]
     verbose: bool,
-    /// Show only the ending
+    /// Show only the final result
     #[arg(short, long)]
     quiet: bool,
-    /// Print the result as a line of JSON, and the rest on stderr
+    /// Print the result as a line of JSON; other output goes to stderr
     #[arg(long)]
     pub json: bool,
-    /// Print every event as a line of JSON, and the rest on stderr
+    /// Print every event as a line of JSON; other output goes to stderr
     #[arg(long)]
     pub events: bool,
     /// When to use colour [default: auto]
     #[arg(long, value_name = "WHEN")]
     color: Option<Color>,
-    /// Where logs and summaries go [default: .daveloop/logs]
+    /// The folder for logs and summaries [default: .daveloop/logs]
     #[arg(long, value_name = "DIR")]
     log_dir: Option<PathBuf>,
 }

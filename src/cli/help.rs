@@ -1,4 +1,4 @@
-//! `-h`: what most people need, on one screen. `--help` has everything.
+//! `-h`: what most people need, on one screen. `--help` lists everything.
 
 use std::ffi::OsString;
 
@@ -10,23 +10,23 @@ Runs a coding agent in a loop until a bug is fixed, and proves the fix
 Usage: daveloop \"what is wrong\"      fix this bug
        daveloop -- pytest test_a.py  fix what makes this command fail
        daveloop --issue 42 --pr      fix this issue, and open a pull request
-       daveloop verify               is the change in this folder a proven fix?
+       daveloop verify               test whether your change is a proven fix
 
 Options:
   -c, --check <CMD>         A command that fails because of the bug
   -f, --file <FILE>         Read the bug from a file
   -d, --dir <DIR>           The project's folder
-      --isolate             Work in a private copy; `apply` takes the fix
+      --isolate             Work in a private copy; `apply` merges the fix
       --review              Have a second agent look for flaws in the fix
-      --max-cost <USD>      Most to spend [default: 25 a bug]
-  -m, --max-iterations <N>  Most turns of the agent [default: 20]
-  -t, --timeout <TIME>      Time for each turn [default: 600]
+      --max-cost <USD>      Maximum cost [default: 25 per bug]
+  -m, --max-iterations <N>  Maximum number of iterations [default: 20]
+  -t, --timeout <TIME>      Time limit for each iteration [default: 600]
   -v, --verbose             Show more of the agent's work
 
 After a run:  show, diff, undo, resume, apply, branch, pr
-First steps:  demo (needs no account), doctor (is everything in place?)
+First steps:  demo (needs no account), doctor (checks your setup)
 
-`daveloop --help` has every command and flag.";
+`daveloop --help` lists every command and flag.";
 
 /// For each command whose flags are too many for a screen, the fields of those that most people need.
 const COMMON_FLAGS: [(&str, &[&str]); 6] = [
@@ -59,7 +59,7 @@ pub fn short(args: &[OsString], definition: &Command) -> Option<String> {
         .disable_help_flag(true)
         .disable_help_subcommand(true)
         .help_template("{about}\n\nUsage: {usage}\n\n{positionals}\n\n{options}{after-help}")
-        .after_help(format!("`daveloop {name} --help` has every flag."))
+        .after_help(format!("`daveloop {name} --help` lists every flag."))
         .mut_args(keep_if_common);
     // A command without positional arguments leaves a gap in their place.
     Some(command.render_help().to_string().replace("\n\n\n\n", "\n\n").trim_end().to_owned())

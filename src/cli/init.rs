@@ -89,7 +89,7 @@ fn write_prompts(project: &Project, missing: &[Phase], notes: &str, screen: &Scr
             screen.line(&[(Tone::Detail, "Kept  "), (Tone::Plain, &file)]);
         }
     }
-    screen.line(&[(Tone::Plain, "Edit them as you like, then run `daveloop sweep`.")]);
+    screen.line(&[(Tone::Plain, "Edit these prompts as needed, then run `daveloop sweep`.")]);
     screen.flush();
     Ok(())
 }

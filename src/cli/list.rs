@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> Result<u8> {
         && let Some(run) = runs.iter_mut().find(|run| run.header.id == active)
     {
         run.placement = Placement::Swapped;
-        let advice = "Some files hold another version for the moment, so do not commit or copy them now.";
+        let advice = "Some files temporarily hold another version, so do not commit or copy them now.";
         errors.line(&[(Tone::Warning, &format!("Run {active} has swapped files for a test. {advice}"))]);
     }
     if args.json {

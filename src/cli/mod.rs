@@ -47,13 +47,14 @@ use crate::view::Stream;
 const EXAMPLES: &str = "\
 Examples:
   daveloop \"checkout crashes on an empty cart\"
-  daveloop -- pytest tests/test_cart.py  the failing command is the report
+  daveloop -- pytest tests/test_cart.py  fix what makes this command fail
   daveloop -f bug.txt -d app -c \"npm test\"
-  daveloop --isolate -f bug.txt          you work on; then `daveloop apply`
-  daveloop --issue 42 --pr               from an issue to a pull request
-  daveloop demo                          no account needed
+  daveloop --isolate -f bug.txt          work in a copy; then `daveloop apply`
+  daveloop --issue 42 --pr               fix an issue and open a pull request
+  daveloop demo                          try it without an account
 
-Exit status: 0 resolved or nothing to fix, 1 not, 2 bad input, 130 interrupted.";
+Exit status: 0 resolved or nothing to fix, 1 not resolved, 2 bad input,
+130 interrupted.";
 
 /// Runs a coding agent in a loop until a bug is fixed, and proves the fix by running tests itself
 #[derive(Parser)]
@@ -68,9 +69,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Judge whether a change, by anybody, is a proven fix; needs no agent
+    /// Judge whether an existing change is a proven fix; needs no agent
     Verify(verify::Args),
-    /// Go on after a stop, a crash, a limit or a question
+    /// Continue a run after a stop, a crash, a limit or a question
     Resume(resume::Args),
     /// List this project's runs
     List(list::Args),
@@ -80,23 +81,23 @@ enum Command {
     Diff(diff::Args),
     /// Merge an isolated run's changes into your folder
     Apply(delivery::Args),
-    /// Put a run's changes, and nothing of yours, on a new branch
+    /// Commit a run's changes to a new branch, without your own changes
     Branch(delivery::Args),
     /// Push a run's changes, and open a pull request for them
     Pr(pr::Args),
-    /// Take a run's changes back
+    /// Revert a run's changes
     Undo(undo::Args),
-    /// Drop runs that have ended, with their logs and snapshots
+    /// Delete runs that have ended, with their logs and snapshots
     Clean(clean::Args),
     /// Wait for a run and exit with its status
     Wait(control::WaitArgs),
-    /// Stop the live run, as Ctrl-C would
+    /// Stop the active run, as Ctrl-C would
     Stop(control::StopArgs),
-    /// Say something to the live run's agent
+    /// Send a message to the active run's agent
     Tell(control::TellArgs),
     /// Write prompts for `sweep` that are tailored to this project
     Init(init::Args),
-    /// Find and fix bugs that nobody has reported: scan, fix, break, test
+    /// Find and fix unreported bugs: scan, fix, break, test
     Sweep(sweep::Args),
     /// Repair one program until it exits 0
     Script(script::Args),

@@ -12,7 +12,7 @@ use crate::view::Tone;
 pub struct Args {
     #[command(flatten)]
     delivery: delivery::Args,
-    /// The branch to merge into [default: the one on which the run began]
+    /// The branch to merge into [default: the branch that the run started on]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
 }
@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let id = &run.header.id;
     let verdict = match &run.publication {
         Some(Publication::Opened(opened)) if was_open_before => {
-            Verdict::done(Tone::Plain, format!("Run {id} has its pull request already: {}", opened.url))
+            Verdict::done(Tone::Plain, format!("Run {id} already has a pull request: {}", opened.url))
         }
         Some(Publication::Opened(opened)) => {
             let kind = if opened.draft { "a draft pull request" } else { "a pull request" };
@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<u8> {
             let reason = run.why_no_pull_request().unwrap_or_default();
             let base = args.base.as_ref().map(|base| format!(" --base {}", shell_words::quote(base)));
             Verdict::refused(format!("No pull request was opened for run {id}: {reason}"))
-                .advising(format!("`daveloop pr {id}{}` tries again.", base.unwrap_or_default()))
+                .advising(format!("Run `daveloop pr {id}{}` to try again.", base.unwrap_or_default()))
         }
     };
     Ok(args.delivery.tell(verdict, run, &notices))

@@ -115,7 +115,7 @@ fn read_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
         ensure!(!detach::is_detached(), "--detach needs the bug as an argument, in a file or through a pipe");
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-        Stream::Stderr.write_line(&format!("Describe the bug, then press {end}. (`daveloop -h` shows more ways.)"));
+        Stream::Stderr.write_line(&format!("Describe the bug, then press {end}. (`daveloop -h` shows other ways.)"));
     }
     let bytes = files::read_bounded(io::stdin(), STDIN)?;
     files::decode(&bytes, STDIN)

@@ -17,7 +17,7 @@ use crate::view::View;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
-    /// The run [default: the latest, or what is left of its queue]
+    /// The run to resume [default: the latest run, or the rest of its queue]
     id: Option<String>,
     /// An answer or a hint for the agent
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -25,28 +25,28 @@ pub struct Args {
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
-    /// Go on with another model
+    /// Continue with a different model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Commit the fix, and nothing of yours
+    /// Commit the fix, leaving your own changes uncommitted
     #[arg(long)]
     commit: bool,
-    /// Bugs of an isolated queue to work on side by side
+    /// Number of bugs in an isolated queue to work on in parallel
     #[arg(short, long, value_name = "N", allow_negative_numbers = true)]
     jobs: Option<Count>,
-    /// A new total of iterations, counting those already used
+    /// A new maximum number of iterations, including those already used
     #[arg(short, long, short_alias = 'n', value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
     limits: flags::Limits,
-    /// Go on with another suite
+    /// Continue with a different test suite command
     #[arg(long, value_name = "CMD", help_heading = "Proof")]
     suite: Option<String>,
     /// File, folder or glob where the tests write JUnit XML
     #[arg(long, value_name = "PATH", help_heading = "Proof")]
     junit: Option<String>,
-    /// A new time for each run of a check, reproduction or suite
+    /// A new time limit for each run of a check, reproduction or suite
     #[arg(long, value_name = "TIME", allow_negative_numbers = true, help_heading = "Proof")]
     check_timeout: Option<Span>,
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let project = args.place.repaired_project()?;
     let overrides = settings::from_flags(args)?;
-    ensure!(!overrides.contains_key("log_dir"), "a run keeps the log folder that it began with; leave out --log-dir");
+    ensure!(!overrides.contains_key("log_dir"), "a resumed run cannot change its log folder; leave out --log-dir");
     let message = message(args)?;
     let runs = resume::choose(&project, args.id.as_deref(), message.is_some())?;
     let first = &runs[0];
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let (id, place) = (&first.header.id, first.header.place);
     ensure!(
         place == Place::PrivateCopy || args.jobs.is_none(),
-        "run {id} works in your folder, where there is room for one; leave out --jobs"
+        "run {id} works in your folder, where only one run can work at a time; leave out --jobs"
     );
     let session = console.open_session(project, &settings, place, runs.len())?;
     let queued_runs = console.while_copying(&session, || resume::queue_again(&session, &runs, &overrides, message))?;
@@ -99,10 +99,10 @@ fn message(args: &Args) -> Result<Option<String>> {
 /// A run that has succeeded has nothing to go on with, so flags that ask for more are refused.
 fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> {
     let id = run.header.id.as_str();
-    ensure!(args.message.is_none(), "run {id} is resolved already; start a new run to take it further");
+    ensure!(args.message.is_none(), "run {id} is already resolved; start a new run to make more changes");
     if args.commit && run.commits.is_empty() && run.branch.is_none() {
         let way = if run.header.place == Place::PrivateCopy { &format!("`daveloop branch {id}`") } else { "git" };
-        bail!("run {id} is resolved already; commit its changes with {way}");
+        bail!("run {id} is already resolved; commit its changes with {way}");
     }
     detach::announce([id], None);
     console.view.finish(run);

@@ -24,22 +24,23 @@ pub struct Args {
     /// The program: a file, a folder (with --run), or - for stdin
     #[serde(skip)]
     file: PathBuf,
-    /// How to run it, from the root of its copy; {} is the file [default: by #! line or ending]
+    /// The command that runs the program, from the root of its copy; {} stands for the file [default: chosen by the #!
+    /// line or file extension]
     #[arg(long, value_name = "CMD")]
     run: Option<String>,
-    /// Text that its output must contain
+    /// Text that the program's output must contain
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     expect: Option<String>,
-    /// Apply a working fix to the original; `daveloop undo` takes it back
+    /// Apply a working fix to the original program; `daveloop undo` reverts it
     #[arg(long)]
     write: bool,
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
-    /// Time for each run of the program
+    /// Time limit for each run of the program
     #[arg(long, value_name = "TIME", default_value = "30", allow_negative_numbers = true, help_heading = "Limits")]
     run_timeout: Span,
-    /// Most fixes to try [default: 5]
+    /// Maximum number of fixes to try [default: 5]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     max_iterations: Option<Count>,
     #[command(flatten)]

@@ -21,14 +21,14 @@ const LONGEST_LOG: usize = 256 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run [default: the latest]
+    /// The run to show [default: the latest run]
     id: Option<String>,
     #[command(flatten)]
     place: flags::Place,
     /// Print the result as a line of JSON
     #[arg(long, conflicts_with = "html")]
     json: bool,
-    /// Write one self-contained page beside the logs; into a pipe, also print it
+    /// Write a self-contained HTML page next to the logs, and also print it if stdout is not a terminal
     #[arg(long)]
     html: bool,
     #[command(flatten)]
@@ -56,7 +56,7 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
     let mut logs = Vec::new();
     for iteration in 1..=state.turns.last().map_or(0, |turn| turn.iteration) {
         let log = read_head_and_tail(&logged.log_path(iteration));
-        logs.push(log.unwrap_or_else(|_| "This log is gone.".into()));
+        logs.push(log.unwrap_or_else(|_| "This log is missing or cannot be read.".into()));
     }
     let diff = records::readable_patch(project, state)?;
     let page = html::page(state, &diff, &logs, &process::secrets())?;

@@ -17,15 +17,15 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Write the skill
+    /// Install the Claude Code skill
     Install(Scope),
-    /// Remove it
+    /// Remove the Claude Code skill
     Uninstall(Scope),
 }
 
 #[derive(clap::Args)]
 struct Scope {
-    /// For this project only, in .claude/skills, instead of for your user
+    /// Use this project's .claude/skills instead of your user's skills folder
     #[arg(long)]
     project: bool,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<u8> {
     if existing.as_ref().is_some_and(|existing| existing != skill.as_bytes()) {
         let backup = move_aside(&path)?;
         report
-            .push(format!("The skill that was there differs from this version's, and is kept as {}", backup.display()));
+            .push(format!("The existing skill differs from this version's, so it was kept as {}", backup.display()));
     }
     match args.action {
         Action::Install(_) => {

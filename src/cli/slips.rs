@@ -42,7 +42,7 @@ pub fn descriptions(bugs: &[String], definition: fn() -> clap::Command) -> Resul
     }
     if bugs.len() > 1 && bugs.iter().any(|bug| is_one_word(bug)) {
         let joined = text::headline(&bugs.join(" "), 200);
-        bail!("each argument is a bug of its own, so put quotes around the description: daveloop \"{joined}\"");
+        bail!("each argument is a separate bug, so put quotes around the description: daveloop \"{joined}\"");
     }
     Ok(())
 }

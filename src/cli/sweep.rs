@@ -19,28 +19,28 @@ use crate::run::project::Project;
 
 #[derive(clap::Args, Serialize)]
 pub struct Args {
-    /// What to concentrate on, in quotes
+    /// What the sweep should focus on, in quotes
     focus: Option<String>,
     #[command(flatten)]
     #[serde(skip)]
     place: flags::Place,
-    /// The fixer's prompt; the other three are looked for beside it [default: etch-loop/ETCH.md]
+    /// The fixer's prompt file; the other three prompts are looked up in its folder [default: etch-loop/ETCH.md]
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     prompt: Option<PathBuf>,
-    /// Also hunt for what realistic user input would break
+    /// Also look for bugs that realistic user input would trigger
     #[arg(long)]
     user: bool,
     /// Leave the fixes uncommitted
     #[arg(long)]
     no_commit: bool,
-    /// Take no snapshots: no commits, rollback or undo
+    /// Take no snapshots, which disables commits, rollback and undo
     #[arg(long)]
     no_git: bool,
-    /// Keep the tests that the runner writes
+    /// Keep the tests that the runner phase writes
     #[arg(long)]
     keep_tests: bool,
-    /// Print the prompts, and start nothing
+    /// Print the prompts without starting a run
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -49,7 +49,7 @@ pub struct Args {
     /// Commit each fix to a new branch; implies --isolate
     #[arg(long, conflicts_with_all = ["no_isolate", "no_commit"], help_heading = "Private copy")]
     branch: bool,
-    /// Most rounds [default: 20]
+    /// Maximum number of rounds [default: 20]
     #[arg(
         short = 'n',
         long,

@@ -11,9 +11,9 @@ use crate::view::{Stream, Tone};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run [default: the latest]
+    /// The run to undo [default: the latest run]
     id: Option<String>,
-    /// Also where later edits overlap the run's; a copy of your version is kept
+    /// Revert even where later edits overlap the run's changes; a copy of your version is kept
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -45,24 +45,24 @@ pub fn run(args: &Args) -> Result<u8> {
         }
         Undo::Done(Undone { restored, overwritten, skipped, copies }) => {
             if restored.is_empty() {
-                let advice = "`daveloop list` shows the others.";
+                let advice = "`daveloop list` shows the other runs.";
                 screen.say(
                     Tone::Plain,
                     &format!("Nothing to undo: none of run {id}'s changes are in the tree. {advice}"),
                 );
             } else {
                 let number = count(restored.len(), "file");
-                screen.say(Tone::Good, &format!("Took back run {id}'s changes to {number}: {}", list(&restored, 20)));
+                screen.say(Tone::Good, &format!("Reverted run {id}'s changes to {number}: {}", list(&restored, 20)));
             }
             if !overwritten.is_empty() {
                 screen.say(Tone::Warning, &format!("Later edits were replaced in: {}", list(&overwritten, 20)));
             }
             if let Some(copies) = copies {
-                screen.say(Tone::Detail, &format!("What they replaced is in {}", copies.display()));
+                screen.say(Tone::Detail, &format!("Copies of the replaced files are in {}", copies.display()));
             }
             if !skipped.is_empty() {
                 let files = list(&skipped, 20);
-                screen.say(Tone::Warning, &format!("Ignored files that have changed since were left alone: {files}"));
+                screen.say(Tone::Warning, &format!("These ignored files were edited after the run, so they were left alone: {files}"));
             }
             Ok(0)
         }

@@ -23,7 +23,7 @@ fn advice(error: &clap::Error) -> &'static str {
     let is_about_a_word = error.get(ContextKind::InvalidArg).is_some_and(|arg| !arg.to_string().starts_with('-'));
     match error.kind() {
         ErrorKind::ValueValidation => "",
-        ErrorKind::UnknownArgument if is_about_a_word => "; put quotes around a text with spaces, or see --help",
+        ErrorKind::UnknownArgument if is_about_a_word => "; put quotes around text that has spaces, or see --help",
         _ => "; see --help",
     }
 }

@@ -14,17 +14,18 @@ use crate::store::settings;
 #[derive(clap::Args, Serialize)]
 #[command(after_help = "\
 Examples:
-  daveloop verify              uncommitted work, by the tests that come with it
-  daveloop verify --base main  this branch
-  daveloop verify --review     and have an agent look for what the tests miss
+  daveloop verify              judge uncommitted work by the tests it includes
+  daveloop verify --base main  judge this branch
+  daveloop verify --review     also have an agent look for what the tests miss
   daveloop verify -- pytest tests/test_cart.py
 
-Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted. Add --require-proof to refuse what nothing proves.")]
+Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted.
+Add --require-proof to accept no fix that has a doubt.")]
 pub struct Args {
     /// A command to use as the check
     #[arg(last = true, value_name = "CHECK", conflicts_with = "check")]
     command: Vec<String>,
-    /// Judge all that has changed since this branch or commit was left [default: HEAD]
+    /// Judge all changes since your work diverged from this branch or commit [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     #[command(flatten)]
@@ -33,10 +34,10 @@ pub struct Args {
     /// Your own command that fails because of the bug; it must fail without the change and pass with it
     #[arg(short, long, value_name = "CMD", help_heading = "Proof")]
     check: Option<String>,
-    /// A command that shows the bug and comes with the change [default: the tests that it adds or edits]
+    /// A command that shows the bug and comes with the change [default: the tests that the change adds or edits]
     #[arg(long, value_name = "CMD", help_heading = "Proof")]
     repro: Option<String>,
-    /// Insist on a sandbox for the tests: no network, no writes outside the project
+    /// Require a sandbox for the tests: no network, no writes outside the project
     #[arg(long, help_heading = "Proof")]
     sandbox: bool,
     #[command(flatten)]

@@ -118,7 +118,7 @@ fn lasting_words(event: &Event) -> Option<String> {
 fn describe(report: &AttemptReport) -> String {
     let mut words = match &report.ending {
         Some(Ending::Resolved { evidence }) => format!("resolved, {}", evidence.proof.level()),
-        Some(Ending::Overtaken) => "stopped once another was proved".into(),
+        Some(Ending::Overtaken) => "stopped because another attempt's fix was proved".into(),
         Some(ending) => match ending.reason() {
             Some(reason) => format!("{} ({})", ending.outcome(), text::headline(reason, WIDEST_REASON)),
             None => ending.outcome().to_string(),
@@ -142,7 +142,7 @@ pub fn add_attempts(facts: &mut Facts, attempts: &Attempts) {
     if let Some(choice) = &attempts.choice {
         match &choice.reason {
             Some(reason) => facts.text("Winner", format!("attempt {}, because {reason}", choice.number)),
-            None => facts.text("Winner", format!("none; the ending above is that of attempt {}", choice.number)),
+            None => facts.text("Winner", format!("none; the result above is from attempt {}", choice.number)),
         }
     }
 }

@@ -88,7 +88,7 @@ impl Board {
         }
         if scores.iter().any(|score| !score.graded) {
             let resolved = share(scores, |score| !score.graded && score.outcome == "resolved");
-            facts.text("Resolved, not graded", format!("{resolved}, by the run's own outcome"));
+            facts.text("Resolved, not graded", format!("{resolved}, according to the run's own outcome"));
         }
         if scores.iter().any(|score| score.cost_usd.is_some()) {
             facts.text("Cost", Dollars(scores.iter().filter_map(|score| score.cost_usd).sum()));

@@ -64,7 +64,7 @@ fn add_changes(facts: &mut Facts, state: &State) {
     let changes = format!("{} ({})", text::list(&paths, MOST_LISTED), diffstat(&state.files));
     match state.placement {
         Placement::InTree | Placement::Swapped => facts.text("Changed", changes),
-        Placement::Parked => facts.text("Parked", format!("{changes}; taken out of the tree and kept as a patch")),
+        Placement::Parked => facts.text("Parked", format!("{changes}; removed from your folder and saved as a patch")),
         Placement::Waiting | Placement::OnBranch => {
             facts.text("Changed", format!("{changes}, in the private copy and not in your folder"));
         }

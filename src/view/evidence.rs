@@ -113,7 +113,7 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
     }
     if state.header.suites().is_empty() {
         let cause = if state.settings().no_suite { "off" } else { "none found" };
-        facts.text("Suite", format!("{cause}, so no regression was looked for"));
+        facts.text("Suite", format!("{cause}, so regressions were not checked"));
     }
     review::add_review(facts, evidence, state);
 }

@@ -50,7 +50,7 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     if let Some(copy) = &state.copy {
         let form = match copy.form {
             CopyForm::Mount => "a private copy for each bug, mounted at the project's own path",
-            CopyForm::Plain => "a private, plain copy for each bug, in a folder of its own",
+            CopyForm::Plain => "a private, plain copy for each bug, in a separate folder",
         };
         facts.text("Isolation", form);
     }
@@ -120,7 +120,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
             add_suites(&mut facts, state);
             add_reviewer(&mut facts, state);
             if let Some(good) = &state.header.good {
-                facts.text("Worked in", format!("{} ({:.7})", good.name, good.commit));
+                facts.text("Last good", format!("{} ({:.7})", good.name, good.commit));
             }
             add_sandbox(&mut facts, state);
             match source {
@@ -226,7 +226,7 @@ fn limits(state: &State) -> String {
     let settings = state.settings();
     let Count(most) = settings.max_iterations;
     let mut words = if state.flow.sweep().is_some() {
-        format!("{}, {} a phase", text::count(most, "round"), settings.timeout)
+        format!("{}, {} per phase", text::count(most, "round"), settings.timeout)
     } else {
         format!("{} of {}", text::count(most, "iteration"), settings.timeout)
     };
@@ -236,7 +236,7 @@ fn limits(state: &State) -> String {
         words += &format!(", {cap}{}", condition_of_default_cap(state));
     }
     if let Some(time) = settings.max_time {
-        words += &format!(", {time} in all");
+        words += &format!(", {time} in total");
     }
     words
 }

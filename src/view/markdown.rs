@@ -57,7 +57,7 @@ pub fn pull_request_body(state: &State, paths: &LocalPaths, repository_url: &str
     }
     document.section("Evidence", &document.facts(&evidence::facts(state, Reader::Reviewer)));
     if !state.uncommitted.is_empty() {
-        document.block("The tests ran beside uncommitted work, which this branch lacks.".into());
+        document.block("The tests ran with uncommitted changes that are not on this branch.".into());
     }
     document.add_account(state);
     if state.header.source().is_none() && !state.header.bug().is_empty() {
@@ -77,7 +77,7 @@ pub fn pull_request_body(state: &State, paths: &LocalPaths, repository_url: &str
 pub fn brief(state: &State) -> String {
     let header = &state.header;
     let file = code_span(&header.summary_path().file_name().unwrap_or_default().to_string_lossy());
-    format!("- **{}** {}. The rest is in {file}.", Headline::of(state).words, escape(&header.title()))
+    format!("- **{}** {}. The full summary is in {file}.", Headline::of(state).words, escape(&header.title()))
 }
 
 /// Blocks of Markdown, which empty lines set apart.

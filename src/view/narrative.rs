@@ -59,11 +59,11 @@ fn turn_result(turn: &Turn) -> String {
     match &turn.end {
         TurnEnd::TimedOut => "The turn timed out.".into(),
         TurnEnd::Crashed { message } => format!("Crashed: {message}"),
-        TurnEnd::Cut => "The turn was cut short.".into(),
-        TurnEnd::Replied { signal: Some(signal), .. } => format!("Signalled {signal}."),
+        TurnEnd::Cut => "The turn was interrupted.".into(),
+        TurnEnd::Replied { signal: Some(signal), .. } => format!("The agent signalled {signal}."),
         TurnEnd::Replied { signal: None, .. } => match &turn.check {
-            Some(check) => format!("No claim. The check: {}.", check.score),
-            None => "No claim.".into(),
+            Some(check) => format!("The agent claimed no fix. Check result: {}.", check.score),
+            None => "The agent claimed no fix.".into(),
         },
     }
 }

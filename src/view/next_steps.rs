@@ -37,7 +37,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
         }
     }
     if !state.header.queue.is_empty() && ending.is_external() {
-        steps.text("Queue", "leave out the id to go on with all that is left of it");
+        steps.text("Queue", "omit the run id to resume the rest of the queue");
     }
     if state.why_no_pull_request().is_some() {
         steps.code("Try again", format!("daveloop pr {run}"));
@@ -101,13 +101,13 @@ fn add_other_ways(steps: &mut Facts, ending: &Ending, state: &State) {
     }
     let mut ways = Vec::new();
     if state.trees.is_some() && !state.header.has_attempts() {
-        ways.push("--attempts 3, for independent tries");
+        ways.push("--attempts 3, for independent attempts");
     }
     if state.header.has_attempts() && state.settings().attempt_with.is_empty() {
         ways.push("--attempt-with AGENT:MODEL, for another model");
     }
     if state.trees.is_some() && state.start_commit.is_some() && state.header.good.is_none() {
-        ways.push("--good REV, if it once worked");
+        ways.push("--good REV, if an earlier commit worked");
     }
     if !ways.is_empty() {
         steps.text("Or try", format!("a new run with {}", ways.join(", or with ")));

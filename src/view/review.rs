@@ -19,7 +19,7 @@ pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
         add_last_review(facts, last);
         for objection in state.reviews.objections() {
             let words = format!("{} ({} passes now)", gist(objection), objection.command);
-            facts.text("Objection met", words.trim_start());
+            facts.text("Objection fixed", words.trim_start());
         }
     }
     add_hunks(facts, &report.hunks);
@@ -30,11 +30,11 @@ fn add_last_review(facts: &mut Facts, review: &PastReview) {
     match &review.opinion {
         Opinion::Approved => facts.text("Review", format!("approved by {reviewer}")),
         Opinion::Objected(_) => {
-            facts.text("Review", format!("no objection of {reviewer} stands; the last repair has had no review"));
+            facts.text("Review", format!("no objection by {reviewer} remains, but the last fix was not reviewed"));
         }
         Opinion::Unfounded { text, reason, disproved: true } => {
             let gist = text::headline(text, WIDEST_GIST);
-            facts.text("Review", format!("an objection by {reviewer} does not count, since {reason}. It was: {gist}"));
+            facts.text("Review", format!("an objection by {reviewer} does not count, since {reason}. It said: {gist}"));
         }
         Opinion::Unfounded { text, .. } => add_reviewers_words(facts, text),
         Opinion::Failed { .. } => {}
@@ -63,7 +63,7 @@ fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
     }
     if hunks.not_tried > 0 {
         let count = text::count(hunks.not_tried, "hunk");
-        facts.text("Untested", format!("there was no time to see whether a test needs {count} of the fix"));
+        facts.text("Untested", format!("there was no time to check whether any test needs {count} of the fix"));
     }
 }
 
@@ -75,7 +75,7 @@ pub fn sentence(opinion: &Opinion) -> String {
         Opinion::Unfounded { reason, disproved: true, .. } => {
             format!("The reviewer's objection does not count, since {reason}.")
         }
-        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection could not be tried, since {reason}."),
+        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection could not be tested, since {reason}."),
         Opinion::Failed { reason } => format!("The review failed: {reason}"),
     }
 }

@@ -85,7 +85,7 @@ impl Action {
             Event::ToolStarted { tool, target } => {
                 format!("{tool} {}", text::headline(target, WIDEST_TARGET))
             }
-            Event::TurnEnded(_) | Event::Ran { .. } | Event::PhaseEnded { .. } => "taking stock".into(),
+            Event::TurnEnded(_) | Event::Ran { .. } | Event::PhaseEnded { .. } => "deciding the next step".into(),
             Event::Running { role, command } => format!("running the {role}: {command}"),
             Event::TryingCommit { commit, suspects: None } => format!("bisecting: trying {commit:.7}"),
             Event::TryingCommit { commit, suspects: Some(count) } => {

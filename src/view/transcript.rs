@@ -81,7 +81,7 @@ impl Transcript {
     fn end_turn(&mut self) {
         self.prose.finish(&self.screen);
         for call in std::mem::take(&mut self.open_calls) {
-            self.show_call(&call.tool, &call.target, Tone::Warning, "cut off");
+            self.show_call(&call.tool, &call.target, Tone::Warning, "interrupted");
         }
     }
 

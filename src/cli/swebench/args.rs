@@ -15,56 +15,56 @@ pub struct Args {
     #[command(subcommand)]
     #[serde(skip)]
     pub command: Option<Command>,
-    /// Tasks in a JSON or JSONL file, instead of a data set
+    /// Read tasks from a JSON or JSONL file instead of a data set
     #[arg(short, long)]
     #[serde(skip)]
     pub file: Option<PathBuf>,
-    /// A Hugging Face data set
+    /// The Hugging Face data set to read tasks from
     #[arg(short, long, value_name = "NAME", default_value = "princeton-nlp/SWE-bench_Lite")]
     pub dataset: String,
-    /// Its split
+    /// The data set's split
     #[arg(long, value_name = "NAME", default_value = "test")]
     pub split: String,
     /// The data set's configuration [default: "default", or else the only one]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
-    /// The server that has its rows
+    /// The server to download the data set's rows from
     #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL", default_value = DEFAULT_SERVER, hide_default_value = true)]
     pub datasets_url: String,
-    /// Only this task; may be repeated
+    /// Run only this task; may be repeated
     #[arg(long, value_name = "ID")]
     pub instance: Vec<String>,
-    /// Only one well-known task of this project
+    /// Run only one well-known task of this project
     #[arg(long, value_name = "NAME")]
     #[serde(skip)]
     pub preset: Option<Preset>,
-    /// At most this many tasks
+    /// Run at most this many tasks
     #[arg(short, long, value_name = "N")]
     pub limit: Option<Count>,
     /// Skip this many tasks first
     #[arg(short, long, value_name = "N", default_value_t = 0)]
     pub start_from: usize,
-    /// Only this share of the tasks [default: from a Slurm array or an Indexed Job]
+    /// Run only shard I of N [default: from a Slurm array or an Indexed Job]
     #[arg(long, value_name = "I/N", conflicts_with = "shards")]
     #[serde(skip)]
     pub shard: Option<Shard>,
-    /// How many shards there are, where the scheduler gives only the index
+    /// Number of shards, for a scheduler that gives only the shard's index
     #[arg(long, value_name = "N")]
     pub shards: Option<Count>,
-    /// Tasks to run side by side
+    /// Number of tasks to run in parallel
     #[arg(short, long, value_name = "N", default_value = "1")]
     #[serde(skip)]
     pub jobs: Count,
-    /// Take repositories from BASE/OWNER/NAME, a URL or a folder
+    /// Get repositories from BASE/OWNER/NAME, where BASE is a URL or a folder
     #[arg(long, value_name = "BASE", default_value = "https://github.com")]
     pub repo_base: String,
-    /// Prepares each checkout before the agent starts
+    /// A command that prepares each checkout before the agent starts
     #[arg(long, value_name = "CMD")]
     pub setup: Option<String>,
-    /// Afterwards, apply each task's hidden tests and let them decide
+    /// Grade each task by running its hidden tests after the agent finishes
     #[arg(long)]
     pub grade: bool,
-    /// Runs the hidden tests [default: the suite]
+    /// The command that runs the hidden tests [default: the suite]
     #[arg(long, value_name = "CMD", requires = "grade")]
     pub test_command: Option<String>,
     /// Leave the checkouts in swebench_work/
@@ -74,13 +74,13 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
     #[serde(skip)]
     pub out: PathBuf,
-    /// Print a line of JSON for each task at the end, and the rest on stderr
+    /// Print a line of JSON for each task at the end; other output goes to stderr
     #[arg(long)]
     pub json: bool,
     /// When to use colour [default: auto]
     #[arg(long, value_name = "WHEN")]
     pub color: Option<Color>,
-    /// Most turns of the agent for each task [default: 10]
+    /// Maximum number of iterations for each task [default: 10]
     #[arg(short, long, value_name = "N", allow_negative_numbers = true, help_heading = "Limits")]
     pub max_iterations: Option<Count>,
     #[command(flatten)]
@@ -92,7 +92,7 @@ pub struct Args {
     #[command(flatten)]
     #[serde(flatten)]
     pub agent: flags::Agent,
-    /// Keep one conversation for each task, or start each turn afresh [default: resume]
+    /// Keep one conversation for each task (resume), or start a new one for each turn (fresh) [default: resume]
     #[arg(long, value_name = "HOW", help_heading = "Agent")]
     pub context: Option<Context>,
     #[command(flatten)]
@@ -105,7 +105,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Join the results of shards, and report missing and repeated tasks
+    /// Merge the results of shards, and report missing and repeated tasks
     Merge {
         /// Results folders or predictions files
         #[arg(default_value = "swebench_results")]
@@ -113,7 +113,7 @@ pub enum Command {
         /// Also expect the tasks in this file
         #[arg(short, long)]
         file: Option<PathBuf>,
-        /// The folder for the joined results
+        /// The folder for the merged results
         #[arg(short, long, value_name = "DIR", default_value = "swebench_results")]
         out: PathBuf,
     },

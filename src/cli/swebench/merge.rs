@@ -24,7 +24,7 @@ pub fn run(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u
     screen.line(&[(Tone::Strong, &heading)]);
     Board::totals(&screen, &merged.scores);
     if !merged.replaced.is_empty() {
-        let words = format!("{}. The earlier results there end in .bak.", merged.replaced.join(", "));
+        let words = format!("{}. The earlier results were kept in files that end in .bak.", merged.replaced.join(", "));
         warn(&screen, &format!("Replaced in {}: ", out.display()), &words);
     }
     if !merged.missing.is_empty() {
