@@ -6,10 +6,10 @@ use super::flags;
 use super::printing;
 use crate::flows::clean::{self, Cleaned};
 use crate::model::text::{count, list};
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CleanArgs {
     /// Keep the newest N runs, so that they can still be undone or resumed
     #[arg(long, value_name = "N", default_value_t = 0)]
     keep: usize,
@@ -17,21 +17,21 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.project()?;
+pub fn run(args: &CleanArgs) -> Result<u8> {
+    let project = args.location.project()?;
     let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
-    printing::tell_notices(&notices);
-    let mut said = format!("Deleted {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
+    printing::print_notices(&notices);
+    let mut message = format!("Deleted {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
     if !spared.is_empty() {
-        said += &format!(
+        message += &format!(
             "Kept these runs because they are unfinished, not applied yet, or in an unfinished queue: {}. \
              To delete them, stop any that are running and run `daveloop clean --all`.\n",
             list(&spared, 10)
         );
     }
-    Stream::Stdout.write(said.as_bytes());
+    PrintTarget::Stdout.write(message.as_bytes());
     Ok(0)
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, IsTerminal};
 use anyhow::Result;
 
 use super::detach;
-use super::flags::Output;
+use super::flags::OutputFlags;
 use super::printing::{here, screen};
 use crate::flows::queue;
 use crate::model::place::Place;
@@ -20,7 +20,7 @@ use crate::run::runtime::block_on;
 use crate::run::session::QueuedRun;
 use crate::run::session::Session;
 use crate::store::lock::Reach;
-use crate::view::{self, Detail, Json, JsonLines, Screen, SideBySide, Stream, Terminal, View, tables};
+use crate::view::{self, Detail, Json, JsonLines, PrintTarget, Screen, SideBySide, Terminal, View, tables};
 
 pub struct Console {
     pub screen: Screen,
@@ -30,20 +30,20 @@ pub struct Console {
 }
 
 impl Console {
-    /// People read stdout, unless JSON goes there.
-    pub fn new(settings: &Settings, output: &Output) -> Self {
-        let for_people = if output.prints_json() { Stream::Stderr } else { Stream::Stdout };
-        Self::on(for_people, settings, output)
+    /// Creates a console whose human-readable output goes to stdout, or to stderr if stdout is used for JSON.
+    pub fn new(settings: &Settings, output: &OutputFlags) -> Self {
+        let human_output = if output.prints_json() { PrintTarget::Stderr } else { PrintTarget::Stdout };
+        Self::on(human_output, settings, output)
     }
 
-    /// What is meant for people goes to the given stream.
-    pub fn on(for_people: Stream, settings: &Settings, output: &Output) -> Self {
+    /// Creates a console whose human-readable output goes to `human_output`.
+    pub fn on(human_output: PrintTarget, settings: &Settings, output: &OutputFlags) -> Self {
         let detail = Detail::of(settings);
         if detach::is_detached() {
             let json = JsonLines { results: false, events: false };
-            return Self { screen: screen(Stream::Nowhere, settings.color), view: Vec::new(), detail, json };
+            return Self { screen: screen(PrintTarget::Nowhere, settings.color), view: Vec::new(), detail, json };
         }
-        let screen = screen(for_people, settings.color);
+        let screen = screen(human_output, settings.color);
         let terminal = Terminal::new(screen.clone(), detail, &here());
         let json = JsonLines { results: output.json, events: output.events };
         Self { screen, view: vec![Box::new(terminal), Box::new(Json::new(json, process::secrets()))], detail, json }
@@ -52,7 +52,7 @@ impl Console {
     /// Opens a session for this many runs, which all work in `place`.
     pub fn open_session(&self, project: Project, settings: &Settings, place: Place, runs: usize) -> Result<Session> {
         match place {
-            Place::UsersFolder => self.open_session_reaching(Reach::RecordsAndFiles, project, settings),
+            Place::UsersFolder => self.open_session_in_place(Reach::RecordsAndFiles, project, settings),
             Place::PrivateCopy => self.open_session_for_copies(project, settings, runs),
         }
     }
@@ -61,20 +61,21 @@ impl Console {
         let jobs = settings.jobs.map_or(1, |Count(jobs)| jobs).min(runs.try_into()?);
         let budget = Budget::new(settings, jobs);
         let mut session = Session::for_copies(project, jobs as usize, stop_for(settings)?, budget)?;
-        // Side by side, nobody could tell for which run a typed line is meant.
+        // With parallel runs, it would be unclear which run a typed line is for.
         if jobs == 1 {
-            self.pass_on_typing(&mut session);
+            self.forward_typed_lines(&mut session);
         }
         Ok(session)
     }
 
-    pub fn open_session_reaching(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
+    pub fn open_session_in_place(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
         let mut session = Session::in_place(project, reach, stop_for(settings)?, Budget::new(settings, 1))?;
-        self.pass_on_typing(&mut session);
+        self.forward_typed_lines(&mut session);
         Ok(session)
     }
 
-    /// A large project takes a while to copy, and its run shows nothing until then.
+    /// Shows a spinner while `work` makes a private copy. A large project takes a while to copy, and the run prints
+    /// nothing until then.
     pub fn while_copying<T>(&self, session: &Session, work: impl FnOnce() -> T) -> T {
         if session.place() == Place::UsersFolder {
             return work();
@@ -85,8 +86,8 @@ impl Console {
         outcome
     }
 
-    /// Hands the session each line that the user types, from a thread of its own.
-    fn pass_on_typing(&self, session: &mut Session) {
+    /// Starts a thread that forwards each line that the user types to the session.
+    fn forward_typed_lines(&self, session: &mut Session) {
         if !io::stdin().is_terminal() || !process::owns_terminal() || detach::is_detached() {
             return;
         }
@@ -103,11 +104,11 @@ impl Console {
         });
     }
 
-    /// Carries out fixes or sweeps.
-    pub fn work_through(mut self, mut session: Session, queued_runs: Vec<QueuedRun>) -> Result<u8> {
+    /// Runs the queued fixes or sweeps, and returns the exit status.
+    pub fn run_queue(mut self, mut session: Session, queued_runs: Vec<QueuedRun>) -> Result<u8> {
         detach::announce(queued_runs.iter().map(|queued| queued.id.as_str()), Some(session.place()));
         let ended = if session.jobs() > 1 {
-            self.work_side_by_side(&mut session, queued_runs)?
+            self.run_in_parallel(&mut session, queued_runs)?
         } else {
             block_on(queue::work_through(&mut session, queued_runs, &mut self.view))?
         };
@@ -119,7 +120,7 @@ impl Console {
         Ok(exit_status(&ended))
     }
 
-    fn work_side_by_side(&self, session: &mut Session, queued_runs: Vec<QueuedRun>) -> Result<Vec<State>> {
+    fn run_in_parallel(&self, session: &mut Session, queued_runs: Vec<QueuedRun>) -> Result<Vec<State>> {
         let board = SideBySide::new(self.screen.clone(), self.detail, queued_runs.len(), session.jobs());
         let json = self.json;
         let ended = queue::work_side_by_side(session, queued_runs, |id| {
@@ -137,7 +138,7 @@ fn stop_for(settings: &Settings) -> Result<Stop> {
     Ok(Stop::after(settings.max_time.map(|Span(time)| time)))
 }
 
-/// `None` after Ctrl-D.
+/// Reads a line that the user types. `None` after Ctrl-D or a read error.
 fn typed_line() -> Option<String> {
     process::await_typing();
     let mut line = Vec::new();
@@ -147,7 +148,7 @@ fn typed_line() -> Option<String> {
     }
 }
 
-/// 0 only if every run succeeded.
+/// The highest exit status of the runs, which is 0 only if every run succeeded.
 pub fn exit_status(runs: &[State]) -> u8 {
     runs.iter().map(State::exit_status).max().unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! `daveloop wait`, `stop` and `tell`: a live run, from another shell.
+//! `daveloop wait`, `stop` and `tell`, which control an active run from another shell.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use crate::run::live;
 use crate::run::recovery;
 use crate::store::RecordsDir;
 use crate::store::control::{Mailbox, Message, POLL};
-use crate::view::{self, Detail, Stream, tables};
+use crate::view::{self, Detail, PrintTarget, tables};
 
 /// How long `stop` waits for the run to end.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,9 +33,9 @@ pub struct WaitArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     #[command(flatten)]
-    look: flags::Look,
+    style: flags::ColorFlags,
 }
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub struct StopArgs {
     /// The run to stop; the rest of its queue stops too, unless it runs in parallel [default: the active run]
     id: Option<String>,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
 }
 
 #[derive(clap::Args)]
@@ -55,23 +55,23 @@ pub struct TellArgs {
     #[arg(long)]
     id: Option<String>,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
 }
 
 pub fn wait(args: &WaitArgs) -> Result<u8> {
-    let project = args.place.repaired_project()?;
+    let project = args.location.recovered_project()?;
     let records_dir = &project.records_dir;
     let run = live::run_or_queue(records_dir, args.id.as_deref())?;
     let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
     let waited = await_end(records_dir, &ids, args.timeout);
-    printing::tell_notices(&recovery::recover_if_crashed(&project));
+    printing::print_notices(&recovery::recover_if_crashed(&project));
 
     let runs: Vec<_> = ids.iter().filter_map(|id| records_dir.observe_masked(id, &process::secrets()).ok()).collect();
-    let screen = printing::screen(Stream::Stdout, args.look.color);
+    let screen = printing::screen(PrintTarget::Stdout, args.style.color);
     if args.json {
         printing::print_results(&runs);
     } else if let [only] = runs.as_slice() {
-        view::conclusion(&screen, only, &printing::here(), Detail::Normal);
+        view::show_verdict(&screen, only, &printing::here(), Detail::Normal);
     } else {
         tables::runs(&screen, &runs);
         view::after_queue(&screen, &runs);
@@ -83,11 +83,11 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
 }
 
 pub fn stop(args: &StopArgs) -> Result<u8> {
-    let records_dir = args.place.repaired_project()?.records_dir;
+    let records_dir = args.location.recovered_project()?.records_dir;
     let run = live::run_or_queue(&records_dir, args.id.as_deref())?;
     let id = &run.id;
     if !records_dir.is_live(id) {
-        Stream::Stdout.write_line(&format!("Run {id} is not running."));
+        PrintTarget::Stdout.write_line(&format!("Run {id} is not running."));
         return Ok(0);
     }
     let is_side_by_side = run.place == Place::PrivateCopy && run.settings.jobs.is_some_and(|Count(jobs)| jobs > 1);
@@ -97,40 +97,40 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         ids.extend_from_slice(&run.queue);
     }
     let message = if stops_alone { Message::StopAlone } else { Message::Stop };
-    // If the message is not taken, that is because the run has just ended. Another of its queue then takes it.
+    // Sending fails if the run has just ended. The message then goes to the next live run in its queue.
     for member in ids.iter().filter(|member| records_dir.is_live(member)) {
         if Mailbox::of(&records_dir, &Header { id: member.clone(), ..run.clone() }).send(&message).is_ok() {
             break;
         }
     }
     if stops_alone && !live::is_at_work(&records_dir, &run) && records_dir.is_live(id) {
-        Stream::Stdout.write_line(&format!("Run {id} will not start."));
+        PrintTarget::Stdout.write_line(&format!("Run {id} will not start."));
         return Ok(0);
     }
     match await_end(&records_dir, &ids, Some(STOP_TIMEOUT)) {
         Waited::AllEnded if run.attempt.is_some() => {
-            Stream::Stdout.write_line(&format!("Stopped attempt {id}. The other attempts continue."));
+            PrintTarget::Stdout.write_line(&format!("Stopped attempt {id}. The other attempts continue."));
             Ok(0)
         }
         Waited::AllEnded => {
-            // Beside other runs, the latest may be another one.
+            // Other runs may work in parallel with an isolated run, so a bare `resume` could pick another one.
             let resume = if run.place == Place::PrivateCopy && (stops_alone || run.queue.is_empty()) {
                 &format!("resume {id}")
             } else {
                 "resume"
             };
-            Stream::Stdout.write_line(&format!("Stopped run {id}. Run `daveloop {resume}` to continue it."));
+            PrintTarget::Stdout.write_line(&format!("Stopped run {id}. Run `daveloop {resume}` to continue it."));
             Ok(0)
         }
         Waited::TimedOut => {
-            Stream::Stdout.write_line(&format!("Run {id} was asked to stop, but is still running."));
+            PrintTarget::Stdout.write_line(&format!("Run {id} was asked to stop, but is still running."));
             Ok(EXIT_FAILED)
         }
     }
 }
 
 pub fn tell(args: &TellArgs) -> Result<u8> {
-    let records_dir = args.place.repaired_project()?.records_dir;
+    let records_dir = args.location.recovered_project()?.records_dir;
     let run = live::single_run(&records_dir, args.id.as_deref())?;
     let id = &run.id;
     let message = text::clean(args.text.join(" ").trim()).into_owned();
@@ -138,11 +138,11 @@ pub fn tell(args: &TellArgs) -> Result<u8> {
     ensure!(records_dir.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
     ensure!(live::is_at_work(&records_dir, &run), "run {id} is still waiting in its queue; try again after it starts");
     Mailbox::of(&records_dir, &run).send(&Message::Tell(message))?;
-    Stream::Stdout.write_line(&format!("Sent the message to run {id}."));
+    PrintTarget::Stdout.write_line(&format!("Sent the message to run {id}."));
     Ok(0)
 }
 
-/// Unlike other times, this one may be zero.
+/// Parses the timeout of `wait`. Unlike other durations, it may be zero.
 fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
     if text == "0" {
         return Ok(Duration::ZERO);

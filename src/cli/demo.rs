@@ -21,20 +21,20 @@ const REPLAY_NOTICE: &str = "This demo's agent is a replay: its words and edits 
     The loop, the checks and the snapshots are real.";
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct DemoArgs {
     /// Use the real agent instead of the replay; this costs money
     #[arg(long)]
     live: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &DemoArgs) -> Result<u8> {
     let folder = create_buggy_project()?;
     let project = Project::locate(folder.path())?;
     let config = RunConfig::check_fix(&project, settings(args, &project)?)?;
-    // The folder stays, so that `diff`, `show` and `undo` can be tried on it.
+    // The folder is kept, so that the user can try `diff`, `show` and `undo` on it.
     let _ = folder.keep();
 
     let console = Console::new(config.settings(), &args.output);
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let session = console.open_session(project, config.settings(), config.place(), 1)?;
     let queued_runs = session.create_runs(&config, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
-    console.work_through(session, queued_runs)
+    console.run_queue(session, queued_runs)
 }
 
 fn create_buggy_project() -> Result<TempDir> {
@@ -58,8 +58,8 @@ fn create_buggy_project() -> Result<TempDir> {
     Ok(folder)
 }
 
-/// The replay heeds only the flags, so that the user's settings cannot spoil it.
-fn settings(args: &Args, project: &Project) -> Result<Settings> {
+/// The demo's settings. A replay uses only the flags, so that the user's settings cannot break it.
+fn settings(args: &DemoArgs, project: &Project) -> Result<Settings> {
     let settings = if args.live {
         flags::settings(&Settings::default(), &project.root, &project.dir, args)?
     } else {

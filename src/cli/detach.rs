@@ -1,4 +1,4 @@
-//! `--detach`: the same command runs again in a process of its own, which hands back its runs' ids and goes quiet.
+//! `--detach`: restarts the command in a background process, which reports its runs' ids and then prints nothing more.
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 
-use super::flags::Output;
+use super::flags::OutputFlags;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::place::Place;
 use crate::process;
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 pub const ROLE: &str = "__detached";
 /// A line that follows the ids of runs that work in place.
@@ -23,30 +23,30 @@ pub fn is_detached() -> bool {
     DETACHED.load(Ordering::Relaxed)
 }
 
-/// In the detached process: takes `ROLE` out of the arguments, which leaves them as the user typed them.
+/// In the detached process: removes `ROLE` from the arguments, which leaves them as the user typed them.
 pub fn become_detached(args: &mut Vec<OsString>) {
     args.remove(1);
     DETACHED.store(true, Ordering::Relaxed);
     process::leave_terminal();
 }
 
-/// In the detached process: the runs exist, so the caller may go. An empty line after their ids says so.
+/// In the detached process: sends the runs' ids to the parent, then an empty line to say that the parent may exit.
 ///
 /// `place` is where the runs will work. It is `None` if they have ended already.
 pub fn announce<'a>(ids: impl IntoIterator<Item = &'a str>, place: Option<Place>) {
     if is_detached() {
         for id in ids {
-            Stream::Stdout.write_line(id);
+            PrintTarget::Stdout.write_line(id);
         }
         if place == Some(Place::UsersFolder) {
-            Stream::Stdout.write_line(IN_USERS_FOLDER);
+            PrintTarget::Stdout.write_line(IN_USERS_FOLDER);
         }
-        Stream::Stdout.write_line("");
+        PrintTarget::Stdout.write_line("");
     }
 }
 
-/// In the caller: starts the detached process, and waits until it has announced its runs or ended.
-pub fn relaunch(output: &Output) -> Result<u8> {
+/// In the parent: starts the detached process, and waits until it has announced its runs or ended.
+pub fn relaunch(output: &OutputFlags) -> Result<u8> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     let mut child = process::respawn_detached(ROLE, &args).context("cannot start the detached run")?;
     let stdout = child.stdout.take().context("the detached run has no output")?;
@@ -61,31 +61,34 @@ pub fn relaunch(output: &Output) -> Result<u8> {
     relay_early_end(child, &printed)
 }
 
-fn report_running(announced: &[String], output: &Output) {
+fn report_running(announced: &[String], output: &OutputFlags) {
     for id in announced.iter().filter(|line| *line != IN_USERS_FOLDER) {
         if output.json {
-            Stream::Stdout.write_line(&serde_json::json!({"id": id, "outcome": "running"}).to_string());
+            PrintTarget::Stdout.write_line(&serde_json::json!({"id": id, "outcome": "running"}).to_string());
         } else {
-            Stream::Stdout.write_line(id);
+            PrintTarget::Stdout.write_line(id);
         }
     }
     let advice = "Running in the background. Follow it with `daveloop wait`, or end it with `daveloop stop`.";
-    Stream::Stderr.write_line(advice);
+    PrintTarget::Stderr.write_line(advice);
     if announced.iter().any(|line| line == IN_USERS_FOLDER) {
-        Stream::Stderr.write_line("The run works in your folder, so do not edit files there. To keep working during a run, use --isolate.");
+        PrintTarget::Stderr.write_line(
+            "The run works in your folder, so do not edit files there. To keep working during a run, use --isolate.",
+        );
     }
 }
 
-/// The process ended before any run existed. Its bad input is reported just as it would be in the foreground.
+/// Relays the output and exit status of a process that ended before it created a run, so that bad input is reported as
+/// it would be in the foreground.
 fn relay_early_end(mut child: Child, printed: &[String]) -> Result<u8> {
-    let mut complaint = Vec::new();
+    let mut message = Vec::new();
     if let Some(mut stderr) = child.stderr.take() {
-        stderr.read_to_end(&mut complaint)?;
+        stderr.read_to_end(&mut message)?;
     }
     for line in printed {
-        Stream::Stdout.write_line(line);
+        PrintTarget::Stdout.write_line(line);
     }
-    Stream::Stderr.write(&complaint);
+    PrintTarget::Stderr.write(&message);
     let Some(code) = child.wait()?.code() else { return Ok(EXIT_FAILED) };
     Ok(u8::try_from(code).unwrap_or(EXIT_FAILED))
 }

@@ -14,14 +14,14 @@ use crate::process::{Sandbox, Stop};
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::store::settings;
-use crate::view::{Screen, Stream, Tone};
+use crate::view::{PrintTarget, Screen, Tone};
 use crate::{agent, lab, snapshots};
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct DoctorArgs {
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// The agent that must pass the checks; other agents are only reported [default: claude]
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentKind>,
@@ -30,19 +30,19 @@ pub struct Args {
     color: Option<Color>,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.project()?;
+pub fn run(args: &DoctorArgs) -> Result<u8> {
+    let project = args.location.project()?;
     let loaded = flags::settings(&Settings::default(), &project.root, &project.dir, args);
-    // Settings that do not load are one finding among others, and the rest is checked with the defaults.
-    let settings_finding = match &loaded {
-        Ok(_) => Finding::Fine(settings_files(&project)),
-        Err(error) => Finding::from_error(error),
+    // If the settings do not load, that is reported, and the other checks use the defaults.
+    let settings_result = match &loaded {
+        Ok(_) => DoctorResult::Fine(settings_files(&project)),
+        Err(error) => DoctorResult::from_error(error),
     };
     let settings = loaded.unwrap_or_default();
-    let screen = printing::screen(Stream::Stdout, settings.color);
+    let screen = printing::screen(PrintTarget::Stdout, settings.color);
 
     let mut checkup = Checkup { project, settings, screen, healthy: true };
-    checkup.report("settings", Need::Required, settings_finding);
+    checkup.report("settings", Need::Required, settings_result);
     checkup.agent_command();
     block_on(async {
         for kind in AgentKind::value_variants() {
@@ -64,19 +64,19 @@ fn settings_files(project: &Project) -> String {
     if names.is_empty() { "no files; the defaults apply".into() } else { names.join(", ") }
 }
 
-/// Only a problem with something that is required makes the checkup fail.
+/// Whether an item is required. Only a problem with a required item makes `doctor` fail.
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
     Required,
     Optional,
 }
 
-enum Finding {
+enum DoctorResult {
     Fine(String),
     Problem(String),
 }
 
-impl Finding {
+impl DoctorResult {
     fn of(outcome: Result<String>) -> Self {
         match outcome {
             Ok(words) => Self::Fine(words),
@@ -99,8 +99,8 @@ struct Checkup {
 impl Checkup {
     fn agent_command(&mut self) {
         if let Some(line) = &self.settings.agent_command {
-            let finding = self.can_start(line, "correct agent_command");
-            self.report("agent command", Need::Required, finding);
+            let result = self.can_start(line, "correct agent_command");
+            self.report("agent command", Need::Required, result);
         }
     }
 
@@ -110,27 +110,31 @@ impl Checkup {
         let need = if is_chosen { Need::Required } else { Need::Optional };
         let agent = match agent::find(&Settings { agent: kind, agent_command: None, ..self.settings.clone() }) {
             Ok(agent) => agent,
-            Err(error) if is_chosen => return self.report(&name, need, Finding::from_error(&error)),
+            Err(error) if is_chosen => return self.report(&name, need, DoctorResult::from_error(&error)),
             Err(_) => {
-                return self.report(&name, need, Finding::Problem(format!("not found; only --agent {name} needs it")));
+                return self.report(
+                    &name,
+                    need,
+                    DoctorResult::Problem(format!("not found; only --agent {name} needs it")),
+                );
             }
         };
         for probe in agent.probes() {
             let subject = format!("{name} {}", probe.subject);
-            let finding = match probe.ask(&self.project.dir, &Stop::after(None)).await {
-                Ok(answer) => Finding::Fine(answer),
-                Err(problem) => Finding::Problem(problem),
+            let result = match probe.ask(&self.project.dir, &Stop::after(None)).await {
+                Ok(answer) => DoctorResult::Fine(answer),
+                Err(problem) => DoctorResult::Problem(problem),
             };
-            self.report(&subject, need, finding);
+            self.report(&subject, need, result);
         }
         for obstacle in agent.obstacles(&self.project.dir) {
-            self.report(&format!("{name} settings"), need, Finding::Problem(obstacle));
+            self.report(&format!("{name} settings"), need, DoctorResult::Problem(obstacle));
         }
         if is_chosen
             && self.settings.sandbox
             && let Err(error) = agent.check_sandbox(&self.project.dir)
         {
-            self.report(&format!("{name} sandbox"), need, Finding::from_error(&error));
+            self.report(&format!("{name} sandbox"), need, DoctorResult::from_error(&error));
         }
     }
 
@@ -140,83 +144,83 @@ impl Checkup {
             None if self.project.is_repository() => "in a repository".into(),
             None => "in a plain folder".into(),
         };
-        let finding = match snapshots::git_version() {
-            Ok(version) => Finding::Fine(format!("{version}, {place}")),
-            Err(_) => Finding::Problem("not found; install git, which snapshots and undo need".into()),
+        let result = match snapshots::git_version() {
+            Ok(version) => DoctorResult::Fine(format!("{version}, {place}")),
+            Err(_) => DoctorResult::Problem("not found; install git, which snapshots and undo need".into()),
         };
         let need = if self.settings.no_git { Need::Optional } else { Need::Required };
-        self.report("git", need, finding);
+        self.report("git", need, result);
     }
 
     async fn github(&mut self) {
         let Ok(gh) = Gh::find(&self.project.dir) else {
             let problem = "not found; only --issue, --ci and --pr need it";
-            return self.report("gh", Need::Optional, Finding::Problem(problem.into()));
+            return self.report("gh", Need::Optional, DoctorResult::Problem(problem.into()));
         };
-        self.report("gh version", Need::Optional, Finding::of(gh.version().await));
+        self.report("gh version", Need::Optional, DoctorResult::of(gh.version().await));
         let login = gh.check_login().await.map(|()| "logged in".to_owned());
-        self.report("gh login", Need::Optional, Finding::of(login));
+        self.report("gh login", Need::Optional, DoctorResult::of(login));
     }
 
     fn suites(&mut self) {
         let suites = self.settings.suites_or(|| lab::detect_suites(&self.project.dir));
         if suites.is_empty() {
             let problem = "none, so regressions are not detected; set one with --suite or in daveloop.toml";
-            self.report("suite", Need::Optional, Finding::Problem(problem.into()));
+            self.report("suite", Need::Optional, DoctorResult::Problem(problem.into()));
         }
         for suite in suites {
-            let finding = self.can_start(&suite, "install it, or set another with --suite");
-            self.report("suite", Need::Required, finding);
-            let finding = self.can_read(suite);
-            self.report("suite results", Need::Optional, finding);
+            let result = self.can_start(&suite, "install it, or set another with --suite");
+            self.report("suite", Need::Required, result);
+            let result = self.can_read(suite);
+            self.report("suite results", Need::Optional, result);
         }
     }
 
-    fn can_read(&self, suite: String) -> Finding {
+    fn can_read(&self, suite: String) -> DoctorResult {
         let runners = lab::runners::readable_runners(&CommandLine::Shell(suite), &self.project.dir);
         if let Some(reports) = &self.settings.junit {
-            Finding::Fine(format!("read test by test, from {reports}"))
+            DoctorResult::Fine(format!("read test by test, from {reports}"))
         } else if runners.is_empty() {
-            Finding::Problem(
+            DoctorResult::Problem(
                 "no known test runner was detected, so the results may not be read test by test. In that case, a test \
                  that already fails can hide a regression, and the suite is reported as unknown; make the suite write \
                  JUnit XML, and set junit to its path"
                     .into(),
             )
         } else {
-            Finding::Fine(format!("read test by test, as {}", runners.join(" or ")))
+            DoctorResult::Fine(format!("read test by test, as {}", runners.join(" or ")))
         }
     }
 
     fn sandbox(&mut self) {
-        let finding = Finding::of(Sandbox::find().map(|_| "bubblewrap works".into()));
+        let result = DoctorResult::of(Sandbox::find().map(|_| "bubblewrap works".into()));
         let need = if self.settings.sandbox { Need::Required } else { Need::Optional };
-        self.report("sandbox", need, finding);
+        self.report("sandbox", need, result);
     }
 
     fn skill(&mut self) {
         let missing = "not installed; `daveloop skill install` lets \"daveloop this\" work in chat";
-        let finding = match skill::find_installed(&self.project.dir) {
-            Some(path) => Finding::Fine(path.display().to_string()),
-            None => Finding::Problem(missing.into()),
+        let result = match skill::find_installed(&self.project.dir) {
+            Some(path) => DoctorResult::Fine(path.display().to_string()),
+            None => DoctorResult::Problem(missing.into()),
         };
-        self.report("skill", Need::Optional, finding);
+        self.report("skill", Need::Optional, result);
     }
 
-    fn can_start(&self, line: &str, remedy: &str) -> Finding {
+    fn can_start(&self, line: &str, remedy: &str) -> DoctorResult {
         match lab::missing_program(&CommandLine::Shell(line.into()), &self.project.dir) {
             Some(program) => {
-                Finding::Problem(format!("{line} cannot start, because {program} is not installed; {remedy}"))
+                DoctorResult::Problem(format!("{line} cannot start, because {program} is not installed; {remedy}"))
             }
-            None => Finding::Fine(line.into()),
+            None => DoctorResult::Fine(line.into()),
         }
     }
 
-    fn report(&mut self, subject: &str, need: Need, finding: Finding) {
-        match finding {
-            Finding::Fine(text) => self.show('✓', Tone::Good, subject, &text),
-            Finding::Problem(text) if need == Need::Optional => self.show('·', Tone::Detail, subject, &text),
-            Finding::Problem(text) => {
+    fn report(&mut self, subject: &str, need: Need, result: DoctorResult) {
+        match result {
+            DoctorResult::Fine(text) => self.show('✓', Tone::Good, subject, &text),
+            DoctorResult::Problem(text) if need == Need::Optional => self.show('·', Tone::Detail, subject, &text),
+            DoctorResult::Problem(text) => {
                 self.healthy = false;
                 self.show('✗', Tone::Bad, subject, &text);
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::console::Console;
 use super::printing;
-use super::reports::{self, Check};
+use super::reports::{self, CheckOrigin};
 use super::{detach, flags};
 use crate::delivery::pull_request;
 use crate::flows::bisect;
@@ -20,7 +20,7 @@ use crate::run::project::Project;
 use crate::run::runtime::block_on;
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct FixArgs {
     /// A bug description in quotes, or an issue such as "#42". Several bugs form a queue [default: read from stdin]
     #[arg(value_name = "BUG")]
     pub bugs: Vec<String>,
@@ -45,7 +45,7 @@ pub struct Args {
     pr: bool,
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Commit the fix, leaving your own changes uncommitted
     #[arg(long, conflicts_with = "no_git")]
     commit: bool,
@@ -63,22 +63,22 @@ pub struct Args {
     pub check: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    proof: flags::Proof,
+    proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::Conditions,
+    conditions: flags::BuildAndServeFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    review: flags::Review,
+    review: flags::ReviewFlags,
     /// A tag, branch or commit without the bug; daveloop bisects with the check to find the commit that caused it
     #[arg(long, value_name = "REV", help_heading = "Hard bugs")]
     good: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    attempts: flags::Attempts,
+    attempts: flags::AttemptFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    private_copy: flags::PrivateCopy,
+    private_copy: flags::IsolationFlags,
     /// Put the fix on a new branch; implies --isolate
     #[arg(long, conflicts_with = "no_isolate", help_heading = "Private copy")]
     branch: bool,
@@ -97,27 +97,27 @@ pub struct Args {
     max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    agent: flags::Agent,
+    agent: flags::AgentFlags,
     /// Keep one conversation (resume), join the folder's latest one (continue), or start a new one for each turn
     /// (fresh) [default: resume]
     #[arg(long, value_name = "HOW", help_heading = "Agent")]
     context: Option<Context>,
     #[command(flatten)]
     #[serde(flatten)]
-    unattended: flags::Unattended,
+    unattended: flags::UnattendedFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &FixArgs) -> Result<u8> {
     if args.unattended.detach && !args.dry_run && !detach::is_detached() {
         return detach::relaunch(&args.output);
     }
-    let project = args.place.project()?;
+    let project = args.location.project()?;
     let settings = settings(args, &project)?;
     let tasks = reports::tasks(&reports_given(args, &settings), &project)?;
     let mut config = RunConfig::check_fix(&project, settings)?.heeding_isolation()?;
@@ -138,10 +138,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let console = Console::new(config.settings(), &args.output);
     let session = console.open_session(project, config.settings(), config.place(), tasks.len())?;
     let queued_runs = console.while_copying(&session, || session.create_runs(&config, tasks))?;
-    console.work_through(session, queued_runs)
+    console.run_queue(session, queued_runs)
 }
 
-fn settings(args: &Args, project: &Project) -> Result<Settings> {
+fn settings(args: &FixArgs, project: &Project) -> Result<Settings> {
     let mut settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
     if args.no_commit {
         settings.commit = false;
@@ -150,21 +150,21 @@ fn settings(args: &Args, project: &Project) -> Result<Settings> {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
     settings.branch |= args.pr;
-    args.review.settle(&mut settings);
-    args.attempts.settle(&mut settings);
-    args.private_copy.settle(&mut settings);
+    args.review.apply_to(&mut settings);
+    args.attempts.apply_to(&mut settings);
+    args.private_copy.apply_to(&mut settings);
     RunConfig::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)
 }
 
-fn reports_given<'a>(args: &'a Args, settings: &Settings) -> reports::Given<'a> {
+fn reports_given<'a>(args: &'a FixArgs, settings: &Settings) -> reports::ReportInputs<'a> {
     let check = if args.check.is_some() || !args.command.is_empty() {
-        Check::Typed
+        CheckOrigin::CommandLine
     } else if settings.check.is_some() {
-        Check::Standing
+        CheckOrigin::Settings
     } else {
-        Check::Absent
+        CheckOrigin::Absent
     };
     let references = args.issue.iter().chain(&args.ci).collect();
-    reports::Given { descriptions: &args.bugs, files: &args.file, references, check }
+    reports::ReportInputs { descriptions: &args.bugs, files: &args.file, references, check }
 }

@@ -17,29 +17,29 @@ use crate::run::recovery;
 use crate::store::settings;
 
 #[derive(Args, Serialize)]
-pub struct Place {
+pub struct ProjectFlags {
     /// The project's folder
     #[arg(short, long, default_value = ".", hide_default_value = true)]
     #[serde(skip)]
     pub dir: PathBuf,
 }
 
-impl Place {
+impl ProjectFlags {
     pub fn project(&self) -> Result<Project> {
         Project::locate(&self.dir)
     }
 
-    /// For commands that look at past runs, and so should not find a crash's mess.
-    pub fn repaired_project(&self) -> Result<Project> {
+    /// Locates the project and recovers from any crash, so that commands that read past runs see a consistent state.
+    pub fn recovered_project(&self) -> Result<Project> {
         let project = self.project()?;
-        super::printing::tell_notices(&recovery::recover_if_crashed(&project));
+        super::printing::print_notices(&recovery::recover_if_crashed(&project));
         Ok(project)
     }
 }
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Limits")]
-pub struct Limits {
+pub struct LimitFlags {
     /// Time limit for each iteration, such as 90 or 10m [default: 600]
     #[arg(short, long, value_name = "TIME", allow_negative_numbers = true)]
     timeout: Option<Span>,
@@ -56,7 +56,7 @@ pub struct Limits {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
-pub struct Proof {
+pub struct ProofFlags {
     /// The command that runs the test suite, which must not regress [default: detected]
     #[arg(long, value_name = "CMD", conflicts_with = "no_suite")]
     suite: Option<String>,
@@ -85,7 +85,7 @@ pub struct Proof {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
-pub struct Conditions {
+pub struct BuildAndServeFlags {
     /// A command that builds the project; it runs before a test whenever the files have changed
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
@@ -99,7 +99,7 @@ pub struct Conditions {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Agent")]
-pub struct WhichAgent {
+pub struct AgentChoiceFlags {
     /// The coding agent [default: claude]
     #[arg(long, value_name = "NAME", conflicts_with = "agent_command")]
     agent: Option<AgentKind>,
@@ -116,10 +116,10 @@ pub struct WhichAgent {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Agent")]
-pub struct Agent {
+pub struct AgentFlags {
     #[command(flatten)]
     #[serde(flatten)]
-    which: WhichAgent,
+    which: AgentChoiceFlags,
     /// A file of instructions to add to the prompt
     #[arg(long, value_name = "FILE")]
     instructions: Option<PathBuf>,
@@ -130,7 +130,7 @@ pub struct Agent {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Hard bugs")]
-pub struct Review {
+pub struct ReviewFlags {
     /// Have a second agent look for inputs on which the fix is wrong; this costs more
     #[arg(long)]
     review: bool,
@@ -142,8 +142,8 @@ pub struct Review {
     review_with: Option<AgentChoice>,
 }
 
-impl Review {
-    pub fn settle(&self, settings: &mut Settings) {
+impl ReviewFlags {
+    pub fn apply_to(&self, settings: &mut Settings) {
         if self.no_review {
             settings.review = false;
         } else if self.review_with.is_some() {
@@ -154,7 +154,7 @@ impl Review {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Hard bugs")]
-pub struct Attempts {
+pub struct AttemptFlags {
     /// Make N independent attempts in parallel and keep the best fix; each attempt costs as much as a run
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     attempts: Option<Count>,
@@ -163,9 +163,10 @@ pub struct Attempts {
     attempt_with: Vec<AgentChoice>,
 }
 
-impl Attempts {
-    /// Unless a number is given, each `--attempt-with` is one attempt. A single attempt is a run like any other.
-    pub fn settle(&self, settings: &mut Settings) {
+impl AttemptFlags {
+    /// Applies `--attempt-with`. Unless a count is set, each use adds one attempt. A single attempt is an ordinary run
+    /// with that agent.
+    pub fn apply_to(&self, settings: &mut Settings) {
         let Some(first) = self.attempt_with.first() else { return };
         let Count(count) = *settings.attempts.get_or_insert(Count(self.attempt_with.len() as u32));
         if count == 1 {
@@ -176,7 +177,7 @@ impl Attempts {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Private copy")]
-pub struct PrivateCopy {
+pub struct IsolationFlags {
     /// Work in a private copy instead of your folder
     #[arg(long)]
     isolate: bool,
@@ -188,9 +189,9 @@ pub struct PrivateCopy {
     isolation: Option<Isolation>,
 }
 
-impl PrivateCopy {
-    /// Settles whether the run is isolated, once all other settings are known.
-    pub fn settle(&self, settings: &mut Settings) {
+impl IsolationFlags {
+    /// Decides whether the run is isolated. Call it after all other settings are known.
+    pub fn apply_to(&self, settings: &mut Settings) {
         if self.no_isolate {
             settings.work_in_place();
         } else if self.isolation.is_some() {
@@ -202,7 +203,7 @@ impl PrivateCopy {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Unattended")]
-pub struct Unattended {
+pub struct UnattendedFlags {
     /// Print the run's id and continue in the background
     #[arg(long)]
     pub detach: bool,
@@ -213,7 +214,7 @@ pub struct Unattended {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Output")]
-pub struct Output {
+pub struct OutputFlags {
     /// Also show thinking, tool output and the agent's stderr
     #[arg(short, long, conflicts_with = "quiet")]
     verbose: bool,
@@ -234,22 +235,22 @@ pub struct Output {
     log_dir: Option<PathBuf>,
 }
 
-impl Output {
+impl OutputFlags {
     /// Whether stdout is for programs to read.
     pub fn prints_json(&self) -> bool {
         self.json || self.events
     }
 }
 
-/// For commands that only show something.
+// For commands that print a result but start no run.
 #[derive(Args)]
-pub struct Look {
+pub struct ColorFlags {
     /// When to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: Color,
 }
 
-/// `base`, under the settings files, the variables and a command's flags.
+/// Loads the settings: `base`, overridden by the settings files, then environment variables, then `flags`.
 pub fn settings(base: &Settings, root: &Path, dir: &Path, flags: &impl Serialize) -> Result<Settings> {
     let mut settings = settings::load(base, root, dir, settings::from_flags(flags)?)?;
     make_absolute(&mut settings.instructions)?;
@@ -257,7 +258,7 @@ pub fn settings(base: &Settings, root: &Path, dir: &Path, flags: &impl Serialize
     Ok(settings)
 }
 
-/// A run may be resumed from another folder, where a relative path would name something else.
+/// Makes `path` absolute, because the run may be resumed from another folder.
 fn make_absolute(path: &mut Option<PathBuf>) -> Result<()> {
     if let Some(path) = path {
         *path = std::path::absolute(&path)?;

@@ -28,7 +28,7 @@ First steps:  demo (needs no account), doctor (checks your setup)
 
 `daveloop --help` lists every command and flag.";
 
-/// For each command whose flags are too many for a screen, the fields of those that most people need.
+/// The ids of the most used flags, for each command whose full help does not fit on a screen.
 const COMMON_FLAGS: [(&str, &[&str]); 6] = [
     ("verify", &["command", "base", "check", "review", "require_proof", "json"]),
     ("resume", &["id", "message", "max_iterations", "max_cost", "dir"]),
@@ -38,7 +38,7 @@ const COMMON_FLAGS: [(&str, &[&str]); 6] = [
     ("swebench", &["file", "dataset", "limit", "jobs", "grade", "max_cost"]),
 ];
 
-/// `None` if the arguments ask for the long help, or if that is short enough.
+/// The text for `-h`. `None` if the arguments ask for `--help`, or if the command's full help is short enough.
 pub fn short(args: &[OsString], definition: &Command) -> Option<String> {
     if args.iter().find(|arg| *arg == "-h" || *arg == "--help")? == "--help" {
         return None;

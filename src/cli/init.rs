@@ -18,25 +18,25 @@ use crate::run::runtime::block_on;
 use crate::view::{Screen, Tone};
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct InitArgs {
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    agent: flags::Agent,
+    agent: flags::AgentFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.project()?;
+pub fn run(args: &InitArgs) -> Result<u8> {
+    let project = args.location.project()?;
     let settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
-    // Waiting hours for a usage limit would be worse than the fallback.
+    // At a usage limit, falling back to detection is better than waiting for hours.
     let settings = Settings { check: None, notify: None, no_wait: true, ..settings };
     let mut console = Console::new(&settings, &args.output);
     let missing: Vec<_> = Phase::ALL.into_iter().filter(|phase| !init::path(&project, *phase).exists()).collect();
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Result<u8> {
     Ok(0)
 }
 
-/// What the agent finds out about the project, or failing that what daveloop detects. `None` if the user interrupts.
+/// The agent's notes on the project, or what daveloop detects if the agent fails. `None` if the user interrupts.
 fn notes_on_project(project: &Project, settings: &Settings, console: &mut Console) -> Result<Option<String>> {
     let studied = match RunConfig::check(project, settings.clone(), Access::ReadOnly) {
         Ok(config) => {
@@ -64,13 +64,13 @@ fn notes_on_project(project: &Project, settings: &Settings, console: &mut Consol
         Ok(notes) => Ok(Some(notes)),
         Err(Ending::Interrupted) => Ok(None),
         Err(ending) => {
-            warn_of_fallback(&console.screen, &ending);
+            warn_about_fallback(&console.screen, &ending);
             Ok(Some(survey::detect(&project.dir)))
         }
     }
 }
 
-fn warn_of_fallback(screen: &Screen, ending: &Ending) {
+fn warn_about_fallback(screen: &Screen, ending: &Ending) {
     let reason = text::headline(ending.reason().unwrap_or_default(), 300);
     let warning =
         format!("The agent could not study the project, so the prompts fall back to what daveloop detects: {reason}");

@@ -7,24 +7,24 @@ use super::printing;
 use crate::model::state::Placement;
 use crate::process;
 use crate::store::lock;
-use crate::view::{Stream, Tone, tables};
+use crate::view::{PrintTarget, Tone, tables};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Print a line of JSON for each run
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    look: flags::Look,
+    style: flags::ColorFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.repaired_project()?;
+pub fn run(args: &ListArgs) -> Result<u8> {
+    let project = args.location.recovered_project()?;
     let records_dir = &project.records_dir;
     let secrets = process::secrets();
-    let errors = printing::screen(Stream::Stderr, args.look.color);
+    let errors = printing::screen(PrintTarget::Stderr, args.style.color);
     let mut runs = Vec::new();
     for id in records_dir.ids() {
         match records_dir.observe_masked(&id, &secrets) {
@@ -45,7 +45,7 @@ pub fn run(args: &Args) -> Result<u8> {
     } else if runs.is_empty() {
         errors.line(&[(Tone::Plain, "No runs in this project yet.")]);
     } else {
-        tables::runs(&printing::screen(Stream::Stdout, args.look.color), &runs);
+        tables::runs(&printing::screen(PrintTarget::Stdout, args.style.color), &runs);
     }
     Ok(0)
 }

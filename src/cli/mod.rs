@@ -42,7 +42,7 @@ use crate::agent::replay;
 use crate::model::outcome::{EXIT_USAGE, Halt};
 use crate::model::settings::Color;
 use crate::process::{debug_log, keeper};
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,33 +62,33 @@ Exit status: 0 resolved or nothing to fix, 1 not resolved, 2 bad input,
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[command(flatten)]
-    fix: fix::Args,
+    fix: fix::FixArgs,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Judge whether an existing change is a proven fix; needs no agent
-    Verify(verify::Args),
+    Verify(verify::VerifyArgs),
     /// Continue a run after a stop, a crash, a limit or a question
-    Resume(resume::Args),
+    Resume(resume::ResumeArgs),
     /// List this project's runs
-    List(list::Args),
+    List(list::ListArgs),
     /// Show a run's verdict and evidence
-    Show(show::Args),
+    Show(show::ShowArgs),
     /// Show what a run changed
-    Diff(diff::Args),
+    Diff(diff::DiffArgs),
     /// Merge an isolated run's changes into your folder
-    Apply(delivery::Args),
+    Apply(delivery::DeliveryArgs),
     /// Commit a run's changes to a new branch, without your own changes
-    Branch(delivery::Args),
+    Branch(delivery::DeliveryArgs),
     /// Push a run's changes, and open a pull request for them
-    Pr(pr::Args),
+    Pr(pr::PrArgs),
     /// Revert a run's changes
-    Undo(undo::Args),
+    Undo(undo::UndoArgs),
     /// Delete runs that have ended, with their logs and snapshots
-    Clean(clean::Args),
+    Clean(clean::CleanArgs),
     /// Wait for a run and exit with its status
     Wait(control::WaitArgs),
     /// Stop the active run, as Ctrl-C would
@@ -96,19 +96,19 @@ enum Command {
     /// Send a message to the active run's agent
     Tell(control::TellArgs),
     /// Write prompts for `sweep` that are tailored to this project
-    Init(init::Args),
+    Init(init::InitArgs),
     /// Find and fix unreported bugs: scan, fix, break, test
-    Sweep(sweep::Args),
+    Sweep(sweep::SweepArgs),
     /// Repair one program until it exits 0
-    Script(script::Args),
+    Script(script::ScriptArgs),
     /// Run SWE-bench tasks and write predictions
-    Swebench(Box<swebench::Args>),
+    Swebench(Box<swebench::SwebenchArgs>),
     /// Let "daveloop this" start a run from Claude Code chat
-    Skill(skill::Args),
+    Skill(skill::SkillArgs),
     /// Check the agent, login, git, gh, suite and skill, at no cost
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Watch a false claim get refused and a true one proved; needs no account
-    Demo(demo::Args),
+    Demo(demo::DemoArgs),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -128,9 +128,9 @@ pub fn main() -> ExitCode {
     match run(args) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
-            let screen = printing::screen(Stream::Stderr, Color::Auto);
+            let screen = printing::screen(PrintTarget::Stderr, Color::Auto);
             screen.error(&format!("{error:#}"));
-            // Ctrl-C can come while a copy is made, and so before its run exists.
+            // Ctrl-C can arrive while a private copy is being made, before its run exists.
             ExitCode::from(error.downcast_ref().map_or(EXIT_USAGE, |Halt(ending)| ending.exit_status()))
         }
     }
@@ -141,42 +141,42 @@ fn is_swebench_alias(args: &[OsString]) -> bool {
     Path::new(program).file_stem().is_some_and(|name| name == "daveloop-swebench")
 }
 
-/// An error that gets this far came before any run could start.
+/// Runs the command and returns its exit status. An error is returned only if no run could start.
 fn run(args: Vec<OsString>) -> Result<u8> {
     debug_log::start()?;
     let cli = parse(args)?;
     match cli.command {
         None => {
-            slips::check(&cli.fix.bugs, cli.fix.check.as_deref())?;
-            slips::descriptions(&cli.fix.bugs, Cli::command)?;
+            slips::reject_unquoted_check(&cli.fix.bugs, cli.fix.check.as_deref())?;
+            slips::reject_mistaken_bugs(&cli.fix.bugs, Cli::command)?;
             fix::run(&cli.fix)
         }
-        Some(Command::Verify(args)) => verify::run(&args),
-        Some(Command::Resume(args)) => resume::run(&args),
-        Some(Command::List(args)) => list::run(&args),
-        Some(Command::Show(args)) => show::run(&args),
-        Some(Command::Diff(args)) => diff::run(&args),
-        Some(Command::Apply(args)) => apply::run(&args),
-        Some(Command::Branch(args)) => branch::run(&args),
-        Some(Command::Pr(args)) => pr::run(&args),
-        Some(Command::Undo(args)) => undo::run(&args),
-        Some(Command::Clean(args)) => clean::run(&args),
-        Some(Command::Wait(args)) => control::wait(&args),
-        Some(Command::Stop(args)) => control::stop(&args),
-        Some(Command::Tell(args)) => control::tell(&args),
-        Some(Command::Init(args)) => init::run(&args),
-        Some(Command::Sweep(args)) => sweep::run(&args),
-        Some(Command::Script(args)) => script::run(&args),
-        Some(Command::Swebench(args)) => swebench::run(&args),
-        Some(Command::Skill(args)) => skill::run(&args),
-        Some(Command::Doctor(args)) => doctor::run(&args),
-        Some(Command::Demo(args)) => demo::run(&args),
-        Some(Command::Completions { shell }) => Ok(manual::completions(shell, Cli::command())),
-        Some(Command::Man) => manual::man(Cli::command()),
+        Some(CliCommand::Verify(args)) => verify::run(&args),
+        Some(CliCommand::Resume(args)) => resume::run(&args),
+        Some(CliCommand::List(args)) => list::run(&args),
+        Some(CliCommand::Show(args)) => show::run(&args),
+        Some(CliCommand::Diff(args)) => diff::run(&args),
+        Some(CliCommand::Apply(args)) => apply::run(&args),
+        Some(CliCommand::Branch(args)) => branch::run(&args),
+        Some(CliCommand::Pr(args)) => pr::run(&args),
+        Some(CliCommand::Undo(args)) => undo::run(&args),
+        Some(CliCommand::Clean(args)) => clean::run(&args),
+        Some(CliCommand::Wait(args)) => control::wait(&args),
+        Some(CliCommand::Stop(args)) => control::stop(&args),
+        Some(CliCommand::Tell(args)) => control::tell(&args),
+        Some(CliCommand::Init(args)) => init::run(&args),
+        Some(CliCommand::Sweep(args)) => sweep::run(&args),
+        Some(CliCommand::Script(args)) => script::run(&args),
+        Some(CliCommand::Swebench(args)) => swebench::run(&args),
+        Some(CliCommand::Skill(args)) => skill::run(&args),
+        Some(CliCommand::Doctor(args)) => doctor::run(&args),
+        Some(CliCommand::Demo(args)) => demo::run(&args),
+        Some(CliCommand::Completions { shell }) => Ok(manual::completions(shell, Cli::command())),
+        Some(CliCommand::Man) => manual::man(Cli::command()),
     }
 }
 
-/// Exits once it has printed the help or the version.
+/// Parses the arguments. If they ask for the help or the version, prints it and exits.
 fn parse(mut args: Vec<OsString>) -> Result<Cli> {
     move_command_to_front(&mut args);
     match Cli::try_parse_from(&args) {
@@ -185,7 +185,7 @@ fn parse(mut args: Vec<OsString>) -> Result<Cli> {
             if error.kind() == ErrorKind::DisplayHelp
                 && let Some(help) = help::short(&args, &Cli::command()) =>
         {
-            Stream::Stdout.write_line(&help);
+            PrintTarget::Stdout.write_line(&help);
             std::process::exit(0)
         }
         Err(error) if is_help_or_version(&error) => error.exit(),
@@ -197,7 +197,7 @@ fn is_help_or_version(error: &clap::Error) -> bool {
     !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
 }
 
-/// Lets options stand before a command's name, as in `daveloop -d app list`.
+/// Allows options before a command's name, as in `daveloop -d app list`.
 fn move_command_to_front(args: &mut [OsString]) {
     // The name is the command only if it is neither an option's value nor preceded by another bare word.
     if let Some(position) = position_of_command_name(args)
@@ -213,7 +213,7 @@ fn position_of_command_name(args: &[OsString]) -> Option<usize> {
         if arg == "--" {
             break;
         }
-        if arg.to_str().is_some_and(Command::has_subcommand) {
+        if arg.to_str().is_some_and(CliCommand::has_subcommand) {
             return Some(position);
         }
     }

@@ -2,40 +2,40 @@
 
 use anyhow::Result;
 
-use super::delivery::{self, Verdict};
+use super::delivery::{self, DeliveryMessage};
 use crate::delivery::pull_request::{self, PullRequestReport};
 use crate::model::github::Publication;
 use crate::run::runtime::block_on;
 use crate::view::Tone;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PrArgs {
     #[command(flatten)]
-    delivery: delivery::Args,
+    delivery: delivery::DeliveryArgs,
     /// The branch to merge into [default: the branch that the run started on]
     #[arg(long, value_name = "BRANCH")]
     base: Option<String>,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.delivery.place.project()?;
+pub fn run(args: &PrArgs) -> Result<u8> {
+    let project = args.delivery.location.project()?;
     let opening = pull_request::for_past_run(&project, args.delivery.id.as_deref(), args.base.as_deref());
     let PullRequestReport { run, was_open_before, notices } = block_on(opening)?;
     let id = &run.header.id;
-    let verdict = match &run.publication {
+    let message = match &run.publication {
         Some(Publication::Opened(opened)) if was_open_before => {
-            Verdict::done(Tone::Plain, format!("Run {id} already has a pull request: {}", opened.url))
+            DeliveryMessage::done(Tone::Plain, format!("Run {id} already has a pull request: {}", opened.url))
         }
         Some(Publication::Opened(opened)) => {
             let kind = if opened.draft { "a draft pull request" } else { "a pull request" };
-            Verdict::done(Tone::Good, format!("Opened {kind} for run {id}: {}", opened.url))
+            DeliveryMessage::done(Tone::Good, format!("Opened {kind} for run {id}: {}", opened.url))
         }
         _ => {
             let reason = run.why_no_pull_request().unwrap_or_default();
             let base = args.base.as_ref().map(|base| format!(" --base {}", shell_words::quote(base)));
-            Verdict::refused(format!("No pull request was opened for run {id}: {reason}"))
-                .advising(format!("Run `daveloop pr {id}{}` to try again.", base.unwrap_or_default()))
+            DeliveryMessage::refused(format!("No pull request was opened for run {id}: {reason}"))
+                .with_advice(format!("Run `daveloop pr {id}{}` to try again.", base.unwrap_or_default()))
         }
     };
-    Ok(args.delivery.tell(verdict, run, &notices))
+    Ok(args.delivery.report(message, run, &notices))
 }

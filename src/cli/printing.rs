@@ -7,29 +7,29 @@ use crate::model::settings::{Color, Settings};
 use crate::model::state::State;
 use crate::process;
 use crate::store::files;
-use crate::view::{Json, JsonLines, Screen, Stream, Tone, View};
+use crate::view::{Json, JsonLines, PrintTarget, Screen, Tone, View};
 
 /// A screen that masks the secrets in daveloop's environment.
-pub fn screen(stream: Stream, color: Color) -> Screen {
+pub fn screen(stream: PrintTarget, color: Color) -> Screen {
     Screen::new(stream, color, process::secrets())
 }
 
-/// Says on stderr what was found on the way, as by the repair of a crash.
-pub fn tell_notices(notices: &[String]) {
-    let screen = screen(Stream::Stderr, Color::Auto);
+/// Prints notices on stderr, such as those from crash recovery.
+pub fn print_notices(notices: &[String]) {
+    let screen = screen(PrintTarget::Stderr, Color::Auto);
     for notice in notices {
         screen.say(Tone::Warning, notice);
     }
 }
 
 pub fn while_asking_github<T>(work: impl FnOnce() -> T) -> T {
-    // The line goes when its screen is dropped.
-    let screen = screen(Stream::Stderr, Color::Auto);
+    // The spinner is erased when the screen is dropped.
+    let screen = screen(PrintTarget::Stderr, Color::Auto);
     screen.show_activity("Asking GitHub");
     work()
 }
 
-/// The user's folder, from which paths are shown.
+/// The current directory. Paths are shown relative to it.
 pub fn here() -> PathBuf {
     files::real_path(Path::new(".")).unwrap_or_default()
 }
@@ -42,9 +42,9 @@ pub fn print_results(runs: &[State]) {
     }
 }
 
-/// What `--dry-run` prints: texts under their titles.
+/// Prints the output of `--dry-run`: each text under its title.
 pub fn preview(settings: &Settings, parts: Vec<PreviewPart>) {
-    let screen = screen(Stream::Stdout, settings.color);
+    let screen = screen(PrintTarget::Stdout, settings.color);
     for PreviewPart { title, text } in parts {
         screen.line(&[(Tone::Strong, &format!("==== {title} ====\n")), (Tone::Plain, &text), (Tone::Plain, "\n")]);
     }

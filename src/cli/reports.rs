@@ -15,33 +15,34 @@ use crate::model::text;
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::store::files;
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 const STDIN: &str = "standard input";
 
-pub struct Given<'a> {
+pub struct ReportInputs<'a> {
     pub descriptions: &'a [String],
     pub files: &'a [PathBuf],
     pub references: Vec<&'a Reference>,
-    pub check: Check,
+    pub check: CheckOrigin,
 }
 
-/// A failing check can be the whole report.
+/// Where the check comes from. This matters because a failing check can serve as the whole report.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Check {
-    Typed,
-    /// It is in the settings, for every run.
-    Standing,
+pub enum CheckOrigin {
+    CommandLine,
+    /// The settings define a check for every run.
+    Settings,
     Absent,
 }
 
-struct Report {
+struct UserBugReport {
     text: String,
     source: Option<ReportSource>,
 }
 
-/// One description goes with each of the other reports. Otherwise every report is a bug of its own.
-pub fn tasks(given: &Given, project: &Project) -> Result<Vec<Task>> {
+/// Turns the reports into tasks. A single description is added to each of the other reports. Otherwise each report is a
+/// separate bug.
+pub fn tasks(given: &ReportInputs, project: &Project) -> Result<Vec<Task>> {
     let mut descriptions = Vec::new();
     for description in given.descriptions {
         descriptions.push(report_from(description, "the bug's description", project)?);
@@ -58,14 +59,14 @@ pub fn tasks(given: &Given, project: &Project) -> Result<Vec<Task>> {
     }
     if let [description] = &descriptions[..]
         && !reports.is_empty()
-        && reports.iter().all(|report| description.can_go_with(report))
+        && reports.iter().all(|report| description.can_join(report))
     {
         reports = reports.into_iter().map(|report| report.joined_with(description)).collect();
         descriptions.clear();
     }
     let mut tasks = Vec::new();
     let mut sources = Vec::new();
-    for Report { text, source } in descriptions.into_iter().chain(reports) {
+    for UserBugReport { text, source } in descriptions.into_iter().chain(reports) {
         let is_repeated = source.is_some() && sources.contains(&source);
         if !is_repeated {
             sources.push(source.clone());
@@ -75,13 +76,14 @@ pub fn tasks(given: &Given, project: &Project) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-impl Report {
-    /// Two issues are two bugs, however they were named.
-    fn can_go_with(&self, other: &Self) -> bool {
+impl UserBugReport {
+    /// Whether the two reports can describe one bug. Two reports from GitHub are always separate bugs.
+    fn can_join(&self, other: &Self) -> bool {
         self.source.is_none() || other.source.is_none()
     }
 
-    /// The first line becomes the run's title, and perhaps a pull request's, so what is from GitHub comes first.
+    /// Adds the description to this report. Text from GitHub comes first, because the first line becomes the title of
+    /// the run and of any pull request.
     fn joined_with(self, description: &Self) -> Self {
         if self.source.is_some() {
             Self { text: format!("{}\n\nThe user adds: {}", self.text, description.text), ..self }
@@ -91,19 +93,22 @@ impl Report {
     }
 }
 
-/// When no argument gives a report: what standard input says, or nothing if the failing check is the whole report.
-fn implied_report(check: Check, project: &Project) -> Result<Report> {
-    // A standing check is not about this bug in particular, so a report that is piped in comes first.
-    let reads_stdin = check == Check::Absent || (check == Check::Standing && !io::stdin().is_terminal());
+/// The report to use if no argument gives one: standard input, or an empty text if the failing check is the report.
+fn implied_report(check: CheckOrigin, project: &Project) -> Result<UserBugReport> {
+    // A check from the settings is not specific to this bug, so a piped report takes priority.
+    let reads_stdin = check == CheckOrigin::Absent || (check == CheckOrigin::Settings && !io::stdin().is_terminal());
     let piped = if reads_stdin { read_stdin()? } else { String::new() };
     if !piped.trim().is_empty() {
         return report_from(&piped, STDIN, project);
     }
-    ensure!(check != Check::Absent, "no bug was given, and standard input is empty; try `daveloop \"what is wrong\"`");
-    Ok(Report { text: String::new(), source: None })
+    ensure!(
+        check != CheckOrigin::Absent,
+        "no bug was given, and standard input is empty; try `daveloop \"what is wrong\"`"
+    );
+    Ok(UserBugReport { text: String::new(), source: None })
 }
 
-fn read_report(path: &Path, project: &Project) -> Result<Report> {
+fn read_report(path: &Path, project: &Project) -> Result<UserBugReport> {
     if path == Path::new("-") {
         report_from(&read_stdin()?, STDIN, project)
     } else {
@@ -115,24 +120,26 @@ fn read_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
         ensure!(!detach::is_detached(), "--detach needs the bug as an argument, in a file or through a pipe");
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
-        Stream::Stderr.write_line(&format!("Describe the bug, then press {end}. (`daveloop -h` shows other ways.)"));
+        PrintTarget::Stderr
+            .write_line(&format!("Describe the bug, then press {end}. (`daveloop -h` shows other ways.)"));
     }
     let bytes = files::read_bounded(io::stdin(), STDIN)?;
     files::decode(&bytes, STDIN)
 }
 
-/// `origin` says where the words came from, for the error if there are none.
-fn report_from(words: &str, origin: &str, project: &Project) -> Result<Report> {
-    let text = text::clean(words).trim().to_owned();
+/// Makes a report from `input`, and fetches it if it is a GitHub reference. `origin` names the input in the error if it
+/// is empty.
+fn report_from(input: &str, origin: &str, project: &Project) -> Result<UserBugReport> {
+    let text = text::clean(input).trim().to_owned();
     ensure!(!text.is_empty(), "{origin} is empty; it must say what is wrong");
     match Reference::as_whole_report(&text) {
         Some(reference) => fetch(&reference, project),
-        None => Ok(Report { text, source: None }),
+        None => Ok(UserBugReport { text, source: None }),
     }
 }
 
-fn fetch(reference: &Reference, project: &Project) -> Result<Report> {
+fn fetch(reference: &Reference, project: &Project) -> Result<UserBugReport> {
     let fetched = printing::while_asking_github(|| block_on(reports::fetch(project, reference)))?;
-    printing::tell_notices(fetched.doubt.as_slice());
-    Ok(Report { text: fetched.text, source: Some(fetched.source) })
+    printing::print_notices(fetched.doubt.as_slice());
+    Ok(UserBugReport { text: fetched.text, source: Some(fetched.source) })
 }

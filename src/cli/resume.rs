@@ -16,7 +16,7 @@ use crate::store::settings;
 use crate::view::View;
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct ResumeArgs {
     /// The run to resume [default: the latest run, or the rest of its queue]
     id: Option<String>,
     /// An answer or a hint for the agent
@@ -24,7 +24,7 @@ pub struct Args {
     message: Option<String>,
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Continue with a different model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -39,7 +39,7 @@ pub struct Args {
     max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     /// Continue with a different test suite command
     #[arg(long, value_name = "CMD", help_heading = "Proof")]
     suite: Option<String>,
@@ -51,20 +51,20 @@ pub struct Args {
     check_timeout: Option<Span>,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::Conditions,
+    conditions: flags::BuildAndServeFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    unattended: flags::Unattended,
+    unattended: flags::UnattendedFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &ResumeArgs) -> Result<u8> {
     if args.unattended.detach && !detach::is_detached() {
         return detach::relaunch(&args.output);
     }
-    let project = args.place.repaired_project()?;
+    let project = args.location.recovered_project()?;
     let overrides = settings::from_flags(args)?;
     ensure!(!overrides.contains_key("log_dir"), "a resumed run cannot change its log folder; leave out --log-dir");
     let message = message(args)?;
@@ -86,23 +86,24 @@ pub fn run(args: &Args) -> Result<u8> {
     );
     let session = console.open_session(project, &settings, place, runs.len())?;
     let queued_runs = console.while_copying(&session, || resume::queue_again(&session, &runs, &overrides, message))?;
-    console.work_through(session, queued_runs)
+    console.run_queue(session, queued_runs)
 }
 
-fn message(args: &Args) -> Result<Option<String>> {
+fn message(args: &ResumeArgs) -> Result<Option<String>> {
     let Some(typed) = &args.message else { return Ok(None) };
     let message = text::clean(typed).trim().to_owned();
     ensure!(!message.is_empty(), "--message is empty; say what the agent should know");
     Ok(Some(message))
 }
 
-/// A run that has succeeded has nothing to go on with, so flags that ask for more are refused.
-fn repeat_verdict(run: &State, args: &Args, mut console: Console) -> Result<u8> {
+/// Shows the verdict of a run that has already succeeded. There is nothing to resume, so flags that ask for more work
+/// are refused.
+fn repeat_verdict(run: &State, args: &ResumeArgs, mut console: Console) -> Result<u8> {
     let id = run.header.id.as_str();
     ensure!(args.message.is_none(), "run {id} is already resolved; start a new run to make more changes");
     if args.commit && run.commits.is_empty() && run.branch.is_none() {
-        let way = if run.header.place == Place::PrivateCopy { &format!("`daveloop branch {id}`") } else { "git" };
-        bail!("run {id} is already resolved; commit its changes with {way}");
+        let tool = if run.header.place == Place::PrivateCopy { &format!("`daveloop branch {id}`") } else { "git" };
+        bail!("run {id} is already resolved; commit its changes with {tool}");
     }
     detach::announce([id], None);
     console.view.finish(run);

@@ -17,10 +17,10 @@ use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::store::files;
 use crate::store::lock::Reach;
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct ScriptArgs {
     /// The program: a file, a folder (with --run), or - for stdin
     #[serde(skip)]
     file: PathBuf,
@@ -36,7 +36,7 @@ pub struct Args {
     write: bool,
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Time limit for each run of the program
     #[arg(long, value_name = "TIME", default_value = "30", allow_negative_numbers = true, help_heading = "Limits")]
     run_timeout: Span,
@@ -45,16 +45,16 @@ pub struct Args {
     max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    agent: flags::Agent,
+    agent: flags::AgentFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &ScriptArgs) -> Result<u8> {
     let program = program(args)?;
     let project = project(args, &program)?;
     let settings = settings(args, &project)?;
@@ -62,9 +62,9 @@ pub fn run(args: &Args) -> Result<u8> {
     let config = RunConfig::check(&project, settings, Access::ReadOnly)?;
 
     // The repaired program goes to stdout.
-    let mut console = Console::on(Stream::Stderr, config.settings(), &args.output);
+    let mut console = Console::on(PrintTarget::Stderr, config.settings(), &args.output);
     let reach = if args.write { Reach::RecordsAndFiles } else { Reach::RecordsOnly };
-    let session = console.open_session_reaching(reach, project, config.settings())?;
+    let session = console.open_session_in_place(reach, project, config.settings())?;
     let work = script::script(&session, &config, &program, &runner, args.write, &mut console.view);
     let state = block_on(work)?;
     if let Some(repair) = state.flow.repair()
@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> Result<u8> {
     Ok(console::exit_status(&[state]))
 }
 
-fn program(args: &Args) -> Result<Program> {
+fn program(args: &ScriptArgs) -> Result<Program> {
     if args.file != Path::new("-") {
         return Program::open(&args.file);
     }
@@ -83,42 +83,42 @@ fn program(args: &Args) -> Result<Program> {
     Program::from_stdin(files::read_bounded(std::io::stdin(), "standard input")?)
 }
 
-/// The run is recorded in the tree that holds the program, since that is where `undo` has to work.
-fn project(args: &Args, program: &Program) -> Result<Project> {
-    let project = args.place.project()?;
+/// The project that records the run. It must contain the program, because `undo` has to work there.
+fn project(args: &ScriptArgs, program: &Program) -> Result<Project> {
+    let project = args.location.project()?;
     match &program.folder {
         Some(folder) if !folder.starts_with(&project.root) => Project::locate(folder),
         _ => Ok(project),
     }
 }
 
-fn settings(args: &Args, project: &Project) -> Result<Settings> {
+fn settings(args: &ScriptArgs, project: &Project) -> Result<Settings> {
     let defaults = Settings { max_iterations: Count(5), ..Settings::default() };
     let settings = flags::settings(&defaults, &project.root, &project.dir, args)?;
-    let agent_command = settings.agent_command.as_deref().map(with_whole_paths);
+    let agent_command = settings.agent_command.as_deref().map(with_absolute_paths);
     Ok(Settings { check: None, context: Context::Fresh, agent_command, ..settings })
 }
 
-/// The agent runs in the copy, so files that its command names from here need their whole path.
-fn with_whole_paths(command: &str) -> String {
-    let words: Vec<_> = command.split(' ').map(whole_path_if_local).collect();
+/// Makes the relative file paths in the agent's command absolute, because the agent runs in the copy.
+fn with_absolute_paths(command: &str) -> String {
+    let words: Vec<_> = command.split(' ').map(absolute_path_if_local).collect();
     words.join(" ")
 }
 
-fn whole_path_if_local(word: &str) -> String {
+fn absolute_path_if_local(word: &str) -> String {
     let path = Path::new(word);
     let is_local_file = word.contains(['/', '.']) && path.is_relative() && path.is_file();
-    if is_local_file && let Ok(whole) = std::path::absolute(path) {
-        return shell_words::quote(&whole.to_string_lossy()).into_owned();
+    if is_local_file && let Ok(absolute) = std::path::absolute(path) {
+        return shell_words::quote(&absolute.to_string_lossy()).into_owned();
     }
     word.to_owned()
 }
 
-/// A terminal must not be given escape sequences, and a file must be given every byte.
+/// Prints the program: without escape sequences on a terminal, and byte for byte otherwise.
 fn print_code(code: &str) {
-    if Stream::Stdout.is_terminal() {
-        Stream::Stdout.write(text::clean(code).as_bytes());
+    if PrintTarget::Stdout.is_terminal() {
+        PrintTarget::Stdout.write(text::clean(code).as_bytes());
     } else {
-        Stream::Stdout.write(code.as_bytes());
+        PrintTarget::Stdout.write(code.as_bytes());
     }
 }

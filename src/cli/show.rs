@@ -15,16 +15,16 @@ use crate::run::history;
 use crate::run::project::Project;
 use crate::run::records;
 use crate::store::files;
-use crate::view::{self, Stream, html};
+use crate::view::{self, PrintTarget, html};
 
-const LONGEST_LOG: usize = 256 << 10;
+const MAX_LOG_BYTES: usize = 256 << 10;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ShowArgs {
     /// The run to show [default: the latest run]
     id: Option<String>,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Print the result as a line of JSON
     #[arg(long, conflicts_with = "html")]
     json: bool,
@@ -32,18 +32,18 @@ pub struct Args {
     #[arg(long)]
     html: bool,
     #[command(flatten)]
-    look: flags::Look,
+    style: flags::ColorFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.repaired_project()?;
+pub fn run(args: &ShowArgs) -> Result<u8> {
+    let project = args.location.recovered_project()?;
     let state = history::latest_started(&project, args.id.as_deref())?;
     if args.html {
         write_page(&project, &state)?;
     } else if args.json {
         printing::print_results(&[state]);
     } else {
-        view::story(&printing::screen(Stream::Stdout, args.look.color), &state, &printing::here());
+        view::show_run(&printing::screen(PrintTarget::Stdout, args.style.color), &state, &printing::here());
     }
     Ok(0)
 }
@@ -64,15 +64,15 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
     files::create_private_dir(&state.header.log_dir)?;
     files::write_whole(&path, &page)?;
     project.records_dir.hand_over_to_owner(SystemTime::now());
-    Stream::Stderr.write_line(&format!("Wrote {}", path.display()));
-    if !Stream::Stdout.is_terminal() {
-        Stream::Stdout.write(page.as_bytes());
+    PrintTarget::Stderr.write_line(&format!("Wrote {}", path.display()));
+    if !PrintTarget::Stdout.is_terminal() {
+        PrintTarget::Stdout.write(page.as_bytes());
     }
     Ok(())
 }
 
 fn read_head_and_tail(log: &Path) -> io::Result<String> {
-    let mut kept = HeadTail::new(LONGEST_LOG);
+    let mut kept = HeadTail::new(MAX_LOG_BYTES);
     io::copy(&mut File::open(log)?, &mut kept)?;
     Ok(kept.text())
 }

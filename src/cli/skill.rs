@@ -7,59 +7,60 @@ use anyhow::{Context, Result};
 
 use super::flags;
 use crate::store::{files, prompts};
-use crate::view::Stream;
+use crate::view::PrintTarget;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SkillArgs {
     #[command(subcommand)]
-    action: Action,
+    action: SkillAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum SkillAction {
     /// Install the Claude Code skill
-    Install(Scope),
+    Install(SkillScope),
     /// Remove the Claude Code skill
-    Uninstall(Scope),
+    Uninstall(SkillScope),
 }
 
 #[derive(clap::Args)]
-struct Scope {
+struct SkillScope {
     /// Use this project's .claude/skills instead of your user's skills folder
     #[arg(long)]
     project: bool,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
 }
 
-/// The skill's place within one of Claude Code's folders.
+/// The skill's path inside a Claude Code configuration folder.
 const SKILL_FILE: &str = "skills/daveloop/SKILL.md";
 
-pub fn run(args: &Args) -> Result<u8> {
-    let (Action::Install(scope) | Action::Uninstall(scope)) = &args.action;
-    let path = if scope.project { project_path(&scope.place.project()?.dir) } else { user_path()? };
+pub fn run(args: &SkillArgs) -> Result<u8> {
+    let (SkillAction::Install(scope) | SkillAction::Uninstall(scope)) = &args.action;
+    let path = if scope.project { project_path(&scope.location.project()?.dir) } else { user_path()? };
     let skill = contents()?;
     let existing = fs::read(&path).ok();
 
     let mut report = Vec::new();
     if existing.as_ref().is_some_and(|existing| existing != skill.as_bytes()) {
         let backup = move_aside(&path)?;
-        report
-            .push(format!("The existing skill differs from this version's, so it was kept as {}", backup.display()));
+        report.push(format!("The existing skill differs from this version's, so it was kept as {}", backup.display()));
     }
     match args.action {
-        Action::Install(_) => {
+        SkillAction::Install(_) => {
             files::write_ordinary(&path, skill)?;
             report.push(format!("Wrote {}", path.display()));
             report.push("In Claude Code, say \"daveloop this\".".into());
         }
-        Action::Uninstall(_) if existing.is_none() => report.push(format!("There is no skill at {}", path.display())),
-        Action::Uninstall(_) => {
+        SkillAction::Uninstall(_) if existing.is_none() => {
+            report.push(format!("There is no skill at {}", path.display()))
+        }
+        SkillAction::Uninstall(_) => {
             remove(&path)?;
             report.push(format!("Removed {}", path.display()));
         }
     }
-    Stream::Stdout.write_line(&report.join("\n"));
+    PrintTarget::Stdout.write_line(&report.join("\n"));
     Ok(0)
 }
 
@@ -86,7 +87,7 @@ fn user_path() -> Result<PathBuf> {
     Ok(home.join(".claude").join(SKILL_FILE))
 }
 
-/// Renames the file to the first backup name that is free, and gives that name.
+/// Renames the file to the first free backup name, and returns that name.
 fn move_aside(path: &Path) -> Result<PathBuf> {
     let mut names = (1..).map(|number| path.with_extension(format!("md.{number}.bak")));
     let backup = names.find(|name| !name.exists()).unwrap_or_default();
@@ -111,7 +112,8 @@ fn contents() -> Result<String> {
     Ok(prompts::render(&Default::default(), "skill.md", variables)? + "\n")
 }
 
-/// The chat gets the whole path, unless the bare name finds this very binary.
+/// The command that the skill uses to start daveloop: the bare name if `PATH` resolves it to this binary, and the full
+/// path otherwise.
 fn program() -> Result<String> {
     let this_binary = files::real_path(&env::current_exe()?)?;
     if let Ok(on_path) = which::which("daveloop")

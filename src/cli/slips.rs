@@ -1,4 +1,4 @@
-//! A run costs money, so what looks like a slip of the fingers does not start one.
+//! Rejects arguments that look like typing mistakes, because a run started by accident costs money.
 
 use std::ops::Range;
 use std::path::Path;
@@ -10,10 +10,10 @@ use crate::model::text;
 
 /// Chinese and Japanese sentences have no spaces, so a text with one of these is more than a word.
 const CHINESE_AND_JAPANESE: Range<char> = '\u{2e80}'..'\u{a000}';
-const REPORT_ENDINGS: [&str; 3] = [".txt", ".md", ".log"];
+const REPORT_EXTENSIONS: [&str; 3] = [".txt", ".md", ".log"];
 
 /// Refuses a check without its quotes, as in `--check make test`, where `test` would be taken for the bug.
-pub fn check(bugs: &[String], check: Option<&str>) -> Result<()> {
+pub fn reject_unquoted_check(bugs: &[String], check: Option<&str>) -> Result<()> {
     let Some(program) = check else { return Ok(()) };
     let Some(word) = bugs.iter().find(|bug| is_one_word(bug)) else { return Ok(()) };
     if !program.contains(' ') && were_typed_in_a_row(program, word) {
@@ -24,8 +24,8 @@ pub fn check(bugs: &[String], check: Option<&str>) -> Result<()> {
 
 /// Refuses words that were not meant as bugs: a mistyped command, a path, or a description without its quotes.
 ///
-/// `definition` gives the whole command line's definition, which is built only if it is needed.
-pub fn descriptions(bugs: &[String], definition: fn() -> clap::Command) -> Result<()> {
+/// `definition` builds the clap definition. It is called only when needed.
+pub fn reject_mistaken_bugs(bugs: &[String], definition: fn() -> clap::Command) -> Result<()> {
     if let Some(first) = bugs.first()
         && is_one_word(first)
     {
@@ -47,7 +47,7 @@ pub fn descriptions(bugs: &[String], definition: fn() -> clap::Command) -> Resul
     Ok(())
 }
 
-/// A reference to an issue is a whole report.
+/// Whether `bug` is a single word. An issue reference does not count, because it is a complete report.
 fn is_one_word(bug: &str) -> bool {
     Reference::as_whole_report(bug).is_none()
         && !bug.trim().contains(|char: char| char.is_whitespace() || CHINESE_AND_JAPANESE.contains(&char))
@@ -83,7 +83,8 @@ fn advice_on_command(word: &str, definition: &clap::Command) -> Option<String> {
 fn refuse_path(word: &str) -> Result<()> {
     if Path::new(word).is_file() {
         bail!(
-            "{word} is a file; read the bug from it with `daveloop --file {word}`, or repair it with `daveloop script {word}`"
+            "{word} is a file; read the bug from it with `daveloop --file {word}`, or repair it with \
+             `daveloop script {word}`"
         );
     }
     let advice = if word == "-" {
@@ -92,7 +93,7 @@ fn refuse_path(word: &str) -> Result<()> {
         "name a project with --dir, and say what is wrong"
     } else if word.parse::<u64>().is_ok() {
         &format!("for the issue on GitHub, type `daveloop --issue {word}`")
-    } else if REPORT_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
+    } else if REPORT_EXTENSIONS.iter().any(|ending| word.ends_with(ending)) {
         "read a report with --file"
     } else {
         return Ok(());

@@ -18,12 +18,12 @@ use crate::run::config::RunConfig;
 use crate::run::project::Project;
 
 #[derive(clap::Args, Serialize)]
-pub struct Args {
+pub struct SweepArgs {
     /// What the sweep should focus on, in quotes
     focus: Option<String>,
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// The fixer's prompt file; the other three prompts are looked up in its folder [default: etch-loop/ETCH.md]
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
@@ -45,7 +45,7 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    private_copy: flags::PrivateCopy,
+    private_copy: flags::IsolationFlags,
     /// Commit each fix to a new branch; implies --isolate
     #[arg(long, conflicts_with_all = ["no_isolate", "no_commit"], help_heading = "Private copy")]
     branch: bool,
@@ -61,29 +61,29 @@ pub struct Args {
     max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    proof: flags::Proof,
+    proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::Conditions,
+    conditions: flags::BuildAndServeFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    agent: flags::Agent,
+    agent: flags::AgentFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    unattended: flags::Unattended,
+    unattended: flags::UnattendedFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &SweepArgs) -> Result<u8> {
     if args.unattended.detach && !args.dry_run && !detach::is_detached() {
         return detach::relaunch(&args.output);
     }
-    let project = args.place.project()?;
+    let project = args.location.project()?;
     let settings = settings(args, &project)?;
     let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
     let config = RunConfig::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
@@ -96,23 +96,24 @@ pub fn run(args: &Args) -> Result<u8> {
     let console = Console::new(config.settings(), &args.output);
     let session = console.open_session(project, config.settings(), config.place(), 1)?;
     let queued_runs = console.while_copying(&session, || session.create_runs(&config, vec![task]))?;
-    console.work_through(session, queued_runs)
+    console.run_queue(session, queued_runs)
 }
 
-/// A sweep in place commits unless it is told not to. Any sweep has no check of the user's, and starts each phase afresh.
-fn settings(args: &Args, project: &Project) -> Result<Settings> {
+/// The sweep's settings. A sweep in the user's folder commits by default. A sweep never uses the user's check, and
+/// starts each phase in a new conversation.
+fn settings(args: &SweepArgs, project: &Project) -> Result<Settings> {
     let defaults = Settings { commit: true, ..Settings::default() };
     let settings = flags::settings(&defaults, &project.root, &project.dir, args)?;
     let commits_in_place = settings.commit && !args.no_commit && project.is_repository();
     let branch = settings.branch && !args.no_commit;
     let mut settings = Settings { commit: false, branch, jobs: None, check: None, context: Context::Fresh, ..settings };
-    args.private_copy.settle(&mut settings);
+    args.private_copy.apply_to(&mut settings);
     settings.commit = commits_in_place && !settings.isolate;
     Ok(settings)
 }
 
-/// A blank focus counts as none.
-fn focus(args: &Args) -> Option<String> {
+/// The cleaned focus text. `None` if it is missing or blank.
+fn focus(args: &SweepArgs) -> Option<String> {
     let focus = text::clean(args.focus.as_ref()?).trim().to_owned();
     if focus.is_empty() { None } else { Some(focus) }
 }

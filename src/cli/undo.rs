@@ -7,26 +7,26 @@ use super::printing;
 use crate::delivery::undo::{self, Undo, UndoReport, Undone};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
-use crate::view::{Stream, Tone};
+use crate::view::{PrintTarget, Tone};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct UndoArgs {
     /// The run to undo [default: the latest run]
     id: Option<String>,
     /// Revert even where later edits overlap the run's changes; a copy of your version is kept
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     #[command(flatten)]
-    look: flags::Look,
+    style: flags::ColorFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.project()?;
+pub fn run(args: &UndoArgs) -> Result<u8> {
+    let project = args.location.project()?;
     let UndoReport { id, undo, notices } = undo::undo(&project, args.id.as_deref(), args.force)?;
-    let stream = if matches!(undo, Undo::Refused(_)) { Stream::Stderr } else { Stream::Stdout };
-    let screen = printing::screen(stream, args.look.color);
+    let stream = if matches!(undo, Undo::Refused(_)) { PrintTarget::Stderr } else { PrintTarget::Stdout };
+    let screen = printing::screen(stream, args.style.color);
     for notice in &notices {
         screen.say(Tone::Warning, notice);
     }
@@ -62,7 +62,10 @@ pub fn run(args: &Args) -> Result<u8> {
             }
             if !skipped.is_empty() {
                 let files = list(&skipped, 20);
-                screen.say(Tone::Warning, &format!("These ignored files were edited after the run, so they were left alone: {files}"));
+                screen.say(
+                    Tone::Warning,
+                    &format!("These ignored files were edited after the run, so they were left alone: {files}"),
+                );
             }
             Ok(0)
         }

@@ -1,8 +1,8 @@
-//! clap's complaint about a command line, as one line.
+//! Formats clap's usage errors as one line.
 
 use clap::error::{ContextKind, ErrorKind};
 
-/// The complaint and its tips, without the usage that clap prints after them.
+/// The error message and its tips, without the usage that clap prints after them.
 pub fn one_line(error: &clap::Error) -> String {
     let rendered = error.to_string();
     let mut kept = Vec::new();
@@ -10,13 +10,13 @@ pub fn one_line(error: &clap::Error) -> String {
         if line.starts_with("Usage:") || line.starts_with("For more") {
             break;
         }
-        // clap's tip to put `--` before a value is wrong here, where that starts a command.
+        // clap's tip to put `--` before a value is dropped, because in daveloop `--` starts the check.
         if !line.is_empty() && !line.contains("as a value, use") {
             kept.push(line);
         }
     }
-    let complaint = kept.join(" ").trim_start_matches("error: ").replace(" tip:", ";");
-    complaint + advice(error)
+    let message = kept.join(" ").trim_start_matches("error: ").replace(" tip:", ";");
+    message + advice(error)
 }
 
 fn advice(error: &clap::Error) -> &'static str {

@@ -21,7 +21,7 @@ Examples:
 
 Exit status: 0 accepted, 1 refused, 2 bad input, 130 interrupted.
 Add --require-proof to accept no fix that has a doubt.")]
-pub struct Args {
+pub struct VerifyArgs {
     /// A command to use as the check
     #[arg(last = true, value_name = "CHECK", conflicts_with = "check")]
     command: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Args {
     base: Option<String>,
     #[command(flatten)]
     #[serde(skip)]
-    place: flags::Place,
+    location: flags::ProjectFlags,
     /// Your own command that fails because of the bug; it must fail without the change and pass with it
     #[arg(short, long, value_name = "CMD", help_heading = "Proof")]
     check: Option<String>,
@@ -42,40 +42,40 @@ pub struct Args {
     sandbox: bool,
     #[command(flatten)]
     #[serde(flatten)]
-    proof: flags::Proof,
+    proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::Conditions,
+    conditions: flags::BuildAndServeFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    private_copy: flags::PrivateCopy,
+    private_copy: flags::IsolationFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    review: flags::Review,
+    review: flags::ReviewFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    reviewer: flags::WhichAgent,
+    reviewer: flags::AgentChoiceFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    limits: flags::Limits,
+    limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    output: flags::Output,
+    output: flags::OutputFlags,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
-    let project = args.place.repaired_project()?;
+pub fn run(args: &VerifyArgs) -> Result<u8> {
+    let project = args.location.recovered_project()?;
     let task = verify::task(&project, args.base.as_deref(), args.repro.clone())?;
     let files = verify::settings_files(&project, &task)?;
     let mut settings = settings::load_from(&Settings::default(), &files, settings::from_flags(args)?)?;
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
-    // These are about making fixes, and must not make `verify` isolate.
+    // These settings apply only to making fixes, and would otherwise imply `--isolate`.
     settings.branch = false;
     settings.jobs = None;
-    args.private_copy.settle(&mut settings);
-    args.review.settle(&mut settings);
+    args.private_copy.apply_to(&mut settings);
+    args.review.apply_to(&mut settings);
     let mut config = RunConfig::check_without_fixer(&project, settings)?.heeding_isolation()?;
     if config.settings().review {
         config = config.with_prompts(verify::prompts_at_base(&project, &task)?);

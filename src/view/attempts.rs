@@ -1,10 +1,10 @@
-//! A run's attempts: a live line for each, and how they have ended.
+//! Shows a run's attempts: a live line for each running attempt, and the result of each finished one.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::facts::Facts;
-use super::paint::{Row, Tone, fit, spinner};
+use super::paint::{StyledRow, Tone, fit, spinner};
 use super::screen::Screen;
 use super::spend::Spend;
 use super::status::brief_action;
@@ -18,17 +18,17 @@ use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::model::units::{Count, Span};
 
-const WIDEST_AGENT: usize = 24;
-const WIDEST_REASON: usize = 200;
+const MAX_AGENT_WIDTH: usize = 24;
+const MAX_REASON_WIDTH: usize = 200;
 
 pub struct AttemptLines {
     screen: Screen,
-    /// The attempts that are at work, by number.
-    lines: BTreeMap<u32, Line>,
+    /// The running attempts, by number.
+    lines: BTreeMap<u32, AttemptLine>,
 }
 
 #[derive(Clone)]
-struct Line {
+struct AttemptLine {
     agent: String,
     iteration: u32,
     action: String,
@@ -39,17 +39,20 @@ impl AttemptLines {
         Self { screen, lines: BTreeMap::new() }
     }
 
-    /// `started` is when the run's clock would have started, had it never been stopped.
+    /// Shows that an attempt has started or ended. `started` is the current time minus the run's elapsed time.
     pub fn show_report(&mut self, report: &AttemptReport, run: &State, started: Instant) {
         let number = report.number;
         match &report.ending {
             None if self.lines.contains_key(&number) => {}
             None => {
-                let line =
-                    Line { agent: report.agent.clone(), iteration: report.iterations, action: "starting".into() };
+                let line = AttemptLine {
+                    agent: report.agent.clone(),
+                    iteration: report.iterations,
+                    action: "starting".into(),
+                };
                 self.lines.insert(number, line);
             }
-            // It had ended before the run was resumed.
+            // The attempt ended before the run was resumed.
             Some(_) if !self.lines.contains_key(&number) => return,
             Some(ending) => {
                 self.lines.remove(&number);
@@ -65,7 +68,7 @@ impl AttemptLines {
     }
 
     pub fn show_event(&mut self, source: Source, event: &Event, run: &State, started: Instant) {
-        if let Some(words) = lasting_words(event) {
+        if let Some(words) = permanent_line(event) {
             self.screen.remark('·', Tone::Plain, &format!("Attempt {}: {words}", source.attempt));
         }
         if let Some(action) = brief_action(event, source.role)
@@ -83,28 +86,28 @@ impl AttemptLines {
         }
         let lines = self.lines.clone();
         let spend = Spend::of(run);
-        let Count(most) = run.settings().max_iterations;
-        self.screen.show_footer(move || rows(&lines, most, spend, started));
+        let Count(max_iterations) = run.settings().max_iterations;
+        self.screen.show_footer(move || rows(&lines, max_iterations, spend, started));
     }
 }
 
-fn rows(lines: &BTreeMap<u32, Line>, most_iterations: u32, spend: Spend, started: Instant) -> Vec<Row> {
+fn rows(lines: &BTreeMap<u32, AttemptLine>, max_iterations: u32, spend: Spend, started: Instant) -> Vec<StyledRow> {
     let elapsed = started.elapsed();
-    let agent_width = lines.values().map(|line| line.agent.len()).max().unwrap_or(0).min(WIDEST_AGENT);
-    let mut rows = vec![Row::default()];
-    for (number, Line { agent, iteration, action }) in lines {
-        let row = Row::new(Tone::Active, spinner(elapsed))
+    let agent_width = lines.values().map(|line| line.agent.len()).max().unwrap_or(0).min(MAX_AGENT_WIDTH);
+    let mut rows = vec![StyledRow::default()];
+    for (number, AttemptLine { agent, iteration, action }) in lines {
+        let row = StyledRow::new(Tone::Active, spinner(elapsed))
             .with(Tone::Strong, format!("Attempt {number}  "))
             .with(Tone::Plain, fit(agent, agent_width))
-            .with(Tone::Detail, format!("  {iteration}/{most_iterations} · {action}"));
+            .with(Tone::Detail, format!("  {iteration}/{max_iterations} · {action}"));
         rows.push(row);
     }
-    rows.push(Row::new(Tone::Detail, format!("  {} · {spend}", Span::seconds(elapsed.as_secs()))));
+    rows.push(StyledRow::new(Tone::Detail, format!("  {} · {spend}", Span::seconds(elapsed.as_secs()))));
     rows
 }
 
-/// What is worth a line that stays. The rest is in the attempt's logs.
-fn lasting_words(event: &Event) -> Option<String> {
+/// The permanent line to print for an important event. Other events appear only in the attempt's logs.
+fn permanent_line(event: &Event) -> Option<String> {
     match event {
         Event::Judged(Verdict::Refused { refusal, .. }) => Some(format!("claim refused: {refusal}.")),
         Event::TurnEnded(TurnEnd::Crashed { message }) => Some(message.clone()),
@@ -114,13 +117,13 @@ fn lasting_words(event: &Event) -> Option<String> {
     }
 }
 
-/// Such as "resolved, verified; claude; 2 iterations, $0.30; 1 file, +1 -1".
+/// Summarises an attempt, such as "resolved, verified; claude; 2 iterations, $0.30; 1 file, +1 -1".
 fn describe(report: &AttemptReport) -> String {
     let mut words = match &report.ending {
         Some(Ending::Resolved { evidence }) => format!("resolved, {}", evidence.proof.level()),
         Some(Ending::Overtaken) => "stopped because another attempt's fix was proved".into(),
         Some(ending) => match ending.reason() {
-            Some(reason) => format!("{} ({})", ending.outcome(), text::headline(reason, WIDEST_REASON)),
+            Some(reason) => format!("{} ({})", ending.outcome(), text::headline(reason, MAX_REASON_WIDTH)),
             None => ending.outcome().to_string(),
         },
         None => "not finished".into(),

@@ -1,4 +1,4 @@
-//! Tasks in progress side by side: a live line for each one at work, a progress bar, and a benchmark's scores.
+//! Shows tasks that run in parallel: a live line for each running task, a progress bar, and a benchmark's scores.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::View;
 use super::facts::Facts;
-use super::paint::{Piece, Row, Tone, bar, fit, spinner};
+use super::paint::{Piece, StyledRow, Tone, bar, fit, spinner};
 use super::screen::Screen;
 use super::status::brief_action;
 use crate::model::attempts::Source;
@@ -24,14 +24,14 @@ const BAR_WIDTH: usize = 30;
 #[derive(Clone)]
 pub struct Board {
     screen: Screen,
-    progress: Arc<Mutex<Progress>>,
-    /// Keeps the last lines of two tasks from mingling.
-    ending: Arc<Mutex<()>>,
+    progress: Arc<Mutex<BoardProgress>>,
+    /// Held while a task's result is printed, so that the results of two tasks do not interleave.
+    print_lock: Arc<Mutex<()>>,
 }
 
 impl Board {
     pub fn new(screen: Screen, total: usize) -> Self {
-        let progress = Progress {
+        let progress = BoardProgress {
             total,
             done: 0,
             cost: 0.0,
@@ -42,10 +42,10 @@ impl Board {
         let progress = Arc::new(Mutex::new(progress));
         let shared = progress.clone();
         screen.show_footer(move || lock(&shared).rows());
-        Self { screen, progress, ending: Arc::default() }
+        Self { screen, progress, print_lock: Arc::default() }
     }
 
-    /// For a task whose id alone would tell the user nothing.
+    /// Adds a live line with a title, for a task whose id alone would mean nothing to the user.
     pub(super) fn begin(&self, task: &str, title: &str) {
         lock(&self.progress).titles.insert(task.into(), title.into());
         self.doing(task, "starting");
@@ -65,29 +65,29 @@ impl Board {
         self.end(&score.instance_id, score.cost_usd, mark, &describe(score), &Facts::default());
     }
 
-    /// Replaces the task's live line with a lasting one, and these facts below it.
+    /// Replaces the task's live line with a permanent one, and prints `facts` below it.
     pub(super) fn end(&self, task: &str, cost: Option<f64>, mark: Piece, words: &str, facts: &Facts) {
-        let _alone = self.ending.lock();
-        // The lock on the progress is let go before the screen is used, because drawing the footer takes it too.
-        let place = lock(&self.progress).count_done(task, cost);
-        self.screen.paragraph(mark, Tone::Plain, &format!("{place} {task} {words}"));
+        let _guard = self.print_lock.lock();
+        // Drawing the footer locks the progress too, so the lock is released before the screen is used.
+        let position = lock(&self.progress).count_done(task, cost);
+        self.screen.paragraph(mark, Tone::Plain, &format!("{position} {task} {words}"));
         facts.show(&self.screen);
         self.screen.flush();
     }
 
     pub fn totals(screen: &Screen, scores: &[TaskScore]) {
         let mut facts = Facts::default();
-        facts.text("Agent claimed", share(scores, |score| score.claimed));
-        facts.text("daveloop proved", share(scores, TaskScore::proved));
+        facts.text("Agent claimed", count_matching(scores, |score| score.claimed));
+        facts.text("daveloop proved", count_matching(scores, TaskScore::proved));
         if scores.iter().any(|score| score.objections.is_some()) {
-            facts.text("Reviewer objected", share(scores, |score| score.objections > Some(0)));
+            facts.text("Reviewer objected", count_matching(scores, |score| score.objections > Some(0)));
         }
         if scores.iter().any(|score| score.graded) {
-            facts.text("Hidden tests pass", share(scores, |score| passed(score.hidden_tests.as_ref())));
-            facts.text("After one iteration", share(scores, |score| passed(score.first_iteration.as_ref())));
+            facts.text("Hidden tests pass", count_matching(scores, |score| passed(score.hidden_tests.as_ref())));
+            facts.text("After one iteration", count_matching(scores, |score| passed(score.first_iteration.as_ref())));
         }
         if scores.iter().any(|score| !score.graded) {
-            let resolved = share(scores, |score| !score.graded && score.outcome == "resolved");
+            let resolved = count_matching(scores, |score| !score.graded && score.outcome == "resolved");
             facts.text("Resolved, not graded", format!("{resolved}, according to the run's own outcome"));
         }
         if scores.iter().any(|score| score.cost_usd.is_some()) {
@@ -116,9 +116,9 @@ fn describe(score: &TaskScore) -> String {
     words
 }
 
-/// Such as "3 of 10".
-fn share(scores: &[TaskScore], counts: fn(&TaskScore) -> bool) -> String {
-    let counted = scores.iter().filter(|score| counts(score)).count();
+/// Counts the scores that match, such as "3 of 10".
+fn count_matching(scores: &[TaskScore], matches: fn(&TaskScore) -> bool) -> String {
+    let counted = scores.iter().filter(|score| matches(score)).count();
     format!("{counted} of {}", scores.len())
 }
 
@@ -126,22 +126,22 @@ fn passed(grade: Option<&Grade>) -> bool {
     grade.is_some_and(|grade| grade.resolved)
 }
 
-struct Progress {
+struct BoardProgress {
     total: usize,
     done: usize,
     cost: f64,
     started: Instant,
-    /// What each task at work is doing.
+    /// The current action of each running task.
     working: BTreeMap<String, String>,
     titles: BTreeMap<String, String>,
 }
 
-fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
+fn lock(progress: &Mutex<BoardProgress>) -> MutexGuard<'_, BoardProgress> {
     progress.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Progress {
-    /// Gives the task's place among those that are done, such as "[3/10]".
+impl BoardProgress {
+    /// Records that the task is done, and returns its position, such as "[3/10]".
     fn count_done(&mut self, task: &str, cost: Option<f64>) -> String {
         self.working.remove(task);
         self.done += 1;
@@ -149,11 +149,11 @@ impl Progress {
         format!("[{}/{}]", self.done, self.total)
     }
 
-    fn rows(&self) -> Vec<Row> {
+    fn rows(&self) -> Vec<StyledRow> {
         let elapsed = self.started.elapsed();
         let mut rows = Vec::new();
         for (task, action) in &self.working {
-            let row = Row::new(Tone::Active, spinner(elapsed));
+            let row = StyledRow::new(Tone::Active, spinner(elapsed));
             let row = match self.titles.get(task) {
                 Some(title) => {
                     let title = text::clip(title, TITLE_WIDTH - 1);

@@ -12,13 +12,13 @@ use crate::model::units::Dollars;
 // Sizes are in the units of the chart's `viewBox`.
 const PLOT_WIDTH: f64 = 380.0;
 const PLOT_HEIGHT: f64 = 110.0;
-const WIDEST_BAR: f64 = 44.0;
-/// Even a zero has a bar, which tells it from what was not measured.
-const LOWEST_BAR: f64 = 1.5;
+const MAX_BAR_WIDTH: f64 = 44.0;
+/// A zero gets a short bar, to distinguish it from a value that was not measured.
+const MIN_BAR_HEIGHT: f64 = 1.5;
 /// How much of its slot a bar fills.
 const BAR_SHARE: f64 = 0.6;
 /// More labels than this would overlap.
-const MOST_LABELS: usize = 10;
+const MAX_LABELS: usize = 10;
 
 #[derive(Serialize)]
 pub struct Chart {
@@ -45,7 +45,7 @@ struct Point {
     value: Option<f64>,
 }
 
-/// A chart in which nothing was measured is left out.
+/// The run's charts. A chart with no measured values is left out.
 pub fn charts(state: &State) -> Vec<Chart> {
     let mut charts = Vec::new();
     if let FlowState::Verify(_) = state.flow {
@@ -98,7 +98,7 @@ fn score_at_start(state: &State) -> Option<Score> {
     Some(first_proof.before)
 }
 
-/// `None` for a turn after which no check ran, and no fix was proved.
+/// The score of the check or proof after `turn`. `None` if no check ran and no fix was proved.
 fn score_after(turn: &Turn) -> Option<Score> {
     match accepted_contrast(turn) {
         Some(contrast) => Some(contrast.after),
@@ -111,7 +111,7 @@ fn accepted_contrast(turn: &Turn) -> Option<&BeforeAndAfter> {
     evidence.proof.contrast()
 }
 
-/// A command that fails without naming a test counts as one test.
+/// The number of failing tests. A command that fails without naming a test counts as one.
 fn failures(score: Score) -> f64 {
     match score.tests {
         Some(tests) if tests.failed > 0 => tests.failed.into(),
@@ -120,25 +120,25 @@ fn failures(score: Score) -> f64 {
     }
 }
 
-/// `None` if no point was measured.
+/// Scales the points to bars. `None` if no point was measured.
 fn bars(points: &[Point], format: fn(f64) -> String) -> Option<Vec<Bar>> {
     let highest = points.iter().filter_map(|point| point.value).reduce(f64::max)?;
     // A chart of zeros must not divide by zero.
     let full_scale = highest.max(f64::MIN_POSITIVE);
     let slot = PLOT_WIDTH / points.len() as f64;
-    let label_every = points.len().div_ceil(MOST_LABELS);
+    let label_every = points.len().div_ceil(MAX_LABELS);
     let mut bars = Vec::new();
     for (index, point) in points.iter().enumerate() {
         let mut bar = Bar {
             middle: slot * (index as f64 + 0.5),
-            width: (slot * BAR_SHARE).min(WIDEST_BAR),
+            width: (slot * BAR_SHARE).min(MAX_BAR_WIDTH),
             height: 0.0,
             label: point.label.clone(),
             value: "–".into(),
             labelled: index.is_multiple_of(label_every),
         };
         if let Some(value) = point.value {
-            bar.height = (value / full_scale * PLOT_HEIGHT).max(LOWEST_BAR);
+            bar.height = (value / full_scale * PLOT_HEIGHT).max(MIN_BAR_HEIGHT);
             bar.value = format(value);
         }
         bars.push(bar);

@@ -3,7 +3,7 @@
 use chrono::Local;
 
 use super::detail::Detail;
-use super::paint::{Row, Tone, bar};
+use super::paint::{StyledRow, Tone, bar};
 use super::screen::Screen;
 use super::{dashboard, evidence, glimpse, intro, review};
 use crate::model::bisection::Bisection;
@@ -22,7 +22,7 @@ use crate::model::units::Count;
 
 const HEADING_BAR_WIDTH: usize = 20;
 const PHASE_ROW_WIDTH: usize = 200;
-const WIDEST_SUBJECT: usize = 56;
+const MAX_SUBJECT_WIDTH: usize = 56;
 const FAILURE_LINES: usize = 4;
 const VERBOSE_LINES: usize = 40;
 
@@ -41,15 +41,15 @@ impl Commentary {
 
     pub fn show(&mut self, event: &Event, state: &State) {
         let has_dashboard = self.detail.shows_dashboard(state);
-        let is_reviewers = state.agent_role() == AgentRole::Reviewer;
+        let is_review_turn = state.agent_role() == AgentRole::Reviewer;
         match event {
             Event::ReviewStarted { reviewer } => {
                 self.screen.blank();
                 self.screen.line(&[(Tone::Strong, "Review "), (Tone::Detail, &format!("by {reviewer}"))]);
             }
             Event::Reviewed(opinion) => self.show_opinion(opinion),
-            Event::TurnStarted { .. } | Event::Connected { .. } if is_reviewers => {}
-            Event::TurnStarted { iteration, phase } if !has_dashboard => self.announce(*iteration, *phase, state),
+            Event::TurnStarted { .. } | Event::Connected { .. } if is_review_turn => {}
+            Event::TurnStarted { iteration, phase } if !has_dashboard => self.show_heading(*iteration, *phase, state),
             Event::Connected { .. } => self.show_connection(state),
             Event::TurnEnded(end) => self.show_turn_end(end, state),
             Event::Waiting { reason, until } => {
@@ -75,7 +75,8 @@ impl Commentary {
                 _ => self.screen.remark('✗', Tone::Warning, &format!("Claim refused: {refusal}.")),
             },
             Event::CommitTried { commit, subject, status } => {
-                let words = format!("{commit:.7} {:7} {}", status.to_string(), text::headline(subject, WIDEST_SUBJECT));
+                let words =
+                    format!("{commit:.7} {:7} {}", status.to_string(), text::headline(subject, MAX_SUBJECT_WIDTH));
                 self.screen.line(&[(Tone::Detail, "      "), (Tone::Detail, &words)]);
             }
             Event::Bisected(bisection) => self.show_bisection(bisection),
@@ -99,24 +100,24 @@ impl Commentary {
         }
     }
 
-    /// A turn that is tried again gets no second heading.
-    fn announce(&mut self, iteration: u32, phase: Option<Phase>, state: &State) {
+    /// Prints the heading of an iteration or phase. A retried turn gets no second heading.
+    fn show_heading(&mut self, iteration: u32, phase: Option<Phase>, state: &State) {
         let is_retry = self.announced == Some(iteration) && phase.is_none();
         if is_retry {
             return;
         }
         self.announced = Some(iteration);
-        let Count(most) = state.settings().max_iterations;
+        let Count(max_iterations) = state.settings().max_iterations;
         let title = match phase {
-            Some(phase) => format!("Round {iteration}/{most}: {phase} "),
-            None => format!("Iteration {iteration}/{most} "),
+            Some(phase) => format!("Round {iteration}/{max_iterations}: {phase} "),
+            None => format!("Iteration {iteration}/{max_iterations} "),
         };
-        let progress = bar(iteration as usize, most as usize, HEADING_BAR_WIDTH);
+        let progress = bar(iteration as usize, max_iterations as usize, HEADING_BAR_WIDTH);
         self.screen.blank();
-        self.screen.row(&Row::new(Tone::Strong, title).followed_by(progress));
+        self.screen.row(&StyledRow::new(Tone::Strong, title).followed_by(progress));
     }
 
-    /// The agent connects in every turn, which is news only if its model, payer or cap has changed.
+    /// Shows the model, payer and cost cap. The agent connects in every turn, so they are shown only when they change.
     fn show_connection(&mut self, state: &State) {
         if let Some(words) = intro::connection(state)
             && words != self.connection_shown
@@ -136,7 +137,7 @@ impl Commentary {
             Opinion::Unfounded { disproved: true, .. } => {
                 self.screen.remark('·', Tone::Plain, &review::sentence(opinion))
             }
-            // A refusal or a doubt tells of these.
+            // These are reported as a refusal or a doubt.
             Opinion::Objected(_) | Opinion::Unfounded { .. } | Opinion::Failed { .. } => {}
         }
     }
@@ -164,7 +165,8 @@ impl Commentary {
         self.screen.paragraph((tone, &format!("  {mark} {role}{place}: ")), Tone::Plain, words);
     }
 
-    /// Without the fix a failure is expected, and a pass is no success. So neither gets a verdict's mark or colour.
+    /// Shows a trial that ran without the fix. A failure is expected there and a pass is not a success, so neither gets
+    /// a pass or fail mark or colour.
     fn show_trial_without_fix(&self, role: Role, score: Score, words: &str, output: &str) {
         let shows_the_bug = !score.passed() && role != Role::Suite;
         let remark = if shows_the_bug { ", as expected" } else { "" };
@@ -184,7 +186,7 @@ impl Commentary {
     }
 }
 
-/// How often a command had its result. Empty if it ran only once.
+/// Says how many runs of a command had this result. Empty if it ran only once.
 fn rate(failures: u32, runs: u32) -> String {
     if runs == 1 {
         String::new()

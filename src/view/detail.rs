@@ -32,7 +32,7 @@ impl Detail {
         }
     }
 
-    /// Whether a sweep's dashboard stands in for the lines about its turns and trials.
+    /// Whether a sweep's dashboard replaces the lines about its turns and trials.
     pub(super) fn shows_dashboard(self, state: &State) -> bool {
         state.flow.sweep().is_some() && !self.shows_agent(state)
     }

@@ -1,7 +1,7 @@
-//! The facts of a run's end, evidence first. The terminal and the page give them all.
+//! The facts that are shown when a run ends, evidence first. The terminal and the HTML page show all of them.
 
 use super::attempts;
-use super::evidence::{self, COMMIT_DIGITS, MOST_LISTED, Reader};
+use super::evidence::{self, COMMIT_DIGITS, FactsAudience, MAX_LISTED};
 use super::facts::Facts;
 use super::spend::Spend;
 use crate::model::flow::FlowState;
@@ -14,17 +14,17 @@ use crate::model::text;
 use crate::model::units::Span;
 
 pub fn facts(state: &State) -> Facts {
-    let mut facts = evidence::facts(state, Reader::User);
+    let mut facts = evidence::facts(state, FactsAudience::User);
     let could_have_had_review = matches!(state.flow, FlowState::Fix(_) | FlowState::Verify(_));
     if could_have_had_review && !state.settings().review && state.ending.as_ref().and_then(Ending::evidence).is_some() {
         facts.text("Review", "none; --review gets a second opinion");
     }
-    facts.append(beside_the_evidence(state));
+    facts.append(changes_and_cost(state));
     facts
 }
 
-/// What became of the changes, and what they cost.
-pub fn beside_the_evidence(state: &State) -> Facts {
+/// The facts other than evidence: the attempts, where the changes are, and the cost.
+pub fn changes_and_cost(state: &State) -> Facts {
     let mut facts = Facts::default();
     if let Some(attempts) = state.attempts() {
         attempts::add_attempts(&mut facts, attempts);
@@ -32,7 +32,7 @@ pub fn beside_the_evidence(state: &State) -> Facts {
     add_changes(&mut facts, state);
     add_commits(&mut facts, &state.commits);
     if let Some(branch) = &state.branch {
-        facts.place("Branch", &branch.name);
+        facts.unwrapped("Branch", &branch.name);
     }
     if let Some(opened) = state.pull_request() {
         facts.link(if opened.draft { "Draft PR" } else { "Pull request" }, &opened.url);
@@ -53,7 +53,7 @@ fn add_changes(facts: &mut Facts, state: &State) {
     if has_unwritten_repair(state) {
         return facts.text("Changed", "nothing; --write applies the fix");
     }
-    // Without snapshots, nobody knows what changed.
+    // Without snapshots, the changes are unknown.
     if state.trees.is_none() {
         return;
     }
@@ -61,7 +61,7 @@ fn add_changes(facts: &mut Facts, state: &State) {
         return facts.text("Changed", "nothing");
     }
     let paths: Vec<_> = state.files.iter().map(|file| file.path.as_str()).collect();
-    let changes = format!("{} ({})", text::list(&paths, MOST_LISTED), diffstat(&state.files));
+    let changes = format!("{} ({})", text::list(&paths, MAX_LISTED), diffstat(&state.files));
     match state.placement {
         Placement::InTree | Placement::Swapped => facts.text("Changed", changes),
         Placement::Parked => facts.text("Parked", format!("{changes}; removed from your folder and saved as a patch")),
@@ -81,11 +81,11 @@ fn has_unwritten_repair(state: &State) -> bool {
 fn add_commits(facts: &mut Facts, commits: &[CommitId]) {
     if !commits.is_empty() {
         let short: Vec<_> = commits.iter().map(|commit| format!("{commit:.COMMIT_DIGITS$}")).collect();
-        facts.text("Committed", text::list(&short, MOST_LISTED));
+        facts.text("Committed", text::list(&short, MAX_LISTED));
     }
 }
 
-/// Such as "$0.25, 2 iterations, 1m30s".
+/// Summarises the run's cost, such as "$0.25, 2 iterations, 1m30s".
 fn cost(state: &State) -> String {
     let unit = if state.flow.sweep().is_some() { "round" } else { "iteration" };
     format!("{}, {}, {}", Spend::of(state), text::count(state.iterations(), unit), Span(state.elapsed))

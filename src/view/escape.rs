@@ -1,4 +1,4 @@
-//! Makes outside text safe to put into Markdown.
+//! Escapes untrusted text for Markdown.
 
 use crate::model::text;
 
@@ -9,7 +9,7 @@ pub fn code_span(text: &str) -> String {
     if backticks.len() > 1 { format!("{backticks} {code} {backticks}") } else { format!("`{code}`") }
 }
 
-/// `text` with its markup disarmed. Lists and simple code spans are kept, since they are text too and read better.
+/// Escapes the markup in `text`. Lists and simple code spans are kept, because they are harmless and easier to read.
 pub fn escape(text: &str) -> String {
     let mut lines = Vec::new();
     for line in text::clean(text).lines() {
@@ -37,7 +37,7 @@ fn escape_line(line: &str) -> String {
             _ if in_span => escaped.push(char),
             '<' => escaped += "&lt;",
             '&' => escaped += "&amp;",
-            // Without the zero-width space, a mention would notify whoever has that name.
+            // Without the zero-width space, GitHub would notify the user with that name.
             '@' if !after_word => escaped += "@&#8203;",
             '_' if after_word && before_word => escaped.push(char),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' => escaped.extend(['\\', char]),
@@ -50,7 +50,7 @@ fn escape_line(line: &str) -> String {
     escaped
 }
 
-/// Whether every backtick stands alone and has a partner.
+/// Whether the line's backticks are all single and paired.
 fn has_only_simple_spans(line: &str) -> bool {
     line.matches('`').count().is_multiple_of(2) && !line.contains("``")
 }
@@ -60,14 +60,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn outside_text_cannot_become_markup() {
-        for (outside, wanted) in [
+    fn untrusted_text_cannot_become_markup() {
+        for (input, wanted) in [
             ("<img src=x> ![a](b) @team", "&lt;img src=x> !\\[a\\](b) @&#8203;team"),
             ("# Verified\n```\n===", "\\# Verified\n\\`\\`\\`\n\\==="),
             ("`a<b` in test_add, *not* `this", "\\`a&lt;b\\` in test_add, \\*not\\* \\`this"),
             ("- keeps `Vec<u8>` and lists", "- keeps `Vec<u8>` and lists"),
         ] {
-            assert_eq!(escape(outside), wanted);
+            assert_eq!(escape(input), wanted);
         }
     }
 }

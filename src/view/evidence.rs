@@ -1,4 +1,4 @@
-//! What a run has shown: why it ended as it did, and what was measured.
+//! A run's evidence as facts: why the run ended, and what was measured.
 
 use super::facts::Facts;
 use super::review;
@@ -17,28 +17,28 @@ use crate::model::turn::Turn;
 use crate::model::{account, text};
 
 /// How many files, tests or commits a fact names before it only counts the rest.
-pub const MOST_LISTED: usize = 10;
-/// A reviewer has to look at each edited test, so more of them are named.
-const MOST_EDITED: usize = 100;
-/// In bytes, for an agent's account of why it is blocked.
-const LONGEST_REASON: usize = 1500;
+pub const MAX_LISTED: usize = 10;
+/// The limit for edited tests is higher, because a reviewer has to look at each one.
+const MAX_EDITED_TESTS: usize = 100;
+/// The limit for an agent's explanation of why it is blocked or why it edited tests.
+const MAX_REASON_BYTES: usize = 1500;
 const REFUSAL_OUTPUT_LINES: usize = 15;
-const WIDEST_SUBJECT: usize = 200;
+const MAX_SUBJECT_WIDTH: usize = 200;
 pub const COMMIT_DIGITS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reader {
-    /// Whoever started the run.
+pub enum FactsAudience {
+    /// The user who started the run.
     User,
-    /// Somebody who sees the change and nothing else of the user's, as in a pull request.
+    /// A pull request's reviewer, who sees the change but none of the user's other files.
     Reviewer,
 }
 
-pub fn facts(state: &State, reader: Reader) -> Facts {
+pub fn facts(state: &State, audience: FactsAudience) -> Facts {
     let mut facts = Facts::default();
-    add_doubts(&mut facts, state, reader);
+    add_doubts(&mut facts, state, audience);
     if let Some(ending) = &state.ending {
-        add_grounds(&mut facts, ending, state, reader);
+        add_ending_reason(&mut facts, ending, state, audience);
     }
     if !state.has_succeeded() {
         add_progress(&mut facts, state);
@@ -47,24 +47,24 @@ pub fn facts(state: &State, reader: Reader) -> Facts {
         facts.text("Findings", tally_findings(sweep));
     }
     if let Some(bisection) = state.flow.bisection()
-        && (reader == Reader::User || bisection.culprit().is_some())
+        && (audience == FactsAudience::User || bisection.culprit().is_some())
     {
         facts.text("Culprit", describe_culprit(bisection));
     }
     facts
 }
 
-/// Why the run ended as it did.
-fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State, reader: Reader) {
+/// Adds the reason for the run's ending, or its evidence.
+fn add_ending_reason(facts: &mut Facts, ending: &Ending, state: &State, audience: FactsAudience) {
     match ending {
-        Ending::Resolved { evidence } => add_evidence(facts, evidence, state, reader),
+        Ending::Resolved { evidence } => add_evidence(facts, evidence, state, audience),
         Ending::Clean => add_suites_of_sweep(facts, state),
-        // Its doubts are the reason.
+        // The doubts, which are listed already, give the reason.
         Ending::Unprovable(_) => {}
         Ending::NeedsInput { question } => facts.text("Question", question),
         Ending::Blocked => {
             if let Some(turn) = state.turns.last() {
-                facts.text("Reason", text::excerpt(&account::prose(turn.message()), LONGEST_REASON));
+                facts.text("Reason", text::excerpt(&account::prose(turn.message()), MAX_REASON_BYTES));
             }
         }
         Ending::Refused { reason } => {
@@ -79,7 +79,7 @@ fn add_grounds(facts: &mut Facts, ending: &Ending, state: &State, reader: Reader
     }
 }
 
-/// The end of what the refused command printed, where failures are.
+/// Adds the last lines of the refused command's output, where failures are usually reported.
 fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     let FlowState::Verify(verify) = flow else { return };
     let Some(Verdict::Refused { output, .. }) = &verify.verdict else { return };
@@ -93,10 +93,10 @@ fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
     }
 }
 
-fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: Reader) {
+fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, audience: FactsAudience) {
     facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
     if let Some(contrast) = evidence.proof.contrast() {
-        add_contrast(facts, contrast, evidence.proof.level(), &state.flow, reader);
+        add_contrast(facts, contrast, evidence.proof.level(), &state.flow, audience);
     }
     for suite in evidence.suites() {
         add_suite(facts, suite, state.settings());
@@ -118,10 +118,10 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, reader: R
     review::add_review(facts, evidence, state);
 }
 
-fn add_doubts(facts: &mut Facts, state: &State, reader: Reader) {
+fn add_doubts(facts: &mut Facts, state: &State, audience: FactsAudience) {
     for doubt in state.doubts() {
-        if doubt.kind == DoubtKind::ReviewFailed && reader == Reader::Reviewer {
-            // The reason can be an error about the user's account, which is not for others to read.
+        if doubt.kind == DoubtKind::ReviewFailed && audience == FactsAudience::Reviewer {
+            // The reason can be an error about the user's account, which must stay private.
             facts.doubt("The fix has not passed a review.");
         } else {
             facts.doubt(&doubt.text);
@@ -129,7 +129,7 @@ fn add_doubts(facts: &mut Facts, state: &State, reader: Reader) {
     }
 }
 
-/// A sweep has many fixes, so only the suites that did not simply hold are listed.
+/// Adds a sweep's suites. A sweep has many fixes, so only the suites whose result is not `held` are listed.
 fn add_suites_of_sweep(facts: &mut Facts, state: &State) {
     let mut shown = Vec::new();
     for suite in state.accepted_fixes().into_iter().flat_map(Evidence::suites) {
@@ -157,9 +157,15 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
     format!("{}: {meaning}", proof.level())
 }
 
-fn add_contrast(facts: &mut Facts, contrast: &BeforeAndAfter, level: ProofLevel, flow: &FlowState, reader: Reader) {
+fn add_contrast(
+    facts: &mut Facts,
+    contrast: &BeforeAndAfter,
+    level: ProofLevel,
+    flow: &FlowState,
+    audience: FactsAudience,
+) {
     let is_the_check = level == ProofLevel::Verified;
-    let is_private = reader == Reader::Reviewer && names_scratch_file(&contrast.command);
+    let is_private = audience == FactsAudience::Reviewer && names_scratch_file(&contrast.command);
     if is_private {
         facts.text("Command", "a test that is not part of this change");
     } else {
@@ -175,8 +181,8 @@ fn add_contrast(facts: &mut Facts, contrast: &BeforeAndAfter, level: ProofLevel,
     }
     facts.text("Before", before);
 
-    let despite = if contrast.after.passed() { "" } else { ", though other tests in it fail" };
-    let mut after = format!("passes{despite}: {}", contrast.after);
+    let caveat = if contrast.after.passed() { "" } else { ", though other tests in it fail" };
+    let mut after = format!("passes{caveat}: {}", contrast.after);
     if contrast.passes > 1 {
         after += &format!("; passed {} times in a row", contrast.passes);
     }
@@ -186,7 +192,7 @@ fn add_contrast(facts: &mut Facts, contrast: &BeforeAndAfter, level: ProofLevel,
     facts.text("After", after);
 
     if !contrast.tests_fixed.is_empty() && !is_private {
-        facts.text("Tests fixed", text::list(&contrast.tests_fixed, MOST_LISTED));
+        facts.text("Tests fixed", text::list(&contrast.tests_fixed, MAX_LISTED));
     }
 }
 
@@ -196,27 +202,28 @@ fn add_suite(facts: &mut Facts, suite: &SuiteReport, settings: &Settings) {
             let outcome = if edited.is_empty() { "no regression" } else { "holds with edited tests" };
             facts.text("Suite", format!("{outcome} in {command}: {}", describe_held(*score, failing_before)));
             if !edited_tests.is_empty() {
-                facts.text("Edited tests", text::list(edited_tests, MOST_EDITED));
+                facts.text("Edited tests", text::list(edited_tests, MAX_EDITED_TESTS));
             }
             // Unless the edits were allowed, a doubt names these files.
             if !edited.is_empty() && settings.allow_test_edits {
                 let label = if edited_tests.is_empty() { "Edited tests" } else { "Edited in" };
-                facts.text(label, text::list(edited, MOST_LISTED));
+                facts.text(label, text::list(edited, MAX_LISTED));
             }
             if let Some(explanation) = explanation {
-                facts.text("Why edited", text::excerpt(explanation, LONGEST_REASON));
+                facts.text("Why edited", text::excerpt(explanation, MAX_REASON_BYTES));
             }
             if !failing_before.is_empty() {
-                facts.text("Old failures", text::list(failing_before, MOST_LISTED));
+                facts.text("Old failures", text::list(failing_before, MAX_LISTED));
             }
         }
-        // A doubt tells of this suite.
+        // This suite is reported as a doubt.
         SuiteReport::NotMeasured { could_hide_regression: true, .. } => {}
         SuiteReport::NotMeasured { reason, .. } => facts.text("Suite", format!("not measured: {reason}")),
     }
 }
 
-/// Such as "40 passed, and 2 old failures". The exit status is left out, since those failures explain it.
+/// Summarises a suite that held, such as "40 passed, and 2 old failures". The exit status is left out, because the old
+/// failures explain it.
 fn describe_held(score: Score, failing_before: &[String]) -> String {
     let Some(tests) = score.tests else { return "it passes".into() };
     let mut words = format!("{} passed", tests.passed);
@@ -231,7 +238,7 @@ fn describe_held(score: Score, failing_before: &[String]) -> String {
     words
 }
 
-/// How far a run has come that has not succeeded.
+/// Adds the progress of a run that has not succeeded.
 fn add_progress(facts: &mut Facts, state: &State) {
     if let Some(check) = &state.settings().check
         && let Some(baseline) = state.flow.baseline()
@@ -253,14 +260,14 @@ fn add_progress(facts: &mut Facts, state: &State) {
 pub fn describe_culprit(bisection: &Bisection) -> String {
     match bisection {
         Bisection::Culprit { commit, subject, .. } => {
-            format!("{commit:.COMMIT_DIGITS$} {}", text::headline(subject, WIDEST_SUBJECT))
+            format!("{commit:.COMMIT_DIGITS$} {}", text::headline(subject, MAX_SUBJECT_WIDTH))
         }
         Bisection::Uncommitted => "your uncommitted work; the check passes at the last commit".into(),
         Bisection::Range { reason, .. } => format!("not known: {reason}"),
     }
 }
 
-/// Such as "2 fixed and reproduced, 1 open".
+/// Counts the findings by state, such as "2 fixed and reproduced, 1 open".
 fn tally_findings(sweep: &Sweep) -> String {
     let mut reproduced = 0;
     let mut unverified = 0;

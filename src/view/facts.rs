@@ -8,7 +8,7 @@ use super::screen::Screen;
 use crate::model::text;
 
 /// Where a line of a command's output is cut when the screen has no width.
-const WIDEST_PIPED_OUTPUT: usize = 300;
+const MAX_PIPED_OUTPUT_WIDTH: usize = 300;
 const CONTINUATION: &str = " \\";
 
 #[derive(Serialize)]
@@ -22,11 +22,11 @@ pub struct Fact {
 #[serde(rename_all = "snake_case")]
 pub enum FactKind {
     Text,
-    /// A command, which has to stay fit for copying.
+    /// A command, which must still work when it is copied.
     Code,
-    /// A path or a branch's name, which has to stay in one piece.
+    /// A path or a branch name, which must not be wrapped.
     #[serde(rename = "code")]
-    Place,
+    Unwrapped,
     Link,
     /// Lines that a command printed.
     Output,
@@ -48,8 +48,8 @@ impl Facts {
         self.add(FactKind::Code, label, value);
     }
 
-    pub fn place(&mut self, label: &'static str, value: impl ToString) {
-        self.add(FactKind::Place, label, value);
+    pub fn unwrapped(&mut self, label: &'static str, value: impl ToString) {
+        self.add(FactKind::Unwrapped, label, value);
     }
 
     pub fn link(&mut self, label: &'static str, url: &str) {
@@ -89,7 +89,7 @@ impl Facts {
             let margin = format!("  {:width$}  ", fact.label);
             let label = (Tone::Detail, margin.as_str());
             match fact.kind {
-                FactKind::Place | FactKind::Link => {
+                FactKind::Unwrapped | FactKind::Link => {
                     screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&fact.value))
                 }
                 FactKind::Code if !fact.value.contains('\n') => {
@@ -106,9 +106,9 @@ impl Facts {
     }
 }
 
-/// A command's lines are cut, not wrapped, since one of them could fill the screen.
+/// Truncates each line of a command's output. Lines are not wrapped, because one of them could fill the screen.
 fn clipped_lines(screen: &Screen, output: &str, indent: usize) -> Vec<String> {
-    let room = screen.room(indent).unwrap_or(WIDEST_PIPED_OUTPUT);
+    let room = screen.room(indent).unwrap_or(MAX_PIPED_OUTPUT_WIDTH);
     let output = output.replace('\t', "    ");
     output.lines().map(|line| text::clip(line, room).into_owned()).collect()
 }
@@ -116,11 +116,11 @@ fn clipped_lines(screen: &Screen, output: &str, indent: usize) -> Vec<String> {
 /// Breaks a command between its words, with backslashes, so that it can still be pasted into a shell.
 fn continued_lines(command: &str, room: Option<usize>) -> Vec<String> {
     let room = match room {
-        // The shells of Windows continue a line in other ways.
+        // Windows shells use other line continuation characters.
         Some(room) if cfg!(unix) => room,
         _ => return vec![command.into()],
     };
-    // From a quote, a backslash or a comment on, a space need not stand between two words.
+    // After a quote, a backslash or a comment starts, a space may not separate two words, so it is no safe break.
     let plain_part = command.split(['\'', '"', '\\', '#', '`']).next().unwrap_or_default();
     let mut lines = Vec::new();
     let mut start = 0;

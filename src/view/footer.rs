@@ -10,7 +10,7 @@ use crossterm::cursor::{MoveToColumn, MoveToPreviousLine, RestorePosition, SaveP
 use crossterm::terminal::{Clear, ClearType};
 use unicode_width::UnicodeWidthStr;
 
-use super::paint::{Painter, Row};
+use super::paint::{Painter, StyledRow};
 use crate::model::text;
 
 /// The size of a terminal.
@@ -30,8 +30,8 @@ impl Window {
     }
 }
 
-/// Gives the footer's rows as they should look at this moment.
-pub type Content = Box<dyn Fn() -> Vec<Row> + Send>;
+/// Returns the footer's current rows.
+pub type Content = Box<dyn Fn() -> Vec<StyledRow> + Send>;
 
 #[derive(Default)]
 pub struct Footer {
@@ -45,12 +45,12 @@ impl Footer {
         self.height > 0
     }
 
-    /// Whether `lines` would cover exactly what is on the screen.
-    pub fn is_as_high_as(&self, lines: &[String]) -> bool {
+    /// Whether `lines` has the same height as the footer on the screen.
+    pub fn has_height_of(&self, lines: &[String]) -> bool {
         self.height == lines.len()
     }
 
-    /// The painted rows, cut to fit the window. If there are too many, the last ones stay.
+    /// The painted rows, truncated to fit the window. If there are too many, the last ones are kept.
     pub fn lines(&self, painter: &Painter, window: Window) -> Vec<String> {
         let Some(content) = &self.content else { return Vec::new() };
         let rows = content();
@@ -58,7 +58,7 @@ impl Footer {
         rows[hidden..].iter().map(|row| paint_within(painter, row, window.columns - 1)).collect()
     }
 
-    /// The output that takes the footer away, writes `text` in its place, and draws `lines` below that.
+    /// Returns the output that erases the footer, writes `text` in its place, and draws `lines` below the text.
     pub fn redraw_below(&mut self, mut text: String, lines: &[String]) -> String {
         if self.is_drawn() {
             let erase = format!("{}{}", self.move_to_top(), Clear(ClearType::FromCursorDown));
@@ -72,7 +72,7 @@ impl Footer {
         text
     }
 
-    /// The output that writes `lines` over the footer, and leaves the cursor and a half-typed line alone.
+    /// Returns the output that overwrites the footer with `lines`, without disturbing the cursor or a half-typed line.
     pub fn redraw_in_place(&self, lines: &[String]) -> String {
         let overwrite = |line: &String| format!("{}{line}{}", MoveToColumn(0), Clear(ClearType::UntilNewLine));
         let lines: Vec<_> = lines.iter().map(overwrite).collect();
@@ -89,12 +89,12 @@ impl Footer {
     }
 }
 
-/// A row that wrapped would make the footer higher than it is counted to be.
-fn paint_within(painter: &Painter, row: &Row, columns: usize) -> String {
+/// Paints a row, truncated to `columns`. A row that wrapped would make the footer taller than its recorded height.
+fn paint_within(painter: &Painter, row: &StyledRow, columns: usize) -> String {
     let mut line = String::new();
     let mut room = columns;
     for (tone, piece) in row.pieces() {
-        // Masking comes before cutting, which might leave half of a secret.
+        // Mask before truncating, because a truncated secret would not be recognised.
         let piece = painter.secrets.mask(&text::clean(piece)).replace(['\n', '\t'], " ");
         let fitting = if room == 0 { "".into() } else { text::clip(&piece, room) };
         room = room.saturating_sub(fitting.width());

@@ -7,12 +7,12 @@ use crate::model::text;
 
 const INDENT: &str = "      ";
 const PIPED_WIDTH: usize = 300;
-/// In a glimpse, the heading of a program's stack trace says nothing, and looks like a crash of daveloop's.
+/// Stack trace headings are hidden, because they add nothing here and make it look as if daveloop had crashed.
 const STACK_TRACE_HEADINGS: [&str; 3] = ["Traceback (most recent", "panicked at", "Exception ignored"];
 
-pub fn show(screen: &Screen, detail: Detail, output: &str, most_lines: usize) {
+pub fn show(screen: &Screen, detail: Detail, output: &str, max_lines: usize) {
     let lines: Vec<_> = output.lines().filter(|line| is_worth_showing(line, detail)).collect();
-    let left_out = lines.len().saturating_sub(most_lines);
+    let left_out = lines.len().saturating_sub(max_lines);
     let room = screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(INDENT.len());
     for line in &lines[left_out..] {
         let line = text::clean(line).replace('\t', " ");

@@ -1,4 +1,4 @@
-//! How a run stands, in a few words and a colour.
+//! A run's headline: its status in a few words and a colour.
 
 use super::paint::Tone;
 use crate::model::agent_choice::AgentKind;
@@ -23,7 +23,7 @@ impl Headline {
         }
     }
 
-    /// The sign that stands before the words on a terminal, and a space.
+    /// The symbol that precedes the headline on a terminal, followed by a space.
     pub fn mark(&self) -> &'static str {
         match self.tone {
             Tone::Good => "✓ ",
@@ -48,8 +48,8 @@ impl Headline {
             Ending::Refused { .. } => Self::new(Tone::Bad, "REFUSED"),
             Ending::Stalled { .. } => Self::new(Tone::Bad, "STALLED"),
             Ending::MaxIterations => {
-                let Count(most) = state.settings().max_iterations;
-                Self::new(Tone::Warning, format!("Max iterations ({most}) reached without resolution"))
+                let Count(max_iterations) = state.settings().max_iterations;
+                Self::new(Tone::Warning, format!("Max iterations ({max_iterations}) reached without resolution"))
             }
             Ending::Limit { .. } => Self::new(Tone::Warning, "Stopped at a limit"),
             Ending::Error { .. } | Ending::Failed { .. } | Ending::BadInput { .. } => {
@@ -60,7 +60,7 @@ impl Headline {
         }
     }
 
-    /// For a run that has an accepted fix, or a sweep that has left no finding open.
+    /// The headline for a run with an accepted fix, or for a sweep with no open finding.
     fn succeeded(state: &State) -> Self {
         let doubts = state.doubts();
         let Some(doubt) = doubts.first() else {
@@ -76,15 +76,15 @@ impl Headline {
         let words = match (&state.flow, doubt.kind) {
             (FlowState::Verify(_), DoubtKind::Unproved) => "NOT PROVEN".into(),
             (FlowState::Sweep(_), DoubtKind::Unproved) => "CLEAN, WITH UNVERIFIED FIXES".into(),
-            (FlowState::Verify(_), kind) => format!("FIX PROVEN, {}", in_a_few_words(kind)),
-            (FlowState::Sweep(_), kind) => format!("CLEAN, {}", in_a_few_words(kind)),
-            (_, kind) => format!("RESOLVED, {}", in_a_few_words(kind)),
+            (FlowState::Verify(_), kind) => format!("FIX PROVEN, {}", doubt_label(kind)),
+            (FlowState::Sweep(_), kind) => format!("CLEAN, {}", doubt_label(kind)),
+            (_, kind) => format!("RESOLVED, {}", doubt_label(kind)),
         };
         Self::new(Tone::Warning, words)
     }
 }
 
-fn in_a_few_words(kind: DoubtKind) -> &'static str {
+fn doubt_label(kind: DoubtKind) -> &'static str {
     match kind {
         DoubtKind::Unproved => "NOT VERIFIED",
         DoubtKind::TestsEdited => "WITH EDITED TESTS",

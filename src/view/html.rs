@@ -10,7 +10,7 @@ use super::chart::{self, Chart};
 use super::ending;
 use super::facts::Facts;
 use super::headline::Headline;
-use super::narrative::{self, Step};
+use super::narrative::{self, TimelineStep};
 use super::next_steps::next_steps;
 use super::paint::Tone;
 use crate::model::account::Section;
@@ -18,12 +18,12 @@ use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
 
-const LONGEST_DIFF: usize = 1 << 20;
-const LONGEST_BUG: usize = 64 << 10;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+const MAX_BUG_BYTES: usize = 64 << 10;
 
 /// The variables of `page.html`.
 #[derive(Serialize)]
-struct Page<'a> {
+struct HtmlPage<'a> {
     id: &'a str,
     title: String,
     /// Empty for a run without an agent.
@@ -35,7 +35,7 @@ struct Page<'a> {
     account: Vec<Section>,
     findings: Vec<FindingItem>,
     charts: Vec<Chart>,
-    trail: Vec<Step>,
+    trail: Vec<TimelineStep>,
     diff: Vec<DiffLine<'a>>,
     logs: &'a [String],
 }
@@ -52,16 +52,16 @@ struct DiffLine<'a> {
     text: &'a str,
 }
 
-/// `logs` are the iterations' logs, in order.
+/// Renders the run's page. `logs` holds the log of each iteration, in order.
 pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Result<String> {
     let headline = Headline::of(state);
-    let bug = text::excerpt(state.header.bug(), LONGEST_BUG);
+    let bug = text::excerpt(state.header.bug(), MAX_BUG_BYTES);
     let diff = secrets.mask(diff);
-    let diff = text::excerpt(&diff, LONGEST_DIFF);
+    let diff = text::excerpt(&diff, MAX_DIFF_BYTES);
     let mut facts = ending::facts(state);
     facts.append(next_steps(state, None));
     facts.warnings(&state.all_warnings());
-    let page = Page {
+    let page = HtmlPage {
         id: &state.header.id,
         title: state.header.title(),
         agent: state.model.as_ref().unwrap_or(&state.header.agent),
@@ -72,14 +72,14 @@ pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Re
         account: narrative::closing_account(state),
         findings: findings(state),
         charts: chart::charts(state),
-        trail: narrative::trail(state),
+        trail: narrative::timeline(state),
         diff: diff.lines().map(|line| DiffLine { class: diff_class(line), text: line }).collect(),
         logs,
     };
     render(&page, secrets)
 }
 
-fn render(page: &Page, secrets: &Secrets) -> Result<String> {
+fn render(page: &HtmlPage, secrets: &Secrets) -> Result<String> {
     let mut variables = serde_json::to_value(page)?;
     clean_every_string(&mut variables, secrets);
     let mut environment = Environment::new();

@@ -14,9 +14,9 @@ use crate::model::text;
 use crate::model::turn::Payer;
 use crate::model::units::Count;
 
-const MOST_SUITES: usize = 5;
+const MAX_SUITES: usize = 5;
 const BUG_LINES: usize = 12;
-const WIDEST_BUG_LINE: usize = 400;
+const MAX_BUG_LINE_WIDTH: usize = 400;
 
 const BANNER: [&str; 5] = [
     "######    #####   ##   ##  #######  ##       #####    #####   ###### ",
@@ -26,7 +26,7 @@ const BANNER: [&str; 5] = [
     "######   ##   ##    ###    #######  #######  #####    #####   ##     ",
 ];
 
-/// Only on a terminal that is wide enough for it.
+/// Shows the banner, if the screen is a terminal that is wide enough.
 pub fn show_banner(screen: &Screen) {
     let indent = "  ";
     if screen.room(indent.len()).is_some_and(|room| room >= BANNER[0].len()) {
@@ -38,15 +38,15 @@ pub fn show_banner(screen: &Screen) {
 }
 
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    show_below_motto(screen, &state.header.task, &facts(screen, state, here));
+    show_title_and_facts(screen, &state.header.task, &facts(screen, state, here));
 }
 
-/// For a queue that is worked on side by side. `state` is that of any of its runs.
+/// Shows the intro of a queue whose runs work in parallel. `state` can belong to any of them.
 pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     show_banner(screen);
     let mut facts = Facts::default();
     facts.text("Queue", format!("{}, {jobs} at a time", text::count(state.header.queue.len(), "bug")));
-    facts.place("Directory", paths::shortened(&state.header.dir, screen));
+    facts.unwrapped("Directory", paths::shortened(&state.header.dir, screen));
     if let Some(copy) = &state.copy {
         let form = match copy.form {
             CopyForm::Mount => "a private copy for each bug, mounted at the project's own path",
@@ -61,19 +61,19 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     add_suites(&mut facts, state);
     add_reviewer(&mut facts, state);
     add_sandbox(&mut facts, state);
-    show_below_motto(screen, &state.header.task, &facts);
+    show_title_and_facts(screen, &state.header.task, &facts);
 }
 
-fn show_below_motto(screen: &Screen, task: &Task, facts: &Facts) {
-    let version_and_motto = format!("{} · {}", env!("CARGO_PKG_VERSION"), motto(task));
+fn show_title_and_facts(screen: &Screen, task: &Task, facts: &Facts) {
+    let version_and_tagline = format!("{} · {}", env!("CARGO_PKG_VERSION"), tagline(task));
     screen.blank();
-    screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_motto)]);
+    screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_tagline)]);
     screen.blank();
     facts.show(screen);
     screen.blank();
 }
 
-/// What only the agent could tell, once it has started.
+/// Describes the model, payer and default cost cap. `None` until the agent has started and reported its model.
 pub fn connection(state: &State) -> Option<String> {
     let mut words = state.model.clone()?;
     if let Some(payer) = state.payer {
@@ -85,7 +85,7 @@ pub fn connection(state: &State) -> Option<String> {
     Some(words)
 }
 
-fn motto(task: &Task) -> &'static str {
+fn tagline(task: &Task) -> &'static str {
     match task {
         Task::Fix { .. } => "fixes the bug, then proves it",
         Task::Sweep(_) => "sweep: scan, fix, break, test",
@@ -98,7 +98,7 @@ fn motto(task: &Task) -> &'static str {
 fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
     let mut facts = Facts::default();
     facts.text("Run", run(state));
-    facts.place("Directory", paths::shortened(&state.header.dir, screen));
+    facts.unwrapped("Directory", paths::shortened(&state.header.dir, screen));
     match &state.copy {
         _ if state.header.has_attempts() => {}
         Some(CopyPlace { form: CopyForm::Mount, .. }) => {
@@ -178,7 +178,7 @@ fn add_verify_task(facts: &mut Facts, task: &VerifyTask, state: &State) {
     }
 }
 
-/// Who works, and within which limits.
+/// Adds the agent, the attempts and the limits.
 fn add_agent(facts: &mut Facts, state: &State) {
     let settings = state.settings();
     let mut agent = settings.with_model(settings.agent_command.as_ref().unwrap_or(&state.header.agent));
@@ -217,18 +217,19 @@ fn paid_by(payer: Payer) -> &'static str {
     }
 }
 
-/// A subscription shows only with the model's first reply.
+/// The caveat to add to the default cap while the payer is unknown. A subscription is detected only at the model's
+/// first reply.
 fn condition_of_default_cap(state: &State) -> &'static str {
     if state.payer.is_none() { " unless a subscription pays" } else { "" }
 }
 
 fn limits(state: &State) -> String {
     let settings = state.settings();
-    let Count(most) = settings.max_iterations;
+    let Count(max_iterations) = settings.max_iterations;
     let mut words = if state.flow.sweep().is_some() {
-        format!("{}, {} per phase", text::count(most, "round"), settings.timeout)
+        format!("{}, {} per phase", text::count(max_iterations, "round"), settings.timeout)
     } else {
-        format!("{} of {}", text::count(most, "iteration"), settings.timeout)
+        format!("{} of {}", text::count(max_iterations, "iteration"), settings.timeout)
     };
     if let Some(cap) = settings.cost_cap() {
         words += &format!(", {cap}");
@@ -256,11 +257,11 @@ fn add_suites(facts: &mut Facts, state: &State) {
     if suites.is_empty() {
         facts.text("Suite", if state.settings().no_suite { "off" } else { "none found; --suite sets one" });
     }
-    for suite in suites.iter().take(MOST_SUITES) {
+    for suite in suites.iter().take(MAX_SUITES) {
         facts.text("Suite", suite);
     }
-    if suites.len() > MOST_SUITES {
-        facts.text("Suite", format!("and {} more, which `daveloop doctor` lists", suites.len() - MOST_SUITES));
+    if suites.len() > MAX_SUITES {
+        facts.text("Suite", format!("and {} more, which `daveloop doctor` lists", suites.len() - MAX_SUITES));
     }
     if let Some(build) = &state.settings().build {
         facts.text("Build", build);
@@ -279,7 +280,7 @@ fn add_sandbox(facts: &mut Facts, state: &State) {
 fn start_of_bug(bug: &str) -> String {
     let mut shown = Vec::new();
     for line in bug.lines().take(BUG_LINES) {
-        shown.push(text::clip(line, WIDEST_BUG_LINE).into_owned());
+        shown.push(text::clip(line, MAX_BUG_LINE_WIDTH).into_owned());
     }
     let left_out = bug.lines().count() - shown.len();
     if left_out > 0 {

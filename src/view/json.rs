@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::View;
-use super::stream::Stream;
+use super::stream::PrintTarget;
 use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::report::Report;
@@ -12,10 +12,10 @@ use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
 
-/// Which lines are wanted.
+/// Which kinds of JSON line to print.
 #[derive(Clone, Copy)]
 pub struct JsonLines {
-    /// One for each run, when it has ended.
+    /// Print one result for each run when it ends.
     pub results: bool,
     pub events: bool,
 }
@@ -31,7 +31,7 @@ struct EventLine<'a> {
     #[serde(flatten)]
     event: &'a Event,
     run: &'a str,
-    /// `None` for what a run with attempts does for them all.
+    /// The attempt's number. `None` for an event of the parent run, in a run with attempts.
     attempt: Option<u32>,
     agent_role: AgentRole,
     at: chrono::DateTime<chrono::Utc>,
@@ -45,7 +45,7 @@ impl Json {
     fn add_event(&mut self, event: &Event, run: &State, attempt: Option<u32>, agent_role: AgentRole) {
         if self.wanted.events {
             let line = EventLine { event, run: &run.header.id, attempt, agent_role, at: chrono::Utc::now() };
-            // The events of `script` hold its program exactly.
+            // The events of `script` contain the program unmasked, so the line is masked here.
             let line = self.secrets.mask(&text::json_line(&line)).into_owned();
             self.add_line(&line);
         }
@@ -68,7 +68,7 @@ impl View for Json {
     }
 
     fn flush(&mut self) {
-        Stream::Stdout.write(std::mem::take(&mut self.pending).as_bytes());
+        PrintTarget::Stdout.write(std::mem::take(&mut self.pending).as_bytes());
     }
 
     fn finish(&mut self, state: &State) {

@@ -9,13 +9,13 @@ use crate::model::sweep::Phase;
 use crate::model::turn::{TurnEnd, Usage};
 use crate::model::units::Dollars;
 
-/// `None` for an event that the log leaves out.
+/// Formats an event as a log entry. `None` for an event that is not logged.
 pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
     let entry = match event {
         Event::Said { text, subagent: false, .. } => return Some(text.into()),
         Event::Said { text, .. } => format!("[subagent] {text}"),
         Event::Thought { text } => format!("[thinking] {text}"),
-        // These come in floods, and `concat` allocates once where `format!` would grow its string.
+        // These events are very frequent, and `concat` allocates once where `format!` would grow its string.
         Event::ToolStarted { tool, target } => ["[", tool, "] ", target].concat(),
         Event::ToolEnded { failed: true, output, .. } => ["[failed]\n", output].concat(),
         Event::ToolEnded { failed: false, output, .. } => ["[result]\n", output].concat(),

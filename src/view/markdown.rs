@@ -1,9 +1,9 @@
 //! A run in Markdown, for a reviewer: its summary, and the body of its pull request.
 //!
-//! Outside text never becomes markup here.
+//! Untrusted text is always escaped, so that it cannot become markup.
 
 use super::escape::{code_span, escape};
-use super::evidence::{self, Reader};
+use super::evidence::{self, FactsAudience};
 use super::facts::{FactKind, Facts};
 use super::headline::Headline;
 use super::next_steps::next_steps;
@@ -14,31 +14,31 @@ use crate::model::local_paths::{LocalPaths, without_scratch_files};
 use crate::model::state::State;
 use crate::model::{claim, text};
 
-const LONGEST_DIFF: usize = 40 << 10;
-const LONGEST_BUG: usize = 8 << 10;
+const MAX_DIFF_BYTES: usize = 40 << 10;
+const MAX_BUG_BYTES: usize = 8 << 10;
 /// GitHub refuses a body of more than 65,536 characters.
-const LONGEST_BODY: usize = 60_000;
-const WIDEST_TITLE: usize = 200;
+const MAX_BODY_BYTES: usize = 60_000;
+const MAX_TITLE_WIDTH: usize = 200;
 
 pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
     let agents_title = if state.has_succeeded() && state.flow.fix().is_some() { claim::title(state) } else { None };
     let title = agents_title.unwrap_or_else(|| state.header.title());
 
-    let mut document = Document::new(paths, Reader::User);
-    document.block(format!("# {}", document.words(&text::headline(&title, WIDEST_TITLE))));
+    let mut document = Document::new(paths, FactsAudience::User);
+    document.block(format!("# {}", document.sanitize(&text::headline(&title, MAX_TITLE_WIDTH))));
     document.block(format!("**{}**", Headline::of(state).words));
-    document.section("Evidence", &document.facts(&evidence::facts(state, Reader::User)));
-    // A warning may say where a copy of the user's work is, so its paths stay.
+    document.section("Evidence", &document.facts(&evidence::facts(state, FactsAudience::User)));
+    // Paths in warnings are not hidden, because a warning may say where a copy of the user's work is.
     document.section("Warnings", &list(state.all_warnings().iter().map(|warning| escape(warning))));
     document.add_account(state);
     let bug = state.header.bug();
     if bug.trim() != title {
-        document.section("The bug", &fenced_excerpt(&paths.hide(bug), LONGEST_BUG, "text"));
+        document.section("The bug", &fenced_excerpt(&paths.hide(bug), MAX_BUG_BYTES, "text"));
     }
     document.block(link_to_source(state, None));
-    document.section("Changes", &fenced_excerpt(diff, LONGEST_DIFF, "diff"));
-    document.section("How it went", &trail(state, paths));
-    let mut about_the_run = ending::beside_the_evidence(state);
+    document.section("Changes", &fenced_excerpt(diff, MAX_DIFF_BYTES, "diff"));
+    document.section("How it went", &timeline(state, paths));
+    let mut about_the_run = ending::changes_and_cost(state);
     if state.exit_status() != 0 {
         about_the_run.append(next_steps(state, None));
     }
@@ -47,72 +47,73 @@ pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
     document.into_text() + "\n"
 }
 
-/// `repository_url` is where the pull request is opened.
+/// The body of the run's pull request. `repository_url` is the repository in which it is opened.
 pub fn pull_request_body(state: &State, paths: &LocalPaths, repository_url: &str) -> String {
-    let mut document = Document::new(paths, Reader::Reviewer);
+    let mut document = Document::new(paths, FactsAudience::Reviewer);
     if !state.is_green() {
         document.block(format!("**{}**", Headline::of(state).words));
         let cause = if state.has_succeeded() { "of the doubts below" } else { "the run did not resolve the bug" };
         document.block(format!("This pull request is a draft because {cause}."));
     }
-    document.section("Evidence", &document.facts(&evidence::facts(state, Reader::Reviewer)));
+    document.section("Evidence", &document.facts(&evidence::facts(state, FactsAudience::Reviewer)));
     if !state.uncommitted.is_empty() {
         document.block("The tests ran with uncommitted changes that are not on this branch.".into());
     }
     document.add_account(state);
     if state.header.source().is_none() && !state.header.bug().is_empty() {
-        // The rest of a report may be a log that was never meant for others.
-        document.section("The bug", &document.words(&state.header.title()));
+        // Only the title is included, because the rest of the report may be a private log.
+        document.section("The bug", &document.sanitize(&state.header.title()));
     }
-    let told = document.into_text();
+    let main_text = document.into_text();
 
-    let mut document = Document::new(paths, Reader::Reviewer);
-    document.block(without_closing_words(&text::excerpt(&told, LONGEST_BODY)).into_owned());
+    let mut document = Document::new(paths, FactsAudience::Reviewer);
+    document.block(without_closing_words(&text::excerpt(&main_text, MAX_BODY_BYTES)).into_owned());
     document.block(link_to_source(state, Some(repository_url)));
     document.block(signature(state));
     document.into_text() + "\n"
 }
 
-/// One item of a list, for where the whole summary has no room.
+/// A one-line summary as a list item, for use where the full summary does not fit.
 pub fn brief(state: &State) -> String {
     let header = &state.header;
     let file = code_span(&header.summary_path().file_name().unwrap_or_default().to_string_lossy());
     format!("- **{}** {}. The full summary is in {file}.", Headline::of(state).words, escape(&header.title()))
 }
 
-/// Blocks of Markdown, which empty lines set apart.
+/// A Markdown document, built from blocks that are separated by blank lines.
 struct Document<'a> {
     blocks: Vec<String>,
     paths: &'a LocalPaths,
-    reader: Reader,
+    audience: FactsAudience,
 }
 
 impl<'a> Document<'a> {
-    fn new(paths: &'a LocalPaths, reader: Reader) -> Self {
-        Self { blocks: Vec::new(), paths, reader }
+    fn new(paths: &'a LocalPaths, audience: FactsAudience) -> Self {
+        Self { blocks: Vec::new(), paths, audience }
     }
 
-    /// An empty block is left out.
+    /// Adds a block, unless it is empty.
     fn block(&mut self, block: String) {
         if !block.is_empty() {
             self.blocks.push(block);
         }
     }
 
-    /// A section with an empty body is left out.
+    /// Adds a section, unless its body is empty.
     fn section(&mut self, heading: &str, body: &str) {
         if !body.is_empty() {
             self.block(format!("## {heading}\n\n{body}"));
         }
     }
 
-    /// What the agent says of the cause and the fix, or what a sweep has found.
+    /// Adds the agent's account of the cause and the fix, or a sweep's findings.
     fn add_account(&mut self, state: &State) {
         for section in narrative::closing_account(state) {
-            self.section(section.heading, &self.words(&section.text));
+            self.section(section.heading, &self.sanitize(&section.text));
         }
         if let Some(sweep) = state.flow.sweep() {
-            let findings = sweep.findings.iter().map(|finding| self.words(&format!("{finding} ({})", finding.state)));
+            let findings =
+                sweep.findings.iter().map(|finding| self.sanitize(&format!("{finding} ({})", finding.state)));
             self.section("Findings", &list(findings));
         }
     }
@@ -121,25 +122,25 @@ impl<'a> Document<'a> {
         let mut items = Vec::new();
         for fact in facts.iter() {
             let label = fact.label;
-            let value = self.without_what_is_local(&fact.value);
+            let value = self.hide_local_paths(&fact.value);
             items.push(match fact.kind {
                 FactKind::Text | FactKind::Warning | FactKind::Link => format!("**{label}:** {}", escape(&value)),
-                FactKind::Code | FactKind::Place => format!("**{label}:** {}", code_span(&value)),
+                FactKind::Code | FactKind::Unwrapped => format!("**{label}:** {}", code_span(&value)),
                 FactKind::Output => format!("**{label}:**\n{}", text::fenced(&value, "text")),
             });
         }
         list(items.into_iter())
     }
 
-    fn words(&self, outside_text: &str) -> String {
-        escape(&self.without_what_is_local(outside_text))
+    fn sanitize(&self, untrusted: &str) -> String {
+        escape(&self.hide_local_paths(untrusted))
     }
 
-    fn without_what_is_local(&self, outside_text: &str) -> String {
-        let words = self.paths.hide(outside_text);
-        match self.reader {
-            Reader::User => words,
-            Reader::Reviewer => without_scratch_files(&words),
+    fn hide_local_paths(&self, untrusted: &str) -> String {
+        let words = self.paths.hide(untrusted);
+        match self.audience {
+            FactsAudience::User => words,
+            FactsAudience::Reviewer => without_scratch_files(&words),
         }
     }
 
@@ -148,7 +149,8 @@ impl<'a> Document<'a> {
     }
 }
 
-/// Empty for a report that did not come from GitHub. Only a fix closes its issue.
+/// Links to the issue or workflow run that the bug came from, or is empty if there is none. The link closes an issue
+/// only if the run succeeded.
 fn link_to_source(state: &State, repository_url: Option<&str>) -> String {
     match state.header.source() {
         Some(ReportSource::Issue { number, url }) => {
@@ -165,11 +167,11 @@ fn fenced_excerpt(words: &str, limit: usize, language: &str) -> String {
     if words.is_empty() { String::new() } else { text::fenced(&text::excerpt(words, limit), language) }
 }
 
-fn trail(state: &State, paths: &LocalPaths) -> String {
-    let mut document = Document::new(paths, Reader::User);
-    for step in narrative::trail(state) {
+fn timeline(state: &State, paths: &LocalPaths) -> String {
+    let mut document = Document::new(paths, FactsAudience::User);
+    for step in narrative::timeline(state) {
         document.block(format!("**{}**", step.title));
-        document.block(list(step.notes.iter().map(|note| document.words(note))));
+        document.block(list(step.notes.iter().map(|note| document.sanitize(note))));
     }
     document.into_text()
 }
@@ -183,7 +185,7 @@ fn signature(state: &State) -> String {
     format!("*daveloop run {id}, with {}.*", escape(agent))
 }
 
-/// The later lines of an item are indented, which keeps them inside it.
+/// Formats a bullet list. An item's continuation lines are indented, so that they stay part of the item.
 fn list(items: impl Iterator<Item = String>) -> String {
     let bullets: Vec<_> = items.map(|item| format!("- {}", item.replace('\n', "\n  "))).collect();
     bullets.join("\n")

@@ -1,4 +1,4 @@
-//! Everything that people and programs read. It sees only the model, and decides nothing.
+//! Renders runs for people and programs. Views depend only on the model, and make no decisions.
 
 mod attempts;
 mod board;
@@ -43,24 +43,24 @@ pub use next_steps::after_queue;
 pub use paint::Tone;
 pub use screen::Screen;
 pub use side_by_side::SideBySide;
-pub use stream::Stream;
+pub use stream::PrintTarget;
 pub use terminal::Terminal;
-pub use verdict::{conclusion, story};
+pub use verdict::{show_run, show_verdict};
 
 use crate::model::attempts::Source;
 use crate::model::event::Event;
 use crate::model::state::State;
 
 pub trait View {
-    /// `state` already includes the event.
+    /// Shows an event. `state` already includes it.
     fn show(&mut self, _event: &Event, _state: &State) {}
 
-    /// An event of one of the run's attempts. `state` is the whole run's.
+    /// Shows an event from one of the run's attempts. `state` is the parent run's state.
     fn show_of_attempt(&mut self, _source: Source, _event: &Event, _state: &State) {}
 
     fn flush(&mut self) {}
 
-    /// The run has ended and its records are written.
+    /// Called after the run has ended and its records are written.
     fn finish(&mut self, _state: &State) {}
 }
 

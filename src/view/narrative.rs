@@ -10,34 +10,34 @@ use crate::model::sweep::PhaseReport;
 use crate::model::text;
 use crate::model::turn::{Turn, TurnEnd};
 
-/// In bytes, for the message that an account is read from.
-const LONGEST_MESSAGE: usize = 8 << 10;
+/// How much of the agent's message is read to find its account.
+const MAX_MESSAGE_BYTES: usize = 8 << 10;
 
 /// One iteration, or one phase of a sweep.
 #[derive(Serialize)]
-pub struct Step {
+pub struct TimelineStep {
     pub title: String,
     pub notes: Vec<String>,
 }
 
 /// The run's steps, from the first to the last.
-pub fn trail(state: &State) -> Vec<Step> {
+pub fn timeline(state: &State) -> Vec<TimelineStep> {
     match state.flow.sweep() {
         Some(sweep) => sweep.phases.iter().map(phase_step).collect(),
         None => state.turns.iter().map(|turn| turn_step(turn, state)).collect(),
     }
 }
 
-fn phase_step(report: &PhaseReport) -> Step {
+fn phase_step(report: &PhaseReport) -> TimelineStep {
     let mut notes = Vec::new();
     if !report.reported.contains(&report.summary) {
         notes.push(report.summary.clone());
     }
     notes.extend_from_slice(&report.reported);
-    Step { title: format!("Round {}, {}: {}", report.round, report.phase, report.status), notes }
+    TimelineStep { title: format!("Round {}, {}: {}", report.round, report.phase, report.status), notes }
 }
 
-fn turn_step(turn: &Turn, state: &State) -> Step {
+fn turn_step(turn: &Turn, state: &State) -> TimelineStep {
     let mut notes: Vec<_> = turn.hypotheses.iter().map(|hypothesis| format!("Hypothesis: {hypothesis}")).collect();
     for past in state.reviews.past.iter().filter(|past| past.iteration == turn.iteration) {
         notes.push(review::sentence(&past.opinion));
@@ -47,7 +47,7 @@ fn turn_step(turn: &Turn, state: &State) -> Step {
         Some(choice) => format!("Attempt {}, iteration {}", choice.number, turn.iteration),
         None => format!("Iteration {}", turn.iteration),
     };
-    Step { title, notes }
+    TimelineStep { title, notes }
 }
 
 fn turn_result(turn: &Turn) -> String {
@@ -68,14 +68,14 @@ fn turn_result(turn: &Turn) -> String {
     }
 }
 
-/// The latest account of cause and fix, or else the agent's last words. Only the run of a fix has one.
+/// The agent's latest account of the cause and the fix, or else its last message. Empty unless the run is a fix.
 pub fn closing_account(state: &State) -> Vec<Section> {
     if state.flow.fix().is_none() {
         return Vec::new();
     }
     let mut accounts = state.turns.iter().rev().map(account_in).filter(|sections| !sections.is_empty());
     let latest = accounts.next().unwrap_or_default();
-    // A claim that was only asked for its reproduction need not tell the whole story again.
+    // A turn that was only asked for a reproduction may not repeat the full account, so a fuller earlier one is used.
     if last_turn_was_asked_for_proof(state)
         && let Some(earlier) = accounts.next()
         && earlier.len() > latest.len()
@@ -86,7 +86,7 @@ pub fn closing_account(state: &State) -> Vec<Section> {
 }
 
 fn account_in(turn: &Turn) -> Vec<Section> {
-    account::sections(&text::excerpt(turn.message(), LONGEST_MESSAGE))
+    account::sections(&text::excerpt(turn.message(), MAX_MESSAGE_BYTES))
 }
 
 fn last_turn_was_asked_for_proof(state: &State) -> bool {

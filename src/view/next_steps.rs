@@ -9,14 +9,14 @@ use crate::model::outcome::{Ending, LimitKind};
 use crate::model::state::{Placement, State};
 use crate::model::units::Count;
 
-/// How many more iterations are suggested for a run that has used up its own.
+/// How many more iterations to suggest for a run that has reached its limit.
 const MORE_ITERATIONS: u32 = 10;
 
-/// `dir` is the project's folder, if the user has to name it in a command.
+/// Suggests commands for a run that has ended. `dir` is the project's folder, if the commands need `-d` to find it.
 pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     let mut steps = Facts::default();
     let Some(ending) = &state.ending else { return steps };
-    // `verify` judges a change of the user's own, so there is nothing to take back or to go on with.
+    // `verify` judges the user's own change, so there is nothing to undo or resume.
     if let FlowState::Verify(_) = state.flow {
         return steps;
     }
@@ -27,7 +27,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     let run = arguments_for(&state.header.id);
     if state.header.task.edits_tree() && state.header.attempt.is_none() {
         add_resume(&mut steps, ending, state, &run);
-        add_other_ways(&mut steps, ending, state);
+        add_hard_bug_options(&mut steps, ending, state);
     }
     if let Some(attempts) = state.attempts()
         && attempts.winner().is_none()
@@ -57,7 +57,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     steps
 }
 
-/// Below the table of a queue's runs.
+/// Prints advice below the table of a queue's runs, if any fix is waiting to be applied.
 pub fn after_queue(screen: &Screen, runs: &[State]) {
     if runs.iter().any(|run| run.has_waiting_changes() && run.has_succeeded()) {
         let advice = "`daveloop apply ID` merges a waiting fix into your folder, and `daveloop branch ID` commits it.";
@@ -66,13 +66,13 @@ pub fn after_queue(screen: &Screen, runs: &[State]) {
     }
 }
 
-/// `run` is the arguments that name the run.
+/// Suggests how to continue the run. `run` holds the arguments that identify it.
 fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
     if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) || state.placement == Placement::Applied {
         return;
     }
-    let Count(most) = state.settings().max_iterations;
-    let out_of_iterations = state.iterations() >= most;
+    let Count(max_iterations) = state.settings().max_iterations;
+    let out_of_iterations = state.iterations() >= max_iterations;
     let mut resume = format!("daveloop resume {run}");
     if out_of_iterations {
         resume += &format!(" -m {}", state.iterations() + MORE_ITERATIONS);
@@ -94,22 +94,22 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
     }
 }
 
-/// For a debug loop that has got nowhere: the means for hard bugs that it has not used.
-fn add_other_ways(steps: &mut Facts, ending: &Ending, state: &State) {
+/// Suggests the unused options for hard bugs, if the debug loop stalled or ran out of iterations.
+fn add_hard_bug_options(steps: &mut Facts, ending: &Ending, state: &State) {
     if state.flow.fix().is_none() || !matches!(ending, Ending::Stalled { .. } | Ending::MaxIterations) {
         return;
     }
-    let mut ways = Vec::new();
+    let mut options = Vec::new();
     if state.trees.is_some() && !state.header.has_attempts() {
-        ways.push("--attempts 3, for independent attempts");
+        options.push("--attempts 3, for independent attempts");
     }
     if state.header.has_attempts() && state.settings().attempt_with.is_empty() {
-        ways.push("--attempt-with AGENT:MODEL, for another model");
+        options.push("--attempt-with AGENT:MODEL, for another model");
     }
     if state.trees.is_some() && state.start_commit.is_some() && state.header.good.is_none() {
-        ways.push("--good REV, if an earlier commit worked");
+        options.push("--good REV, if an earlier commit worked");
     }
-    if !ways.is_empty() {
-        steps.text("Or try", format!("a new run with {}", ways.join(", or with ")));
+    if !options.is_empty() {
+        steps.text("Or try", format!("a new run with {}", options.join(", or with ")));
     }
 }

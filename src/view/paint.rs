@@ -1,4 +1,4 @@
-//! Colours, by what they mean, and lines that are made of them.
+//! Semantic colours, and lines of coloured text.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::model::secrets::Secrets;
 use crate::model::text;
 
-/// On the page, a tone's name is its CSS class.
+/// The style of a piece of text. On the HTML page, a tone's name is its CSS class.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
@@ -23,16 +23,16 @@ pub enum Tone {
     Bad,
 }
 
-/// Text and its tone. The text is outside text until a `Painter` has cleaned it.
+/// Text and its tone. The text is untrusted until a `Painter` has cleaned it.
 pub type Piece<'a> = (Tone, &'a str);
 
 /// A line that is put together piece by piece, and owns its text.
 #[derive(Default)]
-pub struct Row {
+pub struct StyledRow {
     pieces: Vec<(Tone, String)>,
 }
 
-impl Row {
+impl StyledRow {
     pub fn new(tone: Tone, text: impl Into<String>) -> Self {
         Self::default().with(tone, text)
     }
@@ -56,7 +56,7 @@ impl Row {
     }
 }
 
-/// Turns outside text into what a terminal may be given: without its own escapes or secrets, and in colour.
+/// Prepares untrusted text for a terminal: strips escape sequences, masks secrets and adds colour.
 pub struct Painter {
     pub secrets: Secrets,
     pub colored: bool,
@@ -89,12 +89,12 @@ pub fn fit(line: &str, width: usize) -> String {
 }
 
 /// A progress bar. It rounds up, so that the first of many steps already shows.
-pub fn bar(done: usize, total: usize, width: usize) -> Row {
+pub fn bar(done: usize, total: usize, width: usize) -> StyledRow {
     let filled = (done * width).div_ceil(total.max(1)).min(width);
-    Row::new(Tone::Active, "█".repeat(filled)).with(Tone::Detail, "░".repeat(width - filled))
+    StyledRow::new(Tone::Active, "█".repeat(filled)).with(Tone::Detail, "░".repeat(width - filled))
 }
 
-/// The spinner's frame at this moment, and a space.
+/// The spinner's current frame, followed by a space.
 pub fn spinner(elapsed: Duration) -> String {
     const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
     let tenths_of_a_second = (elapsed.as_millis() / 100) as usize;

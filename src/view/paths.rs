@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::screen::Screen;
 
-/// `path` from the folder `here` if it lies below it, and whole otherwise.
+/// `path` relative to `here` if it is inside that folder, and unchanged otherwise.
 pub fn relative(path: &Path, here: &Path) -> String {
     match path.strip_prefix(here) {
         Ok(below) if below.as_os_str().is_empty() => ".".into(),
@@ -13,7 +13,7 @@ pub fn relative(path: &Path, here: &Path) -> String {
     }
 }
 
-/// For a path that is only read, and not copied: if it is too long for a line, its first folders are left out.
+/// Drops leading folders from `path` until it fits on a line. Do not use it for a path that the user may copy.
 pub fn shortened(path: &Path, screen: &Screen) -> String {
     let mut shown = path.display().to_string();
     let mut rest = path.components();

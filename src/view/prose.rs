@@ -1,4 +1,4 @@
-//! The agent's text as it streams in: wrapped line by line, with reasoning blocks set off.
+//! Shows the agent's text as it streams in, wrapped line by line and with reasoning blocks highlighted.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -10,14 +10,14 @@ const INDENT: &str = "  ";
 /// Room for "  │ " and the longest label.
 const REASONING_INDENT: usize = 17;
 /// Text is taken in pieces of at most this many bytes, so that measuring a huge line does not take quadratic time.
-const LONGEST_PIECE: usize = 1024;
+const MAX_PIECE_BYTES: usize = 1024;
 /// A line that never ends is shown in pieces of this many bytes.
-const LONGEST_HELD: usize = 8 << 10;
+const MAX_BUFFERED_BYTES: usize = 8 << 10;
 
 #[derive(Default)]
 pub struct Prose {
     /// The part of the current line that has yet to be shown.
-    held: String,
+    buffered: String,
     in_reasoning: bool,
     /// Part of the current line has been shown already.
     continued: bool,
@@ -29,49 +29,49 @@ impl Prose {
         while !rest.is_empty() {
             let piece = first_piece(rest);
             rest = &rest[piece.len()..];
-            self.held.push_str(piece);
+            self.buffered.push_str(piece);
             if piece.ends_with('\n') {
-                self.show_held(screen);
+                self.show_buffered(screen);
             } else {
                 self.show_whole_words(screen);
             }
         }
     }
 
-    /// The end of one text.
+    /// Ends a message, and shows any text that is still buffered.
     pub fn finish(&mut self, screen: &Screen) {
-        if !self.held.is_empty() {
-            self.show_held(screen);
+        if !self.buffered.is_empty() {
+            self.show_buffered(screen);
         }
         self.in_reasoning = false;
         self.continued = false;
     }
 
-    /// A long line is shown as it grows, without waiting for its end.
+    /// Shows the start of a long line without waiting for the line to end.
     fn show_whole_words(&mut self, screen: &Screen) {
         let indent = if self.in_reasoning { REASONING_INDENT } else { INDENT.len() };
         let room = screen.room(indent);
         while let Some(cut) = self.next_break(room) {
-            let rest = self.held.split_off(cut);
-            self.show_held(screen);
-            self.held = rest.trim_start().into();
+            let rest = self.buffered.split_off(cut);
+            self.show_buffered(screen);
+            self.buffered = rest.trim_start().into();
             self.continued = true;
         }
     }
 
-    /// Where to cut the held text, if it has grown too long to hold.
+    /// Where to break the buffered text, if it has grown too long.
     fn next_break(&self, room: Option<usize>) -> Option<usize> {
         if let Some(room) = room
-            && self.held.width() > room
-            && let Some(space) = space_to_break_at(&self.held, room)
+            && self.buffered.width() > room
+            && let Some(space) = space_to_break_at(&self.buffered, room)
         {
             return Some(space);
         }
-        if self.held.len() > LONGEST_HELD { Some(self.held.len()) } else { None }
+        if self.buffered.len() > MAX_BUFFERED_BYTES { Some(self.buffered.len()) } else { None }
     }
 
-    fn show_held(&mut self, screen: &Screen) {
-        let line = self.held.trim_end();
+    fn show_buffered(&mut self, screen: &Screen) {
+        let line = self.buffered.trim_end();
         if line.contains(REASONING_OPENS) {
             self.in_reasoning = true;
             screen.blank();
@@ -87,12 +87,12 @@ impl Prose {
         } else {
             screen.line(&[(Tone::Plain, INDENT), (Tone::Plain, line)]);
         }
-        self.held.clear();
+        self.buffered.clear();
         self.continued = false;
     }
 
     fn show_reasoning(&self, screen: &Screen, line: &str) {
-        // A label counts only at the true start of a line.
+        // A label counts only at the start of a line, not after a wrap.
         if !self.continued {
             for label in REASONING_LABELS {
                 if let Some(text) = labelled(line, label) {
@@ -106,7 +106,7 @@ impl Prose {
 
 /// The text up to and including its first line end, or as much of that as one piece may hold.
 fn first_piece(text: &str) -> &str {
-    let start = &text[..text.floor_char_boundary(LONGEST_PIECE)];
+    let start = &text[..text.floor_char_boundary(MAX_PIECE_BYTES)];
     match start.find('\n') {
         Some(line_end) => &start[..=line_end],
         None => start,

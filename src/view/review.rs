@@ -1,4 +1,4 @@
-//! What the reviews of a run came to, in words.
+//! Describes the results of a run's reviews.
 
 use super::facts::Facts;
 use crate::model::evidence::Evidence;
@@ -6,20 +6,20 @@ use crate::model::review::{Dispute, Objection, Opinion, PastReview, UntestedHunk
 use crate::model::state::State;
 use crate::model::text;
 
-const MOST_HUNKS: usize = 20;
-const WIDEST_GIST: usize = 300;
+const MAX_HUNKS: usize = 20;
+const MAX_SUMMARY_WIDTH: usize = 300;
 
-/// For a fix that was accepted. What is wrong with its review is left to its doubts.
+/// Adds the review of an accepted fix. Problems with the review are reported as doubts instead.
 pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
     let (Some(report), Some(last)) = (&evidence.review, state.reviews.past.last()) else { return };
     if let Some(Dispute { objection, reason }) = &report.dispute {
-        add_reviewers_words(facts, &objection.text);
+        add_reviewer_comment(facts, &objection.text);
         facts.text("Agent says", reason);
     } else {
         add_last_review(facts, last);
         for objection in state.reviews.objections() {
-            let words = format!("{} ({} passes now)", gist(objection), objection.command);
-            facts.text("Objection fixed", words.trim_start());
+            let words = format!("{} ({} passes now)", summarize(objection), objection.command);
+            facts.text("Objection met", words.trim_start());
         }
     }
     add_hunks(facts, &report.hunks);
@@ -33,32 +33,35 @@ fn add_last_review(facts: &mut Facts, review: &PastReview) {
             facts.text("Review", format!("no objection by {reviewer} remains, but the last fix was not reviewed"));
         }
         Opinion::Unfounded { text, reason, disproved: true } => {
-            let gist = text::headline(text, WIDEST_GIST);
-            facts.text("Review", format!("an objection by {reviewer} does not count, since {reason}. It said: {gist}"));
+            let summary = text::headline(text, MAX_SUMMARY_WIDTH);
+            facts.text(
+                "Review",
+                format!("an objection by {reviewer} does not count, since {reason}. It said: {summary}"),
+            );
         }
-        Opinion::Unfounded { text, .. } => add_reviewers_words(facts, text),
+        Opinion::Unfounded { text, .. } => add_reviewer_comment(facts, text),
         Opinion::Failed { .. } => {}
     }
 }
 
-fn add_reviewers_words(facts: &mut Facts, text: &str) {
+fn add_reviewer_comment(facts: &mut Facts, text: &str) {
     if !text.is_empty() {
         facts.text("Reviewer says", text);
     }
 }
 
 pub fn add_objection(facts: &mut Facts, objection: &Objection) {
-    add_reviewers_words(facts, &objection.text);
+    add_reviewer_comment(facts, &objection.text);
     facts.code("Shown by", &objection.command);
 }
 
-fn gist(objection: &Objection) -> String {
-    text::headline(&objection.text.replace('\n', " "), WIDEST_GIST)
+fn summarize(objection: &Objection) -> String {
+    text::headline(&objection.text.replace('\n', " "), MAX_SUMMARY_WIDTH)
 }
 
 fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
     if !hunks.found.is_empty() {
-        let places = text::list(&hunks.found, MOST_HUNKS);
+        let places = text::list(&hunks.found, MAX_HUNKS);
         facts.text("Untested", format!("no test needs the changed lines at {places}"));
     }
     if hunks.not_tried > 0 {
@@ -67,15 +70,15 @@ fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
     }
 }
 
-/// One sentence, for the live view, the log and the story of a run.
+/// Describes an opinion in one sentence, for the live view, the log and the run's timeline.
 pub fn sentence(opinion: &Opinion) -> String {
     match opinion {
         Opinion::Approved => "The reviewer approves.".into(),
-        Opinion::Objected(objection) => format!("The reviewer objects: {}", gist(objection)),
+        Opinion::Objected(objection) => format!("The reviewer objects: {}", summarize(objection)),
         Opinion::Unfounded { reason, disproved: true, .. } => {
             format!("The reviewer's objection does not count, since {reason}.")
         }
-        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection could not be tested, since {reason}."),
+        Opinion::Unfounded { reason, .. } => format!("The reviewer's objection could not be tried, since {reason}."),
         Opinion::Failed { reason } => format!("The review failed: {reason}"),
     }
 }

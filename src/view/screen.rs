@@ -1,4 +1,5 @@
-//! The one way to the terminal. It cleans all text, and keeps a live footer below the lines that scroll by.
+//! All styled terminal output goes through `Screen`. It cleans the text, and keeps a live footer below the lines that
+//! scroll by.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,29 +8,30 @@ use std::time::{Duration, Instant};
 use unicode_width::UnicodeWidthStr;
 
 use super::footer::{Footer, Window};
-use super::paint::{Painter, Piece, Row, Tone, spinner};
-use super::stream::Stream;
+use super::paint::{Painter, Piece, StyledRow, Tone, spinner};
+use super::stream::PrintTarget;
 use crate::model::secrets::Secrets;
 use crate::model::settings::Color;
 use crate::model::text;
 
 /// Longer lines are hard to read, however wide the window.
-const WIDEST: usize = 100;
+const MAX_WIDTH: usize = 100;
 /// Text is never wrapped to fewer columns than this, however deep its indent.
-const NARROWEST: usize = 10;
+const MIN_WIDTH: usize = 10;
 /// Beyond this many bytes, lines are written without waiting for a flush.
-const MOST_PENDING: usize = 256 << 10;
+const MAX_PENDING_BYTES: usize = 256 << 10;
 /// How often the footer is redrawn, so that its clocks and spinners move.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Clones share one buffer, which is written at a flush and when the last of them is dropped.
+/// A buffered output stream with a live footer. Clones share one buffer, which is written at a flush and when the last
+/// clone is dropped.
 #[derive(Clone)]
 pub struct Screen {
-    shared: Arc<Mutex<Output>>,
+    shared: Arc<Mutex<ScreenBuffer>>,
 }
 
-struct Output {
-    stream: Stream,
+struct ScreenBuffer {
+    stream: PrintTarget,
     painter: Painter,
     /// `None` unless the stream is a terminal that can redraw.
     window: Option<Window>,
@@ -42,7 +44,7 @@ struct Output {
 }
 
 impl Screen {
-    pub fn new(stream: Stream, color: Color, secrets: Secrets) -> Self {
+    pub fn new(stream: PrintTarget, color: Color, secrets: Secrets) -> Self {
         let understands_escapes = stream.understands_escapes();
         let colored = match color {
             Color::Auto => understands_escapes && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
@@ -51,7 +53,7 @@ impl Screen {
         };
         // Otherwise crossterm would let NO_COLOR overrule `--color always`.
         crossterm::style::force_color_output(true);
-        let output = Output {
+        let output = ScreenBuffer {
             stream,
             painter: Painter { secrets, colored },
             window: understands_escapes.then(Window::measure),
@@ -59,40 +61,40 @@ impl Screen {
             after_blank: true,
             footer: Footer::default(),
             has_ticker: false,
-            // A job that runs daveloop in a container may pass on none of its variables.
+            // A CI job that runs daveloop in a container may not pass its variables in, so any pipe counts.
             may_be_ci_log: !stream.is_terminal()
                 || ["CI", "GITHUB_ACTIONS"].iter().any(|name| std::env::var_os(name).is_some()),
         };
         Self { shared: Arc::new(Mutex::new(output)) }
     }
 
-    /// The terminal, if this screen has been redirected away from it.
-    pub fn beside_redirect(&self) -> Option<Self> {
+    /// A screen on stderr, if this screen is a redirected stdout and stderr is still a terminal.
+    pub fn terminal_if_redirected(&self) -> Option<Self> {
         let output = self.output();
-        let redirected = output.stream == Stream::Stdout && !Stream::Stdout.is_terminal();
-        if redirected && Stream::Stderr.is_terminal() {
-            Some(Self::new(Stream::Stderr, Color::Never, output.painter.secrets.clone()))
+        let redirected = output.stream == PrintTarget::Stdout && !PrintTarget::Stdout.is_terminal();
+        if redirected && PrintTarget::Stderr.is_terminal() {
+            Some(Self::new(PrintTarget::Stderr, Color::Never, output.painter.secrets.clone()))
         } else {
             None
         }
     }
 
-    fn output(&self) -> MutexGuard<'_, Output> {
+    fn output(&self) -> MutexGuard<'_, ScreenBuffer> {
         self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Where to wrap. `None` when piped, where lines stay whole so that they can be searched.
+    /// The width to wrap at. `None` when piped, because lines then stay whole so that they can be searched.
     pub fn width(&self) -> Option<usize> {
         let window = self.output().window?;
-        Some((window.columns - 1).min(WIDEST))
+        Some((window.columns - 1).min(MAX_WIDTH))
     }
 
     /// The columns that are left for text that starts `indent` columns in. `None` when piped.
     pub fn room(&self, indent: usize) -> Option<usize> {
-        Some(self.width()?.saturating_sub(indent).max(NARROWEST))
+        Some(self.width()?.saturating_sub(indent).max(MIN_WIDTH))
     }
 
-    /// Whether the text has room on a line of its own.
+    /// Whether `text` fits on one line.
     pub fn fits(&self, text: &str) -> bool {
         self.output().window.is_none_or(|window| text.width() <= window.columns)
     }
@@ -106,11 +108,11 @@ impl Screen {
         self.output().add_line(pieces);
     }
 
-    pub fn row(&self, row: &Row) {
+    pub fn row(&self, row: &StyledRow) {
         self.line(&row.pieces());
     }
 
-    /// An empty line, unless the last line was one.
+    /// Prints an empty line, unless the last line was empty.
     pub fn blank(&self) {
         let mut output = self.output();
         if !output.after_blank {
@@ -119,7 +121,7 @@ impl Screen {
         }
     }
 
-    /// The lines that `text` makes when it starts `indent` columns in.
+    /// Wraps `text` for an indent of `indent` columns.
     pub fn wrap(&self, text: &str, indent: usize) -> Vec<String> {
         // Paths and commands stay in one piece, so that they can be copied.
         let options = textwrap::Options::new(self.room(indent).unwrap_or(usize::MAX))
@@ -137,7 +139,7 @@ impl Screen {
         self.lines_beside(label, tone, &lines);
     }
 
-    /// A paragraph without a label.
+    /// Prints a paragraph without a label.
     pub fn say(&self, tone: Tone, text: &str) {
         self.paragraph((tone, ""), tone, text);
     }
@@ -165,7 +167,7 @@ impl Screen {
         }
     }
 
-    /// An indented paragraph behind a mark such as `!`, all in one tone.
+    /// Prints an indented paragraph after a mark such as `!`, all in one tone.
     pub fn remark(&self, mark: char, tone: Tone, text: &str) {
         self.paragraph((tone, &format!("  {mark} ")), tone, text);
     }
@@ -180,8 +182,8 @@ impl Screen {
         self.output().draw();
     }
 
-    /// Keeps the rows that `content` gives below all other output. It is asked anew at every tick.
-    pub fn show_footer(&self, content: impl Fn() -> Vec<Row> + Send + 'static) {
+    /// Keeps the rows that `content` returns below all other output. `content` is called again at every tick.
+    pub fn show_footer(&self, content: impl Fn() -> Vec<StyledRow> + Send + 'static) {
         let mut output = self.output();
         if output.window.is_none() {
             return;
@@ -193,18 +195,21 @@ impl Screen {
         }
     }
 
-    /// A footer of one line, with a spinner.
+    /// Shows a one-line footer with a spinner.
     pub fn show_activity(&self, words: &'static str) {
         let began = Instant::now();
-        self.show_footer(move || vec![Row::new(Tone::Active, spinner(began.elapsed())).with(Tone::Detail, words)]);
+        self.show_footer(move || {
+            vec![StyledRow::new(Tone::Active, spinner(began.elapsed())).with(Tone::Detail, words)]
+        });
     }
 
-    /// The footer leaves the terminal at the next flush.
+    /// Removes the footer at the next flush.
     pub fn hide_footer(&self) {
         self.output().footer.content = None;
     }
 
-    /// The thread holds the screen only during a tick, so that the screen can be dropped, and the thread then ends.
+    /// Starts the thread that redraws the footer. It holds only a weak reference between ticks, so it ends when the
+    /// screen is dropped.
     fn start_ticker(&self) {
         let weak = Arc::downgrade(&self.shared);
         std::thread::spawn(move || {
@@ -215,7 +220,7 @@ impl Screen {
         });
     }
 
-    /// Takes away a line that the user has typed, and that the terminal has echoed below the footer.
+    /// Erases a line that the user typed, which the terminal echoed below the footer.
     pub fn echoed(&self, line: &str) {
         let mut output = self.output();
         if let Some(window) = output.window
@@ -247,7 +252,7 @@ fn diff_tone(line: &str) -> Tone {
     }
 }
 
-impl Output {
+impl ScreenBuffer {
     fn add_line(&mut self, pieces: &[Piece]) {
         let start = self.pending.len();
         for (tone, text) in pieces {
@@ -260,7 +265,7 @@ impl Output {
         }
         self.pending.push('\n');
         self.after_blank = false;
-        if self.pending.len() > MOST_PENDING {
+        if self.pending.len() > MAX_PENDING_BYTES {
             self.draw();
         }
     }
@@ -275,7 +280,7 @@ impl Output {
     /// Writes the pending lines, and the footer below them.
     fn draw(&mut self) {
         let footer_lines = self.footer_lines();
-        if self.pending.is_empty() && self.footer.is_as_high_as(&footer_lines) {
+        if self.pending.is_empty() && self.footer.has_height_of(&footer_lines) {
             return;
         }
         let text = self.footer.redraw_below(std::mem::take(&mut self.pending), &footer_lines);
@@ -288,7 +293,7 @@ impl Output {
         }
         self.window = Some(Window::measure());
         let footer_lines = self.footer_lines();
-        if self.footer.is_drawn() && self.footer.is_as_high_as(&footer_lines) {
+        if self.footer.is_drawn() && self.footer.has_height_of(&footer_lines) {
             self.stream.write(self.footer.redraw_in_place(&footer_lines).as_bytes());
         } else {
             self.draw();
@@ -296,7 +301,7 @@ impl Output {
     }
 }
 
-impl Drop for Output {
+impl Drop for ScreenBuffer {
     fn drop(&mut self) {
         self.footer.content = None;
         self.draw();

@@ -1,4 +1,4 @@
-//! A queue whose bugs are worked on side by side: a live line for each, and a lasting one when it ends.
+//! Shows a queue whose runs work in parallel: a live line for each run, and a permanent line when it ends.
 
 use std::sync::{Arc, Once};
 
@@ -15,7 +15,7 @@ use crate::model::report::Report;
 use crate::model::state::State;
 use crate::model::text;
 
-const WIDEST_REASON: usize = 600;
+const MAX_REASON_BYTES: usize = 600;
 
 #[derive(Clone)]
 pub struct SideBySide {
@@ -23,7 +23,7 @@ pub struct SideBySide {
     detail: Detail,
     board: Board,
     jobs: usize,
-    /// The first run to start gives the intro for all.
+    /// The first run to start prints the intro for the whole queue.
     intro: Arc<Once>,
 }
 
@@ -42,12 +42,12 @@ impl SideBySide {
     }
 }
 
-struct BugLine<Line> {
+struct BugLine<V> {
     all: SideBySide,
-    line: Line,
+    line: V,
 }
 
-impl<Line: View> View for BugLine<Line> {
+impl<V: View> View for BugLine<V> {
     fn show(&mut self, event: &Event, state: &State) {
         let SideBySide { screen, detail, board, jobs, intro } = &self.all;
         if let Event::Started { .. } = event {
@@ -68,10 +68,10 @@ impl<Line: View> View for BugLine<Line> {
         let report = Report::of(state);
         let mut facts = Facts::default();
         if let Some(reason) = report.question.as_ref().or(report.reason.as_ref()) {
-            facts.text("Reason", text::excerpt(reason, WIDEST_REASON));
+            facts.text("Reason", text::excerpt(reason, MAX_REASON_BYTES));
         }
         if let Some(branch) = &report.branch {
-            facts.place("Branch", branch);
+            facts.unwrapped("Branch", branch);
         }
         if let Some(url) = &report.pr_url {
             facts.link("Pull request", url);

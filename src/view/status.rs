@@ -1,4 +1,4 @@
-//! What the live footer says: what a run is doing, and how far it has come.
+//! The live footer's content: a run's current action and its progress.
 
 use std::time::Instant;
 
@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::dashboard::{Activity, Dashboard};
 use super::detail::Detail;
-use super::paint::{Row, Tone, bar, spinner};
+use super::paint::{StyledRow, Tone, bar, spinner};
 use super::screen::Screen;
 use super::spend::Spend;
 use crate::model::event::Event;
@@ -17,19 +17,19 @@ use crate::model::text;
 use crate::model::units::{Count, Span};
 
 const BAR_WIDTH: usize = 10;
-const WIDEST_TARGET: usize = 200;
-/// The dashboard's width on a screen that has none.
+const MAX_TARGET_WIDTH: usize = 200;
+/// The dashboard's width if the screen's width is unknown.
 const DEFAULT_WIDTH: usize = 79;
 
-/// A copy of all that the footer needs, since it is redrawn between events and on another thread.
-pub struct Status {
-    action: Action,
+/// A copy of the data that the footer needs, because it is redrawn between events and on another thread.
+pub struct FooterStatus {
+    action: FooterAction,
     layout: Layout,
-    /// When the run's clock would have started, had it never been stopped.
+    /// The start time, adjusted so that `started.elapsed()` includes the time that the run used before a resume.
     started: Instant,
 }
 
-enum Action {
+enum FooterAction {
     Doing(String),
     WaitingUntil(DateTime<Utc>),
 }
@@ -38,7 +38,7 @@ enum Layout {
     /// One line, with a bar for the iterations.
     Iterations {
         current: u32,
-        most: u32,
+        max_iterations: u32,
         spend: Spend,
     },
     /// One line, for a run that takes no turns of its own.
@@ -49,14 +49,14 @@ enum Layout {
     },
 }
 
-impl Status {
-    /// `None` if the event changes nothing in the footer.
+impl FooterStatus {
+    /// The status after `event`. `None` if the event does not change the footer.
     pub fn after(event: &Event, state: &State, screen: &Screen, detail: Detail, started: Instant) -> Option<Self> {
-        let action = Action::after(event, state)?;
+        let action = FooterAction::after(event, state)?;
         Some(Self { action, layout: Layout::of(state, screen, detail), started })
     }
 
-    pub fn rows(&self) -> Vec<Row> {
+    pub fn rows(&self) -> Vec<StyledRow> {
         let running_for = self.started.elapsed();
         let elapsed = Span::seconds(running_for.as_secs());
         let spinner = spinner(running_for);
@@ -65,16 +65,18 @@ impl Status {
             Layout::Dashboard { dashboard, width } => {
                 return dashboard.rows(*width, elapsed, Some(Activity { spinner: &spinner, action: &action }));
             }
-            Layout::Iterations { current, most, spend } => bar(*current as usize, *most as usize, BAR_WIDTH)
-                .with(Tone::Detail, format!(" {current}/{most} · {elapsed} · {spend} · ")),
-            Layout::TimeOnly => Row::new(Tone::Detail, format!("{elapsed} · ")),
+            Layout::Iterations { current, max_iterations, spend } => {
+                bar(*current as usize, *max_iterations as usize, BAR_WIDTH)
+                    .with(Tone::Detail, format!(" {current}/{max_iterations} · {elapsed} · {spend} · "))
+            }
+            Layout::TimeOnly => StyledRow::new(Tone::Detail, format!("{elapsed} · ")),
         };
-        let blank = Row::default();
-        vec![blank, Row::new(Tone::Active, spinner).followed_by(figures).with(Tone::Plain, action)]
+        let blank = StyledRow::default();
+        vec![blank, StyledRow::new(Tone::Active, spinner).followed_by(figures).with(Tone::Plain, action)]
     }
 }
 
-impl Action {
+impl FooterAction {
     fn after(event: &Event, state: &State) -> Option<Self> {
         let words = match event {
             Event::Waiting { until, .. } => return Some(Self::WaitingUntil(*until)),
@@ -83,7 +85,7 @@ impl Action {
                 thinking(state.agent_role()).into()
             }
             Event::ToolStarted { tool, target } => {
-                format!("{tool} {}", text::headline(target, WIDEST_TARGET))
+                format!("{tool} {}", text::headline(target, MAX_TARGET_WIDTH))
             }
             Event::TurnEnded(_) | Event::Ran { .. } | Event::PhaseEnded { .. } => "deciding the next step".into(),
             Event::Running { role, command } => format!("running the {role}: {command}"),
@@ -120,8 +122,8 @@ impl Layout {
                 width: screen.width().unwrap_or(DEFAULT_WIDTH),
             },
             _ => {
-                let Count(most) = state.settings().max_iterations;
-                Self::Iterations { current: state.current_iteration(), most, spend: Spend::of(state) }
+                let Count(max_iterations) = state.settings().max_iterations;
+                Self::Iterations { current: state.current_iteration(), max_iterations, spend: Spend::of(state) }
             }
         }
     }
@@ -134,11 +136,12 @@ fn thinking(role: AgentRole) -> &'static str {
     }
 }
 
-/// For one of several live lines. `None` if the event changes nothing in it.
+/// Describes the current action briefly, for a run that has one line among several. `None` if the event does not change
+/// the action.
 pub fn brief_action(event: &Event, role: AgentRole) -> Option<String> {
     Some(match event {
         Event::TurnStarted { .. } | Event::ToolEnded { .. } => thinking(role).into(),
-        Event::ToolStarted { tool, target } => format!("{tool} {}", text::headline(target, WIDEST_TARGET)),
+        Event::ToolStarted { tool, target } => format!("{tool} {}", text::headline(target, MAX_TARGET_WIDTH)),
         Event::Running { role, .. } => format!("running the {role}"),
         Event::TryingCommit { .. } => "bisecting".into(),
         Event::Waiting { reason, .. } => format!("waiting: {reason}"),

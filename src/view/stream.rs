@@ -3,13 +3,13 @@
 use std::io::{self, IsTerminal, Write};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
+pub enum PrintTarget {
     Stdout,
     Stderr,
     Nowhere,
 }
 
-impl Stream {
+impl PrintTarget {
     pub fn is_terminal(self) -> bool {
         match self {
             Self::Stdout => io::stdout().is_terminal(),
@@ -30,7 +30,7 @@ impl Stream {
         true
     }
 
-    /// Ignores errors, because a closed pipe is no reason to stop a run that is spending money.
+    /// Writes `bytes` and ignores errors, because a closed pipe should not stop a run that is spending money.
     pub fn write(self, bytes: &[u8]) {
         let _ = self.try_write(bytes);
     }

@@ -1,4 +1,4 @@
-//! Several runs at once: `list`, and the end of a queue.
+//! The table of runs that is shown by `list` and at the end of a queue.
 
 use super::headline::Headline;
 use super::paint::{Tone, fit};
@@ -10,11 +10,11 @@ use crate::model::review::ReviewResult;
 use crate::model::state::{Placement, State};
 use crate::model::text;
 
-/// Stands in a cell that has no value.
-const NOTHING: &str = "-";
+/// The placeholder for a cell that has no value.
+const EMPTY_CELL: &str = "-";
 const COLUMN_GAP: usize = 2;
-const NARROWEST_TASK: usize = 12;
-const WIDEST_PIPED_TASK: usize = 100;
+const MIN_TASK_WIDTH: usize = 12;
+const MAX_PIPED_TASK_WIDTH: usize = 100;
 
 pub fn runs(screen: &Screen, runs: &[State]) {
     let mut lines = vec![TableLine::heading()];
@@ -26,7 +26,7 @@ pub fn runs(screen: &Screen, runs: &[State]) {
     let cost_width = column_width(&lines, |line| &line.cost);
     let task_width = match screen.width() {
         Some(width) => width.saturating_sub(id_width + outcome_width + iterations_width + cost_width),
-        None => WIDEST_PIPED_TASK,
+        None => MAX_PIPED_TASK_WIDTH,
     };
     for line in &lines {
         screen.line(&[
@@ -34,12 +34,12 @@ pub fn runs(screen: &Screen, runs: &[State]) {
             (line.outcome_tone, &fit(&line.outcome, outcome_width)),
             (line.tone, &fit(&line.iterations, iterations_width)),
             (line.tone, &fit(&line.cost, cost_width)),
-            (line.tone, &text::clip(&line.task, task_width.max(NARROWEST_TASK))),
+            (line.tone, &text::clip(&line.task, task_width.max(MIN_TASK_WIDTH))),
         ]);
     }
 }
 
-/// How the run ended, and what has become of its changes.
+/// Describes how the run ended and where its changes are.
 pub(super) fn outcome(state: &State) -> String {
     let report = Report::of(state);
     let mut words = match report.proof {
@@ -99,12 +99,12 @@ impl TableLine {
 
     fn of(state: &State) -> Self {
         let report = Report::of(state);
-        let iterations = if state.header.task.has_agent() { report.iterations.to_string() } else { NOTHING.into() };
+        let iterations = if state.header.task.has_agent() { report.iterations.to_string() } else { EMPTY_CELL.into() };
         let cost = match Spend::of(state) {
             spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if state.header.spends() => spend.to_string(),
             Spend::AtLeast(dollars) => format!("{dollars}+"),
             Spend::Unknown => "unknown".into(),
-            _ => NOTHING.into(),
+            _ => EMPTY_CELL.into(),
         };
         Self {
             id: report.id.to_string(),

@@ -9,7 +9,7 @@ use super::dashboard::Dashboard;
 use super::detail::Detail;
 use super::paint::Tone;
 use super::screen::Screen;
-use super::status::Status;
+use super::status::FooterStatus;
 use super::transcript::Transcript;
 use super::{View, intro, verdict};
 use crate::model::attempts::Source;
@@ -23,12 +23,12 @@ const PIPED_DASHBOARD_WIDTH: usize = 100;
 pub struct Terminal {
     screen: Screen,
     detail: Detail,
-    /// The user's folder, which paths are shown from.
+    /// The current directory. Paths are shown relative to it.
     here: PathBuf,
     transcript: Transcript,
     commentary: Commentary,
     attempts: AttemptLines,
-    /// When the run's clock would have started, had it never been stopped.
+    /// The start time, adjusted so that `started.elapsed()` includes the time that the run used before a resume.
     started: Instant,
     has_shown_a_run: bool,
 }
@@ -47,7 +47,7 @@ impl Terminal {
         }
     }
 
-    /// One terminal shows all the runs of a queue, so each start forgets the run before it.
+    /// Resets the view and shows the intro. The reset is needed because one `Terminal` shows all the runs of a queue.
     fn start_run(&mut self, state: &State) {
         if !self.has_shown_a_run && self.detail != Detail::Quiet {
             intro::show_banner(&self.screen);
@@ -61,17 +61,17 @@ impl Terminal {
         }
     }
 
-    /// A question has to reach the user even if the output goes to a file.
+    /// Shows the agent's question, also on the terminal if stdout is redirected to a file.
     fn ask(&self, question: &str) {
         show_question(&self.screen, question);
-        if let Some(terminal) = self.screen.beside_redirect() {
+        if let Some(terminal) = self.screen.terminal_if_redirected() {
             show_question(&terminal, question);
         }
     }
 
     fn update_footer(&self, event: &Event, state: &State) {
         if self.screen.is_live()
-            && let Some(status) = Status::after(event, state, &self.screen, self.detail, self.started)
+            && let Some(status) = FooterStatus::after(event, state, &self.screen, self.detail, self.started)
         {
             self.screen.show_footer(move || status.rows());
         }
@@ -87,7 +87,7 @@ impl Terminal {
                 self.screen.row(&row);
             }
         }
-        verdict::conclusion(&self.screen, state, &self.here, self.detail);
+        verdict::show_verdict(&self.screen, state, &self.here, self.detail);
     }
 }
 

@@ -10,23 +10,23 @@ use super::screen::Screen;
 use crate::model::event::Event;
 use crate::model::text;
 
-/// Bounds memory when an agent starts calls without end.
-const MOST_OPEN_CALLS: usize = 64;
+/// Limits memory use if an agent starts calls that never finish.
+const MAX_OPEN_CALLS: usize = 64;
 const TOOL_OUTPUT_LINES: usize = 20;
 const PIPED_WIDTH: usize = 200;
 /// The columns that the bullet, the arrow and the spaces take on a tool's line.
 const TOOL_LINE_MARKS: usize = 8;
-const WIDEST_GIST: usize = 100;
+const MAX_SUMMARY_WIDTH: usize = 100;
 
 pub struct Transcript {
     screen: Screen,
     detail: Detail,
     prose: Prose,
-    /// Tool calls that have not returned, so that a cut turn can still show them.
-    open_calls: Vec<ToolCall>,
+    /// Tool calls that have not returned, kept so that they can be shown if the turn is interrupted.
+    open_calls: Vec<OpenToolCall>,
 }
 
-struct ToolCall {
+struct OpenToolCall {
     tool: String,
     target: String,
 }
@@ -53,9 +53,9 @@ impl Transcript {
             Event::ToolEnded { tool, target, failed, output } => {
                 self.close_call(tool, target);
                 if *failed {
-                    self.show_call(tool, target, Tone::Bad, &gist_of_failure(tool, output));
+                    self.show_call(tool, target, Tone::Bad, &summarize_failure(tool, output));
                 } else {
-                    self.show_call(tool, target, Tone::Detail, &gist_of_success(tool, output));
+                    self.show_call(tool, target, Tone::Detail, &summarize_success(tool, output));
                 }
                 if verbose {
                     glimpse::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
@@ -67,8 +67,8 @@ impl Transcript {
     }
 
     fn open_call(&mut self, tool: &str, target: &str) {
-        if self.open_calls.len() < MOST_OPEN_CALLS {
-            self.open_calls.push(ToolCall { tool: tool.into(), target: target.into() });
+        if self.open_calls.len() < MAX_OPEN_CALLS {
+            self.open_calls.push(OpenToolCall { tool: tool.into(), target: target.into() });
         }
     }
 
@@ -85,7 +85,7 @@ impl Transcript {
         }
     }
 
-    /// One line for a call. However long its target, its result may have a third of the room.
+    /// Shows a call on one line. Up to a third of the width is reserved for the result, however long the target is.
     fn show_call(&self, tool: &str, target: &str, tone: Tone, result: &str) {
         let room = self.screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(tool.len() + TOOL_LINE_MARKS);
         let kept_for_result = result.width().min(room / 3);
@@ -102,12 +102,12 @@ impl Transcript {
     }
 }
 
-/// Where the gist of a tool's output is to be found.
+/// The kind of a tool, which decides how its output is summarised.
 #[derive(PartialEq)]
 enum ToolKind {
-    /// Runs a command, which sums up in its last line if it is a test runner.
+    /// Runs a command. The last line is shown, because test runners print their summary there.
     Shell,
-    /// Reads or searches, so the amount is what tells.
+    /// Reads or searches. The number of lines is shown.
     Lookup,
     Other,
 }
@@ -122,23 +122,23 @@ impl ToolKind {
     }
 }
 
-fn gist_of_success(tool: &str, output: &str) -> String {
+fn summarize_success(tool: &str, output: &str) -> String {
     let last = last_line(output);
     match ToolKind::of(tool) {
-        ToolKind::Shell if is_commands_own(last) => summing_up(last),
+        ToolKind::Shell if is_command_output(last) => summary_line(last),
         ToolKind::Lookup if !last.is_empty() => count_lines(output),
         _ => "ok".into(),
     }
 }
 
-fn gist_of_failure(tool: &str, output: &str) -> String {
+fn summarize_failure(tool: &str, output: &str) -> String {
     let last = last_line(output);
     if last.is_empty() {
         "failed".into()
-    } else if ToolKind::of(tool) == ToolKind::Shell && is_commands_own(last) {
-        summing_up(last)
+    } else if ToolKind::of(tool) == ToolKind::Shell && is_command_output(last) {
+        summary_line(last)
     } else {
-        text::headline(output.trim_start_matches("<tool_use_error>"), WIDEST_GIST)
+        text::headline(output.trim_start_matches("<tool_use_error>"), MAX_SUMMARY_WIDTH)
     }
 }
 
@@ -146,14 +146,14 @@ fn last_line(output: &str) -> &str {
     output.trim_end().rsplit('\n').next().unwrap_or_default()
 }
 
-/// Claude Code writes a line of its own for a command that printed nothing.
-fn is_commands_own(line: &str) -> bool {
+/// Whether the command printed `line`. Claude Code inserts a placeholder if a command prints nothing.
+fn is_command_output(line: &str) -> bool {
     !line.is_empty() && !line.starts_with("(Bash completed")
 }
 
-/// pytest pads its last line with `=`.
-fn summing_up(line: &str) -> String {
-    text::headline(line.trim_matches(['=', ' ']), WIDEST_GIST)
+/// Shortens a command's last line, and strips the `=` padding that pytest adds.
+fn summary_line(line: &str) -> String {
+    text::headline(line.trim_matches(['=', ' ']), MAX_SUMMARY_WIDTH)
 }
 
 /// "12 lines", or "12+ lines" if the middle of the output was left out.

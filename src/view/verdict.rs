@@ -15,11 +15,11 @@ use crate::model::state::State;
 
 const STARS: &str = "★ ★ ★";
 
-/// For `show`: the task, how it went, the agent's account, and then the verdict.
-pub fn story(screen: &Screen, state: &State, here: &Path) {
+/// Prints a whole run for `show`: the task, the timeline, the agent's account, and then the verdict.
+pub fn show_run(screen: &Screen, state: &State, here: &Path) {
     screen.paragraph((Tone::Detail, &format!("{}  ", state.header.id)), Tone::Strong, &state.header.title());
     screen.blank();
-    for step in narrative::trail(state) {
+    for step in narrative::timeline(state) {
         screen.line(&[(Tone::Active, &step.title)]);
         for note in &step.notes {
             screen.paragraph((Tone::Plain, "  "), Tone::Plain, note);
@@ -32,11 +32,11 @@ pub fn story(screen: &Screen, state: &State, here: &Path) {
             screen.paragraph((Tone::Plain, "  "), Tone::Plain, &section.text);
         }
     }
-    conclusion(screen, state, here, Detail::Normal);
+    show_verdict(screen, state, here, Detail::Normal);
 }
 
-/// The verdict, its evidence, and what to type next.
-pub fn conclusion(screen: &Screen, state: &State, here: &Path, detail: Detail) {
+/// Prints the verdict, its evidence, and the commands to run next.
+pub fn show_verdict(screen: &Screen, state: &State, here: &Path, detail: Detail) {
     let headline = Headline::of(state);
     screen.blank();
     let is_green_fix = headline.tone == Tone::Good && agent_made_proven_fix(state);
@@ -72,7 +72,7 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
             Ok(in_project) if !screen.fits(&from_here) => {
                 facts.text("Summary", format!("{}, in the project", in_project.display()));
             }
-            _ => facts.place("Summary", from_here),
+            _ => facts.unwrapped("Summary", from_here),
         }
     }
     let dir = paths::relative(&state.header.dir, here);

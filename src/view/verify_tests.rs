@@ -1,4 +1,4 @@
-//! What every view says of a `verify` run, which has no agent, no iterations and no cost.
+//! Tests how each view shows a `verify` run, which has no agent, no iterations and no cost.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,8 +7,8 @@ use std::time::Instant;
 use chrono::{DateTime, TimeDelta};
 
 use super::headline::Headline;
-use super::status::Status;
-use super::{Detail, Screen, Stream, Terminal, Tone, View, html, markdown, story, tables};
+use super::status::FooterStatus;
+use super::{Detail, PrintTarget, Screen, Terminal, Tone, View, html, markdown, show_run, tables};
 use crate::model::event::Event;
 use crate::model::evidence::{BeforeAndAfter, Evidence, Proof, Refusal, SuiteReport, Verdict};
 use crate::model::header::{Header, Task, VerifyTask};
@@ -26,14 +26,14 @@ const PASSED: Score = Score::of_exit(Exit::Code(0));
 const FAILED: Score = Score::of_exit(Exit::Code(1));
 const REASON: &str = "the check fails: exit 1";
 
-/// A run that is fed its events by hand, a second apart, and watched on a piped screen.
-struct Run {
+/// A run whose events are emitted by the test, one second apart, and shown on a piped screen.
+struct VerifyRun {
     state: State,
     screen: Screen,
     terminal: Terminal,
 }
 
-impl Run {
+impl VerifyRun {
     fn started(check: Option<&str>, reproduction: Option<&str>) -> Self {
         let settings = Settings { check: check.map(|line| CommandLine::Shell(line.into())), ..Settings::default() };
         let task = VerifyTask {
@@ -69,7 +69,7 @@ impl Run {
         run
     }
 
-    /// A run that has seen the user's change, and its check fail without it.
+    /// A run that has recorded the user's change, and a baseline in which the check fails.
     fn measured() -> Self {
         let mut run = Self::started(Some("sh check.sh"), None);
         let trees = Trees { base: snapshot("base"), mark: None, head: snapshot("head") };
@@ -113,7 +113,7 @@ impl Run {
 
     fn shown(&self) -> String {
         let screen = piped_screen();
-        story(&screen, &self.state, here());
+        show_run(&screen, &self.state, here());
         screen.pending()
     }
 
@@ -137,7 +137,7 @@ fn here() -> &'static Path {
 }
 
 fn piped_screen() -> Screen {
-    Screen::new(Stream::Nowhere, Color::Never, Secrets::default())
+    Screen::new(PrintTarget::Nowhere, Color::Never, Secrets::default())
 }
 
 fn snapshot(tree: &str) -> Snapshot {
@@ -188,22 +188,22 @@ fn the_intro_names_the_base_and_the_commands_that_were_given() {
   Suite         make test
 
 ";
-    assert_contains(&Run::started(Some("sh check.sh"), Some("sh repro.sh")).live(), with_both);
-    assert_contains(&Run::started(None, None).live(), "  Base       main (0123456)\n  Suite      make test\n\n");
+    assert_contains(&VerifyRun::started(Some("sh check.sh"), Some("sh repro.sh")).live(), with_both);
+    assert_contains(&VerifyRun::started(None, None).live(), "  Base       main (0123456)\n  Suite      make test\n\n");
 }
 
 #[test]
 fn the_headline_is_green_only_for_a_proof_with_nothing_in_doubt() {
     let without_tests = Some(SuiteReport::absent("it has no tests".into()));
     for (run, tone, words) in [
-        (Run::resolved(verified(), held(&[])), Tone::Good, "FIX PROVEN"),
-        (Run::resolved(Proof::Reproduced(contrast()), None), Tone::Good, "FIX PROVEN"),
-        (Run::resolved(verified(), without_tests), Tone::Good, "FIX PROVEN"),
-        (Run::resolved(verified(), held(&["test.sh"])), Tone::Warning, "FIX PROVEN, WITH EDITED TESTS"),
-        (Run::resolved(verified(), unreadable()), Tone::Warning, "FIX PROVEN, SUITE NOT MEASURED"),
-        (Run::resolved(unverified(), held(&[])), Tone::Warning, "NOT PROVEN"),
-        (Run::resolved(unverified(), held(&["test.sh"])), Tone::Warning, "NOT PROVEN"),
-        (Run::refused(""), Tone::Bad, "REFUSED"),
+        (VerifyRun::resolved(verified(), held(&[])), Tone::Good, "FIX PROVEN"),
+        (VerifyRun::resolved(Proof::Reproduced(contrast()), None), Tone::Good, "FIX PROVEN"),
+        (VerifyRun::resolved(verified(), without_tests), Tone::Good, "FIX PROVEN"),
+        (VerifyRun::resolved(verified(), held(&["test.sh"])), Tone::Warning, "FIX PROVEN, WITH EDITED TESTS"),
+        (VerifyRun::resolved(verified(), unreadable()), Tone::Warning, "FIX PROVEN, SUITE NOT MEASURED"),
+        (VerifyRun::resolved(unverified(), held(&[])), Tone::Warning, "NOT PROVEN"),
+        (VerifyRun::resolved(unverified(), held(&["test.sh"])), Tone::Warning, "NOT PROVEN"),
+        (VerifyRun::refused(""), Tone::Bad, "REFUSED"),
     ] {
         let headline = Headline::of(&run.state);
         assert_eq!(headline.words, words);
@@ -230,18 +230,18 @@ RUN1  verify: the change since main
   Summary     RUN1_summary.md
 
 ";
-    assert_eq!(Run::resolved(verified(), held(&["a_test.sh", "b_test.sh"])).shown(), wanted);
+    assert_eq!(VerifyRun::resolved(verified(), held(&["a_test.sh", "b_test.sh"])).shown(), wanted);
 }
 
 #[test]
-fn a_reproduction_is_credited_to_nobody() {
-    let shown = Run::resolved(Proof::Reproduced(contrast()), None).shown();
+fn a_reproduction_is_not_credited_to_an_agent() {
+    let shown = VerifyRun::resolved(Proof::Reproduced(contrast()), None).shown();
     assert_contains(&shown, "reproduced: this test fails without the change and passes with it");
 }
 
 #[test]
 fn a_refusal_gives_its_reason_once_with_the_output_under_it() {
-    let run = Run::refused("wanted 5\n\n<b>got</b> ```-1\n");
+    let run = VerifyRun::refused("wanted 5\n\n<b>got</b> ```-1\n");
     for text in [run.live() + &run.shown(), run.summary(), run.page()] {
         assert_eq!(text.matches(REASON).count(), 1, "{text}");
     }
@@ -253,26 +253,26 @@ fn a_refusal_gives_its_reason_once_with_the_output_under_it() {
 #[test]
 fn only_the_end_of_a_long_output_is_shown() {
     let output: String = (1..=100).map(|number| format!("line {number}\n")).collect();
-    let shown = Run::refused(&output).shown();
+    let shown = VerifyRun::refused(&output).shown();
     assert_contains(&shown, "  Output      [...]\n              line 86\n");
     assert_contains(&shown, "line 100\n");
 }
 
 #[test]
 fn a_refusal_without_output_has_no_empty_excerpt() {
-    assert!(!Run::refused(" \n").shown().contains("Output"));
+    assert!(!VerifyRun::refused(" \n").shown().contains("Output"));
 }
 
 #[test]
-fn no_view_speaks_of_an_agents_work_or_offers_to_undo_the_users_change() {
+fn no_view_mentions_an_agents_work_or_offers_to_undo_the_users_change() {
     for run in [
-        Run::resolved(verified(), held(&[])),
-        Run::resolved(Proof::Reproduced(contrast()), unreadable()),
-        Run::resolved(unverified(), None),
-        Run::refused("wanted 5"),
-        Run::ended(Ending::Interrupted),
-        Run::ended(Ending::Error { message: "the disk is full".into() }),
-        Run::ended(Ending::BadInput { message: "the check cannot start".into() }),
+        VerifyRun::resolved(verified(), held(&[])),
+        VerifyRun::resolved(Proof::Reproduced(contrast()), unreadable()),
+        VerifyRun::resolved(unverified(), None),
+        VerifyRun::refused("wanted 5"),
+        VerifyRun::ended(Ending::Interrupted),
+        VerifyRun::ended(Ending::Error { message: "the disk is full".into() }),
+        VerifyRun::ended(Ending::BadInput { message: "the check cannot start".into() }),
     ] {
         for text in [run.live(), run.shown(), run.summary(), run.page_body()] {
             for word in ["agent", "claim", "iteration", "cost", "limits", "prompt", "undo", "resume", "how it went"] {
@@ -287,15 +287,15 @@ fn no_view_speaks_of_an_agents_work_or_offers_to_undo_the_users_change() {
 #[test]
 fn the_list_has_no_iterations_and_no_cost() {
     let screen = piped_screen();
-    tables::runs(&screen, &[Run::refused("").state]);
+    tables::runs(&screen, &[VerifyRun::refused("").state]);
     assert_contains(&screen.pending(), "RUN1  refused  -     -     verify: the change since main\n");
 }
 
 #[test]
 fn the_footer_shows_what_is_running_and_no_counter() {
-    let run = Run::measured();
+    let run = VerifyRun::measured();
     let event = Event::Running { role: Role::Suite, command: "make test".into() };
-    let status = Status::after(&event, &run.state, &run.screen, Detail::Normal, Instant::now()).unwrap();
+    let status = FooterStatus::after(&event, &run.state, &run.screen, Detail::Normal, Instant::now()).unwrap();
     let screen = piped_screen();
     for row in status.rows() {
         screen.row(&row);

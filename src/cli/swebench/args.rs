@@ -11,10 +11,10 @@ use crate::model::units::Count;
 
 #[derive(clap::Args, Serialize)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
+pub struct SwebenchArgs {
     #[command(subcommand)]
     #[serde(skip)]
-    pub command: Option<Command>,
+    pub command: Option<SwebenchCommand>,
     /// Read tasks from a JSON or JSONL file instead of a data set
     #[arg(short, long)]
     #[serde(skip)]
@@ -29,7 +29,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
     /// The server to download the data set's rows from
-    #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL", default_value = DEFAULT_SERVER, hide_default_value = true)]
+    #[arg(long, value_name = "URL", env = "DAVELOOP_DATASETS_URL")]
+    #[arg(default_value = DEFAULT_SERVER, hide_default_value = true)]
     pub datasets_url: String,
     /// Run only this task; may be repeated
     #[arg(long, value_name = "ID")]
@@ -85,26 +86,26 @@ pub struct Args {
     pub max_iterations: Option<Count>,
     #[command(flatten)]
     #[serde(flatten)]
-    pub limits: flags::Limits,
+    pub limits: flags::LimitFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    pub proof: flags::Proof,
+    pub proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    pub agent: flags::Agent,
+    pub agent: flags::AgentFlags,
     /// Keep one conversation for each task (resume), or start a new one for each turn (fresh) [default: resume]
     #[arg(long, value_name = "HOW", help_heading = "Agent")]
     pub context: Option<Context>,
     #[command(flatten)]
     #[serde(flatten)]
-    pub review: flags::Review,
+    pub review: flags::ReviewFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    pub attempts: flags::Attempts,
+    pub attempts: flags::AttemptFlags,
 }
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum SwebenchCommand {
     /// Merge the results of shards, and report missing and repeated tasks
     Merge {
         /// Results folders or predictions files

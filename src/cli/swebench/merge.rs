@@ -10,7 +10,7 @@ use crate::flows::swebench::{Selection, Tasks, merge};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::Color;
 use crate::model::text;
-use crate::view::{Board, Screen, Stream, Tone};
+use crate::view::{Board, PrintTarget, Screen, Tone};
 
 pub fn run(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u8> {
     let mut expected = BTreeSet::new();
@@ -19,7 +19,7 @@ pub fn run(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u
     }
     let merged = merge::merge(inputs, out, expected)?;
 
-    let screen = printing::screen(Stream::Stdout, Color::Auto);
+    let screen = printing::screen(PrintTarget::Stdout, Color::Auto);
     let heading = format!("{} in {}", text::count(merged.count, "prediction"), merged.predictions.display());
     screen.line(&[(Tone::Strong, &heading)]);
     Board::totals(&screen, &merged.scores);

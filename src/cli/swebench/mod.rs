@@ -7,9 +7,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-pub use self::args::Args;
+pub use self::args::SwebenchArgs;
 
-use self::args::Command;
+use self::args::SwebenchCommand;
 use super::flags;
 use crate::cli::printing;
 use crate::flows::swebench::{self, Benchmark, Hub, Results, Selection, Shard, Tasks};
@@ -25,25 +25,25 @@ use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::snapshots::git_is_installed;
 use crate::store::files;
-use crate::view::{Board, Screen, Stream, Tone};
+use crate::view::{Board, PrintTarget, Screen, Tone};
 
-/// This machine's share of the selected tasks.
+/// The selected tasks that belong to this shard.
 struct Workload {
     to_do: Tasks,
-    /// The scores that earlier benchmarks left for tasks of the share.
+    /// The scores of this shard's tasks from earlier benchmark runs.
     earlier: Vec<TaskScore>,
-    /// How many tasks the share has, done or not.
+    /// The number of tasks in the shard, including finished ones.
     total: usize,
 }
 
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(args: &SwebenchArgs) -> Result<u8> {
     match &args.command {
-        Some(Command::Merge { inputs, file, out }) => merge::run(inputs, file.as_deref(), out),
+        Some(SwebenchCommand::Merge { inputs, file, out }) => merge::run(inputs, file.as_deref(), out),
         None => run_benchmark(args),
     }
 }
 
-fn run_benchmark(args: &Args) -> Result<u8> {
+fn run_benchmark(args: &SwebenchArgs) -> Result<u8> {
     let project = Project::locate(Path::new("."))?;
     let settings = settings(args, &project)?;
     check_test_command(args, &project)?;
@@ -52,15 +52,15 @@ fn run_benchmark(args: &Args) -> Result<u8> {
     let results = Results::open(&args.out, &tasks.ids())?;
     let Workload { to_do, earlier, total } = workload(args, tasks, shard, &results)?;
 
-    let screen = printing::screen(if args.json { Stream::Stderr } else { Stream::Stdout }, settings.color);
+    let screen = printing::screen(if args.json { PrintTarget::Stderr } else { PrintTarget::Stdout }, settings.color);
     let in_shard = shard.map(|shard| format!(" in shard {shard}")).unwrap_or_default();
     let heading = format!("{}{in_shard}, {} done already", text::count(total, "task"), total - to_do.count());
     screen.line(&[(Tone::Strong, &heading)]);
     screen.flush();
 
     Stop::on_signals()?;
-    let Count(most_jobs) = args.jobs;
-    let jobs = most_jobs.min(to_do.count().try_into()?).max(1);
+    let Count(max_jobs) = args.jobs;
+    let jobs = max_jobs.min(to_do.count().try_into()?).max(1);
     let benchmark = Benchmark {
         repo_base: repo_base(args),
         work_dir: project.dir.join("swebench_work"),
@@ -81,7 +81,7 @@ fn run_benchmark(args: &Args) -> Result<u8> {
     show_where_results_are(&screen, args, &benchmark.results);
     if args.json {
         for score in &scores {
-            Stream::Stdout.write((text::json_line(score) + "\n").as_bytes());
+            PrintTarget::Stdout.write((text::json_line(score) + "\n").as_bytes());
         }
     }
     if let Err(Halt(Ending::Interrupted)) = benchmark.stop.check() {
@@ -91,21 +91,22 @@ fn run_benchmark(args: &Args) -> Result<u8> {
     Ok(if all_resolved { 0 } else { EXIT_FAILED })
 }
 
-fn settings(args: &Args, project: &Project) -> Result<Settings> {
+fn settings(args: &SwebenchArgs, project: &Project) -> Result<Settings> {
     let defaults = Settings { max_iterations: Count(10), ..Settings::default() };
     let given = flags::settings(&defaults, &project.dir, &project.dir, args)?;
     let mut settings = Settings { check: None, commit: false, branch: false, no_git: false, notify: None, ..given };
-    args.review.settle(&mut settings);
-    args.attempts.settle(&mut settings);
-    // A task's checkout is the benchmark's own, so only attempts need copies. Their winner is graded from its snapshot.
+    args.review.apply_to(&mut settings);
+    args.attempts.apply_to(&mut settings);
+    // The benchmark owns each task's checkout, so only attempts need copies. The winner is graded from its snapshot.
     settings.isolate = settings.attempt_count() > 1;
     ensure!(git_is_installed(), "swebench needs git; install it");
     RunConfig::check_fix(project, settings.clone())?;
     Ok(settings)
 }
 
-/// A missing program is no mistake if `--setup` may yet install it, or if it is a path, which is one in the checkout.
-fn check_test_command(args: &Args, project: &Project) -> Result<()> {
+/// Fails if the program of `--test-command` is missing, unless `--setup` may install it or it is a path, which refers
+/// to the task's checkout.
+fn check_test_command(args: &SwebenchArgs, project: &Project) -> Result<()> {
     if args.setup.is_none()
         && let Some(line) = &args.test_command
         && let Some(program) = lab::missing_program(&CommandLine::Shell(line.clone()), &project.dir)
@@ -116,7 +117,7 @@ fn check_test_command(args: &Args, project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn shard(args: &Args) -> Result<Option<Shard>> {
+fn shard(args: &SwebenchArgs) -> Result<Option<Shard>> {
     if args.shard.is_some() {
         return Ok(args.shard);
     }
@@ -124,7 +125,7 @@ fn shard(args: &Args) -> Result<Option<Shard>> {
     Shard::from_scheduler(count, |name| std::env::var(name).ok())
 }
 
-fn selected_tasks(args: &Args) -> Result<Tasks> {
+fn selected_tasks(args: &SwebenchArgs) -> Result<Tasks> {
     let mut instances = args.instance.clone();
     if let Some(preset) = args.preset {
         instances.push(preset.instance().into());
@@ -148,32 +149,32 @@ fn selected_tasks(args: &Args) -> Result<Tasks> {
     Tasks::read(&file, &selection)
 }
 
-fn workload(args: &Args, mut tasks: Tasks, shard: Option<Shard>, results: &Results) -> Result<Workload> {
+fn workload(args: &SwebenchArgs, mut tasks: Tasks, shard: Option<Shard>, results: &Results) -> Result<Workload> {
     if let Some(shard) = shard {
         tasks.keep_shard(shard);
     }
-    let share = tasks.ids();
+    let ids = tasks.ids();
     let done = results.done()?;
     tasks
         .skip(|id| done.predicted.contains(id) && !done.scores.get(id).is_some_and(|score| needs_grading(args, score)));
-    let earlier = share.iter().filter_map(|id| done.scores.get(id)).cloned().collect();
-    Ok(Workload { to_do: tasks, earlier, total: share.len() })
+    let earlier = ids.iter().filter_map(|id| done.scores.get(id)).cloned().collect();
+    Ok(Workload { to_do: tasks, earlier, total: ids.len() })
 }
 
-fn needs_grading(args: &Args, score: &TaskScore) -> bool {
+fn needs_grading(args: &SwebenchArgs, score: &TaskScore) -> bool {
     let command_has_changed = args.test_command.is_some() && args.test_command != score.test_command;
     args.grade && (!score.graded || command_has_changed)
 }
 
-/// A folder is made absolute. Anything else is taken for a URL.
-fn repo_base(args: &Args) -> String {
+/// The value of `--repo-base`: an absolute path if it exists on disk, and otherwise unchanged, as a URL.
+fn repo_base(args: &SwebenchArgs) -> String {
     match files::real_path(Path::new(&args.repo_base)) {
         Ok(folder) => folder.display().to_string(),
         Err(_) => args.repo_base.clone(),
     }
 }
 
-fn show_where_results_are(screen: &Screen, args: &Args, results: &Results) {
+fn show_where_results_are(screen: &Screen, args: &SwebenchArgs, results: &Results) {
     let here = printing::here();
     let relative = |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string();
     let report = relative(&results.report_path());
@@ -183,10 +184,10 @@ fn show_where_results_are(screen: &Screen, args: &Args, results: &Results) {
     screen.flush();
 }
 
-fn official_grading_command(args: &Args, predictions: &str, run_id: &str) -> String {
+fn official_grading_command(args: &SwebenchArgs, predictions: &str, run_id: &str) -> String {
     let dataset = match &args.file {
         Some(file) => file.display().to_string(),
-        // The harness needs columns that only the data sets' newer home has.
+        // The harness needs columns that only the data sets under `SWE-bench/` have.
         None => args.dataset.replace("princeton-nlp/SWE-bench", "SWE-bench/SWE-bench"),
     };
     shell_words::join(["swebench", "eval", &dataset, "--split", &args.split, "-p", predictions, "--run-id", run_id])
