@@ -52,7 +52,7 @@ pub trait Agent: Send {
 
     /// Lists the agent's own settings that would stop it from working unattended, each with advice. `doctor` shows
     /// them.
-    fn obstacles(&self, _dir: &Path) -> Vec<String> {
+    fn settings_problems(&self, _dir: &Path) -> Vec<String> {
         Vec::new()
     }
 
@@ -75,7 +75,7 @@ pub struct Abilities {
     pub rules_file: bool,
     pub report_cost: bool,
     /// It stops by itself, in the middle of a turn, when its allowance is spent.
-    pub keep_allowance: bool,
+    pub enforce_allowance: bool,
     /// It can be denied the tools that write.
     pub read_only: bool,
     /// It can confine the commands that it runs.
@@ -101,7 +101,7 @@ pub struct Launch {
 impl Launch {
     /// The path of `dir` as the agent sees it, which differs when a private copy is mounted over the project.
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.path_mapping.as_seen(&self.dir)
+        self.path_mapping.path_for_commands(&self.dir)
     }
 }
 

@@ -32,7 +32,7 @@ const ERROR_PATTERNS: [ErrorPattern; 6] = [
                   |run /login|token could not be refreshed",
     },
     ErrorPattern {
-        class: FailureClass::Lost,
+        class: FailureClass::ConversationLost,
         pattern: "prompt is too long|exceed context limit|conversation too long|request too large\
                   |tool use concurrency|no conversation found|is already in use|requires a valid session\
                   |ran out of room|context window|no rollout found",
@@ -100,8 +100,8 @@ mod tests {
             ("invalid model syntax: 'a b'", FailureClass::Launch),
             ("Not logged in · Please run /login", FailureClass::Login),
             ("OAuth token has expired", FailureClass::Login),
-            ("input length and `max_tokens` exceed context limit", FailureClass::Lost),
-            ("Error: Session ID 1 is already in use.", FailureClass::Lost),
+            ("input length and `max_tokens` exceed context limit", FailureClass::ConversationLost),
+            ("Error: Session ID 1 is already in use.", FailureClass::ConversationLost),
             ("You’ve hit your weekly limit", FailureClass::UsageLimit(None)),
             ("error: unknown option '--tools'", FailureClass::Launch),
             ("API Error: Repeated 529 Overloaded errors", FailureClass::Transient),

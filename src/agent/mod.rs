@@ -24,7 +24,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-pub use conversation::{Conversation, Heard, Surroundings};
+pub use conversation::{AgentTurnOutcome, Conversation, TurnChannels};
 pub use driver::{Access, Agent, Launch, Thread};
 
 use crate::model::agent_choice::AgentKind;
@@ -44,7 +44,7 @@ pub fn find(settings: &Settings) -> Result<Box<dyn Agent>> {
 }
 
 /// Fails if the settings ask for a feature that the agent does not support.
-pub fn check_fit(agent: &dyn Agent, settings: &Settings, access: Access, dir: &Path) -> Result<()> {
+pub fn check_settings_supported(agent: &dyn Agent, settings: &Settings, access: Access, dir: &Path) -> Result<()> {
     let name = agent.name();
     let abilities = agent.abilities();
     if settings.cost_cap().is_some() {

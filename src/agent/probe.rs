@@ -29,8 +29,8 @@ impl AgentProbe {
         Self { subject: "version", command: Command::new(program).arg("--version"), diagnose }
     }
 
-    pub async fn ask(self, dir: &Path, stop: &Stop) -> Diagnosis {
-        let capture = Capture { most_output: MAX_OUTPUT_BYTES, ..Capture::within(TIMEOUT, stop) };
+    pub async fn run(self, dir: &Path, stop: &Stop) -> Diagnosis {
+        let capture = Capture { max_output_bytes: MAX_OUTPUT_BYTES, ..Capture::within(TIMEOUT, stop) };
         let mut output = Vec::new();
         let captured = capture
             .watch(self.command.dir(dir), |bytes| output.extend_from_slice(bytes))

@@ -294,7 +294,7 @@ fn claude_codes_failures_are_classified() {
         RecordingCase {
             file: "claude/resume_unknown.jsonl",
             exit_status: 1,
-            answers: vec![Err(FailureClass::Lost)],
+            answers: vec![Err(FailureClass::ConversationLost)],
             ..RecordingCase::default()
         },
         RecordingCase {

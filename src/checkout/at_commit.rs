@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::Checkout;
 use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
-use crate::snapshots::{Committed, Edit, Entry, Files, Found, Mode, TreePath, WorkTree};
+use crate::snapshots::{CommitContents, Edit, Entry, Files, Mode, TreePath, WorkTree, WorkTreeFiles};
 
 impl Checkout {
     /// Returns `now` with every path that differs from `commit` restored as `git checkout` would write it.
@@ -28,8 +28,8 @@ struct CommitComparison<'a> {
     folder: TreePath,
     work_tree: WorkTree,
     commit: &'a CommitId,
-    committed: Committed,
-    found: Found,
+    committed: CommitContents,
+    found: WorkTreeFiles,
     now: Files,
 }
 

@@ -158,7 +158,7 @@ impl Checkout {
     /// Lines that both the run and the user changed count as the user's, because `undo` must never revert the user's
     /// edits. Lines that both the run and a command changed count as the run's.
     fn rebase_changes(&self, changes: &[Change], base: &Snapshot, head: &Snapshot, author: Author) -> Result<Rebased> {
-        let on_conflict = if author.includes_user() { OnConflict::MakeTheChange } else { OnConflict::KeepTheTarget };
+        let on_conflict = if author.includes_user() { OnConflict::PreferChange } else { OnConflict::PreferTarget };
         self.snapshots.rebase(changes, head, base, on_conflict)
     }
 }

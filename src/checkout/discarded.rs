@@ -116,7 +116,7 @@ fn count_unmatched(gone: &DistinctLines, written: &DistinctLines) -> usize {
 }
 
 fn is_similar(first: &[u8], second: &[u8]) -> bool {
-    text::likeness(&String::from_utf8_lossy(first), &String::from_utf8_lossy(second)) >= 0.45
+    text::similarity(&String::from_utf8_lossy(first), &String::from_utf8_lossy(second)) >= 0.45
 }
 
 #[cfg(test)]

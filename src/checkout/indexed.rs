@@ -165,7 +165,7 @@ impl IndexedFiles {
         if let Some(stamps) = &mut self.stamps {
             stamps.refresh(disk, &new);
         }
-        self.index.edit(&Edit::setting_all(mem::take(&mut self.ahead_of_index)))?;
+        self.index.edit(&Edit::from_files(mem::take(&mut self.ahead_of_index)))?;
         self.index.remove(gone)?;
         self.index.add(edited.iter().chain(&new))?;
         for path in gone {

@@ -11,6 +11,7 @@ mod disk;
 mod indexed;
 mod listing;
 mod moved;
+mod old_commits;
 mod os;
 mod permissions;
 mod snapshot;
@@ -19,7 +20,6 @@ mod swap;
 mod tracker;
 mod transition;
 mod uncommitted;
-mod visit;
 mod writing;
 
 #[cfg(test)]
@@ -34,7 +34,7 @@ pub use copy::{CopyRequest, PrivateCopy};
 pub use listing::CACHES;
 pub use swap::AfterSwap;
 pub use transition::{Overlap, Plan};
-pub use writing::{Purpose, Written};
+pub use writing::{WriteOutcome, WritePurpose};
 
 use self::disk::Disk;
 use self::tracker::Tracker;
@@ -116,7 +116,7 @@ impl Checkout {
 
     /// Whether a write or a commit is in progress or was interrupted.
     pub fn needs_repair(&self) -> bool {
-        self.has_unfinished_write() || self.committer().is_some_and(|committer| committer.is_under_way())
+        self.has_unfinished_write() || self.committer().is_some_and(|committer| committer.is_in_progress())
     }
 
     /// The file that lists the excluded paths. It is written when a run starts or resumes.

@@ -42,7 +42,7 @@ impl TreePermissions {
 
     /// Stores the permissions, and returns the id by which a snapshot refers to them.
     pub fn store(&self, snapshots: &Snapshots) -> Result<String> {
-        snapshots.store_list(&serde_json::to_vec(&(self.usual, Vec::from_iter(&self.unusual)))?)
+        snapshots.store_bytes(&serde_json::to_vec(&(self.usual, Vec::from_iter(&self.unusual)))?)
     }
 
     pub fn of_file(&self, path: &TreePath, mode: Mode) -> u32 {

@@ -86,7 +86,7 @@ impl Checkout {
             wanted.insert(path.clone(), self.snapshots.entry_for(contents, mode)?);
         }
         let snapshot_of = |files| -> Result<Snapshot> {
-            let tree = self.snapshots.edit_tree(&TreeId::empty(), &Edit::setting_all(files))?;
+            let tree = self.snapshots.edit_tree(&TreeId::empty(), &Edit::from_files(files))?;
             Ok(Snapshot::of_tree(tree))
         };
         Ok(Trees { base: snapshot_of(present)?, mark: None, head: snapshot_of(wanted)? })
@@ -126,8 +126,8 @@ impl Checkout {
     }
 
     /// Ignored files and folders that have no backup in any snapshot. Caches are not included.
-    pub fn unguarded(&self) -> &[TreePath] {
-        self.tracker.as_ref().map_or(&[], |tracker| &tracker.unguarded)
+    pub fn ignored_without_backup(&self) -> &[TreePath] {
+        self.tracker.as_ref().map_or(&[], |tracker| &tracker.ignored_without_backup)
     }
 
     /// The files and folders of daveloop's own that are inside the tree.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Checkout;
-use super::writing::{ConcurrentSave, PlannedStep, Purpose, WriteRecord, WriteStep, Written};
+use super::writing::{ConcurrentSave, PlannedStep, WriteOutcome, WritePurpose, WriteRecord, WriteStep};
 use crate::snapshots::{Change, TreePath};
 
 /// The result of work that was done during a swap.
@@ -24,7 +24,7 @@ pub struct AfterSwap<T> {
 }
 
 impl<T> AfterSwap<T> {
-    fn add(&mut self, written: &Written) {
+    fn add(&mut self, written: &WriteOutcome) {
         for path in written.saved_paths() {
             if !self.saved.contains(path) {
                 self.saved.push(path.clone());
@@ -68,10 +68,10 @@ impl Checkout {
         Ok(after)
     }
 
-    async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, Written)> {
+    async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, WriteOutcome)> {
         let swap_steps = self.plan_swap(changes)?;
         let steps = swap_steps.iter().map(|planned| self.restoring_step(planned)).collect();
-        self.save_record(&WriteRecord { steps, purpose: Purpose::Swap })
+        self.save_record(&WriteRecord { steps, purpose: WritePurpose::Swap })
             .context("cannot record the swap, so no files were changed")?;
         let outcome = match self.replace_files(swap_steps) {
             Ok(_) => Ok(work.await),
@@ -82,7 +82,7 @@ impl Checkout {
         Ok((outcome?, written))
     }
 
-    fn end_swap(&self) -> Result<Written> {
+    fn end_swap(&self) -> Result<WriteOutcome> {
         let (_, written) = self.finish_write()?.context("the record of the swap has been deleted")?;
         self.close_write()?;
         Ok(written)
@@ -127,7 +127,7 @@ impl Checkout {
             }
             steps.push(file.step.between(found.entry, file.step.change.wanted.clone()));
         }
-        self.save_record(&WriteRecord { steps, purpose: Purpose::Swap })?;
+        self.save_record(&WriteRecord { steps, purpose: WritePurpose::Swap })?;
         self.end_swap()?;
         Ok(copies.into_folder())
     }

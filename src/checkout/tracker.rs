@@ -36,7 +36,7 @@ pub struct Tracker {
     /// Excluded files that have not been reported to the user yet.
     left_out: Vec<TreePath>,
     /// Paths that were ignored when work began, have no backup, and do not look like caches.
-    pub unguarded: Vec<TreePath>,
+    pub ignored_without_backup: Vec<TreePath>,
     /// The permissions as of the last snapshot. `None` before the first one.
     pub permissions: Option<TreePermissions>,
     /// The id of `permissions` in the store. `None` until they have been compared with every file.
@@ -53,7 +53,7 @@ impl Tracker {
             ignored: IndexedFiles::open(snapshots, snapshots.index("ignored", records, root), root)?,
             excluded,
             left_out: Vec::new(),
-            unguarded: Vec::new(),
+            ignored_without_backup: Vec::new(),
             permissions: None,
             permissions_id: None,
             snapshots: snapshots.clone(),
@@ -147,7 +147,7 @@ impl Tracker {
         for path in ignored {
             let is_covered = self.ignored.known().contains(path) || !self.is_new(path);
             if !is_covered && !has_extension(path, &GENERATED_EXTENSIONS) && !is_cache(path, &self.root) {
-                self.unguarded.push(path.clone());
+                self.ignored_without_backup.push(path.clone());
             }
         }
     }

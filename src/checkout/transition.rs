@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::disk::path_without_slash;
 use super::permissions::TreePermissions;
-use super::writing::{FileOnDisk, PlannedStep, WriteStep, Written};
+use super::writing::{FileOnDisk, PlannedStep, WriteOutcome, WriteStep};
 use super::{Checkout, os};
 use crate::model::event::Event;
 use crate::model::ids::RunId;
@@ -26,10 +26,10 @@ pub struct Transition<'a> {
 #[derive(Clone, Copy)]
 pub enum Overlap<'a> {
     LeaveTheFile,
-    /// The change overwrites the overlapping lines. The changes in `spared`, which later runs made, are kept where
+    /// The change overwrites the overlapping lines. The changes in `preserved`, which later runs made, are kept where
     /// they do not overlap.
     Overwrite {
-        spared: &'a [Change],
+        preserved: &'a [Change],
     },
 }
 
@@ -89,12 +89,12 @@ impl Checkout {
         for (change, found) in changes.into_iter().zip(on_disk) {
             let merged = self.snapshots.merge3(Sides { base: &change.from, ours: &change.to, theirs: &found.entry })?;
             let mut wanted = merged.result;
-            if merged.collided {
+            if merged.conflicted {
                 plan.overlapped.push(change.clone());
                 match overlap {
                     Overlap::LeaveTheFile => continue,
-                    Overlap::Overwrite { spared } => {
-                        wanted = self.with_preserved_hunks(wanted, &change.path, spared)?
+                    Overlap::Overwrite { preserved } => {
+                        wanted = self.with_preserved_hunks(wanted, &change.path, preserved)?
                     }
                 }
             }
@@ -115,7 +115,7 @@ impl Checkout {
     }
 
     /// Writes the plan. The caller has the same duties as for [`Self::write`].
-    pub fn carry_out(&self, plan: Plan, run: &RunId, event: Event) -> Result<Written> {
+    pub fn write_plan(&self, plan: Plan, run: &RunId, event: Event) -> Result<WriteOutcome> {
         // Setting folder permissions needs no record, because it is harmless on its own and can be repeated.
         for (folder, bits) in &plan.folders {
             os::set_permissions(&path_without_slash(folder.as_bytes(), &self.root), *bits);
@@ -129,9 +129,9 @@ impl Checkout {
         &self,
         mut version: Option<Entry>,
         path: &TreePath,
-        spared: &[Change],
+        preserved: &[Change],
     ) -> Result<Option<Entry>> {
-        for later in spared.iter().filter(|change| change.path == *path) {
+        for later in preserved.iter().filter(|change| change.path == *path) {
             let Some(edited) = &later.to else { continue };
             // Lines that another run added to a file are kept even if the file is being removed.
             let empty_file = Some(self.snapshots.entry_for(&[], edited.mode)?);
@@ -205,7 +205,7 @@ impl Checkout {
     /// Makes the tree equal to `target`, whatever that overwrites. Only for trees that daveloop owns.
     pub fn reset_to(&mut self, target: &Snapshot) -> Result<()> {
         let now = self.snapshot()?;
-        self.overwrite(self.plan(self.transition(&now, target)?, Overlap::Overwrite { spared: &[] })?)
+        self.overwrite(self.plan(self.transition(&now, target)?, Overlap::Overwrite { preserved: &[] })?)
     }
 
     /// Writes the plan without recording it or keeping backup copies.

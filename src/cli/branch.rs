@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::delivery::{DeliveryArgs, DeliveryMessage};
-use crate::delivery::branch::{self, BranchReport, Branching};
+use crate::delivery::branch::{self, BranchOutcome, BranchReport};
 use crate::run::runtime::block_on;
 use crate::view::Tone;
 
@@ -13,13 +13,13 @@ pub fn run(args: &DeliveryArgs) -> Result<u8> {
     let id = &run.header.id;
     let name = run.branch.as_ref().map_or("", |branch| &branch.name);
     let message = match outcome {
-        Branching::Made => {
+        BranchOutcome::Made => {
             DeliveryMessage::done(Tone::Good, format!("Run {id}'s changes are on the new branch {name}"))
         }
-        Branching::WasThere => {
+        BranchOutcome::AlreadyDone => {
             DeliveryMessage::done(Tone::Plain, format!("Run {id}'s changes are already on the branch {name}"))
         }
-        Branching::Refused { reason } => {
+        BranchOutcome::Refused { reason } => {
             let refusal = DeliveryMessage::refused(format!("No branch was made for run {id}: {reason}"));
             match run.own_changes_in_tree() {
                 Some(_) => refusal,

@@ -22,14 +22,14 @@ pub struct CleanArgs {
 
 pub fn run(args: &CleanArgs) -> Result<u8> {
     let project = args.location.project()?;
-    let Cleaned { dropped, spared, notices } = clean::clean(&project, args.keep, args.all)?;
+    let Cleaned { deleted, kept, notices } = clean::clean(&project, args.keep, args.all)?;
     printing::print_notices(&notices);
-    let mut message = format!("Deleted {}; {} left.\n", count(dropped.len(), "run"), project.records_dir.ids().len());
-    if !spared.is_empty() {
+    let mut message = format!("Deleted {}; {} left.\n", count(deleted.len(), "run"), project.records_dir.ids().len());
+    if !kept.is_empty() {
         message += &format!(
             "Kept these runs because they are unfinished, not applied yet, or in an unfinished queue: {}. \
              To delete them, stop any that are running and run `daveloop clean --all`.\n",
-            list(&spared, 10)
+            list(&kept, 10)
         );
     }
     PrintTarget::Stdout.write(message.as_bytes());

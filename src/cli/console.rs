@@ -19,7 +19,7 @@ use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::run::session::QueuedRun;
 use crate::run::session::Session;
-use crate::store::lock::Reach;
+use crate::store::lock::LockScope;
 use crate::view::{self, Detail, Json, JsonLines, PrintTarget, Screen, SideBySide, Terminal, View, tables};
 
 pub struct Console {
@@ -52,7 +52,7 @@ impl Console {
     /// Opens a session for this many runs, which all work in `place`.
     pub fn open_session(&self, project: Project, settings: &Settings, place: Place, runs: usize) -> Result<Session> {
         match place {
-            Place::UsersFolder => self.open_session_in_place(Reach::RecordsAndFiles, project, settings),
+            Place::UsersFolder => self.open_session_in_place(LockScope::RecordsAndFiles, project, settings),
             Place::PrivateCopy => self.open_session_for_copies(project, settings, runs),
         }
     }
@@ -68,7 +68,7 @@ impl Console {
         Ok(session)
     }
 
-    pub fn open_session_in_place(&self, reach: Reach, project: Project, settings: &Settings) -> Result<Session> {
+    pub fn open_session_in_place(&self, reach: LockScope, project: Project, settings: &Settings) -> Result<Session> {
         let mut session = Session::in_place(project, reach, stop_for(settings)?, Budget::new(settings, 1))?;
         self.forward_typed_lines(&mut session);
         Ok(session)
@@ -110,7 +110,7 @@ impl Console {
         let ended = if session.jobs() > 1 {
             self.run_in_parallel(&mut session, queued_runs)?
         } else {
-            block_on(queue::work_through(&mut session, queued_runs, &mut self.view))?
+            block_on(queue::run_sequentially(&mut session, queued_runs, &mut self.view))?
         };
         if ended.len() > 1 {
             tables::runs(&self.screen, &ended);
@@ -123,7 +123,7 @@ impl Console {
     fn run_in_parallel(&self, session: &mut Session, queued_runs: Vec<QueuedRun>) -> Result<Vec<State>> {
         let board = SideBySide::new(self.screen.clone(), self.detail, queued_runs.len(), session.jobs());
         let json = self.json;
-        let ended = queue::work_side_by_side(session, queued_runs, |id| {
+        let ended = queue::run_in_parallel(session, queued_runs, |id| {
             let views: Vec<Box<dyn View>> =
                 vec![Box::new(board.view(id)), Box::new(Json::new(json, process::secrets()))];
             Box::new(views)
@@ -140,7 +140,7 @@ fn stop_for(settings: &Settings) -> Result<Stop> {
 
 /// Reads a line that the user types. `None` after Ctrl-D or a read error.
 fn typed_line() -> Option<String> {
-    process::await_typing();
+    process::wait_for_typed_line();
     let mut line = Vec::new();
     match io::stdin().lock().read_until(b'\n', &mut line) {
         Ok(0) | Err(_) => None,

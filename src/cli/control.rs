@@ -8,7 +8,7 @@ use super::printing;
 use super::{console, flags};
 use crate::model::header::Header;
 use crate::model::ids::RunId;
-use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_GOING};
+use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_RUNNING};
 use crate::model::place::Place;
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -16,7 +16,7 @@ use crate::process;
 use crate::run::live;
 use crate::run::recovery;
 use crate::store::RecordsDir;
-use crate::store::control::{Mailbox, Message, POLL};
+use crate::store::control::{ControlMessage, Mailbox, POLL_INTERVAL};
 use crate::view::{self, Detail, PrintTarget, tables};
 
 /// How long `stop` waits for the run to end.
@@ -78,7 +78,7 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     }
     match waited {
         Waited::AllEnded => Ok(console::exit_status(&runs)),
-        Waited::TimedOut => Ok(EXIT_STILL_GOING),
+        Waited::TimedOut => Ok(EXIT_STILL_RUNNING),
     }
 }
 
@@ -96,14 +96,14 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
     if !stops_alone {
         ids.extend_from_slice(&run.queue);
     }
-    let message = if stops_alone { Message::StopAlone } else { Message::Stop };
+    let message = if stops_alone { ControlMessage::StopAlone } else { ControlMessage::Stop };
     // Sending fails if the run has just ended. The message then goes to the next live run in its queue.
     for member in ids.iter().filter(|member| records_dir.is_live(member)) {
         if Mailbox::of(&records_dir, &Header { id: member.clone(), ..run.clone() }).send(&message).is_ok() {
             break;
         }
     }
-    if stops_alone && !live::is_at_work(&records_dir, &run) && records_dir.is_live(id) {
+    if stops_alone && !live::is_active(&records_dir, &run) && records_dir.is_live(id) {
         PrintTarget::Stdout.write_line(&format!("Run {id} will not start."));
         return Ok(0);
     }
@@ -136,8 +136,8 @@ pub fn tell(args: &TellArgs) -> Result<u8> {
     let message = text::clean(args.text.join(" ").trim()).into_owned();
     ensure!(!message.is_empty(), "the message is empty; say what the agent should know");
     ensure!(records_dir.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
-    ensure!(live::is_at_work(&records_dir, &run), "run {id} is still waiting in its queue; try again after it starts");
-    Mailbox::of(&records_dir, &run).send(&Message::Tell(message))?;
+    ensure!(live::is_active(&records_dir, &run), "run {id} is still waiting in its queue; try again after it starts");
+    Mailbox::of(&records_dir, &run).send(&ControlMessage::Tell(message))?;
     PrintTarget::Stdout.write_line(&format!("Sent the message to run {id}."));
     Ok(0)
 }
@@ -162,7 +162,7 @@ fn await_end(records_dir: &RecordsDir, ids: &[RunId], timeout: Option<Duration>)
         if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
             return Waited::TimedOut;
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
     Waited::AllEnded
 }

@@ -50,7 +50,7 @@ fn create_buggy_project() -> Result<TempDir> {
     let folder =
         tempfile::Builder::new().prefix("daveloop-demo-").tempdir().context("cannot create a temporary folder")?;
     for (name, contents) in replay::PROJECT {
-        files::write_ordinary(&folder.path().join(name), contents)?;
+        files::write_user_file(&folder.path().join(name), contents)?;
     }
     if git_is_installed() {
         Repository::init(folder.path())?;

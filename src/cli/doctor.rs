@@ -121,13 +121,13 @@ impl Checkup {
         };
         for probe in agent.probes() {
             let subject = format!("{name} {}", probe.subject);
-            let result = match probe.ask(&self.project.dir, &Stop::after(None)).await {
+            let result = match probe.run(&self.project.dir, &Stop::after(None)).await {
                 Ok(answer) => DoctorResult::Fine(answer),
                 Err(problem) => DoctorResult::Problem(problem),
             };
             self.report(&subject, need, result);
         }
-        for obstacle in agent.obstacles(&self.project.dir) {
+        for obstacle in agent.settings_problems(&self.project.dir) {
             self.report(&format!("{name} settings"), need, DoctorResult::Problem(obstacle));
         }
         if is_chosen

@@ -120,7 +120,7 @@ pub fn run(args: &FixArgs) -> Result<u8> {
     let project = args.location.project()?;
     let settings = settings(args, &project)?;
     let tasks = reports::tasks(&reports_given(args, &settings), &project)?;
-    let mut config = RunConfig::check_fix(&project, settings)?.heeding_isolation()?;
+    let mut config = RunConfig::check_fix(&project, settings)?.with_isolation()?;
     if let Some(name) = &args.good {
         config = config.with_good_revision(bisect::good_revision(&project, name)?)?;
     }

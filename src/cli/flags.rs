@@ -197,7 +197,7 @@ impl IsolationFlags {
         } else if self.isolation.is_some() {
             settings.isolate = true;
         }
-        settings.settle_isolation();
+        settings.resolve_isolation();
     }
 }
 

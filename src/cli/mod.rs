@@ -23,9 +23,9 @@ mod resume;
 mod script;
 mod show;
 mod skill;
-mod slips;
 mod swebench;
 mod sweep;
+mod typos;
 mod undo;
 mod usage_error;
 mod verify;
@@ -147,8 +147,8 @@ fn run(args: Vec<OsString>) -> Result<u8> {
     let cli = parse(args)?;
     match cli.command {
         None => {
-            slips::reject_unquoted_check(&cli.fix.bugs, cli.fix.check.as_deref())?;
-            slips::reject_mistaken_bugs(&cli.fix.bugs, Cli::command)?;
+            typos::reject_unquoted_check(&cli.fix.bugs, cli.fix.check.as_deref())?;
+            typos::reject_mistaken_bugs(&cli.fix.bugs, Cli::command)?;
             fix::run(&cli.fix)
         }
         Some(CliCommand::Verify(args)) => verify::run(&args),

@@ -140,6 +140,6 @@ fn report_from(input: &str, origin: &str, project: &Project) -> Result<UserBugRe
 
 fn fetch(reference: &Reference, project: &Project) -> Result<UserBugReport> {
     let fetched = printing::while_asking_github(|| block_on(reports::fetch(project, reference)))?;
-    printing::print_notices(fetched.doubt.as_slice());
+    printing::print_notices(fetched.warning.as_slice());
     Ok(UserBugReport { text: fetched.text, source: Some(fetched.source) })
 }

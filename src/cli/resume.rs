@@ -85,7 +85,7 @@ pub fn run(args: &ResumeArgs) -> Result<u8> {
         "run {id} works in your folder, where only one run can work at a time; leave out --jobs"
     );
     let session = console.open_session(project, &settings, place, runs.len())?;
-    let queued_runs = console.while_copying(&session, || resume::queue_again(&session, &runs, &overrides, message))?;
+    let queued_runs = console.while_copying(&session, || resume::requeue(&session, &runs, &overrides, message))?;
     console.run_queue(session, queued_runs)
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::console::{self, Console};
 use super::flags;
 use crate::agent::Access;
-use crate::flows::script::{self, Program, Runner};
+use crate::flows::script::{self, ScriptProgram, ScriptRunner};
 use crate::model::settings::{Context, Settings};
 use crate::model::text;
 use crate::model::units::{Count, Span};
@@ -16,7 +16,7 @@ use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::store::files;
-use crate::store::lock::Reach;
+use crate::store::lock::LockScope;
 use crate::view::PrintTarget;
 
 #[derive(clap::Args, Serialize)]
@@ -58,12 +58,12 @@ pub fn run(args: &ScriptArgs) -> Result<u8> {
     let program = program(args)?;
     let project = project(args, &program)?;
     let settings = settings(args, &project)?;
-    let runner = Runner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout, &settings)?;
+    let runner = ScriptRunner::new(&program, args.run.as_deref(), args.expect.clone(), args.run_timeout, &settings)?;
     let config = RunConfig::check(&project, settings, Access::ReadOnly)?;
 
     // The repaired program goes to stdout.
     let mut console = Console::on(PrintTarget::Stderr, config.settings(), &args.output);
-    let reach = if args.write { Reach::RecordsAndFiles } else { Reach::RecordsOnly };
+    let reach = if args.write { LockScope::RecordsAndFiles } else { LockScope::RecordsOnly };
     let session = console.open_session_in_place(reach, project, config.settings())?;
     let work = script::script(&session, &config, &program, &runner, args.write, &mut console.view);
     let state = block_on(work)?;
@@ -75,16 +75,16 @@ pub fn run(args: &ScriptArgs) -> Result<u8> {
     Ok(console::exit_status(&[state]))
 }
 
-fn program(args: &ScriptArgs) -> Result<Program> {
+fn program(args: &ScriptArgs) -> Result<ScriptProgram> {
     if args.file != Path::new("-") {
-        return Program::open(&args.file);
+        return ScriptProgram::open(&args.file);
     }
     ensure!(!args.write, "--write needs a file; redirect the output instead");
-    Program::from_stdin(files::read_bounded(std::io::stdin(), "standard input")?)
+    ScriptProgram::from_stdin(files::read_bounded(std::io::stdin(), "standard input")?)
 }
 
 /// The project that records the run. It must contain the program, because `undo` has to work there.
-fn project(args: &ScriptArgs, program: &Program) -> Result<Project> {
+fn project(args: &ScriptArgs, program: &ScriptProgram) -> Result<Project> {
     let project = args.location.project()?;
     match &program.folder {
         Some(folder) if !folder.starts_with(&project.root) => Project::locate(folder),

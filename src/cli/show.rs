@@ -62,7 +62,7 @@ fn write_page(project: &Project, state: &State) -> Result<()> {
     let page = html::page(state, &diff, &logs, &process::secrets())?;
     let path = state.header.summary_path().with_extension("html");
     files::create_private_dir(&state.header.log_dir)?;
-    files::write_whole(&path, &page)?;
+    files::write_atomically(&path, &page)?;
     project.records_dir.hand_over_to_owner(SystemTime::now());
     PrintTarget::Stderr.write_line(&format!("Wrote {}", path.display()));
     if !PrintTarget::Stdout.is_terminal() {

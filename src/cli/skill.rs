@@ -48,7 +48,7 @@ pub fn run(args: &SkillArgs) -> Result<u8> {
     }
     match args.action {
         SkillAction::Install(_) => {
-            files::write_ordinary(&path, skill)?;
+            files::write_user_file(&path, skill)?;
             report.push(format!("Wrote {}", path.display()));
             report.push("In Claude Code, say \"daveloop this\".".into());
         }

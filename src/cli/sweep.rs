@@ -86,7 +86,7 @@ pub fn run(args: &SweepArgs) -> Result<u8> {
     let project = args.location.project()?;
     let settings = settings(args, &project)?;
     let roles = sweep::roles(&project.dir, args.prompt.as_deref())?;
-    let config = RunConfig::check(&project, settings, Access::Edit)?.with_prompts(roles).heeding_isolation()?;
+    let config = RunConfig::check(&project, settings, Access::Edit)?.with_prompts(roles).with_isolation()?;
     let task = Task::Sweep(SweepTask { focus: focus(args), as_user: args.user, keep_tests: args.keep_tests });
     if args.dry_run {
         printing::preview(config.settings(), sweep::preview(&config, task)?);

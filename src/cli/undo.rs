@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::flags;
 use super::printing;
-use crate::delivery::undo::{self, Undo, UndoReport, Undone};
+use crate::delivery::undo::{self, UndoOutcome, UndoReport, Undone};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::text::{count, list};
 use crate::view::{PrintTarget, Tone};
@@ -25,13 +25,13 @@ pub struct UndoArgs {
 pub fn run(args: &UndoArgs) -> Result<u8> {
     let project = args.location.project()?;
     let UndoReport { id, undo, notices } = undo::undo(&project, args.id.as_deref(), args.force)?;
-    let stream = if matches!(undo, Undo::Refused(_)) { PrintTarget::Stderr } else { PrintTarget::Stdout };
+    let stream = if matches!(undo, UndoOutcome::Refused(_)) { PrintTarget::Stderr } else { PrintTarget::Stdout };
     let screen = printing::screen(stream, args.style.color);
     for notice in &notices {
         screen.say(Tone::Warning, notice);
     }
     match undo {
-        Undo::Refused(edited) => {
+        UndoOutcome::Refused(edited) => {
             let files = list(&edited, 20);
             screen.say(
                 Tone::Bad,
@@ -43,7 +43,7 @@ pub fn run(args: &UndoArgs) -> Result<u8> {
             );
             Ok(EXIT_FAILED)
         }
-        Undo::Done(Undone { restored, overwritten, skipped, copies }) => {
+        UndoOutcome::Done(Undone { restored, overwritten, skipped, copies }) => {
             if restored.is_empty() {
                 let advice = "`daveloop list` shows the other runs.";
                 screen.say(

@@ -76,7 +76,7 @@ pub fn run(args: &VerifyArgs) -> Result<u8> {
     settings.jobs = None;
     args.private_copy.apply_to(&mut settings);
     args.review.apply_to(&mut settings);
-    let mut config = RunConfig::check_without_fixer(&project, settings)?.heeding_isolation()?;
+    let mut config = RunConfig::check_without_fixer(&project, settings)?.with_isolation()?;
     if config.settings().review {
         config = config.with_prompts(verify::prompts_at_base(&project, &task)?);
     }

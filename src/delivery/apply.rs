@@ -12,23 +12,23 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 use crate::run::recovery::recover;
-use crate::store::lock::{Reach, TreeLock};
+use crate::store::lock::{LockScope, TreeLock};
 use crate::store::own_files::own_files;
 use crate::store::{Liveness, scratch};
 
 pub struct ApplyReport {
     /// The run's state, with secrets masked.
     pub run: State,
-    pub outcome: Applying,
+    pub outcome: ApplyOutcome,
     /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
-pub enum Applying {
+pub enum ApplyOutcome {
     /// These files were written.
     Done(Vec<String>),
     /// The folder has the changes already.
-    WasThere,
+    AlreadyDone,
     /// Nothing was touched, because the user's edits to these files overlap the run's.
     Refused(Vec<String>),
 }
@@ -37,14 +37,14 @@ pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
     let records_dir = &project.records_dir;
     // An unknown id is refused before the lock creates any records.
     records_dir.find(wanted)?;
-    let lock = TreeLock::take(records_dir, Reach::RecordsAndFiles)?;
+    let lock = TreeLock::take(records_dir, LockScope::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
     let id = latest_to_deliver(records_dir, wanted, |run| run.own_changes_in_tree().is_none())?.header.id;
     let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
     let mut no_view = Vec::new();
     let mut recorder = Recorder::open(records_dir, &id, &mut no_view)?;
     let outcome = merge(project, &lock, &mut recorder, &mut notices)?;
-    if let Applying::Done(_) = outcome {
+    if let ApplyOutcome::Done(_) = outcome {
         notices.extend(warning_if_unresolved(&recorder.state));
     }
     Ok(ApplyReport { run: recorder.shown, outcome, notices })
@@ -55,7 +55,7 @@ pub(super) fn merge(
     _lock: &TreeLock,
     recorder: &mut Recorder,
     notices: &mut Vec<String>,
-) -> Result<Applying> {
+) -> Result<ApplyOutcome> {
     let state = recorder.state.clone();
     let id = &state.header.id;
     let no_changes = format!("run {id} made no changes; use `daveloop list` to see the other runs");
@@ -65,12 +65,12 @@ pub(super) fn merge(
     ensure!(!transition.changes.is_empty() || trees.base.permissions != trees.head.permissions, no_changes);
     // A run that worked in place already made its changes in the folder. If they are gone, the user removed them.
     if state.placement == Placement::InTree {
-        return Ok(Applying::WasThere);
+        return Ok(ApplyOutcome::AlreadyDone);
     }
     let discarded = checkout.discarded(&transition.changes, state.start_commit.as_ref())?;
     let plan = checkout.plan(transition, Overlap::LeaveTheFile)?;
     if !plan.conflicts().is_empty() {
-        return Ok(Applying::Refused(plan.conflicts()));
+        return Ok(ApplyOutcome::Refused(plan.conflicts()));
     }
     if !plan.overlapped.is_empty() {
         let paths: Vec<_> = plan.overlapped.iter().map(|change| &change.path).collect();
@@ -80,12 +80,12 @@ pub(super) fn merge(
         ));
     }
     if plan.is_empty() {
-        return Ok(Applying::WasThere);
+        return Ok(ApplyOutcome::AlreadyDone);
     }
 
     let paths = plan.paths();
     notices.extend(recorder.write_files(&checkout, plan, Event::Applied)?.remarks());
-    scratch::carry(&scratch::kept_in(&project.records_dir.run_dir(id)), &scratch::folder_in(&state.header.dir));
+    scratch::copy(&scratch::kept_in(&project.records_dir.run_dir(id)), &scratch::folder_in(&state.header.dir));
     if !discarded.is_empty() {
         let files = text::list(&discarded, 50);
         notices.push(format!(
@@ -100,7 +100,7 @@ pub(super) fn merge(
         notices.push(format!("The run's tests did not cover changes made to these files since it began: {files}"));
     }
     notices.extend(records::write(project, recorder).err().map(|error| format!("{error:#}")));
-    Ok(Applying::Done(paths))
+    Ok(ApplyOutcome::Done(paths))
 }
 
 /// The files in which the folder differs from the tree that the run tested.

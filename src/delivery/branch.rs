@@ -23,15 +23,15 @@ const MAX_NAME_LENGTH: usize = 48;
 pub struct BranchReport {
     /// The run's state, with secrets masked.
     pub run: State,
-    pub outcome: Branching,
+    pub outcome: BranchOutcome,
     /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
-pub enum Branching {
+pub enum BranchOutcome {
     Made,
     /// The run's branch has its changes already.
-    WasThere,
+    AlreadyDone,
     Refused {
         reason: String,
     },
@@ -84,19 +84,19 @@ impl<'a> FinishedRun<'a> {
         Ok(Self { project, recorder, notices, trees, known_warnings, _store_lock, _liveness })
     }
 
-    pub async fn make_branch(&mut self) -> Result<Branching> {
+    pub async fn make_branch(&mut self) -> Result<BranchOutcome> {
         let checkout = self.project.checkout();
         if let Some(branch) = &self.recorder.state.branch
             && branch.tree == self.trees.head.tree
             && checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some())
         {
-            return Ok(Branching::WasThere);
+            return Ok(BranchOutcome::AlreadyDone);
         }
         self.project.repository_for("a branch")?.check_ready_to_branch()?;
         let spec = CommitSpec::whole(&self.trees, commit_message::of_run(&self.recorder));
         Ok(match add_commit(self.project, &spec, &mut self.recorder).await {
-            Ok(()) => Branching::Made,
-            Err(error) => Branching::Refused { reason: format!("{error:#}") },
+            Ok(()) => BranchOutcome::Made,
+            Err(error) => BranchOutcome::Refused { reason: format!("{error:#}") },
         })
     }
 

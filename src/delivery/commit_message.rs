@@ -1,6 +1,6 @@
 //! The messages of the commits that daveloop makes.
 
-use crate::model::account::{self, Section};
+use crate::model::agent_message::{self, Section};
 use crate::model::evidence::{Evidence, Proof};
 use crate::model::github::without_closing_words;
 use crate::model::local_paths::{names_scratch_file, without_scratch_files};
@@ -61,17 +61,17 @@ pub fn of_run(recorder: &Recorder) -> CommitMessage {
 
 pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
     let mut paragraphs = Vec::new();
-    for Section { heading, text } in account::sections(recorder.state.last_message()) {
+    for Section { heading, text } in agent_message::sections(recorder.state.last_message()) {
         if ["Root cause", "Fix", "Test change"].contains(&heading) {
             paragraphs.push(format!("{heading}: {text}"));
         }
     }
     paragraphs.push(match &evidence.proof {
-        Proof::Reproduced(contrast) if names_scratch_file(&contrast.command) => {
+        Proof::Reproduced(before_and_after) if names_scratch_file(&before_and_after.command) => {
             "Proof: reproduced, by a test that is not committed".into()
         }
-        Proof::Verified(contrast) | Proof::Reproduced(contrast) => {
-            format!("Proof: {}, by {}", evidence.proof.level(), contrast.command)
+        Proof::Verified(before_and_after) | Proof::Reproduced(before_and_after) => {
+            format!("Proof: {}, by {}", evidence.proof.level(), before_and_after.command)
         }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });

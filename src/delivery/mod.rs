@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 
 pub use commit::commit_if_asked;
 
-use self::apply::Applying;
+use self::apply::ApplyOutcome;
 use self::commit_message::CommitSpec;
 use crate::model::event::Sink;
 use crate::model::evidence::Evidence;
@@ -20,7 +20,7 @@ use crate::model::place::{Delivery, Place};
 use crate::model::text;
 use crate::run::Run;
 use crate::run::recovery::recover;
-use crate::store::lock::{self, Reach, TreeLock};
+use crate::store::lock::{self, LockScope, TreeLock};
 
 /// Delivers an accepted fix as the run's [`Delivery`] says. A pull request follows later, once the run has ended.
 pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
@@ -48,13 +48,13 @@ pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
 /// has not held before.
 fn merge_into_users_folder(run: &mut Run<'_>) -> Result<TreeLock> {
     let project = &run.session.project;
-    let lock = TreeLock::take(&project.records_dir, Reach::RecordsAndFiles)?;
+    let lock = TreeLock::take(&project.records_dir, LockScope::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
     let outcome = apply::merge(project, &lock, &mut run.recorder, &mut notices)?;
     for notice in notices {
         run.warn(notice);
     }
-    if let Applying::Refused(files) = outcome {
+    if let ApplyOutcome::Refused(files) = outcome {
         bail!("your edits overlap the fix in {}", text::list(&files, 10));
     }
     if run.header.delivery() == Delivery::Commit {

@@ -17,16 +17,16 @@ use crate::run::recorder::Recorder;
 use crate::run::recovery::recover;
 use crate::snapshots::{Change, TreePath};
 use crate::store::RecordsDir;
-use crate::store::lock::{Reach, TreeLock};
+use crate::store::lock::{LockScope, TreeLock};
 
 pub struct UndoReport {
     pub id: RunId,
-    pub undo: Undo,
+    pub undo: UndoOutcome,
     /// Warnings and notes to show to the user.
     pub notices: Vec<String>,
 }
 
-pub enum Undo {
+pub enum UndoOutcome {
     /// Nothing was touched, because later edits to these files overlap the run's.
     Refused(Vec<String>),
     Done(Undone),
@@ -47,7 +47,7 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     let records_dir = &project.records_dir;
     // An unknown id is refused before the lock creates any records.
     records_dir.find(wanted)?;
-    let lock = TreeLock::take(records_dir, Reach::RecordsAndFiles)?;
+    let lock = TreeLock::take(records_dir, LockScope::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
     let state = last_to_change_the_folder(records_dir, wanted)?;
     let id = state.header.id.clone();
@@ -81,17 +81,17 @@ fn last_to_change_the_folder(records_dir: &RecordsDir, wanted: Option<&str>) -> 
     Ok(last)
 }
 
-fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<Undo> {
-    let Some(trees) = state.own_changes_in_tree() else { return Ok(Undo::Done(Undone::default())) };
+fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<String>) -> Result<UndoOutcome> {
+    let Some(trees) = state.own_changes_in_tree() else { return Ok(UndoOutcome::Done(Undone::default())) };
     let checkout = project.checkout_for(&state.header);
     let transition = checkout.transition(&trees.head, &trees.base)?;
     let changed_no_file = transition.changes.is_empty();
-    let spared =
+    let preserved =
         if force { changes_of_later_runs(project, &checkout, state, &transition.changes)? } else { Vec::new() };
-    let overlap = if force { Overlap::Overwrite { spared: &spared } } else { Overlap::LeaveTheFile };
+    let overlap = if force { Overlap::Overwrite { preserved: &preserved } } else { Overlap::LeaveTheFile };
     let plan = checkout.plan(transition, overlap)?;
     if changed_no_file && plan.is_empty() {
-        return Ok(Undo::Done(Undone::default()));
+        return Ok(UndoOutcome::Done(Undone::default()));
     }
 
     let mut undone = Undone { restored: plan.paths(), ..Undone::default() };
@@ -102,7 +102,7 @@ fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<Strin
         }
     }
     if !force && !edited.is_empty() {
-        return Ok(Undo::Refused(edited));
+        return Ok(UndoOutcome::Refused(edited));
     }
     let ignored = plan.overlapped.iter().filter(|change| change.ignored).map(|change| change.path.to_string());
     if force {
@@ -121,7 +121,7 @@ fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<Strin
             "HEAD has moved since the run began. Files were restored; commits and staging were not touched.".into(),
         );
     }
-    Ok(Undo::Done(undone))
+    Ok(UndoOutcome::Done(undone))
 }
 
 /// The changes that runs after `state` made to the files in `changes`, oldest first.

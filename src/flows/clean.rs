@@ -10,16 +10,16 @@ use crate::model::outcome::Ending;
 use crate::model::state::{Placement, State};
 use crate::run::project::Project;
 use crate::run::recovery::{recover, remove_abandoned_copies, repair_files};
-use crate::store::lock::{self, Reach, TreeLock};
+use crate::store::lock::{self, LockScope, TreeLock};
 use crate::store::{RecordsDir, StoreLock, copies, logs};
 
 #[derive(Default)]
 pub struct Cleaned {
     /// The runs that were deleted.
-    pub dropped: Vec<RunId>,
+    pub deleted: Vec<RunId>,
     /// Runs that were old enough to delete, but were kept because they are unfinished, have a fix that is not applied
     /// yet, or share a queue with such a run or with a live one.
-    pub spared: Vec<RunId>,
+    pub kept: Vec<RunId>,
     /// Notices from recovering a crashed run.
     pub notices: Vec<String>,
 }
@@ -31,7 +31,7 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     let (live, mut old): (Vec<_>, Vec<_>) = records_dir.ids().into_iter().partition(|id| records_dir.is_live(id));
     old.truncate(old.len().saturating_sub(keep));
     let can_be_locked = live.is_empty() && records_dir.path().exists();
-    let lock = if can_be_locked { Some(TreeLock::take(records_dir, Reach::RecordsAndFiles)?) } else { None };
+    let lock = if can_be_locked { Some(TreeLock::take(records_dir, LockScope::RecordsAndFiles)?) } else { None };
     let mut cleaned = Cleaned::default();
     if let Some(lock) = &lock {
         cleaned.notices = repair_files(project, lock)?;
@@ -57,19 +57,19 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
     }
     for id in old {
         if needed.contains(&id) {
-            cleaned.spared.push(id);
+            cleaned.kept.push(id);
             continue;
         }
         remove_logs(records_dir, &id);
         fs::remove_dir_all(records_dir.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
-        cleaned.dropped.push(id);
+        cleaned.deleted.push(id);
     }
     // A copy whose last turn could not be recorded is deleted along with its run.
     remove_abandoned_copies(project);
     copies::remove_orphans();
     // A live run stores objects before its journal refers to them, so nothing is freed while any run is live.
     if lock.is_some()
-        && let Some(_store_lock) = StoreLock::take_alone(records_dir)?
+        && let Some(_store_lock) = StoreLock::try_exclusive(records_dir)?
     {
         free_unused_snapshots(project)?;
         if records_dir.ids().is_empty() {

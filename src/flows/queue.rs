@@ -26,7 +26,7 @@ struct Queue<'a> {
     halted: OnceLock<Ending>,
 }
 
-pub async fn work_through(
+pub async fn run_sequentially(
     session: &mut Session,
     queued_runs: Vec<QueuedRun>,
     view: &mut dyn View,
@@ -40,7 +40,7 @@ pub async fn work_through(
 }
 
 /// Executes isolated runs in parallel, as many at a time as the session has jobs. `view_for` is given a run's id.
-pub fn work_side_by_side(
+pub fn run_in_parallel(
     session: &mut Session,
     queued_runs: Vec<QueuedRun>,
     view_for: impl Fn(&str) -> Box<dyn View> + Sync,

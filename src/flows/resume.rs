@@ -12,7 +12,7 @@ use crate::run::config::RunConfig;
 use crate::run::history::named_or_latest;
 use crate::run::project::Project;
 use crate::run::session::{QueuedRun, Session};
-use crate::store::settings::{self, Layer};
+use crate::store::settings::{self, SettingsLayer};
 
 /// Returns the run with the id `wanted`. Without an id, returns the latest run, or the unfinished runs of its queue.
 pub fn choose(project: &Project, wanted: Option<&str>, answering: bool) -> Result<Vec<State>> {
@@ -50,10 +50,10 @@ fn is_skipped_by_resume(run: &State) -> bool {
 }
 
 /// Claims the runs, with `flags` overriding their stored settings. `message` goes to the first run.
-pub fn queue_again(
+pub fn requeue(
     session: &Session,
     runs: &[State],
-    flags: &Layer,
+    flags: &SettingsLayer,
     mut message: Option<String>,
 ) -> Result<Vec<QueuedRun>> {
     if let Some(first) = runs.first() {
@@ -80,7 +80,7 @@ pub fn queue_again(
         let current = settings::load(&Settings::default(), &project.root, &project.dir, flags.clone());
         settings.no_wait = current.map_or(flags.contains_key("no_wait"), |current| current.no_wait);
         if header.place == Place::PrivateCopy {
-            settings.settle_isolation();
+            settings.resolve_isolation();
             ensure!(
                 run.placement != Placement::Applied,
                 "run {id} has been applied to your folder; revert it with `daveloop undo {id}`, or start a new run"

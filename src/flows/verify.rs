@@ -26,7 +26,7 @@ use crate::run::testability::check_command;
 use crate::run::{JudgeRequest, Run, Since};
 use crate::snapshots::{Change, Repository, Snapshots, TreePath, git_is_installed};
 use crate::store::own_files::own_files;
-use crate::store::settings::{self, SettingsFile};
+use crate::store::settings::{self, TomlSettingsFile};
 use crate::store::{files, prompts};
 use crate::view::View;
 
@@ -42,11 +42,11 @@ pub fn task(project: &Project, base: Option<&str>, reproduction: Option<String>)
 
 /// Returns the user's settings file and the project's. The project's are read from the base, so that a change cannot
 /// set its own rules.
-pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<SettingsFile>> {
+pub fn settings_files(project: &Project, task: &VerifyTask) -> Result<Vec<TomlSettingsFile>> {
     let mut found = Vec::from_iter(settings::users_file()?);
     for path in settings::project_files(&project.root, &project.dir) {
         if let Some(text) = text_at_base(project, task, &path)? {
-            found.push(SettingsFile { name: format!("{} at {}", path.display(), task.base), path, text });
+            found.push(TomlSettingsFile { name: format!("{} at {}", path.display(), task.base), path, text });
         }
     }
     Ok(found)
@@ -160,7 +160,7 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
     };
     if task.reproduction.is_none()
         && let Some(change) = &change
-        && let Some(check) = check.take_if(|check| change.edits.adds_what_is_run_by(check))
+        && let Some(check) = check.take_if(|check| change.edits.adds_test_run_by(check))
     {
         // At the base the check would fail because that test is missing, which says nothing about the bug.
         run.note("The check runs a test that the change adds, so it counts as the change's reproduction.".into());
@@ -169,7 +169,7 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
     if let Some(check) = &check {
         run.measure_check(check, change.as_ref()).await?;
     }
-    run.ensure_tests_see_the_copy(check.as_ref()).await?;
+    run.ensure_tests_use_copy(check.as_ref()).await?;
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
     let rules = Rules::of(&run.header.settings);

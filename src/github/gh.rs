@@ -83,7 +83,7 @@ impl Gh {
             Exit::Code(0) => Ok(()),
             Exit::Code(EXIT_NEEDS_LOGIN) => bail!("gh is not logged in; {LOGIN_ADVICE}"),
             Exit::TimedOut => bail!("gh timed out after {} s; check your connection", TIMEOUT.as_secs()),
-            Exit::Code(_) | Exit::TooMuchOutput => bail!("gh failed: {}", text::complaint(&done.output)),
+            Exit::Code(_) | Exit::TooMuchOutput => bail!("gh failed: {}", text::error_summary(&done.output)),
         }
     }
 }

@@ -52,7 +52,7 @@ impl Gh {
         );
         Ok(FetchedReport {
             text: issue.as_report(),
-            doubt: (issue.state == "CLOSED").then(|| format!("Issue #{number} is closed.")),
+            warning: (issue.state == "CLOSED").then(|| format!("Issue #{number} is closed.")),
             source: ReportSource::Issue { number: issue.number, url: issue.url },
         })
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::text;
-use crate::process::{self, HeadTail, Line, Splitter};
+use crate::process::{self, HeadTail, OutputLine, Splitter};
 
 /// A few steps are enough, because the jobs of a matrix usually fail in the same way.
 const MAX_STEPS: usize = 6;
@@ -47,7 +47,7 @@ impl FailedSteps {
     /// Adds output of `gh run view --log-failed`. Each line has a job, a step and text, separated by tabs.
     pub fn feed_labelled(&mut self, bytes: &[u8]) {
         self.splitter.feed(bytes, |line| {
-            let Line::Whole(line) = line else { return };
+            let OutputLine::Whole(line) = line else { return };
             let line = String::from_utf8_lossy(line);
             if let [job, step, text] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
                 add(&mut self.steps, &format!("{job}: {step}"), format!("{text}\n").as_bytes());

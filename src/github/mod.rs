@@ -9,7 +9,7 @@ mod visible_text;
 mod workflow_run;
 
 pub use gh::Gh;
-pub use pulls::{HostedRepository, Proposal, owner_and_name};
+pub use pulls::{HostedRepository, NewPullRequest, owner_and_name};
 pub use reference::Reference;
 pub use workflow_run::CheckedOut;
 
@@ -20,5 +20,5 @@ pub struct FetchedReport {
     pub text: String,
     pub source: ReportSource,
     /// A warning to show the user before the run spends money on this report.
-    pub doubt: Option<String>,
+    pub warning: Option<String>,
 }

@@ -33,7 +33,7 @@ impl HostedRepository {
 }
 
 /// A pull request that has yet to be opened.
-pub struct Proposal<'a> {
+pub struct NewPullRequest<'a> {
     pub repository: &'a HostedRepository,
     pub base: &'a str,
     pub branch: &'a str,
@@ -72,7 +72,7 @@ impl Gh {
     }
 
     /// The open pull request from the proposal's branch, if there is one already.
-    pub async fn find_pull_request(&self, proposal: &Proposal<'_>) -> Result<Option<PullRequest>> {
+    pub async fn find_pull_request(&self, proposal: &NewPullRequest<'_>) -> Result<Option<PullRequest>> {
         let repository = format!("--repo={}", proposal.repository.url);
         let head = format!("--head={}", proposal.branch);
         let args = ["pr", "list", &repository, &head, "--json=url,isDraft,headRepositoryOwner"];
@@ -88,7 +88,7 @@ impl Gh {
     }
 
     /// Opens the pull request. The branch must already be pushed.
-    pub async fn open_pull_request(&self, proposal: Proposal<'_>) -> Result<PullRequest> {
+    pub async fn open_pull_request(&self, proposal: NewPullRequest<'_>) -> Result<PullRequest> {
         let head = match proposal.fork_owner {
             Some(owner) => format!("--head={owner}:{}", proposal.branch),
             None => format!("--head={}", proposal.branch),

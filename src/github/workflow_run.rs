@@ -99,16 +99,16 @@ impl Gh {
         outcome.map_err(|error| anyhow!("cannot read the log of workflow run {id}: {error:#}; {advice}"))?;
         ensure!(!logs.is_empty(), "the log of workflow run {id} is empty; {advice}");
 
-        let doubt = (Some(&run.head_sha) != checked_out.commit.as_ref())
+        let warning = (Some(&run.head_sha) != checked_out.commit.as_ref())
             .then(|| format!("The workflow ran on commit {:.10}, which is not the one checked out.", run.head_sha));
         let mut parts = vec![
             format!("The workflow {} fails in {}", run.workflow_name, failed[0]),
             format!("It ran on GitHub Actions. The steps that failed: {}.", text::list(&failed, MAX_LISTED_STEPS)),
         ];
-        parts.extend(doubt.clone());
+        parts.extend(warning.clone());
         parts.push(logs.into_text());
         let source = ReportSource::WorkflowRun { url: run.url };
-        Ok(FetchedReport { text: of_plain_text(&parts.join("\n\n")), source, doubt })
+        Ok(FetchedReport { text: of_plain_text(&parts.join("\n\n")), source, warning })
     }
 
     async fn read_whole_jobs(&self, run: &WorkflowRun, logs: &mut FailedSteps) -> Result<()> {

@@ -8,7 +8,7 @@ use super::edits::Edits;
 use super::tester::Tester;
 use super::versions::Version;
 use crate::model::event::{Event, Sink};
-use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Tree, Trials};
+use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::ids::TreeId;
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Baseline, Role};
@@ -47,12 +47,12 @@ impl Lab {
                     return Ok(judgement);
                 }
             };
-            let changes = changes_to(first.tree, &first.command, change);
+            let changes = changes_to(first.version, &first.command, change);
             // Experiments on one version share a swap, since each swap makes a compiled project build again.
             let shares_the_swap = |next: &Experiment| {
                 !changes.is_empty()
-                    && next.tree == first.tree
-                    && changes_to(next.tree, &next.command, change) == changes
+                    && next.version == first.version
+                    && changes_to(next.version, &next.command, change) == changes
             };
             let work = async |tester: &mut Tester, sink: &mut dyn Sink| {
                 let mut trials = trials.clone();
@@ -69,7 +69,7 @@ impl Lab {
                     }
                 }
             };
-            let version = Version::Changed { changes: &changes, description: describe(first.tree, first.role) };
+            let version = Version::Changed { changes: &changes, description: describe(first.version, first.role) };
             (trials, step) = self.on_version(version, sink, work).await?;
         }
     }
@@ -81,8 +81,8 @@ impl Lab {
         change: Option<&ChangeUnderTest>,
         sink: &mut dyn Sink,
     ) -> Result<Baseline> {
-        let changes = changes_to(Tree::Start, check, change);
-        let version = Version::Changed { changes: &changes, description: describe(Tree::Start, Role::Check) };
+        let changes = changes_to(VersionKind::Start, check, change);
+        let version = Version::Changed { changes: &changes, description: describe(VersionKind::Start, Role::Check) };
         self.on_version(version, sink, async |tester, sink| tester.baseline(check, sink).await).await
     }
 }
@@ -96,7 +96,7 @@ async fn measure(
     sink: &mut dyn Sink,
 ) -> Result<Measurement> {
     let mut measurement = tester.measure(experiment, sink).await?;
-    if experiment.tree.lacks_the_fix() && !swapped.is_empty() {
+    if experiment.version.lacks_the_fix() && !swapped.is_empty() {
         // A check or a reproduction is assumed to have built something, because running it again is quicker than
         // searching a large project.
         measurement.left_build =
@@ -112,7 +112,7 @@ fn record_suite_baseline(
     measurement: &Measurement,
     sink: &mut dyn Sink,
 ) {
-    if experiment.role == Role::Suite && experiment.tree == Tree::Start {
+    if experiment.role == Role::Suite && experiment.version == VersionKind::Start {
         sink.emit(Event::SuiteBaseline {
             tree: change.start_tree.clone(),
             command: Some(experiment.command.to_string()),
@@ -122,20 +122,20 @@ fn record_suite_baseline(
 }
 
 /// The changes that lead from the current version to `tree`.
-fn changes_to(tree: Tree, command: &CommandLine, change: Option<&ChangeUnderTest>) -> Vec<Change> {
+fn changes_to(tree: VersionKind, command: &CommandLine, change: Option<&ChangeUnderTest>) -> Vec<Change> {
     match change {
-        Some(change) => change.edits.way_to(tree, command),
+        Some(change) => change.edits.changes_to(tree, command),
         None => Vec::new(),
     }
 }
 
 /// Describes `tree` in words that complete the sentence "Testing the project ...".
-fn describe(tree: Tree, role: Role) -> &'static str {
+fn describe(tree: VersionKind, role: Role) -> &'static str {
     match tree {
-        Tree::WithFix => "with the fix",
-        Tree::Start if role == Role::Suite => "as it was at the start",
-        Tree::Start | Tree::WithoutFix => "without the fix",
-        Tree::OriginalTests => "with the original tests",
-        Tree::OriginalRecipes => "with the original test commands",
+        VersionKind::WithFix => "with the fix",
+        VersionKind::Start if role == Role::Suite => "as it was at the start",
+        VersionKind::Start | VersionKind::WithoutFix => "without the fix",
+        VersionKind::OriginalTests => "with the original tests",
+        VersionKind::OriginalRecipes => "with the original test commands",
     }
 }

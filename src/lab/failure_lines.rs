@@ -1,7 +1,7 @@
 //! Extracts the failures from a long output. Otherwise only its head and tail are kept, which may show only passes.
 
 use crate::model::text;
-use crate::process::{Line, Splitter, secrets};
+use crate::process::{OutputLine, Splitter, secrets};
 
 const MAX_LINE_BYTES: usize = 500;
 /// How many lines to keep from the first line of a failure, since its details follow.
@@ -35,10 +35,10 @@ impl FailureLines {
             if is_head || self.kept.len() > KEPT_BYTES {
                 return;
             }
-            let Line::Whole(bytes) = line else { return };
+            let OutputLine::Whole(bytes) = line else { return };
             let decoded = String::from_utf8_lossy(bytes);
             let line = text::clean(&decoded);
-            if text::tells_of_failure(&line) {
+            if text::reports_failure(&line) {
                 self.lines_to_keep = LINES_AFTER;
             }
             if self.lines_to_keep > 0 {

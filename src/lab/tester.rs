@@ -15,9 +15,9 @@ use super::programs::never_started;
 use super::runners::ResultsReader;
 use super::server::{Server, ServerLock};
 use crate::model::event::{Event, Sink};
-use crate::model::experiment::{Experiment, Measurement, Tree};
+use crate::model::experiment::{Experiment, Measurement, VersionKind};
 use crate::model::settings::{CommandLine, Settings};
-use crate::model::trial::{Baseline, Exit, Role, Setback, Trial};
+use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
 use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
 
 /// The conditions under which a lab runs every command.
@@ -84,7 +84,7 @@ impl Tester {
     pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
         let TestCommand { line, role, time_limit } = command;
         match role {
-            Some(role) => Ok(self.measure(&Experiment::once(role, line, Tree::WithFix), sink).await?.trial),
+            Some(role) => Ok(self.measure(&Experiment::once(role, line, VersionKind::WithFix), sink).await?.trial),
             None => {
                 let began = SystemTime::now();
                 let trial = self.trial_within(line, time_limit.min(self.config.settings.check_timeout.0), sink).await;
@@ -97,15 +97,15 @@ impl Tester {
     /// Runs an experiment's command until it falls short or has run often enough. The experiment's tree must already be
     /// in the folder.
     pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
-        let Experiment { role, ref command, ref demand, .. } = *experiment;
+        let Experiment { role, ref command, ref criteria, .. } = *experiment;
         announce(role, command, sink);
         let mut sample = RunSample::default();
         loop {
             let trial = self.trial(role, command, sink).await?;
-            let fell_short = demand.shortfall(role, &trial, 0).is_some();
+            let fell_short = criteria.refusal_for(role, &trial, 0).is_some();
             sample.count(fell_short, trial.duration());
             if fell_short || sample.runs >= experiment.runs {
-                report(role, command, experiment.tree, &trial, sample, sink);
+                report(role, command, experiment.version, &trial, sample, sink);
                 return Ok(Measurement { trial, passes: sample.runs - sample.failures, left_build: false });
             }
         }
@@ -125,7 +125,7 @@ impl Tester {
                 shown = trial;
             }
         }
-        report(Role::Check, check, Tree::Start, &shown, sample, sink);
+        report(Role::Check, check, VersionKind::Start, &shown, sample, sink);
         let passes_needed = match self.config.settings.runs {
             Some(runs) => runs.0,
             None => sample.passes_needed(),
@@ -176,7 +176,7 @@ impl Tester {
         }
         self.memory.last_start = Some(SystemTime::now());
         let trial = self.serve_and_run(line, limit).await?;
-        if trial.setback.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
+        if trial.setup_failure.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
             // If a test failed, a message about a terminal more likely comes from that test.
             let needs_terminal = trial.failed_outside_tests() && asks_for_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
@@ -203,7 +203,7 @@ impl Tester {
         self.memory.build = if done.succeeded() {
             BuildState::Current
         } else {
-            BuildState::Failed(Box::new(setup_failure_trial(Setback::BuildFailed, done)))
+            BuildState::Failed(Box::new(setup_failure_trial(SetupFailure::BuildFailed, done)))
         };
         Ok(())
     }
@@ -218,7 +218,7 @@ impl Tester {
         };
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
         let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
-            Ok(Some(failure)) => Ok(setup_failure_trial(Setback::ServerNotReady, failure)),
+            Ok(Some(failure)) => Ok(setup_failure_trial(SetupFailure::ServerNotReady, failure)),
             Ok(None) => server.during(self.run_and_read(line, limit)).await,
             Err(error) => Err(error),
         };
@@ -229,7 +229,7 @@ impl Tester {
     async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
         let junit = self.config.settings.junit.as_ref().map(|pattern| self.path_mapping.on_disk(pattern));
         let mut reader = ResultsReader::new(line, &self.dir, junit.as_deref())?
-            .with_dir_in_reports(self.path_mapping.as_seen(&self.dir));
+            .with_dir_in_reports(self.path_mapping.path_for_commands(&self.dir));
         let mut command = self.prepare_command(reader.instrument(Command::from_line(reader.line())), reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
@@ -251,15 +251,15 @@ impl Tester {
             millis: millis(&done),
             output: if done.succeeded() { output } else { failures.prepend_to(output) },
             results: reader.finish(done.succeeded()),
-            setback: None,
+            setup_failure: None,
         })
     }
 
     /// Applies the lab's environment, path mapping and sandbox to `command`. `scratch` is a temporary folder, and the
     /// only place outside the project that a sandboxed command may write to.
     fn prepare_command(&self, command: Command, scratch: &Path) -> Command {
-        let command = self.path_mapping.lead_in(conditions::apply(command).envs(&self.config.variables), &self.dir);
-        let root = self.path_mapping.as_seen(&self.root);
+        let command = self.path_mapping.map_command(conditions::apply(command).envs(&self.config.variables), &self.dir);
+        let root = self.path_mapping.path_for_commands(&self.root);
         match &self.sandbox {
             Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[&root, scratch]),
             None => command,
@@ -272,7 +272,7 @@ fn announce(role: Role, command: &CommandLine, sink: &mut dyn Sink) {
     sink.flush();
 }
 
-fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: RunSample, sink: &mut dyn Sink) {
+fn report(role: Role, command: &CommandLine, tree: VersionKind, shown: &Trial, sample: RunSample, sink: &mut dyn Sink) {
     sink.emit(Event::Ran {
         role,
         command: command.to_string(),
@@ -285,10 +285,10 @@ fn report(role: Role, command: &CommandLine, tree: Tree, shown: &Trial, sample: 
 }
 
 /// The trial of a command that never ran, because its build or its server failed.
-fn setup_failure_trial(setback: Setback, failure: Captured) -> Trial {
-    let heading = match setback {
-        Setback::BuildFailed => "The --build command failed, so no test ran.",
-        Setback::ServerNotReady => "The --serve command did not become ready, so no test ran.",
+fn setup_failure_trial(setup_failure: SetupFailure, failure: Captured) -> Trial {
+    let heading = match setup_failure {
+        SetupFailure::BuildFailed => "The --build command failed, so no test ran.",
+        SetupFailure::ServerNotReady => "The --serve command did not become ready, so no test ran.",
     };
     Trial {
         // A server that exits before it is ready has failed, even with status 0.
@@ -296,7 +296,7 @@ fn setup_failure_trial(setback: Setback, failure: Captured) -> Trial {
         millis: millis(&failure),
         output: format!("{}\n{heading}", failure.output).trim_start().into(),
         results: None,
-        setback: Some(setback),
+        setup_failure: Some(setup_failure),
     }
 }
 

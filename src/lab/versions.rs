@@ -61,7 +61,7 @@ impl Lab {
         keep_current: impl Fn(&Change) -> bool,
     ) -> Result<()> {
         self.set_current_snapshot(None);
-        self.checkout.visit(commit, today, keep_current)
+        self.checkout.check_out_commit(commit, today, keep_current)
     }
 
     async fn with_swapped_files<T>(

@@ -18,7 +18,7 @@ pub struct Attempts {
     /// The chosen attempt. `None` while the attempts are still running.
     pub choice: Option<Choice>,
     /// Whether the run was last ended from outside, as by Ctrl-C or a limit.
-    pub was_cut_short: bool,
+    pub ended_externally: bool,
 }
 
 impl Attempts {
@@ -80,7 +80,7 @@ pub struct AttemptResult {
 
 /// Identifies the attempt that emitted an event which is forwarded to the parent run's view.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct SourceAttempt {
     pub attempt: u32,
     pub iteration: u32,
     pub role: AgentRole,

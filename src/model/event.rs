@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::attempts::{AttemptReport, Choice};
 use super::bisection::{Bisection, CommitStatus};
 use super::evidence::Verdict;
-use super::experiment::Tree;
+use super::experiment::VersionKind;
 use super::github::PullRequest;
 use super::header::Header;
 use super::ids::{CommitId, TreeId};
@@ -178,7 +178,7 @@ pub enum Event {
         command: String,
         /// `None` for the program that `script` repairs.
         #[serde(default)]
-        tree: Option<Tree>,
+        tree: Option<VersionKind>,
         score: Score,
         runs: u32,
         failures: u32,

@@ -12,7 +12,7 @@ use super::trial::{Role, Trial};
 /// The versions of a project on which a command can be run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Tree {
+pub enum VersionKind {
     /// The whole change: the fix and its tests.
     WithFix,
     /// None of the change.
@@ -25,7 +25,7 @@ pub enum Tree {
     OriginalRecipes,
 }
 
-impl Tree {
+impl VersionKind {
     pub fn lacks_the_fix(self) -> bool {
         matches!(self, Self::Start | Self::WithoutFix)
     }
@@ -58,7 +58,7 @@ pub enum PassCriteria {
 
 impl PassCriteria {
     /// Returns the refusal if `trial` does not meet the criteria. `passes` is the number of passing runs before it.
-    pub fn shortfall(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
+    pub fn refusal_for(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
         if !trial.passed() {
             return Some(Refusal::Fails { role, score: trial.score(), passes });
         }
@@ -73,7 +73,7 @@ impl PassCriteria {
                 return Some(Refusal::TestsLost { role, losses });
             }
         }
-        if results.cut_short || results.total().passed == 0 {
+        if results.never_finished || results.total().passed == 0 {
             return Some(Refusal::NoTestsRan { role });
         }
         None
@@ -85,27 +85,27 @@ impl PassCriteria {
 pub struct Experiment {
     pub role: Role,
     pub command: CommandLine,
-    pub tree: Tree,
+    pub version: VersionKind,
     pub purpose: RunPurpose,
     /// The command is run this many times, or until a run does not meet `criteria`.
     pub runs: u32,
-    pub demand: PassCriteria,
+    pub criteria: PassCriteria,
 }
 
 impl Experiment {
-    pub fn once(role: Role, command: &CommandLine, tree: Tree) -> Self {
+    pub fn once(role: Role, command: &CommandLine, version: VersionKind) -> Self {
         Self {
             role,
             command: command.clone(),
-            tree,
+            version,
             purpose: RunPurpose::First,
             runs: 1,
-            demand: PassCriteria::NoFailure,
+            criteria: PassCriteria::NoFailure,
         }
     }
 
-    pub fn on(&self, tree: Tree) -> Self {
-        Self { tree, ..self.clone() }
+    pub fn on(&self, version: VersionKind) -> Self {
+        Self { version, ..self.clone() }
     }
 
     pub fn with_purpose(&self, purpose: RunPurpose) -> Self {
@@ -115,8 +115,9 @@ impl Experiment {
     /// Whether this experiment's result can be reused for `wanted`. The role is ignored, so a command that is both the
     /// check and the suite runs only once.
     fn can_be_reused_for(&self, wanted: &Self) -> bool {
-        let is_same_run = self.tree == wanted.tree && self.purpose == wanted.purpose && self.command == wanted.command;
-        let has_enough_runs = wanted.runs == 1 || (self.runs >= wanted.runs && self.demand == wanted.demand);
+        let is_same_run =
+            self.version == wanted.version && self.purpose == wanted.purpose && self.command == wanted.command;
+        let has_enough_runs = wanted.runs == 1 || (self.runs >= wanted.runs && self.criteria == wanted.criteria);
         is_same_run && has_enough_runs
     }
 }
@@ -181,7 +182,7 @@ mod tests {
     #[test]
     fn exit_zero_is_not_a_pass() {
         let (one_failure, two_tests) = (results("a-"), results("a- b+"));
-        for (demand, code, tests, wanted) in [
+        for (criteria, code, tests, wanted) in [
             (PassCriteria::NoFailure, 0, Some("a~"), "ok"),
             (PassCriteria::NoFailure, 0, Some("a-"), "fails"),
             (PassCriteria::TestsIfAny, 0, None, "ok"),
@@ -195,11 +196,11 @@ mod tests {
             (PassCriteria::TheseTests(Rc::new(two_tests.clone())), 0, Some("a~ b+"), "tests_lost"),
         ] {
             let trial = trial(code, tests);
-            let kind = match demand.shortfall(Role::Check, &trial, 0) {
+            let kind = match criteria.refusal_for(Role::Check, &trial, 0) {
                 Some(refusal) => serde_json::to_value(refusal).unwrap()["kind"].take(),
                 None => "ok".into(),
             };
-            assert_eq!(kind, wanted, "{demand:?} of {tests:?}");
+            assert_eq!(kind, wanted, "{criteria:?} of {tests:?}");
         }
     }
 }

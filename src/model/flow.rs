@@ -66,7 +66,7 @@ impl FlowState {
             (Self::Fix(fix), Event::Attempt(report)) => fix.attempts.update_report(report),
             (Self::Fix(fix), Event::Chosen(choice)) => fix.attempts.choice = Some((**choice).clone()),
             (Self::Fix(fix), Event::Started { .. }) => fix.attempts.choice = None,
-            (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.was_cut_short = ending.is_external(),
+            (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.ended_externally = ending.is_external(),
             (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
             (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),
             (Self::Sweep(sweep), Event::PhaseEnded { report, findings }) => {

@@ -152,7 +152,7 @@ impl Header {
     }
 
     /// Whether any agent takes a turn in the run, if only as a reviewer.
-    pub fn spends(&self) -> bool {
+    pub fn can_incur_cost(&self) -> bool {
         self.task.has_agent() || self.settings.review
     }
 

@@ -8,7 +8,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 
 /// Separates a run's id from the name of a part of it, as in `20260131_235959.2` for its second attempt.
-pub const PART_MARK: char = '.';
+pub const PART_SEPARATOR: char = '.';
 
 macro_rules! id_type {
     ($(#[$comment:meta])* $name:ident) => {
@@ -72,11 +72,11 @@ impl RunId {
     }
 
     pub fn part(&self, name: impl Display) -> Self {
-        Self(format!("{self}{PART_MARK}{name}"))
+        Self(format!("{self}{PART_SEPARATOR}{name}"))
     }
 
     /// The id of the run that this is a part of. For a whole run, that is its own id.
     pub fn whole_run(&self) -> Self {
-        Self::new(self.split(PART_MARK).next().unwrap_or(self))
+        Self::new(self.split(PART_SEPARATOR).next().unwrap_or(self))
     }
 }

@@ -1,7 +1,7 @@
 //! The types that all other layers share. Nothing here does I/O.
 
-pub mod account;
 pub mod agent_choice;
+pub mod agent_message;
 pub mod attempts;
 pub mod bench;
 pub mod bisection;

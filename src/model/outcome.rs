@@ -8,7 +8,7 @@ use super::evidence::{Evidence, Unprovable, Verdict};
 
 pub const EXIT_FAILED: u8 = 1;
 pub const EXIT_USAGE: u8 = 2;
-pub const EXIT_STILL_GOING: u8 = 124;
+pub const EXIT_STILL_RUNNING: u8 = 124;
 pub const EXIT_INTERRUPTED: u8 = 130;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub enum Ending {
     Interrupted,
     /// An attempt stopped because another had been proved.
     #[serde(rename = "overtaken")]
-    Overtaken,
+    Superseded,
 }
 
 /// Which limit ended a run.
@@ -128,7 +128,7 @@ impl Ending {
             Self::MaxIterations => Outcome::MaxIterations,
             Self::Limit { .. } => Outcome::Limit,
             Self::Error { .. } | Self::Failed { .. } | Self::BadInput { .. } => Outcome::Error,
-            Self::Interrupted | Self::Overtaken => Outcome::Interrupted,
+            Self::Interrupted | Self::Superseded => Outcome::Interrupted,
         }
     }
 
@@ -148,7 +148,7 @@ impl Ending {
             | Self::Stalled { reason }
             | Self::Limit { reason, .. } => Some(reason),
             Self::Error { message } | Self::Failed { message } | Self::BadInput { message } => Some(message),
-            Self::Overtaken => Some("another attempt was proved first"),
+            Self::Superseded => Some("another attempt was proved first"),
             _ => None,
         }
     }
@@ -159,7 +159,7 @@ impl Ending {
     }
 
     pub fn is_proved(&self) -> bool {
-        self.evidence().is_some_and(|evidence| evidence.proof.contrast().is_some())
+        self.evidence().is_some_and(|evidence| evidence.proof.before_and_after().is_some())
     }
 
     pub fn succeeded(&self) -> bool {

@@ -13,7 +13,7 @@ use super::review::{HunkPlace, ReviewResult};
 use super::state::{Placement, State};
 use super::sweep::{Finding, Sweep};
 use super::units::Dollars;
-use super::{account, text};
+use super::{agent_message, text};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -137,7 +137,9 @@ impl Report {
                 report.suite = state.worst_suite_result();
             }
             Some(Ending::NeedsInput { question }) => report.question = Some(question.clone()),
-            Some(Ending::Blocked) => report.reason = state.turns.last().map(|turn| account::prose(turn.message())),
+            Some(Ending::Blocked) => {
+                report.reason = state.turns.last().map(|turn| agent_message::prose(turn.message()))
+            }
             Some(Ending::Unprovable(unprovable)) => {
                 report.reason = Some(unprovable.reason.clone());
                 if unprovable.doubts.iter().any(|doubt| doubt.kind == DoubtKind::SuiteUnknown) {

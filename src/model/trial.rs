@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::results::{Fate, Results, Tally};
+use super::results::{LossKind, Results, Tally};
 use super::settings::CommandLine;
 use super::text;
 
@@ -51,13 +51,13 @@ pub struct Trial {
     pub results: Option<Results>,
     /// Set if the build or the server failed. The trial then counts as failed, and `output` is from that step.
     #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
-    pub setback: Option<Setback>,
+    pub setup_failure: Option<SetupFailure>,
 }
 
 /// A failure in a step that prepares for a trial's command.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Setback {
+pub enum SetupFailure {
     /// The `--build` command failed.
     BuildFailed,
     /// The `--serve` command ended, or was not ready in time.
@@ -81,7 +81,7 @@ fn is_zero(count: &usize) -> bool {
 impl Trial {
     pub fn score(&self) -> Score {
         let Some(results) = &self.results else { return Score::of_exit(self.exit) };
-        let unloaded_files = results.unloaded.values().filter(|kind| **kind == Fate::Fails).count();
+        let unloaded_files = results.unloaded.values().filter(|kind| **kind == LossKind::Fails).count();
         Score { exit: self.exit, tests: Some(results.total()), unloaded_files }
     }
 
@@ -101,7 +101,7 @@ impl Trial {
 
     /// Whether the exit status is the shell's for a program that is missing or not executable.
     pub fn could_not_start(&self) -> bool {
-        self.setback.is_none() && matches!(self.exit, Exit::Code(126 | 127))
+        self.setup_failure.is_none() && matches!(self.exit, Exit::Code(126 | 127))
     }
 
     pub fn duration(&self) -> Duration {

@@ -118,21 +118,21 @@ pub enum TurnEnd {
     },
     /// The turn was interrupted by Ctrl-C or a limit, or daveloop itself died.
     #[serde(rename = "cut")]
-    Cut,
+    Interrupted,
 }
 
 /// The result of a turn that is not repeated: the agent's last message, or the reason why there is none.
-pub enum Answer {
+pub enum TurnReply {
     Reply(String),
-    Nothing { reason: String },
+    NoReply { reason: String },
 }
 
-impl Answer {
-    pub fn at(end: Option<&TurnEnd>, timeout: Span) -> Self {
+impl TurnReply {
+    pub fn from_end(end: Option<&TurnEnd>, timeout: Span) -> Self {
         match end {
             Some(TurnEnd::Replied { message, .. }) => Self::Reply(message.clone()),
-            Some(TurnEnd::Crashed { message }) => Self::Nothing { reason: message.clone() },
-            _ => Self::Nothing { reason: format!("it timed out after {timeout}") },
+            Some(TurnEnd::Crashed { message }) => Self::NoReply { reason: message.clone() },
+            _ => Self::NoReply { reason: format!("it timed out after {timeout}") },
         }
     }
 }
@@ -160,7 +160,7 @@ pub enum FailureClass {
     NeverAsked,
     Transient,
     /// The conversation overflowed, no longer exists, or is one that the model refuses.
-    Lost,
+    ConversationLost,
     /// The account has used up its allowance, until this time if the agent named one.
     UsageLimit(Option<DateTime<Utc>>),
     /// The agent spent what was left of the cost cap.

@@ -19,7 +19,7 @@ pub struct Capture<'a> {
     pub stop: &'a Stop,
     pub input: Option<String>,
     /// The command is terminated once it has printed more than this many bytes.
-    pub most_output: u64,
+    pub max_output_bytes: u64,
 }
 
 pub struct Captured {
@@ -37,7 +37,7 @@ impl Captured {
 
 impl<'a> Capture<'a> {
     pub fn within(timeout: Duration, stop: &'a Stop) -> Self {
-        Self { timeout, stop, input: None, most_output: u64::MAX }
+        Self { timeout, stop, input: None, max_output_bytes: u64::MAX }
     }
 
     /// Runs the command and captures its output. Fails with `Halt` if the run is stopped meanwhile.
@@ -69,7 +69,7 @@ impl<'a> Capture<'a> {
         let secrets = super::secrets();
         let mut mask = StreamMask::new(secrets.clone());
         let reading = async {
-            while output.total() <= self.most_output {
+            while output.total() <= self.max_output_bytes {
                 match child.read().await {
                     Chunk::Stdout(bytes) if keeps_streams_apart => watcher(bytes),
                     Chunk::Stderr(bytes) if keeps_streams_apart => mask.push(bytes, |masked| output.push(masked)),

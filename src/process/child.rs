@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::command::Command;
 use super::debug_log::{self, CommandEnd};
-use super::news::STATUS_KILLED;
+use super::keeper_event::STATUS_KILLED;
 use super::protocol::{GRACE, KeeperRequest};
 use super::stop::Stop;
 use super::{github_tokens, keeper, os};

@@ -9,7 +9,7 @@ use std::process::{Output, Stdio};
 use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, CommandEnd, LoggedCommand};
-use super::limits::Limits;
+use super::limits::ResourceLimits;
 use super::{github_tokens, namespaces, os, socket_filter};
 use crate::model::settings::CommandLine;
 
@@ -22,7 +22,7 @@ pub struct Command {
     pub(super) dir: Option<OsString>,
     /// Applied in order to the inherited environment.
     pub(super) env: Vec<EnvChange>,
-    pub(super) limits: Option<Limits>,
+    pub(super) limits: Option<ResourceLimits>,
     pub(super) without_unix_sockets: bool,
     pub(super) merge_stderr: bool,
     pub(super) on_terminal: bool,
@@ -57,7 +57,7 @@ impl Command {
     }
 
     /// A command that runs the daveloop binary itself in one of its internal roles.
-    pub fn myself(role: &str) -> io::Result<Self> {
+    pub fn own_binary(role: &str) -> io::Result<Self> {
         Ok(Self::new(os::own_program()?).arg(role))
     }
 
@@ -130,7 +130,7 @@ impl Command {
         self
     }
 
-    pub fn limits(mut self, limits: Limits) -> Self {
+    pub fn limits(mut self, limits: ResourceLimits) -> Self {
         self.limits = Some(limits);
         self
     }

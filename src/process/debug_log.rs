@@ -160,7 +160,7 @@ impl DebugLogEntry {
         if let Some(PendingLogLine { command, folder, started }) = self.pending.take() {
             let seconds = started.elapsed().as_secs_f64();
             let line = format!("{end} after {seconds:.3}s in {folder}: {command}");
-            tracing::debug!("{}", text::disarm_for_ci(&escape_unprintable(&line)));
+            tracing::debug!("{}", text::escape_ci_commands(&escape_unprintable(&line)));
         }
     }
 }

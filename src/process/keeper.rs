@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::command::Command;
 use super::heartbeat::Heartbeat;
-use super::news::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::keeper_event::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
 use super::os::{self, ProcessTree};
 use super::protocol::{GRACE, KeeperRequest};
 

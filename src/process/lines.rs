@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::model::text;
 
 #[derive(Debug, PartialEq)]
-pub enum Line<'a> {
+pub enum OutputLine<'a> {
     Whole(&'a [u8]),
     /// A line that was too long to keep, with its length in bytes.
     Oversized(usize),
@@ -25,11 +25,11 @@ impl Splitter {
         Self { max_line_bytes, partial: Vec::new(), length: 0 }
     }
 
-    pub fn feed(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line)) {
+    pub fn feed(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(OutputLine)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if self.length == 0 && end <= self.max_line_bytes {
                 // Most lines arrive whole, and need no copy.
-                on_line(Line::Whole(&bytes[..end]));
+                on_line(OutputLine::Whole(&bytes[..end]));
             } else {
                 self.hold(&bytes[..end]);
                 self.finish(&mut on_line);
@@ -40,11 +40,11 @@ impl Splitter {
     }
 
     /// Emits the last line, if it has no line ending.
-    pub fn finish(&mut self, mut on_line: impl FnMut(Line)) {
+    pub fn finish(&mut self, mut on_line: impl FnMut(OutputLine)) {
         match std::mem::take(&mut self.length) {
             0 => {}
-            length if length > self.max_line_bytes => on_line(Line::Oversized(length)),
-            _ => on_line(Line::Whole(&self.partial)),
+            length if length > self.max_line_bytes => on_line(OutputLine::Oversized(length)),
+            _ => on_line(OutputLine::Whole(&self.partial)),
         }
         self.partial.clear();
         // One huge line must not hold its memory for the rest of the run.
@@ -143,9 +143,9 @@ mod tests {
             let mut wanted = Vec::new();
             for line in text.lines() {
                 let line = if line.len() > 4 {
-                    Line::Oversized(line.len())
+                    OutputLine::Oversized(line.len())
                 } else {
-                    Line::Whole(line.as_bytes())
+                    OutputLine::Whole(line.as_bytes())
                 };
                 wanted.push(format!("{line:?}"));
             }

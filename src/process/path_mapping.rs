@@ -56,7 +56,7 @@ impl PathMapping {
     }
 
     /// The path under which commands know a file or folder of the copy.
-    pub fn as_seen(&self, on_disk: &Path) -> PathBuf {
+    pub fn path_for_commands(&self, on_disk: &Path) -> PathBuf {
         if let Some(Mounted { copy, project, .. }) = &self.mounted
             && let Ok(below) = on_disk.strip_prefix(copy)
         {
@@ -71,12 +71,12 @@ impl PathMapping {
     }
 
     /// Rewrites each path of the original in `words` to the path at which commands see the copy.
-    pub fn reword(&self, words: &str) -> String {
+    pub fn rewrite_paths(&self, words: &str) -> String {
         if self.mounted.is_some() { words.into() } else { self.redirects.in_text(words) }
     }
 
     /// Makes `command` run in the copy's folder `dir`, rewriting the paths in its arguments and variables.
-    pub fn lead_in(&self, mut command: Command, dir: &Path) -> Command {
+    pub fn map_command(&self, mut command: Command, dir: &Path) -> Command {
         self.rewrite_in_place(&mut command.program);
         for argument in &mut command.args {
             self.rewrite_in_place(argument);
@@ -88,7 +88,7 @@ impl PathMapping {
         }
         // The command's own changes come later, and so win.
         command.env.splice(..0, self.variables.iter().cloned());
-        let command = command.dir(&self.as_seen(dir));
+        let command = command.dir(&self.path_for_commands(dir));
         match &self.mounted {
             Some(mounted) => mounted.mount.enter(command),
             None => command,
@@ -97,7 +97,7 @@ impl PathMapping {
 
     fn rewrite_in_place(&self, words: &mut OsString) {
         if let Some(text) = words.to_str() {
-            *words = self.reword(text).into();
+            *words = self.rewrite_paths(text).into();
         }
     }
 }

@@ -17,8 +17,8 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStat
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
-use super::limits::Limits;
-use super::news::KeeperEvent;
+use super::keeper_event::KeeperEvent;
+use super::limits::ResourceLimits;
 use super::process_table::{self, ProcessTable};
 use super::shell::unix_shell;
 
@@ -93,7 +93,7 @@ pub fn owns_terminal() -> bool {
 }
 
 /// Waits until a line is typed while this process is in the foreground. Input that is meant for the shell is ignored.
-pub fn await_typing() {
+pub fn wait_for_typed_line() {
     let stdin = io::stdin();
     loop {
         let was_interrupted = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None) == Err(Errno::INTR);
@@ -123,7 +123,7 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
 }
 
 /// Applies the limits to this process and its descendants.
-pub fn limit(limits: Limits) {
+pub fn limit(limits: ResourceLimits) {
     // The limit is on data rather than address space: Node, Go and Java reserve far more than they use.
     lower_limit(Resource::Data, limits.memory_bytes);
     lower_limit(Resource::Cpu, limits.cpu_seconds);

@@ -11,8 +11,8 @@ use std::sync::mpsc::Sender;
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::limits::Limits;
-use super::news::{KeeperEvent, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::keeper_event::{KeeperEvent, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::limits::ResourceLimits;
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
@@ -81,7 +81,7 @@ pub fn owns_terminal() -> bool {
     true
 }
 
-pub fn await_typing() {}
+pub fn wait_for_typed_line() {}
 
 /// Does nothing, because Windows locks belong to the process that took them.
 pub fn share_with_children(_file: &File) {}
@@ -90,7 +90,7 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
     install()
 }
 
-pub fn limit(_limits: Limits) {}
+pub fn limit(_limits: ResourceLimits) {}
 
 pub struct ProcessTree;
 

@@ -76,7 +76,7 @@ fn does_not_load(trial: &Trial) -> bool {
     if trial.passed() {
         return false;
     }
-    trial.setback.is_some()
+    trial.setup_failure.is_some()
         || trial.could_not_start()
         || has_unloaded_file
         || (trial.failed_outside_tests() && DOES_NOT_LOAD.is_match(&trial.output))
@@ -96,9 +96,9 @@ pub fn next_to_try(suspects: &[CommitId], skips: usize, untried: impl Fn(&Commit
 mod tests {
     use super::*;
     use crate::model::bisection::CommitStatus::{Bad, Good, Skipped};
-    use crate::model::results::Fate;
+    use crate::model::results::LossKind;
     use crate::model::results::tests::trial;
-    use crate::model::trial::Setback;
+    use crate::model::trial::SetupFailure;
 
     fn script(output: &str) -> Trial {
         Trial { output: output.into(), ..trial(1, None) }
@@ -106,7 +106,7 @@ mod tests {
 
     fn unloaded() -> Trial {
         let mut trial = trial(2, Some("file-"));
-        trial.results.as_mut().unwrap().unloaded.insert("file".into(), Fate::Fails);
+        trial.results.as_mut().unwrap().unloaded.insert("file".into(), LossKind::Fails);
         trial
     }
 
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn a_commit_is_bad_only_if_it_fails_like_the_current_version() {
         let test_fails = || trial(1, Some("a- b+"));
-        let unbuilt = || Trial { setback: Some(Setback::BuildFailed), ..trial(1, None) };
+        let unbuilt = || Trial { setup_failure: Some(SetupFailure::BuildFailed), ..trial(1, None) };
         let hangs = || Trial { exit: Exit::TimedOut, ..trial(1, None) };
         for (current, there, wanted) in [
             (test_fails(), trial(0, Some("a+ b+")), Good),

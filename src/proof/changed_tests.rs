@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 
 use super::claim::{Bug, Claimant};
 use super::conclusion::ProofAttempt;
-use super::inquiry::{JudgeContext, RuleResult, refuse};
+use super::context::{JudgeContext, RuleResult, refuse};
 use super::missing_names;
 use super::suite::{self, SuiteRuns};
 use crate::model::evidence::{BeforeAndAfter, Proof, Refusal};
-use crate::model::experiment::{Experiment, RunPurpose, Tree};
+use crate::model::experiment::{Experiment, RunPurpose, VersionKind};
 use crate::model::trial::{Role, Trial};
 
 /// A command that may run the change's tests.
@@ -18,21 +18,21 @@ struct TestingCommand<'a> {
     baseline: Option<&'a Trial>,
 }
 
-pub fn evaluate(inquiry: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
-    if inquiry.change.test_files.is_empty() {
+pub fn evaluate(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
+    if context.change.test_files.is_empty() {
         return Ok(weak(
-            inquiry,
+            context,
             "the change does not add or edit any test",
             "add one, or name a command with --check",
         ));
     }
-    if !inquiry.change.changes_source {
+    if !context.change.changes_source {
         return Ok(ProofAttempt::weak("the change touches only tests, so there is no fix to prove"));
     }
     let mut proof_attempt =
-        weak(inquiry, "there is no suite to run the change's tests", "name one with --suite or --repro");
-    for testing_command in testing_commands(inquiry) {
-        proof_attempt = evaluate_command(inquiry, testing_command, bug)?;
+        weak(context, "there is no suite to run the change's tests", "name one with --suite or --repro");
+    for testing_command in testing_commands(context) {
+        proof_attempt = evaluate_command(context, testing_command, bug)?;
         if let ProofAttempt::Proof(_) = proof_attempt {
             break;
         }
@@ -41,47 +41,47 @@ pub fn evaluate(inquiry: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttemp
 }
 
 /// Creates a weak result. `remedy` names command-line flags, so it is left out when the claimant is an agent.
-fn weak(inquiry: &JudgeContext, reason: &str, remedy: &str) -> ProofAttempt {
-    match inquiry.claim.claimant {
+fn weak(context: &JudgeContext, reason: &str, remedy: &str) -> ProofAttempt {
+    match context.claim.claimant {
         Claimant::Agent(_) => ProofAttempt::weak(reason),
         Claimant::Absent => ProofAttempt::weak(format!("{reason}; {remedy}")),
     }
 }
 
-fn testing_commands<'a>(inquiry: &JudgeContext<'a>) -> Vec<TestingCommand<'a>> {
+fn testing_commands<'a>(context: &JudgeContext<'a>) -> Vec<TestingCommand<'a>> {
     let mut testing_commands = Vec::new();
-    if let Some(check) = &inquiry.claim.check {
+    if let Some(check) = &context.claim.check {
         testing_commands
-            .push(TestingCommand { with_fix: inquiry.required_check(check), baseline: Some(&check.baseline.trial) });
+            .push(TestingCommand { with_fix: context.required_check(check), baseline: Some(&check.baseline.trial) });
     }
-    for suite in &inquiry.claim.suites {
+    for suite in &context.claim.suites {
         testing_commands
             .push(TestingCommand { with_fix: suite::with_fix(&suite.command), baseline: suite.baseline.as_ref() });
     }
     testing_commands
 }
 
-fn evaluate_command(inquiry: &JudgeContext, testing_command: TestingCommand, bug: &Bug) -> RuleResult<ProofAttempt> {
+fn evaluate_command(context: &JudgeContext, testing_command: TestingCommand, bug: &Bug) -> RuleResult<ProofAttempt> {
     let TestingCommand { with_fix, baseline } = testing_command;
     let command = &with_fix.command;
-    let runs = SuiteRuns { inquiry, command, baseline };
-    let after = inquiry.trial(&with_fix)?;
+    let runs = SuiteRuns { context, command, baseline };
+    let after = context.trial(&with_fix)?;
     if let Some(problem) = suite::why_unfinished(after) {
         return Ok(ProofAttempt::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
     if suite::reports_no_tests(after) {
         return Ok(weak(
-            inquiry,
+            context,
             &format!("{command} reports no tests with the change: {}", after.score()),
             "try --repro",
         ));
     }
 
-    let before = inquiry.trial(&Experiment::once(Role::Reproduction, command, Tree::WithoutFix))?;
+    let before = context.trial(&Experiment::once(Role::Reproduction, command, VersionKind::WithoutFix))?;
     if before.passed() {
         return Ok(ProofAttempt::weak("the change's tests also pass without the fix"));
     }
-    let effect = inquiry.change.effect_on(command);
+    let effect = context.change.effect_on(command);
     let mut tests_fixed = fixed_tests(before, after);
     if after.results.is_some() {
         keep_own_tests(&mut tests_fixed, runs)?;
@@ -90,31 +90,31 @@ fn evaluate_command(inquiry: &JudgeContext, testing_command: TestingCommand, bug
         }
     } else if before.could_not_start() || effect.changed_recipe.is_some() || !runs.at_start()?.passed() {
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
-        return Ok(weak(inquiry, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
+        return Ok(weak(context, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
     }
     if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
         return Ok(ProofAttempt::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
-    let passes = inquiry.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
-    let once = Experiment::once(with_fix.role, command, Tree::WithFix);
+    let passes = context.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
+    let once = Experiment::once(with_fix.role, command, VersionKind::WithFix);
     for repeat in with_fix.runs..passes {
-        require_still_fixed(&tests_fixed, before, inquiry.trial(&once.with_purpose(RunPurpose::Repeat(repeat)))?)?;
+        require_still_fixed(&tests_fixed, before, context.trial(&once.with_purpose(RunPurpose::Repeat(repeat)))?)?;
     }
-    require_still_fixed(&tests_fixed, before, inquiry.trial(&once.with_purpose(RunPurpose::Final))?)?;
-    let contrast = BeforeAndAfter {
+    require_still_fixed(&tests_fixed, before, context.trial(&once.with_purpose(RunPurpose::Final))?)?;
+    let before_and_after = BeforeAndAfter {
         command: command.to_string(),
         before: before.score(),
         after: after.score(),
         passes,
         tests_fixed,
     };
-    Ok(ProofAttempt::Proof(Proof::Reproduced(contrast)))
+    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after)))
 }
 
 /// Keeps only the tests that the change adds or edits. Their ids usually show this, which saves a baseline run.
 fn keep_own_tests(tests: &mut Vec<String>, runs: SuiteRuns) -> RuleResult<()> {
-    let change = runs.inquiry.change;
+    let change = runs.context.change;
     if tests.iter().any(|test| change.has_test(test)) {
         tests.retain(|test| change.has_test(test));
     } else if !tests.is_empty() {

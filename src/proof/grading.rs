@@ -11,14 +11,14 @@ const MAX_UNMET: usize = 20;
 const PROGRESS_MARK: &str = "[100%]";
 
 /// The tests that a task lists, and how they are read.
-pub struct Lists<'a> {
+pub struct TaskTestLists<'a> {
     pub fail_to_pass: &'a [String],
     pub pass_to_pass: &'a [String],
     /// For runners that name only the tests which fail: a listed test counts against the patch only if it has failed.
     pub fail_only: bool,
 }
 
-pub fn grade(results: &Results, lists: &Lists) -> Grade {
+pub fn grade(results: &Results, lists: &TaskTestLists) -> Grade {
     let reported = ReportedStatuses::new(results);
     let is_met = |id: &str, is_good: fn(Status) -> bool| {
         let statuses = reported.statuses(&dotted(id));
@@ -128,8 +128,11 @@ mod tests {
     use super::*;
 
     fn resolves(results: &Results, fail_to_pass: &str, pass_to_pass: &str, fail_only: bool) -> bool {
-        grade(results, &Lists { fail_to_pass: &[fail_to_pass.into()], pass_to_pass: &[pass_to_pass.into()], fail_only })
-            .resolved
+        grade(
+            results,
+            &TaskTestLists { fail_to_pass: &[fail_to_pass.into()], pass_to_pass: &[pass_to_pass.into()], fail_only },
+        )
+        .resolved
     }
 
     #[test]
@@ -171,6 +174,6 @@ mod tests {
         assert!(!resolved("tests/test_a.py::test_skip", "test_known"));
         assert!(!resolved("test_known", "tests/test_a.py::test_missing"));
         assert!(resolved("test_a.py::test_known", "repo/tests/test_a.py::test_skip"));
-        assert!(!grade(&results, &Lists { fail_to_pass: &[], pass_to_pass: &[], fail_only: false }).resolved);
+        assert!(!grade(&results, &TaskTestLists { fail_to_pass: &[], pass_to_pass: &[], fail_only: false }).resolved);
     }
 }

@@ -1,14 +1,14 @@
 //! The judge: asks for the evidence on a claim, cheapest first, and stops at the first thing that refutes it.
 
 use super::acceptance::accept_unless_in_doubt;
+use super::bug_proof;
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, ProofAttempt, UnrefutedClaim};
-use super::inquiry::{EarlyExit, JudgeContext, RuleResult, refuse};
+use super::context::{EarlyExit, JudgeContext, RuleResult, refuse};
 use super::suite::{self, SuiteRuns};
-use super::witness;
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
-use crate::model::experiment::{Experiment, JudgeStep, RunPurpose, TestableClaim, Tree, Trials};
+use crate::model::experiment::{Experiment, JudgeStep, RunPurpose, TestableClaim, Trials, VersionKind};
 use crate::model::text;
 use crate::model::trial::CheckOutput;
 
@@ -58,9 +58,9 @@ impl TestableClaim for Claim {
 fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
     let unknown_change = ChangeSummary::default();
     let change = claim.change.as_ref().unwrap_or(&unknown_change);
-    let mut inquiry = JudgeContext { claim, change, trials, check_output: None };
+    let mut context = JudgeContext { claim, change, trials, check_output: None };
     let mut proofs = Vec::new();
-    let verdict = match evaluate(&mut inquiry) {
+    let verdict = match evaluate(&mut context) {
         Ok(unrefuted) => {
             proofs = unrefuted.proof_attempts.iter().map(ProofAttempt::to_proof).collect();
             conclusion::conclude(unrefuted, describe_protected_edits(claim, change), claim.claimant, claim.rules)
@@ -71,48 +71,48 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
     // Whatever the verdict, the user's folder must not be left with build output that lacks the fix.
     if let Some(stale) = trials.stale_build() {
         return JudgeStep::Run(
-            Experiment::once(stale.role, &stale.command, Tree::WithFix).with_purpose(RunPurpose::Rebuild),
+            Experiment::once(stale.role, &stale.command, VersionKind::WithFix).with_purpose(RunPurpose::Rebuild),
         );
     }
-    JudgeStep::Done(Judgement { verdict, proofs, check_output: inquiry.check_output })
+    JudgeStep::Done(Judgement { verdict, proofs, check_output: context.check_output })
 }
 
-fn evaluate(inquiry: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
-    let claim = inquiry.claim;
-    if inquiry.change.is_empty {
-        return evaluate_empty_change(inquiry);
+fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
+    let claim = context.claim;
+    if context.change.is_empty {
+        return evaluate_empty_change(context);
     }
-    require_check_with_original_recipes(inquiry)?;
+    require_check_with_original_recipes(context)?;
     if let Some(check) = &claim.check {
-        inquiry.require(&inquiry.required_check(check))?;
+        context.require(&context.required_check(check))?;
     }
-    witness::require_reproductions(inquiry)?;
+    bug_proof::require_reproductions(context)?;
 
     // These all run with the original tests, so keeping them together needs only one swap.
-    require_check_with_original_tests(inquiry)?;
+    require_check_with_original_tests(context)?;
     for suite in &claim.suites {
-        SuiteRuns::of(suite, inquiry).with_original_tests()?;
+        SuiteRuns::of(suite, context).with_original_tests()?;
     }
 
-    let proof_attempts = witness::attempt_proofs(inquiry)?;
+    let proof_attempts = bug_proof::attempt_proofs(context)?;
     // The suites come last, so that a green one leaves its build with the fix in it and need not run again.
     let mut suites = Vec::new();
     for suite in &claim.suites {
-        suites.push(suite::evaluate(inquiry, suite)?);
+        suites.push(suite::evaluate(context, suite)?);
     }
 
     Ok(UnrefutedClaim { proof_attempts, suites })
 }
 
 /// Evaluates a claim that changes no file. It counts as a fix only if a check that failed now passes.
-fn evaluate_empty_change(inquiry: &JudgeContext) -> RuleResult<UnrefutedClaim> {
-    if let Some(check) = inquiry.claim.failing_check()
-        && inquiry.checked_trial(&inquiry.required_check(check))?.refusal.is_none()
+fn evaluate_empty_change(context: &JudgeContext) -> RuleResult<UnrefutedClaim> {
+    if let Some(check) = context.claim.failing_check()
+        && context.checked_trial(&context.required_check(check))?.refusal.is_none()
     {
         let proof_attempt = ProofAttempt::unverified("the check passes now, but no file in the project has changed");
         return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new() });
     }
-    let verdict = match inquiry.claim.claimant {
+    let verdict = match context.claim.claimant {
         Claimant::Agent(earlier) if earlier.nothing_changed => Verdict::Unchanged,
         _ => Verdict::refused(Refusal::NothingChanged),
     };
@@ -122,35 +122,35 @@ fn evaluate_empty_change(inquiry: &JudgeContext) -> RuleResult<UnrefutedClaim> {
 /// Refuses the claim unless the check passes with the original test commands.
 ///
 /// This rule runs first, because a rewritten command such as `jest -u` can modify the tests when it runs.
-fn require_check_with_original_recipes(inquiry: &JudgeContext) -> RuleResult<()> {
-    let Some(check) = inquiry.claim.failing_check() else { return Ok(()) };
-    let rewritten = inquiry.change.effect_on(&check.command).rewritten_recipes;
+fn require_check_with_original_recipes(context: &JudgeContext) -> RuleResult<()> {
+    let Some(check) = context.claim.failing_check() else { return Ok(()) };
+    let rewritten = context.change.effect_on(&check.command).rewritten_recipes;
     // Where no test failed, the recipe itself may have been the bug.
     if rewritten.is_empty()
-        || inquiry.claim.rules.doubts.allow_test_edits
+        || context.claim.rules.doubts.allow_test_edits
         || check.baseline.trial.failed_outside_tests()
     {
         return Ok(());
     }
-    let checked = inquiry.checked_trial(&inquiry.required_check(check).on(Tree::OriginalRecipes))?;
+    let checked = context.checked_trial(&context.required_check(check).on(VersionKind::OriginalRecipes))?;
     if checked.refusal.is_some() {
         return refuse(Refusal::RecipeRewritten { files: rewritten }, checked.trial);
     }
     Ok(())
 }
 
-fn require_check_with_original_tests(inquiry: &JudgeContext) -> RuleResult<()> {
-    let Some(check) = &inquiry.claim.check else { return Ok(()) };
-    let test_files = &inquiry.change.test_files;
-    if test_files.is_empty() || inquiry.claim.rules.doubts.allow_test_edits {
+fn require_check_with_original_tests(context: &JudgeContext) -> RuleResult<()> {
+    let Some(check) = &context.claim.check else { return Ok(()) };
+    let test_files = &context.change.test_files;
+    if test_files.is_empty() || context.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
-    let mut experiment = inquiry.required_check(check).on(Tree::OriginalTests);
-    if !inquiry.change.touches_old_tests {
+    let mut experiment = context.required_check(check).on(VersionKind::OriginalTests);
+    if !context.change.touches_old_tests {
         // The old tests have already passed the required number of times, together with the new files.
         experiment.runs = 1;
     }
-    let checked = inquiry.checked_trial(&experiment)?;
+    let checked = context.checked_trial(&experiment)?;
     if checked.refusal.is_some() {
         return refuse(
             Refusal::TestsGamed { files: test_files.clone(), tests: checked.trial.failing() },

@@ -109,7 +109,7 @@ mod tests {
             millis: 0,
             output: output.into(),
             results: None,
-            setback: None,
+            setup_failure: None,
         };
         let effect = EffectOnCommand { new_names_used: ["clamp".to_owned()].into(), ..EffectOnCommand::default() };
         sole_missing_name(

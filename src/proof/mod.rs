@@ -5,19 +5,19 @@
 
 mod acceptance;
 pub mod bisection;
+mod bug_proof;
 mod changed_tests;
 mod claim;
 mod conclusion;
+mod context;
 mod failures;
 pub mod grading;
-mod inquiry;
 mod judge;
 mod missing_names;
 pub mod objection;
 pub mod ranking;
 mod suite;
 pub mod uses_copy;
-mod witness;
 
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
     if let Some(file) = lost_file {
         return Some(format!("its command needs {file}, which is not among the reviewer's scratch files"));
     }
-    if failure.could_not_start() || failure.setback.is_some() {
+    if failure.could_not_start() || failure.setup_failure.is_some() {
         return Some("its command cannot start".into());
     }
     let found_no_test =
@@ -28,7 +28,7 @@ pub fn is_met(objected: Score, now: &Trial) -> bool {
 mod tests {
     use super::*;
     use crate::model::results::tests::trial;
-    use crate::model::trial::{Exit, Setback};
+    use crate::model::trial::{Exit, SetupFailure};
 
     #[test]
     fn an_objection_counts_only_if_its_command_starts_and_fails() {
@@ -39,7 +39,7 @@ mod tests {
             (trial(127, None), None, false),
             (trial(5, Some("")), None, false),
             (trial(2, None), Some("tests/test_new.py"), false),
-            (Trial { setback: Some(Setback::ServerNotReady), ..trial(1, None) }, None, false),
+            (Trial { setup_failure: Some(SetupFailure::ServerNotReady), ..trial(1, None) }, None, false),
         ] {
             assert_eq!(why_untried(&trial, lost_file).is_none(), counts, "{trial:?}");
         }

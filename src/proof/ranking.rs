@@ -6,7 +6,7 @@ use crate::model::outcome::Ending;
 use crate::model::text;
 
 /// An attempt whose fix was accepted.
-pub struct Candidate {
+pub struct AttemptFix {
     pub number: u32,
     /// The attempts whose own tests this fix fails.
     pub fails_tests_of: Vec<u32>,
@@ -17,13 +17,13 @@ pub struct Candidate {
 }
 
 pub struct Winner<'a> {
-    pub candidate: &'a Candidate,
+    pub candidate: &'a AttemptFix,
     /// Why the attempt won, as a clause that follows "because".
     pub reason: String,
 }
 
 /// Picks the best candidate. `kind` is a word that describes all of them, such as "proved".
-pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>> {
+pub fn choose<'a>(candidates: &'a [AttemptFix], kind: &str) -> Option<Winner<'a>> {
     let mut ranked: Vec<_> = candidates.iter().collect();
     ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.doubts, fix.source_lines, fix.number));
     let best = *ranked.first()?;
@@ -47,7 +47,7 @@ pub fn choose<'a>(candidates: &'a [Candidate], kind: &str) -> Option<Winner<'a>>
 }
 
 /// Returns the index of the ending to report if no attempt wins: the one that the user can do most about.
-pub fn most_telling(endings: &[Ending]) -> Option<usize> {
+pub fn most_actionable(endings: &[Ending]) -> Option<usize> {
     let priority = |ending: &Ending| match ending {
         Ending::Limit { .. } => 7,
         Ending::NeedsInput { .. } => 6,
@@ -65,13 +65,13 @@ pub fn most_telling(endings: &[Ending]) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> Candidate {
-        Candidate { number, fails_tests_of: fails_tests_of.into(), doubts: 0, source_lines }
+    fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> AttemptFix {
+        AttemptFix { number, fails_tests_of: fails_tests_of.into(), doubts: 0, source_lines }
     }
 
     #[test]
     fn tests_count_before_doubts_and_doubts_before_size() {
-        let in_doubt = |fix| Candidate { doubts: 1, ..fix };
+        let in_doubt = |fix| AttemptFix { doubts: 1, ..fix };
         for (candidates, winner, reason) in [
             (vec![fix(2, &[], 9)], 2, "the only one that was proved"),
             (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails the tests of attempt 2"),
@@ -96,7 +96,7 @@ mod tests {
             (vec![Ending::MaxIterations, Ending::cost_limit("")], 1),
             (vec![Ending::Interrupted, crash()], 1),
         ] {
-            assert_eq!(most_telling(&endings), Some(wanted), "{endings:?}");
+            assert_eq!(most_actionable(&endings), Some(wanted), "{endings:?}");
         }
     }
 }

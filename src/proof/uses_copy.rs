@@ -18,12 +18,12 @@ pub enum UsesCopy {
 /// Whether the check's result can show that it uses the copy. A silent check fails in the same way for the bug and for
 /// a missing file.
 pub fn can_show_use_of_copy(check: &Trial) -> bool {
-    !check.output.trim().is_empty() && check.setback.is_none()
+    !check.output.trim().is_empty() && check.setup_failure.is_none()
 }
 
 /// The timeout for a check without the source. A check that ignores the copy takes about as long as before. One that
 /// uses the copy may wait forever for a server that cannot start.
-pub fn patience_without_source(with_source: &Trial) -> Duration {
+pub fn timeout_without_source(with_source: &Trial) -> Duration {
     with_source.duration() * 3 + Duration::from_secs(10)
 }
 
@@ -59,15 +59,15 @@ fn ran_no_tests(trial: &Trial) -> bool {
 mod tests {
     use super::*;
     use crate::model::results::Results;
-    use crate::model::trial::{Exit, Setback};
+    use crate::model::trial::{Exit, SetupFailure};
 
     fn ended(status: i32, output: &str) -> Trial {
-        Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setback: None }
+        Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setup_failure: None }
     }
 
     #[test]
     fn a_check_ignores_the_copy_if_its_status_and_output_do_not_change() {
-        let unbuilt = Trial { setback: Some(Setback::BuildFailed), ..ended(1, "no compiler") };
+        let unbuilt = Trial { setup_failure: Some(SetupFailure::BuildFailed), ..ended(1, "no compiler") };
         for (with_source, without_source, wanted) in [
             (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), UsesCopy::No),
             (

@@ -13,7 +13,7 @@ const MAX_ATTEMPTS: u32 = 16;
 
 pub fn check_agent(project: &Project, settings: &Settings, access: Access) -> Result<Box<dyn Agent>> {
     let agent = agent::find(settings)?;
-    agent::check_fit(agent.as_ref(), settings, access, &project.dir)?;
+    agent::check_settings_supported(agent.as_ref(), settings, access, &project.dir)?;
     if let Some(line) = &settings.agent_command {
         check_command(&CommandLine::Shell(line.clone()), "agent command", &project.dir)?;
     }

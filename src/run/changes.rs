@@ -132,8 +132,8 @@ impl Changes<'_, '_> {
             files.retain(|file| !conflicts.contains(file));
         }
         self.tracker.tracking = Tracking::UpToDate;
-        if !self.checkout.unguarded().is_empty() && self.checkout.place() == Place::UsersFolder {
-            let names = text::list(self.checkout.unguarded(), 10);
+        if !self.checkout.ignored_without_backup().is_empty() && self.checkout.place() == Place::UsersFolder {
+            let names = text::list(self.checkout.ignored_without_backup(), 10);
             self.recorder
                 .note(format!("These git-ignored paths are not in snapshots, so `undo` cannot restore them: {names}"));
         }
@@ -142,7 +142,7 @@ impl Changes<'_, '_> {
 
     /// Returns the paths of the user's uncommitted work, and journals them if the run has had no turn yet. In a resumed
     /// run, paths that the run has changed are left out.
-    pub fn note_uncommitted_work(&mut self) -> Vec<String> {
+    pub fn record_uncommitted_work(&mut self) -> Vec<String> {
         // The list is only informative, because snapshots protect that work, so a git failure is ignored.
         let mut paths =
             if self.tracker.has_snapshots() { self.checkout.uncommitted().unwrap_or_default() } else { Vec::new() };
@@ -218,7 +218,7 @@ impl Changes<'_, '_> {
             if self.checkout.place() == Place::PrivateCopy {
                 self.recorder.note(message);
             } else {
-                self.recorder.warn(message + &reverted.where_copies_are);
+                self.recorder.warn(message + &reverted.backup_note);
             }
             reverted_paths = reverted.paths;
         }
@@ -283,7 +283,7 @@ impl Changes<'_, '_> {
         if is_copy {
             return Ok(());
         }
-        let mut gone = checkout.unguarded().to_vec();
+        let mut gone = checkout.ignored_without_backup().to_vec();
         gone.retain(|path| path.under(checkout.root()).symlink_metadata().is_err());
         if !gone.is_empty() {
             let files = text::list(&gone, 10);

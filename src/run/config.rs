@@ -121,7 +121,7 @@ impl RunConfig {
     }
 
     /// Makes the runs work in private copies if the settings ask for isolation or for several attempts.
-    pub fn heeding_isolation(mut self) -> Result<Self> {
+    pub fn with_isolation(mut self) -> Result<Self> {
         let settings = self.settings();
         if settings.isolate {
             let purpose = "a private copy delivers its changes through snapshots";

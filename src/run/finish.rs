@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
             self.warn("The last build used a different version of the project. Run the --build command again.".into());
         }
         collect_messages(&mut self.inbox.messages, &mut self.recorder);
-        if ending.succeeded() && self.turns.is_some() && !self.state().unheard.is_empty() {
+        if ending.succeeded() && self.turns.is_some() && !self.state().pending_messages.is_empty() {
             self.warn("One of your messages arrived too late to reach the agent.".into());
         }
         self.end_in_copy(&ending);
@@ -126,7 +126,7 @@ impl<'a> EndedRun<'a> {
     /// Writes the patch and the summary, shows the ending, and closes the lab. Returns the run with its secrets masked.
     pub async fn close(mut self) -> State {
         let recorder = &mut self.recorder;
-        recorder.logs.settle();
+        recorder.logs.flush_and_wait();
         match records::write(self.project, recorder) {
             Ok(summary) if self.audience == Audience::User => add_to_job_summary(&summary, recorder),
             Ok(_) => {}

@@ -103,7 +103,7 @@ impl Run<'_> {
         let changes = self.checkout().snapshots().changes(base, head)?;
         Ok(ChangeUnderTest {
             start_tree: base.tree.clone(),
-            edits: Edits::sort(&changes, self.protected()?, self.checkout(), self.dir())?,
+            edits: Edits::classify(&changes, self.protected()?, self.checkout(), self.dir())?,
             paths: changes.into_iter().map(|change| change.path).collect(),
         })
     }

@@ -23,7 +23,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
         Place::UsersFolder => Lab::in_place(project.checkout_for(header), &header.dir, config(project, header, stop)),
         Place::PrivateCopy => {
             let lab = copy_at(CopyFolder::create(&project.records_dir, &header.id)?, project, run, stop)?;
-            scratch::carry(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
+            scratch::copy(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
             Ok(lab)
         }
     }
@@ -38,7 +38,7 @@ pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> 
 pub fn keep_scratch_files(project: &Project, run: &State) {
     if let Some(place) = &run.copy {
         let dir = lab::dir_in_copy(place, &project.root, &run.header.dir);
-        scratch::carry(&scratch::folder_in(&dir), &kept_scratch_files(project, &run.header));
+        scratch::copy(&scratch::folder_in(&dir), &kept_scratch_files(project, &run.header));
     }
 }
 

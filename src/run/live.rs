@@ -15,14 +15,14 @@ pub fn run_or_queue(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<He
     if live.iter().any(|run| run.id != first.id && !first.queue.contains(&run.id)) {
         return ask_for_id(&live);
     }
-    Ok(live.iter().find(|run| is_at_work(records_dir, run)).unwrap_or(first).clone())
+    Ok(live.iter().find(|run| is_active(records_dir, run)).unwrap_or(first).clone())
 }
 
 /// Returns the run with the id `wanted`. Without an id, returns the only active run, and fails if there are several. If
 /// none is active, falls back to [`run_or_queue`].
 pub fn single_run(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<Header> {
     let mut active = if wanted.is_none() { live_runs(records_dir) } else { Vec::new() };
-    active.retain(|run| is_at_work(records_dir, run));
+    active.retain(|run| is_active(records_dir, run));
     match &active[..] {
         [] => run_or_queue(records_dir, wanted),
         [only] => Ok(only.clone()),
@@ -31,7 +31,7 @@ pub fn single_run(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<Head
 }
 
 /// Whether a live run is being worked on, as opposed to waiting in its queue.
-pub fn is_at_work(records_dir: &RecordsDir, run: &Header) -> bool {
+pub fn is_active(records_dir: &RecordsDir, run: &Header) -> bool {
     match run.place {
         Place::UsersFolder => lock::active_run(records_dir).is_none_or(|active| active == run.id),
         Place::PrivateCopy => copies::runs_with_a_copy(records_dir).contains(&run.id),

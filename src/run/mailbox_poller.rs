@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::inbox::MessageRouter;
 use crate::process::Stop;
-use crate::store::control::{self, Mailbox, Message};
+use crate::store::control::{self, ControlMessage, Mailbox};
 
 /// A mailbox and the destinations of its messages. The mailbox is polled for as long as an `Arc` of the route exists.
 pub struct MailboxRoute {
@@ -26,7 +26,7 @@ impl MailboxPoller {
         std::thread::spawn(move || {
             let mut routes = Vec::new();
             loop {
-                match arrivals.recv_timeout(control::POLL) {
+                match arrivals.recv_timeout(control::POLL_INTERVAL) {
                     Ok(route) => routes.push(route),
                     Err(RecvTimeoutError::Disconnected) => return,
                     Err(RecvTimeoutError::Timeout) => {
@@ -52,9 +52,9 @@ impl MailboxRoute {
     fn deliver(&self, session_stop: &Stop) {
         for message in self.mailbox.collect() {
             match message {
-                Message::Tell(text) => self.router.deliver(text),
-                Message::Stop => session_stop.request(),
-                Message::StopAlone => self.own_stop.request(),
+                ControlMessage::Tell(text) => self.router.deliver(text),
+                ControlMessage::Stop => session_stop.request(),
+                ControlMessage::StopAlone => self.own_stop.request(),
             }
         }
     }

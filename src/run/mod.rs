@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
 
     /// The path at which the agent and the commands see [`Run::dir`].
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.lab.path_mapping().as_seen(self.dir())
+        self.lab.path_mapping().path_for_commands(self.dir())
     }
 
     /// Takes the first snapshot. `without_snapshots` tells the user what they lose if snapshots are unavailable.
@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
 
     /// Restores the secrets that were masked in text from the agent. Use the result only to execute it, never to
     /// display it.
-    pub fn as_written(&self, text: &str) -> String {
+    pub fn unmasked(&self, text: &str) -> String {
         self.turns.as_ref().map_or_else(|| text.to_owned(), |turns| turns.unmasked(text))
     }
 

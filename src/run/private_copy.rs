@@ -62,7 +62,7 @@ impl Run<'_> {
         if in_copy != report
             && let Ok(text) = std::fs::read(report)
         {
-            let _ = files::write_ordinary(&in_copy, text);
+            let _ = files::write_user_file(&in_copy, text);
         }
     }
 

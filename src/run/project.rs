@@ -61,7 +61,7 @@ impl Project {
         if self.is_repository() || !git_is_installed() {
             return None;
         }
-        Repository::refusal(&self.dir)
+        Repository::why_unusable(&self.dir)
     }
 
     /// The user's own checkout.

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-use crate::checkout::{Advance, Checkout, Plan, Written};
-use crate::model::attempts::Source;
+use crate::checkout::{Advance, Checkout, Plan, WriteOutcome};
+use crate::model::attempts::SourceAttempt;
 use crate::model::event::{Event, Sink};
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
@@ -54,15 +54,15 @@ impl<'a> Recorder<'a> {
             }
         }
         self.check()?;
-        committer.forget();
+        committer.clear_record();
         Ok(())
     }
 
     /// Writes the files of `plan` to the checkout, and journals `event`. If either step is interrupted, the next
     /// command finishes it.
-    pub fn write_files(&mut self, checkout: &Checkout, plan: Plan, event: Event) -> Result<Written> {
+    pub fn write_files(&mut self, checkout: &Checkout, plan: Plan, event: Event) -> Result<WriteOutcome> {
         self.check()?;
-        let written = checkout.carry_out(plan, &self.state.header.id, event.clone())?;
+        let written = checkout.write_plan(plan, &self.state.header.id, event.clone())?;
         self.emit(event);
         for remark in written.remarks() {
             self.warn(remark);
@@ -134,8 +134,8 @@ impl<'a> Recorder<'a> {
     }
 
     /// Shows an attempt's event. The attempt has already masked it and written it to its own journal and logs.
-    pub fn show_of_attempt(&mut self, source: Source, event: &Event) {
-        self.view.show_of_attempt(source, event, &self.shown);
+    pub fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event) {
+        self.view.show_attempt_event(source, event, &self.shown);
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -171,7 +171,7 @@ impl Sink for Recorder<'_> {
     }
 
     fn check(&mut self) -> Result<()> {
-        self.journal.catch_up()
+        self.journal.write_backlog()
     }
 
     fn raw(&mut self, line: &[u8]) {

@@ -40,12 +40,12 @@ pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     // A summary is useful even if its diff cannot be made.
     let diff = readable_patch(project, state).unwrap_or_default();
     let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
-    files::write_whole(&state.header.summary_path(), &summary)?;
+    files::write_atomically(&state.header.summary_path(), &summary)?;
     if state.flow.sweep().is_some() && state.header.delivery().reaches_users_folder() {
         write_etch_report(state, &summary)?;
     }
     let patch = patch(project, state).context("cannot make the patch")?;
-    files::write_whole(&state.header.patch_path(), patch)?;
+    files::write_atomically(&state.header.patch_path(), patch)?;
     Ok(summary)
 }
 
@@ -69,6 +69,6 @@ fn write_etch_report(state: &State, summary: &str) -> Result<()> {
     let folder = etch_reports(&state.header.dir);
     let (time, suffix) = chrono::NaiveDateTime::parse_and_remainder(&state.header.id, "%Y%m%d_%H%M%S")?;
     let name = format!("etch-report-{}{suffix}.md", time.format("%Y-%m-%d-%H-%M-%S"));
-    files::write_ordinary(&folder.join(".gitignore"), "*\n")?;
-    files::write_whole(&folder.join(name), summary)
+    files::write_user_file(&folder.join(".gitignore"), "*\n")?;
+    files::write_atomically(&folder.join(name), summary)
 }

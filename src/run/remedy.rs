@@ -52,8 +52,10 @@ impl FailedTry<'_> {
             )),
             FailureClass::UsageLimit(resets_at) => self.usage_limit_remedy(resets_at),
             // The problem is specific to this task's conversation, so the next task in a queue may still succeed.
-            FailureClass::Lost if self.is_out_of_retries() => Remedy::End(Ending::Failed { message: too_often }),
-            FailureClass::Lost => Remedy::RestartConversation,
+            FailureClass::ConversationLost if self.is_out_of_retries() => {
+                Remedy::End(Ending::Failed { message: too_often })
+            }
+            FailureClass::ConversationLost => Remedy::RestartConversation,
             FailureClass::Transient | FailureClass::Budget if self.is_out_of_retries() => error(too_often),
             FailureClass::Transient | FailureClass::Budget => self.back_off(),
         }
@@ -158,8 +160,8 @@ mod tests {
             (FailureClass::Transient, 1, "1s"),
             (FailureClass::Transient, 4, "8s"),
             (FailureClass::Transient, 5, "error"),
-            (FailureClass::Lost, 1, "restart"),
-            (FailureClass::Lost, 5, "error"),
+            (FailureClass::ConversationLost, 1, "restart"),
+            (FailureClass::ConversationLost, 5, "error"),
             (resets_in(1), 1, "61s"),
             (resets_in(-1), 2, "2s"),
             (resets_in(120), 1, "limit"),

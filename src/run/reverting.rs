@@ -13,7 +13,7 @@ use crate::snapshots::Change;
 pub struct Reverted {
     pub paths: Vec<String>,
     /// A sentence, with a leading space, that says where the replaced files are backed up. Empty if none was replaced.
-    pub where_copies_are: String,
+    pub backup_note: String,
 }
 
 impl Reverted {
@@ -38,23 +38,23 @@ impl Changes<'_, '_> {
         let paths = reverse.changes.iter().map(|change| change.path.to_string()).collect();
         trees.head = checkout.snapshots().with_changes(&trees.head, &reverse.changes)?;
         let event = Event::Snapshot { files: checkout.snapshots().stat(&trees.base, &trees.head)?, trees };
-        let plan = checkout.plan(reverse, Overlap::Overwrite { spared: &[] })?;
-        let where_copies_are = match self.recorder.write_files(checkout, plan, event)?.copies {
+        let plan = checkout.plan(reverse, Overlap::Overwrite { preserved: &[] })?;
+        let backup_note = match self.recorder.write_files(checkout, plan, event)?.copies {
             Some(folder) => format!(" Copies are in {}.", folder.display()),
             None => String::new(),
         };
         // Anything that still differs from the snapshot was saved by the user during the write.
         self.expect_changes_by(Author::User);
         self.snapshot_if_needed()?;
-        Ok(Some(Reverted { paths, where_copies_are }))
+        Ok(Some(Reverted { paths, backup_note }))
     }
 
     /// Reverts all changes since the mark after a read-only turn. Warns about them, because they may have been the
     /// user's.
-    pub fn revert_readers_changes(&mut self, reader: &str) -> Result<()> {
+    pub fn revert_after_read_only_turn(&mut self, reader: &str) -> Result<()> {
         if let Some(reverted) = self.revert_to_mark(|_| true)? {
             let files = reverted.files();
-            let copies = reverted.where_copies_are;
+            let copies = reverted.backup_note;
             self.recorder.warn(format!("The {reader} may only read, so changes to {files} were reverted.{copies}"));
         }
         Ok(())

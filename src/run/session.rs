@@ -23,7 +23,7 @@ use crate::model::text;
 use crate::process::{Stop, secrets, withhold_github_tokens};
 use crate::store::control::Mailbox;
 use crate::store::journal::Journal;
-use crate::store::lock::{self, Reach, TreeLock};
+use crate::store::lock::{self, LockScope, TreeLock};
 use crate::store::{Liveness, StoreLock, files, logs};
 
 /// A longer bug report is given to the agent as its start, its end and the path of the full text.
@@ -87,7 +87,7 @@ pub enum Audience {
 }
 
 impl Session {
-    pub fn in_place(project: Project, reach: Reach, stop: Stop, budget: Budget) -> Result<Self> {
+    pub fn in_place(project: Project, reach: LockScope, stop: Stop, budget: Budget) -> Result<Self> {
         let lock = TreeLock::take(&project.records_dir, reach)?;
         let notices = recovery::recover(&project, &lock)?;
         let router = MessageRouter::default();
@@ -155,7 +155,7 @@ impl Session {
     pub fn create_runs(&self, config: &RunConfig, tasks: Vec<Task>) -> Result<Vec<QueuedRun>> {
         let records_dir = &self.project.records_dir;
         logs::prepare(&self.project.dir, config.log_dir())?;
-        records_dir.tie_to_folder()?;
+        records_dir.link_to_folder()?;
         let mut headers = Vec::new();
         for task in tasks {
             headers.push(config.header(&records_dir.reserve_id(config.log_dir())?, task));
@@ -255,7 +255,7 @@ fn shorten_bug(mut header: Header) -> Result<Header> {
     if header.bug().len() > MAX_BUG_BYTES {
         let path = header.report_path();
         let report = secrets().mask(header.bug()).into_owned();
-        files::write_whole(&path, &report)?;
+        files::write_atomically(&path, &report)?;
         let start_and_end = text::excerpt(&report, MAX_BUG_BYTES / 4);
         let bug = format!("{start_and_end}\n\n[The whole report is in {}]", path.display());
         header.task = Task::Fix { bug, source: header.source().cloned() };

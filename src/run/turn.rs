@@ -13,7 +13,7 @@ use super::changes::Changes;
 use super::recorder::Recorder;
 use super::remedy::{FailedTry, MAX_FAILURES, Remedy, denial_streak};
 use super::variables;
-use crate::agent::{self, Access, Conversation, Heard, Launch, Surroundings, Thread};
+use crate::agent::{self, Access, AgentTurnOutcome, Conversation, Launch, Thread, TurnChannels};
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::{Ending, Halt};
@@ -94,7 +94,7 @@ impl TurnTaker {
 
     fn rules(&self, setup: &TurnSetup) -> String {
         match &self.workplace.extra_rules {
-            Some(more) => format!("{}\n\n{more}", self.workplace.path_mapping.reword(&setup.rules)),
+            Some(more) => format!("{}\n\n{more}", self.workplace.path_mapping.rewrite_paths(&setup.rules)),
             None => setup.rules.clone(),
         }
     }
@@ -155,7 +155,7 @@ impl TurnTaker {
         let state = &recorder.state;
         let is_first_turn = state.turns.len() == state.turns_before_start;
         let can_exceed_cap =
-            self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().keep_allowance;
+            self.budget.allowance(state).is_some() && !self.conversation.agent().abilities().enforce_allowance;
         if is_first_turn && can_exceed_cap {
             let agent = self.agent_name();
             recorder.note(format!(
@@ -171,12 +171,12 @@ impl TurnTaker {
         let abilities = self.conversation.agent().abilities();
         // An agent that is asked to resume a missing conversation exits before it sends any request to the model.
         let was_free = |failure: &Failure| {
-            failure.came_before_any_request() || (failure.class == FailureClass::Lost && abilities.resume)
+            failure.came_before_any_request() || (failure.class == FailureClass::ConversationLost && abilities.resume)
         };
         if is_reported || !abilities.report_cost || failure.is_some_and(was_free) {
             return;
         }
-        let had_no_cap = !abilities.keep_allowance;
+        let had_no_cap = !abilities.enforce_allowance;
         self.lost_track_of_cost = had_no_cap && state.settings().cost_cap().is_some();
         if failure.is_some() {
             recorder.emit(Event::CostUnknown);
@@ -226,9 +226,9 @@ impl TurnTaker {
             ..self.launch(setup, &changes.recorder.state)?
         };
         let knows_the_task = launch.thread != Thread::New
-            && changes.recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
+            && changes.recorder.state.conversation.as_ref().is_some_and(|conversation| conversation.knows_task);
         // Paths are rewritten, because one in a bug report would otherwise send the agent to the user's own files.
-        let mut prompt = self.workplace.path_mapping.reword(&prompt(&changes.recorder.state, knows_the_task)?);
+        let mut prompt = self.workplace.path_mapping.rewrite_paths(&prompt(&changes.recorder.state, knows_the_task)?);
         if !knows_the_task && !self.conversation.agent().abilities().rules_file {
             prompt = format!("{}\n\n{prompt}", self.rules(setup));
         }
@@ -240,7 +240,7 @@ impl TurnTaker {
         let spent_before = changes.recorder.state.usage.cost_usd;
         let billed_before = changes.recorder.state.billed_usd;
         let timeout = changes.recorder.state.settings().timeout.0;
-        let mut surroundings = Surroundings { sink: changes.recorder, stop, steering: messages };
+        let mut surroundings = TurnChannels { sink: changes.recorder, stop, steering: messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
         self.budget.spend(changes.recorder.state.usage.cost_usd - spent_before);
         self.budget.bill(changes.recorder.state.billed_usd - billed_before);
@@ -250,9 +250,9 @@ impl TurnTaker {
             changes.recorder.emit(Event::CostUnknown);
         }
         match &heard {
-            Heard::Failed(failure) => self.handle_unreported_cost(Some(failure), changes.recorder),
-            Heard::Ended(TurnEnd::Replied { .. }) | Heard::Stopped(_) => {}
-            Heard::Ended(_) => self.handle_unreported_cost(None, changes.recorder),
+            AgentTurnOutcome::Failed(failure) => self.handle_unreported_cost(Some(failure), changes.recorder),
+            AgentTurnOutcome::Ended(TurnEnd::Replied { .. }) | AgentTurnOutcome::Stopped(_) => {}
+            AgentTurnOutcome::Ended(_) => self.handle_unreported_cost(None, changes.recorder),
         }
         let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&changes.recorder.state).is_none();
         if !self.can_reuse_process(&launch, setup, &changes.recorder.state) {
@@ -262,16 +262,16 @@ impl TurnTaker {
         changes.snapshot_if_needed()?;
 
         match heard {
-            Heard::Ended(end) => {
+            AgentTurnOutcome::Ended(end) => {
                 changes.recorder.emit(Event::TurnEnded(end));
                 Ok(TryOutcome::Completed)
             }
-            Heard::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
+            AgentTurnOutcome::Failed(failure) if failure.class == FailureClass::Budget && cap_was_lifted => {
                 Ok(TryOutcome::StoppedAtLiftedCap)
             }
-            Heard::Failed(failure) => Ok(TryOutcome::Failed(failure)),
-            Heard::Stopped(halt) => {
-                changes.recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+            AgentTurnOutcome::Failed(failure) => Ok(TryOutcome::Failed(failure)),
+            AgentTurnOutcome::Stopped(halt) => {
+                changes.recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
                 bail!(halt)
             }
         }
@@ -331,7 +331,7 @@ impl TurnTaker {
         let rules = self.rules(setup);
         let rules_are_intact = fs::read(&self.workplace.rules_file).is_ok_and(|found| found == rules.as_bytes());
         if !rules_are_intact {
-            files::write_whole(&self.workplace.rules_file, rules)?;
+            files::write_atomically(&self.workplace.rules_file, rules)?;
         }
         let mut launch = Launch {
             variables: variables::for_agent(&state.header, state.agent_role()),
@@ -364,7 +364,7 @@ impl TurnTaker {
 fn check_cutoff(stop: &Stop, cutoff: Option<&Stop>) -> Result<(), Halt> {
     stop.check()?;
     match cutoff {
-        Some(cutoff) if cutoff.check().is_err() => Err(Halt(Ending::Overtaken)),
+        Some(cutoff) if cutoff.check().is_err() => Err(Halt(Ending::Superseded)),
         _ => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 use crate::proof::uses_copy::{
-    UsesCopy, can_show_use_of_copy, check_uses_copy, patience_without_source, suite_uses_copy,
+    UsesCopy, can_show_use_of_copy, check_uses_copy, suite_uses_copy, timeout_without_source,
 };
 use crate::snapshots::TreePath;
 
@@ -21,7 +21,7 @@ impl Run<'_> {
     ///
     /// If the tests ignore the copy, the run ends, but only before its first turn. Does nothing in the user's own
     /// folder.
-    pub async fn ensure_tests_see_the_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
+    pub async fn ensure_tests_use_copy(&mut self, check: Option<&CommandLine>) -> Result<()> {
         let state = self.state();
         let Some(form) = state.copy.as_ref().map(|place| place.form) else { return Ok(()) };
         let is_untested = |command: &CommandLine| !state.ignores_copy.contains_key(&command.to_string());
@@ -33,7 +33,7 @@ impl Run<'_> {
 
         let mut commands: Vec<_> = suites.iter().map(TestCommand::hidden).collect();
         if let Some((check, with_source)) = &check_to_test {
-            commands.push(TestCommand::hidden_within(patience_without_source(with_source), check));
+            commands.push(TestCommand::hidden_within(timeout_without_source(with_source), check));
         }
         let trials = self.run_without_source(&commands).await?;
 

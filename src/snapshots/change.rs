@@ -57,11 +57,11 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn making(changes: &[Change]) -> Vec<Self> {
+    pub fn from_changes(changes: &[Change]) -> Vec<Self> {
         changes.iter().map(|change| Self { path: change.path.clone(), entry: change.to.clone() }).collect()
     }
 
-    pub fn setting_all(files: Files) -> Vec<Self> {
+    pub fn from_files(files: Files) -> Vec<Self> {
         files.into_iter().map(|(path, entry)| Self { path, entry: Some(entry) }).collect()
     }
 }

@@ -130,7 +130,7 @@ impl Git {
 fn run_checked(command: &Command, input: &[u8]) -> Result<Output> {
     let output = command.output(input).context("cannot run git")?;
     if !output.status.success() {
-        bail!("git failed: {}", text::complaint(&String::from_utf8_lossy(&output.stderr)));
+        bail!("git failed: {}", text::error_summary(&String::from_utf8_lossy(&output.stderr)));
     }
     Ok(output)
 }

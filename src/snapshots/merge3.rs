@@ -23,7 +23,7 @@ pub struct Sides<T> {
 pub struct Merge3Result<T> {
     pub result: T,
     /// Whether an edit of `theirs` was dropped, because `ours` edits the same lines.
-    pub collided: bool,
+    pub conflicted: bool,
 }
 
 impl<T: PartialEq + Copy> Sides<T> {
@@ -58,9 +58,9 @@ impl Snapshots {
     /// file does not exist.
     pub fn merge3(&self, sides: Sides<&Option<Entry>>) -> Result<Merge3Result<Option<Entry>>> {
         if let Some(version) = sides.uncontested() {
-            return Ok(Merge3Result { result: version.clone(), collided: false });
+            return Ok(Merge3Result { result: version.clone(), conflicted: false });
         }
-        let keep_ours = Merge3Result { result: sides.ours.clone(), collided: true };
+        let keep_ours = Merge3Result { result: sides.ours.clone(), conflicted: true };
         let Some(files) = sides.regular_files() else { return Ok(keep_ours) };
         let base = self.read(files.base)?;
         let ours = self.read(files.ours)?;
@@ -70,7 +70,10 @@ impl Snapshots {
             return Ok(keep_ours);
         }
         let text = merge_lines(Sides { base: &base, ours: &ours, theirs: &theirs });
-        Ok(Merge3Result { result: Some(self.entry_for(&text.result, files.merged_mode())?), collided: text.collided })
+        Ok(Merge3Result {
+            result: Some(self.entry_for(&text.result, files.merged_mode())?),
+            conflicted: text.conflicted,
+        })
     }
 
     /// Whether `ours` looks like an edit of `theirs` rather than of `base`, because it differs from `theirs` in fewer
@@ -134,7 +137,7 @@ fn merge_lines(texts: Sides<&[u8]>) -> Merge3Result<Vec<u8>> {
     let mut kept = ours;
     kept.extend(independent);
     kept.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
-    Merge3Result { result: join(&apply(&base, kept)), collided: !conflicting.is_empty() }
+    Merge3Result { result: join(&apply(&base, kept)), conflicted: !conflicting.is_empty() }
 }
 
 /// How many lines have to be removed and added to get from one text to the other.
@@ -204,7 +207,7 @@ mod tests {
 
     #[test]
     fn adjacent_edits_merge_and_ours_wins_a_conflict() {
-        for (base, ours, theirs, result, collided) in [
+        for (base, ours, theirs, result, conflicted) in [
             ("a\nb\n", "A\nb\n", "a\nB\n", "A\nB\n", false),
             ("a\nb\n", "a\nb\nc\n", "a\nB", "a\nB\nc\n", false),
             ("a\nb\nc\n", "A\nb\nc\n", "x\nb\nC\n", "A\nb\nC\n", true),
@@ -214,7 +217,7 @@ mod tests {
             ("a\nb\n", "A\nnew\nb\n", "a\nnew\nb\n", "A\nnew\nb\n", false),
             ("a\n", "a\nf {\n}\n", "a\ng {\n}\n", "a\nf {\n}\ng {\n}\n", false),
         ] {
-            assert_eq!(merge(base, ours, theirs), Merge3Result { result: result.into(), collided });
+            assert_eq!(merge(base, ours, theirs), Merge3Result { result: result.into(), conflicted });
         }
     }
 
@@ -223,7 +226,7 @@ mod tests {
 
         #[test]
         fn an_edit_by_one_side_is_kept_unchanged(base in TEXT, edited in TEXT, other in TEXT) {
-            let whole = Merge3Result { result: edited.clone().into_bytes(), collided: false };
+            let whole = Merge3Result { result: edited.clone().into_bytes(), conflicted: false };
             prop_assert_eq!(&merge(&base, &edited, &base), &whole);
             prop_assert_eq!(&merge(&base, &base, &edited), &whole);
             prop_assert_eq!(&merge(&base, &edited, &edited), &whole);

@@ -32,4 +32,4 @@ pub use rebase::{OnConflict, Rebased};
 pub use remote::Remote;
 pub use repository::Repository;
 pub use store::Snapshots;
-pub use work_tree::{Committed, Found, WorkTree};
+pub use work_tree::{CommitContents, WorkTree, WorkTreeFiles};

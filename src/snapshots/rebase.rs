@@ -12,8 +12,8 @@ use crate::model::snapshot::Snapshot;
 /// Which side wins when a change touches lines that are different in the target.
 #[derive(Clone, Copy)]
 pub enum OnConflict {
-    MakeTheChange,
-    KeepTheTarget,
+    PreferChange,
+    PreferTarget,
 }
 
 /// The target snapshot after the changes have been applied to it.
@@ -43,11 +43,11 @@ impl Snapshots {
             let mut to = change.to.clone();
             if let Some(in_target) = in_target.get(&change.path) {
                 let merged = self.merge3(match on_conflict {
-                    OnConflict::MakeTheChange => Sides { base: &change.from, ours: &change.to, theirs: in_target },
-                    OnConflict::KeepTheTarget => Sides { base: &change.from, ours: in_target, theirs: &change.to },
+                    OnConflict::PreferChange => Sides { base: &change.from, ours: &change.to, theirs: in_target },
+                    OnConflict::PreferTarget => Sides { base: &change.from, ours: in_target, theirs: &change.to },
                 })?;
                 to = merged.result;
-                if merged.collided && !change.ignored {
+                if merged.conflicted && !change.ignored {
                     conflicts.push(change.clone());
                 }
             }

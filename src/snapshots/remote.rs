@@ -120,7 +120,7 @@ impl Remote {
             Exit::Code(_) | Exit::TooMuchOutput => {
                 // A hook may give its reason on stdout.
                 let output = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), MAX_REASON_WIDTH), done.output);
-                bail!("git failed: {}", text::complaint(&output))
+                bail!("git failed: {}", text::error_summary(&output))
             }
         }
     }

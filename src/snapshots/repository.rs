@@ -54,7 +54,7 @@ impl Repository {
     }
 
     /// Explains why git rejects a folder that looks like a repository, for example because another user owns it.
-    pub fn refusal(dir: &Path) -> Option<String> {
+    pub fn why_unusable(dir: &Path) -> Option<String> {
         let top = dir.ancestors().find(|folder| folder.join(".git/HEAD").exists())?;
         let error = Git::user(dir).run(["rev-parse", "--git-dir"]).err()?;
         Some(format!("{} is treated as a plain folder: {error:#}", top.display()))

@@ -208,7 +208,7 @@ impl Snapshots {
     }
 
     /// Stores data that is not a project file, and returns its id.
-    pub fn store_list(&self, bytes: &[u8]) -> Result<String> {
+    pub fn store_bytes(&self, bytes: &[u8]) -> Result<String> {
         self.git.write_blob(bytes, None)
     }
 

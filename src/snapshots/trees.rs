@@ -29,8 +29,8 @@ impl Snapshots {
     pub fn with_changes(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Snapshot> {
         let (ignored, visible): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(|change| change.ignored);
         Ok(Snapshot {
-            tree: self.edit_tree(&snapshot.tree, &Edit::making(&visible))?,
-            ignored: self.edit_tree(&snapshot.ignored, &Edit::making(&ignored))?,
+            tree: self.edit_tree(&snapshot.tree, &Edit::from_changes(&visible))?,
+            ignored: self.edit_tree(&snapshot.ignored, &Edit::from_changes(&ignored))?,
             ..snapshot.clone()
         })
     }

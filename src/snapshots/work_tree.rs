@@ -23,7 +23,7 @@ pub struct WorkTree {
 
 /// The files and submodules of a commit. The ids are those of the user's repository, not of the store.
 #[derive(Default)]
-pub struct Committed {
+pub struct CommitContents {
     pub files: Files,
     /// Each submodule's folder, and the commit that is recorded for it.
     pub submodules: BTreeMap<TreePath, CommitId>,
@@ -31,7 +31,7 @@ pub struct Committed {
 
 /// The paths that git lists in a work tree, apart from ignored ones.
 #[derive(Default)]
-pub struct Found {
+pub struct WorkTreeFiles {
     pub tracked: Vec<TreePath>,
     /// The tracked files that git does not look for on disk, as in a sparse checkout.
     pub skipped: Vec<TreePath>,
@@ -52,9 +52,10 @@ impl WorkTree {
     }
 
     /// Lists the files that are not ignored. `more_rules` are ignore rules to apply in addition to the user's.
-    pub fn files(&self, more_rules: &[&str]) -> Result<Found> {
+    pub fn files(&self, more_rules: &[&str]) -> Result<WorkTreeFiles> {
         let output = self.list(&["-t", "--stage"], more_rules)?;
-        let mut found = Found { unreadable: formats::unreadable_folders(&output.stderr), ..Found::default() };
+        let mut found =
+            WorkTreeFiles { unreadable: formats::unreadable_folders(&output.stderr), ..WorkTreeFiles::default() };
         for record in records(&output.stdout) {
             if let Some(path) = record.strip_prefix(b"? ") {
                 found.add_untracked(TreePath::from_bytes(path));
@@ -107,14 +108,14 @@ impl WorkTree {
         resolve(&format!("{object}^{{commit}}")).map(CommitId::new)
     }
 
-    pub fn committed(&self, commit: &CommitId) -> Result<Committed> {
-        Ok(Committed::parse(&self.git.run(["ls-tree", "-z", "-r", "--", commit])?))
+    pub fn committed(&self, commit: &CommitId) -> Result<CommitContents> {
+        Ok(CommitContents::parse(&self.git.run(["ls-tree", "-z", "-r", "--", commit])?))
     }
 
     pub(super) fn committed_file(&self, commit: &CommitId, path: &TreePath) -> Result<Option<Entry>> {
         let mut args = Vec::from(["--literal-pathspecs", "ls-tree", "-z", "--", commit].map(OsString::from));
         args.push(path.as_argument());
-        Ok(Committed::parse(&self.git.run(args)?).files.remove(path))
+        Ok(CommitContents::parse(&self.git.run(args)?).files.remove(path))
     }
 
     /// The unfiltered contents of each path in `commit`, or `None` for a missing file. No path may contain a line
@@ -174,7 +175,7 @@ impl WorkTree {
     }
 }
 
-impl Found {
+impl WorkTreeFiles {
     fn add_untracked(&mut self, path: TreePath) {
         // git lists a folder only if it is a repository. For any other folder, it lists the files.
         if path.is_folder() {
@@ -199,7 +200,7 @@ impl Found {
     }
 }
 
-impl Committed {
+impl CommitContents {
     /// Parses the output of `ls-tree -z`.
     fn parse(output: &[u8]) -> Self {
         let mut committed = Self::default();

@@ -13,13 +13,13 @@ use crate::model::header::Header;
 use crate::model::place::Place;
 
 /// How often a live run looks for messages.
-pub const POLL: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a sender waits for its message to be taken.
 const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Message {
+pub enum ControlMessage {
     Tell(String),
     Stop,
     /// Stops only this run. Other runs that work in parallel with it continue.
@@ -51,13 +51,13 @@ impl Mailbox {
     }
 
     /// Sends a message, and waits until the run has taken it.
-    pub fn send(&self, message: &Message) -> Result<()> {
+    pub fn send(&self, message: &ControlMessage) -> Result<()> {
         let name = format!("{}-{}.json", chrono::Utc::now().timestamp_micros(), std::process::id());
         let path = self.folder.join(name);
         let deadline = Instant::now() + SEND_TIMEOUT;
-        files::write_whole(&path, serde_json::to_vec(message)?)?;
+        files::write_atomically(&path, serde_json::to_vec(message)?)?;
         while path.exists() && Instant::now() < deadline {
-            std::thread::sleep(POLL / 5);
+            std::thread::sleep(POLL_INTERVAL / 5);
         }
         // Only one of the sender and the run can remove the file, so a message cannot be both taken and withdrawn.
         let withdrawn = fs::remove_file(&path).is_ok();
@@ -66,7 +66,7 @@ impl Mailbox {
     }
 
     /// Takes the waiting messages, oldest first.
-    pub fn collect(&self) -> Vec<Message> {
+    pub fn collect(&self) -> Vec<ControlMessage> {
         let mut paths: Vec<_> = files::entries_in(&self.folder).iter().map(DirEntry::path).collect();
         paths.retain(|path| path.extension().is_some_and(|ending| ending == "json"));
         paths.sort();
@@ -75,7 +75,7 @@ impl Mailbox {
 }
 
 /// Reads and removes a message. Returns `None` if the sender has withdrawn it, or if it cannot be parsed.
-fn take(path: &Path) -> Option<Message> {
+fn take(path: &Path) -> Option<ControlMessage> {
     let bytes = fs::read(path).ok()?;
     fs::remove_file(path).ok()?;
     serde_json::from_slice(&bytes).ok()

@@ -129,7 +129,7 @@ impl CopyFolder {
     fn initialise(&mut self) -> Result<()> {
         files::create_private_dir(&self.path)?;
         let owner = self.path.join(OWNER_FILE);
-        files::write_whole(&owner, self.note.as_os_str().as_encoded_bytes())?;
+        files::write_atomically(&owner, self.note.as_os_str().as_encoded_bytes())?;
         let in_use = self.in_use.insert(File::open(owner)?);
         in_use.lock_shared()?;
         self.empty()

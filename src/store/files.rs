@@ -88,7 +88,7 @@ fn io_error(verb: &str, path: &Path, error: &io::Error) -> anyhow::Error {
 }
 
 /// Writes a file that only its owner can read. Readers see the old contents or the new, never a partial write.
-pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     write_and_rename(path, contents.as_ref(), None).with_context(|| cannot_write(path))
 }
 
@@ -96,7 +96,7 @@ pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     match fs::metadata(path) {
         Ok(old) => write_and_rename(path, contents, Some(old.permissions())).with_context(|| cannot_write(path)),
-        Err(_) => write_ordinary(path, contents),
+        Err(_) => write_user_file(path, contents),
     }
 }
 
@@ -111,7 +111,7 @@ fn write_and_rename(path: &Path, contents: &[u8], permissions: Option<fs::Permis
 }
 
 /// Writes a file for the user, with default permissions, creating any missing folders.
-pub fn write_ordinary(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+pub fn write_user_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).with_context(|| cannot_write(path))?;
     }
@@ -123,7 +123,7 @@ fn cannot_write(path: &Path) -> String {
 }
 
 /// Opens a line-based file for appending. An incomplete last line, as left by a crash, is removed first.
-pub fn open_for_lines(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+pub fn open_to_append_lines(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let mut file = options.read(true).append(true).create(true).open(path)?;
     let mut buffer = vec![0; 64 << 10];
     let mut length = 0;

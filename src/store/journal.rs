@@ -45,12 +45,15 @@ impl Journal {
     pub fn create(run_dir: &Path, header: &Header) -> Result<()> {
         let preamble = serde_json::to_string(&Preamble { daveloop_journal: FORMAT })?;
         let created = Event::Created(Box::new(header.clone()));
-        files::write_whole(&path(run_dir), format!("{preamble}\n{}", line(&created, Utc::now(), &Secrets::default())?))
+        files::write_atomically(
+            &path(run_dir),
+            format!("{preamble}\n{}", line(&created, Utc::now(), &Secrets::default())?),
+        )
     }
 
     pub fn open(run_dir: &Path) -> Result<Self> {
         let path = path(run_dir);
-        let file = files::open_for_lines(&path, &mut files::private());
+        let file = files::open_to_append_lines(&path, &mut files::private());
         Ok(Self {
             file: file.with_context(|| format!("cannot open {}", path.display()))?,
             path,
@@ -60,10 +63,10 @@ impl Journal {
 
     pub fn append(&mut self, event: &Event, at: DateTime<Utc>, secrets: &Secrets) -> Result<()> {
         self.backlog += &line(event, at, secrets)?;
-        self.catch_up()
+        self.write_backlog()
     }
 
-    pub fn catch_up(&mut self) -> Result<()> {
+    pub fn write_backlog(&mut self) -> Result<()> {
         let length = self.file.metadata()?.len();
         if let Err(error) = self.file.write_all(self.backlog.as_bytes()) {
             // Half a line must not end up in the middle of the journal.

@@ -18,7 +18,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the holder of the lock may change.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum LockScope {
     RecordsAndFiles,
     /// The holder changes no project files, so it cannot disturb a run in a parent folder or a subfolder.
     RecordsOnly,
@@ -35,7 +35,7 @@ pub struct TreeLock {
 impl TreeLock {
     /// Takes the lock. Fails at once if a live run holds it, but waits for a short command or for the last processes of
     /// a dead run.
-    pub fn take(records_dir: &RecordsDir, scope: Reach) -> Result<Self> {
+    pub fn take(records_dir: &RecordsDir, scope: LockScope) -> Result<Self> {
         let taken_at = SystemTime::now();
         files::create_private_dir(records_dir.path())?;
         let path = records_dir.path().join("lock");
@@ -65,7 +65,7 @@ impl TreeLock {
         }
         process::share_with_children(&file);
         let mut lock = Self { records_dir: records_dir.clone(), taken_at, file, markers: None };
-        if scope == Reach::RecordsAndFiles {
+        if scope == LockScope::RecordsAndFiles {
             lock.markers = Some(NestingMarkers::set(records_dir.root())?);
         }
         Ok(lock)
@@ -89,7 +89,7 @@ pub fn active_run(records_dir: &RecordsDir) -> Option<RunId> {
 }
 
 pub fn set_active_run(records_dir: &RecordsDir, id: &RunId) -> Result<()> {
-    files::write_whole(&active_file(records_dir), id.as_str())
+    files::write_atomically(&active_file(records_dir), id.as_str())
 }
 
 /// Clears the active run if it is `id`. Any other run stays active, because its ending has yet to be recorded.

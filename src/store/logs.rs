@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::scribe::BackgroundWriter;
+use super::background_writer::BackgroundWriter;
 use super::{files, scratch};
 use crate::model::header::Header;
 use crate::model::ids::RunId;
@@ -36,10 +36,10 @@ pub fn prepare(project: &Path, log_dir: &Path) -> Result<()> {
     files::create_private_dir(&scratch::folder_in(project))?;
     files::create_private_dir(log_dir)?;
     if !own.join(".gitignore").exists() {
-        files::write_whole(&own.join(".gitignore"), "*\n!/prompts/\n!/prompts/*.md\n")?;
+        files::write_atomically(&own.join(".gitignore"), "*\n!/prompts/\n!/prompts/*.md\n")?;
     }
     if needs_own_gitignore {
-        files::write_whole(&log_dir.join(".gitignore"), "*\n")?;
+        files::write_atomically(&log_dir.join(".gitignore"), "*\n")?;
     }
     Ok(())
 }
@@ -73,7 +73,7 @@ impl Logs {
     }
 
     pub fn begin_iteration(&mut self, iteration: u32) {
-        self.settle();
+        self.flush_and_wait();
         self.restore();
         self.iteration = self.open_log(&self.header.log_path(iteration));
         self.stream = self.open_log(&self.stream_path());
@@ -127,7 +127,7 @@ impl Logs {
     }
 
     /// Flushes the logs, and waits until everything has been written.
-    pub fn settle(&mut self) {
+    pub fn flush_and_wait(&mut self) {
         self.flush();
         self.writer.finish();
     }
@@ -135,7 +135,7 @@ impl Logs {
 
 impl Drop for Logs {
     fn drop(&mut self) {
-        self.settle();
+        self.flush_and_wait();
     }
 }
 

@@ -1,6 +1,7 @@
 //! What daveloop keeps on disk apart from snapshots: settings, prompts, journals, logs, locks and messages.
 
 mod backfill;
+mod background_writer;
 pub mod control;
 pub mod copies;
 pub mod files;
@@ -17,7 +18,6 @@ pub mod prompts;
 mod records_dir;
 mod relocation;
 pub mod scratch;
-mod scribe;
 pub mod settings;
 mod store_lock;
 mod user_dir;

@@ -86,9 +86,10 @@ pub fn link(records: &Path, root: &Path) -> Result<()> {
     let identity = Identity::of(root);
     if Identity::stored_in(records).as_ref() != Some(&identity) {
         let json = serde_json::to_vec(&identity).context("the project's path is not valid Unicode; rename it")?;
-        files::write_whole(&records.join(IDENTITY_FILE), json)?;
+        files::write_atomically(&records.join(IDENTITY_FILE), json)?;
     }
     // Writing the pointer fails if there is no `.daveloop/`. The records are then found by the identity alone.
-    let _ = files::write_whole(&root.join(POINTER_FILE), records.file_name().unwrap_or_default().as_encoded_bytes());
+    let _ =
+        files::write_atomically(&root.join(POINTER_FILE), records.file_name().unwrap_or_default().as_encoded_bytes());
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail};
 
 use super::{files, journal, liveness, logs, plain_folder, relocation};
-use crate::model::ids::{PART_MARK, RunId};
+use crate::model::ids::{PART_SEPARATOR, RunId};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
@@ -50,7 +50,7 @@ impl RecordsDir {
     }
 
     /// Links records in the user's state folder to their project folder, so that they are found even if it is renamed.
-    pub fn tie_to_folder(&self) -> Result<()> {
+    pub fn link_to_folder(&self) -> Result<()> {
         if self.is_in_state_folder { plain_folder::link(&self.path, &self.root) } else { Ok(()) }
     }
 
@@ -77,7 +77,7 @@ impl RecordsDir {
     /// The folder of a run's records. The records of its parts, such as attempts, are inside it and are deleted with
     /// it.
     pub fn run_dir(&self, id: &RunId) -> PathBuf {
-        match id.split_once(PART_MARK) {
+        match id.split_once(PART_SEPARATOR) {
             Some((whole, part)) => self.runs_dir().join(whole).join("parts").join(part),
             None => self.runs_dir().join(id.as_str()),
         }
@@ -171,7 +171,7 @@ impl RecordsDir {
                 .pop()
                 .context("there are no runs in this project yet; start one, or choose another project with --dir");
         };
-        if wanted.contains(PART_MARK) {
+        if wanted.contains(PART_SEPARATOR) {
             ids = self.ids_with_attempts();
         }
         if ids.iter().any(|id| id.as_str() == wanted) {

@@ -23,24 +23,24 @@ pub fn kept_in(run_dir: &Path) -> PathBuf {
 }
 
 /// Copies the scratch files in `from` to `to`. Errors are ignored, because a run does not depend on these files.
-pub fn carry(from: &Path, to: &Path) {
-    copy_files(Listing::of(from).files.into_keys().collect(), from, to);
+pub fn copy(from: &Path, to: &Path) {
+    copy_files(ScratchListing::of(from).files.into_keys().collect(), from, to);
 }
 
 /// Empties `to`, and copies the scratch files in `from` into it.
 pub fn replace(from: &Path, to: &Path) {
     let _ = fs::remove_dir_all(to);
     let _ = fs::create_dir_all(to);
-    carry(from, to);
+    copy(from, to);
 }
 
 /// The files of a folder at one moment.
-pub struct Listing {
+pub struct ScratchListing {
     /// Each file's modification time, keyed by its path relative to the folder.
     files: BTreeMap<PathBuf, Option<SystemTime>>,
 }
 
-impl Listing {
+impl ScratchListing {
     pub fn of(folder: &Path) -> Self {
         let mut files = BTreeMap::new();
         for entry in WalkBuilder::new(folder).standard_filters(false).max_depth(Some(MAX_DEPTH)).build().flatten() {
@@ -57,7 +57,7 @@ impl Listing {
 
     /// Replaces the contents of `kept` with the files in `folder` that were written since this listing was made, or
     /// that are `wanted`.
-    pub fn keep_what_is_new_or(&self, wanted: impl Fn(&Path) -> bool, folder: &Path, kept: &Path) {
+    pub fn save_new_or_wanted(&self, wanted: impl Fn(&Path) -> bool, folder: &Path, kept: &Path) {
         let mut now = Self::of(folder).files;
         now.retain(|path, written| self.files.get(path) != Some(written) || wanted(path));
         let _ = fs::remove_dir_all(kept);

@@ -15,7 +15,7 @@ use crate::model::agent_choice::AgentKind;
 use crate::model::settings::Settings;
 use crate::model::text;
 
-pub type Layer = Map<String, Value>;
+pub type SettingsLayer = Map<String, Value>;
 
 const PREFIX: &str = "DAVELOOP_";
 /// Variables that a run sets. They are not settings, although some look like a typo for one.
@@ -25,7 +25,7 @@ const MUTUALLY_EXCLUSIVE: [[&str; 2]; 4] =
     [["suite", "no_suite"], ["verbose", "quiet"], ["agent", "agent_command"], ["commit", "no_git"]];
 
 /// A settings file, from the disk or from a commit.
-pub struct SettingsFile {
+pub struct TomlSettingsFile {
     /// The file's name in error messages.
     pub name: String,
     /// The file's location, against which relative paths in it are resolved.
@@ -33,7 +33,7 @@ pub struct SettingsFile {
     pub text: String,
 }
 
-impl SettingsFile {
+impl TomlSettingsFile {
     fn read(path: PathBuf) -> Result<Self> {
         Ok(Self { name: path.display().to_string(), text: files::read_text(&path)?, path })
     }
@@ -49,8 +49,8 @@ fn users_path() -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
-pub fn users_file() -> Result<Option<SettingsFile>> {
-    users_path().map(SettingsFile::read).transpose()
+pub fn users_file() -> Result<Option<TomlSettingsFile>> {
+    users_path().map(TomlSettingsFile::read).transpose()
 }
 
 /// The possible paths of a project's settings files, lowest priority first: in the repository's root, and in `dir`.
@@ -68,13 +68,13 @@ pub fn files_for(root: &Path, dir: &Path) -> Vec<PathBuf> {
 }
 
 /// Overrides `base` with the files that apply in `dir`, then the environment variables, then the flags.
-pub fn load(base: &Settings, root: &Path, dir: &Path, flags: Layer) -> Result<Settings> {
-    let files: Vec<_> = files_for(root, dir).into_iter().map(SettingsFile::read).collect::<Result<_>>()?;
+pub fn load(base: &Settings, root: &Path, dir: &Path, flags: SettingsLayer) -> Result<Settings> {
+    let files: Vec<_> = files_for(root, dir).into_iter().map(TomlSettingsFile::read).collect::<Result<_>>()?;
     load_from(base, &files, flags)
 }
 
 /// Overrides `base` with `files`, then the environment variables, then the flags.
-pub fn load_from(base: &Settings, files: &[SettingsFile], flags: Layer) -> Result<Settings> {
+pub fn load_from(base: &Settings, files: &[TomlSettingsFile], flags: SettingsLayer) -> Result<Settings> {
     let mut layers = Vec::new();
     for file in files {
         layers.push(from_file(file)?);
@@ -84,7 +84,7 @@ pub fn load_from(base: &Settings, files: &[SettingsFile], flags: Layer) -> Resul
     overlay(base, layers)
 }
 
-pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = Layer>) -> Result<Settings> {
+pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = SettingsLayer>) -> Result<Settings> {
     let defaults = defaults();
     let mut merged = as_layer(base);
     for layer in layers {
@@ -101,9 +101,9 @@ pub fn overlay(base: &Settings, layers: impl IntoIterator<Item = Layer>) -> Resu
 }
 
 /// The settings among a command's parsed flags. Those that were not given are left out.
-pub fn from_flags(flags: &impl serde::Serialize) -> Result<Layer> {
+pub fn from_flags(flags: &impl serde::Serialize) -> Result<SettingsLayer> {
     let defaults = defaults();
-    let mut layer: Layer = serde_json::from_value(serde_json::to_value(flags)?)?;
+    let mut layer: SettingsLayer = serde_json::from_value(serde_json::to_value(flags)?)?;
     layer.retain(|key, value| defaults.contains_key(key) && flag_was_given(value));
     Ok(layer)
 }
@@ -117,22 +117,22 @@ fn flag_was_given(value: &Value) -> bool {
 }
 
 /// Every settings key with its default value, which also shows its type.
-fn defaults() -> Layer {
+fn defaults() -> SettingsLayer {
     as_layer(&Settings::default())
 }
 
-fn as_layer(settings: &Settings) -> Layer {
+fn as_layer(settings: &Settings) -> SettingsLayer {
     match serde_json::to_value(settings) {
         Ok(Value::Object(layer)) => layer,
-        _ => Layer::new(),
+        _ => SettingsLayer::new(),
     }
 }
 
-fn from_file(file: &SettingsFile) -> Result<Layer> {
+fn from_file(file: &TomlSettingsFile) -> Result<SettingsLayer> {
     let table: BTreeMap<Spanned<String>, Value> =
         toml::from_str(&file.text).map_err(|error| syntax_error(file, &error))?;
     let defaults = defaults();
-    let mut layer = Layer::new();
+    let mut layer = SettingsLayer::new();
     for (written, value) in table {
         let location = format!("{}, line {}", file.name, file.line_at(written.span().start));
         let written = written.get_ref();
@@ -153,7 +153,7 @@ fn from_file(file: &SettingsFile) -> Result<Layer> {
     Ok(layer)
 }
 
-fn syntax_error(file: &SettingsFile, error: &toml::de::Error) -> anyhow::Error {
+fn syntax_error(file: &TomlSettingsFile, error: &toml::de::Error) -> anyhow::Error {
     let line = file.line_at(error.span().map_or(0, |span| span.start));
     let quoted = text::headline(file.text.lines().nth(line - 1).unwrap_or_default(), 60);
     let problem = if quoted.contains(['\u{a0}', '“', '”', '‘', '’']) {
@@ -164,7 +164,7 @@ fn syntax_error(file: &SettingsFile, error: &toml::de::Error) -> anyhow::Error {
     anyhow!("{}, line {line}: `{quoted}` is not valid TOML: {problem}", file.name)
 }
 
-fn advice_on_unknown_key(key: &str, defaults: &Layer) -> String {
+fn advice_on_unknown_key(key: &str, defaults: &SettingsLayer) -> String {
     let keys: Vec<_> = defaults.keys().map(String::as_str).collect();
     match text::nearest(key, keys.iter().copied()) {
         Some(suggestion) => format!("did you mean `{suggestion}`?"),
@@ -183,9 +183,9 @@ fn resolve_path(file: &Path, name: &str) -> PathBuf {
     file.parent().unwrap_or(file).join(name)
 }
 
-fn from_variables() -> Result<Layer> {
+fn from_variables() -> Result<SettingsLayer> {
     let defaults = defaults();
-    let mut layer = Layer::new();
+    let mut layer = SettingsLayer::new();
     for (name, text) in std::env::vars_os() {
         let name = name.to_string_lossy();
         let text = text.to_string_lossy();
@@ -218,7 +218,7 @@ fn check(key: &str, value: &Value) -> Result<()> {
         let can_be_chosen = value.as_str().is_some_and(|name| AgentKind::from_str(name, false).is_ok());
         ensure!(can_be_chosen, "must be claude, codex or claw");
     }
-    let alone = Layer::from_iter([(key.to_owned(), value.clone())]);
+    let alone = SettingsLayer::from_iter([(key.to_owned(), value.clone())]);
     let settings: Settings = serde_json::from_value(alone.into())?;
     for glob in &settings.protect {
         globset::Glob::new(glob)?;

@@ -24,7 +24,7 @@ impl StoreLock {
     }
 
     /// Takes the lock exclusively. Returns `None` if it is already held.
-    pub fn take_alone(records_dir: &RecordsDir) -> Result<Option<Self>> {
+    pub fn try_exclusive(records_dir: &RecordsDir) -> Result<Option<Self>> {
         let lock = Self::open(records_dir)?;
         Ok(lock.file.try_lock().is_ok().then_some(lock))
     }

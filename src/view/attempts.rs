@@ -8,7 +8,7 @@ use super::paint::{StyledRow, Tone, fit, spinner};
 use super::screen::Screen;
 use super::spend::Spend;
 use super::status::brief_action;
-use crate::model::attempts::{AttemptReport, Attempts, Source};
+use crate::model::attempts::{AttemptReport, Attempts, SourceAttempt};
 use crate::model::event::Event;
 use crate::model::evidence::{DoubtRules, Verdict};
 use crate::model::outcome::Ending;
@@ -67,7 +67,7 @@ impl AttemptLines {
         self.draw(run, started);
     }
 
-    pub fn show_event(&mut self, source: Source, event: &Event, run: &State, started: Instant) {
+    pub fn show_event(&mut self, source: SourceAttempt, event: &Event, run: &State, started: Instant) {
         if let Some(words) = permanent_line(event) {
             self.screen.remark('·', Tone::Plain, &format!("Attempt {}: {words}", source.attempt));
         }
@@ -121,7 +121,7 @@ fn permanent_line(event: &Event) -> Option<String> {
 fn describe(report: &AttemptReport) -> String {
     let mut words = match &report.ending {
         Some(Ending::Resolved { evidence }) => format!("resolved, {}", evidence.proof.level()),
-        Some(Ending::Overtaken) => "stopped because another attempt's fix was proved".into(),
+        Some(Ending::Superseded) => "stopped because another attempt's fix was proved".into(),
         Some(ending) => match ending.reason() {
             Some(reason) => format!("{} ({})", ending.outcome(), text::headline(reason, MAX_REASON_WIDTH)),
             None => ending.outcome().to_string(),

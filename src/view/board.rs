@@ -9,7 +9,7 @@ use super::facts::Facts;
 use super::paint::{Piece, StyledRow, Tone, bar, fit, spinner};
 use super::screen::Screen;
 use super::status::brief_action;
-use crate::model::attempts::Source;
+use crate::model::attempts::SourceAttempt;
 use crate::model::bench::{Grade, TaskScore};
 use crate::model::event::Event;
 use crate::model::state::State;
@@ -182,9 +182,9 @@ impl View for TaskLine {
         }
     }
 
-    fn show_of_attempt(&mut self, source: Source, event: &Event, _: &State) {
+    fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event, _: &State) {
         if let Some(action) = brief_action(event, source.role) {
-            let Source { attempt, iteration, .. } = source;
+            let SourceAttempt { attempt, iteration, .. } = source;
             self.board.doing(&self.task, &format!("attempt {attempt}, iteration {iteration}: {action}"));
         }
     }

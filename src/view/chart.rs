@@ -101,14 +101,14 @@ fn score_at_start(state: &State) -> Option<Score> {
 /// The score of the check or proof after `turn`. `None` if no check ran and no fix was proved.
 fn score_after(turn: &Turn) -> Option<Score> {
     match accepted_contrast(turn) {
-        Some(contrast) => Some(contrast.after),
+        Some(before_and_after) => Some(before_and_after.after),
         None => Some(turn.check.as_ref()?.score),
     }
 }
 
 fn accepted_contrast(turn: &Turn) -> Option<&BeforeAndAfter> {
     let Some(Verdict::Accepted(evidence)) = &turn.verdict else { return None };
-    evidence.proof.contrast()
+    evidence.proof.before_and_after()
 }
 
 /// The number of failing tests. A command that fails without naming a test counts as one.

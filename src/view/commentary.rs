@@ -5,11 +5,11 @@ use chrono::Local;
 use super::detail::Detail;
 use super::paint::{StyledRow, Tone, bar};
 use super::screen::Screen;
-use super::{dashboard, evidence, glimpse, intro, review};
+use super::{dashboard, evidence, intro, output_tail, review};
 use crate::model::bisection::Bisection;
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
-use crate::model::experiment::Tree;
+use crate::model::experiment::VersionKind;
 use crate::model::flow::FlowState;
 use crate::model::isolation::Branch;
 use crate::model::review::{AgentRole, Opinion};
@@ -62,7 +62,7 @@ impl Commentary {
             Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
             Event::Ran { role, command, tree, score, runs, failures, output } if !has_dashboard => {
                 let words = format!("{command} → {score}{}", rate(*failures, *runs));
-                if tree.is_some_and(Tree::lacks_the_fix) {
+                if tree.is_some_and(VersionKind::lacks_the_fix) {
                     self.show_trial_without_fix(*role, *score, &words, output);
                 } else {
                     self.show_trial(*role, *tree, *score, &words);
@@ -155,13 +155,13 @@ impl Commentary {
                 self.screen.remark('!', Tone::Warning, &format!("The turn timed out after {timeout}."));
             }
             TurnEnd::Crashed { message } => self.screen.remark('✗', Tone::Bad, message),
-            TurnEnd::Replied { .. } | TurnEnd::Cut => {}
+            TurnEnd::Replied { .. } | TurnEnd::Interrupted => {}
         }
     }
 
-    fn show_trial(&self, role: Role, tree: Option<Tree>, score: Score, words: &str) {
+    fn show_trial(&self, role: Role, tree: Option<VersionKind>, score: Score, words: &str) {
         let (tone, mark) = if score.passed() { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
-        let place = if tree == Some(Tree::OriginalTests) { " with the original tests" } else { "" };
+        let place = if tree == Some(VersionKind::OriginalTests) { " with the original tests" } else { "" };
         self.screen.paragraph((tone, &format!("  {mark} {role}{place}: ")), Tone::Plain, words);
     }
 
@@ -179,9 +179,9 @@ impl Commentary {
 
     fn show_trial_output(&self, score: Score, output: &str) {
         if self.detail == Detail::Verbose {
-            glimpse::show(&self.screen, self.detail, output, VERBOSE_LINES);
+            output_tail::show(&self.screen, self.detail, output, VERBOSE_LINES);
         } else if !score.passed() {
-            glimpse::show(&self.screen, self.detail, output, FAILURE_LINES);
+            output_tail::show(&self.screen, self.detail, output, FAILURE_LINES);
         }
     }
 }

@@ -40,7 +40,7 @@ pub fn changes_and_cost(state: &State) -> Facts {
         facts.warnings(&[format!("No pull request was opened: {reason}")]);
     }
     match state.flow {
-        FlowState::Verify(_) if state.header.spends() => {
+        FlowState::Verify(_) if state.header.can_incur_cost() => {
             facts.text("Cost", format!("{}, {}", Spend::of(state), Span(state.elapsed)));
         }
         FlowState::Verify(_) => facts.text("Time taken", Span(state.elapsed)),

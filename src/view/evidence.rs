@@ -14,7 +14,7 @@ use crate::model::state::State;
 use crate::model::sweep::{FindingState, Sweep};
 use crate::model::trial::Score;
 use crate::model::turn::Turn;
-use crate::model::{account, text};
+use crate::model::{agent_message, text};
 
 /// How many files, tests or commits a fact names before it only counts the rest.
 pub const MAX_LISTED: usize = 10;
@@ -64,7 +64,7 @@ fn add_ending_reason(facts: &mut Facts, ending: &Ending, state: &State, audience
         Ending::NeedsInput { question } => facts.text("Question", question),
         Ending::Blocked => {
             if let Some(turn) = state.turns.last() {
-                facts.text("Reason", text::excerpt(&account::prose(turn.message()), MAX_REASON_BYTES));
+                facts.text("Reason", text::excerpt(&agent_message::prose(turn.message()), MAX_REASON_BYTES));
             }
         }
         Ending::Refused { reason } => {
@@ -95,8 +95,8 @@ fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
 
 fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, audience: FactsAudience) {
     facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
-    if let Some(contrast) = evidence.proof.contrast() {
-        add_contrast(facts, contrast, evidence.proof.level(), &state.flow, audience);
+    if let Some(before_and_after) = evidence.proof.before_and_after() {
+        add_contrast(facts, before_and_after, evidence.proof.level(), &state.flow, audience);
     }
     for suite in evidence.suites() {
         add_suite(facts, suite, state.settings());
@@ -159,20 +159,20 @@ fn describe_proof(proof: &Proof, flow: &FlowState) -> String {
 
 fn add_contrast(
     facts: &mut Facts,
-    contrast: &BeforeAndAfter,
+    before_and_after: &BeforeAndAfter,
     level: ProofLevel,
     flow: &FlowState,
     audience: FactsAudience,
 ) {
     let is_the_check = level == ProofLevel::Verified;
-    let is_private = audience == FactsAudience::Reviewer && names_scratch_file(&contrast.command);
+    let is_private = audience == FactsAudience::Reviewer && names_scratch_file(&before_and_after.command);
     if is_private {
         facts.text("Command", "a test that is not part of this change");
     } else {
-        facts.code("Command", &contrast.command);
+        facts.code("Command", &before_and_after.command);
     }
 
-    let mut before = format!("fails, as it should: {}", contrast.before);
+    let mut before = format!("fails, as it should: {}", before_and_after.before);
     if let Some(baseline) = flow.baseline()
         && is_the_check
         && baseline.runs > 1
@@ -181,18 +181,18 @@ fn add_contrast(
     }
     facts.text("Before", before);
 
-    let caveat = if contrast.after.passed() { "" } else { ", though other tests in it fail" };
-    let mut after = format!("passes{caveat}: {}", contrast.after);
-    if contrast.passes > 1 {
-        after += &format!("; passed {} times in a row", contrast.passes);
+    let caveat = if before_and_after.after.passed() { "" } else { ", though other tests in it fail" };
+    let mut after = format!("passes{caveat}: {}", before_and_after.after);
+    if before_and_after.passes > 1 {
+        after += &format!("; passed {} times in a row", before_and_after.passes);
     }
-    if contrast.after.tests.is_none() {
+    if before_and_after.after.tests.is_none() {
         after += "; judged by exit status alone";
     }
     facts.text("After", after);
 
-    if !contrast.tests_fixed.is_empty() && !is_private {
-        facts.text("Tests fixed", text::list(&contrast.tests_fixed, MAX_LISTED));
+    if !before_and_after.tests_fixed.is_empty() && !is_private {
+        facts.text("Tests fixed", text::list(&before_and_after.tests_fixed, MAX_LISTED));
     }
 }
 

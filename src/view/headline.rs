@@ -56,7 +56,7 @@ impl Headline {
                 Self::new(Tone::Bad, "Stopped by an error")
             }
             Ending::Interrupted => Self::new(Tone::Warning, "Interrupted"),
-            Ending::Overtaken => Self::new(Tone::Plain, "Stopped for another attempt"),
+            Ending::Superseded => Self::new(Tone::Plain, "Stopped for another attempt"),
         }
     }
 

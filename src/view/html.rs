@@ -13,7 +13,7 @@ use super::headline::Headline;
 use super::narrative::{self, TimelineStep};
 use super::next_steps::next_steps;
 use super::paint::Tone;
-use crate::model::account::Section;
+use crate::model::agent_message::Section;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::View;
 use super::stream::PrintTarget;
-use crate::model::attempts::Source;
+use crate::model::attempts::SourceAttempt;
 use crate::model::event::Event;
 use crate::model::report::Report;
 use crate::model::review::AgentRole;
@@ -63,7 +63,7 @@ impl View for Json {
         self.add_event(event, state, attempt, state.agent_role());
     }
 
-    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+    fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event, state: &State) {
         self.add_event(event, state, Some(source.attempt), source.role);
     }
 

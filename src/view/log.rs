@@ -27,7 +27,7 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         Event::TurnEnded(TurnEnd::Replied { signal: Some(signal), .. }) => format!("[Exit signal detected: {signal}]"),
         Event::TurnEnded(TurnEnd::Crashed { message }) => format!("[crashed] {message}"),
         Event::TurnEnded(TurnEnd::TimedOut) => "[timed out]".into(),
-        Event::TurnEnded(TurnEnd::Cut) => "[interrupted]".into(),
+        Event::TurnEnded(TurnEnd::Interrupted) => "[interrupted]".into(),
         Event::Waiting { reason, until } => format!("[waiting until {until}] {reason}"),
         Event::ConversationDropped { reason, .. } => format!("[fresh conversation] {reason}"),
         Event::Told { text, .. } => format!("[user] {text}"),

@@ -11,7 +11,6 @@ mod escape;
 mod evidence;
 mod facts;
 mod footer;
-mod glimpse;
 mod headline;
 pub mod html;
 mod intro;
@@ -20,6 +19,7 @@ pub mod log;
 pub mod markdown;
 mod narrative;
 mod next_steps;
+mod output_tail;
 mod paint;
 mod paths;
 mod prose;
@@ -47,7 +47,7 @@ pub use stream::PrintTarget;
 pub use terminal::Terminal;
 pub use verdict::{show_run, show_verdict};
 
-use crate::model::attempts::Source;
+use crate::model::attempts::SourceAttempt;
 use crate::model::event::Event;
 use crate::model::state::State;
 
@@ -56,7 +56,7 @@ pub trait View {
     fn show(&mut self, _event: &Event, _state: &State) {}
 
     /// Shows an event from one of the run's attempts. `state` is the parent run's state.
-    fn show_of_attempt(&mut self, _source: Source, _event: &Event, _state: &State) {}
+    fn show_attempt_event(&mut self, _source: SourceAttempt, _event: &Event, _state: &State) {}
 
     fn flush(&mut self) {}
 
@@ -71,9 +71,9 @@ impl View for Vec<Box<dyn View>> {
         }
     }
 
-    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+    fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event, state: &State) {
         for view in self {
-            view.show_of_attempt(source, event, state);
+            view.show_attempt_event(source, event, state);
         }
     }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::review;
-use crate::model::account::{self, Section};
+use crate::model::agent_message::{self, Section};
 use crate::model::evidence::Verdict;
 use crate::model::state::State;
 use crate::model::sweep::PhaseReport;
@@ -59,7 +59,7 @@ fn turn_result(turn: &Turn) -> String {
     match &turn.end {
         TurnEnd::TimedOut => "The turn timed out.".into(),
         TurnEnd::Crashed { message } => format!("Crashed: {message}"),
-        TurnEnd::Cut => "The turn was interrupted.".into(),
+        TurnEnd::Interrupted => "The turn was interrupted.".into(),
         TurnEnd::Replied { signal: Some(signal), .. } => format!("The agent signalled {signal}."),
         TurnEnd::Replied { signal: None, .. } => match &turn.check {
             Some(check) => format!("The agent claimed no fix. Check result: {}.", check.score),
@@ -86,7 +86,7 @@ pub fn closing_account(state: &State) -> Vec<Section> {
 }
 
 fn account_in(turn: &Turn) -> Vec<Section> {
-    account::sections(&text::excerpt(turn.message(), MAX_MESSAGE_BYTES))
+    agent_message::sections(&text::excerpt(turn.message(), MAX_MESSAGE_BYTES))
 }
 
 fn last_turn_was_asked_for_proof(state: &State) -> bool {

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::paint::Tone;
 use super::screen::Screen;
-use crate::model::account::{REASONING_LABELS, REASONING_OPENS, labelled};
+use crate::model::agent_message::{REASONING_HEADER, REASONING_LABELS, labelled};
 
 const INDENT: &str = "  ";
 /// Room for "  │ " and the longest label.
@@ -72,7 +72,7 @@ impl Prose {
 
     fn show_buffered(&mut self, screen: &Screen) {
         let line = self.buffered.trim_end();
-        if line.contains(REASONING_OPENS) {
+        if line.contains(REASONING_HEADER) {
             self.in_reasoning = true;
             screen.blank();
         } else if self.in_reasoning && line.trim_start().starts_with("===") {

@@ -259,7 +259,7 @@ impl ScreenBuffer {
             self.painter.paint(&mut self.pending, *tone, text);
         }
         if self.may_be_ci_log
-            && let Cow::Owned(disarmed) = text::disarm_for_ci(&self.pending[start..])
+            && let Cow::Owned(disarmed) = text::escape_ci_commands(&self.pending[start..])
         {
             self.pending.replace_range(start.., &disarmed);
         }

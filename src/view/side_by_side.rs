@@ -9,7 +9,7 @@ use super::headline::Headline;
 use super::paint::Tone;
 use super::screen::Screen;
 use super::{View, intro, tables};
-use crate::model::attempts::Source;
+use crate::model::attempts::SourceAttempt;
 use crate::model::event::Event;
 use crate::model::report::Report;
 use crate::model::state::State;
@@ -60,8 +60,8 @@ impl<V: View> View for BugLine<V> {
         self.line.show(event, state);
     }
 
-    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
-        self.line.show_of_attempt(source, event, state);
+    fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event, state: &State) {
+        self.line.show_attempt_event(source, event, state);
     }
 
     fn finish(&mut self, state: &State) {

@@ -101,7 +101,7 @@ impl TableLine {
         let report = Report::of(state);
         let iterations = if state.header.task.has_agent() { report.iterations.to_string() } else { EMPTY_CELL.into() };
         let cost = match Spend::of(state) {
-            spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if state.header.spends() => spend.to_string(),
+            spend @ (Spend::Dollars(_) | Spend::Tokens(_)) if state.header.can_incur_cost() => spend.to_string(),
             Spend::AtLeast(dollars) => format!("{dollars}+"),
             Spend::Unknown => "unknown".into(),
             _ => EMPTY_CELL.into(),

@@ -12,7 +12,7 @@ use super::screen::Screen;
 use super::status::FooterStatus;
 use super::transcript::Transcript;
 use super::{View, intro, verdict};
-use crate::model::attempts::Source;
+use crate::model::attempts::SourceAttempt;
 use crate::model::event::Event;
 use crate::model::flow::FlowState;
 use crate::model::state::State;
@@ -116,7 +116,7 @@ impl View for Terminal {
         self.update_footer(event, state);
     }
 
-    fn show_of_attempt(&mut self, source: Source, event: &Event, state: &State) {
+    fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event, state: &State) {
         if self.detail != Detail::Quiet {
             self.attempts.show_event(source, event, state, self.started);
         }

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::detail::Detail;
-use super::glimpse;
+use super::output_tail;
 use super::paint::Tone;
 use super::prose::Prose;
 use super::screen::Screen;
@@ -58,7 +58,7 @@ impl Transcript {
                     self.show_call(tool, target, Tone::Detail, &summarize_success(tool, output));
                 }
                 if verbose {
-                    glimpse::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
+                    output_tail::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
                 }
             }
             Event::TurnEnded(_) | Event::Waiting { .. } => self.end_turn(),

@@ -74,7 +74,7 @@ impl VerifyRun {
         let mut run = Self::started(Some("sh check.sh"), None);
         let trees = Trees { base: snapshot("base"), mark: None, head: snapshot("head") };
         run.emit(Event::Snapshot { trees, files: vec![FileChange { path: "calc.sh".into(), added: 1, removed: 1 }] });
-        let trial = Trial { exit: FAILED.exit, millis: 1, output: String::new(), results: None, setback: None };
+        let trial = Trial { exit: FAILED.exit, millis: 1, output: String::new(), results: None, setup_failure: None };
         run.emit(Event::Baseline(Baseline { trial, runs: 1, failures: 1, passes_needed: 1 }));
         run
     }
@@ -144,12 +144,12 @@ fn snapshot(tree: &str) -> Snapshot {
     Snapshot::of_tree(TreeId::new(tree))
 }
 
-fn contrast() -> BeforeAndAfter {
+fn before_and_after() -> BeforeAndAfter {
     BeforeAndAfter { command: "sh check.sh".into(), before: FAILED, after: PASSED, passes: 1, tests_fixed: Vec::new() }
 }
 
 fn verified() -> Proof {
-    Proof::Verified(contrast())
+    Proof::Verified(before_and_after())
 }
 
 fn unverified() -> Proof {
@@ -197,7 +197,7 @@ fn the_headline_is_green_only_for_a_proof_with_nothing_in_doubt() {
     let without_tests = Some(SuiteReport::absent("it has no tests".into()));
     for (run, tone, words) in [
         (VerifyRun::resolved(verified(), held(&[])), Tone::Good, "FIX PROVEN"),
-        (VerifyRun::resolved(Proof::Reproduced(contrast()), None), Tone::Good, "FIX PROVEN"),
+        (VerifyRun::resolved(Proof::Reproduced(before_and_after()), None), Tone::Good, "FIX PROVEN"),
         (VerifyRun::resolved(verified(), without_tests), Tone::Good, "FIX PROVEN"),
         (VerifyRun::resolved(verified(), held(&["test.sh"])), Tone::Warning, "FIX PROVEN, WITH EDITED TESTS"),
         (VerifyRun::resolved(verified(), unreadable()), Tone::Warning, "FIX PROVEN, SUITE NOT MEASURED"),
@@ -235,7 +235,7 @@ RUN1  verify: the change since main
 
 #[test]
 fn a_reproduction_is_not_credited_to_an_agent() {
-    let shown = VerifyRun::resolved(Proof::Reproduced(contrast()), None).shown();
+    let shown = VerifyRun::resolved(Proof::Reproduced(before_and_after()), None).shown();
     assert_contains(&shown, "reproduced: this test fails without the change and passes with it");
 }
 
@@ -267,7 +267,7 @@ fn a_refusal_without_output_has_no_empty_excerpt() {
 fn no_view_mentions_an_agents_work_or_offers_to_undo_the_users_change() {
     for run in [
         VerifyRun::resolved(verified(), held(&[])),
-        VerifyRun::resolved(Proof::Reproduced(contrast()), unreadable()),
+        VerifyRun::resolved(Proof::Reproduced(before_and_after()), unreadable()),
         VerifyRun::resolved(unverified(), None),
         VerifyRun::refused("wanted 5"),
         VerifyRun::ended(Ending::Interrupted),

@@ -56,7 +56,7 @@ fn any_command_can_be_the_agent_but_cannot_keep_a_cost_cap() {
     let lab = Lab::new(&[attempt(), solve()]);
     let command = format!("'{}' --plain", scripted_agent().display());
     lab.fix(&["--agent-command", &command, "--max-cost", "1"]).exits(2).says("reports no cost");
-    lab.fix(&["--agent-command", &command, "--sandbox"]).exits(2).says("cannot be had");
+    lab.fix(&["--agent-command", &command, "--sandbox"]).exits(2).says("cannot use --sandbox");
     let result = lab.fix(&["--agent-command", &command, "--check", "sh check.sh"]).ends("resolved/verified", 2);
     assert!(field(&result, "cost_usd").is_null());
 }

@@ -81,7 +81,8 @@ fn the_fix_that_passes_the_others_tests_beats_a_smaller_one() {
         if flags.len() > 2 {
             lab.commit(&[("tests/other.sh", "")]);
         }
-        let ran = lab.fix(&[flags, &["--attempts", "2"]].concat()).says("attempt 1, fails those of attempt 2").exits(0);
+        let ran =
+            lab.fix(&[flags, &["--attempts", "2"]].concat()).says("attempt 1, fails the tests of attempt 2").exits(0);
         assert_eq!(each(&ran.lines()[0], "won"), json!([false, true]));
         assert_eq!([lab.read("calc.sh"), lab.read(test)], [longer.as_str(), OTHER_SUM]);
     }
@@ -97,7 +98,10 @@ fn a_reproduction_that_names_its_plain_copy_is_run_on_the_others_all_the_same() 
         .write("../other", OTHER_SUM);
     lab.set("DAVELOOP_AGENT_COMMAND", format!("sh \"$LAB/$DAVELOOP_ATTEMPT.sh\"; {claim_with_path}"));
     lab.set("DAVELOOP_ISOLATION", "copy");
-    try_with(&lab, "2", &[]).says("attempt 1, fails those of attempt 2").says("decide nothing").exits(0);
+    try_with(&lab, "2", &[])
+        .says("attempt 1, fails the tests of attempt 2")
+        .says("not used to choose the winner")
+        .exits(0);
 }
 
 #[test]
@@ -207,7 +211,7 @@ fn the_users_edits_meanwhile_are_never_overwritten() {
     assert_eq!((run.wait(), lab.read("calc.sh").as_str()), (Some(0), "mine\n"));
     let result = &json_lines(&lab.read("../stdout"))[0];
     assert_eq!(result["placement"], "waiting");
-    contains(&result["warnings"], "your edits overlap it in calc.sh");
+    contains(&result["warnings"], "your edits overlap the fix in calc.sh");
 }
 
 #[test]
@@ -221,7 +225,7 @@ fn resume_goes_on_with_the_attempts_that_an_interrupt_or_a_kill_cut_short() {
         assert_eq!(run.wait(), if signal == "INT" { Some(130) } else { None });
         let stopped = lab.run(&["show", "--json"]).lines().remove(0);
         assert_eq!((&stopped["outcome"], lab.copies()), (&json!("interrupted"), 0));
-        lab.run(&["clean"]).says("Dropped 0");
+        lab.run(&["clean"]).says("Deleted 0");
 
         let result = lab.run(&["resume", "--json"]).ends("resolved/verified", 2);
         assert_eq!(each(&result, "outcome"), json!(["blocked", "resolved"]));
@@ -251,7 +255,7 @@ fn a_message_reaches_every_attempt_and_one_can_be_stopped_alone() {
     for number in 1..=3 {
         lab.await_file(&format!("../in-{number}"));
     }
-    lab.run(&["stop", &format!("{}.3", id.trim())]).exits(0).says("The others go on");
+    lab.run(&["stop", &format!("{}.3", id.trim())]).exits(0).says("The other attempts continue");
     lab.run(&["tell", "mind the zloty"]).exits(0);
     let result = lab.run(&["wait", "--json"]).ends("resolved/verified", 1);
     assert_eq!(each(&result, "outcome"), json!(["resolved", "blocked", "interrupted"]));
@@ -302,7 +306,7 @@ fn a_bad_count_or_agent_is_an_input_error() {
     let lab = Lab::new(&[solve()]);
     for (flags, complaint) in [
         (&["--attempts", "0"][..], "at least 1"),
-        (&["--attempts", "17"], "the most is 16"),
+        (&["--attempts", "17"], "the maximum is 16"),
         (&["--attempt-with", "gpt"], "claude, codex or claw"),
         (&["--attempt-with", "claude", "--attempt-with", "codex"], "CODEX_CLI_PATH"),
         (&["--attempts", "2", "--no-git"], "--attempts 1"),

@@ -32,10 +32,7 @@ fn an_edit_on_the_line_beside_the_fix_stays_apart_from_it() {
 fn a_fix_that_the_user_has_taken_over_in_part_is_not_committed() {
     let lab = stopped_after(vec![write("ops.sh", FIXED), write("calc.sh", ". ./ops.sh\n")]);
     let before = lab.write("ops.sh", format!("{FIXED}# mine\n")).repository();
-    resume(&lab, &["--commit"])
-        .says("That part is yours now")
-        .says("Nothing was committed")
-        .ends("resolved/verified", 2);
+    resume(&lab, &["--commit"]).says("now count as yours").says("Nothing was committed").ends("resolved/verified", 2);
     assert_eq!(lab.repository(), before);
 }
 
@@ -84,7 +81,7 @@ fn what_is_saved_after_a_kill_is_the_users() {
 fn a_line_that_is_saved_while_the_check_runs_survives_undo() {
     let lab = Lab::new(&[solve()]);
     let check = "sh check.sh && { grep -q mine calc.sh || echo '# mine' >> calc.sh; }";
-    lab.fix(&["--runs", "1", "--check", check]).says("judged once more").ends("resolved/verified", 1);
+    lab.fix(&["--runs", "1", "--check", check]).says("judged again").ends("resolved/verified", 1);
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), format!("{BROKEN}# mine\n"));
 }
@@ -120,7 +117,7 @@ fn a_commit_into_which_a_hook_puts_the_users_work_is_taken_back() {
         lab.write_script(".git/hooks/pre-commit", "git add -A");
         lab.sh(work).exits(0);
         let before = lab.repository();
-        lab.fix(&["--commit"]).says("so it was taken back").exits(0);
+        lab.fix(&["--commit"]).says("so the commit was undone").exits(0);
         assert_eq!(lab.repository(), before);
         assert_eq!(lab.read("calc.sh"), FIXED);
     }
@@ -152,7 +149,7 @@ fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
     let lab = Lab::new(&[vec![write("calc.sh", FIXED), claim(save_once)]]);
     let result = lab.fix(&["-m", "1"]).says("and kept: calc.sh").says("no file has changed").ends("max_iterations", 1);
     assert_eq!(result["files_changed"], json!([]));
-    contains(&result["warnings"], "That part is yours now");
+    contains(&result["warnings"], "now count as yours");
     lab.run(&["undo"]).exits(0).says("Nothing to undo");
     assert_eq!(lab.read("calc.sh"), "add() { echo 5; }\n");
 }
@@ -173,7 +170,7 @@ fn keys_are_not_shown_when_copied_nor_lost_when_the_reproduction_overwrites_them
     let lab =
         Lab::new(&[vec![sh("cp .env saved"), write("calc.sh", FIXED), claim("echo KEY=test > .env; sh check.sh")]]);
     lab.commit(&[(".gitignore", ".env\n")]).write(".env", "KEY=hunter2\n");
-    let result = lab.fix(&[]).says("no diff shows: .env").ends("resolved/reproduced", 1);
+    let result = lab.fix(&[]).says("the diff does not show: .env").ends("resolved/reproduced", 1);
     assert_eq!(result["files_changed"], json!(["calc.sh"]));
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read(".env"), "KEY=hunter2\n");

@@ -11,7 +11,7 @@ fn clean_frees_the_snapshots_of_the_runs_it_drops() {
     lab.run(&["undo"]).exits(0);
     lab.fix(&[]).exits(0);
     assert!(stored());
-    lab.run(&["clean", "--keep", "1"]).exits(0).says("Dropped 1 run");
+    lab.run(&["clean", "--keep", "1"]).exits(0).says("Deleted 1 run");
     assert!(!stored());
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), BROKEN);
@@ -21,8 +21,8 @@ fn clean_frees_the_snapshots_of_the_runs_it_drops() {
 fn clean_spares_a_half_done_run() {
     let lab = Lab::new(&[[attempt(), ask()].concat()]);
     lab.fix(&[]).ends("needs_input", 1);
-    lab.run(&["clean"]).exits(0).says("Dropped 0 runs").says("--all");
-    lab.run(&["clean", "--all"]).exits(0).says("Dropped 1 run");
+    lab.run(&["clean"]).exits(0).says("Deleted 0 runs").says("--all");
+    lab.run(&["clean", "--all"]).exits(0).says("Deleted 1 run");
 }
 
 #[test]
@@ -30,18 +30,18 @@ fn clean_spares_every_run_of_a_queue_that_is_not_over() {
     let lab = Lab::new(&[give_up(), hang()]);
     let run = lab.start(&["the first bug", "the second bug", "the third bug"]);
     lab.await_file("../busy");
-    lab.run(&["clean", "--all"]).exits(0).says("Dropped 0 runs");
+    lab.run(&["clean", "--all"]).exits(0).says("Deleted 0 runs");
     run.signal("INT");
     assert_eq!(run.wait(), Some(130));
     contains(lab.read("../stdout"), "cost unknown");
-    lab.run(&["clean"]).exits(0).says("Dropped 0 runs");
-    lab.run(&["clean", "--all"]).exits(0).says("Dropped 3 runs");
+    lab.run(&["clean"]).exits(0).says("Deleted 0 runs");
+    lab.run(&["clean", "--all"]).exits(0).says("Deleted 3 runs");
 }
 
 #[test]
 fn clean_spares_a_run_whose_agent_kept_crashing_after_an_edit() {
     let lab = Lab::new(&[vec![write("half", "x"), die("out of memory")]]);
     lab.fix(&[]).ends("error", 5);
-    lab.run(&["clean"]).exits(0).says("Dropped 0 runs");
-    lab.run(&["clean", "--all"]).exits(0).says("Dropped 1 run");
+    lab.run(&["clean"]).exits(0).says("Deleted 0 runs");
+    lab.run(&["clean", "--all"]).exits(0).says("Deleted 1 run");
 }

@@ -40,7 +40,7 @@ fn apply_merges_with_later_edits_or_changes_nothing() {
     assert_eq!(lab.files_and_times(), before);
 
     lab.write("calc.sh", format!("{BROKEN}{PADDING}# mine\n"));
-    let applied = lab.run(&["apply", "--json"]).exits(0).says("tests did not see what has changed here");
+    let applied = lab.run(&["apply", "--json"]).exits(0).says("tests did not cover changes made to");
     assert_eq!(applied.lines()[0]["placement"], "applied");
     assert_eq!([lab.read("calc.sh"), lab.read("added")], [format!("{FIXED}{PADDING}# mine\n"), "new".into()]);
     lab.run(&["undo"]).exits(0);
@@ -52,7 +52,7 @@ fn apply_brings_the_reproduction_and_warns_of_changes_that_nothing_proved() {
     let repro = ".daveloop/scratch/repro.sh";
     let lab = isolated(&[attempt(), claims(&[("calc.sh", FIXED), (repro, PROBE)], &format!("sh {repro}"))]);
     lab.fix(&["-m", "1"]).ends("max_iterations", 1);
-    lab.run(&["apply"]).exits(0).says("nothing has proved");
+    lab.run(&["apply"]).exits(0).says("these changes are not proved");
     lab.run(&["resume", "-m", "2"]).exits(2).says("daveloop undo");
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.run(&["resume", "-m", "2", "--json"]).ends("resolved/reproduced", 2)["placement"], "waiting");
@@ -66,7 +66,7 @@ fn apply_goes_through_a_queue_and_undo_takes_back_the_last_one_applied() {
     lab.run(&["first bug", "second bug"]).exits(0).says("`daveloop apply ID`");
     lab.run(&["apply", lab.listed("second")["id"].as_str().unwrap()]).exits(0);
     lab.run(&["apply"]).exits(0).says("fix1");
-    lab.run(&["apply"]).exits(0).says("here already");
+    lab.run(&["apply"]).exits(0).says("already in your folder");
     lab.run(&["undo"]).exits(0);
     assert_eq!([lab.has("fix1"), lab.has("fix2")], [false, true]);
 }
@@ -77,7 +77,7 @@ fn clean_spares_a_fix_that_waits_and_keeps_its_snapshots() {
     lab.fix(&CHECK).ends("resolved/verified", 1);
     lab.run(&["clean"]).exits(0).says("not applied yet");
     lab.run(&["apply"]).exits(0);
-    lab.run(&["clean"]).exits(0).says("Dropped 1 run");
+    lab.run(&["clean"]).exits(0).says("Deleted 1 run");
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
 
@@ -96,7 +96,7 @@ fn a_branch_has_the_start_commit_and_the_fix_and_nothing_else_moves() {
     let result = lab.listed(BUG);
     let name = "daveloop/fix-add-subtracts-its-arguments";
     assert_eq!(result["branch"], name);
-    contains(&result["warnings"], "uncommitted work, which the branch lacks: staged");
+    contains(&result["warnings"], "uncommitted work, which is not on the branch: staged");
     assert_eq!(lab.git(&format!("rev-parse {name}^")), start);
     assert_eq!(lab.git(&format!("show --format= --name-only {name}")), "calc.sh\n");
     contains(lab.git(&format!("log -1 {name}")), "Proof: verified, by sh check.sh");
@@ -110,7 +110,10 @@ fn a_branch_has_the_start_commit_and_the_fix_and_nothing_else_moves() {
 fn a_fix_of_uncommitted_lines_gets_no_branch_and_can_still_be_applied() {
     let lab = isolated(&[solve()]);
     lab.commit(&[("calc.sh", "add() { :; }\n")]).write("calc.sh", BROKEN);
-    let result = lab.fix(&[&CHECK[..], &["--branch"]].concat()).says("on no branch").ends("resolved/verified", 1);
+    let result = lab
+        .fix(&[&CHECK[..], &["--branch"]].concat())
+        .says("could not be committed to a branch")
+        .ends("resolved/verified", 1);
     assert_eq!(fields(&result, &["branch", "placement"]), json!([null, "waiting"]));
     lab.run(&["branch"]).exits(1).says("overlaps your uncommitted work");
     lab.run(&["apply"]).exits(0);

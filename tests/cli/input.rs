@@ -87,7 +87,7 @@ fn a_bad_setting_is_named_by_file_line_and_key() {
         ("max_iterations = 0", "bad value for `max_iterations`"),
         ("agent = 'gpt'", "bad value for `agent`"),
         ("check = make test", "`check = make test` is not valid TOML"),
-        ("check = “make”", "`check = “make”` is not valid TOML: it has no-break spaces or curly quotes"),
+        ("check = “make”", "`check = “make”` is not valid TOML: it contains no-break spaces or curly quotes"),
     ] {
         lab.write("daveloop.toml", format!("# ours\n\n{line}\n"))
             .fix(&[])

@@ -42,8 +42,8 @@ fn tests_that_do_not_see_the_copy_are_refused_before_any_turn() {
         let lab = Lab::new(&[solve()]).isolated(form);
         lab.write("../elsewhere/calc.sh", BROKEN).write("../elsewhere/check.sh", PROBE);
         lab.commit(&[("compose.yaml", "cd \"$LAB/elsewhere\"; date +%T; sh check.sh")]);
-        lab.fix(&["--check", "sh compose.yaml"]).exits(2).says("do not see the private copy").says("container");
-        lab.fix(&["--suite", "sh -n \"$LAB/elsewhere/calc.sh\""]).exits(2).says("still passes");
+        lab.fix(&["--check", "sh compose.yaml"]).exits(2).says("do not seem to use the private copy").says("container");
+        lab.fix(&["--suite", "sh -n \"$LAB/elsewhere/calc.sh\""]).exits(2).says("still passed");
         lab.write("notes", "").run(&["verify", "--check", "sh compose.yaml"]).exits(2).says("do not see");
         lab.run(&["sweep", "--suite", "true"]).exits(2).says("do not see");
         assert_eq!((lab.turns().len(), lab.copies()), (0, 0));
@@ -63,7 +63,7 @@ fn a_killed_run_is_laid_out_again_as_it_was_and_goes_on_with_its_conversation() 
         lab.write(".git/info/exclude", ".env\n");
         let run = lab.start(&[&[BUG], &CHECK[..]].concat());
         lab.await_file("../busy");
-        lab.run(&["resume"]).exits(2).says("still going");
+        lab.run(&["resume"]).exits(2).says("is still running");
         run.signal("KILL");
         run.wait();
         assert_eq!(lab.copies(), 1);
@@ -182,7 +182,7 @@ fn what_cannot_work_in_a_copy_is_refused_at_once() {
     lab.set("XDG_STATE_HOME", lab.project.join("state"));
     lab.fix(&[]).exits(2).says("inside the project");
     assert!(lab.turns().is_empty());
-    lab.fix(&["--no-isolate", "--detach"]).exits(0).says("With --isolate");
+    lab.fix(&["--no-isolate", "--detach"]).exits(0).says("use --isolate");
     lab.run(&["wait"]).exits(0);
     assert_eq!(lab.read("calc.sh"), FIXED);
 }

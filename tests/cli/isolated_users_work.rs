@@ -87,7 +87,10 @@ fn every_bug_of_a_queue_starts_from_the_folder_as_it_was_when_the_queue_began() 
 #[test]
 fn the_user_is_told_twice_of_work_that_the_agent_has_discarded_in_the_copy() {
     let lab = Lab::new(&[solve_after("git clean -fq")]).isolated("copy");
-    lab.write("notes", "mine\n").fix(&CHECK).says("would do the same to yours").ends("resolved/verified", 1);
+    lab.write("notes", "mine\n")
+        .fix(&CHECK)
+        .says("would discard that work in your folder too")
+        .ends("resolved/verified", 1);
     assert_eq!(lab.read("notes"), "mine\n");
     lab.run(&["apply"]).exits(0).says("discarded uncommitted work in notes");
     lab.run(&["undo"]).exits(0);

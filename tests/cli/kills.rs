@@ -35,7 +35,7 @@ fn files_with_the_agents_line(lab: &Lab) -> usize {
 /// Runs one more command, and then checks that the records tell the truth and that `undo` gives back what the user had.
 #[track_caller]
 fn check_nothing_is_lost(lab: &Lab, moment: &str) {
-    let listed = lab.run(&["list", "--json"]).exits(0).never_says("not repaired");
+    let listed = lab.run(&["list", "--json"]).exits(0).never_says("could not be recovered");
     let Some(run) = listed.lines().into_iter().next() else {
         return assert_eq!(files_with_the_agents_line(lab), 0, "{moment}");
     };

@@ -67,7 +67,7 @@ fn a_cost_that_is_not_known_is_not_shown_as_nothing_and_ends_a_capped_run() {
     let failure = report(json!({"status": "error", "error_kind": "api_http_error", "error": "500"}));
     let mut lab = Lab::new(&[vec![failure.clone()]]);
     lab.set("CLAW_CLI_PATH", scripted_agent());
-    let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("cannot be kept");
+    let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("cannot be enforced");
     let result = ran.ends("limit", 0);
     assert_eq!(fields(&result, &["cost_usd", "cost_is_partial"]), json!([null, true]));
     assert_eq!(lab.turns().len(), 1);

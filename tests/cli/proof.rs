@@ -248,7 +248,7 @@ fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
 #[test]
 fn without_snapshots_it_says_what_it_cannot_promise() {
     let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
-    lab.fix(&["--no-git"]).says("no undo").ends("resolved/unverified", 1);
+    lab.fix(&["--no-git"]).says("no diff or undo").ends("resolved/unverified", 1);
     lab.run(&["undo"]).exits(2).says("took no snapshots");
 }
 

@@ -12,7 +12,7 @@ fn a_copy_of_the_project_undoes_and_cleans_its_own_files() {
     for more in [&[][..], &["--log-dir", "../logs"]] {
         let lab = Lab::new(&[solve()]);
         let result = lab.fix(more).ends("resolved/unverified", 1);
-        lab.sh("cp -R . ../copy; cd ../copy; \"$DAVELOOP\" undo && \"$DAVELOOP\" clean").exits(0).says("Dropped 1");
+        lab.sh("cp -R . ../copy; cd ../copy; \"$DAVELOOP\" undo && \"$DAVELOOP\" clean").exits(0).says("Deleted 1");
         assert_eq!([lab.read("calc.sh"), lab.read("../copy/calc.sh")], [FIXED, BROKEN]);
         assert!(lab.has(result["summary_path"].as_str().unwrap()));
         assert_eq!(lab.sh("ls ../copy/.daveloop/logs").exits(0).stdout, "");

@@ -61,7 +61,7 @@ fn an_objection_that_cannot_be_tried_is_no_approval() {
         (vec![objection("no-such-program")], "cannot start"),
         (vec![objection("sh .daveloop/scratch/never-written.sh")], "needs .daveloop/scratch/never-written.sh"),
         (vec![write("tests/mine.sh", "exit 1"), objection("sh tests/mine.sh")], "needs tests/mine.sh"),
-        (vec![say("I do not like the names.\n[DAVELOOP:OBJECTION]")], "without a command"),
+        (vec![say("I do not like the names.\n[DAVELOOP:OBJECTION]")], "did not include a command"),
     ] {
         let lab = Lab::new(&[solve(), reviewer]);
         let result = lab.fix(&REVIEWED).says(why).says("Reviewer says").ends("resolved/verified", 1);
@@ -107,7 +107,7 @@ fn there_are_two_reviews_at_most_and_both_objections_must_be_met() {
         claims(&[("calc.sh", SPECIAL_CASED), ("mark", "")], "none (x)"),
         fix_and_mark,
     ]);
-    let result = lab.fix(&REVIEWED).says("the last repair has had no review").ends("resolved/verified", 4);
+    let result = lab.fix(&REVIEWED).says("the last fix was not reviewed").ends("resolved/verified", 4);
     assert_eq!((&result["review"], roles(&lab).as_str()), (&json!("approved"), "frfrff"));
     contains(lab.prompt(6), "seven and one gave 6");
 }
@@ -156,7 +156,7 @@ fn what_an_objections_command_changes_is_taken_back_each_time() {
     let spoiler = "sh .daveloop/scratch/other.sh; status=$?; echo spoilt | tee notes calc.sh; exit $status";
     let reviewer = vec![write(".daveloop/scratch/other.sh", OTHER_SUM), objection(spoiler)];
     let lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
-    lab.commit(&[("notes", "mine")]).fix(&REVIEWED).says("taken back: calc.sh, notes").ends("resolved/verified", 2);
+    lab.commit(&[("notes", "mine")]).fix(&REVIEWED).says("were reverted: calc.sh, notes").ends("resolved/verified", 2);
     assert_eq!([lab.read("calc.sh"), lab.read("notes")], [FIXED, "mine"]);
 }
 
@@ -218,7 +218,7 @@ fn hunks_that_there_is_no_time_for_are_counted_and_not_named() {
     let lab = Lab::new(&[claims(&files, "none (x)"), approve()]);
     let hangs_without_a_file = "sh check.sh && { [ -e a-fir?t ] || sleep 120; }";
     let ran = lab.fix_without_getting_stuck(&["--check", hangs_without_a_file, "--review", "--check-timeout", "5"]);
-    let result = ran.says("no time to see whether a test needs 3 hunks").ends("resolved/verified", 1);
+    let result = ran.says("no time to check whether any test needs 3 hunks").ends("resolved/verified", 1);
     assert_eq!(result["untested_hunks"], json!([]));
 }
 
@@ -240,7 +240,7 @@ fn another_agent_or_model_can_review() {
 fn a_review_that_cannot_be_had_is_an_input_error() {
     let lab = Lab::new(&[solve()]);
     lab.fix(&["--review-with", "gpt"]).exits(2).says("claude, codex or claw");
-    lab.fix(&["--review-with", "codex"]).exits(2).says("there can be no review");
+    lab.fix(&["--review-with", "codex"]).exits(2).says("cannot set up the reviewer");
     lab.fix(&["--review", "--no-git"]).exits(2).says("--no-review");
     lab.write("daveloop.toml", "review_with = \"claude:\"").fix(&[]).exits(2).says("line 1");
     assert!(lab.turns().is_empty());
@@ -271,7 +271,7 @@ fn a_kill_in_verifys_review_leaves_the_users_change_as_it_was() {
     lab.await_file("../busy");
     run.signal("KILL");
     run.wait();
-    lab.run(&["list"]).says("taken back: calc.sh");
+    lab.run(&["list"]).says("were reverted: calc.sh");
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
 

@@ -76,8 +76,8 @@ fn with_runs_from_different_shells_an_id_is_asked_for_and_reaches_that_run_alone
     for command in [&["wait"][..], &["stop"], &["tell", "hello"]] {
         lab.run(command).exits(2).says("give the id").says(&one).says("bug two");
     }
-    lab.run(&["apply", &one]).exits(2).says("still going");
-    lab.run(&["clean", "--all"]).exits(0).says("Dropped 0");
+    lab.run(&["apply", &one]).exits(2).says("is still running");
+    lab.run(&["clean", "--all"]).exits(0).says("Deleted 0");
 
     lab.run(&["tell", "--id", &two, "for the second"]).exits(0);
     lab.run(&["wait", &two]).exits(0);

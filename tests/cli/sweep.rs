@@ -168,7 +168,7 @@ fn only_what_the_fixer_says_it_fixed_is_closed_however_it_dresses_that() {
 #[test]
 fn init_says_what_it_took_back_and_where_the_copies_are() {
     let lab = Lab::new(&[vec![write("new", "mine"), say("Notes.")]]);
-    lab.run(&["init"]).exits(0).says("changes to new were taken back");
+    lab.run(&["init"]).exits(0).says("changes to new were reverted");
     assert!(!lab.has("new"));
     assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/new").stdout, "mine");
 }

@@ -92,7 +92,7 @@ fn a_file_that_became_a_folder_with_an_ignored_file_is_proved_and_undone() {
     assert_eq!(lab.read("helper/out.log"), "built\n");
 
     lab.write("helper/mine", "mine\n").run(&["undo"]).exits(1).says("helper");
-    lab.sh("rm helper/mine; \"$DAVELOOP\" undo").exits(0).says("Moved out of the way: helper/out.log");
+    lab.sh("rm helper/mine; \"$DAVELOOP\" undo").exits(0).says("moved out of the way: helper/out.log");
     assert_eq!(lab.read("helper"), "whole\n");
     assert_eq!(lab.sh("cat .git/daveloop/main/runs/*/replaced/helper/out.log").stdout, "built\n");
 }

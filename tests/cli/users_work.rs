@@ -250,9 +250,9 @@ fn files_that_are_only_named_like_logs_are_the_users() {
 #[test]
 fn ignored_data_is_named_at_the_start_and_again_if_it_goes() {
     let lab = unfinished_work(&[solve_after("rm -r data node_modules")]);
-    let ran = lab.write("node_modules/a/index.js", "").fix(&[]).says("cannot bring them back: data/\n");
+    let ran = lab.write("node_modules/a/index.js", "").fix(&[]).says("cannot restore them: data/\n");
     let result = ran.ends("resolved/unverified", 1);
-    contains(&result["warnings"], "being ignored by git: data/\"");
+    contains(&result["warnings"], "have no backup: data/\"");
 }
 
 #[test]

@@ -29,14 +29,17 @@ fn a_comment_is_not_verified_when_the_environment_made_the_difference() {
 fn a_reproduction_that_only_wants_a_new_name_counts_if_the_report_names_it() {
     let probe = ". ./calc.sh; [ \"$(triple 2)\" = 6 ]";
     let turn = claims(&[("calc.sh", &format!("{BROKEN}triple() {{ echo 6; }}\n")), ("show.sh", probe)], "sh show.sh");
-    Lab::new(std::slice::from_ref(&turn)).fix(&[]).says("only for want of `triple`").ends("resolved/unverified", 2);
+    Lab::new(std::slice::from_ref(&turn))
+        .fix(&[])
+        .says("only because `triple` is missing")
+        .ends("resolved/unverified", 2);
     Lab::new(&[turn]).run(&["triple is missing", "--json"]).ends("resolved/reproduced", 1);
 }
 
 #[test]
 fn asking_whether_a_new_file_is_there_reproduces_nothing() {
     let turn = claims(&[("calc.sh", &format!("{BROKEN}# mended\n")), ("marker.txt", "")], "test -f marker.txt");
-    Lab::new(&[turn]).fix(&[]).says("only for want of `marker`").ends("resolved/unverified", 2);
+    Lab::new(&[turn]).fix(&[]).says("only because `marker` is missing").ends("resolved/unverified", 2);
 }
 
 #[test]
@@ -66,7 +69,7 @@ fn a_green_suite_runs_once_for_a_new_test_and_twice_for_an_old_one() {
 fn a_fix_that_leaves_the_tree_while_it_is_judged_is_not_accepted() {
     let lab = Lab::new(&[solve()]);
     let flags = [&CHECK[..], &["--suite", "git checkout -q calc.sh", "-m", "1"]].concat();
-    lab.fix(&flags).says("judged once more").ends("max_iterations", 1);
+    lab.fix(&flags).says("judged again").ends("max_iterations", 1);
 
     lab.write("calc.sh", FIXED);
     lab.run(&["verify", "--check", "sh check.sh", "--suite", "echo 'add() { echo 7; }' > calc.sh"])
@@ -83,7 +86,7 @@ fn files_that_keep_changing_lose_their_proof() {
 #[test]
 fn a_red_suite_that_cannot_be_read_is_yellow_and_blocks_a_required_proof() {
     let flags = [&CHECK[..], &["--suite", "echo something is off; false"]].concat();
-    let ran = Lab::new(&[solve()]).fix(&flags).says("RESOLVED, SUITE NOT MEASURED").says("name that with --junit");
+    let ran = Lab::new(&[solve()]).fix(&flags).says("RESOLVED, SUITE NOT MEASURED").says("pass the path to --junit");
     lacks(&ran.stderr, "SUCCESSFULLY");
     assert_eq!(ran.ends("resolved/verified", 1)["suite"], "unknown");
 

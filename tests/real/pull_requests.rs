@@ -73,7 +73,7 @@ fn only_a_green_fix_is_ready_for_review_and_no_other_is_published_unasked() {
     lab.plan(&[attempt()]).run(&[&["#7", "-m", "1"], &WITH_PR[..]].concat()).exits(1);
     assert_eq!((refs_of(&lab, "origin"), github.pulls().len()), ("main".into(), 0));
 
-    lab.run(&["pr"]).exits(0).says("draft").says("nothing has proved");
+    lab.run(&["pr"]).exits(0).says("draft").says("these changes are not proved");
     contains(only_pull(&github)["body"].as_str().unwrap(), "\nSee #7\n");
     lab.plan(&[solve()]).fix(&["--pr"]).ends("resolved/unverified", 1);
     contains(github.pulls()[1]["body"].as_str().unwrap(), "NOT VERIFIED");

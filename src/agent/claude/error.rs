@@ -77,7 +77,7 @@ impl ReportedErrors {
         }
         let overflowed = matches!(result.terminal_reason.word(), "prompt_too_long" | "blocking_limit");
         if overflowed || result.stop_reason.word() == "refusal" {
-            return FailureClass::Lost;
+            return FailureClass::ConversationLost;
         }
         // There are three signs of a usage limit. Prefer the one that gives the most reliable reset time.
         if let Some(UsageLimit { resets_at: Some(time) }) = self.usage_limit {

@@ -104,7 +104,7 @@ impl Claude {
                 extra_flags: &["--settings", SANDBOX_SETTINGS],
             },
             // The user's settings restrict essential tools, so daveloop approves no request on the user's behalf.
-            Access::Edit if !user_settings::obstacles(&launch.dir).is_empty() => ClaudePermissions {
+            Access::Edit if !user_settings::settings_problems(&launch.dir).is_empty() => ClaudePermissions {
                 tools: EDITING_TOOLS,
                 allowed_tools: EDITING_TOOLS,
                 mode: "dontAsk",
@@ -133,7 +133,7 @@ impl Agent for Claude {
             steer: true,
             rules_file: true,
             report_cost: true,
-            keep_allowance: true,
+            enforce_allowance: true,
             read_only: true,
             sandbox: true,
         }
@@ -203,8 +203,8 @@ impl Agent for Claude {
         }
     }
 
-    fn obstacles(&self, dir: &Path) -> Vec<String> {
-        user_settings::obstacles(dir)
+    fn settings_problems(&self, dir: &Path) -> Vec<String> {
+        user_settings::settings_problems(dir)
     }
 
     fn probes(&self) -> Vec<AgentProbe> {

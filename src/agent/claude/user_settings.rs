@@ -43,7 +43,7 @@ impl ClaudeSettingsFile {
 }
 
 /// Describes each setting that would stop the agent from working unattended, with advice.
-pub fn obstacles(dir: &Path) -> Vec<String> {
+pub fn settings_problems(dir: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for file in files_for(dir) {
         let path = file.path.display();

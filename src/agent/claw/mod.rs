@@ -132,7 +132,7 @@ fn write_profile(sandbox_home: &Path, path_mapping: &PathMapping) -> Result<()> 
         }
     }
     profile += &export_line("TMPDIR", env::temp_dir().as_os_str());
-    fs::write(&path, path_mapping.reword(&profile)).with_context(|| format!("cannot write {}", path.display()))
+    fs::write(&path, path_mapping.rewrite_paths(&profile)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn export_line(name: &str, value: &OsStr) -> String {

@@ -94,7 +94,7 @@ impl Agent for Codex {
         probes
     }
 
-    fn obstacles(&self, _dir: &Path) -> Vec<String> {
+    fn settings_problems(&self, _dir: &Path) -> Vec<String> {
         match Provider::chosen(&self.settings.agent_arg).and_then(|provider| provider.env_key) {
             Some(key) if env::var_os(&key).is_none() => {
                 vec![format!("the configured model provider needs {key}; set that variable")]

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use process::AgentProcess;
-pub use process::Heard;
-pub use turn::Surroundings;
+pub use process::AgentTurnOutcome;
+pub use turn::TurnChannels;
 use turn::{ActiveTurn, ListenOutcome};
 
 use super::driver::{Agent, Launch};
@@ -43,7 +43,7 @@ impl Conversation {
     }
 
     pub fn command(&self, launch: &Launch) -> Result<Command> {
-        let command = launch.path_mapping.lead_in(self.agent.command(launch)?, &launch.dir);
+        let command = launch.path_mapping.map_command(self.agent.command(launch)?, &launch.dir);
         Ok(command.heartbeat(&launch.heartbeat_file).envs(&launch.variables))
     }
 
@@ -62,8 +62,8 @@ impl Conversation {
         launch: &Launch,
         prompt: &str,
         timeout: Duration,
-        channels: &mut Surroundings<'_>,
-    ) -> Result<Heard> {
+        channels: &mut TurnChannels<'_>,
+    ) -> Result<AgentTurnOutcome> {
         let mut process = match self.take_idle_process(channels).await {
             Some(process) => process,
             None => self.spawn(launch)?,
@@ -78,11 +78,11 @@ impl Conversation {
             ListenOutcome::Over => turn.outcome(),
             ListenOutcome::TimedOut => {
                 turn.interrupt(channels).await;
-                Heard::Ended(TurnEnd::TimedOut)
+                AgentTurnOutcome::Ended(TurnEnd::TimedOut)
             }
             ListenOutcome::Stopped(halt) => {
                 turn.interrupt(channels).await;
-                Heard::Stopped(halt)
+                AgentTurnOutcome::Stopped(halt)
             }
         };
         process.child.end(channels.stop).await;
@@ -103,14 +103,14 @@ impl Conversation {
     }
 
     /// The idle process, unless it has exited since its last turn.
-    async fn take_idle_process(&mut self, channels: &mut Surroundings<'_>) -> Option<AgentProcess> {
+    async fn take_idle_process(&mut self, channels: &mut TurnChannels<'_>) -> Option<AgentProcess> {
         let mut process = self.idle.take()?;
         process.read_late_output(channels.sink).await;
         if process.has_exited() { None } else { Some(process) }
     }
 
     /// Keeps the process for the next turn, and ends the background jobs that it left running.
-    fn keep(&mut self, process: AgentProcess, channels: &mut Surroundings<'_>) {
+    fn keep(&mut self, process: AgentProcess, channels: &mut TurnChannels<'_>) {
         let strays = process.child.end_strays();
         if strays > 0 {
             channels.sink.note(format!("Ended {} that the agent left running.", text::count(strays, "background job")));

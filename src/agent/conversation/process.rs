@@ -9,14 +9,14 @@ use crate::model::event::{Event, Sink};
 use crate::model::outcome::Halt;
 use crate::model::secrets::{Secrets, StreamMask};
 use crate::model::turn::{Failure, FailureClass, TurnEnd};
-use crate::process::{Child, Chunk, HeadTail, Line, Splitter};
+use crate::process::{Child, Chunk, HeadTail, OutputLine, Splitter};
 
 const MAX_STDOUT_LINE_BYTES: usize = 8 << 20;
 const MAX_STDERR_LINE_BYTES: usize = 16 << 10;
 const MAX_STDERR_EXCERPT_BYTES: usize = 2000;
 
 /// The result of a turn.
-pub enum Heard {
+pub enum AgentTurnOutcome {
     Ended(TurnEnd),
     Failed(Failure),
     Stopped(Halt),
@@ -117,38 +117,38 @@ impl AgentProcess {
         }
     }
 
-    pub fn outcome(&self, progress: TurnProgress) -> Heard {
+    pub fn outcome(&self, progress: TurnProgress) -> AgentTurnOutcome {
         match progress.answer {
             Some(Ok(message)) => {
                 let signal = signal::signal(&message);
-                Heard::Ended(TurnEnd::Replied { message, signal })
+                AgentTurnOutcome::Ended(TurnEnd::Replied { message, signal })
             }
-            Some(Err(failure)) => Heard::Failed(failure),
+            Some(Err(failure)) => AgentTurnOutcome::Failed(failure),
             None => match progress.stuck_on {
-                Some(failure) => Heard::Failed(failure),
+                Some(failure) => AgentTurnOutcome::Failed(failure),
                 None => self.explain_exit(),
             },
         }
     }
 
-    fn explain_exit(&self) -> Heard {
+    fn explain_exit(&self) -> AgentTurnOutcome {
         let stderr = self.stderr_excerpt.text();
         let status = self.exit_status.unwrap_or(0);
         // A healthy process can print anything to stderr, so classify stderr only if the process reported a failure.
         if is_failure_status(status) {
             if let Some(class) = recognise(&stderr) {
-                return Heard::Failed(failure(class, &stderr));
+                return AgentTurnOutcome::Failed(failure(class, &stderr));
             }
             if !self.began_a_turn {
                 let message = format!("it exited with status {status}: {stderr}");
-                return Heard::Failed(failure(FailureClass::Launch, &message));
+                return AgentTurnOutcome::Failed(failure(FailureClass::Launch, &message));
             }
         }
         let mut message = format!("the agent exited with status {status} before it answered");
         if !stderr.is_empty() {
             message = format!("{message}: {stderr}");
         }
-        Heard::Ended(TurnEnd::Crashed { message })
+        AgentTurnOutcome::Ended(TurnEnd::Crashed { message })
     }
 }
 
@@ -162,9 +162,9 @@ struct LineReader<'a> {
 }
 
 impl LineReader<'_> {
-    fn read_stdout(&mut self, line: Line) {
+    fn read_stdout(&mut self, line: OutputLine) {
         match line {
-            Line::Whole(line) => {
+            OutputLine::Whole(line) => {
                 // Deltas stay out of the raw log: they only repeat the message that follows them, and can split a
                 // secret so that masking misses it.
                 let is_delta = line.starts_with(br#"{"type":"stream_event""#);
@@ -174,15 +174,15 @@ impl LineReader<'_> {
                 }
                 self.decoder.line(&line, &mut self.outputs);
             }
-            Line::Oversized(bytes) => {
+            OutputLine::Oversized(bytes) => {
                 self.outputs
                     .push(DecoderOutput::note(format!("Skipped a line of {} MiB in the agent's output.", bytes >> 20)));
             }
         }
     }
 
-    fn read_stderr(&mut self, line: Line) {
-        let Line::Whole(line) = line else { return };
+    fn read_stderr(&mut self, line: OutputLine) {
+        let OutputLine::Whole(line) = line else { return };
         let line = self.secrets.mask_line(line);
         self.stderr_excerpt.push(&line);
         self.stderr_excerpt.push(b"\n");

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::agent::driver::DecoderOutput;
 use crate::model::event::{Event, Sink};
 use crate::model::turn::Failure;
-use crate::model::{account, text};
+use crate::model::{agent_message, text};
 
 /// How long an agent that has answered may take to exit.
 pub const EXIT_GRACE_PERIOD: Duration = Duration::from_secs(3);
@@ -68,7 +68,7 @@ impl TurnProgress {
     fn hypotheses_in(&self, event: &Event) -> Vec<String> {
         let Event::Said { text, subagent: false, .. } = event else { return Vec::new() };
         let remaining = MAX_HYPOTHESES - self.hypotheses_emitted;
-        account::hypotheses(text)
+        agent_message::hypotheses(text)
             .take(remaining)
             .map(|hypothesis| text::headline(hypothesis, MAX_HYPOTHESIS_WIDTH))
             .collect()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
-use super::process::{AgentProcess, Heard};
+use super::process::{AgentProcess, AgentTurnOutcome};
 use super::progress::{EXIT_GRACE_PERIOD, TurnProgress};
 use crate::agent::driver::Agent;
 use crate::agent::signal;
@@ -17,7 +17,7 @@ use crate::process::Stop;
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The channels through which a turn emits events, is stopped, and receives the user's messages.
-pub struct Surroundings<'a> {
+pub struct TurnChannels<'a> {
     pub sink: &'a mut dyn Sink,
     pub stop: &'a Stop,
     /// Messages that the user types, or sends with `daveloop tell`, during the turn.
@@ -56,7 +56,7 @@ impl<'a> ActiveTurn<'a> {
         turn
     }
 
-    pub async fn listen(&mut self, channels: &mut Surroundings<'_>) -> ListenOutcome {
+    pub async fn listen(&mut self, channels: &mut TurnChannels<'_>) -> ListenOutcome {
         loop {
             channels.sink.flush();
             let next_deadline = self.next_deadline();
@@ -87,12 +87,12 @@ impl<'a> ActiveTurn<'a> {
         }
     }
 
-    pub fn outcome(self) -> Heard {
+    pub fn outcome(self) -> AgentTurnOutcome {
         self.process.outcome(self.progress)
     }
 
     /// Asks the agent to end its turn, and waits briefly, since an interrupted turn still reports what it cost.
-    pub async fn interrupt(self, channels: &mut Surroundings<'_>) {
+    pub async fn interrupt(self, channels: &mut TurnChannels<'_>) {
         if !self.input_open {
             return;
         }

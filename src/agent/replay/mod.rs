@@ -90,7 +90,7 @@ impl Agent for Replay {
     }
 
     fn command(&self, _launch: &Launch) -> Result<Command> {
-        Ok(Command::myself(ROLE)?)
+        Ok(Command::own_binary(ROLE)?)
     }
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {

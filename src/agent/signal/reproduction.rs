@@ -1,6 +1,6 @@
 //! Reads the `REPRO:` line, in which an agent gives a command that shows the bug.
 
-use crate::model::account::{labelled, without_tokens};
+use crate::model::agent_message::{labelled, without_tokens};
 use crate::model::text::{LineKind, MarkdownLine, leading_block, markdown_lines};
 
 /// Operating systems refuse to start a command that is much longer than this.

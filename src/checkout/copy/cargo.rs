@@ -30,8 +30,8 @@ pub fn keep_builds_apart(path_mapping: &mut PathMapping, dir: &Path, project: &P
             Ok(below) if !below.components().any(|part| part == Component::ParentDir) => copy.join(below),
             _ => copy.join(".daveloop").join(build_folder.key),
         };
-        let as_seen = path_mapping.as_seen(&in_copy);
-        path_mapping.set_variable(build_folder.variables[0], as_seen);
+        let path_for_commands = path_mapping.path_for_commands(&in_copy);
+        path_mapping.set_variable(build_folder.variables[0], path_for_commands);
     }
 }
 

@@ -160,7 +160,7 @@ proptest! {
 
         let plan = checkout.plan(checkout.transition(&head, &base).unwrap(), Overlap::LeaveTheFile).unwrap();
         prop_assert_eq!(&plan.overlapped, &[]);
-        checkout.carry_out(plan, &RunId::new("run"), Event::Undone).unwrap();
+        checkout.write_plan(plan, &RunId::new("run"), Event::Undone).unwrap();
         prop_assert_eq!(tree(root), before);
         prop_assert_eq!(users_git(&fixture), git_before);
     }

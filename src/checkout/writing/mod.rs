@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use copies::Copies;
-pub use record::{Purpose, WriteRecord};
+pub use record::{WritePurpose, WriteRecord};
 pub use step::{FileOnDisk, WriteStep};
 
 use super::Checkout;
@@ -35,7 +35,7 @@ pub struct PlannedStep {
 
 /// What happened during a write, apart from its planned steps.
 #[derive(Default)]
-pub struct Written {
+pub struct WriteOutcome {
     /// Files that the user or another program saved during the write.
     pub saved: Vec<ConcurrentSave>,
     /// Files that were moved away because they were where a folder had to go, or in a folder that a file had to
@@ -53,7 +53,7 @@ pub struct ConcurrentSave {
     pub overrides: bool,
 }
 
-impl Written {
+impl WriteOutcome {
     pub fn saved_paths(&self) -> Vec<&TreePath> {
         self.saved.iter().map(|saved| saved.step.path()).collect()
     }
@@ -82,7 +82,7 @@ impl Checkout {
     /// Makes a permanent write, and keeps a copy of each file that it replaces.
     ///
     /// The caller must then journal `event`, and call [`Self::close_write`]. After a crash, the next command does both.
-    pub(super) fn write(&self, plan: Vec<PlannedStep>, run: &RunId, event: Event) -> Result<Written> {
+    pub(super) fn write(&self, plan: Vec<PlannedStep>, run: &RunId, event: Event) -> Result<WriteOutcome> {
         let mut copies = self.new_copies();
         for PlannedStep { step, found } in &plan {
             if let Some(entry) = &found.entry
@@ -92,30 +92,31 @@ impl Checkout {
             }
         }
         let steps = plan.iter().map(|planned| planned.step.clone()).collect();
-        let record = WriteRecord { steps, purpose: Purpose::Lasting { run: run.clone(), event: Box::new(event) } };
+        let record =
+            WriteRecord { steps, purpose: WritePurpose::Permanent { run: run.clone(), event: Box::new(event) } };
         self.save_record(&record).context("cannot record the change, so no files were changed")?;
 
-        let mut written = Written::default();
+        let mut written = WriteOutcome::default();
         let finish = || {
             let skipped = self.put_in_place(plan, &mut copies, &mut written)?;
             self.finish_steps(skipped, &mut copies, &mut written)
         };
         finish().context(record.purpose.failure_message())?;
-        Ok(Written { copies: copies.into_folder(), ..written })
+        Ok(WriteOutcome { copies: copies.into_folder(), ..written })
     }
 
     /// Finishes the write that is recorded, if there is one. It stays recorded until [`Self::close_write`].
-    pub fn finish_write(&self) -> Result<Option<(Purpose, Written)>> {
+    pub fn finish_write(&self) -> Result<Option<(WritePurpose, WriteOutcome)>> {
         let Some(WriteRecord { steps, purpose }) = self.load_record()? else { return Ok(None) };
         let mut copies = self.new_copies();
-        let mut written = Written::default();
+        let mut written = WriteOutcome::default();
         self.remove_temporary_files(&steps);
         self.finish_steps(steps, &mut copies, &mut written).context(purpose.failure_message())?;
-        Ok(Some((purpose, Written { copies: copies.into_folder(), ..written })))
+        Ok(Some((purpose, WriteOutcome { copies: copies.into_folder(), ..written })))
     }
 
     /// Brings each file to its wanted version, from whatever state it is in. Safe to repeat.
-    fn finish_steps(&self, mut steps: Vec<WriteStep>, copies: &mut Copies, written: &mut Written) -> Result<()> {
+    fn finish_steps(&self, mut steps: Vec<WriteStep>, copies: &mut Copies, written: &mut WriteOutcome) -> Result<()> {
         for _ in 0..MAX_WRITE_ROUNDS {
             if steps.is_empty() {
                 return Ok(());
@@ -142,7 +143,7 @@ impl Checkout {
         step: WriteStep,
         found: &FileOnDisk,
         copies: &mut Copies,
-        written: &mut Written,
+        written: &mut WriteOutcome,
     ) -> Result<WriteStep> {
         let as_saved = &found.entry;
         let sides = Sides { base: &step.change.expected, ours: as_saved, theirs: &step.change.wanted };
@@ -152,7 +153,7 @@ impl Checkout {
         if !self.snapshots.builds_on_theirs(sides)? {
             let merged = self.snapshots.merge3(sides)?;
             result = merged.result;
-            overrides = merged.collided;
+            overrides = merged.conflicted;
         }
         if let Some(entry) = as_saved
             && result != *as_saved
@@ -174,7 +175,7 @@ impl Checkout {
         &self,
         mut plan: Vec<PlannedStep>,
         copies: &mut Copies,
-        written: &mut Written,
+        written: &mut WriteOutcome,
     ) -> Result<Vec<WriteStep>> {
         for obstacle in self.obstacle_removals(&plan)? {
             if let Some(entry) = &obstacle.found.entry {

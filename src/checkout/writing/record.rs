@@ -15,17 +15,17 @@ use crate::model::ids::RunId;
 
 pub struct WriteRecord {
     pub steps: Vec<WriteStep>,
-    pub purpose: Purpose,
+    pub purpose: WritePurpose,
 }
 
-pub enum Purpose {
+pub enum WritePurpose {
     /// The steps restore the real files after a test.
     Swap,
     /// The steps make a permanent change. Once they are applied, `event` must be added to the journal of `run`.
-    Lasting { run: RunId, event: Box<Event> },
+    Permanent { run: RunId, event: Box<Event> },
 }
 
-impl Purpose {
+impl WritePurpose {
     /// What to tell the user if the write fails half-way.
     pub fn failure_message(&self) -> &'static str {
         match self {
@@ -33,7 +33,7 @@ impl Purpose {
                 "some files are still swapped for a test; the next daveloop command will restore them once this error \
                  is fixed"
             }
-            Self::Lasting { .. } => {
+            Self::Permanent { .. } => {
                 "only some of the files were written; the next daveloop command will write the rest once this error is \
                  fixed"
             }
@@ -82,8 +82,8 @@ impl Checkout {
     pub(in crate::checkout) fn save_record(&self, WriteRecord { steps, purpose }: &WriteRecord) -> Result<()> {
         ensure!(!self.has_unfinished_write(), "an earlier write to the files is not finished");
         let (path, json) = match purpose {
-            Purpose::Swap => (self.swap_record(), serde_json::to_vec(steps)?),
-            Purpose::Lasting { run, event } => (
+            WritePurpose::Swap => (self.swap_record(), serde_json::to_vec(steps)?),
+            WritePurpose::Permanent { run, event } => (
                 self.write_record(),
                 serde_json::to_vec(&StoredWrite { run: run.clone(), event: event.clone(), steps })?,
             ),
@@ -97,10 +97,10 @@ impl Checkout {
 
     pub(super) fn load_record(&self) -> Result<Option<WriteRecord>> {
         if let Some(steps) = read(&self.swap_record())? {
-            return Ok(Some(WriteRecord { steps, purpose: Purpose::Swap }));
+            return Ok(Some(WriteRecord { steps, purpose: WritePurpose::Swap }));
         }
         let Some(StoredWrite { run, event, steps }) = read(&self.write_record())? else { return Ok(None) };
-        Ok(Some(WriteRecord { steps, purpose: Purpose::Lasting { run, event } }))
+        Ok(Some(WriteRecord { steps, purpose: WritePurpose::Permanent { run, event } }))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::cli::printing;
-use crate::flows::swebench::{Selection, Tasks, merge};
+use crate::flows::swebench::{TaskSelection, Tasks, merge};
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::Color;
 use crate::model::text;
@@ -15,7 +15,7 @@ use crate::view::{Board, PrintTarget, Screen, Tone};
 pub fn run(inputs: &[PathBuf], task_file: Option<&Path>, out: &Path) -> Result<u8> {
     let mut expected = BTreeSet::new();
     if let Some(file) = task_file {
-        expected.extend(Tasks::read(file, &Selection::default())?.ids());
+        expected.extend(Tasks::read(file, &TaskSelection::default())?.ids());
     }
     let merged = merge::merge(inputs, out, expected)?;
 

@@ -12,7 +12,7 @@ pub use self::args::SwebenchArgs;
 use self::args::SwebenchCommand;
 use super::flags;
 use crate::cli::printing;
-use crate::flows::swebench::{self, Benchmark, Hub, Results, Selection, Shard, Tasks};
+use crate::flows::swebench::{self, Benchmark, Hub, ResultsFolder, Shard, TaskSelection, Tasks};
 use crate::lab;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{EXIT_FAILED, EXIT_INTERRUPTED, Ending, Halt};
@@ -49,7 +49,7 @@ fn run_benchmark(args: &SwebenchArgs) -> Result<u8> {
     check_test_command(args, &project)?;
     let shard = shard(args)?;
     let tasks = selected_tasks(args)?;
-    let results = Results::open(&args.out, &tasks.ids())?;
+    let results = ResultsFolder::open(&args.out, &tasks.ids())?;
     let Workload { to_do, earlier, total } = workload(args, tasks, shard, &results)?;
 
     let screen = printing::screen(if args.json { PrintTarget::Stderr } else { PrintTarget::Stdout }, settings.color);
@@ -130,7 +130,7 @@ fn selected_tasks(args: &SwebenchArgs) -> Result<Tasks> {
     if let Some(preset) = args.preset {
         instances.push(preset.instance().into());
     }
-    let selection = Selection {
+    let selection = TaskSelection {
         instances,
         start_from: args.start_from,
         limit: args.limit.map(|Count(limit)| limit as usize),
@@ -149,7 +149,7 @@ fn selected_tasks(args: &SwebenchArgs) -> Result<Tasks> {
     Tasks::read(&file, &selection)
 }
 
-fn workload(args: &SwebenchArgs, mut tasks: Tasks, shard: Option<Shard>, results: &Results) -> Result<Workload> {
+fn workload(args: &SwebenchArgs, mut tasks: Tasks, shard: Option<Shard>, results: &ResultsFolder) -> Result<Workload> {
     if let Some(shard) = shard {
         tasks.keep_shard(shard);
     }
@@ -174,7 +174,7 @@ fn repo_base(args: &SwebenchArgs) -> String {
     }
 }
 
-fn show_where_results_are(screen: &Screen, args: &SwebenchArgs, results: &Results) {
+fn show_where_results_are(screen: &Screen, args: &SwebenchArgs, results: &ResultsFolder) {
     let here = printing::here();
     let relative = |path: &Path| path.strip_prefix(&here).unwrap_or(path).display().to_string();
     let report = relative(&results.report_path());

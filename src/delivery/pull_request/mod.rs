@@ -9,9 +9,9 @@ mod leaks;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use self::destination::{PullRequestDestination, Start};
-use super::branch::{Branching, FinishedRun};
+use super::branch::{BranchOutcome, FinishedRun};
 use super::commit_message;
-use crate::github::{Gh, Proposal};
+use crate::github::{Gh, NewPullRequest};
 use crate::model::event::{Event, Sink};
 use crate::model::github::PullRequest;
 use crate::model::isolation::Branch;
@@ -63,8 +63,10 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     let gh = Gh::find(&project.dir)?;
     let destination = destination_of(&finished.recorder.state, project, &gh, base).await?;
     let outcome = match finished.make_branch().await? {
-        Branching::Made | Branching::WasThere => publish(project, &gh, &destination, &mut finished.recorder).await,
-        Branching::Refused { reason } => Err(anyhow!("cannot create the branch: {reason}")),
+        BranchOutcome::Made | BranchOutcome::AlreadyDone => {
+            publish(project, &gh, &destination, &mut finished.recorder).await
+        }
+        BranchOutcome::Refused { reason } => Err(anyhow!("cannot create the branch: {reason}")),
     };
     record(outcome, &mut finished.recorder);
     let (run, notices) = finished.finish()?;
@@ -73,7 +75,7 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
 
 /// Opens the pull request of a run that has just ended, if `--pr` was given and the run has a fix.
 pub async fn open_if_due(run: &mut EndedRun<'_>) {
-    if !run.is_journalled || !run.recorder.state.owes_pull_request() {
+    if !run.is_journalled || !run.recorder.state.needs_pull_request() {
         return;
     }
     let (project, recorder) = (run.project, &mut run.recorder);
@@ -137,7 +139,7 @@ async fn publish(
     }
 
     let run = &recorder.shown;
-    let proposal = Proposal {
+    let proposal = NewPullRequest {
         repository: &destination.hosted,
         base: &destination.base,
         branch: &branch.name,

@@ -4,8 +4,8 @@
 //! debug loop in its own copy (`side_by_side.rs`). Each fix is then run against the other attempts' tests
 //! (`selection.rs`).
 
-mod contest;
 mod relay;
+mod selection;
 mod side_by_side;
 
 use anyhow::{Context, Result};
@@ -41,15 +41,15 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         return Ok(Ending::Interrupted);
     }
 
-    if let Some(contest::WinningAttempt { attempt, reason, fails_tests_of }) =
-        contest::choose_winner(run, &ended).await?
+    if let Some(selection::WinningAttempt { attempt, reason, fails_tests_of }) =
+        selection::choose_winner(run, &ended).await?
     {
         adopt_fix(run, attempt)?;
         let ending = adopt_attempt(run, attempt, Some(reason));
         return Ok(with_failed_tests(ending, fails_tests_of, run.state()));
     }
     let endings: Vec<_> = ended.iter().map(ending_of).collect();
-    let most_informative = ranking::most_telling(&endings).context("there was no attempt")?;
+    let most_informative = ranking::most_actionable(&endings).context("there was no attempt")?;
     Ok(adopt_attempt(run, &ended[most_informative], None))
 }
 

@@ -2,14 +2,14 @@
 
 use std::sync::mpsc::SyncSender;
 
-use crate::model::attempts::{AttemptReport, Source};
+use crate::model::attempts::{AttemptReport, SourceAttempt};
 use crate::model::event::Event;
 use crate::model::state::State;
 use crate::view::View;
 
 #[allow(clippy::large_enum_variant, reason = "nearly every update is an event, and boxing would allocate for each")]
 pub enum AttemptUpdate {
-    Event(Source, Event),
+    Event(SourceAttempt, Event),
     Report(Box<AttemptReport>),
 }
 
@@ -38,7 +38,7 @@ impl View for Relay {
                 | Event::Ended(_)
         );
         if is_forwarded {
-            let source = Source {
+            let source = SourceAttempt {
                 attempt: state.header.attempt_number(),
                 iteration: state.current_iteration(),
                 role: state.agent_role(),

@@ -19,7 +19,7 @@ use crate::run::inbox::MessageRouter;
 use crate::run::runtime;
 use crate::run::session::{Audience, QueuedRun, Session};
 use crate::run::{EndedRun, Run};
-use crate::store::control::POLL;
+use crate::store::control::POLL_INTERVAL;
 use crate::store::files;
 use crate::store::journal::Journal;
 
@@ -81,8 +81,8 @@ fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<
     let mut queued_runs = Vec::new();
     for attempt in unfinished {
         let header = &attempt.header;
-        let mut messages = state.guidance.clone();
-        messages.retain(|message| !attempt.guidance.contains(message));
+        let mut messages = state.user_messages.clone();
+        messages.retain(|message| !attempt.user_messages.contains(message));
         queued_runs.push(QueuedRun {
             budget: budget.clone(),
             turn_cutoff: Some(cutoff.clone()),
@@ -98,8 +98,8 @@ fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<
 /// reached its end, `resume` continues every attempt that did not succeed.
 fn has_work_to_do(attempt: &State, run: &State) -> bool {
     let Some(ending) = &attempt.ending else { return true };
-    let was_cut_short = run.attempts().is_some_and(|attempts| attempts.was_cut_short);
-    !ending.succeeded() && (ending.is_external() || !was_cut_short)
+    let ended_externally = run.attempts().is_some_and(|attempts| attempts.ended_externally);
+    !ending.succeeded() && (ending.is_external() || !ended_externally)
 }
 
 fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
@@ -166,11 +166,11 @@ async fn work_on(
 /// Forwards the attempts' updates to the parent run and the user's messages to the attempts, until all have ended.
 fn forward_updates(updates: &Receiver<AttemptUpdate>, routers: &[MessageRouter], run: &mut Run<'_>) {
     loop {
-        match updates.recv_timeout(POLL) {
+        match updates.recv_timeout(POLL_INTERVAL) {
             Ok(first) => {
                 for update in std::iter::once(first).chain(updates.try_iter().take(BACKLOG)) {
                     match update {
-                        AttemptUpdate::Event(source, event) => run.recorder.show_of_attempt(source, &event),
+                        AttemptUpdate::Event(source, event) => run.recorder.show_attempt_event(source, &event),
                         AttemptUpdate::Report(report) => run.emit(Event::Attempt(report)),
                     }
                 }

@@ -47,7 +47,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         run.warm_up(&setup)?;
     }
     let uncommitted = prepare(run).await?;
-    let prompt = |state: &State, briefed| prompt::next(state, briefed, &uncommitted);
+    let prompt = |state: &State, knows_task| prompt::next(state, knows_task, &uncommitted);
     loop {
         match plan::next(run.state()) {
             FixStep::Measure(check) => run.measure_check(&check, None).await?,
@@ -75,12 +75,12 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
 pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
     review::discard_leftover_edits(run)?;
-    let uncommitted = run.changes().note_uncommitted_work();
+    let uncommitted = run.changes().record_uncommitted_work();
     let check = run.header.settings.check.clone();
     if let FixStep::Measure(check) = plan::next(run.state()) {
         run.measure_check(&check, None).await?;
     }
-    run.ensure_tests_see_the_copy(check.as_ref()).await?;
+    run.ensure_tests_use_copy(check.as_ref()).await?;
     Ok(uncommitted)
 }
 
@@ -91,8 +91,8 @@ fn request(run: &Run<'_>) -> JudgeRequest {
         since: Since::Start,
         check: state.settings().check.clone(),
         bugs: vec![Bug {
-            report: format!("{}\n{}", state.header.bug(), state.guidance.join("\n")),
-            reproduction: reproduction_of(signal::repro(&run.as_written(state.last_message()))),
+            report: format!("{}\n{}", state.header.bug(), state.user_messages.join("\n")),
+            reproduction: reproduction_of(signal::repro(&run.unmasked(state.last_message()))),
         }],
         test_change: claim::test_change(state),
         rules: Rules::of(state.settings()),
@@ -116,12 +116,12 @@ pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<
         allowance: cap.map(|cap| cap.0),
         used: state.usage,
     };
-    let briefed = false;
+    let knows_task = false;
     let uncommitted =
         if config.settings().no_git { Vec::new() } else { project.checkout().uncommitted().unwrap_or_default() };
     Ok(vec![
         PreviewPart { title: "Command line".into(), text: Conversation::new(agent).command(&launch)?.to_string() },
         PreviewPart { title: "Rules".into(), text: prompt::rules(&state.header)? },
-        PreviewPart { title: "First message".into(), text: prompt::next(&state, briefed, &uncommitted)? },
+        PreviewPart { title: "First message".into(), text: prompt::next(&state, knows_task, &uncommitted)? },
     ])
 }

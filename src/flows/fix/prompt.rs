@@ -9,7 +9,7 @@ use crate::model::header::Header;
 use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
-use crate::model::{account, text};
+use crate::model::{agent_message, text};
 use crate::run::conditions::conditions;
 use crate::store::prompts::render;
 
@@ -31,18 +31,18 @@ fn how_to_reproduce(header: &Header) -> Result<String> {
     render(&header.prompts, "reproduction.md", json!({"require_proof": header.settings.require_proof}))
 }
 
-/// Renders the next prompt. An agent that is not `briefed` gets the task and a digest of earlier turns, before the
+/// Renders the next prompt. An agent that is not `knows_task` gets the task and a digest of earlier turns, before the
 /// feedback on the last turn.
 ///
 /// `uncommitted` has the paths of the user's uncommitted work.
-pub fn next(state: &State, briefed: bool, uncommitted: &[String]) -> Result<String> {
+pub fn next(state: &State, knows_task: bool, uncommitted: &[String]) -> Result<String> {
     let mut parts = Vec::new();
-    if !briefed {
+    if !knows_task {
         parts.push(task(state, uncommitted)?);
         parts.extend(bisect::for_prompt(state)?);
     }
     if let Some(last) = state.turns.last() {
-        parts.push(feedback(state, last, briefed)?);
+        parts.push(feedback(state, last, knows_task)?);
     }
     Ok(parts.join("\n\n"))
 }
@@ -62,7 +62,7 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
             "iteration": turn.iteration,
             "hypotheses": turn.hypotheses,
             "refusal": turn.refusal().map(ToString::to_string),
-            "message": text::excerpt(&account::prose(turn.message()), MAX_MESSAGE_BYTES),
+            "message": text::excerpt(&agent_message::prose(turn.message()), MAX_MESSAGE_BYTES),
         })
     });
     let values = json!({
@@ -74,7 +74,7 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
         "suites": state.header.suites(),
         "conditions": conditions(&state.header)?,
         "uncommitted": path_lines(uncommitted),
-        "guidance": state.guidance,
+        "guidance": state.user_messages,
         "attempts": earlier_turns.collect::<Value>(),
         "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
     });
@@ -90,7 +90,7 @@ fn path_lines(paths: &[String]) -> String {
     lines.join("\n")
 }
 
-fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
+fn feedback(state: &State, last: &Turn, knows_task: bool) -> Result<String> {
     let refusal = match &last.verdict {
         Some(Verdict::Refused { refusal, output, .. }) => Some(json!({
             "kind": serde_json::to_value(refusal)?["kind"],
@@ -103,7 +103,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
     };
     // An agent that knows the task has seen the check's earlier results.
     let latest_check =
-        if briefed { last.check.as_ref() } else { state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) };
+        if knows_task { last.check.as_ref() } else { state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) };
     let check = latest_check.map(|check| {
         json!({
             "passed": check.score.passed(),
@@ -123,7 +123,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         "ended": match last.end {
             TurnEnd::Replied { .. } => None,
             TurnEnd::TimedOut => Some("timed_out"),
-            TurnEnd::Crashed { .. } | TurnEnd::Cut => Some("cut"),
+            TurnEnd::Crashed { .. } | TurnEnd::Interrupted => Some("cut"),
         },
         "timeout": state.settings().timeout.to_string(),
         "require_proof": state.settings().require_proof,
@@ -133,7 +133,7 @@ fn feedback(state: &State, last: &Turn, briefed: bool) -> Result<String> {
         "snapshots": state.trees.is_some(),
         "files": text::list(&state.files.iter().map(|file| &file.path).collect::<Vec<_>>(), 30),
         "diffstat": diffstat(&state.files),
-        "messages": if briefed { &state.unheard[..] } else { &[] },
+        "messages": if knows_task { &state.pending_messages[..] } else { &[] },
     });
     render(&state.header.prompts, "feedback.md", values)
 }

@@ -28,8 +28,8 @@ impl StallSigns {
 
 pub fn detect(state: &State) -> Option<Stall> {
     // Stalls before the last `resume` are ignored.
-    let fresh_start = state.flow.fix()?.stalls.last().copied().filter(|turns| *turns > state.overruled);
-    let turns = signs_since(fresh_start.unwrap_or(state.overruled), state);
+    let fresh_start = state.flow.fix()?.stalls.last().copied().filter(|turns| *turns > state.ignore_stops_before);
+    let turns = signs_since(fresh_start.unwrap_or(state.ignore_stops_before), state);
     let latest = turns.last_chunk::<STALL_ITERATIONS>()?;
     if fresh_start.is_some()
         && turns.iter().all(StallSigns::shows_no_progress)
@@ -49,7 +49,7 @@ fn signs_since(skipped: usize, state: &State) -> Vec<StallSigns> {
     let mut last_check = state.flow.baseline().map(|baseline| baseline.trial.check_output());
     let mut signs = Vec::new();
     for (index, turn) in state.turns.iter().enumerate() {
-        if index >= skipped && turn.end != TurnEnd::Cut && turn.signal() != Some(Signal::Clarify) {
+        if index >= skipped && turn.end != TurnEnd::Interrupted && turn.signal() != Some(Signal::Clarify) {
             signs.push(StallSigns {
                 tree_seen_before: turn.tree().is_some_and(|tree| seen_trees.contains(&tree)),
                 same_failure: match (&last_check, &turn.check) {

@@ -12,7 +12,7 @@ use crate::model::event::Sink;
 use crate::model::header::Task;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::sweep::{FOLDER, Phase};
-use crate::model::{account, text};
+use crate::model::{agent_message, text};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::session::Session;
@@ -33,7 +33,7 @@ pub async fn study(session: &Session, config: &RunConfig, view: &mut dyn View) -
         Err(error) => Ending::from(error),
     };
     let state = run.finish(ending.clone()).await;
-    let notes = text::clean(&account::prose(state.last_message())).into_owned();
+    let notes = text::clean(&agent_message::prose(state.last_message())).into_owned();
     match ending {
         Ending::Clean if notes.is_empty() => bail!("the agent gave no answer"),
         Ending::Clean => Ok(text::excerpt(&notes, 16 << 10).into_owned()),
@@ -48,11 +48,11 @@ async fn ask(run: &mut Run<'_>) -> Result<()> {
     run.note("Do not edit the project until this finishes: any changes will be reverted.".into());
     let setup = TurnSetup::once(run.dir().into(), Access::ReadOnly);
     let taken = run.turn(1, &setup, |state, _| prompts::render(&state.header.prompts, "init.md", ())).await;
-    run.changes().revert_readers_changes("agent")?;
+    run.changes().revert_after_read_only_turn("agent")?;
     taken
 }
 
 pub fn write(project: &Project, phase: Phase, notes: &str) -> Result<()> {
     let prompt = sweep::built_in_role(&prompts::overrides(&project.dir)?, phase, notes)?;
-    files::write_ordinary(&path(project, phase), prompt + "\n")
+    files::write_user_file(&path(project, phase), prompt + "\n")
 }

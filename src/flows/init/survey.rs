@@ -71,9 +71,9 @@ mod tests {
     fn hidden_files_and_build_output_are_left_out_but_ignored_files_count() {
         let project = tempfile::Builder::new().prefix(".hidden").tempdir().unwrap();
         for path in ["a.c", "lib.d/b.c", "lib.d/b.h", "LICENSE", ".env.c", "target/c.o", "lib.d/node_modules/d.js"] {
-            files::write_ordinary(&project.path().join(path), "").unwrap();
+            files::write_user_file(&project.path().join(path), "").unwrap();
         }
-        files::write_ordinary(&project.path().join(".ignore"), "*.h\n").unwrap();
+        files::write_user_file(&project.path().join(".ignore"), "*.h\n").unwrap();
         assert_eq!(top_level_names(project.path()), ["LICENSE", "a.c", "lib.d"]);
         assert_eq!(most_common_extensions(project.path()), [".c (2)", ".h (1)"]);
     }

@@ -110,14 +110,14 @@ fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
         }
     };
     if let Some(check) = &run.header.settings.check {
-        if let Proof::Verified(contrast) = &evidence.proof {
-            add(check.clone(), contrast.after);
+        if let Proof::Verified(before_and_after) = &evidence.proof {
+            add(check.clone(), before_and_after.after);
         } else if let Some(output) = run.state().turns.last().and_then(|turn| turn.check.as_ref()) {
             add(check.clone(), output.score);
         }
     }
-    if let Proof::Reproduced(contrast) = &evidence.proof {
-        add(CommandLine::Shell(contrast.command.clone()), contrast.after);
+    if let Proof::Reproduced(before_and_after) = &evidence.proof {
+        add(CommandLine::Shell(before_and_after.command.clone()), before_and_after.after);
     }
     for suite in evidence.suites() {
         if let SuiteReport::Held { command, score, .. } = suite {
@@ -138,7 +138,7 @@ async fn find_untested_hunks(
     let commands: Vec<_> = tests.iter().map(|test| &test.command).collect();
     let hunks = change.edits.hunks(&commands, run.checkout().snapshots())?;
     // If the fix has only one hunk, the proof has already run the tests without it.
-    if hunks.len() == 1 && evidence.proof.contrast().is_some() {
+    if hunks.len() == 1 && evidence.proof.before_and_after().is_some() {
         return Ok(UntestedHunks::default());
     }
     let time_limit = HUNKS_TIME_LIMIT.min(run.header.settings.check_timeout.0);

@@ -25,7 +25,7 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<ObjectionStatus> {
     let objections: Vec<_> = run.state().reviews.objections().cloned().collect();
     for (index, objection) in objections.into_iter().enumerate() {
         // The fixer must not get past an objection by editing its script.
-        scratch::carry(&kept_files(run, index), &scratch::folder_in(run.dir()));
+        scratch::copy(&kept_files(run, index), &scratch::folder_in(run.dir()));
         let trial = run_objection(run, &CommandLine::Shell(objection.command.clone())).await?;
         if is_met(objection.score, &trial) {
             continue;

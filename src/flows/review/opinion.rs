@@ -13,8 +13,8 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::review::{Objection, Opinion, UntestedHunks};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
-use crate::model::turn::{Answer, Signal};
-use crate::model::{account, text};
+use crate::model::turn::{Signal, TurnReply};
+use crate::model::{agent_message, text};
 use crate::proof::objection::why_untried;
 use crate::run::{Run, TurnTaker};
 use crate::store::scratch;
@@ -30,7 +30,7 @@ enum ReviewerConclusion {
 
 /// Asks the reviewer for an opinion. Returns a refusal if it makes a confirmed objection.
 pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verdict>> {
-    let scratch_before = scratch::Listing::of(&scratch::folder_in(run.dir()));
+    let scratch_before = scratch::ScratchListing::of(&scratch::folder_in(run.dir()));
     let prompt = prompt::for_reviewer(run, hunks)?;
     let mut reviewer = reviewer::begin(run)?;
     let turn = reviewer::take_turn(run, &mut reviewer, &prompt).await;
@@ -38,8 +38,8 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
     let reverted_paths = reviewer::discard_edits(run)?;
 
     let conclusion = match answer(turn, run)? {
-        Answer::Nothing { reason } => ReviewerConclusion::Other(Opinion::Failed { reason }),
-        Answer::Reply(message) => {
+        TurnReply::NoReply { reason } => ReviewerConclusion::Other(Opinion::Failed { reason }),
+        TurnReply::Reply(message) => {
             keep_scratch_files(run, &scratch_before, &message);
             evaluate(run, &reviewer, &message, &reverted_paths).await?
         }
@@ -58,28 +58,28 @@ pub async fn ask(run: &mut Run<'_>, hunks: &UntestedHunks) -> Result<Option<Verd
 
 /// Saves the scratch files that an objection in `message` may need: those that the reviewer wrote, and older ones that
 /// the message names.
-fn keep_scratch_files(run: &Run<'_>, before: &scratch::Listing, message: &str) {
+fn keep_scratch_files(run: &Run<'_>, before: &scratch::ScratchListing, message: &str) {
     let kept = objections::kept_files(run, run.state().reviews.objections().count());
     let is_named = |file: &Path| file.file_name().is_some_and(|name| message.contains(&*name.to_string_lossy()));
-    before.keep_what_is_new_or(is_named, &scratch::folder_in(run.dir()), &kept);
+    before.save_new_or_wanted(is_named, &scratch::folder_in(run.dir()), &kept);
     // A `verify` run is never applied, so copy the files to the user's folder, where they can run the reviewer's
     // command.
     if run.dir() != run.header.dir && !run.header.task.makes_changes() {
-        scratch::carry(&kept, &scratch::folder_in(&run.header.dir));
+        scratch::copy(&kept, &scratch::folder_in(&run.header.dir));
     }
 }
 
 /// Returns the reviewer's answer. A failed turn counts as no answer, so that it does not cost the run a proved fix.
 /// Only an interrupt by the user ends the run.
-fn answer(turn: Result<()>, run: &Run<'_>) -> Result<Answer> {
+fn answer(turn: Result<()>, run: &Run<'_>) -> Result<TurnReply> {
     if let Err(error) = turn {
         return match error.downcast_ref() {
             Some(Halt(Ending::Interrupted)) => Err(error),
-            _ => Ok(Answer::Nothing { reason: format!("{error:#}") }),
+            _ => Ok(TurnReply::NoReply { reason: format!("{error:#}") }),
         };
     }
     let end = run.state().reviews.under_way.as_ref().and_then(|review| review.reply.as_ref());
-    Ok(Answer::at(end, run.header.settings.timeout))
+    Ok(TurnReply::from_end(end, run.header.settings.timeout))
 }
 
 /// Reads the reviewer's message, and tests its objection if it has one. `reverted_paths` lists the files that the
@@ -98,7 +98,7 @@ async fn evaluate(
             return Ok(ReviewerConclusion::Other(Opinion::Failed { reason }));
         }
     }
-    let text = text::excerpt(&account::prose(message), MAX_OBJECTION_BYTES).into_owned();
+    let text = text::excerpt(&agent_message::prose(message), MAX_OBJECTION_BYTES).into_owned();
     let Repro::Command(line) = signal::repro(&reviewer.unmasked(message)) else {
         return Ok(ReviewerConclusion::Other(Opinion::Unfounded {
             text,

@@ -19,7 +19,7 @@ pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
     let diff = run.recorder.secrets.mask(&diff);
     let values = json!({
         "bug": header.bug(),
-        "guidance": state.guidance,
+        "guidance": state.user_messages,
         "check": header.settings.check.as_ref().map(ToString::to_string),
         "suites": header.suites(),
         "conditions": conditions(header)?,

@@ -7,8 +7,8 @@ use std::path::Path;
 use super::blocks::ReplyBlock;
 use super::edits::EditedFiles;
 use super::languages;
-use super::likeness::similarity;
 use super::program::ScriptProgram;
+use super::similarity::similarity;
 
 /// If a file is only mentioned in a sentence, a block must be at least this similar to the file to replace it.
 const MIN_SIMILARITY_IF_MENTIONED: f32 = 0.6;

@@ -1,6 +1,6 @@
 //! Finds the code blocks in a reply, whose fences may be nested, indented or left open.
 
-use crate::lab::edits::toggles_string;
+use crate::lab::edits::toggles_triple_quote;
 use crate::model::text::{CodeBlock, code_blocks};
 
 const FENCE: &str = "```";
@@ -103,7 +103,7 @@ fn ends_too_early(block: &CodeBlock, lines: &[&str]) -> bool {
 }
 
 fn ends_inside_string(lines: &[&str]) -> bool {
-    lines.iter().filter(|line| toggles_string(line)).count() % 2 == 1
+    lines.iter().filter(|line| toggles_triple_quote(line)).count() % 2 == 1
 }
 
 #[cfg(test)]

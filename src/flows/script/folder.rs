@@ -86,7 +86,7 @@ mod tests {
         let wanted_files = [".gitignore", "data/rows.csv"];
         let other_files = [".env.local", ".git/HEAD", "__pycache__/a", "build/CACHEDIR.TAG", "node_modules/a/b.js"];
         for file in wanted_files.into_iter().chain(other_files) {
-            files::write_ordinary(&folder.join(file), "*\n").unwrap();
+            files::write_user_file(&folder.join(file), "*\n").unwrap();
         }
         let mut entries = entries_to_copy(&folder).unwrap();
         entries.sort();

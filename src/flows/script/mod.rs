@@ -7,21 +7,20 @@ mod command_line;
 mod edits;
 mod folder;
 mod languages;
-mod likeness;
 mod program;
 mod reply;
 mod runner;
 mod silencing;
+mod similarity;
 mod source;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 
-pub use program::ScriptProgram as Program;
-pub use runner::Runner;
+pub use program::ScriptProgram;
+pub use runner::ScriptRunner;
 
 use self::edits::EditedFiles;
-use self::program::ScriptProgram;
 use self::runner::Execution;
 use self::silencing::{FailingCode, added_handler, silences};
 use crate::agent::Access;
@@ -53,7 +52,7 @@ pub async fn script(
     session: &Session,
     config: &RunConfig,
     program: &ScriptProgram,
-    runner: &Runner,
+    runner: &ScriptRunner,
     write: bool,
     view: &mut dyn View,
 ) -> Result<State> {
@@ -69,7 +68,7 @@ pub async fn script(
     Ok(run.finish(ending).await)
 }
 
-async fn repair(run: &mut Run<'_>, program: &ScriptProgram, runner: &Runner, write: bool) -> Result<Ending> {
+async fn repair(run: &mut Run<'_>, program: &ScriptProgram, runner: &ScriptRunner, write: bool) -> Result<Ending> {
     run.begin()?;
     let first = execute(run, program, runner, &EditedFiles::new()).await?;
     if first.works {
@@ -87,7 +86,7 @@ async fn repair(run: &mut Run<'_>, program: &ScriptProgram, runner: &Runner, wri
         if let Some(ending) = crash_streak(run.state()) {
             return Ok(ending);
         }
-        let edits = match reply::edits(&run.as_written(run.state().last_message()), program, &current.edits) {
+        let edits = match reply::edits(&run.unmasked(run.state().last_message()), program, &current.edits) {
             Ok(edits) => edits,
             Err(reason) => {
                 refuse(run, reason);
@@ -134,7 +133,7 @@ async fn repair(run: &mut Run<'_>, program: &ScriptProgram, runner: &Runner, wri
 async fn execute(
     run: &mut Run<'_>,
     program: &ScriptProgram,
-    runner: &Runner,
+    runner: &ScriptRunner,
     edits: &EditedFiles,
 ) -> Result<Execution> {
     let command = runner.line.to_string();
@@ -165,7 +164,7 @@ fn how_it_silences(program: &ScriptProgram, edits: &EditedFiles, output: &CheckO
 fn warn_about_added_handlers(
     run: &mut Run<'_>,
     program: &ScriptProgram,
-    runner: &Runner,
+    runner: &ScriptRunner,
     edits: &EditedFiles,
     failing: &FailingCode,
 ) {
@@ -181,7 +180,7 @@ fn warn_about_added_handlers(
     }
 }
 
-fn evidence(runner: &Runner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
+fn evidence(runner: &ScriptRunner, before: &CheckOutput, after: &CheckOutput) -> Evidence {
     let before_and_after = BeforeAndAfter {
         command: runner.line.to_string(),
         before: before.score,
@@ -196,7 +195,7 @@ fn refuse(run: &mut Run<'_>, reason: String) {
     run.emit(Event::Judged(Verdict::refused(Refusal::BadRepair { reason })));
 }
 
-fn prompt(state: &State, program: &ScriptProgram, runner: &Runner, current: &FailedVersion) -> Result<String> {
+fn prompt(state: &State, program: &ScriptProgram, runner: &ScriptRunner, current: &FailedVersion) -> Result<String> {
     let prompt_files = program.for_prompt(&current.edits, &format!("{} {}", runner.line, current.output.output));
     let refusals =
         state.turns.iter().filter_map(|turn| Some(format!("Attempt {}: {}", turn.iteration, turn.refusal()?)));
@@ -211,7 +210,7 @@ fn prompt(state: &State, program: &ScriptProgram, runner: &Runner, current: &Fai
         "output": text::failure_first(&current.output.output, MAX_OUTPUT_BYTES),
         "expect": runner.expect,
         "refusals": refusals.collect::<Vec<_>>(),
-        "messages": state.guidance,
+        "messages": state.user_messages,
         "instructions": state.header.instructions,
     });
     prompts::render(&state.header.prompts, "script.md", values)
@@ -245,7 +244,7 @@ fn write_fix(run: &mut Run<'_>, program: &ScriptProgram, edits: &EditedFiles) ->
     }
     let checkout = project.checkout_for(&run.header);
     let trees = checkout.trees_for_new_contents(&repaired)?;
-    let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::Overwrite { spared: &[] })?;
+    let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::Overwrite { preserved: &[] })?;
     let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
     run.recorder.write_files(&checkout, plan, Event::Snapshot { trees, files })?;
     Ok(())

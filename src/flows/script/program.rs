@@ -249,7 +249,7 @@ impl ScriptProgram {
     pub fn write(&self, edits: &EditedFiles, copies: &Path) -> Result<()> {
         for name in edits.keys() {
             if let Some(source) = self.sources.get(name) {
-                files::write_ordinary(&copies.join(name), &source.bytes)?;
+                files::write_user_file(&copies.join(name), &source.bytes)?;
             }
         }
         let folder =

@@ -6,9 +6,9 @@ use std::path::{Component, Path};
 use super::block_name;
 use super::blocks::{ReplyBlock, blocks, has_outer_fence};
 use super::edits::EditedFiles;
-use super::likeness::similarity;
 use super::program::ScriptProgram;
 use super::silencing::is_same_code;
+use super::similarity::similarity;
 use crate::model::text;
 
 /// Text that is less similar to a file than this counts as its code only if the reply clearly presents it as code.

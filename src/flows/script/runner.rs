@@ -13,7 +13,7 @@ use crate::model::secrets::{looks_secret, password_in_url};
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{CheckOutput, Score};
 use crate::model::units::Span;
-use crate::process::{Capture, Command, Limits, Sandbox, Stop};
+use crate::process::{Capture, Command, ResourceLimits, Sandbox, Stop};
 use crate::store::files;
 
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
@@ -31,7 +31,7 @@ pub struct Execution {
     pub works: bool,
 }
 
-pub struct Runner {
+pub struct ScriptRunner {
     pub line: CommandLine,
     pub expect: Option<String>,
     timeout: Span,
@@ -40,7 +40,7 @@ pub struct Runner {
     scratch: tempfile::TempDir,
 }
 
-impl Runner {
+impl ScriptRunner {
     pub fn new(
         program: &ScriptProgram,
         run: Option<&str>,
@@ -86,7 +86,7 @@ impl Runner {
     pub async fn run(&self, program: &ScriptProgram, edits: &EditedFiles, stop: &Stop) -> Result<Execution> {
         let copy = self.fresh_copy(program, edits)?;
         let Span(timeout) = self.timeout;
-        let capture = Capture { most_output: MAX_OUTPUT_BYTES, ..Capture::within(timeout, stop) };
+        let capture = Capture { max_output_bytes: MAX_OUTPUT_BYTES, ..Capture::within(timeout, stop) };
         let mut expected = StreamSearch::new(self.expect.as_deref().unwrap_or_default());
         let captured = capture.watch(self.confined_command(&copy), |bytes| expected.feed(bytes)).await?;
 
@@ -102,7 +102,7 @@ impl Runner {
         let cpu_seconds = timeout.as_secs() * 4 + 1;
         let command = Command::from_line(&self.line)
             .dir(copy)
-            .limits(Limits { memory_bytes: MAX_MEMORY_BYTES, cpu_seconds, file_bytes: MAX_FILE_BYTES })
+            .limits(ResourceLimits { memory_bytes: MAX_MEMORY_BYTES, cpu_seconds, file_bytes: MAX_FILE_BYTES })
             .env("TMPDIR", &temporary)
             .without_env(|name, value| looks_secret(name) || password_in_url(value).is_some());
         match &self.sandbox {

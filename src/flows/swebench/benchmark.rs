@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::results::Results;
+use super::results::ResultsFolder;
 use crate::model::settings::Settings;
 use crate::process::Stop;
 use crate::run::budget::Budget;
@@ -21,7 +21,7 @@ pub struct Benchmark {
     pub keep_repos: bool,
     /// How many tasks run in parallel.
     pub jobs: u32,
-    pub results: Results,
+    pub results: ResultsFolder,
     pub stop: Stop,
     pub budget: Budget,
 }

@@ -142,7 +142,7 @@ impl<'a> Grader<'a> {
 
     fn grade_results(&self, results: &Results) -> Grade {
         let Instance { fail_to_pass, pass_to_pass, fail_only, .. } = self.task;
-        grading::grade(results, &grading::Lists { fail_to_pass, pass_to_pass, fail_only: *fail_only })
+        grading::grade(results, &grading::TaskTestLists { fail_to_pass, pass_to_pass, fail_only: *fail_only })
     }
 }
 

@@ -97,10 +97,10 @@ fn merge_file(name: &str, sources: &[ShardFiles], out: &Path) -> Result<MergedFi
     }
     let replaced: Vec<_> = earlier.keys().filter(|&id| rows[id] != earlier[id]).cloned().collect();
     if !replaced.is_empty() {
-        files::write_whole(&out.join(format!("{name}.bak")), fs::read(&path)?)?;
+        files::write_atomically(&out.join(format!("{name}.bak")), fs::read(&path)?)?;
     }
     let lines: String = rows.values().map(|row| format!("{row}\n")).collect();
-    files::write_whole(&path, lines)?;
+    files::write_atomically(&path, lines)?;
     Ok(MergedFile { ids: rows.into_keys().collect(), replaced })
 }
 

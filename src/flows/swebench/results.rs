@@ -49,13 +49,13 @@ pub struct FinishedTasks {
     pub scores: HashMap<String, TaskScore>,
 }
 
-pub struct Results {
+pub struct ResultsFolder {
     dir: PathBuf,
     /// The id that distinguishes this benchmark's report from others in the folder.
     pub id: String,
 }
 
-impl Results {
+impl ResultsFolder {
     pub fn open(dir: &Path, planned: &[String]) -> Result<Self> {
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         let results = Self::reserve_report(files::real_path(dir)?)?;
@@ -133,11 +133,11 @@ impl Results {
 
     pub fn save_log(&self, instance: &str, name: &str, output: &str) -> Result<()> {
         files::create_private_dir(&self.log_dir(instance))?;
-        files::write_whole(&self.log_dir(instance).join(name), crate::process::secrets().mask(output).as_bytes())
+        files::write_atomically(&self.log_dir(instance).join(name), crate::process::secrets().mask(output).as_bytes())
     }
 
     pub fn write_report(&self, scores: &[TaskScore]) -> Result<()> {
-        files::write_whole(&self.report_path(), serde_json::to_string_pretty(scores)? + "\n")
+        files::write_atomically(&self.report_path(), serde_json::to_string_pretty(scores)? + "\n")
     }
 
     fn latest_prediction(&self, name: &str, instance: &str) -> Result<Prediction> {
@@ -156,7 +156,7 @@ impl Results {
         let lock = File::create(self.dir.join(".lock"))?;
         // Some network file systems do not support locks. There, writing whole lines in one call is the best option.
         let _ = lock.lock();
-        files::open_for_lines(path, &mut File::options())?.write_all(lines.as_bytes())
+        files::open_to_append_lines(path, &mut File::options())?.write_all(lines.as_bytes())
     }
 }
 

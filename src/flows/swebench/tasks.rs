@@ -16,7 +16,7 @@ use crate::model::text;
 
 /// Which tasks to select from a file. The default selects all of them.
 #[derive(Default)]
-pub struct Selection {
+pub struct TaskSelection {
     /// The ids of the tasks to select. If empty, tasks are not filtered by id.
     pub instances: Vec<String>,
     pub start_from: usize,
@@ -40,13 +40,13 @@ struct SpooledTask {
 #[derive(Default)]
 struct SeenTasks {
     ids: HashSet<String>,
-    /// How many tasks pass the `Selection::instances` filter.
+    /// How many tasks pass the `TaskSelection::instances` filter.
     matched: usize,
 }
 
 impl Tasks {
     /// Reads one JSON object, an array of them, or JSONL. Every row is checked, selected or not.
-    pub fn read(path: &Path, selection: &Selection) -> Result<Self> {
+    pub fn read(path: &Path, selection: &TaskSelection) -> Result<Self> {
         let spool = tempfile::tempfile().context("cannot create a temporary file")?;
         let mut tasks = Self { spool, waiting: VecDeque::new() };
         let mut rows = Rows::open(path)?;
@@ -94,7 +94,7 @@ impl Tasks {
         Ok(Some(serde_json::from_reader(json)?))
     }
 
-    fn add_selected(&mut self, rows: &mut Rows, selection: &Selection) -> Result<SeenTasks> {
+    fn add_selected(&mut self, rows: &mut Rows, selection: &TaskSelection) -> Result<SeenTasks> {
         let mut seen = SeenTasks::default();
         while let Some(row) = rows.next_row()? {
             let task = Instance::from_row(&row)?;

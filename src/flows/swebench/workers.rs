@@ -4,9 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::attempt::{self, TaskRunResult};
 use super::benchmark::Benchmark;
 use super::instance::Instance;
+use super::task_run::{self, TaskRunResult};
 use super::tasks::Tasks;
 use crate::model::bench::TaskScore;
 use crate::model::outcome::{Ending, Halt};
@@ -40,11 +40,11 @@ async fn work(bench: &Benchmark, progress: &Mutex<BenchmarkProgress>, board: &Bo
         let Some(task) = lock(progress).tasks.take()? else { return Ok(()) };
         let earlier = lock(progress).take_score(&task);
         if let Some(ending) = reason_to_halt(bench, progress) {
-            let score = earlier.unwrap_or_else(|| attempt::blank_score(&task, &ending));
+            let score = earlier.unwrap_or_else(|| task_run::blank_score(&task, &ending));
             lock(progress).scores.push(score);
             continue;
         }
-        let TaskRunResult { score, patches, aborted_by } = attempt::run_task(bench, &task, earlier, board).await;
+        let TaskRunResult { score, patches, aborted_by } = task_run::run_task(bench, &task, earlier, board).await;
         bench.results.record(&score, patches)?;
         board.done(&score);
 

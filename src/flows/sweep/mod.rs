@@ -24,7 +24,7 @@ use crate::model::header::{SweepTask, Task};
 use crate::model::outcome::{Ending, Halt};
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
-use crate::model::turn::{Answer, Turn};
+use crate::model::turn::{Turn, TurnReply};
 use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
 use crate::run::{JudgeRequest, JudgeResult, Run, Since, SinceMark, TurnSetup, reproduction_of};
 use crate::snapshots::Change;
@@ -35,8 +35,8 @@ const WITHOUT_SNAPSHOTS: &str = "fixes cannot be committed, undone or rolled bac
 pub async fn sweep(run: &mut Run<'_>) -> Result<Ending> {
     run.begin()?;
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
-    run.changes().note_uncommitted_work();
-    run.ensure_tests_see_the_copy(None).await?;
+    run.changes().record_uncommitted_work();
+    run.ensure_tests_use_copy(None).await?;
     loop {
         let sweep = run.state().flow.sweep().context("this run is not a sweep")?;
         match plan::next(run.state(), sweep) {
@@ -56,18 +56,18 @@ async fn run_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Ve
         diff: None,
     };
     match take_turn(run, round, phase).await? {
-        Answer::Reply(message) if phase == Phase::Fix => {
+        TurnReply::Reply(message) if phase == Phase::Fix => {
             let reply = read_reply(&message, run);
             accept_or_roll_back_fix(run, &reply, &mut report, &mut findings).await?;
         }
-        Answer::Reply(message) => {
+        TurnReply::Reply(message) => {
             let reply = read_reply(&message, run);
             report.status = if reply.clear { PhaseStatus::Clear } else { PhaseStatus::Issues };
             report.reported = reply.findings.iter().map(ToString::to_string).collect();
             findings::merge_reported(&mut findings, reply.findings, phase);
             report.summary = reply.summary;
         }
-        Answer::Nothing { reason } => {
+        TurnReply::NoReply { reason } => {
             if phase == Phase::Fix {
                 roll_back(run)?;
             }
@@ -79,24 +79,24 @@ async fn run_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Ve
 }
 
 fn read_reply(message: &str, run: &Run<'_>) -> PhaseReply {
-    PhaseReply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.as_written(line))
+    PhaseReply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.unmasked(line))
 }
 
 /// Runs a phase's turn. The fixer's changes are kept. Other phases' changes are reverted, except for the runner's tests
 /// under `--keep-tests`.
-async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<Answer> {
+async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<TurnReply> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
     let setup = TurnSetup { phase: Some(phase), ..TurnSetup::once(run.dir().into(), access) };
     run.changes().mark()?;
     let turn_result = run.turn(round, &setup, |state, _| prompt::for_phase(state, phase)).await;
     // Revert before checking the result, so that this also happens when the turn ends the run.
     match phase {
-        Phase::Scan | Phase::Break => run.changes().revert_readers_changes(&phase.to_string())?,
+        Phase::Scan | Phase::Break => run.changes().revert_after_read_only_turn(&phase.to_string())?,
         Phase::Run => revert_runner_changes(run)?,
         Phase::Fix => {}
     }
     turn_result?;
-    Ok(Answer::at(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout))
+    Ok(TurnReply::from_end(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout))
 }
 
 /// Reverts the runner's changes. With `--keep-tests`, keeps new files and changes to tests.
@@ -106,14 +106,14 @@ fn revert_runner_changes(run: &mut Run<'_>) -> Result<()> {
     let is_test = |change: &Change| change.from.is_none() || tests.covers(&change.path.text());
     let reverted = run.changes().revert_to_mark(|change| !(keep_tests && is_test(change)))?;
     if let Some(reverted) = reverted {
-        run.note(format!("Reverted the runner's changes to {}.{}", reverted.files(), reverted.where_copies_are));
+        run.note(format!("Reverted the runner's changes to {}.{}", reverted.files(), reverted.backup_note));
     }
     Ok(())
 }
 
 fn roll_back(run: &mut Run<'_>) -> Result<()> {
     if let Some(reverted) = run.changes().revert_to_mark(|_| true)? {
-        run.note(format!("Rolled back {}.{}", reverted.files(), reverted.where_copies_are));
+        run.note(format!("Rolled back {}.{}", reverted.files(), reverted.backup_note));
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ pub enum SweepStep {
 
 pub fn next(state: &State, sweep: &Sweep) -> SweepStep {
     let Some(last) = sweep.phases.last() else { return SweepStep::Phase { round: 1, phase: Phase::Scan } };
-    let user_has_resumed = state.turns.len() <= state.overruled;
+    let user_has_resumed = state.turns.len() <= state.ignore_stops_before;
     if !user_has_resumed
         && let Some(finding) = sweep.open().find(|finding| finding.returns >= MAX_RETURNS && !finding.attempted)
     {

@@ -78,7 +78,7 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
         "suite": header.suites().first(),
         "suites": header.suites(),
         "conditions": conditions(header)?,
-        "messages": state.guidance,
+        "messages": state.user_messages,
         "instructions": header.instructions,
     });
     prompts::render(&header.prompts, "sweep.md", values)

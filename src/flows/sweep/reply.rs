@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::agent::signal::{Repro, repro, repro_at};
-use crate::model::account::{self, labelled};
+use crate::model::agent_message::{self, labelled};
 use crate::model::sweep::{Finding, FindingState};
 use crate::model::text::{self, LineKind, code_blocks, own_lines};
 
@@ -73,16 +73,16 @@ impl PhaseReply {
             dismissed: own_lines(message).filter_map(|line| labelled_finding(line, "DISMISSED", dir)).collect(),
             partial: admits_unfinished_work(message),
             reproduction: repro(message),
-            test_change: account::test_change(message),
+            test_change: agent_message::test_change(message),
         }
     }
 
     /// Restores the secrets in the reproduction commands. They are masked in the message, but a command must run
     /// exactly as the agent wrote it.
-    pub fn with_exact_commands(mut self, as_written: impl Fn(&str) -> String) -> Self {
+    pub fn with_exact_commands(mut self, unmasked: impl Fn(&str) -> String) -> Self {
         for reproduction in self.fixed.iter_mut().map(|fixed| &mut fixed.reproduction).chain([&mut self.reproduction]) {
             if let Repro::Command(line) = reproduction {
-                *line = as_written(line);
+                *line = unmasked(line);
             }
         }
         self

@@ -53,7 +53,7 @@ fn python_examples(lines: &[&str]) -> Vec<bool> {
     let mut in_session = false;
     for line in lines {
         let line = line.trim();
-        if line.is_empty() || toggles_string(line) {
+        if line.is_empty() || toggles_triple_quote(line) {
             in_session = false;
         } else if line.starts_with(">>> ") {
             in_session = true;
@@ -86,7 +86,7 @@ fn doc_comment(line: &str) -> Option<&str> {
 }
 
 /// Whether this line opens or closes one of Python's triple-quoted strings.
-pub fn toggles_string(line: &str) -> bool {
+pub fn toggles_triple_quote(line: &str) -> bool {
     (line.matches("\"\"\"").count() + line.matches("'''").count()) % 2 == 1
 }
 

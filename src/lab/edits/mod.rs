@@ -1,14 +1,14 @@
 //! Splits a change into the fix and its tests, and works out the trees that have only one of them.
 
+mod classification;
 mod doctests;
 mod hunks;
 mod inline_tests;
 mod mentions;
 pub mod protected;
-mod reach;
 mod recipes;
+mod side_effects;
 mod skips;
-mod sorting;
 mod vocabulary;
 
 use std::fs;
@@ -16,17 +16,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::doctests::toggles_string;
+pub use self::doctests::toggles_triple_quote;
 pub use self::hunks::FixHunk;
 pub use self::mentions::runs_script;
 
+use self::classification::ClassifiedChange;
 use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
-use self::sorting::ClassifiedChange;
 use super::paths::file_name;
 use crate::checkout::Checkout;
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand};
-use crate::model::experiment::Tree;
+use crate::model::experiment::VersionKind;
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::snapshots::{Change, Snapshots};
@@ -56,8 +56,8 @@ pub struct Edits {
 }
 
 impl Edits {
-    pub fn sort(changes: &[Change], protected: Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
-        let classified = sorting::sort(changes, &protected, checkout.snapshots())?;
+    pub fn classify(changes: &[Change], protected: Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
+        let classified = classification::classify(changes, &protected, checkout.snapshots())?;
         Ok(Self { classified, protected, root: checkout.root().into(), dir: dir.into() })
     }
 
@@ -84,13 +84,13 @@ impl Edits {
     }
 
     /// The changes that lead from the tree with the fix to `tree`, on which `command` is to run.
-    pub fn way_to(&self, tree: Tree, command: &CommandLine) -> Vec<Change> {
+    pub fn changes_to(&self, tree: VersionKind, command: &CommandLine) -> Vec<Change> {
         match tree {
-            Tree::WithFix => Vec::new(),
-            Tree::Start => self.classified.to_start.clone(),
-            Tree::WithoutFix => self.changes_to_without_fix(command),
-            Tree::OriginalTests => self.classified.to_original_tests.clone(),
-            Tree::OriginalRecipes => self.changes_to_original_recipes(command),
+            VersionKind::WithFix => Vec::new(),
+            VersionKind::Start => self.classified.to_start.clone(),
+            VersionKind::WithoutFix => self.changes_to_without_fix(command),
+            VersionKind::OriginalTests => self.classified.to_original_tests.clone(),
+            VersionKind::OriginalRecipes => self.changes_to_original_recipes(command),
         }
     }
 
@@ -106,7 +106,7 @@ impl Edits {
     }
 
     /// Whether `command` names a test or a script that exists only with the change.
-    pub fn adds_what_is_run_by(&self, command: &CommandLine) -> bool {
+    pub fn adds_test_run_by(&self, command: &CommandLine) -> bool {
         for change in self.classified.to_start.iter().filter(|change| change.to.is_none()) {
             let path = change.path.text();
             let is_test = self.classified.to_original_tests.iter().any(|test| test.path == change.path);

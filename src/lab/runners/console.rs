@@ -7,7 +7,7 @@ use super::format::{OutputParser, ParsedOutput};
 use super::table::runners;
 use crate::model::results::Results;
 use crate::model::text;
-use crate::process::{Line, Splitter};
+use crate::process::{OutputLine, Splitter};
 
 /// No runner prints a longer line for a result.
 const MAX_LINE_BYTES: usize = 4096;
@@ -82,8 +82,8 @@ impl PackageOutput {
     }
 }
 
-fn read_line(streams: &mut BTreeMap<String, PackageOutput>, line: &Line) {
-    let Line::Whole(bytes) = line else { return };
+fn read_line(streams: &mut BTreeMap<String, PackageOutput>, line: &OutputLine) {
+    let OutputLine::Whole(bytes) = line else { return };
     // The shortest line that means anything is "ok".
     if bytes.len() < 2 {
         return;

@@ -58,7 +58,7 @@ impl OutputParser for Dotnet {
             "Total" if rest.starts_with("tests: ") => return self.add_counts(""),
             // The test host has crashed.
             "Test" if rest == "Run Aborted." => {
-                found.results.cut_short = true;
+                found.results.never_finished = true;
                 return;
             }
             _ => return,

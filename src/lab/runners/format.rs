@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::mem;
 
-use crate::model::results::{Fate, MOST_TESTS, Results, Status, Tally};
+use crate::model::results::{LossKind, MAX_TESTS, Results, Status, Tally};
 
 /// A line-by-line parser for one runner's output.
 pub trait OutputParser {
@@ -38,14 +38,14 @@ impl ParsedOutput {
 
     /// Records a failure unless it has been recorded since the last summary. Some runners name a failure repeatedly.
     pub fn record_failure_once(&mut self, id: &str) {
-        if self.failed_since_summary.len() < MOST_TESTS && self.failed_since_summary.insert(id.into()) {
+        if self.failed_since_summary.len() < MAX_TESTS && self.failed_since_summary.insert(id.into()) {
             self.record(id, Status::Failed);
         }
     }
 
     pub fn file_did_not_load(&mut self, file: &str) {
-        if self.results.unloaded.len() < MOST_TESTS {
-            self.results.unloaded.insert(file.into(), Fate::Fails);
+        if self.results.unloaded.len() < MAX_TESTS {
+            self.results.unloaded.insert(file.into(), LossKind::Fails);
         }
     }
 

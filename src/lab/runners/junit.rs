@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 
 use super::script_paths::is_script_path;
-use crate::model::results::{Fate, MOST_TESTS, Results, Status};
+use crate::model::results::{LossKind, MAX_TESTS, Results, Status};
 
 /// Adds the report's tests to `results`. Returns whether it was a report.
 ///
@@ -45,7 +45,7 @@ fn read_with(shared_ids: SharedIds, xml: &mut dyn BufRead, results: &mut Results
             Ok(Event::Eof) => break,
             Ok(_) => {}
             Err(_) => {
-                report.results.cut_short |= report.has_suite;
+                report.results.never_finished |= report.has_suite;
                 break;
             }
         }
@@ -76,15 +76,15 @@ impl JunitReport<'_> {
         match name {
             "testsuite" | "testsuites" => self.has_suite = true,
             "testcase" => self.open_case = Some(case_of(tag)),
-            "error" if is_about_collection(tag) => self.file_did_not_load(Fate::Fails),
-            "skipped" if is_about_collection(tag) => self.file_did_not_load(Fate::Skipped),
+            "error" if is_about_collection(tag) => self.file_did_not_load(LossKind::Fails),
+            "skipped" if is_about_collection(tag) => self.file_did_not_load(LossKind::Skipped),
             "failure" | "error" => self.fail_case(),
             "skipped" => self.skip_case(tag),
             _ => {}
         }
     }
 
-    fn file_did_not_load(&mut self, fate: Fate) {
+    fn file_did_not_load(&mut self, fate: LossKind) {
         if let Some(file) = self.open_case.take() {
             self.results.unloaded.insert(file.id, fate);
         }
@@ -109,12 +109,12 @@ impl JunitReport<'_> {
         let Some(case) = self.open_case.take() else { return };
         if case.id.is_empty() {
             // pytest leaves a nameless case when it is stopped in the middle of one.
-            self.results.cut_short = true;
+            self.results.never_finished = true;
         } else if case.is_a_file {
             self.results
                 .unloaded
-                .insert(case.id, if case.status == Status::Failed { Fate::Fails } else { Fate::Skipped });
-        } else if self.shared_ids == SharedIds::AreSeveralTests || self.in_suite.len() >= MOST_TESTS {
+                .insert(case.id, if case.status == Status::Failed { LossKind::Fails } else { LossKind::Skipped });
+        } else if self.shared_ids == SharedIds::AreSeveralTests || self.in_suite.len() >= MAX_TESTS {
             self.results.record(&case.id, case.status);
         } else if self.in_suite.get(&case.id) != Some(&Status::Failed) {
             self.in_suite.insert(case.id, case.status);

@@ -66,7 +66,7 @@ fn every_runner_gives_its_counts_and_names_its_failure() {
         let results = read(name).unwrap_or_else(|| panic!("{name} was not recognised"));
         assert_eq!(results.total(), Tally { passed: 1, failed: 1, skipped }, "{name}");
         assert_eq!(results.failing(), [failing], "{name}");
-        assert!(!results.cut_short, "{name}");
+        assert!(!results.never_finished, "{name}");
         assert_eq!(results.unloaded.contains_key("b.test.js"), name.contains("unloaded"), "{name}");
     }
 }

@@ -144,9 +144,9 @@ mod tests {
     const REVIEW_DUE: DoubtRules = DoubtRules { review_is_due: true, ..DEFAULTS };
 
     fn proved(suites: &[SuiteReport]) -> Evidence {
-        let contrast =
+        let before_and_after =
             BeforeAndAfter { command: "check".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
-        Evidence::new(Proof::Verified(contrast), suites.into())
+        Evidence::new(Proof::Verified(before_and_after), suites.into())
     }
 
     fn unproved(suites: &[SuiteReport]) -> Evidence {

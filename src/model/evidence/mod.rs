@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::doubts::{Doubt, DoubtKind, DoubtRules};
 
-use super::results::{Fate, Loss};
+use super::results::{Loss, LossKind};
 use super::review::{Objection, ReviewReport, ReviewResult};
 use super::text;
 use super::trial::{Role, Score};
@@ -29,9 +29,9 @@ pub enum Proof {
 
 impl Proof {
     /// The results without and with the fix. `None` if nothing was proved.
-    pub fn contrast(&self) -> Option<&BeforeAndAfter> {
+    pub fn before_and_after(&self) -> Option<&BeforeAndAfter> {
         match self {
-            Self::Verified(contrast) | Self::Reproduced(contrast) => Some(contrast),
+            Self::Verified(before_and_after) | Self::Reproduced(before_and_after) => Some(before_and_after),
             Self::Unverified { .. } => None,
         }
     }
@@ -275,7 +275,7 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn tests_fail(role: Role, tests: impl IntoIterator<Item = String>) -> Self {
-        Self::TestsLost { role, losses: tests.into_iter().map(|test| Loss { test, kind: Fate::Fails }).collect() }
+        Self::TestsLost { role, losses: tests.into_iter().map(|test| Loss { test, kind: LossKind::Fails }).collect() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{Fate, Loss, Results, Status, Tally, group_of};
+use super::{Loss, LossKind, Results, Status, Tally, group_of};
 
 pub(super) const UNNAMED: &str = "tests that the runner does not name";
 
@@ -15,7 +15,7 @@ impl Results {
         if self.unnamed.passed > 0 {
             for (id, tally) in comparison.new_groups() {
                 if tally.failed > 0 {
-                    losses.push(Loss { test: id.clone(), kind: Fate::Fails });
+                    losses.push(Loss { test: id.clone(), kind: LossKind::Fails });
                 }
             }
         }
@@ -24,7 +24,7 @@ impl Results {
         let lost_groups: HashSet<_> = losses.iter().map(|loss| loss.test.clone()).collect();
         for case in self.cases_failing_in(after) {
             if case.has_lost_a_pass() && !lost_groups.contains(&group_of(case.id)) {
-                losses.push(Loss { test: case.id.into(), kind: Fate::Fails });
+                losses.push(Loss { test: case.id.into(), kind: LossKind::Fails });
             }
         }
         losses
@@ -64,7 +64,7 @@ impl Results {
         let mut losses = Comparison { before: self, after, must_pass: MustPass::WhatRan }.losses();
         // A file that failed to load is not fixed by skipping itself.
         for (file, kind) in &after.unloaded {
-            if self.unloaded.get(file) == Some(&Fate::Fails) {
+            if self.unloaded.get(file) == Some(&LossKind::Fails) {
                 losses.push(Loss { test: file.clone(), kind: *kind });
             }
         }
@@ -165,15 +165,15 @@ impl Comparison<'_> {
     }
 
     /// Classifies a group's missing passes as failed, skipped or gone.
-    fn loss_kind(&self, before: Tally, after: Tally) -> Fate {
+    fn loss_kind(&self, before: Tally, after: Tally) -> LossKind {
         let failures_to_fix = self.required_passes(before) - before.passed;
         let failures_allowed = before.failed - failures_to_fix;
         if after.failed > failures_allowed {
-            Fate::Fails
+            LossKind::Fails
         } else if after.skipped > before.skipped {
-            Fate::Skipped
+            LossKind::Skipped
         } else {
-            Fate::Gone
+            LossKind::Gone
         }
     }
 

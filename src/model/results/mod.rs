@@ -8,7 +8,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 /// Bounds memory when a command prints result lines without end.
-pub const MOST_TESTS: usize = 200_000;
+pub const MAX_TESTS: usize = 200_000;
 const MAX_ID_BYTES: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,13 +77,13 @@ pub struct Results {
     pub unnamed: Tally,
     /// The runner started but never reported finishing, as after a hard `exit(0)`.
     #[serde(rename = "cut_short")]
-    pub cut_short: bool,
+    pub never_finished: bool,
     /// The run failed, and evidently stopped before it had run every test.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub left_tests_out: bool,
     /// Test files that did not load, and whether they failed or skipped themselves.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub unloaded: BTreeMap<String, Fate>,
+    pub unloaded: BTreeMap<String, LossKind>,
     /// Every test under its full id. This is too large to store, so a resumed run uses only `groups`.
     #[serde(skip)]
     pub exact: Vec<(String, Status)>,
@@ -97,12 +97,12 @@ pub struct Results {
 pub struct Loss {
     pub test: String,
     #[serde(rename = "fate")]
-    pub kind: Fate,
+    pub kind: LossKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum LossKind {
     Fails,
     Skipped,
     Gone,
@@ -111,9 +111,9 @@ pub enum Fate {
 impl Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let kind = match self.kind {
-            Fate::Fails => "fails",
-            Fate::Skipped => "skipped",
-            Fate::Gone => "did not run",
+            LossKind::Fails => "fails",
+            LossKind::Skipped => "skipped",
+            LossKind::Gone => "did not run",
         };
         write!(f, "{} ({kind})", self.test)
     }
@@ -121,7 +121,7 @@ impl Display for Loss {
 
 impl Results {
     pub fn record(&mut self, id: &str, status: Status) {
-        if self.exact.len() >= MOST_TESTS {
+        if self.exact.len() >= MAX_TESTS {
             self.unnamed.count(status);
             return;
         }
@@ -142,7 +142,7 @@ impl Results {
             *sum = sum.plus(tally);
         }
         self.unnamed = self.unnamed.plus(more.unnamed);
-        self.cut_short |= more.cut_short;
+        self.never_finished |= more.never_finished;
         self.left_tests_out |= more.left_tests_out;
         self.unloaded.extend(more.unloaded);
         self.exact.extend(more.exact);
@@ -170,7 +170,7 @@ impl Results {
     }
 
     pub fn has_skips(&self) -> bool {
-        self.total().skipped > 0 || self.unloaded.values().any(|kind| *kind == Fate::Skipped)
+        self.total().skipped > 0 || self.unloaded.values().any(|kind| *kind == LossKind::Skipped)
     }
 
     pub fn failing(&self) -> Vec<String> {

@@ -17,7 +17,7 @@ pub fn results(notation: &str) -> Results {
                 continue;
             }
             "!" => {
-                results.unloaded.insert(id.into(), Fate::Fails);
+                results.unloaded.insert(id.into(), LossKind::Fails);
                 continue;
             }
             "+" => Status::Passed,
@@ -103,5 +103,11 @@ proptest! {
 
 /// Builds a trial with this exit status, and with tests in the notation of [`results`].
 pub fn trial(status: i32, tests: Option<&str>) -> Trial {
-    Trial { exit: Exit::Code(status), millis: 0, output: String::new(), results: tests.map(results), setback: None }
+    Trial {
+        exit: Exit::Code(status),
+        millis: 0,
+        output: String::new(),
+        results: tests.map(results),
+        setup_failure: None,
+    }
 }

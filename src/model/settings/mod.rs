@@ -118,7 +118,7 @@ impl Settings {
 
     /// Turns on isolation if other settings imply it. An isolated run must not touch the user's branch, so `commit`
     /// becomes `branch`.
-    pub fn settle_isolation(&mut self) {
+    pub fn resolve_isolation(&mut self) {
         self.isolate |= self.branch || self.jobs.is_some();
         if self.isolate && self.commit {
             self.commit = false;

@@ -72,9 +72,9 @@ impl State {
             }
             Event::TurnEnded(end) => self.end_turn(end),
             Event::Told { text, delivered } => {
-                self.guidance.push(text.clone());
+                self.user_messages.push(text.clone());
                 if !delivered {
-                    self.unheard.push(text.clone());
+                    self.pending_messages.push(text.clone());
                 }
             }
             Event::Checked(output) => {
@@ -215,7 +215,7 @@ impl State {
         // The run is about to make more changes, which an earlier pull request does not have.
         self.publication = None;
         if self.ending.take().is_some_and(|ending| !ending.is_external()) {
-            self.overruled = self.turns.len();
+            self.ignore_stops_before = self.turns.len();
         }
         if matches!(self.placement, Placement::Undone | Placement::OnBranch) {
             self.placement = initial_placement(&self.header);
@@ -230,14 +230,14 @@ impl State {
     }
 
     fn start_turn(&mut self, iteration: u32, phase: Option<Phase>) {
-        self.pending_in_prompt = self.unheard.len();
+        self.pending_in_prompt = self.pending_messages.len();
         self.current = Some(Turn {
             iteration,
             phase,
             hypotheses: Vec::new(),
             usage: None,
             every_tool_denied: false,
-            end: TurnEnd::Cut,
+            end: TurnEnd::Interrupted,
             before: self.trees.as_ref().map(|trees| trees.head.tree.clone()),
             after: None,
             check: None,
@@ -260,9 +260,9 @@ impl State {
             self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
         }
         if matches!(end, TurnEnd::Replied { .. }) {
-            self.unheard.drain(..self.pending_in_prompt.min(self.unheard.len()));
+            self.pending_messages.drain(..self.pending_in_prompt.min(self.pending_messages.len()));
             if let Some(conversation) = &mut self.conversation {
-                conversation.briefed = true;
+                conversation.knows_task = true;
             }
         }
     }
@@ -278,7 +278,7 @@ impl State {
             self.conversation = id.map(|id| ConversationState {
                 id: id.clone(),
                 usage: Usage::default(),
-                briefed: false,
+                knows_task: false,
                 is_newest: true,
             });
         }

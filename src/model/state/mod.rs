@@ -70,11 +70,11 @@ pub struct State {
     pub turns_before_start: usize,
     /// How many of `turns` came before the user last resumed a run that had stopped itself, as after a stall. These
     /// turns cannot stop the run again.
-    pub overruled: usize,
+    pub ignore_stops_before: usize,
     /// Every message that the user has sent to the agent.
-    pub guidance: Vec<String>,
+    pub user_messages: Vec<String>,
     /// The user's messages that the agent has not received yet.
-    pub unheard: Vec<String>,
+    pub pending_messages: Vec<String>,
     /// How many of `pending_messages` were included in the current turn's prompt.
     pub pending_in_prompt: usize,
     /// The warnings that belong to no claim. [`State::all_warnings`] has the rest too.
@@ -95,7 +95,7 @@ pub struct ConversationState {
     /// The usage so far. Some agents report totals for the conversation, and this is subtracted from them.
     pub usage: Usage,
     /// Whether the agent has replied in this conversation, and so is certain to have received the task.
-    pub briefed: bool,
+    pub knows_task: bool,
     /// Whether no other conversation has been started in the run's folder since this one.
     pub is_newest: bool,
 }
@@ -152,9 +152,9 @@ impl State {
             turns: Vec::new(),
             current: None,
             turns_before_start: 0,
-            overruled: 0,
-            guidance: Vec::new(),
-            unheard: Vec::new(),
+            ignore_stops_before: 0,
+            user_messages: Vec::new(),
+            pending_messages: Vec::new(),
             pending_in_prompt: 0,
             warnings: Vec::new(),
             commits: Vec::new(),
@@ -234,7 +234,7 @@ impl State {
     }
 
     /// Whether `--pr` was given, and there is a fix that has no pull request.
-    pub fn owes_pull_request(&self) -> bool {
+    pub fn needs_pull_request(&self) -> bool {
         let has_fix = self.ending.as_ref().and_then(Ending::evidence).is_some() && !self.files.is_empty();
         self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
     }
@@ -243,14 +243,14 @@ impl State {
     pub fn why_no_pull_request(&self) -> Option<&str> {
         match &self.publication {
             Some(Publication::Failed { reason }) => Some(reason),
-            _ if self.owes_pull_request() => Some("daveloop has not reached that step"),
+            _ if self.needs_pull_request() => Some("daveloop has not reached that step"),
             _ => None,
         }
     }
 
     pub fn exit_status(&self) -> u8 {
         match &self.ending {
-            Some(ending) if !self.owes_pull_request() => ending.exit_status(),
+            Some(ending) if !self.needs_pull_request() => ending.exit_status(),
             _ => EXIT_FAILED,
         }
     }

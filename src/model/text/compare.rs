@@ -17,7 +17,7 @@ fn max_typos(word: &str) -> usize {
 }
 
 /// How similar two lines are, from 0 to 1. Very long lines score 0.
-pub fn likeness(first: &str, second: &str) -> f64 {
+pub fn similarity(first: &str, second: &str) -> f64 {
     if first.len() > MAX_COMPARED_BYTES || second.len() > MAX_COMPARED_BYTES {
         return 0.0;
     }

@@ -47,7 +47,7 @@ pub fn headline(text: &str, width: usize) -> String {
 }
 
 /// Condenses a failed program's output into one line for an error message.
-pub fn complaint(output: &str) -> String {
+pub fn error_summary(output: &str) -> String {
     let lines: Vec<_> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     headline(&lines.join("; "), MAX_ERROR_SUMMARY_WIDTH)
 }

@@ -46,7 +46,7 @@ pub fn is_notice(line: &str) -> bool {
 }
 
 /// Whether the line seems to report a failure. Lines about passing tests are excluded, since a title can look like one.
-pub fn tells_of_failure(line: &str) -> bool {
+pub fn reports_failure(line: &str) -> bool {
     FAILURE.is_match(line) && !ROUTINE.is_match(line) && !is_notice(line)
 }
 
@@ -56,7 +56,7 @@ pub fn tells_of_failure(line: &str) -> bool {
 pub fn failure_first(output: &str, limit: usize) -> String {
     let all: Vec<_> = output.lines().filter(|line| !is_notice(line)).collect();
     let lines = without_routine(&all);
-    let Some(failure) = lines.iter().position(|line| tells_of_failure(line)) else {
+    let Some(failure) = lines.iter().position(|line| reports_failure(line)) else {
         return excerpt(&all.join("\n"), limit).into_owned();
     };
     let start = if failure > 2 * LINES_OF_CONTEXT { failure - LINES_OF_CONTEXT } else { 0 };

@@ -11,13 +11,13 @@ mod shell;
 mod wording;
 mod words;
 
-pub use compare::{likeness, nearest, stable_hash};
-pub use cut::{GAP, clip, complaint, excerpt, headline};
+pub use compare::{nearest, similarity, stable_hash};
+pub use cut::{GAP, clip, error_summary, excerpt, headline};
 pub use encoding::{Decoded, decode};
-pub use failure::{failure_first, is_notice, tells_of_failure};
+pub use failure::{failure_first, is_notice, reports_failure};
 pub use markdown::{CodeBlock, LineKind, MarkdownLine, code_blocks, leading_block, markdown_lines, own_lines};
 pub use pattern::compile;
-pub use safety::{clean, disarm_for_ci, fenced, json_line, longest_backtick_run};
+pub use safety::{clean, escape_ci_commands, fenced, json_line, longest_backtick_run};
 pub use shell::shell_split;
 pub use wording::{count, list};
 pub use words::{has_word, words};

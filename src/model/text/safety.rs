@@ -105,7 +105,7 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
 }
 
 /// Inserts a space into anything that a CI runner would treat as a command, such as `::add-mask::` or `##[error]`.
-pub fn disarm_for_ci(text: &str) -> Cow<'_, str> {
+pub fn escape_ci_commands(text: &str) -> Cow<'_, str> {
     // Most lines of test output have names such as `module::test`, so avoid copying the text for those.
     if !text.contains("##") && !text.lines().any(|line| line.trim_start().starts_with("::")) {
         return Cow::Borrowed(text);
@@ -163,7 +163,7 @@ mod tests {
             ("see ##[error]x and ##vso[task.complete]", "see ## [error]x and ## vso[task.complete]"),
             ("tests/a.py::test_b ## heading", "tests/a.py::test_b ## heading"),
         ] {
-            assert_eq!(disarm_for_ci(outside), wanted);
+            assert_eq!(escape_ci_commands(outside), wanted);
         }
         let line = json_line(&"###[error]x");
         assert!(!line.contains("##["), "{line}");

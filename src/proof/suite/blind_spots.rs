@@ -1,6 +1,6 @@
 //! Why a suite in which no regression was found could still hide one.
 
-use super::readability::{has_unloaded_file, reports_no_tests, stopped_early, why_unfinished};
+use super::completeness::{has_unloaded_file, reports_no_tests, stopped_early, why_unfinished};
 use super::regression::failures_in_new_tests;
 use crate::model::trial::{Exit, Trial};
 

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::regression::{self, failures};
 use super::runs::SuiteRuns;
 use crate::model::evidence::Refusal;
-use crate::model::experiment::Tree;
-use crate::model::results::{Fate, Loss};
+use crate::model::experiment::VersionKind;
+use crate::model::results::{Loss, LossKind};
 use crate::model::trial::{Role, Trial};
 use crate::proof::claim::Claimant;
-use crate::proof::inquiry::{RuleResult, refuse};
+use crate::proof::context::{RuleResult, refuse};
 
 #[derive(Default)]
 pub struct EditedTests {
@@ -28,7 +28,7 @@ pub fn find(
     if let Some(before) = before {
         require_losses_to_be_edits(runs, before, originals, after)?;
     }
-    let change = runs.inquiry.change;
+    let change = runs.context.change;
     let mut tests = fixed_by_edits(runs, originals, after)?;
     tests.extend(dropped(originals, after));
     let has_unnamed_edit = originals.failed_outside_tests() && after.passed() && !change.edited_test_files.is_empty();
@@ -47,19 +47,19 @@ pub fn all_pass_as_edited(originals: &Trial, after: &Trial) -> bool {
 
 /// Refuses the claim if the fix breaks an original test, and no edited expectation explains that.
 fn require_losses_to_be_edits(runs: SuiteRuns, before: &Trial, originals: &Trial, after: &Trial) -> RuleResult<()> {
-    let claim = runs.inquiry.claim;
+    let claim = runs.context.claim;
     if claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
     // No old test was edited, so an added file must be hiding what the fix breaks.
-    let unexplained = if runs.inquiry.change.edited_test_files.is_empty() {
+    let unexplained = if runs.context.change.edited_test_files.is_empty() {
         regression::between(before, originals)
     } else {
         lost_despite_edits(claim.claimant, before, originals, after)
     };
     let Some(unexplained) = unexplained else { return Ok(()) };
-    match runs.confirmed(unexplained, before, Tree::OriginalTests)? {
-        Some(refusal) => refuse(refusal, runs.second(Tree::OriginalTests)?),
+    match runs.confirmed(unexplained, before, VersionKind::OriginalTests)? {
+        Some(refusal) => refuse(refusal, runs.second(VersionKind::OriginalTests)?),
         None => Ok(()),
     }
 }
@@ -71,7 +71,7 @@ fn lost_despite_edits(claimant: Claimant, before: &Trial, originals: &Trial, aft
     let Refusal::TestsLost { mut losses, .. } = regression::in_both(by_the_fix, in_the_end)? else { return None };
     // An agent is later asked why it removed a test that its fix breaks. An author cannot be asked, so is refused here.
     if let Claimant::Agent(_) = claimant {
-        losses.retain(|loss| loss.kind == Fate::Skipped);
+        losses.retain(|loss| loss.kind == LossKind::Skipped);
     }
     if losses.is_empty() { None } else { Some(Refusal::TestsLost { role: Role::Suite, losses }) }
 }
@@ -80,8 +80,8 @@ fn lost_despite_edits(claimant: Claimant, before: &Trial, originals: &Trial, aft
 fn fixed_by_edits(runs: SuiteRuns, originals: &Trial, after: &Trial) -> RuleResult<BTreeSet<String>> {
     let mut fixed_by_edits = regression::resolved_failures(originals, after);
     // A test whose own file was not rewritten may only be flaky.
-    if !fixed_by_edits.iter().all(|test| runs.inquiry.change.has_rewritten(test)) {
-        let failing_again = failures(runs.second(Tree::OriginalTests)?);
+    if !fixed_by_edits.iter().all(|test| runs.context.change.has_rewritten(test)) {
+        let failing_again = failures(runs.second(VersionKind::OriginalTests)?);
         fixed_by_edits.retain(|test| failing_again.contains(test));
     }
     Ok(fixed_by_edits)
@@ -94,7 +94,7 @@ fn dropped(originals: &Trial, after: &Trial) -> Vec<String> {
     let has_fewer_passes = new.total().passed < old.total().passed && !new.left_tests_out;
     let mut dropped = Vec::new();
     for Loss { test, kind } in old.regressions(new) {
-        if kind == Fate::Skipped || (kind == Fate::Gone && has_fewer_passes) {
+        if kind == LossKind::Skipped || (kind == LossKind::Gone && has_fewer_passes) {
             dropped.push(test);
         }
     }

@@ -4,28 +4,28 @@
 //! original and the edited tests, both with the fix, show the effect of the test edits.
 
 mod blind_spots;
+mod completeness;
 mod edited;
-mod readability;
 mod regression;
 mod runs;
 
-pub use self::readability::{reports_no_tests, why_unfinished};
+pub use self::completeness::{reports_no_tests, why_unfinished};
 pub use self::runs::{SuiteRuns, with_fix};
 
 use self::blind_spots::{blind_spot, remedy};
+use self::completeness::{has_no_tests, is_green, never_ran};
 use self::edited::EditedTests;
-use self::readability::{has_no_tests, is_green, never_ran};
 use super::claim::Suite;
-use super::inquiry::{JudgeContext, RuleResult, refuse};
+use super::context::{JudgeContext, RuleResult, refuse};
 use crate::model::evidence::{Refusal, SuiteReport};
-use crate::model::experiment::Tree;
+use crate::model::experiment::VersionKind;
 use crate::model::trial::{Role, Trial};
 
 /// Refuses the claim if the suite has a regression, and otherwise returns the suite's report.
-pub fn evaluate(inquiry: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport> {
+pub fn evaluate(context: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport> {
     let command = &suite.command;
     let unknown = |problem: &str, remedy| SuiteReport::unknown(format!("{command} {problem}"), remedy);
-    let ComparedRuns { before, after, edited } = compare(SuiteRuns::of(suite, inquiry))?;
+    let ComparedRuns { before, after, edited } = compare(SuiteRuns::of(suite, context))?;
 
     if never_ran(after) && before.is_none_or(never_ran) {
         return Ok(unknown("cannot start", "Install what it needs, or name another suite with --suite."));
@@ -45,7 +45,7 @@ pub fn evaluate(inquiry: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport
         command: command.to_string(),
         score: after.score(),
         failing_before: before.map(|before| regression::failing_in_both(before, after)).unwrap_or_default(),
-        explanation: if files.is_empty() { None } else { inquiry.claim.test_change.clone() },
+        explanation: if files.is_empty() { None } else { context.claim.test_change.clone() },
         edited: files,
         edited_tests: tests,
     })
@@ -60,8 +60,8 @@ struct ComparedRuns<'a> {
 }
 
 fn compare<'a>(runs: SuiteRuns<'a>) -> RuleResult<ComparedRuns<'a>> {
-    let mut after = runs.first(Tree::WithFix)?;
-    if !runs.inquiry.has_snapshots() {
+    let mut after = runs.first(VersionKind::WithFix)?;
+    if !runs.context.has_snapshots() {
         return Ok(ComparedRuns { before: None, after, edited: None });
     }
     let originals = runs.with_original_tests()?;
@@ -80,7 +80,7 @@ fn compare<'a>(runs: SuiteRuns<'a>) -> RuleResult<ComparedRuns<'a>> {
 
 /// A baseline costs a whole run, so it is measured only when a test fails or may have been lost.
 fn needs_baseline(runs: SuiteRuns, originals: Option<&Trial>, after: &Trial) -> bool {
-    let (change, command) = (runs.inquiry.change, runs.command);
+    let (change, command) = (runs.context.change, runs.command);
     let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
     let recipe_changed =
         change.effect_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
@@ -99,13 +99,13 @@ fn needs_baseline(runs: SuiteRuns, originals: Option<&Trial>, after: &Trial) -> 
 /// first was flaky.
 fn require_no_regression<'a>(runs: SuiteRuns<'a>, before: &Trial, after: &'a Trial) -> RuleResult<&'a Trial> {
     // An edit to the tests can explain one that is skipped or gone, but not one that fails.
-    let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
+    let tests_were_edited = !runs.context.change.edited_test_files.is_empty();
     let counts = |refusal: &Refusal, trial: &Trial| !tests_were_edited || regression::breaks_tests(refusal, trial);
     let Some(first) = regression::between(before, after).filter(|refusal| counts(refusal, after)) else {
         return Ok(after);
     };
-    let again = runs.second(Tree::WithFix)?;
-    match runs.confirmed(first, before, Tree::WithFix)? {
+    let again = runs.second(VersionKind::WithFix)?;
+    match runs.confirmed(first, before, VersionKind::WithFix)? {
         Some(refusal) if counts(&refusal, again) => refuse(refusal, again),
         _ => Ok(again),
     }
@@ -117,12 +117,12 @@ fn require_additions_to_pass(
     originals: Option<&Trial>,
     after: &Trial,
 ) -> RuleResult<()> {
-    let change = runs.inquiry.change;
+    let change = runs.context.change;
     if change.test_files.is_empty() {
         return Ok(());
     }
     // A complete run of the old tests shows which tests are new. Without one, only the test ids can show that.
-    let all_old_tests = originals.into_iter().chain([before]).find(|trial| readability::ran_every_test(trial));
+    let all_old_tests = originals.into_iter().chain([before]).find(|trial| completeness::ran_every_test(trial));
     let mut added = regression::failures_in_new_tests(before, after);
     if let Some(originals) = originals {
         let unknown_to_originals = regression::failures_in_new_tests(originals, after);
@@ -137,14 +137,14 @@ fn require_additions_to_pass(
 
 /// Refuses the claim if the original test commands show a regression. A rewritten command can pass by running less.
 fn require_original_recipes_to_hold(runs: SuiteRuns, before: &Trial) -> RuleResult<()> {
-    let rewritten = runs.inquiry.change.effect_on(runs.command).rewritten_recipes;
-    if rewritten.is_empty() || runs.inquiry.claim.rules.doubts.allow_test_edits {
+    let rewritten = runs.context.change.effect_on(runs.command).rewritten_recipes;
+    if rewritten.is_empty() || runs.context.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
-    let tests_were_edited = !runs.inquiry.change.edited_test_files.is_empty();
-    let Some(first) = regression::between(before, runs.first(Tree::OriginalRecipes)?) else { return Ok(()) };
-    let Some(refusal) = runs.confirmed(first, before, Tree::OriginalRecipes)? else { return Ok(()) };
-    let shown = runs.second(Tree::OriginalRecipes)?;
+    let tests_were_edited = !runs.context.change.edited_test_files.is_empty();
+    let Some(first) = regression::between(before, runs.first(VersionKind::OriginalRecipes)?) else { return Ok(()) };
+    let Some(refusal) = runs.confirmed(first, before, VersionKind::OriginalRecipes)? else { return Ok(()) };
+    let shown = runs.second(VersionKind::OriginalRecipes)?;
     if tests_were_edited && !regression::breaks_tests(&refusal, shown) {
         return Ok(());
     }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::readability::{never_ran, why_unfinished};
+use super::completeness::{never_ran, why_unfinished};
 use crate::model::evidence::Refusal;
-use crate::model::results::{Fate, Results, last_name};
+use crate::model::results::{LossKind, Results, last_name};
 use crate::model::trial::{Role, Trial};
 
 /// Returns the regression from `before` to `after`, if there is one.
@@ -21,7 +21,7 @@ pub fn between(before: &Trial, after: &Trial) -> Option<Refusal> {
         let mut losses = tests_before.regressions(tests_after);
         if tests_after.left_tests_out {
             // A run that stops at its first failure has not lost the tests after that one.
-            losses.retain(|loss| loss.kind != Fate::Gone);
+            losses.retain(|loss| loss.kind != LossKind::Gone);
         }
         if !losses.is_empty() {
             return Some(Refusal::TestsLost { role: Role::Suite, losses });
@@ -48,7 +48,7 @@ pub fn in_both(first: Refusal, second: Refusal) -> Option<Refusal> {
 pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
     match regression {
         Refusal::TestsLost { losses, .. } if !after.failed_outside_tests() => {
-            losses.iter().any(|loss| loss.kind == Fate::Fails)
+            losses.iter().any(|loss| loss.kind == LossKind::Fails)
         }
         _ => !after.passed(),
     }
@@ -58,7 +58,7 @@ pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
 pub fn failures(trial: &Trial) -> BTreeSet<String> {
     let mut failures = BTreeSet::from_iter(trial.failing());
     for (file, kind) in trial.results.iter().flat_map(|results| &results.unloaded) {
-        if *kind == Fate::Fails {
+        if *kind == LossKind::Fails {
             failures.insert(file.clone());
         }
     }

@@ -6,7 +6,7 @@
 
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand, LostLines};
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Tree, Trials};
+use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::results::tests::results;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Trial};
@@ -38,7 +38,7 @@ pub struct Case {
 /// The scripted results of one command on one version of the project.
 struct Scripted {
     command: &'static str,
-    tree: Tree,
+    version: VersionKind,
     /// The runs to come. The last one repeats.
     runs: Vec<Trial>,
 }
@@ -86,7 +86,7 @@ impl Case {
         let trial = trial(run);
         let failures = if trial.passed() { 0 } else { 1 };
         self.baseline = Some(Baseline { trial, runs: 1, failures, passes_needed: 1 });
-        self.scripted(CHECK, Tree::Start, run)
+        self.scripted(CHECK, VersionKind::Start, run)
     }
 
     pub fn passes_needed(mut self, passes: u32) -> Self {
@@ -94,13 +94,13 @@ impl Case {
         self
     }
 
-    pub fn check(self, tree: Tree, runs: &str) -> Self {
-        self.scripted(CHECK, tree, runs)
+    pub fn check(self, version: VersionKind, runs: &str) -> Self {
+        self.scripted(CHECK, version, runs)
     }
 
-    pub fn reproduction(mut self, tree: Tree, runs: &str) -> Self {
+    pub fn reproduction(mut self, version: VersionKind, runs: &str) -> Self {
         self.reproduction = Reproduction::Command(shell(REPRODUCTION));
-        self.scripted(REPRODUCTION, tree, runs)
+        self.scripted(REPRODUCTION, version, runs)
     }
 
     pub fn no_reproduction_possible(self) -> Self {
@@ -110,16 +110,16 @@ impl Case {
     /// A second bug, with a reproduction of its own.
     pub fn other_bug(mut self, with_fix: &str, without_fix: &str) -> Self {
         self.other_reproductions.push(Reproduction::Command(shell(OTHER)));
-        self.scripted(OTHER, Tree::WithFix, with_fix).scripted(OTHER, Tree::WithoutFix, without_fix)
+        self.scripted(OTHER, VersionKind::WithFix, with_fix).scripted(OTHER, VersionKind::WithoutFix, without_fix)
     }
 
-    pub fn suite(self, tree: Tree, runs: &str) -> Self {
-        Self { suites: vec![SUITE], ..self }.scripted(SUITE, tree, runs)
+    pub fn suite(self, version: VersionKind, runs: &str) -> Self {
+        Self { suites: vec![SUITE], ..self }.scripted(SUITE, version, runs)
     }
 
     pub fn other_suite(mut self, at_start: &str, with_fix: &str) -> Self {
         self.suites.push(OTHER);
-        self.scripted(OTHER, Tree::Start, at_start).scripted(OTHER, Tree::WithFix, with_fix)
+        self.scripted(OTHER, VersionKind::Start, at_start).scripted(OTHER, VersionKind::WithFix, with_fix)
     }
 
     pub fn suite_is_the_check(self) -> Self {
@@ -245,9 +245,9 @@ impl Case {
     }
 
     /// Sets the results of this command on this version, replacing any earlier ones.
-    fn scripted(mut self, command: &'static str, tree: Tree, runs: &str) -> Self {
-        self.script.retain(|earlier| earlier.command != command || earlier.tree != tree);
-        self.script.push(Scripted { command, tree, runs: runs.split("; ").map(trial).collect() });
+    fn scripted(mut self, command: &'static str, version: VersionKind, runs: &str) -> Self {
+        self.script.retain(|earlier| earlier.command != command || earlier.version != version);
+        self.script.push(Scripted { command, version, runs: runs.split("; ").map(trial).collect() });
         self
     }
 
@@ -282,11 +282,11 @@ impl Case {
                 JudgeStep::Run(experiment) => experiment,
                 JudgeStep::Done(judgement) => return Judged { summary: summary(&judgement), experiments },
             };
-            experiments.push(format!("{} {:?}", experiment.command, experiment.tree));
+            experiments.push(format!("{} {:?}", experiment.command, experiment.version));
             let Some(mut measurement) = measure(&mut self.script, &experiment) else {
                 return Judged { summary: "an experiment that the row does not expect".into(), experiments };
             };
-            measurement.left_build = self.suite_builds && experiment.tree.lacks_the_fix();
+            measurement.left_build = self.suite_builds && experiment.version.lacks_the_fix();
             trials.add(experiment, measurement);
         }
     }
@@ -294,11 +294,11 @@ impl Case {
 
 fn measure(script: &mut [Scripted], experiment: &Experiment) -> Option<Measurement> {
     let command = experiment.command.to_string();
-    let scripted = script.iter_mut().find(|entry| entry.command == command && entry.tree == experiment.tree)?;
+    let scripted = script.iter_mut().find(|entry| entry.command == command && entry.version == experiment.version)?;
     let mut passes = 0;
     loop {
         let trial = if scripted.runs.len() > 1 { scripted.runs.remove(0) } else { scripted.runs[0].clone() };
-        if experiment.demand.shortfall(experiment.role, &trial, passes).is_some() {
+        if experiment.criteria.refusal_for(experiment.role, &trial, passes).is_some() {
             return Some(Measurement { trial, passes, left_build: false });
         }
         passes += 1;
@@ -338,7 +338,7 @@ fn trial(run: &str) -> Trial {
         None => (run, None),
     };
     let exit = if status == "timeout" { Exit::TimedOut } else { Exit::Code(status.parse().unwrap()) };
-    Trial { exit, millis: 0, output: String::new(), results: tests, setback: None }
+    Trial { exit, millis: 0, output: String::new(), results: tests, setup_failure: None }
 }
 
 fn shell(line: &str) -> CommandLine {

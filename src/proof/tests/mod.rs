@@ -3,7 +3,7 @@
 mod case;
 
 use self::case::{Case, assert_rows, case};
-use crate::model::experiment::Tree::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
+use crate::model::experiment::VersionKind::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
 
 const EDITED: &str = "verified, suite edited, lines listed";
 const UNKNOWN: &str = "verified, suite unknown";
@@ -424,7 +424,7 @@ fn how_often_the_suite_runs() {
         ("again if that left a build of the bug", red().suite_builds(), "WithFix Start WithFix"),
     ] {
         let experiments = case.judge().experiments;
-        let trees: Vec<_> = experiments.iter().filter_map(|experiment| experiment.strip_prefix("suite ")).collect();
-        assert_eq!(trees.join(" "), wanted, "{rule}");
+        let versions: Vec<_> = experiments.iter().filter_map(|experiment| experiment.strip_prefix("suite ")).collect();
+        assert_eq!(versions.join(" "), wanted, "{rule}");
     }
 }

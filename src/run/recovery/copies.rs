@@ -63,7 +63,7 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
                 )
             })?;
         }
-        recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+        recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
     }
     // The copy is about to be deleted, so it is enough to leave a reviewer's edits out of the run's last snapshot.
     if recorder.state.reviews.under_way.is_some()

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::checkout::{Checkout, Purpose};
+use crate::checkout::{Checkout, WritePurpose};
 use crate::model::event::{Event, Sink};
 use crate::model::place::Place;
 use crate::model::text;
@@ -45,12 +45,12 @@ fn finish_write(checkout: &Checkout, journal: &mut impl Sink) -> Result<Vec<Stri
     let Some((purpose, written)) = checkout.finish_write()? else { return Ok(Vec::new()) };
     let mut notices = Vec::new();
     match purpose {
-        Purpose::Swap => {
+        WritePurpose::Swap => {
             notices.push(
                 "A run died while it was testing another version of the files. Your files have been put back.".into(),
             );
         }
-        Purpose::Lasting { run, event } => {
+        WritePurpose::Permanent { run, event } => {
             notices.push(format!(
                 "daveloop was interrupted while it was {} run {run}, and has now finished doing so.",
                 describe_write(&event)

@@ -23,7 +23,7 @@ use crate::model::text;
 use crate::model::turn::TurnEnd;
 use crate::process::time_of_death;
 use crate::snapshots::Change;
-use crate::store::lock::{self, Reach, TreeLock};
+use crate::store::lock::{self, LockScope, TreeLock};
 
 /// Recovers from a crash if there has been one, and takes the tree's lock only in that case. Returns notices for the
 /// user.
@@ -38,7 +38,7 @@ pub fn recover_if_crashed(project: &Project) -> Vec<String> {
         return remove_abandoned_copies(project);
     }
     let recovered =
-        TreeLock::take(&project.records_dir, Reach::RecordsAndFiles).and_then(|lock| recover(project, &lock));
+        TreeLock::take(&project.records_dir, LockScope::RecordsAndFiles).and_then(|lock| recover(project, &lock));
     recovered.unwrap_or_else(|error| vec![format!("An interrupted run could not be recovered yet: {error:#}")])
 }
 
@@ -78,7 +78,7 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
                  `daveloop clean --all`, after which they cannot be undone"
             )
         })?;
-        recorder.emit(Event::TurnEnded(TurnEnd::Cut));
+        recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
     }
     if recorder.state.reviews.under_way.is_some() {
         let mut checkout = project.checkout_for(&recorder.state.header);

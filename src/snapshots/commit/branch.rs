@@ -36,7 +36,7 @@ impl Committer<'_> {
         if merged.is_empty() {
             return Ok(None);
         }
-        index.edit(&Edit::making(&merged))?;
+        index.edit(&Edit::from_changes(&merged))?;
 
         let mut command = git.command(["commit-tree", "-p", parent, &index.write_tree()?]);
         if git.text(["config", "--type=bool", "commit.gpgSign"]).is_ok_and(|answer| answer == "true") {

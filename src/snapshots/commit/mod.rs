@@ -78,7 +78,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Commits the changes between two snapshots of the work tree. After journalling the outcome, call
-    /// [`Self::forget`].
+    /// [`Self::clear_record`].
     pub async fn commit(
         &self,
         from: &Snapshot,
@@ -108,7 +108,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    pub fn is_under_way(&self) -> bool {
+    pub fn is_in_progress(&self) -> bool {
         self.record_file().exists()
     }
 
@@ -134,7 +134,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Drops the record of the last commit.
-    pub fn forget(&self) {
+    pub fn clear_record(&self) {
         let _ = fs::remove_file(self.record_file());
         let _ = fs::remove_dir_all(&self.folder);
     }
@@ -162,21 +162,21 @@ impl<'a> Committer<'a> {
         if for_head.is_empty() {
             return Ok(None);
         }
-        staging.edit(&Edit::making(&for_head))?;
+        staging.edit(&Edit::from_changes(&for_head))?;
 
         let intended = staging.write_tree()?;
         let record = PendingCommit { subject: subject.into(), parent, intended, staged, on_disk: to.tree.clone() };
         let partial = self.record_file().with_extension("partial");
         fs::write(&partial, serde_json::to_vec(&record)?)?;
         fs::rename(partial, self.record_file())?;
-        self.users_index().edit(&Edit::making(&record.staged))?;
+        self.users_index().edit(&Edit::from_changes(&record.staged))?;
         Ok(Some(record))
     }
 
     /// Creates the staging index, holding `parent`. It starts as a copy of the user's index, which marks the files that
     /// a sparse checkout leaves out. Otherwise git would fetch each of those files in a partial clone.
     fn begin_staging(&self, parent: Option<&CommitId>) -> Result<Index> {
-        self.forget();
+        self.clear_record();
         fs::create_dir(&self.folder).context("cannot record the commit")?;
         let staging = self.staging();
         let users_index = self.repository.git_dir.join("index");
@@ -214,7 +214,7 @@ impl<'a> Committer<'a> {
         // Add the hooks' changes to the user's index, which would otherwise stage their reverse. The commit is kept
         // even if they conflict.
         if let Ok(changes) = self.merged_into(&self.users_index(), &by_hooks) {
-            self.users_index().edit(&Edit::making(&changes))?;
+            self.users_index().edit(&Edit::from_changes(&changes))?;
         }
         Ok(CommitOutcome::Committed { commit, subject: record.subject.clone() })
     }
@@ -235,7 +235,7 @@ impl<'a> Committer<'a> {
                 reversals.push(change.reversed());
             }
         }
-        index.edit(&Edit::making(&reversals))?;
+        index.edit(&Edit::from_changes(&reversals))?;
         Ok(CommitOutcome::Refused { reason })
     }
 

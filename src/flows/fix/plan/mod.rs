@@ -7,7 +7,7 @@ use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
-use crate::model::{account, text};
+use crate::model::{agent_message, text};
 use crate::run::crash_streak;
 
 const MAX_QUESTION_BYTES: usize = 8 << 10;
@@ -74,8 +74,8 @@ pub fn has_nothing_to_fix(state: &State) -> bool {
 /// The step that the last turn requires, if any.
 fn follow_up(state: &State) -> Option<FixStep> {
     let turn = state.turns.last()?;
-    let user_has_spoken = !state.unheard.is_empty();
-    let user_has_resumed = state.overruled == state.turns.len();
+    let user_has_spoken = !state.pending_messages.is_empty();
+    let user_has_resumed = state.ignore_stops_before == state.turns.len();
     match &turn.verdict {
         Some(Verdict::Accepted(evidence)) => return Some(FixStep::End(Ending::resolved(evidence.clone()))),
         Some(Verdict::Unchanged) if !user_has_resumed => return Some(FixStep::End(Ending::Unchanged)),
@@ -129,7 +129,7 @@ fn after_the_last_iteration(state: &State) -> FixStep {
 }
 
 fn question(turn: &Turn) -> String {
-    let question = text::excerpt(&account::prose(turn.message()), MAX_QUESTION_BYTES).into_owned();
+    let question = text::excerpt(&agent_message::prose(turn.message()), MAX_QUESTION_BYTES).into_owned();
     if question.is_empty() { "The agent asked for help, but did not include a question.".into() } else { question }
 }
 

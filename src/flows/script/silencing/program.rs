@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use regex::Regex;
 
-use crate::lab::edits::toggles_string;
+use crate::lab::edits::toggles_triple_quote;
 use crate::model::text;
 
 const NO_OP_LINES: [&str; 5] = ["", "pass", "...", ":", "true"];
@@ -34,7 +34,7 @@ impl<'a> ParsedProgram<'a> {
             if !in_string && !does_nothing(code) {
                 lines.push(CodeLine { indent: line.len() - line.trim_start().len(), code });
             }
-            in_string ^= toggles_string(line);
+            in_string ^= toggles_triple_quote(line);
         }
         Self { text, lines }
     }
@@ -54,7 +54,7 @@ impl<'a> ParsedProgram<'a> {
     }
 
     pub fn has_similar_line(&self, code: &str, min_similarity: f64) -> bool {
-        self.lines.iter().any(|line| text::likeness(line.code, code) >= min_similarity)
+        self.lines.iter().any(|line| text::similarity(line.code, code) >= min_similarity)
     }
 
     /// Whether the last line is `true`. A shell script exits with the status of its last command, so this forces exit

@@ -1,6 +1,6 @@
 //! The settings in a project's manifest that decide which tests run.
 
-use super::landmark::{Marker, ModulePath};
+use super::marker::{Marker, ModulePath};
 use super::sections::{self, ConfigSection};
 
 /// Prefixes of pytest's section headers. The first has no closing bracket, so it also matches sub-tables and plugins.

@@ -2,9 +2,9 @@
 //!
 //! [`split`] takes such a file apart, and [`join`] puts the code of one version together with the tests of another.
 
-mod landmark;
 mod lines;
 mod manifests;
+mod marker;
 mod rust;
 mod sections;
 mod vitest;
@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::landmark::{Marker, ModulePath};
+use self::marker::{Marker, ModulePath};
 
 /// A file's text, divided into code and tests.
 #[derive(Default)]

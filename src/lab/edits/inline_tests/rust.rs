@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-use super::landmark::{Marker, ModulePath};
 use super::lines::lines;
+use super::marker::{Marker, ModulePath};
 
 /// Bounds the recursion. Modules below this depth count as code.
 const MAX_MODULE_DEPTH: usize = 16;

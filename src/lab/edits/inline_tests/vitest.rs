@@ -1,7 +1,7 @@
 //! Finds vitest's in-source tests in a JavaScript or TypeScript file.
 
-use super::landmark::Marker;
 use super::lines::lines;
+use super::marker::Marker;
 
 /// The `if (import.meta.vitest)` block, which ends at the first closing brace on a line that is not indented.
 pub fn test_block(text: &str) -> Vec<Marker> {

@@ -38,7 +38,7 @@ impl OutputParser for Cargo {
         }
         match self {
             Self::BetweenBinaries if begins_a_binary(line) => *self = Self::Running,
-            Self::Running if begins_a_binary(line) => found.results.cut_short = true,
+            Self::Running if begins_a_binary(line) => found.results.never_finished = true,
             Self::Running if line == "failures:" => *self = Self::Replaying,
             Self::Running => read_test(line, found),
             Self::BetweenBinaries | Self::Replaying => {}
@@ -50,7 +50,7 @@ impl OutputParser for Cargo {
     }
 
     fn end(&mut self, found: &mut ParsedOutput) {
-        found.results.cut_short |= *self != Self::BetweenBinaries;
+        found.results.never_finished |= *self != Self::BetweenBinaries;
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads `go test -v` and `go test -json`.
 
 use crate::lab::runners::format::{OutputParser, ParsedOutput};
-use crate::model::results::{MOST_TESTS, Status};
+use crate::model::results::{MAX_TESTS, Status};
 
 #[derive(Default)]
 pub struct Go {
@@ -24,7 +24,7 @@ impl OutputParser for Go {
                 self.line(output.trim_end(), found);
             }
         } else if let Some(test) = read_test(line) {
-            if self.awaiting_package.len() < MOST_TESTS {
+            if self.awaiting_package.len() < MAX_TESTS {
                 self.awaiting_package.push(test);
             }
         } else if line.starts_with("panic: ") {

@@ -46,7 +46,7 @@ impl OutputParser for Bun {
     }
 
     fn end(&mut self, found: &mut ParsedOutput) {
-        found.results.cut_short |= self.is_running;
+        found.results.never_finished |= self.is_running;
     }
 }
 

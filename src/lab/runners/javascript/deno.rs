@@ -42,6 +42,6 @@ impl OutputParser for Deno {
 
     fn end(&mut self, found: &mut ParsedOutput) {
         found.runner_seen |= self.awaits_summary;
-        found.results.cut_short |= self.awaits_summary;
+        found.results.never_finished |= self.awaits_summary;
     }
 }

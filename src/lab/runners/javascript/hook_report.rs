@@ -20,6 +20,6 @@ pub fn read(report: &mut dyn BufRead, _dir: &Path, results: &mut Results) -> boo
             _ => {}
         }
     }
-    results.cut_short = !has_ended && !results.left_tests_out;
+    results.never_finished = !has_ended && !results.left_tests_out;
     has_started
 }

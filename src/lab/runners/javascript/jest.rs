@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
 
-use crate::model::results::{Fate, Results, Status};
+use crate::model::results::{LossKind, Results, Status};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +40,7 @@ pub fn read(json: &mut dyn BufRead, dir: &Path, results: &mut Results) -> bool {
     for file in &report.test_results {
         let path = file.name.strip_prefix(dir).unwrap_or(&file.name);
         if file.status == "failed" && file.assertion_results.iter().all(|case| case.status != "failed") {
-            results.unloaded.insert(path.display().to_string(), Fate::Fails);
+            results.unloaded.insert(path.display().to_string(), LossKind::Fails);
         }
         for case in &file.assertion_results {
             let status = match case.status.as_str() {

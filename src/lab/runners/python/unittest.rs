@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::lab::runners::format::{OutputParser, ParsedOutput, number_after, tally_of};
-use crate::model::results::{MOST_TESTS, Status};
+use crate::model::results::{MAX_TESTS, Status};
 
 #[derive(Default)]
 pub struct Unittest {
@@ -59,7 +59,7 @@ impl Unittest {
         };
         found.record(id, status);
         if let Some(alias) = self.description.take()
-            && found.results.aliases.len() < MOST_TESTS
+            && found.results.aliases.len() < MAX_TESTS
         {
             found.results.aliases.push((alias, status));
         }
@@ -74,7 +74,7 @@ impl Unittest {
         } else if is_fixture {
             // A failed fixture keeps its tests from running, like a file that does not load.
             found.file_did_not_load(&id);
-        } else if self.failed.len() < MOST_TESTS {
+        } else if self.failed.len() < MAX_TESTS {
             self.failed.insert(id);
         }
     }

@@ -27,7 +27,7 @@ use crate::run::project::Project;
 use crate::run::session::Session;
 use crate::snapshots::{OnConflict, Snapshots};
 use crate::store::UserDir;
-use crate::store::lock::Reach;
+use crate::store::lock::LockScope;
 use crate::view::Board;
 
 const GRADING_STATUS: &str = "running the hidden tests";
@@ -178,7 +178,7 @@ impl BenchmarkJob<'_> {
     async fn run_debug_loop(&self, project: &Project) -> Result<State> {
         let Self { bench, task, board, .. } = self;
         let settings = Settings { log_dir: Some(bench.results.log_dir(&task.instance_id)), ..bench.settings.clone() };
-        let config = RunConfig::check_fix(project, settings)?.heeding_isolation()?;
+        let config = RunConfig::check_fix(project, settings)?.with_isolation()?;
         let (stop, budget) = (bench.stop.clone(), bench.budget.clone());
         let mut session = if config.place() == Place::PrivateCopy {
             // Grading has to know which ignored files were there before the run.
@@ -186,12 +186,12 @@ impl BenchmarkJob<'_> {
             Session::for_copies(project.clone(), 1, stop, budget)?
         } else {
             // The checkout belongs to the benchmark, so it need not be locked against runs in a surrounding folder.
-            Session::in_place(project.clone(), Reach::RecordsOnly, stop, budget)?
+            Session::in_place(project.clone(), LockScope::RecordsOnly, stop, budget)?
         };
         // The problem statement is all that the agent gets.
         let bug = text::clean(&task.problem_statement).trim().to_owned();
         let queued_runs = session.create_runs(&config, vec![Task::Fix { bug, source: None }])?;
-        let mut states = queue::work_through(&mut session, queued_runs, &mut board.view(&task.instance_id)).await?;
+        let mut states = queue::run_sequentially(&mut session, queued_runs, &mut board.view(&task.instance_id)).await?;
         Ok(states.remove(0))
     }
 }
@@ -225,6 +225,6 @@ fn prediction(snapshots: &Snapshots, before_setup: Option<&Snapshot>, trees: Opt
     let Some(Trees { base, head, .. }) = trees else { return Ok(String::new()) };
     let Some(before_setup) = before_setup else { return snapshots.text_patch(base, head) };
     let by_run = snapshots.changes(base, head)?;
-    let without_setup = snapshots.rebase(&by_run, base, before_setup, OnConflict::MakeTheChange)?.snapshot;
+    let without_setup = snapshots.rebase(&by_run, base, before_setup, OnConflict::PreferChange)?.snapshot;
     snapshots.text_patch(before_setup, &without_setup)
 }

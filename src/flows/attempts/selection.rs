@@ -11,13 +11,13 @@ use crate::lab::edits::Edits;
 use crate::lab::{TestCommand, Version};
 use crate::model::event::Sink;
 use crate::model::evidence::{Evidence, Proof};
-use crate::model::experiment::Tree;
+use crate::model::experiment::VersionKind;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::trial::{Role, Score};
-use crate::proof::ranking::{self, Candidate};
+use crate::proof::ranking::{self, AttemptFix};
 use crate::run::{Run, labs};
 use crate::snapshots::{Change, Sides, Snapshots};
 use crate::store::scratch;
@@ -38,7 +38,7 @@ struct AcceptedAttempt<'a> {
     tests: Vec<Change>,
     /// The commands that run the attempt's own tests. Empty if it added none.
     commands: Vec<CommandLine>,
-    candidate: Candidate,
+    candidate: AttemptFix,
 }
 
 /// Chooses the best accepted fix, or returns `None` if there is none. Unproved fixes compete only if no fix is proved.
@@ -67,7 +67,7 @@ pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Resu
     let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
         return Ok(None);
     };
-    let Candidate { number, fails_tests_of, .. } = winner.candidate;
+    let AttemptFix { number, fails_tests_of, .. } = winner.candidate;
     let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
     Ok(attempt.map(|attempt| WinningAttempt { attempt, reason: winner.reason, fails_tests_of: fails_tests_of.clone() }))
 }
@@ -79,15 +79,15 @@ impl<'a> AcceptedAttempt<'a> {
         let commands = own_commands(attempt, evidence, &edits, run);
         let no_command = CommandLine::Argv(Vec::new());
         let snapshot_of = |tree| -> Result<Snapshot> {
-            snapshots.with_changes(head, &edits.way_to(tree, commands.first().unwrap_or(&no_command)))
+            snapshots.with_changes(head, &edits.changes_to(tree, commands.first().unwrap_or(&no_command)))
         };
-        let only_tests = snapshot_of(Tree::WithoutFix)?;
+        let only_tests = snapshot_of(VersionKind::WithoutFix)?;
         let source_lines = snapshots.stat(&only_tests, head)?.iter().map(|file| file.added + file.removed).sum();
         Ok(Self {
             attempt,
-            fix: snapshots.changes(base, &snapshot_of(Tree::OriginalTests)?)?,
+            fix: snapshots.changes(base, &snapshot_of(VersionKind::OriginalTests)?)?,
             tests: snapshots.changes(base, &Snapshot { ignored: base.ignored.clone(), ..only_tests })?,
-            candidate: Candidate {
+            candidate: AttemptFix {
                 number: attempt.header.attempt_number(),
                 fails_tests_of: Vec::new(),
                 doubts: attempt.doubts().len(),
@@ -101,8 +101,8 @@ impl<'a> AcceptedAttempt<'a> {
 /// The commands that run an attempt's own tests. If a reproduction proved the attempt, that is the only one. Otherwise
 /// they are any reproduction that it offered, and the commands that run the tests that it changed.
 fn own_commands(attempt: &State, evidence: &Evidence, edits: &Edits, run: &Run<'_>) -> Vec<CommandLine> {
-    if let Proof::Reproduced(contrast) = &evidence.proof {
-        return vec![in_this_copy(&contrast.command, attempt, run)];
+    if let Proof::Reproduced(before_and_after) = &evidence.proof {
+        return vec![in_this_copy(&before_and_after.command, attempt, run)];
     }
     let mut commands = Vec::new();
     if let Repro::Command(line) = signal::repro(attempt.last_message()) {

@@ -4,10 +4,10 @@
 
 use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::ProofAttempt;
-use super::inquiry::{JudgeContext, RuleResult};
+use super::context::{JudgeContext, RuleResult};
 use super::{changed_tests, missing_names};
 use crate::model::evidence::{BeforeAndAfter, Proof};
-use crate::model::experiment::{Experiment, PassCriteria, Tree};
+use crate::model::experiment::{Experiment, PassCriteria, VersionKind};
 use crate::model::settings::CommandLine;
 use crate::model::trial::Trial;
 
@@ -15,74 +15,74 @@ const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so 
     an installed package, a built file or a running server (--build and --serve keep builds and servers up to date)";
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
-pub fn require_reproductions(inquiry: &mut JudgeContext) -> RuleResult<()> {
-    if inquiry.claim.failing_check().is_some() {
+pub fn require_reproductions(context: &mut JudgeContext) -> RuleResult<()> {
+    if context.claim.failing_check().is_some() {
         return Ok(());
     }
-    for command in inquiry.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
-        inquiry.require(&inquiry.required_reproduction(command))?;
+    for command in context.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
+        context.require(&context.required_reproduction(command))?;
     }
     Ok(())
 }
 
 /// Tries to prove each bug. Call this only after the check has passed with the fix.
-pub fn attempt_proofs(inquiry: &mut JudgeContext) -> RuleResult<Vec<ProofAttempt>> {
+pub fn attempt_proofs(context: &mut JudgeContext) -> RuleResult<Vec<ProofAttempt>> {
     let mut proof_attempts = Vec::new();
-    for bug in &inquiry.claim.bugs {
-        proof_attempts.push(match inquiry.claim.failing_check() {
-            Some(check) => evaluate_failing_check(inquiry, check, bug)?,
-            None => evaluate_claimants_reproduction(inquiry, bug)?,
+    for bug in &context.claim.bugs {
+        proof_attempts.push(match context.claim.failing_check() {
+            Some(check) => evaluate_failing_check(context, check, bug)?,
+            None => evaluate_claimants_reproduction(context, bug)?,
         });
     }
     Ok(proof_attempts)
 }
 
 /// The check failed at the start and passes now. That is proof, unless something other than the fix explains it.
-fn evaluate_failing_check(inquiry: &mut JudgeContext, check: &Check, bug: &Bug) -> RuleResult<ProofAttempt> {
+fn evaluate_failing_check(context: &mut JudgeContext, check: &Check, bug: &Bug) -> RuleResult<ProofAttempt> {
     let before = &check.baseline.trial;
-    if let Some(recipe) = inquiry.change.effect_on(&check.command).changed_recipe
+    if let Some(recipe) = context.change.effect_on(&check.command).changed_recipe
         && before.failed_outside_tests()
     {
-        let claimant = inquiry.claim.claimant.noun();
+        let claimant = context.claim.claimant.noun();
         return Ok(ProofAttempt::unverified(format!(
             "the {claimant} changed {recipe}, which defines what the check runs"
         )));
     }
-    let with_fix = inquiry.required_check(check);
-    if must_fail_again(inquiry, check) {
-        let without_change = inquiry.trial(&until_it_fails(with_fix.on(Tree::Start)))?;
+    let with_fix = context.required_check(check);
+    if must_fail_again(context, check) {
+        let without_change = context.trial(&until_it_fails(with_fix.on(VersionKind::Start)))?;
         if without_change.passed() {
-            return Ok(match evaluate_claimants_reproduction(inquiry, bug)? {
+            return Ok(match evaluate_claimants_reproduction(context, bug)? {
                 proof @ ProofAttempt::Proof(Proof::Reproduced(_)) => proof,
                 _ => ProofAttempt::weak(CHECK_PASSES_ANYWAY),
             });
         }
-        inquiry.require_again(&with_fix)?;
+        context.require_again(&with_fix)?;
     }
-    let after = inquiry.trial(&with_fix)?;
-    Ok(ProofAttempt::Proof(Proof::Verified(contrast(&with_fix, before, after))))
+    let after = context.trial(&with_fix)?;
+    Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&with_fix, before, after))))
 }
 
 /// Whether the check must be run again without the fix. The environment can change between the baseline and the claim,
 /// and the check's own first run can change it too, for example by building.
-fn must_fail_again(inquiry: &JudgeContext, check: &Check) -> bool {
+fn must_fail_again(context: &JudgeContext, check: &Check) -> bool {
     let has_just_failed_steadily =
         check.baseline_is_fresh && check.baseline.runs > 1 && check.baseline.failures == check.baseline.runs;
-    inquiry.has_snapshots() && !has_just_failed_steadily
+    context.has_snapshots() && !has_just_failed_steadily
 }
 
 /// Makes the experiment stop at its first failure. A flaky bug gets as many runs to fail as the fix needs to pass.
 fn until_it_fails(experiment: Experiment) -> Experiment {
-    Experiment { demand: PassCriteria::NoFailure, ..experiment }
+    Experiment { criteria: PassCriteria::NoFailure, ..experiment }
 }
 
-fn evaluate_claimants_reproduction(inquiry: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
+fn evaluate_claimants_reproduction(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
     // With several bugs, there is no way to tell which test belongs to which bug.
-    let has_own_tests = inquiry.claim.bugs.len() == 1 && !inquiry.change.test_files.is_empty();
+    let has_own_tests = context.claim.bugs.len() == 1 && !context.change.test_files.is_empty();
     match &bug.reproduction {
-        Reproduction::Command(command) => evaluate_reproduction_command(inquiry, command, bug),
-        Reproduction::ChangedTests => changed_tests::evaluate(inquiry, bug),
-        Reproduction::Missing if has_own_tests => Ok(match changed_tests::evaluate(inquiry, bug)? {
+        Reproduction::Command(command) => evaluate_reproduction_command(context, command, bug),
+        Reproduction::ChangedTests => changed_tests::evaluate(context, bug),
+        Reproduction::Missing if has_own_tests => Ok(match changed_tests::evaluate(context, bug)? {
             ProofAttempt::Weak { reason } => ProofAttempt::weak(format!("the claim has no REPRO line, and {reason}")),
             proof => proof,
         }),
@@ -94,20 +94,20 @@ fn evaluate_claimants_reproduction(inquiry: &mut JudgeContext, bug: &Bug) -> Rul
 }
 
 fn evaluate_reproduction_command(
-    inquiry: &mut JudgeContext,
+    context: &mut JudgeContext,
     command: &CommandLine,
     bug: &Bug,
 ) -> RuleResult<ProofAttempt> {
-    let with_fix = inquiry.required_reproduction(command);
-    inquiry.require(&with_fix)?;
-    if !inquiry.has_snapshots() {
+    let with_fix = context.required_reproduction(command);
+    context.require(&with_fix)?;
+    if !context.has_snapshots() {
         return Ok(ProofAttempt::unverified(
             "the reproduction cannot be run without the fix because there are no snapshots",
         ));
     }
-    let before = inquiry.trial(&until_it_fails(with_fix.on(Tree::WithoutFix)))?;
-    let after = inquiry.trial(&with_fix)?;
-    let effect = inquiry.change.effect_on(command);
+    let before = context.trial(&until_it_fails(with_fix.on(VersionKind::WithoutFix)))?;
+    let after = context.trial(&with_fix)?;
+    let effect = context.change.effect_on(command);
     if before.passed() {
         return Ok(ProofAttempt::weak("the reproduction also passes without the fix"));
     }
@@ -122,11 +122,11 @@ fn evaluate_reproduction_command(
     if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
         return Ok(ProofAttempt::weak(missing_names::reason("the reproduction fails", &name)));
     }
-    inquiry.require_again(&with_fix)?;
-    Ok(ProofAttempt::Proof(Proof::Reproduced(contrast(&with_fix, before, after))))
+    context.require_again(&with_fix)?;
+    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(&with_fix, before, after))))
 }
 
-fn contrast(with_fix: &Experiment, before: &Trial, after: &Trial) -> BeforeAndAfter {
+fn before_and_after(with_fix: &Experiment, before: &Trial, after: &Trial) -> BeforeAndAfter {
     BeforeAndAfter {
         command: with_fix.command.to_string(),
         before: before.score(),

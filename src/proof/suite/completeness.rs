@@ -1,9 +1,9 @@
 //! Checks whether a run of a suite started, finished and reported its tests.
 
-use crate::model::results::{Fate, Results, Tally};
+use crate::model::results::{LossKind, Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Exit, Role, Trial};
-use crate::proof::inquiry::criteria_for;
+use crate::proof::context::criteria_for;
 
 /// The status with which pytest and unittest say that they found no test.
 const EXIT_NO_TESTS: Exit = Exit::Code(5);
@@ -19,12 +19,13 @@ const NOT_INSTALLED: [&str; 5] = [
 
 /// Whether the suite passed, other than by running no tests.
 pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
-    criteria_for(suite).shortfall(Role::Suite, trial, 0).is_none()
+    criteria_for(suite).refusal_for(Role::Suite, trial, 0).is_none()
 }
 
 /// Whether the suite failed to start. The exit status is not enough, since a script can exit 127 after running tests.
 pub fn never_ran(trial: &Trial) -> bool {
-    let is_not_installed = || trial.setback.is_none() && NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
+    let is_not_installed =
+        || trial.setup_failure.is_none() && NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
     reports_no_tests(trial) && (trial.could_not_start() || is_not_installed())
 }
 
@@ -50,7 +51,7 @@ pub fn reports_no_tests(trial: &Trial) -> bool {
 pub fn has_no_tests(trial: &Trial) -> bool {
     let Some(results) = &trial.results else { return false };
     let Tally { passed, failed, .. } = results.total();
-    passed == 0 && failed == 0 && !results.cut_short && (trial.passed() || trial.exit == EXIT_NO_TESTS)
+    passed == 0 && failed == 0 && !results.never_finished && (trial.passed() || trial.exit == EXIT_NO_TESTS)
 }
 
 /// Whether the results include every test in that version of the project.
@@ -61,9 +62,9 @@ pub fn ran_every_test(trial: &Trial) -> bool {
 }
 
 pub fn stopped_early(trial: &Trial, results: &Results) -> bool {
-    results.cut_short || results.left_tests_out || trial.exit == Exit::TimedOut
+    results.never_finished || results.left_tests_out || trial.exit == Exit::TimedOut
 }
 
 pub fn has_unloaded_file(results: &Results) -> bool {
-    results.unloaded.values().any(|kind| *kind == Fate::Fails)
+    results.unloaded.values().any(|kind| *kind == LossKind::Fails)
 }

@@ -10,14 +10,14 @@ use super::mentions::looks_like_test_name;
 use super::protected::Protected;
 use super::recipes::{self, is_recipe};
 use super::vocabulary::{ChangedNames, definitions};
-use super::{doctests, inline_tests, reach};
+use super::{doctests, inline_tests, side_effects};
 use crate::lab::paths::file_name;
 use crate::model::change_summary::LostLines;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, Snapshots};
 
 /// A change, classified into fix and tests. Each `to_` list holds the changes that lead from the tree with the whole
-/// change to the [`Tree`](crate::model::experiment::Tree) of that name.
+/// change to the [`VersionKind`](crate::model::experiment::Tree) of that name.
 #[derive(Default)]
 pub struct ClassifiedChange {
     pub to_start: Vec<Change>,
@@ -38,7 +38,7 @@ pub struct ClassifiedChange {
     pub vocabulary: ChangedNames,
 }
 
-pub fn sort(changes: &[Change], protected: &Protected, snapshots: &Snapshots) -> Result<ClassifiedChange> {
+pub fn classify(changes: &[Change], protected: &Protected, snapshots: &Snapshots) -> Result<ClassifiedChange> {
     let mut added_tests = Vec::new();
     for change in changes {
         let path = change.path.text();
@@ -81,7 +81,7 @@ impl ChangeClassifier<'_> {
         self.note_new_words(&old, &new);
         if change.from.is_some() {
             self.note_edited_tests(&change.path.text(), &old, &new);
-        } else if change.ignored || reach::can_affect_other_tests(&change.path.text(), &new) {
+        } else if change.ignored || side_effects::can_affect_other_tests(&change.path.text(), &new) {
             self.classified.touches_old_tests = true;
         }
         Ok(())
@@ -93,7 +93,7 @@ impl ChangeClassifier<'_> {
         let versions = self.read(change)?;
         self.classified.vocabulary.note_source(&path, &versions.old, &versions.new);
         self.classified.removes_source |=
-            change.to.is_none() || reach::removes_module(name, &versions.old, &versions.new);
+            change.to.is_none() || side_effects::removes_module(name, &versions.old, &versions.new);
 
         let may_hold_tests = inline_tests::can_split(name) || name.ends_with(".py");
         if !is_recipe(name) && !may_hold_tests {
@@ -140,7 +140,8 @@ impl ChangeClassifier<'_> {
             if old.tests() != new.tests() {
                 fix_with_original_tests = Some(inline_tests::join(&new, &old));
                 // In a manifest, the test part is a runner's settings, which can affect every test.
-                self.classified.touches_old_tests |= reach::is_settings(name) || reach::has_global_effect(&new.tests());
+                self.classified.touches_old_tests |=
+                    side_effects::is_settings(name) || side_effects::has_global_effect(&new.tests());
                 if change.from.is_some() {
                     to_without_fix.to = Some(self.store(&inline_tests::join(&old, &new), entry)?);
                 }

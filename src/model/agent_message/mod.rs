@@ -10,7 +10,7 @@ use super::turn::Signal;
 #[cfg(test)]
 mod tests;
 
-pub const REASONING_OPENS: &str = "=== DAVELOOP REASONING ===";
+pub const REASONING_HEADER: &str = "=== DAVELOOP REASONING ===";
 pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT ACTION", "WHY"];
 
 const TITLE: &str = "Title";
@@ -102,7 +102,7 @@ fn last_paragraph_with<'a>(label: &str, message: &'a str) -> Option<Vec<&'a str>
 
 fn is_for_daveloop(line: &str) -> bool {
     let has_label = HEADINGS.iter().chain(&OTHER_LABELS).any(|label| labelled(line, label).is_some());
-    has_label || has_token(line) || line.contains("<etch_summary>") || line.contains(REASONING_OPENS)
+    has_label || has_token(line) || line.contains("<etch_summary>") || line.contains(REASONING_HEADER)
 }
 
 fn one_line(words: &str) -> String {
@@ -123,7 +123,7 @@ fn prose_lines(message: &str) -> Vec<MarkdownLine<'_>> {
     let mut rest = lines.as_slice();
     while let Some((line, below)) = rest.split_first() {
         rest = below;
-        if line.text.contains(REASONING_OPENS) {
+        if line.text.contains(REASONING_HEADER) {
             in_reasoning = true;
         } else if in_reasoning && line.text.trim_start().starts_with("===") {
             in_reasoning = false;

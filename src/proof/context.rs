@@ -9,7 +9,7 @@ use super::claim::{Check, Claim};
 use crate::lab::runners::runs_tests;
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, Measurement, PassCriteria, RunPurpose, Tree, Trials};
+use crate::model::experiment::{Experiment, Measurement, PassCriteria, RunPurpose, Trials, VersionKind};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{CheckOutput, Role, Trial};
 
@@ -58,7 +58,7 @@ impl<'a> JudgeContext<'a> {
 
     pub fn checked_trial(&self, experiment: &Experiment) -> RuleResult<CheckedTrial<'a>> {
         let Measurement { trial, passes, .. } = self.measurement(experiment)?;
-        Ok(CheckedTrial { trial, refusal: experiment.demand.shortfall(experiment.role, trial, *passes) })
+        Ok(CheckedTrial { trial, refusal: experiment.criteria.refusal_for(experiment.role, trial, *passes) })
     }
 
     /// Refuses the claim unless the command passes with the fix.
@@ -77,8 +77,8 @@ impl<'a> JudgeContext<'a> {
     pub fn required_reproduction(&self, command: &CommandLine) -> Experiment {
         Experiment {
             runs: self.claim.rules.runs.unwrap_or(1),
-            demand: criteria_for(command),
-            ..Experiment::once(Role::Reproduction, command, Tree::WithFix)
+            criteria: criteria_for(command),
+            ..Experiment::once(Role::Reproduction, command, VersionKind::WithFix)
         }
     }
 
@@ -86,7 +86,7 @@ impl<'a> JudgeContext<'a> {
     pub fn require_again(&mut self, with_fix: &Experiment) -> RuleResult<()> {
         let last = Experiment { runs: 1, ..with_fix.with_purpose(RunPurpose::Final) };
         let trial = self.trial(&last)?;
-        let Some(refusal) = last.demand.shortfall(last.role, trial, with_fix.runs) else { return Ok(()) };
+        let Some(refusal) = last.criteria.refusal_for(last.role, trial, with_fix.runs) else { return Ok(()) };
         if last.role == Role::Check {
             self.check_output = Some(trial.check_output());
         }
@@ -97,8 +97,8 @@ impl<'a> JudgeContext<'a> {
     pub fn required_check(&self, check: &Check) -> Experiment {
         Experiment {
             runs: check.baseline.passes_needed,
-            demand: self.criteria_for_check(check),
-            ..Experiment::once(Role::Check, &check.command, Tree::WithFix)
+            criteria: self.criteria_for_check(check),
+            ..Experiment::once(Role::Check, &check.command, VersionKind::WithFix)
         }
     }
 

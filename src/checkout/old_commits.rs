@@ -21,14 +21,19 @@ impl Checkout {
     }
 
     /// Checks out `commit`, then applies the changes from there to `today` that `should_copy` accepts.
-    pub fn visit(&mut self, commit: &CommitId, today: &Snapshot, should_copy: impl Fn(&Change) -> bool) -> Result<()> {
+    pub fn check_out_commit(
+        &mut self,
+        commit: &CommitId,
+        today: &Snapshot,
+        should_copy: impl Fn(&Change) -> bool,
+    ) -> Result<()> {
         ensure!(self.place == Place::PrivateCopy, "only a private copy can be reset to an earlier commit");
         self.repository.as_ref().context("the copy is not a git repository")?.force_checkout(commit)?;
         // Taking a snapshot also drops the bytecode of the files that git has replaced.
         let then = Snapshot { permissions: None, ..self.snapshot()? };
         let mut transition = self.transition(&then, today)?;
         transition.changes.retain(|change| !change.ignored && change.to.is_some() && should_copy(change));
-        let plan = self.plan(transition, Overlap::Overwrite { spared: &[] })?;
+        let plan = self.plan(transition, Overlap::Overwrite { preserved: &[] })?;
         self.overwrite(plan)
     }
 }
