@@ -1,4 +1,5 @@
-//! Holds the shape of the code: imports point down the layers, and no modules import each other in a circle.
+//! Holds the shape of the code: imports point down the layers, no modules import each other in a circle, and no two
+//! types have the same name. Code that only tests compile is left out.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
@@ -23,20 +24,22 @@ const LAYERS: [&[&str]; 10] = [
 /// The names that lead from the crate's root to a module or an item, such as `["lab", "Lab"]`.
 type ItemPath = Vec<String>;
 
-/// The paths inside the crate that each module names, by the module's own path.
 #[derive(Default)]
-struct Imports {
-    by_module: BTreeMap<ItemPath, BTreeSet<ItemPath>>,
+struct Modules {
+    /// The modules that define a type of each name.
+    types: BTreeMap<String, Vec<String>>,
+    /// The paths inside the crate that each module names, by the module's own path.
+    imports: BTreeMap<ItemPath, BTreeSet<ItemPath>>,
 }
 
-impl Imports {
+impl Modules {
     fn of_this_crate() -> Self {
         let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-        let mut imports = Self::default();
+        let mut modules = Self::default();
         for layer in modules_declared_in(&parse(&fs::read_to_string(src.join("lib.rs")).unwrap())) {
-            imports.add_files_of(&[layer], &src);
+            modules.add_files_of(&[layer], &src);
         }
-        imports
+        modules
     }
 
     /// Adds a module and all the modules inside it.
@@ -56,20 +59,25 @@ impl Imports {
     fn add_module(&mut self, module: &[String], source: &str) -> BTreeSet<String> {
         let tokens = parse(source);
         let children = modules_declared_in(&tokens);
+        for pair in tokens.windows(2) {
+            if ["struct", "enum", "trait", "type"].iter().any(|keyword| is(&pair[0], keyword)) {
+                self.types.entry(pair[1].to_string()).or_default().push(module.join("::"));
+            }
+        }
         let mut paths = BTreeSet::new();
         find_paths(&tokens, module, &children, &mut paths);
-        self.by_module.insert(module.to_vec(), paths);
+        self.imports.insert(module.to_vec(), paths);
         children
     }
 
     /// The module that defines what `path` names. An item that a module only passes on is followed to its source.
     fn defining_module(&self, path: &[String]) -> ItemPath {
-        let length = (0..=path.len()).rfind(|length| self.by_module.contains_key(&path[..*length])).unwrap_or(0);
+        let length = (0..=path.len()).rfind(|length| self.imports.contains_key(&path[..*length])).unwrap_or(0);
         let (module, rest) = path.split_at(length);
         let passes_on = |other: &&ItemPath| {
             other.len() > module.len() + 1 && other.starts_with(module) && other.last() == rest.first()
         };
-        match self.by_module.get(module).and_then(|paths| paths.iter().find(passes_on)) {
+        match self.imports.get(module).and_then(|paths| paths.iter().find(passes_on)) {
             Some(source) if source != path => self.defining_module(source),
             _ => module.to_vec(),
         }
@@ -78,7 +86,7 @@ impl Imports {
     /// Each import as an arrow between two modules that have the same parent, and that contain its two ends.
     fn arrows_between_siblings(&self) -> BTreeMap<String, BTreeSet<String>> {
         let mut arrows = BTreeMap::<_, BTreeSet<_>>::new();
-        for (from, paths) in &self.by_module {
+        for (from, paths) in &self.imports {
             for to in paths.iter().map(|path| self.defining_module(path)) {
                 if let Some(fork) = from.iter().zip(&to).position(|(one, other)| one != other) {
                     arrows.entry(from[..=fork].join("::")).or_default().insert(to[..=fork].join("::"));
@@ -94,7 +102,7 @@ impl Imports {
             layer.unwrap_or_else(|| panic!("the module {module} is in no layer"))
         };
         let mut found = Vec::new();
-        for (module, paths) in &self.by_module {
+        for (module, paths) in &self.imports {
             for path in paths {
                 if path[0] != module[0] && layer_of(&path[0]) <= layer_of(&module[0]) {
                     found.push(format!("{} imports {}", module.join("::"), path.join("::")));
@@ -102,6 +110,11 @@ impl Imports {
             }
         }
         found
+    }
+
+    fn types_with_several_meanings(&self) -> Vec<String> {
+        let repeated = self.types.iter().filter(|(_, modules)| modules.len() > 1);
+        repeated.map(|(name, modules)| format!("{name} is in {}", modules.join(" and "))).collect()
     }
 
     /// The shortest circle through each module that is in one.
@@ -214,43 +227,55 @@ fn joined(module: &[String], name: &str) -> ItemPath {
     [module, &[name.into()]].concat()
 }
 
-fn imports_of(modules: &[(&str, &str)]) -> Imports {
-    let mut imports = Imports::default();
-    for (module, source) in modules {
-        imports.add_module(&module.split("::").map(String::from).collect::<Vec<_>>(), source);
+fn modules_from(sources: &[(&str, &str)]) -> Modules {
+    let mut modules = Modules::default();
+    for (module, source) in sources {
+        modules.add_module(&module.split("::").map(String::from).collect::<Vec<_>>(), source);
     }
-    imports
+    modules
 }
 
 #[test]
 fn imports_point_down_the_layers() {
-    let found = Imports::of_this_crate().against_the_layers();
+    let found = Modules::of_this_crate().against_the_layers();
     assert!(found.is_empty(), "\n{}", found.join("\n"));
 }
 
 #[test]
 fn no_modules_import_each_other_in_a_circle() {
-    let circles = Imports::of_this_crate().circles();
+    let circles = Modules::of_this_crate().circles();
     assert!(circles.is_empty(), "\n{}", circles.join("\n"));
 }
 
 #[test]
+fn each_type_name_has_one_meaning() {
+    let found = Modules::of_this_crate().types_with_several_meanings();
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+#[test]
+fn a_repeated_type_name_is_found() {
+    let modules = modules_from(&[("lab", "pub struct Step; enum Other {}"), ("run", "enum Step {}")]);
+    assert_eq!(modules.types_with_several_meanings(), ["Step is in lab and run"]);
+}
+
+#[test]
 fn an_import_that_points_up_or_sideways_is_found() {
-    let imports = imports_of(&[
+    let modules = modules_from(&[
         ("lab::copy", "use crate::{model::text, run::{Run}}; // crate::cli"),
         ("view", "fn show() { crate::proof::judge() }"),
     ]);
-    assert_eq!(imports.against_the_layers(), ["lab::copy imports run::Run", "view imports proof::judge"]);
+    assert_eq!(modules.against_the_layers(), ["lab::copy imports run::Run", "view imports proof::judge"]);
 }
 
 #[test]
 fn a_circle_is_found_through_a_folder_and_a_re_export() {
-    let imports = imports_of(&[
+    let modules = modules_from(&[
         ("run", "mod a; mod b; mod c; pub use a::First;"),
         ("run::a", "use super::b::inner::Second;"),
         ("run::b", "pub mod inner; #[cfg(test)] use super::c;"),
         ("run::b::inner", "use crate::run::First;"),
         ("run::c", "use super::a; #[cfg(test)] mod tests { use crate::run::b; }"),
     ]);
-    assert_eq!(imports.circles(), ["run::a -> run::b -> run::a", "run::b -> run::a -> run::b"]);
+    assert_eq!(modules.circles(), ["run::a -> run::b -> run::a", "run::b -> run::a -> run::b"]);
 }
