@@ -10,6 +10,7 @@ use super::missing_names;
 use super::suite::{self, SuiteRuns};
 use crate::model::evidence::{BeforeAndAfter, Proof, Refusal};
 use crate::model::experiment::{Experiment, RunPurpose, VersionKind};
+use crate::model::text;
 use crate::model::trial::{Role, Trial};
 
 /// A command that may run the change's tests.
@@ -19,12 +20,24 @@ struct TestingCommand<'a> {
 }
 
 pub fn evaluate(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
+    let attempt = evaluate_tests(context, bug)?;
+    // A user who gave a check expects it to be the proof, so they are told first why it is not.
+    match (attempt, &context.claim.check, context.claim.claimant) {
+        (ProofAttempt::Weak { reason }, Some(check), Claimant::Absent) if !check.baseline.failed() => {
+            let runs = text::count(check.baseline.runs, "run");
+            Ok(ProofAttempt::weak(format!("the check never failed in {runs} without the change, and {reason}")))
+        }
+        (attempt, ..) => Ok(attempt),
+    }
+}
+
+fn evaluate_tests(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
     if context.change.test_files.is_empty() {
-        return Ok(weak(
-            context,
-            "the change does not add or edit any test",
-            "add one, or name a command with --check",
-        ));
+        let remedy = match context.claim.check {
+            Some(_) => "add one, or change the check so that it shows the bug",
+            None => "add one, or name a command with --check",
+        };
+        return Ok(weak(context, "the change does not add or edit any test", remedy));
     }
     if !context.change.changes_source {
         return Ok(ProofAttempt::weak("the change touches only tests, so there is no fix to prove"));

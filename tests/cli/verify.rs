@@ -187,3 +187,11 @@ fn bad_input_starts_no_run() {
     assert!(lab.run(&["list", "--json"]).exits(0).lines().is_empty());
     Lab::empty().run(&["verify"]).exits(2).says("needs a git repository");
 }
+
+#[test]
+fn a_check_that_never_failed_is_named_as_the_reason_that_nothing_is_proved() {
+    let lab = Lab::new(&[]);
+    let ran = lab.write("calc.sh", FIXED).run(&["verify", "--json", "--check", "sh -n calc.sh"]);
+    let result = ran.never_says("name a command with --check").ends("resolved/unverified", 0);
+    contains(&result["doubts"][0]["text"], "the check never failed in");
+}
