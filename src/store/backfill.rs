@@ -36,7 +36,8 @@ fn backfill_suite(evidence: &mut Evidence) {
             let had_no_result = ["cannot start", "timed out", "without snapshots", "without the fix"]
                 .iter()
                 .any(|phrase| reason.contains(phrase));
-            let found_no_tests = reason.contains("with or without the fix: exit 0");
+            let found_no_tests =
+                reason.contains("with or without the fix: exit 0") || reason.ends_with("has no tests to run");
             *could_hide_regression |= had_no_result && !found_no_tests;
         }
         _ => {}
@@ -91,6 +92,7 @@ mod tests {
                 Some(SuiteResult::Unknown),
             ),
             ("no REPRO", not_measured("t reports no tests, with or without the fix: exit 0 (no tests ran)"), None),
+            ("no REPRO", not_measured("t -k 'timed out' has no tests to run"), None),
             ("no REPRO", not_measured("t cannot start"), Some(SuiteResult::Unknown)),
         ] {
             let evidence = json!({"proof": {"level": "unverified", "reason": why_unverified}, "suite": suite});

@@ -158,7 +158,7 @@ fn a_line_of_the_fix_that_is_saved_once_during_a_swap_is_the_users() {
 fn undo_never_deletes_ignored_data_that_the_agent_moved() {
     let lab = Lab::new(&[solve_after("mv data store; mv check.sh probe.sh")]);
     lab.commit(&[(".gitignore", "data/\n")]).write("data/a.csv", "precious").sh("touch -t 202001010000 data/a.csv");
-    lab.fix(&[]).says("was moved: store/a.csv").ends("resolved/unverified", 1);
+    lab.fix(&[]).says("Not in snapshots: store/a.csv").ends("resolved/unverified", 1);
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("store/a.csv"), "precious");
     assert!(!lab.has("probe.sh"));

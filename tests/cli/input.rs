@@ -62,7 +62,7 @@ fn a_wrong_cli_path_is_an_error_and_never_a_fallback() {
     lab.sh(&format!("mkdir ../bin && ln -s '{}' ../bin/claude", scripted_agent().display())).exits(0);
     lab.put_on_path(&lab.root.join("bin"));
     lab.set("CLAUDE_CLI_PATH", "/absent");
-    lab.fix(&[]).exits(2).says("Claude CLI not found: CLAUDE_CLI_PATH is /absent");
+    lab.fix(&[]).exits(2).says("Claude CLI not found: CLAUDE_CLI_PATH is set to /absent");
     lab.set("CLAUDE_CLI_PATH", "");
     lab.fix(&[]).ends("resolved/unverified", 1);
 }

@@ -32,7 +32,7 @@ fn a_copy_that_cannot_be_mounted_is_plain_unless_a_mount_was_asked_for() {
     lab.write_script("../bin/bwrap", "echo no namespaces here >&2; exit 1");
     lab.put_on_path(&lab.root.join("bin"));
     lab.fix(&CHECK).says("plain copy").ends("resolved/verified", 1);
-    lab.fix(&["--isolation", "mount"]).exits(2).says("isolation is \"mount\"");
+    lab.fix(&["--isolation", "mount"]).exits(2).says("isolation is set to \"mount\"");
     assert_eq!((lab.run(&["list", "--json"]).lines().len(), lab.copies()), (1, 0));
 }
 

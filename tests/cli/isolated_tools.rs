@@ -45,7 +45,7 @@ fn a_plain_copy_finds_its_neighbours_and_its_agent_is_sent_to_no_file_of_the_use
         .ends("resolved/verified", 1);
     lacks(lab.prompt(1), &original);
     contains(lab.prompt(1), "/project/calc.sh:1 is wrong");
-    contains(&lab.turns()[0]["rules"], "The user is at work in the original");
+    contains(&lab.turns()[0]["rules"], "The user is working in the original");
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn a_prompt_that_never_reached_the_model_uses_no_iteration() {
     let words = "blocked by hook:\nthe daemon is down\n\nOriginal prompt: all of it again";
     let lab = Lab::new(&[vec![report(json!({"num_turns": 0, "result": words}))]]);
     let result = lab.fix(&[]).ends("error", 0);
-    contains(&result["reason"], "the daemon is down. Mend");
+    contains(&result["reason"], "the daemon is down. Fix the");
 }
 
 #[test]

@@ -296,7 +296,7 @@ fn a_failing_check_must_pass_with_its_original_test_commands() {
     lab.commit(&[("tests/add.sh", &tap("adds", 5))]);
     let lab = with_make(lab, "test:\n\tsh tests/add.sh\n");
     lab.fix(&["--check", "make test"]).ends("resolved/verified", 2);
-    contains(lab.prompt(2), "as they were in Makefile");
+    contains(lab.prompt(2), "original test commands in Makefile");
 }
 
 #[test]

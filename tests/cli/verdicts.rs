@@ -22,7 +22,7 @@ fn a_comment_is_not_verified_when_the_environment_made_the_difference() {
     let lab = Lab::new(&[vec![sh("touch ../installed; echo '# mended' >> calc.sh"), claim("none (no need)")]]);
     lab.fix(&["--check", "ls ../installed"]).ends("resolved/unverified", 2);
     contains(lab.prompt(2), "--build and --serve");
-    contains(lab.prompt(2), "That is an honourable end");
+    contains(lab.prompt(2), "That is a good way to end");
 }
 
 #[test]

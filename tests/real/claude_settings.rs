@@ -67,7 +67,7 @@ fn a_narrow_rule_or_a_hook_that_asks_is_never_answered_for_the_user() {
     for mut lab in [by_rule, with_hook("PreToolUse", &format!("echo '{ask}'"))] {
         let replies = vec![write_file(&lab, ".npmrc"), bash("touch asked"), text("[DAVELOOP:BLOCKED]")];
         let _model = lab.with_claude(replies);
-        lab.fix(&[]).says("a use of Write").says("a use of Bash").ends("blocked", 1);
+        lab.fix(&[]).says("to use Write in one call").says("to use Bash in one call").ends("blocked", 1);
         assert_eq!(lab.git("status --porcelain"), "");
     }
 }
@@ -121,6 +121,6 @@ fn a_notebook_a_skill_and_dot_files_are_within_reach_and_its_own_settings_are_no
     let model = lab.with_claude(replies);
     let result = lab.fix(&[]).ends("resolved/reproduced", 1);
     assert_eq!(result["files_changed"], json!([".husky/pre-commit", ".npmrc", "sums.ipynb"]));
-    contains(&result["warnings"], "a use of Write");
+    contains(&result["warnings"], "to use Write in one call");
     contains(&model.requests()[1], "what-the-skill-says");
 }
