@@ -50,9 +50,9 @@ pub fn warning(tool: &str) -> String {
              permissions.allow in Claude Code's settings, or pass --agent-arg=--allowedTools=mcp__{server}."
         ),
         None => format!(
-            "Claude Code was denied permission to use {tool} in one call; the log shows which call. If the call should have \
-             been allowed, check Claude Code's settings for a permissions.ask or permissions.deny rule, a PreToolUse \
-             hook or a managed policy."
+            "Claude Code was denied permission to use {tool} in one call; the log shows which. If the call should \
+             have been allowed, check Claude Code's settings for a permissions.ask or permissions.deny rule, a \
+             PreToolUse hook or a managed policy."
         ),
     }
 }

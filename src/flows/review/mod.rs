@@ -63,19 +63,19 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
     Ok(record_verdict(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))
 }
 
-/// Returns the reason to judge the claim again, if the review may have changed what was judged. `witness` is the first
-/// of the commands that succeeded when the claim was judged.
+/// Returns the reason to judge the claim again, if the review may have changed what was judged. `first_test` is the
+/// first of the commands that succeeded when the claim was judged.
 async fn reason_to_judge_again(
     run: &mut Run<'_>,
     judged: &[Change],
-    witness: Option<&ExpectedResult>,
+    first_test: Option<&ExpectedResult>,
 ) -> Result<Option<String>> {
     // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
-    if let Some(witness) = witness
+    if let Some(first_test) = first_test
         && run.stop.time_left() != Some(Duration::ZERO)
-        && run.test(TestCommand::hidden(&witness.command)).await?.score().is_worse_than(witness.score)
+        && run.test(TestCommand::hidden(&first_test.command)).await?.score().is_worse_than(first_test.score)
     {
-        return Ok(Some(format!("this command does worse after the review than before it: {}", witness.command)));
+        return Ok(Some(format!("this command does worse after the review than before it: {}", first_test.command)));
     }
     let edited: Vec<_> = run.checkout().edits_since(judged)?.into_iter().map(|edit| edit.path).collect();
     Ok((!edited.is_empty()).then(|| format!("these files changed during the review: {}", text::list(&edited, 10))))
