@@ -136,13 +136,13 @@ impl Lab {
         self.copy.as_ref()
     }
 
-    /// The original's package folders, such as `node_modules`, that have been changed in the lab's copy.
+    /// The folders of packages, such as `node_modules`, that have been changed in the lab's copy.
     ///
     /// Changes made by the project's own build and tests do not count, because they would happen in the original too.
-    pub fn changed_packages(&self) -> Vec<&Path> {
+    pub fn changed_packages(&self) -> Result<Vec<PathBuf>> {
         match &self.copy {
-            Some(copy) => copy.files.changed_installs(&self.tester.project_command_times),
-            None => Vec::new(),
+            Some(copy) => copy.files.changed_installs(&self.checkout, &self.tester.project_command_times),
+            None => Ok(Vec::new()),
         }
     }
 

@@ -18,6 +18,7 @@ pub fn accept_unless_in_doubt(evidence: Evidence, claimant: Claimant, rules: Rul
         return Verdict::Unprovable(Unprovable {
             reason: format!("proof is required, and {}", doubt.as_clause()),
             doubts,
+            evidence: Some(Box::new(evidence)),
         });
     }
     Verdict::refused(refusal_for(doubt, &evidence))

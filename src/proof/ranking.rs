@@ -5,15 +5,24 @@ use std::cmp::Reverse;
 use crate::model::outcome::Ending;
 use crate::model::text;
 
-/// An attempt whose fix was accepted.
+/// An attempt whose fix was not refuted.
 pub struct AttemptFix {
     pub number: u32,
     /// The attempts whose own tests this fix fails.
     pub fails_tests_of: Vec<u32>,
+    /// The attempts whose own tests were not run on this fix, because of a limit or an error.
+    pub untested_against: Vec<u32>,
     /// How many doubts the fix had before the other attempts' tests were run on it.
     pub doubts: usize,
     /// Lines added and removed, outside tests.
     pub source_lines: u32,
+}
+
+impl AttemptFix {
+    /// The earlier doubts, and one more if some attempt's tests were not run on the fix.
+    fn all_doubts(&self) -> usize {
+        self.doubts + usize::from(!self.untested_against.is_empty())
+    }
 }
 
 pub struct Winner<'a> {
@@ -25,7 +34,7 @@ pub struct Winner<'a> {
 /// Picks the best candidate. `kind` is a word that describes all of them, such as "proved".
 pub fn choose<'a>(candidates: &'a [AttemptFix], kind: &str) -> Option<Winner<'a>> {
     let mut ranked: Vec<_> = candidates.iter().collect();
-    ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.doubts, fix.source_lines, fix.number));
+    ranked.sort_by_key(|fix| (fix.fails_tests_of.len(), fix.all_doubts(), fix.source_lines, fix.number));
     let best = *ranked.first()?;
     let reason = match ranked.get(1) {
         None => format!("its fix is the only one that was {kind}"),
@@ -34,7 +43,7 @@ pub fn choose<'a>(candidates: &'a [AttemptFix], kind: &str) -> Option<Winner<'a>
             next.number,
             text::list(&next.fails_tests_of, 10)
         ),
-        Some(next) if best.doubts < next.doubts => {
+        Some(next) if best.all_doubts() < next.all_doubts() => {
             "it has the fewest doubts among the fixes that pass the most tests".into()
         }
         Some(next) if best.source_lines < next.source_lines => format!(
@@ -66,7 +75,7 @@ mod tests {
     use super::*;
 
     fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> AttemptFix {
-        AttemptFix { number, fails_tests_of: fails_tests_of.into(), doubts: 0, source_lines }
+        AttemptFix { number, fails_tests_of: fails_tests_of.into(), untested_against: vec![], doubts: 0, source_lines }
     }
 
     #[test]
@@ -77,6 +86,7 @@ mod tests {
             (vec![fix(1, &[2], 1), fix(2, &[], 9)], 2, "attempt 1, fails the tests of attempt 2"),
             (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
             (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "fewest doubts"),
+            (vec![AttemptFix { untested_against: vec![2], ..fix(1, &[], 1) }, fix(2, &[], 9)], 2, "fewest doubts"),
             (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),
             (vec![fix(2, &[], 2), fix(1, &[], 2)], 1, "the first"),
         ] {

@@ -143,7 +143,10 @@ impl Run<'_> {
                 judgement.withdraw_proof(&reason, claimant, rules);
             }
         }
-        judgement.revise(claimant, rules, |evidence| evidence.changed_packages = self.changed_packages());
+        if judgement.has_evidence() {
+            let changed_packages = self.changed_packages()?;
+            judgement.revise(claimant, rules, |evidence| evidence.changed_packages = changed_packages);
+        }
 
         if let Some(output) = judgement.check_output {
             self.emit(Event::Checked(output));

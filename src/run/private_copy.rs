@@ -100,7 +100,7 @@ impl Run<'_> {
         if is_a_doubt || state.turns.len() == state.turns_before_start {
             return;
         }
-        let folders = self.changed_packages();
+        let folders = self.changed_packages().unwrap_or_default();
         if !folders.is_empty() {
             self.warn(format!(
                 "Packages were installed or edited in the private copy's {}, and will be deleted with the copy. The \
@@ -111,9 +111,9 @@ impl Run<'_> {
     }
 
     /// The folders of packages that have been changed in the copy, as paths from the project's root.
-    pub(super) fn changed_packages(&self) -> Vec<String> {
+    pub(super) fn changed_packages(&self) -> Result<Vec<String>> {
         let root = &self.session.project.root;
-        let folders = self.lab.changed_packages();
-        folders.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display().to_string()).collect()
+        let folders = self.lab.changed_packages()?;
+        Ok(folders.iter().map(|folder| folder.strip_prefix(root).unwrap_or(folder).display().to_string()).collect())
     }
 }

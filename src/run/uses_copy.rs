@@ -29,7 +29,7 @@ impl Run<'_> {
         let with_source = state.flow.baseline().map(|baseline| baseline.trial.clone()).filter(can_show_use_of_copy);
         let check_to_test = check.filter(|check| is_before_first_turn && is_untested(check)).zip(with_source);
         let mut suites = self.suites();
-        suites.retain(|suite| Some(suite) != check && is_untested(suite));
+        suites.retain(|suite| is_untested(suite) && check_to_test.as_ref().is_none_or(|(check, _)| suite != *check));
 
         let mut commands: Vec<_> = suites.iter().map(TestCommand::hidden).collect();
         if let Some((check, with_source)) = &check_to_test {

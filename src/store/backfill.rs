@@ -5,13 +5,15 @@
 use crate::model::event::Event;
 use crate::model::evidence::{Doubt, DoubtKind, Evidence, Proof, SuiteReport, Unprovable, Verdict};
 use crate::model::outcome::{Ending, LimitKind};
+use crate::model::review::{Opinion, ReviewResult};
+use crate::model::state::State;
 
 pub fn backfill(event: &mut Event) {
     match event {
         Event::Ended(Ending::Limit { reason, limit: limit @ LimitKind::Unrecorded }) if reason.contains("cost cap") => {
             *limit = LimitKind::Cost;
         }
-        Event::Ended(Ending::Unprovable(Unprovable { reason, doubts })) if doubts.is_empty() => {
+        Event::Ended(Ending::Unprovable(Unprovable { reason, doubts, .. })) if doubts.is_empty() => {
             let problem = reason.trim_start_matches("proof is required, and ");
             let text = format!("The suite could hide a regression: {problem}.");
             doubts.push(Doubt { kind: DoubtKind::SuiteUnknown, text });
@@ -22,6 +24,73 @@ pub fn backfill(event: &mut Event) {
         }
         _ => {}
     }
+}
+
+/// Fills in the doubts that an older journal records only in the run's warnings and reviews.
+#[derive(Default)]
+pub struct DoubtBackfill {
+    warnings_since_start: Vec<String>,
+}
+
+impl DoubtBackfill {
+    /// Call this for each event in order, with the run's state before that event.
+    pub fn apply(&mut self, event: &mut Event, state: &State) {
+        match event {
+            Event::Started { .. } => self.warnings_since_start.clear(),
+            Event::Warning { text } => self.warnings_since_start.push(text.clone()),
+            Event::Ended(Ending::Resolved { evidence }) => {
+                backfill_from_warnings(evidence, &self.warnings_since_start);
+                backfill_suites_that_ignore_copy(evidence, state);
+                backfill_untried_objection(evidence, state);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn backfill_from_warnings(evidence: &mut Evidence, warnings: &[String]) {
+    for warning in warnings {
+        if let Some(numbers) = between(warning, "The winner's fix fails the tests of attempt ", ", so it may mend") {
+            evidence.fails_tests_of = numbers.split(", ").filter_map(|number| number.parse().ok()).collect();
+        }
+        if let Some(folders) = between(warning, "Packages were installed or edited in the copy's ", ", and that is") {
+            evidence.changed_packages = folders.split(", ").map(String::from).collect();
+        }
+    }
+}
+
+/// This warning was given only before the first turn, so it holds until the suite is tested again.
+fn backfill_suites_that_ignore_copy(evidence: &mut Evidence, state: &State) {
+    for warning in &state.warnings {
+        if let Some(suite) = between(warning, "The suite `", "` passes without the copy's source, so it may miss")
+            && !state.ignores_copy.contains_key(suite)
+        {
+            let unknown = SuiteReport::unknown(format!("`{suite}` passes without the private copy's source"), "");
+            let earlier = evidence.suite.replace(unknown);
+            evidence.other_suites.extend(earlier);
+            evidence.other_suites.retain(|report| !is_plain_pass_of(report, suite));
+        }
+    }
+}
+
+fn backfill_untried_objection(evidence: &mut Evidence, state: &State) {
+    let last_opinion = state.reviews.past.last().map(|review| &review.opinion);
+    if let Some(review) = &mut evidence.review
+        && review.result == Some(ReviewResult::Approved)
+        && let Some(opinion @ Opinion::Unfounded { reason, disproved: false, .. }) = last_opinion
+        && reason != "its command passes"
+    {
+        review.result = None;
+        review.failure = opinion.failure();
+    }
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
+    Some(text.strip_prefix(start)?.split_once(end)?.0)
+}
+
+fn is_plain_pass_of(report: &SuiteReport, suite: &str) -> bool {
+    matches!(report, SuiteReport::Held { command, edited, .. } if command == suite && edited.is_empty())
 }
 
 /// Fills in the suite report. Otherwise an edited suite would be reported as held, and an unreadable one as absent.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::backfill::backfill;
+use super::backfill::{DoubtBackfill, backfill};
 use super::files;
 use crate::model::event::Event;
 use crate::model::header::Header;
@@ -98,11 +98,15 @@ fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
     let preamble: Preamble = serde_json::from_slice(lines.next().unwrap_or_default()).context("it is not a journal")?;
     ensure!(preamble.daveloop_journal <= FORMAT, "it was written by a newer daveloop; upgrade daveloop to read it");
     let mut state: Option<State> = None;
+    let mut doubts = DoubtBackfill::default();
     for (line, number) in lines.zip(2..) {
         let JournalLine { event, at } =
             JournalLine::parse(line).with_context(|| format!("line {number} is damaged"))?;
         match (&mut state, secrets.mask_event(&event).unwrap_or(event)) {
-            (Some(state), event) => state.apply(&event, at),
+            (Some(state), mut event) => {
+                doubts.apply(&mut event, state);
+                state.apply(&event, at);
+            }
             (None, Event::Created(header)) => state = Some(State::new(*header, at)),
             (None, _) => break,
         }

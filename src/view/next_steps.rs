@@ -81,8 +81,13 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
         Ending::NeedsInput { .. } => steps.code("Answer", format!("{resume} --message \"...\"")),
         Ending::Unprovable(unprovable) => match unprovable.doubts.first().map(|doubt| doubt.kind) {
             Some(DoubtKind::SuiteUnknown) => steps.code("Go on", format!("{resume} --suite \"...\"")),
-            // Resuming would only test the same fixes against each other again.
-            Some(DoubtKind::FailsOtherTests) => steps.code("Apply anyway", format!("daveloop apply {run}")),
+            Some(DoubtKind::FailsOtherTests) => {
+                // Resuming only tests the same fixes against each other again, which cannot change a failure.
+                if unprovable.evidence.as_ref().is_some_and(|evidence| evidence.fails_tests_of.is_empty()) {
+                    steps.code("Go on", resume);
+                }
+                steps.code("Apply anyway", format!("daveloop apply {run}"));
+            }
             _ => steps.code("Go on", resume),
         },
         _ if out_of_iterations => steps.code("Go on", resume),

@@ -56,6 +56,13 @@ fn with_a_package(turn: Turn) -> Lab {
     lab
 }
 
+/// A fix that is right only for the check and for its own test, which adds 1 to `first` after running `preamble`.
+fn special_case(first: u32, preamble: &str) -> Turn {
+    let fix = format!("add() {{ case $1 in 2|{first}) echo $(($1 + $2));; *) echo 0;; esac; }}\n");
+    let test = format!("{preamble}. ./calc.sh; [ $(add {first} 1) = {} ]", first + 1);
+    claims(&[("calc.sh", &fix), (".daveloop/scratch/own.sh", &test)], "sh .daveloop/scratch/own.sh")
+}
+
 #[test]
 fn a_fix_without_doubts_is_green_and_ready_even_under_require_proof() {
     let mut lab = Lab::new(&[solve(), approve()]);
@@ -176,15 +183,10 @@ fn a_run_that_ends_with_an_objection_unmet_gives_that_objection() {
 
 #[test]
 fn a_winner_that_fails_another_attempts_test_is_in_doubt() {
-    let only_for = |first: u32| {
-        let fix = format!("add() {{ case $1 in 2|{first}) echo $(($1 + $2));; *) echo 0;; esac; }}\n");
-        let test = format!(". ./calc.sh; [ $(add {first} 1) = {} ]", first + 1);
-        claims(&[("calc.sh", &fix), (".daveloop/scratch/own.sh", &test)], "sh .daveloop/scratch/own.sh")
-    };
     let new_lab = || {
         let lab = Lab::new(&[]);
-        lab.plan_attempt(1, &[only_for(6)]);
-        lab.plan_attempt(2, &[only_for(7)]);
+        lab.plan_attempt(1, &[special_case(6, "")]);
+        lab.plan_attempt(2, &[special_case(7, "")]);
         lab
     };
     let flags = ["--check", "sh check.sh", "--attempts", "2"];
@@ -195,6 +197,37 @@ fn a_winner_that_fails_another_attempts_test_is_in_doubt() {
     assert_eq!(lab.read("calc.sh"), BROKEN);
     lab.run(&["apply"]).exits(0);
     contains(lab.read("calc.sh"), "2|6");
+}
+
+#[test]
+fn tests_that_a_limit_keeps_from_being_run_on_the_winner_are_a_doubt() {
+    let lab = Lab::new(&[]);
+    let hang = format!("[ -e '{}' ] && sleep 600; ", lab.root.join("hang").display());
+    lab.plan_attempt(1, &[special_case(6, &hang)]);
+    lab.plan_attempt(2, &[special_case(7, &hang)]);
+    lab.fix(&["--check", "sh check.sh", "--attempts", "2", "--require-proof"]).ends("blocked", 1);
+    let ran = lab.write("../hang", "").run(&["resume", "--max-time", "3", "--json"]);
+    let result = ran.says("daveloop resume").ends("blocked", 1);
+    assert_eq!(kinds(&result), ["fails_other_tests"]);
+    contains(&result["reason"], "could not be run on the fix");
+}
+
+#[test]
+fn the_tests_of_an_attempt_that_require_proof_blocked_still_count() {
+    let lab = with_a_package(vec![]);
+    lab.plan_attempt(1, &[claims(&[("calc.sh", "add() { echo 5; }\n")], "none (x)")]);
+    let files = [("calc.sh", FIXED), ("node_modules/m/index.js", "2"), (".daveloop/scratch/own.sh", NEW_TEST)];
+    lab.plan_attempt(2, &[claims(&files, "sh .daveloop/scratch/own.sh")]);
+    let result = lab.fix(&["--check", "sh check.sh", "--attempts", "2", "--require-proof"]).ends("blocked", 1);
+    assert_eq!(kinds(&result), ["environment_changed"]);
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+}
+
+#[test]
+fn a_silent_suite_that_ignores_the_copy_is_a_doubt_even_if_it_is_also_the_check() {
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh")]);
+    let flags = ["add is wrong", "--check", "true", "--suite", "true", "--isolate"];
+    assert_eq!(kinds(&lab.run(&[&flags[..], &["--json"]].concat()).ends("resolved/reproduced", 1)), ["suite_unknown"]);
 }
 
 #[test]
@@ -210,6 +243,22 @@ fn an_attempt_with_a_doubt_loses_to_a_larger_fix_without_one() {
 fn packages_that_the_agent_changes_in_a_copy_are_a_doubt() {
     let new_lab = || with_a_package(solve_after("echo 2 > node_modules/m/index.js"));
     check_doubt(new_lab, &CHECK, "environment_changed", "node_modules", "blocked");
+}
+
+#[test]
+fn a_first_install_a_new_link_and_a_removal_of_packages_are_doubts() {
+    for (change, folder) in [
+        ("mkdir -p web/node_modules/n; echo 1 > web/node_modules/n/index.js", "web/node_modules"),
+        ("mkdir -p env/lib; echo '*' > env/.gitignore; touch env/pyvenv.cfg env/lib/n.py", "env"),
+        ("ln -s m node_modules/alias", "node_modules"),
+        ("rm node_modules/m/index.js", "node_modules"),
+        ("rm -r node_modules", "node_modules"),
+    ] {
+        let lab = with_a_package(solve_after(change));
+        let result = lab.fix(&[&CHECK[..], &["--isolate"]].concat()).ends("resolved/verified", 1);
+        assert_eq!(kinds(&result), ["environment_changed"], "{change}");
+        contains(&result["doubts"][0]["text"], folder);
+    }
 }
 
 #[test]

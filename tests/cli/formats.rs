@@ -253,3 +253,30 @@ fn a_failed_review_of_format_1_opens_whole_and_is_no_approval() {
     assert_eq!(run["doubts"][0]["kind"], "review_failed");
     check_diff(&lab, &run["id"], FIXED);
 }
+
+#[test]
+fn doubts_that_format_1_kept_only_as_warnings_are_doubts_again() {
+    let warning = |text: &str| json!({"event": "warning", "text": text});
+    for (event, wanted) in [
+        (
+            warning("The winner's fix fails the tests of attempt 1, so it may mend only part of the bug."),
+            "fails_other_tests",
+        ),
+        (
+            warning("Packages were installed or edited in the copy's .venv, and that is not handed back."),
+            "environment_changed",
+        ),
+        (warning("The suite `t` passes without the copy's source, so it may miss a regression."), "suite_unknown"),
+    ] {
+        let lab = stored("1-attempts-applied");
+        let before = open_only_run(&lab);
+        assert_eq!(before["doubts"], json!([]));
+        let journal = format!(".git/daveloop/main/runs/{}/journal.jsonl", before["id"].as_str().unwrap());
+        let mut lines: Vec<Value> = lab.read(&journal).lines().map(|line| line.parse().unwrap()).collect();
+        let ending = lines.iter().rposition(|line| line["event"] == "ended").unwrap();
+        lines.insert(ending, event);
+        lines[ending]["at"] = lines[ending + 1]["at"].clone();
+        lab.write(&journal, lines.iter().map(|line| format!("{line}\n")).collect::<String>().as_str());
+        assert_eq!(open_only_run(&lab)["doubts"][0]["kind"], wanted);
+    }
+}

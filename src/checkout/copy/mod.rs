@@ -49,7 +49,7 @@ pub struct PrivateCopy {
     /// Files and folders of the original that could not be read, and are missing from the copy.
     pub unreadable: Vec<PathBuf>,
     installs: Vec<CopyRoute>,
-    /// When the last file was copied.
+    /// When the last file or link was copied.
     finished: SystemTime,
     copy_folder: PathBuf,
 }
@@ -89,6 +89,7 @@ impl Checkout {
             copy_folder: request.site.into(),
         };
         copy.make_links(&plan, &redirects)?;
+        copy.finished = SystemTime::now();
         for (number, repository) in plan.repositories.iter().enumerate() {
             let objects = match request.form {
                 CopyForm::Mount => history_of(request.site, number),

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use ignore::WalkBuilder;
 
+use super::installs::holds_packages;
 use crate::checkout::Checkout;
 use crate::checkout::bytecode::BYTECODE_FOLDER;
 use crate::snapshots::Repository;
@@ -225,7 +226,7 @@ impl CopyPlan {
             return self.add_entry(Some(source), route, found, position);
         }
         let position = WalkPosition { is_ignored: true, ..position };
-        if found.is_dir() && holds_packages(&route, position) {
+        if found.is_dir() && holds_packages(&route.from) {
             self.installs.push(route.clone());
         }
         if found.is_file() {
@@ -348,14 +349,6 @@ fn leads_to_shared_build(link: &CopyRoute, project: &Path) -> bool {
     let is_build = link.is_named("target")
         || BUILD_MARKERS.iter().chain(&[".rustc_info.json"]).any(|marker| folder.join(marker).exists());
     is_build && !folder.starts_with(project)
-}
-
-/// Whether a folder holds installed packages. git lists an environment that has its own ignore file entry by entry, so
-/// its `lib` folder counts too.
-fn holds_packages(folder: &CopyRoute, position: WalkPosition) -> bool {
-    folder.is_named("node_modules")
-        || folder.from.join("pyvenv.cfg").exists()
-        || (position.in_environment && (folder.is_named("lib") || folder.is_named("Lib")))
 }
 
 fn is_written_by_installer_or_build(file: &CopyRoute, position: WalkPosition) -> bool {

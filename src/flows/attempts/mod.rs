@@ -41,24 +41,25 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         return Ok(Ending::Interrupted);
     }
 
-    if let Some(selection::WinningAttempt { attempt, reason, fails_tests_of }) =
-        selection::choose_winner(run, &ended).await?
-    {
-        adopt_fix(run, attempt)?;
-        let ending = adopt_attempt(run, attempt, Some(reason));
-        return Ok(with_failed_tests(ending, fails_tests_of, run.state()));
+    if let Some(winner) = selection::choose_winner(run, &ended).await? {
+        adopt_fix(run, winner.attempt)?;
+        let ending = adopt_attempt(run, winner.attempt, Some(winner.reason.clone()));
+        return Ok(with_other_attempts_tests(ending, winner, run.state()));
     }
     let endings: Vec<_> = ended.iter().map(ending_of).collect();
     let most_informative = ranking::most_actionable(&endings).context("there was no attempt")?;
     Ok(adopt_attempt(run, &ended[most_informative], None))
 }
 
-/// Records in the winner's evidence which attempts' tests it fails. `--require-proof` refuses a fix that fails any.
-fn with_failed_tests(ending: Ending, fails_tests_of: Vec<u32>, run: &State) -> Ending {
+/// Records in the winner's evidence which attempts' tests it has not passed, and applies `--require-proof` again.
+fn with_other_attempts_tests(ending: Ending, winner: selection::WinningAttempt<'_>, run: &State) -> Ending {
     let Ending::Resolved { evidence } = ending else { return ending };
-    let evidence = Evidence { fails_tests_of, ..*evidence };
+    let evidence =
+        Evidence { fails_tests_of: winner.fails_tests_of, untested_against: winner.untested_against, ..*evidence };
     let claimant = Claimant::Agent(EarlierRefusals::of(run.turns.iter().filter_map(Turn::refusal)));
-    Ending::from(accept_unless_in_doubt(evidence, claimant, Rules::of(run.settings())))
+    let rules = Rules::of(run.settings());
+    let rules = if run.settings().review { rules.after_review() } else { rules };
+    Ending::from(accept_unless_in_doubt(evidence, claimant, rules))
 }
 
 fn ending_of(attempt: &State) -> Ending {

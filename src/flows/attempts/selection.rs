@@ -27,10 +27,12 @@ pub struct WinningAttempt<'a> {
     pub reason: String,
     /// The numbers of the attempts whose tests the winner fails.
     pub fails_tests_of: Vec<u32>,
+    /// The numbers of the attempts whose tests were not run on the winner, because of a limit or an error.
+    pub untested_against: Vec<u32>,
 }
 
-/// An attempt whose fix was accepted, with its changes split into the fix and the tests.
-struct AcceptedAttempt<'a> {
+/// An attempt whose fix was not refuted, with its changes split into the fix and the tests.
+struct Contender<'a> {
     attempt: &'a State,
     /// The changes from the starting tree to the tree with only the fix.
     fix: Vec<Change>,
@@ -42,20 +44,25 @@ struct AcceptedAttempt<'a> {
 }
 
 /// Chooses the best accepted fix, or returns `None` if there is none. Unproved fixes compete only if no fix is proved.
+///
+/// A fix that `--require-proof` has blocked competes with the accepted ones. Otherwise that flag would hide the tests
+/// that show an accepted fix to be wrong.
 pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<WinningAttempt<'a>>> {
+    if !attempts.iter().any(|attempt| matches!(attempt.ending, Some(Ending::Resolved { .. }))) {
+        return Ok(None);
+    }
     let snapshots = run.checkout().snapshots().clone();
     let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
-    let mut accepted = Vec::new();
+    let mut contenders = Vec::new();
     for attempt in attempts {
-        if let Some(ending) = &attempt.ending
-            && let Some(evidence) = ending.evidence()
-            && ending.is_proved() == any_is_proved
+        if let Some(evidence) = unrefuted_evidence(attempt)
+            && evidence.proof.before_and_after().is_some() == any_is_proved
         {
-            accepted.push(AcceptedAttempt::of(attempt, evidence, run, &snapshots)?);
+            contenders.push(Contender::of(attempt, evidence, run, &snapshots)?);
         }
     }
-    if accepted.len() > 1
-        && let Err(error) = cross_test(run, &mut accepted, &snapshots).await
+    if contenders.len() > 1
+        && let Err(error) = cross_test(run, &mut contenders, &snapshots).await
     {
         if let Some(Halt(Ending::Interrupted)) = error.downcast_ref() {
             return Err(error);
@@ -63,16 +70,28 @@ pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Resu
         run.warn(format!("Some fixes could not be tested with the other attempts' tests: {error:#}"));
     }
 
-    let candidates: Vec<_> = accepted.into_iter().map(|entry| entry.candidate).collect();
+    let candidates: Vec<_> = contenders.into_iter().map(|entry| entry.candidate).collect();
     let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
         return Ok(None);
     };
-    let AttemptFix { number, fails_tests_of, .. } = winner.candidate;
+    let AttemptFix { number, fails_tests_of, untested_against, .. } = winner.candidate;
     let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
-    Ok(attempt.map(|attempt| WinningAttempt { attempt, reason: winner.reason, fails_tests_of: fails_tests_of.clone() }))
+    Ok(attempt.map(|attempt| WinningAttempt {
+        attempt,
+        reason: winner.reason,
+        fails_tests_of: fails_tests_of.clone(),
+        untested_against: untested_against.clone(),
+    }))
 }
 
-impl<'a> AcceptedAttempt<'a> {
+fn unrefuted_evidence(attempt: &State) -> Option<&Evidence> {
+    match attempt.ending.as_ref()? {
+        Ending::Unprovable(unprovable) => unprovable.evidence.as_deref(),
+        ending => ending.evidence(),
+    }
+}
+
+impl<'a> Contender<'a> {
     fn of(attempt: &'a State, evidence: &Evidence, run: &Run<'_>, snapshots: &Snapshots) -> Result<Self> {
         let Trees { base, head, .. } = attempt.trees.as_ref().context("an attempt has no snapshots")?;
         let edits = run.change_between(base, head)?.edits;
@@ -90,6 +109,7 @@ impl<'a> AcceptedAttempt<'a> {
             candidate: AttemptFix {
                 number: attempt.header.attempt_number(),
                 fails_tests_of: Vec::new(),
+                untested_against: Vec::new(),
                 doubts: attempt.doubts().len(),
                 source_lines,
             },
@@ -121,25 +141,35 @@ fn in_this_copy(line: &str, attempt: &State, run: &Run<'_>) -> CommandLine {
     CommandLine::Shell(line.replace(&*gone.path.to_string_lossy(), &here.path.to_string_lossy()))
 }
 
-async fn cross_test(run: &mut Run<'_>, accepted: &mut [AcceptedAttempt<'_>], snapshots: &Snapshots) -> Result<()> {
-    for owner in 0..accepted.len() {
-        if accepted[owner].commands.is_empty() {
-            continue;
+async fn cross_test(run: &mut Run<'_>, contenders: &mut [Contender<'_>], snapshots: &Snapshots) -> Result<()> {
+    let owners: Vec<_> = (0..contenders.len()).filter(|owner| !contenders[*owner].commands.is_empty()).collect();
+    // Each pair starts as untested, so that a limit or an error cannot make it count as a pass.
+    for &owner in &owners {
+        let number = contenders[owner].candidate.number;
+        for other in contenders.iter_mut().filter(|other| other.candidate.number != number) {
+            other.candidate.untested_against.push(number);
         }
+    }
+    for owner in owners {
         // Some tests may have been failing already, so each fix is compared with the fix of the tests' owner.
-        let with_own_fix = scores(run, &accepted[owner], &accepted[owner], snapshots).await?;
-        let number = accepted[owner].candidate.number;
+        let with_own_fix = scores(run, &contenders[owner], &contenders[owner], snapshots).await?;
+        let number = contenders[owner].candidate.number;
         if with_own_fix.iter().all(|score| !score.passed() && score.tests.is_none_or(|tests| tests.passed == 0)) {
             run.warn(format!(
                 "The tests of attempt {number} fail here even with its own fix, so they are not used to choose the \
                  winner."
             ));
+            for other in contenders.iter_mut() {
+                other.candidate.untested_against.retain(|untested| *untested != number);
+            }
             continue;
         }
-        for other in (0..accepted.len()).filter(|other| *other != owner) {
-            let with_other_fix = scores(run, &accepted[owner], &accepted[other], snapshots).await?;
+        for other in (0..contenders.len()).filter(|other| *other != owner) {
+            let with_other_fix = scores(run, &contenders[owner], &contenders[other], snapshots).await?;
+            let candidate = &mut contenders[other].candidate;
+            candidate.untested_against.retain(|untested| *untested != number);
             if with_other_fix.iter().zip(&with_own_fix).any(|(score, own)| score.is_worse_than(*own)) {
-                accepted[other].candidate.fails_tests_of.push(number);
+                candidate.fails_tests_of.push(number);
             }
         }
     }
@@ -149,8 +179,8 @@ async fn cross_test(run: &mut Run<'_>, accepted: &mut [AcceptedAttempt<'_>], sna
 /// Runs the tests of `tester`, with its scratch files, on the fix of `fixer`.
 async fn scores(
     run: &mut Run<'_>,
-    tester: &AcceptedAttempt<'_>,
-    fixer: &AcceptedAttempt<'_>,
+    tester: &Contender<'_>,
+    fixer: &Contender<'_>,
     snapshots: &Snapshots,
 ) -> Result<Vec<Score>> {
     let kept = labs::kept_scratch_files(&run.session.project, &tester.attempt.header);

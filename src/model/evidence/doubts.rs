@@ -33,7 +33,7 @@ pub enum DoubtKind {
     ReviewFailed,
     /// The command of a reviewer's objection still fails.
     Disputed,
-    /// The winning attempt's fix fails a test of another attempt.
+    /// The winning attempt's fix fails a test of another attempt, or was never run against it.
     FailsOtherTests,
     /// The proof may rest on packages that were changed in a private copy, and are not delivered.
     EnvironmentChanged,
@@ -93,6 +93,15 @@ impl Evidence {
             add(
                 DoubtKind::FailsOtherTests,
                 format!("The fix fails the tests of attempt {others}, so it may fix only part of the bug."),
+            );
+        }
+        if !self.untested_against.is_empty() {
+            let others = text::list(&self.untested_against, MAX_LISTED);
+            add(
+                DoubtKind::FailsOtherTests,
+                format!(
+                    "The tests of attempt {others} could not be run on the fix, so it may fix only part of the bug."
+                ),
             );
         }
         if !self.changed_packages.is_empty() {
@@ -213,6 +222,12 @@ mod tests {
             ("a stored failure without a reason", reviewed(ReviewReport::default()), REVIEW_DUE, vec![ReviewFailed]),
             ("a disputed objection", disputed(), REVIEW_DUE, vec![Disputed]),
             ("another attempt's test fails", failing_other_tests(), DEFAULTS, vec![FailsOtherTests]),
+            (
+                "another attempt's test was not run",
+                Evidence { untested_against: vec![2], ..proved(&[]) },
+                DEFAULTS,
+                vec![FailsOtherTests],
+            ),
             ("changed packages", with_changed_packages(), DEFAULTS, vec![EnvironmentChanged]),
             (
                 "several at once",

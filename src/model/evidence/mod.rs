@@ -147,6 +147,9 @@ pub struct Evidence {
     /// The numbers of the other attempts whose tests the fix fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fails_tests_of: Vec<u32>,
+    /// The numbers of the other attempts whose tests were not run on the fix, because of a limit or an error.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untested_against: Vec<u32>,
     /// Folders of packages, such as `node_modules`, that were changed in the private copy in which the fix was tested.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_packages: Vec<String>,
@@ -166,6 +169,7 @@ impl Evidence {
             other_suites: suites.collect(),
             review: None,
             fails_tests_of: Vec::new(),
+            untested_against: Vec::new(),
             changed_packages: Vec::new(),
             protected_edits: Vec::new(),
         }
@@ -218,6 +222,9 @@ pub struct Unprovable {
     /// The fix's doubts, starting with the one that `reason` describes.
     #[serde(default)]
     pub doubts: Vec<Doubt>,
+    /// The evidence for the fix. Older journals do not have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
 }
 
 impl Verdict {

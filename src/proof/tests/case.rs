@@ -210,7 +210,7 @@ impl Case {
     }
 
     /// Makes the claim as `verify` does, with no agent to ask.
-    pub fn from_verify(self) -> Self {
+    pub fn claimed_by_verify(self) -> Self {
         Self { claimant: Claimant::Absent, reproduction: Reproduction::ChangedTests, ..self }
     }
 

@@ -25,7 +25,7 @@ fn green_suite() -> Case {
 
 /// For `verify`: a change that adds the test `new` to a suite of one.
 fn added_test() -> Case {
-    case().from_verify().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
+    case().claimed_by_verify().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
 }
 
 #[test]
@@ -333,12 +333,16 @@ fn the_changes_own_tests() {
         ),
         ("nor one that only imports a new file", shown().adds_only_a_helper(), "unverified, suite held"),
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
-        ("without a test there is no proof", case().from_verify().suite(WithFix, "0 x+"), "unverified, suite held"),
-        ("nor without a suite to run it", case().from_verify().adds_test(), "unverified"),
+        (
+            "without a test there is no proof",
+            case().claimed_by_verify().suite(WithFix, "0 x+"),
+            "unverified, suite held",
+        ),
+        ("nor without a suite to run it", case().claimed_by_verify().adds_test(), "unverified"),
         (
             "a check that passed at the start can run them",
             case()
-                .from_verify()
+                .claimed_by_verify()
                 .adds_test()
                 .check_at_start("0 x+")
                 .check(WithFix, "0 x+ new+")
@@ -352,10 +356,10 @@ fn the_changes_own_tests() {
 #[test]
 fn claims_from_verify() {
     let new_expectation = || {
-        let edited = case().from_verify().edits_test().suite(Start, "0 x+ y+").suite(WithFix, "0 x+ y+");
+        let edited = case().claimed_by_verify().edits_test().suite(Start, "0 x+ y+").suite(WithFix, "0 x+ y+");
         edited.suite(OriginalTests, "1 x+ y-").suite(WithoutFix, "1 x+ y-")
     };
-    let unread = || fixed_check().from_verify().suite(Start, "1").suite(WithFix, "1");
+    let unread = || fixed_check().claimed_by_verify().suite(Start, "1").suite(WithFix, "1");
     assert_rows([
         ("a new expectation stands, as an edit", new_expectation(), "reproduced, suite edited, lines listed"),
         ("--require-proof refuses it", new_expectation().require_proof(), "refused: suite_edited"),
