@@ -10,7 +10,7 @@ use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::PrivateCopy;
-use super::plan::CopyRoute;
+use super::plan::{CopyRoute, holds_packages};
 use crate::checkout::bytecode::BYTECODE_FOLDER;
 use crate::checkout::{Checkout, os};
 
@@ -68,16 +68,6 @@ impl PrivateCopy {
             is_part_of_package(&name, folder.depth() + 1) && folder.path().join(name).symlink_metadata().is_err()
         })
     }
-}
-
-/// Whether an ignored folder holds installed packages. git lists an environment that has its own ignore file entry by
-/// entry, so its `lib` folder counts too.
-pub(super) fn holds_packages(folder: &Path) -> bool {
-    let is_environment = |folder: &Path| folder.join("pyvenv.cfg").exists();
-    let is_library = folder.ends_with("lib") || folder.ends_with("Lib");
-    folder.ends_with("node_modules")
-        || is_environment(folder)
-        || (is_library && folder.parent().is_some_and(is_environment))
 }
 
 fn is_folder(entry: &DirEntry) -> bool {

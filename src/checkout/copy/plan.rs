@@ -10,7 +10,6 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use ignore::WalkBuilder;
 
-use super::installs::holds_packages;
 use crate::checkout::Checkout;
 use crate::checkout::bytecode::BYTECODE_FOLDER;
 use crate::snapshots::Repository;
@@ -349,6 +348,16 @@ fn leads_to_shared_build(link: &CopyRoute, project: &Path) -> bool {
     let is_build = link.is_named("target")
         || BUILD_MARKERS.iter().chain(&[".rustc_info.json"]).any(|marker| folder.join(marker).exists());
     is_build && !folder.starts_with(project)
+}
+
+/// Whether an ignored folder holds installed packages. git lists an environment that has its own ignore file entry by
+/// entry, so its `lib` folder counts too.
+pub(super) fn holds_packages(folder: &Path) -> bool {
+    let is_environment = |folder: &Path| folder.join("pyvenv.cfg").exists();
+    let is_library = folder.ends_with("lib") || folder.ends_with("Lib");
+    folder.ends_with("node_modules")
+        || is_environment(folder)
+        || (is_library && folder.parent().is_some_and(is_environment))
 }
 
 fn is_written_by_installer_or_build(file: &CopyRoute, position: WalkPosition) -> bool {
