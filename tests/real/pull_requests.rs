@@ -54,7 +54,9 @@ fn an_issue_becomes_a_pull_request_with_the_fix_alone_and_nothing_local() {
     assert_eq!(json!([pull["title"], pull["baseRefName"], pull["draft"]]), json!(["Add instead", "main", false]));
     let body = pull["body"].as_str().unwrap();
     assert!(body.starts_with("## Evidence\n\n- **Proof:** reproduced"), "{body}");
-    for text in ["calc.sh, as (a private file) and x.log show. It fixes issue #3", "\nFixes #7\n", "uncommitted work"] {
+    for text in
+        ["calc.sh, as (a private file) and x.log show. It fixes issue #3", "\nFixes #7\n", "uncommitted changes"]
+    {
         contains(body, text);
     }
     let message = lab.git(&format!("log -1 {BRANCH}"));
@@ -89,11 +91,11 @@ fn only_a_green_fix_is_ready_for_review_and_no_other_is_published_unasked() {
 fn the_users_commits_are_never_pushed_along() {
     let (lab, github) = hosted();
     lab.commit(&[("private", "not yet")]);
-    lab.fix(&WITH_PR).exits(2).says("origin/main lacks");
+    lab.fix(&WITH_PR).exits(2).says("not on origin/main");
     assert!(lab.turns().is_empty());
 
     lab.fix(&[&CHECK[..], &["--branch"]].concat()).ends("resolved/verified", 1);
-    lab.run(&["pr"]).exits(2).says("origin/main lacks");
+    lab.run(&["pr"]).exits(2).says("not on origin/main");
     assert_eq!(refs_of(&lab, "origin"), "main");
 
     lab.git("push -q");
