@@ -12,6 +12,8 @@ pub struct AttemptFix {
     pub fails_tests_of: Vec<u32>,
     /// The attempts whose own tests were not run on this fix, because of a limit or an error.
     pub untested_against: Vec<u32>,
+    /// Whether the attempt's own tests failed when they were run again on this fix.
+    pub fails_own_tests: bool,
     /// How many doubts the fix had before the other attempts' tests were run on it.
     pub doubts: usize,
     /// Lines added and removed, outside tests.
@@ -19,9 +21,9 @@ pub struct AttemptFix {
 }
 
 impl AttemptFix {
-    /// The earlier doubts, and one more if some attempt's tests were not run on the fix.
+    /// The earlier doubts, and one more if the fix fails its own tests or was not run against all the others'.
     fn all_doubts(&self) -> usize {
-        self.doubts + usize::from(!self.untested_against.is_empty())
+        self.doubts + usize::from(self.fails_own_tests || !self.untested_against.is_empty())
     }
 }
 
@@ -75,7 +77,14 @@ mod tests {
     use super::*;
 
     fn fix(number: u32, fails_tests_of: &[u32], source_lines: u32) -> AttemptFix {
-        AttemptFix { number, fails_tests_of: fails_tests_of.into(), untested_against: vec![], doubts: 0, source_lines }
+        AttemptFix {
+            number,
+            fails_tests_of: fails_tests_of.into(),
+            untested_against: vec![],
+            fails_own_tests: false,
+            doubts: 0,
+            source_lines,
+        }
     }
 
     #[test]
@@ -87,6 +96,7 @@ mod tests {
             (vec![fix(1, &[2, 3], 1), fix(2, &[3], 1), in_doubt(fix(3, &[], 9))], 3, "passes the most"),
             (vec![in_doubt(fix(1, &[], 1)), fix(2, &[], 9)], 2, "fewest doubts"),
             (vec![AttemptFix { untested_against: vec![2], ..fix(1, &[], 1) }, fix(2, &[], 9)], 2, "fewest doubts"),
+            (vec![AttemptFix { fails_own_tests: true, ..fix(1, &[], 1) }, fix(2, &[], 9)], 2, "fewest doubts"),
             (vec![fix(1, &[], 9), fix(2, &[], 2), fix(3, &[1], 1)], 2, "2, against 9"),
             (vec![fix(2, &[], 2), fix(1, &[], 2)], 1, "the first"),
         ] {

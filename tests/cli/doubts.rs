@@ -200,6 +200,18 @@ fn a_winner_that_fails_another_attempts_test_is_in_doubt() {
 }
 
 #[test]
+fn a_winner_that_fails_its_own_test_is_in_doubt() {
+    let lab = Lab::new(&[]);
+    for number in [1, 2] {
+        let files = [("calc.sh", FIXED), (".daveloop/scratch/own.sh", "exit 1")];
+        lab.plan_attempt(number, &[claims(&files, "sh .daveloop/scratch/own.sh")]);
+    }
+    let result = lab.fix(&["--check", "sh check.sh", "--attempts", "2"]).ends("resolved/verified", 1);
+    assert_eq!(kinds(&result), ["fails_other_tests"]);
+    contains(&result["doubts"][0]["text"], "attempt 1");
+}
+
+#[test]
 fn tests_that_a_limit_keeps_from_being_run_on_the_winner_are_a_doubt() {
     let lab = Lab::new(&[]);
     let hang = format!("[ -e '{}' ] && sleep 600; ", lab.root.join("hang").display());

@@ -74,12 +74,12 @@ pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Resu
     let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
         return Ok(None);
     };
-    let AttemptFix { number, fails_tests_of, untested_against, .. } = winner.candidate;
+    let AttemptFix { number, fails_tests_of, untested_against, fails_own_tests, .. } = winner.candidate;
     let attempt = attempts.iter().find(|attempt| attempt.header.attempt == Some(*number));
     Ok(attempt.map(|attempt| WinningAttempt {
         attempt,
         reason: winner.reason,
-        fails_tests_of: fails_tests_of.clone(),
+        fails_tests_of: fails_tests_of.iter().copied().chain(fails_own_tests.then_some(*number)).collect(),
         untested_against: untested_against.clone(),
     }))
 }
@@ -110,6 +110,7 @@ impl<'a> Contender<'a> {
                 number: attempt.header.attempt_number(),
                 fails_tests_of: Vec::new(),
                 untested_against: Vec::new(),
+                fails_own_tests: false,
                 doubts: attempt.doubts().len(),
                 source_lines,
             },
@@ -159,6 +160,7 @@ async fn cross_test(run: &mut Run<'_>, contenders: &mut [Contender<'_>], snapsho
                 "The tests of attempt {number} fail here even with its own fix, so they are not used to choose the \
                  winner."
             ));
+            contenders[owner].candidate.fails_own_tests = true;
             for other in contenders.iter_mut() {
                 other.candidate.untested_against.retain(|untested| *untested != number);
             }

@@ -33,7 +33,7 @@ pub enum DoubtKind {
     ReviewFailed,
     /// The command of a reviewer's objection still fails.
     Disputed,
-    /// The winning attempt's fix fails a test of another attempt, or was never run against it.
+    /// The winning attempt's fix fails a test of any attempt, or was never run against it.
     FailsOtherTests,
     /// The proof may rest on packages that were changed in a private copy, and are not delivered.
     EnvironmentChanged,

@@ -144,7 +144,7 @@ pub struct Evidence {
     /// The review's result. `None` if no review was requested, or if it has not happened yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Box<ReviewReport>>,
-    /// The numbers of the other attempts whose tests the fix fails.
+    /// The numbers of the attempts whose tests the fix fails. Its own attempt can be one of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fails_tests_of: Vec<u32>,
     /// The numbers of the other attempts whose tests were not run on the fix, because of a limit or an error.
