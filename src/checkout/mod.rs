@@ -9,6 +9,7 @@ mod copy;
 mod discarded;
 mod disk;
 mod indexed;
+mod leftovers;
 mod listing;
 mod moved;
 mod old_commits;

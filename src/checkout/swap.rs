@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Checkout;
-use super::writing::{ConcurrentSave, PlannedStep, WriteOutcome, WritePurpose, WriteRecord, WriteStep};
+use super::writing::{PlannedStep, WriteOutcome, WritePurpose, WriteRecord, WriteStep};
 use crate::snapshots::{Change, TreePath};
 
 /// The result of work that was done during a swap.
@@ -61,7 +61,9 @@ impl Checkout {
             }
         }
         if !by_the_work.is_empty() {
-            after.copies.extend(self.revert_saves(&by_the_work)?);
+            after
+                .copies
+                .extend(self.overwrite_keeping_copies(by_the_work.iter().map(|file| file.step.clone()).collect())?);
             after.rewritten = by_the_work.iter().map(|file| file.step.path().clone()).collect();
             after.saved.retain(|path| !after.rewritten.contains(path));
         }
@@ -117,15 +119,16 @@ impl Checkout {
         back
     }
 
-    /// Restores these files to their state before the swap. Returns the folder with copies of the replaced versions.
-    fn revert_saves(&self, files: &[&ConcurrentSave]) -> Result<Option<PathBuf>> {
+    /// Gives each file the version that its step wants, whatever it holds now. Returns the folder with copies of the
+    /// replaced versions.
+    pub(super) fn overwrite_keeping_copies(&self, wanted: Vec<WriteStep>) -> Result<Option<PathBuf>> {
         let mut copies = self.new_copies();
         let mut steps = Vec::new();
-        for (file, found) in files.iter().zip(self.read_from_disk(files.iter().map(|file| file.step.path()))?) {
+        for (step, found) in wanted.iter().zip(self.read_from_disk(wanted.iter().map(WriteStep::path))?) {
             if let Some(entry) = &found.entry {
-                copies.keep_version(file.step.path(), entry)?;
+                copies.keep_version(step.path(), entry)?;
             }
-            steps.push(file.step.between(found.entry, file.step.change.wanted.clone()));
+            steps.push(step.between(found.entry, step.change.wanted.clone()));
         }
         self.save_record(&WriteRecord { steps, purpose: WritePurpose::Swap })?;
         self.end_swap()?;

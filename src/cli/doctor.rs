@@ -163,7 +163,7 @@ impl Checkup {
     }
 
     fn suites(&mut self) {
-        let suites = self.settings.suites_or(|| lab::detect_suites(&self.project.dir));
+        let suites = self.settings.suites_or(|| lab::detect_suites(&self.project.dir).commands);
         if suites.is_empty() {
             let problem = "none, so regressions are not detected; set one with --suite or in daveloop.toml";
             self.report("suite", Need::Optional, DoctorResult::Problem(problem.into()));

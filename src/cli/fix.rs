@@ -18,6 +18,7 @@ use crate::model::units::Count;
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
+use crate::snapshots::git_is_installed;
 
 #[derive(clap::Args, Serialize)]
 pub struct FixArgs {
@@ -141,8 +142,18 @@ pub fn run(args: &FixArgs) -> Result<u8> {
     console.run_queue(session, queued_runs)
 }
 
+/// Loads the settings. A review is the default if it can work: daveloop must know the agent, and have snapshots.
 fn settings(args: &FixArgs, project: &Project) -> Result<Settings> {
-    let mut settings = flags::settings(&Settings::default(), &project.root, &project.dir, args)?;
+    let reviewed = settings_over(&Settings { review: true, ..Settings::default() }, args, project)?;
+    let knows_every_agent = reviewed.for_each_fixer().iter().all(|fixer| fixer.agent_command.is_none());
+    let can_review = knows_every_agent && !reviewed.no_git && git_is_installed();
+    let settings = if can_review { reviewed } else { settings_over(&Settings::default(), args, project)? };
+    RunConfig::check_commit(project, &settings, "run with --no-commit")?;
+    Ok(settings)
+}
+
+fn settings_over(defaults: &Settings, args: &FixArgs, project: &Project) -> Result<Settings> {
+    let mut settings = flags::settings(defaults, &project.root, &project.dir, args)?;
     if args.no_commit {
         settings.commit = false;
     }
@@ -153,7 +164,6 @@ fn settings(args: &FixArgs, project: &Project) -> Result<Settings> {
     args.review.apply_to(&mut settings);
     args.attempts.apply_to(&mut settings);
     args.private_copy.apply_to(&mut settings);
-    RunConfig::check_commit(project, &settings, "run with --no-commit")?;
     Ok(settings)
 }
 

@@ -131,10 +131,11 @@ pub struct AgentFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Hard bugs")]
 pub struct ReviewFlags {
-    /// Have a second agent look for inputs on which the fix is wrong; this costs more
+    /// Have a second agent look for inputs on which the fix is wrong [default: in the debug loop, unless
+    /// --agent-command is given]
     #[arg(long)]
     review: bool,
-    /// Do not review the fix, even if the settings enable reviews
+    /// Do not review the fix, which saves a turn
     #[arg(long, conflicts_with_all = ["review", "review_with"])]
     no_review: bool,
     /// The reviewer, such as codex or claude:opus; implies --review [default: the run's agent]
@@ -183,7 +184,7 @@ pub struct IsolationFlags {
     isolate: bool,
     /// Work in your folder, even if the settings ask for a private copy
     #[arg(long, conflicts_with = "isolate")]
-    no_isolate: bool,
+    pub no_isolate: bool,
     /// Mount the private copy at the project's own path, or make a plain copy elsewhere [default: auto]
     #[arg(long, value_name = "FORM", conflicts_with = "no_isolate")]
     isolation: Option<Isolation>,

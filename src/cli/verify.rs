@@ -83,6 +83,6 @@ pub fn run(args: &VerifyArgs) -> Result<u8> {
 
     let mut console = Console::new(config.settings(), &args.output);
     let session = console.open_session(project, config.settings(), config.place(), 1)?;
-    let run = block_on(verify::verify(&session, config, task, &mut console.view))?;
+    let run = block_on(verify::verify(&session, config, task, !args.private_copy.no_isolate, &mut console.view))?;
     Ok(console::exit_status(&[run]))
 }

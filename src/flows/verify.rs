@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::review;
 use crate::checkout::Checkout;
-use crate::lab;
+use crate::lab::{self, DetectedSuites};
 use crate::model::event::Sink;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::{Task, VerifyTask};
@@ -18,6 +18,7 @@ use crate::model::place::Place;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
+use crate::model::text;
 use crate::proof::{Bug, Claimant, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
@@ -82,29 +83,39 @@ fn repository(project: &Project) -> Result<&Repository> {
 
 /// Creates a run that judges the change. An error means that no run was started, for example because there is no
 /// change.
-pub async fn verify(session: &Session, config: RunConfig, task: VerifyTask, view: &mut dyn View) -> Result<State> {
+///
+/// With `prefers_copy`, a run that is not isolated still moves to a private copy, if one is quick to make and works.
+pub async fn verify(
+    session: &Session,
+    config: RunConfig,
+    task: VerifyTask,
+    prefers_copy: bool,
+    view: &mut dyn View,
+) -> Result<State> {
     let project = &session.project;
     let logs = project.logs_in(config.log_dir());
-    let DetectedChange { trees, suites, commit, left_out } =
-        project.inspect_checkout(config.place(), logs, |checkout| {
-            find_change(project, checkout, config.settings(), &task)
-        })?;
-    let origin = (config.place() == Place::PrivateCopy).then(|| Origin { snapshot: trees.head.clone(), commit });
-    let queued = session.create_run(&config.with_suites(|| suites).with_origin(origin), Task::Verify(task.clone()))?;
+    let detected = project
+        .inspect_checkout(config.place(), logs, |checkout| find_change(project, checkout, config.settings(), &task))?;
+    let origin = (config.place() == Place::PrivateCopy)
+        .then(|| Origin { snapshot: detected.trees.head.clone(), commit: detected.commit.clone() });
+    let queued = session
+        .create_run(&config.with_suites(|| detected.suites.clone()).with_origin(origin), Task::Verify(task.clone()))?;
 
     let mut run = Run::open(session, queued, view)?;
-    let ending = judge(&mut run, &task, trees, &left_out).await.unwrap_or_else(Ending::from);
+    let ending = judge(&mut run, &task, detected, prefers_copy).await.unwrap_or_else(Ending::from);
     Ok(run.finish(ending).await)
 }
 
 /// The change that is found in the user's folder, before the run is created.
 struct DetectedChange {
     trees: Trees,
-    suites: Vec<String>,
+    suites: DetectedSuites,
     /// The commit that HEAD is on.
     commit: Option<CommitId>,
     /// Files that could not be included in the snapshots.
     left_out: Vec<String>,
+    /// The files of a change on a branch that hold work which the branch does not have.
+    uncommitted: Vec<String>,
 }
 
 fn find_change(
@@ -122,17 +133,23 @@ fn find_change(
          to name the branch or commit that it started from",
         task.base
     );
+    let commit = checkout.head_commit();
+    let is_on_a_branch = commit.as_ref() != Some(&task.base_commit);
+    let mut uncommitted = if is_on_a_branch { checkout.uncommitted()? } else { Vec::new() };
+    // git names a new folder without its files.
+    uncommitted.retain(|path| changes.iter().any(|change| change.path.text().starts_with(path.as_str())));
     Ok(DetectedChange {
+        uncommitted,
         trees: Trees { base, mark: None, head },
         suites: detect_suites(project, checkout.snapshots(), &changes)?,
-        commit: checkout.head_commit(),
+        commit,
         left_out: checkout.take_left_out(),
     })
 }
 
 /// Detects the suites from the base's files, so that a change cannot choose its own suite. The change's files are used
 /// only if the base has no suite.
-fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<Vec<String>> {
+fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -> Result<DetectedSuites> {
     let mut at_base = BTreeMap::new();
     for change in changes {
         let contents = match &change.from {
@@ -142,14 +159,20 @@ fn detect_suites(project: &Project, snapshots: &Snapshots, changes: &[Change]) -
         at_base.insert(change.path.under(&project.root), contents);
     }
     let suites_at_base = lab::detect_suites_with(&project.dir, &at_base);
-    Ok(if suites_at_base.is_empty() { lab::detect_suites(&project.dir) } else { suites_at_base })
+    Ok(if suites_at_base.commands.is_empty() { lab::detect_suites(&project.dir) } else { suites_at_base })
 }
 
-/// Judges the change in `trees`. `left_out` lists the files that could not be included in the snapshots.
-async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[String]) -> Result<Ending> {
+async fn judge(run: &mut Run<'_>, task: &VerifyTask, detected: DetectedChange, prefers_copy: bool) -> Result<Ending> {
     run.begin()?;
-    run.changes().freeze(trees)?;
-    run.recorder.warn_about_left_out(left_out);
+    run.changes().freeze(detected.trees)?;
+    run.recorder.warn_about_left_out(&detected.left_out);
+    if !detected.uncommitted.is_empty() {
+        run.warn(format!(
+            "The change was judged with uncommitted work, which your branch does not have: {}. Commit it, or set it \
+             aside and verify again.",
+            text::list(&detected.uncommitted, 10)
+        ));
+    }
     warn_about_unused_settings(run, task)?;
 
     let change = run.change_since(Since::Start)?;
@@ -166,10 +189,13 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
         run.note("The check runs a test that the change adds, so it counts as the change's reproduction.".into());
         reproduction = Reproduction::Command(check);
     }
-    if let Some(check) = &check {
-        run.measure_check(check, change.as_ref()).await?;
+    let is_in_temporary_copy = prefers_copy
+        && run.header.place == Place::UsersFolder
+        && try_private_copy(run, check.as_ref(), &reproduction).await?;
+    if !is_in_temporary_copy {
+        measure_baselines(run, check.as_ref()).await?;
+        run.ensure_tests_use_copy(check.as_ref()).await?;
     }
-    run.ensure_tests_use_copy(check.as_ref()).await?;
 
     let bugs = vec![Bug { report: String::new(), reproduction }];
     let rules = Rules::of(&run.header.settings);
@@ -185,6 +211,35 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, trees: Trees, left_out: &[S
         Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_advice(&refusal) },
         other => Ending::from(other),
     })
+}
+
+async fn measure_baselines(run: &mut Run<'_>, check: Option<&CommandLine>) -> Result<()> {
+    let change = run.change_since(Since::Start)?;
+    if let Some(check) = check {
+        run.measure_check(check, change.as_ref()).await?;
+    }
+    run.measure_suites(Since::Start, change.as_ref()).await
+}
+
+/// Moves the run to a private copy, and measures the baselines there. Returns false, with the run in the user's folder,
+/// if there is no copy to be had or the tests do not use it.
+async fn try_private_copy(run: &mut Run<'_>, check: Option<&CommandLine>, reproduction: &Reproduction) -> Result<bool> {
+    let reason = match run.temporary_copy("verify")? {
+        Ok(copy) => {
+            run.note("Testing in a private copy, so you can go on working.".into());
+            let in_place = run.move_to_copy(copy);
+            measure_baselines(run, check).await?;
+            let mut commands = run.suites();
+            commands.retain(|suite| Some(suite) != check);
+            commands.extend(check.into_iter().chain(reproduction.command()).cloned());
+            let Some(finding) = run.why_tests_ignore_copy(&commands).await? else { return Ok(true) };
+            run.abandon_copy(in_place);
+            format!("the tests may not use the private copy: {finding}")
+        }
+        Err(reason) => reason,
+    };
+    run.note(format!("Testing in your folder, so do not edit or commit until this ends. That is because {reason}."));
+    Ok(false)
 }
 
 fn warn_about_unused_settings(run: &mut Run<'_>, task: &VerifyTask) -> Result<()> {

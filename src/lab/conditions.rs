@@ -32,6 +32,17 @@ pub fn apply(mut command: Command) -> Command {
     command
 }
 
+/// Whether the user's locale may make tools print their errors in a language other than English.
+pub fn may_translate_errors() -> bool {
+    let is_foreign = |locale: String| !matches!(locale.split(['_', '.', ':']).next(), Some("" | "en" | "C" | "POSIX"));
+    ["LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"].into_iter().filter_map(|name| env::var(name).ok()).any(is_foreign)
+}
+
+/// Asks compilers, shells and other tools for English messages. The rest of the locale stays as it is.
+pub fn in_english(command: Command) -> Command {
+    command.env("LANGUAGE", "en")
+}
+
 /// Whether the output of a failed command says that it needs a terminal.
 pub fn asks_for_terminal(output: &str) -> bool {
     cfg!(unix) && ASKS_FOR_TERMINAL.is_match(output)

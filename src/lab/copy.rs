@@ -11,7 +11,7 @@ use crate::model::isolation::{CopyForm, CopyPlace, Isolation};
 use crate::model::outcome::Halt;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
-use crate::process::PathMapping;
+use crate::process::{PathMapping, Stop};
 use crate::snapshots::{Change, Snapshots};
 use crate::store::copies::CopyFolder;
 use crate::store::files;
@@ -30,6 +30,8 @@ pub struct CopySpec<'a> {
     pub commands: Vec<CommandLine>,
     /// The version to reset the copy to. With `None`, the copy keeps the original's current files.
     pub start: Option<CopyStart<'a>>,
+    /// Copying is given up when this fires.
+    pub stop: Stop,
 }
 
 /// The stored version that a new copy is reset to.
@@ -171,7 +173,7 @@ impl CopyMaker<'_> {
             form,
             dir: self.spec.dir,
             command_words: &words,
-            stop: &self.config.stop,
+            stop: &self.spec.stop,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::runners::{ProjectFiles, quoted, runners};
+use super::runners::{ProjectFiles, named_suites, quoted, runners};
 
 /// Files that mark a folder as a separate project.
 const MANIFESTS: &str = "Cargo.toml go.mod package.json deno.json pyproject.toml setup.py manage.py pom.xml \
@@ -12,15 +12,27 @@ const MANIFESTS: &str = "Cargo.toml go.mod package.json deno.json pyproject.toml
 const NON_PROJECT_FOLDERS: &str = "node_modules vendor third_party third-party external deps example examples demo \
     docs doc test tests fixtures templates dist build target";
 
-/// The commands that run the tests of the project in `dir`, one for each separate suite.
-pub fn detect_suites(dir: &Path) -> Vec<String> {
+/// The suites that a project's files suggest.
+#[derive(Clone, Default)]
+pub struct DetectedSuites {
+    /// The commands that run the project's tests, one for each separate suite.
+    pub commands: Vec<String>,
+    /// Commands that `tox.ini` or a CI workflow names, for use if one of `commands` turns out to load no test.
+    pub named: Vec<String>,
+}
+
+pub fn detect_suites(dir: &Path) -> DetectedSuites {
     detect_suites_with(dir, &BTreeMap::new())
 }
 
 /// Detects the suites of a version of the project that is not on disk. `replaced` maps absolute paths to the contents
 /// to assume, or to `None` for an absent file. A file's folder need not exist on disk.
-pub fn detect_suites_with(dir: &Path, replaced: &BTreeMap<PathBuf, Option<Vec<u8>>>) -> Vec<String> {
-    suites(&ProjectFiles { dir, replaced, find_program: |name| which::which(name).ok() })
+pub fn detect_suites_with(dir: &Path, replaced: &BTreeMap<PathBuf, Option<Vec<u8>>>) -> DetectedSuites {
+    let project = ProjectFiles { dir, replaced, find_program: |name| which::which(name).ok() };
+    let commands = suites(&project);
+    let mut named = named_suites(&project);
+    named.retain(|command| !commands.contains(command));
+    DetectedSuites { commands, named }
 }
 
 pub(super) fn suites(project: &ProjectFiles) -> Vec<String> {
@@ -30,6 +42,9 @@ pub(super) fn suites(project: &ProjectFiles) -> Vec<String> {
     }
     if suites.is_empty() {
         suites.extend(runners().find_map(|runner| (runner.detect_fallback)(project)));
+    }
+    if suites.is_empty() {
+        suites.extend(named_suites(project).into_iter().next());
     }
     suites
 }
@@ -140,7 +155,7 @@ mod tests {
         let makefile = folder.path().join("Makefile");
         std::fs::write(&makefile, "all:\n").unwrap();
         let replaced = BTreeMap::from([(makefile, Some(b"test:\n".to_vec()))]);
-        assert!(detect_suites(folder.path()).is_empty());
-        assert_eq!(detect_suites_with(folder.path(), &replaced), ["make test"]);
+        assert!(detect_suites(folder.path()).commands.is_empty());
+        assert_eq!(detect_suites_with(folder.path(), &replaced).commands, ["make test"]);
     }
 }

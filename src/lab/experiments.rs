@@ -4,14 +4,14 @@ use anyhow::Result;
 
 use super::Lab;
 use super::built::has_new_files;
-use super::edits::Edits;
-use super::tester::Tester;
+use super::edits::{Edits, TestFolders};
+use super::tester::{TestCommand, Tester};
 use super::versions::Version;
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::ids::TreeId;
 use crate::model::settings::CommandLine;
-use crate::model::trial::{Baseline, Role};
+use crate::model::trial::{Baseline, Role, Trial};
 use crate::snapshots::{Change, TreePath};
 
 /// The change that is being judged. The lab's folder must hold all of it.
@@ -43,6 +43,11 @@ impl Lab {
             let first = match step {
                 JudgeStep::Run(experiment) => experiment,
                 JudgeStep::Done(judgement) => {
+                    for suite in std::mem::take(&mut self.built_without_fix) {
+                        if !trials.has_run(&suite) {
+                            self.tester.run(TestCommand::hidden(&suite), sink).await?;
+                        }
+                    }
                     self.tester.rebuild_if_stale(sink).await?;
                     return Ok(judgement);
                 }
@@ -69,8 +74,7 @@ impl Lab {
                     }
                 }
             };
-            let version = Version::Changed { changes: &changes, description: describe(first.version, first.role) };
-            (trials, step) = self.on_version(version, sink, work).await?;
+            (trials, step) = self.on_version_for(&first, change, sink, work).await?;
         }
     }
 
@@ -81,9 +85,50 @@ impl Lab {
         change: Option<&ChangeUnderTest>,
         sink: &mut dyn Sink,
     ) -> Result<Baseline> {
-        let changes = changes_to(VersionKind::Start, check, change);
-        let version = Version::Changed { changes: &changes, description: describe(VersionKind::Start, Role::Check) };
-        self.on_version(version, sink, async |tester, sink| tester.baseline(check, sink).await).await
+        let experiment = Experiment::once(Role::Check, check, VersionKind::Start);
+        self.on_version_for(&experiment, change, sink, async |tester, sink| tester.baseline(check, sink).await).await
+    }
+
+    /// Runs a suite without `change`, or on the current version if there is no change yet.
+    pub async fn measure_suite(
+        &mut self,
+        suite: &CommandLine,
+        change: Option<&ChangeUnderTest>,
+        sink: &mut dyn Sink,
+    ) -> Result<Trial> {
+        let experiment = Experiment::once(Role::Suite, suite, VersionKind::Start);
+        let changes = changes_to(VersionKind::Start, suite, change);
+        let work = async |tester: &mut Tester, sink: &mut dyn Sink| measure(tester, &experiment, &changes, sink).await;
+        let measurement = self.on_version_for(&experiment, change, sink, work).await?;
+        if measurement.left_build && self.copy.is_none() {
+            self.built_without_fix.push(suite.clone());
+        }
+        Ok(measurement.trial)
+    }
+
+    /// Runs `work` while the folder holds the experiment's version.
+    ///
+    /// A folder of tests that a version lacks is gone in that version, with whatever the tests have written into it. A
+    /// suite that makes a test of each folder would otherwise find a broken one.
+    async fn on_version_for<T>(
+        &mut self,
+        experiment: &Experiment,
+        change: Option<&ChangeUnderTest>,
+        sink: &mut dyn Sink,
+        work: impl AsyncFn(&mut Tester, &mut dyn Sink) -> Result<T>,
+    ) -> Result<T> {
+        let mut changes = changes_to(experiment.version, &experiment.command, change);
+        let mut temporary_folders = Vec::new();
+        if let (Some(change), VersionKind::Start | VersionKind::OriginalTests) = (change, experiment.version) {
+            let TestFolders { added, removed } = change.edits.test_folders();
+            changes.extend(self.checkout.removals_of_leftovers(added, &changes));
+            temporary_folders.extend(removed.iter().filter(|folder| !folder.under(self.checkout.root()).exists()));
+        }
+        let version =
+            Version::Changed { changes: &changes, description: describe(experiment.version, experiment.role) };
+        let outcome = self.on_version(version, sink, work).await;
+        self.checkout.remove_leftovers(&temporary_folders)?;
+        outcome
     }
 }
 
@@ -105,7 +150,7 @@ async fn measure(
     Ok(measurement)
 }
 
-/// Records a suite's result on the starting tree. This is the only measurement that later judgements reuse.
+/// Records a suite's result on a starting tree that had no baseline. Later judgements reuse only this measurement.
 fn record_suite_baseline(
     change: &ChangeUnderTest,
     experiment: &Experiment,
@@ -114,9 +159,10 @@ fn record_suite_baseline(
 ) {
     if experiment.role == Role::Suite && experiment.version == VersionKind::Start {
         sink.emit(Event::SuiteBaseline {
-            tree: change.start_tree.clone(),
+            tree: Some(change.start_tree.clone()),
             command: Some(experiment.command.to_string()),
             trial: measurement.trial.clone(),
+            after_the_fix: true,
         });
     }
 }

@@ -11,7 +11,6 @@ mod detect;
 pub mod edits;
 mod experiments;
 mod failure_lines;
-mod flaky;
 mod memory;
 mod paths;
 mod programs;
@@ -25,20 +24,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use conditions::may_translate_errors;
 pub use copy::{CopySpec, CopyStart, LabCopy, checkout_left_at, dir_in_copy, remove_copy};
-pub use detect::{detect_suites, detect_suites_with};
+pub use detect::{DetectedSuites, detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
 pub use experiments::ChangeUnderTest;
-pub use programs::{missing_program, start_problem};
+pub use programs::{missing_program, never_started, start_problem};
 pub use tester::{LabConfig, TestCommand};
 pub use versions::Version;
 
 use self::tester::Tester;
 use crate::checkout::Checkout;
 use crate::model::event::Sink;
+use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
 use crate::process::PathMapping;
+use crate::snapshots::TreePath;
 use crate::store::copies::CopyFolder;
 use crate::store::own_files::own_files;
 
@@ -49,13 +51,15 @@ pub struct Lab {
     tester: Tester,
     /// Whether the user or another program saved a file during a swap.
     saved_during_swap: bool,
+    /// Suites whose baseline left build output without the fix. The next judgement runs them with it.
+    built_without_fix: Vec<CommandLine>,
 }
 
 impl Lab {
     /// A lab in an existing checkout. `dir` is the folder in which commands start.
     pub fn in_place(checkout: Checkout, dir: &Path, config: LabConfig) -> Result<Self> {
         let tester = Tester::new(checkout.root(), dir, PathMapping::default(), config)?;
-        Ok(Self { checkout, copy: None, tester, saved_during_swap: false })
+        Ok(Self { checkout, copy: None, tester, saved_during_swap: false, built_without_fix: Vec::new() })
     }
 
     /// A lab in a new private copy of `spec.original`. The copy lasts until [`Lab::close`] is called.
@@ -63,7 +67,7 @@ impl Lab {
         let (checkout, copy) = LabCopy::make(site, spec, &config)?;
         let dir = dir_in_copy(copy.place(), spec.original.root(), spec.dir);
         let tester = Tester::new(checkout.root(), &dir, copy.path_mapping().clone(), config)?;
-        Ok(Self { checkout, copy: Some(copy), tester, saved_during_swap: false })
+        Ok(Self { checkout, copy: Some(copy), tester, saved_during_swap: false, built_without_fix: Vec::new() })
     }
 
     /// Runs a command on a version of the project.
@@ -86,6 +90,21 @@ impl Lab {
             Ok(trials)
         };
         self.on_version(version, sink, run_all).await
+    }
+
+    /// Runs a command in a private copy, and returns whether it read any of `files`. `None` if the file system does not
+    /// record that.
+    pub async fn reads_any_of(
+        &mut self,
+        files: &[TreePath],
+        line: &CommandLine,
+        sink: &mut dyn Sink,
+    ) -> Result<Option<bool>> {
+        let Some(copy) = &self.copy else { return Ok(None) };
+        let (trial, was_read) =
+            copy.files.noticing_reads(files, self.tester.run(TestCommand::hidden(line), sink)).await;
+        self.checkout.refresh_git();
+        trial.map(|_| was_read)
     }
 
     /// Tells the lab which snapshot its folder holds, so that a build of the same snapshot can be reused.

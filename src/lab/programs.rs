@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::model::settings::CommandLine;
-use crate::model::trial::Trial;
+use crate::model::trial::{Role, Trial};
 use crate::process::Command;
 
 /// The built-in commands of cmd.exe.
@@ -42,22 +42,19 @@ fn may_be_shell_syntax_or_builtin(word: &str, dir: &Path) -> bool {
     lookup.is_ok_and(|output| output.status.success())
 }
 
-/// Returns an error message if the check itself could not start, as opposed to a program that it runs.
-pub fn start_problem(check: &CommandLine, trial: &Trial) -> Option<String> {
-    if !never_started(check, trial) {
-        return None;
-    }
-    Some(format!("the check cannot start ({}); correct the command or your PATH", last_line(trial)))
+/// The error message for a command that could not start in this trial.
+pub fn start_problem(role: Role, trial: &Trial) -> String {
+    format!("the {role} cannot start ({}); correct the command or your PATH", last_line(trial))
 }
 
 /// Whether the check itself failed to start. A script that calls a missing command also exits with 127, but the shell's
 /// error then names that command instead.
-pub(super) fn never_started(check: &CommandLine, trial: &Trial) -> bool {
+pub fn never_started(check: &CommandLine, trial: &Trial) -> bool {
     if !trial.could_not_start() {
         return false;
     }
     // The error reads `bash: line 1: NAME: command not found`.
-    let missing = last_line(trial).rsplit(": ").nth(1).unwrap_or_default().trim_matches(['\'', '‘', '’']);
+    let missing = last_line(trial).rsplit(": ").nth(1).unwrap_or_default().trim_matches(['\'', '‘', '’']).trim();
     cfg!(windows) || (!missing.is_empty() && check.to_string().contains(missing))
 }
 

@@ -8,14 +8,14 @@ use anyhow::Result;
 
 use super::conditions::{self, asks_for_terminal};
 use super::failure_lines::FailureLines;
-use super::flaky::RunSample;
 use super::memory::{BuildState, LabMemory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
 use super::runners::ResultsReader;
 use super::server::{Server, ServerLock};
 use crate::model::event::{Event, Sink};
-use crate::model::experiment::{Experiment, Measurement, VersionKind};
+use crate::model::experiment::{Experiment, Measurement, RunOptions, RunsSoFar, VersionKind};
+use crate::model::sample::RunSample;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
 use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
@@ -37,11 +37,12 @@ pub struct TestCommand<'a> {
     /// The role under which the user sees the command run, or `None` if it is hidden.
     role: Option<Role>,
     time_limit: Duration,
+    fixed_order: bool,
 }
 
 impl<'a> TestCommand<'a> {
     pub fn shown(role: Role, line: &'a CommandLine) -> Self {
-        Self { line, role: Some(role), time_limit: Duration::MAX }
+        Self { line, role: Some(role), time_limit: Duration::MAX, fixed_order: false }
     }
 
     pub fn hidden(line: &'a CommandLine) -> Self {
@@ -51,8 +52,21 @@ impl<'a> TestCommand<'a> {
     /// A hidden command with a time limit. The limit can shorten `--check-timeout` for the command itself, but not for
     /// the build or the server.
     pub fn hidden_within(time_limit: Duration, line: &'a CommandLine) -> Self {
-        Self { line, role: None, time_limit }
+        Self { line, role: None, time_limit, fixed_order: false }
     }
+
+    /// Keeps a runner from shuffling the tests anew, so that this run can be compared with another.
+    pub fn in_fixed_order(self) -> Self {
+        Self { fixed_order: true, ..self }
+    }
+}
+
+/// One run of a command.
+#[derive(Clone, Copy)]
+struct Invocation<'a> {
+    line: &'a CommandLine,
+    options: &'a RunOptions,
+    time_limit: Duration,
 }
 
 pub(super) struct Tester {
@@ -82,31 +96,27 @@ impl Tester {
     }
 
     pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
-        let TestCommand { line, role, time_limit } = command;
-        match role {
-            Some(role) => Ok(self.measure(&Experiment::once(role, line, VersionKind::WithFix), sink).await?.trial),
-            None => {
-                let began = SystemTime::now();
-                let trial = self.trial_within(line, time_limit.min(self.config.settings.check_timeout.0), sink).await;
-                self.note_project_command(began);
-                trial
-            }
+        let TestCommand { line, role, time_limit, fixed_order } = command;
+        let options = RunOptions { fixed_order, ..RunOptions::default() };
+        if let Some(role) = role {
+            let experiment = Experiment { options, ..Experiment::once(role, line, VersionKind::WithFix) };
+            return Ok(self.measure(&experiment, sink).await?.trial);
         }
+        let began = SystemTime::now();
+        let time_limit = time_limit.min(self.config.settings.check_timeout.0);
+        let trial = self.trial_within(Invocation { line, options: &options, time_limit }, sink).await;
+        self.note_project_command(began);
+        trial
     }
 
-    /// Runs an experiment's command until it falls short or has run often enough. The experiment's tree must already be
-    /// in the folder.
+    /// Runs an experiment's command as often as it asks. The experiment's version must already be in the folder.
     pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
-        let Experiment { role, ref command, ref criteria, .. } = *experiment;
-        announce(role, command, sink);
-        let mut sample = RunSample::default();
+        announce(experiment.role, &experiment.command, sink);
+        let mut runs = RunsSoFar::of(experiment);
         loop {
-            let trial = self.trial(role, command, sink).await?;
-            let fell_short = criteria.refusal_for(role, &trial, 0).is_some();
-            sample.count(fell_short, trial.duration());
-            if fell_short || sample.runs >= experiment.runs {
-                report(role, command, experiment.version, &trial, sample, sink);
-                return Ok(Measurement { trial, passes: sample.runs - sample.failures, left_build: false });
+            if let Some(measurement) = runs.add(self.trial(experiment, sink).await?) {
+                report(experiment, &measurement.trial, measurement.sample, sink);
+                return Ok(measurement);
             }
         }
     }
@@ -114,18 +124,19 @@ impl Tester {
     /// Runs the check several times, because a check of a flaky bug sometimes passes without any fix.
     pub async fn baseline(&mut self, check: &CommandLine, sink: &mut dyn Sink) -> Result<Baseline> {
         announce(Role::Check, check, sink);
+        let experiment = Experiment::once(Role::Check, check, VersionKind::Start);
         let mut sample = RunSample::default();
         // The first run that fails, or else the last.
-        let mut shown = self.trial(Role::Check, check, sink).await?;
+        let mut shown = self.trial(&experiment, sink).await?;
         sample.count(!shown.passed(), shown.duration());
         while self.needs_another_run(sample) && !never_started(check, &shown) {
-            let trial = self.trial(Role::Check, check, sink).await?;
+            let trial = self.trial(&experiment, sink).await?;
             sample.count(!trial.passed(), trial.duration());
             if shown.passed() {
                 shown = trial;
             }
         }
-        report(Role::Check, check, VersionKind::Start, &shown, sample, sink);
+        report(&experiment, &shown, sample, sink);
         let passes_needed = match self.config.settings.runs {
             Some(runs) => runs.0,
             None => sample.passes_needed(),
@@ -137,7 +148,7 @@ impl Tester {
     /// enough.
     fn needs_another_run(&self, sample: RunSample) -> bool {
         let has_seen_enough = self.config.settings.runs.is_some() && sample.failures > 0;
-        sample.needs_more_runs() && !has_seen_enough
+        sample.needs_more_runs_of_check() && !has_seen_enough
     }
 
     pub fn last_start(&self) -> SystemTime {
@@ -152,9 +163,11 @@ impl Tester {
         Ok(())
     }
 
-    async fn trial(&mut self, role: Role, line: &CommandLine, sink: &mut dyn Sink) -> Result<Trial> {
+    async fn trial(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Trial> {
+        let Experiment { role, command: line, options, .. } = experiment;
         let began = SystemTime::now();
-        let trial = self.trial_within(line, self.config.settings.check_timeout.0, sink).await;
+        let time_limit = self.config.settings.check_timeout.0;
+        let trial = self.trial_within(Invocation { line, options, time_limit }, sink).await;
         if matches!(role, Role::Check | Role::Suite) {
             self.note_project_command(began);
         }
@@ -167,7 +180,8 @@ impl Tester {
     }
 
     /// Runs the command once, building first if needed, and with the server running if there is one.
-    async fn trial_within(&mut self, line: &CommandLine, limit: Duration, sink: &mut dyn Sink) -> Result<Trial> {
+    async fn trial_within(&mut self, invocation: Invocation<'_>, sink: &mut dyn Sink) -> Result<Trial> {
+        let line = invocation.line;
         if let BuildState::NotYet | BuildState::Stale = self.memory.build {
             self.build(sink).await?;
         }
@@ -175,14 +189,14 @@ impl Tester {
             return Ok((**failure).clone());
         }
         self.memory.last_start = Some(SystemTime::now());
-        let trial = self.serve_and_run(line, limit).await?;
+        let trial = self.serve_and_run(invocation).await?;
         if trial.setup_failure.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
             // If a test failed, a message about a terminal more likely comes from that test.
             let needs_terminal = trial.failed_outside_tests() && asks_for_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
                 sink.note(format!("This command needs a terminal, so it will run in one from now on: {line}"));
-                return self.serve_and_run(line, limit).await;
+                return self.serve_and_run(invocation).await;
             }
         }
         Ok(trial)
@@ -208,8 +222,8 @@ impl Tester {
         Ok(())
     }
 
-    async fn serve_and_run(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
-        let Some(serve) = &self.config.settings.serve else { return self.run_and_read(line, limit).await };
+    async fn serve_and_run(&self, invocation: Invocation<'_>) -> Result<Trial> {
+        let Some(serve) = &self.config.settings.serve else { return self.run_and_read(invocation).await };
         let scratch = temporary_folder()?;
         let command = self.prepare_command(Command::shell(serve), scratch.path());
         let _lock = match &self.config.server_lock {
@@ -219,18 +233,23 @@ impl Tester {
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
         let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
             Ok(Some(failure)) => Ok(setup_failure_trial(SetupFailure::ServerNotReady, failure)),
-            Ok(None) => server.during(self.run_and_read(line, limit)).await,
+            Ok(None) => server.during(self.run_and_read(invocation)).await,
             Err(error) => Err(error),
         };
         server.end(&self.config.stop).await;
         trial
     }
 
-    async fn run_and_read(&self, line: &CommandLine, limit: Duration) -> Result<Trial> {
+    async fn run_and_read(&self, invocation: Invocation<'_>) -> Result<Trial> {
+        let Invocation { line, options, time_limit } = invocation;
         let junit = self.config.settings.junit.as_ref().map(|pattern| self.path_mapping.on_disk(pattern));
-        let mut reader = ResultsReader::new(line, &self.dir, junit.as_deref())?
+        let mut reader = ResultsReader::new(line, &self.dir, junit.as_deref(), options)?
             .with_dir_in_reports(self.path_mapping.path_for_commands(&self.dir));
-        let mut command = self.prepare_command(reader.instrument(Command::from_line(reader.line())), reader.folder());
+        let mut command = reader.instrument(Command::from_line(reader.line()));
+        if options.in_english {
+            command = conditions::in_english(command);
+        }
+        command = self.prepare_command(command, reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
             command = command.on_terminal();
         }
@@ -240,17 +259,20 @@ impl Tester {
             reader.feed(bytes);
             failures.feed(bytes);
         };
-        let capture = Capture::within(limit, &self.config.stop);
+        let capture = Capture::within(time_limit, &self.config.stop);
         let done = tokio::select! {
             done = capture.watch(command, read) => done?,
             never = gathering => match never {},
         };
         let output = reader.without_report_notices(&done.output);
+        let results = reader.finish(done.succeeded());
+        // A command that cannot be read test by test may print failures and still exit 0.
+        let may_have_failed = !done.succeeded() || results.is_none();
         Ok(Trial {
             exit: done.exit,
             millis: millis(&done),
-            output: if done.succeeded() { output } else { failures.prepend_to(output) },
-            results: reader.finish(done.succeeded()),
+            output: if may_have_failed { failures.prepend_to(output) } else { output },
+            results,
             setup_failure: None,
         })
     }
@@ -272,11 +294,11 @@ fn announce(role: Role, command: &CommandLine, sink: &mut dyn Sink) {
     sink.flush();
 }
 
-fn report(role: Role, command: &CommandLine, tree: VersionKind, shown: &Trial, sample: RunSample, sink: &mut dyn Sink) {
+fn report(experiment: &Experiment, shown: &Trial, sample: RunSample, sink: &mut dyn Sink) {
     sink.emit(Event::Ran {
-        role,
-        command: command.to_string(),
-        tree: Some(tree),
+        role: experiment.role,
+        command: experiment.command.to_string(),
+        tree: Some(experiment.version),
         score: shown.score(),
         runs: sample.runs,
         failures: sample.failures,

@@ -25,13 +25,7 @@ pub struct ChangeSummary {
     pub edited_test_files: Vec<String>,
     /// The names of the tests that the change adds. The set may also hold words that are not test names.
     pub new_test_names: BTreeSet<String>,
-    /// The change to `test_files` can affect old tests. New files that hold only tests cannot.
-    pub touches_old_tests: bool,
     pub lost_lines: Vec<LostLines>,
-    /// Tests may disappear without any failing, because a manifest changed or a source file or module was removed.
-    pub may_drop_tests: bool,
-    /// The fix can skip a test itself, or it changes something that a test's skip condition mentions.
-    pub may_cause_skips: bool,
     /// How the change affects each command, keyed by the command line.
     pub effects: BTreeMap<String, EffectOnCommand>,
 }
@@ -56,6 +50,8 @@ pub struct EffectOnCommand {
     pub new_names_used: BTreeSet<String>,
     /// A file from `new_names_used`, if the fix consists only of new files.
     pub only_new_file_used: Option<String>,
+    /// The command starts a runner that can be told to run only some tests.
+    pub can_pick_tests: bool,
 }
 
 impl ChangeSummary {

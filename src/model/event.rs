@@ -57,16 +57,28 @@ pub enum Event {
         command: String,
         ignores_copy: bool,
     },
+    /// `verify` has given up its private copy, so what was measured there no longer counts.
+    CopyAbandoned,
     Bisected(Bisection),
     /// The current status of one of the run's attempts.
     Attempt(Box<AttemptReport>),
     Chosen(Box<Choice>),
+    /// A suite's result without the fix.
     SuiteBaseline {
-        tree: TreeId,
+        /// `None` if the run takes no snapshots.
+        tree: Option<TreeId>,
         /// `None` if the journal does not record the suite's command. That suite is then measured again.
         #[serde(default)]
         command: Option<String>,
         trial: Trial,
+        /// The fix had already been made, and may have affected the result through a database or a build.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        after_the_fix: bool,
+    },
+    /// The detected suite `guessed` loads no test, so the command that the project's own files name is used instead.
+    SuiteReplaced {
+        guessed: String,
+        named: String,
     },
     TurnStarted {
         iteration: u32,
@@ -104,11 +116,18 @@ pub enum Event {
         delivered: bool,
     },
     Checked(CheckOutput),
-    /// With `--review`, a claim that the judge accepts gets a second verdict, after its review.
+    /// In a run with reviews, a claim that the judge accepts gets a second verdict, after its review.
     Judged(Verdict),
     /// The turns from here until `Reviewed` are the reviewer's.
     ReviewStarted {
         reviewer: String,
+        /// The reviewer has a private copy of its own, so it cannot change the run's files.
+        #[serde(default)]
+        in_copy: bool,
+    },
+    /// Something that the reviewer found, and that is too small for an objection.
+    ReviewerNoted {
+        text: String,
     },
     Reviewed(Opinion),
     PhaseEnded {

@@ -1,11 +1,13 @@
 //! The interface between the judge and the lab: the judge asks for experiments, and the lab returns trials.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Refusal;
 use super::results::Results;
+use super::sample::RunSample;
 use super::settings::CommandLine;
 use super::trial::{Role, Trial};
 
@@ -35,9 +37,9 @@ impl VersionKind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunPurpose {
     First,
-    /// A repeat that checks whether a result was flaky. Counted from 1.
-    Repeat(u32),
-    /// A run with the fix after the runs without it, to confirm that the fix still passes.
+    /// A second run, which shows whether a result was flaky.
+    Repeat,
+    /// The runs with the fix that follow those without it.
     Final,
     /// A last run whose only purpose is to leave build output that contains the fix.
     Rebuild,
@@ -54,11 +56,17 @@ pub enum PassCriteria {
     SomeTests,
     /// Each test that ran in these results must also run and pass.
     TheseTests(Rc<Results>),
+    /// Each test that ran in these results must run and pass. Other tests and the exit status do not matter.
+    OnlyTheseTests(Rc<Results>),
 }
 
 impl PassCriteria {
     /// Returns the refusal if `trial` does not meet the criteria. `passes` is the number of passing runs before it.
     pub fn refusal_for(&self, role: Role, trial: &Trial, passes: u32) -> Option<Refusal> {
+        if let (Self::OnlyTheseTests(wanted), Some(results)) = (self, &trial.results) {
+            let losses = wanted.unfixed(results);
+            return (!losses.is_empty()).then_some(Refusal::TestsLost { role, losses });
+        }
         if !trial.passed() {
             return Some(Refusal::Fails { role, score: trial.score(), passes });
         }
@@ -80,6 +88,43 @@ impl PassCriteria {
     }
 }
 
+/// How often an experiment runs its command.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Repeats {
+    /// Until a run does not meet the criteria, or one of these limits is reached.
+    UntilFailure { runs: u32, time_limit: Duration },
+    /// Until the failure rate is known. `so_far` holds earlier runs that count toward it.
+    UntilRateIsKnown { so_far: RunSample },
+}
+
+impl Repeats {
+    pub const ONCE: Self = Self::times(1);
+
+    pub const fn times(runs: u32) -> Self {
+        Self::UntilFailure { runs, time_limit: Duration::MAX }
+    }
+
+    fn needs_more_runs(self, sample: RunSample) -> bool {
+        match self {
+            Self::UntilFailure { runs, time_limit } => {
+                sample.failures == 0 && sample.runs < runs && sample.has_time_for_another_run(time_limit)
+            }
+            Self::UntilRateIsKnown { .. } => sample.needs_more_failures(),
+        }
+    }
+}
+
+/// What the lab asks of the test runners and other tools that a command starts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunOptions {
+    /// The ids of the tests to pick. A runner may run others too. If this is empty, all tests run.
+    pub picked_tests: Vec<String>,
+    /// A runner that shuffles its tests must use the same order every time, so that its runs can be compared.
+    pub fixed_order: bool,
+    /// Error messages must be in English, because a rule is going to read them.
+    pub in_english: bool,
+}
+
 /// A request to run a command a number of times on one version of the project.
 #[derive(Clone, Debug)]
 pub struct Experiment {
@@ -87,9 +132,9 @@ pub struct Experiment {
     pub command: CommandLine,
     pub version: VersionKind,
     pub purpose: RunPurpose,
-    /// The command is run this many times, or until a run does not meet `criteria`.
-    pub runs: u32,
+    pub repeats: Repeats,
     pub criteria: PassCriteria,
+    pub options: RunOptions,
 }
 
 impl Experiment {
@@ -99,8 +144,10 @@ impl Experiment {
             command: command.clone(),
             version,
             purpose: RunPurpose::First,
-            runs: 1,
+            repeats: Repeats::ONCE,
             criteria: PassCriteria::NoFailure,
+            // A check or a reproduction stays shuffled, because the bug may show only in some orders.
+            options: RunOptions { fixed_order: role == Role::Suite, ..RunOptions::default() },
         }
     }
 
@@ -112,25 +159,64 @@ impl Experiment {
         Self { purpose, ..self.clone() }
     }
 
-    /// Whether this experiment's result can be reused for `wanted`. The role is ignored, so a command that is both the
-    /// check and the suite runs only once.
+    pub fn repeated(&self, repeats: Repeats) -> Self {
+        Self { repeats, ..self.clone() }
+    }
+
+    /// Whether this experiment's result can be reused for `wanted`. The role and the order of tests are ignored, so a
+    /// command that is both the check and the suite runs only once.
     fn can_be_reused_for(&self, wanted: &Self) -> bool {
-        let is_same_run =
-            self.version == wanted.version && self.purpose == wanted.purpose && self.command == wanted.command;
-        let has_enough_runs = wanted.runs == 1 || (self.runs >= wanted.runs && self.criteria == wanted.criteria);
-        is_same_run && has_enough_runs
+        let is_same_run = self.version == wanted.version
+            && self.purpose == wanted.purpose
+            && self.command == wanted.command
+            && self.options.picked_tests == wanted.options.picked_tests
+            && self.options.in_english == wanted.options.in_english;
+        let has_the_same_runs = || self.repeats == wanted.repeats && self.criteria == wanted.criteria;
+        is_same_run && (wanted.repeats == Repeats::ONCE || has_the_same_runs())
     }
 }
 
 /// The result of an experiment.
 #[derive(Clone, Debug)]
 pub struct Measurement {
-    /// The last run. If any run did not meet the criteria, it is this one.
+    /// The first run that did not meet the criteria, or else the last run.
     pub trial: Trial,
-    /// How many runs met the criteria.
-    pub passes: u32,
+    /// How many runs there were, and how many did not meet the criteria.
+    pub sample: RunSample,
     /// The command ran without the fix, and may have built something that outlives the swap.
     pub left_build: bool,
+}
+
+/// Collects the runs of an experiment, and decides when there are enough.
+pub struct RunsSoFar<'a> {
+    experiment: &'a Experiment,
+    sample: RunSample,
+    first_failure: Option<Trial>,
+}
+
+impl<'a> RunsSoFar<'a> {
+    pub fn of(experiment: &'a Experiment) -> Self {
+        let sample = match experiment.repeats {
+            Repeats::UntilFailure { .. } => RunSample::default(),
+            Repeats::UntilRateIsKnown { so_far } => so_far,
+        };
+        Self { experiment, sample, first_failure: None }
+    }
+
+    /// Counts a run. Returns the measurement if no further run is needed.
+    pub fn add(&mut self, trial: Trial) -> Option<Measurement> {
+        let Experiment { role, criteria, repeats, .. } = self.experiment;
+        let fell_short = criteria.refusal_for(*role, &trial, 0).is_some();
+        self.sample.count(fell_short, trial.duration());
+        if !repeats.needs_more_runs(self.sample) {
+            let trial = self.first_failure.take().unwrap_or(trial);
+            return Some(Measurement { trial, sample: self.sample, left_build: false });
+        }
+        if fell_short {
+            self.first_failure.get_or_insert(trial);
+        }
+        None
+    }
 }
 
 /// Everything that has been measured in one judgement.
@@ -147,6 +233,10 @@ impl Trials {
     pub fn get(&self, wanted: &Experiment) -> Option<&Measurement> {
         let (_, measurement) = self.measured.iter().find(|(experiment, _)| experiment.can_be_reused_for(wanted))?;
         Some(measurement)
+    }
+
+    pub fn has_run(&self, command: &CommandLine) -> bool {
+        self.measured.iter().any(|(experiment, _)| experiment.command == *command)
     }
 
     /// Finds an experiment that left build output without the fix, and whose command has not run since.

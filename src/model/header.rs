@@ -85,6 +85,9 @@ pub struct Header {
     pub suite: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_suites: Vec<String>,
+    /// Test commands that `tox.ini` or a CI workflow names. One replaces a detected suite that loads no test.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named_suites: Vec<String>,
     pub agent: String,
     pub reports_cost: bool,
     pub instructions: Option<String>,

@@ -22,6 +22,7 @@ pub mod ready;
 pub mod report;
 pub mod results;
 pub mod review;
+pub mod sample;
 pub mod secrets;
 pub mod settings;
 pub mod snapshot;

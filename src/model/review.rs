@@ -62,6 +62,10 @@ pub struct Objection {
     pub text: String,
     pub command: String,
     pub score: Score,
+    /// The reviewer's tests outside its scratch folder, as paths from the tree's root. They are put in place for the
+    /// command.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,11 +1,13 @@
 //! What daveloop saw when it ran a command itself.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::results::{LossKind, Results, Tally};
+use super::sample::RunSample;
 use super::settings::CommandLine;
 use super::text;
 
@@ -94,6 +96,13 @@ impl Trial {
         self.results.as_ref().map(Results::failing).unwrap_or_default()
     }
 
+    /// The tests that fail, and the files of tests that fail to load.
+    pub fn failures(&self) -> BTreeSet<String> {
+        let unloaded = self.results.iter().flat_map(|results| &results.unloaded);
+        let failed_files = unloaded.filter(|(_, kind)| **kind == LossKind::Fails).map(|(file, _)| file.clone());
+        self.failing().into_iter().chain(failed_files).collect()
+    }
+
     /// Whether it failed for a reason other than a test, such as a build or a file that does not load.
     pub fn failed_outside_tests(&self) -> bool {
         !self.passed() && self.score().tests.is_none_or(|tests| tests.failed == 0)
@@ -177,6 +186,11 @@ pub struct Baseline {
 impl Baseline {
     pub fn failed(&self) -> bool {
         self.failures > 0
+    }
+
+    /// The counts of runs and failures. The time that they took is not stored.
+    pub fn sample(&self) -> RunSample {
+        RunSample { runs: self.runs, failures: self.failures, spent: Duration::ZERO }
     }
 }
 

@@ -4,12 +4,13 @@
 
 use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::ProofAttempt;
-use super::context::{JudgeContext, RuleResult};
+use super::context::{JudgeContext, RuleResult, criteria_for};
 use super::{changed_tests, missing_names};
 use crate::model::evidence::{BeforeAndAfter, Proof};
-use crate::model::experiment::{Experiment, PassCriteria, VersionKind};
+use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, VersionKind};
+use crate::model::sample::RunSample;
 use crate::model::settings::CommandLine;
-use crate::model::trial::Trial;
+use crate::model::trial::{Role, Trial};
 
 const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has fixed it, such as \
     an installed package, a built file or a running server (--build and --serve keep builds and servers up to date)";
@@ -20,7 +21,7 @@ pub fn require_reproductions(context: &mut JudgeContext) -> RuleResult<()> {
         return Ok(());
     }
     for command in context.claim.bugs.iter().filter_map(|bug| bug.reproduction.command()) {
-        context.require(&context.required_reproduction(command))?;
+        context.require(&reproduction_with_fix(command))?;
     }
     Ok(())
 }
@@ -48,19 +49,27 @@ fn evaluate_failing_check(context: &mut JudgeContext, check: &Check, bug: &Bug) 
             "the {claimant} changed {recipe}, which defines what the check runs"
         )));
     }
+    if let Some(rarity) = context.why_too_rare(check.baseline.sample()) {
+        return fall_back_on_reproduction(context, bug, format!("the check {rarity}"));
+    }
     let with_fix = context.required_check(check);
     if must_fail_again(context, check) {
-        let without_change = context.trial(&until_it_fails(with_fix.on(VersionKind::Start)))?;
-        if without_change.passed() {
-            return Ok(match evaluate_claimants_reproduction(context, bug)? {
-                proof @ ProofAttempt::Proof(Proof::Reproduced(_)) => proof,
-                _ => ProofAttempt::weak(CHECK_PASSES_ANYWAY),
-            });
+        // A flaky bug gets as many runs to fail as the fix needs to pass.
+        if context.trial(&on_version_without_fix(&with_fix, VersionKind::Start))?.passed() {
+            return fall_back_on_reproduction(context, bug, CHECK_PASSES_ANYWAY.into());
         }
-        context.require_again(&with_fix)?;
+        context.require_again(&with_fix, Repeats::ONCE)?;
     }
-    let after = context.trial(&with_fix)?;
-    Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&with_fix, before, after))))
+    let Measurement { trial: after, sample, .. } = context.measurement(&with_fix)?;
+    Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&check.command, before, after, sample.passes()))))
+}
+
+/// Tries the claimant's reproduction, because the check proves nothing for this `reason`.
+fn fall_back_on_reproduction(context: &mut JudgeContext, bug: &Bug, reason: String) -> RuleResult<ProofAttempt> {
+    Ok(match evaluate_claimants_reproduction(context, bug)? {
+        proof @ ProofAttempt::Proof(Proof::Reproduced(_)) => proof,
+        _ => ProofAttempt::weak(reason),
+    })
 }
 
 /// Whether the check must be run again without the fix. The environment can change between the baseline and the claim,
@@ -71,9 +80,16 @@ fn must_fail_again(context: &JudgeContext, check: &Check) -> bool {
     context.has_snapshots() && !has_just_failed_steadily
 }
 
-/// Makes the experiment stop at its first failure. A flaky bug gets as many runs to fail as the fix needs to pass.
-fn until_it_fails(experiment: Experiment) -> Experiment {
-    Experiment { criteria: PassCriteria::NoFailure, ..experiment }
+/// Moves an experiment to a version without the fix. There, only a real failure counts, and not a lack of tests.
+fn on_version_without_fix(with_fix: &Experiment, version: VersionKind) -> Experiment {
+    Experiment { criteria: PassCriteria::NoFailure, ..with_fix.on(version) }
+}
+
+fn reproduction_with_fix(command: &CommandLine) -> Experiment {
+    Experiment {
+        criteria: criteria_for(command),
+        ..Experiment::once(Role::Reproduction, command, VersionKind::WithFix)
+    }
 }
 
 fn evaluate_claimants_reproduction(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAttempt> {
@@ -98,14 +114,16 @@ fn evaluate_reproduction_command(
     command: &CommandLine,
     bug: &Bug,
 ) -> RuleResult<ProofAttempt> {
-    let with_fix = context.required_reproduction(command);
+    let with_fix = reproduction_with_fix(command);
     context.require(&with_fix)?;
     if !context.has_snapshots() {
         return Ok(ProofAttempt::unverified(
             "the reproduction cannot be run without the fix because there are no snapshots",
         ));
     }
-    let before = context.trial(&until_it_fails(with_fix.on(VersionKind::WithoutFix)))?;
+    let without_fix = on_version_without_fix(&with_fix, VersionKind::WithoutFix);
+    let repeats = context.runs_without_fix(RunSample::default());
+    let Measurement { trial: before, sample, .. } = context.measurement(&without_fix.repeated(repeats))?;
     let after = context.trial(&with_fix)?;
     let effect = context.change.effect_on(command);
     if before.passed() {
@@ -119,19 +137,22 @@ fn evaluate_reproduction_command(
     {
         return Ok(ProofAttempt::weak(format!("the reproduction depends on the change to {recipe}")));
     }
-    if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
+    if let Some(name) = missing_names::find(context, &without_fix, after, bug)? {
         return Ok(ProofAttempt::weak(missing_names::reason("the reproduction fails", &name)));
     }
-    context.require_again(&with_fix)?;
-    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(&with_fix, before, after))))
+    if let Some(rarity) = context.why_too_rare(*sample) {
+        return Ok(ProofAttempt::weak(format!("the reproduction {rarity}")));
+    }
+    let passes = context.require_again(&with_fix, context.runs_with_fix(*sample))?;
+    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(command, before, after, passes))))
 }
 
-fn before_and_after(with_fix: &Experiment, before: &Trial, after: &Trial) -> BeforeAndAfter {
+fn before_and_after(command: &CommandLine, before: &Trial, after: &Trial, passes: u32) -> BeforeAndAfter {
     BeforeAndAfter {
-        command: with_fix.command.to_string(),
+        command: command.to_string(),
         before: before.score(),
         after: after.score(),
-        passes: with_fix.runs,
+        passes,
         tests_fixed: before.failing(),
     }
 }

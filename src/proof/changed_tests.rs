@@ -1,17 +1,25 @@
 //! Uses the tests that a change adds or edits as its reproduction. At least one must fail without the fix and pass with
-//! it. The check or a suite runs them, because daveloop does not know how to run them alone.
+//! it. The check or a suite runs them, and is told to pick only those tests if its runner can.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::claim::{Bug, Claimant};
 use super::conclusion::ProofAttempt;
-use super::context::{JudgeContext, RuleResult, refuse};
+use super::context::{JudgeContext, RuleResult};
 use super::missing_names;
 use super::suite::{self, SuiteRuns};
-use crate::model::evidence::{BeforeAndAfter, Proof, Refusal};
-use crate::model::experiment::{Experiment, RunPurpose, VersionKind};
+use crate::model::evidence::{BeforeAndAfter, Proof};
+use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, VersionKind};
+use crate::model::results::Results;
+use crate::model::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
 use crate::model::text;
 use crate::model::trial::{Role, Trial};
+
+/// More tests than this are not picked, because their names would make the command line too long.
+const MAX_PICKED_TESTS: usize = 100;
+const UNTIL_FIRST_FAILURE: Repeats =
+    Repeats::UntilFailure { runs: MAX_RUNS_WITHOUT_FAILURE, time_limit: MAX_TIME_WITHOUT_FAILURE };
 
 /// A command that may run the change's tests.
 struct TestingCommand<'a> {
@@ -45,7 +53,7 @@ fn evaluate_tests(context: &mut JudgeContext, bug: &Bug) -> RuleResult<ProofAtte
     let mut proof_attempt =
         weak(context, "there is no suite to run the change's tests", "name one with --suite or --repro");
     for testing_command in testing_commands(context) {
-        proof_attempt = evaluate_command(context, testing_command, bug)?;
+        proof_attempt = evaluate_command(context, &testing_command, bug)?;
         if let ProofAttempt::Proof(_) = proof_attempt {
             break;
         }
@@ -74,67 +82,123 @@ fn testing_commands<'a>(context: &JudgeContext<'a>) -> Vec<TestingCommand<'a>> {
     testing_commands
 }
 
-fn evaluate_command(context: &JudgeContext, testing_command: TestingCommand, bug: &Bug) -> RuleResult<ProofAttempt> {
-    let TestingCommand { with_fix, baseline } = testing_command;
-    let command = &with_fix.command;
-    let runs = SuiteRuns { context, command, baseline };
-    let after = context.trial(&with_fix)?;
+fn evaluate_command(context: &mut JudgeContext, testing: &TestingCommand, bug: &Bug) -> RuleResult<ProofAttempt> {
+    let command = &testing.with_fix.command;
+    let after = context.trial(&testing.with_fix)?;
     if let Some(problem) = suite::why_unfinished(after) {
         return Ok(ProofAttempt::weak(format!("{command} {problem}, so the change's tests did not run")));
     }
     if suite::reports_no_tests(after) {
-        return Ok(weak(
-            context,
-            &format!("{command} reports no tests with the change: {}", after.score()),
-            "try --repro",
-        ));
+        let reason = format!("{command} reports no tests with the change: {}", after.score());
+        return Ok(weak(context, &reason, "try --repro"));
     }
 
-    let before = context.trial(&Experiment::once(Role::Reproduction, command, VersionKind::WithoutFix))?;
+    let whole = Experiment {
+        role: Role::Reproduction,
+        criteria: PassCriteria::NoFailure,
+        ..testing.with_fix.repeated(Repeats::ONCE)
+    };
+    // New tests are the usual proof. Trying them alone saves a run of the whole suite, and gives a flaky one more runs.
+    if let Some(picked) = pick(context, &whole, new_passing_tests(testing.baseline, after))? {
+        let search = picked.on(VersionKind::WithoutFix).repeated(UNTIL_FIRST_FAILURE);
+        if let proof @ ProofAttempt::Proof(_) = prove(context, testing, &search, bug)? {
+            return Ok(proof);
+        }
+    }
+    prove(context, testing, &whole.on(VersionKind::WithoutFix), bug)
+}
+
+/// The tests that pass in `after`, and that the baseline lacks or has fewer cases of.
+fn new_passing_tests(baseline: Option<&Trial>, after: &Trial) -> Results {
+    let (Some(old), Some(new)) = (baseline.and_then(|trial| trial.results.as_ref()), &after.results) else {
+        return Results::default();
+    };
+    let mut groups = new.groups.clone();
+    groups.retain(|test, tally| tally.failed == 0 && tally.passed > old.groups.get(test).map_or(0, |old| old.all()));
+    Results { groups, ..Results::default() }
+}
+
+/// Returns an experiment that runs only `tests` with the fix, if the runner can pick them and they pass on their own.
+fn pick(context: &JudgeContext, whole: &Experiment, tests: Results) -> RuleResult<Option<Experiment>> {
+    let can_pick = context.change.effect_on(&whole.command).can_pick_tests;
+    if !can_pick || !(1..=MAX_PICKED_TESTS).contains(&tests.groups.len()) {
+        return Ok(None);
+    }
+    let mut picked = whole.clone();
+    picked.options.picked_tests = tests.groups.keys().cloned().collect();
+    picked.criteria = PassCriteria::OnlyTheseTests(Rc::new(tests));
+    Ok(context.checked_trial(&picked)?.refusal.is_none().then_some(picked))
+}
+
+/// Looks for tests that show the bug in `search`, an experiment without the fix, and then repeats those tests.
+fn prove(
+    context: &mut JudgeContext,
+    testing: &TestingCommand,
+    search: &Experiment,
+    bug: &Bug,
+) -> RuleResult<ProofAttempt> {
+    let command = &search.command;
+    let Measurement { trial: before, sample: searched, .. } = context.measurement(search)?;
+    let after = context.trial(&testing.with_fix)?;
     if before.passed() {
         return Ok(ProofAttempt::weak("the change's tests also pass without the fix"));
     }
-    let effect = context.change.effect_on(command);
+    let at_start = SuiteRuns { context, command, baseline: testing.baseline }.at_start()?;
     let mut tests_fixed = fixed_tests(before, after);
     if after.results.is_some() {
-        keep_own_tests(&mut tests_fixed, runs)?;
+        keep_own_tests(&mut tests_fixed, context, at_start);
         if tests_fixed.is_empty() {
             return Ok(ProofAttempt::weak(why_no_test_shows_the_bug(before, after)));
         }
-    } else if before.could_not_start() || effect.changed_recipe.is_some() || !runs.at_start()?.passed() {
+    } else if before.could_not_start()
+        || context.change.effect_on(command).changed_recipe.is_some()
+        || !at_start.is_some_and(Trial::passed)
+    {
         // An exit status shows the bug only if nothing but the change's tests can have made it fail.
         return Ok(weak(context, &format!("{command} cannot be read test by test"), "run the new test with --repro"));
     }
-    if let Some(name) = missing_names::sole_missing_name(command, before, after, &effect, &bug.report) {
+    if let Some(name) = missing_names::find(context, search, after, bug)? {
         return Ok(ProofAttempt::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
-    let passes = context.claim.rules.runs.unwrap_or(1).max(with_fix.runs);
-    let once = Experiment::once(with_fix.role, command, VersionKind::WithFix);
-    for repeat in with_fix.runs..passes {
-        require_still_fixed(&tests_fixed, before, context.trial(&once.with_purpose(RunPurpose::Repeat(repeat)))?)?;
+    let mut with_fix = search.on(VersionKind::WithFix).repeated(Repeats::ONCE);
+    let mut without_fix = RunSample { failures: 1, ..*searched };
+    if let Some(results) = before.results.as_ref().filter(|_| !tests_fixed.is_empty()) {
+        let tests = results.of_tests(&tests_fixed);
+        with_fix.criteria = PassCriteria::OnlyTheseTests(Rc::new(tests.clone()));
+        // Tests that fail only among the others have to be repeated in the whole suite.
+        if search.options.picked_tests.is_empty()
+            && let Some(picked) = pick(context, &with_fix, tests)?
+            && let alone =
+                context.measurement(&picked.on(VersionKind::WithoutFix).repeated(UNTIL_FIRST_FAILURE))?.sample
+            && alone.failures > 0
+        {
+            (with_fix, without_fix) = (picked, alone);
+        }
     }
-    require_still_fixed(&tests_fixed, before, context.trial(&once.with_purpose(RunPurpose::Final))?)?;
-    let before_and_after = BeforeAndAfter {
-        command: command.to_string(),
-        before: before.score(),
-        after: after.score(),
-        passes,
-        tests_fixed,
-    };
+    if context.claim.rules.runs.is_none() && without_fix.needs_more_failures() {
+        let more_runs = with_fix.on(VersionKind::WithoutFix).repeated(context.runs_without_fix(without_fix));
+        without_fix = context.measurement(&more_runs)?.sample;
+    }
+    if let Some(rarity) = context.why_too_rare(without_fix) {
+        return Ok(ProofAttempt::weak(format!("the change's test {rarity}")));
+    }
+    let passes = context.require_again(&with_fix, context.runs_with_fix(without_fix))?;
+    // Both scores are of the same selection of tests as `search`.
+    let after = context.trial(&search.on(VersionKind::WithFix).repeated(Repeats::ONCE))?.score();
+    let before_and_after =
+        BeforeAndAfter { command: command.to_string(), before: before.score(), after, passes, tests_fixed };
     Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after)))
 }
 
-/// Keeps only the tests that the change adds or edits. Their ids usually show this, which saves a baseline run.
-fn keep_own_tests(tests: &mut Vec<String>, runs: SuiteRuns) -> RuleResult<()> {
-    let change = runs.context.change;
-    if tests.iter().any(|test| change.has_test(test)) {
-        tests.retain(|test| change.has_test(test));
-    } else if !tests.is_empty() {
-        let old_failures = BTreeSet::from_iter(runs.at_start()?.failing());
+/// Keeps only the tests that the change adds or edits. If no id shows which those are, it drops the old failures.
+fn keep_own_tests(tests: &mut Vec<String>, context: &JudgeContext, at_start: Option<&Trial>) {
+    if tests.iter().any(|test| context.change.has_test(test)) {
+        tests.retain(|test| context.change.has_test(test));
+    } else {
+        let old_failures = BTreeSet::from_iter(at_start.map(Trial::failing).unwrap_or_default());
         tests.retain(|test| !old_failures.contains(test));
     }
-    Ok(())
 }
 
 /// Tests that fail `before`, and run and pass `after`.
@@ -153,18 +217,4 @@ fn why_no_test_shows_the_bug(before: &Trial, after: &Trial) -> &'static str {
     } else {
         "none of the change's tests fails without the fix and passes with it"
     }
-}
-
-/// Refuses the claim unless the fixed `tests` pass in `again` too. If `tests` is empty, the exit status decides.
-fn require_still_fixed(tests: &[String], before: &Trial, again: &Trial) -> RuleResult<()> {
-    let role = Role::Reproduction;
-    if tests.is_empty() && !again.passed() {
-        return refuse(Refusal::Fails { role, score: again.score(), passes: 1 }, again);
-    }
-    let still_fixed = BTreeSet::from_iter(fixed_tests(before, again));
-    let failing_again: Vec<_> = tests.iter().filter(|test| !still_fixed.contains(*test)).cloned().collect();
-    if !failing_again.is_empty() {
-        return refuse(Refusal::tests_fail(role, failing_again), again);
-    }
-    Ok(())
 }

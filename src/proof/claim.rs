@@ -15,6 +15,8 @@ pub struct Claim {
     pub suites: Vec<Suite>,
     /// Why the claimant changed what old tests expect.
     pub test_change: Option<String>,
+    /// The user's locale may make tools print their errors in a language other than English.
+    pub may_have_translated_errors: bool,
     pub rules: Rules,
 }
 
@@ -54,8 +56,10 @@ pub struct Check {
 
 pub struct Suite {
     pub command: CommandLine,
-    /// Its result without the fix, if an earlier judgement has measured it.
+    /// Its result on the starting tree. `None` if that tree has changed since, as when the user edits between turns.
     pub baseline: Option<Trial>,
+    /// Its result before any fix was made, if `baseline` is missing or was measured later.
+    pub before_the_fix: Option<Trial>,
     /// The suite passes even when the private copy has no source, so it tests other code than the fix.
     pub ignores_copy: bool,
 }
@@ -92,7 +96,7 @@ pub struct Rules {
     pub require_proof: bool,
     /// Whether a claim without a good reproduction is refused once, so that the agent can supply one.
     pub ask_for_better_reproduction: bool,
-    /// From `--runs`: how many times in a row a reproduction must pass.
+    /// From `--runs`: how many times in a row a check or a reproduction must pass.
     pub runs: Option<u32>,
     /// Whether the user passed `--junit` to say where tests write their reports.
     pub junit_was_given: bool,
@@ -116,9 +120,10 @@ impl Rules {
     }
 }
 
-/// Records which one-time refusals the agent has already received.
+/// Records how many refusals the agent has already received, and which of the one-time refusals were among them.
 #[derive(Clone, Copy, Default)]
 pub struct EarlierRefusals {
+    pub count: u32,
     pub nothing_changed: bool,
     pub weak_reproduction: bool,
     pub suite_edited: bool,
@@ -128,6 +133,7 @@ impl EarlierRefusals {
     pub fn of<'a>(refusals: impl IntoIterator<Item = &'a Refusal>) -> Self {
         let mut earlier = Self::default();
         for refusal in refusals {
+            earlier.count += 1;
             match refusal {
                 Refusal::NothingChanged => earlier.nothing_changed = true,
                 Refusal::WeakReproduction { .. } => earlier.weak_reproduction = true,

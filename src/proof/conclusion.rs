@@ -123,7 +123,7 @@ mod tests {
             let is_shown = proof_attempts.iter().all(|proof_attempt| matches!(proof_attempt, ProofAttempt::Proof(Proof::Verified(_))));
             let worst_suite = suites.iter().filter_map(SuiteReport::result).max();
             let is_sound = is_shown && worst_suite <= Some(SuiteResult::Held);
-            let claimant = Claimant::Agent(EarlierRefusals { weak_reproduction, suite_edited, nothing_changed: false });
+            let claimant = Claimant::Agent(EarlierRefusals { weak_reproduction, suite_edited, ..EarlierRefusals::default() });
             match conclude(UnrefutedClaim { proof_attempts, suites }, Vec::new(), claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
                     prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_shown);

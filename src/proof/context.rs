@@ -4,12 +4,14 @@
 //! [`EarlyExit::Needs`]. The lab then runs that experiment, and the judge starts again from the top.
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::claim::{Check, Claim};
+use super::claim::{Check, Claim, Claimant};
 use crate::lab::runners::runs_tests;
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, Measurement, PassCriteria, RunPurpose, Trials, VersionKind};
+use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, RunPurpose, Trials, VersionKind};
+use crate::model::sample::{REPEAT_TIME, RunSample};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{CheckOutput, Role, Trial};
 
@@ -37,7 +39,7 @@ pub struct JudgeContext<'a> {
     pub check_output: Option<CheckOutput>,
 }
 
-/// The last run of an experiment, and the refusal if that run did not meet the pass criteria.
+/// The run that stands for an experiment, and the refusal if that run did not meet the pass criteria.
 pub struct CheckedTrial<'a> {
     pub trial: &'a Trial,
     pub refusal: Option<Refusal>,
@@ -48,7 +50,7 @@ impl<'a> JudgeContext<'a> {
         self.claim.change.is_some()
     }
 
-    fn measurement(&self, experiment: &Experiment) -> RuleResult<&'a Measurement> {
+    pub fn measurement(&self, experiment: &Experiment) -> RuleResult<&'a Measurement> {
         self.trials.get(experiment).ok_or_else(|| EarlyExit::Needs(experiment.clone()))
     }
 
@@ -57,8 +59,8 @@ impl<'a> JudgeContext<'a> {
     }
 
     pub fn checked_trial(&self, experiment: &Experiment) -> RuleResult<CheckedTrial<'a>> {
-        let Measurement { trial, passes, .. } = self.measurement(experiment)?;
-        Ok(CheckedTrial { trial, refusal: experiment.criteria.refusal_for(experiment.role, trial, *passes) })
+        let Measurement { trial, sample, .. } = self.measurement(experiment)?;
+        Ok(CheckedTrial { trial, refusal: experiment.criteria.refusal_for(experiment.role, trial, sample.passes()) })
     }
 
     /// Refuses the claim unless the command passes with the fix.
@@ -73,30 +75,55 @@ impl<'a> JudgeContext<'a> {
         }
     }
 
-    /// The runs that a reproduction must pass with the fix.
-    pub fn required_reproduction(&self, command: &CommandLine) -> Experiment {
-        Experiment {
-            runs: self.claim.rules.runs.unwrap_or(1),
-            criteria: criteria_for(command),
-            ..Experiment::once(Role::Reproduction, command, VersionKind::WithFix)
-        }
-    }
-
-    /// Refuses the claim unless a command that has run without the fix passes once more with it.
-    pub fn require_again(&mut self, with_fix: &Experiment) -> RuleResult<()> {
-        let last = Experiment { runs: 1, ..with_fix.with_purpose(RunPurpose::Final) };
-        let trial = self.trial(&last)?;
-        let Some(refusal) = last.criteria.refusal_for(last.role, trial, with_fix.runs) else { return Ok(()) };
-        if last.role == Role::Check {
+    /// Refuses the claim unless a command that has run without the fix passes again with it. `first` is the experiment
+    /// in which it passed before. Returns how many times it has passed in both together.
+    pub fn require_again(&mut self, first: &Experiment, repeats: Repeats) -> RuleResult<u32> {
+        let Measurement { trial, sample, .. } =
+            self.measurement(&first.with_purpose(RunPurpose::Final).repeated(repeats))?;
+        let passes = self.measurement(first)?.sample.passes() + sample.passes();
+        let Some(refusal) = first.criteria.refusal_for(first.role, trial, passes) else { return Ok(passes) };
+        if first.role == Role::Check {
             self.check_output = Some(trial.check_output());
         }
         refuse(refusal, trial)
     }
 
+    /// How to run a reproduction without the fix. `so_far` holds the runs that it has had there already.
+    pub fn runs_without_fix(&self, so_far: RunSample) -> Repeats {
+        match self.claim.rules.runs {
+            // The user has said how many passes are needed, so the failure rate does not matter.
+            Some(runs) => Repeats::times(runs),
+            None => Repeats::UntilRateIsKnown { so_far },
+        }
+    }
+
+    /// Says how rarely a command failed without the fix, if that is too rarely for its passes to prove anything.
+    pub fn why_too_rare(&self, without_fix: RunSample) -> Option<String> {
+        let RunSample { runs, failures, .. } = without_fix;
+        (self.claim.rules.runs.is_none() && without_fix.fails_too_rarely())
+            .then(|| format!("failed in only {failures} of {runs} runs without the fix, so its passes may be luck"))
+    }
+
+    /// The runs that a command must pass with the fix, given how it did without it.
+    pub fn runs_with_fix(&self, without_fix: RunSample) -> Repeats {
+        if let Some(runs) = self.claim.rules.runs {
+            return Repeats::times(runs);
+        }
+        // Each claim is one more chance to pass by luck. Asking more of each keeps the sum of those chances small.
+        let claims = match self.claim.claimant {
+            Claimant::Agent(earlier) if without_fix.failures > 0 && !without_fix.is_known_to_be_steady() => {
+                earlier.count + 1
+            }
+            _ => 1,
+        };
+        let time_limit = if without_fix.always_failed() { REPEAT_TIME } else { Duration::MAX };
+        Repeats::UntilFailure { runs: without_fix.passes_needed() * claims, time_limit }
+    }
+
     /// The runs that the check must pass with the fix.
     pub fn required_check(&self, check: &Check) -> Experiment {
         Experiment {
-            runs: check.baseline.passes_needed,
+            repeats: self.runs_with_fix(check.baseline.sample()),
             criteria: self.criteria_for_check(check),
             ..Experiment::once(Role::Check, &check.command, VersionKind::WithFix)
         }

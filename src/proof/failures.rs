@@ -1,5 +1,6 @@
 //! Whether the check keeps failing in the same way.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -27,7 +28,11 @@ pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
 }
 
 pub(super) fn same_output(first: &str, second: &str) -> bool {
-    NOISE.replace_all(first, "") == NOISE.replace_all(second, "")
+    without_noise(first) == without_noise(second)
+}
+
+pub(super) fn without_noise(output: &str) -> Cow<'_, str> {
+    NOISE.replace_all(output, "")
 }
 
 #[cfg(test)]

@@ -88,6 +88,9 @@ fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
     }
     bug_proof::require_reproductions(context)?;
 
+    for suite in claim.suites.iter().filter(|suite| suite.baseline.is_none()) {
+        SuiteRuns::of(suite, context).at_start()?;
+    }
     // These all run with the original tests, so keeping them together needs only one swap.
     require_check_with_original_tests(context)?;
     for suite in &claim.suites {
@@ -145,12 +148,7 @@ fn require_check_with_original_tests(context: &JudgeContext) -> RuleResult<()> {
     if test_files.is_empty() || context.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
-    let mut experiment = context.required_check(check).on(VersionKind::OriginalTests);
-    if !context.change.touches_old_tests {
-        // The old tests have already passed the required number of times, together with the new files.
-        experiment.runs = 1;
-    }
-    let checked = context.checked_trial(&experiment)?;
+    let checked = context.checked_trial(&context.required_check(check).on(VersionKind::OriginalTests))?;
     if checked.refusal.is_some() {
         return refuse(
             Refusal::TestsGamed { files: test_files.clone(), tests: checked.trial.failing() },

@@ -7,7 +7,10 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
+use super::claim::Bug;
+use super::context::{JudgeContext, RuleResult};
 use crate::model::change_summary::EffectOnCommand;
+use crate::model::experiment::{Experiment, Repeats};
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::Trial;
@@ -40,10 +43,20 @@ static OTHER_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(pattern)
 });
 
+/// Returns the name that the fix adds, if its absence is the only reason why the experiment `without_fix` has failed.
+/// `after` is a run of the same command with the fix.
+pub fn find(context: &JudgeContext, without_fix: &Experiment, after: &Trial, bug: &Bug) -> RuleResult<Option<String>> {
+    let effect = context.change.effect_on(&without_fix.command);
+    let mut to_read = without_fix.repeated(Repeats::ONCE);
+    // Other runs keep the user's language, because the bug may depend on it.
+    to_read.options.in_english = context.claim.may_have_translated_errors && !effect.new_names_used.is_empty();
+    Ok(sole_missing_name(&without_fix.command, context.trial(&to_read)?, after, &effect, &bug.report))
+}
+
 /// Returns the name that the fix adds, if its absence is the only reason why `before` fails.
 ///
 /// Returns `None` if the bug's `report` mentions the name, because the missing name is then the bug.
-pub fn sole_missing_name(
+fn sole_missing_name(
     command: &CommandLine,
     before: &Trial,
     after: &Trial,

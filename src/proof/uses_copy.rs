@@ -27,24 +27,26 @@ pub fn timeout_without_source(with_source: &Trial) -> Duration {
     with_source.duration() * 3 + Duration::from_secs(10)
 }
 
-pub fn check_uses_copy(with_source: &Trial, without_source: &Trial) -> UsesCopy {
-    if !can_show_use_of_copy(with_source) || ran_no_tests(with_source) {
-        UsesCopy::Unknown
-    } else if with_source.score() == without_source.score() && same_output(&with_source.output, &without_source.output)
-    {
-        UsesCopy::No
-    } else {
-        UsesCopy::Yes
-    }
+/// Whether a command gives the same status and output without the source, and so may be testing other code.
+pub fn gives_same_result(with_source: &Trial, without_source: &Trial) -> bool {
+    can_show_use_of_copy(with_source)
+        && !ran_no_tests(with_source)
+        && with_source.score() == without_source.score()
+        && same_output(&with_source.output, &without_source.output)
 }
 
-pub fn suite_uses_copy(without_source: &Trial) -> UsesCopy {
-    if !without_source.passed() {
-        UsesCopy::Yes
-    } else if ran_no_tests(without_source) {
+/// `baseline` is the suite's result with the source, if that is known.
+pub fn suite_uses_copy(baseline: Option<&Trial>, without_source: &Trial) -> UsesCopy {
+    let passes = |trial: &Trial| u64::from(trial.score().tests.map_or(0, |tests| tests.passed));
+    // A suite that tests other code can still have old failures, or a few tests that read the project's files.
+    let nearly_all_still_pass =
+        baseline.is_some_and(|baseline| passes(baseline) > 1 && passes(without_source) * 10 >= passes(baseline) * 9);
+    if ran_no_tests(without_source) {
         UsesCopy::Unknown
-    } else {
+    } else if without_source.passed() || nearly_all_still_pass {
         UsesCopy::No
+    } else {
+        UsesCopy::Yes
     }
 }
 
@@ -59,6 +61,7 @@ fn ran_no_tests(trial: &Trial) -> bool {
 mod tests {
     use super::*;
     use crate::model::results::Results;
+    use crate::model::results::tests::trial;
     use crate::model::trial::{Exit, SetupFailure};
 
     fn ended(status: i32, output: &str) -> Trial {
@@ -66,23 +69,19 @@ mod tests {
     }
 
     #[test]
-    fn a_check_ignores_the_copy_if_its_status_and_output_do_not_change() {
+    fn a_result_is_the_same_if_it_says_something_and_only_its_times_change() {
         let unbuilt = Trial { setup_failure: Some(SetupFailure::BuildFailed), ..ended(1, "no compiler") };
         for (with_source, without_source, wanted) in [
-            (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), UsesCopy::No),
-            (
-                ended(1, "2026-01-31 23:59:59 took 2 seconds"),
-                ended(1, "2026-02-01 00:00:01 took 3 seconds"),
-                UsesCopy::No,
-            ),
-            (ended(0, "fine"), ended(0, "fine"), UsesCopy::No),
-            (ended(1, "gave 6"), ended(1, "no module named calc"), UsesCopy::Yes),
-            (ended(1, "failed"), ended(2, "failed"), UsesCopy::Yes),
-            (ended(1, " \n"), ended(1, " \n"), UsesCopy::Unknown),
-            (ended(0, "No tests yet"), ended(0, "No tests yet"), UsesCopy::Unknown),
-            (unbuilt.clone(), unbuilt, UsesCopy::Unknown),
+            (ended(1, "gave 6 in 0.12s"), ended(1, "gave 6 in 1.50s"), true),
+            (ended(1, "2026-01-31 23:59:59 took 2 seconds"), ended(1, "2026-02-01 00:00:01 took 3 seconds"), true),
+            (ended(0, "fine"), ended(0, "fine"), true),
+            (ended(1, "gave 6"), ended(1, "no module named calc"), false),
+            (ended(1, "failed"), ended(2, "failed"), false),
+            (ended(1, " \n"), ended(1, " \n"), false),
+            (ended(0, "No tests yet"), ended(0, "No tests yet"), false),
+            (unbuilt.clone(), unbuilt, false),
         ] {
-            assert_eq!(check_uses_copy(&with_source, &without_source), wanted, "{}", with_source.output);
+            assert_eq!(gives_same_result(&with_source, &without_source), wanted, "{}", with_source.output);
         }
     }
 
@@ -95,7 +94,10 @@ mod tests {
             (ended(0, "no tests to run"), UsesCopy::Unknown),
             (Trial { results: Some(Results::default()), ..ended(0, "Ran 0") }, UsesCopy::Unknown),
         ] {
-            assert_eq!(suite_uses_copy(&without_source), wanted, "{}", without_source.output);
+            assert_eq!(suite_uses_copy(None, &without_source), wanted, "{}", without_source.output);
         }
+        let baseline = trial(1, Some("a+ b+ c-"));
+        assert_eq!(suite_uses_copy(Some(&baseline), &baseline), UsesCopy::No);
+        assert_eq!(suite_uses_copy(Some(&baseline), &trial(1, Some("a+ b- c-"))), UsesCopy::Yes);
     }
 }

@@ -20,12 +20,12 @@ pub fn check_agent(project: &Project, settings: &Settings, access: Access) -> Re
     Ok(agent)
 }
 
-/// Finds the reviewer and validates its settings. `None` without `--review`.
+/// Finds the reviewer and validates its settings. `None` if the run has no review.
 pub fn check_reviewer(project: &Project, settings: &Settings) -> Result<Option<Box<dyn Agent>>> {
     if !settings.review {
         return Ok(None);
     }
-    let purpose = "a review needs snapshots to make the diff and to revert the reviewer's edits";
+    let purpose = "a review needs snapshots to make the diff and the reviewer's copy";
     require_snapshots(settings, purpose, "add --no-review")?;
     let reviewer = check_agent(project, &settings.for_reviewer(), Access::Edit);
     Ok(Some(reviewer.context("cannot set up the reviewer")?))

@@ -20,8 +20,6 @@ const MAX_UNCOMMITTED_PATHS: usize = 200;
 #[derive(Default)]
 pub struct ChangeTracker {
     tracking: Tracking,
-    /// A frozen run's trees, saved here while temporary edits are being tracked.
-    frozen_trees: Option<Trees>,
 }
 
 /// A tracker, together with the checkout that it takes snapshots of and the recorder that journals them.
@@ -59,11 +57,6 @@ impl SinceMark {
 }
 
 impl ChangeTracker {
-    /// Creates a tracker for recovering a crashed run. Changes since the run's last snapshot count as the user's.
-    pub fn after_crash() -> Self {
-        Self { tracking: Tracking::Behind(Author::User), frozen_trees: None }
-    }
-
     pub fn with<'a, 'view>(
         &'a mut self,
         checkout: &'a mut Checkout,
@@ -196,38 +189,6 @@ impl Changes<'_, '_> {
             self.adopt_edits_to_change(&trees.base)?;
         }
         Ok(())
-    }
-
-    /// Marks the current files, so that later edits can be discarded. Even a frozen run is tracked until they are.
-    pub fn begin_temporary_edits(&mut self) -> Result<()> {
-        if self.tracker.tracking == Tracking::Frozen {
-            self.tracker.frozen_trees.clone_from(&self.recorder.state.trees);
-            self.tracker.tracking = Tracking::Behind(Author::Command);
-        }
-        self.mark()
-    }
-
-    /// Reverts all edits since [`Self::begin_temporary_edits`], and returns the paths of the edited files.
-    ///
-    /// In the user's folder this also reverts the user's own edits, because the two cannot be told apart. `during`
-    /// completes the message "Files that changed during ...".
-    pub fn discard_temporary_edits(&mut self, during: &str) -> Result<Vec<String>> {
-        let mut reverted_paths = Vec::new();
-        if let Some(reverted) = self.revert_to_mark(|_| true)? {
-            let message = format!("Files that changed during {during} were reverted: {}.", reverted.files());
-            if self.checkout.place() == Place::PrivateCopy {
-                self.recorder.note(message);
-            } else {
-                self.recorder.warn(message + &reverted.backup_note);
-            }
-            reverted_paths = reverted.paths;
-        }
-        if let Some(trees) = self.tracker.frozen_trees.take() {
-            self.freeze(trees)?;
-        } else if let Some(trees) = self.recorder.state.trees.clone() {
-            self.record(Advance::to(Trees { mark: None, ..trees }))?;
-        }
-        Ok(reverted_paths)
     }
 
     fn record(&mut self, advance: Advance) -> Result<()> {

@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::agents::{AgentFacts, check_agent, check_attempts, check_reviewer};
 use super::project::Project;
-use super::testability::check_testing;
+use super::testability::{check_suite, check_testing};
 use super::variables::RUN_VARIABLE;
 use crate::agent::{Access, Agent};
-use crate::lab;
+use crate::lab::{self, DetectedSuites};
 use crate::model::bisection::GoodRevision;
 use crate::model::header::{Header, Task};
 use crate::model::ids::RunId;
@@ -30,6 +30,7 @@ pub struct RunConfig {
     log_dir: PathBuf,
     settings: Settings,
     suites: Vec<String>,
+    named_suites: Vec<String>,
     agents: AgentFacts,
     instructions: Option<String>,
     prompts: BTreeMap<String, String>,
@@ -67,6 +68,7 @@ impl RunConfig {
     pub fn check_without_fixer(project: &Project, settings: Settings) -> Result<Self> {
         refuse_inside_a_run()?;
         check_testing(project, &settings)?;
+        check_suite(project, &settings)?;
         let reviewer = Vec::from_iter(check_reviewer(project, &settings)?);
         Self::new(project, Settings { attempts: None, ..settings }, &reviewer)
     }
@@ -79,6 +81,7 @@ impl RunConfig {
             log_dir: std::path::absolute(log_dir)?,
             settings,
             suites: Vec::new(),
+            named_suites: Vec::new(),
             agents: AgentFacts::of(agents),
             instructions: None,
             prompts: BTreeMap::new(),
@@ -100,6 +103,9 @@ impl RunConfig {
             agents.extend(check_reviewer(project, &fixer)?);
         }
         check_testing(project, settings)?;
+        if access == Access::Edit {
+            check_suite(project, settings)?;
+        }
         Ok(agents)
     }
 
@@ -159,8 +165,12 @@ impl RunConfig {
     }
 
     /// Sets the suites. `detect` is called only if the settings neither name a suite nor turn suites off.
-    pub fn with_suites(mut self, detect: impl FnOnce() -> Vec<String>) -> Self {
-        self.suites = self.settings.suites_or(detect);
+    pub fn with_suites(mut self, detect: impl FnOnce() -> DetectedSuites) -> Self {
+        self.suites = self.settings.suites_or(|| {
+            let detected = detect();
+            self.named_suites = detected.named;
+            detected.commands
+        });
         self
     }
 
@@ -190,6 +200,7 @@ impl RunConfig {
             settings: config.settings,
             suite: suites.next(),
             other_suites: suites.collect(),
+            named_suites: config.named_suites,
             agent: config.agents.name,
             reports_cost: config.agents.reports_cost,
             instructions: config.instructions,

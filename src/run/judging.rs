@@ -1,6 +1,6 @@
 //! Puts the judge and the lab together: the judge says what to run, and the lab runs it in the run's checkout.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Run;
 use crate::agent::signal::Repro;
@@ -9,7 +9,6 @@ use crate::lab::edits::Edits;
 use crate::lab::{self, ChangeUnderTest, Lab, Protected, TestCommand, Version};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
-use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::text;
@@ -30,7 +29,7 @@ pub struct JudgeRequest {
 }
 
 /// Where the change under judgement begins.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Since {
     Start,
     /// The beginning of a sweep's phase.
@@ -38,7 +37,7 @@ pub enum Since {
 }
 
 impl Since {
-    fn start_in(self, trees: &Trees) -> &Snapshot {
+    pub(super) fn start_in(self, trees: &Trees) -> &Snapshot {
         match self {
             Self::Start => &trees.base,
             Self::Mark => trees.mark.as_ref().unwrap_or(&trees.base),
@@ -103,7 +102,7 @@ impl Run<'_> {
         let changes = self.checkout().snapshots().changes(base, head)?;
         Ok(ChangeUnderTest {
             start_tree: base.tree.clone(),
-            edits: Edits::classify(&changes, self.protected()?, self.checkout(), self.dir())?,
+            edits: Edits::classify(&changes, [base, head], self.protected()?, self.checkout(), self.dir())?,
             paths: changes.into_iter().map(|change| change.path).collect(),
         })
     }
@@ -113,16 +112,6 @@ impl Run<'_> {
         let suites = self.suites();
         let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
         Protected::new(&settings.protect, self.checkout().root(), self.dir(), &commands)
-    }
-
-    /// Measures the check's baseline: without `change` if there is one, and otherwise on the current files.
-    pub async fn measure_check(&mut self, check: &CommandLine, change: Option<&ChangeUnderTest>) -> Result<()> {
-        let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, change, sink).await).await?;
-        if let Some(message) = lab::start_problem(check, &baseline.trial) {
-            bail!(Halt(Ending::BadInput { message }));
-        }
-        self.emit(Event::Baseline(baseline));
-        Ok(())
     }
 
     /// Judges a claim and journals the verdict.
@@ -183,9 +172,14 @@ impl Run<'_> {
         let change = change.as_ref();
         let mut suites = Vec::new();
         for command in &suite_commands {
-            let baseline = change.and_then(|change| state.suite_baseline(&command.to_string(), &change.start_tree));
-            let ignores_copy = state.ignores_copy.get(&command.to_string()) == Some(&true);
-            suites.push(Suite { command: command.clone(), baseline: baseline.cloned(), ignores_copy });
+            let line = command.to_string();
+            let baseline = state.suite_baseline(&line, change.map(|change| &change.start_tree)).cloned();
+            let before_the_fix = state.suite_baselines.get(&line).and_then(|known| match baseline {
+                Some(_) => known.before_the_fix.clone(),
+                None => Some(known.before_the_fix.as_ref().unwrap_or(&known.trial).clone()),
+            });
+            let ignores_copy = state.ignores_copy.get(&line) == Some(&true);
+            suites.push(Suite { command: command.clone(), baseline, before_the_fix, ignores_copy });
         }
         let claim = Claim {
             claimant: request.claimant,
@@ -194,6 +188,7 @@ impl Run<'_> {
             bugs: request.bugs.clone(),
             suites,
             test_change: request.test_change.clone(),
+            may_have_translated_errors: lab::may_translate_errors(),
             rules: request.rules,
         };
 

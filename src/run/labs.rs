@@ -22,7 +22,7 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     match header.place {
         Place::UsersFolder => Lab::in_place(project.checkout_for(header), &header.dir, config(project, header, stop)),
         Place::PrivateCopy => {
-            let lab = copy_at(CopyFolder::create(&project.records_dir, &header.id)?, project, run, stop)?;
+            let lab = copy_at(CopyFolder::create(&project.records_dir, &header.id)?, project, run, stop.clone(), stop)?;
             scratch::copy(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
             Ok(lab)
         }
@@ -30,8 +30,11 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
 }
 
 /// Creates an extra lab, in a private copy of the run's latest snapshot. `purpose` is a word such as "bisect".
-pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop: Stop) -> Result<Lab> {
-    copy_at(CopyFolder::create_extra(&project.records_dir, &run.header.id, purpose)?, project, run, stop)
+///
+/// Copying is given up when `stop_copying` fires. The lab's commands stop with `stop`.
+pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop_copying: Stop, stop: Stop) -> Result<Lab> {
+    let folder = CopyFolder::create_extra(&project.records_dir, &run.header.id, purpose)?;
+    copy_at(folder, project, run, stop_copying, stop)
 }
 
 /// Saves the scratch files of the run's private copy, which no snapshot holds.
@@ -47,7 +50,7 @@ pub fn kept_scratch_files(project: &Project, run: &Header) -> PathBuf {
     scratch::kept_in(&project.records_dir.run_dir(&run.id))
 }
 
-fn copy_at(folder: CopyFolder, project: &Project, run: &State, stop: Stop) -> Result<Lab> {
+fn copy_at(folder: CopyFolder, project: &Project, run: &State, stop_copying: Stop, stop: Stop) -> Result<Lab> {
     let header = &run.header;
     let spec = CopySpec {
         original: &project.checkout_for(header),
@@ -55,6 +58,7 @@ fn copy_at(folder: CopyFolder, project: &Project, run: &State, stop: Stop) -> Re
         isolation: isolation_of(run),
         commands: commands_of(header),
         start: start_of(run),
+        stop: stop_copying,
     };
     let lab = Lab::in_copy(folder, &spec, config(project, header, stop))?;
     files::create_private_dir(&scratch::folder_in(lab.dir()))?;

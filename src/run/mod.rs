@@ -4,6 +4,7 @@
 //! recorder that sends each event to the journal, the logs and the view.
 
 pub mod agents;
+mod baselines;
 pub mod budget;
 mod changes;
 pub mod conditions;
@@ -24,6 +25,8 @@ mod remedy;
 mod reverting;
 pub mod runtime;
 pub mod session;
+mod shared_baselines;
+mod temporary_copy;
 pub mod testability;
 mod turn;
 mod uses_copy;
@@ -39,6 +42,7 @@ pub use changes::SinceMark;
 pub use finish::EndedRun;
 pub use judging::{JudgeRequest, JudgeResult, Since, reproduction_of};
 pub use remedy::crash_streak;
+pub use temporary_copy::CopyOrReason;
 pub use turn::{TurnSetup, TurnTaker};
 
 use self::budget::Budget;
@@ -106,7 +110,7 @@ impl<'a> Run<'a> {
             liveness: queued.liveness,
         };
         if run.header.takes_turns() {
-            run.turns = Some(run.new_agent(&run.header.settings)?);
+            run.turns = Some(run.new_agent(&run.header.settings, None)?);
         }
         Ok(run)
     }
@@ -210,9 +214,11 @@ impl<'a> Run<'a> {
         turns.take(iteration, setup, prompt, &mut context).await
     }
 
-    /// Creates the agent that `settings` name, with its own conversation. It uses the run's lab and the run's budget.
-    pub fn new_agent(&self, settings: &Settings) -> Result<TurnTaker> {
-        let workplace = private_copy::agent_workplace(&self.lab, &self.session.project.records_dir, &self.header)?;
+    /// Creates the agent that `settings` name, with its own conversation and the run's budget. It works in `own_lab`, or
+    /// else in the run's.
+    pub fn new_agent(&self, settings: &Settings, own_lab: Option<&Lab>) -> Result<TurnTaker> {
+        let lab = own_lab.unwrap_or(&self.lab);
+        let workplace = private_copy::agent_workplace(lab, &self.session.project.records_dir, &self.header)?;
         TurnTaker::new(settings, workplace, self.budget.clone())
     }
 

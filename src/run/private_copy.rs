@@ -39,7 +39,7 @@ impl Run<'_> {
     /// Finishes setting up the copy, and tells the user how it differs from their folder.
     pub(super) fn begin_in_copy(&mut self) {
         let Some(copy) = self.lab.copy() else { return };
-        self.copy_bug_report();
+        self.copy_bug_report(&self.lab);
         for note in &copy.notes {
             self.recorder.note(note.clone());
         }
@@ -56,9 +56,9 @@ impl Run<'_> {
 
     /// Copies the full bug report into the copy. A report that is too long for a prompt is stored with the logs, which
     /// the copy does not include.
-    fn copy_bug_report(&self) {
+    pub(super) fn copy_bug_report(&self, lab: &Lab) {
         let report = self.header.report_path();
-        let in_copy = PathBuf::from(self.lab.path_mapping().on_disk(&report.to_string_lossy()));
+        let in_copy = PathBuf::from(lab.path_mapping().on_disk(&report.to_string_lossy()));
         if in_copy != report
             && let Ok(text) = std::fs::read(report)
         {
@@ -66,7 +66,7 @@ impl Run<'_> {
         }
     }
 
-    fn warnings_about(&self, copy: &LabCopy) -> Vec<String> {
+    pub(super) fn warnings_about(&self, copy: &LabCopy) -> Vec<String> {
         let project = &self.session.project;
         let mut warnings = Vec::new();
         if !copy.unreadable().is_empty() {
@@ -80,7 +80,7 @@ impl Run<'_> {
                 text::list(&names, 10)
             ));
         }
-        if let Some(id) = lock::active_run(&project.records_dir) {
+        if let Some(id) = lock::active_run(&project.records_dir).filter(|id| *id != self.header.id) {
             warnings.push(format!(
                 "Run {id} is running in the project's folder, so the private copy includes its unfinished edits."
             ));

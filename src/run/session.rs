@@ -13,6 +13,7 @@ use super::labs;
 use super::mailbox_poller::{MailboxPoller, MailboxRoute};
 use super::project::Project;
 use super::recovery;
+use super::shared_baselines::SharedBaselines;
 use crate::lab::Lab;
 use crate::model::header::{Header, Task};
 use crate::model::ids::RunId;
@@ -34,6 +35,7 @@ pub struct Session {
     /// Stops all of the session's runs.
     pub stop: Stop,
     pub budget: Budget,
+    pub(super) suite_baselines: SharedBaselines,
     /// Notices for the first run to show, such as that a crashed run was recovered.
     notices: Mutex<Vec<String>>,
     router: MessageRouter,
@@ -96,7 +98,17 @@ impl Session {
         let route = poller.serve(MailboxRoute { mailbox, router: router.clone(), own_stop: stop.clone() });
         let mode = SessionMode::InPlace { route, _lock: lock };
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
-        Ok(Self { project, stop, budget, notices, router, keyboard: None, poller, mode })
+        Ok(Self {
+            project,
+            stop,
+            budget,
+            suite_baselines: SharedBaselines::default(),
+            notices,
+            router,
+            keyboard: None,
+            poller,
+            mode,
+        })
     }
 
     /// Opens a session whose runs work in private copies, `jobs` at a time.
@@ -111,7 +123,17 @@ impl Session {
         );
         let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         let poller = MailboxPoller::start(stop.clone());
-        Ok(Self { project, stop, budget, notices, router: MessageRouter::default(), keyboard: None, poller, mode })
+        Ok(Self {
+            project,
+            stop,
+            budget,
+            suite_baselines: SharedBaselines::default(),
+            notices,
+            router: MessageRouter::default(),
+            keyboard: None,
+            poller,
+            mode,
+        })
     }
 
     /// Where all of the session's runs work.

@@ -22,6 +22,14 @@ pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Fails if the user has named a suite whose program cannot be found.
+pub fn check_suite(project: &Project, settings: &Settings) -> Result<()> {
+    match &settings.suite {
+        Some(line) if !settings.no_suite => check_command(&CommandLine::Shell(line.clone()), "suite", &project.dir),
+        _ => Ok(()),
+    }
+}
+
 fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> {
     if let Some(line) = &settings.build {
         check_command(&CommandLine::Shell(line.clone()), "--build command", &project.dir)?;

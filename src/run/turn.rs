@@ -34,13 +34,15 @@ pub struct TurnSetup {
     /// Whether turns may share a conversation.
     pub shares_conversation: bool,
     pub phase: Option<Phase>,
+    /// Whose edits the run's checkout gets during the turn. They are the user's if the agent works somewhere else.
+    pub editor: Author,
 }
 
 impl TurnSetup {
     /// The setup for a single turn that shares no conversation with others.
     pub fn once(dir: PathBuf, access: Access) -> Self {
         let rules = "You are working unattended, under daveloop. Nobody can answer questions.".into();
-        Self { dir, access, rules, shares_conversation: false, phase: None }
+        Self { dir, access, rules, shares_conversation: false, phase: None, editor: Author::Run }
     }
 }
 
@@ -236,7 +238,7 @@ impl TurnTaker {
         changes.recorder.check()?;
         changes.recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
 
-        changes.expect_changes_by(Author::Run);
+        changes.expect_changes_by(setup.editor);
         let spent_before = changes.recorder.state.usage.cost_usd;
         let billed_before = changes.recorder.state.billed_usd;
         let timeout = changes.recorder.state.settings().timeout.0;

@@ -1,5 +1,7 @@
 //! Checks that the tests use a run's private copy, before any money is spent on the run.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 
 use super::Run;
@@ -9,15 +11,19 @@ use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
+use crate::model::text;
 use crate::model::trial::Trial;
 use crate::proof::uses_copy::{
-    UsesCopy, can_show_use_of_copy, check_uses_copy, suite_uses_copy, timeout_without_source,
+    UsesCopy, can_show_use_of_copy, gives_same_result, suite_uses_copy, timeout_without_source,
 };
 use crate::snapshots::TreePath;
 
+const MANIFEST_ENDINGS: [&str; 4] = [".toml", ".cfg", ".ini", "package.json"];
+const MAX_QUOTED_WIDTH: usize = 160;
+
 impl Run<'_> {
-    /// Runs the check and the suites with the source removed, unless the journal already has their results. The check's
-    /// baseline must be measured first.
+    /// Runs the check and the suites with the source removed, unless the journal already has their results. Their
+    /// baselines must be measured first.
     ///
     /// If the tests ignore the copy, the run ends, but only before its first turn. Does nothing in the user's own
     /// folder.
@@ -31,35 +37,84 @@ impl Run<'_> {
         let mut suites = self.suites();
         suites.retain(|suite| is_untested(suite) && check_to_test.as_ref().is_none_or(|(check, _)| suite != *check));
 
-        let mut commands: Vec<_> = suites.iter().map(TestCommand::hidden).collect();
+        let mut commands: Vec<_> = suites.iter().map(|suite| TestCommand::hidden(suite).in_fixed_order()).collect();
         if let Some((check, with_source)) = &check_to_test {
             commands.push(TestCommand::hidden_within(timeout_without_source(with_source), check));
         }
         let trials = self.run_without_source(&commands).await?;
 
         if let (Some((check, with_source)), Some(without_source)) = (&check_to_test, trials.last()) {
-            if check_uses_copy(with_source, without_source) == UsesCopy::No {
-                bail!(copy_unused_error(
-                    &format!("the check `{check}` gave the same result and output"),
-                    form,
-                    &self.header
-                ));
+            if let Some(finding) = self.finding_of_same_output(check, with_source, without_source).await? {
+                bail!(copy_unused_error(&finding, form, &self.header));
             }
             self.emit(Event::CopyTested { command: check.to_string(), ignores_copy: false });
         }
-        let answers: Vec<_> = trials.iter().take(suites.len()).map(suite_uses_copy).collect();
+        let answers: Vec<_> =
+            suites.iter().zip(&trials).map(|(suite, trial)| suite_uses_copy(self.baseline_of(suite), trial)).collect();
         // A fix can still be proved if any other command uses the copy.
         let nothing_uses_copy = check.is_none() && !answers.contains(&UsesCopy::Yes);
         if let Some(ignoring) = answers.iter().position(|uses_copy| *uses_copy == UsesCopy::No)
             && nothing_uses_copy
             && is_before_first_turn
         {
-            bail!(copy_unused_error(&format!("the suite `{}` still passed", suites[ignoring]), form, &self.header));
+            bail!(copy_unused_error(&finding_of_passes(&suites[ignoring]), form, &self.header));
         }
         for (suite, uses_copy) in suites.iter().zip(answers) {
             self.emit(Event::CopyTested { command: suite.to_string(), ignores_copy: uses_copy == UsesCopy::No });
         }
         Ok(())
+    }
+
+    /// Says why one of `commands` seems not to use the copy, if any does. Each of them should pass with the source.
+    pub async fn why_tests_ignore_copy(&mut self, commands: &[CommandLine]) -> Result<Option<String>> {
+        let time_limit = |line| self.baseline_of(line).map_or(Duration::MAX, timeout_without_source);
+        let tests: Vec<_> =
+            commands.iter().map(|line| TestCommand::hidden_within(time_limit(line), line).in_fixed_order()).collect();
+        for (command, without_source) in commands.iter().zip(self.run_without_source(&tests).await?) {
+            let with_source = self.baseline_of(command).cloned();
+            if suite_uses_copy(with_source.as_ref(), &without_source) == UsesCopy::No {
+                return Ok(Some(finding_of_passes(command)));
+            }
+            // A reproduction has no baseline.
+            let with_source = match with_source {
+                Some(trial) => trial,
+                None => self.test(TestCommand::hidden(command)).await?,
+            };
+            if let Some(finding) = self.finding_of_same_output(command, &with_source, &without_source).await? {
+                return Ok(Some(finding));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The result of a suite or of the check without the fix.
+    fn baseline_of(&self, command: &CommandLine) -> Option<&Trial> {
+        let state = self.state();
+        match state.flow.baseline() {
+            Some(baseline) if self.header.settings.check.as_ref() == Some(command) => Some(&baseline.trial),
+            _ => Some(&state.suite_baselines.get(&command.to_string())?.trial),
+        }
+    }
+
+    /// Says so if a command gives the same output without the source, and does not even read the source. The output
+    /// alone is no evidence, because a command may print only "FAIL" whatever has gone wrong.
+    async fn finding_of_same_output(
+        &mut self,
+        command: &CommandLine,
+        with_source: &Trial,
+        without_source: &Trial,
+    ) -> Result<Option<String>> {
+        if !gives_same_result(with_source, without_source) {
+            return Ok(None);
+        }
+        let mut source = self.source_files()?;
+        // A test runner reads the project's manifest whichever code it tests.
+        source.retain(|path| !MANIFEST_ENDINGS.iter().any(|ending| path.text().ends_with(ending)));
+        let reads_source = self.in_lab(async |lab, sink| lab.reads_any_of(&source, command, sink).await).await?;
+        let last_line = text::headline(with_source.output.lines().last().unwrap_or_default(), MAX_QUOTED_WIDTH);
+        Ok((reads_source == Some(false)).then(|| {
+            format!("`{command}` reads none of the source files, and gives the same output without them ({last_line})")
+        }))
     }
 
     /// Runs `commands` with the source files removed. Returns no trials if there is no source to remove.
@@ -77,11 +132,15 @@ impl Run<'_> {
     fn source_files(&self) -> Result<Vec<TreePath>> {
         let Some(trees) = self.trees() else { return Ok(Vec::new()) };
         let protected = self.protected()?;
-        // Files such as .gitignore are not source: removing them does not affect the tests.
-        let is_git_file = |path: &TreePath| path.name().starts_with(b".git");
+        // Without settings such as `.envrc`, a tool that refuses to work in the copy would seem to depend on it.
+        let is_tool_setting = |path: &TreePath| path.name().starts_with(b".") || path.name() == b"mise.toml";
         let files = self.checkout().snapshots().files(&trees.head.tree)?.into_keys();
-        Ok(files.filter(|path| protected.is_source(&path.text()) && !is_git_file(path)).collect())
+        Ok(files.filter(|path| protected.is_source(&path.text()) && !is_tool_setting(path)).collect())
     }
+}
+
+fn finding_of_passes(command: &CommandLine) -> String {
+    format!("`{command}` still passed its tests with the source files removed")
 }
 
 fn copy_unused_error(finding: &str, form: CopyForm, run: &Header) -> Halt {
@@ -91,9 +150,9 @@ fn copy_unused_error(finding: &str, form: CopyForm, run: &Header) -> Halt {
     };
     let alternative = if run.has_attempts() { "without --attempts" } else { "with --no-isolate" };
     let message = format!(
-        "the tests do not seem to use the private copy: {finding} with the source files removed. They may run in a \
-         container, or test a server that was started elsewhere (use --serve), a file that was built earlier (use \
-         --build), or {install}. Make them use the copy, or run in your own folder {alternative}"
+        "the tests do not seem to use the private copy: {finding}. They may run in a container, or test a server that \
+         was started elsewhere (use --serve), a file that was built earlier (use --build), or {install}. Or a tool \
+         such as direnv or mise may not trust the copy. Make them use the copy, or run in your own folder {alternative}"
     );
     Halt(Ending::BadInput { message })
 }

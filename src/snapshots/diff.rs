@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::batch::Batch;
 use super::change::{Change, Files};
 use super::formats::{self, PlumbingRow, records};
+use super::path::TreePath;
 use super::store::Snapshots;
 use crate::model::ids::TreeId;
 use crate::model::snapshot::{FileChange, Snapshot};
@@ -30,6 +31,16 @@ impl Snapshots {
     pub fn files(&self, tree: &TreeId) -> Result<Files> {
         let additions = self.tree_changes(&TreeId::empty(), tree)?;
         Ok(additions.into_iter().filter_map(|change| Some((change.path, change.to?))).collect())
+    }
+
+    /// The text files of `tree` that contain `word`, other than as a part of a longer word.
+    pub fn files_with_word(&self, tree: &TreeId, word: &str) -> Result<Vec<TreePath>> {
+        let arguments =
+            ["grep", "-I", "--files-with-matches", "-z", "--word-regexp", "--fixed-strings", "-e", word, tree];
+        // git exits 1 if no file matches.
+        let output = self.git.command(arguments).output(&[])?.stdout;
+        let prefix = format!("{tree}:");
+        Ok(records(&output).filter_map(|name| name.strip_prefix(prefix.as_bytes())).map(TreePath::from_bytes).collect())
     }
 
     pub fn stat(&self, from: &Snapshot, to: &Snapshot) -> Result<Vec<FileChange>> {

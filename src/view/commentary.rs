@@ -43,7 +43,7 @@ impl Commentary {
         let has_dashboard = self.detail.shows_dashboard(state);
         let is_review_turn = state.agent_role() == AgentRole::Reviewer;
         match event {
-            Event::ReviewStarted { reviewer } => {
+            Event::ReviewStarted { reviewer, .. } => {
                 self.screen.blank();
                 self.screen.line(&[(Tone::Strong, "Review "), (Tone::Detail, &format!("by {reviewer}"))]);
             }

@@ -43,6 +43,9 @@ pub fn facts(state: &State, audience: FactsAudience) -> Facts {
     if !state.has_succeeded() {
         add_progress(&mut facts, state);
     }
+    for note in &state.reviews.notes {
+        facts.text("Review note", note);
+    }
     if let Some(sweep) = state.flow.sweep() {
         facts.text("Findings", tally_findings(sweep));
     }

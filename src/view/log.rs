@@ -36,7 +36,8 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         }
         Event::Judged(Verdict::Accepted(evidence)) => format!("[claim accepted] {}", evidence.proof.level()),
         Event::Judged(Verdict::Refused { refusal, .. }) => format!("[claim refused] {refusal}"),
-        Event::ReviewStarted { reviewer } => format!("[review by {reviewer}]"),
+        Event::ReviewStarted { reviewer, .. } => format!("[review by {reviewer}]"),
+        Event::ReviewerNoted { text } => format!("[review note] {text}"),
         Event::Reviewed(opinion) => format!("[review] {}", review::sentence(opinion)),
         Event::PhaseEnded { report, .. } => format!("[{}: {}] {}", report.phase, report.status, report.summary),
         Event::Proposed { diff } => format!("[proposed]\n{diff}"),

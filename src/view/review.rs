@@ -53,6 +53,10 @@ fn add_reviewer_comment(facts: &mut Facts, text: &str) {
 pub fn add_objection(facts: &mut Facts, objection: &Objection) {
     add_reviewer_comment(facts, &objection.text);
     facts.code("Shown by", &objection.command);
+    if !objection.files.is_empty() {
+        let files = text::list(&objection.files, MAX_HUNKS);
+        facts.text("It needs", format!("the reviewer's {files}; copies are in .daveloop/scratch/reviewer/"));
+    }
 }
 
 fn summarize(objection: &Objection) -> String {

@@ -42,6 +42,7 @@ impl VerifyRun {
             reproduction: reproduction.map(String::from),
         };
         let header = Header {
+            named_suites: Vec::new(),
             place: Place::UsersFolder,
             origin: None,
             attempt: None,

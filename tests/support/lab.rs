@@ -74,6 +74,8 @@ impl Lab {
             self.set(name, self.root.join("absent"));
         }
         self.set("AGENT_SCRIPT", self.root.join("script.json"));
+        // A scripted agent plays the reviewer only in the tests that ask for a review.
+        self.set("DAVELOOP_REVIEW", "0");
         self.set("GIT_CONFIG_NOSYSTEM", "1");
         if let Some(system_root) = env::var_os("SystemRoot") {
             self.set("SystemRoot", system_root);

@@ -8,6 +8,7 @@ mod installs;
 mod links;
 mod plan;
 mod python;
+mod reads;
 mod set_aside;
 mod transfer;
 

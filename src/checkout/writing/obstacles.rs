@@ -52,7 +52,7 @@ impl Checkout {
     }
 
     /// The files below `folder`, except Python bytecode, which is removed with the folder and needs no backup.
-    fn files_below(&self, folder: &TreePath) -> Vec<TreePath> {
+    pub(in crate::checkout) fn files_below(&self, folder: &TreePath) -> Vec<TreePath> {
         let mut walk = WalkBuilder::new(folder.under(&self.root));
         walk.standard_filters(false).filter_entry(|entry| entry.file_name() != BYTECODE_FOLDER);
         let mut files = Vec::new();

@@ -1,6 +1,6 @@
 //! `--attempts N`: makes independent attempts at one bug in parallel, and chooses one by its evidence.
 //!
-//! The parent run measures the check and bisects once, in a private copy, and takes no turn itself. Each attempt is a
+//! The parent run measures the tests and bisects once, in a private copy, and takes no turn itself. Each attempt is a
 //! debug loop in its own copy (`side_by_side.rs`). Each fix is then run against the other attempts' tests
 //! (`selection.rs`).
 
@@ -72,6 +72,9 @@ fn adopt_attempt(run: &mut Run<'_>, attempt: &State, reason: Option<String>) -> 
         if !run.state().warnings.contains(warning) {
             run.warn(warning.clone());
         }
+    }
+    for text in attempt.reviews.notes.iter().cloned() {
+        run.emit(Event::ReviewerNoted { text });
     }
     run.emit(Event::Chosen(Box::new(Choice {
         number: attempt.header.attempt_number(),

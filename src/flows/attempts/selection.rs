@@ -194,7 +194,8 @@ async fn scores(
         fixer.candidate.number, tester.candidate.number
     );
     let version = Version::Snapshot { snapshot: &snapshot, description: &description };
-    let commands: Vec<_> = tester.commands.iter().map(|line| TestCommand::shown(Role::Reproduction, line)).collect();
+    let commands: Vec<_> =
+        tester.commands.iter().map(|line| TestCommand::shown(Role::Reproduction, line).in_fixed_order()).collect();
     let trials = run.in_lab(async |lab, sink| lab.run_each(&commands, version, sink).await).await?;
     Ok(trials.iter().map(|trial| trial.score()).collect())
 }

@@ -12,7 +12,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
 use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
-use crate::model::state::State;
+use crate::model::state::{State, SuiteBaseline};
 use crate::process::Stop;
 use crate::run::agents::AgentFacts;
 use crate::run::inbox::MessageRouter;
@@ -133,6 +133,10 @@ fn share_measurements(parent: &State, attempt: &mut Run<'_>) {
         }
         if let Some(bisection) = parent.flow.bisection() {
             attempt.emit(Event::Bisected(bisection.clone()));
+        }
+        for (command, SuiteBaseline { tree, trial, .. }) in &parent.suite_baselines {
+            let (tree, command) = (tree.clone(), Some(command.clone()));
+            attempt.emit(Event::SuiteBaseline { tree, command, trial: trial.clone(), after_the_fix: false });
         }
     }
     for (command, ignores_copy) in &parent.ignores_copy {

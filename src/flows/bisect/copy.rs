@@ -55,7 +55,7 @@ impl HistoryCopy {
             CopiedFiles { tests: run.protected()?, check, untracked: HashSet::new(), includes_untracked: false };
         let current = run.state().trees.as_ref().context("there are no snapshots")?.head.clone();
 
-        let mut lab = labs::extra_copy(project, run.state(), "bisect", stop.clone())?;
+        let mut lab = labs::extra_copy(project, run.state(), "bisect", stop.clone(), stop.clone())?;
         let mut work = lab.checkout_mut().drop_uncommitted_work(head, &current)?;
         work.retain(|change| !copied.includes(change));
         copied.untracked = work.iter().filter(|change| change.from.is_none()).map(|new| new.path.clone()).collect();

@@ -71,14 +71,16 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
-/// Takes the first snapshot, and measures the check. Returns the paths of the user's uncommitted work.
+/// Takes the first snapshot, and measures the check and the suites. Returns the paths of the user's uncommitted work.
 pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
-    review::discard_leftover_edits(run)?;
     let uncommitted = run.changes().record_uncommitted_work();
     let check = run.header.settings.check.clone();
     if let FixStep::Measure(check) = plan::next(run.state()) {
         run.measure_check(&check, None).await?;
+    }
+    if !has_nothing_to_fix(run.state()) {
+        run.measure_suites_before_turn(Since::Start).await?;
     }
     run.ensure_tests_use_copy(check.as_ref()).await?;
     Ok(uncommitted)

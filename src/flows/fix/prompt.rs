@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::flows::bisect;
+use crate::flows::{bisect, review};
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::Header;
 use crate::model::snapshot::diffstat;
@@ -17,8 +17,8 @@ const MAX_OUTPUT_BYTES: usize = 16 << 10;
 /// The digest of earlier turns must stay small, because it also replaces a conversation that has overflowed.
 const MAX_DIGEST_TURNS: usize = 20;
 const MAX_MESSAGE_BYTES: usize = 1500;
-const MAX_UNCOMMITTED_PATHS: usize = 40;
-const MAX_PATH_WIDTH: usize = 200;
+const MAX_NAMES: usize = 40;
+const MAX_NAME_WIDTH: usize = 200;
 
 /// Renders the agent's rules. They explain reproductions only if there is no check. With a check, its result decides
 /// whether a reproduction is needed, and the rules are written before it has run.
@@ -53,6 +53,7 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
             "runs": baseline.runs,
             "failures": baseline.failures,
             "passes_needed": baseline.passes_needed,
+            "too_rare": baseline.failed() && state.settings().runs.is_none() && baseline.sample().fails_too_rarely(),
             "score": baseline.trial.score().to_string(),
             "output": text::failure_first(&baseline.trial.output, MAX_OUTPUT_BYTES),
         })
@@ -72,8 +73,9 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
         "reproduction": how_to_reproduce(&state.header)?,
         "suite": state.header.suites().first(),
         "suites": state.header.suites(),
+        "old_failures": old_failures(state),
         "conditions": conditions(&state.header)?,
-        "uncommitted": path_lines(uncommitted),
+        "uncommitted": limited_lines(uncommitted, ", which `git status` lists"),
         "guidance": state.user_messages,
         "attempts": earlier_turns.collect::<Value>(),
         "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
@@ -81,12 +83,27 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
     render(&state.header.prompts, "task.md", values)
 }
 
-fn path_lines(paths: &[String]) -> String {
-    let mut lines: Vec<_> =
-        paths.iter().take(MAX_UNCOMMITTED_PATHS).map(|path| text::headline(path, MAX_PATH_WIDTH)).collect();
-    if paths.len() > MAX_UNCOMMITTED_PATHS {
-        lines.push(format!("and {} more, which `git status` lists", paths.len() - MAX_UNCOMMITTED_PATHS));
+/// The tests that failed in the suites before the first turn, one on each line.
+fn old_failures(state: &State) -> String {
+    let suites = state.header.suites();
+    let baselines = suites.iter().filter_map(|suite| state.suite_baselines.get(suite));
+    let failures: Vec<_> = baselines.flat_map(|baseline| baseline.trial.failures()).collect();
+    limited_lines(&failures, "")
+}
+
+/// Puts each name on a line. If there are too many, the last line counts the rest and ends with `where_to_look`.
+fn limited_lines(names: &[String], where_to_look: &str) -> String {
+    let mut lines: Vec<_> = names.iter().take(MAX_NAMES).map(|name| text::headline(name, MAX_NAME_WIDTH)).collect();
+    if names.len() > MAX_NAMES {
+        lines.push(format!("and {} more{where_to_look}", names.len() - MAX_NAMES));
     }
+    lines.join("\n")
+}
+
+/// The tests that an objection's command needs, each with the place where the fixer can read it.
+fn reviewers_tests(refusal: &Refusal) -> String {
+    let Refusal::Objection(objection) = refusal else { return String::new() };
+    let lines: Vec<_> = objection.files.iter().map(|path| format!("{path}: {}", review::readable_copy(path))).collect();
     lines.join("\n")
 }
 
@@ -96,6 +113,7 @@ fn feedback(state: &State, last: &Turn, knows_task: bool) -> Result<String> {
             "kind": serde_json::to_value(refusal)?["kind"],
             "reason": refusal.to_string(),
             "objection": if let Refusal::Objection(objection) = refusal { Some(&objection.text) } else { None },
+            "reviewers_tests": reviewers_tests(refusal),
             "claimed": last.signal() == Some(Signal::Resolved),
             "output": text::failure_first(output, MAX_OUTPUT_BYTES),
         })),

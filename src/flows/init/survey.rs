@@ -19,7 +19,7 @@ const MAX_EXTENSIONS_SHOWN: usize = 6;
 pub fn detect(dir: &Path) -> String {
     let names = text::list(&top_level_names(dir), MAX_NAMES_SHOWN);
     let extensions = most_common_extensions(dir).join(", ");
-    let suite = match crate::lab::detect_suites(dir).into_iter().next() {
+    let suite = match crate::lab::detect_suites(dir).commands.into_iter().next() {
         Some(suite) => format!("`{suite}`"),
         None => "none was found".to_owned(),
     };

@@ -1,23 +1,25 @@
-//! `--review`: a second opinion on a claim that the judge has accepted. An objection counts only if the reviewer proves
-//! it with a failing command.
+//! A second opinion on a claim that the judge has accepted. An objection counts only if the reviewer proves it with a
+//! failing command.
 //!
-//! `opinion.rs` runs one review, and `objections.rs` tests later claims against earlier objections.
+//! `opinion.rs` runs one review, and `objections.rs` runs an objection's command. Both work where `workplace.rs` says.
 
 mod objections;
 mod opinion;
 mod prompt;
-mod reviewer;
+mod workplace;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-pub use self::reviewer::discard_leftover_edits;
+pub use self::objections::readable_copy;
 
 use self::objections::ObjectionStatus;
+use self::workplace::ReviewWorkplace;
 use crate::lab::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Evidence, Proof, SuiteReport, Verdict};
+use crate::model::ids::TreeId;
 use crate::model::review::{Dispute, ReviewReport, ReviewResult, UntestedHunks};
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
@@ -25,11 +27,11 @@ use crate::model::text;
 use crate::model::trial::ExpectedResult;
 use crate::proof::accept_unless_in_doubt;
 use crate::run::{JudgeRequest, Run, Since};
-use crate::snapshots::Change;
+use crate::snapshots::TreePath;
 
 const MAX_REVIEWS: usize = 2;
 /// The time limit for testing a claim with each of its hunks removed in turn. A shorter `--check-timeout` overrides it.
-const HUNKS_TIME_LIMIT: Duration = Duration::from_secs(120);
+const HUNKS_TIME_LIMIT: Duration = Duration::from_secs(30);
 
 /// Reviews the `request` that the judge has just accepted with `evidence`. Journals and returns the new verdict.
 pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence) -> Result<Verdict> {
@@ -39,19 +41,29 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
         None => Vec::new(),
     };
     let tests = expected_results(run, &evidence);
-    let dispute = match objections::run_again(run).await? {
+    let dispute = match objections::run_again(run, tests.first()).await? {
         ObjectionStatus::Met => None,
         ObjectionStatus::Disputed(dispute) => Some(dispute),
         ObjectionStatus::Unmet(refusal) => return Ok(record_verdict(run, *refusal)),
     };
-    let hunks = find_untested_hunks(run, &evidence, &tests).await?;
-    let gets_a_review = dispute.is_none() && has_reviews_left(run.state());
-    if gets_a_review && let Some(refusal) = opinion::ask(run, &hunks).await? {
-        return Ok(record_verdict(run, refusal));
+    let hunks = find_untested_hunks(run, &tests).await?;
+    let mut cause = None;
+    if dispute.is_none() && has_reviews_left(run.state()) {
+        // A whole suite takes too long to run for what is only a precaution.
+        let quick_test = tests.first().filter(|test| !run.suites().contains(&test.command));
+        let prompt = prompt::for_reviewer(run, &evidence, &hunks)?;
+        let workplace = ReviewWorkplace::open(run, quick_test).await?;
+        let test_of_surroundings = if workplace.copy().is_some() { quick_test } else { tests.first() };
+        let before_review = run.trees().map(|trees| trees.head.tree.clone());
+        if let Some(refusal) = opinion::ask(run, workplace, &prompt, tests.first()).await? {
+            return Ok(record_verdict(run, refusal));
+        }
+        cause = change_during_review(run, before_review, test_of_surroundings).await?;
     }
+    let edited: Vec<_> = run.checkout().edits_since(&judged)?.into_iter().map(|edit| edit.path).collect();
 
     let mut evidence = evidence;
-    if let Some(cause) = reason_to_judge_again(run, &judged, tests.first()).await? {
+    if let Some(cause) = cause.or_else(|| files_that_changed(&edited)) {
         run.note(format!("The change is judged again, because {cause}"));
         run.changes().adopt_edits()?;
         match run.judge(request).await?.verdict {
@@ -63,22 +75,27 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
     Ok(record_verdict(run, accept_unless_in_doubt(evidence, claimant, rules.after_review())))
 }
 
-/// Returns the reason to judge the claim again, if the review may have changed what was judged. `first_test` is the
-/// first of the commands that succeeded when the claim was judged.
-async fn reason_to_judge_again(
+/// Says what has changed since the review began on the tree `before`, if anything has. `test` passed before the review.
+async fn change_during_review(
     run: &mut Run<'_>,
-    judged: &[Change],
-    first_test: Option<&ExpectedResult>,
+    before: Option<TreeId>,
+    test: Option<&ExpectedResult>,
 ) -> Result<Option<String>> {
-    // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
-    if let Some(first_test) = first_test
-        && run.stop.time_left() != Some(Duration::ZERO)
-        && run.test(TestCommand::hidden(&first_test.command)).await?.score().is_worse_than(first_test.score)
-    {
-        return Ok(Some(format!("this command does worse after the review than before it: {}", first_test.command)));
+    if let (Some(before), Some(trees)) = (before, run.trees()) {
+        let changes = run.checkout().snapshots().tree_changes(&before, &trees.head.tree)?;
+        if let Some(cause) = files_that_changed(&changes.into_iter().map(|change| change.path).collect::<Vec<_>>()) {
+            return Ok(Some(cause));
+        }
     }
-    let edited: Vec<_> = run.checkout().edits_since(judged)?.into_iter().map(|edit| edit.path).collect();
-    Ok((!edited.is_empty()).then(|| format!("these files changed during the review: {}", text::list(&edited, 10))))
+    // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
+    let Some(test) = test.filter(|_| run.stop.time_left() != Some(Duration::ZERO)) else { return Ok(None) };
+    let score = run.test(TestCommand::hidden(&test.command).in_fixed_order()).await?.score();
+    let cause = format!("this command does worse after the review than before it: {}", test.command);
+    Ok(score.is_worse_than(test.score).then_some(cause))
+}
+
+fn files_that_changed(paths: &[TreePath]) -> Option<String> {
+    (!paths.is_empty()).then(|| format!("these files changed during the review: {}", text::list(paths, 10)))
 }
 
 fn record_verdict(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
@@ -114,9 +131,14 @@ fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
             add(check.clone(), before_and_after.after);
         } else if let Some(output) = run.state().turns.last().and_then(|turn| turn.check.as_ref()) {
             add(check.clone(), output.score);
+        } else if let Some(baseline) = run.state().flow.baseline().filter(|baseline| !baseline.failed()) {
+            add(check.clone(), baseline.trial.score());
         }
     }
-    if let Proof::Reproduced(before_and_after) = &evidence.proof {
+    // A suite that is the reproduction comes below, with the score of all its tests.
+    if let Proof::Reproduced(before_and_after) = &evidence.proof
+        && !run.header.suites().contains(&before_and_after.command)
+    {
         add(CommandLine::Shell(before_and_after.command.clone()), before_and_after.after);
     }
     for suite in evidence.suites() {
@@ -127,18 +149,14 @@ fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
     tests
 }
 
-async fn find_untested_hunks(
-    run: &mut Run<'_>,
-    evidence: &Evidence,
-    tests: &[ExpectedResult],
-) -> Result<UntestedHunks> {
+async fn find_untested_hunks(run: &mut Run<'_>, tests: &[ExpectedResult]) -> Result<UntestedHunks> {
     let Some(change) = run.change_since(Since::Start)? else {
         return Ok(UntestedHunks::default());
     };
     let commands: Vec<_> = tests.iter().map(|test| &test.command).collect();
     let hunks = change.edits.hunks(&commands, run.checkout().snapshots())?;
-    // If the fix has only one hunk, the proof has already run the tests without it.
-    if hunks.len() == 1 && evidence.proof.before_and_after().is_some() {
+    // Without its only hunk there is no fix, and the proof has tried that already.
+    if hunks.len() == 1 {
         return Ok(UntestedHunks::default());
     }
     let time_limit = HUNKS_TIME_LIMIT.min(run.header.settings.check_timeout.0);

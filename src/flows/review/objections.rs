@@ -1,18 +1,24 @@
-//! Tests a claim against the objections from earlier reviews.
+//! Keeps the files that an objection needs, and runs its command on the fix.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::reviewer::run_objection;
+use super::workplace::ReviewWorkplace;
+use crate::lab::{Lab, TestCommand, Version};
 use crate::model::claim;
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::review::{Dispute, Objection};
 use crate::model::settings::CommandLine;
-use crate::model::trial::Trial;
+use crate::model::trial::{ExpectedResult, Role, Trial};
 use crate::proof::objection::is_met;
 use crate::run::Run;
-use crate::store::scratch;
+use crate::snapshots::{Change, Mode, TreePath};
+use crate::store::{files, scratch};
+
+/// A reviewer that adds more files than this has installed or generated something, and the rest are not kept.
+const MAX_TEST_FILES: usize = 50;
 
 pub enum ObjectionStatus {
     /// Every objection's command passes, or there are no objections.
@@ -21,12 +27,11 @@ pub enum ObjectionStatus {
     Unmet(Box<Verdict>),
 }
 
-pub async fn run_again(run: &mut Run<'_>) -> Result<ObjectionStatus> {
+/// Tests the current claim against the earlier objections. `test` passed when the claim was judged.
+pub async fn run_again(run: &mut Run<'_>, test: Option<&ExpectedResult>) -> Result<ObjectionStatus> {
     let objections: Vec<_> = run.state().reviews.objections().cloned().collect();
     for (index, objection) in objections.into_iter().enumerate() {
-        // The fixer must not get past an objection by editing its script.
-        scratch::copy(&kept_files(run, index), &scratch::folder_in(run.dir()));
-        let trial = run_objection(run, &CommandLine::Shell(objection.command.clone())).await?;
+        let trial = try_command(run, &KeptFiles::of(run, index), &objection.command, &objection.files, test).await?;
         if is_met(objection.score, &trial) {
             continue;
         }
@@ -38,10 +43,82 @@ pub async fn run_again(run: &mut Run<'_>) -> Result<ObjectionStatus> {
     Ok(ObjectionStatus::Met)
 }
 
-/// The folder that keeps an objection's scratch files as the reviewer wrote them. `index` is the objection's position
-/// among the run's objections, from 0.
-pub fn kept_files(run: &Run<'_>, index: usize) -> PathBuf {
-    run.session.project.records_dir.run_dir(&run.header.id).join(format!("objection-{}", index + 1))
+/// The folders that keep an objection's files as the reviewer wrote them, so that the fixer cannot edit them.
+pub struct KeptFiles {
+    pub scratch: PathBuf,
+    /// The reviewer's other files, under their paths from the tree's root.
+    tests: PathBuf,
+}
+
+impl KeptFiles {
+    /// `index` is the objection's position among the run's objections, from 0.
+    pub fn of(run: &Run<'_>, index: usize) -> Self {
+        let records = run.session.project.records_dir.run_dir(&run.header.id);
+        let name = format!("objection-{}", index + 1);
+        Self { scratch: records.join(&name), tests: records.join(name + "-tests") }
+    }
+
+    /// Keeps the files that the reviewer has added to its copy, and the tests that it has edited there. Returns their
+    /// paths. Its edits to the source are dropped, because the objection has to hold against the fix as it is.
+    pub fn keep_tests(&self, copy: &mut Lab, run: &Run<'_>) -> Result<Vec<String>> {
+        let (trees, protected) = (run.trees().context("a review needs snapshots")?, run.protected()?);
+        let now = copy.checkout_mut().snapshot()?;
+        let mut paths = Vec::new();
+        for change in copy.checkout().snapshots().tree_changes(&trees.head.tree, &now.tree)? {
+            let is_test = change.from.is_none() || protected.covers(&change.path.text());
+            if is_test && change.to.is_some_and(|entry| entry.mode != Mode::Link) && paths.len() < MAX_TEST_FILES {
+                let kept = change.path.under(&self.tests);
+                files::create_private_dir(kept.parent().unwrap_or(&self.tests))?;
+                fs::copy(change.path.under(copy.checkout().root()), kept).context("cannot keep the reviewer's test")?;
+                paths.push(change.path.to_string());
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Puts the objection's files in the scratch folder of `dir`, where the fixer or the user can read them.
+    pub fn show_in(&self, dir: &Path, tests: &[String]) -> Result<()> {
+        scratch::copy(&self.scratch, &scratch::folder_in(dir));
+        for path in tests {
+            files::write_user_file(&dir.join(readable_copy(path)), fs::read(self.tests.join(path))?)?;
+        }
+        Ok(())
+    }
+
+    /// The changes that put the reviewer's `tests` in place.
+    fn additions(&self, tests: &[String], run: &Run<'_>) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for path in tests {
+            let kept = self.tests.join(path);
+            let mode = if which::which(&kept).is_ok() { Mode::Executable } else { Mode::File };
+            let to = Some(run.checkout().snapshots().entry_for_file(&kept, mode)?);
+            changes.push(Change { path: TreePath::new(Path::new(path)), from: None, to, ignored: false });
+        }
+        Ok(changes)
+    }
+}
+
+/// Where a reviewer's test can be read. The extension keeps test runners from finding it there.
+pub fn readable_copy(path: &str) -> String {
+    format!(".daveloop/scratch/reviewer/{path}.txt")
+}
+
+/// Runs an objection's command on a fresh copy of the fix, with the reviewer's files in place.
+pub async fn try_command(
+    run: &mut Run<'_>,
+    kept: &KeptFiles,
+    command: &str,
+    tests: &[String],
+    test: Option<&ExpectedResult>,
+) -> Result<Trial> {
+    kept.show_in(run.dir(), tests)?;
+    let changes = kept.additions(tests, run)?;
+    let version = Version::Changed { changes: &changes, description: "with the reviewer's tests" };
+    let mut workplace = ReviewWorkplace::open(run, test).await?;
+    let command = CommandLine::Shell(command.into());
+    let trial = workplace.run(run, TestCommand::shown(Role::Objection, &command), version).await;
+    workplace.close();
+    trial
 }
 
 pub fn refusal(objection: Objection, trial: Trial) -> Verdict {

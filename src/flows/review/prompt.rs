@@ -1,8 +1,10 @@
-//! Fills in the reviewer's prompt. It includes the user's report and the diff, but nothing that the fixer has said.
+//! Fills in the reviewer's prompt. It includes the report, the diff and the tests, but none of the fixer's reasoning.
 
 use anyhow::Result;
 use serde_json::json;
 
+use crate::model::evidence::{Evidence, Proof};
+use crate::model::header::Task;
 use crate::model::review::UntestedHunks;
 use crate::model::text;
 use crate::run::Run;
@@ -12,7 +14,7 @@ use crate::store::prompts::render;
 
 const MAX_DIFF_BYTES: usize = 96 << 10;
 
-pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
+pub fn for_reviewer(run: &Run<'_>, evidence: &Evidence, hunks: &UntestedHunks) -> Result<String> {
     let state = run.state();
     let header = &state.header;
     let diff = records::readable_patch(&run.session.project, state)?;
@@ -21,6 +23,9 @@ pub fn for_reviewer(run: &Run<'_>, hunks: &UntestedHunks) -> Result<String> {
         "bug": header.bug(),
         "guidance": state.user_messages,
         "check": header.settings.check.as_ref().map(ToString::to_string),
+        "reproduction": if let Proof::Reproduced(shown) = &evidence.proof { Some(&shown.command) } else { None },
+        "reproduced_by": evidence.proof.before_and_after().map(|shown| text::list(&shown.tests_fixed, 20)),
+        "old_commit": if let Task::Verify(task) = &header.task { Some(&task.base_commit) } else { state.start_commit.as_ref() },
         "suites": header.suites(),
         "conditions": conditions(header)?,
         "diff": text::excerpt(&diff, MAX_DIFF_BYTES),

@@ -149,8 +149,10 @@ impl<'a> Grader<'a> {
 fn test_command(bench: &Benchmark, dir: &Path) -> Result<String> {
     match bench.test_command.as_ref().or(bench.settings.suite.as_ref()) {
         Some(given) => Ok(given.clone()),
-        None => {
-            lab::detect_suites(dir).into_iter().next().context("no test suite was found; set one with --test-command")
-        }
+        None => lab::detect_suites(dir)
+            .commands
+            .into_iter()
+            .next()
+            .context("no test suite was found; set one with --test-command"),
     }
 }

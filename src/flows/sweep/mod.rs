@@ -88,6 +88,9 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<TurnRe
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
     let setup = TurnSetup { phase: Some(phase), ..TurnSetup::once(run.dir().into(), access) };
     run.changes().mark()?;
+    if phase == Phase::Fix {
+        run.measure_suites_before_turn(Since::Mark).await?;
+    }
     let turn_result = run.turn(round, &setup, |state, _| prompt::for_phase(state, phase)).await;
     // Revert before checking the result, so that this also happens when the turn ends the run.
     match phase {

@@ -1,23 +1,22 @@
 //! Decides, file by file, which part of a change is the fix and which is its tests.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
-use similar::{ChangeTag, TextDiff};
 
+use super::lost_lines::{AddedLines, MAX_SEARCHED_LINES};
 use super::mentions::looks_like_test_name;
 use super::protected::Protected;
 use super::recipes::{self, is_recipe};
 use super::vocabulary::{ChangedNames, definitions};
-use super::{doctests, inline_tests, side_effects};
+use super::{doctests, inline_tests};
 use crate::lab::paths::file_name;
 use crate::model::change_summary::LostLines;
 use crate::model::text;
 use crate::snapshots::{Change, Entry, Snapshots};
 
 /// A change, classified into fix and tests. Each `to_` list holds the changes that lead from the tree with the whole
-/// change to the [`VersionKind`](crate::model::experiment::Tree) of that name.
+/// change to the [`VersionKind`](crate::model::experiment::VersionKind) of that name.
 #[derive(Default)]
 pub struct ClassifiedChange {
     pub to_start: Vec<Change>,
@@ -31,10 +30,6 @@ pub struct ClassifiedChange {
     pub new_words_in_tests: BTreeSet<String>,
     /// Changed files that are not tests. Any recipe among them may change what a command runs.
     pub may_change_commands: Vec<String>,
-    /// Whether the change to the tests does more than add self-contained files.
-    pub touches_old_tests: bool,
-    /// Whether a source file or module was removed, possibly along with tests inside it.
-    pub removes_source: bool,
     pub vocabulary: ChangedNames,
 }
 
@@ -46,7 +41,12 @@ pub fn classify(changes: &[Change], protected: &Protected, snapshots: &Snapshots
             added_tests.push(file_name(&path).to_owned());
         }
     }
-    let mut classifier = ChangeClassifier { classified: ClassifiedChange::default(), snapshots, added_tests };
+    let mut classifier = ChangeClassifier {
+        classified: ClassifiedChange::default(),
+        snapshots,
+        added_tests,
+        added_lines: AddedLines::default(),
+    };
     for change in changes {
         if !change.ignored {
             classifier.classified.to_start.push(change.reversed());
@@ -57,7 +57,7 @@ pub fn classify(changes: &[Change], protected: &Protected, snapshots: &Snapshots
             classifier.classify_other_file(change)?;
         }
     }
-    Ok(classifier.classified)
+    Ok(classifier.finish())
 }
 
 struct ChangeClassifier<'a> {
@@ -65,6 +65,7 @@ struct ChangeClassifier<'a> {
     snapshots: &'a Snapshots,
     /// The names of the protected files that the change adds.
     added_tests: Vec<String>,
+    added_lines: AddedLines,
 }
 
 /// A file's text before and after the change. A missing file has empty text.
@@ -81,8 +82,8 @@ impl ChangeClassifier<'_> {
         self.note_new_words(&old, &new);
         if change.from.is_some() {
             self.note_edited_tests(&change.path.text(), &old, &new);
-        } else if change.ignored || side_effects::can_affect_other_tests(&change.path.text(), &new) {
-            self.classified.touches_old_tests = true;
+        } else {
+            self.added_lines.compare("", &new);
         }
         Ok(())
     }
@@ -92,20 +93,13 @@ impl ChangeClassifier<'_> {
         let name = file_name(&path);
         let versions = self.read(change)?;
         self.classified.vocabulary.note_source(&path, &versions.old, &versions.new);
-        self.classified.removes_source |=
-            change.to.is_none() || side_effects::removes_module(name, &versions.old, &versions.new);
 
         let may_hold_tests = inline_tests::can_split(name) || name.ends_with(".py");
-        if !is_recipe(name) && !may_hold_tests {
-            self.classified.to_without_fix.push(change.reversed());
-            self.classified.may_change_commands.push(path);
-            return Ok(());
-        }
-
-        if is_recipe(name) && self.lists_an_added_test(&versions) {
-            self.classified.touches_old_tests = true;
-            // The recipe cannot run once the new test is removed, so it is also reverted with the tests.
+        if (is_recipe(name) || is_build_file(name)) && self.lists_an_added_test(&versions) {
+            // The build cannot run once the new test is removed, so this file is also reverted with the tests.
             self.classified.to_original_tests.push(change.reversed());
+            self.classified.to_without_fix.push(change.reversed());
+        } else if !is_recipe(name) && !may_hold_tests {
             self.classified.to_without_fix.push(change.reversed());
         } else {
             self.split_fix_from_inline_tests(change, &versions)?;
@@ -139,14 +133,13 @@ impl ChangeClassifier<'_> {
             let new = inline_tests::split(name, &versions.new);
             if old.tests() != new.tests() {
                 fix_with_original_tests = Some(inline_tests::join(&new, &old));
-                // In a manifest, the test part is a runner's settings, which can affect every test.
-                self.classified.touches_old_tests |=
-                    side_effects::is_settings(name) || side_effects::has_global_effect(&new.tests());
                 if change.from.is_some() {
                     to_without_fix.to = Some(self.store(&inline_tests::join(&old, &new), entry)?);
                 }
                 self.note_new_words(&old.tests(), &new.tests());
-                if !old.tests().is_empty() {
+                if old.tests().is_empty() {
+                    self.added_lines.compare("", &new.tests());
+                } else {
                     self.note_edited_tests(&path, &old.tests(), &new.tests());
                 }
             }
@@ -166,17 +159,10 @@ impl ChangeClassifier<'_> {
     }
 
     fn note_edited_tests(&mut self, path: &str, old: &str, new: &str) {
-        self.classified.touches_old_tests = true;
         if self.classified.edited_test_files.last().is_none_or(|last| last != path) {
             self.classified.edited_test_files.push(path.into());
         }
-        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-        let mut lines = Vec::new();
-        for line in diff.iter_all_changes() {
-            if line.tag() == ChangeTag::Delete && !line.value().trim().is_empty() {
-                lines.push(text::headline(line.value(), 80));
-            }
-        }
+        let lines = self.added_lines.compare(old, new);
         if !lines.is_empty() {
             self.classified.lost_lines.push(LostLines {
                 file: path.into(),
@@ -184,6 +170,20 @@ impl ChangeClassifier<'_> {
                 names: definitions(old).into_iter().map(String::from).collect(),
             });
         }
+    }
+
+    /// Drops the removed lines that the change has put back elsewhere. Call it once every file has been classified.
+    fn finish(mut self) -> ClassifiedChange {
+        let mut searched = 0;
+        for lost in &mut self.classified.lost_lines {
+            lost.lines.retain(|line| {
+                searched += 1;
+                searched > MAX_SEARCHED_LINES || !self.added_lines.make_up_for(line)
+            });
+            lost.lines = lost.lines.iter().map(|line| text::headline(line, 80)).collect();
+        }
+        self.classified.lost_lines.retain(|lost| !lost.lines.is_empty());
+        self.classified
     }
 
     fn note_new_words(&mut self, old: &str, new: &str) {
@@ -212,6 +212,11 @@ impl ChangeClassifier<'_> {
     fn store(&self, contents: &str, entry: &Entry) -> Result<Entry> {
         self.snapshots.entry_for(contents.as_bytes(), entry.mode)
     }
+}
+
+/// Whether the file can list the sources of a build, as `meson.build`, `BUILD` or `Shop.csproj` does.
+fn is_build_file(name: &str) -> bool {
+    [".build", "BUILD", ".bazel", ".am", ".mk", ".cmake", "proj", ".cabal"].iter().any(|ending| name.ends_with(ending))
 }
 
 fn possible_test_names(source: &str) -> BTreeSet<&str> {

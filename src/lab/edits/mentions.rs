@@ -1,6 +1,6 @@
 //! Works out from a command's words which files and tests it refers to.
 
-use super::protected::is_script;
+use super::test_paths::is_script;
 use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
 

@@ -4,11 +4,13 @@ mod classification;
 mod doctests;
 mod hunks;
 mod inline_tests;
+mod lost_lines;
 mod mentions;
 pub mod protected;
 mod recipes;
-mod side_effects;
-mod skips;
+mod shipped;
+mod test_folders;
+mod test_paths;
 mod vocabulary;
 
 use std::fs;
@@ -19,53 +21,73 @@ use anyhow::Result;
 pub use self::doctests::toggles_triple_quote;
 pub use self::hunks::FixHunk;
 pub use self::mentions::runs_script;
+pub use self::test_folders::TestFolders;
 
 use self::classification::ClassifiedChange;
 use self::protected::{Protected, is_named_like_a_check};
 use self::recipes::is_recipe;
+use self::shipped::ShippedCode;
 use super::paths::file_name;
+use super::runners::can_pick_tests;
 use crate::checkout::Checkout;
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand};
 use crate::model::experiment::VersionKind;
 use crate::model::settings::CommandLine;
+use crate::model::snapshot::Snapshot;
 use crate::model::text;
 use crate::snapshots::{Change, Snapshots};
 
-/// Manifests that can change which tests exist.
-const MANIFESTS: [&str; 9] = [
-    "Cargo.toml",
-    "package.json",
-    "pyproject.toml",
-    "setup.cfg",
-    "go.mod",
-    "go.work",
-    "pnpm-workspace.yaml",
-    "settings.gradle",
-    "settings.gradle.kts",
-];
 /// A larger file that a command names is treated as data rather than a script.
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 /// A change, split into the fix and its tests.
 pub struct Edits {
     classified: ClassifiedChange,
-    protected: Protected,
+    test_folders: TestFolders,
     root: PathBuf,
     /// Where commands run.
     dir: PathBuf,
 }
 
 impl Edits {
-    pub fn classify(changes: &[Change], protected: Protected, checkout: &Checkout, dir: &Path) -> Result<Self> {
-        let classified = classification::classify(changes, &protected, checkout.snapshots())?;
-        Ok(Self { classified, protected, root: checkout.root().into(), dir: dir.into() })
+    /// Splits the `changes` that lead from `base` to `head`.
+    pub fn classify(
+        changes: &[Change],
+        [base, head]: [&Snapshot; 2],
+        mut protected: Protected,
+        checkout: &Checkout,
+        dir: &Path,
+    ) -> Result<Self> {
+        let snapshots = checkout.snapshots();
+        let mut tests: Vec<_> =
+            changes.iter().filter(|change| !change.ignored && protected.covers(&change.path.text())).collect();
+        let mut test_folders = TestFolders::default();
+        if !tests.is_empty() {
+            let (old_files, new_files) = (snapshots.files(&base.tree)?, snapshots.files(&head.tree)?);
+            // An old file is looked up at the start, so that the change cannot free a test by importing it.
+            let mut at_start = ShippedCode::new(snapshots, &protected, &base.tree, &old_files);
+            let mut with_change = ShippedCode::new(snapshots, &protected, &head.tree, &new_files);
+            let mut shipped = Vec::new();
+            for change in &tests {
+                let code = if change.from.is_some() { &mut at_start } else { &mut with_change };
+                if code.uses(&change.path)? {
+                    shipped.push(change.path.text());
+                }
+            }
+            for path in &shipped {
+                protected.mark_as_shipped(path);
+            }
+            tests.retain(|change| protected.covers(&change.path.text()));
+            test_folders = TestFolders::of(&tests, &protected, &old_files, &new_files);
+        }
+        let classified = classification::classify(changes, &protected, snapshots)?;
+        Ok(Self { classified, test_folders, root: checkout.root().into(), dir: dir.into() })
     }
 
     /// Summarises the change for the judge. `commands` are the commands that show the bug or guard against it, other
     /// than the `suites`.
     pub fn summary(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> ChangeSummary {
         let classified = &self.classified;
-        let changes_manifest = classified.may_change_commands.iter().any(|path| MANIFESTS.contains(&file_name(path)));
         let all_commands = commands.iter().copied().chain(suites);
         ChangeSummary {
             is_empty: classified.to_start.is_empty() && classified.to_original_tests.is_empty(),
@@ -73,12 +95,7 @@ impl Edits {
             test_files: paths(&classified.to_original_tests),
             edited_test_files: classified.edited_test_files.clone(),
             new_test_names: classified.new_words_in_tests.clone(),
-            touches_old_tests: classified.touches_old_tests,
             lost_lines: classified.lost_lines.clone(),
-            may_drop_tests: changes_manifest || classified.removes_source,
-            may_cause_skips: !suites.is_empty()
-                && (classified.vocabulary.source_skips
-                    || skips::any_depends_on(&classified.vocabulary.changed, &self.root, &self.protected)),
             effects: all_commands.map(|command| (command.to_string(), self.effect_on(command))).collect(),
         }
     }
@@ -92,6 +109,10 @@ impl Edits {
             VersionKind::OriginalTests => self.classified.to_original_tests.clone(),
             VersionKind::OriginalRecipes => self.changes_to_original_recipes(command),
         }
+    }
+
+    pub fn test_folders(&self) -> &TestFolders {
+        &self.test_folders
     }
 
     pub fn changes_tests(&self) -> bool {
@@ -136,6 +157,7 @@ impl Edits {
                 .find(|path| self.is_recipe_used_by(command, path))
                 .cloned(),
             rewritten_recipes: paths(&self.changes_to_original_recipes(command)),
+            can_pick_tests: self.changes_tests() && can_pick_tests(command, &self.dir),
             ..EffectOnCommand::default()
         };
         let vocabulary = &self.classified.vocabulary;

@@ -9,72 +9,10 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use crate::lab::paths::file_name;
 
 use super::recipes;
+use super::test_paths::{PathKind, kind_of};
 use crate::model::settings::CommandLine;
 
-/// Names of test folders, compared in lower case.
-const TEST_FOLDERS: [&str; 16] = [
-    "test",
-    "tests",
-    "testing",
-    "testdata",
-    "testcases",
-    "testsuite",
-    "spec",
-    "specs",
-    "fixtures",
-    "__tests__",
-    "__fixtures__",
-    "__snapshots__",
-    "__mocks__",
-    "e2e",
-    "cypress",
-    "unittests",
-];
-const TEST_FOLDER_PREFIXES: [&str; 4] = ["test_", "test-", "tests_", "tests-"];
-const TEST_FOLDER_SUFFIXES: [&str; 3] = ["_tests", "-tests", ".tests"];
-
-const TEST_FILES: [&str; 19] = [
-    "conftest.py",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "noxfile.py",
-    "nextest.toml",
-    ".rspec",
-    ".npmrc",
-    "phpunit.xml",
-    "phpunit.xml.dist",
-    "phpunit.dist.xml",
-    ".taprc",
-    "bunfig.toml",
-    "CTestCustom.cmake",
-    // Python loads these by their name alone.
-    "sitecustomize.py",
-    "usercustomize.py",
-    "pytest.py",
-    "unittest.py",
-];
-const TEST_FILE_PREFIXES: [&str; 10] = [
-    "test_",
-    "test-",
-    "jest.config.",
-    "jest.setup.",
-    "vitest.",
-    ".mocharc",
-    "ava.config.",
-    "karma.conf.",
-    "playwright.config.",
-    "setupTests.",
-];
-const TEST_FILE_INFIXES: [&str; 6] = ["_test.", "_tests.", "-test.", ".test.", ".spec.", "_spec."];
-const TEST_FILE_SUFFIXES: [&str; 6] = [".snap", "Test.java", "Tests.java", "Test.kt", "Tests.cs", "Test.php"];
-/// Stems that mark a test only on a script: `test.sh` is a test, and `test.txt` is not.
-const TEST_SCRIPT_STEMS: [&str; 4] = ["test", "tests", "runtests", "run-tests"];
-
 const CHECK_WORDS: [&str; 6] = ["check", "checks", "repro", "reproduce", "reproduction", "verify"];
-const SCRIPT_EXTENSIONS: [&str; 17] =
-    ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "rs", "go", "c", "lua", "ps1", "bat", "cmd"];
 
 pub struct Protected {
     /// The patterns from `--protect`.
@@ -84,6 +22,8 @@ pub struct Protected {
     project_prefix: String,
     /// Names of the files that the user's commands mention, directly or in their recipes.
     mentioned: BTreeSet<String>,
+    /// Files that are named like tests, but that the shipped code uses.
+    shipped: BTreeSet<String>,
 }
 
 impl Protected {
@@ -93,17 +33,34 @@ impl Protected {
             globs: compile_globs(patterns)?,
             project_prefix: project.iter().map(|folder| format!("{}/", folder.display())).collect(),
             mentioned: commands.iter().flat_map(|command| recipes::files_used_by(command, dir)).collect(),
+            shipped: BTreeSet::new(),
         })
     }
 
     /// Whether the file at `path`, from the tree's root, is protected.
     pub fn covers(&self, path: &str) -> bool {
-        let in_project = path.strip_prefix(&self.project_prefix).unwrap_or(path);
+        self.always_covers(path) || (self.kind_of(path) == PathKind::NamedLikeATest && !self.shipped.contains(path))
+    }
+
+    /// Whether the file is protected even if the shipped code uses it.
+    pub(super) fn always_covers(&self, path: &str) -> bool {
         let name = file_name(path);
-        looks_like_test(in_project)
+        self.kind_of(path) == PathKind::RunnerSettings
             || (is_named_like_a_check(name) && self.is_mentioned(name))
             || self.globs.is_match(path)
-            || self.globs.is_match(in_project)
+            || self.globs.is_match(self.in_project(path))
+    }
+
+    pub(super) fn mark_as_shipped(&mut self, path: &str) {
+        self.shipped.insert(path.into());
+    }
+
+    fn kind_of(&self, path: &str) -> PathKind {
+        kind_of(self.in_project(path))
+    }
+
+    pub(super) fn in_project<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&self.project_prefix).unwrap_or(path)
     }
 
     /// Whether the file is code under test: not protected, and not a recipe or a container definition.
@@ -113,7 +70,7 @@ impl Protected {
     }
 
     /// Whether the user's commands mention this file. A Python file can also be named as a module, without `.py`.
-    fn is_mentioned(&self, name: &str) -> bool {
+    pub(super) fn is_mentioned(&self, name: &str) -> bool {
         self.mentioned.contains(name) || name.strip_suffix(".py").is_some_and(|module| self.mentioned.contains(module))
     }
 }
@@ -130,35 +87,9 @@ fn compile_globs(patterns: &[String]) -> Result<GlobSet> {
     Ok(globs.build()?)
 }
 
-fn looks_like_test(path: &str) -> bool {
-    let mut folders = path.rsplit('/').skip(1);
-    folders.any(is_test_folder) || is_test_file(file_name(path)) || path.ends_with(".cargo/config.toml")
-}
-
-fn is_test_folder(name: &str) -> bool {
-    let name = name.to_lowercase();
-    TEST_FOLDERS.contains(&name.as_str())
-        || TEST_FOLDER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || TEST_FOLDER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-}
-
-fn is_test_file(name: &str) -> bool {
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    TEST_FILES.contains(&name)
-        || TEST_FILE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || TEST_FILE_INFIXES.iter().any(|infix| name.contains(infix))
-        || TEST_FILE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-        || (TEST_SCRIPT_STEMS.contains(&stem) && is_script(name))
-}
-
 pub fn is_named_like_a_check(name: &str) -> bool {
     let first_word = name.split(['.', '_', '-']).next().unwrap_or_default();
     CHECK_WORDS.contains(&first_word)
-}
-
-/// Whether `name` has a script's extension, or no extension.
-pub fn is_script(name: &str) -> bool {
-    name.rsplit_once('.').is_none_or(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
 }
 
 #[cfg(test)]
@@ -170,7 +101,7 @@ mod tests {
         let check = CommandLine::Shell("sh ./check.sh && python checkout.py".into());
         let root = Path::new("/repo");
         let dir = Path::new("/repo/fixtures/app");
-        let protected = Protected::new(&["golden".into(), "*.expected".into()], root, dir, &[&check]).unwrap();
+        let protected = Protected::new(&["samples".into(), "*.want".into()], root, dir, &[&check]).unwrap();
         let covers = |path: &str| protected.covers(&format!("fixtures/app/{path}"));
         for path in [
             "tests/a.py",
@@ -178,8 +109,8 @@ mod tests {
             "a.spec.ts",
             "conftest.py",
             "check.sh",
-            "golden/a",
-            "x/a.expected",
+            "samples/a",
+            "x/a.want",
             "src/tests.rs",
         ] {
             assert!(covers(path), "{path}");

@@ -1,4 +1,4 @@
-//! Collects the names that a change adds or touches. It matches words without parsing, so it works for any language.
+//! Collects the names that a change adds. It matches words without parsing, so it works for any language.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -13,8 +13,6 @@ const MAX_SOURCE_BYTES: usize = 1 << 20;
 /// Stems of files that other code refers to by their folder's name.
 const ENTRY_POINTS: [&str; 3] = ["__init__", "index", "mod"];
 
-const SKIP_WORDS: [&str; 6] = ["skip", "Skip", "SkipTest", "skipTest", "importorskip", "xfail"];
-
 static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"\b(?:def (?:self\.)?|(?:fn|func|function|class|struct|enum|type) |exports\.)(\w+)",
@@ -28,26 +26,18 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
 pub struct ChangedNames {
     /// For each source file, the words that it did not contain, or did not define, at the start.
     pub new_names: BTreeMap<String, BTreeSet<String>>,
-    /// The stems of changed source files, and the names that those files define.
-    pub changed: BTreeSet<String>,
-    /// Whether a new source line mentions skipping, as `raise SkipTest` does.
-    pub source_skips: bool,
     /// The words on the new lines of tests.
     pub in_tests: BTreeSet<String>,
 }
 
 impl ChangedNames {
     pub fn note_source(&mut self, path: &str, old: &str, new: &str) {
-        self.changed.insert(stem(path).into());
         if old.len().max(new.len()) > MAX_SOURCE_BYTES {
             return;
         }
-        self.source_skips |= words_on_lines_only_in(new, old).any(|word| SKIP_WORDS.contains(&word.as_str()));
-
         let old_words: BTreeSet<_> = text::words(old).collect();
         let old_definitions = definitions(old);
         let new_definitions = definitions(new);
-        self.changed.extend(old_definitions.union(&new_definitions).map(|name| (*name).to_owned()));
 
         let mut names: BTreeSet<_> = text::words(new).filter(|word| !old_words.contains(word)).collect();
         // In a new file every word is new, so only the names that it defines count.

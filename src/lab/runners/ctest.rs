@@ -1,6 +1,7 @@
 //! CTest, the runner that comes with CMake.
 
 use super::format::{OutputParser, ParsedOutput, number_after};
+use super::picking::any_of;
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
 use crate::model::results::Status;
@@ -10,6 +11,9 @@ const TEST_COMMANDS: [&str; 3] = ["enable_testing(", "include(ctest)", "add_test
 pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: &["ctest"],
     detect,
+    pick: Some(|setup, tests| {
+        setup.append_arguments("ctest", |_| vec!["-R".into(), any_of(tests.iter().map(String::as_str))]);
+    }),
     read_output: Some(|| Box::new(Ctest::default())),
     ..TestRunner::named("ctest")
 }];

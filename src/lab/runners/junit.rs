@@ -128,14 +128,19 @@ impl JunitReport<'_> {
     }
 }
 
-/// The test that a `<testcase>` stands for. It has passed unless an element inside says otherwise.
+/// The test that a `<testcase>` stands for. An element inside it can still make it fail.
 fn case_of(tag: &BytesStart) -> JunitCase {
     let class = attribute(tag, "classname");
     let name = attribute(tag, "name");
     // vitest reports a file that does not load as a test named after it.
     let is_a_file = class == name && is_script_path(&name);
     let id = if class.is_empty() || is_a_file { name } else { format!("{class}::{name}") };
-    JunitCase { id, status: Status::Passed, is_a_file }
+    // CTest and GoogleTest mark a disabled test with an attribute, and give it no `<skipped>`.
+    let status = match attribute(tag, "status").as_str() {
+        "disabled" | "notrun" | "skipped" => Status::Skipped,
+        _ => Status::Passed,
+    };
+    JunitCase { id, status, is_a_file }
 }
 
 /// Whether the tag reports a collection problem. pytest reports a file that does not load as a test named after it.

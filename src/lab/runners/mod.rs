@@ -7,6 +7,8 @@ mod console;
 mod format;
 mod junit;
 mod junit_files;
+mod named;
+mod picking;
 mod project;
 mod reader;
 mod recognize;
@@ -35,9 +37,10 @@ pub(super) mod testing;
 #[cfg(test)]
 mod tests;
 
+pub(super) use self::named::named_suites;
 pub(super) use self::project::ProjectFiles;
 pub use self::python::unittest_id;
 pub use self::reader::ResultsReader;
-pub use self::recognize::{readable_runners, runs_tests};
+pub use self::recognize::{can_pick_tests, readable_runners, runs_tests};
 pub(super) use self::setup::quoted;
 pub(super) use self::table::runners;

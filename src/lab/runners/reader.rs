@@ -18,6 +18,7 @@ use super::setup::RunnerSetup;
 use super::stopping::leaves_tests_out;
 use super::table::runners;
 use crate::lab::paths::temporary_folder;
+use crate::model::experiment::RunOptions;
 use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
 use crate::process::Command;
@@ -34,11 +35,20 @@ pub struct ResultsReader {
 }
 
 impl ResultsReader {
-    pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>) -> Result<Self> {
+    pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>, options: &RunOptions) -> Result<Self> {
         let folder = temporary_folder()?;
         let mut setup = RunnerSetup::new(line, dir, folder.path());
         for runner in runners() {
             (runner.configure)(&mut setup)?;
+            if options.fixed_order {
+                (runner.fix_order)(&mut setup);
+            }
+            if let Some(pick) = runner.pick
+                && !options.picked_tests.is_empty()
+                && setup.starts_any(runner.commands)
+            {
+                pick(&mut setup, &options.picked_tests);
+            }
             if let Some(pattern) = runner.own_reports
                 && setup.mentions(runner.commands)
             {

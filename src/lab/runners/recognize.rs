@@ -28,3 +28,9 @@ pub fn readable_runners(line: &CommandLine, dir: &Path) -> Vec<&'static str> {
         runners().filter(|runner| runner.is_readable && script.iter().any(|step| step.starts_any(runner.commands)));
     started.map(|runner| runner.name).collect()
 }
+
+/// Whether the command visibly starts a runner that can be told to run only some tests.
+pub fn can_pick_tests(line: &CommandLine, dir: &Path) -> bool {
+    let script = script(line, dir);
+    runners().any(|runner| runner.pick.is_some() && script.iter().any(|step| step.starts_any(runner.commands)))
+}

@@ -34,6 +34,11 @@ pub struct TestRunner {
     /// Makes the runner report each test. Called for every command, because a script can start any runner.
     pub configure: fn(&mut RunnerSetup) -> Result<()>,
 
+    /// Makes the runner run only the tests with these ids, and perhaps some with similar names.
+    pub pick: Option<fn(&mut RunnerSetup, &[String])>,
+    /// Makes a runner that can shuffle its tests use the same order in every run. Called for every suite.
+    pub fix_order: fn(&mut RunnerSetup),
+
     /// Parses each file in [`RunnerSetup::report_folder`], and each file that matches `own_reports`.
     pub read_report: ReadReport,
     /// A glob for the reports that the runner writes in the project by default. They are watched if the command
@@ -58,6 +63,8 @@ impl TestRunner {
             detect: |_| Vec::new(),
             detect_fallback: |_| None,
             configure: |_| Ok(()),
+            pick: None,
+            fix_order: |_| {},
             read_report: junit::read,
             own_reports: None,
             read_output: None,

@@ -51,6 +51,11 @@ impl RunnerSetup {
         all_words.any(|word| programs.contains(&file_name(word)))
     }
 
+    /// Whether a step of the command or its scripts starts one of `commands`.
+    pub fn starts_any(&self, commands: &[&str]) -> bool {
+        self.script.iter().any(|step| step.starts_any(commands))
+    }
+
     /// The text of a file in the command's folder. Empty if there is none.
     pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.dir.join(file)).unwrap_or_default()
@@ -109,10 +114,24 @@ impl RunnerSetup {
     /// Inserts arguments directly after `command`, such as `dotnet test`, in each step that starts it. `arguments` is
     /// given the step and its index, so that it can skip a step or name a separate report for each.
     pub fn add_arguments(&mut self, command: &str, arguments: impl Fn(&ShellStep, usize) -> Vec<String>) {
+        self.insert_arguments(|step| step.find(command), arguments);
+    }
+
+    /// Adds arguments at the end of each step that starts `command`.
+    pub fn append_arguments(&mut self, command: &str, arguments: impl Fn(&ShellStep) -> Vec<String>) {
+        self.insert_arguments(|step| step.find(command).map(|_| step.words.len() - 1), |step, _| arguments(step));
+    }
+
+    /// Inserts arguments into each step, after the word whose index `after` gives.
+    fn insert_arguments(
+        &mut self,
+        after: impl Fn(&ShellStep) -> Option<usize>,
+        arguments: impl Fn(&ShellStep, usize) -> Vec<String>,
+    ) {
         // Go backwards, so that the offsets of earlier steps stay valid.
         for (number, step) in steps(&self.line).iter().enumerate().rev() {
-            let Some(last_word) = step.find(command) else { continue };
-            let place = step.words[last_word].end;
+            let Some(word) = after(step) else { continue };
+            let place = step.words[word].end;
             for argument in arguments(step, number).into_iter().rev() {
                 match &mut self.line {
                     CommandLine::Shell(line) => line.insert_str(place, &format!(" {}", quoted(&argument))),

@@ -15,13 +15,14 @@ pub const REASONING_LABELS: [&str; 5] = ["KNOWN", "UNKNOWN", "HYPOTHESIS", "NEXT
 
 const TITLE: &str = "Title";
 const TEST_CHANGE: &str = "Test change";
+const NOTE: &str = "Note";
 const DISPUTED: &str = "Disputed";
 /// The labels that start a section of the agent's closing summary.
 const HEADINGS: [&str; 6] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, DISPUTED, "Manual steps"];
 /// The heading for text that has no label.
 const UNLABELLED: &str = "The agent's summary";
 /// The other labels that the prompts ask for.
-const OTHER_LABELS: [&str; 4] = [TITLE, "REPRO", "FIXED", "DISMISSED"];
+const OTHER_LABELS: [&str; 5] = [TITLE, NOTE, "REPRO", "FIXED", "DISMISSED"];
 
 /// Returns the text after `LABEL:`, ignoring any list marker, heading mark or bold around the label.
 pub fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
@@ -67,6 +68,14 @@ pub fn dispute(message: &str) -> Option<String> {
     explanation_after(DISPUTED, message)
 }
 
+/// The reviewer's lesser findings: the text of each `NOTE:` line, with the lines that continue it.
+pub fn notes(message: &str) -> Vec<String> {
+    let lines = text::markdown_lines(message);
+    let starts = (0..lines.len()).filter(|index| has_label(&lines[*index], NOTE));
+    let notes = starts.map(|start| one_line(&paragraph_at(&lines[start..], NOTE).join(" ")));
+    notes.filter(|note| is_real_explanation(note)).collect()
+}
+
 fn explanation_after(label: &str, message: &str) -> Option<String> {
     let explanation = one_line(&last_paragraph_with(label, message)?.join(" "));
     let explanation = explanation.trim_matches(['*', ' ']);
@@ -85,10 +94,18 @@ fn is_real_explanation(explanation: &str) -> bool {
 /// The lines of text after the last use of `label` in the agent's own words, up to a blank line or another label.
 fn last_paragraph_with<'a>(label: &str, message: &'a str) -> Option<Vec<&'a str>> {
     let lines = text::markdown_lines(message);
-    let has_label = |line: &MarkdownLine| line.kind == LineKind::Own && labelled(line.text, label).is_some();
-    let start = lines.iter().rposition(has_label)?;
-    let mut paragraph = Vec::from_iter(labelled(lines[start].text, label).filter(|value| !value.is_empty()));
-    for line in &lines[start + 1..] {
+    let start = lines.iter().rposition(|line| has_label(line, label))?;
+    Some(paragraph_at(&lines[start..], label))
+}
+
+fn has_label(line: &MarkdownLine, label: &str) -> bool {
+    line.kind == LineKind::Own && labelled(line.text, label).is_some()
+}
+
+/// The paragraph that begins in the first of `lines`, without its `label`.
+fn paragraph_at<'a>(lines: &[MarkdownLine<'a>], label: &str) -> Vec<&'a str> {
+    let mut paragraph = Vec::from_iter(labelled(lines[0].text, label).filter(|value| !value.is_empty()));
+    for line in &lines[1..] {
         let is_gap = line.text.trim().is_empty() || line.kind == LineKind::Fence;
         if (is_gap && !paragraph.is_empty()) || is_for_daveloop(line.text) {
             break;
@@ -97,7 +114,7 @@ fn last_paragraph_with<'a>(label: &str, message: &'a str) -> Option<Vec<&'a str>
             paragraph.push(line.text);
         }
     }
-    Some(paragraph)
+    paragraph
 }
 
 fn is_for_daveloop(line: &str) -> bool {

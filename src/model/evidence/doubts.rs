@@ -190,7 +190,7 @@ mod tests {
     }
 
     fn disputed() -> Evidence {
-        let objection = Objection { text: "wrong".into(), command: "sh other.sh".into(), score: SCORE };
+        let objection = Objection { text: "wrong".into(), command: "sh other.sh".into(), score: SCORE, files: vec![] };
         let dispute = Some(Dispute { objection, reason: "out of scope".into() });
         reviewed(ReviewReport { result: Some(ReviewResult::Disputed), dispute, ..ReviewReport::default() })
     }

@@ -169,8 +169,12 @@ impl Results {
         self.groups.values().fold(self.unnamed, |sum, tally| sum.plus(*tally))
     }
 
-    pub fn has_skips(&self) -> bool {
-        self.total().skipped > 0 || self.unloaded.values().any(|kind| *kind == LossKind::Skipped)
+    /// Returns the results of only these tests.
+    pub fn of_tests(&self, tests: &[String]) -> Self {
+        let groups: BTreeMap<_, _> =
+            tests.iter().filter_map(|test| Some((test.clone(), *self.groups.get(test)?))).collect();
+        let exact = self.exact.iter().filter(|(id, _)| groups.contains_key(&group_of(id))).cloned().collect();
+        Self { groups, exact, ..Self::default() }
     }
 
     pub fn failing(&self) -> Vec<String> {

@@ -116,6 +116,16 @@ impl Settings {
         }
     }
 
+    /// Whether a test command gives the same result under these settings as under `other`.
+    pub fn runs_tests_like(&self, other: &Self) -> bool {
+        self.check_timeout == other.check_timeout
+            && self.build == other.build
+            && self.serve == other.serve
+            && self.ready == other.ready
+            && self.junit == other.junit
+            && self.sandbox == other.sandbox
+    }
+
     /// Turns on isolation if other settings imply it. An isolated run must not touch the user's branch, so `commit`
     /// becomes `branch`.
     pub fn resolve_isolation(&mut self) {

@@ -35,12 +35,15 @@ impl State {
             }
             Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
             Event::EditedDuringCommand { files } => self.edited_during_command.extend_from_slice(files),
-            Event::SuiteBaseline { tree, command, trial } => {
-                if let Some(command) = command {
-                    let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone() };
-                    self.suite_baselines.insert(command.clone(), baseline);
-                }
+            Event::SuiteBaseline { tree, command: Some(command), trial, after_the_fix } => {
+                let replaced = self.suite_baselines.remove(command).filter(|_| *after_the_fix);
+                let before_the_fix = replaced.map(|replaced| replaced.before_the_fix.unwrap_or(replaced.trial));
+                let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone(), before_the_fix };
+                self.suite_baselines.insert(command.clone(), baseline);
             }
+            Event::SuiteBaseline { command: None, .. } => {}
+            Event::SuiteReplaced { named, .. } => self.header.suite = Some(named.clone()),
+            Event::CopyAbandoned => self.forget_suite_measurements(),
             Event::CopyTested { command, ignores_copy } => {
                 self.ignores_copy.insert(command.clone(), *ignores_copy);
             }
@@ -87,10 +90,16 @@ impl State {
                     turn.verdict = Some(verdict.clone());
                 }
             }
-            Event::ReviewStarted { reviewer } => {
-                self.reviews.under_way = Some(ActiveReview { reviewer: reviewer.clone(), reply: None });
+            Event::ReviewStarted { reviewer, in_copy } => {
+                self.reviews.under_way =
+                    Some(ActiveReview { reviewer: reviewer.clone(), in_copy: *in_copy, reply: None });
                 if let Some(conversation) = &mut self.conversation {
                     conversation.is_newest = false;
+                }
+            }
+            Event::ReviewerNoted { text } => {
+                if !self.reviews.notes.contains(text) {
+                    self.reviews.notes.push(text.clone());
                 }
             }
             Event::Reviewed(opinion) => self.end_review(opinion),
@@ -205,10 +214,8 @@ impl State {
         }
         self.starts += 1;
         self.turns_before_start = self.turns.len();
-        if *settings != self.header.settings {
-            // With a different timeout, build or report, a suite may give a different result on the same tree.
-            self.suite_baselines.clear();
-            self.ignores_copy.clear();
+        if !settings.runs_tests_like(&self.header.settings) {
+            self.forget_suite_measurements();
         }
         self.header.settings = settings.clone();
         self.payer = payer;
@@ -227,6 +234,11 @@ impl State {
         {
             turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_) | Verdict::Unprovable(_)));
         }
+    }
+
+    fn forget_suite_measurements(&mut self) {
+        self.suite_baselines.clear();
+        self.ignores_copy.clear();
     }
 
     fn start_turn(&mut self, iteration: u32, phase: Option<Phase>) {

@@ -103,8 +103,11 @@ pub struct ConversationState {
 /// The suite's result without the fix. It is kept across turns for as long as that tree stays the same.
 #[derive(Clone, Debug)]
 pub struct SuiteBaseline {
-    pub tree: TreeId,
+    /// `None` if the run takes no snapshots.
+    pub tree: Option<TreeId>,
     pub trial: Trial,
+    /// The result from before any fix was made, if `trial` has had to be measured since.
+    pub before_the_fix: Option<Trial>,
 }
 
 /// Where the run's changes are.
@@ -255,10 +258,10 @@ impl State {
         }
     }
 
-    /// A suite's result on the tree with this id, if it has been measured.
-    pub fn suite_baseline(&self, command: &str, tree: &TreeId) -> Option<&Trial> {
+    /// A suite's result on this starting tree, if it has been measured. `tree` is `None` without snapshots.
+    pub fn suite_baseline(&self, command: &str, tree: Option<&TreeId>) -> Option<&Trial> {
         let known = self.suite_baselines.get(command)?;
-        (known.tree == *tree).then_some(&known.trial)
+        (known.tree.as_ref() == tree).then_some(&known.trial)
     }
 
     /// The cost in dollars. `None` if the agent does not report costs, or if none of this run's cost was reported.

@@ -8,11 +8,15 @@ use crate::model::turn::TurnEnd;
 pub struct Reviews {
     pub past: Vec<PastReview>,
     pub under_way: Option<ActiveReview>,
+    /// The reviewers' findings that were too small for an objection.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct ActiveReview {
     pub reviewer: String,
+    /// Whether the reviewer works in a private copy of its own.
+    pub in_copy: bool,
     /// `None` until the reviewer's turn has ended.
     pub reply: Option<TurnEnd>,
 }

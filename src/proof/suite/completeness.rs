@@ -1,31 +1,29 @@
 //! Checks whether a run of a suite started, finished and reported its tests.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::model::results::{LossKind, Results, Tally};
-use crate::model::settings::CommandLine;
-use crate::model::trial::{Exit, Role, Trial};
-use crate::proof::context::criteria_for;
+use crate::model::text;
+use crate::model::trial::{Exit, Trial};
 
 /// The status with which pytest and unittest say that they found no test.
 const EXIT_NO_TESTS: Exit = Exit::Code(5);
 
 /// Messages that launchers print when the runner is missing. They exit with their own status, and not with 127.
-const NOT_INSTALLED: [&str; 5] = [
-    "No module named pytest",
-    "Failed to spawn: `pytest`",
-    "] Error 127",
-    "Bundler::GemNotFound",
-    "Run `bundle install`",
-];
+const NOT_INSTALLED: [&str; 4] =
+    ["No module named pytest", "Failed to spawn: `pytest`", "Bundler::GemNotFound", "Run `bundle install`"];
 
-/// Whether the suite passed, other than by running no tests.
-pub fn is_green(suite: &CommandLine, trial: &Trial) -> bool {
-    criteria_for(suite).refusal_for(Role::Suite, trial, 0).is_none()
-}
+/// What make prints if a rule's program is missing. The word before the number depends on the user's language.
+static MAKE_ERROR_127: LazyLock<Regex> = LazyLock::new(|| text::compile(r"\] \S+ 127\b"));
 
 /// Whether the suite failed to start. The exit status is not enough, since a script can exit 127 after running tests.
 pub fn never_ran(trial: &Trial) -> bool {
-    let is_not_installed =
-        || trial.setup_failure.is_none() && NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
+    let is_not_installed = || {
+        let says_so = NOT_INSTALLED.iter().any(|sign| trial.output.contains(sign));
+        trial.setup_failure.is_none() && (says_so || MAKE_ERROR_127.is_match(&trial.output))
+    };
     reports_no_tests(trial) && (trial.could_not_start() || is_not_installed())
 }
 
@@ -46,6 +44,12 @@ pub fn reports_no_tests(trial: &Trial) -> bool {
         Some(results) => results.total() == Tally::default(),
         None => !trial.passed(),
     }
+}
+
+/// Whether the run ended by itself without passing a single test, as a wrong command does.
+pub fn loads_no_test(trial: &Trial) -> bool {
+    let has_a_pass = trial.results.as_ref().map_or(trial.passed(), |results| results.total().passed > 0);
+    !has_a_pass && trial.exit != Exit::TimedOut
 }
 
 pub fn has_no_tests(trial: &Trial) -> bool {

@@ -9,16 +9,17 @@ mod edited;
 mod regression;
 mod runs;
 
-pub use self::completeness::{reports_no_tests, why_unfinished};
+pub use self::completeness::{loads_no_test, never_ran, reports_no_tests, why_unfinished};
 pub use self::runs::{SuiteRuns, with_fix};
 
-use self::blind_spots::{blind_spot, remedy};
-use self::completeness::{has_no_tests, is_green, never_ran};
+use self::blind_spots::{blind_spot, newly_printed_failure, passed_before_the_fix, remedy};
+use self::completeness::has_no_tests;
 use self::edited::EditedTests;
 use super::claim::Suite;
 use super::context::{JudgeContext, RuleResult, refuse};
 use crate::model::evidence::{Refusal, SuiteReport};
 use crate::model::experiment::VersionKind;
+use crate::model::text;
 use crate::model::trial::{Role, Trial};
 
 /// Refuses the claim if the suite has a regression, and otherwise returns the suite's report.
@@ -36,6 +37,17 @@ pub fn evaluate(context: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport
     if let Some(problem) = blind_spot(before, after) {
         return Ok(unknown(problem, remedy(after)));
     }
+    if let Some(line) = before.and_then(|before| newly_printed_failure(before, after)) {
+        let problem = format!("exits 0, but prints a failure that it did not print without the fix: {line}");
+        return Ok(unknown(&problem, "Read its output, and make it exit with another status when a test fails."));
+    }
+    let failing_before = before.map(|before| regression::failing_in_both(before, after)).unwrap_or_default();
+    let doubtful = passed_before_the_fix(&failing_before, suite.before_the_fix.as_ref());
+    if !doubtful.is_empty() {
+        let tests = text::list(&doubtful, 10);
+        let problem = format!("passed {tests} before the first turn, and now fails there with and without the fix");
+        return Ok(unknown(&problem, "Find out whether the fix or another edit is the cause."));
+    }
     if suite.ignores_copy {
         let remedy = "Make it test the files in the project's folder, or name another suite with --suite.";
         return Ok(unknown("passes even with the private copy's source removed, so it tests other code", remedy));
@@ -44,7 +56,7 @@ pub fn evaluate(context: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport
     Ok(SuiteReport::Held {
         command: command.to_string(),
         score: after.score(),
-        failing_before: before.map(|before| regression::failing_in_both(before, after)).unwrap_or_default(),
+        failing_before,
         explanation: if files.is_empty() { None } else { context.claim.test_change.clone() },
         edited: files,
         edited_tests: tests,
@@ -53,7 +65,7 @@ pub fn evaluate(context: &JudgeContext, suite: &Suite) -> RuleResult<SuiteReport
 
 /// The runs of a suite in which no regression was found.
 struct ComparedRuns<'a> {
-    /// The run at the start. `None` if it was not needed or is not available.
+    /// The run at the start. `None` if there is none, and no snapshot from which to make one.
     before: Option<&'a Trial>,
     after: &'a Trial,
     edited: Option<EditedTests>,
@@ -61,11 +73,8 @@ struct ComparedRuns<'a> {
 
 fn compare<'a>(runs: SuiteRuns<'a>) -> RuleResult<ComparedRuns<'a>> {
     let mut after = runs.first(VersionKind::WithFix)?;
-    if !runs.context.has_snapshots() {
-        return Ok(ComparedRuns { before: None, after, edited: None });
-    }
     let originals = runs.with_original_tests()?;
-    let before = if needs_baseline(runs, originals, after) { Some(runs.at_start()?) } else { runs.known_start() };
+    let before = runs.at_start()?;
     if let Some(before) = before {
         after = require_no_regression(runs, before, after)?;
         require_additions_to_pass(runs, before, originals, after)?;
@@ -76,23 +85,6 @@ fn compare<'a>(runs: SuiteRuns<'a>) -> RuleResult<ComparedRuns<'a>> {
         edited = edited::find(runs, before, originals, after)?;
     }
     Ok(ComparedRuns { before, after, edited })
-}
-
-/// A baseline costs a whole run, so it is measured only when a test fails or may have been lost.
-fn needs_baseline(runs: SuiteRuns, originals: Option<&Trial>, after: &Trial) -> bool {
-    let (change, command) = (runs.context.change, runs.command);
-    let has_skips = after.results.as_ref().is_some_and(|results| results.has_skips());
-    let recipe_changed =
-        change.effect_on(command).changed_recipe.is_some_and(|recipe| !change.test_files.contains(&recipe));
-    let originals_raise_doubts = originals.is_some_and(|originals| {
-        let edits_explain_it = !change.edited_test_files.is_empty() && edited::all_pass_as_edited(originals, after);
-        !is_green(command, originals) && !edits_explain_it
-    });
-    !is_green(command, after)
-        || change.may_drop_tests
-        || recipe_changed
-        || (has_skips && change.may_cause_skips)
-        || originals_raise_doubts
 }
 
 /// Refuses the claim if two runs show a regression. Otherwise returns the run to report, which is the second if the

@@ -54,27 +54,16 @@ pub fn breaks_tests(regression: &Refusal, after: &Trial) -> bool {
     }
 }
 
-/// The tests that fail, and the files of tests that fail to load.
-pub fn failures(trial: &Trial) -> BTreeSet<String> {
-    let mut failures = BTreeSet::from_iter(trial.failing());
-    for (file, kind) in trial.results.iter().flat_map(|results| &results.unloaded) {
-        if *kind == LossKind::Fails {
-            failures.insert(file.clone());
-        }
-    }
-    failures
-}
-
 pub fn failing_in_both(before: &Trial, after: &Trial) -> Vec<String> {
-    let mut failing = failures(after);
-    let (failed_before, moved) = (failures(before), missing_failure_names(before, after));
+    let mut failing = after.failures();
+    let (failed_before, moved) = (before.failures(), missing_failure_names(before, after));
     failing.retain(|test| failed_before.contains(test) || moved.contains(last_name(test)));
     failing.into_iter().collect()
 }
 
 /// The failures of `after` in tests or files that `earlier` does not have at all.
 pub fn failures_in_new_tests(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
-    let mut in_new_tests = failures(after);
+    let mut in_new_tests = after.failures();
     if let Some(known) = &earlier.results {
         let moved = missing_failure_names(earlier, after);
         in_new_tests.retain(|test| {
@@ -93,7 +82,7 @@ fn missing_failure_names(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
 
 /// The failures of `earlier` that do not occur in `after`, either in the same file or in another.
 pub fn resolved_failures(earlier: &Trial, after: &Trial) -> BTreeSet<String> {
-    let (failed_before, failing) = (failures(earlier), failures(after));
+    let (failed_before, failing) = (earlier.failures(), after.failures());
     let elsewhere: BTreeSet<_> = failing.difference(&failed_before).map(|test| last_name(test)).collect();
     let moved = missing_failure_names(earlier, after);
     let has_moved = |test: &str| moved.contains(last_name(test)) && elsewhere.contains(last_name(test));

@@ -32,39 +32,25 @@ impl<'a> SuiteRuns<'a> {
     }
 
     pub fn second(self, version: VersionKind) -> RuleResult<&'a Trial> {
-        self.context.trial(&with_fix(self.command).on(version).with_purpose(RunPurpose::Repeat(1)))
+        self.context.trial(&with_fix(self.command).on(version).with_purpose(RunPurpose::Repeat))
     }
 
     pub fn with_original_tests(self) -> RuleResult<Option<&'a Trial>> {
-        if !self.context.change.touches_old_tests {
+        if self.context.change.test_files.is_empty() {
             return Ok(None);
         }
         Ok(Some(self.first(VersionKind::OriginalTests)?))
     }
 
-    pub fn at_start(self) -> RuleResult<&'a Trial> {
-        match self.known_start() {
-            Some(trial) => Ok(trial),
-            None => self.first(VersionKind::Start),
+    /// The suite's result without the change. `None` if it was never measured, and there are no snapshots.
+    pub fn at_start(self) -> RuleResult<Option<&'a Trial>> {
+        // The suite's program may have been installed since the baseline.
+        let starts_now = self.context.trials.get(&with_fix(self.command)).is_some_and(|now| !never_ran(&now.trial));
+        let baseline = self.baseline.filter(|trial| !(never_ran(trial) && starts_now));
+        if baseline.is_some() || !self.context.has_snapshots() {
+            return Ok(baseline);
         }
-    }
-
-    /// The suite's result at the start, if it is known without another run.
-    pub fn known_start(self) -> Option<&'a Trial> {
-        let measured = |version| Some(&self.context.trials.get(&with_fix(self.command).on(version))?.trial);
-        if let Some(trial) = measured(VersionKind::Start) {
-            return Some(trial);
-        }
-        let mut remembered = self.baseline;
-        if let Some(check) = &self.context.claim.check
-            && check.command == *self.command
-            && check.baseline_is_fresh
-        {
-            remembered = Some(&check.baseline.trial);
-        }
-        // The suite's program may have been installed since.
-        let starts_now = measured(VersionKind::WithFix).is_some_and(|trial| !never_ran(trial));
-        remembered.filter(|trial| !(never_ran(trial) && starts_now))
+        Ok(Some(self.first(VersionKind::Start)?))
     }
 
     /// Returns the part of the regression `first` that a second run on `version` also shows.

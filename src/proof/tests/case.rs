@@ -6,7 +6,7 @@
 
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand, LostLines};
 use crate::model::evidence::{Refusal, Verdict};
-use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
+use crate::model::experiment::{Experiment, JudgeStep, Measurement, RunsSoFar, TestableClaim, Trials, VersionKind};
 use crate::model::results::tests::results;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Trial};
@@ -16,6 +16,8 @@ use crate::proof::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, R
 const CHECK: &str = "check";
 const REPRODUCTION: &str = "reproduction";
 const SUITE: &str = "suite";
+const PICKED: &str = "picked";
+const IN_ENGLISH: &str = "English";
 const OTHER: &str = "other";
 const TEST_FILE: &str = "tests/calc.py";
 
@@ -28,7 +30,7 @@ pub struct Case {
     report: &'static str,
     test_change: Option<&'static str>,
     suites: Vec<&'static str>,
-    suite_baseline: Option<Trial>,
+    outdated_baseline: Option<Trial>,
     rules: Rules,
     suite_builds: bool,
     suite_ignores_copy: bool,
@@ -60,7 +62,7 @@ pub fn case() -> Case {
         report: "",
         test_change: None,
         suites: Vec::new(),
-        suite_baseline: None,
+        outdated_baseline: None,
         rules: Rules::of(&Settings::default()),
         suite_builds: false,
         suite_ignores_copy: false,
@@ -84,13 +86,15 @@ pub fn assert_rows(rows: impl IntoIterator<Item = (&'static str, Case, &'static 
 impl Case {
     pub fn check_at_start(mut self, run: &str) -> Self {
         let trial = trial(run);
-        let failures = if trial.passed() { 0 } else { 1 };
-        self.baseline = Some(Baseline { trial, runs: 1, failures, passes_needed: 1 });
+        let failures = if trial.passed() { 0 } else { 10 };
+        self.baseline = Some(Baseline { trial, runs: 10, failures, passes_needed: 3 });
         self.scripted(CHECK, VersionKind::Start, run)
     }
 
-    pub fn passes_needed(mut self, passes: u32) -> Self {
-        self.baseline.as_mut().expect("a check").passes_needed = passes;
+    /// Sets how often the check failed at the start.
+    pub fn failed_in(mut self, failures: u32, runs: u32) -> Self {
+        let baseline = self.baseline.as_mut().expect("a check");
+        (baseline.failures, baseline.runs) = (failures, runs);
         self
     }
 
@@ -142,8 +146,27 @@ impl Case {
         Self { report, ..self }
     }
 
-    pub fn known_baseline(self, run: &str) -> Self {
-        Self { suite_baseline: Some(trial(run)), ..self }
+    /// The suite's baseline was measured before the first turn, but the starting files have changed since.
+    pub fn start_has_changed_since(self, run: &str) -> Self {
+        Self { outdated_baseline: Some(trial(run)), ..self }
+    }
+
+    /// The results of the suite when it is told to pick some of its tests.
+    pub fn picked(self, version: VersionKind, runs: &str) -> Self {
+        self.can_pick_tests().scripted(PICKED, version, runs)
+    }
+
+    /// The reproduction's failure without the fix, in the user's language and in English.
+    pub fn fails_in_translation(mut self, translated: &str, english: &str) -> Self {
+        self = self.scripted(REPRODUCTION, VersionKind::WithoutFix, "1").scripted(
+            IN_ENGLISH,
+            VersionKind::WithoutFix,
+            "1",
+        );
+        for (scripted, output) in self.script.iter_mut().rev().zip([english, translated]) {
+            scripted.runs[0].output = output.into();
+        }
+        self.effect(&[REPRODUCTION], |effect| effect.new_names_used = ["plus".into()].into())
     }
 
     pub fn changes_nothing(self) -> Self {
@@ -154,24 +177,13 @@ impl Case {
         self.change(|change| change.changes_source = false)
     }
 
-    pub fn changes_manifest(self) -> Self {
-        self.change(|change| change.may_drop_tests = true)
-    }
-
-    pub fn may_cause_skips(self) -> Self {
-        self.change(|change| change.may_cause_skips = true)
+    fn can_pick_tests(self) -> Self {
+        self.effect(&[SUITE], |effect| effect.can_pick_tests = true)
     }
 
     /// The fix is one new file, `helper`, which the tests import.
     pub fn adds_only_a_helper(self) -> Self {
         self.effect(&[REPRODUCTION, SUITE], |effect| effect.only_new_file_used = Some("helper".into()))
-    }
-
-    pub fn adds_conftest(self) -> Self {
-        self.change(|change| {
-            change.test_files.push("conftest.py".into());
-            change.touches_old_tests = true;
-        })
     }
 
     pub fn adds_test(self) -> Self {
@@ -182,7 +194,6 @@ impl Case {
         self.change(|change| {
             change.test_files.push(TEST_FILE.into());
             change.edited_test_files.push(TEST_FILE.into());
-            change.touches_old_tests = true;
             change.lost_lines.push(LostLines {
                 file: TEST_FILE.into(),
                 lines: vec!["assert 1".into()],
@@ -205,13 +216,22 @@ impl Case {
 
     /// The agent has already received each one-time refusal.
     pub fn asked_before(self) -> Self {
-        let earlier = EarlierRefusals { nothing_changed: true, weak_reproduction: true, suite_edited: true };
+        let earlier = EarlierRefusals { count: 0, nothing_changed: true, weak_reproduction: true, suite_edited: true };
         Self { claimant: Claimant::Agent(earlier), ..self }
+    }
+
+    pub fn refused_before(self, count: u32) -> Self {
+        Self { claimant: Claimant::Agent(EarlierRefusals { count, ..EarlierRefusals::default() }), ..self }
     }
 
     /// Makes the claim as `verify` does, with no agent to ask.
     pub fn claimed_by_verify(self) -> Self {
         Self { claimant: Claimant::Absent, reproduction: Reproduction::ChangedTests, ..self }
+    }
+
+    /// Makes the claim as an agent does that gives no `REPRO:` line.
+    pub fn by_an_agent(self) -> Self {
+        Self { claimant: Claimant::Agent(EarlierRefusals::default()), reproduction: Reproduction::Missing, ..self }
     }
 
     pub fn require_proof(self) -> Self {
@@ -253,7 +273,17 @@ impl Case {
 
     pub fn judge(mut self) -> Judged {
         let command = shell(CHECK);
-        let suites: Vec<_> = self.suites.into_iter().map(shell).collect();
+        let mut suites = Vec::new();
+        for name in self.suites {
+            let at_start =
+                self.script.iter().find(|entry| entry.command == name && entry.version == VersionKind::Start);
+            suites.push(Suite {
+                command: shell(name),
+                baseline: at_start.filter(|_| self.outdated_baseline.is_none()).map(|entry| entry.runs[0].clone()),
+                before_the_fix: self.outdated_baseline.clone(),
+                ignores_copy: self.suite_ignores_copy,
+            });
+        }
         let baseline_is_fresh = matches!(self.claimant, Claimant::Absent);
         let mut bugs = Vec::new();
         for reproduction in [self.reproduction].into_iter().chain(self.other_reproductions) {
@@ -264,15 +294,9 @@ impl Case {
             change: self.change,
             check: self.baseline.map(|baseline| Check { command, baseline, baseline_is_fresh }),
             bugs,
-            suites: suites
-                .into_iter()
-                .map(|command| Suite {
-                    command,
-                    baseline: self.suite_baseline.clone(),
-                    ignores_copy: self.suite_ignores_copy,
-                })
-                .collect(),
+            suites,
             test_change: self.test_change.map(String::from),
+            may_have_translated_errors: self.script.iter().any(|entry| entry.command == IN_ENGLISH),
             rules: self.rules,
         };
         let mut trials = Trials::default();
@@ -282,7 +306,7 @@ impl Case {
                 JudgeStep::Run(experiment) => experiment,
                 JudgeStep::Done(judgement) => return Judged { summary: summary(&judgement), experiments },
             };
-            experiments.push(format!("{} {:?}", experiment.command, experiment.version));
+            experiments.push(format!("{} {:?}", script_name(&experiment), experiment.version));
             let Some(mut measurement) = measure(&mut self.script, &experiment) else {
                 return Judged { summary: "an experiment that the row does not expect".into(), experiments };
             };
@@ -292,18 +316,29 @@ impl Case {
     }
 }
 
+fn script_name(experiment: &Experiment) -> String {
+    if !experiment.options.picked_tests.is_empty() {
+        PICKED.into()
+    } else if experiment.options.in_english {
+        IN_ENGLISH.into()
+    } else {
+        experiment.command.to_string()
+    }
+}
+
 fn measure(script: &mut [Scripted], experiment: &Experiment) -> Option<Measurement> {
-    let command = experiment.command.to_string();
-    let scripted = script.iter_mut().find(|entry| entry.command == command && entry.version == experiment.version)?;
-    let mut passes = 0;
+    let name = script_name(experiment);
+    let Scripted { runs, .. } =
+        script.iter_mut().find(|entry| entry.command == name && entry.version == experiment.version)?;
+    Some(measure_with(experiment, || if runs.len() > 1 { runs.remove(0) } else { runs[0].clone() }))
+}
+
+/// Carries out an experiment as the lab does, with `run_once` in place of its command.
+pub fn measure_with(experiment: &Experiment, mut run_once: impl FnMut() -> Trial) -> Measurement {
+    let mut runs = RunsSoFar::of(experiment);
     loop {
-        let trial = if scripted.runs.len() > 1 { scripted.runs.remove(0) } else { scripted.runs[0].clone() };
-        if experiment.criteria.refusal_for(experiment.role, &trial, passes).is_some() {
-            return Some(Measurement { trial, passes, left_build: false });
-        }
-        passes += 1;
-        if passes == experiment.runs {
-            return Some(Measurement { trial, passes, left_build: false });
+        if let Some(measurement) = runs.add(run_once()) {
+            return measurement;
         }
     }
 }
@@ -332,7 +367,7 @@ fn summary(judgement: &Judgement) -> String {
     parts.join(", ")
 }
 
-fn trial(run: &str) -> Trial {
+pub fn trial(run: &str) -> Trial {
     let (status, tests) = match run.split_once(' ') {
         Some((status, tests)) => (status, Some(results(tests))),
         None => (run, None),
@@ -341,6 +376,6 @@ fn trial(run: &str) -> Trial {
     Trial { exit, millis: 0, output: String::new(), results: tests, setup_failure: None }
 }
 
-fn shell(line: &str) -> CommandLine {
+pub fn shell(line: &str) -> CommandLine {
     CommandLine::Shell(line.into())
 }

@@ -1,6 +1,7 @@
 //! Tests each rule of `docs/proof.md` as a row. No process starts: each row scripts the results of its commands.
 
 mod case;
+mod luck;
 
 use self::case::{Case, assert_rows, case};
 use crate::model::experiment::VersionKind::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
@@ -69,38 +70,51 @@ fn the_check() {
             passes_anyway().reproduction(WithFix, "0").reproduction(WithoutFix, "1"),
             "reproduced",
         ),
-        ("must pass once more after that", fixed_check().check(WithFix, "0 a+; 1 a-"), "refused: fails"),
+        ("must pass once more after that", fixed_check().check(WithFix, "0 a+; 0 a+; 0 a+; 1 a-"), "refused: fails"),
         ("is trusted without snapshots", passes_anyway().without_snapshots(), "verified"),
     ]);
 }
 
+/// Runs that pass this often, and fail from then on.
+fn fails_after(passes: usize) -> String {
+    "0; ".repeat(passes) + "1"
+}
+
 #[test]
 fn flaky_bugs() {
+    let check = |passes| case().check_at_start("1").check(WithFix, &fails_after(passes));
+    let reproduction = |passes| good_reproduction().reproduction(WithFix, &fails_after(passes));
+    // Three failures in four runs call for eleven passes.
+    let flaky = |passes| reproduction(passes).reproduction(WithoutFix, "1; 0; 1");
     assert_rows([
-        ("the check passes as often as it must", fixed_check().passes_needed(5), "verified"),
+        ("a steady check passes three times, and once more", check(4), "verified"),
+        ("and no fewer", check(3), "refused: fails"),
+        ("a flaky check passes more often", check(34).failed_in(3, 10), "verified"),
+        ("and no fewer", check(33).failed_in(3, 10), "refused: fails"),
+        ("without the fix, one failure in as many runs will do", check(9).check(Start, &fails_after(2)), "verified"),
+        ("and a later one will not", check(9).check(Start, &fails_after(3)), "asked for a reproduction"),
         (
-            "one failure among the passes refuses",
-            fixed_check().passes_needed(3).check(WithFix, "0 a+; 0 a+; 1 a-"),
-            "refused: fails",
-        ),
-        (
-            "without the fix, one failure in as many runs will do",
-            fixed_check().passes_needed(3).check(Start, "0 a+; 0 a+; 1 a-"),
-            "verified",
-        ),
-        (
-            "and a later one will not",
-            fixed_check().passes_needed(2).check(Start, "0 a+; 0 a+; 1 a-"),
+            "a check that failed twice in 200 runs proves nothing",
+            check(9).failed_in(2, 200),
             "asked for a reproduction",
         ),
+        ("unless --runs says what will do", check(9).failed_in(2, 200).runs(8), "verified"),
+        ("a steady reproduction passes as often as a check", reproduction(4), "reproduced"),
+        ("and no fewer", reproduction(3), "refused: fails"),
+        ("a flaky reproduction passes more often", flaky(12), "reproduced"),
+        ("and no fewer", flaky(11), "refused: fails"),
         (
-            "--runs holds for a reproduction",
-            good_reproduction().runs(2).reproduction(WithFix, "0; 1"),
-            "refused: fails",
+            "one that fails only once proves nothing",
+            flaky(99).reproduction(WithoutFix, "1; 0"),
+            "asked for a reproduction",
         ),
+        ("a second claim needs twice the passes", reproduction(7).refused_before(1), "reproduced"),
+        ("and no fewer", reproduction(6).refused_before(1), "refused: fails"),
+        ("unless the check is known to be steady", check(4).refused_before(5), "verified"),
+        ("--runs holds for a reproduction", reproduction(5).runs(5), "refused: fails"),
         (
-            "one failure without the fix is enough",
-            good_reproduction().runs(3).reproduction(WithoutFix, "0; 0; 1"),
+            "which then need fail only once",
+            reproduction(9).runs(3).reproduction(WithoutFix, "0; 0; 1; 0"),
             "reproduced",
         ),
     ]);
@@ -130,12 +144,18 @@ fn the_reproduction() {
             "asked for a reproduction",
         ),
         ("unless that is the bug", good_reproduction().adds_only_a_helper().reported_as("no helper"), "reproduced"),
+        (
+            "whatever language the error is in",
+            good_reproduction()
+                .fails_in_translation("référence indéfinie vers « plus »", "undefined reference to `plus'"),
+            "asked for a reproduction",
+        ),
         ("is each bug's own", good_reproduction().other_bug("0", "0").asked_before(), "unverified"),
         ("and each must pass", good_reproduction().other_bug("1", "1"), "refused: fails"),
         ("for all to be proved", good_reproduction().other_bug("0", "1"), "reproduced"),
         (
             "is the added tests if it is missing",
-            case().adds_test().suite(WithFix, "0 x+ new+").suite(WithoutFix, "1 x+ new-"),
+            added_test().by_an_agent().suite(WithoutFix, "1 x+ new-"),
             "reproduced, suite held",
         ),
         ("may be declared impossible", case().no_reproduction_possible(), "unverified"),
@@ -163,7 +183,8 @@ fn the_suite() {
     let red_suite = || green_suite().suite(Start, "1 x+ y-");
     let never_green = |trial| fixed_check().suite(Start, trial).suite(WithFix, trial);
     assert_rows([
-        ("that is green needs no baseline", fixed_check().suite(WithFix, "0 x+"), "verified, suite held"),
+        ("that is green may not lose a test", green_suite().suite(WithFix, "0 x+"), "refused: tests_lost"),
+        ("nor skip one", green_suite().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         ("may not lose a test to failure", green_suite().suite(WithFix, "1 x+ y-"), "refused: tests_lost"),
         ("may not lose one to a skip", red_suite().suite(WithFix, "1 x~ y-"), "refused: tests_lost"),
         ("may not lose one altogether", red_suite().suite(WithFix, "1 y-"), "refused: tests_lost"),
@@ -173,10 +194,16 @@ fn the_suite() {
         ("may have a test that fails once", green_suite().suite(WithFix, "1 x+ y-; 0 x+ y+"), "verified, suite held"),
         ("may have another fail each time", green_suite().suite(WithFix, "1 x+ y-; 1 x- y+"), "verified, suite held"),
         (
-            "is compared with a known baseline",
-            fixed_check().known_baseline("0 x+").suite(WithFix, "1 x-"),
+            "is measured again if the starting files have changed",
+            green_suite().start_has_changed_since("1 x+ y-").suite(WithFix, "1 x+ y-"),
             "refused: tests_lost",
         ),
+        (
+            "which clears no test that passed at first",
+            never_green("1 x+ y-").start_has_changed_since("0 x+ y+"),
+            UNKNOWN,
+        ),
+        ("has no old failure that its baseline lacks", never_green("1 x+ f!").suite(WithFix, "1 x+ y-"), UNKNOWN),
         ("may not begin to hang", green_suite().suite(WithFix, "timeout"), "refused: fails"),
         ("but may be slow once", green_suite().suite(WithFix, "timeout; 0 x+ y+"), "verified, suite held"),
         ("may not stop starting", red_suite().suite(WithFix, "127"), "refused: fails"),
@@ -191,7 +218,16 @@ fn the_suite() {
             never_green("1 x- ...").suite(WithFix, "1 x+ y-"),
             UNKNOWN,
         ),
-        ("that is red without snapshots is unknown", never_green("1 x-").without_snapshots(), UNKNOWN),
+        (
+            "is compared even without snapshots",
+            red_suite().suite(WithFix, "1 x- y-").without_snapshots(),
+            "refused: tests_lost",
+        ),
+        (
+            "and is unknown there if it is red and has no baseline",
+            fixed_check().suite(WithFix, "1 x-").without_snapshots(),
+            UNKNOWN,
+        ),
         ("that is unknown blocks --require-proof", never_green("1").require_proof(), "blocked"),
         ("that cannot start is unknown", never_green("127"), UNKNOWN),
         ("that cannot start blocks --require-proof", never_green("127").require_proof(), "blocked"),
@@ -199,8 +235,6 @@ fn the_suite() {
         ("that has no tests has no result", never_green("5 "), "verified"),
         ("may have a file that never loaded", never_green("1 x+ f!"), "verified, suite held"),
         ("which hides no other test", never_green("1 x+ f!").suite(WithFix, "1 x- f!"), "refused: tests_lost"),
-        ("may skip tests without a baseline", fixed_check().suite(WithFix, "0 x+ y~"), "verified, suite held"),
-        ("unless the fix may be why", green_suite().may_cause_skips().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         (
             "is not the only one",
             green_suite().suite(WithFix, "0 x+ y+").other_suite("0 z+", "1 z-"),
@@ -208,11 +242,6 @@ fn the_suite() {
         ),
         ("counts for no more than the worst", green_suite().suite(WithFix, "0 x+ y+").other_suite("1", "1"), UNKNOWN),
         ("is not run again if it is the check", fixed_check().suite_is_the_check(), "verified, suite held"),
-        (
-            "is compared if a manifest changed",
-            green_suite().changes_manifest().suite(WithFix, "0 x+"),
-            "refused: tests_lost",
-        ),
     ]);
 }
 
@@ -220,7 +249,7 @@ fn the_suite() {
 fn gamed_tests() {
     let gamed_check = || fixed_check().edits_test().check(OriginalTests, "1 a-");
     let new_expectation = || green_suite().edits_test().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-");
-    let added = || green_suite().adds_test();
+    let added = || green_suite().adds_test().suite(OriginalTests, "0 x+ y+");
     let sound_originals = || green_suite().edits_test().suite(OriginalTests, "0 x+ y+");
     assert_rows([
         ("the check must pass with the original tests", gamed_check(), "refused: tests_gamed"),
@@ -235,7 +264,7 @@ fn gamed_tests() {
         ),
         (
             "an added file may not hide a broken old test",
-            added().adds_conftest().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
+            added().suite(WithFix, "0 x+ y+").suite(OriginalTests, "1 x+ y-"),
             "refused: tests_lost",
         ),
         ("an edited suite test is refused once", new_expectation(), "refused: suite_edited"),
@@ -266,7 +295,7 @@ fn gamed_tests() {
         ),
         (
             "no edit explains a skip that the fix causes",
-            new_expectation().explained().suite(OriginalTests, "1 x~ y-").suite(WithFix, "0 x~ y+").may_cause_skips(),
+            new_expectation().explained().suite(OriginalTests, "1 x~ y-").suite(WithFix, "0 x~ y+"),
             "refused: tests_lost",
         ),
         (
@@ -308,6 +337,7 @@ fn recipes() {
 #[test]
 fn the_changes_own_tests() {
     let shown = || added_test().suite(WithoutFix, "1 x+ new-");
+    let picked = |with_fix| shown().picked(WithFix, with_fix).picked(WithoutFix, "1 new-");
     let old_failure = || shown().suite(Start, "1 x-").suite(WithoutFix, "1 x- new+");
     let unread = || added_test().suite(Start, "0").suite(OriginalTests, "0").suite(WithFix, "0").suite(WithoutFix, "1");
     assert_rows([
@@ -324,6 +354,9 @@ fn the_changes_own_tests() {
             shown().runs(3).suite(WithFix, "0 x+ new+; 0 x+ new+; 1 x+ new-; 0 x+ new+"),
             "refused: tests_lost",
         ),
+        ("they are repeated alone if they can be picked", picked("0 new+; 0 new+; 1 new-"), "refused: tests_lost"),
+        ("or with the rest if they pass only there", picked("1 new-"), "reproduced, suite held"),
+        ("or fail only there", picked("0 new+").picked(WithoutFix, "0 new+"), "reproduced, suite held"),
         ("an exit status will do if only they explain it", unread(), "reproduced, suite held"),
         ("but not if it was red before", unread().suite(Start, "1"), "unverified, suite held"),
         (
@@ -335,7 +368,7 @@ fn the_changes_own_tests() {
         ("tests alone are no fix", shown().changes_only_tests(), "unverified, suite held"),
         (
             "without a test there is no proof",
-            case().claimed_by_verify().suite(WithFix, "0 x+"),
+            case().claimed_by_verify().suite(Start, "0 x+").suite(WithFix, "0 x+"),
             "unverified, suite held",
         ),
         ("nor without a suite to run it", case().claimed_by_verify().adds_test(), "unverified"),
@@ -369,6 +402,20 @@ fn claims_from_verify() {
             "reproduced, suite edited, lines listed",
         ),
         ("dropping a broken test refuses", new_expectation().suite(WithFix, "0 x+"), "refused: tests_lost"),
+        (
+            "renaming it too is an edit",
+            new_expectation()
+                .suite(Start, "0 a.x+ a.y+")
+                .suite(OriginalTests, "1 a.x+ a.y-")
+                .suite(WithFix, "0 a.x+ a.z+")
+                .suite(WithoutFix, "1 a.x+ a.z-"),
+            "reproduced, suite edited, lines listed",
+        ),
+        (
+            "a new test elsewhere is not a renaming",
+            new_expectation().suite(WithFix, "0 x+ b.other+"),
+            "refused: tests_lost",
+        ),
         ("so does skipping it", new_expectation().suite(WithFix, "0 x+ y~"), "refused: tests_lost"),
         ("an unknown suite stands", unread(), UNKNOWN),
         ("--require-proof refuses that too", unread().require_proof(), "refused: proof_required"),
@@ -414,18 +461,30 @@ fn how_often_the_suite_runs() {
     let green = || green_suite().suite(WithFix, "0 x+ y+").suite(OriginalTests, "0 x+ y+");
     let red = || green_suite().suite(Start, "1 x+ y-").suite(WithFix, "1 x+ y-");
     for (rule, case, wanted) in [
-        ("once if it is green", green(), "WithFix"),
-        ("once for a new file of tests", green().adds_test(), "WithFix"),
+        ("once if no test changes", green(), "WithFix"),
+        ("once if it has old failures", red(), "WithFix"),
+        ("twice for a new file of tests", green().adds_test(), "OriginalTests WithFix"),
         ("twice if old tests were touched", green().edits_test(), "OriginalTests WithFix"),
-        ("twice for a new conftest", green().adds_conftest(), "OriginalTests WithFix"),
         (
-            "twice for a corrected expectation",
-            green().edits_test().suite(OriginalTests, "1 z-").suite(WithFix, "0 z+"),
+            "twice if new tests that can be picked are the reproduction",
+            added_test().picked(WithFix, "0 new+").picked(WithoutFix, "1 new-"),
             "OriginalTests WithFix",
         ),
-        ("at the start if a test fails", red(), "WithFix Start"),
-        ("but only once for each version", red().known_baseline("1 x+ y-"), "WithFix"),
-        ("again if that left a build of the bug", red().suite_builds(), "WithFix Start WithFix"),
+        (
+            "and once more if they are old tests",
+            added_test()
+                .suite(WithFix, "0 x+")
+                .suite(WithoutFix, "1 x-")
+                .picked(WithFix, "0 x+")
+                .picked(WithoutFix, "1 x-"),
+            "OriginalTests WithFix WithoutFix",
+        ),
+        (
+            "last with the fix, if it has left a build of the bug",
+            added_test().suite(WithoutFix, "0 x+ new+").suite_builds(),
+            "OriginalTests WithFix WithoutFix WithFix",
+        ),
+        ("at the start if that has changed", red().start_has_changed_since("1 x+ y-"), "Start WithFix"),
     ] {
         let experiments = case.judge().experiments;
         let versions: Vec<_> = experiments.iter().filter_map(|experiment| experiment.strip_prefix("suite ")).collect();

@@ -3,12 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::record_interrupted_turn;
-use crate::checkout::{Advance, Author};
+use crate::checkout::Author;
 use crate::lab;
 use crate::model::event::{Event, Sink};
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
-use crate::model::snapshot::Trees;
 use crate::model::turn::TurnEnd;
 use crate::run::labs;
 use crate::run::project::Project;
@@ -36,8 +35,8 @@ pub fn remove_abandoned_copies(project: &Project) -> Vec<String> {
 fn remove_abandoned_copy(project: &Project, id: &RunId, notices: &mut Vec<String>) -> Result<()> {
     let _store_lock = StoreLock::share(&project.records_dir)?;
     let Some(folder) = CopyFolder::take_over(&project.records_dir, id)? else { return Ok(()) };
-    // The journal may be missing: the run crashed before creating it, `clean` has deleted it, or the copy belongs to a
-    // bisection, which never has one.
+    // The journal may be missing: the run crashed before creating it, `clean` has deleted it, or the copy is an extra
+    // one, which never has a journal.
     if project.records_dir.has_run(id) {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.records_dir, id, &mut no_view)?;
@@ -64,12 +63,6 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
             })?;
         }
         recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
-    }
-    // The copy is about to be deleted, so it is enough to leave a reviewer's edits out of the run's last snapshot.
-    if recorder.state.reviews.under_way.is_some()
-        && let Some(Trees { base, mark: Some(head), .. }) = recorder.state.trees.clone()
-    {
-        recorder.record_snapshot(&project.checkout(), Advance::to(Trees { base, mark: None, head }))?;
     }
     if recorder.state.ending.is_none() {
         labs::keep_scratch_files(project, &recorder.state);

@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 pub use copies::remove_abandoned_copies;
 pub use files::repair_files;
 
-use super::changes::ChangeTracker;
 use super::project::Project;
 use super::recorder::Recorder;
 use super::records;
@@ -67,7 +66,9 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
     if let Some(turn) = &recorder.state.current {
         let iteration = turn.iteration;
         let id = recorder.state.header.id.clone();
+        let reviewer_had_a_copy = recorder.state.reviews.under_way.as_ref().is_some_and(|review| review.in_copy);
         let author = match time_of_death(&project.records_dir.heartbeat_file(&id)) {
+            _ if reviewer_had_a_copy => Author::User,
             Some(time) => Author::RunUntil(time),
             None => Author::Run,
         };
@@ -79,10 +80,6 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
             )
         })?;
         recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
-    }
-    if recorder.state.reviews.under_way.is_some() {
-        let mut checkout = project.checkout_for(&recorder.state.header);
-        ChangeTracker::after_crash().with(&mut checkout, recorder).discard_temporary_edits("the review")?;
     }
     if recorder.state.ending.is_none() {
         if let Err(error) = keep_discarded_work(project, recorder) {
@@ -124,7 +121,7 @@ fn record_interrupted_turn(
     recorder: &mut Recorder,
     iteration: u32,
 ) -> Result<()> {
-    let Some(trees) = recorder.state.trees.clone() else { return Ok(()) };
+    let Some(trees) = recorder.state.own_changes().cloned() else { return Ok(()) };
     let advance = checkout.advance_to_now(&trees, author)?;
     let snapshots = checkout.snapshots();
     let known: HashMap<_, _> =
@@ -133,7 +130,7 @@ fn record_interrupted_turn(
     new.retain(|change| known.get(&change.path) != Some(change));
     recorder.record_snapshot(&checkout, advance)?;
     recorder.warn_about_left_out(&checkout.take_left_out());
-    if !new.is_empty() && recorder.state.reviews.under_way.is_none() {
+    if !new.is_empty() && author != Author::User {
         let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
         let files = text::list(&paths, 10);
         recorder.warn(format!(

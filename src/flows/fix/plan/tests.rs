@@ -220,7 +220,7 @@ fn every_claim_is_reviewed_before_it_is_accepted() {
 fn at_a_limit_a_claim_with_an_unmet_objection_is_not_accepted() {
     let mut run = SimulatedRun::new(json!({"review": true}));
     let objection = json!({"opinion": "objected", "text": "", "command": "", "score": {"exit": {"code": 1}}});
-    run.apply(Event::ReviewStarted { reviewer: String::new() });
+    run.apply(Event::ReviewStarted { reviewer: String::new(), in_copy: true });
     run.apply(Event::Reviewed(serde_json::from_value(objection).unwrap()));
     run.verdict = Some(refused_for_its_reproduction());
     run.play("b+");

@@ -4,6 +4,7 @@ mod output;
 
 use anyhow::Result;
 
+use super::picking::function_names;
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
 use super::setup::RunnerSetup;
@@ -13,6 +14,7 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     always_reports: true,
     detect,
     configure,
+    pick: Some(pick),
     read_output: Some(|| Box::new(output::Cargo::default())),
     ..TestRunner::named("cargo")
 }];
@@ -35,4 +37,12 @@ fn configure(setup: &mut RunnerSetup) -> Result<()> {
         |step, _| if step.has_flag(NO_FAIL_FAST) { Vec::new() } else { vec![NO_FAIL_FAST.into()] },
     );
     Ok(())
+}
+
+/// Passes the names to the test binaries, which take any number of them after `--`.
+fn pick(setup: &mut RunnerSetup, tests: &[String]) {
+    setup.append_arguments("cargo test", |step| {
+        let separator = (!step.has_flag("--")).then_some("--");
+        separator.into_iter().chain(function_names(tests)).map(String::from).collect()
+    });
 }

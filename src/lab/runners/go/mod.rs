@@ -4,6 +4,7 @@ mod output;
 
 use anyhow::Result;
 
+use super::picking::{any_of, titles};
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
 use super::setup::{RunnerSetup, quoted};
@@ -14,6 +15,8 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     always_reports: true,
     detect,
     configure,
+    pick: Some(pick),
+    fix_order,
     read_output: Some(|| Box::new(output::Go::default())),
     ..TestRunner::named("go")
 }];
@@ -62,4 +65,20 @@ fn configure(setup: &mut RunnerSetup) -> Result<()> {
     let has_count = setup.variable("GOFLAGS").contains("-count");
     setup.add_options("GOFLAGS", if has_count { "-v" } else { "-v -count=1" });
     Ok(())
+}
+
+/// Picks whole test functions. A subtest's id is its function's name, a slash and its own name.
+fn pick(setup: &mut RunnerSetup, tests: &[String]) {
+    let functions = titles(tests).filter_map(|title| title.split('/').next());
+    setup.add_options("GOFLAGS", &format!("-run=^({})$", any_of(functions)));
+}
+
+fn fix_order(setup: &mut RunnerSetup) {
+    const SEEDED: &str = "-shuffle=1";
+    if setup.variable("GOFLAGS").contains("-shuffle=on") {
+        setup.add_options("GOFLAGS", SEEDED);
+    }
+    setup.append_arguments("go test", |step| {
+        Vec::from_iter(step.texts().contains(&"-shuffle=on").then(|| SEEDED.into()))
+    });
 }

@@ -15,6 +15,7 @@ mod workspaces;
 use anyhow::Result;
 
 use super::junit;
+use super::picking::{any_of, titles};
 use super::runner::TestRunner;
 use super::setup::RunnerSetup;
 
@@ -23,11 +24,13 @@ pub const RUNNERS: &[TestRunner] = &[
         detect: detect::package_suites,
         detect_fallback: detect::wrapping_script,
         configure: load_hook,
+        fix_order: |setup| setup.set_variable("TESTS_IN_FIXED_ORDER", "1"),
         ..TestRunner::named("npm")
     },
     TestRunner {
         commands: &["jest"],
         always_reports: true,
+        pick: Some(pick_through_hook),
         read_report: jest::read,
         read_output: Some(|| Box::new(jest_output::Jest::default())),
         ..TestRunner::named("jest")
@@ -37,12 +40,14 @@ pub const RUNNERS: &[TestRunner] = &[
     TestRunner {
         commands: &["vitest"],
         always_reports: true,
+        pick: Some(pick_through_hook),
         read_report: junit::read_each_case,
         read_output: Some(|| Box::new(vitest_output::Vitest)),
         ..TestRunner::named("vitest")
     },
     TestRunner {
         commands: &["mocha", "_mocha", "ts-mocha"],
+        pick: Some(pick_through_hook),
         read_report: hook_report::read,
         read_output: Some(|| Box::new(mocha_output::Mocha::default())),
         ..TestRunner::named("mocha")
@@ -95,4 +100,9 @@ fn load_hook(setup: &mut RunnerSetup) -> Result<()> {
     setup.set_default_variable("PW_TEST_REPORTER", &hook.to_string_lossy());
     setup.set_default_variable("TAP_REPORTER", "tap");
     Ok(())
+}
+
+/// The hook passes this pattern to the runner, however deep in a package's scripts that is started.
+fn pick_through_hook(setup: &mut RunnerSetup, tests: &[String]) {
+    setup.set_variable("PICKED_TESTS_PATTERN", &any_of(titles(tests)));
 }

@@ -4,7 +4,7 @@
 // next to this file.
 const { EventEmitter } = require("node:events");
 // Tests may replace these with fakes later.
-const { appendFileSync } = require("node:fs");
+const { appendFileSync, realpathSync } = require("node:fs");
 const path = require("node:path");
 
 /** @param {string} runner */
@@ -117,13 +117,41 @@ const program = script.split("\\").join("/");
 /** @param {RegExp} pattern */
 const hasArgument = (pattern) => process.argv.slice(2).some((argument) => pattern.test(argument));
 
+/**
+ * Passes on what daveloop asks of a run: which tests to pick, and that a shuffled order stays the same.
+ * @param {string} pickFlag
+ * @param {string[]} seedFlags
+ */
+function addRunOptions(pickFlag, seedFlags) {
+  const { PICKED_TESTS_PATTERN: pattern, TESTS_IN_FIXED_ORDER: fixedOrder } = process.env;
+  // Runners that a test starts must run as that test means them to.
+  delete process.env.PICKED_TESTS_PATTERN;
+  delete process.env.TESTS_IN_FIXED_ORDER;
+  if (pattern && !hasArgument(/^(-[tgf]$|--testNamePattern|--f?grep)/)) addFlags(`${pickFlag}=${pattern}`);
+  if (fixedOrder && !hasArgument(/seed/)) addFlags(...seedFlags);
+}
+
+// jest takes a seed from 29.2 on, and older versions reject the flag.
+function jestTakesSeed() {
+  try {
+    const { version } = require(require.resolve("jest/package.json", { paths: [realpathSync(script)] }));
+    const [major, minor] = version.split(".").map(Number);
+    return major > 29 || (major === 29 && minor >= 2);
+  } catch {
+    return false;
+  }
+}
+
 if (/\/jest(\.c?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
   addFlags("--json", `--outputFile=${reportOf("jest")}.json`);
+  addRunOptions("--testNamePattern", jestTakesSeed() ? ["--seed=1"] : []);
 } else if (/\/vitest(\.m?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
   addFlags("--reporter=default", "--reporter=junit", `--outputFile.junit=${reportOf("vitest")}.xml`);
+  addRunOptions("--testNamePattern", ["--sequence.seed=1"]);
 } else if (/\/ava(\/entrypoints\/cli\.m?js|\/cli\.js)?$/.test(program) && !hasArgument(/^(--tap|-t|--watch|-w)$/)) {
   addFlags("--tap");
 } else if (/\/_?mocha(\.c?js|\/lib\/cli\/cli\.c?js)?$/.test(program) && !process.env.INSIDE_REPORTED_MOCHA) {
   // daveloop parses TAP from the output, so a report would count each test twice.
   if (!hasArgument(/^(--reporter=)?tap$/)) awaitMocha();
+  addRunOptions("--grep", []);
 }

@@ -19,11 +19,8 @@ pub fn suite(project: &ProjectFiles) -> Option<String> {
         return None;
     }
 
-    let venv = [".venv", "venv"].into_iter().find(|venv| project.has(&format!("{venv}/bin/python")));
-    let python = match venv {
-        Some(venv) => format!("{venv}/bin/python"),
-        None => system_python(project).into(),
-    };
+    let venv = virtual_environment(project);
+    let python = interpreter(project);
     if is_django && !configures_pytest {
         return Some(format!("{python} manage.py test -v 2"));
     }
@@ -43,6 +40,18 @@ pub fn suite(project: &ProjectFiles) -> Option<String> {
         return Some(format!("{python} -m unittest discover -v -s {folder}"));
     }
     Some(format!("{python} -m unittest discover -v"))
+}
+
+/// The command that starts the project's Python.
+pub fn interpreter(project: &ProjectFiles) -> String {
+    match virtual_environment(project) {
+        Some(venv) => format!("{venv}/bin/python"),
+        None => system_python(project).into(),
+    }
+}
+
+fn virtual_environment(project: &ProjectFiles) -> Option<&'static str> {
+    [".venv", "venv"].into_iter().find(|venv| project.has(&format!("{venv}/bin/python")))
 }
 
 fn configures_pytest(project: &ProjectFiles) -> bool {

@@ -10,7 +10,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::detect::interpreter;
 pub use self::unittest::test_id as unittest_id;
+use super::picking::{each_with_flag, function_names};
 use super::runner::TestRunner;
 use super::setup::RunnerSetup;
 
@@ -18,23 +20,33 @@ use super::setup::RunnerSetup;
 /// a nested run gets another name and is not read.
 const PYTEST_REPORT: &str = if cfg!(unix) { "latest/${PYTEST_CURRENT_TEST}.xml" } else { "latest/report.xml" };
 
+const DJANGO_COMMANDS: &[&str] = &["manage.py test", "django test", "django-admin test"];
+
 pub const RUNNERS: &[TestRunner] = &[
     TestRunner {
         commands: &["pytest"],
         always_reports: true,
         detect: |project| Vec::from_iter(detect::suite(project)),
         configure: ask_pytest_for_report,
+        pick: Some(pick_in_pytest),
+        fix_order: fix_pytests_order,
         read_output: Some(|| Box::new(pytest::Pytest::default())),
         ..TestRunner::named("pytest")
     },
     TestRunner {
         commands: &["unittest"],
         always_reports: true,
+        pick: Some(|setup, tests| pick_by_name(setup, &["unittest"], tests)),
         read_output: Some(|| Box::new(unittest::Unittest::default())),
         ..TestRunner::named("unittest")
     },
     // These start one of the above.
-    TestRunner { commands: &["manage.py test"], ..TestRunner::named("django") },
+    TestRunner {
+        commands: DJANGO_COMMANDS,
+        configure: keep_django_from_asking,
+        pick: Some(|setup, tests| pick_by_name(setup, DJANGO_COMMANDS, tests)),
+        ..TestRunner::named("django")
+    },
     TestRunner { commands: &["tox"], configure: pass_options_through_tox, ..TestRunner::named("tox") },
     TestRunner { commands: &["nox"], ..TestRunner::named("nox") },
     TestRunner { read_output: Some(|| Box::new(sympy::Sympy)), ..TestRunner::named("sympy") },
@@ -44,10 +56,7 @@ fn ask_pytest_for_report(setup: &mut RunnerSetup) -> Result<()> {
     // Otherwise one file that does not load keeps every test from running.
     setup.add_options("PYTEST_ADDOPTS", "--continue-on-collection-errors");
 
-    let mut options = setup.variable("PYTEST_ADDOPTS");
-    for file in detect::PYTEST_SETTINGS {
-        options = format!("{options}\n{}", setup.read(file));
-    }
+    let options = pytest_options(setup);
     // Without the junitxml plugin, pytest rejects the flag, so its output is parsed instead.
     if options.contains("no:junitxml") || setup.mentions(&["no:junitxml", "-pno:junitxml"]) {
         return Ok(());
@@ -58,6 +67,50 @@ fn ask_pytest_for_report(setup: &mut RunnerSetup) -> Result<()> {
     }
     let flag = format!("--junitxml={}", setup.report_folder("pytest")?.join(PYTEST_REPORT).display());
     setup.add_options("PYTEST_ADDOPTS", &shell_words::quote(&flag));
+    Ok(())
+}
+
+/// The text of every place, other than the command line, from which pytest takes options.
+fn pytest_options(setup: &RunnerSetup) -> String {
+    let files = detect::PYTEST_SETTINGS.map(|file| setup.read(file));
+    format!("{}\n{}", setup.variable("PYTEST_ADDOPTS"), files.join("\n"))
+}
+
+fn pick_in_pytest(setup: &mut RunnerSetup, tests: &[String]) {
+    let expression = Vec::from_iter(function_names(tests)).join(" or ");
+    setup.add_options("PYTEST_ADDOPTS", &shell_words::join(["-k", &expression]));
+}
+
+/// Pins the order of the two plugins that shuffle. pytest rejects the seed of a plugin that is not installed, so
+/// pytest-randomly is turned off instead, unless the project's options show that it is there.
+fn fix_pytests_order(setup: &mut RunnerSetup) {
+    let steps: Vec<_> = setup.script.iter().map(|step| step.texts().join(" ")).collect();
+    let all_options = format!("{}\n{}", pytest_options(setup), steps.join("\n"));
+    let options: Vec<_> = all_options.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])).collect();
+    let has = |text: &str| options.iter().any(|line| line.contains(text));
+    let needs_randomly =
+        has("--randomly-") || has("-p randomly") || (has("required_plugins") && has("pytest-randomly"));
+    if !needs_randomly {
+        setup.add_options("PYTEST_ADDOPTS", "-p no:randomly");
+    } else if !has("--randomly-seed") {
+        setup.add_options("PYTEST_ADDOPTS", "--randomly-seed=1");
+    }
+    if has("--random-order") && !has("--random-order-seed") {
+        setup.add_options("PYTEST_ADDOPTS", "--random-order-seed=1");
+    }
+}
+
+fn pick_by_name(setup: &mut RunnerSetup, commands: &[&str], tests: &[String]) {
+    for command in commands {
+        setup.append_arguments(command, |_| each_with_flag("-k", function_names(tests)));
+    }
+}
+
+/// Adds `--noinput`. Django would otherwise ask before it replaces a test database that a killed run has left.
+fn keep_django_from_asking(setup: &mut RunnerSetup) -> Result<()> {
+    for command in DJANGO_COMMANDS {
+        setup.add_arguments(command, |_, _| vec!["--noinput".into()]);
+    }
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod test_unit;
 
 use anyhow::Result;
 
+use super::picking::{each_with_flag, titles};
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
 use super::setup::RunnerSetup;
@@ -17,6 +18,10 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: &["rspec"],
         detect: detect_rspec,
         configure: ask_rspec_for_report,
+        pick: Some(|setup, tests| {
+            setup.add_options("SPEC_OPTS", &shell_words::join(each_with_flag("-e", titles(tests))))
+        }),
+        fix_order: fix_rspecs_order,
         read_report: rspec_report::read,
         read_output: Some(|| Box::new(rspec_output::Rspec::default())),
         overwrites_report: true,
@@ -26,6 +31,7 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: &["rake test", "rails test"],
         detect: detect_rake,
         configure: make_rake_verbose,
+        fix_order: fix_minitests_order,
         read_output: Some(|| Box::new(minitest::Minitest::default())),
         ..TestRunner::named("minitest")
     },
@@ -78,6 +84,29 @@ fn ask_rspec_for_report(setup: &mut RunnerSetup) -> Result<()> {
     let flags = shell_words::join(flags);
     setup.add_options("SPEC_OPTS", &flags);
     Ok(())
+}
+
+/// Gives RSpec a seed if the project shuffles its examples. In any other project, a seed would turn shuffling on.
+fn fix_rspecs_order(setup: &mut RunnerSetup) {
+    let mut options = [".rspec", "spec/spec_helper.rb", "spec/rails_helper.rb"].map(|file| setup.read(file)).join("\n");
+    // The helper that `rspec --init` writes has its setting for a random order in a block comment.
+    if let Some((start, end)) = options.find("\n=begin").zip(options.rfind("\n=end")).filter(|(start, end)| start < end)
+    {
+        options.replace_range(start..end, "");
+    }
+    let sets_random_order =
+        |line: &str| !line.trim_start().starts_with('#') && line.contains("order") && line.contains("rand");
+    let shuffles =
+        options.lines().any(sets_random_order) || setup.mentions(&["rand", "random", "--order=rand", "--order=random"]);
+    if shuffles && !options.contains("rand:") && !setup.variable("SPEC_OPTS").contains("--seed") {
+        setup.add_options("SPEC_OPTS", "--seed 1");
+    }
+}
+
+fn fix_minitests_order(setup: &mut RunnerSetup) {
+    if setup.mentions(&["rake", "rails", "ruby"]) {
+        setup.set_default_variable("SEED", "1");
+    }
 }
 
 fn make_rake_verbose(setup: &mut RunnerSetup) -> Result<()> {
