@@ -92,19 +92,14 @@ impl Lab {
         self.on_version(version, sink, run_all).await
     }
 
-    /// Runs a command in a private copy, and returns whether it read any of `files`. `None` if the file system does not
-    /// record that.
-    pub async fn reads_any_of(
-        &mut self,
-        files: &[TreePath],
-        line: &CommandLine,
-        sink: &mut dyn Sink,
-    ) -> Result<Option<bool>> {
-        let Some(copy) = &self.copy else { return Ok(None) };
-        let (trial, was_read) =
-            copy.files.noticing_reads(files, self.tester.run(TestCommand::hidden(line), sink)).await;
+    /// Runs a command in a private copy, and returns whether it read any of `files`. `None` if that cannot be told: the
+    /// file system does not record reads, or the project's build or server may read the files for the command.
+    pub async fn reads_any_of(&self, files: &[TreePath], line: &CommandLine) -> Result<Option<bool>> {
+        let settings = &self.tester.config.settings;
+        let (Some(copy), None, None) = (&self.copy, &settings.build, &settings.serve) else { return Ok(None) };
+        let (ran, was_read) = copy.files.noticing_reads(files, self.tester.run_unobserved(line)).await;
         self.checkout.refresh_git();
-        trial.map(|_| was_read)
+        ran.map(|()| was_read)
     }
 
     /// Tells the lab which snapshot its folder holds, so that a build of the same snapshot can be reused.

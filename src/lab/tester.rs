@@ -109,6 +109,14 @@ impl Tester {
         trial
     }
 
+    /// Runs a command just as it is, and drops its result. Asking for reports would mean reading its scripts.
+    pub async fn run_unobserved(&self, line: &CommandLine) -> Result<()> {
+        let scratch = temporary_folder()?;
+        let command = self.prepare_command(Command::from_line(line), scratch.path());
+        Capture::within(self.config.settings.check_timeout.0, &self.config.stop).run(command).await?;
+        Ok(())
+    }
+
     /// Runs an experiment's command as often as it asks. The experiment's version must already be in the folder.
     pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
         announce(experiment.role, &experiment.command, sink);

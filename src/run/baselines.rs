@@ -66,9 +66,11 @@ impl Run<'_> {
         }
         // Files that the suites have written are part of the starting tree from now on.
         self.changes().snapshot_if_needed()?;
+        // An earlier turn may have changed a database, even if it has left the files as they were.
+        let after_the_fix = since == Since::Start && !self.state().turns.is_empty();
         for (suite, trial) in measured {
             let (tree, command) = (self.start_tree(since), Some(suite.to_string()));
-            self.emit(Event::SuiteBaseline { tree, command, trial, after_the_fix: false });
+            self.emit(Event::SuiteBaseline { tree, command, trial, after_the_fix });
         }
         Ok(())
     }

@@ -110,7 +110,7 @@ impl Run<'_> {
         let mut source = self.source_files()?;
         // A test runner reads the project's manifest whichever code it tests.
         source.retain(|path| !MANIFEST_ENDINGS.iter().any(|ending| path.text().ends_with(ending)));
-        let reads_source = self.in_lab(async |lab, sink| lab.reads_any_of(&source, command, sink).await).await?;
+        let reads_source = self.in_lab(async |lab, _| lab.reads_any_of(&source, command).await).await?;
         let last_line = text::headline(with_source.output.lines().last().unwrap_or_default(), MAX_QUOTED_WIDTH);
         Ok((reads_source == Some(false)).then(|| {
             format!("`{command}` reads none of the source files, and gives the same output without them ({last_line})")

@@ -61,8 +61,10 @@ fn a_suites_baseline_leaves_no_build_of_the_bug() {
     let red_suite = "echo 1..2; echo ok 1 - a; echo not ok 2 - old; false";
     let building_suite = format!("{BUILD}; {red_suite}");
     for flags in [&["--build", BUILD, "--suite", red_suite][..], &["--suite", &building_suite]] {
-        let lab = with_dist(&[solve()]);
-        lab.fix(flags).says("as it was at the start").ends("resolved/unverified", 1);
+        let lab = with_dist(&[]);
+        // The reproduction fails, so the judge itself has no need to run the suite with the change.
+        let verify = [&["verify", "--json", "--no-isolate", "--repro", "false"], flags].concat();
+        lab.write("calc.sh", FIXED).run(&verify).says("as it was at the start").ends("refused", 0);
         assert_eq!(lab.read("dist/calc.sh"), FIXED, "{flags:?}");
     }
 }

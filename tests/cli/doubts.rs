@@ -91,10 +91,18 @@ fn edited_tests_that_the_user_allowed_are_neither_a_doubt_nor_a_warning() {
 }
 
 #[test]
-fn a_suite_that_is_unreadable_cannot_start_or_ignores_the_copy_is_a_doubt() {
-    for (suite, cause) in
-        [("false", "cannot be read test by test"), ("no-such-runner", "cannot start"), ("true", "tests other code")]
-    {
+fn a_suite_that_cannot_start_is_unreadable_ignores_the_copy_or_prints_a_failure_is_a_doubt() {
+    let needs_a_runner = || {
+        let lab = Lab::new(&[solve()]);
+        lab.commit(&[("Makefile", "test:\n\tno-such-runner\n")]);
+        lab
+    };
+    check_doubt(needs_a_runner, &CHECK, "suite_unknown", "cannot start", "blocked");
+    for (suite, cause) in [
+        ("false", "cannot be read test by test"),
+        ("true", "tests other code"),
+        (". ./calc.sh && if [ $(add 1 1) = 2 ]; then echo 'Tests failed: 1'; fi", "prints a failure"),
+    ] {
         let flags = ["--check", "sh check.sh", "--suite", suite];
         check_doubt(|| Lab::new(&[solve()]), &flags, "suite_unknown", cause, "blocked");
     }
@@ -117,10 +125,9 @@ fn a_suite_that_ignores_the_copy_is_still_a_doubt_after_a_resume_and_in_attempts
 
 #[test]
 fn a_review_that_fails_or_whose_objection_cannot_be_tried_is_a_doubt() {
-    for (reviewer, cause) in [
-        (vec![die("out of memory")], "out of memory"),
-        (vec![write("tests/mine.sh", "exit 1"), objection("sh tests/mine.sh")], "could not be tried"),
-    ] {
+    for (reviewer, cause) in
+        [(vec![die("out of memory")], "out of memory"), (vec![objection("no-such-program")], "could not be tried")]
+    {
         check_doubt(|| Lab::new(&[solve(), reviewer.clone()]), &REVIEWED, "review_failed", cause, "blocked");
     }
 }
@@ -288,7 +295,7 @@ fn what_the_projects_own_check_writes_among_its_packages_is_no_doubt() {
 
 #[test]
 fn the_warnings_of_a_refused_claim_go_with_it() {
-    let test = "# A comment.\ntrue\n";
+    let test = "[ 1 = 1 ]\ntrue\n";
     let weak = claims(&[("calc.sh", FIXED), ("tests/old.sh", "true\n")], "true");
     let lab = Lab::new(&[weak, claims(&[("tests/old.sh", test)], "sh check.sh")]);
     let result = lab.commit(&[("tests/old.sh", test)]).fix(&[]).ends("resolved/reproduced", 2);

@@ -186,3 +186,11 @@ fn what_cannot_work_in_a_copy_is_refused_at_once() {
     lab.run(&["wait"]).exits(0);
     assert_eq!(lab.read("calc.sh"), FIXED);
 }
+
+#[test]
+fn a_check_that_prints_the_same_without_the_source_goes_on_if_it_reads_the_source() {
+    for form in forms() {
+        let lab = Lab::new(&[solve()]).isolated(form);
+        lab.fix(&["--check", "sh check.sh > /dev/null 2>&1 || { echo FAIL; false; }"]).ends("resolved/verified", 1);
+    }
+}

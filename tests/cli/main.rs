@@ -11,6 +11,7 @@ mod unix {
     mod agents;
     mod attempts;
     mod attribution;
+    mod baselines;
     mod bisect;
     mod clean;
     mod commits;
@@ -43,6 +44,7 @@ mod unix {
     mod swebench;
     mod sweep;
     mod terminal;
+    mod test_files;
     mod unattended;
     mod undo;
     mod users_work;

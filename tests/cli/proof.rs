@@ -111,11 +111,12 @@ fn a_flaky_bug_must_pass_many_times_in_a_row() {
     }
     assert!(lab.read("../runs").lines().count() as u64 >= passes_needed);
 
+    // The second claim needs twice the passes of the first.
     let failure_rate = format!("{} of {runs} runs", runs / 3);
     ran.says(&format!(", in {failure_rate}"))
         .says(&format!("failed {failure_rate}"))
         .says("passed 1 time and then failed")
-        .says(&format!("passed {passes_needed} times in a row"))
+        .says(&format!("passed {} times in a row", passes_needed * 2))
         .ends("resolved/verified", 2);
 }
 
@@ -234,15 +235,13 @@ fn an_edited_suite_test_is_named_and_costs_a_turn_unless_it_is_explained() {
 }
 
 #[test]
-fn a_suite_that_passes_is_run_once_and_one_that_cannot_start_refuses_nothing() {
-    let lab = Lab::new(&[solve()]);
-    lab.fix(&["--check", "sh check.sh", "--suite", "echo >> ../runs"]).ends("resolved/verified", 1);
-    assert_eq!(lab.read("../runs"), "\n");
-    Lab::new(&[solve()])
-        .fix(&["--check", "sh check.sh", "--suite", "absent-runner"])
-        .says("SUITE NOT MEASURED")
-        .says("absent-runner cannot start")
-        .ends("resolved/verified", 1);
+fn a_flaky_reproduction_does_not_prove_a_change_that_does_nothing() {
+    let fails_every_second_run = "echo >> ../runs; sh check.sh || [ $(($(wc -l < ../runs) % 2)) = 1 ]";
+    let lab = Lab::new(&[
+        claims(&[("unused", "")], fails_every_second_run),
+        claims(&[("calc.sh", FIXED)], fails_every_second_run),
+    ]);
+    lab.fix(&[]).says("Claim refused: the reproduction passed").says("in 3 of 5 runs").ends("resolved/reproduced", 2);
 }
 
 #[test]

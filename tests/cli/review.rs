@@ -1,4 +1,4 @@
-//! `--review`: the reviewer's turn, its objections, and the hunks that no test needs.
+//! Reviews: the reviewer's turn, its objections, and the hunks that no test needs.
 
 use serde_json::{Value, json};
 
@@ -60,14 +60,12 @@ fn an_objection_that_cannot_be_tried_is_no_approval() {
     for (reviewer, why) in [
         (vec![objection("no-such-program")], "cannot start"),
         (vec![objection("sh .daveloop/scratch/never-written.sh")], "needs .daveloop/scratch/never-written.sh"),
-        (vec![write("tests/mine.sh", "exit 1"), objection("sh tests/mine.sh")], "needs tests/mine.sh"),
         (vec![say("I do not like the names.\n[DAVELOOP:OBJECTION]")], "did not include a command"),
     ] {
         let lab = Lab::new(&[solve(), reviewer]);
         let result = lab.fix(&REVIEWED).says(why).says("Reviewer says").ends("resolved/verified", 1);
         assert_eq!(fields(&result, &["review", "files_changed"]), json!([null, ["calc.sh"]]));
         assert_eq!(result["doubts"][0]["kind"], "review_failed");
-        assert_eq!((lab.read("calc.sh").as_str(), lab.has("tests")), (FIXED, false));
     }
 }
 
@@ -136,7 +134,7 @@ fn the_cost_cap_covers_the_reviewer() {
 }
 
 #[test]
-fn a_reviewers_edits_are_taken_back_after_an_interrupt_and_after_a_kill() {
+fn a_reviewers_edits_stay_out_of_the_run_after_an_interrupt_and_after_a_kill() {
     for (signal, isolation) in [("INT", "--no-isolate"), ("KILL", "--no-isolate"), ("KILL", "--isolate")] {
         let vandal = vec![write("calc.sh", "spoilt"), write("litter", ""), pause_in_copy()];
         let lab = Lab::new(&[solve(), vandal, approve()]).isolated("copy");
@@ -152,19 +150,19 @@ fn a_reviewers_edits_are_taken_back_after_an_interrupt_and_after_a_kill() {
 }
 
 #[test]
-fn what_an_objections_command_changes_is_taken_back_each_time() {
+fn what_an_objections_command_changes_stays_in_its_copy() {
     let spoiler = "sh .daveloop/scratch/other.sh; status=$?; echo spoilt | tee notes calc.sh; exit $status";
     let reviewer = vec![write(".daveloop/scratch/other.sh", OTHER_SUM), objection(spoiler)];
     let lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
-    lab.commit(&[("notes", "mine")]).fix(&REVIEWED).says("were reverted: calc.sh, notes").ends("resolved/verified", 2);
+    lab.commit(&[("notes", "mine")]).fix(&REVIEWED).ends("resolved/verified", 2);
     assert_eq!([lab.read("calc.sh"), lab.read("notes")], [FIXED, "mine"]);
 }
 
 #[test]
 fn a_fix_is_judged_again_if_the_reviewer_has_spoilt_what_no_snapshot_holds() {
-    let lab = Lab::new(&[solve(), [vec![write("node_modules/m/dep.sh", "exit 3")], approve()].concat()]);
-    lab.commit(&[(".gitignore", "node_modules/\n")]).write("node_modules/m/dep.sh", "");
-    let flags = ["--check", "sh node_modules/m/dep.sh && sh check.sh", "--review", "-m", "1"];
+    let lab = Lab::new(&[solve(), [vec![sh("rm ~/database")], approve()].concat()]);
+    lab.write("../home/database", "");
+    let flags = ["--check", "ls ~/database && sh check.sh", "--review", "-m", "1"];
     lab.fix(&flags).says("does worse after the review").ends("max_iterations", 1);
 }
 
@@ -186,7 +184,7 @@ fn an_objection_can_rest_on_the_fixers_script_and_name_a_file_that_it_fails_to_w
 
 #[test]
 fn a_message_from_the_user_goes_to_the_fixer_and_not_to_the_reviewer() {
-    let lab = Lab::new(&[cheat(), [vec![pause()], object()].concat(), solve(), approve()]);
+    let lab = Lab::new(&[cheat(), [vec![pause_in_copy()], object()].concat(), solve(), approve()]);
     let run = lab.start(&[&[BUG], &REVIEWED[..]].concat());
     lab.await_file("../busy");
     lab.run(&["tell", "mind the zloty"]).exits(0);
@@ -266,13 +264,13 @@ fn in_verify_an_objection_is_a_refusal_and_the_users_files_stay_as_they_were() {
 
 #[test]
 fn a_kill_in_verifys_review_leaves_the_users_change_as_it_was() {
-    let lab = Lab::new(&[vec![write("calc.sh", "spoilt"), pause()]]);
+    let lab = Lab::new(&[vec![write("calc.sh", "spoilt"), pause_in_copy()]]);
     let run = lab.write("calc.sh", FIXED).start(&[&["verify"], &REVIEWED[..]].concat());
     lab.await_file("../busy");
     run.signal("KILL");
     run.wait();
-    lab.run(&["list"]).says("were reverted: calc.sh");
-    assert_eq!(lab.read("calc.sh"), FIXED);
+    lab.run(&["list"]).says("interrupted");
+    assert_eq!((lab.read("calc.sh").as_str(), lab.copies()), (FIXED, 0));
 }
 
 #[test]
@@ -282,4 +280,85 @@ fn events_say_whose_they_are() {
     let turns = events.iter().filter(|event| event["event"] == "turn_started");
     let whose: Vec<_> = turns.map(|event| json!([event["attempt"], event["agent_role"]])).collect();
     assert_eq!(whose, [json!([1, "fixer"]), json!([1, "reviewer"])]);
+}
+
+#[test]
+fn the_debug_loop_is_reviewed_by_default_if_the_agent_is_known() {
+    let own_agent =
+        format!("cat > /dev/null; printf %s {} > calc.sh; echo '[DAVELOOP:RESOLVED]'", shell_words::quote(FIXED));
+    for (settings, flags, review) in [
+        ("", &[][..], json!("approved")),
+        ("review = false", &[], json!(null)),
+        ("", &["--no-review"], json!(null)),
+        ("", &["--no-git"], json!(null)),
+        ("", &["--agent-command", &own_agent], json!(null)),
+    ] {
+        let mut lab = Lab::new(&[solve(), approve()]);
+        lab.env.remove("DAVELOOP_REVIEW");
+        let result = lab.write("daveloop.toml", settings).fix(&[&CHECK, flags].concat()).ends("resolved/verified", 1);
+        assert_eq!(fields(&result, &["review", "doubts"]), json!([review, []]), "{settings} {flags:?}");
+        let turns = lab.turns().len();
+        lab.run(&["verify", "--check", "sh check.sh"]).exits(0);
+        assert_eq!(lab.turns().len(), turns);
+    }
+}
+
+#[test]
+fn the_reviewer_is_told_the_reproduction_and_its_note_reaches_the_user() {
+    let noting = vec![say("NOTE: Halves were\nalready rounded down.\n\n[DAVELOOP:APPROVED]")];
+    let lab = Lab::new(&[claims(&[("calc.sh", FIXED)], "sh check.sh # twice"), noting]);
+    let note = "Halves were already rounded down.";
+    let result = lab.fix(&["--review"]).says(&format!("Review note  {note}")).ends("resolved/reproduced", 1);
+    assert_eq!(fields(&result, &["review", "doubts", "warnings"]), json!(["approved", [], []]));
+    contains(summary(&lab, &result), note);
+    contains(lab.prompt(2), "sh check.sh # twice");
+    contains(lab.prompt(2), &format!("git show {}:PATH", lab.git("rev-parse HEAD").trim()));
+}
+
+#[test]
+fn a_reviewers_test_outside_the_scratch_folder_is_used_and_is_not_delivered() {
+    for form in forms() {
+        let executable = format!("#!/bin/sh\n{OTHER_SUM}");
+        let reviewer =
+            vec![write("tests/mine.sh", &executable), sh("chmod +x tests/mine.sh"), objection("tests/mine.sh")];
+        let mut lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
+        lab.set("DAVELOOP_ISOLATION", form);
+        let result = lab.fix(&REVIEWED).says("tests/mine.sh passes now").ends("resolved/verified", 2);
+        contains(lab.prompt(3), "seven and one gave 6");
+        contains(lab.prompt(3), ".daveloop/scratch/reviewer/tests/mine.sh.txt");
+        assert_eq!(lab.read(".daveloop/scratch/reviewer/tests/mine.sh.txt"), executable);
+        assert_eq!((&result["files_changed"], lab.has("tests"), lab.copies()), (&json!(["calc.sh"]), false, 0));
+    }
+}
+
+#[test]
+fn what_the_user_saves_during_a_review_stays_theirs_and_the_claim_is_judged_again() {
+    let lab = Lab::new(&[solve(), [vec![pause_in_copy()], approve()].concat()]);
+    let run = lab.start(&[&[BUG, "--json"], &REVIEWED[..]].concat());
+    lab.await_file("../busy");
+    lab.write("notes", "my essay").write("../go", "");
+    assert_eq!(run.wait(), Some(0));
+    contains(lab.read("../stderr"), "judged again, because these files changed during the review: notes");
+    assert_eq!(json_lines(&lab.read("../stdout"))[0]["files_changed"], json!(["calc.sh"]));
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("notes"), "my essay");
+}
+
+#[test]
+fn without_a_working_copy_the_reviewers_edits_stay_and_are_judged() {
+    let mut lab = Lab::new(&[solve(), [vec![write("calc.sh", BROKEN)], approve()].concat()]);
+    lab.set("DAVELOOP_ISOLATION", "copy");
+    let needs_trust = "[ \"$PWD\" = \"$LAB/project\" ] && sh check.sh";
+    let ran = lab.fix(&["--check", needs_trust, "--review", "-m", "1"]).says("works on the same files as the fix");
+    ran.says("changed during the review: calc.sh").ends("max_iterations", 1);
+}
+
+#[test]
+fn in_verify_a_hunk_that_only_the_check_needs_is_not_called_untested() {
+    let lab = Lab::new(&[approve()]);
+    lab.commit(&[("use.sh", ". ./calc.sh; differ() { add $1 $2; }\n")]);
+    lab.write("calc.sh", FIXED).write("use.sh", ". ./calc.sh; differ() { add $1 -$2; }\n");
+    let guard = ". ./use.sh; [ $(differ 5 3) = 2 ]";
+    let ran = lab.run(&["verify", "--json", "--review", "--check", guard, "--repro", "sh check.sh"]);
+    assert_eq!(ran.ends("resolved/reproduced", 0)["untested_hunks"], json!([]));
 }

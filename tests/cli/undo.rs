@@ -76,7 +76,7 @@ fn permissions_come_back_as_they_were_unless_the_user_has_set_them_since() {
 fn text_that_came_into_the_fix_while_a_command_ran_needs_force_and_mere_formatting_does_not() {
     for (edit, status) in [("s/; }$/; } # mine/", 1), ("s/1 + /1+/", 0)] {
         let lab = Lab::new(&[solve()]);
-        let suite = format!("sed '{edit}' calc.sh > ../new; cat ../new > calc.sh");
+        let suite = format!("sh check.sh || exit 0; sed '{edit}' calc.sh > ../new; cat ../new > calc.sh");
         lab.fix(&["--check", "sh check.sh", "--suite", &suite]).ends("resolved/verified", 1);
         lab.run(&["undo"]).exits(status);
         lab.run(&["undo", "--force"]).exits(0);

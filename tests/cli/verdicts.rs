@@ -56,8 +56,8 @@ fn an_added_test_serves_as_the_reproduction() {
 }
 
 #[test]
-fn a_green_suite_runs_once_for_a_new_test_and_twice_for_an_old_one() {
-    for (path, runs) in [("tests/add.sh", 1), ("tests/old.sh", 2)] {
+fn a_green_suite_runs_three_times_if_a_test_is_added_or_changed() {
+    for (path, runs) in [("show.sh", 2), ("tests/add.sh", 3), ("tests/old.sh", 3)] {
         let lab =
             with_suite(&[claims(&[("calc.sh", FIXED), (path, &format!("true\n{PROBE}"))], &format!("sh {path}"))]);
         assert_eq!(lab.fix(&SUITE).ends("resolved/reproduced", 1)["suite"], "held");

@@ -166,7 +166,7 @@ fn it_is_a_run_with_a_summary_that_undo_and_resume_pass_over() {
 #[test]
 fn the_change_comes_back_after_a_kill_while_it_is_swapped_out() {
     let lab = honest_fix();
-    let running = lab.start(&["verify", "--check", "touch ../busy; sleep 120"]);
+    let running = lab.start(&["verify", "--no-isolate", "--check", "touch ../busy; sleep 120"]);
     lab.await_file("../busy");
     assert_eq!(lab.read("calc.sh"), BROKEN);
     running.signal("KILL");
@@ -194,4 +194,39 @@ fn a_check_that_never_failed_is_named_as_the_reason_that_nothing_is_proved() {
     let ran = lab.write("calc.sh", FIXED).run(&["verify", "--json", "--check", "sh -n calc.sh"]);
     let result = ran.never_says("name a command with --check").ends("resolved/unverified", 0);
     contains(&result["doubts"][0]["text"], "the check never failed in");
+}
+
+#[test]
+fn what_the_user_commits_meanwhile_is_what_they_meant() {
+    let lab = honest_fix();
+    let waits_without_the_fix = "sh check.sh || { touch $LAB/busy; until [ -e $LAB/go ]; do sleep 0.05; done; false; }";
+    let running = lab.start(&["verify", "--check", waits_without_the_fix]);
+    lab.await_file("../busy");
+    lab.commit(&[("notes", "mine")]).write("../go", "");
+    assert_eq!(running.wait(), Some(0));
+    assert_eq!((lab.git("show HEAD:calc.sh").as_str(), lab.copies()), (FIXED, 0));
+}
+
+#[test]
+fn it_works_in_the_users_folder_if_the_tests_do_not_work_in_a_copy() {
+    let in_original = "cd \"$LAB/project\" && sh check.sh";
+    let needs_trust = "[ \"$PWD\" = \"$LAB/project\" ] || { echo 'This folder is not trusted.'; exit 1; }; sh check.sh";
+    for (command, finding) in [(in_original, "still passed"), (needs_trust, "This folder is not trusted")] {
+        for (flag, proof) in [("--check", "resolved/verified"), ("--repro", "resolved/reproduced")] {
+            let mut lab = honest_fix();
+            lab.set("DAVELOOP_ISOLATION", "copy");
+            verify(&lab, &[flag, command]).says("Testing in your folder").says(finding).ends(proof, 0);
+            assert_eq!(lab.copies(), 0);
+        }
+    }
+}
+
+#[test]
+fn uncommitted_work_on_a_branch_is_pointed_out() {
+    let lab = project();
+    lab.git("switch -qc topic");
+    lab.commit(&[("calc.sh", ". ./helper.sh\n"), ("tests/add.sh", TEST_ADD)]).write("helper.sh", FIXED);
+    contains(&verify(&lab, &["--base", "main"]).exits(0).lines()[0]["warnings"], "does not have: helper.sh");
+    lab.commit(&[]);
+    assert_eq!(verify(&lab, &["--base", "main"]).exits(0).lines()[0]["warnings"], json!([]));
 }

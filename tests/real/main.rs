@@ -13,6 +13,7 @@ mod browser;
 mod claude_settings;
 mod github_reports;
 mod isolation;
+mod picking;
 mod pull_requests;
 mod root;
 mod runners;

@@ -20,9 +20,8 @@ pub fn pause_in_copy() -> Value {
 }
 
 impl Lab {
-    /// Has every run work in a copy of this form. `$LAB` is the folder above the project.
+    /// Has every run work in a copy of this form.
     pub fn isolated(mut self, form: &str) -> Self {
-        self.set("LAB", self.root.clone());
         self.set("DAVELOOP_ISOLATE", "1");
         self.set("DAVELOOP_ISOLATION", form);
         self

@@ -73,6 +73,8 @@ impl Lab {
         for name in ["CLAUDE_CLI_PATH", "CODEX_CLI_PATH", "CLAW_CLI_PATH", "GH_PATH"] {
             self.set(name, self.root.join("absent"));
         }
+        // From a private copy, `..` does not lead to the lab.
+        self.set("LAB", self.root.clone());
         self.set("AGENT_SCRIPT", self.root.join("script.json"));
         // A scripted agent plays the reviewer only in the tests that ask for a review.
         self.set("DAVELOOP_REVIEW", "0");

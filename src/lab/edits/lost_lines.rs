@@ -21,7 +21,7 @@ impl AddedLines {
         let mut removed = Vec::new();
         for line in diff.iter_all_changes() {
             match line.tag() {
-                ChangeTag::Insert => self.0.push_str(&essence(line.value())),
+                ChangeTag::Insert => self.add(&essence(line.value())),
                 ChangeTag::Delete => removed.push(line.value().to_owned()),
                 ChangeTag::Equal => {}
             }
@@ -29,23 +29,32 @@ impl AddedLines {
         removed
     }
 
+    fn add(&mut self, essence: &str) {
+        // A list that is wrapped over several lines often gains a last comma.
+        if essence.starts_with([')', ']', '}']) && self.0.ends_with(',') {
+            self.0.pop();
+        }
+        self.0.push_str(essence);
+    }
+
     /// Whether a removed line says nothing, or has come back, perhaps in another layout or another file.
     pub fn make_up_for(&self, removed: &str) -> bool {
-        let wanted = essence(removed);
+        let wanted = essence(removed).trim_end_matches(',').to_owned();
         // `a == 5` has not come back in `a == 55`.
-        let continues = |rest: &str| rest.starts_with(|next: char| next.is_ascii_digit());
+        let is_digit = |char: char| char.is_ascii_digit();
+        let continues = |rest: &str| wanted.ends_with(is_digit) && rest.starts_with(is_digit);
         wanted.is_empty() || self.0.match_indices(&wanted).any(|(start, _)| !continues(&self.0[start + wanted.len()..]))
     }
 }
 
-/// What a line says, without white space, commas and comments. It is empty for an import, which tests nothing.
+/// What a line says, without white space and comments. It is empty for an import, which tests nothing.
 fn essence(line: &str) -> String {
     let line = line.trim();
     if line == "#" || COMMENT_MARKS.iter().chain(&IMPORT_WORDS).any(|start| line.starts_with(start)) {
         return String::new();
     }
     let code = ["  # ", " // "].iter().fold(line, |code, mark| code.split(mark).next().unwrap_or(code));
-    code.chars().filter(|char| !char.is_whitespace() && *char != ',').collect()
+    code.chars().filter(|char| !char.is_whitespace()).collect()
 }
 
 #[cfg(test)]
@@ -56,6 +65,7 @@ mod tests {
     fn only_a_line_that_says_something_else_now_is_lost() {
         for (old, new, is_lost) in [
             ("\"4\": 2", "\"4\": 2,\n\"5\": 3\n", false),
+            ("4\n", "4,\n5\n", false),
             ("# Written in 2020\nassert a\n", "# Written in 2021\nassert a  # still\n", false),
             ("from calc import a\n", "from calc import b, a\n", false),
             ("check(1, 2)\n", "check(\n    1,\n    2,\n)\n", false),

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 
+use super::setup::RunnerSetup;
 use super::testing::{read_output, recorded_output, recorded_report, recording};
 use super::{junit, runners, runs_tests};
 use crate::model::results::{Results, Tally};
@@ -127,6 +128,49 @@ fn a_test_may_be_named_like_its_module_but_not_like_its_file() {
     let mut results = Results::default();
     assert!(junit::read(&mut xml.as_bytes(), Path::new(""), &mut results));
     assert_eq!(results.failing(), ["test_add::test_add"]);
+}
+
+#[test]
+fn a_disabled_test_has_not_passed() {
+    let xml = r#"<testsuite><testcase name="a" status="run"/><testcase name="b" status="disabled"/></testsuite>"#;
+    let mut results = Results::default();
+    assert!(junit::read(&mut xml.as_bytes(), Path::new(""), &mut results));
+    assert_eq!(results.total(), Tally { passed: 1, failed: 0, skipped: 1 });
+}
+
+#[test]
+fn the_details_of_a_failure_do_not_rename_test_units_later_tests() {
+    let recorded = fs::read_to_string(recording("test_unit_verbose.txt")).unwrap();
+    let output =
+        recorded.replace("<3>\n", "<3>\n\ndiff:\n").replace(": (0.004390)\n", ": (0.004390)\n  test_zero:\t.: (0.1)\n");
+    assert!(read_output(&output).unwrap().groups.contains_key("CalcTest#test_zero"));
+}
+
+/// The command line and `PYTEST_ADDOPTS` that a suite is run with, in a project with these settings for pytest.
+fn prepared(line: &str, pytest_ini: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("pytest.ini"), pytest_ini).unwrap();
+    let mut setup = RunnerSetup::new(&CommandLine::Shell(line.into()), folder.path(), folder.path());
+    for runner in runners() {
+        (runner.configure)(&mut setup).unwrap();
+        (runner.fix_order)(&mut setup);
+    }
+    format!("{} {}", setup.line(), setup.variable("PYTEST_ADDOPTS"))
+}
+
+#[test]
+fn a_suite_is_kept_from_asking_questions_and_from_shuffling_anew() {
+    for (line, pytest_ini, wanted) in [
+        ("python manage.py test -v 2", "", "manage.py test --noinput -v 2"),
+        ("pytest", "", "-p no:randomly"),
+        ("pytest", "addopts = --randomly-dont-reset-seed", "--randomly-seed=1"),
+        ("pytest --random-order", "", "--random-order-seed=1"),
+        ("go test -shuffle=on ./...", "", "./... '-shuffle=1'"),
+    ] {
+        let prepared = prepared(line, pytest_ini);
+        assert!(prepared.contains(wanted), "{prepared}");
+    }
+    assert!(!prepared("pytest", "addopts = --randomly-seed=7").contains("randomly"));
 }
 
 #[test]

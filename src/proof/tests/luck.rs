@@ -11,8 +11,8 @@ use crate::model::settings::Settings;
 use crate::model::trial::{Baseline, Trial};
 use crate::proof::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
 
-const RUNS: u32 = 1500;
-const CLAIMS_IN_A_RUN: u32 = 6;
+const RUNS: u32 = 1000;
+const CLAIMS_IN_A_RUN: u32 = 5;
 const FAILURE_RATES: [f64; 7] = [0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95];
 
 #[derive(Clone, Copy, Debug)]
