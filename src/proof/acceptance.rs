@@ -38,7 +38,7 @@ fn refusal_for(doubt: &Doubt, evidence: &Evidence) -> Refusal {
     let dispute = evidence.review.as_ref().and_then(|review| review.dispute.as_ref());
     match (doubt.kind, &evidence.proof, dispute) {
         (DoubtKind::Unproved, Proof::Unverified { reason }, _) => Refusal::ProofRequired { reason: reason.clone() },
-        (DoubtKind::Disputed, _, Some(dispute)) => Refusal::Objection(dispute.objection.clone()),
+        (DoubtKind::Disputed, _, Some(dispute)) => Refusal::Objection(Box::new(dispute.objection.clone())),
         (DoubtKind::TestsEdited, ..) => refusal_for_edited_tests(evidence),
         _ => Refusal::ProofRequired { reason: doubt.as_clause() },
     }

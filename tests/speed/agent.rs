@@ -1,6 +1,7 @@
 //! The benchmark's own executable as an agent that costs next to nothing, for both daveloops.
 
 use std::io::{self, BufRead, Write};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
@@ -14,6 +15,8 @@ pub const TURNS: &str = "BENCH_TURNS";
 pub const STREAM: &str = "BENCH_STREAM";
 /// Seconds to think in each turn.
 pub const WAIT: &str = "BENCH_WAIT";
+/// A shell command that fixes the bug in the first turn, in place of the usual edits.
+pub const FIX: &str = "BENCH_FIX";
 
 pub fn lab(turns: u32) -> Lab {
     let mut lab = Lab::empty();
@@ -52,23 +55,34 @@ pub fn main() {
 
 fn turn() {
     note_first_time("first-prompt");
+    println!("{}", json!({"type": "system", "subtype": "init", "session_id": "one"}));
+    let text = match env::var(FIX) {
+        Ok(_) if env::var("DAVELOOP_ROLE").unwrap() == "reviewer" => "[DAVELOOP:APPROVED]",
+        Ok(fix) => {
+            assert!(Command::new("sh").args(["-c", &fix]).status().unwrap().success());
+            "[DAVELOOP:RESOLVED]"
+        }
+        Err(_) => edit_files(),
+    };
+    let message = json!({"content": [{"type": "text", "text": text}]});
+    println!("{}", json!({"type": "assistant", "message": message}));
+    println!("{}", json!({"type": "result", "subtype": "success", "result": text}));
+}
+
+/// Does the work of an ordinary turn, and returns its last words.
+fn edit_files() -> &'static str {
     let number = fs::read_to_string("notes").unwrap().len() + 1;
     fs::write("notes", "x".repeat(number)).unwrap();
     for file in 1..10 {
         fs::write(format!("edited-{file}"), number.to_string()).unwrap();
     }
-    let mut out = io::stdout().lock();
-    writeln!(out, "{}", json!({"type": "system", "subtype": "init", "session_id": "one"})).unwrap();
     if let Ok(seconds) = env::var(WAIT) {
         std::thread::sleep(Duration::from_secs_f64(seconds.parse().unwrap()));
     }
     if let Ok(path) = env::var(STREAM) {
-        io::copy(&mut fs::File::open(path).unwrap(), &mut out).unwrap();
+        io::copy(&mut fs::File::open(path).unwrap(), &mut io::stdout().lock()).unwrap();
     }
-    let text = last_words(number, env::var(TURNS).unwrap().parse().unwrap());
-    let message = json!({"content": [{"type": "text", "text": text}]});
-    writeln!(out, "{}", json!({"type": "assistant", "message": message})).unwrap();
-    writeln!(out, "{}", json!({"type": "result", "subtype": "success", "result": text})).unwrap();
+    last_words(number, env::var(TURNS).unwrap().parse().unwrap())
 }
 
 pub fn last_words(turn: usize, last_turn: usize) -> &'static str {

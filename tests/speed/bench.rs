@@ -11,12 +11,14 @@ mod isolation;
 mod measuring;
 mod rivals;
 mod scale;
+mod verdicts;
 mod writing;
 
-const WORKLOADS: [(&str, fn()); 13] = [
+const WORKLOADS: [(&str, fn()); 14] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
+    ("verdicts", verdicts::waits),
     ("history", scale::history),
     ("snapshot", scale::snapshot),
     ("undo", writing::undo),

@@ -122,6 +122,6 @@ pub async fn try_command(
 }
 
 pub fn refusal(objection: Objection, trial: Trial) -> Verdict {
-    let refusal = Refusal::Objection(Objection { score: trial.score(), ..objection });
+    let refusal = Refusal::Objection(Box::new(Objection { score: trial.score(), ..objection }));
     Verdict::Refused { refusal, output: trial.output, fallback: None }
 }

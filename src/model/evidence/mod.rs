@@ -273,7 +273,7 @@ pub enum Refusal {
         reason: String,
     },
     /// A reviewer's command fails.
-    Objection(Objection),
+    Objection(Box<Objection>),
     /// For `script`: the reply held no usable fix.
     BadRepair {
         reason: String,
@@ -317,7 +317,8 @@ impl Display for Refusal {
             }
             Self::WeakReproduction { reason } | Self::BadRepair { reason } => f.write_str(reason),
             Self::ProofRequired { reason } => write!(f, "proof is required, and {reason}"),
-            Self::Objection(Objection { command, score, .. }) => {
+            Self::Objection(objection) => {
+                let Objection { command, score, .. } = &**objection;
                 write!(f, "the reviewer objects, and its command `{command}` does not pass: {score}")
             }
         }
