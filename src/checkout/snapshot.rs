@@ -106,11 +106,21 @@ impl Checkout {
         Ok(edits)
     }
 
+    /// The ignored files and folders that were not there when work began.
+    pub fn new_ignored(&mut self) -> Result<Vec<TreePath>> {
+        let tracker = self.take_tracker(None)?;
+        let paths = self.list()?.ignored.iter().filter(|path| tracker.is_new(path)).cloned().collect();
+        self.tracker = Some(tracker);
+        Ok(paths)
+    }
+
     /// Deletes ignored files and folders that were not there when work began. Only for trees that daveloop owns.
     pub fn remove_new_ignored(&mut self) -> Result<()> {
-        let tracker = self.take_tracker(None)?;
         self.ensure_no_write_is_unfinished()?;
-        for path in self.list()?.ignored.iter().filter(|path| tracker.is_new(path)) {
+        let paths = self.new_ignored()?;
+        // The next snapshot starts afresh.
+        self.tracker = None;
+        for path in paths {
             let path = path.under(&self.root);
             if fs::remove_file(&path).is_err() {
                 fs::remove_dir_all(&path).with_context(|| format!("cannot remove {}", path.display()))?;

@@ -227,14 +227,18 @@ async fn try_private_copy(run: &mut Run<'_>, check: Option<&CommandLine>, reprod
     let reason = match run.temporary_copy("verify")? {
         Ok(copy) => {
             run.note("Testing in a private copy, so you can go on working.".into());
-            let in_place = run.move_to_copy(copy);
+            let mut in_place = run.move_to_copy(copy);
             measure_baselines(run, check).await?;
             let mut commands = run.suites();
             commands.retain(|suite| Some(suite) != check);
             commands.extend(check.into_iter().chain(reproduction.command()).cloned());
-            let Some(finding) = run.why_tests_ignore_copy(&commands).await? else { return Ok(true) };
+            let finding = match run.why_tests_ignore_copy(&commands).await? {
+                None => run.why_old_failures_differ(&mut in_place).await?,
+                finding => finding,
+            };
+            let Some(finding) = finding else { return Ok(true) };
             run.abandon_copy(in_place);
-            format!("the tests may not use the private copy: {finding}")
+            format!("the tests may not work in the private copy: {finding}")
         }
         Err(reason) => reason,
     };

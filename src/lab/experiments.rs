@@ -11,6 +11,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::ids::TreeId;
 use crate::model::settings::CommandLine;
+use crate::model::text;
 use crate::model::trial::{Baseline, Role, Trial};
 use crate::snapshots::{Change, TreePath};
 
@@ -121,13 +122,20 @@ impl Lab {
         let mut temporary_folders = Vec::new();
         if let (Some(change), VersionKind::Start | VersionKind::OriginalTests) = (change, experiment.version) {
             let TestFolders { added, removed } = change.edits.test_folders();
-            changes.extend(self.checkout.removals_of_leftovers(added, &changes));
+            changes.extend(self.checkout.removals_of_leftovers(added, &changes, self.work_began));
             temporary_folders.extend(removed.iter().filter(|folder| !folder.under(self.checkout.root()).exists()));
         }
         let version =
             Version::Changed { changes: &changes, description: describe(experiment.version, experiment.role) };
         let outcome = self.on_version(version, sink, work).await;
-        self.checkout.remove_leftovers(&temporary_folders)?;
+        if let (Some(copies), None) = (self.checkout.remove_leftovers(&temporary_folders)?, &self.copy) {
+            sink.warn(format!(
+                "Files were created in {} while that was put back for a test. The change removes it, so they were moved \
+                 to {}",
+                text::list(&temporary_folders, 10),
+                copies.display()
+            ));
+        }
         outcome
     }
 }

@@ -21,6 +21,7 @@ mod untested;
 mod versions;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 
@@ -53,13 +54,22 @@ pub struct Lab {
     saved_during_swap: bool,
     /// Suites whose baseline left build output without the fix. The next judgement runs them with it.
     built_without_fix: Vec<CommandLine>,
+    /// Files that are older than this may be the user's. In a private copy none is.
+    work_began: SystemTime,
 }
 
 impl Lab {
     /// A lab in an existing checkout. `dir` is the folder in which commands start.
     pub fn in_place(checkout: Checkout, dir: &Path, config: LabConfig) -> Result<Self> {
         let tester = Tester::new(checkout.root(), dir, PathMapping::default(), config)?;
-        Ok(Self { checkout, copy: None, tester, saved_during_swap: false, built_without_fix: Vec::new() })
+        Ok(Self {
+            checkout,
+            copy: None,
+            tester,
+            saved_during_swap: false,
+            built_without_fix: Vec::new(),
+            work_began: SystemTime::now(),
+        })
     }
 
     /// A lab in a new private copy of `spec.original`. The copy lasts until [`Lab::close`] is called.
@@ -67,7 +77,14 @@ impl Lab {
         let (checkout, copy) = LabCopy::make(site, spec, &config)?;
         let dir = dir_in_copy(copy.place(), spec.original.root(), spec.dir);
         let tester = Tester::new(checkout.root(), &dir, copy.path_mapping().clone(), config)?;
-        Ok(Self { checkout, copy: Some(copy), tester, saved_during_swap: false, built_without_fix: Vec::new() })
+        Ok(Self {
+            checkout,
+            copy: Some(copy),
+            tester,
+            saved_during_swap: false,
+            built_without_fix: Vec::new(),
+            work_began: SystemTime::UNIX_EPOCH,
+        })
     }
 
     /// Runs a command on a version of the project.

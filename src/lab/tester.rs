@@ -14,7 +14,9 @@ use super::programs::never_started;
 use super::runners::ResultsReader;
 use super::server::{Server, ServerLock};
 use crate::model::event::{Event, Sink};
-use crate::model::experiment::{Experiment, Measurement, RunOptions, RunsSoFar, VersionKind};
+use crate::model::experiment::{
+    Experiment, MAX_PICKED_TESTS, Measurement, Repeats, RunOptions, RunsSoFar, VersionKind,
+};
 use crate::model::sample::RunSample;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
@@ -30,7 +32,7 @@ pub struct LabConfig {
     pub stop: Stop,
 }
 
-/// A command that a lab is to run once.
+/// A command that a lab is to run outside a judgement.
 #[derive(Clone, Copy)]
 pub struct TestCommand<'a> {
     line: &'a CommandLine,
@@ -38,11 +40,18 @@ pub struct TestCommand<'a> {
     role: Option<Role>,
     time_limit: Duration,
     fixed_order: bool,
+    picked_tests: &'a [String],
+    repeats: Repeats,
 }
 
 impl<'a> TestCommand<'a> {
     pub fn shown(role: Role, line: &'a CommandLine) -> Self {
-        Self { line, role: Some(role), time_limit: Duration::MAX, fixed_order: false }
+        Self { role: Some(role), ..Self::hidden(line) }
+    }
+
+    /// A shown command that may be flaky. It is repeated for a while as long as it passes.
+    pub fn shown_until_failure(role: Role, line: &'a CommandLine) -> Self {
+        Self { repeats: Repeats::UNTIL_FIRST_FAILURE, ..Self::shown(role, line) }
     }
 
     pub fn hidden(line: &'a CommandLine) -> Self {
@@ -52,12 +61,17 @@ impl<'a> TestCommand<'a> {
     /// A hidden command with a time limit. The limit can shorten `--check-timeout` for the command itself, but not for
     /// the build or the server.
     pub fn hidden_within(time_limit: Duration, line: &'a CommandLine) -> Self {
-        Self { line, role: None, time_limit, fixed_order: false }
+        Self { line, role: None, time_limit, fixed_order: false, picked_tests: &[], repeats: Repeats::ONCE }
     }
 
     /// Keeps a runner from shuffling the tests anew, so that this run can be compared with another.
     pub fn in_fixed_order(self) -> Self {
         Self { fixed_order: true, ..self }
+    }
+
+    /// Runs only the tests with these ids, if the runner can pick them and they are not too many.
+    pub fn picking(self, tests: &'a [String]) -> Self {
+        Self { picked_tests: if tests.len() <= MAX_PICKED_TESTS { tests } else { &[] }, ..self }
     }
 }
 
@@ -96,10 +110,10 @@ impl Tester {
     }
 
     pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
-        let TestCommand { line, role, time_limit, fixed_order } = command;
-        let options = RunOptions { fixed_order, ..RunOptions::default() };
+        let TestCommand { line, role, time_limit, fixed_order, picked_tests, repeats } = command;
+        let options = RunOptions { fixed_order, picked_tests: picked_tests.to_vec(), ..RunOptions::default() };
         if let Some(role) = role {
-            let experiment = Experiment { options, ..Experiment::once(role, line, VersionKind::WithFix) };
+            let experiment = Experiment { options, repeats, ..Experiment::once(role, line, VersionKind::WithFix) };
             return Ok(self.measure(&experiment, sink).await?.trial);
         }
         let began = SystemTime::now();

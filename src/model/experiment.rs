@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Refusal;
 use super::results::Results;
-use super::sample::RunSample;
+use super::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
 use super::settings::CommandLine;
 use super::trial::{Role, Trial};
+
+/// More tests than this are not picked, because their names would make the command line too long.
+pub const MAX_PICKED_TESTS: usize = 100;
 
 /// The versions of a project on which a command can be run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +102,9 @@ pub enum Repeats {
 
 impl Repeats {
     pub const ONCE: Self = Self::times(1);
+    /// Looks for a failure of a command that may be flaky.
+    pub const UNTIL_FIRST_FAILURE: Self =
+        Self::UntilFailure { runs: MAX_RUNS_WITHOUT_FAILURE, time_limit: MAX_TIME_WITHOUT_FAILURE };
 
     pub const fn times(runs: u32) -> Self {
         Self::UntilFailure { runs, time_limit: Duration::MAX }

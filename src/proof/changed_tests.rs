@@ -10,16 +10,11 @@ use super::context::{JudgeContext, RuleResult};
 use super::missing_names;
 use super::suite::{self, SuiteRuns};
 use crate::model::evidence::{BeforeAndAfter, Proof};
-use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, VersionKind};
+use crate::model::experiment::{Experiment, MAX_PICKED_TESTS, Measurement, PassCriteria, Repeats, VersionKind};
 use crate::model::results::Results;
-use crate::model::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
+use crate::model::sample::RunSample;
 use crate::model::text;
 use crate::model::trial::{Role, Trial};
-
-/// More tests than this are not picked, because their names would make the command line too long.
-const MAX_PICKED_TESTS: usize = 100;
-const UNTIL_FIRST_FAILURE: Repeats =
-    Repeats::UntilFailure { runs: MAX_RUNS_WITHOUT_FAILURE, time_limit: MAX_TIME_WITHOUT_FAILURE };
 
 /// A command that may run the change's tests.
 struct TestingCommand<'a> {
@@ -100,7 +95,7 @@ fn evaluate_command(context: &mut JudgeContext, testing: &TestingCommand, bug: &
     };
     // New tests are the usual proof. Trying them alone saves a run of the whole suite, and gives a flaky one more runs.
     if let Some(picked) = pick(context, &whole, new_passing_tests(testing.baseline, after))? {
-        let search = picked.on(VersionKind::WithoutFix).repeated(UNTIL_FIRST_FAILURE);
+        let search = picked.on(VersionKind::WithoutFix).repeated(Repeats::UNTIL_FIRST_FAILURE);
         if let proof @ ProofAttempt::Proof(_) = prove(context, testing, &search, bug)? {
             return Ok(proof);
         }
@@ -170,7 +165,7 @@ fn prove(
         if search.options.picked_tests.is_empty()
             && let Some(picked) = pick(context, &with_fix, tests)?
             && let alone =
-                context.measurement(&picked.on(VersionKind::WithoutFix).repeated(UNTIL_FIRST_FAILURE))?.sample
+                context.measurement(&picked.on(VersionKind::WithoutFix).repeated(Repeats::UNTIL_FIRST_FAILURE))?.sample
             && alone.failures > 0
         {
             (with_fix, without_fix) = (picked, alone);

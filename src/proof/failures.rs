@@ -14,7 +14,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         r"\d{4}-\d\d-\d\dT?",                                // a date
         r"\d\d:\d\d:\d\d\S*",                                // a time of day
         r"0x[0-9a-f]+",                                      // an address
-        r"/tmp/\S+",                                         // a temporary name
+        r"/(tmp|var/folders)/\S+",                           // a temporary name
         r"duration_ms.*",                                    // a duration in TAP
         r"' \(\d+\) panicked",                               // the id of a Rust thread
         r"(?m:^ *(Compiling|Finished) .*\n)",                // cargo's progress

@@ -2,19 +2,21 @@
 
 use crate::model::trial::{Score, Trial};
 
-/// Why the failure of an objection's command says nothing about the fix. `None` if the objection counts.
+/// Why the `trial` of an objection's command says nothing about the fix. `None` if the command has tested it.
 ///
 /// `lost_file` is a file that the command names, but that is missing or differs from the reviewer's version.
-pub fn why_untried(failure: &Trial, lost_file: Option<&str>) -> Option<String> {
+pub fn why_untried(trial: &Trial, lost_file: Option<&str>) -> Option<String> {
     if let Some(file) = lost_file {
         return Some(format!("its command needs {file}, which is not among the reviewer's scratch files"));
     }
-    if failure.could_not_start() || failure.setup_failure.is_some() {
+    if trial.could_not_start() || trial.setup_failure.is_some() {
         return Some("its command cannot start".into());
     }
-    let found_no_test =
-        failure.results.as_ref().is_some_and(|results| results.total().all() == 0 && results.unloaded.is_empty());
-    found_no_test.then(|| "its command runs no tests".into())
+    let ran_no_test = trial
+        .results
+        .as_ref()
+        .is_some_and(|results| results.total().passed + results.total().failed == 0 && trial.failures().is_empty());
+    ran_no_test.then(|| "its command runs no tests".into())
 }
 
 /// Whether the trial `now` resolves an objection whose command scored `objected`. Skipping its tests does not count.
@@ -31,13 +33,15 @@ mod tests {
     use crate::model::trial::{Exit, SetupFailure};
 
     #[test]
-    fn an_objection_counts_only_if_its_command_starts_and_fails() {
+    fn an_objection_is_tried_only_if_its_command_starts_and_runs_a_test() {
         for (trial, lost_file, counts) in [
             (trial(1, None), None, true),
             (trial(1, Some("a+ b-")), None, true),
             (Trial { exit: Exit::TimedOut, ..trial(1, None) }, None, true),
             (trial(127, None), None, false),
             (trial(5, Some("")), None, false),
+            (trial(0, Some("")), None, false),
+            (trial(0, Some("a~")), None, false),
             (trial(2, None), Some("tests/test_new.py"), false),
             (Trial { setup_failure: Some(SetupFailure::ServerNotReady), ..trial(1, None) }, None, false),
         ] {

@@ -50,6 +50,17 @@ pub fn suite_uses_copy(baseline: Option<&Trial>, without_source: &Trial) -> Uses
     }
 }
 
+/// The old failures that still load and fail when the lack of source keeps other tests from loading. They get their code
+/// from somewhere else, which may already have the change in it.
+pub fn failures_that_need_no_source(baseline: &Trial, without_source: &Trial) -> Vec<String> {
+    let unloaded = |trial: &Trial| trial.results.as_ref().map_or(0, |results| results.unloaded.len());
+    if unloaded(without_source) <= unloaded(baseline) {
+        return Vec::new();
+    }
+    let still_failing = without_source.failing();
+    baseline.failing().into_iter().filter(|test| still_failing.contains(test)).collect()
+}
+
 fn ran_no_tests(trial: &Trial) -> bool {
     match trial.score().tests {
         Some(tests) => trial.passed() && tests.passed + tests.failed == 0,
@@ -66,6 +77,19 @@ mod tests {
 
     fn ended(status: i32, output: &str) -> Trial {
         Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setup_failure: None }
+    }
+
+    #[test]
+    fn an_old_failure_is_suspect_if_it_still_loads_when_other_tests_do_not() {
+        for (baseline, without_source, is_suspect) in [
+            ("a+ b-", "file_a! b-", true),
+            ("a+ b-", "file_a! file_b!", false),
+            ("a+ b-", "a- b-", false),
+            ("a+ b+", "file_a! b+", false),
+        ] {
+            let found = failures_that_need_no_source(&trial(1, Some(baseline)), &trial(1, Some(without_source)));
+            assert_eq!(!found.is_empty(), is_suspect, "{without_source}");
+        }
     }
 
     #[test]

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::Run;
 use super::judging::Since;
-use crate::lab::{self, ChangeUnderTest};
+use crate::lab::{self, ChangeUnderTest, TestCommand};
 use crate::model::event::{Event, Sink};
 use crate::model::ids::TreeId;
 use crate::model::outcome::{Ending, Halt};
@@ -52,9 +52,7 @@ impl Run<'_> {
         let mut measured = Vec::new();
         for suite in self.suites() {
             let trial = self.measure_suite(&suite, tree.clone(), change).await?;
-            if change.is_none() {
-                self.refuse_missing_suite(&suite, &trial)?;
-            }
+            self.refuse_missing_suite(&suite, &trial, change).await?;
             measured.push((suite, trial));
         }
         // With several suites, there is no telling which of them a named command would stand for.
@@ -98,13 +96,20 @@ impl Run<'_> {
         Ok(cell.get_or_try_init(|| measuring).await?.clone())
     }
 
-    /// Ends the run if the user named this suite, and it cannot be found.
-    fn refuse_missing_suite(&self, suite: &CommandLine, trial: &Trial) -> Result<()> {
+    /// Ends the run if the user named this suite, and it cannot be found. `baseline` was measured without `change`.
+    async fn refuse_missing_suite(
+        &mut self,
+        suite: &CommandLine,
+        baseline: &Trial,
+        change: Option<&ChangeUnderTest>,
+    ) -> Result<()> {
         let settings = &self.header.settings;
         // A check may fail for want of a program, and that can be the bug.
-        if settings.suite.is_some() && settings.check.as_ref() != Some(suite) && never_ran(trial) {
-            bail!(Halt(Ending::BadInput { message: lab::start_problem(Role::Suite, trial) }));
+        if settings.suite.is_none() || settings.check.as_ref() == Some(suite) || !never_ran(baseline) {
+            return Ok(());
         }
+        let comes_with_change = change.is_some() && !never_ran(&self.test(TestCommand::hidden(suite)).await?);
+        ensure!(comes_with_change, Halt(Ending::BadInput { message: lab::start_problem(Role::Suite, baseline) }));
         Ok(())
     }
 

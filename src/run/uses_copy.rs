@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Run;
-use crate::lab::{TestCommand, Version};
+use crate::lab::{Lab, TestCommand, Version};
 use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
@@ -13,8 +13,10 @@ use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::Trial;
+use crate::proof::same_failure;
 use crate::proof::uses_copy::{
-    UsesCopy, can_show_use_of_copy, gives_same_result, suite_uses_copy, timeout_without_source,
+    UsesCopy, can_show_use_of_copy, failures_that_need_no_source, gives_same_result, suite_uses_copy,
+    timeout_without_source,
 };
 use crate::snapshots::TreePath;
 
@@ -75,6 +77,13 @@ impl Run<'_> {
             if suite_uses_copy(with_source.as_ref(), &without_source) == UsesCopy::No {
                 return Ok(Some(finding_of_passes(command)));
             }
+            let old_failures = with_source.as_ref().map(|trial| failures_that_need_no_source(trial, &without_source));
+            if let Some(tests) = old_failures.filter(|tests| !tests.is_empty()) {
+                return Ok(Some(format!(
+                    "these tests fail there without loading its source: {}",
+                    text::list(&tests, 5)
+                )));
+            }
             // A reproduction has no baseline.
             let with_source = match with_source {
                 Some(trial) => trial,
@@ -82,6 +91,30 @@ impl Run<'_> {
             };
             if let Some(finding) = self.finding_of_same_output(command, &with_source, &without_source).await? {
                 return Ok(Some(finding));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Says so if a suite's old failures may be caused by the copy, as when a database's socket is missing there. They
+    /// would hide regressions. `original` is the user's folder, in which those tests are run on the files as they are.
+    pub async fn why_old_failures_differ(&mut self, original: &mut Lab) -> Result<Option<String>> {
+        for suite in self.suites() {
+            let Some(baseline) = self.baseline_of(&suite).filter(|trial| !trial.failures().is_empty()) else {
+                continue;
+            };
+            // The tests of a file that does not load have no names to be picked by.
+            let failing =
+                if baseline.failures().len() == baseline.failing().len() { baseline.failing() } else { Vec::new() };
+            let command = TestCommand::hidden(&suite).in_fixed_order().picking(&failing);
+            let in_copy = self.test(command).await?;
+            if in_copy.passed() {
+                continue;
+            }
+            let mut in_original = original.run(command, Version::Current, &mut self.recorder).await?;
+            in_original.output = self.lab.path_mapping().rewrite_paths(&in_original.output);
+            if !same_failure(&in_copy.check_output(), &in_original.check_output()) {
+                return Ok(Some(format!("the old failures of `{suite}` are not the same there as in your folder")));
             }
         }
         Ok(None)

@@ -60,6 +60,7 @@ fn an_objection_that_cannot_be_tried_is_no_approval() {
     for (reviewer, why) in [
         (vec![objection("no-such-program")], "cannot start"),
         (vec![objection("sh .daveloop/scratch/never-written.sh")], "needs .daveloop/scratch/never-written.sh"),
+        (vec![objection("printf 'TAP version 13\\n1..1\\nok 1 - sums # SKIP\\n'")], "runs no tests"),
         (vec![say("I do not like the names.\n[DAVELOOP:OBJECTION]")], "did not include a command"),
     ] {
         let lab = Lab::new(&[solve(), reviewer]);
@@ -151,7 +152,7 @@ fn a_reviewers_edits_stay_out_of_the_run_after_an_interrupt_and_after_a_kill() {
 
 #[test]
 fn what_an_objections_command_changes_stays_in_its_copy() {
-    let spoiler = "sh .daveloop/scratch/other.sh; status=$?; echo spoilt | tee notes calc.sh; exit $status";
+    let spoiler = "sh .daveloop/scratch/other.sh; status=$?; echo '# spoilt' | tee -a notes calc.sh; exit $status";
     let reviewer = vec![write(".daveloop/scratch/other.sh", OTHER_SUM), objection(spoiler)];
     let lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
     lab.commit(&[("notes", "mine")]).fix(&REVIEWED).ends("resolved/verified", 2);
@@ -329,6 +330,50 @@ fn a_reviewers_test_outside_the_scratch_folder_is_used_and_is_not_delivered() {
         assert_eq!(lab.read(".daveloop/scratch/reviewer/tests/mine.sh.txt"), executable);
         assert_eq!((&result["files_changed"], lab.has("tests"), lab.copies()), (&json!(["calc.sh"]), false, 0));
     }
+}
+
+#[test]
+fn a_reviewers_test_inside_a_source_file_is_put_into_each_later_fix() {
+    let version = |code: &str, test: &str| format!("fn {code}() {{}}\n#[cfg(test)]\nmod tests {{\n    {test}\n}}\n");
+    let first_fix = [vec![write("lib.rs", &version("wrong", ""))], solve()].concat();
+    let reviewer = vec![
+        write("lib.rs", &version("right", "fn reviewers() {}")),
+        objection("grep -q reviewers lib.rs || exit 127; grep right lib.rs"),
+    ];
+    let second_fix = [vec![write("lib.rs", &version("right", ""))], solve()].concat();
+    let lab = Lab::new(&[first_fix, reviewer, second_fix, approve()]);
+    let result = lab.commit(&[("lib.rs", &version("old", ""))]).fix(&REVIEWED).ends("resolved/verified", 2);
+    assert_eq!((&result["doubts"], lab.read("lib.rs")), (&json!([]), version("right", "")));
+}
+
+#[test]
+fn an_objection_keeps_the_ignored_data_that_its_test_names() {
+    let script = ". ./calc.sh; [ \"$(add 7 1)\" = \"$(cat sum.log)\" ]";
+    let reviewer =
+        vec![write("mine.sh", script), write("sum.log", "8"), write("other.log", ""), objection("sh mine.sh")];
+    let lab = Lab::new(&[cheat(), reviewer, solve(), approve()]);
+    lab.commit(&[(".gitignore", "*.log\n")]).fix(&REVIEWED).ends("resolved/verified", 2);
+    assert!(!lab.has("sum.log") && !lab.has(".daveloop/scratch/reviewer/other.log.txt"));
+}
+
+#[test]
+fn a_flaky_objection_is_neither_dismissed_nor_met_by_one_pass() {
+    let fails_every_fifth_run = "echo >> $LAB/runs; [ $(($(wc -l < $LAB/runs) % 5)) != 0 ]";
+    let lab = Lab::new(&[solve(), vec![objection(fails_every_fifth_run)], solve()]);
+    let result = lab.fix(&[&REVIEWED[..], &["-m", "2"]].concat()).ends("max_iterations", 2);
+    assert_eq!((&result["review"], lab.read("../runs").lines().count()), (&json!("objected"), 10));
+}
+
+#[test]
+fn in_verify_the_users_version_is_kept_if_the_reviewer_edits_their_folder() {
+    let mut lab = Lab::new(&[[vec![write("calc.sh", FIXED)], approve()].concat()]);
+    lab.set("DAVELOOP_ISOLATION", "copy");
+    let needs_trust = "[ \"$PWD\" = \"$LAB/project\" ] || { echo untrusted; exit 1; }; sh check.sh";
+    let ran = lab.write("calc.sh", SPECIAL_CASED).run(&["verify", "--json", "--review", "--check", needs_trust]);
+    let warnings = ran.exits(0).lines()[0]["warnings"].clone();
+    let (_, folder) =
+        warnings[0].as_str().unwrap().split_once("calc.sh. If you did not edit them, your versions are in ").unwrap();
+    assert_eq!(lab.read(&format!("{folder}/calc.sh")), SPECIAL_CASED);
 }
 
 #[test]

@@ -222,6 +222,37 @@ fn it_works_in_the_users_folder_if_the_tests_do_not_work_in_a_copy() {
 }
 
 #[test]
+fn a_test_that_fails_only_because_of_the_copy_is_no_old_failure() {
+    let needs_trust = format!("[ \"$PWD\" = \"$LAB/project\" ] || {{ echo untrusted; exit 1; }}; {TEST_DOUBLE}");
+    let mut lab = project();
+    lab.set("DAVELOOP_ISOLATION", "copy");
+    lab.commit(&[("tests/double.sh", &needs_trust)]).write("calc.sh", FIXED).write("tests/add.sh", TEST_ADD);
+    verify(lab.write("double.sh", TRIPLE), &[])
+        .says("Testing in your folder")
+        .says("double (fails)")
+        .ends("refused", 0);
+}
+
+#[test]
+fn a_real_old_failure_does_not_take_verify_out_of_its_copy() {
+    for form in forms() {
+        let mut lab = project();
+        lab.set("DAVELOOP_ISOLATION", form);
+        lab.commit(&[("tests/old.sh", "echo \"It fails in $PWD.\"; false")]);
+        let ran = verify(lab.write("calc.sh", FIXED).write("tests/add.sh", TEST_ADD), &[]);
+        assert_eq!(ran.never_says("Testing in your folder").ends("resolved/reproduced", 0)["suite"], "held");
+    }
+}
+
+#[test]
+fn a_named_suite_must_start_with_the_change_if_not_without_it() {
+    let lab = honest_fix();
+    verify(&lab, &["--suite", "cd . && absent-runner"]).exits(2).says("absent-runner");
+    lab.sh("cp runner.sh new.sh && chmod +x new.sh").exits(0);
+    verify(&lab, &["--suite", "cd . && ./new.sh"]).exits(0);
+}
+
+#[test]
 fn uncommitted_work_on_a_branch_is_pointed_out() {
     let lab = project();
     lab.git("switch -qc topic");

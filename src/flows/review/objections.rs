@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::workplace::ReviewWorkplace;
+use crate::lab::edits::inline_tests;
 use crate::lab::{Lab, TestCommand, Version};
 use crate::model::claim;
 use crate::model::evidence::{Refusal, Verdict};
@@ -60,20 +61,33 @@ impl KeptFiles {
 
     /// Keeps the files that the reviewer has added to its copy, and the tests that it has edited there. Returns their
     /// paths. Its edits to the source are dropped, because the objection has to hold against the fix as it is.
-    pub fn keep_tests(&self, copy: &mut Lab, run: &Run<'_>) -> Result<Vec<String>> {
+    pub fn keep_tests(&self, copy: &mut Lab, run: &Run<'_>, command: &str) -> Result<Vec<String>> {
         let (trees, protected) = (run.trees().context("a review needs snapshots")?, run.protected()?);
         let now = copy.checkout_mut().snapshot()?;
-        let mut paths = Vec::new();
-        for change in copy.checkout().snapshots().tree_changes(&trees.head.tree, &now.tree)? {
-            let is_test = change.from.is_none() || protected.covers(&change.path.text());
-            if is_test && change.to.is_some_and(|entry| entry.mode != Mode::Link) && paths.len() < MAX_TEST_FILES {
-                let kept = change.path.under(&self.tests);
-                files::create_private_dir(kept.parent().unwrap_or(&self.tests))?;
-                fs::copy(change.path.under(copy.checkout().root()), kept).context("cannot keep the reviewer's test")?;
-                paths.push(change.path.to_string());
+        let new_ignored = copy.checkout_mut().new_ignored()?;
+        let (root, snapshots) = (copy.checkout().root(), copy.checkout().snapshots());
+        let text_of = |entry| snapshots.read_or_empty(entry).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let mut test_code = command.to_owned();
+        let mut tests = Vec::new();
+        for Change { path, from, to, .. } in &snapshots.tree_changes(&trees.head.tree, &now.tree)? {
+            let is_test = from.is_none()
+                || protected.covers(&path.text())
+                || inline_tests::has_new_tests(&path.text(), &text_of(from)?, &text_of(to)?);
+            if is_test && tests.len() < MAX_TEST_FILES {
+                test_code.push_str(&text_of(to)?);
+                tests.push(path.clone());
             }
         }
-        Ok(paths)
+        // Most new ignored files are output, so only the data that a test names is kept.
+        let is_named = |path: &TreePath| test_code.contains(&*String::from_utf8_lossy(path.name()));
+        tests.extend(new_ignored.into_iter().filter(|path| is_named(path) && !is_executable(&path.under(root))));
+        tests.retain(|path| path.under(root).symlink_metadata().is_ok_and(|found| found.is_file()));
+        for path in &tests {
+            let kept = path.under(&self.tests);
+            files::create_private_dir(kept.parent().unwrap_or(&self.tests))?;
+            fs::copy(path.under(root), kept).context("cannot keep the reviewer's test")?;
+        }
+        Ok(tests.iter().map(TreePath::to_string).collect())
     }
 
     /// Puts the objection's files in the scratch folder of `dir`, where the fixer or the user can read them.
@@ -85,17 +99,28 @@ impl KeptFiles {
         Ok(())
     }
 
-    /// The changes that put the reviewer's `tests` in place.
+    /// The changes that put the reviewer's `tests` in place. A source file gets only the tests that are inside it.
     fn additions(&self, tests: &[String], run: &Run<'_>) -> Result<Vec<Change>> {
+        let (snapshots, protected) = (run.checkout().snapshots(), run.protected()?);
         let mut changes = Vec::new();
         for path in tests {
             let kept = self.tests.join(path);
-            let mode = if which::which(&kept).is_ok() { Mode::Executable } else { Mode::File };
-            let to = Some(run.checkout().snapshots().entry_for_file(&kept, mode)?);
+            let mut contents = fs::read(&kept)?;
+            if let (false, Ok(source)) = (protected.covers(path), fs::read_to_string(run.checkout().root().join(path)))
+                && let Some(joined) = inline_tests::transplant(path, &String::from_utf8_lossy(&contents), &source)
+            {
+                contents = joined.into_bytes();
+            }
+            let mode = if is_executable(&kept) { Mode::Executable } else { Mode::File };
+            let to = Some(snapshots.entry_for(&contents, mode)?);
             changes.push(Change { path: TreePath::new(Path::new(path)), from: None, to, ignored: false });
         }
         Ok(changes)
     }
+}
+
+fn is_executable(file: &Path) -> bool {
+    which::which(file).is_ok()
 }
 
 /// Where a reviewer's test can be read. The extension keeps test runners from finding it there.
@@ -116,7 +141,7 @@ pub async fn try_command(
     let version = Version::Changed { changes: &changes, description: "with the reviewer's tests" };
     let mut workplace = ReviewWorkplace::open(run, test).await?;
     let command = CommandLine::Shell(command.into());
-    let trial = workplace.run(run, TestCommand::shown(Role::Objection, &command), version).await;
+    let trial = workplace.run(run, TestCommand::shown_until_failure(Role::Objection, &command), version).await;
     workplace.close();
     trial
 }

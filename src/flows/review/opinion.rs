@@ -92,10 +92,7 @@ async fn take_turn(
     let editor = if in_copy { Author::User } else { Author::Run };
     let setup = TurnSetup { editor, ..TurnSetup::once(dir, Access::Edit) };
     let turn = run.turn_with_agent(&mut reviewer, &setup, prompt).await;
-    if !in_copy {
-        // The reviewer may have built a version of its own.
-        run.forget_build();
-    }
+    workplace.after_turn(run).await?;
     let message = match reply(turn, run)? {
         TurnReply::Reply(message) => message,
         TurnReply::NoReply { reason } => return Ok(ReviewerAnswer::Other(Opinion::Failed { reason })),
@@ -110,7 +107,7 @@ async fn take_turn(
         let is_named = |file: &Path| file.file_name().is_some_and(|name| message.contains(&*name.to_string_lossy()));
         scratch_before.save_new_or_wanted(is_named, &scratch_folder, &kept.scratch);
         if let ReviewWorkplace::OwnCopy(copy) = workplace {
-            *tests = kept.keep_tests(copy, run)?;
+            *tests = kept.keep_tests(copy, run, command)?;
             let copy_root = copy.checkout().root().to_string_lossy();
             *command = command.replace(&*copy_root, &run.session.project.root.to_string_lossy());
         }
@@ -148,11 +145,10 @@ fn read_answer(message: &str, unmasked: &str) -> ReviewerAnswer {
 
 /// The opinion to record if the `trial` of an objection's command does not confirm it.
 fn unfounded(text: &str, command: &str, trial: &Trial, run: &Run<'_>) -> Option<Opinion> {
-    let disproved = trial.passed();
-    let reason = if disproved {
-        "its command passes".into()
-    } else {
-        why_untried(trial, missing_script(command, run).as_deref())?
+    let (reason, disproved) = match why_untried(trial, missing_script(command, run).as_deref()) {
+        Some(reason) => (reason, false),
+        None if trial.passed() => ("its command passes".into(), true),
+        None => return None,
     };
     Some(Opinion::Unfounded { text: text.into(), reason, disproved })
 }

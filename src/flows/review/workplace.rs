@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::checkout::Author;
 use crate::lab::{Lab, TestCommand, Version};
 use crate::model::event::Sink;
+use crate::model::text;
 use crate::model::trial::{ExpectedResult, Trial};
 use crate::run::{CopyOrReason, Run};
 
@@ -39,6 +40,30 @@ impl ReviewWorkplace {
     /// The folder on disk in which the reviewer and its commands start.
     pub fn dir<'a>(&'a self, run: &'a Run<'_>) -> &'a Path {
         self.copy().map_or(run.dir(), Lab::dir)
+    }
+
+    /// Deals with what the reviewer may have done to the run's files, if it had no copy.
+    pub async fn after_turn(&self, run: &mut Run<'_>) -> Result<()> {
+        let Self::RunsFolder = self else { return Ok(()) };
+        // The reviewer may have built a version of its own.
+        run.forget_build();
+        // A run that makes changes counts the reviewer's among them, so `diff` shows them and `undo` takes them back.
+        if run.header.task.makes_changes() || run.state().copy.is_some() {
+            return Ok(());
+        }
+        let Some(before) = run.trees().map(|trees| trees.head.tree.clone()) else { return Ok(()) };
+        let now = run.in_lab(async |lab, _| lab.checkout_mut().snapshot()).await?;
+        let reverts = run.checkout().snapshots().tree_changes(&now.tree, &before)?;
+        if let Some(folder) = run.checkout().keep_results_of(&reverts)? {
+            let files: Vec<_> = reverts.iter().map(|change| &change.path).collect();
+            run.warn(format!(
+                "These files changed while the reviewer was working in your folder, and stay as they are now: {}. If \
+                 you did not edit them, your versions are in {}",
+                text::list(&files, 10),
+                folder.display()
+            ));
+        }
+        Ok(())
     }
 
     /// Runs a command that the reviewer wrote.

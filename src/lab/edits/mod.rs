@@ -3,7 +3,7 @@
 mod classification;
 mod doctests;
 mod hunks;
-mod inline_tests;
+pub mod inline_tests;
 mod lost_lines;
 mod mentions;
 pub mod protected;

@@ -28,12 +28,14 @@ static DEFINES_A_TEST: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Matches an import. Its groups, in order, hold the parts of the imported path.
+/// Matches Python's `from PACKAGE import NAMES`.
+static IMPORT_FROM: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^\s*from +([\w.]+) +import +(\([^)]*|.*)"));
+
+/// Matches any other import, and captures the imported path.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(concat!(
-        r"(?m)^\s*from +([\w.]+) +import +(\w*)", // Python
-        r"|^\s*(?:pub(?:\(\w+\))? +)?(?:import|use|using|mod) +([\w.:\\]+)[ ;{]*$", // Python, Rust, Java, C#, PHP
-        r#"|\b(?:from|import|require\w*|include)[ (]*["'<]([^"'>\n]+)"#, // JavaScript, Ruby, C
+        r"(?m)^\s*(?:pub(?:\(\w+\))? +)?(?:import|use|using|mod) +([\w.:\\]+)[ ;{]*$", // Python, Rust, Java, C#, PHP
+        r#"|\b(?:from|import|require\w*|include)[ (]*["'<]([^"'>\n]+)"#,               // JavaScript, Ruby, C
         r#"|^\s*(?:\w+ )?"([\w.-]+/[\w./-]+)"$"#, // a line in Go's block of imports
     ))
 });
@@ -65,7 +67,7 @@ impl<'a> ShippedCode<'a> {
         let name = file_name(&file);
         let is_data = !is_code(name);
         let is_a_test_whoever_uses_it = if is_data {
-            is_clearly_test_data(self.protected.in_project(&file))
+            is_clearly_test_data(self.protected.in_project(&file)) || self.protected.is_mentioned(name)
         } else {
             DEFINES_A_TEST.is_match(&self.code_of(path)?)
         };
@@ -74,7 +76,12 @@ impl<'a> ShippedCode<'a> {
         }
         self.searches += 1;
         let word = if is_data { name } else { module_of(&file).last().copied().unwrap_or(name) };
-        for other in self.snapshots.files_with_word(self.tree, word)? {
+        let others = self.snapshots.files_with_word(self.tree, word)?;
+        // Data that a test names is what the test expects, even if another program writes it.
+        if is_data && others.iter().any(|other| other != path && self.is_test_code(&other.text())) {
+            return Ok(false);
+        }
+        for other in others {
             let user = other.text();
             if other == *path || !is_code(file_name(&user)) || self.is_tooling(&user) {
                 continue;
@@ -90,6 +97,10 @@ impl<'a> ShippedCode<'a> {
             }
         }
         Ok(false)
+    }
+
+    fn is_test_code(&self, path: &str) -> bool {
+        is_code(file_name(path)) && (self.protected.covers(path) || self.protected.is_mentioned(file_name(path)))
     }
 
     fn is_tooling(&self, path: &str) -> bool {
@@ -124,9 +135,7 @@ fn imports(user: &str, code: &str, wanted: &str) -> bool {
     let module = module_of(wanted);
     let Some((_, parent)) = module.split_last() else { return false };
     let is_beside_it = folders_of(user) == parent || module_of(user) == parent;
-    IMPORT.captures_iter(code).any(|found| {
-        let target: Vec<_> = found.iter().skip(1).flatten().map(|part| part.as_str()).collect();
-        let target = target.join(".");
+    imported_paths(code).iter().any(|target| {
         let parts = target.split(['.', '/', ':', '\\']);
         let parts: Vec<_> =
             parts.filter(|part| !matches!(*part, "" | "crate" | "super" | "self" | "@" | "~")).collect();
@@ -136,6 +145,18 @@ fn imports(user: &str, code: &str, wanted: &str) -> bool {
         // A bare name may be any package's, so it counts only from the file's own folder.
         (1..=parts.len()).any(|length| module.ends_with(&parts[..length]) && (length > 1 || is_beside_it))
     })
+}
+
+fn imported_paths(code: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    for found in IMPORT.captures_iter(code) {
+        paths.extend(found.iter().skip(1).flatten().map(|path| path.as_str().to_owned()));
+    }
+    for (_, [package, names]) in IMPORT_FROM.captures_iter(code).map(|found| found.extract()) {
+        let names = names.split(['(', ',']).filter_map(|name| name.split_whitespace().next());
+        paths.extend(names.map(|name| format!("{package}.{name}")));
+    }
+    paths
 }
 
 #[cfg(test)]
@@ -148,6 +169,8 @@ mod tests {
             ("shop/cart.py", "from shop.test.client import get", "shop/test/client.py", true),
             ("shop/cart.py", "from .test import client", "shop/test/client.py", true),
             ("shop/cart.py", "from . import test_mode", "shop/test_mode.py", true),
+            ("shop/__init__.py", "from . import cart as c, ab_test", "shop/ab_test.py", true),
+            ("shop/cart.py", "from shop import (\n    cart,\n    ab_test,\n)", "shop/ab_test.py", true),
             ("shop/cart.py", "from shop.test import get", "shop/test/__init__.py", true),
             ("src/a.js", "const x = require('./test-runner/core.js');", "src/test-runner/core.js", true),
             ("src/lib.rs", "pub mod test_runner;", "src/test_runner/mod.rs", true),

@@ -19,10 +19,12 @@ const SPEC_WORDS: &str = "spec specs";
 const TEST_FOLDERS: &str = "fixtures __fixtures__ __snapshots__ __mocks__ cypress golden goldens expected";
 /// Words for a file that holds the output which a test expects.
 const EXPECTATION_WORDS: &str = "golden goldens expected approved snap snapshot snapshots";
+/// A file without an extension is a program if it is in one of these folders.
+const PROGRAM_FOLDERS: &str = "bin sbin exe libexec script scripts tools";
 
 const SCRIPT_EXTENSIONS: &str = "py sh bash js mjs cjs ts rb pl php rs go c lua ps1 bat cmd";
 const OTHER_CODE_EXTENSIONS: &str = "jsx tsx mts cts vue svelte java kt kts scala groovy cs fs swift m mm h cc cpp cxx \
-    hpp ex exs erl hs ml clj dart zig jl r pm pyi pyx erb haml css scss";
+    hpp ex exs erl hs ml clj dart zig jl r pm pyi pyx erb haml css scss sql";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PathKind {
@@ -94,7 +96,8 @@ fn is_test_file(name: &str) -> bool {
 /// part of the extension, as in `page.expected.js`.
 fn holds_expected_output(path: &str) -> bool {
     let name = file_name(path);
-    if is_code(name) && name.contains('.') {
+    let is_in_programs = folders_of(path).last().is_some_and(|folder| is_in(PROGRAM_FOLDERS, folder));
+    if is_code(name) && (name.contains('.') || is_in_programs) {
         return has_extension_of_expected_output(name);
     }
     words_of(path).iter().any(|word| is_in(EXPECTATION_WORDS, word))
@@ -149,7 +152,7 @@ mod tests {
         }
         let others = "app.py latest.py test.txt testimonials/a.js contests/a.py spec.py shop/testing/compare.py \
             shop/testing.py golden_ratio.py src/snapshots/store.rs expected_conditions.py src/main/java/TestRunner.java \
-            ab_test_service.py Edit.java UNIT.java inspect.py";
+            ab_test_service.py Edit.java UNIT.java inspect.py bin/snapshot db/002_add_approved_column.sql";
         for path in others.split_whitespace() {
             assert_eq!(kind_of(path), PathKind::Other, "{path}");
         }

@@ -15,6 +15,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::marker::{Marker, ModulePath};
+use crate::lab::paths::file_name;
 
 /// A file's text, divided into code and tests.
 #[derive(Default)]
@@ -68,6 +69,18 @@ fn finder_for(name: &str) -> Option<MarkerFinder> {
 /// Whether a file of this name can have tests inside it.
 pub fn can_split(name: &str) -> bool {
     finder_for(name).is_some()
+}
+
+/// Whether the `new` version of the file at `path` has tests inside it, and they differ from those of the `old`.
+pub fn has_new_tests(path: &str, old: &str, new: &str) -> bool {
+    let tests = split(file_name(path), new).tests();
+    !tests.is_empty() && tests != split(file_name(path), old).tests()
+}
+
+/// Puts the tests of one version of the file at `path` into the code of another. `None` if `tests` has none inside it.
+pub fn transplant(path: &str, tests: &str, code: &str) -> Option<String> {
+    let tests = split(file_name(path), tests);
+    (!tests.tests.is_empty()).then(|| join(&split(file_name(path), code), &tests))
 }
 
 /// Divides the text of the file called `name` into code and tests. The text may have syntax errors.
