@@ -32,11 +32,13 @@ pub struct Commentary {
     /// The iteration whose heading was shown last.
     announced: Option<u32>,
     connection_shown: String,
+    /// The command and the score of the last trial, if that ran without the fix.
+    last_trial_without_fix: Option<(String, Score)>,
 }
 
 impl Commentary {
     pub fn new(screen: Screen, detail: Detail) -> Self {
-        Self { screen, detail, announced: None, connection_shown: String::new() }
+        Self { screen, detail, announced: None, connection_shown: String::new(), last_trial_without_fix: None }
     }
 
     pub fn show(&mut self, event: &Event, state: &State) {
@@ -62,8 +64,12 @@ impl Commentary {
             Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
             Event::Ran { role, command, tree, score, runs, failures, output } if !has_dashboard => {
                 let words = format!("{command} → {score}{}", rate(*failures, *runs));
+                let previous = self.last_trial_without_fix.take();
                 if tree.is_some_and(VersionKind::lacks_the_fix) {
-                    self.show_trial_without_fix(*role, *score, &words, output);
+                    self.last_trial_without_fix = Some((command.clone(), *score));
+                    // Further runs that only measure the failure rate have nothing new to show.
+                    let is_repeat = *runs > 1 && previous == self.last_trial_without_fix;
+                    self.show_trial_without_fix(*role, *score, &words, if is_repeat { "" } else { output });
                 } else {
                     self.show_trial(*role, *tree, *score, &words);
                     self.show_trial_output(*score, output);

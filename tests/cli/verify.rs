@@ -54,6 +54,12 @@ fn an_uncommitted_fix_is_proved_by_the_test_that_it_adds() {
 }
 
 #[test]
+fn a_failure_that_is_repeated_is_shown_once() {
+    let ran = verify(&honest_fix(), &[]).says("in 3 of 3 runs");
+    assert_eq!(ran.stderr.matches("not ok 1 - add").count(), 1);
+}
+
+#[test]
 fn a_branch_is_compared_with_where_it_left_its_base() {
     let lab = project();
     lab.git("switch -qc topic");
