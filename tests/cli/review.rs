@@ -373,7 +373,7 @@ fn in_verify_the_users_version_is_kept_if_the_reviewer_edits_their_folder() {
     let warnings = ran.exits(0).lines()[0]["warnings"].clone();
     let (_, folder) =
         warnings[0].as_str().unwrap().split_once("calc.sh. If you did not edit them, your versions are in ").unwrap();
-    assert_eq!(lab.read(&format!("{folder}/calc.sh")), SPECIAL_CASED);
+    assert_eq!(lab.read(format!("{folder}/calc.sh")), SPECIAL_CASED);
 }
 
 #[test]
