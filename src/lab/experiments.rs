@@ -130,8 +130,8 @@ impl Lab {
         let outcome = self.on_version(version, sink, work).await;
         if let (Some(copies), None) = (self.checkout.remove_leftovers(&temporary_folders)?, &self.copy) {
             sink.warn(format!(
-                "Files were created in {} while that was put back for a test. The change removes it, so they were moved \
-                 to {}",
+                "Files were created in {} while that folder was restored for a test. The change removes the folder, \
+                 so the files were moved to {}",
                 text::list(&temporary_folders, 10),
                 copies.display()
             ));

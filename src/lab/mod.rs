@@ -62,14 +62,7 @@ impl Lab {
     /// A lab in an existing checkout. `dir` is the folder in which commands start.
     pub fn in_place(checkout: Checkout, dir: &Path, config: LabConfig) -> Result<Self> {
         let tester = Tester::new(checkout.root(), dir, PathMapping::default(), config)?;
-        Ok(Self {
-            checkout,
-            copy: None,
-            tester,
-            saved_during_swap: false,
-            built_without_fix: Vec::new(),
-            work_began: SystemTime::now(),
-        })
+        Ok(Self::new(checkout, None, tester))
     }
 
     /// A lab in a new private copy of `spec.original`. The copy lasts until [`Lab::close`] is called.
@@ -77,14 +70,12 @@ impl Lab {
         let (checkout, copy) = LabCopy::make(site, spec, &config)?;
         let dir = dir_in_copy(copy.place(), spec.original.root(), spec.dir);
         let tester = Tester::new(checkout.root(), &dir, copy.path_mapping().clone(), config)?;
-        Ok(Self {
-            checkout,
-            copy: Some(copy),
-            tester,
-            saved_during_swap: false,
-            built_without_fix: Vec::new(),
-            work_began: SystemTime::UNIX_EPOCH,
-        })
+        Ok(Self::new(checkout, Some(copy), tester))
+    }
+
+    fn new(checkout: Checkout, copy: Option<LabCopy>, tester: Tester) -> Self {
+        let work_began = if copy.is_some() { SystemTime::UNIX_EPOCH } else { SystemTime::now() };
+        Self { checkout, copy, tester, saved_during_swap: false, built_without_fix: Vec::new(), work_began }
     }
 
     /// Runs a command on a version of the project.

@@ -65,8 +65,8 @@ impl RunSample {
         self.failures < REPEATS && self.runs < MAX_RUNS && self.has_time_for_another_run(REPEAT_TIME)
     }
 
-    /// The same for a check. It is measured only once in a run, so a quick one gets more runs, which may show it to be
-    /// flaky.
+    /// Whether to run a check once more without the fix. A check is measured only once in a run, so a quick one gets
+    /// extra runs, which may show that it is flaky.
     pub fn needs_more_runs_of_check(self) -> bool {
         self.needs_more_failures() || (self.runs < STEADY_RUNS && self.spent < STEADY_TIME)
     }

@@ -133,7 +133,7 @@ fn prove(
     bug: &Bug,
 ) -> RuleResult<ProofAttempt> {
     let command = &search.command;
-    let Measurement { trial: before, sample: searched, .. } = context.measurement(search)?;
+    let before = context.trial(search)?;
     let after = context.trial(&testing.with_fix)?;
     if before.passed() {
         return Ok(ProofAttempt::weak("the change's tests also pass without the fix"));
@@ -156,21 +156,7 @@ fn prove(
         return Ok(ProofAttempt::weak(missing_names::reason("the change's tests fail", &name)));
     }
 
-    let mut with_fix = search.on(VersionKind::WithFix).repeated(Repeats::ONCE);
-    let mut without_fix = RunSample { failures: 1, ..*searched };
-    if let Some(results) = before.results.as_ref().filter(|_| !tests_fixed.is_empty()) {
-        let tests = results.of_tests(&tests_fixed);
-        with_fix.criteria = PassCriteria::OnlyTheseTests(Rc::new(tests.clone()));
-        // Tests that fail only among the others have to be repeated in the whole suite.
-        if search.options.picked_tests.is_empty()
-            && let Some(picked) = pick(context, &with_fix, tests)?
-            && let alone =
-                context.measurement(&picked.on(VersionKind::WithoutFix).repeated(Repeats::UNTIL_FIRST_FAILURE))?.sample
-            && alone.failures > 0
-        {
-            (with_fix, without_fix) = (picked, alone);
-        }
-    }
+    let (with_fix, mut without_fix) = tests_to_repeat(context, search, &tests_fixed)?;
     if context.claim.rules.runs.is_none() && without_fix.needs_more_failures() {
         let more_runs = with_fix.on(VersionKind::WithoutFix).repeated(context.runs_without_fix(without_fix));
         without_fix = context.measurement(&more_runs)?.sample;
@@ -184,6 +170,33 @@ fn prove(
     let before_and_after =
         BeforeAndAfter { command: command.to_string(), before: before.score(), after, passes, tests_fixed };
     Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after)))
+}
+
+/// Returns the experiment that runs the `tests_fixed` with the fix, and the runs that they have had without it. `search`
+/// is the experiment in which they failed.
+fn tests_to_repeat(
+    context: &JudgeContext,
+    search: &Experiment,
+    tests_fixed: &[String],
+) -> RuleResult<(Experiment, RunSample)> {
+    let Measurement { trial: before, sample: searched, .. } = context.measurement(search)?;
+    let mut with_fix = search.on(VersionKind::WithFix).repeated(Repeats::ONCE);
+    let without_fix = RunSample { failures: 1, ..*searched };
+    let tests = match &before.results {
+        Some(results) if !tests_fixed.is_empty() => results.of_tests(tests_fixed),
+        _ => return Ok((with_fix, without_fix)),
+    };
+    with_fix.criteria = PassCriteria::OnlyTheseTests(Rc::new(tests.clone()));
+    if search.options.picked_tests.is_empty()
+        && let Some(picked) = pick(context, &with_fix, tests)?
+    {
+        let alone = context.measurement(&picked.on(VersionKind::WithoutFix).repeated(Repeats::UNTIL_FIRST_FAILURE))?;
+        // Tests that fail only among the others have to be repeated in the whole suite.
+        if alone.sample.failures > 0 {
+            return Ok((picked, alone.sample));
+        }
+    }
+    Ok((with_fix, without_fix))
 }
 
 /// Keeps only the tests that the change adds or edits. If no id shows which those are, it drops the old failures.

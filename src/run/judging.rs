@@ -176,7 +176,7 @@ impl Run<'_> {
             let baseline = state.suite_baseline(&line, change.map(|change| &change.start_tree)).cloned();
             let before_the_fix = state.suite_baselines.get(&line).and_then(|known| match baseline {
                 Some(_) => known.before_the_fix.clone(),
-                None => Some(known.before_the_fix.as_ref().unwrap_or(&known.trial).clone()),
+                None => Some(known.earliest().clone()),
             });
             let ignores_copy = state.ignores_copy.get(&line) == Some(&true);
             suites.push(Suite { command: command.clone(), baseline, before_the_fix, ignores_copy });

@@ -97,18 +97,7 @@ impl Session {
         let mailbox = Mailbox::of_folder(&project.records_dir).open()?;
         let route = poller.serve(MailboxRoute { mailbox, router: router.clone(), own_stop: stop.clone() });
         let mode = SessionMode::InPlace { route, _lock: lock };
-        let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
-        Ok(Self {
-            project,
-            stop,
-            budget,
-            suite_baselines: SharedBaselines::default(),
-            notices,
-            router,
-            keyboard: None,
-            poller,
-            mode,
-        })
+        Ok(Self { router, ..Self::new(project, stop, budget, notices, poller, mode) })
     }
 
     /// Opens a session whose runs work in private copies, `jobs` at a time.
@@ -121,19 +110,30 @@ impl Session {
             "cannot copy the project, because some of its files have not been restored yet. {}",
             notices.join(" ")
         );
-        let notices = Mutex::new([notices, Vec::from_iter(project.why_not_a_repository())].concat());
         let poller = MailboxPoller::start(stop.clone());
-        Ok(Self {
+        Ok(Self::new(project, stop, budget, notices, poller, mode))
+    }
+
+    fn new(
+        project: Project,
+        stop: Stop,
+        budget: Budget,
+        mut notices: Vec<String>,
+        poller: MailboxPoller,
+        mode: SessionMode,
+    ) -> Self {
+        notices.extend(project.why_not_a_repository());
+        Self {
             project,
             stop,
             budget,
             suite_baselines: SharedBaselines::default(),
-            notices,
+            notices: Mutex::new(notices),
             router: MessageRouter::default(),
             keyboard: None,
             poller,
             mode,
-        })
+        }
     }
 
     /// Where all of the session's runs work.

@@ -100,12 +100,15 @@ impl Run<'_> {
     /// would hide regressions. `original` is the user's folder, in which those tests are run on the files as they are.
     pub async fn why_old_failures_differ(&mut self, original: &mut Lab) -> Result<Option<String>> {
         for suite in self.suites() {
-            let Some(baseline) = self.baseline_of(&suite).filter(|trial| !trial.failures().is_empty()) else {
+            let Some(baseline) = self.baseline_of(&suite) else { continue };
+            let (failures, mut failing) = (baseline.failures(), baseline.failing());
+            if failures.is_empty() {
                 continue;
-            };
-            // The tests of a file that does not load have no names to be picked by.
-            let failing =
-                if baseline.failures().len() == baseline.failing().len() { baseline.failing() } else { Vec::new() };
+            }
+            // The tests of a file that does not load have no names to be picked by, so then the whole suite runs.
+            if failures.len() != failing.len() {
+                failing.clear();
+            }
             let command = TestCommand::hidden(&suite).in_fixed_order().picking(&failing);
             let in_copy = self.test(command).await?;
             if in_copy.passed() {

@@ -6,7 +6,8 @@ use crate::model::review::{Dispute, Objection, Opinion, PastReview, UntestedHunk
 use crate::model::state::State;
 use crate::model::text;
 
-const MAX_HUNKS: usize = 20;
+/// The most hunks or files that one line names.
+const MAX_NAMED: usize = 20;
 const MAX_SUMMARY_WIDTH: usize = 300;
 
 /// Adds the review of an accepted fix. Problems with the review are reported as doubts instead.
@@ -54,7 +55,7 @@ pub fn add_objection(facts: &mut Facts, objection: &Objection) {
     add_reviewer_comment(facts, &objection.text);
     facts.code("Shown by", &objection.command);
     if !objection.files.is_empty() {
-        let files = text::list(&objection.files, MAX_HUNKS);
+        let files = text::list(&objection.files, MAX_NAMED);
         facts.text("It needs", format!("the reviewer's {files}; copies are in .daveloop/scratch/reviewer/"));
     }
 }
@@ -65,7 +66,7 @@ fn summarize(objection: &Objection) -> String {
 
 fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
     if !hunks.found.is_empty() {
-        let places = text::list(&hunks.found, MAX_HUNKS);
+        let places = text::list(&hunks.found, MAX_NAMED);
         facts.text("Untested", format!("no test needs the changed lines at {places}"));
     }
     if hunks.not_tried > 0 {

@@ -53,12 +53,12 @@ pub async fn review(run: &mut Run<'_>, request: JudgeRequest, evidence: Evidence
         let quick_test = tests.first().filter(|test| !run.suites().contains(&test.command));
         let prompt = prompt::for_reviewer(run, &evidence, &hunks)?;
         let workplace = ReviewWorkplace::open(run, quick_test).await?;
-        let test_of_surroundings = if workplace.copy().is_some() { quick_test } else { tests.first() };
+        let test_to_run_afterwards = if workplace.copy().is_some() { quick_test } else { tests.first() };
         let before_review = run.trees().map(|trees| trees.head.tree.clone());
         if let Some(refusal) = opinion::ask(run, workplace, &prompt, tests.first()).await? {
             return Ok(record_verdict(run, refusal));
         }
-        cause = change_during_review(run, before_review, test_of_surroundings).await?;
+        cause = change_during_review(run, before_review, test_to_run_afterwards).await?;
     }
     let edited: Vec<_> = run.checkout().edits_since(&judged)?.into_iter().map(|edit| edit.path).collect();
 
@@ -88,7 +88,10 @@ async fn change_during_review(
         }
     }
     // No snapshot shows what a reviewer has done to installed packages or a database, but a test may.
-    let Some(test) = test.filter(|_| run.stop.time_left() != Some(Duration::ZERO)) else { return Ok(None) };
+    let Some(test) = test else { return Ok(None) };
+    if run.stop.time_left() == Some(Duration::ZERO) {
+        return Ok(None);
+    }
     let score = run.test(TestCommand::hidden(&test.command).in_fixed_order()).await?.score();
     let cause = format!("this command does worse after the review than before it: {}", test.command);
     Ok(score.is_worse_than(test.score).then_some(cause))

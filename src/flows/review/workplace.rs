@@ -14,7 +14,7 @@ use crate::run::{CopyOrReason, Run};
 pub enum ReviewWorkplace {
     OwnCopy(Box<Lab>),
     /// No copy could be had, so the reviewer shares the run's files. What it changes there stays.
-    RunsFolder,
+    SharedWithFix,
 }
 
 impl ReviewWorkplace {
@@ -25,7 +25,7 @@ impl ReviewWorkplace {
             Ok(lab) => Ok(Self::OwnCopy(Box::new(lab))),
             Err(reason) => {
                 run.note(format!("The review works on the same files as the fix, because {reason}."));
-                Ok(Self::RunsFolder)
+                Ok(Self::SharedWithFix)
             }
         }
     }
@@ -33,7 +33,7 @@ impl ReviewWorkplace {
     pub fn copy(&self) -> Option<&Lab> {
         match self {
             Self::OwnCopy(lab) => Some(lab),
-            Self::RunsFolder => None,
+            Self::SharedWithFix => None,
         }
     }
 
@@ -44,7 +44,7 @@ impl ReviewWorkplace {
 
     /// Deals with what the reviewer may have done to the run's files, if it had no copy.
     pub async fn after_turn(&self, run: &mut Run<'_>) -> Result<()> {
-        let Self::RunsFolder = self else { return Ok(()) };
+        let Self::SharedWithFix = self else { return Ok(()) };
         // The reviewer may have built a version of its own.
         run.forget_build();
         // A run that makes changes counts the reviewer's among them, so `diff` shows them and `undo` takes them back.
@@ -70,7 +70,7 @@ impl ReviewWorkplace {
     pub async fn run(&mut self, run: &mut Run<'_>, command: TestCommand<'_>, version: Version<'_>) -> Result<Trial> {
         match self {
             Self::OwnCopy(lab) => lab.run(command, version, &mut run.recorder).await,
-            Self::RunsFolder => {
+            Self::SharedWithFix => {
                 run.changes().expect_changes_by(Author::Reproduction);
                 run.in_lab(async |lab, sink| lab.run(command, version, sink).await).await
             }

@@ -178,7 +178,7 @@ impl ChangeClassifier<'_> {
         for lost in &mut self.classified.lost_lines {
             lost.lines.retain(|line| {
                 searched += 1;
-                searched > MAX_SEARCHED_LINES || !self.added_lines.make_up_for(line)
+                searched > MAX_SEARCHED_LINES || !self.added_lines.restores(line)
             });
             lost.lines = lost.lines.iter().map(|line| text::headline(line, 80)).collect();
         }

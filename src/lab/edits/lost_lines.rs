@@ -21,7 +21,7 @@ impl AddedLines {
         let mut removed = Vec::new();
         for line in diff.iter_all_changes() {
             match line.tag() {
-                ChangeTag::Insert => self.add(&essence(line.value())),
+                ChangeTag::Insert => self.add(&bare_code(line.value())),
                 ChangeTag::Delete => removed.push(line.value().to_owned()),
                 ChangeTag::Equal => {}
             }
@@ -29,17 +29,17 @@ impl AddedLines {
         removed
     }
 
-    fn add(&mut self, essence: &str) {
+    fn add(&mut self, bare_code: &str) {
         // A list that is wrapped over several lines often gains a last comma.
-        if essence.starts_with([')', ']', '}']) && self.0.ends_with(',') {
+        if bare_code.starts_with([')', ']', '}']) && self.0.ends_with(',') {
             self.0.pop();
         }
-        self.0.push_str(essence);
+        self.0.push_str(bare_code);
     }
 
     /// Whether a removed line says nothing, or has come back, perhaps in another layout or another file.
-    pub fn make_up_for(&self, removed: &str) -> bool {
-        let wanted = essence(removed).trim_end_matches(',').to_owned();
+    pub fn restores(&self, removed: &str) -> bool {
+        let wanted = bare_code(removed).trim_end_matches(',').to_owned();
         // `a == 5` has not come back in `a == 55`.
         let is_digit = |char: char| char.is_ascii_digit();
         let continues = |rest: &str| wanted.ends_with(is_digit) && rest.starts_with(is_digit);
@@ -48,7 +48,7 @@ impl AddedLines {
 }
 
 /// What a line says, without white space and comments. It is empty for an import, which tests nothing.
-fn essence(line: &str) -> String {
+fn bare_code(line: &str) -> String {
     let line = line.trim();
     if line == "#" || COMMENT_MARKS.iter().chain(&IMPORT_WORDS).any(|start| line.starts_with(start)) {
         return String::new();
@@ -75,7 +75,7 @@ mod tests {
         ] {
             let mut added = AddedLines::default();
             let removed = added.compare(old, new);
-            assert_eq!(removed.iter().any(|line| !added.make_up_for(line)), is_lost, "{new}");
+            assert_eq!(removed.iter().any(|line| !added.restores(line)), is_lost, "{new}");
         }
     }
 }

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::inline_tests;
 use super::protected::Protected;
-use super::test_paths::{is_clearly_test_data, is_code};
+use super::test_paths::{is_clearly_test_data, is_code, is_in};
 use super::vocabulary::stem;
 use crate::lab::paths::{file_name, folders_of};
 use crate::model::ids::TreeId;
@@ -104,7 +104,7 @@ impl<'a> ShippedCode<'a> {
     }
 
     fn is_tooling(&self, path: &str) -> bool {
-        let is_tooling_name = |part| TOOLING.split_whitespace().any(|name| name == part);
+        let is_tooling_name = |part| is_in(TOOLING, part);
         self.protected.in_project(path).split('/').any(is_tooling_name) || self.protected.is_mentioned(file_name(path))
     }
 

@@ -122,7 +122,8 @@ fn words_of(name: &str) -> Vec<String> {
     spaced.split(|char: char| !char.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-fn is_in(list: &str, word: &str) -> bool {
+/// Whether `word` is one of the words of `list`, which are separated by white space.
+pub fn is_in(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
 }
 

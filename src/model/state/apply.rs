@@ -36,8 +36,10 @@ impl State {
             Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
             Event::EditedDuringCommand { files } => self.edited_during_command.extend_from_slice(files),
             Event::SuiteBaseline { tree, command: Some(command), trial, after_the_fix } => {
-                let replaced = self.suite_baselines.remove(command).filter(|_| *after_the_fix);
-                let before_the_fix = replaced.map(|replaced| replaced.before_the_fix.unwrap_or(replaced.trial));
+                let before_the_fix = match self.suite_baselines.get(command) {
+                    Some(replaced) if *after_the_fix => Some(replaced.earliest().clone()),
+                    _ => None,
+                };
                 let baseline = SuiteBaseline { tree: tree.clone(), trial: trial.clone(), before_the_fix };
                 self.suite_baselines.insert(command.clone(), baseline);
             }

@@ -110,6 +110,13 @@ pub struct SuiteBaseline {
     pub before_the_fix: Option<Trial>,
 }
 
+impl SuiteBaseline {
+    /// The first result that was measured.
+    pub fn earliest(&self) -> &Trial {
+        self.before_the_fix.as_ref().unwrap_or(&self.trial)
+    }
+}
+
 /// Where the run's changes are.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

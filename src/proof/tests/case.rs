@@ -277,9 +277,13 @@ impl Case {
         for name in self.suites {
             let at_start =
                 self.script.iter().find(|entry| entry.command == name && entry.version == VersionKind::Start);
+            let baseline = match at_start {
+                Some(entry) if self.outdated_baseline.is_none() => Some(entry.runs[0].clone()),
+                _ => None,
+            };
             suites.push(Suite {
                 command: shell(name),
-                baseline: at_start.filter(|_| self.outdated_baseline.is_none()).map(|entry| entry.runs[0].clone()),
+                baseline,
                 before_the_fix: self.outdated_baseline.clone(),
                 ignores_copy: self.suite_ignores_copy,
             });

@@ -86,6 +86,17 @@ impl FlakyBug {
         Baseline { trial, runs: sample.runs, failures: sample.failures, passes_needed: sample.passes_needed() }
     }
 
+    /// Simulates this many runs, and counts those in which one of the claims is accepted.
+    fn count_accepted(&mut self, runs: u32, claims: u32) -> u32 {
+        let mut accepted = 0;
+        for _ in 0..runs {
+            if self.is_accepted_within(claims) {
+                accepted += 1;
+            }
+        }
+        accepted
+    }
+
     /// Makes the same claim again and again, and returns whether it is ever accepted.
     fn is_accepted_within(&mut self, claims: u32) -> bool {
         let mut claim = self.claim();
@@ -112,7 +123,7 @@ fn a_change_that_does_nothing_is_accepted_in_under_two_percent_of_runs_however_o
     for (shown_by, millis) in commands {
         for failure_rate in FAILURE_RATES {
             let mut bug = FlakyBug { shown_by, failure_rate, millis, is_fixed: false, random: Rng::with_seed(1) };
-            let accepted = (0..RUNS).filter(|_| bug.is_accepted_within(CLAIMS_IN_A_RUN)).count() as u32;
+            let accepted = bug.count_accepted(RUNS, CLAIMS_IN_A_RUN);
             assert!(accepted * 50 < RUNS, "{shown_by:?} of {millis} ms at {failure_rate}: {accepted} of {RUNS}");
         }
     }
@@ -124,7 +135,7 @@ fn a_real_fix_of_a_flaky_bug_is_accepted() {
         for failure_rate in &FAILURE_RATES[1..] {
             let random = Rng::with_seed(1);
             let mut bug = FlakyBug { shown_by, failure_rate: *failure_rate, millis: 10, is_fixed: true, random };
-            let accepted = (0..100).filter(|_| bug.is_accepted_within(1)).count();
+            let accepted = bug.count_accepted(100, 1);
             assert!(accepted >= 95, "{shown_by:?} at {failure_rate}: {accepted} of 100");
         }
     }
