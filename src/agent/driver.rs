@@ -127,6 +127,11 @@ pub trait Decoder {
 
     /// Called when the process has exited. Some agents' answers are complete only then.
     fn exited(&mut self, _status: i32, _out: &mut Vec<DecoderOutput>) {}
+
+    /// A high estimate, in dollars, of what has been spent since the last call and has not been reported.
+    fn take_unreported_cost(&mut self) -> f64 {
+        0.0
+    }
 }
 
 /// What a [`Decoder`] has found in the output.

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Checkout;
 use super::permissions::TreePermissions;
+use super::tracker::{MAX_TOTAL_UNTRACKED_BYTES, MAX_UNTRACKED_FILE_BYTES};
 use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::snapshots::{Change, OnConflict, Rebased, TreePath};
@@ -51,7 +52,10 @@ impl Advance {
 impl Checkout {
     /// Takes a snapshot and updates `trees` to it, attributing the changes to `author`.
     pub fn advance_to_now(&mut self, trees: &Trees, author: Author) -> Result<Advance> {
-        let now = self.snapshot_after(Some(&trees.head))?;
+        // A file that the agent adds to a copy would be deleted with it, so it is recorded however large it is.
+        let is_by_agent_in_copy = author == Author::Run && self.place == Place::PrivateCopy;
+        let max_new_file_bytes = if is_by_agent_in_copy { MAX_TOTAL_UNTRACKED_BYTES } else { MAX_UNTRACKED_FILE_BYTES };
+        let now = self.snapshot_after(Some(&trees.head), max_new_file_bytes)?;
         if matches!(author, Author::Run | Author::RunUntil(_))
             && self.place == Place::UsersFolder
             && let Some(switched) = self.after_branch_switch(&trees.head, &now)?

@@ -36,6 +36,22 @@ pub const CACHES: [&str; 21] = [
 /// A folder that holds one of these is a cache or an environment, whatever it is called.
 const CACHE_MARKERS: [&[u8]; 3] = [b"CACHEDIR.TAG", b"pyvenv.cfg", b".rustc_info.json"];
 
+/// What Python and its installers put at the top of a virtual environment.
+const ENVIRONMENT_PARTS: [&str; 12] = [
+    "pyvenv.cfg",
+    "CACHEDIR.TAG",
+    "bin",
+    "Scripts",
+    "lib",
+    "Lib",
+    "lib64",
+    "include",
+    "Include",
+    "share",
+    "etc",
+    "man",
+];
+
 #[derive(Default)]
 pub struct ProjectListing {
     pub tracked: Vec<TreePath>,
@@ -51,7 +67,7 @@ impl ProjectListing {
     pub fn of(work_tree: &WorkTree, root: &Path) -> Result<Self> {
         let mut listing = Self::default();
         listing.add(work_tree, root, &TreePath::ROOT)?;
-        listing.ignore_marked_caches();
+        listing.ignore_marked_caches(root);
         listing.add_prompts(root);
         Ok(listing)
     }
@@ -105,10 +121,21 @@ impl ProjectListing {
     }
 
     /// Treats the folders that are marked as caches as ignored.
-    fn ignore_marked_caches(&mut self) {
-        let markers = self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name()));
-        let caches: Vec<_> = markers.filter_map(|marker| marker.folders().last()).map(TreePath::from_bytes).collect();
-        let stays = |path: &TreePath| !caches.iter().any(|cache| path.is_in(cache));
+    fn ignore_marked_caches(&mut self, root: &Path) {
+        let mut caches = Vec::new();
+        for marker in self.untracked.iter().filter(|path| CACHE_MARKERS.contains(&path.name())) {
+            let Some(folder) = marker.folders().last().map(TreePath::from_bytes) else { continue };
+            if is_cache(&folder, root) {
+                caches.push(folder);
+            } else {
+                let parts = ENVIRONMENT_PARTS.iter().map(|part| folder.join(&TreePath::from_bytes(part.as_bytes())));
+                let existing =
+                    parts.filter_map(|part| Some((part.under(root).symlink_metadata().ok()?.is_dir(), part)));
+                caches.extend(existing.map(|(is_folder, part)| if is_folder { part.as_folder() } else { part }));
+            }
+        }
+        let is_part_of = |path: &TreePath, cache: &TreePath| path == cache || (cache.is_folder() && path.is_in(cache));
+        let stays = |path: &TreePath| !caches.iter().any(|cache| is_part_of(path, cache));
         self.untracked.retain(stays);
         self.ignored.retain(stays);
         self.ignored.extend(caches);
@@ -123,7 +150,18 @@ pub fn is_cache(path: &TreePath, root: &Path) -> bool {
         None => name == *pattern,
     });
     let is_marked = |marker: &&[u8]| path.join(&TreePath::from_bytes(marker)).under(root).exists();
-    has_the_name || (path.is_folder() && CACHE_MARKERS.iter().any(is_marked))
+    has_the_name
+        || (path.is_folder() && CACHE_MARKERS.iter().any(is_marked) && !mixes_environment_and_source(path, root))
+}
+
+/// Whether a folder holds a virtual environment and other files too, as after `python -m venv .` in a source folder.
+fn mixes_environment_and_source(folder: &TreePath, root: &Path) -> bool {
+    let folder = folder.under(root);
+    let is_foreign = |entry: fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        !name.starts_with('.') && !ENVIRONMENT_PARTS.contains(&name.as_str())
+    };
+    folder.join("pyvenv.cfg").exists() && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_foreign))
 }
 
 /// Runs two closures in parallel, and returns both results.

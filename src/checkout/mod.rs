@@ -21,6 +21,7 @@ mod swap;
 mod tracker;
 mod transition;
 mod uncommitted;
+mod unrecorded;
 mod writing;
 
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use copy::{CopyRequest, PrivateCopy};
 pub use listing::CACHES;
 pub use swap::AfterSwap;
 pub use transition::{Overlap, Plan};
+pub use unrecorded::FileGroup;
 pub use writing::{WriteOutcome, WritePurpose};
 
 use self::disk::Disk;
@@ -105,6 +107,11 @@ impl Checkout {
         self.place
     }
 
+    /// `None` in a plain folder.
+    pub fn repository(&self) -> Option<&Repository> {
+        self.repository.as_ref()
+    }
+
     /// The commit that HEAD is on.
     pub fn head_commit(&self) -> Option<CommitId> {
         self.repository.as_ref()?.head()
@@ -130,7 +137,7 @@ impl Checkout {
     }
 
     /// Stores the current contents of these files, even ignored ones. Missing files are skipped.
-    fn capture<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<Files> {
+    pub fn capture<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<Files> {
         let index = self.snapshots.scratch_index(&self.root)?;
         let mut disk = self.disk();
         index.add(paths.into_iter().filter(|path| disk.has(path)))?;

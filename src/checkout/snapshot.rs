@@ -10,8 +10,9 @@ use super::Checkout;
 use super::bytecode::drop_bytecode;
 use super::listing::{ProjectListing, in_parallel};
 use super::permissions::TreePermissions;
-use super::tracker::Tracker;
+use super::tracker::{MAX_UNTRACKED_FILE_BYTES, Tracker};
 use crate::model::ids::TreeId;
+use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::snapshots::{Change, Edit, Files, Mode, Repository, TreePath};
 
@@ -33,6 +34,14 @@ impl Checkout {
         if let Some(earlier) = earlier {
             let backed_up = self.snapshots.files(&earlier.ignored)?;
             listing.treat_as_ignored(|path| backed_up.contains_key(path));
+            let is_in_ignored_folder =
+                |path: &TreePath| listing.ignored.iter().any(|folder| folder.is_folder() && path.is_in(folder));
+            tracker.wanted_backups = backed_up.into_keys().filter(is_in_ignored_folder).collect();
+            if self.place == Place::PrivateCopy {
+                // The agent may have added files that are over the size limit for untracked ones.
+                let recorded = self.snapshots.files(&earlier.tree)?;
+                listing.tracked.extend(listing.untracked.extract_if(.., |path| recorded.contains_key(path)));
+            }
         }
         let visible = listing.tracked.iter().chain(&listing.untracked);
         tracker.visible.keep_only(visible.filter(|path| !tracker.excluded.contains(*path)))?;
@@ -51,12 +60,13 @@ impl Checkout {
 
     /// Takes a snapshot after the first one.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        self.snapshot_after(None)
+        self.snapshot_after(None, MAX_UNTRACKED_FILE_BYTES)
     }
 
     /// Like [`Self::snapshot`]. In a new process, `earlier` supplies the permissions of files that have been deleted.
-    pub(super) fn snapshot_after(&mut self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+    pub(super) fn snapshot_after(&mut self, earlier: Option<&Snapshot>, max_new_file_bytes: u64) -> Result<Snapshot> {
         let mut tracker = self.take_tracker(earlier)?;
+        tracker.max_new_file_bytes = max_new_file_bytes;
         let TreeScan { mut listing, touched } = self.rescan(&mut tracker)?;
         let moved_backups = self.moved_backups(&tracker, &listing)?;
         for path in self.moved_without_backup(&tracker, &listing)? {

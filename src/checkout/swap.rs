@@ -2,13 +2,28 @@
 //!
 //! It must be the real directory, because editable installs and `node_modules` point there.
 
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::Checkout;
 use super::writing::{PlannedStep, WriteOutcome, WritePurpose, WriteRecord, WriteStep};
+use crate::process::{Stop, private_file};
 use crate::snapshots::{Change, TreePath};
+
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Keeps a swap and the copying of the same folder apart.
+pub struct SwapLock(File);
+
+impl Drop for SwapLock {
+    /// Unlocks explicitly, because a child that another thread is spawning briefly holds the file open.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
 
 /// The result of work that was done during a swap.
 pub struct AfterSwap<T> {
@@ -71,6 +86,7 @@ impl Checkout {
     }
 
     async fn swap_once<T>(&self, changes: &[Change], work: impl Future<Output = T>) -> Result<(T, WriteOutcome)> {
+        let _lock = self.lock_for_swap()?;
         let swap_steps = self.plan_swap(changes)?;
         let steps = swap_steps.iter().map(|planned| self.restoring_step(planned)).collect();
         self.save_record(&WriteRecord { steps, purpose: WritePurpose::Swap })
@@ -82,6 +98,28 @@ impl Checkout {
         // Restore the real files even if only some of the temporary versions could be written.
         let written = self.end_swap()?;
         Ok((outcome?, written))
+    }
+
+    /// Waits until no other run is swapping files here, and keeps any from starting to, for as long as the lock is held.
+    /// Otherwise a copy or a snapshot of the user's folder could lack their work.
+    pub fn hold_off_swaps(&self, stop: &Stop) -> Result<SwapLock> {
+        let file = self.open_swap_lock()?;
+        while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+            stop.check()?;
+            std::thread::sleep(LOCK_POLL_INTERVAL);
+        }
+        Ok(SwapLock(file))
+    }
+
+    fn lock_for_swap(&self) -> Result<SwapLock> {
+        let file = self.open_swap_lock()?;
+        file.lock().context("cannot lock the folder for a swap")?;
+        Ok(SwapLock(file))
+    }
+
+    fn open_swap_lock(&self) -> Result<File> {
+        let path = self.records.join("swap-lock");
+        private_file().write(true).create(true).open(&path).with_context(|| format!("cannot create {}", path.display()))
     }
 
     fn end_swap(&self) -> Result<WriteOutcome> {

@@ -3,11 +3,13 @@
 //! Undo and parking go from a run's last snapshot to its first. The reverse direction restores parked changes.
 
 use std::collections::HashSet;
+use std::fs;
 
 use anyhow::Result;
 
 use super::disk::path_without_slash;
 use super::permissions::TreePermissions;
+use super::unrecorded::PLACEHOLDER;
 use super::writing::{FileOnDisk, PlannedStep, WriteOutcome, WriteStep};
 use super::{Checkout, os};
 use crate::model::event::Event;
@@ -206,6 +208,24 @@ impl Checkout {
     pub fn reset_to(&mut self, target: &Snapshot) -> Result<()> {
         let now = self.snapshot()?;
         self.overwrite(self.plan(self.transition(&now, target)?, Overlap::Overwrite { preserved: &[] })?)
+    }
+
+    /// Gives each file the `to` version of its change, whatever it holds now. Only for trees that daveloop owns.
+    pub fn force_files(&self, changes: &[Change]) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut plan = Plan::default();
+        for (change, found) in changes.iter().zip(self.read_from_disk(changes.iter().map(|change| &change.path))?) {
+            if found.entry != change.to {
+                let step = WriteStep::for_change(change).between(found.entry.clone(), change.to.clone());
+                plan.steps.push(PlannedStep { step, found });
+            } else if change.to.is_none() && change.path.name() == PLACEHOLDER {
+                // The change stands for an empty folder. This fails harmlessly if the folder has any file.
+                let _ = fs::remove_dir(change.path.under(&self.root).with_file_name(""));
+            }
+        }
+        self.overwrite(plan)
     }
 
     /// Writes the plan without recording it or keeping backup copies.

@@ -12,7 +12,6 @@ use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_RUNNING};
 use crate::model::place::Place;
 use crate::model::text;
 use crate::model::units::{Count, Span};
-use crate::process;
 use crate::run::live;
 use crate::run::recovery;
 use crate::store::RecordsDir;
@@ -66,7 +65,7 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let waited = await_end(records_dir, &ids, args.timeout);
     printing::print_notices(&recovery::recover_if_crashed(&project));
 
-    let runs: Vec<_> = ids.iter().filter_map(|id| records_dir.observe_masked(id, &process::secrets()).ok()).collect();
+    let runs: Vec<_> = ids.iter().filter_map(|id| records_dir.observe_masked(id).ok()).collect();
     let screen = printing::screen(PrintTarget::Stdout, args.style.color);
     if args.json {
         printing::print_results(&runs);

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::flags;
 use super::printing;
 use crate::model::state::Placement;
-use crate::process;
 use crate::store::lock;
 use crate::view::{PrintTarget, Tone, tables};
 
@@ -23,11 +22,10 @@ pub struct ListArgs {
 pub fn run(args: &ListArgs) -> Result<u8> {
     let project = args.location.recovered_project()?;
     let records_dir = &project.records_dir;
-    let secrets = process::secrets();
     let errors = printing::screen(PrintTarget::Stderr, args.style.color);
     let mut runs = Vec::new();
     for id in records_dir.ids() {
-        match records_dir.observe_masked(&id, &secrets) {
+        match records_dir.observe_masked(&id) {
             Ok(run) => runs.push(run),
             Err(error) => errors.line(&[(Tone::Warning, &format!("{error:#}"))]),
         }

@@ -11,7 +11,6 @@ use crate::model::place::Place;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::units::{Count, Span};
-use crate::process;
 use crate::store::settings;
 use crate::view::View;
 
@@ -73,11 +72,7 @@ pub fn run(args: &ResumeArgs) -> Result<u8> {
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
     let console = Console::new(&settings, &args.output);
     if first.has_succeeded() {
-        return repeat_verdict(
-            &project.records_dir.observe_masked(&first.header.id, &process::secrets())?,
-            args,
-            console,
-        );
+        return repeat_verdict(&project.records_dir.observe_masked(&first.header.id)?, args, console);
     }
     let (id, place) = (&first.header.id, first.header.place);
     ensure!(

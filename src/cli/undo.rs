@@ -11,7 +11,7 @@ use crate::view::{PrintTarget, Tone};
 
 #[derive(clap::Args)]
 pub struct UndoArgs {
-    /// The run to undo [default: the latest run]
+    /// The run to undo [default: the latest run, or the fix that was applied last]
     id: Option<String>,
     /// Revert even where later edits overlap the run's changes; a copy of your version is kept
     #[arg(long)]

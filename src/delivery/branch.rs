@@ -1,20 +1,25 @@
 //! `branch` and `--branch`: commits only the run's changes to a new branch, on top of the commit at which it began.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::commit_message::{self, CommitSpec};
-use super::selection::{latest_to_deliver, warning_if_unresolved};
+use super::private_text::PrivateText;
+use super::proved_commit::{CommitMaker, CommitTarget};
+use super::selection::{latest_to_deliver, refuse_if_passed_over, warning_if_unresolved};
 use crate::model::event::{Event, Sink};
+use crate::model::evidence::Doubt;
 use crate::model::ids::RunId;
 use crate::model::isolation::Branch;
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
-use crate::model::text;
 use crate::process::Stop;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 use crate::run::recovery::recover_if_crashed;
+use crate::run::retest::Expectations;
+use crate::run::secret_sources;
+use crate::snapshots::Change;
 use crate::store::{Liveness, StoreLock};
 use crate::view::View;
 
@@ -71,7 +76,12 @@ impl<'a> FinishedRun<'a> {
         project.repository_for(purpose)?;
         let _store_lock = StoreLock::share(records_dir)?;
         let mut notices = recover_if_crashed(project);
-        let id = latest_to_deliver(records_dir, wanted, is_due)?.header.id;
+        let run = latest_to_deliver(records_dir, wanted, is_due)?;
+        if wanted.is_none() {
+            refuse_if_passed_over(project, &run)?;
+        }
+        let id = run.header.id;
+        secret_sources::learn_from_dotenv_files(project);
         let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
         let recorder = Recorder::open(records_dir, &id, view)?;
         let state = &recorder.state;
@@ -93,9 +103,10 @@ impl<'a> FinishedRun<'a> {
             return Ok(BranchOutcome::AlreadyDone);
         }
         self.project.repository_for("a branch")?.check_ready_to_branch()?;
-        let spec = CommitSpec::whole(&self.trees, commit_message::of_run(&self.recorder));
-        Ok(match add_commit(self.project, &spec, &mut self.recorder).await {
-            Ok(()) => BranchOutcome::Made,
+        let expected = Expectations::of_run(&self.recorder.state);
+        let spec = CommitSpec::whole(&self.trees, commit_message::of_run(&self.recorder), expected);
+        Ok(match add_commit(self.project, &spec, &mut self.recorder, Stop::only_if_urgent()).await {
+            Ok(_) => BranchOutcome::Made,
             Err(error) => BranchOutcome::Refused { reason: format!("{error:#}") },
         })
     }
@@ -104,6 +115,8 @@ impl<'a> FinishedRun<'a> {
     pub fn finish(mut self) -> Result<(State, Vec<String>)> {
         self.recorder.check()?;
         self.notices.extend_from_slice(&self.recorder.shown.warnings[self.known_warnings..]);
+        let untested = self.recorder.shown.why_delivery_is_untested.as_deref();
+        self.notices.extend(untested.map(|reason| Doubt::about_delivery(reason).text));
         if let Err(error) = records::write(self.project, &self.recorder) {
             self.notices.push(format!("{error:#}"));
         }
@@ -111,35 +124,38 @@ impl<'a> FinishedRun<'a> {
     }
 }
 
-/// Commits `spec` to the run's own branch, and records the branch in the journal.
-pub async fn add_commit(project: &Project, spec: &CommitSpec<'_>, recorder: &mut Recorder<'_>) -> Result<()> {
-    let state = &recorder.state;
+/// Commits `spec` to the run's own branch, and records the branch in the journal. Returns what the project's hooks have
+/// changed in the fix.
+pub async fn add_commit(
+    project: &Project,
+    spec: &CommitSpec<'_>,
+    recorder: &mut Recorder<'_>,
+    stop: Stop,
+) -> Result<Vec<Change>> {
+    let run = &recorder.state.clone();
     let checkout = project.checkout();
     let committer = checkout.committer().context("the project is not a git repository")?;
-    ensure!(
-        state.taken_over_by_user.is_empty(),
-        "the fix overlaps your edits to {}",
-        text::list(&state.taken_over_by_user, 10)
-    );
-    let earlier = if spec.continues { state.branch.as_ref() } else { None };
+    let earlier = if spec.continues { run.branch.as_ref() } else { None };
     let parent = match earlier {
         Some(branch) => &branch.commit,
-        None => state.start_commit.as_ref().context("the repository had no commit when the run began")?,
+        None => run.start_commit.as_ref().context("the repository had no commit when the run began")?,
     };
-    let stop = Stop::only_if_urgent();
-    let Some(commit) = committer.commit_detached(parent, spec.from, spec.to, &spec.message, &stop).await? else {
+    let message = spec.message.to_commit_message(&PrivateText::of_run(project, run)?);
+    let new_name = name_for(&message.subject, &run.header.id);
+    let branch = earlier.map_or(&new_name, |branch| &branch.name);
+    let target = CommitTarget { parent: Some(parent), branch: Some(branch), is_checked_out: false };
+    let Some(commit) = CommitMaker { project, run, spec, target, stop }.make(&message, recorder).await? else {
         bail!("the run changed only uncommitted work and ignored files, so the commit would be empty");
     };
     let name = match earlier {
-        Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit).is_ok() => branch.name.clone(),
-        _ => committer.create_branch(&name_for(&spec.message.subject, &state.header.id), &commit)?,
+        Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit.id).is_ok() => {
+            branch.name.clone()
+        }
+        _ => committer.create_branch(&new_name, &commit.id)?,
     };
-    let uncommitted = text::list(&state.uncommitted, 10);
-    recorder.emit(Event::Branched(Branch { name, commit, tree: spec.to.tree.clone() }));
-    if !uncommitted.is_empty() {
-        recorder.warn(format!("The tests ran with your uncommitted work, which is not on the branch: {uncommitted}"));
-    }
-    Ok(())
+    commit.record_doubt(recorder);
+    recorder.emit(Event::Branched(Branch { name, commit: commit.id, tree: spec.to.tree.clone() }));
+    Ok(commit.changes_by_hooks)
 }
 
 /// Builds a branch name from whole words of the subject. It keeps only ASCII letters and digits, so that the name never

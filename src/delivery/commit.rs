@@ -1,44 +1,94 @@
 //! Commits a run's changes, to the user's branch or to a new one.
 
-use super::branch;
-use super::commit_message::CommitSpec;
-use crate::checkout::Author;
-use crate::model::event::Sink;
-use crate::model::place::Delivery;
-use crate::model::text;
-use crate::process::Stop;
-use crate::run::Run;
+use anyhow::{Context, Result};
 
-/// Makes the commit that the run's delivery asks for, if any. A failure is only a warning, since the changes remain.
+use super::commit_message::CommitSpec;
+use super::hooks::HookRunner;
+use super::private_text::PrivateText;
+use super::proved_commit::{CommitMaker, CommitTarget};
+use super::{branch, ensure_on_starting_branch};
+use crate::checkout::{Author, Checkout, Overlap};
+use crate::model::event::{Event, Sink};
+use crate::model::place::Delivery;
+use crate::run::recorder::Recorder;
+use crate::run::{Run, labs};
+use crate::snapshots::{Change, CommitOutcome, OnConflict};
+
+/// Makes the commit that the run's delivery asks for, if any. A failure is journalled, and the changes remain.
 ///
 /// For a commit to the user's branch, the changes must be in the user's folder already.
 pub async fn commit_if_asked(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
-    match run.header.delivery() {
-        Delivery::Folder | Delivery::OnRequest => {}
-        Delivery::Commit => commit_to_users_branch(run, spec).await,
-        Delivery::Branch | Delivery::PullRequest => {
-            if let Err(error) = branch::add_commit(&run.session.project, spec, &mut run.recorder).await {
-                run.warn(format!(
-                    "The fix could not be committed to a branch: {error:#}. Use `daveloop apply` instead."
-                ));
-            }
-        }
+    let id = run.header.id.clone();
+    let outcome = match run.header.delivery() {
+        Delivery::Folder | Delivery::OnRequest => return,
+        Delivery::Commit => commit_to_users_branch(run, spec).await.map_err(|error| {
+            format!("nothing was committed: {error:#}. The changes are in your folder, so you can commit them yourself")
+        }),
+        Delivery::Branch | Delivery::PullRequest => commit_to_own_branch(run, spec).await.map_err(|error| {
+            format!("the fix was not put on a branch: {error:#}. `daveloop apply {id}` merges it into your folder")
+        }),
+    };
+    if let Err(reason) = outcome {
+        run.emit(Event::DeliveryFailed { reason });
     }
 }
 
-async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
-    let checkout = run.session.project.checkout();
-    let (Some(committer), Some(_)) = (checkout.committer(), run.trees()) else { return };
-    if !run.state().taken_over_by_user.is_empty() {
-        let files = text::list(&run.state().taken_over_by_user, 10);
-        return run.warn(format!("Nothing was committed, because the fix overlaps your edits to {files}."));
+async fn commit_to_own_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Result<()> {
+    // A fix that was proved just as the time ran out is still delivered.
+    let stop = run.stop.without_deadline();
+    let changes_by_hooks = branch::add_commit(&run.session.project, spec, &mut run.recorder, stop).await?;
+    // A sweep's next fix is built on this commit, so its copy must have what the commit has.
+    if spec.continues {
+        let (checkout, recorder) = run.checkout_and_recorder();
+        take_in(&changes_by_hooks, checkout, recorder)?;
     }
-    let outcome = committer.commit(spec.from, spec.to, &spec.message, &Stop::only_if_urgent()).await;
-    if let Err(error) = outcome.and_then(|outcome| run.recorder.record_commit(&committer, outcome)) {
-        run.warn(format!(
-            "The commit is incomplete, and the next daveloop command will finish or revert it: {error:#}"
-        ));
+    Ok(())
+}
+
+async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Result<()> {
+    if run.trees().is_none() {
+        return Ok(());
     }
-    // Hooks may have reformatted files.
+    let project = &run.session.project;
+    let repository = project.repository_for("a commit")?;
+    let (state, stop) = (run.state().clone(), run.stop.without_deadline());
+    ensure_on_starting_branch(project, &run.header)?;
+    let (parent, branch) = (repository.head(), repository.branch());
+    let target = CommitTarget { parent: parent.as_ref(), branch: branch.as_deref(), is_checked_out: true };
+    let message = spec.message.to_commit_message(&PrivateText::of_run(project, &state)?);
+    let maker = CommitMaker { project, run: &state, spec, target, stop: stop.clone() };
+    let Some(commit) = maker.make(&message, &mut run.recorder).await? else { return Ok(()) };
+
+    // The tests may have taken long enough for the user to switch branches.
+    ensure_on_starting_branch(project, &run.header)?;
+    let users_folder = labs::in_users_folder(project, &run.header, stop)?;
+    let committer = users_folder.checkout().committer().context("the project is not a git repository")?;
+    let outcome = committer.advance_head(parent.as_ref(), commit.id.clone())?;
+    let is_committed = matches!(outcome, CommitOutcome::Committed { .. });
+    run.recorder.record_commit(&committer, outcome)?;
+    if !is_committed {
+        return Ok(());
+    }
+    commit.record_doubt(run);
+    if let Err(error) = take_in(&commit.changes_by_hooks, users_folder.checkout(), &mut run.recorder) {
+        run.warn(format!("The commit has changes by the pre-commit hook that your folder lacks: {error:#}"));
+    }
+    HookRunner { hooks: &repository.hooks(), lab: &users_folder }.post_commit().await;
+    // That hook may have changed files.
     run.changes().expect_changes_by(Author::Command);
+    Ok(())
+}
+
+/// Writes what a formatter has changed in a commit to the checkout that holds the fix, as part of the run's changes.
+fn take_in(changes_by_hooks: &[Change], checkout: &Checkout, recorder: &mut Recorder) -> Result<()> {
+    let (Some(mut trees), false) = (recorder.state.trees.clone(), changes_by_hooks.is_empty()) else { return Ok(()) };
+    let snapshots = checkout.snapshots();
+    let judged = trees.head.clone();
+    let before_hooks =
+        snapshots.with_changes(&judged, &Vec::from_iter(changes_by_hooks.iter().map(Change::reversed)))?;
+    trees.head = snapshots.rebase(changes_by_hooks, &before_hooks, &judged, OnConflict::PreferTarget)?.snapshot;
+    let plan = checkout.plan(checkout.transition(&judged, &trees.head)?, Overlap::LeaveTheFile)?;
+    let files = snapshots.stat(&trees.base, &trees.head)?;
+    recorder.write_files(checkout, plan, Event::Snapshot { trees, files })?;
+    Ok(())
 }

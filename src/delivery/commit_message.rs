@@ -1,5 +1,6 @@
 //! The messages of the commits that daveloop makes.
 
+use super::private_text::PrivateText;
 use crate::model::agent_message::{self, Section};
 use crate::model::evidence::{Evidence, Proof};
 use crate::model::github::without_closing_words;
@@ -10,6 +11,7 @@ use crate::model::sweep::FindingState;
 use crate::model::{claim, text};
 use crate::run::recorder::Recorder;
 use crate::run::records::local_paths;
+use crate::run::retest::Expectations;
 use crate::snapshots::CommitMessage;
 
 const WIDTH: usize = 72;
@@ -18,20 +20,35 @@ const WIDTH: usize = 72;
 pub struct CommitSpec<'a> {
     pub from: &'a Snapshot,
     pub to: &'a Snapshot,
-    pub message: CommitMessage,
+    pub message: DraftMessage,
+    /// What must still hold in the commit.
+    pub expected: Expectations,
     /// Whether the commit goes on top of the run's earlier commits, as each of a sweep's fixes does.
     pub continues: bool,
 }
 
 impl<'a> CommitSpec<'a> {
     /// All of a run's changes.
-    pub fn whole(trees: &'a Trees, message: CommitMessage) -> Self {
-        Self { from: &trees.base, to: &trees.head, message, continues: false }
+    pub fn whole(trees: &'a Trees, message: DraftMessage, expected: Expectations) -> Self {
+        Self { from: &trees.base, to: &trees.head, message, expected, continues: false }
     }
 }
 
-pub fn new(subject: &str, body: &str, recorder: &Recorder) -> CommitMessage {
-    CommitMessage { subject: text::headline(&sanitise(subject, recorder), WIDTH), body: sanitise(body, recorder) }
+/// A message that has not been cut or wrapped yet. A private text that is split across lines would not be recognised.
+pub struct DraftMessage {
+    subject: String,
+    body: String,
+}
+
+impl DraftMessage {
+    pub fn to_commit_message(&self, private: &PrivateText) -> CommitMessage {
+        let subject = text::headline(&private.hide(&self.subject), WIDTH);
+        CommitMessage { subject, body: textwrap::fill(&private.hide(&self.body), WIDTH) }
+    }
+}
+
+pub fn new(subject: &str, body: &str, recorder: &Recorder) -> DraftMessage {
+    DraftMessage { subject: sanitise(subject, recorder), body: sanitise(body, recorder) }
 }
 
 /// Makes text safe to publish: removes secrets, local paths, keywords that close an issue, and terminal control codes.
@@ -42,7 +59,7 @@ fn sanitise(words: &str, recorder: &Recorder) -> String {
 }
 
 /// The message for a commit of all the changes of a run that has ended.
-pub fn of_run(recorder: &Recorder) -> CommitMessage {
+pub fn of_run(recorder: &Recorder) -> DraftMessage {
     let state = &recorder.state;
     if let Some(sweep) = state.flow.sweep() {
         let mut fixed = Vec::new();
@@ -59,7 +76,7 @@ pub fn of_run(recorder: &Recorder) -> CommitMessage {
     }
 }
 
-pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
+pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> DraftMessage {
     let mut paragraphs = Vec::new();
     for Section { heading, text } in agent_message::sections(recorder.state.last_message()) {
         if ["Root cause", "Fix", "Test change"].contains(&heading) {
@@ -76,7 +93,5 @@ pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> CommitMessage {
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
     });
     let subject = claim::title(&recorder.state).unwrap_or_else(|| format!("Fix: {}", recorder.shown.header.title()));
-    // Sanitise before wrapping, because a secret or a path that is split across lines would not be recognised.
-    let body = textwrap::fill(&sanitise(&paragraphs.join("\n\n"), recorder), WIDTH);
-    new(&subject, &body, recorder)
+    new(&subject, &paragraphs.join("\n\n"), recorder)
 }

@@ -1,9 +1,12 @@
 //! Chooses the run whose changes `apply`, `branch` or `pr` delivers.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::checkout::Overlap;
+use crate::model::header::Task;
 use crate::model::state::State;
 use crate::run::history::named_or_latest;
+use crate::run::project::Project;
 use crate::store::RecordsDir;
 
 /// Selects the run to deliver. Without an id, that is the latest run that could have made changes.
@@ -23,6 +26,28 @@ pub(super) fn latest_to_deliver(
     fixes.retain(|run| run.has_succeeded() && !run.files.is_empty());
     let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
     Ok(chosen.cloned().unwrap_or(latest))
+}
+
+/// Fails if the user seems to have set the run's fix aside, so that it is not published without being asked for by id.
+pub(super) fn refuse_if_passed_over(project: &Project, run: &State) -> Result<()> {
+    let id = &run.header.id;
+    let advice = format!("to use its changes anyway, add its id, {id}");
+    if let Some(trees) = run.own_changes_in_tree() {
+        let checkout = project.checkout();
+        let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::LeaveTheFile)?;
+        let is_in_folder = run.branch.is_some() || (plan.paths().is_empty() && plan.conflicts().is_empty());
+        ensure!(is_in_folder, "your folder no longer has the changes of the latest run as it made them; {advice}");
+        return Ok(());
+    }
+    let records_dir = &project.records_dir;
+    let mut later =
+        records_dir.ids().into_iter().skip_while(|other| other != id).filter_map(|id| records_dir.load(&id).ok());
+    let has_verified_another = later.any(|run| matches!(run.header.task, Task::Verify(_)));
+    ensure!(
+        !has_verified_another,
+        "you have verified a change of your own since the latest fix was made, and that fix is not in your folder; {advice}"
+    );
+    Ok(())
 }
 
 /// The warning for delivering the changes of a run that did not succeed.

@@ -9,7 +9,6 @@ use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
 use crate::model::header::Task;
 use crate::model::ids::RunId;
-use crate::model::place::Place;
 use crate::model::state::{Placement, State};
 use crate::run::history::{lacks_snapshots, named_or_latest};
 use crate::run::project::Project;
@@ -62,18 +61,24 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     Ok(UndoReport { id, undo, notices })
 }
 
-/// The run named by `wanted`, or else the run that last changed the user's folder. An isolated run changes the folder
-/// when it is applied, which may be long after later runs have ended.
+/// The run named by `wanted`, or else the one that the user has dealt with last: by running it or by applying it.
+///
+/// That may be an isolated run that is still waiting. The user then means that run, and not an older one.
 fn last_to_change_the_folder(records_dir: &RecordsDir, wanted: Option<&str>) -> Result<State> {
-    let is_in_place =
-        |run: &State| run.starts > 0 && run.header.task.makes_changes() && run.header.place == Place::UsersFolder;
-    let mut last = named_or_latest(records_dir, wanted, is_in_place)?;
+    let has_worked = |run: &State| run.starts > 0 && run.header.task.makes_changes();
+    let mut last = named_or_latest(records_dir, wanted, has_worked)?;
     if wanted.is_some() {
         return Ok(last);
     }
-    let mut changed_at = is_in_place(&last).then_some(last.last_event);
+    let mut changed_at = match last.placement {
+        Placement::Undone => None,
+        _ => Some(last.applied_at.unwrap_or(last.last_event)),
+    };
     for run in records_dir.ids_with_attempts().iter().filter_map(|id| records_dir.observe(id).ok()) {
-        if run.applied_at > changed_at {
+        // Each fix of a queue may be applied while the others wait.
+        let is_beside_waiting_fix = last.has_waiting_changes() && last.header.queue.contains(&run.header.id);
+        let is_in_folder = run.applied_at.is_some() && run.own_changes_in_tree().is_some();
+        if is_in_folder && (run.applied_at > changed_at || is_beside_waiting_fix) {
             changed_at = run.applied_at;
             last = run;
         }

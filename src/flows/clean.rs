@@ -1,17 +1,23 @@
 //! `clean`: deletes runs that have ended, with their logs and snapshots.
 
 use std::collections::HashSet;
-use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
+use crate::model::snapshot::Snapshot;
 use crate::model::state::{Placement, State};
 use crate::run::project::Project;
 use crate::run::recovery::{recover, remove_abandoned_copies, repair_files};
 use crate::store::lock::{self, LockScope, TreeLock};
-use crate::store::{RecordsDir, StoreLock, copies, logs};
+use crate::store::{RecordsDir, StoreLock, copies, files, journal, logs};
+
+/// A kept copy may be the only version of something that the user wrote, so it is spared for this long.
+const COPY_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Default)]
 pub struct Cleaned {
@@ -20,6 +26,8 @@ pub struct Cleaned {
     /// Runs that were old enough to delete, but were kept because they are unfinished, have a fix that is not applied
     /// yet, or share a queue with such a run or with a live one.
     pub kept: Vec<RunId>,
+    /// The folders with recent copies of the user's files, which outlast their runs.
+    pub spared_copies: Vec<PathBuf>,
     /// Notices from recovering a crashed run.
     pub notices: Vec<String>,
 }
@@ -61,9 +69,10 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
             continue;
         }
         remove_logs(records_dir, &id);
-        fs::remove_dir_all(records_dir.run_dir(&id)).with_context(|| format!("cannot remove run {id}"))?;
+        remove_records(&records_dir.run_dir(&id), all).with_context(|| format!("cannot remove run {id}"))?;
         cleaned.deleted.push(id);
     }
+    cleaned.spared_copies = expire_copies(project, all);
     // A copy whose last turn could not be recorded is deleted along with its run.
     remove_abandoned_copies(project);
     copies::remove_orphans();
@@ -72,9 +81,6 @@ pub fn clean(project: &Project, keep: usize, all: bool) -> Result<Cleaned> {
         && let Some(_store_lock) = StoreLock::try_exclusive(records_dir)?
     {
         free_unused_snapshots(project)?;
-        if records_dir.ids().is_empty() {
-            remove_unowned_backups(project);
-        }
     }
     Ok(cleaned)
 }
@@ -91,13 +97,48 @@ fn remove_logs(records_dir: &RecordsDir, id: &RunId) {
     }
 }
 
-/// Deletes the backups that are stored outside the runs' folders because their run is unknown.
-fn remove_unowned_backups(project: &Project) {
-    let mut folders = project.checkout().folders_of_copies();
-    folders.push(project.records_dir.path().join("rewritten"));
-    for folder in folders {
-        let _ = fs::remove_dir_all(folder);
+/// Deletes a run's records, apart from its recent copies of the user's files unless `all` is set.
+fn remove_records(run_dir: &Path, all: bool) -> io::Result<()> {
+    let entries = files::entries_in(run_dir);
+    if all || !entries.iter().any(|entry| is_recent_copy(&entry.path())) {
+        return fs::remove_dir_all(run_dir);
     }
+    for entry in entries.iter().filter(|entry| !holds_copies(&entry.path())) {
+        if entry.file_type()?.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) }?;
+    }
+    Ok(())
+}
+
+/// Deletes the old copies that belong to no run, or with `all` every one of them. Returns the folders that are left.
+fn expire_copies(project: &Project, all: bool) -> Vec<PathBuf> {
+    let records_dir = &project.records_dir;
+    let mut owners = records_dir.run_dirs();
+    owners.retain(|run_dir| !journal::path(run_dir).exists());
+    let mut spared = Vec::new();
+    for owner in owners.iter().map(PathBuf::as_path).chain([records_dir.path()]) {
+        let mut folders: Vec<_> = files::entries_in(owner).iter().map(fs::DirEntry::path).collect();
+        folders.retain(|folder| holds_copies(folder));
+        for folder in folders {
+            if !all && is_recent_copy(&folder) {
+                spared.push(folder);
+            } else if fs::remove_dir_all(folder).is_ok() {
+                // This fails unless that was the last of them.
+                let _ = fs::remove_dir(owner);
+            }
+        }
+    }
+    spared.sort();
+    spared
+}
+
+fn holds_copies(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("replaced") || name == "rewritten"
+}
+
+fn is_recent_copy(folder: &Path) -> bool {
+    let age = folder.metadata().and_then(|folder| folder.modified()).ok().and_then(|made| made.elapsed().ok());
+    holds_copies(folder) && age.is_none_or(|age| age < COPY_LIFETIME)
 }
 
 /// Whether the run is waiting to be resumed and is worth keeping: it has made changes, has attempts that may have made
@@ -123,6 +164,16 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
             );
         };
         used.extend(run.header.origin.map(|origin| origin.snapshot));
+        let before_first_turn = run.turns.first().and_then(|turn| turn.before.clone()).map(Snapshot::of_tree);
+        // An earlier release may have freed these two already.
+        let is_stored = |snapshot: &Snapshot| project.checkout().snapshots().read_object(&snapshot.tree).is_ok();
+        used.extend(
+            run.first_snapshot
+                .map(|first| Snapshot::of_tree(first.tree))
+                .into_iter()
+                .chain(before_first_turn)
+                .filter(is_stored),
+        );
         if let Some(trees) = run.trees {
             used.extend([trees.base, trees.head]);
             used.extend(trees.mark);

@@ -86,7 +86,12 @@ impl<'a> Queue<'a> {
         let mut run = Run::open(self.session, queued, view)?;
         let was_parked = run.state().placement == Placement::Parked;
         let turns_before = run.state().turns.len();
-        let ending = run_flow(&mut run).await;
+        let mut ending = run_flow(&mut run).await;
+        if ending.succeeded()
+            && let Err(error) = run.include_regenerated_files()
+        {
+            ending = Ending::from(error);
+        }
         if let Some(evidence) = ending.evidence() {
             delivery::deliver(&mut run, evidence).await;
         }

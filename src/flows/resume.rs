@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::agent::Access;
-use crate::model::header::Task;
+use crate::model::header::{Header, Task};
 use crate::model::outcome::Ending;
 use crate::model::place::Place;
 use crate::model::settings::Settings;
@@ -89,9 +89,9 @@ pub fn requeue(
         RunConfig::check_settings(&project, &settings, Access::Edit)?;
         RunConfig::check_commit(&project, &settings, "start a new run that does not commit")?;
         queued_runs.push(QueuedRun {
-            settings: Some(settings),
+            settings: Some(settings.clone()),
             messages: Vec::from_iter(message.take()),
-            ..session.claim(header)?
+            ..session.claim(&Header { settings, ..header.clone() })?
         });
     }
     if let Some(first) = queued_runs.first_mut() {
@@ -106,7 +106,7 @@ fn count_earlier_spending(session: &Session, run: &State) {
     let ids = if header.queue.is_empty() { std::slice::from_ref(&header.id) } else { &header.queue };
     for id in ids {
         if let Ok(earlier) = session.project.records_dir.load(id) {
-            session.budget.spend(earlier.usage.cost_usd);
+            session.budget.spend(earlier.counted_cost());
         }
     }
 }

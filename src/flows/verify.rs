@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::review;
 use crate::checkout::Checkout;
-use crate::lab::{self, DetectedSuites};
-use crate::model::event::Sink;
-use crate::model::evidence::{Refusal, Verdict};
+use crate::lab::{self, CopyStart, DetectedSuites};
+use crate::model::event::{Event, Sink};
+use crate::model::evidence::{Doubt, Evidence, Refusal, Verdict};
 use crate::model::header::{Task, VerifyTask};
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::isolation::Origin;
 use crate::model::outcome::Ending;
 use crate::model::place::Place;
@@ -22,6 +22,7 @@ use crate::model::text;
 use crate::proof::{Bug, Claimant, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
+use crate::run::retest::{Expectations, Retest, RetestResult, RetestTrees};
 use crate::run::session::Session;
 use crate::run::testability::check_command;
 use crate::run::{JudgeRequest, Run, Since};
@@ -114,8 +115,8 @@ struct DetectedChange {
     commit: Option<CommitId>,
     /// Files that could not be included in the snapshots.
     left_out: Vec<String>,
-    /// The files of a change on a branch that hold work which the branch does not have.
-    uncommitted: Vec<String>,
+    /// For a change on a branch, the files as they are committed.
+    committed: Option<TreeId>,
 }
 
 fn find_change(
@@ -134,12 +135,12 @@ fn find_change(
         task.base
     );
     let commit = checkout.head_commit();
-    let is_on_a_branch = commit.as_ref() != Some(&task.base_commit);
-    let mut uncommitted = if is_on_a_branch { checkout.uncommitted()? } else { Vec::new() };
-    // git names a new folder without its files.
-    uncommitted.retain(|path| changes.iter().any(|change| change.path.text().starts_with(path.as_str())));
+    let committed = match &commit {
+        Some(commit) if *commit != task.base_commit => Some(checkout.snapshot_at(commit, &head)?.tree),
+        _ => None,
+    };
     Ok(DetectedChange {
-        uncommitted,
+        committed,
         trees: Trees { base, mark: None, head },
         suites: detect_suites(project, checkout.snapshots(), &changes)?,
         commit,
@@ -166,13 +167,6 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, detected: DetectedChange, p
     run.begin()?;
     run.changes().freeze(detected.trees)?;
     run.recorder.warn_about_left_out(&detected.left_out);
-    if !detected.uncommitted.is_empty() {
-        run.warn(format!(
-            "The change was judged with uncommitted work, which your branch does not have: {}. Commit it, or set it \
-             aside and verify again.",
-            text::list(&detected.uncommitted, 10)
-        ));
-    }
     warn_about_unused_settings(run, task)?;
 
     let change = run.change_since(Since::Start)?;
@@ -207,9 +201,44 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, detected: DetectedChange, p
     {
         verdict = review::review(run, request, evidence.clone()).await?;
     }
+    if let (Verdict::Accepted(evidence), Some(committed)) = (&verdict, detected.committed)
+        && let Some(reason) = why_branch_is_unproved(run, evidence, committed).await?
+    {
+        let doubt = Doubt::about_delivery(&reason);
+        run.emit(Event::DeliveryUntested { reason });
+        if run.header.settings.require_proof {
+            verdict = Verdict::refused(Refusal::ProofRequired { reason: doubt.as_clause() });
+        }
+    }
     Ok(match verdict {
         Verdict::Refused { refusal, .. } => Ending::Refused { reason: with_advice(&refusal) },
         other => Ending::from(other),
+    })
+}
+
+/// Tests the branch alone, whose files are `committed`, if the change was judged together with uncommitted work.
+async fn why_branch_is_unproved(run: &mut Run<'_>, evidence: &Evidence, committed: TreeId) -> Result<Option<String>> {
+    let state = run.state().clone();
+    let Some(Trees { base, head, .. }) = &state.trees else { return Ok(None) };
+    let mut users_tests = run.checkout().snapshots().tree_changes(&committed, &head.tree)?;
+    let expected = Expectations::new([&evidence.proof], evidence.suites());
+    if users_tests.is_empty() || expected.is_empty() {
+        return Ok(None);
+    }
+    let uncommitted = text::list(&Vec::from_iter(users_tests.iter().map(|change| &change.path)), 10);
+    run.note(format!("Testing the branch in a fresh copy, because it lacks what is uncommitted in {uncommitted}."));
+    let protected = run.protected()?;
+    users_tests.retain(|change| protected.covers(&change.path.text()));
+    let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head };
+    let mut copy = Retest::open(&run.session.project, &state, &expected, start, Vec::new(), run.stop.clone())?;
+    let trees = RetestTrees { with_fix: committed, without_fix: base.tree.clone(), users_tests };
+    let result = copy.test(&trees, &mut run.recorder).await;
+    copy.lab.close();
+    Ok(match result? {
+        RetestResult::Holds => None,
+        RetestResult::Fails(reason) | RetestResult::Unknown(reason) => {
+            Some(format!("without what is uncommitted in {uncommitted}, {reason}"))
+        }
     })
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
 use crate::model::text;
@@ -13,6 +13,8 @@ use crate::process::{Capture, Command, Stop};
 /// The environment variable that gh itself uses for the path of its executable.
 const PATH_VARIABLE: &str = "GH_PATH";
 const TIMEOUT: Duration = Duration::from_secs(300);
+/// Older versions lack fields and flags of `gh run` that `--ci` needs.
+const MIN_VERSION: [u32; 2] = [2, 28];
 const EXIT_NEEDS_LOGIN: i32 = 4;
 const LOGIN_ADVICE: &str = "run `gh auth login`, or set GH_TOKEN";
 /// These make gh colour and format its output for a terminal.
@@ -44,11 +46,19 @@ impl Gh {
     }
 
     pub async fn version(&self) -> Result<String> {
-        Ok(text::headline(&self.text(&["--version"], None).await?, 100))
+        let line = text::headline(&self.text(&["--version"], None).await?, 100);
+        let numbers: Vec<u32> = line.split([' ', '.']).skip(2).map_while(|part| part.parse().ok()).collect();
+        let [major, minor] = MIN_VERSION;
+        ensure!(
+            numbers.is_empty() || numbers[..] >= MIN_VERSION[..],
+            "{line} is too old; install {major}.{minor} or later from https://cli.github.com"
+        );
+        Ok(line)
     }
 
     pub async fn check_login(&self) -> Result<()> {
-        if self.text(&["auth", "status"], None).await.is_err() {
+        // `gh auth status` would fail if any other account on any host were stale.
+        if self.text(&["api", "graphql", "--raw-field=query={viewer{login}}"], None).await.is_err() {
             bail!("not logged in, or GitHub is unreachable; {LOGIN_ADVICE}");
         }
         Ok(())

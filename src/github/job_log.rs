@@ -4,20 +4,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::lab::FailureLines;
 use crate::model::text;
 use crate::process::{self, HeadTail, OutputLine, Splitter};
 
 /// A few steps are enough, because the jobs of a matrix usually fail in the same way.
 const MAX_STEPS: usize = 6;
-/// How much of each step's log is searched for the failure.
-const MAX_SEARCHED_BYTES: usize = 8 << 20;
+/// How much of the start and the end of each step's log is kept.
+const MAX_KEPT_BYTES: usize = 8 << 20;
 /// How much of all the logs together is given to the agent.
 const MAX_REPORT_BYTES: usize = 48 << 10;
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// The marker that the Actions runner puts on the line that reports a failed step.
 const ERROR_MARKER: &str = "##[error]";
 
-static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ?"));
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| text::compile(r"^\u{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z ?"));
 static RUNNER_MARKERS: LazyLock<Regex> = LazyLock::new(|| text::compile(r"(?m)^##\[(endgroup\]\n?|group\]|command\])"));
 
 /// Collects the logs of failed steps. It accepts logs of any size, in chunks.
@@ -29,6 +30,8 @@ pub struct FailedSteps {
 struct WorkflowStepLog {
     name: String,
     log: HeadTail,
+    /// The failures of a log that is too long for its middle to be kept.
+    failures: FailureLines,
 }
 
 impl FailedSteps {
@@ -50,40 +53,49 @@ impl FailedSteps {
             let OutputLine::Whole(line) = line else { return };
             let line = String::from_utf8_lossy(line);
             if let [job, step, text] = line.splitn(3, '\t').collect::<Vec<_>>()[..] {
-                add(&mut self.steps, &format!("{job}: {step}"), format!("{text}\n").as_bytes());
+                add(&mut self.steps, &format!("{job}: {step}"), text);
             }
         });
     }
 
     /// Adds part of the log of a whole job.
     pub fn feed_job(&mut self, job: &str, bytes: &[u8]) {
-        add(&mut self.steps, job, bytes);
+        self.splitter.feed(bytes, |line| {
+            if let OutputLine::Whole(line) = line {
+                add(&mut self.steps, job, &String::from_utf8_lossy(line));
+            }
+        });
     }
 
     pub fn into_text(self) -> String {
         let mut parts = Vec::new();
-        for step in &self.steps {
-            let failure = text::failure_first(&clean_log(&step.log.text()), MAX_REPORT_BYTES / self.steps.len());
+        let room = MAX_REPORT_BYTES / self.steps.len().max(1);
+        for step in self.steps {
+            let failure = text::failure_first(&step.failures.prepend_to(clean_log(&step.log.text())), room);
             parts.push(format!("--- The log of {} ---\n{}", step.name, failure.trim()));
         }
         parts.join("\n\n")
     }
 }
 
-fn add(steps: &mut Vec<WorkflowStepLog>, name: &str, bytes: &[u8]) {
+fn add(steps: &mut Vec<WorkflowStepLog>, name: &str, line: &str) {
     if steps.len() < MAX_STEPS && !steps.iter().any(|step| step.name == name) {
-        steps.push(WorkflowStepLog { name: name.into(), log: HeadTail::new(MAX_SEARCHED_BYTES) });
+        steps.push(WorkflowStepLog {
+            name: name.into(),
+            log: HeadTail::new(MAX_KEPT_BYTES),
+            failures: FailureLines::unlimited(),
+        });
     }
     if let Some(step) = steps.iter_mut().find(|step| step.name == name) {
-        step.log.push(bytes);
+        // Newer versions of gh print the escape character as `^[`, so colour codes arrive as text.
+        let line = format!("{}\n", TIMESTAMP.replace(line, "").replace("^[[", "\x1b["));
+        step.log.push(line.as_bytes());
+        step.failures.feed(line.as_bytes());
     }
 }
 
 fn clean_log(log: &str) -> String {
-    // Newer versions of gh print the escape character as `^[`, so colour codes arrive as text.
-    let log = log.replace("^[[", "\x1b[");
-    let log = text::clean(&log);
-    let log = TIMESTAMP.replace_all(&log, "");
+    let log = text::clean(log);
     let log = RUNNER_MARKERS.replace_all(&log, "");
     process::secrets().mask(up_to_last_error(&log)).replace(ERROR_MARKER, "Error: ")
 }
@@ -114,6 +126,14 @@ mod tests {
         let mut steps = FailedSteps::new();
         steps.feed_labelled(labelled("linux", log).replacen("2026", "\u{feff}2026", 1).as_bytes());
         assert_eq!(steps.into_text(), "--- The log of linux: Test ---\nRun make\ngot\t3\nError: Exit code 1.");
+    }
+
+    #[test]
+    fn a_failure_in_the_middle_of_a_huge_log_is_kept() {
+        let noise = format!("{}\n", "downloading ".repeat(40)).repeat(MAX_KEPT_BYTES / 400);
+        let mut steps = FailedSteps::new();
+        steps.feed_labelled(labelled("linux", &format!("{noise}not ok 7 - the total\n{noise}")).as_bytes());
+        assert!(steps.into_text().contains("not ok 7 - the total"));
     }
 
     proptest! {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Gh;
 use crate::model::github::PullRequest;
@@ -89,10 +90,10 @@ impl Gh {
 
     /// Opens the pull request. The branch must already be pushed.
     pub async fn open_pull_request(&self, proposal: NewPullRequest<'_>) -> Result<PullRequest> {
-        let head = match proposal.fork_owner {
-            Some(owner) => format!("--head={owner}:{}", proposal.branch),
-            None => format!("--head={}", proposal.branch),
-        };
+        if let Some(owner) = proposal.fork_owner {
+            return self.open_from_fork(&proposal, owner).await;
+        }
+        let head = format!("--head={}", proposal.branch);
         let repository = format!("--repo={}", proposal.repository.url);
         let base = format!("--base={}", proposal.base);
         let title = format!("--title={}", proposal.title);
@@ -104,6 +105,17 @@ impl Gh {
         let url =
             output.lines().rfind(|line| line.starts_with("http")).context("gh did not print the pull request's URL")?;
         Ok(PullRequest { url: url.trim().into(), draft: proposal.draft })
+    }
+
+    /// This uses GitHub's API directly, because `gh pr create` does not support a fork that an organisation owns.
+    async fn open_from_fork(&self, proposal: &NewPullRequest<'_>, owner: &str) -> Result<PullRequest> {
+        let NewPullRequest { repository, base, branch, title, body, draft, .. } = proposal;
+        let host = format!("--hostname={}", repository.url.split('/').nth(2).unwrap_or_default());
+        let path = format!("repos/{}/pulls", repository.name_with_owner);
+        let request =
+            json!({"head": format!("{owner}:{branch}"), "base": base, "title": title, "body": body, "draft": draft});
+        let url = self.text(&["api", &host, &path, "--input=-", "--jq=.html_url"], Some(request.to_string())).await?;
+        Ok(PullRequest { url: url.trim().into(), draft: *draft })
     }
 }
 

@@ -14,6 +14,7 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
         r"/(issues|pull|actions/runs)/([0-9]+)(?:[/?#]\S*)?>?$",
     ))
 });
+static RUN_PART: LazyLock<Regex> = LazyLock::new(|| text::compile(r"/actions/runs/[0-9]+/(attempts|job)/([0-9]+)"));
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reference {
@@ -29,11 +30,19 @@ pub struct NumberedReference {
     /// The repository, as `[HOST/]OWNER/NAME`. `None` means the project's own repository.
     pub repository: Option<String>,
     pub number: u64,
+    pub part: Option<RunPart>,
+}
+
+/// The part of a workflow run that a URL points to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunPart {
+    Attempt(u64),
+    Job(u64),
 }
 
 impl NumberedReference {
-    fn in_this_repository(number: u64) -> Self {
-        Self { repository: None, number }
+    pub(super) fn in_this_repository(number: u64) -> Self {
+        Self { repository: None, number, part: None }
     }
 
     /// The arguments that identify the issue or workflow run to gh.
@@ -85,11 +94,15 @@ impl Reference {
     fn parse(text: &str) -> Option<Self> {
         if let Some(short) = SHORT_FORM.captures(text) {
             let repository = short.get(1).map(|repository| repository.as_str().to_owned());
-            return Some(Self::Issue(NumberedReference { repository, number: short[2].parse().ok()? }));
+            return Some(Self::Issue(NumberedReference { repository, number: short[2].parse().ok()?, part: None }));
         }
         let (_, [host, repository, kind, number]) = LINK.captures(text)?.extract();
+        let part = RUN_PART.captures(text).and_then(|part| match part.extract() {
+            (_, ["attempts", attempt]) => attempt.parse().ok().map(RunPart::Attempt),
+            (_, [_, job]) => job.parse().ok().map(RunPart::Job),
+        });
         let numbered =
-            NumberedReference { repository: Some(format!("{host}/{repository}")), number: number.parse().ok()? };
+            NumberedReference { repository: Some(format!("{host}/{repository}")), number: number.parse().ok()?, part };
         Some(if kind == "actions/runs" { Self::WorkflowRun(numbered) } else { Self::Issue(numbered) })
     }
 }
@@ -104,15 +117,20 @@ mod tests {
 
     #[test]
     fn a_report_is_a_reference_only_if_it_is_nothing_else() {
-        let numbered =
-            |repository: Option<&str>| NumberedReference { repository: repository.map(String::from), number: 42 };
+        let numbered = |repository: Option<&str>| NumberedReference {
+            repository: repository.map(String::from),
+            number: 42,
+            part: None,
+        };
         let linked = || numbered(Some("github.com/acme/shop"));
+        let run_at = |part| Some(Reference::WorkflowRun(NumberedReference { part: Some(part), ..linked() }));
         for (report, wanted) in [
             (" #42\n", Some(Reference::Issue(numbered(None)))),
             ("acme/shop#42", Some(Reference::Issue(numbered(Some("acme/shop"))))),
             ("https://github.com/acme/shop/issues/42#issuecomment-1", Some(Reference::Issue(linked()))),
             ("www.github.com/acme/shop/issues/42/", Some(Reference::Issue(linked()))),
-            ("https://github.com/acme/shop/actions/runs/42/job/7", Some(Reference::WorkflowRun(linked()))),
+            ("https://github.com/acme/shop/actions/runs/42/job/7", run_at(RunPart::Job(7))),
+            ("https://github.com/acme/shop/actions/runs/42/attempts/1?pr=3", run_at(RunPart::Attempt(1))),
             ("https://tracker.example/organizations/acme/issues/42/", None),
             ("#42 is back", None),
             ("#99999999999999999999999", None),

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use super::job_log::FailedSteps;
-use super::reference::NumberedReference;
+use super::reference::{NumberedReference, RunPart};
 use super::visible_text::of_plain_text;
 use super::{FetchedReport, Gh};
 use crate::model::github::ReportSource;
@@ -12,6 +12,8 @@ use crate::model::ids::CommitId;
 use crate::model::text;
 
 const FAILED_CONCLUSIONS: [&str; 2] = ["failure", "timed_out"];
+/// A job that outlasts its time limit ends like this, and so does one that a person or a newer run has stopped.
+const CANCELLED: &str = "cancelled";
 const MAX_LISTED_STEPS: usize = 20;
 
 /// The branch and commit that the user has checked out.
@@ -29,6 +31,8 @@ struct ListedRun {
     /// Empty while the run is in progress.
     conclusion: String,
     head_sha: CommitId,
+    /// What started the run, such as `push` or `pull_request`.
+    event: String,
 }
 
 #[derive(Deserialize)]
@@ -56,17 +60,24 @@ struct WorkflowStep {
 }
 
 impl WorkflowJob {
-    fn failed_steps(&self) -> impl Iterator<Item = &WorkflowStep> {
-        self.steps.iter().flatten().filter(|step| FAILED_CONCLUSIONS.contains(&step.conclusion.as_str()))
+    fn steps_that_ended_as(&self, conclusions: &[&str]) -> Vec<&WorkflowStep> {
+        self.steps.iter().flatten().filter(|step| conclusions.contains(&step.conclusion.as_str())).collect()
     }
 }
 
 impl Gh {
-    pub async fn latest_failure(&self, checked_out: &CheckedOut) -> Result<NumberedReference> {
+    /// `is_own_commit` says whether the user's repository has a commit.
+    pub async fn latest_failure(
+        &self,
+        checked_out: &CheckedOut,
+        is_own_commit: impl Fn(&CommitId) -> bool,
+    ) -> Result<NumberedReference> {
         let filter = checked_out.branch.as_ref().map(|branch| format!("--branch={branch}"));
-        let mut args = vec!["run", "list", "--limit=100", "--json=databaseId,workflowName,conclusion,headSha"];
+        let mut args = vec!["run", "list", "--limit=100", "--json=databaseId,workflowName,conclusion,headSha,event"];
         args.extend(filter.as_deref());
         let mut runs: Vec<ListedRun> = self.json(&args).await.context("cannot list the workflow runs")?;
+        // GitHub also lists the pull requests from forks whose branch has the same name.
+        runs.retain(|run| !run.event.starts_with("pull_request") || is_own_commit(&run.head_sha));
         if checked_out.branch.is_none() {
             runs.retain(|run| Some(&run.head_sha) == checked_out.commit.as_ref());
         }
@@ -74,12 +85,13 @@ impl Gh {
             let place = checked_out.branch.as_deref().unwrap_or("this commit");
             format!("no workflow is failing on {place}; to use an older run, pass --ci an id from `gh run list`")
         })?;
-        Ok(NumberedReference { repository: None, number })
+        Ok(NumberedReference::in_this_repository(number))
     }
 
     pub async fn workflow_run(&self, wanted: &NumberedReference, checked_out: &CheckedOut) -> Result<FetchedReport> {
         let id = wanted.number;
-        let selector = wanted.arguments();
+        let mut selector = wanted.arguments();
+        selector.extend(self.attempt_of(wanted).await.map(|attempt| format!("--attempt={attempt}")));
         let view = |flag| [vec!["run", "view", flag], selector.iter().map(String::as_str).collect()].concat();
         let run: WorkflowRun = self
             .json(&view("--json=workflowName,status,headSha,url,jobs"))
@@ -111,12 +123,24 @@ impl Gh {
         Ok(FetchedReport { text: of_plain_text(&parts.join("\n\n")), source, warning })
     }
 
+    /// The attempt that a URL points into. Without this, gh would read the last one, which may have passed.
+    async fn attempt_of(&self, wanted: &NumberedReference) -> Option<u64> {
+        match wanted.part? {
+            RunPart::Attempt(number) => Some(number),
+            RunPart::Job(id) => {
+                let (host, repository) = wanted.repository.as_ref()?.split_once('/')?;
+                let (host, path) = (format!("--hostname={host}"), format!("repos/{repository}/actions/jobs/{id}"));
+                self.json::<serde_json::Value>(&["api", &host, &path]).await.ok()?["run_attempt"].as_u64()
+            }
+        }
+    }
+
     async fn read_whole_jobs(&self, run: &WorkflowRun, logs: &mut FailedSteps) -> Result<()> {
         let ["https:" | "http:", "", host, owner, name, ..] = run.url.split('/').collect::<Vec<_>>()[..] else {
             return Err(anyhow!("gh did not print a valid URL for the workflow run"));
         };
         let host = format!("--hostname={host}");
-        for job in run.jobs.iter().filter(|job| job.failed_steps().next().is_some()) {
+        for job in run.jobs.iter().filter(|job| !job.steps_that_ended_as(run.conclusions_of_failure()).is_empty()) {
             if logs.is_full() {
                 break;
             }
@@ -132,10 +156,16 @@ impl Gh {
 }
 
 impl WorkflowRun {
+    /// Cancelled steps count only if none has failed, because one failure usually cancels the other jobs.
+    fn conclusions_of_failure(&self) -> &'static [&'static str] {
+        let has_failure = self.jobs.iter().any(|job| !job.steps_that_ended_as(&FAILED_CONCLUSIONS).is_empty());
+        if has_failure { &FAILED_CONCLUSIONS } else { &[CANCELLED] }
+    }
+
     fn failed_steps(&self) -> Vec<String> {
         let mut names = Vec::new();
         for job in &self.jobs {
-            for step in job.failed_steps() {
+            for step in job.steps_that_ended_as(self.conclusions_of_failure()) {
                 names.push(format!("{}: {}", job.name, step.name));
             }
         }
@@ -143,7 +173,8 @@ impl WorkflowRun {
     }
 }
 
-/// The id of the newest failed run whose workflow has not passed since. `runs` must be sorted newest first.
+/// The id of the newest failed run whose workflow has not passed since. Failing that, it is a cancelled run that is the
+/// last of its workflow, since no newer run can have stopped that one. `runs` must be sorted newest first.
 fn latest_unfixed_failure(runs: &[ListedRun]) -> Option<u64> {
     let mut passed_since = Vec::new();
     for run in runs {
@@ -153,7 +184,11 @@ fn latest_unfixed_failure(runs: &[ListedRun]) -> Option<u64> {
             return Some(run.database_id);
         }
     }
-    None
+    let is_last_of_workflow =
+        |index: usize| runs[..index].iter().all(|newer| newer.workflow_name != runs[index].workflow_name);
+    let cancelled =
+        (0..runs.len()).find(|index| runs[*index].conclusion == CANCELLED && is_last_of_workflow(*index))?;
+    Some(runs[cancelled].database_id)
 }
 
 #[cfg(test)]
@@ -167,12 +202,20 @@ mod tests {
             ("ci: docs:success ci:cancelled ci:failure", Some(3)),
             ("ci:success ci:failure docs:timed_out", Some(2)),
             ("ci:success ci:failure", None),
+            ("docs:success ci:cancelled ci:success", Some(1)),
+            ("ci: ci:cancelled ci:success", None),
         ] {
             let mut runs = Vec::new();
             for (database_id, run) in (0..).zip(newest_first.split(' ')) {
                 let (name, conclusion) = run.split_once(':').unwrap();
                 let (workflow_name, conclusion) = (name.into(), conclusion.into());
-                runs.push(ListedRun { database_id, workflow_name, conclusion, head_sha: CommitId::new("") });
+                runs.push(ListedRun {
+                    database_id,
+                    workflow_name,
+                    conclusion,
+                    head_sha: CommitId::new(""),
+                    event: "push".into(),
+                });
             }
             assert_eq!(latest_unfixed_failure(&runs), wanted, "{newest_first}");
         }

@@ -122,7 +122,9 @@ struct CopyMaker<'a> {
 impl CopyMaker<'_> {
     fn copy_and_reset(&mut self) -> Result<(Checkout, PrivateCopy)> {
         let original = self.spec.original;
+        let swap_lock = original.hold_off_swaps(&self.spec.stop)?;
         let copy = self.copy_at_stable_head()?;
+        drop(swap_lock);
         let records = records_in(self.site);
         files::create_private_dir(&records)?;
         original.snapshots().drop_indexes(&records);

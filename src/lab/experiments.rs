@@ -7,6 +7,7 @@ use super::built::has_new_files;
 use super::edits::{Edits, TestFolders};
 use super::tester::{TestCommand, Tester};
 use super::versions::Version;
+use crate::model::change_summary::ChangeSummary;
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::ids::TreeId;
@@ -22,6 +23,20 @@ pub struct ChangeUnderTest {
     /// Every file that the change touches.
     pub paths: Vec<TreePath>,
     pub edits: Edits,
+    /// The files that the change adds, apart from those that git ignores.
+    pub new_files: Vec<String>,
+    pub files_naming_copy: Vec<String>,
+}
+
+impl ChangeUnderTest {
+    /// What the judge needs to know of the change, for a claim with these commands and suites.
+    pub fn summary(&self, commands: &[&CommandLine], suites: &[CommandLine]) -> ChangeSummary {
+        ChangeSummary {
+            new_files: self.new_files.clone(),
+            files_naming_copy: self.files_naming_copy.clone(),
+            ..self.edits.summary(commands, suites)
+        }
+    }
 }
 
 impl Lab {

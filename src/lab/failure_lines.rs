@@ -13,21 +13,33 @@ const MAX_SEARCHED_BYTES: usize = 16 << 20;
 pub struct FailureLines {
     splitter: Splitter,
     searched: usize,
+    max_searched: usize,
     kept: String,
     lines_to_keep: u32,
 }
 
 impl Default for FailureLines {
     fn default() -> Self {
-        Self { splitter: Splitter::new(MAX_LINE_BYTES), searched: 0, kept: String::new(), lines_to_keep: 0 }
+        Self {
+            splitter: Splitter::new(MAX_LINE_BYTES),
+            searched: 0,
+            max_searched: MAX_SEARCHED_BYTES,
+            kept: String::new(),
+            lines_to_keep: 0,
+        }
     }
 }
 
 impl FailureLines {
+    /// Searches an output of any size. That is too slow for a command that runs many times.
+    pub fn unlimited() -> Self {
+        Self { max_searched: usize::MAX, ..Self::default() }
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) {
         let is_head = self.searched + bytes.len() < KEPT_BYTES;
         self.searched += bytes.len();
-        if self.searched > MAX_SEARCHED_BYTES {
+        if self.searched > self.max_searched {
             return;
         }
         self.splitter.feed(bytes, |line| {

@@ -16,6 +16,7 @@ mod paths;
 mod programs;
 pub mod runners;
 mod server;
+mod setup_problem;
 mod tester;
 mod untested;
 mod versions;
@@ -30,18 +31,21 @@ pub use copy::{CopySpec, CopyStart, LabCopy, checkout_left_at, dir_in_copy, remo
 pub use detect::{DetectedSuites, detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
 pub use experiments::ChangeUnderTest;
+pub use failure_lines::FailureLines;
 pub use programs::{missing_program, never_started, start_problem};
+pub use setup_problem::setup_problem;
 pub use tester::{LabConfig, TestCommand};
 pub use versions::Version;
 
 use self::tester::Tester;
 use crate::checkout::Checkout;
 use crate::model::event::Sink;
+use crate::model::isolation::CopyForm;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
-use crate::process::PathMapping;
-use crate::snapshots::TreePath;
+use crate::process::{Captured, Command, PathMapping};
+use crate::snapshots::{Change, TreePath};
 use crate::store::copies::CopyFolder;
 use crate::store::own_files::own_files;
 
@@ -108,6 +112,25 @@ impl Lab {
         let (ran, was_read) = copy.files.noticing_reads(files, self.tester.run_unobserved(line)).await;
         self.checkout.refresh_git();
         ran.map(|()| was_read)
+    }
+
+    /// Runs one of the project's git hooks. A hook may run the fix's code, so it is confined as a test is.
+    pub async fn run_hook(&self, hook: Command, input: Option<String>) -> Result<Captured> {
+        self.tester.run_hook(hook, input).await
+    }
+
+    /// Whether `change` writes the path of the lab's plain copy into a file. Commands never see the path of a mount.
+    pub fn adds_path_of_copy(&self, change: &Change) -> Result<bool> {
+        let Some(place) = self.copy.as_ref().map(LabCopy::place) else { return Ok(false) };
+        if place.form != CopyForm::Plain {
+            return Ok(false);
+        }
+        let mentions = |version| -> Result<usize> {
+            let contents = self.checkout.snapshots().read_or_empty(version)?;
+            Ok(memchr::memmem::find_iter(&contents, place.path.as_os_str().as_encoded_bytes()).count())
+        };
+        let after = mentions(&change.to)?;
+        Ok(after > 0 && after > mentions(&change.from)?)
     }
 
     /// Tells the lab which snapshot its folder holds, so that a build of the same snapshot can be reused.

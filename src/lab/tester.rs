@@ -22,6 +22,8 @@ use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
 use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
 
+const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
+
 /// The conditions under which a lab runs every command.
 pub struct LabConfig {
     pub settings: Settings,
@@ -129,6 +131,12 @@ impl Tester {
         let command = self.prepare_command(Command::from_line(line), scratch.path());
         Capture::within(self.config.settings.check_timeout.0, &self.config.stop).run(command).await?;
         Ok(())
+    }
+
+    pub async fn run_hook(&self, hook: Command, input: Option<String>) -> Result<Captured> {
+        let scratch = temporary_folder()?;
+        let capture = Capture { input, ..Capture::within(HOOK_TIMEOUT, &self.config.stop) };
+        capture.run(self.prepare_command(hook, scratch.path())).await
     }
 
     /// Runs an experiment's command as often as it asks. The experiment's version must already be in the folder.

@@ -51,6 +51,8 @@ pub struct AttemptReport {
     pub cost_usd: Option<f64>,
     pub cost_is_partial: bool,
     pub billed_usd: f64,
+    #[serde(default)]
+    pub estimated_usd: f64,
     pub payer: Option<Payer>,
 }
 

@@ -26,6 +26,10 @@ pub struct ChangeSummary {
     /// The names of the tests that the change adds. The set may also hold words that are not test names.
     pub new_test_names: BTreeSet<String>,
     pub lost_lines: Vec<LostLines>,
+    /// The files that the change adds, apart from those that git ignores.
+    pub new_files: Vec<String>,
+    /// The files in which the change has written the path of the private copy.
+    pub files_naming_copy: Vec<String>,
     /// How the change affects each command, keyed by the command line.
     pub effects: BTreeMap<String, EffectOnCommand>,
 }

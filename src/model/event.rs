@@ -95,6 +95,10 @@ pub enum Event {
     Spent(Usage),
     /// A turn failed, and the agent did not report its cost.
     CostUnknown,
+    /// What counts toward a cost cap for a turn that reported no cost.
+    CostEstimated {
+        dollars: f64,
+    },
     /// The agent was denied these tools in this turn. `every_call` is true if all of its tool calls were denied.
     Denied {
         tools: Vec<String>,
@@ -152,6 +156,14 @@ pub enum Event {
     /// The run's changes were merged into the user's folder.
     Applied,
     Branched(Branch),
+    /// A commit or a branch differs from what was judged, and could not be tested.
+    DeliveryUntested {
+        reason: String,
+    },
+    /// The fix was not applied, committed or put on a branch, although the user asked for that.
+    DeliveryFailed {
+        reason: String,
+    },
     PullRequestOpened(PullRequest),
     PullRequestFailed {
         reason: String,

@@ -66,6 +66,7 @@ impl AttemptReport {
             cost_usd: attempt.known_cost(),
             cost_is_partial: attempt.cost_is_partial || (!header.reports_cost && attempt.iterations() > 0),
             billed_usd: attempt.billed_usd,
+            estimated_usd: attempt.estimated_usd,
             payer: attempt.payer,
         }
     }
@@ -165,6 +166,9 @@ impl Report {
                 Some(reason) => format!("{reason}; {unmet}"),
                 None => unmet,
             });
+        }
+        if let Some(reason) = &state.delivery_failure {
+            report.reason.get_or_insert_with(|| reason.clone());
         }
         if let Some(reason) = state.why_no_pull_request() {
             let id = &report.id;

@@ -14,7 +14,6 @@ use anyhow::{Context, Result, anyhow};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
 use super::os;
-use crate::model::secrets::Secrets;
 use crate::model::text;
 
 const VARIABLE: &str = "DAVELOOP_DEBUG";
@@ -24,7 +23,6 @@ static LOG: OnceLock<DebugLog> = OnceLock::new();
 
 struct DebugLog {
     destination: DebugLogDestination,
-    secrets: Secrets,
 }
 
 enum DebugLogDestination {
@@ -70,7 +68,7 @@ pub fn start() -> Result<()> {
         .log_internal_errors(false)
         .finish();
     tracing::subscriber::set_global_default(subscriber).context("cannot start the debug log")?;
-    LOG.get_or_init(|| DebugLog { destination, secrets: super::secrets() });
+    LOG.get_or_init(|| DebugLog { destination });
     Ok(())
 }
 
@@ -191,7 +189,7 @@ impl DebugLog {
     }
 
     fn mask(&self, text: &OsStr) -> String {
-        self.secrets.mask(&text.to_string_lossy()).into_owned()
+        super::secrets().mask(&text.to_string_lossy()).into_owned()
     }
 }
 

@@ -33,7 +33,7 @@ pub use capture::{Capture, Captured};
 pub use child::{Child, Chunk};
 pub use command::Command;
 pub use detach::respawn_detached;
-pub use environment::secrets;
+pub use environment::{known_secrets, learn_secrets, secrets};
 pub use github_tokens::withhold_github_tokens;
 pub use heartbeat::time_of_death;
 pub use limits::ResourceLimits;

@@ -30,6 +30,7 @@ fn agent_can_remove(kind: DoubtKind) -> bool {
         DoubtKind::SuiteUnknown
         | DoubtKind::ReviewFailed
         | DoubtKind::FailsOtherTests
+        | DoubtKind::DeliveryUntested
         | DoubtKind::EnvironmentChanged => false,
     }
 }

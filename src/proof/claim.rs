@@ -94,8 +94,8 @@ impl Reproduction {
 pub struct Rules {
     pub doubts: DoubtRules,
     pub require_proof: bool,
-    /// Whether a claim without a good reproduction is refused once, so that the agent can supply one.
-    pub ask_for_better_reproduction: bool,
+    /// Whether a claim with a weak reproduction or leftover files is refused once, so that the agent can improve it.
+    pub ask_for_better_claim: bool,
     /// From `--runs`: how many times in a row a check or a reproduction must pass.
     pub runs: Option<u32>,
     /// Whether the user passed `--junit` to say where tests write their reports.
@@ -108,7 +108,7 @@ impl Rules {
         Self {
             doubts: DoubtRules { review_is_due: false, ..DoubtRules::of(settings) },
             require_proof: settings.require_proof,
-            ask_for_better_reproduction: true,
+            ask_for_better_claim: true,
             runs: settings.runs.map(|runs| runs.0),
             junit_was_given: settings.junit.is_some(),
         }
@@ -127,6 +127,7 @@ pub struct EarlierRefusals {
     pub nothing_changed: bool,
     pub weak_reproduction: bool,
     pub suite_edited: bool,
+    pub leftovers: bool,
 }
 
 impl EarlierRefusals {
@@ -138,6 +139,7 @@ impl EarlierRefusals {
                 Refusal::NothingChanged => earlier.nothing_changed = true,
                 Refusal::WeakReproduction { .. } => earlier.weak_reproduction = true,
                 Refusal::SuiteEdited { .. } => earlier.suite_edited = true,
+                Refusal::Leftovers { .. } => earlier.leftovers = true,
                 _ => {}
             }
         }

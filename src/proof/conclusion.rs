@@ -68,7 +68,7 @@ pub fn conclude(unrefuted: UnrefutedClaim, protected_edits: Vec<String>, claiman
         return Verdict::refused(refusal_for_edited_tests(&evidence));
     }
     if let Some(reason) = why_weak
-        && rules.ask_for_better_reproduction
+        && rules.ask_for_better_claim
         && !earlier.weak_reproduction
     {
         let fallback = if rules.require_proof { None } else { Some(evidence) };

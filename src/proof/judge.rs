@@ -5,6 +5,7 @@ use super::bug_proof;
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, ProofAttempt, UnrefutedClaim};
 use super::context::{EarlyExit, JudgeContext, RuleResult, refuse};
+use super::leftovers;
 use super::suite::{self, SuiteRuns};
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
@@ -21,9 +22,12 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// Whether the run could end on this judgement with the change accepted.
-    pub fn has_evidence(&self) -> bool {
-        matches!(self.verdict, Verdict::Accepted(_) | Verdict::Refused { fallback: Some(_), .. })
+    /// The evidence with which the run could end on this judgement, with the change accepted.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        match &self.verdict {
+            Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => Some(evidence),
+            _ => None,
+        }
     }
 
     /// Downgrades the proof to `unverified`. This is needed if the files have changed since they were judged.
@@ -63,7 +67,9 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
     let verdict = match evaluate(&mut context) {
         Ok(unrefuted) => {
             proofs = unrefuted.proof_attempts.iter().map(ProofAttempt::to_proof).collect();
-            conclusion::conclude(unrefuted, describe_protected_edits(claim, change), claim.claimant, claim.rules)
+            let protected_edits = describe_protected_edits(claim, change);
+            let verdict = conclusion::conclude(unrefuted, protected_edits, claim.claimant, claim.rules);
+            leftovers::ask_to_remove(verdict, claim, change)
         }
         Err(EarlyExit::Decided(verdict)) => *verdict,
         Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(experiment),
@@ -81,6 +87,10 @@ fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
     let claim = context.claim;
     if context.change.is_empty {
         return evaluate_empty_change(context);
+    }
+    if !context.change.files_naming_copy.is_empty() {
+        let refusal = Refusal::NamesCopy { files: context.change.files_naming_copy.clone() };
+        return Err(EarlyExit::Decided(Box::new(Verdict::refused(refusal))));
     }
     require_check_with_original_recipes(context)?;
     if let Some(check) = &claim.check {

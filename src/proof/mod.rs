@@ -13,9 +13,11 @@ mod context;
 mod failures;
 pub mod grading;
 mod judge;
+mod leftovers;
 mod missing_names;
 pub mod objection;
 pub mod ranking;
+pub mod retest;
 mod suite;
 pub mod uses_copy;
 

@@ -24,6 +24,7 @@ impl Run<'_> {
         if lab::never_started(check, &baseline.trial) {
             bail!(Halt(Ending::BadInput { message: lab::start_problem(Role::Check, &baseline.trial) }));
         }
+        self.refuse_failed_setup(&baseline.trial)?;
         self.emit(Event::Baseline(baseline));
         Ok(())
     }
@@ -52,6 +53,7 @@ impl Run<'_> {
         let mut measured = Vec::new();
         for suite in self.suites() {
             let trial = self.measure_suite(&suite, tree.clone(), change).await?;
+            self.refuse_failed_setup(&trial)?;
             self.refuse_missing_suite(&suite, &trial, change).await?;
             measured.push((suite, trial));
         }
@@ -71,6 +73,17 @@ impl Run<'_> {
             self.emit(Event::SuiteBaseline { tree, command, trial, after_the_fix });
         }
         Ok(())
+    }
+
+    /// Ends the run before its first turn if the build or the server fails for a reason that no fix could remove.
+    fn refuse_failed_setup(&self, baseline: &Trial) -> Result<()> {
+        if !self.header.task.has_agent() || !self.state().turns.is_empty() {
+            return Ok(());
+        }
+        match lab::setup_problem(baseline, self.checkout().root()) {
+            Some(message) => bail!(Halt(Ending::BadInput { message })),
+            None => Ok(()),
+        }
     }
 
     fn start_tree(&self, since: Since) -> Option<TreeId> {

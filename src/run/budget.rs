@@ -152,7 +152,12 @@ impl Budget {
             Some(cap) => format!(" of {}", Dollars(cap.dollars)),
             None => String::new(),
         };
-        Halt(Ending::cost_limit(format!("the cost cap{amount} was reached; use --max-cost to raise it")))
+        let mut reason = format!("the cost cap{amount} was reached");
+        if run.estimated_usd > 0.0 {
+            reason +=
+                &format!(", counting an estimate of {} for turns that reported no cost", Dollars(run.estimated_usd));
+        }
+        Halt(Ending::cost_limit(format!("{reason}; use --max-cost to raise it")))
     }
 
     fn applicable_cap(&self, run: &State) -> Option<Cap> {

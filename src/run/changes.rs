@@ -14,7 +14,7 @@ use crate::model::text;
 use crate::snapshots::git_is_installed;
 
 /// The maximum number of uncommitted paths that are written to the journal.
-const MAX_UNCOMMITTED_PATHS: usize = 200;
+pub const MAX_UNCOMMITTED_PATHS: usize = 200;
 
 /// Remembers who may have changed a run's checkout since its last snapshot.
 #[derive(Default)]
@@ -151,6 +151,11 @@ impl Changes<'_, '_> {
     /// `trees.head`.
     pub fn freeze(&mut self, trees: Trees) -> Result<()> {
         self.tracker.tracking = Tracking::Frozen;
+        self.record(Advance::to(trees))
+    }
+
+    /// Journals `trees` as the run's. The checkout must still hold `trees.head`.
+    pub(super) fn replace_trees(&mut self, trees: Trees) -> Result<()> {
         self.record(Advance::to(trees))
     }
 

@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
     /// Takes the last snapshot, and journals the ending.
     pub async fn end(mut self, ending: Ending) -> EndedRun<'a> {
         self.close_conversation().await;
-        if let Err(error) = self.take_last_snapshot() {
+        if let Err(error) = self.take_last_snapshot(&ending) {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
         let builds_in_users_folder = self.header.settings.build.is_some() && self.header.place == Place::UsersFolder;
@@ -92,10 +92,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn take_last_snapshot(&mut self) -> Result<()> {
-        let mut changes = self.changes();
-        changes.snapshot_if_needed()?;
-        changes.warn_about_losses()
+    fn take_last_snapshot(&mut self, ending: &Ending) -> Result<()> {
+        self.changes().snapshot_if_needed()?;
+        // Where there is a proof, a test has already shown which files the fix needs.
+        if !ending.is_proved() && *ending != Ending::Clean {
+            self.carry_small_groups()?;
+        }
+        self.report_writes_to_original()?;
+        self.changes().warn_about_losses()
     }
 }
 

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::project::Project;
+use super::secret_sources;
 use crate::model::header::Task;
 use crate::model::state::State;
-use crate::process::secrets;
 use crate::store::RecordsDir;
 
 /// Whether the run may have changed files that it has no record of.
@@ -17,7 +17,8 @@ pub fn lacks_snapshots(state: &State) -> bool {
 pub fn latest_started(project: &Project, wanted: Option<&str>) -> Result<State> {
     let run =
         named_or_latest(&project.records_dir, wanted, |run| run.starts > 0 && !matches!(run.header.task, Task::Init))?;
-    project.records_dir.observe_masked(&run.header.id, &secrets())
+    secret_sources::recall_from_files(project, &run.header.id);
+    project.records_dir.observe_masked(&run.header.id)
 }
 
 /// Returns the run with the id `wanted`. Without an id, returns the latest run that `fits`, or the latest of all if

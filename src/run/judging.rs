@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Run;
+use super::retest::Expectations;
 use crate::agent::signal::Repro;
 use crate::checkout::Author;
 use crate::lab::edits::Edits;
@@ -100,7 +101,16 @@ impl Run<'_> {
 
     pub fn change_between(&self, base: &Snapshot, head: &Snapshot) -> Result<ChangeUnderTest> {
         let changes = self.checkout().snapshots().changes(base, head)?;
+        let additions = changes.iter().filter(|change| change.from.is_none() && !change.ignored);
+        let mut files_naming_copy = Vec::new();
+        for change in &changes {
+            if self.lab.adds_path_of_copy(change)? {
+                files_naming_copy.push(change.path.to_string());
+            }
+        }
         Ok(ChangeUnderTest {
+            new_files: additions.map(|change| change.path.to_string()).collect(),
+            files_naming_copy,
             start_tree: base.tree.clone(),
             edits: Edits::classify(&changes, [base, head], self.protected()?, self.checkout(), self.dir())?,
             paths: changes.into_iter().map(|change| change.path).collect(),
@@ -108,10 +118,7 @@ impl Run<'_> {
     }
 
     pub fn protected(&self) -> Result<Protected> {
-        let settings = &self.header.settings;
-        let suites = self.suites();
-        let commands: Vec<_> = settings.check.iter().chain(&suites).collect();
-        Protected::new(&settings.protect, self.checkout().root(), self.dir(), &commands)
+        Protected::of_run(&self.header, self.checkout().root(), self.dir())
     }
 
     /// Judges a claim and journals the verdict.
@@ -132,8 +139,12 @@ impl Run<'_> {
                 judgement.withdraw_proof(&reason, claimant, rules);
             }
         }
-        if judgement.has_evidence() {
-            let changed_packages = self.changed_packages()?;
+        if let Some(evidence) = judgement.evidence() {
+            let mut changed_packages = self.changed_packages()?;
+            let undelivered = self.carry_needed_files(&Expectations::new(&judgement.proofs, evidence.suites())).await?;
+            if changed_packages.is_empty() {
+                changed_packages = undelivered;
+            }
             judgement.revise(claimant, rules, |evidence| evidence.changed_packages = changed_packages);
         }
 
@@ -147,7 +158,7 @@ impl Run<'_> {
     /// Lists the change's files that have been edited since they were judged. `None` if there are none, or if the
     /// judgement has no evidence that an edit could invalidate.
     fn files_changed_since(&mut self, judgement: &Judgement, since: Since) -> Result<Option<String>> {
-        if !judgement.has_evidence() {
+        if judgement.evidence().is_none() {
             return Ok(None);
         }
         let Some(trees) = &self.state().trees else { return Ok(None) };
@@ -183,7 +194,7 @@ impl Run<'_> {
         }
         let claim = Claim {
             claimant: request.claimant,
-            change: change.map(|change| change.edits.summary(&commands, &suite_commands)),
+            change: change.map(|change| change.summary(&commands, &suite_commands)),
             check,
             bugs: request.bugs.clone(),
             suites,

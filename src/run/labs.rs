@@ -20,9 +20,10 @@ use crate::store::{files, scratch};
 pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
     let header = &run.header;
     match header.place {
-        Place::UsersFolder => Lab::in_place(project.checkout_for(header), &header.dir, config(project, header, stop)),
+        Place::UsersFolder => in_users_folder(project, header, stop),
         Place::PrivateCopy => {
-            let lab = copy_at(CopyFolder::create(&project.records_dir, &header.id)?, project, run, stop.clone(), stop)?;
+            let folder = CopyFolder::create(&project.records_dir, &header.id)?;
+            let lab = copy_at(folder, project, run, start_of(run), stop.clone(), stop)?;
             scratch::copy(&kept_scratch_files(project, header), &scratch::folder_in(lab.dir()));
             Ok(lab)
         }
@@ -34,7 +35,20 @@ pub fn for_run(project: &Project, run: &State, stop: Stop) -> Result<Lab> {
 /// Copying is given up when `stop_copying` fires. The lab's commands stop with `stop`.
 pub fn extra_copy(project: &Project, run: &State, purpose: &str, stop_copying: Stop, stop: Stop) -> Result<Lab> {
     let folder = CopyFolder::create_extra(&project.records_dir, &run.header.id, purpose)?;
-    copy_at(folder, project, run, stop_copying, stop)
+    copy_at(folder, project, run, start_of(run), stop_copying, stop)
+}
+
+/// Creates a lab in a new private copy of `start`, with the run's scratch files.
+pub fn fresh_copy(project: &Project, run: &State, start: CopyStart, stop: Stop) -> Result<Lab> {
+    let folder = CopyFolder::create_extra(&project.records_dir, &run.header.id, "retest")?;
+    let lab = copy_at(folder, project, run, Some(start), stop.clone(), stop)?;
+    keep_scratch_files(project, run);
+    scratch::copy(&kept_scratch_files(project, &run.header), &scratch::folder_in(lab.dir()));
+    Ok(lab)
+}
+
+pub fn in_users_folder(project: &Project, run: &Header, stop: Stop) -> Result<Lab> {
+    Lab::in_place(project.checkout_for(run), &run.dir, config(project, run, stop))
 }
 
 /// Saves the scratch files of the run's private copy, which no snapshot holds.
@@ -50,14 +64,21 @@ pub fn kept_scratch_files(project: &Project, run: &Header) -> PathBuf {
     scratch::kept_in(&project.records_dir.run_dir(&run.id))
 }
 
-fn copy_at(folder: CopyFolder, project: &Project, run: &State, stop_copying: Stop, stop: Stop) -> Result<Lab> {
+fn copy_at(
+    folder: CopyFolder,
+    project: &Project,
+    run: &State,
+    start: Option<CopyStart>,
+    stop_copying: Stop,
+    stop: Stop,
+) -> Result<Lab> {
     let header = &run.header;
     let spec = CopySpec {
         original: &project.checkout_for(header),
         dir: &header.dir,
         isolation: isolation_of(run),
         commands: commands_of(header),
-        start: start_of(run),
+        start,
         stop: stop_copying,
     };
     let lab = Lab::in_copy(folder, &spec, config(project, header, stop))?;

@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 
 use crate::model::header::Header;
 use crate::model::place::Place;
-use crate::process::secrets;
 use crate::store::{RecordsDir, copies, lock};
 
 /// Returns the run with the id `wanted`. Without an id, returns a live run, or the latest run if none is live. Fails if
@@ -42,7 +41,7 @@ fn live_runs(records_dir: &RecordsDir) -> Vec<Header> {
     let mut live = Vec::new();
     for id in records_dir.ids() {
         if records_dir.is_live(&id)
-            && let Ok(run) = records_dir.observe_masked(&id, &secrets())
+            && let Ok(run) = records_dir.observe_masked(&id)
         {
             live.push(run.header);
         }

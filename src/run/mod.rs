@@ -6,6 +6,7 @@
 pub mod agents;
 mod baselines;
 pub mod budget;
+mod carrying;
 mod changes;
 pub mod conditions;
 pub mod config;
@@ -22,8 +23,10 @@ pub mod recorder;
 pub mod records;
 pub mod recovery;
 mod remedy;
+pub mod retest;
 mod reverting;
 pub mod runtime;
+pub mod secret_sources;
 pub mod session;
 mod shared_baselines;
 mod temporary_copy;
@@ -38,7 +41,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tokio::sync::mpsc::unbounded_channel;
 
-pub use changes::SinceMark;
+pub use carrying::changed_since_first_turn;
+pub use changes::{MAX_UNCOMMITTED_PATHS, SinceMark};
 pub use finish::EndedRun;
 pub use judging::{JudgeRequest, JudgeResult, Since, reproduction_of};
 pub use remedy::crash_streak;
@@ -92,6 +96,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn open(session: &'a Session, mut queued: QueuedRun, view: &'a mut dyn View) -> Result<Self> {
         session.make_lab(&mut queued)?;
+        secret_sources::recall_from_files(&session.project, &queued.id);
         let recorder = Recorder::open(&session.project.records_dir, &queued.id, view)?;
         let mut run = Self {
             session,
@@ -153,6 +158,10 @@ impl<'a> Run<'a> {
         self.lab.checkout()
     }
 
+    pub fn checkout_and_recorder(&mut self) -> (&Checkout, &mut Recorder<'a>) {
+        (self.lab.checkout(), &mut self.recorder)
+    }
+
     /// The folder on disk in which the agent and the commands start.
     pub fn dir(&self) -> &Path {
         self.lab.dir()
@@ -212,6 +221,23 @@ impl<'a> Run<'a> {
             cutoff: self.turn_cutoff.as_ref(),
         };
         turns.take(iteration, setup, prompt, &mut context).await
+    }
+
+    /// Like [`Run::turn`], but the agent works in `lab`. The turn must not share a conversation with others.
+    pub async fn turn_in(
+        &mut self,
+        lab: &Lab,
+        iteration: u32,
+        setup: &TurnSetup,
+        prompt: impl Fn(&State, bool) -> Result<String>,
+    ) -> Result<()> {
+        let workplace = private_copy::agent_workplace(lab, &self.session.project.records_dir, &self.header)?;
+        let usual = self.turns.as_mut().context("this run has no agent")?.replace_workplace(workplace);
+        let outcome = self.turn(iteration, setup, prompt).await;
+        if let Some(turns) = &mut self.turns {
+            turns.replace_workplace(usual);
+        }
+        outcome
     }
 
     /// Creates the agent that `settings` name, with its own conversation and the run's budget. It works in `own_lab`, or

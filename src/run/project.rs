@@ -9,6 +9,7 @@ use crate::checkout::{Checkout, RunLogs};
 use crate::model::header::Header;
 use crate::model::isolation::Origin;
 use crate::model::place::Place;
+use crate::process::Stop;
 use crate::snapshots::{Repository, Snapshots, git_is_installed};
 use crate::store::own_files::own_files;
 use crate::store::{RecordsDir, files};
@@ -91,6 +92,7 @@ impl Project {
         if place == Place::UsersFolder {
             return inspect(self.checkout().ignoring_logs(logs));
         }
+        let _swap_lock = self.checkout().hold_off_swaps(&Stop::only_if_urgent())?;
         let records = tempfile::tempdir_in(self.records_dir.path()).context("cannot write to the snapshot store")?;
         let result = inspect(self.checkout_with_records_in(records.path()).ignoring_logs(logs));
         self.checkout().snapshots().drop_indexes(records.path());

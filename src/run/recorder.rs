@@ -1,8 +1,11 @@
 //! Sends each event to the state, the journal, the logs and the view.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
+use super::secret_sources;
 use crate::checkout::{Advance, Checkout, Plan, WriteOutcome};
 use crate::model::attempts::SourceAttempt;
 use crate::model::event::{Event, Sink};
@@ -26,6 +29,7 @@ pub struct Recorder<'a> {
     pub logs: Logs,
     pub view: &'a mut dyn View,
     journal: Journal,
+    run_dir: PathBuf,
     /// If set, events get this time instead of the current one, so that the time since a crash does not count toward
     /// the run's duration.
     pub as_of: Option<DateTime<Utc>>,
@@ -35,22 +39,22 @@ impl<'a> Recorder<'a> {
     pub fn open(records_dir: &RecordsDir, id: &RunId, view: &'a mut dyn View) -> Result<Self> {
         let state = records_dir.load(id)?;
         let run_dir = records_dir.run_dir(id);
+        let shown = records_dir.load_masked(id)?;
         let secrets = secrets();
-        let shown = if secrets.is_empty() { state.clone() } else { records_dir.load_masked(id, &secrets)? };
         let mut logs = Logs::open(&state.header, &run_dir, secrets.clone());
         if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
             logs.begin_iteration(turn.iteration);
         }
-        Ok(Self { journal: Journal::open(&run_dir)?, state, shown, secrets, logs, view, as_of: None })
+        Ok(Self { journal: Journal::open(&run_dir)?, run_dir, state, shown, secrets, logs, view, as_of: None })
     }
 
     /// Journals the outcome of a commit, and only then deletes the commit's crash recovery record.
     pub fn record_commit(&mut self, committer: &Committer, outcome: CommitOutcome) -> Result<()> {
         match outcome {
             CommitOutcome::Committed { commit, subject } => self.emit(Event::Committed { commit, subject }),
-            CommitOutcome::NothingNew => {}
             CommitOutcome::Refused { reason } => {
-                self.warn(format!("Nothing was committed, and the changes are still in the working tree: {reason}"));
+                let reason = format!("nothing was committed, and the changes are still in your folder: {reason}");
+                self.emit(Event::DeliveryFailed { reason });
             }
         }
         self.check()?;
@@ -79,6 +83,8 @@ impl<'a> Recorder<'a> {
             self.record_edits_during_command(checkout, &edited_during_command)?;
         }
         if self.state.trees.as_ref() != Some(&trees) {
+            let earlier = self.state.trees.as_ref().map_or(&trees.base, |known| &known.head);
+            secret_sources::remember_in_files(checkout.snapshots(), earlier, &trees.head, &self.run_dir)?;
             let files = checkout.snapshots().stat(&trees.base, &trees.head)?;
             self.emit(Event::Snapshot { trees, files });
         }

@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 
 use super::project::Project;
 use super::recorder::Recorder;
+use super::secret_sources;
 use crate::model::local_paths::LocalPaths;
 use crate::model::state::State;
+use crate::process::secrets;
 use crate::store::files;
 use crate::store::own_files::etch_reports;
 use crate::view::markdown;
@@ -39,7 +41,8 @@ pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     recorder.logs.restore();
     // A summary is useful even if its diff cannot be made.
     let diff = readable_patch(project, state).unwrap_or_default();
-    let summary = markdown::summary(state, &recorder.secrets.mask(&diff), &local_paths(state));
+    secret_sources::recall_from_files(project, &state.header.id);
+    let summary = markdown::summary(state, &secrets().mask(&diff), &local_paths(state));
     files::write_atomically(&state.header.summary_path(), &summary)?;
     if state.flow.sweep().is_some() && state.header.delivery().reaches_users_folder() {
         write_etch_report(state, &summary)?;

@@ -13,6 +13,7 @@ use super::labs;
 use super::mailbox_poller::{MailboxPoller, MailboxRoute};
 use super::project::Project;
 use super::recovery;
+use super::secret_sources;
 use super::shared_baselines::SharedBaselines;
 use crate::lab::Lab;
 use crate::model::header::{Header, Task};
@@ -123,6 +124,7 @@ impl Session {
         mode: SessionMode,
     ) -> Self {
         notices.extend(project.why_not_a_repository());
+        secret_sources::learn_from_dotenv_files(&project);
         Self {
             project,
             stop,
@@ -237,7 +239,9 @@ impl Session {
         if run.involves_github() {
             withhold_github_tokens();
         }
-        let liveness = Liveness::claim(&self.project.records_dir.run_dir(&run.id))?;
+        let run_dir = self.project.records_dir.run_dir(&run.id);
+        let liveness = Liveness::claim(&run_dir)?;
+        secret_sources::learn_from_header(run, &run_dir)?;
         let stop = parent.child();
         let route = match &self.mode {
             SessionMode::InPlace { route, .. } => route.clone(),

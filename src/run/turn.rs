@@ -22,8 +22,12 @@ use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::turn::{Failure, FailureClass, Payer, TurnEnd, Usage};
+use crate::model::units::Dollars;
 use crate::process::{PathMapping, Stop};
 use crate::store::files;
+
+/// What a turn counts toward a cost cap if the agent has reported neither its cost nor its tokens.
+const COST_OF_UNMETERED_TURN: Dollars = Dollars(5.0);
 
 /// The options with which a flow runs its agent.
 pub struct TurnSetup {
@@ -88,6 +92,10 @@ impl TurnTaker {
     pub(super) fn new(settings: &Settings, workplace: AgentWorkplace, budget: Budget) -> Result<Self> {
         let conversation = Conversation::new(agent::find(settings)?);
         Ok(Self { conversation, budget, workplace, lost_track_of_cost: false })
+    }
+
+    pub(super) fn replace_workplace(&mut self, workplace: AgentWorkplace) -> AgentWorkplace {
+        std::mem::replace(&mut self.workplace, workplace)
     }
 
     pub fn agent_name(&self) -> &str {
@@ -185,9 +193,10 @@ impl TurnTaker {
         }
         if had_no_cap {
             let agent = self.agent_name();
+            recorder.emit(Event::CostEstimated { dollars: COST_OF_UNMETERED_TURN.0 });
             recorder.warn(format!(
-                "{agent} did not report the cost of a failed turn, so that turn counts toward neither the cost shown \
-                 nor the cost cap."
+                "{agent} did not report the cost of a failed turn, so that turn counts as {COST_OF_UNMETERED_TURN} \
+                 toward the cost cap, and is not in the cost shown."
             ));
         }
     }
@@ -239,14 +248,11 @@ impl TurnTaker {
         changes.recorder.logs.write(&format!("[prompt]\n{}\n[end of prompt]", text::clean(&prompt)));
 
         changes.expect_changes_by(setup.editor);
-        let spent_before = changes.recorder.state.usage.cost_usd;
+        let spent_before = changes.recorder.state.counted_cost();
         let billed_before = changes.recorder.state.billed_usd;
         let timeout = changes.recorder.state.settings().timeout.0;
         let mut surroundings = TurnChannels { sink: changes.recorder, stop, steering: messages };
         let heard = self.conversation.turn(&launch, &prompt, timeout, &mut surroundings).await?;
-        self.budget.spend(changes.recorder.state.usage.cost_usd - spent_before);
-        self.budget.bill(changes.recorder.state.billed_usd - billed_before);
-        drop(share);
         // This agent reports no cost but another of the run's agents does, so the total is incomplete.
         if changes.recorder.state.header.reports_cost && !self.conversation.agent().abilities().report_cost {
             changes.recorder.emit(Event::CostUnknown);
@@ -256,6 +262,9 @@ impl TurnTaker {
             AgentTurnOutcome::Ended(TurnEnd::Replied { .. }) | AgentTurnOutcome::Stopped(_) => {}
             AgentTurnOutcome::Ended(_) => self.handle_unreported_cost(None, changes.recorder),
         }
+        self.budget.spend(changes.recorder.state.counted_cost() - spent_before);
+        self.budget.bill(changes.recorder.state.billed_usd - billed_before);
+        drop(share);
         let cap_was_lifted = launch.allowance.is_some() && self.budget.allowance(&changes.recorder.state).is_none();
         if !self.can_reuse_process(&launch, setup, &changes.recorder.state) {
             self.conversation.close(stop).await;

@@ -1,4 +1,4 @@
-//! Queries and checkouts of a repository's history, for bisection.
+//! Queries and checkouts of a repository's history.
 
 use anyhow::Result;
 
@@ -32,6 +32,20 @@ impl Repository {
     /// The latest common ancestor of two commits.
     pub fn fork_point(&self, first: &CommitId, second: &CommitId) -> Result<CommitId> {
         self.git().text(["merge-base", first, second]).map(CommitId::new)
+    }
+
+    /// Whether `commit` is `tip` or is in its history.
+    pub fn is_ancestor(&self, commit: &CommitId, tip: &CommitId) -> bool {
+        self.git().run(["merge-base", "--is-ancestor", commit, tip]).is_ok()
+    }
+
+    /// The commits that lead from `start` to `tip`.
+    pub fn commits_between(&self, start: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+        Ok(self.git().text(["rev-list", tip, "--not", start, "--"])?.lines().map(CommitId::new).collect())
+    }
+
+    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
+        self.git().text([&["log", "--max-count=1", "--format=%B"], &PLAIN[..], &[commit, "--"]].concat())
     }
 
     pub fn subject_of(&self, commit: &CommitId) -> Result<String> {

@@ -10,8 +10,7 @@ use super::change::{Edit, Entry, Files};
 use super::formats::{self, PlumbingRow, records};
 use super::git::Git;
 use super::path::TreePath;
-use crate::model::ids::{CommitId, TreeId};
-use crate::process::Command;
+use crate::model::ids::TreeId;
 
 const READ_ATTEMPTS: u32 = 3;
 
@@ -133,23 +132,13 @@ impl Index {
         Ok(())
     }
 
-    /// Resets the index to `commit`. Entries that already match keep their timestamps and flags.
-    pub(super) fn reset_to(&self, commit: &CommitId) -> Result<()> {
-        self.git.run(["read-tree", "-m", "-i", commit])?;
-        Ok(())
-    }
-
-    pub(super) fn matches_commit(&self, commit: &CommitId) -> bool {
-        self.git.run(["diff-index", "--cached", "--quiet", commit, "--"]).is_ok()
-    }
-
     /// Stores the contents of the index as a tree, and returns the tree's id.
     pub fn write_tree(&self) -> Result<TreeId> {
         self.git.text(["write-tree"]).map(TreeId::new)
     }
 
-    /// A real `git commit` command, so that the user's hooks and signing apply. It reads the message from stdin.
-    pub(super) fn commit_command(&self) -> Command {
-        self.git.command(["commit", "--quiet", "--cleanup=whitespace", "--file=-"])
+    /// Like [`Self::write_tree`], but does not fetch the files that a partial clone lacks.
+    pub(super) fn write_partial_tree(&self) -> Result<TreeId> {
+        self.git.text(["write-tree", "--missing-ok"]).map(TreeId::new)
     }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::git::Git;
+use super::index::Index;
+use super::path::TreePath;
 use super::repository::Repository;
 use crate::model::ids::CommitId;
 
 /// The parts of a git directory that are not copied: the objects (shared through alternates), other worktrees and
-/// submodules, the files that link a worktree to its repository, LFS files (which git stores again when it needs them),
+/// submodules, the files that link a worktree to its repository, LFS files (found through the alternates too),
 /// and daveloop's records.
 const NOT_COPIED: [&str; 8] = ["objects", "worktrees", "modules", "commondir", "gitdir", "locked", "lfs", "daveloop"];
 
@@ -25,6 +27,10 @@ impl Repository {
         let objects = self.common_dir.join("objects");
         // Resolve the path, because it may go through a folder that the user later deletes.
         if cfg!(unix) { objects.canonicalize().unwrap_or(objects) } else { objects }
+    }
+
+    pub fn lfs_store(&self) -> PathBuf {
+        self.objects().with_file_name("lfs")
     }
 
     fn is_linked_worktree(&self) -> bool {
@@ -90,6 +96,11 @@ impl Repository {
         }
         git.run(["reset", "--quiet", "--no-recurse-submodules", "--"])?;
         Ok(())
+    }
+
+    /// Stages these files as they are on disk, even ignored ones. Use it only on a repository that daveloop owns.
+    pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
+        Index::of_repository(self.git(), self.id_length).add(paths)
     }
 
     /// Updates the index with the timestamps of the copied files. Until then, some git commands treat every file as

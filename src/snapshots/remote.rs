@@ -10,16 +10,15 @@ use super::repository::Repository;
 use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::model::trial::Exit;
-use crate::process::{Capture, Stop, secrets};
+use crate::process::{Capture, Stop};
 
-/// A hook may run the project's tests before a push.
 const TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_REASON_WIDTH: usize = 300;
 
 pub struct Remote {
     pub name: String,
     /// The remote's URL, as the user configured it.
     pub address: String,
+    uses_lfs: bool,
     git: Git,
     stop: Stop,
 }
@@ -33,11 +32,12 @@ pub struct Upstream {
 impl Repository {
     /// Lists the remotes. They use `credential_helper` if the user's own helpers have no credentials.
     pub fn remotes(&self, credential_helper: &str, stop: &Stop) -> Result<Vec<Remote>> {
+        let uses_lfs = self.lfs_store().join("objects").exists() && self.setting("filter.lfs.clean").is_some();
         let mut remotes = Vec::new();
         for name in self.git().text(["remote"])?.lines() {
             let address = self.setting(&format!("remote.{name}.url")).unwrap_or_default();
             let git = self.git().with_setting(&format!("credential.helper={credential_helper}"));
-            remotes.push(Remote { name: name.into(), address, git, stop: stop.clone() });
+            remotes.push(Remote { name: name.into(), address, uses_lfs, git, stop: stop.clone() });
         }
         Ok(remotes)
     }
@@ -86,12 +86,18 @@ impl Remote {
         Ok(self.git.run(["merge-base", "--is-ancestor", commit, tip]).is_ok())
     }
 
-    /// Pushes only this commit, without the tags or submodules that the user's settings might add.
+    /// Pushes only this commit, without the tags or submodules that the user's settings might add. The caller must have
+    /// run the `pre-push` hook.
     pub async fn push(&self, commit: &CommitId, branch: &str) -> Result<()> {
+        if self.uses_lfs {
+            // git-lfs would do this from the hook, which gets no token.
+            self.run_network_command(&["lfs", "push", &self.name, commit]).await?;
+        }
         let refspec = format!("{commit}:refs/heads/{branch}");
         self.run_network_command(&[
             "push",
             "--quiet",
+            "--no-verify",
             "--no-follow-tags",
             "--recurse-submodules=no",
             "--",
@@ -118,9 +124,7 @@ impl Remote {
             Exit::Code(0) => Ok(answer),
             Exit::TimedOut => bail!("git did not finish in {} s", TIMEOUT.as_secs()),
             Exit::Code(_) | Exit::TooMuchOutput => {
-                // A hook may give its reason on stdout.
-                let output = format!("{}\n{}", text::excerpt(&secrets().mask(&answer), MAX_REASON_WIDTH), done.output);
-                bail!("git failed: {}", text::error_summary(&output))
+                bail!("git failed: {}", text::error_summary(&done.output))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Queries about a work tree and its commits, using the user's git configuration. Nothing here writes to the
 //! repository.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Output;
@@ -160,18 +160,55 @@ impl WorkTree {
         Ok(formats::changes(&self.git.run(["diff-tree", "-r", "-z", "--raw", "--no-renames", from, to])?))
     }
 
-    /// Those of `paths` that pass through a filter program, such as LFS.
-    pub(super) fn filtered<'a>(&self, paths: impl Iterator<Item = &'a TreePath>) -> Result<HashSet<TreePath>> {
+    /// The changes that `commit` makes to its parent.
+    pub fn changes_in(&self, commit: &CommitId) -> Result<Vec<Change>> {
+        let args = ["diff-tree", "-r", "-z", "--raw", "--no-renames", "--root", "--no-commit-id", commit];
+        Ok(formats::changes(&self.git.run(args)?))
+    }
+
+    /// The paths in which the index differs from `commit`.
+    pub fn staged_since(&self, commit: &CommitId) -> Result<Vec<TreePath>> {
+        Ok(formats::paths(&self.git.run([
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            commit,
+            "--",
+        ])?))
+    }
+
+    pub fn tracks(&self, path: &TreePath) -> bool {
+        let args = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--"].map(OsString::from);
+        self.git.run(args.into_iter().chain([path.as_argument()])).is_ok()
+    }
+
+    /// Whether any file of `commit` contains `text`.
+    pub fn commit_contains(&self, commit: &CommitId, text: &str) -> bool {
+        // The text may be a secret, so it is kept out of the arguments, which other users can see.
+        self.git
+            .run_with_input(["grep", "--quiet", "--fixed-strings", "-f", "-", commit, "--"], text.as_bytes())
+            .is_ok()
+    }
+
+    /// The contents of a file in the repository, as it is stored.
+    pub fn stored(&self, entry: &Entry) -> Result<Vec<u8>> {
+        self.git.read_blob(entry)
+    }
+
+    /// The name of the filter program, such as `lfs`, for each of `paths` that has one.
+    pub(super) fn filters<'a>(&self, paths: impl Iterator<Item = &'a TreePath>) -> Result<BTreeMap<TreePath, String>> {
         let output =
             self.git.run_with_input(["check-attr", "-z", "--stdin", "filter"], &formats::path_records(paths))?;
         let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
-        let mut filtered = HashSet::new();
+        let mut filters = BTreeMap::new();
         for [path, _attribute, value] in fields.as_chunks().0 {
             if !matches!(*value, b"unspecified" | b"unset") {
-                filtered.insert(TreePath::from_bytes(path));
+                filters.insert(TreePath::from_bytes(path), String::from_utf8_lossy(value).into_owned());
             }
         }
-        Ok(filtered)
+        Ok(filters)
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) fn open_to_lock(path: &Path) -> Result<File> {
 }
 
 /// The entries of a folder. A missing or unreadable folder counts as empty.
-pub(super) fn entries_in(folder: &Path) -> Vec<DirEntry> {
+pub fn entries_in(folder: &Path) -> Vec<DirEntry> {
     match fs::read_dir(folder) {
         Ok(entries) => entries.flatten().collect(),
         Err(_) => Vec::new(),

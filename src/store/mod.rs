@@ -17,6 +17,7 @@ mod plain_folder;
 pub mod prompts;
 mod records_dir;
 mod relocation;
+pub mod run_secrets;
 pub mod scratch;
 pub mod settings;
 mod store_lock;

@@ -7,12 +7,14 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
+use super::run_secrets::RunSecrets;
 use super::{files, journal, liveness, logs, plain_folder, relocation};
 use crate::model::ids::{PART_SEPARATOR, RunId};
 use crate::model::outcome::Ending;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
 use crate::model::text;
+use crate::process;
 
 /// A run's id is the time at which it began, and then `_2`, `_3` and so on if that is taken.
 const ID_TIME_FORMAT: &str = "%Y%m%d_%H%M%S";
@@ -117,6 +119,11 @@ impl RecordsDir {
         self.path.join("server-lock")
     }
 
+    /// The folders of all runs. Those of runs that `clean` has deleted may still hold copies of the user's files.
+    pub fn run_dirs(&self) -> Vec<PathBuf> {
+        files::entries_in(&self.runs_dir()).iter().map(|entry| entry.path()).collect()
+    }
+
     /// The ids of all runs, oldest first.
     pub fn ids(&self) -> Vec<RunId> {
         let mut ids = Vec::new();
@@ -191,10 +198,16 @@ impl RecordsDir {
 
     /// Loads a run's state from its journal.
     pub fn load(&self, id: &RunId) -> Result<State> {
-        self.load_masked(id, &Secrets::default())
+        self.replay(id, &Secrets::default())
     }
 
-    pub fn load_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
+    /// Like [`Self::load`], but masks secrets so that a view can show the state.
+    pub fn load_masked(&self, id: &RunId) -> Result<State> {
+        process::learn_secrets(RunSecrets::load(&self.run_dir(id)).in_journal);
+        self.replay(id, &process::secrets())
+    }
+
+    fn replay(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
         let mut state = journal::replay(&self.run_dir(id), secrets)?;
         relocation::update_paths(&mut state.header, &self.root);
         Ok(state)
@@ -202,14 +215,18 @@ impl RecordsDir {
 
     /// Loads a run's state as other processes should see it: a run that died without an ending counts as interrupted.
     pub fn observe(&self, id: &RunId) -> Result<State> {
-        self.observe_masked(id, &Secrets::default())
+        self.observe_with(id, Self::load)
     }
 
-    /// Like [`Self::observe`], but masks `secrets` so that a view can show the state.
-    pub fn observe_masked(&self, id: &RunId, secrets: &Secrets) -> Result<State> {
+    /// Like [`Self::observe`], but masks secrets so that a view can show the state.
+    pub fn observe_masked(&self, id: &RunId) -> Result<State> {
+        self.observe_with(id, Self::load_masked)
+    }
+
+    fn observe_with(&self, id: &RunId, load: fn(&Self, &RunId) -> Result<State>) -> Result<State> {
         // Check liveness first, so that a run which ends between the two steps is loaded with its ending.
         let live = self.is_live(id);
-        let mut state = self.load_masked(id, secrets)?;
+        let mut state = load(self, id)?;
         if !live && state.ending.is_none() {
             state.ending = Some(Ending::Interrupted);
         }

@@ -34,6 +34,9 @@ pub fn changes_and_cost(state: &State) -> Facts {
     if let Some(branch) = &state.branch {
         facts.unwrapped("Branch", &branch.name);
     }
+    if let Some(reason) = &state.delivery_failure {
+        facts.warnings(&[text::sentence(reason)]);
+    }
     if let Some(opened) = state.pull_request() {
         facts.link(if opened.draft { "Draft PR" } else { "Pull request" }, &opened.url);
     } else if let Some(reason) = state.why_no_pull_request() {

@@ -39,6 +39,10 @@ impl Headline {
     fn ended(ending: &Ending, state: &State) -> Self {
         let agent = agent_name(state.settings());
         match ending {
+            Ending::Resolved { .. } if state.delivery_failure.is_some() => {
+                Self::new(Tone::Warning, "RESOLVED, BUT NOT DELIVERED")
+            }
+            Ending::Clean if state.delivery_failure.is_some() => Self::new(Tone::Warning, "CLEAN, BUT NOT DELIVERED"),
             Ending::Resolved { .. } | Ending::Clean => Self::succeeded(state),
             Ending::NothingToFix => Self::new(Tone::Good, "Nothing to fix: the command already passes"),
             Ending::Unchanged => Self::new(Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),
@@ -92,6 +96,7 @@ fn doubt_label(kind: DoubtKind) -> &'static str {
         DoubtKind::ReviewFailed => "REVIEW FAILED",
         DoubtKind::Disputed => "WITH A DISPUTED OBJECTION",
         DoubtKind::FailsOtherTests => "BUT FAILS ANOTHER ATTEMPT'S TESTS",
+        DoubtKind::DeliveryUntested => "COMMIT NOT PROVED",
         DoubtKind::EnvironmentChanged => "WITH CHANGED PACKAGES",
     }
 }

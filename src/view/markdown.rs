@@ -7,7 +7,7 @@ use super::evidence::{self, FactsAudience};
 use super::facts::{FactKind, Facts};
 use super::headline::Headline;
 use super::next_steps::next_steps;
-use super::{ending, narrative};
+use super::{ending, narrative, template};
 use crate::model::flow::FlowState;
 use crate::model::github::{ReportSource, without_closing_words};
 use crate::model::local_paths::{LocalPaths, without_scratch_files};
@@ -47,24 +47,35 @@ pub fn summary(state: &State, diff: &str, paths: &LocalPaths) -> String {
     document.into_text() + "\n"
 }
 
-/// The body of the run's pull request. `repository_url` is the repository in which it is opened.
-pub fn pull_request_body(state: &State, paths: &LocalPaths, repository_url: &str) -> String {
-    let mut document = Document::new(paths, FactsAudience::Reviewer);
+/// What the body of a pull request depends on, apart from its run.
+pub struct PullRequestWording<'a> {
+    pub paths: &'a LocalPaths,
+    /// Replaces whatever must not be published in a text.
+    pub hide_private: &'a dyn Fn(&str) -> String,
+    /// The repository in which the pull request is opened.
+    pub repository_url: &'a str,
+    /// The project's template. Empty if it has none.
+    pub template: &'a str,
+}
+
+pub fn pull_request_body(state: &State, wording: &PullRequestWording) -> String {
+    let &PullRequestWording { paths, hide_private, repository_url, template } = wording;
+    let mut document = Document { hide_private, ..Document::new(paths, FactsAudience::Reviewer) };
     if !state.is_green() {
         document.block(format!("**{}**", Headline::of(state).words));
         let cause = if state.has_succeeded() { "of the doubts below" } else { "the run did not resolve the bug" };
         document.block(format!("This pull request is a draft because {cause}."));
     }
     document.section("Evidence", &document.facts(&evidence::facts(state, FactsAudience::Reviewer)));
-    if !state.uncommitted.is_empty() {
-        document.block("The tests ran with uncommitted changes that are not on this branch.".into());
-    }
     document.add_account(state);
     if state.header.source().is_none() && !state.header.bug().is_empty() {
         // Only the title is included, because the rest of the report may be a private log.
         document.section("The bug", &document.sanitize(&state.header.title()));
     }
-    let main_text = document.into_text();
+    let mut main_text = document.into_text();
+    for section in template::missing_sections(template, &main_text) {
+        main_text += &format!("\n\n{section}");
+    }
 
     let mut document = Document::new(paths, FactsAudience::Reviewer);
     document.block(without_closing_words(&text::excerpt(&main_text, MAX_BODY_BYTES)).into_owned());
@@ -84,12 +95,13 @@ pub fn brief(state: &State) -> String {
 struct Document<'a> {
     blocks: Vec<String>,
     paths: &'a LocalPaths,
+    hide_private: &'a dyn Fn(&str) -> String,
     audience: FactsAudience,
 }
 
 impl<'a> Document<'a> {
     fn new(paths: &'a LocalPaths, audience: FactsAudience) -> Self {
-        Self { blocks: Vec::new(), paths, audience }
+        Self { blocks: Vec::new(), paths, hide_private: &str::to_owned, audience }
     }
 
     /// Adds a block, unless it is empty.
@@ -137,7 +149,7 @@ impl<'a> Document<'a> {
     }
 
     fn hide_local_paths(&self, untrusted: &str) -> String {
-        let words = self.paths.hide(untrusted);
+        let words = self.paths.hide(&(self.hide_private)(untrusted));
         match self.audience {
             FactsAudience::User => words,
             FactsAudience::Reviewer => without_scratch_files(&words),

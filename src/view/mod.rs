@@ -30,6 +30,7 @@ mod spend;
 mod status;
 mod stream;
 pub mod tables;
+mod template;
 mod terminal;
 mod transcript;
 mod verdict;

@@ -39,7 +39,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if !state.header.queue.is_empty() && ending.is_external() {
         steps.text("Queue", "omit the run id to resume the rest of the queue");
     }
-    if state.why_no_pull_request().is_some() {
+    if state.needs_pull_request() || state.why_no_pull_request().is_some() {
         steps.code("Try again", format!("daveloop pr {run}"));
     }
     if !state.files.is_empty() && state.own_changes_in_tree().is_some() {

@@ -60,14 +60,14 @@ for argument in "$@"; do
         --head=*) head=${argument#*=} ;;
         --title=*) title=${argument#*=} ;;
         --draft) draft=true ;;
-        --repo="$url" | --json=* | --body-file=- | --version) ;;
+        --repo="$url" | --json=* | --body-file=- | --raw-field=* | --version) ;;
         -*) fail "the stand-in for gh does not support the option $argument" ;;
     esac
 done
 
 case "$*" in
-    --version) echo "gh version 2.0.0 (stand-in)" ;;
-    "auth status") ;;
+    --version) echo "gh version 2.102.0 (stand-in)" ;;
+    "api graphql "*) ;;
     "repo view "*)
         printf '{"nameWithOwner":"acme/shop","url":"%s",' "$url"
         echo '"defaultBranchRef":{"name":"main"},"viewerPermission":"WRITE"}'

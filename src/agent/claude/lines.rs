@@ -29,6 +29,8 @@ pub struct ClaudeLine<'a> {
 pub struct ClaudeMessage<'a> {
     #[serde(borrow)]
     pub content: List<ContentBlock<'a>>,
+    pub id: Field<'a>,
+    pub usage: Object<ClaudeTokens<'a>>,
     /// An alternative location for [`ClaudeLine::error`].
     pub error: Field<'a>,
 }
@@ -69,6 +71,10 @@ impl ContentBlock<'_> {
 pub struct StreamEvent<'a> {
     #[serde(borrow)]
     pub delta: Object<TextPart<'a>>,
+    /// The reply that a `message_start` begins.
+    pub message: Object<ClaudeMessage<'a>>,
+    /// The final counts of a reply, in a `message_delta`.
+    pub usage: Object<ClaudeTokens<'a>>,
 }
 
 #[derive(Default, Deserialize)]

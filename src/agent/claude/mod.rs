@@ -2,6 +2,7 @@
 
 mod error;
 mod lines;
+mod meter;
 mod permission;
 mod stream;
 mod user_settings;

@@ -11,6 +11,7 @@ use super::error::{ApiError, ReportedErrors, UsageLimit};
 use super::lines::{
     ApiRetry, ClaudeLine, ClaudeTokens, ContentBlock, InitLine, ModelUsage, RateLimitEvent, TurnResult,
 };
+use super::meter::TokenMeter;
 use super::permission;
 use crate::agent::driver::{Decoder, DecoderOutput};
 use crate::agent::failure::{failure, is_failure_status};
@@ -48,6 +49,7 @@ pub struct ClaudeDecoder {
     reported_errors: ReportedErrors,
     /// The highest `total_cost_usd` so far.
     total_cost: f64,
+    meter: TokenMeter,
 }
 
 /// A tool call that awaits its result.
@@ -75,6 +77,10 @@ impl Decoder for ClaudeDecoder {
         {
             out.push(DecoderOutput::last_answer(Err(failure)));
         }
+    }
+
+    fn take_unreported_cost(&mut self) -> f64 {
+        self.meter.take_estimate()
     }
 }
 
@@ -144,11 +150,18 @@ impl ClaudeDecoder {
         if let Some(text) = line.event.delta.text.text() {
             self.streamed = true;
             out.push(DecoderOutput::Event(Event::Delta { text }));
+        } else if line.event.message.id.is_present() {
+            self.meter.start_stream(line.event.message.id.word(), &line.event.message.usage);
+        } else if line.event.usage.output_tokens.is_present() {
+            self.meter.end_stream(&line.event.usage);
         }
     }
 
     fn assistant_message(&mut self, line: &ClaudeLine, speaker: Speaker, out: &mut Vec<DecoderOutput>) {
         self.model_has_responded = true;
+        if line.message.usage.output_tokens.is_present() {
+            self.meter.count(line.message.id.word(), &line.message.usage);
+        }
         let error_kind = line.error.text().or_else(|| line.message.error.text());
         for block in line.message.content.iter() {
             match block.kind.word() {
@@ -221,8 +234,12 @@ impl ClaudeDecoder {
     }
 
     fn end_turn(&mut self, result: &TurnResult, out: &mut Vec<DecoderOutput>) {
+        let cost_usd = self.cost_of_turn(result);
+        if cost_usd > 0.0 {
+            self.meter = TokenMeter::default();
+        }
         out.push(DecoderOutput::Event(Event::Spent(Usage {
-            cost_usd: self.cost_of_turn(result),
+            cost_usd,
             input_tokens: input_tokens(&result.usage),
             output_tokens: result.usage.output_tokens.get().unwrap_or(0),
         })));

@@ -11,7 +11,8 @@ use crate::store::files;
 const ESSENTIAL_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
 /// Lists that widen the sandbox. Claude Code merges these lists from all its settings files, so daveloop cannot
 /// override them.
-const WIDENING_LISTS: [&str; 4] = [
+const WIDENING_LISTS: [&str; 5] = [
+    "/permissions/additionalDirectories",
     "/sandbox/excludedCommands",
     "/sandbox/filesystem/allowWrite",
     "/sandbox/network/allowedDomains",
@@ -80,8 +81,21 @@ pub fn sandbox_escapes(dir: &Path) -> Vec<String> {
         {
             found.push(format!("{path} allows {tool} on any file; narrow the rule to the project with `{tool}(./**)`"));
         }
+        for rule in file.list("/permissions/allow").into_iter().filter(|rule| widens_sandbox(rule, dir)) {
+            found.push(format!("the rule {rule} in {path} widens the sandbox; remove it for this run"));
+        }
     }
     found
+}
+
+/// Claude Code also opens its sandbox to the domains that WebFetch may read, and to the paths that may be edited.
+fn widens_sandbox(rule: &str, dir: &Path) -> bool {
+    let Some((tool, target)) = rule.split_once('(') else { return false };
+    let is_elsewhere = match target.strip_prefix('/') {
+        Some(absolute) if absolute.starts_with('/') => !Path::new(absolute).starts_with(dir),
+        _ => target.starts_with('~') || target.contains("../"),
+    };
+    tool == "WebFetch" || (["Edit", "Write", "NotebookEdit"].contains(&tool) && is_elsewhere)
 }
 
 /// Loads the settings files that apply to `dir`. An unreadable file is skipped, as Claude Code skips it when it runs

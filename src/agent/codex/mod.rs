@@ -26,6 +26,12 @@ const PROGRAM: AgentProgram = AgentProgram {
     variable: "CODEX_CLI_PATH",
     install: "npm install -g @openai/codex",
 };
+/// These override whatever the user's `config.toml` does to widen the sandbox.
+const SANDBOX_OVERRIDES: [&str; 3] = [
+    "sandbox_workspace_write.network_access=false",
+    "sandbox_workspace_write.writable_roots=[]",
+    "web_search=\"disabled\"",
+];
 const KEY_VARIABLE: &str = "CODEX_API_KEY";
 
 pub struct Codex {
@@ -61,7 +67,9 @@ impl Agent for Codex {
             .args(["exec", "--json", "--skip-git-repo-check", "-s", mode, "-c", "approval_policy=\"never\""])
             // A login shell would lose the caller's PATH.
             .args(["-c", "allow_login_shell=false"]);
-        if !self.settings.sandbox {
+        if self.settings.sandbox {
+            command = command.args(SANDBOX_OVERRIDES.into_iter().flat_map(|setting| ["-c", setting]));
+        } else {
             // Without the network, a test cannot even bind a loopback port.
             command = command.args(["-c", "sandbox_workspace_write.network_access=true"]);
         }

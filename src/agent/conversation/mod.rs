@@ -72,6 +72,7 @@ impl Conversation {
         let outcome = match turn.listen(channels).await {
             ListenOutcome::AwaitsNextTurn => {
                 let outcome = turn.outcome();
+                process.estimate_unreported_cost(channels.sink);
                 self.keep(process, channels);
                 return Ok(outcome);
             }
@@ -85,6 +86,7 @@ impl Conversation {
                 AgentTurnOutcome::Stopped(halt)
             }
         };
+        process.estimate_unreported_cost(channels.sink);
         process.child.end(channels.stop).await;
         Ok(outcome)
     }

@@ -117,6 +117,14 @@ impl AgentProcess {
         }
     }
 
+    /// Reports an estimate for whatever the turn has spent without the agent saying so.
+    pub fn estimate_unreported_cost(&mut self, sink: &mut dyn Sink) {
+        let dollars = self.decoder.take_unreported_cost();
+        if dollars > 0.0 {
+            sink.emit(Event::CostEstimated { dollars });
+        }
+    }
+
     pub fn outcome(&self, progress: TurnProgress) -> AgentTurnOutcome {
         match progress.answer {
             Some(Ok(message)) => {

@@ -24,7 +24,13 @@ impl PrivateCopy {
         for install in &self.installs {
             let mut entries = self.entries_changed_in(&install.to, ignored_periods);
             let is_deleted = !install.to.exists();
-            if is_deleted || entries.any(|entry| !is_folder(&entry) || self.has_lost_an_entry(&entry, install)) {
+            // An overlay also shows what the user changes in the original, and they may change it back.
+            let is_changed_by_user = self.overlaid.contains(&install.to)
+                && self.entries_changed_in(&install.from, &[]).any(|entry| entry.depth() > 0);
+            if is_deleted
+                || is_changed_by_user
+                || entries.any(|entry| !is_folder(&entry) || self.has_lost_an_entry(&entry, install))
+            {
                 changed.push(install.from.clone());
             }
         }

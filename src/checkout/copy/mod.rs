@@ -4,6 +4,7 @@
 //! path, which would make the tests in a copy run the original's code.
 
 mod cargo;
+mod editable;
 mod installs;
 mod links;
 mod plan;
@@ -19,6 +20,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+pub(super) use self::plan::holds_packages;
 use self::plan::{CopyPlan, CopyRoute, CopySource};
 use super::Checkout;
 use crate::model::ids::CommitId;
@@ -93,7 +95,7 @@ impl Checkout {
         copy.finished = SystemTime::now();
         for (number, repository) in plan.repositories.iter().enumerate() {
             let objects = match request.form {
-                CopyForm::Mount => history_of(request.site, number),
+                CopyForm::Mount => history_of(request.site, number).join("objects"),
                 CopyForm::Plain => repository.original.objects(),
             };
             repository.copy.finish_copy(&repository.original, &objects).context("cannot copy the repository")?;
@@ -160,9 +162,16 @@ impl Checkout {
         fs::create_dir(&histories)?;
         layers.push(MountLayer::EmptyFolder { at: histories });
         for (number, repository) in plan.repositories.iter().enumerate() {
-            let objects = repository.original.objects();
-            links::link(&objects, &history_of(copy_folder, number), &objects)?;
-            layers.push(MountLayer::ReadOnlyFolder { source: objects, at: history_of(copy_folder, number) });
+            let history = history_of(copy_folder, number);
+            fs::create_dir(&history)?;
+            // git-lfs looks for its files beside the objects that a repository borrows.
+            for (name, source) in [("objects", repository.original.objects()), ("lfs", repository.original.lfs_store())]
+            {
+                if source.exists() {
+                    links::link(&source, &history.join(name), &source)?;
+                    layers.push(MountLayer::ReadOnlyFolder { source, at: history.join(name) });
+                }
+            }
         }
         Ok(PathMapping::through_mount(Mount::new(&layers)?, root, &self.root))
     }
@@ -195,6 +204,12 @@ impl Checkout {
         let mut path_mapping = PathMapping::through_redirects(redirects.clone());
         if let Some(copy) = chosen_by_a_tool {
             path_mapping.set_variable("VIRTUAL_ENV", copy);
+        }
+        let installed = editable::import_folders(&self.root, request.dir);
+        if !installed.is_empty() {
+            let given = env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
+            let paths = env::join_paths(given.iter().flat_map(env::split_paths).chain(installed))?;
+            path_mapping.set_variable("PYTHONPATH", redirects.in_text(&paths.to_string_lossy()));
         }
         Ok(path_mapping)
     }

@@ -352,7 +352,7 @@ fn leads_to_shared_build(link: &CopyRoute, project: &Path) -> bool {
 
 /// Whether an ignored folder holds installed packages. git lists an environment that has its own ignore file entry by
 /// entry, so its `lib` folder counts too.
-pub(super) fn holds_packages(folder: &Path) -> bool {
+pub fn holds_packages(folder: &Path) -> bool {
     let is_environment = |folder: &Path| folder.join("pyvenv.cfg").exists();
     let is_library = folder.ends_with("lib") || folder.ends_with("Lib");
     folder.ends_with("node_modules")

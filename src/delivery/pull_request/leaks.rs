@@ -1,36 +1,49 @@
-//! Refuses to push changes that look private, because a push cannot be undone. The user can still push them.
-
-use std::path::Path;
+//! Refuses to push commits that hold anything private, because a push cannot be undone. The user can still push them.
 
 use anyhow::{Result, bail};
 
-use crate::model::text;
-use crate::run::project::Project;
-use crate::run::recorder::Recorder;
-use crate::run::records;
+use crate::delivery::private_text::{PrivateSource, PrivateText};
+use crate::model::ids::CommitId;
+use crate::snapshots::{Entry, Repository, TreePath};
 
-const MAX_LINE_WIDTH: usize = 120;
+const LFS_POINTER_START: &[u8] = b"version https://git-lfs";
 
-pub fn refuse_leaks(project: &Project, recorder: &Recorder) -> Result<()> {
-    let run = &recorder.state;
-    for added in records::readable_patch(project, run)?.lines().filter_map(|line| line.strip_prefix('+')) {
-        let masked = recorder.secrets.mask(added);
-        if masked != added {
-            let line = text::headline(&masked, MAX_LINE_WIDTH);
-            bail!("the fix has a secret in the line `{line}`; if it is not a secret, unset the variable that holds it");
+/// Checks the message, the file names and the contents of every commit after `start`, up to `tip`.
+pub fn refuse_leaks(repository: &Repository, start: &CommitId, tip: &CommitId, private: &PrivateText) -> Result<()> {
+    for commit in repository.commits_between(start, tip)? {
+        let message = repository.message_of(&commit)?;
+        if private.hide(&message) != message {
+            bail!("the message of commit {commit:.10} holds a secret or an uncommitted line of yours");
         }
-    }
-
-    let Some(trees) = &run.trees else { return Ok(()) };
-    for change in project.checkout().snapshots().tree_changes(&trees.base.tree, &trees.head.tree)? {
-        let path = change.path.text();
-        let is_uncommitted = run.uncommitted.iter().any(|own| Path::new(&*path).starts_with(own));
-        if change.to.is_none() && is_uncommitted {
-            bail!(
-                "the run moved or deleted your uncommitted {path}, so its contents may be on the branch; review the \
-                 branch, and push it yourself"
-            );
+        for change in repository.work_tree().changes_in(&commit)?.iter().filter(|change| change.to.is_some()) {
+            let path = &change.path;
+            if change.from.is_none() && private.hide(&path.text()) != path.text() {
+                bail!("the name of the file {} is private", private.hide(&path.text()));
+            }
+            let before = published_contents(repository, &commit, path, &change.from)?;
+            let after = published_contents(repository, &commit, path, &change.to)?;
+            match private.added_to(path, &before, &after)? {
+                Some(PrivateSource::Secret(name)) => bail!("{path} holds a secret, the value of {name}"),
+                Some(PrivateSource::Uncommitted(own)) => bail!("{path} holds your uncommitted work from {own}"),
+                None => {}
+            }
         }
     }
     Ok(())
+}
+
+/// The bytes that others could read. For a file in LFS, those are not the ones that git stores.
+fn published_contents(
+    repository: &Repository,
+    commit: &CommitId,
+    path: &TreePath,
+    version: &Option<Entry>,
+) -> Result<Vec<u8>> {
+    let Some(entry) = version else { return Ok(Vec::new()) };
+    let stored = repository.work_tree().stored(entry)?;
+    if stored.starts_with(LFS_POINTER_START) {
+        repository.work_tree().checked_out(commit, path, entry)
+    } else {
+        Ok(stored)
+    }
 }

@@ -5,12 +5,14 @@
 
 mod destination;
 mod leaks;
+mod push;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use self::destination::{PullRequestDestination, Start};
 use super::branch::{BranchOutcome, FinishedRun};
 use super::commit_message;
+use super::private_text::PrivateText;
 use crate::github::{Gh, NewPullRequest};
 use crate::model::event::{Event, Sink};
 use crate::model::github::PullRequest;
@@ -21,7 +23,13 @@ use crate::run::EndedRun;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
+use crate::store::files;
 use crate::view;
+use crate::view::markdown::PullRequestWording;
+
+/// Where GitHub looks for a template, in upper or lower case.
+const TEMPLATE_PATHS: [&str; 3] =
+    [".github/pull_request_template.md", "pull_request_template.md", "docs/pull_request_template.md"];
 
 pub struct PullRequestReport {
     /// The run's state, with secrets masked. Its `publication` field holds the outcome.
@@ -62,7 +70,12 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     );
     let gh = Gh::find(&project.dir)?;
     let destination = destination_of(&finished.recorder.state, project, &gh, base).await?;
-    let outcome = match finished.make_branch().await? {
+    // A branch that the user has deleted is not made again, because they may have had a reason.
+    let state = &finished.recorder.state;
+    let is_on_branch =
+        state.branch.as_ref().map(|branch| &branch.tree) == state.trees.as_ref().map(|trees| &trees.head.tree);
+    let branched = if is_on_branch { BranchOutcome::AlreadyDone } else { finished.make_branch().await? };
+    let outcome = match branched {
         BranchOutcome::Made | BranchOutcome::AlreadyDone => {
             publish(project, &gh, &destination, &mut finished.recorder).await
         }
@@ -75,7 +88,8 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
 
 /// Opens the pull request of a run that has just ended, if `--pr` was given and the run has a fix.
 pub async fn open_if_due(run: &mut EndedRun<'_>) {
-    if !run.is_journalled || !run.recorder.state.needs_pull_request() {
+    let state = &run.recorder.state;
+    if !run.is_journalled || !state.needs_pull_request() || state.delivery_failure.is_some() {
         return;
     }
     let (project, recorder) = (run.project, &mut run.recorder);
@@ -102,6 +116,18 @@ async fn destination_of(
     destination::find(project.repository_for("a pull request")?, gh, &start).await
 }
 
+/// The project's template for pull requests, as it was when the run began. Empty if it has none.
+fn template_of(project: &Project, run: &State) -> String {
+    let read = || {
+        let (work_tree, commit) = (project.repository()?.work_tree(), run.start_commit.as_ref()?);
+        let files = work_tree.committed(commit).ok()?.files;
+        let is_at = |wanted: &str| files.iter().find(|(path, _)| path.text().eq_ignore_ascii_case(wanted));
+        let (_, entry) = TEMPLATE_PATHS.into_iter().find_map(is_at)?;
+        files::decode(&work_tree.stored(entry).ok()?, "the template").ok()
+    };
+    read().unwrap_or_default()
+}
+
 fn record(outcome: Result<PullRequest>, recorder: &mut Recorder) {
     match outcome {
         Ok(pull_request) => recorder.emit(Event::PullRequestOpened(pull_request)),
@@ -118,34 +144,40 @@ async fn publish(
     let remote = &destination.push_to;
     let mut branch = recorder.state.branch.clone().context("the fix has not been committed to a branch")?;
     let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
-    let was_pushed = on_remote.get(&branch.name) == Some(&branch.commit);
+    let private = PrivateText::of_run(project, &recorder.state)?;
+    let checkout = project.checkout();
+    let committer = checkout.committer().context("the project is not a git repository")?;
+    let local_tip = committer.tip_of(&branch.name);
+    let pushed_tip = on_remote.get(&branch.name);
+    let was_pushed = pushed_tip.is_some_and(|pushed| *pushed == branch.commit || Some(pushed) == local_tip.as_ref());
+    if was_pushed && pushed_tip != Some(&branch.commit) {
+        recorder.emit(Event::DeliveryUntested { reason: "the branch was changed by hand after it was tested".into() });
+    }
     if !was_pushed {
-        leaks::refuse_leaks(project, recorder)?;
-        let checkout = project.checkout();
-        let committer = checkout.committer().context("the project is not a git repository")?;
-        if committer.tip_of(&branch.name).as_ref() != Some(&branch.commit) {
-            recorder.warn(format!(
-                "The work that you added to {} is not pushed, because it has not been tested.",
-                branch.name
-            ));
-        }
-        if on_remote.contains_key(&branch.name) {
+        push::check_branch(project, &branch, local_tip.as_ref(), &private, recorder)?;
+        if pushed_tip.is_some() {
             // Another clone has made a branch of that name, as an earlier job in CI would.
             let name = committer.rename_branch(&branch.name, |name| on_remote.contains_key(name))?;
             branch = Branch { name, ..branch };
             recorder.emit(Event::Branched(branch.clone()));
         }
-        remote.push(&branch.commit, &branch.name).await.with_context(|| format!("cannot push to {}", remote.name))?;
+        push::push(project, &recorder.state, &branch, remote, gh.stop.clone()).await?;
     }
 
     let run = &recorder.shown;
+    let wording = PullRequestWording {
+        paths: &records::local_paths(run),
+        hide_private: &|words| private.hide(words),
+        repository_url: &destination.hosted.url,
+        template: &template_of(project, run),
+    };
     let proposal = NewPullRequest {
         repository: &destination.hosted,
         base: &destination.base,
         branch: &branch.name,
         fork_owner: destination.fork_owner.as_deref(),
-        title: commit_message::of_run(recorder).subject,
-        body: view::markdown::pull_request_body(run, &records::local_paths(run), &destination.hosted.url),
+        title: commit_message::of_run(recorder).to_commit_message(&private).subject,
+        body: view::markdown::pull_request_body(run, &wording),
         draft: !run.is_green(),
     };
     if was_pushed && let Some(existing) = gh.find_pull_request(&proposal).await? {

@@ -7,6 +7,8 @@ mod plan;
 mod prompt;
 mod reply;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 
 pub use prompt::{built_in_role, preview, roles};
@@ -15,17 +17,20 @@ use self::claims::FindingClaim;
 use self::plan::SweepStep;
 use self::reply::PhaseReply;
 use crate::agent::Access;
+use crate::checkout::Author;
 use crate::delivery::commit_if_asked;
 use crate::delivery::commit_message::{self, CommitSpec};
-use crate::lab::Protected;
+use crate::lab::{Lab, Protected};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::header::{SweepTask, Task};
 use crate::model::outcome::{Ending, Halt};
+use crate::model::place::Place;
 use crate::model::sweep::{Finding, FindingState, Phase, PhaseReport, PhaseStatus};
 use crate::model::text;
 use crate::model::turn::{Turn, TurnReply};
 use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
+use crate::run::retest::Expectations;
 use crate::run::{JudgeRequest, JudgeResult, Run, Since, SinceMark, TurnSetup, reproduction_of};
 use crate::snapshots::Change;
 
@@ -55,7 +60,11 @@ async fn run_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Ve
         reported: Vec::new(),
         diff: None,
     };
-    match take_turn(run, round, phase).await? {
+    let PhaseTurn { reply, dir_as_seen } = take_turn(run, round, phase).await?;
+    let read_reply = |message: &str, run: &Run<'_>| {
+        PhaseReply::read(message, &dir_as_seen).with_exact_commands(|line| run.unmasked(line))
+    };
+    match reply {
         TurnReply::Reply(message) if phase == Phase::Fix => {
             let reply = read_reply(&message, run);
             accept_or_roll_back_fix(run, &reply, &mut report, &mut findings).await?;
@@ -78,16 +87,40 @@ async fn run_phase(run: &mut Run<'_>, round: u32, phase: Phase, mut findings: Ve
     Ok(())
 }
 
-fn read_reply(message: &str, run: &Run<'_>) -> PhaseReply {
-    PhaseReply::read(message, &run.dir_as_seen()).with_exact_commands(|line| run.unmasked(line))
+/// The reply of a phase's turn, and the folder that its paths start from.
+struct PhaseTurn {
+    reply: TurnReply,
+    dir_as_seen: PathBuf,
 }
 
-/// Runs a phase's turn. The fixer's changes are kept. Other phases' changes are reverted, except for the runner's tests
-/// under `--keep-tests`.
-async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<TurnReply> {
+async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<PhaseTurn> {
+    run.changes().mark()?;
+    let mut dir_as_seen = run.dir_as_seen();
+    let needs_copy = phase.reads_only() && run.header.place == Place::UsersFolder && run.trees().is_some();
+    match if needs_copy { run.temporary_copy("scan")?.ok() } else { None } {
+        Some(copy) => {
+            dir_as_seen = copy.path_mapping().path_for_commands(copy.dir());
+            let outcome = read_in_copy(run, &copy, round, phase).await;
+            copy.close();
+            outcome?;
+        }
+        None => take_turn_in_own_lab(run, round, phase).await?,
+    }
+    let reply = TurnReply::from_end(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout);
+    Ok(PhaseTurn { reply, dir_as_seen })
+}
+
+/// Runs a read-only turn in a copy. Whatever the agent writes goes with the copy, and what the user edits stays theirs.
+async fn read_in_copy(run: &mut Run<'_>, copy: &Lab, round: u32, phase: Phase) -> Result<()> {
+    let setup =
+        TurnSetup { phase: Some(phase), editor: Author::User, ..TurnSetup::once(copy.dir().into(), Access::ReadOnly) };
+    run.turn_in(copy, round, &setup, |state, _| prompt::for_phase(state, phase)).await
+}
+
+/// Keeps the fixer's changes. Other phases' changes are reverted, except for the runner's tests under `--keep-tests`.
+async fn take_turn_in_own_lab(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<()> {
     let access = if phase.reads_only() { Access::ReadOnly } else { Access::Edit };
     let setup = TurnSetup { phase: Some(phase), ..TurnSetup::once(run.dir().into(), access) };
-    run.changes().mark()?;
     if phase == Phase::Fix {
         run.measure_suites_before_turn(Since::Mark).await?;
     }
@@ -98,8 +131,7 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<TurnRe
         Phase::Run => revert_runner_changes(run)?,
         Phase::Fix => {}
     }
-    turn_result?;
-    Ok(TurnReply::from_end(run.state().turns.last().map(|turn| &turn.end), run.header.settings.timeout))
+    turn_result
 }
 
 /// Reverts the runner's changes. With `--keep-tests`, keeps new files and changes to tests.
@@ -152,14 +184,15 @@ async fn accept_or_roll_back_fix(
     }
     // Read the trees again: a formatter in the project's commands may have changed the fix while it was judged.
     let trees = SinceMark::of(run.state());
-    if !matches!(verdict, Verdict::Accepted(_)) {
+    let Verdict::Accepted(evidence) = &verdict else {
         roll_back(run)?;
         report.status = if trees.is_some() { PhaseStatus::RolledBack } else { PhaseStatus::Failed };
         if let Verdict::Refused { refusal, .. } = verdict {
             report.summary = refusal.to_string();
         }
         return Ok(());
-    }
+    };
+    let expected = Expectations::new(&proofs, evidence.suites());
     if let Some(SinceMark { before, after }) = &trees {
         let patch = run.checkout().snapshots().readable_patch(before, after)?;
         report.diff = Some(text::excerpt(&run.recorder.secrets.mask(&patch), prompt::MAX_DIFF_BYTES).into_owned());
@@ -177,7 +210,7 @@ async fn accept_or_roll_back_fix(
     {
         let body: Vec<_> = report.reported.iter().map(|finding| format!("- {finding}")).collect();
         let message = commit_message::new(&reply.summary, &body.join("\n"), &run.recorder);
-        commit_if_asked(run, &CommitSpec { from: before, to: after, message, continues: true }).await;
+        commit_if_asked(run, &CommitSpec { from: before, to: after, message, expected, continues: true }).await;
     }
     Ok(())
 }
@@ -210,8 +243,8 @@ async fn judge(
         check: None,
         bugs,
         test_change: reply.test_change.clone(),
-        // Asking for a better reproduction would cost a whole round.
-        rules: Rules { ask_for_better_reproduction: false, ..Rules::of(&run.header.settings) },
+        // Asking for a better claim would cost a whole round.
+        rules: Rules { ask_for_better_claim: false, ..Rules::of(&run.header.settings) },
     };
     run.judge(request).await
 }

@@ -1,6 +1,11 @@
 //! Extracts the text that a browser would display for some HTML.
 
+use std::sync::LazyLock;
+
 use html5gum::{StartTag, Token, Tokenizer};
+use regex::Regex;
+
+use crate::model::text;
 
 pub const IMAGE: &str = "[an image]";
 /// The element that is put around a paragraph of Markdown. Unlike `p`, it adds no line break of its own.
@@ -12,6 +17,11 @@ const HIDDEN_ELEMENTS: [&str; 9] = ["audio", "math", "noscript", "rp", "script",
 const VOID_ELEMENTS: [&str; 6] = ["br", "hr", "img", "input", "source", "wbr"];
 const LINE_BREAKING_ELEMENTS: [&str; 14] =
     ["br", "div", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "li", "p", "pre", "summary", "tr"];
+
+/// The address of an attachment has room for no more than a short file name, so it cannot hide an instruction.
+static ATTACHMENT: LazyLock<Regex> = LazyLock::new(|| {
+    text::compile(r"^https://github\.com/user-attachments/(assets/[0-9a-f-]{1,36}|files/[0-9]+/[0-9A-Za-z._-]{1,60})$")
+});
 
 /// An open element that hides the current text.
 struct HidingElement {
@@ -39,7 +49,12 @@ pub fn shown_text(html: &str) -> String {
                         let ends_with_paragraph = in_paragraph && name != "template";
                         hiding = Some(HidingElement { name, depth: 1, ends_with_paragraph });
                     }
-                    None => text += text_for_element(&name),
+                    None => {
+                        text += text_for_element(&name);
+                        if let ("img", Some(source)) = (name.as_str(), tag.attributes.get(&b"src"[..])) {
+                            text += &attachment_address(&String::from_utf8_lossy(source));
+                        }
+                    }
                 }
             }
             Token::EndTag(tag) => {
@@ -58,6 +73,11 @@ pub fn shown_text(html: &str) -> String {
         }
     }
     text
+}
+
+/// The text to put after a link or an image. It is empty unless that leads to a file which was attached on GitHub.
+pub fn attachment_address(url: &str) -> String {
+    if ATTACHMENT.is_match(url) { format!(" ({url})") } else { String::new() }
 }
 
 fn text_for_element(element: &str) -> &'static str {

@@ -3,14 +3,33 @@
 //!
 //! Only content that is known to be visible is written, so unforeseen ways of hiding text are dropped too.
 
-use pulldown_cmark::{CodeBlockKind, Event, OffsetIter, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
 
-use super::html::{IMAGE, PARAGRAPH};
+use super::html::{IMAGE, PARAGRAPH, attachment_address};
 
 /// GitHub draws code blocks in these languages as pictures, in which comments do not show.
 const DIAGRAM_LANGUAGES: [&str; 5] = ["geojson", "math", "mermaid", "stl", "topojson"];
 /// GitHub shows these tags as text, and issues about web pages often mention them.
 const SHOWN_AS_TEXT: [&str; 2] = ["script", "style"];
+
+/// What Python, JavaScript, Java and Ruby call code without a name. A browser takes these for tags and hides them, but
+/// such fixed words cannot carry an instruction.
+const NAMES_IN_TRACEBACKS: [&str; 14] = [
+    "module",
+    "lambda",
+    "listcomp",
+    "dictcomp",
+    "setcomp",
+    "genexpr",
+    "locals",
+    "stdin",
+    "string",
+    "anonymous",
+    "computed",
+    "init",
+    "clinit",
+    "main",
+];
 
 pub fn to_html(markdown: &str) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_MATH;
@@ -24,6 +43,7 @@ pub fn to_html(markdown: &str) -> String {
             Event::Start(tag) => match placeholder_for(&tag, &cited_footnotes) {
                 Some(placeholder) => {
                     html += placeholder;
+                    html += &attachment_of(&tag);
                     skip_to_end(&mut events);
                 }
                 None => {
@@ -67,6 +87,13 @@ fn placeholder_for(tag: &Tag, cited_footnotes: &[String]) -> Option<&'static str
     }
 }
 
+fn attachment_of(tag: &Tag) -> String {
+    match tag {
+        Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => attachment_address(dest_url),
+        _ => String::new(),
+    }
+}
+
 /// Skips to the end of the element that has just started.
 fn skip_to_end(events: &mut OffsetIter) {
     let mut depth = 1;
@@ -80,7 +107,8 @@ fn skip_to_end(events: &mut OffsetIter) {
 }
 
 fn only_mentions_tag(raw: &str, markdown: &str) -> bool {
-    SHOWN_AS_TEXT.iter().any(|name| raw == format!("<{name}>") && !markdown.contains(&format!("</{name}")))
+    let is_unclosed = |name: &&str| raw == format!("<{name}>") && !markdown.contains(&format!("</{name}"));
+    SHOWN_AS_TEXT.iter().any(is_unclosed) || NAMES_IN_TRACEBACKS.iter().any(|name| raw.trim() == format!("<{name}>"))
 }
 
 /// The text to write before and after a Markdown element.
@@ -109,6 +137,7 @@ fn delimiters_for(tag: &Tag, source: &str) -> MarkdownDelimiters {
         Tag::TableCell => paragraph(" ", " |"),
         Tag::Emphasis => delimiters(original_marker(1), original_marker(1)),
         Tag::Strong => delimiters(original_marker(2), original_marker(2)),
+        Tag::Link { link_type, .. } if *link_type != LinkType::Autolink => delimiters("", &attachment_of(tag)),
         _ => MarkdownDelimiters::default(),
     }
 }

@@ -97,6 +97,7 @@ impl Edits {
             new_test_names: classified.new_words_in_tests.clone(),
             lost_lines: classified.lost_lines.clone(),
             effects: all_commands.map(|command| (command.to_string(), self.effect_on(command))).collect(),
+            ..ChangeSummary::default()
         }
     }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use crate::lab::paths::file_name;
+use crate::model::header::Header;
 
 use super::recipes;
 use super::test_paths::{PathKind, kind_of};
@@ -35,6 +36,13 @@ impl Protected {
             mentioned: commands.iter().flat_map(|command| recipes::files_used_by(command, dir)).collect(),
             shipped: BTreeSet::new(),
         })
+    }
+
+    /// The protected files of a run that works in `dir`, below `root`.
+    pub fn of_run(run: &Header, root: &Path, dir: &Path) -> Result<Self> {
+        let suites: Vec<_> = run.suites().into_iter().map(CommandLine::Shell).collect();
+        let commands: Vec<_> = run.settings.check.iter().chain(&suites).collect();
+        Self::new(&run.settings.protect, root, dir, &commands)
     }
 
     /// Whether the file at `path`, from the tree's root, is protected.

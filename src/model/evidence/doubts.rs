@@ -35,6 +35,8 @@ pub enum DoubtKind {
     Disputed,
     /// The winning attempt's fix fails a test of any attempt, or was never run against it.
     FailsOtherTests,
+    /// The commit or the branch differs from what was judged, and has not been shown to work.
+    DeliveryUntested,
     /// The proof may rest on packages that were changed in a private copy, and are not delivered.
     EnvironmentChanged,
 }
@@ -53,6 +55,11 @@ impl DoubtRules {
 }
 
 impl Doubt {
+    pub fn about_delivery(reason: &str) -> Self {
+        let text = format!("What is committed differs from what was judged, and is not proved: {reason}.");
+        Self { kind: DoubtKind::DeliveryUntested, text }
+    }
+
     /// The text as the end of a longer sentence: in lower case, and without its last full stop.
     pub fn as_clause(&self) -> String {
         let mut letters = self.text.trim_end_matches('.').chars();
@@ -109,8 +116,8 @@ impl Evidence {
             add(
                 DoubtKind::EnvironmentChanged,
                 format!(
-                    "Packages were installed or edited in the private copy's {folders}, and are not delivered with the \
-                     fix. It may not work without them."
+                    "Packages or other git-ignored files in {folders} changed during the run, and those changes are not \
+                     delivered with the fix. It may not work without them."
                 ),
             );
         }

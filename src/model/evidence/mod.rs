@@ -272,6 +272,15 @@ pub enum Refusal {
     ProofRequired {
         reason: String,
     },
+    /// These files name the path of the private copy, which is deleted when the run ends.
+    NamesCopy {
+        files: Vec<String>,
+    },
+    /// Some of the change's `new_files` look like backups or logs.
+    Leftovers {
+        leftovers: Vec<String>,
+        new_files: Vec<String>,
+    },
     /// A reviewer's command fails.
     Objection(Box<Objection>),
     /// For `script`: the reply held no usable fix.
@@ -315,6 +324,15 @@ impl Display for Refusal {
                 }
                 Ok(())
             }
+            Self::NamesCopy { files } => {
+                write!(f, "the path of the private copy, which will be deleted, is in {}", text::list(files, 10))
+            }
+            Self::Leftovers { leftovers, new_files } => write!(
+                f,
+                "these files look left over: {}; all the new files are: {}",
+                text::list(leftovers, 10),
+                text::list(new_files, 40)
+            ),
             Self::WeakReproduction { reason } | Self::BadRepair { reason } => f.write_str(reason),
             Self::ProofRequired { reason } => write!(f, "proof is required, and {reason}"),
             Self::Objection(objection) => {

@@ -1,9 +1,10 @@
-//! Keeps the values of secret-looking environment variables out of logs and off the screen.
+//! Keeps secrets out of logs and off the screen.
 //!
 //! A secret is found only while it is whole. So text is masked where it enters, before anything cuts, wraps or escapes
 //! it: an agent's stream and a command's output as they are read, and all else before a view sees it.
 
 mod json;
+mod sources;
 mod stream;
 
 use std::borrow::Cow;
@@ -13,31 +14,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memchr::memmem::Finder;
 
+pub use sources::{NamedValue, dotenv_entries, looks_secret, password_in_url, secrets_in_command};
 pub use stream::StreamMask;
 
 use super::text;
 
 /// Shorter values are words like `true` or `dummy`, and masking them would only garble the log.
-const MIN_SECRET_BYTES: usize = 8;
-
-/// These mark a secret only as whole words of a name: `API_KEY` is one, and `KEYBOARD` is not.
-const SECRET_WORDS: [&str; 7] = ["KEY", "APIKEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
-/// These mark a secret anywhere in a name.
-const SECRET_PARTS: [&str; 6] = ["SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"];
-
-pub fn looks_secret(name: &str) -> bool {
-    let name = name.to_uppercase();
-    name.split('_').any(|word| SECRET_WORDS.contains(&word)) || SECRET_PARTS.iter().any(|part| name.contains(part))
-}
-
-/// The password in `scheme://user:password@host/path`.
-pub fn password_in_url(value: &str) -> Option<&str> {
-    let (_scheme, rest) = value.split_once("://")?;
-    let authority = rest.split('/').next()?;
-    let (credentials, _host) = authority.rsplit_once('@')?;
-    let (_user, password) = credentials.split_once(':')?;
-    Some(password)
-}
+pub const MIN_SECRET_BYTES: usize = 8;
 
 /// The secret values to mask. Clones share the record of which secrets have been seen.
 #[derive(Clone, Default)]
@@ -47,10 +30,9 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+    pub fn new(secrets: impl IntoIterator<Item = NamedValue>) -> Self {
         let mut masks = Vec::new();
-        for (name, value) in variables {
-            let Some(secret) = secret_in(&name, &value) else { continue };
+        for NamedValue { name, value: secret } in secrets {
             // Each line has its own mask, so that a key of several lines is also found in text that arrives by line.
             for (index, line) in secret.lines().enumerate().filter(|(_, line)| line.len() >= MIN_SECRET_BYTES) {
                 let label = if index == 0 { format!("[masked:{name}]") } else { format!("[masked:{name}:{index}]") };
@@ -112,10 +94,6 @@ impl Secrets {
     }
 }
 
-fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    if looks_secret(name) { Some(value) } else { password_in_url(value) }
-}
-
 /// The forms in which a secret can appear: plain, JSON-escaped once or twice, and inside a shell's single quotes.
 fn forms_of(secret: &str) -> Vec<String> {
     let in_json = json_escaped(secret);
@@ -169,7 +147,7 @@ impl Mask {
 
 #[cfg(test)]
 fn secrets_of(variables: &[(&str, &str)]) -> Secrets {
-    Secrets::from_variables(variables.iter().map(|(name, value)| ((*name).into(), (*value).into())))
+    Secrets::new(variables.iter().filter_map(|(name, value)| NamedValue::new(name, value).secret_of_variable()))
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! How each event changes the state.
 
+use std::time::{Duration, SystemTime};
+
 use chrono::{DateTime, Utc};
 
 use super::reviews::ActiveReview;
@@ -8,11 +10,14 @@ use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::github::Publication;
 use crate::model::ids::CommitId;
-use crate::model::place::Place;
+use crate::model::place::{Delivery, Place};
 use crate::model::review::{AgentRole, Opinion, PastReview};
 use crate::model::settings::Settings;
 use crate::model::sweep::Phase;
 use crate::model::turn::{Payer, Turn, TurnEnd, Usage};
+
+/// A turn that has not ended yet is taken to last this long.
+const OPEN_TURN_LENGTH: Duration = Duration::from_secs(365 * 24 * 3600);
 
 impl State {
     /// Updates the state for one event. The match lists every event, so that a new one cannot be forgotten.
@@ -23,6 +28,7 @@ impl State {
         }
         self.last_event = at;
         self.flow.apply(event, self.turns.len());
+        self.track_turn_times(event, at.into());
         match event {
             Event::Started { settings, payer, commit, copy } => {
                 self.copy.clone_from(copy);
@@ -30,6 +36,7 @@ impl State {
             }
             Event::Uncommitted { files } => self.uncommitted.clone_from(files),
             Event::Snapshot { trees, files } => {
+                self.first_snapshot.get_or_insert_with(|| trees.base.clone());
                 self.trees = Some(trees.clone());
                 self.files.clone_from(files);
             }
@@ -64,6 +71,11 @@ impl State {
             }
             Event::Spent(usage) => self.spend(*usage),
             Event::CostUnknown => self.cost_is_partial = true,
+            Event::CostEstimated { dollars } => {
+                self.cost_is_partial = true;
+                self.estimated_usd += dollars;
+                self.bill(*dollars);
+            }
             Event::Denied { every_call, .. } => {
                 if let Some(turn) = &mut self.current {
                     turn.every_tool_denied = *every_call;
@@ -130,13 +142,22 @@ impl State {
                     Place::PrivateCopy => Placement::Applied,
                 };
                 self.applied_at = Some(at);
+                if self.header.delivery() == Delivery::Folder {
+                    self.delivery_failure = None;
+                }
             }
             Event::Branched(branch) => {
                 self.branch = Some(branch.clone());
+                // A branch that is made after the ending has all of the run's changes. One made earlier may lack a fix.
+                if self.ending.is_some() {
+                    self.delivery_failure = None;
+                }
                 if self.placement == Placement::Waiting {
                     self.placement = Placement::OnBranch;
                 }
             }
+            Event::DeliveryUntested { reason } => self.why_delivery_is_untested = Some(reason.clone()),
+            Event::DeliveryFailed { reason } => self.delivery_failure = Some(reason.clone()),
             Event::PullRequestOpened(opened) => self.publication = Some(Publication::Opened(opened.clone())),
             Event::PullRequestFailed { reason } => {
                 self.publication = Some(Publication::Failed { reason: reason.clone() });
@@ -170,11 +191,30 @@ impl State {
         }
     }
 
+    fn track_turn_times(&mut self, event: &Event, at: SystemTime) {
+        let last = self.turn_times.last_mut();
+        match event {
+            Event::TurnStarted { .. } if self.reviews.under_way.is_none() => {
+                self.turn_times.push(at..at + OPEN_TURN_LENGTH)
+            }
+            Event::TurnEnded(_) | Event::Waiting { .. } | Event::Started { .. } | Event::Ended(_) => {
+                if let Some(turn) = last {
+                    turn.end = turn.end.min(at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn bill(&mut self, dollars: f64) {
+        if self.payer != Some(Payer::Subscription) {
+            self.billed_usd += dollars;
+        }
+    }
+
     fn spend(&mut self, usage: Usage) {
         self.usage += usage;
-        if self.payer != Some(Payer::Subscription) {
-            self.billed_usd += usage.cost_usd;
-        }
+        self.bill(usage.cost_usd);
         if let Some(turn) = &mut self.current {
             *turn.usage.get_or_insert_default() += usage;
         }
@@ -197,6 +237,7 @@ impl State {
             self.usage += report.usage;
         }
         self.billed_usd = reports.iter().map(|report| report.billed_usd).sum();
+        self.estimated_usd = reports.iter().map(|report| report.estimated_usd).sum();
         self.cost_is_partial = reports.iter().any(|report| report.cost_is_partial);
         let all_subscribe = reports.iter().all(|report| report.payer == Some(Payer::Subscription));
         self.payer = all_subscribe.then_some(Payer::Subscription);
@@ -223,6 +264,11 @@ impl State {
         self.payer = payer;
         // The run is about to make more changes, which an earlier pull request does not have.
         self.publication = None;
+        // The whole fix is delivered anew, except by a sweep, whose earlier commits stay.
+        if self.flow.sweep().is_none() {
+            self.why_delivery_is_untested = None;
+            self.delivery_failure = None;
+        }
         if self.ending.take().is_some_and(|ending| !ending.is_external()) {
             self.ignore_stops_before = self.turns.len();
         }

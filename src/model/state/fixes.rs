@@ -26,6 +26,7 @@ impl State {
         for evidence in self.fixes_with(ending) {
             add_new(&mut doubts, evidence.doubts(DoubtRules::of(self.settings())));
         }
+        doubts.extend(self.why_delivery_is_untested.as_deref().map(Doubt::about_delivery));
         doubts
     }
 

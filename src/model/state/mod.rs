@@ -5,7 +5,8 @@ mod fixes;
 mod reviews;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -20,7 +21,7 @@ use super::outcome::{EXIT_FAILED, Ending};
 use super::place::{Delivery, Place};
 use super::review::AgentRole;
 use super::settings::Settings;
-use super::snapshot::{FileChange, Trees};
+use super::snapshot::{FileChange, Snapshot, Trees};
 use super::trial::Trial;
 use super::turn::{Payer, Signal, Turn, Usage};
 use super::units::Dollars;
@@ -48,9 +49,13 @@ pub struct State {
     pub usage: Usage,
     /// The part of the cost that no subscription is known to have covered. The default cap applies to this amount.
     pub billed_usd: f64,
+    /// What counts toward a cost cap for the turns that reported no cost. It is not part of `usage`.
+    pub estimated_usd: f64,
     /// Whether a turn's cost was never reported, so that `usage` is only a lower bound.
     pub cost_is_partial: bool,
     pub conversation: Option<ConversationState>,
+    /// The files as they were before the run or any of its commands had changed them.
+    pub first_snapshot: Option<Snapshot>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
     /// Files in which the user has edited part of the fix, so that a commit of the run's changes would lack that part.
@@ -66,6 +71,8 @@ pub struct State {
     pub turns: Vec<Turn>,
     /// The turn in progress, which may be the fixer's or the reviewer's.
     pub current: Option<Turn>,
+    /// When the fixer was at work.
+    pub turn_times: Vec<Range<SystemTime>>,
     /// How many of `turns` came before work last began or was resumed.
     pub turns_before_start: usize,
     /// How many of `turns` came before the user last resumed a run that had stopped itself, as after a stall. These
@@ -81,6 +88,10 @@ pub struct State {
     pub warnings: Vec<String>,
     pub commits: Vec<CommitId>,
     pub branch: Option<Branch>,
+    /// Why the run's commit or branch could not be tested, although it differs from what was judged.
+    pub why_delivery_is_untested: Option<String>,
+    /// Why the fix was not applied, committed or put on a branch, although the user asked for that.
+    pub delivery_failure: Option<String>,
     pub publication: Option<Publication>,
     pub placement: Placement,
     /// When `apply` last wrote the run's changes to the user's folder.
@@ -150,8 +161,10 @@ impl State {
             model: None,
             usage: Usage::default(),
             billed_usd: 0.0,
+            estimated_usd: 0.0,
             cost_is_partial: false,
             conversation: None,
+            first_snapshot: None,
             trees: None,
             files: Vec::new(),
             taken_over_by_user: Vec::new(),
@@ -161,6 +174,7 @@ impl State {
             reviews: Reviews::default(),
             turns: Vec::new(),
             current: None,
+            turn_times: Vec::new(),
             turns_before_start: 0,
             ignore_stops_before: 0,
             user_messages: Vec::new(),
@@ -169,6 +183,8 @@ impl State {
             warnings: Vec::new(),
             commits: Vec::new(),
             branch: None,
+            why_delivery_is_untested: None,
+            delivery_failure: None,
             publication: None,
             applied_at: None,
             ending: None,
@@ -249,18 +265,25 @@ impl State {
         self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
     }
 
+    /// Whether the fix has not been delivered in the way that the user asked for.
+    pub fn lacks_delivery(&self) -> bool {
+        self.delivery_failure.is_some() || self.needs_pull_request()
+    }
+
     /// Why no pull request was opened. `None` if there is one, or if none is due.
     pub fn why_no_pull_request(&self) -> Option<&str> {
         match &self.publication {
             Some(Publication::Failed { reason }) => Some(reason),
-            _ if self.needs_pull_request() => Some("daveloop has not reached that step"),
+            _ if self.needs_pull_request() && self.delivery_failure.is_none() => {
+                Some("daveloop has not reached that step")
+            }
             _ => None,
         }
     }
 
     pub fn exit_status(&self) -> u8 {
         match &self.ending {
-            Some(ending) if !self.needs_pull_request() => ending.exit_status(),
+            Some(ending) if !(ending.succeeded() && self.lacks_delivery()) => ending.exit_status(),
             _ => EXIT_FAILED,
         }
     }
@@ -275,6 +298,11 @@ impl State {
     pub fn known_cost(&self) -> Option<f64> {
         let nothing_is_known = self.cost_is_partial && self.usage.cost_usd == 0.0;
         (self.header.reports_cost && !nothing_is_known).then_some(self.usage.cost_usd)
+    }
+
+    /// The amount that counts toward `--max-cost`.
+    pub fn counted_cost(&self) -> f64 {
+        self.usage.cost_usd + self.estimated_usd
     }
 
     pub fn default_cap(&self) -> Option<Dollars> {

@@ -8,6 +8,12 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// Turns a clause, such as an error's message, into a sentence.
+pub fn sentence(clause: &str) -> String {
+    let mut letters = clause.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
 /// Lists up to `max_shown` items, as in "a, b, c and 4 more".
 pub fn list(items: &[impl ToString], max_shown: usize) -> String {
     let shown = items.iter().take(max_shown).map(ToString::to_string).collect::<Vec<_>>().join(", ");

@@ -216,7 +216,13 @@ impl Case {
 
     /// The agent has already received each one-time refusal.
     pub fn asked_before(self) -> Self {
-        let earlier = EarlierRefusals { count: 0, nothing_changed: true, weak_reproduction: true, suite_edited: true };
+        let earlier = EarlierRefusals {
+            count: 0,
+            nothing_changed: true,
+            weak_reproduction: true,
+            suite_edited: true,
+            leftovers: true,
+        };
         Self { claimant: Claimant::Agent(earlier), ..self }
     }
 

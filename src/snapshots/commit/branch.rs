@@ -1,78 +1,44 @@
-//! Puts a run's changes on a branch of their own. The user's HEAD, index and files are not touched.
+//! Creates and moves a run's own branch. The user's HEAD, index and files are not touched.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::collections::HashSet;
 
-use super::{CommitMessage, Committer, HOOK_TIMEOUT};
+use anyhow::{Context, Result, ensure};
+
+use super::Committer;
 use crate::model::ids::CommitId;
-use crate::model::snapshot::Snapshot;
-use crate::model::text;
-use crate::process::{Capture, Stop};
-use crate::snapshots::change::Edit;
-use crate::snapshots::index::Index;
-
-/// How many names are tried for a new branch.
-const MAX_NAME_ATTEMPTS: u32 = 1000;
 
 impl Committer<'_> {
-    /// Commits the changes between two snapshots on top of `parent`, without updating any ref, and returns the commit's
-    /// id. Returns `None` if the parent already has the changes.
-    ///
-    /// Hooks are skipped, because they would check the user's files instead of the files being committed.
-    pub async fn commit_detached(
-        &self,
-        parent: &CommitId,
-        from: &Snapshot,
-        to: &Snapshot,
-        message: &CommitMessage,
-        stop: &Stop,
-    ) -> Result<Option<CommitId>> {
-        self.repository.check_identity()?;
-        let changes = self.import(&self.snapshots.tree_changes(&from.tree, &to.tree)?)?;
-        // A split index would leave its shared part in the user's git directory.
-        let git = self.git.without_hooks().with_setting("core.splitIndex=false");
-        let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
-        index.read_tree(Some(parent)).with_context(|| format!("cannot read the commit {parent:.10}"))?;
-        let merged = self.merged_into(&index, &changes)?;
-        if merged.is_empty() {
-            return Ok(None);
+    /// Returns `wanted`, with a number appended if a local branch has that name or `is_taken` is true for it.
+    pub fn free_branch_name(&self, wanted: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
+        let listed =
+            self.git.text(["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{wanted}*")])?;
+        let local: HashSet<_> = listed.lines().collect();
+        let mut name = wanted.to_owned();
+        let mut number = 1;
+        while local.contains(name.as_str()) || is_taken(&name) {
+            number += 1;
+            name = format!("{wanted}-{number}");
         }
-        index.edit(&Edit::from_changes(&merged))?;
-
-        let mut command = git.command(["commit-tree", "-p", parent, &index.write_tree()?]);
-        if git.text(["config", "--type=bool", "commit.gpgSign"]).is_ok_and(|answer| answer == "true") {
-            command = command.arg("--gpg-sign");
-        }
-        let input = Some(format!("{}\n", format!("{}\n\n{}", message.subject, message.body).trim_end()));
-        let done = Capture { input, ..Capture::within(HOOK_TIMEOUT, stop) }.run(command).await?;
-        ensure!(done.succeeded(), "git could not create the commit: {}", text::excerpt(&done.output, 1000));
-        let commit = done.output.lines().last().context("git did not print the id of the new commit")?;
-        Ok(Some(CommitId::new(commit.trim())))
+        Ok(name)
     }
 
     /// Creates a branch at `commit`, and returns its name. That is `wanted`, with a number appended if it is taken.
     pub fn create_branch(&self, wanted: &str, commit: &CommitId) -> Result<String> {
-        let mut name = wanted.to_owned();
-        for number in 2..MAX_NAME_ATTEMPTS {
+        loop {
+            let name = self.free_branch_name(wanted, |_| false)?;
             let Err(error) = self.git.run(["branch", "--no-track", "--", &name, commit]) else { return Ok(name) };
+            // Another run may have taken the name just now.
             if self.tip_of(&name).is_none() {
-                return Err(error.context(format!("cannot create the branch {name}")));
+                return Err(error).with_context(|| format!("cannot create the branch {name}"));
             }
-            name = format!("{wanted}-{number}");
         }
-        bail!("too many branches have names that start with {wanted}; delete some of them")
     }
 
-    /// Renames a branch by appending a number, and returns the new name. It skips the names of local branches, and
-    /// names for which `is_taken` is true.
+    /// Renames a branch by appending a number, and returns the new name. It skips names for which `is_taken` is true.
     pub fn rename_branch(&self, old: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
-        for number in 2..MAX_NAME_ATTEMPTS {
-            let name = format!("{old}-{number}");
-            if !is_taken(&name) && self.tip_of(&name).is_none() {
-                self.git.run(["branch", "--move", "--", old, &name])?;
-                return Ok(name);
-            }
-        }
-        bail!("too many branches have names that start with {old}; delete some of them")
+        let name = self.free_branch_name(old, is_taken)?;
+        self.git.run(["branch", "--move", "--", old, &name])?;
+        Ok(name)
     }
 
     /// Moves a branch from `old` to `new`. Fails if the user has moved the branch or has it checked out.

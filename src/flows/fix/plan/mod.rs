@@ -133,10 +133,10 @@ fn question(turn: &Turn) -> String {
     if question.is_empty() { "The agent asked for help, but did not include a question.".into() } else { question }
 }
 
-/// A claim that was refused only because it lacked a good reproduction.
+/// A claim that was refused only so that the agent could add a good reproduction, or remove leftover files.
 struct UnprovedClaim<'a> {
     turn: &'a Turn,
-    /// The claim's evidence without a reproduction.
+    /// The claim's evidence as it stands.
     evidence: &'a Evidence,
 }
 
@@ -162,8 +162,8 @@ impl<'a> UnprovedClaim<'a> {
     }
 }
 
-/// Returns the run's final ending. At a limit, a claim that lacked only a good reproduction is accepted, if the files
-/// have not changed since it was made.
+/// Returns the run's final ending. At a limit, a claim that was refused only so that it could be improved is accepted,
+/// if the files have not changed since it was made.
 pub fn final_ending(ending: Ending, state: &State) -> Ending {
     if matches!(ending, Ending::MaxIterations | Ending::Limit { .. })
         && let Some(claim) = UnprovedClaim::latest(state)

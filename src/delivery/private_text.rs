@@ -1,0 +1,150 @@
+//! Finds and hides the text that must not be published: secrets, values from `.env` files, and uncommitted lines.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use aho_corasick::AhoCorasick;
+use anyhow::Result;
+
+use crate::model::ids::CommitId;
+use crate::model::place::Place;
+use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue};
+use crate::model::state::State;
+use crate::process::known_secrets;
+use crate::run::project::Project;
+use crate::run::{MAX_UNCOMMITTED_PATHS, secret_sources};
+use crate::snapshots::{Entry, Files, Mode, Snapshots, TreePath, WorkTree};
+
+/// A shorter line, such as `import os`, is as likely to be the agent's own as a copy of the user's.
+const MIN_LINE_BYTES: usize = 12;
+/// A larger file is data. It is recognised only as a whole.
+const MAX_SEARCHED_FILE_BYTES: usize = 1 << 20;
+
+/// Where a private text comes from.
+#[derive(Clone)]
+pub enum PrivateSource {
+    /// The name of the variable or option that holds it.
+    Secret(String),
+    /// The user's file that holds it as uncommitted work.
+    Uncommitted(TreePath),
+}
+
+pub struct PrivateText {
+    texts: Vec<(String, PrivateSource)>,
+    finder: AhoCorasick,
+    /// The user's uncommitted files, for recognising a whole copy of one.
+    files: Vec<(TreePath, Entry)>,
+    snapshots: Snapshots,
+    work_tree: WorkTree,
+    /// The commit at which the run began. Whatever it holds is not private.
+    start: Option<CommitId>,
+}
+
+impl PrivateText {
+    pub fn of_run(project: &Project, run: &State) -> Result<Self> {
+        let snapshots = project.checkout().snapshots().clone();
+        let work_tree = project.repository_for("a commit")?.work_tree();
+        secret_sources::recall_from_files(project, &run.header.id);
+        let mut values = secret_sources::dotenv_values(project);
+        values.retain(|entry| !entry.is_ordinary());
+        let mut texts = BTreeMap::new();
+        for NamedValue { name, value } in known_secrets().into_iter().chain(values) {
+            for line in value.lines().filter(|line| line.len() >= MIN_SECRET_BYTES) {
+                texts.insert(line.to_owned(), PrivateSource::Secret(name.clone()));
+            }
+        }
+
+        let committed = match &run.start_commit {
+            Some(commit) => work_tree.committed(commit)?.files,
+            None => Files::new(),
+        };
+        let mut files = Vec::new();
+        for (path, entry) in users_work(run, &snapshots, &committed)? {
+            let contents = snapshots.read(&entry)?;
+            let text = String::from_utf8_lossy(&contents);
+            // The user has handed a bug report over, even if they keep it in the project.
+            if run.header.bug().contains(text.trim()) {
+                continue;
+            }
+            if contents.len() <= MAX_SEARCHED_FILE_BYTES {
+                let before = match (&run.start_commit, committed.get(&path)) {
+                    (Some(commit), Some(committed)) => work_tree.checked_out(commit, &path, committed)?,
+                    _ => Vec::new(),
+                };
+                for line in new_lines(&String::from_utf8_lossy(&before), &text) {
+                    texts.entry(line.into()).or_insert_with(|| PrivateSource::Uncommitted(path.clone()));
+                }
+            }
+            files.push((path, entry));
+        }
+        let texts = Vec::from_iter(texts);
+        let finder = AhoCorasick::new(texts.iter().map(|(text, _)| text))?;
+        Ok(Self { texts, finder, files, snapshots, work_tree, start: run.start_commit.clone() })
+    }
+
+    /// The source of a private text that the file `path` holds as `after`, and did not hold as `before`.
+    pub fn added_to(&self, path: &TreePath, before: &[u8], after: &[u8]) -> Result<Option<PrivateSource>> {
+        let known: HashSet<_> = self.occurring_in(before).collect();
+        for (text, source) in
+            self.occurring_in(after).filter(|index| !known.contains(index)).map(|index| &self.texts[index])
+        {
+            if !self.is_public(text) {
+                return Ok(Some(source.clone()));
+            }
+        }
+        let contents = self.snapshots.entry_for(after, Mode::File)?;
+        let is_copy = |(own, entry): &&(TreePath, Entry)| own != path && entry.contents_id() == contents.contents_id();
+        Ok(self.files.iter().find(is_copy).map(|(own, _)| PrivateSource::Uncommitted(own.clone())))
+    }
+
+    /// Replaces each private text in `words` with a label.
+    pub fn hide(&self, words: &str) -> String {
+        let mut found: Vec<_> = self.occurring_in(words.as_bytes()).map(|index| &self.texts[index]).collect();
+        found.sort_by_key(|(text, _)| Reverse(text.len()));
+        let mut hidden = words.to_owned();
+        for (text, source) in found.into_iter().filter(|(text, _)| !self.is_public(text)) {
+            hidden = match source {
+                PrivateSource::Secret(name) => hidden.replace(text, &format!("[masked:{name}]")),
+                PrivateSource::Uncommitted(_) => hidden.replace(text, "[an uncommitted line]"),
+            };
+        }
+        hidden
+    }
+
+    /// The indexes of the texts that `bytes` contains.
+    fn occurring_in(&self, bytes: &[u8]) -> impl Iterator<Item = usize> + use<> {
+        let found = self.finder.find_overlapping_iter(bytes).map(|found| found.pattern().as_usize());
+        found.collect::<BTreeSet<_>>().into_iter()
+    }
+
+    fn is_public(&self, text: &str) -> bool {
+        self.start.as_ref().is_some_and(|commit| self.work_tree.commit_contains(commit, text))
+    }
+}
+
+/// The user's own versions of the files that may hold uncommitted work.
+fn users_work(run: &State, snapshots: &Snapshots, committed: &Files) -> Result<Files> {
+    let Some(trees) = &run.trees else { return Ok(Files::new()) };
+    // The first snapshot may be gone if an earlier release has cleaned the store.
+    let first = run.first_snapshot.as_ref().map(|first| &first.tree).filter(|tree| snapshots.read_object(tree).is_ok());
+    let first = first.unwrap_or(&trees.base.tree);
+    let mut files = snapshots.files(first)?;
+    // Ids alone would also pick every file that git converts, such as those with CRLF line ends.
+    let is_listed = |path: &TreePath| {
+        run.uncommitted.len() >= MAX_UNCOMMITTED_PATHS
+            || run.uncommitted.iter().any(|listed| path.text().starts_with(listed))
+    };
+    files.retain(|path, entry| is_listed(path) && committed.get(path) != Some(entry));
+    // In a copy, the later changes are not the user's.
+    if run.header.place == Place::UsersFolder {
+        let edits = snapshots.tree_changes(first, &trees.base.tree)?;
+        files.extend(edits.into_iter().filter_map(|edit| Some((edit.path, edit.to?))));
+    }
+    Ok(files)
+}
+
+/// The lines of `after` that `before` lacks, if they are long enough to be recognised.
+fn new_lines<'a>(before: &str, after: &'a str) -> Vec<&'a str> {
+    let known: HashSet<_> = before.lines().map(str::trim).collect();
+    after.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES && !known.contains(line)).collect()
+}

@@ -1,0 +1,73 @@
+//! Pushes a run's branch, once nothing speaks against that.
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::leaks::refuse_leaks;
+use crate::delivery::hooks::HookRunner;
+use crate::delivery::private_text::PrivateText;
+use crate::lab::CopyStart;
+use crate::model::event::Sink;
+use crate::model::ids::CommitId;
+use crate::model::isolation::Branch;
+use crate::model::state::State;
+use crate::process::Stop;
+use crate::run::project::Project;
+use crate::run::recorder::Recorder;
+use crate::run::retest::{Expectations, Retest};
+use crate::snapshots::Remote;
+
+/// GitHub says this when it refuses a change to a workflow file from a token that may not make one.
+const WORKFLOW_REFUSAL: &str = "to create or update workflow";
+
+/// Fails if the user has taken the run's commit off its branch, which is now at `tip`, or if it holds anything private.
+pub fn check_branch(
+    project: &Project,
+    branch: &Branch,
+    tip: Option<&CommitId>,
+    private: &PrivateText,
+    recorder: &mut Recorder,
+) -> Result<()> {
+    let repository = project.repository_for("a pull request")?;
+    let Branch { name, commit, .. } = branch;
+    let id = &recorder.state.header.id;
+    let Some(tip) = tip else {
+        bail!("the branch {name} has been deleted or renamed; `daveloop branch {id}` makes it again");
+    };
+    let advice = format!("push {name} yourself, and `daveloop pr {id}` then opens the pull request");
+    if !repository.is_ancestor(commit, tip) {
+        bail!("you have rewritten the run's commit, and daveloop never pushes your commits; {advice}");
+    }
+    let start = recorder.state.start_commit.as_ref().context("the repository had no commit when the run began")?;
+    refuse_leaks(repository, start, commit, private)
+        .map_err(|leak| anyhow!("nothing was pushed, because {leak:#}; amend that if need be, {advice}"))?;
+    if tip != commit {
+        recorder.warn(format!("The work that you added to {name} is not pushed, because it has not been tested."));
+    }
+    Ok(())
+}
+
+pub async fn push(project: &Project, run: &State, branch: &Branch, remote: &Remote, stop: Stop) -> Result<()> {
+    run_hook(project, run, branch, remote, stop).await?;
+    remote.push(&branch.commit, &branch.name).await.map_err(|error| {
+        let mut message = format!("cannot push to {}: {error:#}", remote.name);
+        if message.contains(WORKFLOW_REFUSAL) {
+            message += "; the fix changes a workflow file, so it needs a token with the permission `workflows`";
+        }
+        anyhow!(message)
+    })
+}
+
+/// Runs the project's `pre-push` hook in a private copy of the branch.
+async fn run_hook(project: &Project, run: &State, branch: &Branch, remote: &Remote, stop: Stop) -> Result<()> {
+    let hooks = project.repository_for("a pull request")?.hooks();
+    let (Some(trees), true) = (&run.trees, hooks.may_have(&["pre-push"])) else { return Ok(()) };
+    let start = CopyStart { snapshot: &trees.head, commit: Some(&branch.commit), base: &trees.base };
+    let no_tests = Expectations::default();
+    let mut copy = Retest::open(project, run, &no_tests, start, Vec::new(), stop)?;
+    let outcome = match copy.check_out(Some(&branch.commit), Some(&branch.name)) {
+        Ok(_) => HookRunner { hooks: &hooks, lab: &copy.lab }.pre_push(remote, &branch.name, &branch.commit).await,
+        Err(error) => Err(error),
+    };
+    copy.lab.close();
+    outcome
+}

@@ -1,0 +1,132 @@
+//! Makes sure that everything a fix needs leaves the private copy with it. The rest of the copy is deleted.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::Run;
+use super::retest::{Expectations, Retest, RetestResult, RetestTrees};
+use crate::checkout::{Author, FileGroup};
+use crate::lab::CopyStart;
+use crate::model::event::Sink;
+use crate::model::ids::TreeId;
+use crate::model::place::Place;
+use crate::model::snapshot::Trees;
+use crate::model::state::State;
+use crate::model::text;
+use crate::snapshots::{Change, Snapshots, TreePath};
+
+/// Where no test can tell, a folder in which the agent has written more files than this is taken for build output.
+const MAX_UNTESTED_GROUP_FILES: usize = 20;
+
+impl Run<'_> {
+    /// Adds to the run's changes those files outside its snapshots without which the fix fails in a fresh copy.
+    ///
+    /// Returns the folders and files that the fix may rest on, and that cannot be delivered.
+    pub(super) async fn carry_needed_files(&mut self, expected: &Expectations) -> Result<Vec<String>> {
+        let groups = self.unrecorded_files()?;
+        if groups.is_empty() || !expected.has_proof() {
+            return Ok(Vec::new());
+        }
+        let names: Vec<_> = groups.iter().map(|group| group.name.to_string()).collect();
+        self.note(format!(
+            "Testing in a fresh copy whether the fix needs these files, which git does not track: {}",
+            text::list(&names, 10)
+        ));
+        self.changes().snapshot_if_needed()?;
+        let state = self.state().clone();
+        let Some(Trees { base, head, .. }) = &state.trees else { return Ok(Vec::new()) };
+        let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base };
+        let optional = groups.iter().flat_map(|group| group.changes.clone()).collect();
+        let mut retest = Retest::open(&self.session.project, &state, expected, start, optional, self.stop.clone())?;
+        let trees =
+            RetestTrees { with_fix: head.tree.clone(), without_fix: base.tree.clone(), users_tests: Vec::new() };
+        let outcome = retest.test_with_fewest_of(&groups, &trees, &mut self.recorder).await;
+        retest.lab.close();
+        match outcome? {
+            (RetestResult::Fails(_), _) => self.carry_small_groups().map(|()| names),
+            (_, needed) => self.carry(&needed).map(|()| Vec::new()),
+        }
+    }
+
+    /// Adds the files outside the run's snapshots that may be handwritten. This is for changes without a proof.
+    pub(super) fn carry_small_groups(&mut self) -> Result<()> {
+        let mut groups = self.unrecorded_files()?;
+        groups.retain(|group| (1..=MAX_UNTESTED_GROUP_FILES).contains(&group.changes.len()));
+        self.carry(&groups)
+    }
+
+    fn unrecorded_files(&self) -> Result<Vec<FileGroup>> {
+        match self.trees() {
+            Some(trees) if self.header.place == Place::PrivateCopy && self.turns.is_some() => {
+                let original = self.session.project.checkout();
+                self.checkout().unrecorded_files(&original, &trees.head, &self.state().turn_times)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn carry(&mut self, groups: &[FileGroup]) -> Result<()> {
+        let changes: Vec<_> = groups.iter().flat_map(|group| group.changes.clone()).collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.changes().snapshot_if_needed()?;
+        self.lab.checkout_mut().start_tracking(&changes)?;
+        self.changes().expect_changes_by(Author::Run);
+        self.changes().snapshot_if_needed()?;
+        self.revise_base(&Vec::from_iter(changes.iter().map(Change::reversed)))?;
+        let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
+        self.warn(format!(
+            "These files are delivered with the run's changes, although the diff does not show them: {}",
+            text::list(&paths, 10)
+        ));
+        Ok(())
+    }
+
+    /// Counts as the run's what its commands have changed since the first turn, such as a tracked file that the build
+    /// regenerates. While the fix is judged, such changes are kept out of it, so that no test's output counts as a fix.
+    pub fn include_regenerated_files(&mut self) -> Result<()> {
+        if self.header.place != Place::PrivateCopy {
+            return Ok(());
+        }
+        self.changes().snapshot_if_needed()?;
+        let state = self.state();
+        let (Some(first), Some(trees)) = (&state.first_snapshot, &state.trees) else { return Ok(()) };
+        let snapshots = self.checkout().snapshots();
+        let changed_since_first_turn = changed_since_first_turn(state, snapshots, &trees.head.tree);
+        let in_fix = paths_of(snapshots.tree_changes(&trees.base.tree, &trees.head.tree)?);
+        let mut reverts = Vec::new();
+        // The first snapshot may be gone if an earlier release has cleaned the store.
+        for change in snapshots.tree_changes(&first.tree, &trees.base.tree).unwrap_or_default() {
+            let is_regenerated = change.from.is_some()
+                && changed_since_first_turn.contains(&change.path)
+                && !self.lab.adds_path_of_copy(&change)?;
+            if is_regenerated || in_fix.contains(&change.path) {
+                reverts.push(change.reversed());
+            }
+        }
+        self.revise_base(&reverts)
+    }
+
+    /// Changes what the files are taken to have held before the run.
+    fn revise_base(&mut self, changes: &[Change]) -> Result<()> {
+        let Some(mut trees) = self.state().trees.clone() else { return Ok(()) };
+        let snapshots = self.checkout().snapshots();
+        trees.base = snapshots.with_changes(&trees.base, changes)?;
+        if let Some(mark) = &mut trees.mark {
+            *mark = snapshots.with_changes(mark, changes)?;
+        }
+        self.changes().replace_trees(trees)
+    }
+}
+
+/// The files in which `tree` differs from the project as the agent first saw it.
+pub fn changed_since_first_turn(run: &State, snapshots: &Snapshots, tree: &TreeId) -> HashSet<TreePath> {
+    let before = run.turns.first().and_then(|turn| turn.before.as_ref());
+    paths_of(before.and_then(|before| snapshots.tree_changes(before, tree).ok()).unwrap_or_default())
+}
+
+fn paths_of(changes: Vec<Change>) -> HashSet<TreePath> {
+    changes.into_iter().map(|change| change.path).collect()
+}
