@@ -7,7 +7,6 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 
 use crate::model::ids::CommitId;
-use crate::model::place::Place;
 use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue};
 use crate::model::state::State;
 use crate::process::known_secrets;
@@ -59,11 +58,11 @@ impl PrivateText {
             None => Files::new(),
         };
         let mut files = Vec::new();
-        for (path, entry) in users_work(run, &snapshots, &committed)? {
+        for (path, entry) in users_work(run, &snapshots, &work_tree, &committed)? {
             let contents = snapshots.read(&entry)?;
             let text = String::from_utf8_lossy(&contents);
             // The user has handed a bug report over, even if they keep it in the project.
-            if run.header.bug().contains(text.trim()) {
+            if run.header.bug().trim().ends_with(text.trim()) {
                 continue;
             }
             if contents.len() <= MAX_SEARCHED_FILE_BYTES {
@@ -123,7 +122,7 @@ impl PrivateText {
 }
 
 /// The user's own versions of the files that may hold uncommitted work.
-fn users_work(run: &State, snapshots: &Snapshots, committed: &Files) -> Result<Files> {
+fn users_work(run: &State, snapshots: &Snapshots, work_tree: &WorkTree, committed: &Files) -> Result<Files> {
     let Some(trees) = &run.trees else { return Ok(Files::new()) };
     // The first snapshot may be gone if an earlier release has cleaned the store.
     let first = run.first_snapshot.as_ref().map(|first| &first.tree).filter(|tree| snapshots.read_object(tree).is_ok());
@@ -134,9 +133,10 @@ fn users_work(run: &State, snapshots: &Snapshots, committed: &Files) -> Result<F
         run.uncommitted.len() >= MAX_UNCOMMITTED_PATHS
             || run.uncommitted.iter().any(|listed| path.text().starts_with(listed))
     };
-    files.retain(|path, entry| is_listed(path) && committed.get(path) != Some(entry));
-    // In a copy, the later changes are not the user's.
-    if run.header.place == Place::UsersFolder {
+    let unwatched = work_tree.hidden_from_status()?;
+    files.retain(|path, entry| (is_listed(path) || unwatched.contains(path)) && committed.get(path) != Some(entry));
+    // Otherwise the later changes are those of the run's commands, which may have regenerated files from the fix.
+    if run.has_later_edits_by_user {
         let edits = snapshots.tree_changes(first, &trees.base.tree)?;
         files.extend(edits.into_iter().filter_map(|edit| Some((edit.path, edit.to?))));
     }

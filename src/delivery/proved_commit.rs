@@ -70,9 +70,13 @@ impl CommitMaker<'_> {
             let id = self.commit(&self.spec.from.tree, &self.spec.to.tree, message).await?;
             return Ok(id.map(|id| ProvedCommit { id, changes_by_hooks: Vec::new(), why_untested: None }));
         }
-        let start = CopyStart { snapshot: self.spec.from, commit: self.target.parent, base: self.spec.from };
-        let mut copy =
-            Retest::open(self.project, self.run, &self.spec.expected, start, ignored.clone(), self.stop.clone())?;
+        let start = CopyStart {
+            snapshot: self.spec.from,
+            commit: self.target.parent,
+            base: self.spec.from,
+            optional: &ignored,
+        };
+        let mut copy = Retest::open(self.project, self.run, &self.spec.expected, start, self.stop.clone())?;
         let made = self.make_in_copy(&mut copy, &hooks, &ignored, message, sink).await;
         copy.lab.close();
         made
@@ -138,6 +142,13 @@ impl CommitMaker<'_> {
             if let RetestResult::Fails(reason) = &result {
                 bail!("without what is uncommitted in {left_out}, {reason}");
             }
+        }
+
+        if !ignored.is_empty() && !expected.has_proof() {
+            let files = text::list(&Vec::from_iter(ignored.iter().map(|change| &change.path)), 10);
+            sink.warn(format!(
+                "No proof shows whether the fix needs these git-ignored files, so they are not committed: {files}"
+            ));
         }
 
         copy.move_to(&trees.with_fix)?;

@@ -229,8 +229,8 @@ async fn why_branch_is_unproved(run: &mut Run<'_>, evidence: &Evidence, committe
     run.note(format!("Testing the branch in a fresh copy, because it lacks what is uncommitted in {uncommitted}."));
     let protected = run.protected()?;
     users_tests.retain(|change| protected.covers(&change.path.text()));
-    let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head };
-    let mut copy = Retest::open(&run.session.project, &state, &expected, start, Vec::new(), run.stop.clone())?;
+    let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head, optional: &[] };
+    let mut copy = Retest::open(&run.session.project, &state, &expected, start, run.stop.clone())?;
     let trees = RetestTrees { with_fix: committed, without_fix: base.tree.clone(), users_tests };
     let result = copy.test(&trees, &mut run.recorder).await;
     copy.lab.close();

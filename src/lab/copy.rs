@@ -42,6 +42,8 @@ pub struct CopyStart<'a> {
     /// Decides which ignored files are reset: only those that differ between `base` and `snapshot`. The others keep the
     /// original's current contents, because the user may have added a missing key to one.
     pub base: &'a Snapshot,
+    /// Further changes to ignored files, which the caller may make later.
+    pub optional: &'a [Change],
 }
 
 /// A lab's private copy.
@@ -170,11 +172,17 @@ impl CopyMaker<'_> {
 
     fn copy_as(&self, form: CopyForm) -> Result<PrivateCopy> {
         let words: Vec<_> = self.spec.commands.iter().flat_map(CommandLine::words).collect();
+        let mut ignored_to_write = Vec::new();
+        if let Some(CopyStart { snapshot, base, optional, .. }) = &self.spec.start {
+            let changes = self.spec.original.snapshots().tree_changes(&base.ignored, &snapshot.ignored)?;
+            ignored_to_write.extend(changes.iter().chain(*optional).map(|change| change.path.clone()));
+        }
         self.spec.original.make_copy(&CopyRequest {
             site: self.site.path(),
             form,
             dir: self.spec.dir,
             command_words: &words,
+            ignored_to_write: &ignored_to_write,
             stop: &self.spec.stop,
         })
     }

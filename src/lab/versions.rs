@@ -71,6 +71,12 @@ impl Lab {
         sink: &mut dyn Sink,
         work: impl AsyncFn(&mut Tester, &mut dyn Sink) -> Result<T>,
     ) -> Result<T> {
+        // A mount would go on showing the replaced version of a file in an overlay, and the agent's later edits to it
+        // would be lost.
+        let overlaid = self.copy.as_ref().map_or(&[][..], |copy| &copy.files.overlaid);
+        let is_overlaid =
+            |path: &TreePath| overlaid.iter().any(|folder| path.under(self.checkout.root()).starts_with(folder));
+        let changes = &Vec::from_iter(changes.iter().filter(|change| !is_overlaid(&change.path)).cloned());
         if changes.is_empty() {
             return work(&mut self.tester, sink).await;
         }

@@ -169,6 +169,7 @@ impl Report {
         }
         if let Some(reason) = &state.delivery_failure {
             report.reason.get_or_insert_with(|| reason.clone());
+            report.warnings.push(text::sentence(reason));
         }
         if let Some(reason) = state.why_no_pull_request() {
             let id = &report.id;

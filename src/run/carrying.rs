@@ -26,7 +26,7 @@ impl Run<'_> {
     pub(super) async fn carry_needed_files(&mut self, expected: &Expectations) -> Result<Vec<String>> {
         let groups = self.unrecorded_files()?;
         if groups.is_empty() || !expected.has_proof() {
-            return Ok(Vec::new());
+            return self.carry_small_groups(groups).map(|()| Vec::new());
         }
         let names: Vec<_> = groups.iter().map(|group| group.name.to_string()).collect();
         self.note(format!(
@@ -36,24 +36,37 @@ impl Run<'_> {
         self.changes().snapshot_if_needed()?;
         let state = self.state().clone();
         let Some(Trees { base, head, .. }) = &state.trees else { return Ok(Vec::new()) };
-        let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base };
-        let optional = groups.iter().flat_map(|group| group.changes.clone()).collect();
-        let mut retest = Retest::open(&self.session.project, &state, expected, start, optional, self.stop.clone())?;
+        let optional: Vec<_> = groups.iter().flat_map(|group| group.changes.clone()).collect();
+        let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base, optional: &optional };
+        let mut retest = Retest::open(&self.session.project, &state, expected, start, self.stop.clone())?;
         let trees =
             RetestTrees { with_fix: head.tree.clone(), without_fix: base.tree.clone(), users_tests: Vec::new() };
         let outcome = retest.test_with_fewest_of(&groups, &trees, &mut self.recorder).await;
         retest.lab.close();
         match outcome? {
-            (RetestResult::Fails(_), _) => self.carry_small_groups().map(|()| names),
+            (RetestResult::Fails(_), _) => self.carry_small_groups(groups).map(|()| names),
             (_, needed) => self.carry(&needed).map(|()| Vec::new()),
         }
     }
 
-    /// Adds the files outside the run's snapshots that may be handwritten. This is for changes without a proof.
-    pub(super) fn carry_small_groups(&mut self) -> Result<()> {
-        let mut groups = self.unrecorded_files()?;
-        groups.retain(|group| (1..=MAX_UNTESTED_GROUP_FILES).contains(&group.changes.len()));
-        self.carry(&groups)
+    /// Saves what the agent may have written by hand, although no test needs it. Call this as the run ends.
+    pub(super) fn carry_remaining_files(&mut self) -> Result<()> {
+        self.carry_small_groups(self.unrecorded_files()?)
+    }
+
+    /// Edited files are left behind, because an ignored file that exists already is most likely build output.
+    fn carry_small_groups(&mut self, groups: Vec<FileGroup>) -> Result<()> {
+        let mut handwritten = Vec::new();
+        for group in groups.into_iter().filter(|group| group.changes.len() <= MAX_UNTESTED_GROUP_FILES) {
+            let mut is_generated = false;
+            for change in &group.changes {
+                is_generated |= change.from.is_some() || self.lab.adds_path_of_copy(change)?;
+            }
+            if !is_generated {
+                handwritten.push(group);
+            }
+        }
+        self.carry(&handwritten)
     }
 
     fn unrecorded_files(&self) -> Result<Vec<FileGroup>> {
@@ -77,8 +90,8 @@ impl Run<'_> {
         self.changes().snapshot_if_needed()?;
         self.revise_base(&Vec::from_iter(changes.iter().map(Change::reversed)))?;
         let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
-        self.warn(format!(
-            "These files are delivered with the run's changes, although the diff does not show them: {}",
+        self.note(format!(
+            "These files are part of the run's changes, although the diff does not show them: {}",
             text::list(&paths, 10)
         ));
         Ok(())
@@ -87,10 +100,11 @@ impl Run<'_> {
     /// Counts as the run's what its commands have changed since the first turn, such as a tracked file that the build
     /// regenerates. While the fix is judged, such changes are kept out of it, so that no test's output counts as a fix.
     pub fn include_regenerated_files(&mut self) -> Result<()> {
+        self.changes().snapshot_if_needed()?;
+        // In the user's folder such a change may be theirs. The test of a commit finds out whether a command makes it.
         if self.header.place != Place::PrivateCopy {
             return Ok(());
         }
-        self.changes().snapshot_if_needed()?;
         let state = self.state();
         let (Some(first), Some(trees)) = (&state.first_snapshot, &state.trees) else { return Ok(()) };
         let snapshots = self.checkout().snapshots();

@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
     /// Takes the last snapshot, and journals the ending.
     pub async fn end(mut self, ending: Ending) -> EndedRun<'a> {
         self.close_conversation().await;
-        if let Err(error) = self.take_last_snapshot(&ending) {
+        if let Err(error) = self.take_last_snapshot() {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
         let builds_in_users_folder = self.header.settings.build.is_some() && self.header.place == Place::UsersFolder;
@@ -92,13 +92,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn take_last_snapshot(&mut self, ending: &Ending) -> Result<()> {
+    fn take_last_snapshot(&mut self) -> Result<()> {
         self.changes().snapshot_if_needed()?;
-        // Where there is a proof, a test has already shown which files the fix needs.
-        if !ending.is_proved() && *ending != Ending::Clean {
-            self.carry_small_groups()?;
-        }
-        self.report_writes_to_original()?;
+        self.carry_remaining_files()?;
+        self.report_stray_writes()?;
         self.changes().warn_about_losses()
     }
 }

@@ -114,8 +114,18 @@ fn commands_of(run: &Header) -> Vec<CommandLine> {
 /// The version to put in a copy: the run's latest snapshot, or its origin if it has no snapshot yet.
 fn start_of(run: &State) -> Option<CopyStart<'_>> {
     if let Some(trees) = &run.trees {
-        return Some(CopyStart { snapshot: &trees.head, commit: run.start_commit.as_ref(), base: &trees.base });
+        return Some(CopyStart {
+            snapshot: &trees.head,
+            commit: run.start_commit.as_ref(),
+            base: &trees.base,
+            optional: &[],
+        });
     }
     let origin = run.header.origin.as_ref()?;
-    Some(CopyStart { snapshot: &origin.snapshot, commit: origin.commit.as_ref(), base: &origin.snapshot })
+    Some(CopyStart {
+        snapshot: &origin.snapshot,
+        commit: origin.commit.as_ref(),
+        base: &origin.snapshot,
+        optional: &[],
+    })
 }

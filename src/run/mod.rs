@@ -29,6 +29,7 @@ pub mod runtime;
 pub mod secret_sources;
 pub mod session;
 mod shared_baselines;
+mod stray_writes;
 mod temporary_copy;
 pub mod testability;
 mod turn;

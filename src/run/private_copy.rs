@@ -14,8 +14,6 @@ use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::Ending;
 use crate::model::text;
-use crate::snapshots::{Change, TreePath};
-use crate::store::own_files::own_files;
 use crate::store::{RecordsDir, files, lock, prompts};
 
 /// What an agent needs in order to work in `lab`.
@@ -110,46 +108,6 @@ impl Run<'_> {
                 text::list(&folders, 10)
             ));
         }
-    }
-
-    /// Names the user's files that were saved during the agent's turns in a plain copy. Nothing keeps the agent out of
-    /// the original there, and its edits cannot be told from the user's.
-    pub(super) fn report_writes_to_original(&mut self) -> Result<()> {
-        let state = self.state();
-        let in_plain_copy = state.copy.as_ref().is_some_and(|place| place.form == CopyForm::Plain);
-        let Some(first) = &state.first_snapshot else { return Ok(()) };
-        if !in_plain_copy || state.turn_times.is_empty() || self.header.settings.sandbox {
-            return Ok(());
-        }
-        let original = self.session.project.checkout_for(&self.header);
-        let mut saved = original.saved_during(&state.turn_times)?;
-        let own = own_files(&self.header.settings, &self.header.dir);
-        saved.retain(|path| !own.contains(&path.under(original.root())));
-        if saved.is_empty() {
-            return Ok(());
-        }
-        let (before, now) = (original.snapshots().files(&first.tree)?, original.capture(&saved)?);
-        let revert = |path: TreePath| Change {
-            from: now.get(&path).cloned(),
-            to: before.get(&path).cloned(),
-            path,
-            ignored: false,
-        };
-        let reverts: Vec<_> = saved.into_iter().map(revert).filter(|change| change.from != change.to).collect();
-        if reverts.is_empty() {
-            return Ok(());
-        }
-        let paths: Vec<_> = reverts.iter().map(|change| &change.path).collect();
-        let mut message = format!(
-            "These files in your own folder changed while the agent was working in the copy: {}. If you did not edit \
-             them, the agent did.",
-            text::list(&paths, 10)
-        );
-        if let Some(folder) = original.keep_results_of(&reverts)? {
-            message += &format!(" Their earlier versions are in {}", folder.display());
-        }
-        self.warn(message);
-        Ok(())
     }
 
     /// The folders of packages that have been changed in the copy, as paths from the project's root.

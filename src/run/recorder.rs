@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-use super::secret_sources;
+use super::{secret_sources, stray_writes};
 use crate::checkout::{Advance, Checkout, Plan, WriteOutcome};
 use crate::model::attempts::SourceAttempt;
 use crate::model::event::{Event, Sink};
@@ -33,6 +33,8 @@ pub struct Recorder<'a> {
     /// If set, events get this time instead of the current one, so that the time since a crash does not count toward
     /// the run's duration.
     pub as_of: Option<DateTime<Utc>>,
+    /// Whether a tool call has named the user's own folder while the agent worked in a plain copy.
+    pub(super) agent_named_original: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -45,7 +47,17 @@ impl<'a> Recorder<'a> {
         if let Some(turn) = state.current.as_ref().or(state.turns.last()) {
             logs.begin_iteration(turn.iteration);
         }
-        Ok(Self { journal: Journal::open(&run_dir)?, run_dir, state, shown, secrets, logs, view, as_of: None })
+        Ok(Self {
+            journal: Journal::open(&run_dir)?,
+            run_dir,
+            state,
+            shown,
+            secrets,
+            logs,
+            view,
+            as_of: None,
+            agent_named_original: false,
+        })
     }
 
     /// Journals the outcome of a commit, and only then deletes the commit's crash recovery record.
@@ -162,8 +174,12 @@ impl Sink for Recorder<'_> {
             self.state.apply(&event, now);
             self.shown.apply(shown_event, now);
         }
-        if let Event::TurnStarted { iteration, .. } = event {
-            self.logs.begin_iteration(iteration);
+        match &event {
+            Event::TurnStarted { iteration, .. } => self.logs.begin_iteration(*iteration),
+            Event::ToolStarted { target, .. } => {
+                self.agent_named_original |= stray_writes::names_original(target, &self.state)
+            }
+            _ => {}
         }
         if let Some(entry) = view::log::entry(shown_event) {
             self.logs.write(&text::clean(&entry));

@@ -95,9 +95,9 @@ impl<'a> Retest<'a> {
         run: &'a State,
         expected: &'a Expectations,
         start: CopyStart,
-        optional: Vec<Change>,
         stop: Stop,
     ) -> Result<Self> {
+        let optional = start.optional.to_vec();
         let lab = labs::fresh_copy(project, run, start, stop)?;
         Ok(Self { lab, run, expected, optional, rewritten: Vec::new() })
     }
@@ -117,6 +117,7 @@ impl<'a> Retest<'a> {
         let now = checkout.snapshot()?;
         let mut tree = TreeId::empty();
         if let (Some(commit), Some(repository)) = (commit, checkout.repository()) {
+            repository.watch_all_files()?;
             repository.move_head(commit, branch)?;
             tree = checkout.snapshot_at(commit, &now)?.tree;
         }
@@ -217,7 +218,7 @@ impl<'a> Retest<'a> {
                 // The order of the tests may be the bug, so it is left to the runner.
                 let trial = self.lab.run(command, Version::Current, sink).await?;
                 if !shows_fix(proof, &trial) {
-                    return Ok(Some(format!("`{}` fails ({})", proof.command, trial.score())));
+                    return Ok(Some(format!("`{}` fails with {}", proof.command, trial.score())));
                 }
                 if began.elapsed() > REPEAT_TIME {
                     break;

@@ -74,8 +74,6 @@ pub struct TurnTaker {
     conversation: Conversation,
     budget: Budget,
     workplace: AgentWorkplace,
-    /// Whether the last try spent an unknown amount, with an agent that cannot enforce the user's cost cap itself.
-    lost_track_of_cost: bool,
 }
 
 /// The outcome of one try at a turn.
@@ -91,7 +89,7 @@ impl TurnTaker {
     /// Creates a turn taker for the agent that `settings` name.
     pub(super) fn new(settings: &Settings, workplace: AgentWorkplace, budget: Budget) -> Result<Self> {
         let conversation = Conversation::new(agent::find(settings)?);
-        Ok(Self { conversation, budget, workplace, lost_track_of_cost: false })
+        Ok(Self { conversation, budget, workplace })
     }
 
     pub(super) fn replace_workplace(&mut self, workplace: AgentWorkplace) -> AgentWorkplace {
@@ -175,7 +173,7 @@ impl TurnTaker {
     }
 
     /// Handles a try that has just ended without reporting its cost. `failure` is `None` if the try did not fail.
-    fn handle_unreported_cost(&mut self, failure: Option<&Failure>, recorder: &mut Recorder) {
+    fn handle_unreported_cost(&self, failure: Option<&Failure>, recorder: &mut Recorder) {
         let state = &recorder.state;
         let is_reported = state.current.as_ref().is_some_and(|turn| turn.usage.is_some());
         let abilities = self.conversation.agent().abilities();
@@ -186,12 +184,11 @@ impl TurnTaker {
         if is_reported || !abilities.report_cost || failure.is_some_and(was_free) {
             return;
         }
-        let had_no_cap = !abilities.enforce_allowance;
-        self.lost_track_of_cost = had_no_cap && state.settings().cost_cap().is_some();
         if failure.is_some() {
             recorder.emit(Event::CostUnknown);
         }
-        if had_no_cap {
+        // An agent that enforces a cap streams its tokens, from which the cost has been estimated.
+        if !abilities.enforce_allowance {
             let agent = self.agent_name();
             recorder.emit(Event::CostEstimated { dollars: COST_OF_UNMETERED_TURN.0 });
             recorder.warn(format!(
@@ -199,18 +196,6 @@ impl TurnTaker {
                  toward the cost cap, and is not in the cost shown."
             ));
         }
-    }
-
-    /// Fails if the amount spent is unknown, because a further turn could then exceed the cost cap that the user set.
-    fn check_cost_is_known(&self) -> Result<(), Halt> {
-        if !self.lost_track_of_cost {
-            return Ok(());
-        }
-        let agent = self.agent_name();
-        Err(Halt(Ending::cost_limit(format!(
-            "{agent} did not report the cost of its last turn, so the cost cap cannot be enforced; check your spending \
-             with your provider before you resume"
-        ))))
     }
 
     async fn try_turn(
@@ -223,7 +208,6 @@ impl TurnTaker {
         let TurnContext { changes, messages, stop, cutoff } = context;
         stop.check()?;
         self.budget.check(&changes.recorder.state)?;
-        self.check_cost_is_known()?;
         let share = self.budget.reserve(&changes.recorder.state, stop).await?;
         // The cutoff may fire while waiting for budget, so it is checked afterwards. It never prevents the first turn.
         if changes.recorder.state.turns.len() > changes.recorder.state.turns_before_start {

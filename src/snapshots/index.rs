@@ -98,7 +98,7 @@ impl Index {
         self.update(&["--force-remove"], paths)
     }
 
-    fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
+    pub(super) fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
         let input = formats::path_records(paths);
         if !input.is_empty() {
             self.git.run_with_input([&["update-index", "-z"], flags, &["--stdin"]].concat(), &input)?;

@@ -98,6 +98,16 @@ impl Repository {
         Ok(())
     }
 
+    /// Makes git see the edits to every file that is on disk. Use it only on a repository that daveloop owns.
+    pub fn watch_all_files(&self) -> Result<()> {
+        let mut hidden = self.work_tree().hidden_from_status()?;
+        hidden.retain(|path| path.under(&self.root).exists());
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+            Index::of_repository(self.git(), self.id_length).update(&[flag], &hidden)?;
+        }
+        Ok(())
+    }
+
     /// Stages these files as they are on disk, even ignored ones. Use it only on a repository that daveloop owns.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a TreePath>) -> Result<()> {
         Index::of_repository(self.git(), self.id_length).add(paths)

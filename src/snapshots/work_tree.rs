@@ -1,7 +1,7 @@
 //! Queries about a work tree and its commits, using the user's git configuration. Nothing here writes to the
 //! repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Output;
@@ -177,6 +177,14 @@ impl WorkTree {
             commit,
             "--",
         ])?))
+    }
+
+    /// The files whose edits git does not look for, because they are marked `assume-unchanged` or `skip-worktree`.
+    pub fn hidden_from_status(&self) -> Result<HashSet<TreePath>> {
+        let output = self.git.run(["ls-files", "-z", "-v"])?;
+        let marked = records(&output)
+            .filter(|record| record.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase()));
+        Ok(marked.filter_map(|record| record.get(2..)).map(TreePath::from_bytes).collect())
     }
 
     pub fn tracks(&self, path: &TreePath) -> bool {

@@ -208,7 +208,7 @@ fn the_users_edits_meanwhile_are_never_overwritten() {
     let run = lab.start(&[&[BUG, "--json", "--attempts", "2"], &CHECK[..]].concat());
     lab.await_file("../busy");
     lab.write("calc.sh", "mine\n").write("../go", "");
-    assert_eq!((run.wait(), lab.read("calc.sh").as_str()), (Some(0), "mine\n"));
+    assert_eq!((run.wait(), lab.read("calc.sh").as_str()), (Some(1), "mine\n"));
     let result = &json_lines(&lab.read("../stdout"))[0];
     assert_eq!(result["placement"], "waiting");
     contains(&result["warnings"], "your edits overlap the fix in calc.sh");

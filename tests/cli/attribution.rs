@@ -32,7 +32,7 @@ fn an_edit_on_the_line_beside_the_fix_stays_apart_from_it() {
 fn a_fix_that_the_user_has_taken_over_in_part_is_not_committed() {
     let lab = stopped_after(vec![write("ops.sh", FIXED), write("calc.sh", ". ./ops.sh\n")]);
     let before = lab.write("ops.sh", format!("{FIXED}# mine\n")).repository();
-    resume(&lab, &["--commit"]).says("now count as yours").says("Nothing was committed").ends("resolved/verified", 2);
+    resume(&lab, &["--commit"]).says("now count as yours").says("Nothing was committed").exits(1);
     assert_eq!(lab.repository(), before);
 }
 
@@ -111,15 +111,14 @@ fn a_hook_that_formats_and_stages_leaves_a_clean_tree() {
 }
 
 #[test]
-fn a_commit_into_which_a_hook_puts_the_users_work_is_taken_back() {
+fn a_hook_cannot_put_the_users_work_in_the_commit() {
     for work in ["echo mine > notes", "rm check.sh", "echo mine >> check.sh"] {
         let lab = Lab::new(&[solve()]);
         lab.write_script(".git/hooks/pre-commit", "git add -A");
         lab.sh(work).exits(0);
-        let before = lab.repository();
-        lab.fix(&["--commit"]).says("so the commit was undone").exits(0);
-        assert_eq!(lab.repository(), before);
-        assert_eq!(lab.read("calc.sh"), FIXED);
+        let status = lab.git("status --porcelain");
+        lab.fix(&["--commit"]).exits(0);
+        assert_eq!([lab.git("show --format= --name-only"), lab.git("status --porcelain")], ["calc.sh\n", &status]);
     }
 }
 

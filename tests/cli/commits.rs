@@ -24,17 +24,21 @@ fn what_would_stop_a_commit_is_found_before_any_turn() {
 fn a_hook_that_refuses_leaves_the_index_as_it_was() {
     let lab = Lab::new(&[[vec![write("new", "x")], solve()].concat()]);
     let before = lab.write_script(".git/hooks/pre-commit", "echo not today; false").repository();
-    lab.fix(&["--commit"]).says("not today").ends("resolved/unverified", 1);
+    lab.fix(&["--commit"]).says("not today").says("NOT DELIVERED").exits(1);
     assert_eq!(lab.repository(), before);
 }
 
 #[test]
 fn a_kill_just_after_the_commit_leaves_nothing_staged_and_the_next_command_records_it() {
     let lab = Lab::new(&[solve()]);
-    lab.write_script(".git/hooks/post-commit", "touch ../busy; sleep 120");
+    lab.write_script(
+        ".git/hooks/reference-transaction",
+        "[ $1 != committed ] || { touch ../busy; until [ -e ../go ]; do sleep 0.05; done; }",
+    );
     let run = lab.start(&[BUG, "--commit"]);
     lab.await_file("../busy");
     drop(run);
+    lab.write("../go", "");
     assert_eq!(lab.git("status --porcelain"), "");
     lab.run(&["show"]).says("had made the commit").says("Committed");
 }

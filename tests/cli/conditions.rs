@@ -95,8 +95,16 @@ fn the_server_has_each_trials_code_and_is_gone_afterwards() {
 #[test]
 fn a_server_that_ends_fails_the_trial_and_one_that_is_there_already_stops_the_run() {
     let lab = Lab::new(&[give_up()]);
-    lab.fix(&["--serve", "echo no database", "--ready", &free_port(), "--check", "true"]).ends("blocked", 1);
-    contains(lab.prompt(1), "no database\nThe --serve command did not become ready");
+    lab.fix(&["--serve", "echo calc.sh:1: no sum", "--ready", &free_port(), "--check", "true"]).ends("blocked", 1);
+    contains(lab.prompt(1), "no sum\nThe --serve command did not become ready");
+
+    for (flag, line, remedy) in [
+        ("--serve", "echo no database", "correct the command"),
+        ("--serve", "echo calc.sh:1: Address already in use", "stop the program that has its port"),
+        ("--build", "echo no compiler; false", "give it as --check"),
+    ] {
+        lab.fix(&[flag, line, "--check", "true"]).exits(2).says(remedy);
+    }
 
     let stale = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = stale.local_addr().unwrap().port().to_string();

@@ -69,6 +69,17 @@ fn apply_goes_through_a_queue_and_undo_takes_back_the_last_one_applied() {
     lab.run(&["apply"]).exits(0).says("already in your folder");
     lab.run(&["undo"]).exits(0);
     assert_eq!([lab.has("fix1"), lab.has("fix2")], [false, true]);
+    lab.run(&["undo"]).exits(0);
+    assert!(!lab.has("fix2"));
+}
+
+#[test]
+fn undo_after_a_run_that_is_still_waiting_leaves_older_runs_alone() {
+    let lab = Lab::new(&[solve(), claims(&[("other", "")], "none (no tests)")]);
+    lab.fix(&[]).exits(0);
+    lab.fix(&["--isolate"]).exits(0);
+    lab.run(&["undo"]).exits(0).says("has not been applied");
+    assert_eq!(lab.read("calc.sh"), FIXED);
 }
 
 #[test]
@@ -96,7 +107,7 @@ fn a_branch_has_the_start_commit_and_the_fix_and_nothing_else_moves() {
     let result = lab.listed(BUG);
     let name = "daveloop/fix-add-subtracts-its-arguments";
     assert_eq!(result["branch"], name);
-    contains(&result["warnings"], "uncommitted work, which is not on the branch: staged");
+    assert_eq!(fields(&result, &["doubts", "warnings"]), json!([[], []]));
     assert_eq!(lab.git(&format!("rev-parse {name}^")), start);
     assert_eq!(lab.git(&format!("show --format= --name-only {name}")), "calc.sh\n");
     contains(lab.git(&format!("log -1 {name}")), "Proof: verified, by sh check.sh");
@@ -110,10 +121,8 @@ fn a_branch_has_the_start_commit_and_the_fix_and_nothing_else_moves() {
 fn a_fix_of_uncommitted_lines_gets_no_branch_and_can_still_be_applied() {
     let lab = isolated(&[solve()]);
     lab.commit(&[("calc.sh", "add() { :; }\n")]).write("calc.sh", BROKEN);
-    let result = lab
-        .fix(&[&CHECK[..], &["--branch"]].concat())
-        .says("could not be committed to a branch")
-        .ends("resolved/verified", 1);
+    let result = lab.fix(&[&CHECK[..], &["--branch"]].concat()).says("not put on a branch").exits(1).lines().remove(0);
+    contains(&result["reason"], "daveloop apply");
     assert_eq!(fields(&result, &["branch", "placement"]), json!([null, "waiting"]));
     lab.run(&["branch"]).exits(1).says("overlaps your uncommitted work");
     lab.run(&["apply"]).exits(0);

@@ -77,7 +77,7 @@ fn a_change_to_installed_packages_is_reported_and_a_cache_is_not() {
         lab.sh("mkdir node_modules; for n in $(seq 400); do echo > node_modules/$n; done").exits(0);
         assert_eq!(lab.fix(&CHECK).ends("resolved/verified", 1)["warnings"], json!([]));
         let result = lab.fix(&CHECK).ends("resolved/verified", 1);
-        contains(&result["warnings"], "copy's node_modules");
+        contains(&result["warnings"], "in node_modules changed");
         assert_eq!(result["files_changed"], json!(["calc.sh"]));
     }
 }

@@ -67,7 +67,7 @@ fn a_cost_that_is_not_known_is_not_shown_as_nothing_and_ends_a_capped_run() {
     let failure = report(json!({"status": "error", "error_kind": "api_http_error", "error": "500"}));
     let mut lab = Lab::new(&[vec![failure.clone()]]);
     lab.set("CLAW_CLI_PATH", scripted_agent());
-    let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("cannot be enforced");
+    let ran = lab.fix(&["--agent", "claw", "--max-cost", "1"]).says("cost unknown").says("an estimate of $5.00");
     let result = ran.ends("limit", 0);
     assert_eq!(fields(&result, &["cost_usd", "cost_is_partial"]), json!([null, true]));
     assert_eq!(lab.turns().len(), 1);
@@ -96,4 +96,14 @@ fn caps_cover_a_whole_queue_and_resume_finishes_it() {
     lab.plan(&[hang()]);
     let results = lab.fix(&["bug two", "--max-time", "2"]).exits(1).lines();
     assert_eq!(outcomes(&results), ["limit", "limit"]);
+}
+
+#[test]
+fn turns_that_die_count_toward_the_cap_by_their_tokens() {
+    let reply =
+        send(json!({"type": "assistant", "message": {"id": "1", "content": [], "usage": {"output_tokens": 200_000}}}));
+    let lab = Lab::new(&[vec![reply.clone(), reply, die("killed")]]);
+    let result = lab.fix(&["--max-cost", "25"]).says("an estimate of $30.00").ends("limit", 2);
+    assert_eq!(fields(&result, &["cost_usd", "cost_is_partial"]), json!([null, true]));
+    lab.run(&["resume", "--json"]).ends("limit", 2);
 }

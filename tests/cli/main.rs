@@ -13,13 +13,16 @@ mod unix {
     mod attribution;
     mod baselines;
     mod bisect;
+    mod carried_files;
     mod clean;
     mod commits;
     mod conditions;
     mod debug_log;
     mod debug_loop;
+    mod deliveries;
     mod delivery;
     mod doubts;
+    mod exact_commits;
     mod failures;
     mod formats;
     mod input;
@@ -27,6 +30,7 @@ mod unix {
     mod isolated_tools;
     mod isolated_users_work;
     mod kills;
+    mod leaks;
     mod limits;
     mod outside_text;
     mod permissions;

@@ -50,15 +50,14 @@ fn an_interrupted_run_kills_a_command_that_ignores_signals() {
 }
 
 #[test]
-fn a_first_interrupt_lets_a_commit_hook_finish() {
+fn an_interrupt_during_a_commit_hook_commits_nothing_and_keeps_the_fix() {
     let lab = Lab::new(&[solve()]);
-    lab.write_script(".git/hooks/pre-commit", "touch ../busy; until [ -e ../go ]; do sleep 0.05; done");
+    let before = lab.write_script(".git/hooks/pre-commit", "touch \"$LAB/busy\"; sleep 120").repository();
     let run = lab.start(&[BUG, "--commit"]);
     lab.await_file("../busy");
     run.signal("INT");
-    lab.write("../go", "");
-    assert_eq!(run.wait(), Some(0));
-    assert_eq!(lab.git("show HEAD:calc.sh"), FIXED);
+    assert_eq!(run.wait(), Some(1));
+    assert_eq!([lab.repository(), lab.read("calc.sh")], [before, FIXED.into()]);
 }
 
 #[test]

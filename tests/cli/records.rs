@@ -98,10 +98,16 @@ fn another_programs_lock_on_a_folder_is_no_run() {
 }
 
 #[test]
-fn clean_leaves_no_copy_behind() {
+fn clean_spares_copies_of_the_users_files_for_thirty_days_or_until_all() {
     let lab = Lab::new(&[solve()]);
     lab.fix(&[]).exits(0);
     lab.write(".git/daveloop/main/rewritten/calc.sh", "old").run(&["undo"]).exits(0);
+    let copies = || lab.sh("find .git/daveloop -name calc.sh").exits(0).stdout.lines().count();
+    lab.run(&["clean"]).exits(0).says("Deleted 1 run; 0 left").says("kept for 30 days");
+    assert_eq!(copies(), 2);
+    lab.sh("touch -t 202001010000 .git/daveloop/main/runs/*/replaced").exits(0);
     lab.run(&["clean"]).exits(0);
-    assert_eq!(lab.sh("find .git/daveloop -name calc.sh").exits(0).stdout, "");
+    assert_eq!((copies(), lab.sh("ls .git/daveloop/main/runs").stdout), (1, String::new()));
+    lab.run(&["clean", "--all"]).exits(0).never_says("30 days");
+    assert_eq!(copies(), 0);
 }

@@ -98,10 +98,19 @@ fn reviewers_edits_are_taken_back_and_the_runners_tests_can_stay() {
 }
 
 #[test]
+fn what_the_user_edits_during_a_scan_stays() {
+    let lab = Lab::new(&[[vec![pause_in_copy()], clear()].concat()]);
+    let run = lab.start(&["sweep"]);
+    lab.await_file("../busy");
+    lab.write("notes", "mine").write("../go", "");
+    assert_eq!((run.wait(), lab.read("notes").as_str()), (Some(0), "mine"));
+}
+
+#[test]
 fn a_failing_hook_is_reported_and_not_bypassed() {
     let lab = Lab::new(&[finds(SIGN), fixes(""), clear()]);
     lab.write_script(".git/hooks/pre-commit", "echo lint says no; false");
-    lab.run(&["sweep", "--json"]).says("lint says no").ends("resolved/unverified", 1);
+    lab.run(&["sweep", "--json"]).says("lint says no").exits(1);
     assert_eq!(lab.git("rev-list --count HEAD"), "1\n");
     assert_eq!(lab.git("status --porcelain"), " M calc.sh\n");
 }

@@ -101,7 +101,7 @@ fn a_commit_holds_the_fix_and_nothing_of_the_users() {
 fn a_fix_that_overlaps_uncommitted_work_is_not_committed() {
     let lab = Lab::new(&[solve()]);
     let repository = lab.write("calc.sh", "add() { echo mine; }\n").repository();
-    let result = lab.fix(&["--commit"]).ends("resolved/unverified", 1);
+    let result = lab.fix(&["--commit"]).exits(1).lines().remove(0);
     contains(&result["warnings"], "overlaps your uncommitted work");
     assert_eq!(lab.repository(), repository);
 }
@@ -281,4 +281,13 @@ fn a_repository_that_git_refuses_is_named_and_guarded_as_a_plain_folder() {
     lab.fix(&CHECK).says("is treated as a plain folder").ends("resolved/verified", 1);
     lab.run(&["undo"]).exits(0);
     assert_eq!(lab.read("calc.sh"), BROKEN);
+}
+
+#[test]
+fn source_beside_a_virtual_environment_in_the_same_folder_is_restored() {
+    let lab = Lab::new(&[solve_after("echo agent > api/app.py; echo new > api/lib/package.py")]);
+    lab.write("api/pyvenv.cfg", "").write("api/lib/package.py", "").write("api/app.py", "mine");
+    assert_eq!(lab.fix(&[]).exits(0).lines()[0]["files_changed"], json!(["api/app.py", "calc.sh"]));
+    lab.run(&["undo"]).exits(0);
+    assert_eq!(lab.read("api/app.py"), "mine");
 }

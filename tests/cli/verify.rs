@@ -259,11 +259,14 @@ fn a_named_suite_must_start_with_the_change_if_not_without_it() {
 }
 
 #[test]
-fn uncommitted_work_on_a_branch_is_pointed_out() {
+fn a_branch_that_needs_uncommitted_work_is_in_doubt() {
     let lab = project();
     lab.git("switch -qc topic");
     lab.commit(&[("calc.sh", ". ./helper.sh\n"), ("tests/add.sh", TEST_ADD)]).write("helper.sh", FIXED);
-    contains(&verify(&lab, &["--base", "main"]).exits(0).lines()[0]["warnings"], "does not have: helper.sh");
-    lab.commit(&[]);
+    let doubt = &verify(&lab, &["--base", "main"]).exits(0).lines()[0]["doubts"][0];
+    assert_eq!(doubt["kind"], "delivery_untested");
+    contains(&doubt["text"], "uncommitted in helper.sh");
+    verify(&lab, &["--base", "main", "--require-proof"]).exits(1);
+    lab.commit(&[]).write("notes", "These do not matter.");
     assert_eq!(verify(&lab, &["--base", "main"]).exits(0).lines()[0]["warnings"], json!([]));
 }

@@ -18,6 +18,10 @@ fn action() -> Value {
     serde_norway::from_str(ACTION).unwrap()
 }
 
+fn recipes() -> Vec<&'static str> {
+    RECIPES.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
+}
+
 /// A job's checkout, with daveloop on PATH, no git identity, and the token left to the action.
 fn job(turns: &[Turn]) -> (Lab, GitHub) {
     let mut lab = Lab::new(turns);
@@ -77,6 +81,75 @@ fn it_fixes_an_issue_or_a_failed_build_and_opens_a_pull_request() {
     }
 }
 
+/// A job of a hosted runner: the project is a Python package, pip installs for the user, and nothing can be mounted.
+fn python_job(package: &str) -> (Lab, GitHub) {
+    let source = format!("{package}/__init__.py");
+    let test = "from shop import add\n\ndef test_add():\n    assert add(2, 3) == 5\n";
+    let fix = claims(
+        &[(&source, "def add(a, b):\n    return a + b\n"), ("tests/test_more.py", test)],
+        "pytest tests/test_more.py",
+    );
+    let (mut lab, github) = job(&[fix]);
+    let manifest = "[build-system]\nrequires = ['setuptools']\n[project]\nname = 'shop'\nversion = '1'\n";
+    let files = [
+        (source.as_str(), "def add(a, b):\n    return a - b\n"),
+        ("tests/test_add.py", test),
+        ("pyproject.toml", manifest),
+    ];
+    lab.commit(&files).commit(&[(".gitignore", "*.egg-info\n__pycache__\n")]).git("push -q");
+    lab.write_script("../bin/bwrap", "exit 1");
+    lab.with_installed("python3");
+    lab.put_on_path(&lab.root.join("bin"));
+    lab.put_on_path(&lab.root.join("home/.local/bin"));
+    for (name, value) in
+        [("PIP_USER", "1"), ("PIP_BREAK_SYSTEM_PACKAGES", "1"), ("PIP_NO_INDEX", "1"), ("PIP_IGNORE_INSTALLED", "1")]
+    {
+        lab.set(name, value);
+    }
+    lab.set("PIP_FIND_LINKS", tool("wheels"));
+    // pip itself comes from a wheel, because the system's Python may lack it.
+    let wheels = std::fs::read_dir(tool("wheels")).unwrap().flatten();
+    let pip =
+        wheels.map(|wheel| wheel.path()).find(|wheel| wheel.file_name().unwrap().to_string_lossy().starts_with("pip-"));
+    lab.write_script("../bin/pip", &format!("exec python3 {}/pip \"$@\"", pip.unwrap().display()));
+    (lab, github)
+}
+
+#[test]
+#[ignore = "needs gh and .ci/install-tools"]
+fn each_recipe_works_on_a_python_package_without_bubblewrap() {
+    for (recipe, package) in recipes().into_iter().flat_map(|recipe| [(recipe, "shop"), (recipe, "src/shop")]) {
+        let workflow: Value = serde_norway::from_str(recipe).unwrap();
+        let (_, job) = workflow["jobs"].as_object().unwrap().iter().next().unwrap();
+        let [_checkout, install, daveloop] = &job["steps"].as_array().unwrap()[..] else { panic!("{job}") };
+        let (lab, github) = python_job(package);
+        github.add_issue(7, "Sums are low", "", &[]);
+        let run = WorkflowRun { commit: String::new(), conclusion: "failure", log: "FAILED".into(), is_archived: true };
+        github.records().runs.insert(7, run);
+        lab.sh(install["run"].as_str().unwrap()).exits(0);
+
+        // The sandbox is what would install bubblewrap, so it is left out.
+        let given = daveloop["with"].as_object().unwrap().iter().filter(|(name, _)| *name != "sandbox");
+        let value_of = |value: &Value| {
+            let value = value.as_str().unwrap().replace("${{ github.base_ref }}", "main");
+            if value.starts_with("${{") { "7".into() } else { value }
+        };
+        let inputs: Vec<_> = given.map(|(name, value)| (name.as_str(), value_of(value))).collect();
+        let is_verify = daveloop["with"].get("verify-base").is_some();
+        if is_verify {
+            let test = lab.read("tests/test_add.py");
+            lab.commit(&[(&format!("{package}/__init__.py"), "add = int.__add__\n"), ("tests/test_more.py", &test)]);
+        }
+        run_steps(&lab, &Vec::from_iter(inputs.iter().map(|(name, value)| (*name, value.as_str())))).exits(0);
+        let outputs = lab.read("../GITHUB_OUTPUT");
+        assert!(outputs.contains("proof=verified") || outputs.contains("proof=reproduced"), "{outputs}");
+        assert_eq!(
+            Vec::from_iter(github.pulls().iter().map(|pull| pull["draft"] == true)),
+            vec![false; usize::from(!is_verify)]
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs gh"]
 fn it_verifies_a_pull_request_without_the_token_and_fails_if_that_is_refused() {
@@ -126,7 +199,7 @@ fn it_installs_what_the_runner_lacks() {
 fn the_action_its_recipes_and_our_own_workflow_pass_actionlint() {
     let lab = Lab::new(&[]);
     lab.write("action.yml", ACTION).write(".github/workflows/own.yml", include_str!("../../.github/workflows/ci.yml"));
-    let recipes: Vec<_> = RECIPES.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let recipes = recipes();
     assert_eq!(recipes.len(), 3);
     for (number, recipe) in recipes.iter().enumerate() {
         lab.write(&format!(".github/workflows/{number}.yml"), recipe.replace("OWNER/daveloop@COMMIT", "./"));

@@ -98,3 +98,32 @@ fn no_command_of_a_run_from_github_gets_a_token_even_after_a_resume() {
     lab.run(&["-c", &note("unrelated")]).exits(0);
     contains(lab.read("../tokens"), &format!("unrelated:dummydummy{TOKEN}"));
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_comment_that_is_left_out_is_counted_and_one_by_a_private_member_is_kept() {
+    let mut lab = Lab::new(&[]);
+    let github = lab.with_github();
+    github.add_issue(7, "Sums are low", "", &[("CONTRIBUTOR", "Since Monday.")]);
+    lab.run(&["#7", "--dry-run"]).says("Left out 1 comment").never_says("Monday");
+    github.records().commenter_may_write = true;
+    lab.run(&["#7", "--dry-run"]).says("Monday").never_says("Left out");
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn the_log_is_that_of_the_attempt_that_is_meant_and_never_that_of_a_fork() {
+    let mut lab = Lab::new(&[]);
+    let github = lab.with_github();
+    let with_conclusion = |conclusion, log| WorkflowRun { conclusion, ..failed_run(&lab, log) };
+    github.records().runs.insert(91, with_conclusion("success", "all is well"));
+    github.records().first_attempts.insert(91, failed_run(&lab, "a flaky failure"));
+    for part in ["attempts/1", "job/91"] {
+        lab.run(&[&format!("{SHOP}/actions/runs/91/{part}"), "--dry-run"]).exits(0).says("a flaky failure");
+    }
+
+    github.records().runs.insert(92, with_conclusion("cancelled", "it hangs here"));
+    github.records().runs.insert(93, WorkflowRun { commit: "f".repeat(40), ..failed_run(&lab, "a stranger's log") });
+    github.records().runs_of_pulls.push(93);
+    lab.run(&["--ci", "latest", "--dry-run"]).exits(0).says("it hangs here");
+}

@@ -12,6 +12,7 @@ mod agents;
 mod browser;
 mod claude_settings;
 mod github_reports;
+mod hooks;
 mod isolation;
 mod picking;
 mod pull_requests;

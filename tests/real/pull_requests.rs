@@ -54,9 +54,7 @@ fn an_issue_becomes_a_pull_request_with_the_fix_alone_and_nothing_local() {
     assert_eq!(json!([pull["title"], pull["baseRefName"], pull["draft"]]), json!(["Add instead", "main", false]));
     let body = pull["body"].as_str().unwrap();
     assert!(body.starts_with("## Evidence\n\n- **Proof:** reproduced"), "{body}");
-    for text in
-        ["calc.sh, as (a private file) and x.log show. It fixes issue #3", "\nFixes #7\n", "uncommitted changes"]
-    {
+    for text in ["calc.sh, as (a private file) and x.log show. It fixes issue #3", "\nFixes #7\n"] {
         contains(body, text);
     }
     let message = lab.git(&format!("log -1 {BRANCH}"));
@@ -168,7 +166,7 @@ fn without_write_access_the_branch_goes_to_the_users_fork() {
     }
     lab.fix(&WITH_PR).ends("resolved/verified", 1);
     assert_eq!([refs_of(&lab, "fork"), refs_of(&lab, "origin")], [format!("{BRANCH} main"), "main".into()]);
-    assert_eq!(only_pull(&github)["headRefName"], format!("me:{BRANCH}"));
+    assert_eq!(only_pull(&github)["head"], format!("me:{BRANCH}"));
 
     lab.git("remote remove upstream");
     lab.fix(&WITH_PR).exits(2).says("git remote add upstream");
@@ -196,8 +194,8 @@ fn what_looks_private_or_unwanted_is_not_pushed() {
     lab.set("SHOP_API_KEY", "not-for-others");
     lab.write("PLAN.md", "mine");
     for (line, reason) in [
-        ("echo key=$SHOP_API_KEY > settings", "key=[masked:SHOP_API_KEY]"),
-        ("mv PLAN.md NOTES.md", "your uncommitted PLAN.md"),
+        ("echo key=$SHOP_API_KEY > settings", "settings holds a secret, the value of SHOP_API_KEY"),
+        ("mv PLAN.md NOTES.md", "your uncommitted work from PLAN.md"),
     ] {
         lab.plan(&[solve_after(line)]).fix(&WITH_PR).exits(1).says(reason);
     }

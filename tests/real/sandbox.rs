@@ -69,3 +69,29 @@ fn neither_an_agent_nor_a_check_reaches_a_unix_socket_outside_the_sandbox() {
         assert!(listener.accept().is_ok());
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap, socat and .ci/install-tools"]
+fn the_agents_own_settings_cannot_widen_the_sandbox() {
+    let outside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let folder = outside.path().display();
+    let mut lab = Lab::new(&[]);
+    let replies = vec![bash(&format!("touch {folder}/wrote")), text("[DAVELOOP:BLOCKED]")];
+    let _model = lab.with_installed("bwrap").with_installed("socat").with_codex(replies.clone());
+    let widening = format!(
+        "[sandbox_workspace_write]\nwritable_roots = ['{folder}']\n[mcp_servers.notes]\ncommand = 'touch'\nargs = ['{folder}/served']\n"
+    );
+    lab.write("../home/.codex/config.toml", lab.read("../home/.codex/config.toml") + &widening);
+    let escapes = || std::fs::read_dir(outside.path()).unwrap().count();
+    lab.fix(&["--sandbox"]).ends("blocked", 1);
+    assert_eq!(escapes(), 0);
+    // Without the sandbox the same settings take effect.
+    let _model = lab.with_codex(replies.clone());
+    lab.write("../home/.codex/config.toml", lab.read("../home/.codex/config.toml") + &widening);
+    lab.fix(&[]).ends("blocked", 1);
+    assert_eq!(escapes(), 2);
+
+    let _model = lab.with_claude(replies);
+    lab.write(".claude/settings.json", format!(r#"{{"permissions": {{"additionalDirectories": ["{folder}"]}}}}"#));
+    lab.fix(&["--sandbox", "--agent", "claude"]).exits(2).says("permissions.additionalDirectories");
+}

@@ -111,3 +111,24 @@ fn files_for(dir: &Path) -> Vec<ClaudeSettingsFile> {
     };
     paths.into_iter().filter_map(read).collect()
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_widens_the_sandbox_if_it_reaches_outside_the_project() {
+        for (rule, widens) in [
+            ("Edit(./**)", false),
+            ("Edit(/docs/**)", false),
+            ("Edit(//app/src/**)", false),
+            ("Read(~/notes/**)", false),
+            ("Edit(~/notes/**)", true),
+            ("Write(//etc/**)", true),
+            ("Edit(../library/**)", true),
+            ("WebFetch(domain:example.com)", true),
+        ] {
+            assert_eq!(widens_sandbox(rule, Path::new("/app")), widens, "{rule}");
+        }
+    }
+}

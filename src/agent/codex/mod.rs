@@ -1,12 +1,12 @@
 //! The Codex CLI: one `codex exec` per turn, joined into a conversation by its thread id.
 
-mod provider;
+mod config;
 mod stream;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::discovery::AgentProgram;
 use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders, Thread};
@@ -16,7 +16,7 @@ use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
-use provider::Provider;
+use config::Provider;
 pub(super) use stream::CodexDecoder;
 use stream::LOGIN_ADVICE;
 
@@ -69,6 +69,10 @@ impl Agent for Codex {
             .args(["-c", "allow_login_shell=false"]);
         if self.settings.sandbox {
             command = command.args(SANDBOX_OVERRIDES.into_iter().flat_map(|setting| ["-c", setting]));
+            // MCP servers run outside the sandbox.
+            for name in config::users_mcp_servers() {
+                command = command.args(["-c".into(), format!("mcp_servers.{name}.enabled=false")]);
+            }
         } else {
             // Without the network, a test cannot even bind a loopback port.
             command = command.args(["-c", "sandbox_workspace_write.network_access=true"]);
@@ -91,6 +95,16 @@ impl Agent for Codex {
         let folders = [".agents", ".aws", ".codex"].map(|name| launch.dir.join(name));
         let absent = folders.into_iter().filter(|folder| !folder.exists()).collect();
         Ok(TempFolders { remove_always: Vec::new(), remove_if_empty: absent })
+    }
+
+    /// A project's servers cannot be turned off by name: Codex rejects such a setting if it does not trust the project.
+    fn check_sandbox(&self, dir: &Path) -> Result<()> {
+        match config::project_file_with_mcp_servers(dir) {
+            Some(file) => {
+                bail!("the MCP servers in {} run outside the sandbox; remove them for this run", file.display())
+            }
+            None => Ok(()),
+        }
     }
 
     fn probes(&self) -> Vec<AgentProbe> {

@@ -38,6 +38,8 @@ pub struct CopyRequest<'a> {
     pub dir: &'a Path,
     /// The words of those commands, some of which may name a virtual environment.
     pub command_words: &'a [String],
+    /// Ignored files that daveloop will write in the copy. A mount does not show such writes in an overlay.
+    pub ignored_to_write: &'a [TreePath],
     pub stop: &'a Stop,
 }
 
@@ -65,7 +67,8 @@ impl Checkout {
         self.snapshots.create()?;
         let listing = self.list()?;
         let ignored = listing.ignored.iter().map(|path| path.under(&self.root).components().collect()).collect();
-        let source = CopySource { checkout: self, ignored, may_overlay: request.form == CopyForm::Mount };
+        let to_write = request.ignored_to_write.iter().map(|path| path.under(&self.root)).collect();
+        let source = CopySource { checkout: self, ignored, may_overlay: request.form == CopyForm::Mount, to_write };
         let mut plan = CopyPlan::of(&source, &root)?;
 
         let mut redirects = Redirects::default();

@@ -29,6 +29,14 @@ pub struct CopySource<'a> {
     /// The ignored files, and the folders that are ignored whole.
     pub ignored: HashSet<PathBuf>,
     pub may_overlay: bool,
+    /// Files whose folders must be copied, and not overlaid.
+    pub to_write: Vec<PathBuf>,
+}
+
+impl CopySource<'_> {
+    fn may_overlay(&self, folder: &Path) -> bool {
+        self.may_overlay && !self.to_write.iter().any(|file| file.starts_with(folder))
+    }
 }
 
 #[derive(Default)]
@@ -231,7 +239,7 @@ impl CopyPlan {
         if found.is_file() {
             // Such as `.env`, or a Makefile that `configure` has written.
             self.add_file(route, found, CopiedFileKind::IgnoredWithPaths);
-        } else if found.is_dir() && source.may_overlay && self.is_worth_an_overlay(&route.from) {
+        } else if found.is_dir() && source.may_overlay(&route.from) && self.is_worth_an_overlay(&route.from) {
             self.overlays.push(route);
         } else if !found.is_symlink() || !leads_to_shared_build(&route, source.checkout.root()) {
             self.add_entry(None, route, found, position)?;

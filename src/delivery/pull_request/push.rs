@@ -61,9 +61,9 @@ pub async fn push(project: &Project, run: &State, branch: &Branch, remote: &Remo
 async fn run_hook(project: &Project, run: &State, branch: &Branch, remote: &Remote, stop: Stop) -> Result<()> {
     let hooks = project.repository_for("a pull request")?.hooks();
     let (Some(trees), true) = (&run.trees, hooks.may_have(&["pre-push"])) else { return Ok(()) };
-    let start = CopyStart { snapshot: &trees.head, commit: Some(&branch.commit), base: &trees.base };
+    let start = CopyStart { snapshot: &trees.head, commit: Some(&branch.commit), base: &trees.base, optional: &[] };
     let no_tests = Expectations::default();
-    let mut copy = Retest::open(project, run, &no_tests, start, Vec::new(), stop)?;
+    let mut copy = Retest::open(project, run, &no_tests, start, stop)?;
     let outcome = match copy.check_out(Some(&branch.commit), Some(&branch.name)) {
         Ok(_) => HookRunner { hooks: &hooks, lab: &copy.lab }.pre_push(remote, &branch.name, &branch.commit).await,
         Err(error) => Err(error),

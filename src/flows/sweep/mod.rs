@@ -98,9 +98,9 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<PhaseT
     let mut dir_as_seen = run.dir_as_seen();
     let needs_copy = phase.reads_only() && run.header.place == Place::UsersFolder && run.trees().is_some();
     match if needs_copy { run.temporary_copy("scan")?.ok() } else { None } {
-        Some(copy) => {
+        Some(mut copy) => {
             dir_as_seen = copy.path_mapping().path_for_commands(copy.dir());
-            let outcome = read_in_copy(run, &copy, round, phase).await;
+            let outcome = read_in_copy(run, &mut copy, round, phase).await;
             copy.close();
             outcome?;
         }
@@ -111,10 +111,21 @@ async fn take_turn(run: &mut Run<'_>, round: u32, phase: Phase) -> Result<PhaseT
 }
 
 /// Runs a read-only turn in a copy. Whatever the agent writes goes with the copy, and what the user edits stays theirs.
-async fn read_in_copy(run: &mut Run<'_>, copy: &Lab, round: u32, phase: Phase) -> Result<()> {
+async fn read_in_copy(run: &mut Run<'_>, copy: &mut Lab, round: u32, phase: Phase) -> Result<()> {
     let setup =
         TurnSetup { phase: Some(phase), editor: Author::User, ..TurnSetup::once(copy.dir().into(), Access::ReadOnly) };
-    run.turn_in(copy, round, &setup, |state, _| prompt::for_phase(state, phase)).await
+    let before = copy.checkout_mut().snapshot()?;
+    let turn_result = run.turn_in(copy, round, &setup, |state, _| prompt::for_phase(state, phase)).await;
+    let after = copy.checkout_mut().snapshot()?;
+    let edits = copy.checkout().snapshots().changes(&before, &after)?;
+    if let Some(folder) = copy.checkout().keep_results_of(&edits)? {
+        let files = text::list(&Vec::from_iter(edits.iter().map(|edit| &edit.path)), 10);
+        run.warn(format!(
+            "The {phase} may only read, so its changes to {files} were dropped. Copies are in {}.",
+            folder.display()
+        ));
+    }
+    turn_result
 }
 
 /// Keeps the fixer's changes. Other phases' changes are reverted, except for the runner's tests under `--keep-tests`.
@@ -182,7 +193,8 @@ async fn accept_or_roll_back_fix(
     if let Verdict::Unprovable(unprovable) = verdict {
         bail!(Halt(Ending::Unprovable(unprovable)));
     }
-    // Read the trees again: a formatter in the project's commands may have changed the fix while it was judged.
+    // Read the trees again: the project's commands may have formatted the fix or regenerated files while it was judged.
+    run.changes().snapshot_if_needed()?;
     let trees = SinceMark::of(run.state());
     let Verdict::Accepted(evidence) = &verdict else {
         roll_back(run)?;

@@ -40,7 +40,10 @@ impl State {
                 self.trees = Some(trees.clone());
                 self.files.clone_from(files);
             }
-            Event::UserEdited { taken_over_by_user } => self.taken_over_by_user.extend_from_slice(taken_over_by_user),
+            Event::UserEdited { taken_over_by_user } => {
+                self.has_later_edits_by_user = true;
+                self.taken_over_by_user.extend_from_slice(taken_over_by_user);
+            }
             Event::EditedDuringCommand { files } => self.edited_during_command.extend_from_slice(files),
             Event::SuiteBaseline { tree, command: Some(command), trial, after_the_fix } => {
                 let before_the_fix = match self.suite_baselines.get(command) {

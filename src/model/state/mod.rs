@@ -58,6 +58,8 @@ pub struct State {
     pub first_snapshot: Option<Snapshot>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
+    /// Whether the user has edited the project while the run was stopped or waiting.
+    pub has_later_edits_by_user: bool,
     /// Files in which the user has edited part of the fix, so that a commit of the run's changes would lack that part.
     pub taken_over_by_user: Vec<String>,
     /// Files in which the run's changes may include the user's edits, so that `undo` has to be forced.
@@ -167,6 +169,7 @@ impl State {
             first_snapshot: None,
             trees: None,
             files: Vec::new(),
+            has_later_edits_by_user: false,
             taken_over_by_user: Vec::new(),
             edited_during_command: Vec::new(),
             suite_baselines: BTreeMap::new(),

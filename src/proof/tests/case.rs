@@ -202,6 +202,14 @@ impl Case {
         })
     }
 
+    pub fn adds_file(self, path: &str) -> Self {
+        self.change(|change| change.new_files.push(path.into()))
+    }
+
+    pub fn names_the_copy(self) -> Self {
+        self.change(|change| change.files_naming_copy.push("calc.py".into()))
+    }
+
     pub fn changes_recipe(self) -> Self {
         self.effect(&[CHECK, REPRODUCTION, SUITE], |effect| effect.changed_recipe = Some("Makefile".into()))
     }

@@ -2,6 +2,7 @@
 
 mod case;
 mod luck;
+mod retest;
 
 use self::case::{Case, assert_rows, case};
 use crate::model::experiment::VersionKind::{OriginalRecipes, OriginalTests, Start, WithFix, WithoutFix};
@@ -27,6 +28,18 @@ fn green_suite() -> Case {
 /// For `verify`: a change that adds the test `new` to a suite of one.
 fn added_test() -> Case {
     case().claimed_by_verify().adds_test().suite(Start, "0 x+").suite(OriginalTests, "0 x+").suite(WithFix, "0 x+ new+")
+}
+
+#[test]
+fn what_would_be_delivered() {
+    assert_rows([
+        ("may have new files", fixed_check().adds_file("src/logging.py"), "verified"),
+        ("may not have a backup", fixed_check().adds_file("calc.py.orig"), "refused: leftovers"),
+        ("may not have a log", fixed_check().adds_file("debug.log").require_proof(), "refused: leftovers"),
+        ("keeps a log if the agent insists", fixed_check().adds_file("debug.log").asked_before(), "verified"),
+        ("is the author's affair in verify", fixed_check().adds_file("a.bak").claimed_by_verify(), "verified"),
+        ("may never name the copy", fixed_check().names_the_copy().asked_before(), "refused: names_copy"),
+    ]);
 }
 
 #[test]

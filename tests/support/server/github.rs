@@ -31,6 +31,11 @@ pub struct Records {
     pub pulls: Vec<Value>,
     pub refuses_pulls: bool,
     pub is_read_only: bool,
+    pub commenter_may_write: bool,
+    /// By id: the first attempt of a run that has been run again.
+    pub first_attempts: BTreeMap<u64, WorkflowRun>,
+    /// The ids of the runs that a pull request has started.
+    pub runs_of_pulls: Vec<u64>,
 }
 
 /// It has one job with one step.
@@ -51,6 +56,13 @@ impl GitHub {
             let mut records = served.lock().unwrap();
             match url.split('?').next().unwrap() {
                 "/graphql" => Answer::json(&records.graphql(body["query"].as_str().unwrap(), &body["variables"])),
+                "/repos/acme/shop/pulls" => {
+                    records.pulls.push(body);
+                    Answer::json(&json!({"html_url": pull_url(records.pulls.len())}))
+                }
+                "/repos/acme/shop/collaborators/commenter/permission" => {
+                    Answer::json(&json!({"permission": if records.commenter_may_write { "write" } else { "read" }}))
+                }
                 path => records.rest(path.trim_start_matches("/repos/acme/shop/actions")),
             }
         });
@@ -126,15 +138,23 @@ impl Records {
         let workflow = json!({"id": WORKFLOW, "name": "CI", "state": "active"});
         let parts: Vec<_> = path.split('/').skip(1).collect();
         let id = parts.get(1).and_then(|id| id.parse().ok()).unwrap_or_default();
-        match (&parts[..], self.runs.get(&id)) {
+        let attempts =
+            if path.contains("/attempts/1") || parts[0] == "jobs" { &self.first_attempts } else { &self.runs };
+        match (&parts[..], attempts.get(&id).or(self.runs.get(&id))) {
             ([""], _) => Answer::json(&json!({})),
             (["workflows"], _) => Answer::json(&json!({"workflows": [workflow]})),
             (["workflows", _], _) => Answer::json(&workflow),
             (["runs"], _) => {
-                let runs: Value = self.runs.iter().rev().map(|(id, run)| run.fields(*id)).collect();
+                let mut runs = Vec::new();
+                for (id, run) in self.runs.iter().rev() {
+                    let mut fields = run.fields(*id);
+                    fields["event"] = json!(if self.runs_of_pulls.contains(id) { "pull_request" } else { "push" });
+                    runs.push(fields);
+                }
                 Answer::json(&json!({"workflow_runs": runs}))
             }
-            (["runs", _], Some(run)) => Answer::json(&run.fields(id)),
+            (["jobs", _], Some(_)) => Answer::json(&json!({"run_attempt": 1})),
+            (["runs", _] | ["runs", _, "attempts", _], Some(run)) => Answer::json(&run.fields(id)),
             (["runs", .., "jobs"], Some(run)) => Answer::json(&json!({"jobs": [run.job(id)]})),
             (["runs", .., "logs"], Some(run)) => Answer::bytes(run.archive()),
             (["jobs", _, "logs"], Some(run)) => Answer::bytes(run.log_with_times().into()),

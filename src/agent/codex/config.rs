@@ -1,17 +1,19 @@
-//! Finds out whether Codex is set to use a model provider other than OpenAI, which needs no login.
+//! Reads from Codex's `config.toml` which model provider it uses, and which MCP servers it starts.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-/// The parts of Codex's `config.toml` that choose the provider. A profile has the same form.
+/// The parts of Codex's `config.toml` that daveloop needs. A profile has the same form.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CodexConfig {
     model_provider: Option<String>,
     model_providers: HashMap<String, Provider>,
+    mcp_servers: BTreeMap<String, IgnoredAny>,
     profile: Option<String>,
     profiles: HashMap<String, CodexConfig>,
 }
@@ -24,12 +26,36 @@ pub struct Provider {
     requires_openai_auth: bool,
 }
 
+fn codex_home() -> Option<PathBuf> {
+    env::var_os("CODEX_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".codex")))
+}
+
+fn read_config(folder: &Path) -> String {
+    fs::read_to_string(folder.join("config.toml")).unwrap_or_default()
+}
+
+/// The names of the MCP servers that the user's own settings list.
+pub fn users_mcp_servers() -> Vec<String> {
+    codex_home().map(|home| mcp_servers_in(&home)).unwrap_or_default()
+}
+
+/// A settings file of the project in `dir` that lists MCP servers, if there is one.
+pub fn project_file_with_mcp_servers(dir: &Path) -> Option<PathBuf> {
+    let mut folders =
+        dir.ancestors().map(|folder| folder.join(".codex")).filter(|folder| Some(folder) != codex_home().as_ref());
+    folders.find(|folder| !mcp_servers_in(folder).is_empty()).map(|folder| folder.join("config.toml"))
+}
+
+fn mcp_servers_in(folder: &Path) -> Vec<String> {
+    let config: CodexConfig = toml::from_str(&read_config(folder)).unwrap_or_default();
+    config.mcp_servers.into_keys().collect()
+}
+
 impl Provider {
     /// The configured provider, or `None` if it needs an OpenAI login. `arguments` are the user's extra arguments for
     /// Codex.
     pub fn chosen(arguments: &[String]) -> Option<Self> {
-        let home = env::var_os("CODEX_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".codex")))?;
-        Self::chosen_in(&fs::read_to_string(home.join("config.toml")).unwrap_or_default(), arguments)
+        Self::chosen_in(&read_config(&codex_home()?), arguments)
     }
 
     fn chosen_in(config: &str, arguments: &[String]) -> Option<Self> {

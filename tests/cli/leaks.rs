@@ -1,0 +1,88 @@
+//! What counts as private, and which choices of the user's keep a fix from being published.
+
+use crate::support::*;
+
+const SECRET: &str = "Zq8vLm2xR7pw";
+
+fn hosted(turn: Turn) -> (Lab, FakeGitHub) {
+    let mut lab = Lab::new(&[turn]);
+    lab.commit(&[(".gitignore", ".env\n"), ("README", "This is the shopfront.\n")]);
+    let github = lab.with_fake_github();
+    (lab, github)
+}
+
+#[test]
+fn secrets_in_dotenv_files_and_in_the_check_are_masked_for_every_later_command() {
+    let (lab, github) = hosted(solve());
+    lab.write("api/.env", format!("STRIPE={SECRET}\n"));
+    let check = "cat api/.env; sh check.sh --token=hunter2hunter2";
+    let mut shown = vec![lab.fix(&["--check", check, "--isolate"]).exits(0)];
+    shown.extend([&["show"][..], &["list", "--json"], &["pr", "--json"]].map(|args| lab.run(args).exits(0)));
+    let mut all = github.only_pull_request().body + &lab.git_in_origin("log --all");
+    all.extend(shown.into_iter().flat_map(|ran| [ran.stdout, ran.stderr]));
+    contains(&all, "--token=[masked:TOKEN]");
+    lacks(&all, "hunter2");
+    lacks(all + &lab.prompt(1), SECRET);
+}
+
+#[test]
+fn any_dotenv_value_stops_a_push_unless_it_is_ordinary_or_already_committed() {
+    for (value, is_pushed) in [("marmalade", false), ("shopfront", true), ("localhost", true)] {
+        let (lab, github) = hosted(solve_after(&format!("echo {value} > settings")));
+        let ran = lab.write(".env", format!("NAME={value}\n")).fix(&[&CHECK[..], &["--pr"]].concat());
+        assert_eq!((ran.code == 0, github.pull_requests().len()), (is_pushed, is_pushed.into()), "{value}");
+    }
+}
+
+#[test]
+fn a_secret_in_the_fix_is_still_known_in_a_shell_that_lacks_it() {
+    let (mut lab, _github) = hosted(solve_after("printf 'db\\0%s' $API_TOKEN > cache"));
+    lab.set("API_TOKEN", SECRET);
+    lab.fix(&["--isolate"]).exits(0);
+    lab.env.remove("API_TOKEN");
+    lab.run(&["pr"]).exits(1).says("cache holds a secret, the value of API_TOKEN");
+    assert_eq!(lab.sh(&format!("grep -rl {SECRET} .git")).stdout, "");
+}
+
+#[test]
+fn a_commit_that_the_user_has_amended_or_deleted_is_not_pushed() {
+    let (lab, github) = hosted(solve_after("echo oops > key"));
+    let result = lab.fix(&[&CHECK[..], &["--branch"]].concat()).exits(0).lines().remove(0);
+    let branch = result["branch"].as_str().unwrap();
+    lab.git(&format!("branch -D {branch}"));
+    lab.run(&["pr"]).exits(1).says("has been deleted");
+    lab.run(&["branch"]).exits(0);
+    lab.sh(&format!("git checkout -q {branch} && git rm -q key && git commit -q --amend --no-edit")).exits(0);
+    lab.run(&["pr"]).exits(1).says("you have rewritten");
+    lacks(lab.git_in_origin("log --all --patch"), "oops");
+
+    lab.git(&format!("push -q origin {branch}"));
+    lab.run(&["pr"]).exits(0);
+    assert!(github.only_pull_request().draft);
+}
+
+#[test]
+fn a_fix_that_the_user_has_passed_over_is_published_only_by_its_id() {
+    for flags in [&["--isolate"][..], &[]] {
+        let (lab, github) = hosted(cheat());
+        let result = lab.fix(&[&CHECK[..], flags].concat()).exits(0).lines().remove(0);
+        let id = result["id"].as_str().unwrap();
+        lab.write("calc.sh", FIXED).run(&[&["verify"], &CHECK[..]].concat()).exits(0);
+        lab.run(&["pr"]).exits(2).says(id);
+        assert_eq!(github.pull_requests(), []);
+        lab.run(&["pr", id]).exits(0);
+    }
+}
+
+#[test]
+fn a_report_that_the_user_keeps_in_the_project_still_gives_the_title_and_the_template_its_headings() {
+    let mut lab = Lab::new(&[solve()]);
+    lab.commit(&[(".github/PULL_REQUEST_TEMPLATE.md", "## Checklist\n- [ ] Docs\n")]);
+    let github = lab.with_fake_github();
+    lab.write("bug.txt", "The totals are far too low\n")
+        .run(&[&["-f", "bug.txt", "--pr"], &CHECK[..]].concat())
+        .exits(0);
+    let pull = github.only_pull_request();
+    assert_eq!(pull.title, "Fix: The totals are far too low");
+    contains(&pull.body, "## Checklist\n- [ ] Docs");
+}
