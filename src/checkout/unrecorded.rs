@@ -33,28 +33,46 @@ pub struct FileGroup {
     pub name: TreePath,
     /// Empty if the files cannot be delivered, because they are too many or one of them is the user's database.
     pub changes: Vec<Change>,
+    /// Whether all the files are certain to be the agent's, and not edited files of the user's.
+    pub is_new: bool,
 }
 
 impl FileGroup {
-    /// Puts each change in the group of its folder.
+    pub fn changes_of(groups: &[Self]) -> Vec<Change> {
+        groups.iter().flat_map(|group| group.changes.clone()).collect()
+    }
+
+    /// Groups new files by their folder. Any other change is a group of its own.
     pub fn by_folder(changes: Vec<Change>) -> Vec<Self> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for change in changes {
-            let name = change.path.folders().last().map_or_else(|| change.path.clone(), TreePath::from_bytes);
+            let name = match change.path.folders().last() {
+                Some(folder) if are_additions(std::slice::from_ref(&change)) => TreePath::from_bytes(folder),
+                _ => change.path.clone(),
+            };
             groups.entry(name).or_default().push(change);
         }
-        groups.into_iter().map(|(name, changes)| Self { name, changes }).collect()
+        groups.into_iter().map(|(name, changes)| Self { is_new: are_additions(&changes), name, changes }).collect()
     }
 }
 
+/// A `.env` file holds the user's settings, even if the agent has made it.
+fn are_additions(changes: &[Change]) -> bool {
+    changes.iter().all(|change| change.from.is_none() && !change.path.is_dotenv())
+}
+
+fn was_created_during(periods: &[Range<SystemTime>], path: &Path) -> bool {
+    path.symlink_metadata().and_then(|found| found.created()).is_ok_and(|created| is_during(periods, created))
+}
+
 /// Whether `time` lies in one of the periods.
-pub(super) fn is_during(periods: &[Range<SystemTime>], time: SystemTime) -> bool {
+fn is_during(periods: &[Range<SystemTime>], time: SystemTime) -> bool {
     periods.iter().any(|period| (period.start - CLOCK_LAG..period.end).contains(&time))
 }
 
 impl Checkout {
     /// What was written during `turns` and is not in `snapshot`. `original` is the user's own checkout, which may be
-    /// this one. Only new files are found there, because the earlier version of an edited file is gone.
+    /// this one. Only files that were created are found there, and they seem to have no earlier version.
     pub fn unrecorded_files(
         &self,
         original: &Self,
@@ -79,7 +97,11 @@ impl Checkout {
         }
         let mut groups = Vec::new();
         for (name, paths) in by_name {
-            groups.push(FileGroup { name, changes: self.changes_from(original, &paths)? });
+            let changes = self.changes_from(original, &paths)?;
+            // Many editors save by replacing the file, so in the user's folder only a new folder shows what is new.
+            let is_new_folder = name.is_folder() && was_created_during(turns, &name.under(&self.root));
+            let is_new = are_additions(&changes) && (self.place == Place::PrivateCopy || is_new_folder);
+            groups.push(FileGroup { name, changes, is_new });
         }
         Ok(groups)
     }
@@ -98,7 +120,7 @@ impl Checkout {
         for entry in walk.build().flatten().filter(|entry| entry.depth() > 0) {
             let (Ok(file), Some(path)) = (entry.metadata(), tree_path(&entry, &self.root)) else { continue };
             let is_wanted = if file.is_dir() {
-                is_new_empty_folder(&path, &self.root, &file, turns)
+                is_new_empty_folder(&path, &self.root, turns)
             } else {
                 (file.is_file() || file.is_symlink()) && !is_generated(&path) && !self.is_log_file(entry.path())
             };
@@ -166,9 +188,9 @@ fn may_hold_source(entry: &DirEntry, roots: &[PathBuf; 2]) -> bool {
 }
 
 /// Hidden folders do not count, because agents and other tools leave empty ones behind.
-fn is_new_empty_folder(folder: &TreePath, root: &Path, found: &Metadata, turns: &[Range<SystemTime>]) -> bool {
+fn is_new_empty_folder(folder: &TreePath, root: &Path, turns: &[Range<SystemTime>]) -> bool {
     let is_hidden = folder.text().split('/').any(|name| name.starts_with('.'));
     !is_hidden
-        && found.created().is_ok_and(|created| is_during(turns, created))
+        && was_created_during(turns, &folder.under(root))
         && fs::read_dir(folder.under(root)).is_ok_and(|mut entries| entries.next().is_none())
 }

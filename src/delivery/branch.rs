@@ -96,8 +96,7 @@ impl<'a> FinishedRun<'a> {
 
     pub async fn make_branch(&mut self) -> Result<BranchOutcome> {
         let checkout = self.project.checkout();
-        if let Some(branch) = &self.recorder.state.branch
-            && branch.tree == self.trees.head.tree
+        if let Some(branch) = self.recorder.state.complete_branch()
             && checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some())
         {
             return Ok(BranchOutcome::AlreadyDone);

@@ -1,6 +1,6 @@
 //! Commits a run's changes, to the user's branch or to a new one.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::commit_message::CommitSpec;
 use super::hooks::HookRunner;
@@ -59,8 +59,8 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Res
     let maker = CommitMaker { project, run: &state, spec, target, stop: stop.clone() };
     let Some(commit) = maker.make(&message, &mut run.recorder).await? else { return Ok(()) };
 
-    // The tests may have taken long enough for the user to switch branches.
-    ensure_on_starting_branch(project, &run.header)?;
+    let is_unmoved = (repository.head(), repository.branch()) == (parent.clone(), branch.clone());
+    ensure!(is_unmoved, "you committed or switched branches while the commit was being tested");
     let users_folder = labs::in_users_folder(project, &run.header, stop)?;
     let committer = users_folder.checkout().committer().context("the project is not a git repository")?;
     let outcome = committer.advance_head(parent.as_ref(), commit.id.clone())?;
@@ -73,7 +73,7 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Res
     if let Err(error) = take_in(&commit.changes_by_hooks, users_folder.checkout(), &mut run.recorder) {
         run.warn(format!("The commit has changes by the pre-commit hook that your folder lacks: {error:#}"));
     }
-    HookRunner { hooks: &repository.hooks(), lab: &users_folder }.post_commit().await;
+    HookRunner::in_users_folder(&repository.hooks(), &users_folder).post_commit().await;
     // That hook may have changed files.
     run.changes().expect_changes_by(Author::Command);
     Ok(())

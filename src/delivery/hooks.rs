@@ -10,7 +10,7 @@ use crate::lab::Lab;
 use crate::model::ids::{CommitId, TreeId};
 use crate::model::text;
 use crate::process::Captured;
-use crate::snapshots::{CommitMessage, Edit, Hooks, Remote, Repository};
+use crate::snapshots::{CommitMessage, Edit, Hooks, Remote, Repository, TreePath};
 
 pub const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 /// A formatter rewrites files and fails, and a second one may do the same to its result.
@@ -20,11 +20,25 @@ const MAX_OUTPUT_BYTES: usize = 1000;
 
 /// The hooks of a project, and the lab in which they are to run.
 pub struct HookRunner<'a> {
-    pub hooks: &'a Hooks,
-    pub lab: &'a Lab,
+    hooks: &'a Hooks,
+    lab: &'a Lab,
+    /// The user's untracked files that are in the lab only for the hooks' sake.
+    borrowed: Vec<TreePath>,
 }
 
-impl HookRunner<'_> {
+impl<'a> HookRunner<'a> {
+    pub fn in_users_folder(hooks: &'a Hooks, lab: &'a Lab) -> Self {
+        Self { hooks, lab, borrowed: Vec::new() }
+    }
+
+    /// Prepares a copy that holds `tree`. Hooks and their settings may be untracked, so those are taken from `users_tree`.
+    pub fn in_copy(hooks: &'a Hooks, lab: &'a Lab, tree: &TreeId, users_tree: &TreeId) -> Result<Self> {
+        let mut settings = lab.checkout().snapshots().tree_changes(tree, users_tree)?;
+        settings.retain(|change| change.from.is_none() && hooks.may_use(&change.path));
+        lab.checkout().force_files(&settings)?;
+        Ok(Self { hooks, lab, borrowed: settings.into_iter().map(|change| change.path).collect() })
+    }
+
     /// Runs `pre-commit`, and returns `tree` with what the hook has staged or has changed in the staged files.
     ///
     /// The lab must hold `tree`, with HEAD and the index at `parent`, whose files are `committed`.
@@ -39,7 +53,8 @@ impl HookRunner<'_> {
             repository.stage(&paths)?;
             let Some(done) = self.run("pre-commit", &[], None).await? else { return Ok(tree) };
             if let Some(parent) = parent {
-                paths.extend(repository.work_tree().staged_since(parent)?);
+                let staged = repository.work_tree().staged_since(parent)?;
+                paths.extend(staged.into_iter().filter(|path| !self.borrowed.contains(path)));
             }
             let mut on_disk = checkout.capture(&paths)?;
             let edits: Vec<_> =
@@ -80,8 +95,14 @@ impl HookRunner<'_> {
     /// Returns `None` if the project has no such hook.
     async fn run(&self, name: &str, arguments: &[&str], input: Option<String>) -> Result<Option<Captured>> {
         let Some(command) = self.hooks.command(name, arguments, self.repository()?) else { return Ok(None) };
-        // The push itself uploads the files in LFS, once nothing has refused it.
-        Ok(Some(self.lab.run_hook(command.env("GIT_LFS_SKIP_PUSH", "1"), input).await?))
+        let command = match name {
+            // The push itself uploads the files in LFS, once nothing has refused it.
+            "pre-push" => command.env("GIT_LFS_SKIP_PUSH", "1"),
+            // A hook that pushes every commit would publish the branch before it has been searched for leaks.
+            "post-commit" if self.lab.copy().is_some() => command.env("GIT_ALLOW_PROTOCOL", "none"),
+            _ => command,
+        };
+        Ok(Some(self.lab.run_hook(command, input).await?))
     }
 
     fn repository(&self) -> Result<&Repository> {

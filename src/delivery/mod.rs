@@ -4,6 +4,7 @@ pub mod apply;
 pub mod branch;
 mod commit;
 pub mod commit_message;
+mod commit_test;
 mod hooks;
 mod private_text;
 mod proved_commit;

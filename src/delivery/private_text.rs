@@ -2,30 +2,42 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
+use regex::Regex;
 
 use crate::model::ids::CommitId;
-use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue};
+use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue, secrets_in_file};
 use crate::model::state::State;
+use crate::model::text;
 use crate::process::known_secrets;
 use crate::run::project::Project;
 use crate::run::{MAX_UNCOMMITTED_PATHS, secret_sources};
 use crate::snapshots::{Entry, Files, Mode, Snapshots, TreePath, WorkTree};
 
-/// A shorter line, such as `import os`, is as likely to be the agent's own as a copy of the user's.
+/// A shorter line, such as `return None`, is as likely to be the agent's own as a copy of the user's.
 const MIN_LINE_BYTES: usize = 12;
 /// A larger file is data. It is recognised only as a whole.
 const MAX_SEARCHED_FILE_BYTES: usize = 1 << 20;
+
+/// Anybody who uses a module writes the same line to import it.
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    text::compile(r"^(#!|#include |(import|use|using|package|require|require_relative) |from \S+ import )|= require\(")
+});
 
 /// Where a private text comes from.
 #[derive(Clone)]
 pub enum PrivateSource {
     /// The name of the variable or option that holds it.
     Secret(String),
-    /// The user's file that holds it as uncommitted work.
-    Uncommitted(TreePath),
+    UncommittedLine {
+        file: TreePath,
+        line: String,
+    },
+    /// The whole of this uncommitted file.
+    UncommittedFile(TreePath),
 }
 
 pub struct PrivateText {
@@ -43,20 +55,12 @@ impl PrivateText {
     pub fn of_run(project: &Project, run: &State) -> Result<Self> {
         let snapshots = project.checkout().snapshots().clone();
         let work_tree = project.repository_for("a commit")?.work_tree();
-        secret_sources::recall_from_files(project, &run.header.id);
-        let mut values = secret_sources::dotenv_values(project);
-        values.retain(|entry| !entry.is_ordinary());
-        let mut texts = BTreeMap::new();
-        for NamedValue { name, value } in known_secrets().into_iter().chain(values) {
-            for line in value.lines().filter(|line| line.len() >= MIN_SECRET_BYTES) {
-                texts.insert(line.to_owned(), PrivateSource::Secret(name.clone()));
-            }
-        }
-
+        let mut secrets = secrets_of(project, run, &snapshots)?;
         let committed = match &run.start_commit {
             Some(commit) => work_tree.committed(commit)?.files,
             None => Files::new(),
         };
+        let mut texts = BTreeMap::new();
         let mut files = Vec::new();
         for (path, entry) in users_work(run, &snapshots, &work_tree, &committed)? {
             let contents = snapshots.read(&entry)?;
@@ -71,10 +75,19 @@ impl PrivateText {
                     _ => Vec::new(),
                 };
                 for line in new_lines(&String::from_utf8_lossy(&before), &text) {
-                    texts.entry(line.into()).or_insert_with(|| PrivateSource::Uncommitted(path.clone()));
+                    texts.insert(
+                        line.to_owned(),
+                        PrivateSource::UncommittedLine { file: path.clone(), line: line.into() },
+                    );
+                    secrets.extend(secrets_in_file(line));
                 }
             }
             files.push((path, entry));
+        }
+        for NamedValue { name, value } in secrets {
+            for line in value.lines().filter(|line| line.len() >= MIN_SECRET_BYTES) {
+                texts.insert(line.to_owned(), PrivateSource::Secret(name.clone()));
+            }
         }
         let texts = Vec::from_iter(texts);
         let finder = AhoCorasick::new(texts.iter().map(|(text, _)| text))?;
@@ -93,7 +106,7 @@ impl PrivateText {
         }
         let contents = self.snapshots.entry_for(after, Mode::File)?;
         let is_copy = |(own, entry): &&(TreePath, Entry)| own != path && entry.contents_id() == contents.contents_id();
-        Ok(self.files.iter().find(is_copy).map(|(own, _)| PrivateSource::Uncommitted(own.clone())))
+        Ok(self.files.iter().find(is_copy).map(|(own, _)| PrivateSource::UncommittedFile(own.clone())))
     }
 
     /// Replaces each private text in `words` with a label.
@@ -104,7 +117,7 @@ impl PrivateText {
         for (text, source) in found.into_iter().filter(|(text, _)| !self.is_public(text)) {
             hidden = match source {
                 PrivateSource::Secret(name) => hidden.replace(text, &format!("[masked:{name}]")),
-                PrivateSource::Uncommitted(_) => hidden.replace(text, "[an uncommitted line]"),
+                _ => hidden.replace(text, "[an uncommitted line]"),
             };
         }
         hidden
@@ -119,6 +132,20 @@ impl PrivateText {
     fn is_public(&self, text: &str) -> bool {
         self.start.as_ref().is_some_and(|commit| self.work_tree.commit_contains(commit, text))
     }
+}
+
+/// The run's known secrets, the values in `.env` files, and the secrets in the user's other small ignored files.
+fn secrets_of(project: &Project, run: &State, snapshots: &Snapshots) -> Result<Vec<NamedValue>> {
+    let mut secrets = secret_sources::dotenv_values(project);
+    secrets.retain(|entry| !entry.is_ordinary());
+    if let Some(trees) = &run.trees {
+        for entry in snapshots.files(&trees.base.ignored)?.values() {
+            secrets.extend(secrets_in_file(&String::from_utf8_lossy(&snapshots.read(entry)?)));
+        }
+    }
+    secret_sources::recall_from_files(project, &run.header.id);
+    secrets.extend(known_secrets());
+    Ok(secrets)
 }
 
 /// The user's own versions of the files that may hold uncommitted work.
@@ -143,8 +170,12 @@ fn users_work(run: &State, snapshots: &Snapshots, work_tree: &WorkTree, committe
     Ok(files)
 }
 
-/// The lines of `after` that `before` lacks, if they are long enough to be recognised.
+/// The lines of `after` that `before` lacks, if they are distinctive enough to be recognised.
 fn new_lines<'a>(before: &str, after: &'a str) -> Vec<&'a str> {
     let known: HashSet<_> = before.lines().map(str::trim).collect();
-    after.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE_BYTES && !known.contains(line)).collect()
+    after
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= MIN_LINE_BYTES && !known.contains(line) && !IMPORT.is_match(line))
+        .collect()
 }

@@ -220,19 +220,22 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, detected: DetectedChange, p
 async fn why_branch_is_unproved(run: &mut Run<'_>, evidence: &Evidence, committed: TreeId) -> Result<Option<String>> {
     let state = run.state().clone();
     let Some(Trees { base, head, .. }) = &state.trees else { return Ok(None) };
-    let mut users_tests = run.checkout().snapshots().tree_changes(&committed, &head.tree)?;
+    let differences = run.checkout().snapshots().tree_changes(&committed, &head.tree)?;
     let expected = Expectations::new([&evidence.proof], evidence.suites());
-    if users_tests.is_empty() || expected.is_empty() {
+    if differences.is_empty() || expected.is_empty() {
         return Ok(None);
     }
-    let uncommitted = text::list(&Vec::from_iter(users_tests.iter().map(|change| &change.path)), 10);
+    let uncommitted = text::list(&Vec::from_iter(differences.iter().map(|change| &change.path)), 10);
     run.note(format!("Testing the branch in a fresh copy, because it lacks what is uncommitted in {uncommitted}."));
-    let protected = run.protected()?;
-    users_tests.retain(|change| protected.covers(&change.path.text()));
     let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head, optional: &[] };
     let mut copy = Retest::open(&run.session.project, &state, &expected, start, run.stop.clone())?;
-    let trees = RetestTrees { with_fix: committed, without_fix: base.tree.clone(), users_tests };
-    let result = copy.test(&trees, &mut run.recorder).await;
+    let result = match copy.tests_among(&committed, &head.tree) {
+        Ok(users_tests) => {
+            let trees = RetestTrees { with_fix: committed, without_fix: base.tree.clone(), users_tests };
+            copy.test(&trees, &mut run.recorder).await
+        }
+        Err(error) => Err(error),
+    };
     copy.lab.close();
     Ok(match result? {
         RetestResult::Holds => None,

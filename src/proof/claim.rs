@@ -134,7 +134,10 @@ impl EarlierRefusals {
     pub fn of<'a>(refusals: impl IntoIterator<Item = &'a Refusal>) -> Self {
         let mut earlier = Self::default();
         for refusal in refusals {
-            earlier.count += 1;
+            // These two say nothing about the tests, so they are no further chance to pass by luck.
+            if !matches!(refusal, Refusal::Leftovers { .. } | Refusal::NamesCopy { .. }) {
+                earlier.count += 1;
+            }
             match refusal {
                 Refusal::NothingChanged => earlier.nothing_changed = true,
                 Refusal::WeakReproduction { .. } => earlier.weak_reproduction = true,

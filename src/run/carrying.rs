@@ -36,7 +36,7 @@ impl Run<'_> {
         self.changes().snapshot_if_needed()?;
         let state = self.state().clone();
         let Some(Trees { base, head, .. }) = &state.trees else { return Ok(Vec::new()) };
-        let optional: Vec<_> = groups.iter().flat_map(|group| group.changes.clone()).collect();
+        let optional = FileGroup::changes_of(&groups);
         let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base, optional: &optional };
         let mut retest = Retest::open(&self.session.project, &state, expected, start, self.stop.clone())?;
         let trees =
@@ -80,7 +80,7 @@ impl Run<'_> {
     }
 
     fn carry(&mut self, groups: &[FileGroup]) -> Result<()> {
-        let changes: Vec<_> = groups.iter().flat_map(|group| group.changes.clone()).collect();
+        let changes = FileGroup::changes_of(groups);
         if changes.is_empty() {
             return Ok(());
         }

@@ -7,15 +7,18 @@ use anyhow::Result;
 use super::labs;
 use super::project::Project;
 use crate::checkout::FileGroup;
-use crate::lab::{CopyStart, Lab, TestCommand, Version};
+use crate::lab::edits::Edits;
+use crate::lab::{CopyStart, Lab, Protected, TestCommand, Version};
 use crate::model::event::Sink;
 use crate::model::evidence::{BeforeAndAfter, Proof, SuiteReport};
 use crate::model::ids::{CommitId, TreeId};
 use crate::model::sample::REPEAT_TIME;
 use crate::model::settings::CommandLine;
+use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::model::trial::Trial;
 use crate::process::{Stop, secrets};
+use crate::proof::reports_no_tests;
 use crate::proof::retest::{SuiteComparison, compare_suite, shows_fix};
 use crate::snapshots::{Change, Edit};
 
@@ -125,9 +128,23 @@ impl<'a> Retest<'a> {
         Ok(tree)
     }
 
-    pub fn with_changes<'c>(&self, tree: &TreeId, changes: impl IntoIterator<Item = &'c Change>) -> Result<TreeId> {
-        let changes: Vec<_> = changes.into_iter().cloned().collect();
-        self.lab.checkout().snapshots().edit_tree(tree, &Edit::from_changes(&changes))
+    pub fn with_changes(&self, tree: &TreeId, changes: &[Change]) -> Result<TreeId> {
+        self.lab.checkout().snapshots().edit_tree(tree, &Edit::from_changes(changes))
+    }
+
+    /// The changes from one tree to another that are to tests. What the shipped code imports is no test.
+    pub fn tests_among(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        let checkout = self.lab.checkout();
+        let mut changes = checkout.snapshots().tree_changes(from, to)?;
+        let [from, to] = [from, to].map(|tree| Snapshot::of_tree(tree.clone()));
+        let protected = Protected::of_run(&self.run.header, checkout.root(), self.lab.dir())?;
+        let summary = Edits::classify(&changes, [&from, &to], protected, checkout, self.lab.dir())?.summary(&[], &[]);
+        // A source file with inline tests is listed too, and must stay as it is.
+        let protected = Protected::of_run(&self.run.header, checkout.root(), self.lab.dir())?;
+        changes.retain(|change| {
+            protected.covers(&change.path.text()) && summary.test_files.contains(&change.path.to_string())
+        });
+        Ok(changes)
     }
 
     /// Tests the fix without any of `groups`. If it fails, finds the groups with which it holds, and returns those too.
@@ -168,7 +185,7 @@ impl<'a> Retest<'a> {
         trees: &RetestTrees,
         sink: &mut dyn Sink,
     ) -> Result<RetestResult> {
-        let with_fix = self.with_changes(&trees.with_fix, groups.iter().flat_map(|group| &group.changes))?;
+        let with_fix = self.with_changes(&trees.with_fix, &FileGroup::changes_of(groups))?;
         self.test(&RetestTrees { with_fix, ..trees.clone() }, sink).await
     }
 
@@ -179,6 +196,9 @@ impl<'a> Retest<'a> {
             return Ok(RetestResult::Fails(failure));
         }
         let mut rewritten = self.changes_since(&for_proof)?;
+        if let Some(failure) = self.failure_without_users_tests(trees, sink).await? {
+            return Ok(RetestResult::Fails(failure));
+        }
         let mut result = RetestResult::Holds;
         for command in self.commands_to_compare(trees) {
             let line = self.exact(&command);
@@ -218,11 +238,34 @@ impl<'a> Retest<'a> {
                 // The order of the tests may be the bug, so it is left to the runner.
                 let trial = self.lab.run(command, Version::Current, sink).await?;
                 if !shows_fix(proof, &trial) {
-                    return Ok(Some(format!("`{}` fails with {}", proof.command, trial.score())));
+                    return Ok(Some(failure_of(proof, &trial)));
                 }
                 if began.elapsed() > REPEAT_TIME {
                     break;
                 }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Says how a proof fails on the exact tree, if it does not run the user's tests and yet needs them, as helpers.
+    async fn failure_without_users_tests(
+        &mut self,
+        trees: &RetestTrees,
+        sink: &mut dyn Sink,
+    ) -> Result<Option<String>> {
+        for proof in self.expected.proofs.iter().filter(|proof| !self.expected.suites.contains(&proof.command)) {
+            let may_run = |test: &Change| {
+                let name = String::from_utf8_lossy(test.path.name());
+                test.from.is_some() || proof.command.contains(name.split('.').next().unwrap_or_default())
+            };
+            if trees.users_tests.is_empty() || trees.users_tests.iter().any(may_run) {
+                continue;
+            }
+            self.move_to(&trees.with_fix)?;
+            let trial = self.run(TestCommand::hidden(&self.exact(&proof.command)), sink).await?;
+            if !trial.passed() && !reports_no_tests(&trial) {
+                return Ok(Some(failure_of(proof, &trial)));
             }
         }
         Ok(None)
@@ -268,4 +311,8 @@ impl<'a> Retest<'a> {
             _ => named.into(),
         })
     }
+}
+
+fn failure_of(proof: &BeforeAndAfter, trial: &Trial) -> String {
+    format!("`{}` fails with {}", proof.command, trial.score())
 }

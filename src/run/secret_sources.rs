@@ -11,7 +11,7 @@ use super::project::Project;
 use crate::checkout::CACHES;
 use crate::model::header::{Header, Task};
 use crate::model::ids::RunId;
-use crate::model::secrets::{NamedValue, dotenv_entries, secrets_in_command};
+use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue, dotenv_entries, secrets_in_command};
 use crate::model::snapshot::Snapshot;
 use crate::process::{known_secrets, learn_secrets};
 use crate::snapshots::{Snapshots, TreePath};
@@ -38,7 +38,16 @@ pub fn dotenv_values(project: &Project) -> Vec<NamedValue> {
 }
 
 pub fn learn_from_dotenv_files(project: &Project) {
-    learn_secrets(dotenv_values(project).iter().filter_map(NamedValue::secret_of_dotenv_entry));
+    // A stand-in such as `password` is all over the project's own code, and masking it would garble everything.
+    let is_committed = |secret: &NamedValue| {
+        let Some(repository) = project.repository() else { return false };
+        repository.head().is_some_and(|head| repository.work_tree().commit_contains(&head, &secret.value))
+    };
+    let mut secrets: Vec<_> = dotenv_values(project).iter().filter_map(NamedValue::secret_of_dotenv_entry).collect();
+    secrets.retain(|secret| {
+        secret.value.len() >= MIN_SECRET_BYTES && (secret.looks_like_a_key() || !is_committed(secret))
+    });
+    learn_secrets(secrets);
 }
 
 /// Learns the secrets in the run's commands, and remembers every known secret that its journal holds unmasked.

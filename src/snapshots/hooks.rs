@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::git::Git;
+use super::path::TreePath;
 use super::repository::Repository;
 use crate::process::Command;
 
@@ -25,6 +26,12 @@ impl Hooks {
     pub fn may_have(&self, names: &[&str]) -> bool {
         let folder = self.configured.as_ref().unwrap_or(&self.default);
         folder.is_relative() || names.iter().any(|name| is_executable(&folder.join(name)))
+    }
+
+    /// Whether a file of the work tree may be a hook, or the settings of one.
+    pub fn may_use(&self, path: &TreePath) -> bool {
+        let is_hook = self.configured.as_ref().is_some_and(|folder| path.under(Path::new("")).starts_with(folder));
+        is_hook || path.as_bytes().starts_with(b".") || path.as_bytes().starts_with(b"lefthook")
     }
 
     /// The command that runs a hook in `repository`, which is the user's or a copy of it. `None` if it has no such hook.

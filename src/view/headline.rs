@@ -4,6 +4,7 @@ use super::paint::Tone;
 use crate::model::agent_choice::AgentKind;
 use crate::model::evidence::DoubtKind;
 use crate::model::flow::FlowState;
+use crate::model::github::Publication;
 use crate::model::outcome::Ending;
 use crate::model::settings::Settings;
 use crate::model::state::State;
@@ -16,6 +17,17 @@ pub struct Headline {
 
 impl Headline {
     pub fn of(state: &State) -> Self {
+        let is_undelivered =
+            state.delivery_failure.is_some() || matches!(state.publication, Some(Publication::Failed { .. }));
+        match state.ending {
+            Some(Ending::Resolved { .. }) if is_undelivered => Self::new(Tone::Warning, "RESOLVED, BUT NOT DELIVERED"),
+            Some(Ending::Clean) if is_undelivered => Self::new(Tone::Warning, "CLEAN, BUT NOT DELIVERED"),
+            _ => Self::of_verdict(state),
+        }
+    }
+
+    /// The headline that the run would have if its fix had been delivered.
+    pub fn of_verdict(state: &State) -> Self {
         match &state.ending {
             Some(ending) => Self::ended(ending, state),
             None if state.starts == 0 => Self::new(Tone::Plain, "Waiting in a queue"),
@@ -39,10 +51,6 @@ impl Headline {
     fn ended(ending: &Ending, state: &State) -> Self {
         let agent = agent_name(state.settings());
         match ending {
-            Ending::Resolved { .. } if state.delivery_failure.is_some() => {
-                Self::new(Tone::Warning, "RESOLVED, BUT NOT DELIVERED")
-            }
-            Ending::Clean if state.delivery_failure.is_some() => Self::new(Tone::Warning, "CLEAN, BUT NOT DELIVERED"),
             Ending::Resolved { .. } | Ending::Clean => Self::succeeded(state),
             Ending::NothingToFix => Self::new(Tone::Good, "Nothing to fix: the command already passes"),
             Ending::Unchanged => Self::new(Tone::Warning, "UNCHANGED: the agent claimed a fix, but changed no file"),

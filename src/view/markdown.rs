@@ -62,7 +62,7 @@ pub fn pull_request_body(state: &State, wording: &PullRequestWording) -> String 
     let &PullRequestWording { paths, hide_private, repository_url, template } = wording;
     let mut document = Document { hide_private, ..Document::new(paths, FactsAudience::Reviewer) };
     if !state.is_green() {
-        document.block(format!("**{}**", Headline::of(state).words));
+        document.block(format!("**{}**", Headline::of_verdict(state).words));
         let cause = if state.has_succeeded() { "of the doubts below" } else { "the run did not resolve the bug" };
         document.block(format!("This pull request is a draft because {cause}."));
     }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::sweep::{SIGN, clear, finds, fixes};
 use crate::support::*;
 
 const COUNTED_CHECK: [&str; 2] = ["--check", "echo >> \"$LAB/runs\"; sh check.sh"];
@@ -28,7 +29,7 @@ fn a_commit_that_fails_without_the_users_work_is_not_made() {
         lab.commit(&[("calc.sh", sound)]).write("calc.sh", sound.replace("K=0", "K=1")).sh(hide_edit).exits(0);
         let before = lab.git("for-each-ref");
         let ran = lab.fix(&with(flag)).exits(1).says("RESOLVED, BUT NOT DELIVERED");
-        contains(&ran.lines()[0]["reason"], "without what is uncommitted in calc.sh, `sh check.sh` fails");
+        contains(&ran.lines()[0]["reason"], "judged in calc.sh, and then `sh check.sh` fails");
         assert_eq!((lab.git("for-each-ref"), lab.copies()), (before, 0));
     }
 }
@@ -74,7 +75,7 @@ fn a_formatters_changes_are_taken_in_and_proved() {
     let formatter = |line: &str| format!("grep -q tidy calc.sh || {{ echo '{line} # tidy' >> calc.sh; exit 1; }}");
     let lab = Lab::new(&[solve()]);
     lab.write_script(".git/hooks/pre-commit", &formatter("add() { :; }"));
-    lab.fix(&with("--commit")).exits(1).says("with the changes that the pre-commit hook has made");
+    lab.fix(&with("--commit")).exits(1).says("the pre-commit hook has changed the fix, and then");
     lab.run(&["undo"]).exits(0);
 
     lab.write_script(".git/hooks/pre-commit", &formatter(":"));
@@ -132,4 +133,47 @@ fn a_commit_follows_the_attributes_of_its_parent() {
         Some(branch) => assert_eq!(lab.git(&format!("show {branch}:secrets/test")), "zneznynqr\n"),
         None => _ = ran.exits(1).says("must pass through the git filter hide"),
     }
+}
+
+#[test]
+fn line_ends_that_git_converts_are_tested_as_a_clone_would_have_them() {
+    let turn = vec![sh("printf 'a\\r\\n' > sample.txt; echo 'grep -q \"$(printf \"\\r\")\" sample.txt' > suite.sh")];
+    let lab = Lab::new(&[[turn, solve()].concat()]);
+    lab.commit(&[(".gitattributes", "* text=auto\n"), ("suite.sh", "true\n")]);
+    lab.fix(&[&with("--commit")[..], &["--suite", "sh suite.sh"]].concat()).exits(1).says("judged in sample.txt");
+}
+
+#[test]
+fn a_fix_may_not_lean_on_an_uncommitted_file_that_is_named_like_a_test() {
+    let lab = Lab::new(&[claims(&[("calc.sh", ". ./tests/helper.sh\n")], "none")]);
+    lab.write("tests/helper.sh", FIXED).fix(&with("--commit")).exits(1).says("`sh check.sh` fails");
+}
+
+#[test]
+fn an_ignored_file_of_the_users_is_never_committed_although_the_agent_has_replaced_it() {
+    let edit = "sed 's/-/+/' local/op.sh > new; mv new local/op.sh; echo '. ./local/op.sh' > calc.sh";
+    let lab = Lab::new(&[vec![sh(edit), claim("none")]]);
+    let before = lab.commit(&[(".gitignore", "local/\n")]).write("local/op.sh", BROKEN).repository();
+    lab.fix(&with("--commit")).exits(1).says("judged in local/op.sh");
+    assert_eq!(lab.repository(), before);
+}
+
+#[test]
+fn an_untracked_hook_runs_and_is_not_committed() {
+    let lab = Lab::new(&[solve()]);
+    lab.write_script("hooks/pre-commit", "git add -A; touch \"$LAB/hooked\"").git("config core.hooksPath hooks");
+    lab.fix(&with("--commit")).exits(0);
+    assert_eq!((lab.has("../hooked"), lab.git("show --format= --name-only").as_str()), (true, "calc.sh\n"));
+}
+
+#[test]
+fn a_sweeps_branch_that_lacks_a_refused_fix_is_not_the_one_that_is_published() {
+    let second = vec![write("other.sh", "mended"), say("<etch_summary>Mend the other</etch_summary>")];
+    let leak = || finds("- other.sh:1 — it leaks");
+    let mut lab = Lab::new(&[finds(SIGN), fixes("REPRO: sh check.sh"), leak(), leak(), second, clear()]);
+    let github = lab.with_fake_github();
+    lab.write_script(".git/hooks/pre-commit", "[ -e \"$LAB/refused\" ] || { touch \"$LAB/refused\"; false; }");
+    lab.run(&["sweep", "--branch"]).exits(1);
+    lab.run(&["pr"]).exits(0);
+    assert_eq!(lab.git_in_origin(&format!("show {}:calc.sh", github.only_pull_request().head)), FIXED);
 }

@@ -86,3 +86,22 @@ fn a_report_that_the_user_keeps_in_the_project_still_gives_the_title_and_the_tem
     assert_eq!(pull.title, "Fix: The totals are far too low");
     contains(&pull.body, "## Checklist\n- [ ] Docs");
 }
+
+#[test]
+fn a_key_from_an_uncommitted_line_or_an_ignored_file_is_not_published_even_by_a_hook() {
+    for file in ["config.sh", "local.sh"] {
+        let (lab, _github) = hosted(solve_after(&format!("echo {SECRET} > settings")));
+        lab.write(".git/info/exclude", "local.sh\n").write(file, format!("API_KEY={SECRET}\n"));
+        lab.write_script(".git/hooks/post-commit", "git push origin HEAD");
+        lab.fix(&[&CHECK[..], &["--pr"]].concat()).exits(1).says("NOT DELIVERED").says("the value of API_KEY");
+        lacks(lab.git_in_origin("log --all --patch"), SECRET);
+    }
+}
+
+#[test]
+fn common_lines_and_words_are_not_private() {
+    let (lab, github) = hosted(solve_after("printf 'from calc import add\\n# A critical shopfront test\\n' > new.py"));
+    lab.write("try.py", "from calc import add\n").write(".env", "LOG_LEVEL=critical\nDB_PASSWORD=shopfront\n");
+    lab.run(&[&["The shopfront is wrong", "--pr"], &CHECK[..]].concat()).exits(0);
+    assert_eq!(github.only_pull_request().title, "Fix: The shopfront is wrong");
+}

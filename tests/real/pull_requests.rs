@@ -195,7 +195,7 @@ fn what_looks_private_or_unwanted_is_not_pushed() {
     lab.write("PLAN.md", "mine");
     for (line, reason) in [
         ("echo key=$SHOP_API_KEY > settings", "settings holds a secret, the value of SHOP_API_KEY"),
-        ("mv PLAN.md NOTES.md", "your uncommitted work from PLAN.md"),
+        ("mv PLAN.md NOTES.md", "a copy of your uncommitted PLAN.md"),
     ] {
         lab.plan(&[solve_after(line)]).fix(&WITH_PR).exits(1).says(reason);
     }

@@ -4,8 +4,11 @@ use anyhow::{Result, bail};
 
 use crate::delivery::private_text::{PrivateSource, PrivateText};
 use crate::model::ids::CommitId;
+use crate::model::text;
 use crate::snapshots::{Entry, Repository, TreePath};
 
+/// This much is enough to find a line, and too little to give it away.
+const QUOTED_WIDTH: usize = 12;
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs";
 
 /// Checks the message, the file names and the contents of every commit after `start`, up to `tip`.
@@ -24,7 +27,13 @@ pub fn refuse_leaks(repository: &Repository, start: &CommitId, tip: &CommitId, p
             let after = published_contents(repository, &commit, path, &change.to)?;
             match private.added_to(path, &before, &after)? {
                 Some(PrivateSource::Secret(name)) => bail!("{path} holds a secret, the value of {name}"),
-                Some(PrivateSource::Uncommitted(own)) => bail!("{path} holds your uncommitted work from {own}"),
+                Some(PrivateSource::UncommittedLine { file, line }) => {
+                    bail!(
+                        "{path} holds an uncommitted line of your {file}, which begins `{}`",
+                        text::clip(&line, QUOTED_WIDTH)
+                    )
+                }
+                Some(PrivateSource::UncommittedFile(file)) => bail!("{path} is a copy of your uncommitted {file}"),
                 None => {}
             }
         }

@@ -71,9 +71,7 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     let gh = Gh::find(&project.dir)?;
     let destination = destination_of(&finished.recorder.state, project, &gh, base).await?;
     // A branch that the user has deleted is not made again, because they may have had a reason.
-    let state = &finished.recorder.state;
-    let is_on_branch =
-        state.branch.as_ref().map(|branch| &branch.tree) == state.trees.as_ref().map(|trees| &trees.head.tree);
+    let is_on_branch = finished.recorder.state.complete_branch().is_some();
     let branched = if is_on_branch { BranchOutcome::AlreadyDone } else { finished.make_branch().await? };
     let outcome = match branched {
         BranchOutcome::Made | BranchOutcome::AlreadyDone => {

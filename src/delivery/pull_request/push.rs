@@ -64,10 +64,12 @@ async fn run_hook(project: &Project, run: &State, branch: &Branch, remote: &Remo
     let start = CopyStart { snapshot: &trees.head, commit: Some(&branch.commit), base: &trees.base, optional: &[] };
     let no_tests = Expectations::default();
     let mut copy = Retest::open(project, run, &no_tests, start, stop)?;
-    let outcome = match copy.check_out(Some(&branch.commit), Some(&branch.name)) {
-        Ok(_) => HookRunner { hooks: &hooks, lab: &copy.lab }.pre_push(remote, &branch.name, &branch.commit).await,
-        Err(error) => Err(error),
+    let outcome = async {
+        let tree = copy.check_out(Some(&branch.commit), Some(&branch.name))?;
+        let runner = HookRunner::in_copy(&hooks, &copy.lab, &tree, &trees.head.tree)?;
+        runner.pre_push(remote, &branch.name, &branch.commit).await
     };
+    let outcome = outcome.await;
     copy.lab.close();
     outcome
 }

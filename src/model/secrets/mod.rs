@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memchr::memmem::Finder;
 
-pub use sources::{NamedValue, dotenv_entries, looks_secret, password_in_url, secrets_in_command};
+pub use sources::{NamedValue, dotenv_entries, looks_secret, password_in_url, secrets_in_command, secrets_in_file};
 pub use stream::StreamMask;
 
 use super::text;

@@ -11,6 +11,9 @@ use crate::model::text;
 const SECRET_WORDS: [&str; 7] = ["KEY", "APIKEY", "PASS", "PAT", "AUTH", "COOKIE", "DSN"];
 /// These mark a secret anywhere in a name.
 const SECRET_PARTS: [&str; 6] = ["SECRET", "TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"];
+/// A variable whose name ends in one of these words chooses among well-known values.
+const ORDINARY_SETTINGS: &str =
+    "LEVEL ENV ENVIRONMENT MODE DRIVER BACKEND ENGINE FORMAT REGION TZ TIMEZONE LANG LOCALE";
 /// A run of letters and digits that is at least this long, and has both, looks like a generated key.
 const MIN_KEY_LENGTH: usize = 12;
 
@@ -24,6 +27,9 @@ static COMMAND_ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:"([^"]*)"|'([^']*)'|([^\s'";&|-][^\s'";&|]*))"#,
     ))
 });
+/// Matches an assignment in most languages and settings files, if its value is quoted or has a digit.
+static ASSIGNMENT: LazyLock<Regex> =
+    LazyLock::new(|| text::compile(r#"(?m)(\w+)["']? *[=:] *(?:"([^"\s]+)"|'([^'\s]+)'|([^\s"'(]*\d[^\s"'(]*)\s*$)"#));
 /// Values that many projects have in a `.env` file: a mode, a number, a path, a local address or another variable.
 static ORDINARY_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     text::compile(concat!(
@@ -52,16 +58,20 @@ impl NamedValue {
 
     /// The secret that an entry of a `.env` file holds. There, a value that looks like a key is one under any name.
     pub fn secret_of_dotenv_entry(&self) -> Option<Self> {
-        let looks_like_a_key = self.value.split(|char: char| !char.is_ascii_alphanumeric()).any(|word| {
+        self.secret_of_variable().or_else(|| (self.looks_like_a_key() && !self.is_ordinary()).then(|| self.clone()))
+    }
+
+    pub fn looks_like_a_key(&self) -> bool {
+        self.value.split(|char: char| !char.is_ascii_alphanumeric()).any(|word| {
             word.len() >= MIN_KEY_LENGTH
                 && word.contains(|char: char| char.is_ascii_digit())
                 && word.contains(|char: char| char.is_ascii_alphabetic())
-        });
-        self.secret_of_variable().or_else(|| (looks_like_a_key && !self.is_ordinary()).then(|| self.clone()))
+        })
     }
 
     pub fn is_ordinary(&self) -> bool {
-        ORDINARY_VALUE.is_match(&self.value)
+        let last_word = self.name.rsplit('_').next().unwrap_or_default();
+        ORDINARY_SETTINGS.split(' ').any(|setting| setting == last_word) || ORDINARY_VALUE.is_match(&self.value)
     }
 }
 
@@ -81,6 +91,11 @@ pub fn password_in_url(value: &str) -> Option<&str> {
 
 pub fn dotenv_entries(contents: &str) -> Vec<NamedValue> {
     DOTENV_ENTRY.captures_iter(contents).filter_map(|entry| named_value(&entry)).collect()
+}
+
+/// The secrets that source code or a settings file assigns to variables.
+pub fn secrets_in_file(contents: &str) -> Vec<NamedValue> {
+    ASSIGNMENT.captures_iter(contents).filter_map(|entry| named_value(&entry)?.secret_of_variable()).collect()
 }
 
 /// The secrets that are written out in a command: in a variable, an option, a header or a URL.
@@ -146,6 +161,13 @@ mod tests {
         ] {
             assert_eq!(values(secrets_in_command(line)), wanted, "{line}");
         }
+    }
+
+    #[test]
+    fn only_literal_values_are_secrets_in_a_file() {
+        let contents =
+            "API_KEY=one1\npassword = 'two'\n{\"token\": \"three\"}\ntoken = get_token2(user)\nname = 'shop'\n";
+        assert_eq!(values(secrets_in_file(contents)), "one1 two three");
     }
 
     proptest! {

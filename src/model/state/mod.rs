@@ -268,6 +268,12 @@ impl State {
         self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
     }
 
+    /// The run's branch, if it has all of the run's changes. A sweep's branch lacks a fix that could not be committed.
+    pub fn complete_branch(&self) -> Option<&Branch> {
+        let head = &self.trees.as_ref()?.head;
+        self.branch.as_ref().filter(|branch| branch.tree == head.tree && self.delivery_failure.is_none())
+    }
+
     /// Whether the fix has not been delivered in the way that the user asked for.
     pub fn lacks_delivery(&self) -> bool {
         self.delivery_failure.is_some() || self.needs_pull_request()

@@ -57,6 +57,23 @@ impl<'a> Committer<'a> {
         Self { snapshots, repository, git: repository.git(), folder: records.join("commit-1") }
     }
 
+    /// What would happen to the results of `changes` if they were committed on `parent` and checked out again, as when
+    /// git converts their line ends.
+    pub fn conversions(&self, parent: &CommitId, changes: &[Change]) -> Result<Vec<Change>> {
+        let work_tree = self.repository.work_tree();
+        let additions: Vec<_> = changes.iter().map(|change| Change { from: None, ..change.clone() }).collect();
+        let imported = self.import(&additions, Some(parent), &work_tree.committed(parent)?.files)?;
+        let mut conversions = Vec::new();
+        for (change, stored) in changes.iter().zip(imported) {
+            if let (Some(entry), true) = (&stored.to, stored.to != change.to) {
+                let contents = work_tree.checked_out(parent, &change.path, entry)?;
+                conversions.push(change.then(Some(self.snapshots.entry_for(&contents, entry.mode)?)));
+            }
+        }
+        conversions.retain(|change| change.from != change.to);
+        Ok(conversions)
+    }
+
     /// Commits `changes` on top of `parent`, and returns the commit's id. It runs no hook, and updates no ref. Returns
     /// `None` if the parent already has the changes.
     pub async fn commit_detached(
