@@ -19,8 +19,8 @@ use crate::snapshots::{Entry, Files, Mode, Snapshots, TreePath, WorkTree};
 
 /// A shorter line, such as `return None`, is as likely to be the agent's own as a copy of the user's.
 const MIN_LINE_BYTES: usize = 12;
-/// A larger file is data. It is recognised only as a whole.
-const MAX_SEARCHED_FILE_BYTES: usize = 1 << 20;
+/// Lines are taken from this much of the user's files. Any further file is recognised only as a whole.
+const MAX_SEARCHED_BYTES: usize = 4 << 20;
 
 /// Anybody who uses a module writes the same line to import it.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,14 +62,20 @@ impl PrivateText {
         };
         let mut texts = BTreeMap::new();
         let mut files = Vec::new();
-        for (path, entry) in users_work(run, &snapshots, &work_tree, &committed)? {
+        let mut work = Vec::from_iter(users_work(run, &snapshots, &work_tree, &committed)?);
+        // Edits to tracked files and files near the top come first, because a large untracked folder is seldom written
+        // by hand.
+        work.sort_by_key(|(path, _)| (!committed.contains_key(path), path.folders().count()));
+        let mut room = MAX_SEARCHED_BYTES;
+        for (path, entry) in work {
             let contents = snapshots.read(&entry)?;
             let text = String::from_utf8_lossy(&contents);
             // The user has handed a bug report over, even if they keep it in the project.
             if run.header.bug().trim().ends_with(text.trim()) {
                 continue;
             }
-            if contents.len() <= MAX_SEARCHED_FILE_BYTES {
+            if contents.len() <= room && !contents.contains(&0) {
+                room -= contents.len();
                 let before = match (&run.start_commit, committed.get(&path)) {
                     (Some(commit), Some(committed)) => work_tree.checked_out(commit, &path, committed)?,
                     _ => Vec::new(),

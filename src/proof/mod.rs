@@ -28,4 +28,4 @@ pub use acceptance::accept_unless_in_doubt;
 pub use claim::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
 pub use failures::same_failure;
 pub use judge::Judgement;
-pub use suite::{loads_no_test, never_ran, reports_no_tests};
+pub use suite::{has_no_tests, loads_no_test, never_ran};

@@ -18,7 +18,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::model::trial::Trial;
 use crate::process::{Stop, secrets};
-use crate::proof::reports_no_tests;
+use crate::proof::has_no_tests;
 use crate::proof::retest::{SuiteComparison, compare_suite, shows_fix};
 use crate::snapshots::{Change, Edit};
 
@@ -264,7 +264,7 @@ impl<'a> Retest<'a> {
             }
             self.move_to(&trees.with_fix)?;
             let trial = self.run(TestCommand::hidden(&self.exact(&proof.command)), sink).await?;
-            if !trial.passed() && !reports_no_tests(&trial) {
+            if !trial.passed() && !has_no_tests(&trial) {
                 return Ok(Some(failure_of(proof, &trial)));
             }
         }

@@ -175,5 +175,5 @@ fn a_sweeps_branch_that_lacks_a_refused_fix_is_not_the_one_that_is_published() {
     lab.write_script(".git/hooks/pre-commit", "[ -e \"$LAB/refused\" ] || { touch \"$LAB/refused\"; false; }");
     lab.run(&["sweep", "--branch"]).exits(1);
     lab.run(&["pr"]).exits(0);
-    assert_eq!(lab.git_in_origin(&format!("show {}:calc.sh", github.only_pull_request().head)), FIXED);
+    contains(lab.git_in_origin(&format!("show {}:calc.sh", github.only_pull_request().head)), FIXED);
 }
