@@ -111,10 +111,9 @@ impl<'a> HookRunner<'a> {
 }
 
 fn refuse_if_failed(hook: &str, done: &Captured) -> Result<()> {
-    ensure!(
-        done.succeeded(),
-        "the {hook} hook refused the fix: {}",
-        text::failure_first(done.output.trim(), MAX_OUTPUT_BYTES)
-    );
-    Ok(())
+    if done.succeeded() {
+        return Ok(());
+    }
+    ensure!(!done.output.trim().is_empty(), "the {hook} hook refused the fix, and printed no reason");
+    bail!("the {hook} hook refused the fix: {}", text::failure_first(done.output.trim(), MAX_OUTPUT_BYTES))
 }
