@@ -100,7 +100,7 @@ impl Checkout {
         Ok((outcome?, written))
     }
 
-    /// Waits until no other run is swapping files here, and keeps any from starting to, for as long as the lock is held.
+    /// Waits until no other run is swapping files here, and keeps swaps from starting while the lock is held.
     /// Otherwise a copy or a snapshot of the user's folder could lack their work.
     pub fn hold_off_swaps(&self, stop: &Stop) -> Result<SwapLock> {
         let file = self.open_swap_lock()?;

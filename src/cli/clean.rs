@@ -13,7 +13,7 @@ pub struct CleanArgs {
     /// Keep the newest N runs, so that they can still be undone or resumed
     #[arg(long, value_name = "N", default_value_t = 0)]
     keep: usize,
-    /// Also delete unfinished runs, unfinished queues, fixes that have not been applied, and recent copies of your files
+    /// Also delete unfinished runs and queues, fixes that have not been applied, and recent copies of your files
     #[arg(long)]
     all: bool,
     #[command(flatten)]

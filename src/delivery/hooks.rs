@@ -31,7 +31,7 @@ impl<'a> HookRunner<'a> {
         Self { hooks, lab, borrowed: Vec::new() }
     }
 
-    /// Prepares a copy that holds `tree`. Hooks and their settings may be untracked, so those are taken from `users_tree`.
+    /// Prepares a copy that holds `tree`. Hooks and their settings may be untracked, so they come from `users_tree`.
     pub fn in_copy(hooks: &'a Hooks, lab: &'a Lab, tree: &TreeId, users_tree: &TreeId) -> Result<Self> {
         let mut settings = lab.checkout().snapshots().tree_changes(tree, users_tree)?;
         settings.retain(|change| change.from.is_none() && hooks.may_use(&change.path));

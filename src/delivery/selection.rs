@@ -45,7 +45,8 @@ pub(super) fn refuse_if_passed_over(project: &Project, run: &State) -> Result<()
     let has_verified_another = later.any(|run| matches!(run.header.task, Task::Verify(_)));
     ensure!(
         !has_verified_another,
-        "you have verified a change of your own since the latest fix was made, and that fix is not in your folder; {advice}"
+        "you have verified a change of your own since the latest fix was made, and that fix is not in your folder; \
+         {advice}"
     );
     Ok(())
 }

@@ -61,7 +61,8 @@ impl Gh {
             issue.comments.iter().filter(|comment| issue.trusted_author_of(comment, &writers).is_none()).count();
         if left_out > 0 {
             warnings.push(format!(
-                "Left out {} of issue #{number}, because the agent gets only those of its author and of the project's members.",
+                "Left out {} of issue #{number}, because the agent gets only those of its author and of the \
+                 project's members.",
                 text::count(left_out, "comment")
             ));
         }
@@ -72,7 +73,7 @@ impl Gh {
         })
     }
 
-    /// To a workflow's token, a member whose membership is private looks like an outsider. Their access shows otherwise.
+    /// To a workflow's token, a member whose membership is private looks like an outsider, but has write access.
     async fn commenters_with_write_access(&self, issue: &Issue) -> BTreeSet<String> {
         let ["https:" | "http:", "", host, owner, name, ..] = issue.url.split('/').collect::<Vec<_>>()[..] else {
             return BTreeSet::new();

@@ -11,7 +11,7 @@ use crate::model::trial::{Exit, SetupFailure, Trial};
 const PORT_IS_TAKEN: [&str; 4] = ["already in use", "eaddrinuse", "is in use", "only one usage of each socket address"];
 const MAX_QUOTED_BYTES: usize = 600;
 
-/// Says why the trial's build or server cannot start. `None` if it started, or if it may have failed because of the bug.
+/// Says why the trial's build or server cannot start. `None` if it started, or if the bug may be the cause.
 pub fn setup_problem(trial: &Trial, root: &Path) -> Option<String> {
     let (flag, port_is_taken) = match trial.setup_failure? {
         SetupFailure::BuildFailed => ("--build", false),

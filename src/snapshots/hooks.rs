@@ -34,7 +34,7 @@ impl Hooks {
         is_hook || path.as_bytes().starts_with(b".") || path.as_bytes().starts_with(b"lefthook")
     }
 
-    /// The command that runs a hook in `repository`, which is the user's or a copy of it. `None` if it has no such hook.
+    /// The command that runs a hook in `repository`, which is the user's or a copy of it. `None` if there is none.
     pub fn command(&self, name: &str, arguments: &[&str], repository: &Repository) -> Option<Command> {
         let own_folder = repository.common_dir.join("hooks");
         let folder =

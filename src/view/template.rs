@@ -38,7 +38,8 @@ mod tests {
 
     #[test]
     fn only_the_sections_that_the_body_lacks_are_added() {
-        let template = "<!--\r\n# Read this\r\n-->\r\n## Fix\r\n### Release note\r\n<!-- Required. -->\r\n## Checklist\r\n- [ ] Tests\r\n";
+        let template = "<!--\r\n# Read this\r\n-->\r\n## Fix\r\n\
+                        ### Release note\r\n<!-- Required. -->\r\n## Checklist\r\n- [ ] Tests\r\n";
         let wanted = ["### Release note\n\nSee above.", "## Checklist\n- [ ] Tests"];
         assert_eq!(missing_sections(template, "## Fix\n\nThe sign."), wanted);
     }

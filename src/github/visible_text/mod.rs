@@ -79,8 +79,10 @@ mod tests {
             ),
             ("File \"<stdin>\", line 1, in <module>\nKeyError", "File \"<stdin>\", line 1, in <module>\nKeyError"),
             (
-                "[a.log](https://github.com/user-attachments/files/1/a.log) <img src='https://github.com/user-attachments/assets/2'>",
-                "a.log (https://github.com/user-attachments/files/1/a.log) [an image] (https://github.com/user-attachments/assets/2)",
+                "[a.log](https://github.com/user-attachments/files/1/a.log) \
+                 <img src='https://github.com/user-attachments/assets/2'>",
+                "a.log (https://github.com/user-attachments/files/1/a.log) \
+                 [an image] (https://github.com/user-attachments/assets/2)",
             ),
             ("z\u{200b}e&#x200b;r\u{e0041}o\u{202e}", "zero"),
             ("shown\n\n<!-- never closed\n\nhidden", "shown"),

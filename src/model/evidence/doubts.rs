@@ -116,8 +116,8 @@ impl Evidence {
             add(
                 DoubtKind::EnvironmentChanged,
                 format!(
-                    "Packages or other git-ignored files in {folders} changed during the run, and those changes are not \
-                     delivered with the fix. It may not work without them."
+                    "Packages or other git-ignored files in {folders} changed during the run, and those changes are \
+                     not delivered with the fix. It may not work without them."
                 ),
             );
         }

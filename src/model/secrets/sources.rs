@@ -174,7 +174,11 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn a_dotenv_value_is_read_whole(value in "[a-z0-9=$:/+-]{1,20}", quote in "(|\"|')", end in "(| # note)(\n|\r\n)") {
+        fn a_dotenv_value_is_read_whole(
+            value in "[a-z0-9=$:/+-]{1,20}",
+            quote in "(|\"|')",
+            end in "(| # note)(\n|\r\n)",
+        ) {
             let entries = dotenv_entries(&format!("# Settings\nA={quote}{value}{quote}{end}B=b"));
             prop_assert_eq!(entries, [NamedValue::new("A", &value), NamedValue::new("B", "b")]);
         }
