@@ -9,6 +9,7 @@ use crate::checkout::FileGroup;
 use crate::lab::CopyStart;
 use crate::model::event::{Event, Sink};
 use crate::model::ids::{CommitId, TreeId};
+use crate::model::outcome::Halt;
 use crate::model::place::Place;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::State;
@@ -62,16 +63,40 @@ impl CommitMaker<'_> {
         ensure!(overlapped.is_empty(), "the fix overlaps your edits to {}", text::list(overlapped, 10));
         let hooks = self.project.repository_for("a commit")?.hooks();
         let ignored = self.ignored_files()?;
-        if ignored.is_empty() && !hooks.may_have(&COMMIT_HOOKS) && self.commit_is_what_was_judged()? {
-            let id = self.commit(&self.spec.from.tree, &self.spec.to.tree, message).await?;
-            return Ok(id.map(|id| ProvedCommit { id, changes_by_hooks: Vec::new(), why_untested: None }));
+        let has_hooks = hooks.may_have(&COMMIT_HOOKS);
+        if ignored.is_empty() && !has_hooks && self.commit_is_what_was_judged()? {
+            return self.make_without_copy(message, None).await;
         }
         let optional = &FileGroup::changes_of(&ignored);
         let start = CopyStart { snapshot: self.spec.from, commit: self.target.parent, base: self.spec.from, optional };
-        let mut copy = Retest::open(self.project, self.run, &self.spec.expected, start, self.stop.clone())?;
+        let mut copy = match Retest::open(self.project, self.run, &self.spec.expected, start, self.stop.clone()) {
+            Ok(copy) => copy,
+            // Hooks are never skipped, and they need the copy.
+            Err(error) if has_hooks || error.is::<Halt>() => return Err(error),
+            Err(error) => return self.make_without_copy(message, Some(format!("daveloop {error:#}"))).await,
+        };
         let made = self.make_in_copy(&mut copy, &hooks, &ignored, message, sink).await;
         copy.lab.close();
         made
+    }
+
+    async fn make_without_copy(
+        &self,
+        message: &CommitMessage,
+        why_untested: Option<String>,
+    ) -> Result<Option<ProvedCommit>> {
+        self.refuse_if_proof_is_lacking(why_untested.as_deref())?;
+        let id = self.commit(&self.spec.from.tree, &self.spec.to.tree, message).await?;
+        Ok(id.map(|id| ProvedCommit { id, changes_by_hooks: Vec::new(), why_untested }))
+    }
+
+    fn refuse_if_proof_is_lacking(&self, why_untested: Option<&str>) -> Result<()> {
+        match why_untested {
+            Some(reason) if self.run.settings().require_proof => {
+                bail!("proof is required, and the commit cannot be tested: {reason}")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The run's changes to files that git would not commit.
@@ -118,9 +143,7 @@ impl CommitMaker<'_> {
         if !changes_by_hooks.is_empty() {
             test.run_after_hook(copy, tree.clone(), sink).await?;
         }
-        if let Some(reason) = &test.why_untested {
-            ensure!(!self.run.settings().require_proof, "proof is required, and the commit cannot be tested: {reason}");
-        }
+        self.refuse_if_proof_is_lacking(test.why_untested.as_deref())?;
 
         let Some(id) = self.commit(&committed, &tree, &message).await? else { return Ok(None) };
         if !self.target.is_checked_out && hooks.may_have(&["post-commit"]) {

@@ -137,10 +137,11 @@ impl<'a> Retest<'a> {
         let checkout = self.lab.checkout();
         let mut changes = checkout.snapshots().tree_changes(from, to)?;
         let [from, to] = [from, to].map(|tree| Snapshot::of_tree(tree.clone()));
-        let protected = Protected::of_run(&self.run.header, checkout.root(), self.lab.dir())?;
-        let summary = Edits::classify(&changes, [&from, &to], protected, checkout, self.lab.dir())?.summary(&[], &[]);
+        let protected = || Protected::of_run(&self.run.header, checkout.root(), self.lab.dir());
+        let summary =
+            Edits::classify(&changes, [&from, &to], protected()?, checkout, self.lab.dir())?.summary(&[], &[]);
         // A source file with inline tests is listed too, and must stay as it is.
-        let protected = Protected::of_run(&self.run.header, checkout.root(), self.lab.dir())?;
+        let protected = protected()?;
         changes.retain(|change| {
             protected.covers(&change.path.text()) && summary.test_files.contains(&change.path.to_string())
         });
@@ -234,7 +235,8 @@ impl<'a> Retest<'a> {
             let is_suite = self.expected.suites.contains(&proof.command);
             let command = TestCommand::hidden(&line).picking(if is_suite { &proof.tests_fixed } else { &[] });
             let began = Instant::now();
-            for _ in 0..if proof.passes <= STEADY_PASSES { 1 } else { proof.passes } {
+            let runs = if proof.passes <= STEADY_PASSES { 1 } else { proof.passes };
+            for _ in 0..runs {
                 // The order of the tests may be the bug, so it is left to the runner.
                 let trial = self.lab.run(command, Version::Current, sink).await?;
                 if !shows_fix(proof, &trial) {
@@ -257,7 +259,8 @@ impl<'a> Retest<'a> {
         for proof in self.expected.proofs.iter().filter(|proof| !self.expected.suites.contains(&proof.command)) {
             let may_run = |test: &Change| {
                 let name = String::from_utf8_lossy(test.path.name());
-                test.from.is_some() || proof.command.contains(name.split('.').next().unwrap_or_default())
+                test.from.is_some()
+                    || proof.command.contains(name.split('.').find(|part| !part.is_empty()).unwrap_or_default())
             };
             if trees.users_tests.is_empty() || trees.users_tests.iter().any(may_run) {
                 continue;

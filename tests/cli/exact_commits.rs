@@ -71,6 +71,17 @@ fn a_commit_that_cannot_be_tested_is_in_doubt() {
 }
 
 #[test]
+fn without_a_copy_the_commit_is_in_doubt_and_no_hook_is_skipped() {
+    let mut lab = Lab::new(&[solve()]);
+    lab.set("XDG_STATE_HOME", lab.project.join("state"));
+    lab.write("notes", "mine").write_script(".git/hooks/pre-commit", "true");
+    lab.fix(&with("--commit")).exits(1).says("set XDG_STATE_HOME");
+    lab.run(&["undo"]).exits(0);
+    lab.sh("rm .git/hooks/pre-commit").exits(0);
+    assert_eq!(lab.fix(&with("--commit")).exits(0).lines()[0]["doubts"][0]["kind"], "delivery_untested");
+}
+
+#[test]
 fn a_formatters_changes_are_taken_in_and_proved() {
     let formatter = |line: &str| format!("grep -q tidy calc.sh || {{ echo '{line} # tidy' >> calc.sh; exit 1; }}");
     let lab = Lab::new(&[solve()]);
