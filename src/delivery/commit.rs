@@ -81,7 +81,10 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Res
 
 /// Writes what a formatter has changed in a commit to the checkout that holds the fix, as part of the run's changes.
 fn take_in(changes_by_hooks: &[Change], checkout: &Checkout, recorder: &mut Recorder) -> Result<()> {
-    let (Some(mut trees), false) = (recorder.state.trees.clone(), changes_by_hooks.is_empty()) else { return Ok(()) };
+    if changes_by_hooks.is_empty() {
+        return Ok(());
+    }
+    let Some(mut trees) = recorder.state.trees.clone() else { return Ok(()) };
     let snapshots = checkout.snapshots();
     let judged = trees.head.clone();
     let before_hooks =

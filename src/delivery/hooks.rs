@@ -23,12 +23,12 @@ pub struct HookRunner<'a> {
     hooks: &'a Hooks,
     lab: &'a Lab,
     /// The user's untracked files that are in the lab only for the hooks' sake.
-    borrowed: Vec<TreePath>,
+    files_for_hooks: Vec<TreePath>,
 }
 
 impl<'a> HookRunner<'a> {
     pub fn in_users_folder(hooks: &'a Hooks, lab: &'a Lab) -> Self {
-        Self { hooks, lab, borrowed: Vec::new() }
+        Self { hooks, lab, files_for_hooks: Vec::new() }
     }
 
     /// Prepares a copy that holds `tree`. Hooks and their settings may be untracked, so they come from `users_tree`.
@@ -36,7 +36,7 @@ impl<'a> HookRunner<'a> {
         let mut settings = lab.checkout().snapshots().tree_changes(tree, users_tree)?;
         settings.retain(|change| change.from.is_none() && hooks.may_use(&change.path));
         lab.checkout().force_files(&settings)?;
-        Ok(Self { hooks, lab, borrowed: settings.into_iter().map(|change| change.path).collect() })
+        Ok(Self { hooks, lab, files_for_hooks: settings.into_iter().map(|change| change.path).collect() })
     }
 
     /// Runs `pre-commit`, and returns `tree` with what the hook has staged or has changed in the staged files.
@@ -54,7 +54,7 @@ impl<'a> HookRunner<'a> {
             let Some(done) = self.run("pre-commit", &[], None).await? else { return Ok(tree) };
             if let Some(parent) = parent {
                 let staged = repository.work_tree().staged_since(parent)?;
-                paths.extend(staged.into_iter().filter(|path| !self.borrowed.contains(path)));
+                paths.extend(staged.into_iter().filter(|path| !self.files_for_hooks.contains(path)));
             }
             let mut on_disk = checkout.capture(&paths)?;
             let edits: Vec<_> =

@@ -110,6 +110,9 @@ impl PrivateText {
                 return Ok(Some(source.clone()));
             }
         }
+        if self.files.is_empty() {
+            return Ok(None);
+        }
         let contents = self.snapshots.entry_for(after, Mode::File)?;
         let is_copy = |(own, entry): &&(TreePath, Entry)| own != path && entry.contents_id() == contents.contents_id();
         Ok(self.files.iter().find(is_copy).map(|(own, _)| PrivateSource::UncommittedFile(own.clone())))
@@ -168,7 +171,7 @@ fn users_work(run: &State, snapshots: &Snapshots, work_tree: &WorkTree, committe
     };
     let unwatched = work_tree.hidden_from_status()?;
     files.retain(|path, entry| (is_listed(path) || unwatched.contains(path)) && committed.get(path) != Some(entry));
-    // Otherwise the later changes are those of the run's commands, which may have regenerated files from the fix.
+    // If the user edited nothing later, the later changes are those of the run's commands, and are not private.
     if run.has_later_edits_by_user {
         let edits = snapshots.tree_changes(first, &trees.base.tree)?;
         files.extend(edits.into_iter().filter_map(|edit| Some((edit.path, edit.to?))));

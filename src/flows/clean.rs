@@ -156,6 +156,7 @@ fn has_unapplied_fix(state: &State) -> bool {
 }
 
 fn free_unused_snapshots(project: &Project) -> Result<()> {
+    let checkout = project.checkout();
     let mut used = Vec::new();
     for id in project.records_dir.ids_with_attempts() {
         let Ok(run) = project.records_dir.load(&id) else {
@@ -165,8 +166,8 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
         };
         used.extend(run.header.origin.map(|origin| origin.snapshot));
         let before_first_turn = run.turns.first().and_then(|turn| turn.before.clone()).map(Snapshot::of_tree);
-        // An earlier release may have freed these two already.
-        let is_stored = |snapshot: &Snapshot| project.checkout().snapshots().read_object(&snapshot.tree).is_ok();
+        // An earlier release may have freed the first snapshot and the one before the first turn.
+        let is_stored = |snapshot: &Snapshot| checkout.snapshots().read_object(&snapshot.tree).is_ok();
         used.extend(
             run.first_snapshot
                 .map(|first| Snapshot::of_tree(first.tree))
@@ -179,5 +180,5 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
             used.extend(trees.mark);
         }
     }
-    project.checkout().snapshots().keep_only(&Vec::from_iter(&used))
+    checkout.snapshots().keep_only(&Vec::from_iter(&used))
 }

@@ -18,7 +18,6 @@ use crate::model::place::Place;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::snapshot::Trees;
 use crate::model::state::State;
-use crate::model::text;
 use crate::proof::{Bug, Claimant, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
@@ -225,7 +224,7 @@ async fn why_branch_is_unproved(run: &mut Run<'_>, evidence: &Evidence, committe
     if differences.is_empty() || expected.is_empty() {
         return Ok(None);
     }
-    let uncommitted = text::list(&Vec::from_iter(differences.iter().map(|change| &change.path)), 10);
+    let uncommitted = Change::list_paths(&differences);
     run.note(format!("Testing the branch in a fresh copy, because it lacks what is uncommitted in {uncommitted}."));
     let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head, optional: &[] };
     let mut copy = Retest::open(&run.session.project, &state, &expected, start, run.stop.clone())?;

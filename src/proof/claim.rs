@@ -134,7 +134,7 @@ impl EarlierRefusals {
     pub fn of<'a>(refusals: impl IntoIterator<Item = &'a Refusal>) -> Self {
         let mut earlier = Self::default();
         for refusal in refusals {
-            // These two say nothing about the tests, so they are no further chance to pass by luck.
+            // These refusals are not about the tests, so they do not count as chances to pass by luck.
             if !matches!(refusal, Refusal::Leftovers { .. } | Refusal::NamesCopy { .. }) {
                 earlier.count += 1;
             }

@@ -7,7 +7,6 @@ use crate::model::agent_choice::AgentKind;
 use crate::model::event::Sink;
 use crate::model::isolation::CopyForm;
 use crate::model::state::State;
-use crate::model::text;
 use crate::snapshots::{Change, TreePath};
 use crate::store::own_files::own_files;
 
@@ -24,13 +23,17 @@ pub(super) fn names_original(target: &str, run: &State) -> bool {
 impl Run<'_> {
     /// Names the user's files that were saved during the agent's turns, and keeps copies of their earlier versions.
     ///
-    /// The user is expected to go on editing, so this is done only if the agent's tool calls do not clear it.
+    /// The user is expected to go on editing, so this is done only if one of the agent's tool calls named the user's
+    /// folder, or if the agent does not show its tool calls.
     pub(super) fn report_stray_writes(&mut self) -> Result<()> {
         let (state, settings) = (self.state(), &self.header.settings);
         let in_plain_copy = state.copy.as_ref().is_some_and(|place| place.form == CopyForm::Plain);
         let shows_tool_calls = settings.agent_command.is_none() && settings.agent != AgentKind::Claw;
         let is_suspect = in_plain_copy && (self.recorder.agent_named_original || !shows_tool_calls);
-        let (Some(first), true) = (&state.first_snapshot, is_suspect) else { return Ok(()) };
+        if !is_suspect {
+            return Ok(());
+        }
+        let Some(first) = &state.first_snapshot else { return Ok(()) };
         let original = self.session.project.checkout_for(&self.header);
         let own = own_files(settings, &self.header.dir);
         let mut saved = original.saved_during(&state.turn_times)?;
@@ -52,7 +55,7 @@ impl Run<'_> {
         let mut message = format!(
             "These files in your own folder changed while the agent was working in the copy: {}. If you did not edit \
              them, the agent did.",
-            text::list(&Vec::from_iter(reverts.iter().map(|change| &change.path)), 10)
+            Change::list_paths(&reverts)
         );
         if let Some(folder) = original.keep_results_of(&reverts)? {
             message += &format!(" Their earlier versions are in {}", folder.display());

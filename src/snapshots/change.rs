@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::path::TreePath;
+use crate::model::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,6 +78,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Lists the first few paths of `changes`, for a message.
+    pub fn list_paths(changes: &[Self]) -> String {
+        text::list(&Vec::from_iter(changes.iter().map(|change| &change.path)), 10)
+    }
+
     pub fn reversed(&self) -> Self {
         Self { from: self.to.clone(), to: self.from.clone(), ..self.clone() }
     }

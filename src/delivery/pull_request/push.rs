@@ -1,4 +1,4 @@
-//! Pushes a run's branch, once nothing speaks against that.
+//! Checks that a run's branch is safe to publish, and pushes it.
 
 use anyhow::{Context, Result, anyhow, bail};
 
@@ -60,7 +60,10 @@ pub async fn push(project: &Project, run: &State, branch: &Branch, remote: &Remo
 /// Runs the project's `pre-push` hook in a private copy of the branch.
 async fn run_hook(project: &Project, run: &State, branch: &Branch, remote: &Remote, stop: Stop) -> Result<()> {
     let hooks = project.repository_for("a pull request")?.hooks();
-    let (Some(trees), true) = (&run.trees, hooks.may_have(&["pre-push"])) else { return Ok(()) };
+    if !hooks.may_have(&["pre-push"]) {
+        return Ok(());
+    }
+    let Some(trees) = &run.trees else { return Ok(()) };
     let start = CopyStart { snapshot: &trees.head, commit: Some(&branch.commit), base: &trees.base, optional: &[] };
     let no_tests = Expectations::default();
     let mut copy = Retest::open(project, run, &no_tests, start, stop)?;

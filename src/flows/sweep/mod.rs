@@ -119,7 +119,7 @@ async fn read_in_copy(run: &mut Run<'_>, copy: &mut Lab, round: u32, phase: Phas
     let after = copy.checkout_mut().snapshot()?;
     let edits = copy.checkout().snapshots().changes(&before, &after)?;
     if let Some(folder) = copy.checkout().keep_results_of(&edits)? {
-        let files = text::list(&Vec::from_iter(edits.iter().map(|edit| &edit.path)), 10);
+        let files = Change::list_paths(&edits);
         run.warn(format!(
             "The {phase} may only read, so its changes to {files} were dropped. Copies are in {}.",
             folder.display()

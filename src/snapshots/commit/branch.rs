@@ -9,7 +9,7 @@ use crate::model::ids::CommitId;
 
 impl Committer<'_> {
     /// Returns `wanted`, with a number appended if a local branch has that name or `is_taken` is true for it.
-    pub fn free_branch_name(&self, wanted: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
+    fn free_branch_name(&self, wanted: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
         let listed =
             self.git.text(["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{wanted}*")])?;
         let local: HashSet<_> = listed.lines().collect();

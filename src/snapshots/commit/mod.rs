@@ -65,7 +65,9 @@ impl<'a> Committer<'a> {
         let imported = self.import(&additions, Some(parent), &work_tree.committed(parent)?.files)?;
         let mut conversions = Vec::new();
         for (change, stored) in changes.iter().zip(imported) {
-            if let (Some(entry), true) = (&stored.to, stored.to != change.to) {
+            if let Some(entry) = &stored.to
+                && stored.to != change.to
+            {
                 let contents = work_tree.checked_out(parent, &change.path, entry)?;
                 conversions.push(change.then(Some(self.snapshots.entry_for(&contents, entry.mode)?)));
             }
