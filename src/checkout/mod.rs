@@ -29,7 +29,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use attribution::{Advance, Author};
 pub use copy::{CopyRequest, PrivateCopy};
@@ -120,6 +120,11 @@ impl Checkout {
     /// A committer for this checkout's repository. `None` in a plain folder.
     pub fn committer(&self) -> Option<Committer<'_>> {
         Some(Committer::new(&self.snapshots, self.repository.as_ref()?, &self.records))
+    }
+
+    /// A committer, for a caller that cannot work in a plain folder.
+    pub fn require_committer(&self) -> Result<Committer<'_>> {
+        self.committer().context("the project is not a git repository")
     }
 
     /// Whether a write or a commit is in progress or was interrupted.

@@ -10,20 +10,10 @@ use anyhow::{Context, Result};
 
 use super::Checkout;
 use super::writing::{PlannedStep, WriteOutcome, WritePurpose, WriteRecord, WriteStep};
-use crate::process::{Stop, private_file};
+use crate::process::{FileLock, Stop, private_file};
 use crate::snapshots::{Change, TreePath};
 
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
-
-/// Keeps a swap and the copying of the same folder apart.
-pub struct SwapLock(File);
-
-impl Drop for SwapLock {
-    /// Unlocks explicitly, because a child that another thread is spawning briefly holds the file open.
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
 
 /// The result of work that was done during a swap.
 pub struct AfterSwap<T> {
@@ -102,21 +92,22 @@ impl Checkout {
 
     /// Waits until no other run is swapping files here, and keeps swaps from starting while the lock is held.
     /// Otherwise a copy or a snapshot of the user's folder could lack their work.
-    pub fn hold_off_swaps(&self, stop: &Stop) -> Result<SwapLock> {
+    pub fn hold_off_swaps(&self, stop: &Stop) -> Result<FileLock> {
         let file = self.open_swap_lock()?;
         while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
             stop.check()?;
             std::thread::sleep(LOCK_POLL_INTERVAL);
         }
-        Ok(SwapLock(file))
+        Ok(FileLock(file))
     }
 
-    fn lock_for_swap(&self) -> Result<SwapLock> {
+    fn lock_for_swap(&self) -> Result<FileLock> {
         let file = self.open_swap_lock()?;
         file.lock().context("cannot lock the folder for a swap")?;
-        Ok(SwapLock(file))
+        Ok(FileLock(file))
     }
 
+    /// Opens the file whose lock keeps a swap and the copying of the same folder apart.
     fn open_swap_lock(&self) -> Result<File> {
         let path = self.records.join("swap-lock");
         private_file().write(true).create(true).open(&path).with_context(|| format!("cannot create {}", path.display()))

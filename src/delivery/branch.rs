@@ -133,7 +133,7 @@ pub async fn add_commit(
 ) -> Result<Vec<Change>> {
     let run = &recorder.state.clone();
     let checkout = project.checkout();
-    let committer = checkout.committer().context("the project is not a git repository")?;
+    let committer = checkout.require_committer()?;
     let earlier = if spec.continues { run.branch.as_ref() } else { None };
     let parent = match earlier {
         Some(branch) => &branch.commit,

@@ -1,6 +1,6 @@
 //! Commits a run's changes, to the user's branch or to a new one.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::commit_message::CommitSpec;
 use super::hooks::HookRunner;
@@ -62,7 +62,7 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Res
     let is_unmoved = (repository.head(), repository.branch()) == (parent.clone(), branch.clone());
     ensure!(is_unmoved, "you committed or switched branches while the commit was being tested");
     let users_folder = labs::in_users_folder(project, &run.header, stop)?;
-    let committer = users_folder.checkout().committer().context("the project is not a git repository")?;
+    let committer = users_folder.checkout().require_committer()?;
     let outcome = committer.advance_head(parent.as_ref(), commit.id.clone())?;
     let is_committed = matches!(outcome, CommitOutcome::Committed { .. });
     run.recorder.record_commit(&committer, outcome)?;

@@ -1,8 +1,6 @@
 //! Tests the exact tree of a commit. The fix was judged together with the user's uncommitted work and with ignored
 //! files, and a commit has neither.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, bail};
 
 use super::commit_message::CommitSpec;
@@ -10,7 +8,6 @@ use crate::checkout::FileGroup;
 use crate::model::event::Sink;
 use crate::model::ids::TreeId;
 use crate::model::state::State;
-use crate::model::text;
 use crate::run::changed_since_first_turn;
 use crate::run::retest::{Retest, RetestResult, RetestTrees};
 use crate::snapshots::Change;
@@ -30,7 +27,7 @@ impl CommitTest<'_> {
     pub async fn run_unless_judged(&mut self, copy: &mut Retest<'_>, sink: &mut dyn Sink) -> Result<()> {
         let ignored = FileGroup::changes_of(self.ignored);
         if !ignored.is_empty() && !self.spec.expected.has_proof() {
-            let files = list_of(&ignored);
+            let files = Change::list_paths(&ignored);
             sink.warn(format!(
                 "No proof shows whether the fix needs these git-ignored files, so they are not committed: {files}"
             ));
@@ -40,7 +37,7 @@ impl CommitTest<'_> {
         if differences.is_empty() || self.spec.expected.is_empty() {
             return Ok(());
         }
-        let files = list_of(&differences);
+        let files = Change::list_paths(&differences);
         sink.note(format!("Testing the commit in a fresh copy, because it differs from what was judged in {files}."));
         let new_files: Vec<_> = self.ignored.iter().filter(|group| group.is_new).cloned().collect();
         let (mut result, needed) = copy.test_with_fewest_of(&new_files, &self.trees, sink).await?;
@@ -85,7 +82,7 @@ impl CommitTest<'_> {
         if !additions.is_empty() {
             sink.warn(format!(
                 "The fix needs these git-ignored files, so they are committed too: {}",
-                list_of(&additions)
+                Change::list_paths(&additions)
             ));
         }
         let changed_by_run = changed_since_first_turn(self.run, copy.lab.checkout().snapshots(), &self.spec.to.tree);
@@ -127,8 +124,4 @@ impl CommitTest<'_> {
             None => RetestResult::Fails(reason),
         })
     }
-}
-
-fn list_of(changes: &[Change]) -> String {
-    text::list(&Vec::from_iter(BTreeSet::from_iter(changes.iter().map(|change| &change.path))), 10)
 }

@@ -1,6 +1,6 @@
 //! Makes a commit of a run's changes, after the project's hooks have seen it and its exact tree has been tested.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::commit_message::CommitSpec;
 use super::commit_test::CommitTest;
@@ -182,7 +182,7 @@ impl CommitMaker<'_> {
 
     async fn commit(&self, from: &TreeId, to: &TreeId, message: &CommitMessage) -> Result<Option<CommitId>> {
         let checkout = self.project.checkout();
-        let committer = checkout.committer().context("the project is not a git repository")?;
+        let committer = checkout.require_committer()?;
         let changes = checkout.snapshots().tree_changes(from, to)?;
         committer.commit_detached(self.target.parent, &changes, message, &self.stop).await
     }

@@ -20,6 +20,23 @@ const LOGIN_ADVICE: &str = "run `gh auth login`, or set GH_TOKEN";
 /// These make gh colour and format its output for a terminal.
 const FORCE_TERMINAL_VARIABLES: [&str; 2] = ["GH_FORCE_TTY", "CLICOLOR_FORCE"];
 
+/// The arguments with which `gh api` reaches one repository.
+pub struct RepositoryApi {
+    pub host_flag: String,
+    /// The start of the path of each request.
+    pub path: String,
+}
+
+impl RepositoryApi {
+    /// `url` is that of the repository, or of one of its pages.
+    pub fn of_page(url: &str) -> Option<Self> {
+        let ["https:" | "http:", "", host, owner, name, ..] = url.split('/').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self { host_flag: format!("--hostname={host}"), path: format!("repos/{owner}/{name}") })
+    }
+}
+
 pub struct Gh {
     program: PathBuf,
     /// gh finds the repository from this folder's remotes.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::gh::RepositoryApi;
 use super::reference::NumberedReference;
 use super::visible_text::{of_markdown, of_plain_text};
 use super::{FetchedReport, Gh};
@@ -75,16 +76,14 @@ impl Gh {
 
     /// To a workflow's token, a member whose membership is private looks like an outsider, but has write access.
     async fn commenters_with_write_access(&self, issue: &Issue) -> BTreeSet<String> {
-        let ["https:" | "http:", "", host, owner, name, ..] = issue.url.split('/').collect::<Vec<_>>()[..] else {
-            return BTreeSet::new();
-        };
+        let Some(api) = RepositoryApi::of_page(&issue.url) else { return BTreeSet::new() };
         let doubtful =
             issue.comments.iter().filter(|comment| issue.trusted_author_of(comment, &BTreeSet::new()).is_none());
         let logins: BTreeSet<_> = doubtful.filter_map(|comment| Some(&comment.author.as_ref()?.login)).collect();
         let mut writers = BTreeSet::new();
         for login in logins.into_iter().filter(|login| !login.is_empty()).take(MAX_ACCESS_LOOKUPS) {
-            let path = format!("repos/{owner}/{name}/collaborators/{login}/permission");
-            let answer = self.json::<Value>(&["api", &format!("--hostname={host}"), &path]).await.unwrap_or_default();
+            let path = format!("{}/collaborators/{login}/permission", api.path);
+            let answer = self.json::<Value>(&["api", &api.host_flag, &path]).await.unwrap_or_default();
             if matches!(answer["permission"].as_str(), Some("admin" | "write")) {
                 writers.insert(login.clone());
             }

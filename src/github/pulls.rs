@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Gh;
+use super::gh::RepositoryApi;
 use crate::model::github::PullRequest;
 
 #[derive(Deserialize)]
@@ -110,11 +111,13 @@ impl Gh {
     /// This uses GitHub's API directly, because `gh pr create` does not support a fork that an organisation owns.
     async fn open_from_fork(&self, proposal: &NewPullRequest<'_>, owner: &str) -> Result<PullRequest> {
         let NewPullRequest { repository, base, branch, title, body, draft, .. } = proposal;
-        let host = format!("--hostname={}", repository.url.split('/').nth(2).unwrap_or_default());
-        let path = format!("repos/{}/pulls", repository.name_with_owner);
+        let api = RepositoryApi::of_page(&repository.url).context("gh did not print a valid URL for the repository")?;
+        let path = format!("{}/pulls", api.path);
         let request =
             json!({"head": format!("{owner}:{branch}"), "base": base, "title": title, "body": body, "draft": draft});
-        let url = self.text(&["api", &host, &path, "--input=-", "--jq=.html_url"], Some(request.to_string())).await?;
+        let url = self
+            .text(&["api", &api.host_flag, &path, "--input=-", "--jq=.html_url"], Some(request.to_string()))
+            .await?;
         Ok(PullRequest { url: url.trim().into(), draft: *draft })
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
+use super::gh::RepositoryApi;
 use super::job_log::FailedSteps;
 use super::reference::{NumberedReference, RunPart};
 use super::visible_text::of_plain_text;
@@ -136,19 +137,17 @@ impl Gh {
     }
 
     async fn read_whole_jobs(&self, run: &WorkflowRun, logs: &mut FailedSteps) -> Result<()> {
-        let ["https:" | "http:", "", host, owner, name, ..] = run.url.split('/').collect::<Vec<_>>()[..] else {
-            return Err(anyhow!("gh did not print a valid URL for the workflow run"));
-        };
-        let host = format!("--hostname={host}");
+        let api = RepositoryApi::of_page(&run.url).context("gh did not print a valid URL for the workflow run")?;
         for job in run.jobs.iter().filter(|job| !job.steps_that_ended_as(run.conclusions_of_failure()).is_empty()) {
             if logs.is_full() {
                 break;
             }
-            let path = format!("repos/{owner}/{name}/actions/jobs/{}/logs", job.database_id);
+            let path = format!("{}/actions/jobs/{}/logs", api.path, job.database_id);
             let mut keep = |bytes: &[u8]| logs.feed_job(&job.name, bytes);
             // A newer gh prints a coloured log only with this flag, and an older one does not know the flag.
-            if self.stream(&["api", &host, &path, "--allow-escape-sequences"], None, &mut keep).await.is_err() {
-                self.stream(&["api", &host, &path], None, &mut keep).await?;
+            if self.stream(&["api", &api.host_flag, &path, "--allow-escape-sequences"], None, &mut keep).await.is_err()
+            {
+                self.stream(&["api", &api.host_flag, &path], None, &mut keep).await?;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Runs the project's server (`--serve`). It is restarted for each trial, so that it always serves that trial's code.
 
 use std::convert::Infallible;
-use std::fs::{File, TryLockError};
+use std::fs::TryLockError;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use crate::model::ready::Ready;
 use crate::model::trial::{Exit, Trial};
-use crate::process::{Captured, Child, Chunk, Command, HeadTail, Stop, private_file};
+use crate::process::{Captured, Child, Chunk, Command, FileLock, HeadTail, Stop, private_file};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The timeout for one connection or one request.
@@ -22,27 +22,15 @@ const PORT_RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 const DEFAULT_STARTUP_WAIT: Duration = Duration::from_secs(2);
 const KEPT_BYTES: usize = 4 << 10;
 
-/// An exclusive lock on running the project's server. Without it, concurrent runs would test each other's code.
-pub struct ServerLock(File);
-
-impl ServerLock {
-    pub async fn wait_for(lock_file: &Path, stop: &Stop) -> Result<Self> {
-        let file = private_file().write(true).create(true).open(lock_file);
-        let file = file.with_context(|| format!("cannot create {}", lock_file.display()))?;
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            stop.check()?;
-            sleep(POLL_INTERVAL).await;
-        }
-        Ok(Self(file))
+/// Takes the exclusive lock on running the project's server. Without it, concurrent runs would test each other's code.
+pub async fn wait_for_lock(lock_file: &Path, stop: &Stop) -> Result<FileLock> {
+    let file = private_file().write(true).create(true).open(lock_file);
+    let file = file.with_context(|| format!("cannot create {}", lock_file.display()))?;
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        stop.check()?;
+        sleep(POLL_INTERVAL).await;
     }
-}
-
-impl Drop for ServerLock {
-    /// Unlocks explicitly. Closing the file is not enough, because a child that another thread is spawning briefly
-    /// holds it open.
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
+    Ok(FileLock(file))
 }
 
 pub struct Server<'a> {

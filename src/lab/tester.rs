@@ -12,7 +12,7 @@ use super::memory::{BuildState, LabMemory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
 use super::runners::ResultsReader;
-use super::server::{Server, ServerLock};
+use super::server::{self, Server};
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{
     Experiment, MAX_PICKED_TESTS, Measurement, Repeats, RunOptions, RunsSoFar, VersionKind,
@@ -257,7 +257,7 @@ impl Tester {
         let scratch = temporary_folder()?;
         let command = self.prepare_command(Command::shell(serve), scratch.path());
         let _lock = match &self.config.server_lock {
-            Some(file) => Some(ServerLock::wait_for(file, &self.config.stop).await?),
+            Some(file) => Some(server::wait_for_lock(file, &self.config.stop).await?),
             None => None,
         };
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;

@@ -89,10 +89,9 @@ impl Run<'_> {
         self.changes().expect_changes_by(Author::Run);
         self.changes().snapshot_if_needed()?;
         self.revise_base(&Vec::from_iter(changes.iter().map(Change::reversed)))?;
-        let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
         self.note(format!(
             "These files are part of the run's changes, although the diff does not show them: {}",
-            text::list(&paths, 10)
+            Change::list_paths(&changes)
         ));
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Files as git records them, and changes to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,7 @@ pub struct Change {
 impl Change {
     /// Lists the first few paths of `changes`, for a message.
     pub fn list_paths(changes: &[Self]) -> String {
-        text::list(&Vec::from_iter(changes.iter().map(|change| &change.path)), 10)
+        text::list(&Vec::from_iter(BTreeSet::from_iter(changes.iter().map(|change| &change.path))), 10)
     }
 
     pub fn reversed(&self) -> Self {

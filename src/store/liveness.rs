@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::files;
+use crate::process::FileLock;
 
 /// How long to wait for the lock, which `is_live` in another process may hold briefly.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A lock that is held for as long as a process is responsible for a run.
 pub struct Liveness {
-    file: File,
+    _lock: FileLock,
 }
 
 impl Liveness {
@@ -22,7 +23,7 @@ impl Liveness {
         let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Self { file }),
+                Ok(()) => return Ok(Self { _lock: FileLock(file) }),
                 Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", run_dir.display()),
                 Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
                     let id = run_dir.file_name().unwrap_or_default().display();
@@ -31,12 +32,6 @@ impl Liveness {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
             }
         }
-    }
-}
-
-impl Drop for Liveness {
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
     }
 }
 

@@ -144,7 +144,7 @@ async fn publish(
     let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
     let private = PrivateText::of_run(project, &recorder.state)?;
     let checkout = project.checkout();
-    let committer = checkout.committer().context("the project is not a git repository")?;
+    let committer = checkout.require_committer()?;
     let local_tip = committer.tip_of(&branch.name);
     let pushed_tip = on_remote.get(&branch.name);
     let was_pushed = pushed_tip.is_some_and(|pushed| *pushed == branch.commit || Some(pushed) == local_tip.as_ref());
