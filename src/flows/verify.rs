@@ -13,7 +13,7 @@ use crate::model::evidence::{Doubt, Evidence, Refusal, Verdict};
 use crate::model::header::{Task, VerifyTask};
 use crate::model::ids::{CommitId, TreeId};
 use crate::model::isolation::Origin;
-use crate::model::outcome::Ending;
+use crate::model::outcome::{Ending, Halt};
 use crate::model::place::Place;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::snapshot::Trees;
@@ -227,7 +227,13 @@ async fn why_branch_is_unproved(run: &mut Run<'_>, evidence: &Evidence, committe
     let uncommitted = Change::list_paths(&differences);
     run.note(format!("Testing the branch in a fresh copy, because it lacks what is uncommitted in {uncommitted}."));
     let start = CopyStart { snapshot: head, commit: state.start_commit.as_ref(), base: head, optional: &[] };
-    let mut copy = Retest::open(&run.session.project, &state, &expected, start, run.stop.clone())?;
+    let mut copy = match Retest::open(&run.session.project, &state, &expected, start, run.stop.clone()) {
+        Ok(copy) => copy,
+        Err(error) if error.is::<Halt>() => return Err(error),
+        Err(error) => {
+            return Ok(Some(format!("the branch lacks what is uncommitted in {uncommitted}, and daveloop {error:#}")));
+        }
+    };
     let result = match copy.tests_among(&committed, &head.tree) {
         Ok(users_tests) => {
             let trees = RetestTrees { with_fix: committed, without_fix: base.tree.clone(), users_tests };

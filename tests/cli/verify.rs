@@ -259,6 +259,17 @@ fn a_named_suite_must_start_with_the_change_if_not_without_it() {
 }
 
 #[test]
+fn a_branch_that_cannot_be_tested_without_uncommitted_work_is_in_doubt() {
+    let mut lab = project();
+    lab.set("XDG_STATE_HOME", lab.project.join("state"));
+    lab.git("switch -qc topic");
+    lab.commit(&[("calc.sh", FIXED), ("tests/add.sh", TEST_ADD)]).write("notes", "These may matter.");
+    let doubt = &verify(&lab, &["--base", "main"]).exits(0).lines()[0]["doubts"][0];
+    assert_eq!(doubt["kind"], "delivery_untested");
+    contains(&doubt["text"], "set XDG_STATE_HOME");
+}
+
+#[test]
 fn a_branch_that_needs_uncommitted_work_is_in_doubt() {
     let lab = project();
     lab.git("switch -qc topic");
