@@ -10,6 +10,7 @@ mod private_text;
 mod proved_commit;
 pub mod pull_request;
 mod selection;
+mod text_index;
 pub mod undo;
 
 use anyhow::{Result, bail};

@@ -1,13 +1,14 @@
 //! Finds and hides the text that must not be published: secrets, values from `.env` files, and uncommitted lines.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use regex::Regex;
 
+use super::text_index::TextIndex;
 use crate::model::ids::CommitId;
 use crate::model::secrets::{MIN_SECRET_BYTES, NamedValue, secrets_in_file};
 use crate::model::state::State;
@@ -19,8 +20,6 @@ use crate::snapshots::{Entry, Files, Mode, Snapshots, TreePath, WorkTree};
 
 /// A shorter line, such as `return None`, is as likely to be the agent's own as a copy of the user's.
 const MIN_LINE_BYTES: usize = 12;
-/// Lines are taken from this much of the user's files. Any further file is recognised only as a whole.
-const MAX_SEARCHED_BYTES: usize = 4 << 20;
 
 /// Anybody who uses a module writes the same line to import it.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,21 +27,16 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Where a private text comes from.
-#[derive(Clone)]
 pub enum PrivateSource {
     /// The name of the variable or option that holds it.
     Secret(String),
-    UncommittedLine {
-        file: TreePath,
-        line: String,
-    },
-    /// The whole of this uncommitted file.
-    UncommittedFile(TreePath),
+    /// The uncommitted file that it is a line of.
+    UncommittedLine(TreePath),
 }
 
 pub struct PrivateText {
-    texts: Vec<(String, PrivateSource)>,
-    finder: AhoCorasick,
+    /// The lines of one file share their source.
+    texts: TextIndex<Rc<PrivateSource>>,
     /// The user's uncommitted files, for recognising a whole copy of one.
     files: Vec<(TreePath, Entry)>,
     snapshots: Snapshots,
@@ -60,31 +54,23 @@ impl PrivateText {
             Some(commit) => work_tree.committed(commit)?.files,
             None => Files::new(),
         };
-        let mut texts = BTreeMap::new();
+        let mut texts = TextIndex::new();
         let mut files = Vec::new();
-        let mut work = Vec::from_iter(users_work(run, &snapshots, &work_tree, &committed)?);
-        // Edits to tracked files and files near the top come first, because a large untracked folder is seldom written
-        // by hand.
-        work.sort_by_key(|(path, _)| (!committed.contains_key(path), path.folders().count()));
-        let mut room = MAX_SEARCHED_BYTES;
-        for (path, entry) in work {
+        for (path, entry) in users_work(run, &snapshots, &work_tree, &committed)? {
             let contents = snapshots.read(&entry)?;
             let text = String::from_utf8_lossy(&contents);
             // The user has handed a bug report over, even if they keep it in the project.
             if run.header.bug().trim().ends_with(text.trim()) {
                 continue;
             }
-            if contents.len() <= room && !contents.contains(&0) {
-                room -= contents.len();
+            if !contents.contains(&0) {
                 let before = match (&run.start_commit, committed.get(&path)) {
                     (Some(commit), Some(committed)) => work_tree.checked_out(commit, &path, committed)?,
                     _ => Vec::new(),
                 };
+                let source = Rc::new(PrivateSource::UncommittedLine(path.clone()));
                 for line in new_lines(&String::from_utf8_lossy(&before), &text) {
-                    texts.insert(
-                        line.to_owned(),
-                        PrivateSource::UncommittedLine { file: path.clone(), line: line.into() },
-                    );
+                    texts.insert(line, source.clone());
                     secrets.extend(secrets_in_file(line));
                 }
             }
@@ -92,50 +78,42 @@ impl PrivateText {
         }
         for NamedValue { name, value } in secrets {
             for line in value.lines().filter(|line| line.len() >= MIN_SECRET_BYTES) {
-                texts.insert(line.to_owned(), PrivateSource::Secret(name.clone()));
+                texts.insert(line, Rc::new(PrivateSource::Secret(name.clone())));
             }
         }
-        let texts = Vec::from_iter(texts);
-        let finder = AhoCorasick::new(texts.iter().map(|(text, _)| text))?;
-        Ok(Self { texts, finder, files, snapshots, work_tree, start: run.start_commit.clone() })
+        Ok(Self { texts, files, snapshots, work_tree, start: run.start_commit.clone() })
     }
 
-    /// The source of a private text that the file `path` holds as `after`, and did not hold as `before`.
-    pub fn added_to(&self, path: &TreePath, before: &[u8], after: &[u8]) -> Result<Option<PrivateSource>> {
-        let known: HashSet<_> = self.occurring_in(before).collect();
-        for (text, source) in
-            self.occurring_in(after).filter(|index| !known.contains(index)).map(|index| &self.texts[index])
-        {
-            if !self.is_public(text) {
-                return Ok(Some(source.clone()));
-            }
-        }
+    /// The first private text that `after` holds and `before` does not, and its source.
+    pub fn first_added<'a>(&self, before: &str, after: &'a str) -> Option<(&'a str, &PrivateSource)> {
+        let known: HashSet<_> = self.texts.find_in(before).into_iter().map(|(text, _)| text).collect();
+        let mut found = self.texts.find_in(after).into_iter();
+        let (text, source) = found.find(|(text, _)| !known.contains(text) && !self.is_public(text))?;
+        Some((text, source))
+    }
+
+    /// The user's uncommitted file that has the same `contents` as the file `path`, if there is another such file.
+    pub fn original_of(&self, path: &TreePath, contents: &[u8]) -> Result<Option<&TreePath>> {
         if self.files.is_empty() {
             return Ok(None);
         }
-        let contents = self.snapshots.entry_for(after, Mode::File)?;
-        let is_copy = |(own, entry): &&(TreePath, Entry)| own != path && entry.contents_id() == contents.contents_id();
-        Ok(self.files.iter().find(is_copy).map(|(own, _)| PrivateSource::UncommittedFile(own.clone())))
+        let stored = self.snapshots.entry_for(contents, Mode::File)?;
+        let is_copy = |(own, entry): &&(TreePath, Entry)| own != path && entry.contents_id() == stored.contents_id();
+        Ok(self.files.iter().find(is_copy).map(|(own, _)| own))
     }
 
     /// Replaces each private text in `words` with a label.
     pub fn hide(&self, words: &str) -> String {
-        let mut found: Vec<_> = self.occurring_in(words.as_bytes()).map(|index| &self.texts[index]).collect();
+        let mut found = self.texts.find_in(words);
         found.sort_by_key(|(text, _)| Reverse(text.len()));
         let mut hidden = words.to_owned();
         for (text, source) in found.into_iter().filter(|(text, _)| !self.is_public(text)) {
-            hidden = match source {
+            hidden = match source.as_ref() {
                 PrivateSource::Secret(name) => hidden.replace(text, &format!("[masked:{name}]")),
-                _ => hidden.replace(text, "[an uncommitted line]"),
+                PrivateSource::UncommittedLine(_) => hidden.replace(text, "[an uncommitted line]"),
             };
         }
         hidden
-    }
-
-    /// The indexes of the texts that `bytes` contains.
-    fn occurring_in(&self, bytes: &[u8]) -> impl Iterator<Item = usize> + use<> {
-        let found = self.finder.find_overlapping_iter(bytes).map(|found| found.pattern().as_usize());
-        found.collect::<BTreeSet<_>>().into_iter()
     }
 
     fn is_public(&self, text: &str) -> bool {

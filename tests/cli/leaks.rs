@@ -99,6 +99,17 @@ fn a_key_from_an_uncommitted_line_or_an_ignored_file_is_not_published_even_by_a_
 }
 
 #[test]
+fn a_line_is_not_published_from_a_large_file_or_from_one_that_is_not_utf8() {
+    let rows = String::from_iter((0..5_000).map(|row| format!("{row},{}\n", "x".repeat(1_000))));
+    for (before, name) in [(rows.as_bytes(), &b"Renee"[..]), (b"", b"Ren\xe9e")] {
+        let (lab, github) = hosted(solve_after("tail -n 1 customers.csv | sed 's/^/row = /' > fixture"));
+        lab.write("customers.csv", [before, b"77,", name, b",1 Mill Lane\n"].concat());
+        lab.fix(&[&CHECK[..], &["--pr"]].concat()).exits(1).says("an uncommitted line of your customers.csv");
+        assert_eq!(github.pull_requests(), []);
+    }
+}
+
+#[test]
 fn common_lines_and_words_are_not_private() {
     let (lab, github) = hosted(solve_after("printf 'from calc import add\\n# A critical shopfront test\\n' > new.py"));
     lab.write("try.py", "from calc import add\n").write(".env", "LOG_LEVEL=critical\nDB_PASSWORD=shopfront\n");

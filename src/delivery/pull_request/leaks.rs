@@ -25,16 +25,16 @@ pub fn refuse_leaks(repository: &Repository, start: &CommitId, tip: &CommitId, p
             }
             let before = published_contents(repository, &commit, path, &change.from)?;
             let after = published_contents(repository, &commit, path, &change.to)?;
-            match private.added_to(path, &before, &after)? {
-                Some(PrivateSource::Secret(name)) => bail!("{path} holds a secret, the value of {name}"),
-                Some(PrivateSource::UncommittedLine { file, line }) => {
-                    bail!(
-                        "{path} holds an uncommitted line of your {file}, which begins `{}`",
-                        text::clip(&line, QUOTED_WIDTH)
-                    )
+            match private.first_added(&String::from_utf8_lossy(&before), &String::from_utf8_lossy(&after)) {
+                Some((_, PrivateSource::Secret(name))) => bail!("{path} holds a secret, the value of {name}"),
+                Some((line, PrivateSource::UncommittedLine(file))) => {
+                    let start = text::clip(line, QUOTED_WIDTH);
+                    bail!("{path} holds an uncommitted line of your {file}, which begins `{start}`")
                 }
-                Some(PrivateSource::UncommittedFile(file)) => bail!("{path} is a copy of your uncommitted {file}"),
                 None => {}
+            }
+            if let Some(file) = private.original_of(path, &after)? {
+                bail!("{path} is a copy of your uncommitted {file}");
             }
         }
     }
