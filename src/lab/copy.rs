@@ -99,6 +99,19 @@ pub fn checkout_left_at(site: &CopyFolder, place: &CopyPlace, original: &Checkou
     exists.then(|| original.copied_to(&place.path, &records_in(site)))
 }
 
+/// Whether `change` writes the path of the copy at `place` into a file. Commands never see the path of a mount.
+pub fn adds_path_of(place: &CopyPlace, change: &Change, snapshots: &Snapshots) -> Result<bool> {
+    if place.form != CopyForm::Plain {
+        return Ok(false);
+    }
+    let mentions = |version| -> Result<usize> {
+        let contents = snapshots.read_or_empty(version)?;
+        Ok(memchr::memmem::find_iter(&contents, place.path.as_os_str().as_encoded_bytes()).count())
+    };
+    let after = mentions(&change.to)?;
+    Ok(after > 0 && after > mentions(&change.from)?)
+}
+
 pub fn remove_copy(site: CopyFolder, snapshots: &Snapshots) -> Result<()> {
     snapshots.drop_indexes(&records_in(&site));
     site.remove()

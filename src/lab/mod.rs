@@ -27,7 +27,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 pub use conditions::may_translate_errors;
-pub use copy::{CopySpec, CopyStart, LabCopy, checkout_left_at, dir_in_copy, remove_copy};
+pub use copy::{CopySpec, CopyStart, LabCopy, adds_path_of, checkout_left_at, dir_in_copy, remove_copy};
 pub use detect::{DetectedSuites, detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
 pub use experiments::ChangeUnderTest;
@@ -40,7 +40,6 @@ pub use versions::Version;
 use self::tester::Tester;
 use crate::checkout::Checkout;
 use crate::model::event::Sink;
-use crate::model::isolation::CopyForm;
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::Snapshot;
 use crate::model::trial::Trial;
@@ -119,18 +118,10 @@ impl Lab {
         self.tester.run_hook(hook, input).await
     }
 
-    /// Whether `change` writes the path of the lab's plain copy into a file. Commands never see the path of a mount.
+    /// Whether `change` writes the path of the lab's copy into a file.
     pub fn adds_path_of_copy(&self, change: &Change) -> Result<bool> {
         let Some(place) = self.copy.as_ref().map(LabCopy::place) else { return Ok(false) };
-        if place.form != CopyForm::Plain {
-            return Ok(false);
-        }
-        let mentions = |version| -> Result<usize> {
-            let contents = self.checkout.snapshots().read_or_empty(version)?;
-            Ok(memchr::memmem::find_iter(&contents, place.path.as_os_str().as_encoded_bytes()).count())
-        };
-        let after = mentions(&change.to)?;
-        Ok(after > 0 && after > mentions(&change.from)?)
+        adds_path_of(place, change, self.checkout.snapshots())
     }
 
     /// Tells the lab which snapshot its folder holds, so that a build of the same snapshot can be reused.

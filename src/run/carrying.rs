@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Run;
+use super::recorder::Recorder;
 use super::retest::{Expectations, Retest, RetestResult, RetestTrees};
-use crate::checkout::{Author, FileGroup};
-use crate::lab::CopyStart;
+use crate::checkout::{Advance, Author, Checkout, FileGroup};
+use crate::lab::{self, CopyStart};
 use crate::model::event::Sink;
 use crate::model::ids::TreeId;
 use crate::model::place::Place;
@@ -54,19 +55,8 @@ impl Run<'_> {
         self.carry_small_groups(self.unrecorded_files()?)
     }
 
-    /// Edited files are left behind, because an ignored file that exists already is most likely build output.
     fn carry_small_groups(&mut self, groups: Vec<FileGroup>) -> Result<()> {
-        let mut handwritten = Vec::new();
-        for group in groups.into_iter().filter(|group| group.changes.len() <= MAX_UNTESTED_GROUP_FILES) {
-            let mut is_generated = false;
-            for change in &group.changes {
-                is_generated |= change.from.is_some() || self.lab.adds_path_of_copy(change)?;
-            }
-            if !is_generated {
-                handwritten.push(group);
-            }
-        }
-        self.carry(&handwritten)
+        self.carry(&handwritten(groups, |change| self.lab.adds_path_of_copy(change))?)
     }
 
     fn unrecorded_files(&self) -> Result<Vec<FileGroup>> {
@@ -132,6 +122,32 @@ impl Run<'_> {
         }
         self.changes().replace_trees(trees)
     }
+}
+
+/// Does for the `copy` that a killed run has left what [`Run::carry_remaining_files`] does as a run ends.
+pub(super) fn carry_from_abandoned_copy(copy: &Checkout, original: &Checkout, recorder: &mut Recorder) -> Result<()> {
+    let state = &recorder.state;
+    let (Some(mut trees), Some(place)) = (state.own_changes().cloned(), &state.copy) else { return Ok(()) };
+    let groups = copy.unrecorded_files(original, &trees.head, &state.turn_times)?;
+    let groups = handwritten(groups, |change| lab::adds_path_of(place, change, copy.snapshots()))?;
+    trees.head = copy.snapshots().with_changes(&trees.head, &FileGroup::changes_of(&groups))?;
+    recorder.record_snapshot(copy, Advance::to(trees))
+}
+
+/// The groups that the agent may have written by hand. Edited files are left behind, because an ignored file that
+/// exists already is most likely build output.
+fn handwritten(groups: Vec<FileGroup>, adds_path_of_copy: impl Fn(&Change) -> Result<bool>) -> Result<Vec<FileGroup>> {
+    let mut handwritten = Vec::new();
+    for group in groups.into_iter().filter(|group| group.changes.len() <= MAX_UNTESTED_GROUP_FILES) {
+        let mut is_generated = false;
+        for change in &group.changes {
+            is_generated |= change.from.is_some() || adds_path_of_copy(change)?;
+        }
+        if !is_generated {
+            handwritten.push(group);
+        }
+    }
+    Ok(handwritten)
 }
 
 /// The files in which `tree` differs from the project as the agent first saw it.

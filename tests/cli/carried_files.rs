@@ -40,6 +40,25 @@ fn ignored_and_large_files_and_empty_folders_outlast_a_stop() {
 }
 
 #[test]
+fn ignored_files_outlast_a_kill_during_a_turn_or_a_check() {
+    let write = format!("mkdir lib; printf %s '{FIXED}' > lib/plus.sh; touch started");
+    let pause = "touch \"$LAB/busy\"; until [ -e \"$LAB/go\" ]; do sleep 0.05; done";
+    let check = format!("if [ -e started ]; then {pause}; fi; sh check.sh");
+    for form in forms() {
+        for first in [vec![sh(&write), pause_in_copy()], vec![sh(&write)]] {
+            let lab = Lab::new(&[first, fixing_with(USES_PLUS)]).isolated(form);
+            let run = lab.commit(&[(".gitignore", "lib/\n")]).start(&[BUG, "--check", &check]);
+            lab.await_file("../busy");
+            run.signal("KILL");
+            run.wait();
+            lab.write("../go", "").run(&["resume", "--json"]).ends("resolved/verified", 2);
+            lab.run(&["apply"]).exits(0);
+            assert_eq!(lab.read("lib/plus.sh"), FIXED, "{form}");
+        }
+    }
+}
+
+#[test]
 fn a_fix_that_rests_on_an_edited_database_is_in_doubt_and_leaves_the_users_alone() {
     let lab = Lab::new(&[solve_after("echo migrated > shop.db")]).isolated("copy");
     lab.commit(&[(".gitignore", "*.db\n")]).write("shop.db", "mine");

@@ -3,12 +3,13 @@
 use anyhow::{Context, Result};
 
 use super::record_interrupted_turn;
-use crate::checkout::Author;
+use crate::checkout::{Author, Checkout};
 use crate::lab;
 use crate::model::event::{Event, Sink};
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::turn::TurnEnd;
+use crate::run::carrying::carry_from_abandoned_copy;
 use crate::run::labs;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
@@ -50,18 +51,17 @@ fn remove_abandoned_copy(project: &Project, id: &RunId, notices: &mut Vec<String
 
 fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> Result<()> {
     recorder.as_of = Some(recorder.state.last_event);
-    if let Some(iteration) = recorder.state.current.as_ref().map(|turn| turn.iteration) {
-        let original = project.checkout_for(&recorder.state.header);
-        if let Some(place) = &recorder.state.copy
-            && let Some(checkout) = lab::checkout_left_at(folder, place, &original)
-        {
-            record_interrupted_turn(checkout, Author::Run, recorder, iteration).with_context(|| {
-                format!(
-                    "the changes of iteration {iteration} cannot be recorded; fix the cause, or discard them with \
-                     `daveloop clean --all`"
-                )
-            })?;
-        }
+    let original = project.checkout_for(&recorder.state.header);
+    let iteration = recorder.state.current.as_ref().map(|turn| turn.iteration);
+    if (iteration.is_some() || recorder.state.ending.is_none())
+        && let Some(place) = &recorder.state.copy
+        && let Some(mut copy) = lab::checkout_left_at(folder, place, &original)
+    {
+        record_last_changes(&mut copy, &original, iteration, recorder).context(
+            "its last changes cannot be recorded; fix the cause, or discard them with `daveloop clean --all`",
+        )?;
+    }
+    if iteration.is_some() {
         recorder.emit(Event::TurnEnded(TurnEnd::Interrupted));
     }
     if recorder.state.ending.is_none() {
@@ -69,4 +69,17 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
         recorder.emit(Event::Ended(Ending::Interrupted));
     }
     recorder.check()
+}
+
+/// `iteration` is that of the turn which the crash interrupted, if there was one.
+fn record_last_changes(
+    copy: &mut Checkout,
+    original: &Checkout,
+    iteration: Option<u32>,
+    recorder: &mut Recorder,
+) -> Result<()> {
+    if let Some(iteration) = iteration {
+        record_interrupted_turn(copy, Author::Run, recorder, iteration)?;
+    }
+    carry_from_abandoned_copy(copy, original, recorder)
 }

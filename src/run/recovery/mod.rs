@@ -72,8 +72,8 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
             Some(time) => Author::RunUntil(time),
             None => Author::Run,
         };
-        let checkout = project.checkout_for(&recorder.state.header);
-        record_interrupted_turn(checkout, author, recorder, iteration).with_context(|| {
+        let mut checkout = project.checkout_for(&recorder.state.header);
+        record_interrupted_turn(&mut checkout, author, recorder, iteration).with_context(|| {
             format!(
                 "the changes of iteration {iteration} of run {id} cannot be recorded yet; fix the cause, or run \
                  `daveloop clean --all`, after which they cannot be undone"
@@ -116,7 +116,7 @@ fn keep_discarded_work(project: &Project, recorder: &mut Recorder) -> Result<()>
 }
 
 fn record_interrupted_turn(
-    mut checkout: Checkout,
+    checkout: &mut Checkout,
     author: Author,
     recorder: &mut Recorder,
     iteration: u32,
@@ -128,7 +128,7 @@ fn record_interrupted_turn(
         snapshots.changes(&trees.base, &trees.head)?.into_iter().map(|change| (change.path.clone(), change)).collect();
     let mut new = snapshots.changes(&advance.trees.base, &advance.trees.head)?;
     new.retain(|change| known.get(&change.path) != Some(change));
-    recorder.record_snapshot(&checkout, advance)?;
+    recorder.record_snapshot(checkout, advance)?;
     recorder.warn_about_left_out(&checkout.take_left_out());
     if !new.is_empty() && author != Author::User {
         let paths: Vec<_> = new.iter().map(|change| &change.path).collect();
