@@ -12,7 +12,7 @@ use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::listing::is_cache;
-use super::tracker::{MAX_IGNORED_FILE_BYTES, is_database, is_generated};
+use super::tracker::{MAX_IGNORED_FILE_BYTES, MAX_UNTRACKED_FILE_BYTES, is_database, is_generated};
 use super::{Checkout, copy, os};
 use crate::model::place::Place;
 use crate::model::snapshot::Snapshot;
@@ -161,6 +161,19 @@ impl Checkout {
             tracker.wanted_backups.extend(changes.iter().map(|change| change.path.clone()));
         }
         Ok(())
+    }
+
+    /// The readable untracked files that are too large for a snapshot, and were not saved during the `periods`.
+    pub fn large_untracked_files(&self, periods: &[Range<SystemTime>]) -> Result<Vec<TreePath>> {
+        let mut disk = self.disk();
+        let mut paths = self.list()?.untracked;
+        paths.retain(|path| {
+            disk.metadata(path).is_some_and(|file| {
+                file.len() > MAX_UNTRACKED_FILE_BYTES && !file.modified().is_ok_and(|saved| is_during(periods, saved))
+            })
+        });
+        paths.retain(|path| !disk.is_unreadable(path));
+        Ok(paths)
     }
 
     /// The files that git does not ignore, and that were saved during one of the `periods`.

@@ -25,11 +25,11 @@ impl<V> TextIndex<V> {
         Self { starts_and_lengths: BTreeSet::new(), values: HashMap::new(), hasher: RandomState::new() }
     }
 
-    /// Adds a text, or replaces its value.
+    /// Adds a text. One that is there already keeps its value.
     pub fn insert(&mut self, text: &str, value: V) {
         if let Some(start) = text.as_bytes().first_chunk() {
             self.starts_and_lengths.insert((*start, text.len()));
-            self.values.insert(self.fingerprint(text), value);
+            self.values.entry(self.fingerprint(text)).or_insert(value);
         }
     }
 

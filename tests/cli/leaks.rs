@@ -100,13 +100,34 @@ fn a_key_from_an_uncommitted_line_or_an_ignored_file_is_not_published_even_by_a_
 
 #[test]
 fn a_line_is_not_published_from_a_large_file_or_from_one_that_is_not_utf8() {
-    let rows = String::from_iter((0..5_000).map(|row| format!("{row},{}\n", "x".repeat(1_000))));
+    let rows = String::from_iter((0..11_000).map(|row| format!("{row},{}\n", "x".repeat(1_000))));
     for (before, name) in [(rows.as_bytes(), &b"Renee"[..]), (b"", b"Ren\xe9e")] {
         let (lab, github) = hosted(solve_after("tail -n 1 customers.csv | sed 's/^/row = /' > fixture"));
         lab.write("customers.csv", [before, b"77,", name, b",1 Mill Lane\n"].concat());
         lab.fix(&[&CHECK[..], &["--pr"]].concat()).exits(1).says("an uncommitted line of your customers.csv");
         assert_eq!(github.pull_requests(), []);
     }
+}
+
+#[test]
+fn a_large_file_is_published_if_it_is_the_agents_and_not_if_it_is_a_copy_of_the_users() {
+    let (lab, github) = hosted(solve_after("cp photos.tar fixture"));
+    lab.write("photos.tar", vec![0; 11_000_000]);
+    lab.fix(&[&CHECK[..], &["--pr"]].concat()).exits(1).says("fixture is a copy of your uncommitted photos.tar");
+    assert_eq!(github.pull_requests(), []);
+
+    let (lab, _github) = hosted(solve_after("yes \"$(seq 300 | xargs)\" | head -n 11000 > table"));
+    lab.fix(&[&CHECK[..], &["--isolate"]].concat()).exits(0);
+    lab.run(&["apply"]).exits(0);
+    lab.run(&["pr"]).exits(0);
+    contains(lab.git_in_origin("log --all --name-only"), "table");
+}
+
+#[test]
+fn a_refusal_does_not_quote_a_line_that_holds_a_secret() {
+    let (lab, _github) = hosted(solve_after("cat config.sh >> settings"));
+    let ran = lab.write("config.sh", format!("TOKEN={SECRET}\n")).fix(&[&CHECK[..], &["--pr"]].concat());
+    ran.exits(1).says("settings holds a secret, the value of TOKEN");
 }
 
 #[test]

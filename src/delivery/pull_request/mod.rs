@@ -142,7 +142,7 @@ async fn publish(
     let remote = &destination.push_to;
     let mut branch = recorder.state.branch.clone().context("the fix has not been committed to a branch")?;
     let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
-    let private = PrivateText::of_run(project, &recorder.state)?;
+    let private = PrivateText::of_run(project, &recorder.state)?.with_large_files(project, &recorder.state)?;
     let checkout = project.checkout();
     let committer = checkout.require_committer()?;
     let local_tip = committer.tip_of(&branch.name);
