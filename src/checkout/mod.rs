@@ -122,7 +122,7 @@ impl Checkout {
         Some(Committer::new(&self.snapshots, self.repository.as_ref()?, &self.records))
     }
 
-    /// A committer, for a caller that cannot work in a plain folder.
+    /// A committer for this checkout's repository. Fails in a plain folder.
     pub fn require_committer(&self) -> Result<Committer<'_>> {
         self.committer().context("the project is not a git repository")
     }

@@ -79,6 +79,9 @@ impl Checkout {
         snapshot: &Snapshot,
         turns: &[Range<SystemTime>],
     ) -> Result<Vec<FileGroup>> {
+        if turns.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut written = self.written_during(turns, original.root());
         for tree in [&snapshot.tree, &snapshot.ignored] {
             if !written.is_empty() {
@@ -168,11 +171,11 @@ impl Checkout {
         let mut disk = self.disk();
         let mut paths = self.list()?.untracked;
         paths.retain(|path| {
-            disk.metadata(path).is_some_and(|file| {
-                file.len() > MAX_UNTRACKED_FILE_BYTES && !file.modified().is_ok_and(|saved| is_during(periods, saved))
-            })
+            let Some(file) = disk.metadata(path) else { return false };
+            file.len() > MAX_UNTRACKED_FILE_BYTES
+                && !file.modified().is_ok_and(|saved| is_during(periods, saved))
+                && !disk.is_unreadable(path)
         });
-        paths.retain(|path| !disk.is_unreadable(path));
         Ok(paths)
     }
 

@@ -26,7 +26,7 @@ use crate::snapshots::{Entry, Files, Mode, Snapshots, TreePath, WorkTree};
 const MIN_LINE_BYTES: usize = 12;
 /// The index of lines takes about as much memory as their text, so a push is refused rather than read more than this.
 const MAX_LARGE_TEXT_BYTES: usize = 2 << 30;
-/// As in git, a file is binary if this much of its start has a zero byte.
+/// As in git, a file is binary if it has a zero byte among this many of its first bytes.
 const BINARY_TEST_BYTES: u64 = 8000;
 
 /// Anybody who uses a module writes the same line to import it.
@@ -36,18 +36,18 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where a private text comes from.
 pub enum PrivateSource {
-    /// The name of the variable or option that holds it.
+    /// The text is the value of the variable or option with this name.
     Secret(String),
-    /// The uncommitted file that it is a line of.
+    /// The text is an uncommitted line of this file.
     UncommittedLine(TreePath),
 }
 
 pub struct PrivateText {
-    /// The lines of one file share their source.
+    /// Every private text, with its source. The lines of one file share one source.
     texts: TextIndex<Rc<PrivateSource>>,
     /// The user's uncommitted files, for recognising a whole copy of one.
     files: Vec<(TreePath, Entry)>,
-    /// Those that no snapshot holds, and where they are on disk.
+    /// The user's untracked files that are too large for a snapshot, and where they are on disk.
     large_files: Vec<(TreePath, PathBuf)>,
     snapshots: Snapshots,
     work_tree: WorkTree,
@@ -87,8 +87,8 @@ impl PrivateText {
         Ok(private)
     }
 
-    /// Adds the user's untracked files that are too large for a snapshot. Reading them takes time, so only a push asks
-    /// for that.
+    /// Adds the user's untracked files that are too large for a snapshot. Reading them takes time, so they are added
+    /// only before a push.
     pub fn with_large_files(mut self, project: &Project, run: &State) -> Result<Self> {
         let checkout = project.checkout_for(&run.header);
         let turns_in_folder = if run.header.place == Place::UsersFolder { &run.turn_times[..] } else { &[] };
@@ -134,8 +134,11 @@ impl PrivateText {
     /// The first private text that `after` holds and `before` does not, and its source. Secrets come before lines,
     /// because the caller may quote a line.
     pub fn first_added<'a>(&self, before: &str, after: &'a str) -> Option<(&'a str, &PrivateSource)> {
-        let known: HashSet<_> = self.texts.find_in(before).into_iter().map(|(text, _)| text).collect();
         let mut found = self.texts.find_in(after);
+        if found.is_empty() {
+            return None;
+        }
+        let known: HashSet<_> = self.texts.find_in(before).into_iter().map(|(text, _)| text).collect();
         found.sort_by_key(|(_, source)| !matches!(source.as_ref(), PrivateSource::Secret(_)));
         let (text, source) = found.into_iter().find(|(text, _)| !known.contains(text) && !self.is_public(text))?;
         Some((text, source))

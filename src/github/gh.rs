@@ -28,7 +28,7 @@ pub struct RepositoryApi {
 }
 
 impl RepositoryApi {
-    /// `url` is that of the repository, or of one of its pages.
+    /// Reads the URL of a repository, or of one of its pages, such as an issue.
     pub fn of_page(url: &str) -> Option<Self> {
         let ["https:" | "http:", "", host, owner, name, ..] = url.split('/').collect::<Vec<_>>()[..] else {
             return None;

@@ -124,7 +124,7 @@ impl Run<'_> {
     }
 }
 
-/// Does for the `copy` that a killed run has left what [`Run::carry_remaining_files`] does as a run ends.
+/// Adds to a killed run's changes the files outside its snapshots that the agent may have written by hand in `copy`.
 pub(super) fn carry_from_abandoned_copy(copy: &Checkout, original: &Checkout, recorder: &mut Recorder) -> Result<()> {
     let state = &recorder.state;
     let (Some(mut trees), Some(place)) = (state.own_changes().cloned(), &state.copy) else { return Ok(()) };

@@ -71,7 +71,7 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
     recorder.check()
 }
 
-/// `iteration` is that of the turn which the crash interrupted, if there was one.
+/// Journals the changes that exist only in `copy`. `iteration` is set if the crash interrupted a turn.
 fn record_last_changes(
     copy: &mut Checkout,
     original: &Checkout,
