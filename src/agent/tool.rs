@@ -3,14 +3,20 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use similar::{ChangeTag, TextDiff};
 
 use super::driver::DecoderOutput;
 use super::json::Field;
 use crate::model::event::Event;
 
+/// How many removed lines of an edit are kept, and how many added ones.
+const MAX_CHANGED_LINES: usize = 3;
+
 pub struct AgentToolCall {
     pub tool: String,
     pub target: String,
+    /// The first lines that an edit changes, each after `-` or `+`.
+    pub changed_lines: Vec<String>,
 }
 
 pub struct ToolResult {
@@ -19,17 +25,26 @@ pub struct ToolResult {
 }
 
 impl AgentToolCall {
+    /// A call of which only the target is known.
+    pub fn on(tool: &str, target: String) -> Self {
+        Self { tool: tool.into(), target, changed_lines: Vec::new() }
+    }
+
+    pub fn with_input(tool: &str, input: &ToolInput, project_dir: &Path) -> Self {
+        Self { changed_lines: input.changed_lines(), ..Self::on(tool, input.target(project_dir)) }
+    }
+
     pub fn started(&self) -> DecoderOutput {
         DecoderOutput::Event(Event::ToolStarted { tool: self.tool.clone(), target: self.target.clone() })
     }
 
     pub fn ended(self, result: ToolResult) -> DecoderOutput {
-        let Self { tool, target } = self;
-        DecoderOutput::Event(Event::ToolEnded { tool, target, failed: result.failed, output: result.output })
+        let (Self { tool, target, changed_lines }, ToolResult { failed, output }) = (self, result);
+        DecoderOutput::Event(Event::ToolEnded { tool, target, failed, output, changed_lines })
     }
 }
 
-/// The input fields that can name a tool call's target, for the tools of all agents.
+/// The input fields that can name a tool call's target or hold its edit, for the tools of all agents.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ToolInput<'a> {
@@ -43,9 +58,27 @@ pub struct ToolInput<'a> {
     url: Field<'a>,
     query: Field<'a>,
     skill: Field<'a>,
+    old_string: Field<'a>,
+    new_string: Field<'a>,
+    content: Field<'a>,
 }
 
 impl ToolInput<'_> {
+    /// The first lines that the call removes from a file, and the first that it adds.
+    fn changed_lines(&self) -> Vec<String> {
+        let Some(new) = first_text(&[self.new_string, self.content]) else { return Vec::new() };
+        let old = self.old_string.short_text().unwrap_or_default();
+        let [old, new] = [&old, &new].map(|text| text.lines().collect::<Vec<_>>());
+        let diff = TextDiff::from_slices(&old, &new);
+        let mut lines = Vec::new();
+        for tag in [ChangeTag::Delete, ChangeTag::Insert] {
+            let changes =
+                diff.iter_all_changes().filter(|change| change.tag() == tag && !change.value().trim().is_empty());
+            lines.extend(changes.take(MAX_CHANGED_LINES).map(|change| format!("{tag}{}", change.value())));
+        }
+        lines
+    }
+
     pub fn target(&self, project_dir: &Path) -> String {
         if let Some(command_or_pattern) = first_text(&[self.command, self.pattern]) {
             return command_or_pattern;

@@ -86,7 +86,7 @@ impl Checkout {
             let mut updated = self.rebase_changes(&by_others, old_mark, &trees.head, author)?;
             self.copy_permission_changes(&mut updated.snapshot, &trees.head, &now, author)?;
             mark = Some(updated.snapshot);
-            // In a sweep, only conflicts with the changes of the current phase matter.
+            // Only conflicts with the changes of the current phase or follow-up matter.
             collisions = updated.conflicts;
         }
         let mut advance = Advance { edited_during_command, ..Advance::to(Trees { base, mark, head: now }) };
@@ -94,6 +94,22 @@ impl Checkout {
             advance.taken_over_by_user = Some(collisions.iter().map(|change| change.path.to_string()).collect());
         }
         Ok(advance)
+    }
+
+    /// Updates `trees` to the snapshot `now` as the user's changes, except that their edits to the run's own lines stay
+    /// part of the run's changes. Otherwise the fix would be in `base` too, and could not be proved again.
+    ///
+    /// Also returns the files that have such edits.
+    pub fn advance_keeping_fix(&self, trees: &Trees, now: Snapshot) -> Result<(Advance, Vec<String>)> {
+        let by_user = self.snapshots.changes(&trees.head, &now)?;
+        let Rebased { snapshot: base, conflicts } =
+            self.snapshots.rebase(&by_user, &trees.head, &trees.base, OnConflict::PreferTarget)?;
+        let mut advance = self.advance(trees, now, Author::User)?;
+        advance.trees.base.tree = base.tree;
+        if let Some(files) = &mut advance.taken_over_by_user {
+            files.clear();
+        }
+        Ok((advance, conflicts.iter().map(|change| change.path.to_string()).collect()))
     }
 
     /// The `changes` that do more than reformat a file. Reverting the others loses nothing that the user typed.

@@ -14,7 +14,7 @@ pub fn run(args: &DeliveryArgs) -> Result<u8> {
     let name = run.branch.as_ref().map_or("", |branch| &branch.name);
     let message = match outcome {
         BranchOutcome::Made => {
-            DeliveryMessage::done(Tone::Good, format!("Run {id}'s changes are on the new branch {name}"))
+            DeliveryMessage::done(Tone::Good, format!("Run {id}'s changes are on the branch {name}"))
         }
         BranchOutcome::AlreadyDone => {
             DeliveryMessage::done(Tone::Plain, format!("Run {id}'s changes are already on the branch {name}"))

@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::printing;
+use super::watch::LiveView;
 use super::{console, flags};
+use crate::flows::resume;
 use crate::model::header::Header;
 use crate::model::ids::RunId;
 use crate::model::outcome::{EXIT_FAILED, EXIT_STILL_RUNNING};
@@ -61,12 +63,16 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let project = args.location.recovered_project()?;
     let records_dir = &project.records_dir;
     let run = live::run_or_queue(records_dir, args.id.as_deref())?;
-    let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue } else { vec![run.id] };
-    let waited = await_end(records_dir, &ids, args.timeout);
+    let ids = if args.id.is_none() && !run.queue.is_empty() { run.queue.clone() } else { vec![run.id.clone()] };
+    let screen = printing::screen(PrintTarget::Stdout, args.style.color);
+    let shows_work = screen.is_live() && !args.json && args.timeout != Some(Duration::ZERO);
+    let mut live_view = shows_work.then(|| LiveView::open(records_dir, &run, &ids, &screen));
+    let waited = await_end(records_dir, &ids, args.timeout, || live_view.iter_mut().for_each(LiveView::catch_up));
+    screen.hide_footer();
+    screen.flush();
     printing::print_notices(&recovery::recover_if_crashed(&project));
 
     let runs: Vec<_> = ids.iter().filter_map(|id| records_dir.observe_masked(id).ok()).collect();
-    let screen = printing::screen(PrintTarget::Stdout, args.style.color);
     if args.json {
         printing::print_results(&runs);
     } else if let [only] = runs.as_slice() {
@@ -106,7 +112,7 @@ pub fn stop(args: &StopArgs) -> Result<u8> {
         PrintTarget::Stdout.write_line(&format!("Run {id} will not start."));
         return Ok(0);
     }
-    match await_end(&records_dir, &ids, Some(STOP_TIMEOUT)) {
+    match await_end(&records_dir, &ids, Some(STOP_TIMEOUT), || ()) {
         Waited::AllEnded if run.attempt.is_some() => {
             PrintTarget::Stdout.write_line(&format!("Stopped attempt {id}. The other attempts continue."));
             Ok(0)
@@ -134,7 +140,11 @@ pub fn tell(args: &TellArgs) -> Result<u8> {
     let id = &run.id;
     let message = text::clean(args.text.join(" ").trim()).into_owned();
     ensure!(!message.is_empty(), "the message is empty; say what the agent should know");
-    ensure!(records_dir.is_live(id), "run {id} is not running; use `daveloop resume {id} --message TEXT`");
+    if !records_dir.is_live(id) {
+        let whole = id.whole_run();
+        resume::ensure_can_go_on(&records_dir.observe(&whole)?).with_context(|| format!("run {id} is not running"))?;
+        bail!("run {id} is not running; to go on with your message, use `daveloop resume {whole} --message TEXT`");
+    }
     ensure!(live::is_active(&records_dir, &run), "run {id} is still waiting in its queue; try again after it starts");
     Mailbox::of(&records_dir, &run).send(&ControlMessage::Tell(message))?;
     PrintTarget::Stdout.write_line(&format!("Sent the message to run {id}."));
@@ -155,13 +165,20 @@ enum Waited {
     TimedOut,
 }
 
-fn await_end(records_dir: &RecordsDir, ids: &[RunId], timeout: Option<Duration>) -> Waited {
+/// Waits until none of the runs is live. `after_pause` is called after each pause between two looks.
+fn await_end(
+    records_dir: &RecordsDir,
+    ids: &[RunId],
+    timeout: Option<Duration>,
+    mut after_pause: impl FnMut(),
+) -> Waited {
     let started = Instant::now();
     while ids.iter().any(|id| records_dir.is_live(id)) {
         if timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
             return Waited::TimedOut;
         }
         std::thread::sleep(POLL_INTERVAL);
+        after_pause();
     }
     Waited::AllEnded
 }

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use super::console::Console;
 use super::flags;
 use crate::agent::replay;
+use crate::flows::resume::{self, ResumeMessage};
 use crate::model::agent_choice::AgentKind;
 use crate::model::header::Task;
 use crate::model::settings::{CommandLine, Settings};
@@ -14,7 +15,8 @@ use crate::model::units::Dollars;
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::snapshots::{Repository, git_is_installed};
-use crate::store::{files, settings};
+use crate::store::files;
+use crate::store::settings::{self, SettingsLayer};
 use crate::view::Tone;
 
 const REPLAY_NOTICE: &str = "This demo's agent is a replay: its words and edits are scripted. \
@@ -41,8 +43,26 @@ pub fn run(args: &DemoArgs) -> Result<u8> {
     if !args.live {
         console.screen.say(Tone::Warning, REPLAY_NOTICE);
     }
-    let session = console.open_session(project, config.settings(), config.place(), 1)?;
+    let session = console.open_session(project.clone(), config.settings(), config.place(), 1)?;
     let queued_runs = session.create_runs(&config, vec![Task::Fix { bug: replay::BUG.into(), source: None }])?;
+    let status = console.run_queue(session, queued_runs)?;
+    // A program that reads the JSON expects one result, and a real agent's follow-up would cost more money.
+    if status != 0 || args.live || args.output.prints_json() || !git_is_installed() {
+        return Ok(status);
+    }
+    follow_up(project, &config, args)
+}
+
+fn follow_up(project: Project, config: &RunConfig, args: &DemoArgs) -> Result<u8> {
+    let console = Console::new(config.settings(), &args.output);
+    let command = format!("$ daveloop resume --no-review --message \"{}\"", replay::FOLLOW_UP);
+    console.screen.say(Tone::Warning, "A fix can be discussed. The demo now follows up on it:");
+    console.screen.say(Tone::Strong, &command);
+    let runs = resume::choose(&project, None, true)?;
+    let session = console.open_session(project, config.settings(), config.place(), 1)?;
+    let flags = SettingsLayer::from_iter([("review".into(), false.into())]);
+    let message = ResumeMessage { typed: Some(replay::FOLLOW_UP.into()), file: None };
+    let queued_runs = resume::requeue(&session, &runs, &flags, Some(message))?;
     console.run_queue(session, queued_runs)
 }
 

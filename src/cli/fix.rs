@@ -67,7 +67,7 @@ pub struct FixArgs {
     proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::BuildAndServeFlags,
+    conditions: flags::ConditionFlags,
     #[command(flatten)]
     #[serde(flatten)]
     review: flags::ReviewFlags,

@@ -85,10 +85,13 @@ pub struct ProofFlags {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
-pub struct BuildAndServeFlags {
+pub struct ConditionFlags {
     /// A command that builds the project; it runs before a test whenever the files have changed
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
+    /// A command that puts a database back to a known state; it runs before every test run, after the build
+    #[arg(long, value_name = "CMD")]
+    reset: Option<String>,
     /// A command that starts a server for the tests; the server is stopped after each test run
     #[arg(long, value_name = "CMD")]
     serve: Option<String>,
@@ -144,12 +147,13 @@ pub struct ReviewFlags {
 }
 
 impl ReviewFlags {
+    /// Whether these flags turn the review on or off. `None` if they leave it to the settings.
+    pub fn wants_review(&self) -> Option<bool> {
+        if self.no_review { Some(false) } else { (self.review || self.review_with.is_some()).then_some(true) }
+    }
+
     pub fn apply_to(&self, settings: &mut Settings) {
-        if self.no_review {
-            settings.review = false;
-        } else if self.review_with.is_some() {
-            settings.review = true;
-        }
+        settings.review = self.wants_review().unwrap_or(settings.review);
     }
 }
 

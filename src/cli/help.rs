@@ -31,7 +31,7 @@ First steps:  demo (needs no account), doctor (checks your setup)
 /// The ids of the most used flags, for each command whose full help does not fit on a screen.
 const COMMON_FLAGS: [(&str, &[&str]); 6] = [
     ("verify", &["command", "base", "check", "review", "require_proof", "json"]),
-    ("resume", &["id", "message", "max_iterations", "max_cost", "dir"]),
+    ("resume", &["id", "message", "file", "check", "allow_test_edits", "max_iterations", "max_cost", "dir"]),
     ("init", &["dir", "agent", "model"]),
     ("sweep", &["focus", "user", "no_commit", "branch", "max_iterations", "max_cost", "dir"]),
     ("script", &["file", "run", "expect", "write", "max_iterations"]),

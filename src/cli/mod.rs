@@ -29,6 +29,7 @@ mod typos;
 mod undo;
 mod usage_error;
 mod verify;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -109,16 +109,22 @@ fn implied_report(check: CheckOrigin, project: &Project) -> Result<UserBugReport
 }
 
 fn read_report(path: &Path, project: &Project) -> Result<UserBugReport> {
+    let (contents, origin) = read_file_or_stdin(path)?;
+    report_from(&contents, &origin, project)
+}
+
+/// Reads the value of `--file`. Returns the text, and what to call its source in an error.
+pub fn read_file_or_stdin(path: &Path) -> Result<(String, String)> {
     if path == Path::new("-") {
-        report_from(&read_stdin()?, STDIN, project)
+        Ok((read_stdin()?, STDIN.into()))
     } else {
-        report_from(&files::read_text(path)?, &path.display().to_string(), project)
+        Ok((files::read_text(path)?, path.display().to_string()))
     }
 }
 
 fn read_stdin() -> Result<String> {
     if io::stdin().is_terminal() {
-        ensure!(!detach::is_detached(), "--detach needs the bug as an argument, in a file or through a pipe");
+        ensure!(!detach::is_detached(), "--detach needs the text as an argument, in a file or through a pipe");
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
         PrintTarget::Stderr
             .write_line(&format!("Describe the bug, then press {end}. (`daveloop -h` shows other ways.)"));

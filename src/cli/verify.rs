@@ -45,7 +45,7 @@ pub struct VerifyArgs {
     proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::BuildAndServeFlags,
+    conditions: flags::ConditionFlags,
     #[command(flatten)]
     #[serde(flatten)]
     private_copy: flags::IsolationFlags,

@@ -5,13 +5,14 @@ use anyhow::{Result, bail, ensure};
 use super::selection::{latest_to_deliver, warning_if_unresolved};
 use crate::checkout::{Checkout, Overlap};
 use crate::model::event::Event;
-use crate::model::snapshot::Trees;
+use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::{Placement, State};
 use crate::model::text;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::records;
 use crate::run::recovery::recover;
+use crate::snapshots::OnConflict;
 use crate::store::lock::{LockScope, TreeLock};
 use crate::store::own_files::own_files;
 use crate::store::{Liveness, scratch};
@@ -39,10 +40,14 @@ pub fn apply(project: &Project, wanted: Option<&str>) -> Result<ApplyReport> {
     records_dir.find(wanted)?;
     let lock = TreeLock::take(records_dir, LockScope::RecordsAndFiles)?;
     let mut notices = recover(project, &lock)?;
-    let id = latest_to_deliver(records_dir, wanted, |run| run.own_changes_in_tree().is_none())?.header.id;
+    let id =
+        latest_to_deliver(records_dir, wanted, |run| !matches!(run.placement, Placement::InTree | Placement::Applied))?
+            .header
+            .id;
     let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
     let mut no_view = Vec::new();
     let mut recorder = Recorder::open(records_dir, &id, &mut no_view)?;
+    recorder.ignore_parked_follow_up();
     let outcome = merge(project, &lock, &mut recorder, &mut notices)?;
     if let ApplyOutcome::Done(_) = outcome {
         notices.extend(warning_if_unresolved(&recorder.state));
@@ -61,13 +66,16 @@ pub(super) fn merge(
     let no_changes = format!("run {id} made no changes; use `daveloop list` to see the other runs");
     let Some(trees) = state.own_changes() else { bail!(no_changes) };
     let mut checkout = project.checkout_for(&state.header);
-    let transition = checkout.transition(&trees.base, &trees.head)?;
-    ensure!(!transition.changes.is_empty() || trees.base.permissions != trees.head.permissions, no_changes);
+    let start = with_applied_changes(project, &checkout, &state, &trees.base)?;
+    let transition = checkout.transition(&start, &trees.head)?;
+    let changes_files = !transition.changes.is_empty() || start != trees.base;
+    ensure!(changes_files || trees.base.permissions != trees.head.permissions, no_changes);
     // A run that worked in place already made its changes in the folder. If they are gone, the user removed them.
     if state.placement == Placement::InTree {
         return Ok(ApplyOutcome::AlreadyDone);
     }
-    let discarded = checkout.discarded(&transition.changes, state.start_commit.as_ref())?;
+    let whole_change = checkout.snapshots().changes(&trees.base, &trees.head)?;
+    let discarded = checkout.discarded(&whole_change, state.start_commit.as_ref())?;
     let plan = checkout.plan(transition, Overlap::LeaveTheFile)?;
     if !plan.conflicts().is_empty() {
         return Ok(ApplyOutcome::Refused(plan.conflicts()));
@@ -101,6 +109,23 @@ pub(super) fn merge(
     }
     notices.extend(records::write(project, recorder).err().map(|error| format!("{error:#}")));
     Ok(ApplyOutcome::Done(paths))
+}
+
+/// Returns `base` with the earlier changes of the run or its attempts that have been applied, such as a fix before its
+/// follow-up, or logging. A file that the user has put back since is left as it is in `base`.
+fn with_applied_changes(project: &Project, checkout: &Checkout, run: &State, base: &Snapshot) -> Result<Snapshot> {
+    let records_dir = &project.records_dir;
+    let attempts = records_dir.attempts_of(&run.header.id);
+    let of_attempts = attempts.iter().filter_map(|id| records_dir.load(id).ok()?.applied);
+    let mut start = base.clone();
+    for applied in run.applied.clone().into_iter().chain(of_attempts) {
+        let transition = checkout.transition(&applied.base, &applied.head)?;
+        let mut changes = transition.changes.clone();
+        let missing = checkout.plan(transition, Overlap::LeaveTheFile)?.paths();
+        changes.retain(|change| !missing.contains(&change.path.to_string()));
+        start = checkout.snapshots().rebase(&changes, &applied.base, &start, OnConflict::PreferChange)?.snapshot;
+    }
+    Ok(start)
 }
 
 /// The files in which the folder differs from the tree that the run tested.

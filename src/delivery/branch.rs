@@ -1,10 +1,11 @@
 //! `branch` and `--branch`: commits only the run's changes to a new branch, on top of the commit at which it began.
+//! Later changes of the same run become further commits on that branch.
 
 use anyhow::{Context, Result, bail};
 
 use super::commit_message::{self, CommitSpec};
 use super::private_text::PrivateText;
-use super::proved_commit::{CommitMaker, CommitTarget};
+use super::proved_commit::{CommitMaker, CommitTarget, EarlierVersions};
 use super::selection::{latest_to_deliver, refuse_if_passed_over, warning_if_unresolved};
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::Doubt;
@@ -55,7 +56,8 @@ pub struct FinishedRun<'a> {
 
 pub async fn branch(project: &Project, wanted: Option<&str>) -> Result<BranchReport> {
     let mut no_view = Vec::new();
-    let mut finished = FinishedRun::begin(project, "a branch", wanted, |run| run.branch.is_none(), &mut no_view)?;
+    let mut finished =
+        FinishedRun::begin(project, "a branch", wanted, |run| run.complete_branch().is_none(), &mut no_view)?;
     let outcome = finished.make_branch().await?;
     let (run, notices) = finished.finish()?;
     Ok(BranchReport { run, outcome, notices })
@@ -83,7 +85,8 @@ impl<'a> FinishedRun<'a> {
         let id = run.header.id;
         secret_sources::learn_from_dotenv_files(project);
         let _liveness = Liveness::claim(&records_dir.run_dir(&id))?;
-        let recorder = Recorder::open(records_dir, &id, view)?;
+        let mut recorder = Recorder::open(records_dir, &id, view)?;
+        recorder.ignore_parked_follow_up();
         let state = &recorder.state;
         let trees = match state.own_changes() {
             Some(trees) if !state.files.is_empty() => trees.clone(),
@@ -134,24 +137,36 @@ pub async fn add_commit(
     let run = &recorder.state.clone();
     let checkout = project.checkout();
     let committer = checkout.require_committer()?;
-    let earlier = if spec.continues { run.branch.as_ref() } else { None };
-    let parent = match earlier {
-        Some(branch) => &branch.commit,
-        None => run.start_commit.as_ref().context("the repository had no commit when the run began")?,
+    let start = run.start_commit.as_ref().context("the repository had no commit when the run began")?;
+    // git prunes the commit of a deleted branch after a while.
+    let work_tree = project.repository_for("a branch")?.work_tree();
+    let earlier =
+        run.branch.as_ref().filter(|branch| spec.continues || work_tree.commit_named(&branch.commit).is_some());
+    let (parent, earlier_versions, message) = match earlier {
+        None => (start, EarlierVersions::NONE, &spec.message),
+        Some(branch) if spec.continues => (&branch.commit, EarlierVersions::NONE, &spec.message),
+        Some(branch) => (&branch.commit, EarlierVersions::AllSince(start), spec.message.for_later_commit()),
     };
-    let message = spec.message.to_commit_message(&PrivateText::of_run(project, run)?);
-    let new_name = name_for(&message.subject, &run.header.id);
-    let branch = earlier.map_or(&new_name, |branch| &branch.name);
-    let target = CommitTarget { parent: Some(parent), branch: Some(branch), is_checked_out: false };
+    let message = message.to_commit_message(&PrivateText::of_run(project, run)?);
+    let wanted_name = earlier.map_or_else(|| name_for(&message.subject, &run.header.id), |branch| branch.name.clone());
+
+    let target =
+        CommitTarget { parent: Some(parent), earlier_versions, branch: Some(&wanted_name), is_checked_out: false };
     let Some(commit) = CommitMaker { project, run, spec, target, stop }.make(&message, recorder).await? else {
         bail!("the run changed only uncommitted work and ignored files, so the commit would be empty");
     };
-    let name = match earlier {
-        Some(branch) if committer.advance_branch(&branch.name, &branch.commit, &commit.id).is_ok() => {
-            branch.name.clone()
-        }
-        _ => committer.create_branch(&new_name, &commit.id)?,
-    };
+    let is_on_earlier_branch = earlier.is_some_and(|Branch { name, commit: old, .. }| {
+        (*old == commit.id && committer.tip_of(name).is_some())
+            || committer.advance_branch(name, old, &commit.id).is_ok()
+    });
+    let name =
+        if is_on_earlier_branch { wanted_name.clone() } else { committer.create_branch(&wanted_name, &commit.id)? };
+    if earlier.is_some() && name != wanted_name {
+        recorder.warn(format!(
+            "The new commit is on the branch {name}, because you have checked out or changed {wanted_name}. To take \
+             it in, run `git merge {name}` there."
+        ));
+    }
     commit.record_doubt(recorder);
     recorder.emit(Event::Branched(Branch { name, commit: commit.id, tree: spec.to.tree.clone() }));
     Ok(commit.changes_by_hooks)

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::commit_message::CommitSpec;
 use super::hooks::HookRunner;
 use super::private_text::PrivateText;
-use super::proved_commit::{CommitMaker, CommitTarget};
+use super::proved_commit::{CommitMaker, CommitTarget, EarlierVersions};
 use super::{branch, ensure_on_starting_branch};
 use crate::checkout::{Author, Checkout, Overlap};
 use crate::model::event::{Event, Sink};
@@ -14,23 +14,37 @@ use crate::run::recorder::Recorder;
 use crate::run::{Run, labs};
 use crate::snapshots::{Change, CommitOutcome, OnConflict};
 
-/// Makes the commit that the run's delivery asks for, if any. A failure is journalled, and the changes remain.
+/// Makes the commits that the run's delivery asks for, and brings its branch up to date if it has one. A failure is
+/// journalled, and the changes remain.
 ///
 /// For a commit to the user's branch, the changes must be in the user's folder already.
 pub async fn commit_if_asked(run: &mut Run<'_>, spec: &CommitSpec<'_>) {
-    let id = run.header.id.clone();
-    let outcome = match run.header.delivery() {
-        Delivery::Folder | Delivery::OnRequest => return,
-        Delivery::Commit => commit_to_users_branch(run, spec).await.map_err(|error| {
-            format!("nothing was committed: {error:#}. The changes are in your folder, so you can commit them yourself")
-        }),
-        Delivery::Branch | Delivery::PullRequest => commit_to_own_branch(run, spec).await.map_err(|error| {
-            format!("the fix was not put on a branch: {error:#}. `daveloop apply {id}` merges it into your folder")
-        }),
-    };
-    if let Err(reason) = outcome {
+    let delivery = run.header.delivery();
+    if (delivery.makes_branch() || has_branch_to_update(run))
+        && let Err(error) = commit_to_own_branch(run, spec).await
+    {
+        let mut reason = format!("the fix was not put on a branch: {error:#}");
+        if !delivery.reaches_users_folder() {
+            reason += &format!(". `daveloop apply {}` merges it into your folder", run.header.id);
+        }
         run.emit(Event::DeliveryFailed { reason });
     }
+    if delivery == Delivery::Commit
+        && let Err(error) = commit_to_users_branch(run, spec).await
+    {
+        let reason = format!(
+            "nothing was committed: {error:#}. The changes are in your folder, so you can commit them yourself"
+        );
+        run.emit(Event::DeliveryFailed { reason });
+    }
+}
+
+/// Whether `daveloop branch` or `daveloop pr` has given the run a branch that is still in use.
+fn has_branch_to_update(run: &Run<'_>) -> bool {
+    let state = run.state();
+    let (Some(branch), Some(_)) = (&state.branch, state.flow.fix()) else { return false };
+    let checkout = run.session.project.checkout();
+    state.any_pull_request().is_some() || checkout.committer().is_some_and(|git| git.tip_of(&branch.name).is_some())
 }
 
 async fn commit_to_own_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Result<()> {
@@ -54,11 +68,18 @@ async fn commit_to_users_branch(run: &mut Run<'_>, spec: &CommitSpec<'_>) -> Res
     let (state, stop) = (run.state().clone(), run.stop.without_deadline());
     ensure_on_starting_branch(project, &run.header)?;
     let (parent, branch) = (repository.head(), repository.branch());
-    let target = CommitTarget { parent: parent.as_ref(), branch: branch.as_deref(), is_checked_out: true };
-    let message = spec.message.to_commit_message(&PrivateText::of_run(project, &state)?);
+    let earlier_versions = EarlierVersions::AnyOf(&state.handed_over);
+    let target =
+        CommitTarget { parent: parent.as_ref(), earlier_versions, branch: branch.as_deref(), is_checked_out: true };
+    let message = if state.commits.is_empty() { &spec.message } else { spec.message.for_later_commit() };
+    let message = message.to_commit_message(&PrivateText::of_run(project, &state)?);
     let maker = CommitMaker { project, run: &state, spec, target, stop: stop.clone() };
     let Some(commit) = maker.make(&message, &mut run.recorder).await? else { return Ok(()) };
 
+    if Some(&commit.id) == parent.as_ref() {
+        commit.record_doubt(run);
+        return Ok(());
+    }
     let is_unmoved = (repository.head(), repository.branch()) == (parent.clone(), branch.clone());
     ensure!(is_unmoved, "you committed or switched branches while the commit was being tested");
     let users_folder = labs::in_users_folder(project, &run.header, stop)?;

@@ -38,9 +38,16 @@ impl<'a> CommitSpec<'a> {
 pub struct DraftMessage {
     subject: String,
     body: String,
+    /// The message for a follow-up's own changes, if the run has had a follow-up.
+    of_follow_up: Option<Box<DraftMessage>>,
 }
 
 impl DraftMessage {
+    /// The message for a commit that goes on top of an earlier commit of the same run.
+    pub fn for_later_commit(&self) -> &Self {
+        self.of_follow_up.as_deref().unwrap_or(self)
+    }
+
     pub fn to_commit_message(&self, private: &PrivateText) -> CommitMessage {
         let subject = text::headline(&private.hide(&self.subject), WIDTH);
         CommitMessage { subject, body: textwrap::fill(&private.hide(&self.body), WIDTH) }
@@ -48,7 +55,7 @@ impl DraftMessage {
 }
 
 pub fn new(subject: &str, body: &str, recorder: &Recorder) -> DraftMessage {
-    DraftMessage { subject: sanitise(subject, recorder), body: sanitise(body, recorder) }
+    DraftMessage { subject: sanitise(subject, recorder), body: sanitise(body, recorder), of_follow_up: None }
 }
 
 /// Makes text safe to publish: removes secrets, local paths, keywords that close an issue, and terminal control codes.
@@ -78,12 +85,12 @@ pub fn of_run(recorder: &Recorder) -> DraftMessage {
 
 pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> DraftMessage {
     let mut paragraphs = Vec::new();
-    for Section { heading, text } in agent_message::sections(recorder.state.last_message()) {
+    for Section { heading, text } in claim::closing_account(&recorder.state) {
         if ["Root cause", "Fix", "Test change"].contains(&heading) {
             paragraphs.push(format!("{heading}: {text}"));
         }
     }
-    paragraphs.push(match &evidence.proof {
+    let proof = match &evidence.proof {
         Proof::Reproduced(before_and_after) if names_scratch_file(&before_and_after.command) => {
             "Proof: reproduced, by a test that is not committed".into()
         }
@@ -91,7 +98,12 @@ pub fn of_fix(evidence: &Evidence, recorder: &Recorder) -> DraftMessage {
             format!("Proof: {}, by {}", evidence.proof.level(), before_and_after.command)
         }
         Proof::Unverified { reason } => format!("Not verified: {reason}"),
-    });
+    };
+    paragraphs.push(proof.clone());
     let subject = claim::title(&recorder.state).unwrap_or_else(|| format!("Fix: {}", recorder.shown.header.title()));
-    new(&subject, &paragraphs.join("\n\n"), recorder)
+    let of_follow_up = recorder.state.follow_up.as_ref().map(|_| {
+        let own_subject = agent_message::follow_up_title(recorder.state.last_message());
+        Box::new(new(&own_subject.unwrap_or_else(|| format!("Follow up on: {subject}")), &proof, recorder))
+    });
+    DraftMessage { of_follow_up, ..new(&subject, &paragraphs.join("\n\n"), recorder) }
 }

@@ -30,7 +30,8 @@ use crate::run::recovery::recover;
 use crate::run::retest::Expectations;
 use crate::store::lock::{self, LockScope, TreeLock};
 
-/// Delivers an accepted fix as the run's [`Delivery`] says. A pull request follows later, once the run has ended.
+/// Delivers an accepted fix as the run's [`Delivery`] says, and to any branch that the run already has. A pull request
+/// follows later, once the run has ended.
 pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
     let Some(trees) = run.state().trees.clone() else { return };
     let mut _folder_lock = None;
@@ -49,7 +50,7 @@ pub async fn deliver(run: &mut Run<'_>, evidence: &Evidence) {
             }
         }
     }
-    if run.header.delivery().makes_commit() {
+    if run.header.delivery().makes_commit() || run.state().branch.is_some() {
         let message = commit_message::of_fix(evidence, &run.recorder);
         let expected = Expectations::new([&evidence.proof], evidence.suites());
         commit_if_asked(run, &CommitSpec::whole(&trees, message, expected)).await;

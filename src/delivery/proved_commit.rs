@@ -11,7 +11,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::ids::{CommitId, TreeId};
 use crate::model::outcome::Halt;
 use crate::model::place::Place;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
 use crate::process::Stop;
@@ -23,6 +23,7 @@ use crate::snapshots::{Change, CommitMessage, Hooks, OnConflict, Rebased};
 pub struct CommitTarget<'a> {
     /// `None` in a repository that has no commit yet.
     pub parent: Option<&'a CommitId>,
+    pub earlier_versions: EarlierVersions<'a>,
     /// The name of the branch, which hooks may look at. `None` on a detached HEAD.
     pub branch: Option<&'a str>,
     /// Whether the commit goes on the branch that is checked out in the user's folder. The caller then runs
@@ -30,8 +31,28 @@ pub struct CommitTarget<'a> {
     pub is_checked_out: bool,
 }
 
+/// What the parent has of the same changes in an earlier form, such as the fix before a follow-up, or logging.
+///
+/// The commit replaces that form with the current one, and is tested against the parent without it.
+#[derive(Clone, Copy)]
+pub enum EarlierVersions<'a> {
+    /// The parent may have some of these, which the user or an earlier part of the run has committed.
+    AnyOf(&'a [Trees]),
+    /// The parent is this commit with only the run's own commits on top.
+    AllSince(&'a CommitId),
+}
+
+impl EarlierVersions<'_> {
+    pub const NONE: Self = Self::AnyOf(&[]);
+
+    fn may_exist(self) -> bool {
+        !matches!(self, Self::AnyOf([]))
+    }
+}
+
 /// A commit that no branch has yet.
 pub struct ProvedCommit {
+    /// This is the parent's id if an earlier version of the changes is the same as the current one.
     pub id: CommitId,
     /// What the project's hooks have changed in the fix.
     pub changes_by_hooks: Vec<Change>,
@@ -71,8 +92,10 @@ impl CommitMaker<'_> {
         let start = CopyStart { snapshot: self.spec.from, commit: self.target.parent, base: self.spec.from, optional };
         let mut copy = match Retest::open(self.project, self.run, &self.spec.expected, start, self.stop.clone()) {
             Ok(copy) => copy,
-            // Hooks are never skipped, and they need the copy.
-            Err(error) if has_hooks || error.is::<Halt>() => return Err(error),
+            // Hooks are never skipped, and they need the copy. So does taking out an earlier version.
+            Err(error) if has_hooks || self.target.earlier_versions.may_exist() || error.is::<Halt>() => {
+                return Err(error);
+            }
             Err(error) => return self.make_without_copy(message, Some(format!("daveloop {error:#}"))).await,
         };
         let made = self.make_in_copy(&mut copy, &hooks, &ignored, message, sink).await;
@@ -129,8 +152,9 @@ impl CommitMaker<'_> {
         message: &CommitMessage,
         sink: &mut dyn Sink,
     ) -> Result<Option<ProvedCommit>> {
-        let committed = copy.check_out(self.target.parent, self.target.branch)?;
-        let Some(trees) = self.trees_to_test(copy, committed.clone())? else { return Ok(None) };
+        let (committed, without_fix) = self.check_out_parent(copy)?;
+        let has_earlier_version = committed != without_fix;
+        let Some(trees) = self.trees_to_test(copy, without_fix)? else { return Ok(None) };
         let mut test = CommitTest { run: self.run, spec: self.spec, ignored, trees, why_untested: None };
         test.run_unless_judged(copy, sink).await?;
 
@@ -145,12 +169,37 @@ impl CommitMaker<'_> {
         }
         self.refuse_if_proof_is_lacking(test.why_untested.as_deref())?;
 
-        let Some(id) = self.commit(&committed, &tree, &message).await? else { return Ok(None) };
+        let Some(id) = self.commit(&committed, &tree, &message).await? else {
+            let parent = self.target.parent.filter(|_| has_earlier_version).cloned();
+            return Ok(parent.map(|id| ProvedCommit { id, changes_by_hooks, why_untested: test.why_untested }));
+        };
         if !self.target.is_checked_out && hooks.may_have(&["post-commit"]) {
             let tree = copy.check_out(Some(&id), self.target.branch)?;
             HookRunner::in_copy(hooks, &copy.lab, &tree, &self.spec.to.tree)?.post_commit().await;
         }
         Ok(Some(ProvedCommit { id, changes_by_hooks, why_untested: test.why_untested }))
+    }
+
+    /// Puts the copy at the parent. Returns the parent's tree, and that tree without earlier versions of the changes.
+    fn check_out_parent(&self, copy: &mut Retest<'_>) -> Result<(TreeId, TreeId)> {
+        let CommitTarget { parent, branch, .. } = self.target;
+        let versions = match self.target.earlier_versions {
+            EarlierVersions::AllSince(start) => {
+                let without_fix = copy.check_out(Some(start), branch)?;
+                return Ok((copy.check_out(parent, branch)?, without_fix));
+            }
+            EarlierVersions::AnyOf(versions) => versions,
+        };
+        let committed = copy.check_out(parent, branch)?;
+        let snapshots = copy.lab.checkout().snapshots();
+        let mut without_fix = Snapshot::of_tree(committed.clone());
+        // Reverting a version that the parent does not have changes nothing.
+        for Trees { base, head, .. } in versions.iter().rev() {
+            let revert = snapshots.tree_changes(&head.tree, &base.tree)?;
+            let head = Snapshot::of_tree(head.tree.clone());
+            without_fix = snapshots.rebase(&revert, &head, &without_fix, OnConflict::PreferTarget)?.snapshot;
+        }
+        Ok((committed, without_fix.tree))
     }
 
     /// Applies the fix to the parent's files, which are `committed`. Returns `None` if that changes nothing.

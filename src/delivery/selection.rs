@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::checkout::Overlap;
 use crate::model::header::Task;
 use crate::model::state::State;
+use crate::model::text;
 use crate::run::history::named_or_latest;
 use crate::run::project::Project;
 use crate::store::RecordsDir;
@@ -23,7 +24,7 @@ pub(super) fn latest_to_deliver(
         return Ok(latest);
     }
     let mut fixes: Vec<_> = latest.header.queue.iter().filter_map(|id| records_dir.observe(id).ok()).collect();
-    fixes.retain(|run| run.has_succeeded() && !run.files.is_empty());
+    fixes.retain(|run| run.has_accepted_changes() && !run.files.is_empty());
     let chosen = fixes.iter().find(|run| is_due(run)).or(fixes.last());
     Ok(chosen.cloned().unwrap_or(latest))
 }
@@ -55,6 +56,13 @@ pub(super) fn refuse_if_passed_over(project: &Project, run: &State) -> Result<()
 pub(super) fn warning_if_unresolved(run: &State) -> Option<String> {
     if run.has_succeeded() {
         return None;
+    }
+    if run.awaits_log() {
+        let (id, files) = (&run.header.id, text::list(&run.files_with_logging, 10));
+        return Some(format!(
+            "This is no fix yet, and has the agent's logging in {files}. Send its output with \
+             `daveloop resume {id} --file LOG`."
+        ));
     }
     Some(format!("Run {} did not resolve its task, so these changes are not proved.", run.header.id))
 }

@@ -15,8 +15,8 @@ use crate::run::project::Project;
 use crate::run::recorder::Recorder;
 use crate::run::recovery::recover;
 use crate::snapshots::{Change, TreePath};
-use crate::store::RecordsDir;
 use crate::store::lock::{LockScope, TreeLock};
+use crate::store::{Liveness, RecordsDir};
 
 pub struct UndoReport {
     pub id: RunId,
@@ -54,7 +54,7 @@ pub fn undo(project: &Project, wanted: Option<&str>, force: bool) -> Result<Undo
     if let Task::Verify(_) = state.header.task {
         notices.push(format!("Run {id} only judged an existing change, and made no changes of its own."));
     }
-    if matches!(state.placement, Placement::Waiting | Placement::OnBranch) {
+    if matches!(state.placement, Placement::Waiting | Placement::OnBranch) && state.applied.is_none() {
         notices.push(format!("Run {id} worked in a private copy, and has not been applied."));
     }
     let undo = revert(project, &state, force, &mut notices)?;
@@ -101,7 +101,7 @@ fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<Strin
 
     let mut undone = Undone { restored: plan.paths(), ..Undone::default() };
     let mut edited = plan.conflicts();
-    for file in &state.edited_during_command {
+    for file in &state.may_hold_users_edits {
         if undone.restored.contains(file) && !edited.contains(file) {
             edited.push(file.clone());
         }
@@ -116,6 +116,8 @@ fn revert(project: &Project, state: &State, force: bool, notices: &mut Vec<Strin
         undone.skipped = ignored.collect();
     }
 
+    // A follow-up in a private copy does not hold the lock on the folder.
+    let _liveness = Liveness::claim(&project.records_dir.run_dir(&state.header.id))?;
     let mut no_view = Vec::new();
     let mut recorder = Recorder::open(&project.records_dir, &state.header.id, &mut no_view)?;
     let written = recorder.write_files(&checkout, plan, Event::Undone)?;

@@ -152,7 +152,7 @@ fn is_unfinished(state: &State) -> bool {
 
 /// Whether the run has made a fix in a private copy, and the user has yet to apply it or put it on a branch.
 fn has_unapplied_fix(state: &State) -> bool {
-    state.has_waiting_changes() && state.has_succeeded()
+    state.has_waiting_changes() && state.has_accepted_changes()
 }
 
 fn free_unused_snapshots(project: &Project) -> Result<()> {
@@ -164,6 +164,10 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
                 "snapshots were not freed, because a remaining run's journal cannot be read; `daveloop list` names it"
             );
         };
+        for trees in run.trees_in_use().cloned() {
+            used.extend([trees.base, trees.head]);
+            used.extend(trees.mark);
+        }
         used.extend(run.header.origin.map(|origin| origin.snapshot));
         let before_first_turn = run.turns.first().and_then(|turn| turn.before.clone()).map(Snapshot::of_tree);
         // An earlier release may have freed the first snapshot and the one before the first turn.
@@ -175,10 +179,6 @@ fn free_unused_snapshots(project: &Project) -> Result<()> {
                 .chain(before_first_turn)
                 .filter(is_stored),
         );
-        if let Some(trees) = run.trees {
-            used.extend([trees.base, trees.head]);
-            used.extend(trees.mark);
-        }
     }
     checkout.snapshots().keep_only(&Vec::from_iter(&used))
 }

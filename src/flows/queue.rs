@@ -97,8 +97,9 @@ impl<'a> Queue<'a> {
         }
         // A parked run that was resumed but took no turn is parked again.
         let stays_parked = was_parked && run.state().turns.len() == turns_before;
-        let should_park =
-            (self.has_several || stays_parked) && run.header.place == Place::UsersFolder && !ending.succeeded();
+        // A follow-up parks only its own edits, as it ends.
+        let is_unresolved = !ending.succeeded() && run.state().follow_up.is_none();
+        let should_park = (self.has_several || stays_parked) && run.header.place == Place::UsersFolder && is_unresolved;
         if !self.halt_if_needed(&ending, run.state())
             && should_park
             && let Err(error) = run.changes().park()

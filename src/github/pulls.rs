@@ -1,12 +1,13 @@
-//! Looks up the repository that pull requests go to, and finds or opens a pull request.
+//! Looks up the repository that pull requests go to, and finds, opens or updates a pull request.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Gh;
 use super::gh::RepositoryApi;
 use crate::model::github::PullRequest;
+use crate::model::text;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +35,7 @@ impl HostedRepository {
     }
 }
 
-/// A pull request that has yet to be opened.
+/// A pull request as daveloop wants it to be.
 pub struct NewPullRequest<'a> {
     pub repository: &'a HostedRepository,
     pub base: &'a str,
@@ -46,11 +47,28 @@ pub struct NewPullRequest<'a> {
     pub draft: bool,
 }
 
+impl NewPullRequest<'_> {
+    /// The record of this pull request, once it is at `url`.
+    pub fn at(&self, url: &str) -> PullRequest {
+        let description = Some(description(&self.title, &self.body));
+        PullRequest { url: url.trim().into(), draft: self.draft, branch: Some(self.branch.into()), description }
+    }
+}
+
+/// A pull request's title and body as one text. GitHub changes the line ends of a body that is saved in a browser.
+fn description(title: &str, body: &str) -> String {
+    format!("{title}\n\n{}", body.trim().replace("\r\n", "\n"))
+}
+
+/// A pull request that is open on GitHub.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ListedPull {
-    url: String,
-    is_draft: bool,
+pub struct OpenPullRequest {
+    id: String,
+    pub url: String,
+    pub is_draft: bool,
+    title: String,
+    body: String,
     head_repository_owner: Option<RepositoryOwner>,
 }
 
@@ -74,19 +92,55 @@ impl Gh {
     }
 
     /// The open pull request from the proposal's branch, if there is one already.
-    pub async fn find_pull_request(&self, proposal: &NewPullRequest<'_>) -> Result<Option<PullRequest>> {
+    pub async fn find_pull_request(&self, proposal: &NewPullRequest<'_>) -> Result<Option<OpenPullRequest>> {
         let repository = format!("--repo={}", proposal.repository.url);
         let head = format!("--head={}", proposal.branch);
-        let args = ["pr", "list", &repository, &head, "--json=url,isDraft,headRepositoryOwner"];
+        let args = ["pr", "list", &repository, &head, "--json=id,url,isDraft,title,body,headRepositoryOwner"];
         let upstream_owner = proposal.repository.name_with_owner.split('/').next();
         let owner = proposal.fork_owner.or(upstream_owner).unwrap_or_default();
-        for pull in self.json::<Vec<ListedPull>>(&args).await? {
+        for pull in self.json::<Vec<OpenPullRequest>>(&args).await? {
             // Another user's fork can have a branch of the same name.
-            if pull.head_repository_owner.is_some_and(|other| other.login.eq_ignore_ascii_case(owner)) {
-                return Ok(Some(PullRequest { url: pull.url, draft: pull.is_draft }));
+            if pull.head_repository_owner.as_ref().is_some_and(|other| other.login.eq_ignore_ascii_case(owner)) {
+                return Ok(Some(pull));
             }
         }
         Ok(None)
+    }
+
+    pub async fn set_draft(&self, pull: &OpenPullRequest, draft: bool) -> Result<()> {
+        let mutation = if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        self.mutate(pull, mutation, json!({"pullRequestId": pull.id})).await
+    }
+
+    /// Gives `pull` the proposal's title and body. If somebody has edited what daveloop has `last_written`, their words
+    /// stay, and the new body is added as a comment.
+    pub async fn describe_anew(
+        &self,
+        pull: &OpenPullRequest,
+        proposal: &NewPullRequest<'_>,
+        last_written: Option<&str>,
+    ) -> Result<()> {
+        let NewPullRequest { title, body, .. } = proposal;
+        let found = description(&pull.title, &pull.body);
+        if found == description(title, body) {
+            Ok(())
+        } else if Some(found.as_str()) == last_written || pull.body.is_empty() {
+            self.mutate(pull, "updatePullRequest", json!({"pullRequestId": pull.id, "title": title, "body": body}))
+                .await
+        } else {
+            let body = format!("The branch has new commits. This is the evidence for it now.\n\n{body}");
+            self.mutate(pull, "addComment", json!({"subjectId": pull.id, "body": body})).await
+        }
+    }
+
+    /// Sends one GraphQL mutation about `pull`.
+    async fn mutate(&self, pull: &OpenPullRequest, mutation: &str, input: Value) -> Result<()> {
+        let api = RepositoryApi::of_page(&pull.url).context("gh did not print a valid URL for the pull request")?;
+        let input_type = text::capitalised(mutation) + "Input";
+        let query = format!("mutation($input: {input_type}!) {{ {mutation}(input: $input) {{ clientMutationId }} }}");
+        let request = json!({"query": query, "variables": {"input": input}});
+        self.text(&["api", "graphql", &api.host_flag, "--input=-"], Some(request.to_string())).await?;
+        Ok(())
     }
 
     /// Opens the pull request. The branch must already be pushed.
@@ -102,10 +156,10 @@ impl Gh {
         if proposal.draft {
             args.push("--draft");
         }
-        let output = self.text(&args, Some(proposal.body)).await?;
+        let output = self.text(&args, Some(proposal.body.clone())).await?;
         let url =
             output.lines().rfind(|line| line.starts_with("http")).context("gh did not print the pull request's URL")?;
-        Ok(PullRequest { url: url.trim().into(), draft: proposal.draft })
+        Ok(proposal.at(url))
     }
 
     /// This uses GitHub's API directly, because `gh pr create` does not support a fork that an organisation owns.
@@ -118,7 +172,7 @@ impl Gh {
         let url = self
             .text(&["api", &api.host_flag, &path, "--input=-", "--jq=.html_url"], Some(request.to_string()))
             .await?;
-        Ok(PullRequest { url: url.trim().into(), draft: *draft })
+        Ok(proposal.at(&url))
     }
 }
 

@@ -104,10 +104,11 @@ impl Lab {
     }
 
     /// Runs a command in a private copy, and returns whether it read any of `files`. `None` if that cannot be told: the
-    /// file system does not record reads, or the project's build or server may read the files for the command.
+    /// file system does not record reads, or the build, the reset or the server may read the files for the command.
     pub async fn reads_any_of(&self, files: &[TreePath], line: &CommandLine) -> Result<Option<bool>> {
-        let settings = &self.tester.config.settings;
-        let (Some(copy), None, None) = (&self.copy, &settings.build, &settings.serve) else { return Ok(None) };
+        let (Some(copy), None) = (&self.copy, self.tester.config.settings.setup_commands().next()) else {
+            return Ok(None);
+        };
         let (ran, was_read) = copy.files.noticing_reads(files, self.tester.run_unobserved(line)).await;
         self.checkout.refresh_git();
         ran.map(|()| was_read)

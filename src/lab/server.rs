@@ -22,7 +22,8 @@ const PORT_RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 const DEFAULT_STARTUP_WAIT: Duration = Duration::from_secs(2);
 const KEPT_BYTES: usize = 4 << 10;
 
-/// Takes the exclusive lock on running the project's server. Without it, concurrent runs would test each other's code.
+/// Takes the exclusive lock on the project's server and database. Without it, concurrent runs would test each other's
+/// code, or reset each other's data.
 pub async fn wait_for_lock(lock_file: &Path, stop: &Stop) -> Result<FileLock> {
     let file = private_file().write(true).create(true).open(lock_file);
     let file = file.with_context(|| format!("cannot create {}", lock_file.display()))?;

@@ -1,4 +1,4 @@
-//! Tells a build or a server that fails in the project's own code from one that cannot work on this machine.
+//! Tells a build, a reset or a server that fails in the project's own code from one that cannot work on this machine.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -11,10 +11,11 @@ use crate::model::trial::{Exit, SetupFailure, Trial};
 const PORT_IS_TAKEN: [&str; 4] = ["already in use", "eaddrinuse", "is in use", "only one usage of each socket address"];
 const MAX_QUOTED_BYTES: usize = 600;
 
-/// Says why the trial's build or server cannot start. `None` if it started, or if the bug may be the cause.
+/// Says why the trial's build, reset or server cannot start. `None` if it started, or if the bug may be the cause.
 pub fn setup_problem(trial: &Trial, root: &Path) -> Option<String> {
     let (flag, port_is_taken) = match trial.setup_failure? {
         SetupFailure::BuildFailed => ("--build", false),
+        SetupFailure::ResetFailed => ("--reset", false),
         SetupFailure::ServerNotReady => {
             let output = trial.output.to_lowercase();
             ("--serve", PORT_IS_TAKEN.iter().any(|words| output.contains(words)))

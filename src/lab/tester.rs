@@ -29,7 +29,7 @@ pub struct LabConfig {
     pub settings: Settings,
     /// Environment variables that are set for every command.
     pub variables: Vec<(&'static str, String)>,
-    /// A file to lock while the server runs, if other runs may want its port too.
+    /// A file to lock during a trial that has a server or a reset, if other runs may share the port or the database.
     pub server_lock: Option<PathBuf>,
     pub stop: Stop,
 }
@@ -209,7 +209,7 @@ impl Tester {
         self.project_command_times.push(began..SystemTime::now());
     }
 
-    /// Runs the command once, building first if needed, and with the server running if there is one.
+    /// Runs the command once, after the build and the reset, and with the server running, as far as the run has those.
     async fn trial_within(&mut self, invocation: Invocation<'_>, sink: &mut dyn Sink) -> Result<Trial> {
         let line = invocation.line;
         if let BuildState::NotYet | BuildState::Stale = self.memory.build {
@@ -219,14 +219,14 @@ impl Tester {
             return Ok((**failure).clone());
         }
         self.memory.last_start = Some(SystemTime::now());
-        let trial = self.serve_and_run(invocation).await?;
+        let trial = self.reset_and_run(invocation).await?;
         if trial.setup_failure.is_none() && !self.memory.needs_terminal.contains_key(&line.to_string()) {
             // If a test failed, a message about a terminal more likely comes from that test.
             let needs_terminal = trial.failed_outside_tests() && asks_for_terminal(&trial.output);
             self.memory.needs_terminal.insert(line.to_string(), needs_terminal);
             if needs_terminal {
                 sink.note(format!("This command needs a terminal, so it will run in one from now on: {line}"));
-                return self.serve_and_run(invocation).await;
+                return self.reset_and_run(invocation).await;
             }
         }
         Ok(trial)
@@ -239,10 +239,8 @@ impl Tester {
         };
         sink.note(format!("Building: {line}"));
         sink.flush();
-        let scratch = temporary_folder()?;
-        let capture = Capture::within(self.config.settings.check_timeout.0, &self.config.stop);
         let began = SystemTime::now();
-        let done = capture.run(self.prepare_command(Command::shell(line), scratch.path())).await?;
+        let done = self.run_setup_command(line).await?;
         self.note_project_command(began);
         self.memory.build = if done.succeeded() {
             BuildState::Current
@@ -252,14 +250,34 @@ impl Tester {
         Ok(())
     }
 
+    async fn run_setup_command(&self, line: &str) -> Result<Captured> {
+        let scratch = temporary_folder()?;
+        let capture = Capture::within(self.config.settings.check_timeout.0, &self.config.stop);
+        capture.run(self.prepare_command(Command::shell(line), scratch.path())).await
+    }
+
+    async fn reset_and_run(&self, invocation: Invocation<'_>) -> Result<Trial> {
+        let Settings { reset, serve, .. } = &self.config.settings;
+        let _lock = match &self.config.server_lock {
+            Some(file) if reset.is_some() || serve.is_some() => {
+                Some(server::wait_for_lock(file, &self.config.stop).await?)
+            }
+            _ => None,
+        };
+        let Some(reset) = reset else { return self.serve_and_run(invocation).await };
+        let done = self.run_setup_command(reset).await?;
+        if !done.succeeded() {
+            return Ok(setup_failure_trial(SetupFailure::ResetFailed, done));
+        }
+        let trial = self.serve_and_run(invocation).await?;
+        // A trial's duration decides how often it can be repeated, and each repeat needs a reset.
+        Ok(Trial { millis: trial.millis.saturating_add(millis(&done)), ..trial })
+    }
+
     async fn serve_and_run(&self, invocation: Invocation<'_>) -> Result<Trial> {
         let Some(serve) = &self.config.settings.serve else { return self.run_and_read(invocation).await };
         let scratch = temporary_folder()?;
         let command = self.prepare_command(Command::shell(serve), scratch.path());
-        let _lock = match &self.config.server_lock {
-            Some(file) => Some(server::wait_for_lock(file, &self.config.stop).await?),
-            None => None,
-        };
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
         let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
             Ok(Some(failure)) => Ok(setup_failure_trial(SetupFailure::ServerNotReady, failure)),
@@ -336,10 +354,11 @@ fn report(experiment: &Experiment, shown: &Trial, sample: RunSample, sink: &mut 
     });
 }
 
-/// The trial of a command that never ran, because its build or its server failed.
+/// The trial of a command that never ran, because its build, its reset or its server failed.
 fn setup_failure_trial(setup_failure: SetupFailure, failure: Captured) -> Trial {
     let heading = match setup_failure {
         SetupFailure::BuildFailed => "The --build command failed, so no test ran.",
+        SetupFailure::ResetFailed => "The --reset command failed, so no test ran.",
         SetupFailure::ServerNotReady => "The --serve command did not become ready, so no test ran.",
     };
     Trial {

@@ -81,7 +81,7 @@ pub struct AttemptResult {
 }
 
 /// Identifies the attempt that emitted an event which is forwarded to the parent run's view.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SourceAttempt {
     pub attempt: u32,
     pub iteration: u32,

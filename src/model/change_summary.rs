@@ -30,6 +30,8 @@ pub struct ChangeSummary {
     pub new_files: Vec<String>,
     /// The files in which the change has written the path of the private copy.
     pub files_naming_copy: Vec<String>,
+    /// The files that have lines of the agent's temporary logging.
+    pub files_with_logging: Vec<String>,
     /// How the change affects each command, keyed by the command line.
     pub effects: BTreeMap<String, EffectOnCommand>,
 }

@@ -25,7 +25,7 @@ use super::turn::{Payer, TurnEnd, Usage};
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Created(Box<Header>),
-    /// The run starts or resumes. `commit` is the repository's HEAD.
+    /// The run starts or resumes. After an accepted fix, this begins a follow-up. `commit` is the repository's HEAD.
     Started {
         settings: Box<Settings>,
         payer: Option<Payer>,
@@ -49,6 +49,18 @@ pub enum Event {
     /// Lines that the run had changed in these files were modified while a command ran, possibly by the user.
     EditedDuringCommand {
         files: Vec<String>,
+    },
+    /// The user edited lines of the accepted fix in these files before a follow-up. The edits stay part of the fix.
+    UserRevisedFix {
+        files: Vec<String>,
+    },
+    /// The files that now have lines of the agent's temporary logging.
+    LoggingFound {
+        files: Vec<String>,
+    },
+    /// A follow-up is ending. These are its own changes, as opposed to those of the whole run.
+    FollowUpEnded {
+        files: Vec<FileChange>,
     },
     Baseline(Baseline),
     /// A command was run in the private copy with the source removed. `ignores_copy` is true if that made no
@@ -150,7 +162,8 @@ pub enum Event {
         commit: CommitId,
         subject: String,
     },
-    /// The run's changes were taken out of the tree, to be put back if it is resumed.
+    /// The run's changes were taken out of the tree, to be put back if it is resumed. In a follow-up, only the
+    /// follow-up's own edits were.
     Parked,
     Unparked,
     /// The run's changes were merged into the user's folder.
@@ -164,6 +177,7 @@ pub enum Event {
     DeliveryFailed {
         reason: String,
     },
+    /// The pull request was opened, or was brought up to date.
     PullRequestOpened(PullRequest),
     PullRequestFailed {
         reason: String,
@@ -193,6 +207,13 @@ pub enum Event {
         target: String,
         failed: bool,
         output: String,
+        /// The first lines that an edit changes, each after `-` or `+`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        changed_lines: Vec<String>,
+    },
+    /// A high estimate of what the running turn has cost so far.
+    Spending {
+        dollars: f64,
     },
     Stderr {
         text: String,
@@ -246,6 +267,7 @@ impl Event {
                 | Self::Thought { .. }
                 | Self::ToolStarted { .. }
                 | Self::ToolEnded { .. }
+                | Self::Spending { .. }
                 | Self::Stderr { .. }
         )
     }

@@ -20,6 +20,10 @@ pub enum FlowState {
 #[derive(Clone, Debug, Default)]
 pub struct Fix {
     pub baseline: Option<Baseline>,
+    /// Whether `resume` has changed the check or its conditions since `baseline` was measured.
+    pub baseline_is_outdated: bool,
+    /// Whether `resume` has changed the check or its conditions since the check last ran with the agent's changes.
+    pub last_check_is_outdated: bool,
     /// For each stall that led to a fresh conversation, the number of turns before it.
     pub stalls: Vec<usize>,
     pub bisection: Option<Bisection>,
@@ -60,12 +64,15 @@ impl FlowState {
     /// `turns` is how many turns have ended before the event.
     pub(super) fn apply(&mut self, event: &Event, turns: usize) {
         match (self, event) {
-            (Self::Fix(fix), Event::Baseline(baseline)) => fix.baseline = Some(baseline.clone()),
+            (Self::Fix(fix), Event::Baseline(baseline)) => {
+                fix.baseline = Some(baseline.clone());
+                fix.baseline_is_outdated = false;
+            }
+            (Self::Fix(fix), Event::Checked(_)) => fix.last_check_is_outdated = false,
             (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
             (Self::Fix(fix), Event::Bisected(bisection)) => fix.bisection = Some(bisection.clone()),
             (Self::Fix(fix), Event::Attempt(report)) => fix.attempts.update_report(report),
             (Self::Fix(fix), Event::Chosen(choice)) => fix.attempts.choice = Some((**choice).clone()),
-            (Self::Fix(fix), Event::Started { .. }) => fix.attempts.choice = None,
             (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.ended_externally = ending.is_external(),
             (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
             (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),

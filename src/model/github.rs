@@ -27,9 +27,15 @@ pub enum ReportSource {
 pub struct PullRequest {
     pub url: String,
     pub draft: bool,
+    /// The remote branch that it is from. `None` if the journal does not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The title and the body as daveloop has written them, so that later edits by others can be recognised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
-/// The result of the last try at opening a pull request.
+/// The result of the last try at opening or updating a pull request.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Publication {
     Opened(PullRequest),

@@ -202,6 +202,16 @@ impl Header {
         self.log_dir.join(format!("{}_report.txt", self.id.whole_run()))
     }
 
+    /// The patch that holds the edits of a follow-up while they are parked.
+    pub fn follow_up_patch_path(&self) -> PathBuf {
+        self.log_dir.join(format!("{}_follow-up.patch", self.id))
+    }
+
+    /// The file that holds the user's message with this number in full, when it is too long for a prompt.
+    pub fn message_path(&self, number: usize) -> PathBuf {
+        self.log_dir.join(format!("{}_message_{number}.txt", self.id.whole_run()))
+    }
+
     pub fn log_path(&self, iteration: u32) -> PathBuf {
         self.log_dir.join(format!("{}_iteration_{iteration:02}.log", self.id))
     }

@@ -43,7 +43,7 @@ pub struct Origin {
 }
 
 /// A branch that daveloop created for a run's changes, as daveloop last wrote it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
     #[serde(rename = "branch")]
     pub name: String,

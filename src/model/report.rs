@@ -115,7 +115,7 @@ impl Report {
             files_changed: state.files.iter().map(|file| file.path.clone()).collect(),
             placement: state.placement,
             branch: state.branch.as_ref().map(|branch| branch.name.clone()),
-            pr_url: state.pull_request().map(|opened| opened.url.clone()),
+            pr_url: state.any_pull_request().map(|opened| opened.url.clone()),
             warnings: state.all_warnings(),
             question: None,
             summary_path: state.header.summary_path(),
@@ -171,11 +171,9 @@ impl Report {
             report.reason.get_or_insert_with(|| reason.clone());
             report.warnings.push(text::sentence(reason));
         }
-        if let Some(reason) = state.why_no_pull_request() {
+        if let Some(failure) = state.pull_request_failure() {
             let id = &report.id;
-            report
-                .reason
-                .get_or_insert(format!("no pull request was opened: {reason}; run `daveloop pr {id}` to try again"));
+            report.reason.get_or_insert(format!("{failure}; run `daveloop pr {id}` to try again"));
         }
         report
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::trial::Score;
 
 /// The variable `DAVELOOP_ROLE`, and the field `agent_role` of an event.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentRole {
     Fixer,

@@ -32,7 +32,7 @@ impl Snapshot {
 pub struct Trees {
     /// The tree as it would be without the run.
     pub base: Snapshot,
-    /// The tree as it would be without the current sweep phase or the running reviewer.
+    /// The tree as it would be without the current phase of a sweep, or without the latest follow-up.
     pub mark: Option<Snapshot>,
     pub head: Snapshot,
 }

@@ -51,7 +51,7 @@ pub struct Trial {
     pub output: String,
     /// `None` when no known test runner took part.
     pub results: Option<Results>,
-    /// Set if the build or the server failed. The trial then counts as failed, and `output` is from that step.
+    /// Set if the build, the reset or the server failed. The trial then counts as failed, and `output` is from that step.
     #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
     pub setup_failure: Option<SetupFailure>,
 }
@@ -62,6 +62,8 @@ pub struct Trial {
 pub enum SetupFailure {
     /// The `--build` command failed.
     BuildFailed,
+    /// The `--reset` command failed.
+    ResetFailed,
     /// The `--serve` command ended, or was not ready in time.
     ServerNotReady,
 }

@@ -105,6 +105,11 @@ impl Stop {
 
     /// Makes Ctrl-C and other signals fire every stop. Call it only once.
     pub fn on_signals() -> Result<()> {
+        // The demo has two sessions, and the handler can be installed only once.
+        static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+        if IS_INSTALLED.swap(true, Ordering::SeqCst) {
+            return Ok(());
+        }
         os::respecting_nohup(|| ctrlc::set_handler(handle_signal)).context("cannot install the Ctrl-C handler")
     }
 

@@ -13,7 +13,8 @@ use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 
 const CHECK_PASSES_ANYWAY: &str = "the check also passes without the change, so something else has fixed it, such as \
-    an installed package, a built file or a running server (--build and --serve keep builds and servers up to date)";
+    an installed package, a built file, a database or a running server (--build, --reset and --serve keep those in step \
+    with the files)";
 
 /// Refuses the claim unless each reproduction that is needed passes with the fix.
 pub fn require_reproductions(context: &mut JudgeContext) -> RuleResult<()> {

@@ -135,7 +135,7 @@ impl EarlierRefusals {
         let mut earlier = Self::default();
         for refusal in refusals {
             // These refusals are not about the tests, so they do not count as chances to pass by luck.
-            if !matches!(refusal, Refusal::Leftovers { .. } | Refusal::NamesCopy { .. }) {
+            if !matches!(refusal, Refusal::Leftovers { .. } | Refusal::NamesCopy { .. } | Refusal::LoggingLeft { .. }) {
                 earlier.count += 1;
             }
             match refusal {

@@ -85,6 +85,10 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
 
 fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
     let claim = context.claim;
+    if !context.change.files_with_logging.is_empty() {
+        let refusal = Refusal::LoggingLeft { files: context.change.files_with_logging.clone() };
+        return Err(EarlyExit::Decided(Box::new(Verdict::refused(refusal))));
+    }
     if context.change.is_empty {
         return evaluate_empty_change(context);
     }

@@ -10,7 +10,6 @@ mod changed_tests;
 mod claim;
 mod conclusion;
 mod context;
-mod failures;
 pub mod grading;
 mod judge;
 mod leftovers;
@@ -26,6 +25,5 @@ mod tests;
 
 pub use acceptance::accept_unless_in_doubt;
 pub use claim::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
-pub use failures::same_failure;
 pub use judge::Judgement;
 pub use suite::{has_no_tests, loads_no_test, never_ran};

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::failures::same_output;
+use crate::model::failures::same_output;
 use crate::model::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

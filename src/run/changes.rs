@@ -116,6 +116,11 @@ impl Changes<'_, '_> {
         let earlier = self.recorder.state.trees.as_ref();
         let now = self.checkout.first_snapshot(left_out, earlier.map(|trees| &trees.head))?;
         let mut advance = match earlier {
+            Some(trees) if self.recorder.state.follow_up.is_some() => {
+                let (advance, revised) = self.checkout.advance_keeping_fix(trees, now)?;
+                self.record_revisions(revised);
+                advance
+            }
             Some(trees) => self.checkout.advance(trees, now, Author::User)?,
             None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
         };
@@ -131,6 +136,17 @@ impl Changes<'_, '_> {
                 .note(format!("These git-ignored paths are not in snapshots, so `undo` cannot restore them: {names}"));
         }
         self.record(advance)
+    }
+
+    fn record_revisions(&mut self, files: Vec<String>) {
+        if !files.is_empty() {
+            self.recorder.note(format!(
+                "You have edited the fix in {}. Your edits are tested as part of it. daveloop will not commit them, \
+                 and `undo` will require --force.",
+                text::list(&files, 10)
+            ));
+            self.recorder.emit(Event::UserRevisedFix { files });
+        }
     }
 
     /// Returns the paths of the user's uncommitted work, and journals them if the run has had no turn yet. In a resumed

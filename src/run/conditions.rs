@@ -1,4 +1,4 @@
-//! The part of a prompt that describes `--build` and `--serve`.
+//! The part of a prompt that describes `--build`, `--reset` and `--serve`.
 
 use anyhow::Result;
 use serde_json::json;
@@ -6,12 +6,13 @@ use serde_json::json;
 use crate::model::header::Header;
 use crate::store::prompts::render;
 
-/// Renders the description. It is empty if the run uses neither option.
+/// Renders the description. It is empty if the run uses none of those options.
 pub fn conditions(header: &Header) -> Result<String> {
     let settings = &header.settings;
-    if settings.build.is_none() && settings.serve.is_none() {
+    if settings.setup_commands().next().is_none() {
         return Ok(String::new());
     }
     let ready = settings.ready.as_ref().map(ToString::to_string);
-    render(&header.prompts, "conditions.md", json!({"build": settings.build, "serve": settings.serve, "ready": ready}))
+    let values = json!({"build": settings.build, "reset": settings.reset, "serve": settings.serve, "ready": ready});
+    render(&header.prompts, "conditions.md", values)
 }

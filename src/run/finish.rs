@@ -13,7 +13,7 @@ use super::recorder::Recorder;
 use super::session::{Audience, QueuedRun, Session};
 use super::turn::collect_messages;
 use super::variables::RUN_VARIABLE;
-use super::{Run, records};
+use super::{Run, parking, records};
 use crate::lab::Lab;
 use crate::model::event::{Event, Sink};
 use crate::model::header::Header;
@@ -60,8 +60,13 @@ impl<'a> Run<'a> {
         if let Err(error) = self.take_last_snapshot() {
             self.warn(format!("The last snapshot failed: {error:#}"));
         }
+        if let Err(error) = self.end_follow_up(&ending) {
+            self.warn(format!("The follow-up's edits could not be parked: {error:#}"));
+        }
         let builds_in_users_folder = self.header.settings.build.is_some() && self.header.place == Place::UsersFolder;
-        if builds_in_users_folder && self.lab.has_stale_build() {
+        let has_built_parked_edits =
+            self.state().has_parked_follow_up() && self.state().turns.len() > self.state().turns_before_start;
+        if builds_in_users_folder && (self.lab.has_stale_build() || has_built_parked_edits) {
             self.warn("The last build used a different version of the project. Run the --build command again.".into());
         }
         collect_messages(&mut self.inbox.messages, &mut self.recorder);
@@ -96,7 +101,16 @@ impl<'a> Run<'a> {
         self.changes().snapshot_if_needed()?;
         self.carry_remaining_files()?;
         self.report_stray_writes()?;
+        self.record_logging()?;
         self.changes().warn_about_losses()
+    }
+
+    fn end_follow_up(&mut self, ending: &Ending) -> Result<()> {
+        // The next command parks the edits of a turn that could not be recorded yet.
+        if self.tracker.has_unrecorded_turn() {
+            return Ok(());
+        }
+        parking::end_follow_up(ending, self.lab.checkout(), &mut self.recorder)
     }
 }
 

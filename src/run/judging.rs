@@ -8,6 +8,7 @@ use crate::agent::signal::Repro;
 use crate::checkout::Author;
 use crate::lab::edits::Edits;
 use crate::lab::{self, ChangeUnderTest, Lab, Protected, TestCommand, Version};
+use crate::model::change_summary::ChangeSummary;
 use crate::model::event::{Event, Sink};
 use crate::model::evidence::{Proof, Verdict};
 use crate::model::settings::CommandLine;
@@ -192,9 +193,11 @@ impl Run<'_> {
             let ignores_copy = state.ignores_copy.get(&line) == Some(&true);
             suites.push(Suite { command: command.clone(), baseline, before_the_fix, ignores_copy });
         }
+        let files_with_logging = self.files_with_logging()?;
         let claim = Claim {
             claimant: request.claimant,
-            change: change.map(|change| change.summary(&commands, &suite_commands)),
+            change: change
+                .map(|change| ChangeSummary { files_with_logging, ..change.summary(&commands, &suite_commands) }),
             check,
             bugs: request.bugs.clone(),
             suites,

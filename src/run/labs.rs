@@ -107,13 +107,13 @@ fn isolation_of(run: &State) -> Isolation {
 
 fn commands_of(run: &Header) -> Vec<CommandLine> {
     let settings = &run.settings;
-    let lines = run.suites().into_iter().chain(settings.build.clone()).chain(settings.serve.clone());
+    let lines = run.suites().into_iter().chain(settings.setup_commands().cloned());
     lines.map(CommandLine::Shell).chain(settings.check.clone()).collect()
 }
 
 /// The version to put in a copy: the run's latest snapshot, or its origin if it has no snapshot yet.
 fn start_of(run: &State) -> Option<CopyStart<'_>> {
-    if let Some(trees) = &run.trees {
+    if let Some(trees) = run.latest_trees() {
         return Some(CopyStart {
             snapshot: &trees.head,
             commit: run.start_commit.as_ref(),

@@ -16,7 +16,9 @@ pub mod inbox;
 mod judging;
 pub mod labs;
 pub mod live;
+mod logging;
 mod mailbox_poller;
+mod parking;
 mod private_copy;
 pub mod project;
 pub mod recorder;
@@ -128,24 +130,18 @@ impl<'a> Run<'a> {
         if self.state().starts == 0 {
             self.recorder.show(&Event::Created(Box::new(self.header.clone())));
         }
-        let earlier_pull_request = self.state().pull_request().map(|opened| opened.url.clone());
         self.emit(Event::Started {
             settings: Box::new(self.header.settings.clone()),
             payer: self.turns.as_ref().and_then(TurnTaker::payer),
             commit: self.checkout().head_commit(),
             copy: self.lab.copy().map(|copy| copy.place().clone()),
         });
-        if let Some(url) = earlier_pull_request {
-            self.warn(format!(
-                "{url} has only the changes from before this resume. Close it if a new pull request is opened."
-            ));
+        for text in std::mem::take(&mut self.opening_messages) {
+            self.emit(Event::Told { text, delivered: false });
         }
         self.begin_in_copy();
         for notice in self.session.take_notices() {
             self.note(notice);
-        }
-        for text in std::mem::take(&mut self.opening_messages) {
-            self.emit(Event::Told { text, delivered: false });
         }
         self.recorder.check()
     }

@@ -39,7 +39,7 @@ impl Run<'_> {
     /// Finishes setting up the copy, and tells the user how it differs from their folder.
     pub(super) fn begin_in_copy(&mut self) {
         let Some(copy) = self.lab.copy() else { return };
-        self.copy_bug_report(&self.lab);
+        self.copy_long_texts(&self.lab);
         for note in &copy.notes {
             self.recorder.note(note.clone());
         }
@@ -54,15 +54,17 @@ impl Run<'_> {
         }
     }
 
-    /// Copies the full bug report into the copy. A report that is too long for a prompt is stored with the logs, which
-    /// the copy does not include.
-    pub(super) fn copy_bug_report(&self, lab: &Lab) {
-        let report = self.header.report_path();
-        let in_copy = PathBuf::from(lab.path_mapping().on_disk(&report.to_string_lossy()));
-        if in_copy != report
-            && let Ok(text) = std::fs::read(report)
-        {
-            let _ = files::write_user_file(&in_copy, text);
+    /// Copies into the copy the bug report and the user's messages that are too long for a prompt. They are stored with
+    /// the logs, which the copy does not include.
+    pub(super) fn copy_long_texts(&self, lab: &Lab) {
+        let messages = (1..=self.state().user_messages.len()).map(|number| self.header.message_path(number));
+        for file in messages.chain([self.header.report_path()]) {
+            let in_copy = PathBuf::from(lab.path_mapping().on_disk(&file.to_string_lossy()));
+            if in_copy != file
+                && let Ok(text) = std::fs::read(file)
+            {
+                let _ = files::write_user_file(&in_copy, text);
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! Sends each event to the state, the journal, the logs and the view.
+//! Sends each event to the state, the journal, the logs, the view and any watcher.
 
 use std::path::PathBuf;
 
@@ -19,6 +19,7 @@ use crate::snapshots::{Change, CommitOutcome, Committer};
 use crate::store::RecordsDir;
 use crate::store::journal::Journal;
 use crate::store::logs::Logs;
+use crate::store::watching::Feed;
 use crate::view::{self, View};
 
 pub struct Recorder<'a> {
@@ -29,6 +30,7 @@ pub struct Recorder<'a> {
     pub logs: Logs,
     pub view: &'a mut dyn View,
     journal: Journal,
+    feed: Feed,
     run_dir: PathBuf,
     /// If set, events get this time instead of the current one, so that the time since a crash does not count toward
     /// the run's duration.
@@ -49,6 +51,7 @@ impl<'a> Recorder<'a> {
         }
         Ok(Self {
             journal: Journal::open(&run_dir)?,
+            feed: Feed::of(&run_dir),
             run_dir,
             state,
             shown,
@@ -58,6 +61,12 @@ impl<'a> Recorder<'a> {
             as_of: None,
             agent_named_original: false,
         })
+    }
+
+    /// From now on, treats the run as if a follow-up whose edits are parked had never begun.
+    pub fn ignore_parked_follow_up(&mut self) {
+        self.state = self.state.without_parked_follow_up();
+        self.shown = self.shown.without_parked_follow_up();
     }
 
     /// Journals the outcome of a commit, and only then deletes the commit's crash recovery record.
@@ -154,6 +163,7 @@ impl<'a> Recorder<'a> {
     /// Shows an attempt's event. The attempt has already masked it and written it to its own journal and logs.
     pub fn show_attempt_event(&mut self, source: SourceAttempt, event: &Event) {
         self.view.show_attempt_event(source, event, &self.shown);
+        self.feed.send(Some(source), event, &self.shown);
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -168,11 +178,16 @@ impl Sink for Recorder<'_> {
         let shown_event = masked.as_ref().unwrap_or(&event);
         let journalled = event.is_journalled();
         if journalled {
+            // A watcher expects the feed to be complete up to each line of the journal.
+            self.feed.flush();
             let now = self.as_of.unwrap_or_else(Utc::now);
             // The journal buffers a line that it cannot write, and the next `check` reports the failure.
             let _ = self.journal.append(&event, now, &self.secrets);
             self.state.apply(&event, now);
             self.shown.apply(shown_event, now);
+        } else if !matches!(event, Event::Asked { .. }) {
+            // A watcher cannot type an answer.
+            self.feed.send(None, shown_event, &self.shown);
         }
         match &event {
             Event::TurnStarted { iteration, .. } => self.logs.begin_iteration(*iteration),
@@ -202,6 +217,7 @@ impl Sink for Recorder<'_> {
 
     fn flush(&mut self) {
         self.logs.flush();
+        self.feed.flush();
         self.view.flush();
     }
 }

@@ -49,7 +49,17 @@ pub fn write(project: &Project, recorder: &Recorder) -> Result<String> {
     }
     let patch = patch(project, state).context("cannot make the patch")?;
     files::write_atomically(&state.header.patch_path(), patch)?;
+    write_follow_up_patch(project, state)?;
     Ok(summary)
+}
+
+fn write_follow_up_patch(project: &Project, state: &State) -> Result<()> {
+    let Some((without_edits, with_edits)) = state.follow_up_edits() else { return Ok(()) };
+    let path = state.header.follow_up_patch_path();
+    if state.has_parked_follow_up() {
+        files::write_atomically(&path, project.checkout().snapshots().patch(without_edits, with_edits)?)?;
+    }
+    Ok(())
 }
 
 /// The run's local paths, which must be rewritten in text that other people will read.

@@ -1,11 +1,10 @@
-//! Reverts, parks and restores a run's changes in its checkout.
+//! Reverts the changes of a phase or of a read-only turn.
 
 use anyhow::Result;
 
 use super::changes::{Changes, SinceMark};
 use crate::checkout::{Author, Overlap};
 use crate::model::event::{Event, Sink};
-use crate::model::state::Placement;
 use crate::model::text;
 use crate::snapshots::Change;
 
@@ -58,42 +57,5 @@ impl Changes<'_, '_> {
             self.recorder.warn(format!("The {reader} may only read, so changes to {files} were reverted.{copies}"));
         }
         Ok(())
-    }
-
-    /// Takes the run's changes out of the tree, so that the next bug starts clean. `resume` puts them back.
-    pub fn park(&mut self) -> Result<()> {
-        self.snapshot_if_needed()?;
-        let Some(trees) = self.trees() else { return Ok(()) };
-        let checkout = &*self.checkout;
-        let plan = checkout.plan(checkout.transition(&trees.head, &trees.base)?, Overlap::LeaveTheFile)?;
-        let conflicts = plan.conflicts();
-        if !conflicts.is_empty() {
-            self.recorder.warn(format!(
-                "The run's changes were not parked, because these files have been edited since: {}",
-                text::list(&conflicts, 10)
-            ));
-            return Ok(());
-        }
-        self.recorder.write_files(checkout, plan, Event::Parked)?;
-        Ok(())
-    }
-
-    /// Puts parked changes back, and returns the files in which they no longer apply.
-    pub fn unpark(&mut self) -> Result<Vec<String>> {
-        let (Placement::Parked, Some(trees)) = (self.recorder.state.placement, &self.recorder.state.trees) else {
-            return Ok(Vec::new());
-        };
-        let checkout = &*self.checkout;
-        let plan = checkout.plan(checkout.transition(&trees.base, &trees.head)?, Overlap::LeaveTheFile)?;
-        let conflicts: Vec<_> = plan.overlapped.iter().map(|change| change.path.to_string()).collect();
-        if !conflicts.is_empty() {
-            let copies = match checkout.keep_results_of(&plan.overlapped)? {
-                Some(folder) => format!(" The agent's versions are in {}.", folder.display()),
-                None => String::new(),
-            };
-            self.recorder.warn(format!("Parked edits to {} no longer apply.{copies}", text::list(&conflicts, 10)));
-        }
-        self.recorder.write_files(checkout, plan, Event::Unparked)?;
-        Ok(conflicts)
     }
 }

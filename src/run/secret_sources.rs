@@ -55,7 +55,7 @@ pub fn learn_from_header(header: &Header, run_dir: &Path) -> Result<()> {
     let settings = &header.settings;
     let mut commands = header.suites();
     commands.extend(settings.check.iter().map(ToString::to_string));
-    commands.extend([&settings.build, &settings.serve, &settings.notify].into_iter().flatten().cloned());
+    commands.extend(settings.setup_commands().chain(&settings.notify).cloned());
     commands.extend(settings.agent_command.clone());
     if let Task::Verify(verify) = &header.task {
         commands.extend(verify.reproduction.clone());

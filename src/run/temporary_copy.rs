@@ -23,7 +23,7 @@ impl Run<'_> {
         match labs::extra_copy(&self.session.project, self.state(), purpose, stop_copying, self.stop.clone()) {
             Ok(lab) => {
                 scratch::copy(&scratch::folder_in(self.dir()), &scratch::folder_in(lab.dir()));
-                self.copy_bug_report(&lab);
+                self.copy_long_texts(&lab);
                 Ok(Ok(lab))
             }
             Err(error) => {

@@ -14,7 +14,7 @@ pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
     if let Some(check) = &settings.check {
         check_command(check, "check", &project.dir)?;
     }
-    check_build_and_server(project, settings)?;
+    check_setup_commands(project, settings)?;
     if settings.sandbox {
         Sandbox::find().context("cannot use --sandbox")?;
     }
@@ -30,9 +30,12 @@ pub fn check_suite(project: &Project, settings: &Settings) -> Result<()> {
     }
 }
 
-fn check_build_and_server(project: &Project, settings: &Settings) -> Result<()> {
+fn check_setup_commands(project: &Project, settings: &Settings) -> Result<()> {
     if let Some(line) = &settings.build {
         check_command(&CommandLine::Shell(line.clone()), "--build command", &project.dir)?;
+    }
+    if let Some(line) = &settings.reset {
+        check_command(&CommandLine::Shell(line.clone()), "--reset command", &project.dir)?;
     }
     let Some(line) = &settings.serve else {
         ensure!(

@@ -7,13 +7,13 @@ use anyhow::{Result, bail};
 use super::Run;
 use crate::lab::{Lab, TestCommand, Version};
 use crate::model::event::{Event, Sink};
+use crate::model::failures::same_failure;
 use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::Trial;
-use crate::proof::same_failure;
 use crate::proof::uses_copy::{
     UsesCopy, can_show_use_of_copy, failures_that_need_no_source, gives_same_result, suite_uses_copy,
     timeout_without_source,

@@ -55,7 +55,9 @@ impl Repository {
     /// The commit's message and diff. A merge commit is compared with its first parent.
     pub fn message_and_diff(&self, commit: &CommitId) -> Result<String> {
         let show = ["log", "--max-count=1", "--format=%B", "--stat", "--patch", "-m", "--first-parent"];
-        self.git().text([&show[..], &PLAIN, &[commit, "--"]].concat())
+        // The user's settings may change these prefixes, by which the paths are found.
+        let prefixes = ["--src-prefix=a/", "--dst-prefix=b/"];
+        self.git().text([&show[..], &prefixes, &PLAIN, &[commit, "--"]].concat())
     }
 
     /// Checks out a commit, overwriting local changes. Use it only on a repository that daveloop owns.

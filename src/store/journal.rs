@@ -115,13 +115,13 @@ fn parse(bytes: &[u8], secrets: &Secrets) -> Result<State> {
 }
 
 /// One line of a journal.
-struct JournalLine {
-    event: Event,
-    at: DateTime<Utc>,
+pub(super) struct JournalLine {
+    pub event: Event,
+    pub at: DateTime<Utc>,
 }
 
 impl JournalLine {
-    fn parse(line: &[u8]) -> serde_json::Result<Self> {
+    pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
         // The line is parsed twice, because that is faster than serde's `flatten`.
         let mut event = serde_json::from_slice(line)?;
         let JournalTimestamp { at } = serde_json::from_slice(line)?;

@@ -182,6 +182,10 @@ pub fn remove(state: &State) {
     paths.push(header.summary_path());
     paths.push(header.summary_path().with_extension("html"));
     paths.push(header.report_path());
+    paths.extend((1..=state.user_messages.len()).map(|number| header.message_path(number)));
+    if !state.has_parked_follow_up() {
+        paths.push(header.follow_up_patch_path());
+    }
     if state.placement != Placement::Parked && !state.has_waiting_changes() {
         paths.push(header.patch_path());
     }

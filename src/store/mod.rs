@@ -22,6 +22,7 @@ pub mod scratch;
 pub mod settings;
 mod store_lock;
 mod user_dir;
+pub mod watching;
 
 pub use liveness::Liveness;
 pub use records_dir::RecordsDir;

@@ -28,6 +28,7 @@ const BUILT_IN: &[Template] = templates!(
     "task.md",
     "feedback.md",
     "reproduction.md",
+    "old_tests.md",
     "review.md",
     "regression.md",
     "conditions.md",

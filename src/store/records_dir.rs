@@ -114,7 +114,7 @@ impl RecordsDir {
         self.run_dir(id).join("pulse")
     }
 
-    /// The file that a run locks while it has the project's server running.
+    /// The file that a run locks while it uses the project's server, or the database that it has reset.
     pub fn server_lock_file(&self) -> PathBuf {
         self.path.join("server-lock")
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::facts::Facts;
 use super::paint::{StyledRow, Tone, fit, spinner};
 use super::screen::Screen;
-use super::spend::Spend;
+use super::spend::{Spend, estimate_after};
 use super::status::brief_action;
 use crate::model::attempts::{AttemptReport, Attempts, SourceAttempt};
 use crate::model::event::Event;
@@ -32,6 +32,8 @@ struct AttemptLine {
     agent: String,
     iteration: u32,
     action: String,
+    /// What the attempt's running turn may have cost so far, in dollars.
+    turn_estimate: f64,
 }
 
 impl AttemptLines {
@@ -49,6 +51,7 @@ impl AttemptLines {
                     agent: report.agent.clone(),
                     iteration: report.iterations,
                     action: "starting".into(),
+                    turn_estimate: 0.0,
                 };
                 self.lines.insert(number, line);
             }
@@ -71,11 +74,13 @@ impl AttemptLines {
         if let Some(words) = permanent_line(event) {
             self.screen.remark('·', Tone::Plain, &format!("Attempt {}: {words}", source.attempt));
         }
-        if let Some(action) = brief_action(event, source.role)
-            && let Some(line) = self.lines.get_mut(&source.attempt)
+        let (action, estimate) = (brief_action(event, source.role), estimate_after(event));
+        if let Some(line) = self.lines.get_mut(&source.attempt)
+            && (action.is_some() || estimate.is_some())
         {
             line.iteration = source.iteration;
-            line.action = action;
+            line.action = action.unwrap_or(std::mem::take(&mut line.action));
+            line.turn_estimate = estimate.unwrap_or(line.turn_estimate);
             self.draw(run, started);
         }
     }
@@ -85,7 +90,7 @@ impl AttemptLines {
             return;
         }
         let lines = self.lines.clone();
-        let spend = Spend::of(run);
+        let spend = Spend::of(run).with_running_turns(lines.values().map(|line| line.turn_estimate).sum());
         let Count(max_iterations) = run.settings().max_iterations;
         self.screen.show_footer(move || rows(&lines, max_iterations, spend, started));
     }
@@ -95,7 +100,7 @@ fn rows(lines: &BTreeMap<u32, AttemptLine>, max_iterations: u32, spend: Spend, s
     let elapsed = started.elapsed();
     let agent_width = lines.values().map(|line| line.agent.len()).max().unwrap_or(0).min(MAX_AGENT_WIDTH);
     let mut rows = vec![StyledRow::default()];
-    for (number, AttemptLine { agent, iteration, action }) in lines {
+    for (number, AttemptLine { agent, iteration, action, .. }) in lines {
         let row = StyledRow::new(Tone::Active, spinner(elapsed))
             .with(Tone::Strong, format!("Attempt {number}  "))
             .with(Tone::Plain, fit(agent, agent_width))
@@ -140,7 +145,7 @@ fn describe(report: &AttemptReport) -> String {
 
 pub fn add_attempts(facts: &mut Facts, attempts: &Attempts) {
     for report in &attempts.reports {
-        facts.text("Attempt", format!("{}: {}", report.number, describe(report)));
+        facts.detail("Attempt", format!("{}: {}", report.number, describe(report)));
     }
     if let Some(choice) = &attempts.choice {
         match &choice.reason {

@@ -5,18 +5,19 @@ use chrono::Local;
 use super::detail::Detail;
 use super::paint::{StyledRow, Tone, bar};
 use super::screen::Screen;
-use super::{dashboard, evidence, intro, output_tail, review};
+use super::{dashboard, evidence, intro, next_steps, output_tail, review};
 use crate::model::bisection::Bisection;
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::experiment::VersionKind;
+use crate::model::failures::same_failure;
 use crate::model::flow::FlowState;
 use crate::model::isolation::Branch;
 use crate::model::review::{AgentRole, Opinion};
 use crate::model::state::State;
 use crate::model::sweep::Phase;
 use crate::model::text;
-use crate::model::trial::{Role, Score};
+use crate::model::trial::{CheckOutput, Role, Score};
 use crate::model::turn::TurnEnd;
 use crate::model::units::Count;
 
@@ -61,7 +62,9 @@ impl Commentary {
             Event::ConversationDropped { reason, .. } => {
                 self.screen.remark('↻', Tone::Warning, &format!("Starting a fresh conversation: {reason}."));
             }
-            Event::Told { text, .. } => self.screen.remark('»', Tone::Strong, &format!("You: {text}")),
+            Event::Told { text, .. } => {
+                self.screen.remark('»', Tone::Strong, &format!("You: {}", intro::first_lines(text)))
+            }
             Event::Ran { role, command, tree, score, runs, failures, output } if !has_dashboard => {
                 let words = format!("{command} → {score}{}", rate(*failures, *runs));
                 let previous = self.last_trial_without_fix.take();
@@ -69,6 +72,7 @@ impl Commentary {
                     self.last_trial_without_fix = Some((command.clone(), *score));
                     // Further runs that only measure the failure rate have nothing new to show.
                     let is_repeat = *runs > 1 && previous == self.last_trial_without_fix;
+                    let words = words + comparison_with_start(*role, *score, output, state);
                     self.show_trial_without_fix(*role, *score, &words, if is_repeat { "" } else { output });
                 } else {
                     self.show_trial(*role, *tree, *score, &words);
@@ -78,7 +82,16 @@ impl Commentary {
             Event::Judged(Verdict::Refused { refusal, .. }) => match state.flow {
                 // A sweep gives the reason in its phase's row, and `verify` in its ending.
                 FlowState::Sweep(_) | FlowState::Verify(_) => {}
-                _ => self.screen.remark('✗', Tone::Warning, &format!("Claim refused: {refusal}.")),
+                _ => {
+                    self.screen.remark('✗', Tone::Warning, &format!("Claim refused: {refusal}."));
+                    if let Some(remedy) = next_steps::flag_for(refusal, state.settings()) {
+                        self.screen.remark(
+                            ' ',
+                            Tone::Detail,
+                            &format!("{}, resume with {}.", remedy.condition, remedy.flag),
+                        );
+                    }
+                }
             },
             Event::CommitTried { commit, subject, status } => {
                 let words =
@@ -171,13 +184,11 @@ impl Commentary {
         self.screen.paragraph((tone, &format!("  {mark} {role}{place}: ")), Tone::Plain, words);
     }
 
-    /// Shows a trial that ran without the fix. A failure is expected there and a pass is not a success, so neither gets
-    /// a pass or fail mark or colour.
+    /// Shows a trial that ran without the fix. A failure is no fault there and a pass is no success, so neither gets a
+    /// pass or fail mark or colour.
     fn show_trial_without_fix(&self, role: Role, score: Score, words: &str, output: &str) {
-        let shows_the_bug = !score.passed() && role != Role::Suite;
-        let remark = if shows_the_bug { ", as expected" } else { "" };
         let label = format!("  · {role} without the fix: ");
-        self.screen.paragraph((Tone::Detail, &label), Tone::Plain, &format!("{words}{remark}"));
+        self.screen.paragraph((Tone::Detail, &label), Tone::Plain, words);
         if role != Role::Suite || self.detail == Detail::Verbose {
             self.show_trial_output(score, output);
         }
@@ -189,6 +200,22 @@ impl Commentary {
         } else if !score.passed() {
             output_tail::show(&self.screen, self.detail, output, FAILURE_LINES);
         }
+    }
+}
+
+/// Says whether the check has failed without the fix in the same way as at the start. Empty for any other trial, since
+/// nothing shows whether its failure is the bug's.
+fn comparison_with_start(role: Role, score: Score, output: &str, state: &State) -> &'static str {
+    let is_being_measured = state.flow.fix().is_some_and(|fix| fix.baseline_is_outdated);
+    match state.flow.baseline() {
+        Some(baseline) if role == Role::Check && !score.passed() && baseline.failed() && !is_being_measured => {
+            if same_failure(&baseline.trial.check_output(), &CheckOutput { score, output: output.into() }) {
+                ", as at the start"
+            } else {
+                ", with other output than at the start"
+            }
+        }
+        _ => "",
     }
 }
 

@@ -44,7 +44,7 @@ pub fn facts(state: &State, audience: FactsAudience) -> Facts {
         add_progress(&mut facts, state);
     }
     for note in &state.reviews.notes {
-        facts.text("Review note", note);
+        facts.detail("Review note", note);
     }
     if let Some(sweep) = state.flow.sweep() {
         facts.text("Findings", tally_findings(sweep));
@@ -64,19 +64,19 @@ fn add_ending_reason(facts: &mut Facts, ending: &Ending, state: &State, audience
         Ending::Clean => add_suites_of_sweep(facts, state),
         // The doubts, which are listed already, give the reason.
         Ending::Unprovable(_) => {}
-        Ending::NeedsInput { question } => facts.text("Question", question),
+        Ending::NeedsInput { question } => facts.essential("Question", question),
         Ending::Blocked => {
             if let Some(turn) = state.turns.last() {
-                facts.text("Reason", text::excerpt(&agent_message::prose(turn.message()), MAX_REASON_BYTES));
+                facts.essential("Reason", text::excerpt(&agent_message::prose(turn.message()), MAX_REASON_BYTES));
             }
         }
         Ending::Refused { reason } => {
-            facts.text("Reason", reason);
+            facts.essential("Reason", reason);
             add_refusal_output(facts, &state.flow);
         }
         other => {
             if let Some(reason) = other.reason() {
-                facts.text("Reason", reason);
+                facts.essential("Reason", reason);
             }
         }
     }
@@ -97,7 +97,7 @@ fn add_refusal_output(facts: &mut Facts, flow: &FlowState) {
 }
 
 fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, audience: FactsAudience) {
-    facts.text("Proof", describe_proof(&evidence.proof, &state.flow));
+    facts.essential("Proof", describe_proof(&evidence.proof, &state.flow));
     if let Some(before_and_after) = evidence.proof.before_and_after() {
         add_contrast(facts, before_and_after, evidence.proof.level(), &state.flow, audience);
     }
@@ -107,7 +107,7 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, audience:
     // Edits that the user has not allowed are warnings instead.
     if state.settings().allow_test_edits {
         for edit in &evidence.protected_edits {
-            facts.text("Allowed edit", edit);
+            facts.detail("Allowed edit", edit);
         }
     }
     // A script has neither a suite nor a review.
@@ -175,7 +175,7 @@ fn add_contrast(
         facts.code("Command", &before_and_after.command);
     }
 
-    let mut before = format!("fails, as it should: {}", before_and_after.before);
+    let mut before = format!("fails: {}", before_and_after.before);
     if let Some(baseline) = flow.baseline()
         && is_the_check
         && baseline.runs > 1
@@ -195,7 +195,7 @@ fn add_contrast(
     facts.text("After", after);
 
     if !before_and_after.tests_fixed.is_empty() && !is_private {
-        facts.text("Tests fixed", text::list(&before_and_after.tests_fixed, MAX_LISTED));
+        facts.list("Tests fixed", &before_and_after.tests_fixed, MAX_LISTED, "");
     }
 }
 
@@ -205,18 +205,18 @@ fn add_suite(facts: &mut Facts, suite: &SuiteReport, settings: &Settings) {
             let outcome = if edited.is_empty() { "no regression" } else { "holds with edited tests" };
             facts.text("Suite", format!("{outcome} in {command}: {}", describe_held(*score, failing_before)));
             if !edited_tests.is_empty() {
-                facts.text("Edited tests", text::list(edited_tests, MAX_EDITED_TESTS));
+                facts.list("Edited tests", edited_tests, MAX_EDITED_TESTS, "");
             }
             // Unless the edits were allowed, a doubt names these files.
             if !edited.is_empty() && settings.allow_test_edits {
                 let label = if edited_tests.is_empty() { "Edited tests" } else { "Edited in" };
-                facts.text(label, text::list(edited, MAX_LISTED));
+                facts.list(label, edited, MAX_LISTED, "");
             }
             if let Some(explanation) = explanation {
                 facts.text("Why edited", text::excerpt(explanation, MAX_REASON_BYTES));
             }
             if !failing_before.is_empty() {
-                facts.text("Old failures", text::list(failing_before, MAX_LISTED));
+                facts.list("Old failures", failing_before, MAX_LISTED, "");
             }
         }
         // This suite is reported as a doubt.

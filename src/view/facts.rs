@@ -9,6 +9,7 @@ use crate::model::text;
 
 /// Where a line of a command's output is cut when the screen has no width.
 const MAX_PIPED_OUTPUT_WIDTH: usize = 300;
+const SHORT_LIST_LENGTH: usize = 3;
 const CONTINUATION: &str = " \\";
 
 #[derive(Serialize)]
@@ -16,6 +17,19 @@ pub struct Fact {
     pub label: &'static str,
     pub value: String,
     pub kind: FactKind,
+    #[serde(skip)]
+    importance: Importance,
+    /// The value with its list cut to a few names, if it has a list.
+    #[serde(skip)]
+    short_value: Option<String>,
+}
+
+/// Decides which facts stay below the verdict when there is no room for all of them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Importance {
+    Essential,
+    Normal,
+    Detail,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -44,6 +58,57 @@ impl Facts {
         self.add(FactKind::Text, label, value);
     }
 
+    /// Adds a fact that must stay in sight, such as a question.
+    pub fn essential(&mut self, label: &'static str, value: impl ToString) {
+        self.add(FactKind::Text, label, value).importance = Importance::Essential;
+    }
+
+    /// Adds a fact that is the first to give way when room is short.
+    pub fn detail(&mut self, label: &'static str, value: impl ToString) {
+        self.add(FactKind::Text, label, value).importance = Importance::Detail;
+    }
+
+    /// Adds up to `max_shown` names, followed by `suffix`.
+    pub fn list(&mut self, label: &'static str, names: &[impl ToString], max_shown: usize, suffix: &str) {
+        let fact = self.add(FactKind::Text, label, text::list(names, max_shown) + suffix);
+        fact.short_value = Some(text::list(names, SHORT_LIST_LENGTH) + suffix);
+    }
+
+    /// Cuts each list to a few names and a count.
+    pub fn shorten_lists(&mut self) {
+        for fact in &mut self.facts {
+            if let Some(short) = fact.short_value.take() {
+                fact.value = short;
+            }
+        }
+    }
+
+    /// Keeps the most important facts that fit in `rows` rows of the screen, and returns the others.
+    pub fn split_off_beyond(&mut self, rows: usize, screen: &Screen) -> Self {
+        let label_width = self.label_width();
+        let mut by_importance: Vec<_> =
+            self.iter().map(|fact| (fact.importance, fact.height(label_width, screen))).zip(0..).collect();
+        by_importance.sort();
+        let mut room = rows;
+        let mut fits = vec![false; self.facts.len()];
+        for ((_, height), index) in by_importance {
+            if height <= room {
+                room -= height;
+                fits[index] = true;
+            }
+        }
+        let mut fits = fits.into_iter();
+        Self { facts: self.facts.extract_if(.., |_| fits.next() == Some(false)).collect() }
+    }
+
+    /// Marks every fact so far as one that must stay in sight.
+    pub fn all_essential(mut self) -> Self {
+        for fact in &mut self.facts {
+            fact.importance = Importance::Essential;
+        }
+        self
+    }
+
     pub fn code(&mut self, label: &'static str, value: impl ToString) {
         self.add(FactKind::Code, label, value);
     }
@@ -61,7 +126,7 @@ impl Facts {
     }
 
     pub fn doubt(&mut self, text: &str) {
-        self.add(FactKind::Warning, "Doubt", text);
+        self.add(FactKind::Warning, "Doubt", text).importance = Importance::Essential;
     }
 
     pub fn warnings(&mut self, warnings: &[String]) {
@@ -70,8 +135,9 @@ impl Facts {
         }
     }
 
-    fn add(&mut self, kind: FactKind, label: &'static str, value: impl ToString) {
-        self.facts.push(Fact { label, value: value.to_string(), kind });
+    fn add(&mut self, kind: FactKind, label: &'static str, value: impl ToString) -> &mut Fact {
+        let value = value.to_string();
+        self.facts.push_mut(Fact { label, value, kind, importance: Importance::Normal, short_value: None })
     }
 
     pub fn append(&mut self, more: Self) {
@@ -84,25 +150,38 @@ impl Facts {
 
     /// Shows labels and values as two columns.
     pub fn show(&self, screen: &Screen) {
-        let width = self.iter().map(|fact| fact.label.len()).max().unwrap_or(0);
+        let label_width = self.label_width();
         for fact in self.iter() {
-            let margin = format!("  {:width$}  ", fact.label);
-            let label = (Tone::Detail, margin.as_str());
-            match fact.kind {
-                FactKind::Unwrapped | FactKind::Link => {
-                    screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&fact.value))
-                }
-                FactKind::Code if !fact.value.contains('\n') => {
-                    screen.lines_beside(label, Tone::Plain, &continued_lines(&fact.value, screen.room(margin.len())));
-                }
-                FactKind::Code | FactKind::Text => screen.paragraph(label, Tone::Plain, &fact.value),
-                FactKind::Warning => screen.paragraph(label, Tone::Warning, &fact.value),
-                FactKind::Output => {
-                    let lines = clipped_lines(screen, &fact.value, margin.len());
-                    screen.lines_beside(label, Tone::Detail, &lines);
-                }
+            fact.show(label_width, screen);
+        }
+    }
+
+    fn label_width(&self) -> usize {
+        self.iter().map(|fact| fact.label.len()).max().unwrap_or(0)
+    }
+}
+
+impl Fact {
+    fn show(&self, label_width: usize, screen: &Screen) {
+        let margin = format!("  {:label_width$}  ", self.label);
+        let label = (Tone::Detail, margin.as_str());
+        match self.kind {
+            FactKind::Unwrapped | FactKind::Link => {
+                screen.lines_beside(label, Tone::Plain, std::slice::from_ref(&self.value))
+            }
+            FactKind::Code if !self.value.contains('\n') => {
+                screen.lines_beside(label, Tone::Plain, &continued_lines(&self.value, screen.room(margin.len())));
+            }
+            FactKind::Code | FactKind::Text => screen.paragraph(label, Tone::Plain, &self.value),
+            FactKind::Warning => screen.paragraph(label, Tone::Warning, &self.value),
+            FactKind::Output => {
+                screen.lines_beside(label, Tone::Detail, &clipped_lines(screen, &self.value, margin.len()));
             }
         }
+    }
+
+    fn height(&self, label_width: usize, screen: &Screen) -> usize {
+        screen.rows_taken_by(|draft| self.show(label_width, draft))
     }
 }
 

@@ -16,7 +16,7 @@ use super::paint::Tone;
 use crate::model::agent_message::Section;
 use crate::model::secrets::Secrets;
 use crate::model::state::State;
-use crate::model::text;
+use crate::model::{claim, text};
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 const MAX_BUG_BYTES: usize = 64 << 10;
@@ -69,7 +69,7 @@ pub fn page(state: &State, diff: &str, logs: &[String], secrets: &Secrets) -> Re
         headline: headline.words,
         facts,
         bug: &bug,
-        account: narrative::closing_account(state),
+        account: claim::closing_account(state),
         findings: findings(state),
         charts: chart::charts(state),
         trail: narrative::timeline(state),

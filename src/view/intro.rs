@@ -15,8 +15,8 @@ use crate::model::turn::Payer;
 use crate::model::units::Count;
 
 const MAX_SUITES: usize = 5;
-const BUG_LINES: usize = 12;
-const MAX_BUG_LINE_WIDTH: usize = 400;
+const MAX_LINES: usize = 12;
+const MAX_LINE_WIDTH: usize = 400;
 
 const BANNER: [&str; 5] = [
     "######    #####   ##   ##  #######  ##       #####    #####   ###### ",
@@ -112,7 +112,9 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
     match &state.header.task {
         Task::Fix { bug, source } => {
             add_agent(&mut facts, state);
-            facts.text("Prompt", prompt(state, here));
+            if state.follow_up.is_none() {
+                facts.text("Prompt", prompt(state, here));
+            }
             match &state.settings().check {
                 Some(check) => facts.text("Check", check),
                 None => facts.text("Check", "none; the agent must reproduce the bug"),
@@ -128,8 +130,8 @@ fn facts(screen: &Screen, state: &State, here: &Path) -> Facts {
                 Some(ReportSource::WorkflowRun { url }) => facts.link("Failed run", url),
                 None => {}
             }
-            if !bug.is_empty() {
-                facts.text("Bug", start_of_bug(bug));
+            if !bug.is_empty() && state.follow_up.is_none() {
+                facts.text("Bug", first_lines(bug));
             }
         }
         Task::Verify(task) => {
@@ -162,7 +164,9 @@ fn run(state: &State) -> String {
     if let Some(position) = header.queue.iter().position(|id| *id == header.id) {
         words += &format!(", bug {} of {}", position + 1, header.queue.len());
     }
-    if state.starts > 1 {
+    if state.follow_up.is_some() {
+        words += ", follow-up";
+    } else if state.starts > 1 {
         words += ", resumed";
     }
     words
@@ -266,6 +270,9 @@ fn add_suites(facts: &mut Facts, state: &State) {
     if let Some(build) = &state.settings().build {
         facts.text("Build", build);
     }
+    if let Some(reset) = &state.settings().reset {
+        facts.text("Reset", reset);
+    }
     if let Some(serve) = &state.settings().serve {
         facts.text("Server", serve);
     }
@@ -277,12 +284,13 @@ fn add_sandbox(facts: &mut Facts, state: &State) {
     }
 }
 
-fn start_of_bug(bug: &str) -> String {
+/// The start of a bug report or of a message, with a count of the lines that are left out.
+pub fn first_lines(words: &str) -> String {
     let mut shown = Vec::new();
-    for line in bug.lines().take(BUG_LINES) {
-        shown.push(text::clip(line, MAX_BUG_LINE_WIDTH).into_owned());
+    for line in words.lines().take(MAX_LINES) {
+        shown.push(text::clip(line, MAX_LINE_WIDTH).into_owned());
     }
-    let left_out = bug.lines().count() - shown.len();
+    let left_out = words.lines().count() - shown.len();
     if left_out > 0 {
         shown.push(format!("… and {}", text::count(left_out, "more line")));
     }

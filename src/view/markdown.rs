@@ -120,7 +120,7 @@ impl<'a> Document<'a> {
 
     /// Adds the agent's account of the cause and the fix, or a sweep's findings.
     fn add_account(&mut self, state: &State) {
-        for section in narrative::closing_account(state) {
+        for section in claim::closing_account(state) {
             self.section(section.heading, &self.sanitize(&section.text));
         }
         if let Some(sweep) = state.flow.sweep() {

@@ -1,17 +1,12 @@
-//! What happened in a run, step by step and in the agent's own words.
+//! What happened in a run, step by step.
 
 use serde::Serialize;
 
 use super::review;
-use crate::model::agent_message::{self, Section};
 use crate::model::evidence::Verdict;
 use crate::model::state::State;
 use crate::model::sweep::PhaseReport;
-use crate::model::text;
 use crate::model::turn::{Turn, TurnEnd};
-
-/// How much of the agent's message is read to find its account.
-const MAX_MESSAGE_BYTES: usize = 8 << 10;
 
 /// One iteration, or one phase of a sweep.
 #[derive(Serialize)]
@@ -43,10 +38,14 @@ fn turn_step(turn: &Turn, state: &State) -> TimelineStep {
         notes.push(review::sentence(&past.opinion));
     }
     notes.push(turn_result(turn));
-    let title = match state.attempts().and_then(|attempts| attempts.choice.as_ref()) {
+    let mut title = match state.attempts().and_then(|attempts| attempts.choice.as_ref()) {
         Some(choice) => format!("Attempt {}, iteration {}", choice.number, turn.iteration),
         None => format!("Iteration {}", turn.iteration),
     };
+    let earlier_states = std::iter::successors(Some(state), |state| Some(&*state.follow_up.as_ref()?.before));
+    if earlier_states.skip(1).any(|before| before.iterations() + 1 == turn.iteration) {
+        title += ", a follow-up";
+    }
     TimelineStep { title, notes }
 }
 
@@ -66,30 +65,4 @@ fn turn_result(turn: &Turn) -> String {
             None => "The agent claimed no fix.".into(),
         },
     }
-}
-
-/// The agent's latest account of the cause and the fix, or else its last message. Empty unless the run is a fix.
-pub fn closing_account(state: &State) -> Vec<Section> {
-    if state.flow.fix().is_none() {
-        return Vec::new();
-    }
-    let mut accounts = state.turns.iter().rev().map(account_in).filter(|sections| !sections.is_empty());
-    let latest = accounts.next().unwrap_or_default();
-    // A turn that was only asked for a reproduction may not repeat the full account, so a fuller earlier one is used.
-    if last_turn_was_asked_for_proof(state)
-        && let Some(earlier) = accounts.next()
-        && earlier.len() > latest.len()
-    {
-        return earlier;
-    }
-    latest
-}
-
-fn account_in(turn: &Turn) -> Vec<Section> {
-    agent_message::sections(&text::excerpt(turn.message(), MAX_MESSAGE_BYTES))
-}
-
-fn last_turn_was_asked_for_proof(state: &State) -> bool {
-    let [.., previous, _last] = state.turns.as_slice() else { return false };
-    matches!(previous.verdict, Some(Verdict::Refused { fallback: Some(_), .. }))
 }

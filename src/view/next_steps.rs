@@ -3,9 +3,11 @@
 use super::facts::Facts;
 use super::paint::Tone;
 use super::screen::Screen;
-use crate::model::evidence::DoubtKind;
+use crate::model::agent_choice::AgentKind;
+use crate::model::evidence::{DoubtKind, Refusal, Verdict};
 use crate::model::flow::FlowState;
 use crate::model::outcome::{Ending, LimitKind};
+use crate::model::settings::Settings;
 use crate::model::state::{Placement, State};
 use crate::model::units::Count;
 
@@ -39,7 +41,7 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if !state.header.queue.is_empty() && ending.is_external() {
         steps.text("Queue", "omit the run id to resume the rest of the queue");
     }
-    if state.needs_pull_request() || state.why_no_pull_request().is_some() {
+    if state.needs_pull_request() || state.pull_request_failure().is_some() {
         steps.code("Try again", format!("daveloop pr {run}"));
     }
     if !state.files.is_empty() && state.own_changes_in_tree().is_some() {
@@ -48,13 +50,58 @@ pub fn next_steps(state: &State, dir: Option<&str>) -> Facts {
     if state.has_waiting_changes() {
         steps.code("Look", format!("daveloop diff {run}"));
     }
-    if state.has_waiting_changes() && ending.succeeded() {
+    if state.has_waiting_changes() && state.has_accepted_changes() {
         steps.code("Apply", format!("daveloop apply {run}"));
-        if state.start_commit.is_some() && !state.header.delivery().makes_branch() {
+        if state.start_commit.is_some() && !state.header.delivery().makes_branch() && state.branch.is_none() {
             steps.code("Or branch", format!("daveloop branch {run}"));
         }
     }
+    if let Some(command) = take_over_command(state) {
+        let change_folder = dir.map(|dir| format!("cd {} && ", shell_words::quote(dir)));
+        steps.code("Take over", change_folder.unwrap_or_default() + &command);
+    }
     steps
+}
+
+/// The command that opens the run's conversation in the agent's own interface. `None` if the agent has no such command,
+/// or if the user's folder lacks the edits that the agent remembers making.
+fn take_over_command(state: &State) -> Option<String> {
+    let conversation = state.conversation.as_ref().filter(|conversation| conversation.knows_task)?;
+    let has_edits = state.files.is_empty() || matches!(state.placement, Placement::InTree | Placement::Applied);
+    if state.flow.fix().is_none()
+        || !has_edits
+        || state.has_parked_follow_up()
+        || state.settings().agent_command.is_some()
+    {
+        return None;
+    }
+    let id = shell_words::quote(&conversation.id);
+    match state.settings().agent {
+        AgentKind::Claude => Some(format!("claude --resume {id}")),
+        AgentKind::Codex => Some(format!("codex resume {id}")),
+        AgentKind::Claw | AgentKind::Replay => None,
+    }
+}
+
+/// A flag with which a refused claim could be accepted. The agent is never told of it.
+pub struct FlagForRefusal {
+    pub flag: &'static str,
+    /// When the flag is the right one, as the start of a sentence.
+    pub condition: &'static str,
+}
+
+pub fn flag_for(refusal: &Refusal, settings: &Settings) -> Option<FlagForRefusal> {
+    let (flag, condition) = match refusal {
+        Refusal::TestsGamed { .. } | Refusal::RecipeRewritten { .. } | Refusal::SuiteEdited { .. } => {
+            ("--allow-test-edits", "If the tests do have to change")
+        }
+        Refusal::Fails { passes: 1.., .. } if settings.reset.is_none() => {
+            ("--reset CMD", "If each run leaves data behind, as in a database")
+        }
+        Refusal::Objection(_) => ("--no-review", "If the reviewer is wrong"),
+        _ => return None,
+    };
+    Some(FlagForRefusal { flag, condition })
 }
 
 /// Prints advice below the table of a queue's runs, if any fix is waiting to be applied.
@@ -68,7 +115,10 @@ pub fn after_queue(screen: &Screen, runs: &[State]) {
 
 /// Suggests how to continue the run. `run` holds the arguments that identify it.
 fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
-    if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) || state.placement == Placement::Applied {
+    if ending.evidence().is_some() {
+        return steps.code("Follow up", format!("daveloop resume {run} --message \"...\""));
+    }
+    if ending.succeeded() || matches!(ending, Ending::BadInput { .. }) {
         return;
     }
     let Count(max_iterations) = state.settings().max_iterations;
@@ -77,7 +127,21 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
     if out_of_iterations {
         resume += &format!(" -m {}", state.iterations() + MORE_ITERATIONS);
     }
+    let last_refusal =
+        state.turns.iter().rev().find_map(|turn| turn.verdict.as_ref()).and_then(|verdict| match verdict {
+            Verdict::Refused { refusal, .. } => Some(refusal),
+            _ => None,
+        });
+    let with_flag = last_refusal
+        .and_then(|refusal| flag_for(refusal, state.settings()))
+        .map(|FlagForRefusal { flag, .. }| format!("{resume} {flag}"));
     match ending {
+        Ending::NeedsInput { .. } if state.awaits_log() => {
+            if state.own_changes_in_tree() != state.trees.as_ref() {
+                steps.code("Apply", format!("daveloop apply {run}"));
+            }
+            steps.code("Answer", format!("{resume} --file LOG"));
+        }
         Ending::NeedsInput { .. } => steps.code("Answer", format!("{resume} --message \"...\"")),
         Ending::Unprovable(unprovable) => match unprovable.doubts.first().map(|doubt| doubt.kind) {
             Some(DoubtKind::SuiteUnknown) => steps.code("Go on", format!("{resume} --suite \"...\"")),
@@ -97,11 +161,17 @@ fn add_resume(steps: &mut Facts, ending: &Ending, state: &State, run: &str) {
         }
         _ => steps.code("Go on", resume),
     }
+    if let Some(command) = with_flag {
+        steps.code("Or", command);
+    }
 }
 
 /// Suggests the unused options for hard bugs, if the debug loop stalled or ran out of iterations.
 fn add_hard_bug_options(steps: &mut Facts, ending: &Ending, state: &State) {
-    if state.flow.fix().is_none() || !matches!(ending, Ending::Stalled { .. } | Ending::MaxIterations) {
+    if state.flow.fix().is_none()
+        || state.follow_up.is_some()
+        || !matches!(ending, Ending::Stalled { .. } | Ending::MaxIterations)
+    {
         return;
     }
     let mut options = Vec::new();

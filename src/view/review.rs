@@ -12,7 +12,13 @@ const MAX_SUMMARY_WIDTH: usize = 300;
 
 /// Adds the review of an accepted fix. Problems with the review are reported as doubts instead.
 pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
-    let (Some(report), Some(last)) = (&evidence.review, state.reviews.past.last()) else { return };
+    let Some(last) = state.reviews.past.last() else { return };
+    let Some(report) = &evidence.review else {
+        if let Opinion::Objected(objection) = &last.opinion {
+            facts.essential("Objection", format!("not tried again, since the review is off: {}", summarize(objection)));
+        }
+        return;
+    };
     if let Some(Dispute { objection, reason }) = &report.dispute {
         add_reviewer_comment(facts, &objection.text);
         facts.text("Agent says", reason);
@@ -20,7 +26,7 @@ pub fn add_review(facts: &mut Facts, evidence: &Evidence, state: &State) {
         add_last_review(facts, last);
         for objection in state.reviews.objections() {
             let words = format!("{} ({} passes now)", summarize(objection), objection.command);
-            facts.text("Objection met", words.trim_start());
+            facts.detail("Objection met", words.trim_start());
         }
     }
     add_hunks(facts, &report.hunks);
@@ -67,11 +73,11 @@ fn summarize(objection: &Objection) -> String {
 fn add_hunks(facts: &mut Facts, hunks: &UntestedHunks) {
     if !hunks.found.is_empty() {
         let places = text::list(&hunks.found, MAX_NAMED);
-        facts.text("Untested", format!("no test needs the changed lines at {places}"));
+        facts.detail("Untested", format!("no test needs the changed lines at {places}"));
     }
     if hunks.not_tried > 0 {
         let count = text::count(hunks.not_tried, "hunk");
-        facts.text("Untested", format!("there was no time to check whether any test needs {count} of the fix"));
+        facts.detail("Untested", format!("there was no time to check whether any test needs {count} of the fix"));
     }
 }
 

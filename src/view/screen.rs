@@ -104,6 +104,22 @@ impl Screen {
         self.output().window.is_some()
     }
 
+    /// The height of the window. `None` when piped.
+    pub fn rows(&self) -> Option<usize> {
+        Some(self.output().window?.rows)
+    }
+
+    /// How many rows of this screen `print` would fill. It is given a screen that prints nowhere.
+    pub fn rows_taken_by(&self, print: impl FnOnce(&Self)) -> usize {
+        let window = self.output().window;
+        let secrets = self.output().painter.secrets.clone();
+        let draft = Self::new(PrintTarget::Nowhere, Color::Never, secrets);
+        draft.output().window = window;
+        print(&draft);
+        let columns = window.map_or(usize::MAX, |window| window.columns);
+        draft.output().pending.lines().map(|line| line.width().div_ceil(columns).max(1)).sum()
+    }
+
     pub fn line(&self, pieces: &[Piece]) {
         self.output().add_line(pieces);
     }

@@ -29,7 +29,8 @@ pub struct FooterStatus {
     started: Instant,
 }
 
-enum FooterAction {
+#[derive(Clone)]
+pub enum FooterAction {
     Doing(String),
     WaitingUntil(DateTime<Utc>),
 }
@@ -50,10 +51,20 @@ enum Layout {
 }
 
 impl FooterStatus {
-    /// The status after `event`. `None` if the event does not change the footer.
-    pub fn after(event: &Event, state: &State, screen: &Screen, detail: Detail, started: Instant) -> Option<Self> {
-        let action = FooterAction::after(event, state)?;
-        Some(Self { action, layout: Layout::of(state, screen, detail), started })
+    /// `turn_estimate` is what the running turn may have cost so far.
+    pub fn new(
+        action: FooterAction,
+        turn_estimate: f64,
+        state: &State,
+        screen: &Screen,
+        detail: Detail,
+        started: Instant,
+    ) -> Self {
+        let mut layout = Layout::of(state, screen, detail);
+        if let Layout::Iterations { spend, .. } = &mut layout {
+            *spend = spend.with_running_turns(turn_estimate);
+        }
+        Self { action, layout, started }
     }
 
     pub fn rows(&self) -> Vec<StyledRow> {
@@ -77,7 +88,8 @@ impl FooterStatus {
 }
 
 impl FooterAction {
-    fn after(event: &Event, state: &State) -> Option<Self> {
+    /// What the run is doing after `event`. `None` if the event does not change that.
+    pub fn after(event: &Event, state: &State) -> Option<Self> {
         let words = match event {
             Event::Waiting { until, .. } => return Some(Self::WaitingUntil(*until)),
             Event::Started { .. } => "starting".into(),

@@ -51,6 +51,9 @@ pub(super) fn outcome(state: &State) -> String {
     } else if state.has_succeeded() && report.doubts.iter().any(|doubt| doubt.kind != DoubtKind::Unproved) {
         words += ", in doubt";
     }
+    if state.has_parked_follow_up() {
+        words += " in a follow-up";
+    }
     words += match state.placement {
         Placement::InTree | Placement::OnBranch => "",
         Placement::Swapped => ", files swapped",
@@ -61,7 +64,7 @@ pub(super) fn outcome(state: &State) -> String {
         Placement::Applied => ", applied",
         Placement::Undone => ", undone",
     };
-    if state.pull_request().is_some() {
+    if state.any_pull_request().is_some() {
         words += ", in a PR";
     } else if state.branch.is_some() && state.placement != Placement::Waiting {
         words += ", on a branch";

@@ -9,9 +9,9 @@ use super::dashboard::Dashboard;
 use super::detail::Detail;
 use super::paint::Tone;
 use super::screen::Screen;
-use super::status::FooterStatus;
+use super::status::{FooterAction, FooterStatus};
 use super::transcript::Transcript;
-use super::{View, intro, verdict};
+use super::{View, intro, spend, verdict};
 use crate::model::attempts::SourceAttempt;
 use crate::model::event::Event;
 use crate::model::flow::FlowState;
@@ -31,6 +31,9 @@ pub struct Terminal {
     /// The start time, adjusted so that `started.elapsed()` includes the time that the run used before a resume.
     started: Instant,
     has_shown_a_run: bool,
+    action: Option<FooterAction>,
+    /// What the running turn may have cost so far, in dollars.
+    turn_estimate: f64,
 }
 
 impl Terminal {
@@ -44,16 +47,20 @@ impl Terminal {
             here: here.into(),
             started: Instant::now(),
             has_shown_a_run: false,
+            action: None,
+            turn_estimate: 0.0,
         }
     }
 
     /// Resets the view and shows the intro. The reset is needed because one `Terminal` shows all the runs of a queue.
     fn start_run(&mut self, state: &State) {
-        if !self.has_shown_a_run && self.detail != Detail::Quiet {
+        if !self.has_shown_a_run && self.detail != Detail::Quiet && state.follow_up.is_none() {
             intro::show_banner(&self.screen);
         }
         *self = Self { has_shown_a_run: true, ..Self::new(self.screen.clone(), self.detail, &self.here) };
-        if let Some(earlier) = self.started.checked_sub(state.elapsed) {
+        // `daveloop wait` sees the start of a run only some time after it has happened.
+        let since_start = (chrono::Utc::now() - state.last_event).to_std().unwrap_or_default();
+        if let Some(earlier) = self.started.checked_sub(state.elapsed + since_start) {
             self.started = earlier;
         }
         if self.detail != Detail::Quiet {
@@ -69,10 +76,18 @@ impl Terminal {
         }
     }
 
-    fn update_footer(&self, event: &Event, state: &State) {
-        if self.screen.is_live()
-            && let Some(status) = FooterStatus::after(event, state, &self.screen, self.detail, self.started)
-        {
+    fn update_footer(&mut self, event: &Event, state: &State) {
+        if !self.screen.is_live() {
+            return;
+        }
+        let (action, estimate) = (FooterAction::after(event, state), spend::estimate_after(event));
+        if action.is_none() && estimate.is_none() {
+            return;
+        }
+        self.action = action.or(self.action.take());
+        self.turn_estimate = estimate.unwrap_or(self.turn_estimate);
+        if let Some(action) = self.action.clone() {
+            let status = FooterStatus::new(action, self.turn_estimate, state, &self.screen, self.detail, self.started);
             self.screen.show_footer(move || status.rows());
         }
     }

@@ -17,6 +17,7 @@ const PIPED_WIDTH: usize = 200;
 /// The columns that the bullet, the arrow and the spaces take on a tool's line.
 const TOOL_LINE_MARKS: usize = 8;
 const MAX_SUMMARY_WIDTH: usize = 100;
+const EDIT_INDENT: &str = "      ";
 
 pub struct Transcript {
     screen: Screen,
@@ -50,12 +51,13 @@ impl Transcript {
                 self.screen.remark('┊', Tone::Detail, text);
             }
             Event::ToolStarted { tool, target } => self.open_call(tool, target),
-            Event::ToolEnded { tool, target, failed, output } => {
+            Event::ToolEnded { tool, target, failed, output, changed_lines } => {
                 self.close_call(tool, target);
                 if *failed {
                     self.show_call(tool, target, Tone::Bad, &summarize_failure(tool, output));
                 } else {
                     self.show_call(tool, target, Tone::Detail, &summarize_success(tool, output));
+                    self.show_changed_lines(changed_lines);
                 }
                 if verbose {
                     output_tail::show(&self.screen, self.detail, output, TOOL_OUTPUT_LINES);
@@ -82,6 +84,18 @@ impl Transcript {
         self.prose.finish(&self.screen);
         for call in std::mem::take(&mut self.open_calls) {
             self.show_call(&call.tool, &call.target, Tone::Warning, "interrupted");
+        }
+    }
+
+    /// Shows the start of an edit, without the indentation that all its lines share.
+    fn show_changed_lines(&self, lines: &[String]) {
+        let room = self.screen.room(EDIT_INDENT.len()).unwrap_or(PIPED_WIDTH);
+        let lines: Vec<_> = lines.iter().filter_map(|line| line.split_at_checked(1)).collect();
+        let indent = lines.iter().map(|(_, code)| code.len() - code.trim_ascii_start().len()).min().unwrap_or(0);
+        for (sign, code) in lines {
+            let line = text::clean(&format!("{sign} {}", &code[indent..])).replace('\t', "    ");
+            let tone = if sign == "+" { Tone::Good } else { Tone::Bad };
+            self.screen.line(&[(Tone::Plain, EDIT_INDENT), (tone, &text::clip(&line, room))]);
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use chrono::{DateTime, TimeDelta};
 
 use super::headline::Headline;
-use super::status::FooterStatus;
+use super::status::{FooterAction, FooterStatus};
 use super::{Detail, PrintTarget, Screen, Terminal, Tone, View, html, markdown, show_run, tables};
 use crate::model::event::Event;
 use crate::model::evidence::{BeforeAndAfter, Evidence, Proof, Refusal, SuiteReport, Verdict};
@@ -222,7 +222,7 @@ RUN1  verify: the change since main
   Doubt       Old tests pass only because they were changed or removed, in a_test.sh, b_test.sh.
   Proof       verified: the check fails without the change and passes with it
   Command     sh check.sh
-  Before      fails, as it should: exit 1
+  Before      fails: exit 1
   After       passes: exit 0; judged by exit status alone
   Suite       holds with edited tests in make test: it passes
   Review      none; --review gets a second opinion
@@ -296,7 +296,8 @@ fn the_list_has_no_iterations_and_no_cost() {
 fn the_footer_shows_what_is_running_and_no_counter() {
     let run = VerifyRun::measured();
     let event = Event::Running { role: Role::Suite, command: "make test".into() };
-    let status = FooterStatus::after(&event, &run.state, &run.screen, Detail::Normal, Instant::now()).unwrap();
+    let action = FooterAction::after(&event, &run.state).unwrap();
+    let status = FooterStatus::new(action, 0.0, &run.state, &run.screen, Detail::Normal, Instant::now());
     let screen = piped_screen();
     for row in status.rows() {
         screen.row(&row);

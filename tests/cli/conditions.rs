@@ -112,3 +112,47 @@ fn a_server_that_ends_fails_the_trial_and_one_that_is_there_already_stops_the_ru
     assert_ne!(ran.code, 0);
     assert_eq!(lab.turns().len(), 1);
 }
+
+#[test]
+fn the_reset_comes_between_the_build_and_the_server_before_every_trial() {
+    let (lab, port) = (Lab::new(&[solve()]), free_port());
+    let serve = format!("printf s >> ../order; {}", sum_server(&port));
+    let check = format!("printf c >> ../order; {}", ask_server(&port));
+    let setup = ["--build", "printf b >> ../order", "--reset", "printf r >> ../order", "--serve", &serve];
+    lab.fix(&[&setup[..], &["--ready", &port, "--runs", "2", "--check", &check]].concat()).ends("resolved/verified", 1);
+    assert_eq!(lab.read("../order"), "brsc".to_owned() + "brscrsc" + "brsc" + "brsc");
+    contains(lab.prompt(1), "printf r >> ../order");
+}
+
+#[test]
+fn a_reset_that_fails_at_the_start_is_an_input_error() {
+    let lab = Lab::new(&[solve()]);
+    lab.fix(&[&CHECK[..], &["--reset", "echo no such database; false"]].concat()).exits(2).says("no such database");
+    assert!(lab.turns().is_empty());
+}
+
+#[test]
+fn attempts_take_turns_with_a_database_that_is_reset() {
+    let lab = Lab::new(&[]);
+    lab.plan_attempt(1, &[solve()]).plan_attempt(2, &[solve()]);
+    let check = "mkdir \"$LAB/row\" && sleep 0.1 && test -d \"$LAB/row\" || touch \"$LAB/clash\"; sh check.sh";
+    lab.fix(&["--attempts", "2", "--check", check, "--reset", "rm -rf \"$LAB/row\""]).ends("resolved/verified", 1);
+    assert!(!lab.has("../clash"));
+}
+
+#[test]
+fn after_new_conditions_the_agent_is_shown_a_fresh_run_of_the_check() {
+    let lab = with_dist(&[attempt(), solve()]);
+    lab.write("dist/calc.sh", "add() { echo stale; }");
+    lab.fix(&["-m", "1", "--check", CHECK_THE_BUILD]).ends("max_iterations", 1);
+    lab.run(&["resume", "--json", "-m", "2", "--build", BUILD]).ends("resolved/verified", 2);
+    contains(lab.prompt(2), "add gave -1");
+    contains(lab.prompt(2), BUILD);
+}
+
+#[test]
+fn a_failure_without_the_fix_that_differs_from_the_first_is_said_to() {
+    let lab = Lab::new(&[solve_after("echo 403 > ../status")]);
+    let ran = lab.write("../status", "500").fix(&["--check", "cat ../status; sh check.sh"]);
+    ran.says("with other output than at the start").never_says("as at the start").ends("resolved/verified", 1);
+}

@@ -53,8 +53,6 @@ fn apply_brings_the_reproduction_and_warns_of_changes_that_nothing_proved() {
     let lab = isolated(&[attempt(), claims(&[("calc.sh", FIXED), (repro, PROBE)], &format!("sh {repro}"))]);
     lab.fix(&["-m", "1"]).ends("max_iterations", 1);
     lab.run(&["apply"]).exits(0).says("these changes are not proved");
-    lab.run(&["resume", "-m", "2"]).exits(2).says("daveloop undo");
-    lab.run(&["undo"]).exits(0);
     assert_eq!(lab.run(&["resume", "-m", "2", "--json"]).ends("resolved/reproduced", 2)["placement"], "waiting");
     lab.run(&["apply"]).exits(0);
     lab.sh(&format!("sh {repro}")).exits(0);

@@ -280,3 +280,22 @@ fn doubts_that_format_1_kept_only_as_warnings_are_doubts_again() {
         assert_eq!(open_only_run(&lab)["doubts"][0]["kind"], wanted);
     }
 }
+
+#[test]
+fn a_fix_of_format_1_takes_a_follow_up_and_stays_in_reach_if_that_fails() {
+    for sample in ["1-isolated", "1-attempts-applied"] {
+        let lab = stored(sample);
+        let follow_up = |turn: Turn| {
+            lab.plan(std::slice::from_ref(&turn)).plan_attempt(2, &[turn]);
+            lab.run(&["resume", "--json", "--message", "Add news.", "-m", "1"])
+        };
+        follow_up(claims(&[("calc.sh", BROKEN)], "sh check.sh")).exits(1);
+        check_diff(&lab, &lab.listed(BUG)["id"], FIXED);
+
+        let result = follow_up(claims(&[("calc.sh", FIXED), ("NEWS", "")], "sh check.sh")).exits(0).lines().remove(0);
+        assert_eq!(result["proof"], "verified");
+        check_diff(&lab, &result["id"], FIXED);
+        lab.run(&["apply"]).exits(0);
+        assert!(lab.has("NEWS") && lab.read("calc.sh") == FIXED);
+    }
+}

@@ -24,6 +24,7 @@ mod unix {
     mod doubts;
     mod exact_commits;
     mod failures;
+    mod follow_ups;
     mod formats;
     mod input;
     mod isolated_runs;
@@ -32,6 +33,7 @@ mod unix {
     mod kills;
     mod leaks;
     mod limits;
+    mod logging;
     mod outside_text;
     mod permissions;
     mod processes;

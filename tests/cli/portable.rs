@@ -19,6 +19,11 @@ fn the_demo_refuses_a_false_claim_and_a_special_case_and_proves_the_third() {
 }
 
 #[test]
+fn the_demo_ends_with_a_follow_up() {
+    Lab::empty().run(&["demo"]).exits(0).says("$ daveloop resume").says("+ # Multiply first").says("(1 file, +2 -1)");
+}
+
+#[test]
 fn completions_and_the_man_page_know_the_flags() {
     let lab = Lab::empty();
     lab.run(&["completions", "bash"]).exits(0).says("--require-proof");

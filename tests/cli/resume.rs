@@ -92,3 +92,74 @@ fn a_run_killed_at_any_moment_resumes_to_the_same_proven_fix() {
         assert!(!lab.has("tests"));
     }
 }
+
+/// A resolved run whose follow-up first breaks the fix, and then mends it and adds a file.
+fn with_a_two_step_follow_up(flags: &[&str]) -> Lab {
+    let lab = Lab::new(&[solve()]);
+    lab.write("untracked", "mine\n").fix(&[&CHECK[..], &["--runs", "1"], flags].concat()).ends("resolved/verified", 1);
+    let put = |text: &str, path: &str| format!("printf %s '{text}' > \"$LAB/new\" && mv \"$LAB/new\" {path}");
+    let (spoil, mend) = (put("broken", "calc.sh"), put(&format!("{FIXED}# mended\n"), "calc.sh"));
+    let step = format!("if [ -e NEWS ]; then {mend}; else {spoil} && {}; fi", put("news", "NEWS"));
+    lab.plan(&[vec![sh(&step), claim("sh check.sh")]]);
+    lab
+}
+
+#[test]
+fn a_follow_up_killed_at_any_moment_leaves_a_proven_fix_in_reach_and_resumes() {
+    let args = ["resume", "--message", "Add news."];
+    let amended = format!("{FIXED}# mended\n");
+    let mut random = fastrand::Rng::with_seed(51);
+    for flags in [&[][..], &["--commit"], &["--isolate"], &["--branch"]] {
+        let undisturbed = with_a_two_step_follow_up(flags);
+        let first_line = undisturbed.journal().len() + 2;
+        undisturbed.run(&args).exits(0);
+        let last_line = undisturbed.journal().len();
+        for _ in 0..8 {
+            let line = random.usize(first_line..last_line);
+            let delay = Duration::from_micros(random.u64(0..40_000));
+            let moment = format!("{flags:?}, line {line} + {delay:?}");
+            let lab = with_a_two_step_follow_up(flags);
+            let run = lab.start(&args);
+            eventually("the journal grows", || lab.journal_so_far().len() >= line);
+            std::thread::sleep(delay);
+            drop(run);
+
+            // The follow-up is in the folder only if it had been accepted.
+            lab.run(&["apply"]).exits(0);
+            let wanted = if lab.has("NEWS") { &amended } else { FIXED };
+            assert_eq!(lab.read("calc.sh"), wanted, "{moment}");
+
+            let resumed = lab.run(&["resume", "--json"]).exits(0);
+            assert_eq!(resumed.lines()[0]["proof"], "verified", "{moment}: {}", resumed.stderr);
+            lab.run(&["apply"]).exits(0);
+            assert_eq!([lab.read("calc.sh"), lab.read("NEWS")], [amended.as_str(), "news"], "{moment}");
+            lab.run(&["undo"]).exits(0);
+            assert_eq!([lab.read("calc.sh"), lab.read("untracked")], [BROKEN, "mine\n"], "{moment}");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_names_its_flag_to_the_user_alone_and_a_resume_with_it_pays_for_no_turn() {
+    let lab = Lab::new(&[claims(&[("calc.sh", "plus() { echo 5; }"), ("check.sh", ". ./calc.sh; plus")], "none (x)")]);
+    lab.fix(&["--check", "sh check.sh", "-m", "2"]).says("-m 12 --allow-test-edits").ends("max_iterations", 2);
+    contains(lab.prompt(2), "If they really have to change, keep your edits");
+    lacks(json!(lab.turns()).to_string(), "--allow-test-edits");
+    lab.run(&["resume", "--json", "--allow-test-edits"]).ends("resolved/verified", 2);
+}
+
+#[test]
+fn a_message_reaches_the_agent_although_no_iterations_were_left() {
+    let lab = Lab::new(&[attempt(), solve()]);
+    lab.fix(&["--check", "sh check.sh", "-m", "1"]).ends("max_iterations", 1);
+    lab.run(&["resume", "--json", "--message", "Look at the sign."]).ends("resolved/verified", 2);
+}
+
+#[test]
+fn attempts_get_an_answer_that_repeats_an_earlier_one() {
+    let lab = Lab::new(&[]);
+    lab.plan_attempt(1, &[ask(), ask(), solve()]).plan_attempt(2, &[give_up()]);
+    lab.fix(&["--check", "sh check.sh", "--attempts", "2"]).ends("needs_input", 1);
+    lab.run(&["resume", "--json", "--message", "yes"]).ends("needs_input", 2);
+    lab.run(&["resume", "--json", "--message", "yes"]).ends("resolved/verified", 3);
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
+use serde_json::json;
 
 use super::sweep::{SIGN, clear, finds, fixes};
 use crate::support::terminal::Terminal;
@@ -25,6 +26,7 @@ fn snapshot(name: &str, lab: &Lab, args: &[&str]) {
         (r"Committed \w+", "Committed 1234567"),
         (r"(Committed  +)\w+", "${1}1234567890"),
         (r"daveloop \d\S+", "daveloop VERSION"),
+        (r"--resume \S+", "--resume CONVERSATION"),
     ];
     insta::with_settings!({filters => changing.to_vec(), prepend_module_to_snapshot => false}, {
         insta::assert_snapshot!(name, screen)
@@ -160,4 +162,65 @@ fn the_short_help_of_every_command_fits_a_screen_and_the_long_one_has_the_rest()
     }
     lab.run(&["verify", "-h"]).says("--base");
     lab.run(&["verify", "--help"]).says("--junit");
+}
+
+#[test]
+fn wait_shows_the_work_of_a_detached_run_as_it_happens() {
+    for flags in [&[][..], &["--attempts", "2"]] {
+        let second = [vec![pause_in_copy(), sh("touch \"$LAB/late\"; sleep 1 # a late command")], solve()].concat();
+        let lab = Lab::new(&[cheat_the_check(), second.clone()]);
+        lab.plan_attempt(1, &[cheat_the_check(), second]).plan_attempt(2, &[give_up()]);
+        lab.run(&[&[BUG, "--detach", "--check", "sh check.sh"], flags].concat()).exits(0);
+        lab.await_file("../busy");
+
+        let terminal = Terminal::start(&lab, &["wait"]);
+        terminal.shows("Check      sh check.sh");
+        lab.write("../go", "");
+        terminal.shows("sleep 1 # a late");
+        let finished = terminal.finish();
+        assert_eq!((finished.status, finished.screen().matches("BUG SUCCESSFULLY RESOLVED").count()), (0, 1));
+        assert_eq!(lab.sh("find .git/daveloop -name feed.jsonl").stdout, "");
+    }
+}
+
+fn cheat_the_check() -> Turn {
+    vec![sh("echo '# nothing' >> calc.sh"), say("[DAVELOOP:RESOLVED]")]
+}
+
+#[test]
+fn an_edit_shows_its_first_changed_lines_and_the_cost_grows_during_the_turn() {
+    let input =
+        json!({"file_path": "calc.sh", "old_string": "  same\n  old", "new_string": "  same\n  1\n  2\n  3\n  4"});
+    let call = json!([{"type": "tool_use", "id": "edit", "name": "Edit", "input": input}]);
+    let usage = json!({"input_tokens": 10_000, "output_tokens": 0});
+    let edit = vec![
+        send(json!({"type": "assistant", "message": {"id": "reply", "usage": usage, "content": call}})),
+        send(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "edit"}]}})),
+        pause(),
+    ];
+    let lab = Lab::new(&[costing([edit, solve()].concat(), 0.03)]);
+    let terminal = Terminal::start(&lab, &[BUG]);
+    terminal.shows("Edit calc.sh → ok\n      - old\n      + 1\n      + 2\n      + 3\n\n");
+    terminal.shows("· up to $0.20 ·");
+    lab.write("../go", "");
+    contains(terminal.finish().screen(), "$0.03, 1 iteration");
+}
+
+#[test]
+fn the_ending_fits_24_rows_with_the_manual_steps_and_loses_no_warning() {
+    let lab = Lab::new(&[]);
+    for number in 0..12 {
+        lab.write(&format!("tests/a_test_with_a_long_name_{number}.sh"), "the first line\n");
+    }
+    let edit_tests = sh("for file in tests/*; do echo another line > $file; done");
+    let account = say("MANUAL STEPS: Press the orange button.\nREPRO: none (no device)\n[DAVELOOP:RESOLVED]");
+    lab.commit(&[]).plan(&[vec![edit_tests, write("calc.sh", FIXED), account]]);
+
+    let screen = Terminal::start(&lab, &[BUG, "--quiet"]).finish().screen();
+    let ending = &screen[screen.find("! RESOLVED, NOT VERIFIED").unwrap()..];
+    assert!(ending.lines().count() <= 22, "{ending}");
+    for text in ["Press the orange button.", "and 10 more", "daveloop undo", "claude --resume"] {
+        contains(ending, text);
+    }
+    assert_eq!(screen.matches("Warning").count(), 12);
 }

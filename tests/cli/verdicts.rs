@@ -21,7 +21,7 @@ fn with_suite(turns: &[Turn]) -> Lab {
 fn a_comment_is_not_verified_when_the_environment_made_the_difference() {
     let lab = Lab::new(&[vec![sh("touch ../installed; echo '# mended' >> calc.sh"), claim("none (no need)")]]);
     lab.fix(&["--check", "ls ../installed"]).ends("resolved/unverified", 2);
-    contains(lab.prompt(2), "--build and --serve");
+    contains(lab.prompt(2), "--build, --reset and --serve");
     contains(lab.prompt(2), "That is a good way to end");
 }
 
@@ -110,7 +110,7 @@ fn an_old_failure_and_an_expected_one_do_not_look_like_real_ones() {
     let ran = lab.commit(&[("tests/red.sh", "false")]).fix(&[CHECK, SUITE].concat());
     let ran = ran.says("no regression in sh runner.sh: 1 passed, and 1 old failure");
     lacks(&ran.stderr, "✗ check");
-    ran.says("check without the fix: sh check.sh → exit 1, as expected").ends("resolved/verified", 1);
+    ran.says("check without the fix: sh check.sh → exit 1, as at the start").ends("resolved/verified", 1);
 }
 
 #[test]

@@ -138,3 +138,32 @@ fn doctor_reads_both_agents_and_spends_nothing() {
     lab.run(&["doctor", "--agent", "codex"]).exits(1).says("needs MOCK_API_KEY");
     assert!(models.iter().all(|model| model.requests().is_empty()));
 }
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn claude_takes_a_follow_up_in_the_same_conversation_which_the_user_can_then_take_over() {
+    for flags in [&[][..], &["--isolation", "copy"]] {
+        let mut lab = Lab::new(&[]);
+        let edit = json!({"file_path": "calc.sh", "old_string": "; }", "new_string": "; } # a plus"});
+        let model = lab.with_claude(vec![
+            bash(&format!("{FIX} # a-first-thought")),
+            text(CLAIM),
+            Reply::Tool("Read", json!({"file_path": "calc.sh"})),
+            Reply::Tool("Edit", edit),
+            text(CLAIM),
+        ]);
+        lab.fix(&[&CHECK[..], flags].concat()).ends("resolved/verified", 1);
+        let followed_up = lab.run(&["resume", "--json", "--allow-test-edits", "--message", "Add a comment."]);
+        followed_up.says("+ ; } # a plus").never_says("fresh conversation").ends("resolved/verified", 2);
+        for text in ["a-first-thought", "Add a comment.", "The user allows you to change existing tests"] {
+            contains(&model.requests()[2], text);
+        }
+
+        lab.run(&["apply"]).exits(0);
+        assert_eq!(lab.read("calc.sh"), FIXED.replace("; }", "; } # a plus"));
+        let shown = lab.run(&["show"]).stdout;
+        let (_, arguments) = shown.trim_end().rsplit_once("  claude ").unwrap();
+        lab.sh(&format!("\"$CLAUDE_CLI_PATH\" {arguments} --print 'by hand'")).exits(0);
+        contains(model.requests().last().unwrap(), "Add a comment.");
+    }
+}

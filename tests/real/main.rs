@@ -11,6 +11,7 @@ mod action;
 mod agents;
 mod browser;
 mod claude_settings;
+mod databases;
 mod github_reports;
 mod hooks;
 mod isolation;

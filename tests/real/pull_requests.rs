@@ -219,3 +219,29 @@ fn a_push_goes_through_the_users_hook_and_can_be_stopped() {
     lab.run(&["pr"]).exits(1).says("lint failed");
     assert_eq!((refs_of(&lab, "origin"), github.pulls().len()), ("main".into(), 0));
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_follow_up_updates_the_pull_request_and_its_draft_state_and_keeps_what_others_wrote() {
+    let (lab, github) = hosted();
+    let follow_up = |cause: &str, repro: &str, flags: &[&str]| {
+        lab.plan(&[[vec![sh("echo more >> NEWS")], fix_with_account(cause, repro)].concat()]);
+        let result = lab.run(&[&["resume", "--json", "--message", "More."], flags].concat()).exits(0).lines().remove(0);
+        assert_eq!(result["pr_url"], pull_url(1));
+        only_pull(&github)
+    };
+    lab.fix(&["--pr"]).ends("resolved/unverified", 1);
+    assert_eq!(only_pull(&github)["draft"], true);
+
+    let proved = follow_up("A second look.", "sh check.sh", &[]);
+    assert_eq!(proved["draft"], false);
+    contains(proved["body"].as_str().unwrap(), "A second look.");
+    lacks(proved["body"].as_str().unwrap(), "draft");
+
+    github.records().pulls[0]["body"] = json!("The maintainer's own words.");
+    let doubtful = follow_up("A third look.", "sh check.sh", &["--suite", "exit 3"]);
+    assert_eq!(fields(&doubtful, &["draft", "body"]), json!([true, "The maintainer's own words."]));
+    contains(doubtful["comment"].as_str().unwrap(), "A third look.");
+    assert_eq!(lab.git_in_origin(&format!("rev-list --count main..{BRANCH}")), "3\n");
+    assert_eq!(refs_of(&lab, "origin"), format!("{BRANCH} main"));
+}

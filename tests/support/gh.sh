@@ -26,8 +26,16 @@ list_pulls() {
         echo '[]'
         return
     fi
-    printf '[{"url":"%s","isDraft":%s,"headRepositoryOwner":{"login":"acme"}}]\n' \
-        "$url/pull/${pull##*/}" "$(cat "$pull/draft")"
+    printf '[{"id":"%s","url":"%s","isDraft":%s,"title":"","body":"","headRepositoryOwner":{"login":"acme"}}]\n' \
+        "${pull##*/}" "$url/pull/${pull##*/}" "$(cat "$pull/draft")"
+}
+
+# Of the changes to the first pull request, only that of its draft state is kept. The real gh is tested with the rest.
+mutate() {
+    case $(cat) in
+        *convertPullRequestToDraft*) printf true > "$state/pulls/1/draft" ;;
+        *markPullRequestReadyForReview*) printf false > "$state/pulls/1/draft" ;;
+    esac
 }
 
 create_pull() {
@@ -60,13 +68,14 @@ for argument in "$@"; do
         --head=*) head=${argument#*=} ;;
         --title=*) title=${argument#*=} ;;
         --draft) draft=true ;;
-        --repo="$url" | --json=* | --body-file=- | --raw-field=* | --version) ;;
+        --repo="$url" | --json=* | --body-file=- | --raw-field=* | --input=- | --hostname=* | --version) ;;
         -*) fail "the stand-in for gh does not support the option $argument" ;;
     esac
 done
 
 case "$*" in
     --version) echo "gh version 2.102.0 (stand-in)" ;;
+    "api graphql "*--input=-) mutate ;;
     "api graphql "*) ;;
     "repo view "*)
         printf '{"nameWithOwner":"acme/shop","url":"%s",' "$url"

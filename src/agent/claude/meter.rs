@@ -16,6 +16,7 @@ pub struct TokenMeter {
     replies: HashMap<String, ReplyTokens>,
     /// The id of the main agent's latest reply.
     streaming: String,
+    estimate: f64,
 }
 
 #[derive(Default)]
@@ -25,15 +26,24 @@ struct ReplyTokens {
     output: u64,
 }
 
+impl ReplyTokens {
+    fn dollars(&self) -> f64 {
+        let Self { input, cache_reads, output } = *self;
+        (input as f64 * INPUT_PRICE + cache_reads as f64 * CACHE_READ_PRICE + output as f64 * OUTPUT_PRICE) / 1e6
+    }
+}
+
 impl TokenMeter {
     /// Each block of a reply repeats the reply's counts so far.
     pub fn count(&mut self, reply: &str, tokens: &ClaudeTokens) {
         let known = self.replies.entry(reply.into()).or_default();
+        let dollars_before = known.dollars();
         let input: [u64; 2] =
             [tokens.input_tokens, tokens.cache_creation_input_tokens].map(|count| count.get().unwrap_or(0));
         known.input = known.input.max(input[0].saturating_add(input[1]));
         known.cache_reads = known.cache_reads.max(tokens.cache_read_input_tokens.get().unwrap_or(0));
         known.output = known.output.max(tokens.output_tokens.get().unwrap_or(0));
+        self.estimate += known.dollars() - dollars_before;
     }
 
     pub fn start_stream(&mut self, reply: &str, tokens: &ClaudeTokens) {
@@ -46,13 +56,13 @@ impl TokenMeter {
         self.count(&self.streaming.clone(), tokens);
     }
 
-    /// Returns the most that the counted replies should have cost, in dollars, and forgets them.
+    /// The most that the counted replies should have cost, in dollars.
+    pub fn estimate(&self) -> f64 {
+        self.estimate
+    }
+
+    /// Returns the estimate, and forgets the replies.
     pub fn take_estimate(&mut self) -> f64 {
-        let cost_of = |reply: ReplyTokens| {
-            reply.input as f64 * INPUT_PRICE
-                + reply.cache_reads as f64 * CACHE_READ_PRICE
-                + reply.output as f64 * OUTPUT_PRICE
-        };
-        mem::take(&mut self.replies).into_values().map(cost_of).sum::<f64>() / 1e6
+        mem::take(self).estimate
     }
 }

@@ -66,8 +66,12 @@ enum Speaker {
 
 impl Decoder for ClaudeDecoder {
     fn line(&mut self, line: &[u8], out: &mut Vec<DecoderOutput>) {
+        let estimate_before = self.meter.estimate();
         if self.read(&json::repair(line), out).is_none() {
             out.push(DecoderOutput::unrecognised(line));
+        }
+        if self.meter.estimate() > estimate_before {
+            out.push(DecoderOutput::Event(Event::Spending { dollars: self.meter.estimate() }));
         }
     }
 
@@ -210,7 +214,7 @@ impl ClaudeDecoder {
             self.last_text.clear();
         }
         self.tool_calls += 1;
-        let call = AgentToolCall { tool: block.name.word().into(), target: block.input.target(&self.project_dir) };
+        let call = AgentToolCall::with_input(block.name.word(), &block.input, &self.project_dir);
         let started = call.started();
         if self.open_calls.len() == MAX_OPEN_CALLS {
             self.open_calls.pop_front();

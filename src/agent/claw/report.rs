@@ -164,7 +164,7 @@ impl ReportedCall<'_> {
         let input = self.input.get::<String>().unwrap_or_default();
         let input = json::repair(input.as_bytes());
         let input: ToolInput = json::parse(&input).unwrap_or_default();
-        AgentToolCall { tool: self.name.word().into(), target: input.target(project_dir) }
+        AgentToolCall::with_input(self.name.word(), &input, project_dir)
     }
 }
 

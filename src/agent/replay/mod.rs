@@ -19,12 +19,15 @@ pub const ROLE: &str = "__replay";
 pub const PROJECT: [(&str, &str); 2] =
     [("cart.sh", include_str!("cart.sh")), ("tests/cart_test.sh", include_str!("cart_test.sh"))];
 pub const BUG: &str = "A 10% discount on $19.90 charges $18.00 instead of $17.91";
+pub const FOLLOW_UP: &str = "Add a comment, so that nobody swaps them back.";
 pub const CHECK: &str = "sh tests/cart_test.sh";
 
 const ORIGINAL: &str = "sum / 100 * percent";
 const HALF_FIXED: &str = "sum / 10 * percent / 10";
 const SPECIAL_CASED: &str = "sum == 995 ? 199 : sum / 10 * percent / 10";
 const FIXED: &str = "sum * percent / 100";
+const DISCOUNT_LINE_START: &str = "    discount=";
+const COMMENTED_LINE_START: &str = "    # Multiply first: whole-number division drops the odd cents.\n    discount=";
 
 enum ReplayAction {
     Say(&'static str),
@@ -78,6 +81,14 @@ const TRUE_CLAIM: &[ReplayAction] = &[
     ),
 ];
 
+const COMMENT: &[ReplayAction] = &[
+    ReplayAction::Edit { old: DISCOUNT_LINE_START, new: COMMENTED_LINE_START },
+    ReplayAction::Say("FOLLOW-UP: Say why total() multiplies first\n\n[DAVELOOP:RESOLVED]"),
+];
+
+const NOTHING_MORE: &[ReplayAction] =
+    &[ReplayAction::Say("I am a replay, and my script has nothing more for this project.\n\n[DAVELOOP:BLOCKED]")];
+
 pub struct Replay;
 
 impl Agent for Replay {
@@ -116,11 +127,12 @@ fn play() -> io::Result<()> {
             }
             ReplayAction::Write { path, contents } => {
                 fs::write(path, contents)?;
-                show_tool("Write", json!({"file_path": path}), "")?;
+                show_tool("Write", json!({"file_path": path, "content": contents}), "")?;
             }
             ReplayAction::Edit { old, new } => {
-                fs::write("cart.sh", source.replace(old, new))?;
-                show_tool("Edit", json!({"file_path": "cart.sh"}), "")?;
+                let edited = source.replace(old, new);
+                fs::write("cart.sh", &edited)?;
+                show_tool("Edit", json!({"file_path": "cart.sh", "old_string": source, "new_string": edited}), "")?;
             }
         }
     }
@@ -136,6 +148,10 @@ fn script_for(source: &str) -> &'static [ReplayAction] {
         FALSE_CLAIM
     } else if source.contains(SPECIAL_CASED) {
         TRUE_CLAIM
+    } else if source.contains(COMMENTED_LINE_START) {
+        NOTHING_MORE
+    } else if source.contains(FIXED) {
+        COMMENT
     } else {
         SPECIAL_CASE
     }

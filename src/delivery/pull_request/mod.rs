@@ -1,4 +1,4 @@
-//! `pr` and `--pr`: pushes a run's branch, and opens one pull request from it.
+//! `pr` and `--pr`: pushes a run's branch, and opens one pull request from it or brings that up to date.
 //!
 //! Each step first checks whether it is already done, so `daveloop pr` can continue after a failure or a kill at any
 //! point.
@@ -16,7 +16,6 @@ use super::private_text::PrivateText;
 use crate::github::{Gh, NewPullRequest};
 use crate::model::event::{Event, Sink};
 use crate::model::github::PullRequest;
-use crate::model::isolation::Branch;
 use crate::model::state::{Placement, State};
 use crate::process::withhold_github_tokens;
 use crate::run::EndedRun;
@@ -84,7 +83,7 @@ pub async fn for_past_run(project: &Project, wanted: Option<&str>, base: Option<
     Ok(PullRequestReport { run, was_open_before: false, notices })
 }
 
-/// Opens the pull request of a run that has just ended, if `--pr` was given and the run has a fix.
+/// Opens or updates the pull request of a run that has just ended with a fix, if it has one or `--pr` was given.
 pub async fn open_if_due(run: &mut EndedRun<'_>) {
     let state = &run.recorder.state;
     if !run.is_journalled || !state.needs_pull_request() || state.delivery_failure.is_some() {
@@ -93,7 +92,8 @@ pub async fn open_if_due(run: &mut EndedRun<'_>) {
     let (project, recorder) = (run.project, &mut run.recorder);
     // A fix that was proved just as the time ran out is still published.
     let stop = run.stop.without_deadline();
-    recorder.note("Pushing the branch, and opening a pull request".into());
+    let action = if recorder.state.earlier_pull_request.is_some() { "updating the" } else { "opening a" };
+    recorder.note(format!("Pushing the branch, and {action} pull request"));
     let outcome = async {
         let gh = Gh::find(&project.dir)?.stopped_by(stop);
         let destination = destination_of(&recorder.state, project, &gh, None).await?;
@@ -140,27 +140,8 @@ async fn publish(
     recorder: &mut Recorder<'_>,
 ) -> Result<PullRequest> {
     let remote = &destination.push_to;
-    let mut branch = recorder.state.branch.clone().context("the fix has not been committed to a branch")?;
-    let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
     let private = PrivateText::of_run(project, &recorder.state)?.with_large_files(project, &recorder.state)?;
-    let checkout = project.checkout();
-    let committer = checkout.require_committer()?;
-    let local_tip = committer.tip_of(&branch.name);
-    let pushed_tip = on_remote.get(&branch.name);
-    let was_pushed = pushed_tip.is_some_and(|pushed| *pushed == branch.commit || Some(pushed) == local_tip.as_ref());
-    if was_pushed && pushed_tip != Some(&branch.commit) {
-        recorder.emit(Event::DeliveryUntested { reason: "the branch was changed by hand after it was tested".into() });
-    }
-    if !was_pushed {
-        push::check_branch(project, &branch, local_tip.as_ref(), &private, recorder)?;
-        if pushed_tip.is_some() {
-            // Another clone has made a branch of that name, as an earlier job in CI would.
-            let name = committer.rename_branch(&branch.name, |name| on_remote.contains_key(name))?;
-            branch = Branch { name, ..branch };
-            recorder.emit(Event::Branched(branch.clone()));
-        }
-        push::push(project, &recorder.state, &branch, remote, gh.stop.clone()).await?;
-    }
+    let plan = push::plan(project, remote, &private, recorder).await?;
 
     let run = &recorder.shown;
     let wording = PullRequestWording {
@@ -172,14 +153,29 @@ async fn publish(
     let proposal = NewPullRequest {
         repository: &destination.hosted,
         base: &destination.base,
-        branch: &branch.name,
+        branch: &plan.branch.name,
         fork_owner: destination.fork_owner.as_deref(),
         title: commit_message::of_run(recorder).to_commit_message(&private).subject,
         body: view::markdown::pull_request_body(run, &wording),
         draft: !run.is_green(),
     };
-    if was_pushed && let Some(existing) = gh.find_pull_request(&proposal).await? {
-        return Ok(existing);
+    let existing = if plan.has_been_pushed_before { gh.find_pull_request(&proposal).await? } else { None };
+    // A pull request that is ready for review must not hold a doubtful commit even for a moment.
+    if let Some(existing) = existing.as_ref().filter(|existing| proposal.draft && !existing.is_draft) {
+        gh.set_draft(existing, true).await?;
     }
-    gh.open_pull_request(proposal).await
+    if plan.lacks_commit {
+        push::push(project, &recorder.state, &plan.branch, remote, gh.stop.clone()).await?;
+    }
+    let Some(existing) = existing else { return gh.open_pull_request(proposal).await };
+    let earlier = recorder.state.earlier_pull_request.as_ref();
+    if earlier.is_none() && !plan.lacks_commit {
+        // The user has opened it, or daveloop was killed before it could record it.
+        return Ok(PullRequest { draft: existing.is_draft || proposal.draft, ..proposal.at(&existing.url) });
+    }
+    gh.describe_anew(&existing, &proposal, earlier.and_then(|earlier| earlier.description.as_deref())).await?;
+    if existing.is_draft && !proposal.draft {
+        gh.set_draft(&existing, false).await?;
+    }
+    Ok(proposal.at(&existing.url))
 }

@@ -6,7 +6,7 @@ use super::leaks::refuse_leaks;
 use crate::delivery::hooks::HookRunner;
 use crate::delivery::private_text::PrivateText;
 use crate::lab::CopyStart;
-use crate::model::event::Sink;
+use crate::model::event::{Event, Sink};
 use crate::model::ids::CommitId;
 use crate::model::isolation::Branch;
 use crate::model::state::State;
@@ -19,8 +19,64 @@ use crate::snapshots::Remote;
 /// GitHub says this when it refuses a change to a workflow file from a token that may not make one.
 const WORKFLOW_REFUSAL: &str = "to create or update workflow";
 
+/// Where the run's commit is to go on the remote, and what is there now.
+pub struct PushPlan {
+    /// The run's commit, with the name of the remote branch.
+    pub branch: Branch,
+    /// Whether the remote branch has this commit of the run or an earlier one, and so may have a pull request.
+    pub has_been_pushed_before: bool,
+    pub lacks_commit: bool,
+}
+
+/// Finds out what has to be pushed. Fails if that must not be published, or would replace somebody else's commits.
+pub async fn plan(
+    project: &Project,
+    remote: &Remote,
+    private: &PrivateText,
+    recorder: &mut Recorder<'_>,
+) -> Result<PushPlan> {
+    let local = recorder.state.branch.clone().context("the fix has not been committed to a branch")?;
+    let start = recorder.state.start_commit.clone().context("the repository had no commit when the run began")?;
+    // The local branch gets a new name if the user has it checked out when a commit is added.
+    let name_in_pull_request = recorder.state.earlier_pull_request.as_ref().and_then(|earlier| earlier.branch.clone());
+    let mut branch = Branch { name: name_in_pull_request.clone().unwrap_or(local.name.clone()), ..local.clone() };
+
+    let on_remote = remote.branches().await.with_context(|| format!("cannot reach the remote {}", remote.name))?;
+    let (repository, checkout) = (project.repository_for("a pull request")?, project.checkout());
+    let committer = checkout.require_committer()?;
+    let local_tip = committer.tip_of(&local.name);
+    let pushed = on_remote.get(&branch.name);
+    let has_earlier_commit = pushed
+        .is_some_and(|pushed| repository.is_ancestor(pushed, &local.commit) && !repository.is_ancestor(pushed, &start));
+    let is_pushed_by_user = pushed.is_some_and(|pushed| {
+        !has_earlier_commit && (Some(pushed) == local_tip.as_ref() || repository.is_ancestor(&local.commit, pushed))
+    });
+    if is_pushed_by_user {
+        recorder.emit(Event::DeliveryUntested { reason: "the branch was changed by hand after it was tested".into() });
+    }
+    if is_pushed_by_user || pushed == Some(&local.commit) {
+        return Ok(PushPlan { branch, has_been_pushed_before: true, lacks_commit: false });
+    }
+
+    check_branch(project, &local, local_tip.as_ref(), private, recorder)?;
+    if pushed.is_some() && !has_earlier_commit {
+        if let Some(name) = name_in_pull_request {
+            bail!(
+                "{}/{name} has commits that daveloop did not make; merge them with the branch {}, and push the result \
+                 there yourself",
+                remote.name,
+                local.name
+            );
+        }
+        // Another clone has made a branch of that name, as an earlier job in CI would.
+        branch.name = committer.rename_branch(&local.name, |name| on_remote.contains_key(name))?;
+        recorder.emit(Event::Branched(branch.clone()));
+    }
+    Ok(PushPlan { branch, has_been_pushed_before: has_earlier_commit, lacks_commit: true })
+}
+
 /// Fails if the user has taken the run's commit off its branch, which is now at `tip`, or if it holds anything private.
-pub fn check_branch(
+fn check_branch(
     project: &Project,
     branch: &Branch,
     tip: Option<&CommitId>,

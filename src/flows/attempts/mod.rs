@@ -36,19 +36,44 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
         bisect::bisect(run).await?;
     }
     let ended = side_by_side::run_attempts(run)?;
+    if let Some(choice) = earlier_choice(run.state()).cloned() {
+        return end_follow_up(run, &ended, choice).await;
+    }
     // Only an interrupt skips the choice. If a limit was reached, a fix that was proved before it still wins.
     if let Err(Halt(Ending::Interrupted)) = run.stop.check() {
         return Ok(Ending::Interrupted);
     }
 
-    if let Some(winner) = selection::choose_winner(run, &ended).await? {
+    if let Some(winner) = selection::choose_winner(run, &ended, None).await? {
         adopt_fix(run, winner.attempt)?;
         let ending = adopt_attempt(run, winner.attempt, Some(winner.reason.clone()));
         return Ok(with_other_attempts_tests(ending, winner, run.state()));
     }
     let endings: Vec<_> = ended.iter().map(ending_of).collect();
     let most_informative = ranking::most_actionable(&endings).context("there was no attempt")?;
-    Ok(adopt_attempt(run, &ended[most_informative], None))
+    let attempt = &ended[most_informative];
+    if attempt.awaits_log() {
+        adopt_fix(run, attempt)?;
+    }
+    Ok(adopt_attempt(run, attempt, None))
+}
+
+/// The attempt that had won before the run's follow-up. `None` if the run is not a follow-up.
+fn earlier_choice(run: &State) -> Option<&Choice> {
+    run.follow_up.as_ref()?.before.attempts()?.choice.as_ref()
+}
+
+/// Adopts what the winner has made of a follow-up. It stays the winner, but has to face the others' tests again.
+async fn end_follow_up(run: &mut Run<'_>, attempts: &[State], choice: Choice) -> Result<Ending> {
+    let is_winner = |attempt: &&State| attempt.header.attempt == Some(choice.number);
+    let attempt = attempts.iter().find(is_winner).context("the winning attempt has no records")?;
+    let tested = selection::choose_winner(run, attempts, Some(attempt)).await;
+    adopt_fix(run, attempt)?;
+    let ending = adopt_attempt(run, attempt, choice.reason);
+    Ok(match tested? {
+        Some(winner) => with_other_attempts_tests(ending, winner, run.state()),
+        None => ending,
+    })
 }
 
 /// Records in the winner's evidence which attempts' tests it has not passed, and applies `--require-proof` again.
@@ -92,6 +117,8 @@ fn adopt_fix(run: &mut Run<'_>, winner: &State) -> Result<()> {
     let winners_scratch = labs::kept_scratch_files(project, &winner.header);
     scratch::replace(&winners_scratch, &scratch::folder_in(run.dir()));
     scratch::replace(&winners_scratch, &labs::kept_scratch_files(project, &run.header));
-    let trees = winner.trees.clone().context("the winner has no snapshots")?;
+    let mut trees = winner.latest_trees().cloned().context("the winner has no snapshots")?;
+    // A winner whose follow-up could not even start has no mark for it.
+    trees.mark = trees.mark.or_else(|| run.trees()?.mark.clone());
     run.changes().freeze(trees)
 }

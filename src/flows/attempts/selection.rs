@@ -47,12 +47,19 @@ struct Contender<'a> {
 ///
 /// A fix that `--require-proof` has blocked competes with the accepted ones. Otherwise that flag would hide the tests
 /// that show an accepted fix to be wrong.
-pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Result<Option<WinningAttempt<'a>>> {
-    if !attempts.iter().any(|attempt| matches!(attempt.ending, Some(Ending::Resolved { .. }))) {
+///
+/// If `only` is given, no other attempt can win, but their tests are still run on its fix.
+pub async fn choose_winner<'a>(
+    run: &mut Run<'_>,
+    attempts: &'a [State],
+    only: Option<&'a State>,
+) -> Result<Option<WinningAttempt<'a>>> {
+    let eligible = only.map_or(attempts, std::slice::from_ref);
+    if !eligible.iter().any(|attempt| matches!(attempt.ending, Some(Ending::Resolved { .. }))) {
         return Ok(None);
     }
     let snapshots = run.checkout().snapshots().clone();
-    let any_is_proved = attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
+    let any_is_proved = eligible.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved));
     let mut contenders = Vec::new();
     for attempt in attempts {
         if let Some(evidence) = unrefuted_evidence(attempt)
@@ -70,6 +77,7 @@ pub async fn choose_winner<'a>(run: &mut Run<'_>, attempts: &'a [State]) -> Resu
         run.warn(format!("Some fixes could not be tested with the other attempts' tests: {error:#}"));
     }
 
+    contenders.retain(|entry| eligible.iter().any(|attempt| attempt.header.id == entry.attempt.header.id));
     let candidates: Vec<_> = contenders.into_iter().map(|entry| entry.candidate).collect();
     let Some(winner) = ranking::choose(&candidates, if any_is_proved { "proved" } else { "accepted" }) else {
         return Ok(None);

@@ -5,6 +5,7 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::earlier_choice;
 use super::relay::{AttemptUpdate, Relay};
 use crate::flows::fix;
 use crate::model::attempts::AttemptReport;
@@ -40,7 +41,10 @@ pub fn run_attempts(run: &mut Run<'_>) -> Result<Vec<State>> {
         attempts.push(attempt);
     }
     let cutoff = run.stop.child();
-    if attempts.iter().any(|attempt| attempt.ending.as_ref().is_some_and(Ending::is_proved)) {
+    let stays_proved = |attempt: &State| {
+        attempt.ending.as_ref().is_some_and(Ending::is_proved) && !has_work_to_do(attempt, run.state())
+    };
+    if run.state().follow_up.is_none() && attempts.iter().any(stays_proved) {
         cutoff.request();
     }
     let queued_runs = queue_unfinished(&attempts, &cutoff, run)?;
@@ -81,23 +85,36 @@ fn queue_unfinished(attempts: &[State], cutoff: &Stop, run: &Run<'_>) -> Result<
     let mut queued_runs = Vec::new();
     for attempt in unfinished {
         let header = &attempt.header;
-        let mut messages = state.user_messages.clone();
-        messages.retain(|message| !attempt.user_messages.contains(message));
         queued_runs.push(QueuedRun {
             budget: budget.clone(),
             turn_cutoff: Some(cutoff.clone()),
             settings: Some(run.header.settings.for_attempt(header.attempt_number())),
-            messages,
+            messages: unheard_messages(attempt, state),
             ..run.session.claim_for(Audience::ParentRun, &run.stop, header)?
         });
     }
     Ok(queued_runs)
 }
 
-/// Whether an attempt should run. If the parent run was interrupted, only the interrupted attempts continue. If it had
+/// The parent run's messages that an attempt has not been given. A new message may well repeat an earlier one.
+fn unheard_messages(attempt: &State, run: &State) -> Vec<String> {
+    let (earlier, new) = run.user_messages.split_at(run.messages_before_start);
+    earlier.iter().filter(|message| !attempt.user_messages.contains(message)).chain(new).cloned().collect()
+}
+
+/// Whether an attempt should run.
+///
+/// A follow-up goes to the winner alone. New rules concern every attempt, and so does a message for a fix that has not
+/// been accepted. Apart from that, if the parent run was interrupted, only the interrupted attempts continue. If it had
 /// reached its end, `resume` continues every attempt that did not succeed.
 fn has_work_to_do(attempt: &State, run: &State) -> bool {
-    let Some(ending) = &attempt.ending else { return true };
+    let number = attempt.header.attempt_number();
+    let has_news = !unheard_messages(attempt, run).is_empty()
+        || !attempt.settings().judges_like(&run.settings().for_attempt(number));
+    if let Some(choice) = earlier_choice(run) {
+        return choice.number == number && (has_news || !attempt.has_succeeded());
+    }
+    let (Some(ending), false) = (&attempt.ending, has_news) else { return true };
     let ended_externally = run.attempts().is_some_and(|attempts| attempts.ended_externally);
     !ending.succeeded() && (ending.is_external() || !ended_externally)
 }

@@ -1,6 +1,7 @@
 //! `--good REV`: finds the commit that introduced the bug, before the first turn. `copy.rs` tries each commit.
 
 mod copy;
+mod culprit_diff;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -189,17 +190,18 @@ impl CommitSearch<'_> {
     }
 
     fn culprit(&self, run: &Run<'_>) -> Result<Bisection> {
+        let shown = safe_for_prompt(&self.repository.message_and_diff(&self.bad)?, run);
         Ok(Bisection::Culprit {
             commit: self.bad.clone(),
             subject: run.recorder.secrets.mask(&self.repository.subject_of(&self.bad)?).into_owned(),
-            text: fit_for_prompt(&self.repository.message_and_diff(&self.bad)?, run),
+            text: culprit_diff::source_first(&shown, &run.protected()?, MAX_TEXT_BYTES),
         })
     }
 
     fn range(&self, reason: String, run: &Run<'_>) -> Bisection {
         // The log is only a hint for the agent, so a git failure is ignored.
         let log = self.repository.log(&self.bad, &self.good, MAX_LOGGED_COMMITS).unwrap_or_default();
-        Bisection::Range { reason, text: fit_for_prompt(&log, run) }
+        Bisection::Range { reason, text: text::excerpt(&safe_for_prompt(&log, run), MAX_TEXT_BYTES).into_owned() }
     }
 }
 
@@ -207,6 +209,6 @@ fn inconclusive(reason: String) -> BisectOutcome {
     BisectOutcome::Inconclusive { reason }
 }
 
-fn fit_for_prompt(from_git: &str, run: &Run<'_>) -> String {
-    text::excerpt(&text::clean(&run.recorder.secrets.mask(from_git)), MAX_TEXT_BYTES).into_owned()
+fn safe_for_prompt(from_git: &str, run: &Run<'_>) -> String {
+    text::clean(&run.recorder.secrets.mask(from_git)).into_owned()
 }

@@ -17,15 +17,17 @@ use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
 use crate::lab::TestCommand;
 use crate::model::claim;
 use crate::model::event::{Event, Sink};
+use crate::model::evidence::{Evidence, Proof, Verdict};
 use crate::model::header::Task;
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
 use crate::model::review::AgentRole;
+use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::trial::Role;
 use crate::model::turn::Turn;
 use crate::process::PathMapping;
-use crate::proof::{Bug, Claimant, EarlierRefusals, Rules};
+use crate::proof::{Bug, Claimant, EarlierRefusals, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::variables;
@@ -50,7 +52,7 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     let prompt = |state: &State, knows_task| prompt::next(state, knows_task, &uncommitted);
     loop {
         match plan::next(run.state()) {
-            FixStep::Measure(check) => run.measure_check(&check, None).await?,
+            FixStep::Measure(check) => measure_check(run, &check).await?,
             FixStep::Bisect => bisect::bisect(run).await?,
             FixStep::Turn => run.turn(run.state().iterations() + 1, &setup, prompt).await?,
             FixStep::Check(check) => {
@@ -61,7 +63,8 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
             FixStep::Judge => _ = run.judge(request(run)).await?,
             FixStep::Review(evidence) => _ = review::review(run, request(run), *evidence).await?,
             FixStep::Ask(question) => {
-                if !run.ask(&question).await? {
+                // Running the project with logging can take the user days, and its output is too long to type.
+                if run.record_logging()? || !run.ask(&question).await? {
                     return Ok(Ending::NeedsInput { question });
                 }
             }
@@ -77,7 +80,7 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     let uncommitted = run.changes().record_uncommitted_work();
     let check = run.header.settings.check.clone();
     if let FixStep::Measure(check) = plan::next(run.state()) {
-        run.measure_check(&check, None).await?;
+        measure_check(run, &check).await?;
     }
     if !has_nothing_to_fix(run.state()) {
         run.measure_suites_before_turn(Since::Start).await?;
@@ -86,18 +89,46 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     Ok(uncommitted)
 }
 
+/// Measures the check without the run's changes. There are some if `resume` has changed the check or its conditions.
+async fn measure_check(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
+    let change = if run.state().files.is_empty() { None } else { run.change_since(Since::Start)? };
+    run.measure_check(check, change.as_ref()).await
+}
+
 fn request(run: &Run<'_>) -> JudgeRequest {
     let state = run.state();
+    let report = format!("{}\n{}", state.header.bug(), state.user_messages.join("\n"));
     JudgeRequest {
         claimant: Claimant::Agent(EarlierRefusals::of(state.turns.iter().filter_map(Turn::refusal))),
         since: Since::Start,
         check: state.settings().check.clone(),
-        bugs: vec![Bug {
-            report: format!("{}\n{}", state.header.bug(), state.user_messages.join("\n")),
-            reproduction: reproduction_of(signal::repro(&run.unmasked(state.last_message()))),
-        }],
+        bugs: reproductions(run).into_iter().map(|reproduction| Bug { report: report.clone(), reproduction }).collect(),
         test_change: claim::test_change(state),
         rules: Rules::of(state.settings()),
+    }
+}
+
+/// The reproductions that the claim rests on. Those that proved the fix before a follow-up must still prove it, so that
+/// a test of the user's latest request cannot stand in for the bug itself.
+fn reproductions(run: &Run<'_>) -> Vec<Reproduction> {
+    let reproduction_in = |message: &str| reproduction_of(signal::repro(&run.unmasked(message)));
+    let has_proved =
+        |turn: &&Turn| matches!(&turn.verdict, Some(Verdict::Accepted(Evidence { proof: Proof::Reproduced(_), .. })));
+    let state = run.state();
+    let earlier_turns = &state.turns[..state.turns.len().saturating_sub(1)];
+    let messages = earlier_turns.iter().filter(has_proved).map(Turn::message).chain([state.last_message()]);
+    let mut commands = Vec::new();
+    for command in messages.filter_map(|message| reproduction_in(message).command().cloned()) {
+        if !commands.contains(&command) {
+            commands.push(command);
+        }
+    }
+    if !commands.is_empty() {
+        commands.into_iter().map(Reproduction::Command).collect()
+    } else if earlier_turns.iter().any(|turn| has_proved(&turn)) {
+        vec![Reproduction::ChangedTests]
+    } else {
+        vec![reproduction_in(state.last_message())]
     }
 }
 

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use crate::flows::{bisect, review};
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::Header;
+use crate::model::settings::Settings;
 use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
-use crate::model::{agent_message, text};
+use crate::model::{agent_message, debug_logging, text};
 use crate::run::conditions::conditions;
 use crate::store::prompts::render;
 
@@ -24,7 +25,42 @@ const MAX_NAME_WIDTH: usize = 200;
 /// whether a reproduction is needed, and the rules are written before it has run.
 pub fn rules(header: &Header) -> Result<String> {
     let reproduction = if header.settings.check.is_none() { Some(how_to_reproduce(header)?) } else { None };
-    render(&header.prompts, "debug.md", json!({"instructions": header.instructions, "reproduction": reproduction}))
+    let values = json!({
+        "instructions": header.instructions,
+        "reproduction": reproduction,
+        "old_tests": old_tests(header)?,
+        // Without snapshots, daveloop could not make sure that the logging is removed.
+        "logging_marker": (!header.settings.no_git).then_some(debug_logging::MARKER),
+    });
+    render(&header.prompts, "debug.md", values)
+}
+
+/// Renders the rule on changing old tests, which follows `--allow-test-edits` and `--require-proof`.
+fn old_tests(header: &Header) -> Result<String> {
+    let Settings { allow_test_edits, require_proof, check, .. } = &header.settings;
+    let values =
+        json!({"allow_test_edits": allow_test_edits, "require_proof": require_proof, "has_check": check.is_some()});
+    render(&header.prompts, "old_tests.md", values)
+}
+
+/// The parts of the task that `resume` has changed since the agent last replied. A conversation keeps its first rules,
+/// so the agent has to be told.
+fn changed_rules(state: &State) -> Result<Option<Value>> {
+    let (Some(old), new) = (&state.settings_at_last_reply, state.settings()) else { return Ok(None) };
+    let has_new_conditions = !old.setup_commands().eq(new.setup_commands()) || old.ready != new.ready;
+    let has_new_test_rule = (old.allow_test_edits, old.require_proof, old.check.is_some())
+        != (new.allow_test_edits, new.require_proof, new.check.is_some());
+    let check = new.check.as_ref().filter(|_| old.check != new.check);
+    let changes = json!({
+        "check": check.map(ToString::to_string),
+        "check_passed_before": check.and(state.flow.baseline()).is_some_and(|baseline| !baseline.failed()),
+        "suites": if old.suite == new.suite { Vec::new() } else { state.header.suites() },
+        "conditions": if has_new_conditions { conditions(&state.header)? } else { String::new() },
+        "old_tests": if has_new_test_rule { old_tests(&state.header)? } else { String::new() },
+        "protected": if old.protect == new.protect { String::new() } else { new.protect.join("\n") },
+        "require_proof": new.require_proof && !old.require_proof,
+    });
+    Ok((!old.judges_like(new)).then_some(changes))
 }
 
 fn how_to_reproduce(header: &Header) -> Result<String> {
@@ -78,6 +114,7 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
         "uncommitted": limited_lines(uncommitted, ", which `git status` lists"),
         "guidance": state.user_messages,
         "attempts": earlier_turns.collect::<Value>(),
+        "is_follow_up": state.follow_up.is_some(),
         "stalled": state.flow.fix().is_some_and(|fix| fix.stalls.last() == Some(&state.turns.len())),
     });
     render(&state.header.prompts, "task.md", values)
@@ -135,7 +172,14 @@ fn feedback(state: &State, last: &Turn, knows_task: bool) -> Result<String> {
         }
         _ => None,
     };
+    let begins_follow_up =
+        state.follow_up.as_ref().is_some_and(|follow_up| follow_up.before.turns.len() == state.turns.len());
     let values = json!({
+        "begins_follow_up": begins_follow_up,
+        "changed_rules": if knows_task { changed_rules(state)? } else { None },
+        "files_changed_since": state.trees.as_ref().zip(last.tree()).is_some_and(|(trees, then)| trees.head.tree != *then)
+            && state.turns.len() == state.turns_before_start,
+        "logging": text::list(&state.files_with_logging, 30),
         "iteration": last.iteration + 1,
         "max_iterations": state.settings().max_iterations.0,
         "ended": match last.end {

@@ -1,8 +1,8 @@
 //! Detects when the agent has stopped making progress.
 
+use crate::model::failures::same_failure;
 use crate::model::state::State;
 use crate::model::turn::{Signal, TurnEnd};
-use crate::proof::same_failure;
 
 /// The number of iterations without progress that counts as a stall.
 const STALL_ITERATIONS: usize = 3;

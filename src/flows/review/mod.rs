@@ -106,9 +106,12 @@ fn record_verdict(run: &mut Run<'_>, verdict: Verdict) -> Verdict {
     verdict
 }
 
-/// Whether another review is allowed. Failed reviews are not counted, so that a `resume` can always try again.
+/// Whether another review is allowed. A follow-up has reviews of its own. Failed reviews are not counted, so that a
+/// `resume` can always try again.
 fn has_reviews_left(state: &State) -> bool {
-    state.reviews.past.iter().filter(|review| review.opinion.failure().is_none()).count() < MAX_REVIEWS
+    let before_follow_up = state.follow_up.as_ref().map_or(0, |follow_up| follow_up.before.reviews.past.len());
+    let reviews = state.reviews.past.iter().skip(before_follow_up);
+    reviews.filter(|review| review.opinion.failure().is_none()).count() < MAX_REVIEWS
 }
 
 /// Builds the review report for a claim that has met every objection, apart from a disputed one.

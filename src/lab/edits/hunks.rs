@@ -12,6 +12,10 @@ use crate::snapshots::{Change, Mode, Snapshots};
 /// Extensions of documentation files, which no test is expected to need.
 const DOC_EXTENSIONS: [&str; 4] = [".md", ".rst", ".adoc", ".markdown"];
 
+pub fn is_documentation(path: &str) -> bool {
+    DOC_EXTENSIONS.iter().any(|ending| path.ends_with(ending))
+}
+
 pub struct FixHunk {
     pub place: HunkPlace,
     /// The change that reverts the whole fix in this file.
@@ -51,7 +55,7 @@ pub fn split(revert: Vec<Change>, snapshots: &Snapshots) -> Result<Vec<FixHunk>>
     let mut hunks = Vec::new();
     for change in revert {
         let file = change.path.to_string();
-        if change.from == change.to || DOC_EXTENSIONS.iter().any(|ending| file.ends_with(ending)) {
+        if change.from == change.to || is_documentation(&file) {
             continue;
         }
         let runs = changed_lines_of(&change, snapshots)?;

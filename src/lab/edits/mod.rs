@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::doctests::toggles_triple_quote;
-pub use self::hunks::FixHunk;
+pub use self::hunks::{FixHunk, is_documentation};
 pub use self::mentions::runs_script;
 pub use self::test_folders::TestFolders;
 

@@ -17,8 +17,12 @@ const TITLE: &str = "Title";
 const TEST_CHANGE: &str = "Test change";
 const NOTE: &str = "Note";
 const DISPUTED: &str = "Disputed";
+const FOLLOW_UP: &str = "Follow-up";
+pub const ROOT_CAUSE: &str = "Root cause";
+pub const FIX: &str = "Fix";
+pub const MANUAL_STEPS: &str = "Manual steps";
 /// The labels that start a section of the agent's closing summary.
-const HEADINGS: [&str; 6] = ["Root cause", "Fix", "Ruled out", TEST_CHANGE, DISPUTED, "Manual steps"];
+const HEADINGS: [&str; 7] = [ROOT_CAUSE, FIX, FOLLOW_UP, "Ruled out", TEST_CHANGE, DISPUTED, MANUAL_STEPS];
 /// The heading for text that has no label.
 const UNLABELLED: &str = "The agent's summary";
 /// The other labels that the prompts ask for.
@@ -44,7 +48,16 @@ pub fn hypotheses(text: &str) -> impl Iterator<Item = &str> {
 /// Returns the last `TITLE:` line, cleaned for display. It is not truncated, because it may hold a secret that has not
 /// been masked yet.
 pub fn title(message: &str) -> Option<String> {
-    let paragraph = last_paragraph_with(TITLE, message)?;
+    subject_after(TITLE, message)
+}
+
+/// Returns the last `FOLLOW-UP:` line, which is the title of a follow-up's own changes.
+pub fn follow_up_title(message: &str) -> Option<String> {
+    subject_after(FOLLOW_UP, message)
+}
+
+fn subject_after(label: &str, message: &str) -> Option<String> {
+    let paragraph = last_paragraph_with(label, message)?;
     let line = one_line(paragraph.first()?);
     // git can take a line that begins with `#` for a comment.
     let mut title = line.trim_start_matches(['#', ' ']).trim_matches(['*', ' ']);
@@ -223,7 +236,7 @@ fn sections_in(lines: &[MarkdownLine]) -> Vec<Section> {
         section.text = section.text.trim().to_owned();
     }
     sections.retain(|section| match section.heading {
-        TEST_CHANGE | DISPUTED => is_real_explanation(&section.text),
+        TEST_CHANGE | DISPUTED | MANUAL_STEPS => is_real_explanation(&section.text),
         _ => !section.text.is_empty(),
     });
     sections

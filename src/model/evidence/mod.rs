@@ -12,8 +12,8 @@ pub use self::doubts::{Doubt, DoubtKind, DoubtRules};
 
 use super::results::{Loss, LossKind};
 use super::review::{Objection, ReviewReport, ReviewResult};
-use super::text;
 use super::trial::{Role, Score};
+use super::{debug_logging, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "level", rename_all = "snake_case")]
@@ -276,6 +276,10 @@ pub enum Refusal {
     NamesCopy {
         files: Vec<String>,
     },
+    /// These files still have lines of the agent's temporary logging.
+    LoggingLeft {
+        files: Vec<String>,
+    },
     /// Some of the change's `new_files` look like backups or logs.
     Leftovers {
         leftovers: Vec<String>,
@@ -326,6 +330,9 @@ impl Display for Refusal {
             }
             Self::NamesCopy { files } => {
                 write!(f, "the path of the private copy, which will be deleted, is in {}", text::list(files, 10))
+            }
+            Self::LoggingLeft { files } => {
+                write!(f, "lines that are marked {} are left in {}", debug_logging::MARKER, text::list(files, 10))
             }
             Self::Leftovers { leftovers, new_files } => write!(
                 f,

@@ -27,6 +27,7 @@ pub struct Settings {
     pub no_suite: bool,
     pub check_timeout: Span,
     pub build: Option<String>,
+    pub reset: Option<String>,
     pub serve: Option<String>,
     pub ready: Option<Ready>,
     pub junit: Option<String>,
@@ -71,6 +72,7 @@ impl Default for Settings {
             no_suite: false,
             check_timeout: Span::seconds(600),
             build: None,
+            reset: None,
             serve: None,
             ready: None,
             junit: None,
@@ -120,10 +122,30 @@ impl Settings {
     pub fn runs_tests_like(&self, other: &Self) -> bool {
         self.check_timeout == other.check_timeout
             && self.build == other.build
+            && self.reset == other.reset
             && self.serve == other.serve
             && self.ready == other.ready
             && self.junit == other.junit
             && self.sandbox == other.sandbox
+    }
+
+    /// Whether a claim gets the same verdict under these settings as under `other`.
+    pub fn judges_like(&self, other: &Self) -> bool {
+        self.runs_tests_like(other)
+            && self.check == other.check
+            && self.suite == other.suite
+            && self.no_suite == other.no_suite
+            && self.runs == other.runs
+            && self.protect == other.protect
+            && self.allow_test_edits == other.allow_test_edits
+            && self.require_proof == other.require_proof
+            && self.review == other.review
+            && self.review_with == other.review_with
+    }
+
+    /// The commands that run around a test: the build, the reset and the server.
+    pub fn setup_commands(&self) -> impl Iterator<Item = &String> {
+        [&self.build, &self.reset, &self.serve].into_iter().flatten()
     }
 
     /// Turns on isolation if other settings imply it. An isolated run must not touch the user's branch, so `commit`

@@ -5,14 +5,12 @@ use std::time::{Duration, SystemTime};
 use chrono::{DateTime, Utc};
 
 use super::reviews::ActiveReview;
-use super::{ConversationState, Placement, State, SuiteBaseline, initial_placement};
+use super::{ConversationState, Placement, State, SuiteBaseline};
 use crate::model::event::Event;
-use crate::model::evidence::Verdict;
-use crate::model::github::Publication;
-use crate::model::ids::CommitId;
+use crate::model::github::{Publication, PullRequest};
+use crate::model::outcome::Ending;
 use crate::model::place::{Delivery, Place};
 use crate::model::review::{AgentRole, Opinion, PastReview};
-use crate::model::settings::Settings;
 use crate::model::sweep::Phase;
 use crate::model::turn::{Payer, Turn, TurnEnd, Usage};
 
@@ -27,24 +25,39 @@ impl State {
             self.elapsed += (at - self.last_event).to_std().unwrap_or_default();
         }
         self.last_event = at;
+        self.events_applied += 1;
         self.flow.apply(event, self.turns.len());
         self.track_turn_times(event, at.into());
         match event {
             Event::Started { settings, payer, commit, copy } => {
-                self.copy.clone_from(copy);
                 self.start(settings, *payer, commit.as_ref());
+                self.copy.clone_from(copy);
             }
             Event::Uncommitted { files } => self.uncommitted.clone_from(files),
             Event::Snapshot { trees, files } => {
                 self.first_snapshot.get_or_insert_with(|| trees.base.clone());
                 self.trees = Some(trees.clone());
                 self.files.clone_from(files);
+                self.files_ever_changed.extend(files.iter().map(|file| file.path.clone()));
+                if self.placement == Placement::Applied {
+                    self.applied = Some(trees.clone());
+                }
+            }
+            Event::UserRevisedFix { files } => {
+                self.taken_over_by_user.extend_from_slice(files);
+                self.may_hold_users_edits.extend_from_slice(files);
+            }
+            Event::LoggingFound { files } => self.files_with_logging.clone_from(files),
+            Event::FollowUpEnded { files } => {
+                if let Some(follow_up) = &mut self.follow_up {
+                    follow_up.files.clone_from(files);
+                }
             }
             Event::UserEdited { taken_over_by_user } => {
                 self.has_later_edits_by_user = true;
                 self.taken_over_by_user.extend_from_slice(taken_over_by_user);
             }
-            Event::EditedDuringCommand { files } => self.edited_during_command.extend_from_slice(files),
+            Event::EditedDuringCommand { files } => self.may_hold_users_edits.extend_from_slice(files),
             Event::SuiteBaseline { tree, command: Some(command), trial, after_the_fix } => {
                 let before_the_fix = match self.suite_baselines.get(command) {
                     Some(replaced) if *after_the_fix => Some(replaced.earliest().clone()),
@@ -137,6 +150,8 @@ impl State {
                     self.commits.push(commit.clone());
                 }
             }
+            Event::Parked if self.follow_up.is_some() => self.park_follow_up(),
+            Event::Unparked if self.follow_up.is_some() => self.unpark_follow_up(),
             Event::Parked => self.placement = Placement::Parked,
             Event::Unparked => self.placement = Placement::InTree,
             Event::Applied => {
@@ -144,6 +159,9 @@ impl State {
                     Place::UsersFolder => Placement::InTree,
                     Place::PrivateCopy => Placement::Applied,
                 };
+                if self.placement == Placement::Applied {
+                    self.applied.clone_from(&self.trees);
+                }
                 self.applied_at = Some(at);
                 if self.header.delivery() == Delivery::Folder {
                     self.delivery_failure = None;
@@ -155,26 +173,26 @@ impl State {
                 if self.ending.is_some() {
                     self.delivery_failure = None;
                 }
-                if self.placement == Placement::Waiting {
+                if self.placement == Placement::Waiting && self.applied.is_none() {
                     self.placement = Placement::OnBranch;
                 }
             }
             Event::DeliveryUntested { reason } => self.why_delivery_is_untested = Some(reason.clone()),
             Event::DeliveryFailed { reason } => self.delivery_failure = Some(reason.clone()),
-            Event::PullRequestOpened(opened) => self.publication = Some(Publication::Opened(opened.clone())),
+            Event::PullRequestOpened(opened) => {
+                let branch = opened.branch.clone().or_else(|| Some(self.branch.as_ref()?.name.clone()));
+                self.publication = Some(Publication::Opened(PullRequest { branch, ..opened.clone() }));
+            }
             Event::PullRequestFailed { reason } => {
                 self.publication = Some(Publication::Failed { reason: reason.clone() });
             }
             Event::Undone => {
                 self.placement = Placement::Undone;
-                self.edited_during_command.clear();
+                self.applied = None;
+                self.may_hold_users_edits.clear();
                 self.taken_over_by_user.clear();
             }
-            Event::Ended(ending) => {
-                self.ending = Some(ending.clone());
-                self.current = None;
-                self.reviews.under_way = None;
-            }
+            Event::Ended(ending) => self.end(ending),
             // `Created` builds the state, and `FlowState` handles the other three.
             Event::Created(_) | Event::Baseline(_) | Event::Bisected(_) | Event::Repaired { .. } => {}
             // These are shown and logged, and never journalled.
@@ -183,6 +201,7 @@ impl State {
             | Event::Thought { .. }
             | Event::ToolStarted { .. }
             | Event::ToolEnded { .. }
+            | Event::Spending { .. }
             | Event::Stderr { .. }
             | Event::Asked { .. }
             | Event::Running { .. }
@@ -191,6 +210,21 @@ impl State {
             | Event::CommitTried { .. }
             | Event::Proposed { .. }
             | Event::Note { .. } => {}
+        }
+    }
+
+    fn end(&mut self, ending: &Ending) {
+        if self.ending.replace(ending.clone()).is_none() {
+            self.restore_earlier_delivery();
+        }
+        self.current = None;
+        self.reviews.under_way = None;
+        let Some(trees) = self.trees.as_ref().filter(|_| !self.files.is_empty()) else { return };
+        if self.applied.as_ref().is_some_and(|applied| applied.head.tree == trees.head.tree) {
+            self.placement = Placement::Applied;
+        }
+        if ending.evidence().is_some() || self.awaits_log() {
+            self.handed_over.push(trees.clone());
         }
     }
 
@@ -254,44 +288,6 @@ impl State {
         }
     }
 
-    fn start(&mut self, settings: &Settings, payer: Option<Payer>, commit: Option<&CommitId>) {
-        if self.starts == 0 {
-            self.start_commit = commit.cloned();
-        }
-        self.starts += 1;
-        self.turns_before_start = self.turns.len();
-        if !settings.runs_tests_like(&self.header.settings) {
-            self.forget_suite_measurements();
-        }
-        self.header.settings = settings.clone();
-        self.payer = payer;
-        // The run is about to make more changes, which an earlier pull request does not have.
-        self.publication = None;
-        // The whole fix is delivered anew, except by a sweep, whose earlier commits stay.
-        if self.flow.sweep().is_none() {
-            self.why_delivery_is_untested = None;
-            self.delivery_failure = None;
-        }
-        if self.ending.take().is_some_and(|ending| !ending.is_external()) {
-            self.ignore_stops_before = self.turns.len();
-        }
-        if matches!(self.placement, Placement::Undone | Placement::OnBranch) {
-            self.placement = initial_placement(&self.header);
-        }
-        // The tree or the suite may have changed since a claim ended the run, so it is judged again.
-        // A sweep's accepted fix has not ended the run, and keeps its verdict.
-        if let Some(turn) = self.turns.last_mut()
-            && turn.phase.is_none()
-        {
-            turn.verdict.take_if(|verdict| matches!(verdict, Verdict::Accepted(_) | Verdict::Unprovable(_)));
-        }
-    }
-
-    fn forget_suite_measurements(&mut self) {
-        self.suite_baselines.clear();
-        self.ignores_copy.clear();
-    }
-
     fn start_turn(&mut self, iteration: u32, phase: Option<Phase>) {
         self.pending_in_prompt = self.pending_messages.len();
         self.current = Some(Turn {
@@ -320,9 +316,11 @@ impl State {
             return;
         }
         if let Some(turn) = ended {
+            self.restore_verdict_before_follow_up();
             self.turns.push(Turn { end: end.clone(), after: self.trees.clone(), ..turn });
         }
         if matches!(end, TurnEnd::Replied { .. }) {
+            self.settings_at_last_reply = Some(self.header.settings.clone());
             self.pending_messages.drain(..self.pending_in_prompt.min(self.pending_messages.len()));
             if let Some(conversation) = &mut self.conversation {
                 conversation.knows_task = true;

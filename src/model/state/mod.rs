@@ -2,15 +2,18 @@
 
 mod apply;
 mod fixes;
+mod follow_up;
+mod resuming;
 mod reviews;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+pub use self::follow_up::FollowUp;
 use self::reviews::Reviews;
 use super::attempts::Attempts;
 use super::flow::FlowState;
@@ -24,7 +27,7 @@ use super::settings::Settings;
 use super::snapshot::{FileChange, Snapshot, Trees};
 use super::trial::Trial;
 use super::turn::{Payer, Signal, Turn, Usage};
-use super::units::Dollars;
+use super::units::{Count, Dollars};
 use crate::model::ids::{CommitId, TreeId};
 
 /// The cost cap for one bug if the user sets none. It does not apply if a subscription is known to pay.
@@ -37,9 +40,15 @@ pub struct State {
     /// Time spent running, without the pauses between a stop and its `resume`.
     pub elapsed: Duration,
     pub last_event: DateTime<Utc>,
+    /// How many events have been applied. The first, which creates the state, does not count.
+    pub events_applied: usize,
     /// How many times the run has started: 0 while it waits in a queue, more than 1 once resumed.
     pub starts: u32,
     pub start_commit: Option<CommitId>,
+    /// The iterations that the run was given at first. A follow-up gets as many again.
+    pub first_max_iterations: Count,
+    /// The latest follow-up, whether or not it was resolved.
+    pub follow_up: Option<FollowUp>,
     /// The files that held the user's uncommitted work when the run began, as far as they are known.
     pub uncommitted: Vec<String>,
     /// Where the run last worked, if not in the user's folder.
@@ -58,12 +67,18 @@ pub struct State {
     pub first_snapshot: Option<Snapshot>,
     pub trees: Option<Trees>,
     pub files: Vec<FileChange>,
+    /// Every file that has been among `files` at any time.
+    pub files_ever_changed: BTreeSet<String>,
+    /// The files that had lines of the agent's temporary logging when the run last asked a question or ended.
+    pub files_with_logging: Vec<String>,
+    /// The run's changes at each earlier ending after which the user may have committed them, oldest first.
+    pub handed_over: Vec<Trees>,
     /// Whether the user has edited the project while the run was stopped or waiting.
     pub has_later_edits_by_user: bool,
     /// Files in which the user has edited part of the fix, so that a commit of the run's changes would lack that part.
     pub taken_over_by_user: Vec<String>,
     /// Files in which the run's changes may include the user's edits, so that `undo` has to be forced.
-    pub edited_during_command: Vec<String>,
+    pub may_hold_users_edits: Vec<String>,
     /// Each suite's result without the fix, keyed by its command.
     pub suite_baselines: BTreeMap<String, SuiteBaseline>,
     /// For each command that has been run without the private copy's source: whether that made no difference to it.
@@ -82,6 +97,10 @@ pub struct State {
     pub ignore_stops_before: usize,
     /// Every message that the user has sent to the agent.
     pub user_messages: Vec<String>,
+    /// How many of `user_messages` came before work last began or was resumed.
+    pub messages_before_start: usize,
+    /// The settings under which the fixer last replied. It has to be told what `resume` has changed since.
+    pub settings_at_last_reply: Option<Settings>,
     /// The user's messages that the agent has not received yet.
     pub pending_messages: Vec<String>,
     /// How many of `pending_messages` were included in the current turn's prompt.
@@ -95,7 +114,11 @@ pub struct State {
     /// Why the fix was not applied, committed or put on a branch, although the user asked for that.
     pub delivery_failure: Option<String>,
     pub publication: Option<Publication>,
+    /// The pull request from before the run was last resumed, which lacks the changes that have been made since.
+    pub earlier_pull_request: Option<PullRequest>,
     pub placement: Placement,
+    /// The version of the run's changes that has been merged from its private copy into the user's folder.
+    pub applied: Option<Trees>,
     /// When `apply` last wrote the run's changes to the user's folder.
     pub applied_at: Option<DateTime<Utc>>,
     pub ending: Option<Ending>,
@@ -138,7 +161,7 @@ pub enum Placement {
     /// Temporarily swapped out for a test. No event records this; `list` detects it on disk.
     Swapped,
     Parked,
-    /// Made in a private copy, and so far only in snapshots.
+    /// Made in a private copy, and so far only in snapshots. An earlier version may have been applied.
     Waiting,
     /// Made in a private copy, and merged into the tree.
     Applied,
@@ -152,9 +175,12 @@ impl State {
         Self {
             flow: FlowState::new(&header.task),
             placement: initial_placement(&header),
+            first_max_iterations: header.settings.max_iterations,
             header,
+            follow_up: None,
             elapsed: Duration::ZERO,
             last_event: created,
+            events_applied: 0,
             starts: 0,
             start_commit: None,
             uncommitted: Vec::new(),
@@ -169,9 +195,12 @@ impl State {
             first_snapshot: None,
             trees: None,
             files: Vec::new(),
+            files_ever_changed: BTreeSet::new(),
+            files_with_logging: Vec::new(),
+            handed_over: Vec::new(),
             has_later_edits_by_user: false,
             taken_over_by_user: Vec::new(),
-            edited_during_command: Vec::new(),
+            may_hold_users_edits: Vec::new(),
             suite_baselines: BTreeMap::new(),
             ignores_copy: BTreeMap::new(),
             reviews: Reviews::default(),
@@ -181,6 +210,8 @@ impl State {
             turns_before_start: 0,
             ignore_stops_before: 0,
             user_messages: Vec::new(),
+            messages_before_start: 0,
+            settings_at_last_reply: None,
             pending_messages: Vec::new(),
             pending_in_prompt: 0,
             warnings: Vec::new(),
@@ -189,6 +220,8 @@ impl State {
             why_delivery_is_untested: None,
             delivery_failure: None,
             publication: None,
+            earlier_pull_request: None,
+            applied: None,
             applied_at: None,
             ending: None,
         }
@@ -235,9 +268,9 @@ impl State {
         self.turns.last().map_or("", Turn::message)
     }
 
-    /// The snapshots before and after the run's changes, if those changes are in the user's folder.
+    /// The snapshots before and after the version of the run's changes that is in the user's folder, if there is one.
     pub fn own_changes_in_tree(&self) -> Option<&Trees> {
-        if matches!(self.placement, Placement::InTree | Placement::Applied) { self.own_changes() } else { None }
+        if self.placement == Placement::InTree { self.own_changes() } else { self.applied.as_ref() }
     }
 
     /// The snapshots before and after the run's changes. `None` if the task makes no changes, or there are no
@@ -255,6 +288,7 @@ impl State {
         self.ending.as_ref().is_some_and(Ending::succeeded)
     }
 
+    /// The pull request, if it has all of the run's changes.
     pub fn pull_request(&self) -> Option<&PullRequest> {
         match &self.publication {
             Some(Publication::Opened(opened)) => Some(opened),
@@ -262,10 +296,16 @@ impl State {
         }
     }
 
-    /// Whether `--pr` was given, and there is a fix that has no pull request.
+    /// The pull request, even if it lacks the run's latest changes.
+    pub fn any_pull_request(&self) -> Option<&PullRequest> {
+        self.pull_request().or(self.earlier_pull_request.as_ref())
+    }
+
+    /// Whether the run has a fix for which a pull request is to be opened, or to be brought up to date.
     pub fn needs_pull_request(&self) -> bool {
         let has_fix = self.ending.as_ref().and_then(Ending::evidence).is_some() && !self.files.is_empty();
-        self.header.delivery() == Delivery::PullRequest && has_fix && self.pull_request().is_none()
+        let is_wanted = self.header.delivery() == Delivery::PullRequest || self.earlier_pull_request.is_some();
+        is_wanted && has_fix && self.pull_request().is_none()
     }
 
     /// The run's branch, if it has all of the run's changes. A sweep's branch lacks a fix that could not be committed.
@@ -279,15 +319,29 @@ impl State {
         self.delivery_failure.is_some() || self.needs_pull_request()
     }
 
-    /// Why no pull request was opened. `None` if there is one, or if none is due.
-    pub fn why_no_pull_request(&self) -> Option<&str> {
-        match &self.publication {
-            Some(Publication::Failed { reason }) => Some(reason),
-            _ if self.needs_pull_request() && self.delivery_failure.is_none() => {
-                Some("daveloop has not reached that step")
-            }
-            _ => None,
-        }
+    /// A clause that says why the pull request was not opened or updated. `None` if it was, or if none is due.
+    pub fn pull_request_failure(&self) -> Option<String> {
+        let reason = match &self.publication {
+            Some(Publication::Failed { reason }) => reason,
+            _ if self.needs_pull_request() && self.delivery_failure.is_none() => "daveloop has not reached that step",
+            _ => return None,
+        };
+        Some(match &self.earlier_pull_request {
+            Some(earlier) => format!("the pull request {} was not updated: {reason}", earlier.url),
+            None => format!("no pull request was opened: {reason}"),
+        })
+    }
+
+    /// Whether the agent has added logging, and waits for the user to run the project with it.
+    pub fn awaits_log(&self) -> bool {
+        !self.files_with_logging.is_empty() && matches!(self.ending, Some(Ending::NeedsInput { .. }))
+    }
+
+    /// Every version of the run's changes that a later command may need.
+    pub fn trees_in_use(&self) -> impl Iterator<Item = &Trees> {
+        let before_follow_up = self.follow_up.as_ref().and_then(|follow_up| follow_up.before.trees.as_ref());
+        let current = [self.trees.as_ref(), self.latest_trees(), self.applied.as_ref(), before_follow_up];
+        current.into_iter().flatten().chain(&self.handed_over)
     }
 
     pub fn exit_status(&self) -> u8 {

@@ -19,5 +19,5 @@ pub use markdown::{CodeBlock, LineKind, MarkdownLine, code_blocks, leading_block
 pub use pattern::compile;
 pub use safety::{clean, escape_ci_commands, fenced, json_line, longest_backtick_run};
 pub use shell::shell_split;
-pub use wording::{count, list, sentence};
+pub use wording::{capitalised, count, list, sentence};
 pub use words::{has_word, words};

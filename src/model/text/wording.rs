@@ -10,8 +10,13 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// Turns a clause, such as an error's message, into a sentence.
 pub fn sentence(clause: &str) -> String {
-    let mut letters = clause.trim_end_matches('.').chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+    capitalised(clause.trim_end_matches('.')) + "."
+}
+
+/// Gives a text a capital first letter.
+pub fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 /// Lists up to `max_shown` items, as in "a, b, c and 4 more".

@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::completeness::{has_unloaded_file, reports_no_tests, stopped_early, why_unfinished};
 use super::regression::failures_in_new_tests;
+use crate::model::failures::without_noise;
 use crate::model::text;
 use crate::model::trial::{Exit, Trial};
-use crate::proof::failures::without_noise;
 
 const MAX_QUOTED_WIDTH: usize = 120;
 

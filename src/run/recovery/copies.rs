@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result};
 
-use super::record_interrupted_turn;
+use super::{end_as_interrupted, record_interrupted_turn};
 use crate::checkout::{Author, Checkout};
 use crate::lab;
 use crate::model::event::{Event, Sink};
 use crate::model::ids::RunId;
-use crate::model::outcome::Ending;
 use crate::model::turn::TurnEnd;
 use crate::run::carrying::carry_from_abandoned_copy;
 use crate::run::labs;
@@ -53,7 +52,9 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
     recorder.as_of = Some(recorder.state.last_event);
     let original = project.checkout_for(&recorder.state.header);
     let iteration = recorder.state.current.as_ref().map(|turn| turn.iteration);
+    // Once a follow-up is parked, its copy has nothing that is not recorded, and no longer matches the run's trees.
     if (iteration.is_some() || recorder.state.ending.is_none())
+        && !recorder.state.has_parked_follow_up()
         && let Some(place) = &recorder.state.copy
         && let Some(mut copy) = lab::checkout_left_at(folder, place, &original)
     {
@@ -66,7 +67,7 @@ fn end_run(project: &Project, folder: &CopyFolder, recorder: &mut Recorder) -> R
     }
     if recorder.state.ending.is_none() {
         labs::keep_scratch_files(project, &recorder.state);
-        recorder.emit(Event::Ended(Ending::Interrupted));
+        end_as_interrupted(project, recorder)?;
     }
     recorder.check()
 }

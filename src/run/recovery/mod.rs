@@ -14,7 +14,7 @@ pub use files::repair_files;
 
 use super::project::Project;
 use super::recorder::Recorder;
-use super::records;
+use super::{parking, records};
 use crate::checkout::{Author, Checkout};
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::Ending;
@@ -51,7 +51,14 @@ pub fn recover(project: &Project, lock: &TreeLock) -> Result<Vec<String>> {
         let mut no_view = Vec::new();
         let mut recorder = Recorder::open(&project.records_dir, &id, &mut no_view)?;
         let known_warnings = recorder.shown.warnings.len();
+        let was_parked = recorder.state.has_parked_follow_up();
         end_crashed_run(project, &mut recorder)?;
+        if recorder.state.has_parked_follow_up() && !was_parked {
+            notices.push(format!(
+                "A follow-up on run {id} was killed. Its edits have been parked, and `daveloop resume {id}` puts them \
+                 back."
+            ));
+        }
         notices.extend_from_slice(&recorder.shown.warnings[known_warnings..]);
         if let Err(error) = records::write(project, &recorder) {
             notices.push(format!("{error:#}"));
@@ -86,9 +93,16 @@ fn end_crashed_run(project: &Project, recorder: &mut Recorder) -> Result<()> {
             recorder
                 .warn(format!("daveloop could not check whether the run discarded any uncommitted work: {error:#}"));
         }
-        recorder.emit(Event::Ended(Ending::Interrupted));
+        end_as_interrupted(project, recorder)?;
     }
     recorder.check()
+}
+
+fn end_as_interrupted(project: &Project, recorder: &mut Recorder) -> Result<()> {
+    let ending = Ending::Interrupted;
+    parking::end_follow_up(&ending, &project.checkout_for(&recorder.state.header), recorder)?;
+    recorder.emit(Event::Ended(ending));
+    Ok(())
 }
 
 /// Backs up and reports any uncommitted work that the agent or its reproduction discarded before the run crashed.

@@ -27,7 +27,7 @@ pub struct Records {
     pub issues: BTreeMap<u64, Value>,
     /// By id. A higher one is newer.
     pub runs: BTreeMap<u64, WorkflowRun>,
-    /// What each pull request was opened with.
+    /// What each pull request was opened with, as it has been changed since.
     pub pulls: Vec<Value>,
     pub refuses_pulls: bool,
     pub is_read_only: bool,
@@ -102,6 +102,9 @@ impl Records {
             }
             self.pulls.push(variables["input"].clone());
             json!({"data": {"createPullRequest": {"pullRequest": {"url": pull_url(self.pulls.len())}}}})
+        } else if query.starts_with("mutation") {
+            self.change_pull(query, &variables["input"]);
+            json!({"data": {}})
         } else if query.contains("issueOrPullRequest") {
             match self.issues.get(&variables["number"].as_u64().unwrap()) {
                 Some(issue) => repository(json!({"hasIssuesEnabled": true, "issue": issue})),
@@ -123,11 +126,26 @@ impl Records {
         }
     }
 
+    fn change_pull(&mut self, mutation: &str, input: &Value) {
+        let id = input.get("pullRequestId").unwrap_or(&input["subjectId"]);
+        let pull = &mut self.pulls[id.as_str().unwrap().parse::<usize>().unwrap() - 1];
+        if mutation.contains("updatePullRequest(") {
+            pull["title"] = input["title"].clone();
+            pull["body"] = input["body"].clone();
+        } else if mutation.contains("addComment(") {
+            pull["comment"] = input["body"].clone();
+        } else {
+            assert!(mutation.contains("ToDraft(") || mutation.contains("ReadyForReview("), "unknown: {mutation}");
+            pull["draft"] = mutation.contains("ToDraft(").into();
+        }
+    }
+
     fn pulls_from(&self, branch: &Value) -> Vec<Value> {
         let mut found = Vec::new();
         for (number, pull) in (1..).zip(&self.pulls).filter(|(_, pull)| pull["headRefName"] == *branch) {
             found.push(json!({
                 "number": number, "url": pull_url(number), "state": "OPEN", "isDraft": pull["draft"],
+                "id": number.to_string(), "title": pull["title"], "body": pull["body"],
                 "headRefName": branch, "baseRefName": pull["baseRefName"], "headRepositoryOwner": {"login": "acme"},
             }));
         }

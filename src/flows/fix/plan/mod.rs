@@ -41,7 +41,10 @@ pub fn next(state: &State) -> FixStep {
 }
 
 fn next_before_review(state: &State) -> FixStep {
-    if let (Some(check), None) = (&state.settings().check, state.flow.baseline()) {
+    let fix = state.flow.fix();
+    if let Some(check) = &state.settings().check
+        && fix.is_some_and(|fix| fix.baseline.is_none() || fix.baseline_is_outdated)
+    {
         return FixStep::Measure(check.clone());
     }
     if has_nothing_to_fix(state) {
@@ -50,8 +53,13 @@ fn next_before_review(state: &State) -> FixStep {
     if bisect::is_due(state) {
         return FixStep::Bisect;
     }
-    if let Some(step) = follow_up(state) {
+    if let Some(step) = after_last_turn(state).filter(|_| !must_answer_user_first(state)) {
         return step;
+    }
+    if let Some(check) = &state.settings().check
+        && fix.is_some_and(|fix| fix.last_check_is_outdated)
+    {
+        return FixStep::Check(check.clone());
     }
     if let Some(ending) = crash_streak(state) {
         return FixStep::End(ending);
@@ -66,13 +74,20 @@ fn next_before_review(state: &State) -> FixStep {
     }
 }
 
-/// Whether the user gave only a check, with no bug report, and that check already passes.
+/// Whether the user gave only a check, with no bug report or message, and that check passes before any turn.
 pub fn has_nothing_to_fix(state: &State) -> bool {
-    state.header.bug().is_empty() && state.flow.baseline().is_some_and(|baseline| !baseline.failed())
+    let has_only_a_check = state.header.bug().is_empty() && state.user_messages.is_empty();
+    has_only_a_check && state.turns.is_empty() && state.flow.baseline().is_some_and(|baseline| !baseline.failed())
+}
+
+/// Whether the run was resumed with a message. An earlier claim must not end the run before the agent has seen it.
+fn must_answer_user_first(state: &State) -> bool {
+    let has_iterations_left = state.iterations() < state.settings().max_iterations.0;
+    state.turns.len() == state.turns_before_start && !state.pending_messages.is_empty() && has_iterations_left
 }
 
 /// The step that the last turn requires, if any.
-fn follow_up(state: &State) -> Option<FixStep> {
+fn after_last_turn(state: &State) -> Option<FixStep> {
     let turn = state.turns.last()?;
     let user_has_spoken = !state.pending_messages.is_empty();
     let user_has_resumed = state.ignore_stops_before == state.turns.len();

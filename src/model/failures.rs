@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::trial::CheckOutput;
+use super::trial::CheckOutput;
 
 /// Parts of a command's output that differ from run to run.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,11 +27,11 @@ pub fn same_failure(first: &CheckOutput, second: &CheckOutput) -> bool {
     !first.score.passed() && first.score == second.score && same_output(&first.output, &second.output)
 }
 
-pub(super) fn same_output(first: &str, second: &str) -> bool {
+pub fn same_output(first: &str, second: &str) -> bool {
     without_noise(first) == without_noise(second)
 }
 
-pub(super) fn without_noise(output: &str) -> Cow<'_, str> {
+pub fn without_noise(output: &str) -> Cow<'_, str> {
     NOISE.replace_all(output, "")
 }
 
