@@ -142,7 +142,8 @@ pub fn requeue(
             settings.resolve_isolation();
         }
         ensure!(
-            run.flow.sweep().is_none() || (settings.check == run.settings().check && !settings.review),
+            run.flow.sweep().is_none()
+                || (settings.check == run.settings().check && settings.review == run.settings().review),
             "a sweep has neither a check nor a review; leave out those flags"
         );
         RunConfig::check_settings(&project, &settings, Access::Edit)?;

@@ -76,6 +76,17 @@ fn a_follow_up_that_asks_for_a_log_keeps_its_logging_in_the_folder() {
 }
 
 #[test]
+fn a_follow_up_that_fails_after_its_logging_was_applied_goes_back_to_the_fix_without_it() {
+    let lab = project(&[solve(), add_logging(), claims(&[("calc.sh", BROKEN)], "sh check.sh")]);
+    lab.fix(&["--isolate"]).ends("resolved/unverified", 1);
+    lab.run(&["resume", "--json", "--message", "It still happens."]).ends("needs_input", 2);
+    lab.run(&["apply"]).exits(0);
+    lab.run(&["resume", "--json", "-m", "3", "-f", "../device.log"]).says("daveloop apply").ends("max_iterations", 3);
+    lab.run(&["apply"]).exits(0);
+    assert_eq!([lab.read("device.sh"), lab.read("calc.sh")], ["start\n", FIXED]);
+}
+
+#[test]
 fn a_long_log_is_cut_and_the_agent_can_read_all_of_it_in_its_copy() {
     let read_whole_log = sh("grep -c line .daveloop/logs/*_message_1.txt > \"$LAB/count\"");
     let lab = project(&[add_logging(), [vec![read_whole_log], remove_logging_and_solve()].concat()]);

@@ -3,6 +3,7 @@
 mod plan;
 mod prompt;
 pub mod reports;
+mod request;
 mod stall;
 
 use anyhow::Result;
@@ -10,14 +11,13 @@ use anyhow::Result;
 pub(super) use self::plan::has_nothing_to_fix;
 
 use self::plan::FixStep;
+use self::request::request;
 use super::bisect;
 use super::preview::PreviewPart;
 use super::review;
-use crate::agent::{self, Access, Conversation, Launch, Thread, signal};
+use crate::agent::{self, Access, Conversation, Launch, Thread};
 use crate::lab::TestCommand;
-use crate::model::claim;
 use crate::model::event::{Event, Sink};
-use crate::model::evidence::{Evidence, Proof, Verdict};
 use crate::model::header::Task;
 use crate::model::ids::RunId;
 use crate::model::outcome::Ending;
@@ -25,13 +25,11 @@ use crate::model::review::AgentRole;
 use crate::model::settings::CommandLine;
 use crate::model::state::State;
 use crate::model::trial::Role;
-use crate::model::turn::Turn;
 use crate::process::PathMapping;
-use crate::proof::{Bug, Claimant, EarlierRefusals, Reproduction, Rules};
 use crate::run::config::RunConfig;
 use crate::run::project::Project;
 use crate::run::variables;
-use crate::run::{JudgeRequest, Run, Since, TurnSetup, reproduction_of};
+use crate::run::{Run, Since, TurnSetup};
 
 const WITHOUT_SNAPSHOTS: &str =
     "there is no diff or undo, your tests are not protected, and no reproduction can be proved";
@@ -93,43 +91,6 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
 async fn measure_check(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
     let change = if run.state().files.is_empty() { None } else { run.change_since(Since::Start)? };
     run.measure_check(check, change.as_ref()).await
-}
-
-fn request(run: &Run<'_>) -> JudgeRequest {
-    let state = run.state();
-    let report = format!("{}\n{}", state.header.bug(), state.user_messages.join("\n"));
-    JudgeRequest {
-        claimant: Claimant::Agent(EarlierRefusals::of(state.turns.iter().filter_map(Turn::refusal))),
-        since: Since::Start,
-        check: state.settings().check.clone(),
-        bugs: reproductions(run).into_iter().map(|reproduction| Bug { report: report.clone(), reproduction }).collect(),
-        test_change: claim::test_change(state),
-        rules: Rules::of(state.settings()),
-    }
-}
-
-/// The reproductions that the claim rests on. Those that proved the fix before a follow-up must still prove it, so that
-/// a test of the user's latest request cannot stand in for the bug itself.
-fn reproductions(run: &Run<'_>) -> Vec<Reproduction> {
-    let reproduction_in = |message: &str| reproduction_of(signal::repro(&run.unmasked(message)));
-    let has_proved =
-        |turn: &&Turn| matches!(&turn.verdict, Some(Verdict::Accepted(Evidence { proof: Proof::Reproduced(_), .. })));
-    let state = run.state();
-    let earlier_turns = &state.turns[..state.turns.len().saturating_sub(1)];
-    let messages = earlier_turns.iter().filter(has_proved).map(Turn::message).chain([state.last_message()]);
-    let mut commands = Vec::new();
-    for command in messages.filter_map(|message| reproduction_in(message).command().cloned()) {
-        if !commands.contains(&command) {
-            commands.push(command);
-        }
-    }
-    if !commands.is_empty() {
-        commands.into_iter().map(Reproduction::Command).collect()
-    } else if earlier_turns.iter().any(|turn| has_proved(&turn)) {
-        vec![Reproduction::ChangedTests]
-    } else {
-        vec![reproduction_in(state.last_message())]
-    }
 }
 
 /// What `--dry-run` shows: the agent's command line, its rules and its first message.

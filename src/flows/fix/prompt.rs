@@ -12,6 +12,7 @@ use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{agent_message, debug_logging, text};
 use crate::run::conditions::conditions;
+use crate::snapshots::git_is_installed;
 use crate::store::prompts::render;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
@@ -30,7 +31,7 @@ pub fn rules(header: &Header) -> Result<String> {
         "reproduction": reproduction,
         "old_tests": old_tests(header)?,
         // Without snapshots, daveloop could not make sure that the logging is removed.
-        "logging_marker": (!header.settings.no_git).then_some(debug_logging::MARKER),
+        "logging_marker": (!header.settings.no_git && git_is_installed()).then_some(debug_logging::MARKER),
     });
     render(&header.prompts, "debug.md", values)
 }

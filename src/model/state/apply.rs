@@ -220,8 +220,9 @@ impl State {
         self.current = None;
         self.reviews.under_way = None;
         let Some(trees) = self.trees.as_ref().filter(|_| !self.files.is_empty()) else { return };
-        if self.applied.as_ref().is_some_and(|applied| applied.head.tree == trees.head.tree) {
-            self.placement = Placement::Applied;
+        if let Some(applied) = &self.applied {
+            let is_up_to_date = applied.head.tree == trees.head.tree;
+            self.placement = if is_up_to_date { Placement::Applied } else { Placement::Waiting };
         }
         if ending.evidence().is_some() || self.awaits_log() {
             self.handed_over.push(trees.clone());

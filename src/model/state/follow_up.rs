@@ -61,7 +61,7 @@ impl State {
         Self { header, flow, turns, reviews, follow_up, ending, ..self.clone() }
     }
 
-    /// Begins a follow-up if the run is resumed with an accepted fix, or goes on with a parked one.
+    /// Begins a follow-up if the run is resumed with an accepted fix, or goes on with an unresolved one.
     pub(super) fn begin_follow_up(&mut self) {
         let before = Box::new(self.without_parked_follow_up());
         if let Some(follow_up @ FollowUp { parked: Some(_), .. }) = &mut self.follow_up {
@@ -72,6 +72,15 @@ impl State {
             if let Some(trees) = &mut self.trees {
                 trees.mark = Some(trees.head.clone());
             }
+        } else if let Some(FollowUp { before, .. }) = &mut self.follow_up {
+            // This follow-up has kept its edits, so that the user could apply or commit its logging.
+            if before.branch != self.branch {
+                before.publication = None;
+            }
+            before.placement = self.placement;
+            before.applied.clone_from(&self.applied);
+            before.commits.clone_from(&self.commits);
+            before.branch.clone_from(&self.branch);
         }
     }
 

@@ -210,6 +210,10 @@ impl Case {
         self.change(|change| change.files_naming_copy.push("calc.py".into()))
     }
 
+    pub fn leaves_logging(self) -> Self {
+        self.change(|change| change.files_with_logging.push("calc.py".into()))
+    }
+
     pub fn changes_recipe(self) -> Self {
         self.effect(&[CHECK, REPRODUCTION, SUITE], |effect| effect.changed_recipe = Some("Makefile".into()))
     }

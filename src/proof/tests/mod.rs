@@ -40,6 +40,7 @@ fn what_would_be_delivered() {
         ("keeps a log if the agent insists", fixed_check().adds_file("debug.log").asked_before(), "verified"),
         ("is the author's affair in verify", fixed_check().adds_file("a.bak").claimed_by_verify(), "verified"),
         ("may never name the copy", fixed_check().names_the_copy().asked_before(), "refused: names_copy"),
+        ("may never leave logging", fixed_check().leaves_logging().asked_before(), "refused: logging_left"),
     ]);
 }
 

@@ -238,3 +238,36 @@ proptest! {
         prop_assert!(run.state.iterations() <= 12);
     }
 }
+
+#[test]
+fn a_resume_takes_the_step_that_its_message_or_its_new_rules_need() {
+    let accepted = || {
+        let evidence = json!({"proof": {"level": "unverified", "reason": "x"}, "suite": null});
+        Verdict::Accepted(serde_json::from_value(evidence).unwrap())
+    };
+    let refused = || Verdict::refused(Refusal::TestsGamed { files: Vec::new(), tests: Vec::new() });
+    for (verdict, new_settings, has_message, wanted) in [
+        (accepted(), json!({}), true, "Turn"),
+        (accepted(), json!({"review": true}), false, "Judge"),
+        (accepted(), json!({"check": "another"}), true, "Measure"),
+        (refused(), json!({}), false, "Turn"),
+        (refused(), json!({"allow_test_edits": true}), false, "Judge"),
+        (refused(), json!({"allow_test_edits": true}), true, "Turn"),
+        (refused(), json!({"reset": "true"}), false, "Measure"),
+    ] {
+        let mut run = SimulatedRun::new(with_check());
+        run.verdict = Some(verdict);
+        let ending = if let FixStep::End(ending) = run.play("B+") { ending } else { Ending::Interrupted };
+        run.apply(Event::Ended(ending));
+
+        let mut settings = with_check();
+        settings.as_object_mut().unwrap().extend(new_settings.as_object().unwrap().clone());
+        let settings = serde_json::from_value(settings).unwrap();
+        run.apply(Event::Started { settings, payer: None, commit: None, copy: None });
+        if has_message {
+            run.apply(Event::Told { text: "more".into(), delivered: false });
+        }
+        let step = next(&run.state);
+        assert!(format!("{step:?}").starts_with(wanted), "{new_settings}, {has_message}: {step:?}");
+    }
+}
