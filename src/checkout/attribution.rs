@@ -98,16 +98,24 @@ impl Checkout {
 
     /// Updates `trees` to the snapshot `now` as the user's changes, except that their edits to the run's own lines stay
     /// part of the run's changes. Otherwise the fix would be in `base` too, and could not be proved again.
+    /// A test that the user has edited does become theirs, so that it is protected.
     ///
-    /// Also returns the files that have such edits.
-    pub fn advance_keeping_fix(&self, trees: &Trees, now: Snapshot) -> Result<(Advance, Vec<String>)> {
-        let by_user = self.snapshots.changes(&trees.head, &now)?;
+    /// Also returns the files in which the run's changes now have the user's edits.
+    pub fn advance_keeping_fix(
+        &self,
+        trees: &Trees,
+        now: Snapshot,
+        is_test: impl Fn(&Change) -> bool,
+    ) -> Result<(Advance, Vec<String>)> {
+        let (to_tests, to_source): (Vec<_>, Vec<_>) =
+            self.snapshots.changes(&trees.head, &now)?.into_iter().partition(is_test);
+        let with_tests = self.snapshots.rebase(&to_tests, &trees.head, &trees.base, OnConflict::PreferChange)?;
         let Rebased { snapshot: base, conflicts } =
-            self.snapshots.rebase(&by_user, &trees.head, &trees.base, OnConflict::PreferTarget)?;
+            self.snapshots.rebase(&to_source, &trees.head, &with_tests.snapshot, OnConflict::PreferTarget)?;
         let mut advance = self.advance(trees, now, Author::User)?;
         advance.trees.base.tree = base.tree;
         if let Some(files) = &mut advance.taken_over_by_user {
-            files.clear();
+            *files = with_tests.conflicts.iter().map(|change| change.path.to_string()).collect();
         }
         Ok((advance, conflicts.iter().map(|change| change.path.to_string()).collect()))
     }

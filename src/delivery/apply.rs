@@ -4,18 +4,20 @@ use anyhow::{Result, bail, ensure};
 
 use super::selection::{latest_to_deliver, warning_if_unresolved};
 use crate::checkout::{Checkout, Overlap};
+use crate::model::debug_logging::MARKER;
 use crate::model::event::Event;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::{Placement, State};
 use crate::model::text;
+use crate::run::logging::files_with_new_marks;
 use crate::run::project::Project;
 use crate::run::recorder::Recorder;
-use crate::run::records;
 use crate::run::recovery::recover;
+use crate::run::{labs, records};
 use crate::snapshots::OnConflict;
+use crate::store::Liveness;
 use crate::store::lock::{LockScope, TreeLock};
 use crate::store::own_files::own_files;
-use crate::store::{Liveness, scratch};
 
 pub struct ApplyReport {
     /// The run's state, with secrets masked.
@@ -80,6 +82,15 @@ pub(super) fn merge(
     if !plan.conflicts().is_empty() {
         return Ok(ApplyOutcome::Refused(plan.conflicts()));
     }
+    if state.has_had_logging {
+        let files = logging_left_after_apply(&mut checkout, &state, &start, &trees.head)?;
+        ensure!(
+            files.is_empty(),
+            "nothing was applied, because logging that you have edited or moved would be left in {}; delete the lines \
+             that are marked {MARKER}, and run `daveloop apply {id}` again",
+            text::list(&files, 10)
+        );
+    }
     if !plan.overlapped.is_empty() {
         let paths: Vec<_> = plan.overlapped.iter().map(|change| &change.path).collect();
         notices.push(format!(
@@ -93,7 +104,7 @@ pub(super) fn merge(
 
     let paths = plan.paths();
     notices.extend(recorder.write_files(&checkout, plan, Event::Applied)?.remarks());
-    scratch::copy(&scratch::kept_in(&project.records_dir.run_dir(id)), &scratch::folder_in(&state.header.dir));
+    labs::restore_scratch_files(project, &state, &state.header.dir);
     if !discarded.is_empty() {
         let files = text::list(&discarded, 50);
         notices.push(format!(
@@ -111,21 +122,42 @@ pub(super) fn merge(
     Ok(ApplyOutcome::Done(paths))
 }
 
-/// Returns `base` with the earlier changes of the run or its attempts that have been applied, such as a fix before its
+/// Returns `base` with the earlier changes of the run or its attempts that the folder has, such as a fix before its
 /// follow-up, or logging. A file that the user has put back since is left as it is in `base`.
 fn with_applied_changes(project: &Project, checkout: &Checkout, run: &State, base: &Snapshot) -> Result<Snapshot> {
     let records_dir = &project.records_dir;
     let attempts = records_dir.attempts_of(&run.header.id);
     let of_attempts = attempts.iter().filter_map(|id| records_dir.load(id).ok()?.applied);
+    let applied: Vec<_> = run.applied.clone().into_iter().chain(of_attempts).collect();
+    // These may have reached the folder in another way, as when the user has merged the run's branch.
+    let others = run.handed_over.iter().filter(|version| Some(*version) != run.trees.as_ref());
     let mut start = base.clone();
-    for applied in run.applied.clone().into_iter().chain(of_attempts) {
-        let transition = checkout.transition(&applied.base, &applied.head)?;
+    for version in applied.iter().chain(others.filter(|version| !applied.contains(version))) {
+        let transition = checkout.transition(&version.base, &version.head)?;
         let mut changes = transition.changes.clone();
-        let missing = checkout.plan(transition, Overlap::LeaveTheFile)?.paths();
+        let plan = checkout.plan(transition, Overlap::LeaveTheFile)?;
+        let mut missing = plan.paths();
+        // Where a version is known to have been applied, a conflict means that the user has edited it since.
+        if !applied.contains(version) {
+            missing.extend(plan.overlapped.iter().map(|change| change.path.to_string()));
+        }
         changes.retain(|change| !missing.contains(&change.path.to_string()));
-        start = checkout.snapshots().rebase(&changes, &applied.base, &start, OnConflict::PreferChange)?.snapshot;
+        start = checkout.snapshots().rebase(&changes, &version.base, &start, OnConflict::PreferChange)?.snapshot;
     }
     Ok(start)
+}
+
+/// The files that would have marked lines which `head` lacks, if the changes from `start` to `head` were applied.
+fn logging_left_after_apply(
+    checkout: &mut Checkout,
+    run: &State,
+    start: &Snapshot,
+    head: &Snapshot,
+) -> Result<Vec<String>> {
+    let now = checkout.first_snapshot(&own_files(run.settings(), &run.header.dir), Some(head))?;
+    let snapshots = checkout.snapshots();
+    let merged = snapshots.rebase(&snapshots.changes(start, head)?, start, &now, OnConflict::PreferTarget)?.snapshot;
+    files_with_new_marks(&snapshots.changes(head, &merged)?, snapshots)
 }
 
 /// The files in which the folder differs from the tree that the run tested.

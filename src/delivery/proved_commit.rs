@@ -81,7 +81,11 @@ impl CommitMaker<'_> {
     /// Returns `None` if the parent already has the changes. Fails if a hook or a test refuses them.
     pub async fn make(&self, message: &CommitMessage, sink: &mut dyn Sink) -> Result<Option<ProvedCommit>> {
         let overlapped = &self.run.taken_over_by_user;
-        ensure!(overlapped.is_empty(), "the fix overlaps your edits to {}", text::list(overlapped, 10));
+        ensure!(
+            overlapped.is_empty(),
+            "the fix overlaps your edits to {}, which only you can commit",
+            text::list(overlapped, 10)
+        );
         let hooks = self.project.repository_for("a commit")?.hooks();
         let ignored = self.ignored_files()?;
         let has_hooks = hooks.may_have(&COMMIT_HOOKS);

@@ -146,6 +146,10 @@ pub fn requeue(
                 || (settings.check == run.settings().check && settings.review == run.settings().review),
             "a sweep has neither a check nor a review; leave out those flags"
         );
+        ensure!(
+            run.trees.is_some() || !run.has_succeeded() || settings.check == run.settings().check,
+            "run {id} has no snapshots, so a new check cannot be run without its fix; start a new run instead"
+        );
         RunConfig::check_settings(&project, &settings, Access::Edit)?;
         RunConfig::check_commit(&project, &settings, "start a new run that does not commit")?;
         let queued = session.claim(&Header { settings: settings.clone(), ..header.clone() })?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Gh;
 use super::gh::RepositoryApi;
@@ -109,7 +109,7 @@ impl Gh {
 
     pub async fn set_draft(&self, pull: &OpenPullRequest, draft: bool) -> Result<()> {
         let mutation = if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
-        self.mutate(pull, mutation, json!({"pullRequestId": pull.id})).await
+        self.mutate(pull, mutation, &[("pullRequestId", &pull.id)], None).await
     }
 
     /// Gives `pull` the proposal's title and body. If somebody has edited what daveloop has `last_written`, their words
@@ -125,21 +125,33 @@ impl Gh {
         if found == description(title, body) {
             Ok(())
         } else if Some(found.as_str()) == last_written || pull.body.is_empty() {
-            self.mutate(pull, "updatePullRequest", json!({"pullRequestId": pull.id, "title": title, "body": body}))
-                .await
+            let input = [("pullRequestId", pull.id.as_str()), ("title", title)];
+            self.mutate(pull, "updatePullRequest", &input, Some(body.clone())).await
         } else {
             let body = format!("The branch has new commits. This is the evidence for it now.\n\n{body}");
-            self.mutate(pull, "addComment", json!({"subjectId": pull.id, "body": body})).await
+            self.mutate(pull, "addComment", &[("subjectId", &pull.id)], Some(body)).await
         }
     }
 
-    /// Sends one GraphQL mutation about `pull`.
-    async fn mutate(&self, pull: &OpenPullRequest, mutation: &str, input: Value) -> Result<()> {
+    /// Sends one GraphQL mutation about `pull`. A `body` goes through stdin, since it may be too long for an argument.
+    async fn mutate(
+        &self,
+        pull: &OpenPullRequest,
+        mutation: &str,
+        input: &[(&str, &str)],
+        body: Option<String>,
+    ) -> Result<()> {
         let api = RepositoryApi::of_page(&pull.url).context("gh did not print a valid URL for the pull request")?;
         let input_type = text::capitalised(mutation) + "Input";
         let query = format!("mutation($input: {input_type}!) {{ {mutation}(input: $input) {{ clientMutationId }} }}");
-        let request = json!({"query": query, "variables": {"input": input}});
-        self.text(&["api", "graphql", &api.host_flag, "--input=-"], Some(request.to_string())).await?;
+        let mut fields = vec![format!("--raw-field=query={query}")];
+        fields.extend(input.iter().map(|(name, value)| format!("--raw-field=input[{name}]={value}")));
+        if body.is_some() {
+            fields.push("--field=input[body]=@-".into());
+        }
+        let mut args = vec!["api", "graphql", &api.host_flag];
+        args.extend(fields.iter().map(String::as_str));
+        self.text(&args, body).await?;
         Ok(())
     }
 

@@ -26,6 +26,8 @@ pub struct ChangeUnderTest {
     /// The files that the change adds, apart from those that git ignores.
     pub new_files: Vec<String>,
     pub files_naming_copy: Vec<String>,
+    /// In a follow-up, the changes that lead to [`VersionKind::AcceptedTests`].
+    pub to_accepted_tests: Vec<Change>,
 }
 
 impl ChangeUnderTest {
@@ -34,6 +36,7 @@ impl ChangeUnderTest {
         ChangeSummary {
             new_files: self.new_files.clone(),
             files_naming_copy: self.files_naming_copy.clone(),
+            tests_changed_by_follow_up: self.to_accepted_tests.iter().map(|change| change.path.to_string()).collect(),
             ..self.edits.summary(commands, suites)
         }
     }
@@ -193,6 +196,7 @@ fn record_suite_baseline(
 /// The changes that lead from the current version to `tree`.
 fn changes_to(tree: VersionKind, command: &CommandLine, change: Option<&ChangeUnderTest>) -> Vec<Change> {
     match change {
+        Some(change) if tree == VersionKind::AcceptedTests => change.to_accepted_tests.clone(),
         Some(change) => change.edits.changes_to(tree, command),
         None => Vec::new(),
     }
@@ -205,6 +209,7 @@ fn describe(tree: VersionKind, role: Role) -> &'static str {
         VersionKind::Start if role == Role::Suite => "as it was at the start",
         VersionKind::Start | VersionKind::WithoutFix => "without the fix",
         VersionKind::OriginalTests => "with the original tests",
+        VersionKind::AcceptedTests => "with the tests from before the follow-up",
         VersionKind::OriginalRecipes => "with the original test commands",
     }
 }

@@ -23,6 +23,8 @@ pub struct ChangeSummary {
     pub test_files: Vec<String>,
     /// Those of `test_files` that had tests at the start.
     pub edited_test_files: Vec<String>,
+    /// The tests and scratch files that a follow-up has added, edited or removed.
+    pub tests_changed_by_follow_up: Vec<String>,
     /// The names of the tests that the change adds. The set may also hold words that are not test names.
     pub new_test_names: BTreeSet<String>,
     pub lost_lines: Vec<LostLines>,

@@ -28,6 +28,8 @@ pub enum VersionKind {
     OriginalTests,
     /// The whole change, but with the test commands that recipes such as a `Makefile` had at the start.
     OriginalRecipes,
+    /// The whole change, but with the tests and scratch files that the fix had before its follow-up.
+    AcceptedTests,
 }
 
 impl VersionKind {

@@ -1,7 +1,7 @@
 //! A claim that a change is a fix: all that the judge knows before anything is run.
 
 use crate::model::change_summary::ChangeSummary;
-use crate::model::evidence::{DoubtRules, Refusal};
+use crate::model::evidence::{BeforeAndAfter, DoubtRules, Refusal};
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Trial};
 
@@ -13,6 +13,8 @@ pub struct Claim {
     /// The bugs that the change is said to fix. Never empty.
     pub bugs: Vec<Bug>,
     pub suites: Vec<Suite>,
+    /// In a follow-up, what has proved the fix before.
+    pub earlier_proofs: Vec<EarlierProof>,
     /// Why the claimant changed what old tests expect.
     pub test_change: Option<String>,
     /// The user's locale may make tools print their errors in a language other than English.
@@ -62,6 +64,11 @@ pub struct Suite {
     pub before_the_fix: Option<Trial>,
     /// The suite passes even when the private copy has no source, so it tests other code than the fix.
     pub ignores_copy: bool,
+}
+
+pub struct EarlierProof {
+    pub command: CommandLine,
+    pub result: BeforeAndAfter,
 }
 
 /// One thing that the change is said to fix.

@@ -2,7 +2,7 @@
 
 use super::acceptance::{accept_unless_in_doubt, refusal_for_edited_tests};
 use super::claim::{Claimant, Rules};
-use crate::model::evidence::{DoubtKind, Evidence, Proof, Refusal, SuiteReport, Verdict};
+use crate::model::evidence::{DoubtKind, EditedProof, Evidence, Proof, Refusal, SuiteReport, Verdict};
 
 /// The result of trying to prove that one bug is fixed.
 #[derive(Clone, Debug)]
@@ -36,6 +36,7 @@ pub struct UnrefutedClaim {
     /// One result for each bug of the claim.
     pub proof_attempts: Vec<ProofAttempt>,
     pub suites: Vec<SuiteReport>,
+    pub edited_proof: Option<EditedProof>,
 }
 
 impl UnrefutedClaim {
@@ -49,7 +50,8 @@ impl UnrefutedClaim {
     /// Builds the evidence. With several bugs, the weakest proof counts.
     fn into_evidence(self) -> Evidence {
         let weakest = self.proof_attempts.iter().map(ProofAttempt::to_proof).max_by_key(Proof::level);
-        Evidence::new(weakest.unwrap_or(Proof::Unverified { reason: "no bug was named".into() }), self.suites)
+        let proof = weakest.unwrap_or(Proof::Unverified { reason: "no bug was named".into() });
+        Evidence { edited_proof: self.edited_proof.map(Box::new), ..Evidence::new(proof, self.suites) }
     }
 }
 
@@ -63,7 +65,8 @@ pub fn conclude(unrefuted: UnrefutedClaim, protected_edits: Vec<String>, claiman
         return verdict;
     }
     let has_edited_tests = evidence.doubts(rules.doubts).iter().any(|doubt| doubt.kind == DoubtKind::TestsEdited);
-    let is_explained = evidence.suites().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }));
+    let is_explained = evidence.suites().any(|suite| matches!(suite, SuiteReport::Held { explanation: Some(_), .. }))
+        || evidence.edited_proof.as_ref().is_some_and(|edited| edited.explanation.is_some());
     if has_edited_tests && (rules.require_proof || !(is_explained || earlier.suite_edited)) {
         return Verdict::refused(refusal_for_edited_tests(&evidence));
     }
@@ -124,7 +127,7 @@ mod tests {
             let worst_suite = suites.iter().filter_map(SuiteReport::result).max();
             let is_sound = is_shown && worst_suite <= Some(SuiteResult::Held);
             let claimant = Claimant::Agent(EarlierRefusals { weak_reproduction, suite_edited, ..EarlierRefusals::default() });
-            match conclude(UnrefutedClaim { proof_attempts, suites }, Vec::new(), claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
+            match conclude(UnrefutedClaim { proof_attempts, suites, edited_proof: None }, Vec::new(), claimant, Rules { require_proof, ..Rules::of(&Settings::default()) }) {
                 Verdict::Accepted(evidence) | Verdict::Refused { fallback: Some(evidence), .. } => {
                     prop_assert_eq!(evidence.proof.level() == ProofLevel::Verified, is_shown);
                     prop_assert_eq!(evidence.suite_result(), worst_suite);

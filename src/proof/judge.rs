@@ -1,12 +1,11 @@
 //! The judge: asks for the evidence on a claim, cheapest first, and stops at the first thing that refutes it.
 
 use super::acceptance::accept_unless_in_doubt;
-use super::bug_proof;
 use super::claim::{Claim, Claimant, Rules};
 use super::conclusion::{self, ProofAttempt, UnrefutedClaim};
 use super::context::{EarlyExit, JudgeContext, RuleResult, refuse};
-use super::leftovers;
 use super::suite::{self, SuiteRuns};
+use super::{bug_proof, earlier_proofs, leftovers};
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{Evidence, Proof, Refusal, Verdict};
 use crate::model::experiment::{Experiment, JudgeStep, RunPurpose, TestableClaim, Trials, VersionKind};
@@ -101,6 +100,7 @@ fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
         context.require(&context.required_check(check))?;
     }
     bug_proof::require_reproductions(context)?;
+    let edited_proof = earlier_proofs::evaluate(context)?;
 
     for suite in claim.suites.iter().filter(|suite| suite.baseline.is_none()) {
         SuiteRuns::of(suite, context).at_start()?;
@@ -118,7 +118,7 @@ fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
         suites.push(suite::evaluate(context, suite)?);
     }
 
-    Ok(UnrefutedClaim { proof_attempts, suites })
+    Ok(UnrefutedClaim { proof_attempts, suites, edited_proof })
 }
 
 /// Evaluates a claim that changes no file. It counts as a fix only if a check that failed now passes.
@@ -127,7 +127,7 @@ fn evaluate_empty_change(context: &JudgeContext) -> RuleResult<UnrefutedClaim> {
         && context.checked_trial(&context.required_check(check))?.refusal.is_none()
     {
         let proof_attempt = ProofAttempt::unverified("the check passes now, but no file in the project has changed");
-        return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new() });
+        return Ok(UnrefutedClaim { proof_attempts: vec![proof_attempt], suites: Vec::new(), edited_proof: None });
     }
     let verdict = match context.claim.claimant {
         Claimant::Agent(earlier) if earlier.nothing_changed => Verdict::Unchanged,

@@ -10,6 +10,7 @@ mod changed_tests;
 mod claim;
 mod conclusion;
 mod context;
+mod earlier_proofs;
 pub mod grading;
 mod judge;
 mod leftovers;
@@ -24,6 +25,6 @@ pub mod uses_copy;
 mod tests;
 
 pub use acceptance::accept_unless_in_doubt;
-pub use claim::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
+pub use claim::{Bug, Check, Claim, Claimant, EarlierProof, EarlierRefusals, Reproduction, Rules, Suite};
 pub use judge::Judgement;
 pub use suite::{has_no_tests, loads_no_test, never_ran};

@@ -4,6 +4,14 @@ use super::suite::{between, blind_spot, failures_in_new_tests, in_both};
 use crate::model::evidence::{BeforeAndAfter, Refusal};
 use crate::model::trial::{Role, Trial};
 
+/// A proof that needed no more passes than this is not flaky, so one run is enough to repeat it.
+const STEADY_PASSES: u32 = 4;
+
+/// How often the command that proved the fix must pass in order to repeat that proof.
+pub fn runs_to_repeat(proof: &BeforeAndAfter) -> u32 {
+    if proof.passes <= STEADY_PASSES { 1 } else { proof.passes }
+}
+
 /// Whether a run of the command that proved the fix shows that the bug is gone.
 pub fn shows_fix(proof: &BeforeAndAfter, trial: &Trial) -> bool {
     let ran_no_test = |trial: &Trial| trial.score().tests.is_none_or(|tests| tests.passed == 0);

@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::recorder::Recorder;
 use crate::checkout::{Advance, Author, Checkout};
+use crate::lab::Protected;
 use crate::model::event::{Event, Sink};
 use crate::model::place::Place;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::state::State;
 use crate::model::text;
-use crate::snapshots::git_is_installed;
+use crate::snapshots::{Change, git_is_installed};
 
 /// The maximum number of uncommitted paths that are written to the journal.
 pub const MAX_UNCOMMITTED_PATHS: usize = 200;
@@ -102,7 +103,7 @@ impl Changes<'_, '_> {
     /// Takes the first snapshot. On a resume, changes since the last snapshot count as the user's.
     ///
     /// `without_snapshots` tells the user what they lose if snapshots are unavailable.
-    pub(super) fn start(&mut self, left_out: &[PathBuf], without_snapshots: &str) -> Result<()> {
+    pub(super) fn start(&mut self, left_out: &[PathBuf], protected: &Protected, without_snapshots: &str) -> Result<()> {
         let settings = self.recorder.state.settings();
         if settings.no_git {
             self.recorder.note(format!("No snapshots (--no-git): {without_snapshots}."));
@@ -117,7 +118,8 @@ impl Changes<'_, '_> {
         let now = self.checkout.first_snapshot(left_out, earlier.map(|trees| &trees.head))?;
         let mut advance = match earlier {
             Some(trees) if self.recorder.state.follow_up.is_some() => {
-                let (advance, revised) = self.checkout.advance_keeping_fix(trees, now)?;
+                let is_test = |change: &Change| protected.covers(&change.path.text());
+                let (advance, revised) = self.checkout.advance_keeping_fix(trees, now, is_test)?;
                 self.record_revisions(revised);
                 advance
             }

@@ -74,6 +74,9 @@ impl<'a> Run<'a> {
             self.warn("One of your messages arrived too late to reach the agent.".into());
         }
         self.end_in_copy(&ending);
+        if ending.evidence().is_some() && self.state().flow.fix().is_some() {
+            self.save_accepted_scratch_files();
+        }
 
         let is_journalled = !self.tracker.has_unrecorded_turn();
         if is_journalled {

@@ -112,6 +112,7 @@ impl Run<'_> {
         Ok(ChangeUnderTest {
             new_files: additions.map(|change| change.path.to_string()).collect(),
             files_naming_copy,
+            to_accepted_tests: Vec::new(),
             start_tree: base.tree.clone(),
             edits: Edits::classify(&changes, [base, head], self.protected()?, self.checkout(), self.dir())?,
             paths: changes.into_iter().map(|change| change.path).collect(),
@@ -180,7 +181,9 @@ impl Run<'_> {
         let reproductions: Vec<_> = request.bugs.iter().filter_map(|bug| bug.reproduction.command()).collect();
         let commands: Vec<_> = request.check.iter().chain(reproductions.iter().copied()).collect();
         let suite_commands = self.suites();
-        let change = self.change_since(request.since)?;
+        let earlier_proofs = self.earlier_proofs();
+        let to_accepted_tests = self.changes_to_accepted_tests(&earlier_proofs)?;
+        let change = self.change_since(request.since)?.map(|change| ChangeUnderTest { to_accepted_tests, ..change });
         let change = change.as_ref();
         let mut suites = Vec::new();
         for command in &suite_commands {
@@ -201,6 +204,7 @@ impl Run<'_> {
             check,
             bugs: request.bugs.clone(),
             suites,
+            earlier_proofs,
             test_change: request.test_change.clone(),
             may_have_translated_errors: lab::may_translate_errors(),
             rules: request.rules,

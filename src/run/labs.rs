@@ -1,6 +1,6 @@
 //! Makes the labs that a run works in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -43,8 +43,18 @@ pub fn fresh_copy(project: &Project, run: &State, start: CopyStart, stop: Stop) 
     let folder = CopyFolder::create_extra(&project.records_dir, &run.header.id, "retest")?;
     let lab = copy_at(folder, project, run, Some(start), stop.clone(), stop)?;
     keep_scratch_files(project, run);
-    scratch::copy(&kept_scratch_files(project, &run.header), &scratch::folder_in(lab.dir()));
+    restore_scratch_files(project, run, lab.dir());
     Ok(lab)
+}
+
+/// Copies the scratch files that belong to the run's changes into the scratch folder of `dir`. An accepted fix gets
+/// those that it was proved with, which an unresolved follow-up or a later run may have rewritten since.
+pub fn restore_scratch_files(project: &Project, run: &State, dir: &Path) {
+    let (run_dir, folder) = (project.records_dir.run_dir(&run.header.id), scratch::folder_in(dir));
+    scratch::copy(&scratch::kept_in(&run_dir), &folder);
+    if run.has_accepted_changes() {
+        scratch::copy(&scratch::accepted_in(&run_dir), &folder);
+    }
 }
 
 pub fn in_users_folder(project: &Project, run: &Header, stop: Stop) -> Result<Lab> {

@@ -3,6 +3,7 @@
 //! [`Run`] only joins the parts: a lab to work in, a tracker that records who changed what there, an agent, and a
 //! recorder that sends each event to the journal, the logs and the view.
 
+mod accepted_fix;
 pub mod agents;
 mod baselines;
 pub mod budget;
@@ -16,7 +17,7 @@ pub mod inbox;
 mod judging;
 pub mod labs;
 pub mod live;
-mod logging;
+pub mod logging;
 mod mailbox_poller;
 mod parking;
 mod private_copy;
@@ -172,7 +173,9 @@ impl<'a> Run<'a> {
     /// Takes the first snapshot. `without_snapshots` tells the user what they lose if snapshots are unavailable.
     pub fn start_snapshots(&mut self, without_snapshots: &str) -> Result<()> {
         let left_out = self.lab.paths_outside_snapshots();
-        self.changes().start(&left_out, without_snapshots)
+        self.ensure_accepted_scratch_files();
+        let protected = self.protected()?;
+        self.changes().start(&left_out, &protected, without_snapshots)
     }
 
     /// The run's trees as of the last snapshot. `None` if the run takes no snapshots, or has not taken one yet.

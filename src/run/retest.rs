@@ -19,11 +19,9 @@ use crate::model::state::State;
 use crate::model::trial::Trial;
 use crate::process::{Stop, secrets};
 use crate::proof::has_no_tests;
-use crate::proof::retest::{SuiteComparison, compare_suite, shows_fix};
+use crate::proof::retest::{SuiteComparison, compare_suite, runs_to_repeat, shows_fix};
 use crate::snapshots::{Change, Edit};
 
-/// A proof that needed no more passes than this is not flaky, so one run is enough to repeat it.
-const STEADY_PASSES: u32 = 4;
 /// With more groups of ignored files than this, they are taken together instead of being tried one by one.
 const MAX_GROUPS_TO_TRY: usize = 8;
 
@@ -235,8 +233,7 @@ impl<'a> Retest<'a> {
             let is_suite = self.expected.suites.contains(&proof.command);
             let command = TestCommand::hidden(&line).picking(if is_suite { &proof.tests_fixed } else { &[] });
             let began = Instant::now();
-            let runs = if proof.passes <= STEADY_PASSES { 1 } else { proof.passes };
-            for _ in 0..runs {
+            for _ in 0..runs_to_repeat(proof) {
                 // The order of the tests may be the bug, so it is left to the runner.
                 let trial = self.lab.run(command, Version::Current, sink).await?;
                 if !shows_fix(proof, &trial) {

@@ -22,6 +22,11 @@ pub fn kept_in(run_dir: &Path) -> PathBuf {
     run_dir.join("scratch")
 }
 
+/// Where the scratch files are saved as they were when the run's fix was last accepted.
+pub fn accepted_in(run_dir: &Path) -> PathBuf {
+    run_dir.join("accepted-scratch")
+}
+
 /// Copies the scratch files in `from` to `to`. Errors are ignored, because a run does not depend on these files.
 pub fn copy(from: &Path, to: &Path) {
     copy_files(ScratchListing::of(from).files.into_keys().collect(), from, to);
@@ -53,6 +58,11 @@ impl ScratchListing {
             }
         }
         Self { files }
+    }
+
+    /// The files' paths, relative to the folder.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
     }
 
     /// Replaces the contents of `kept` with the files in `folder` that were written since this listing was made, or

@@ -104,6 +104,11 @@ fn add_evidence(facts: &mut Facts, evidence: &Evidence, state: &State, audience:
     for suite in evidence.suites() {
         add_suite(facts, suite, state.settings());
     }
+    if let Some(explanation) = evidence.edited_proof.as_ref().and_then(|edited| edited.explanation.as_ref())
+        && evidence.suite_result() != Some(SuiteResult::Edited)
+    {
+        facts.text("Why edited", text::excerpt(explanation, MAX_REASON_BYTES));
+    }
     // Edits that the user has not allowed are warnings instead.
     if state.settings().allow_test_edits {
         for edit in &evidence.protected_edits {

@@ -95,6 +95,7 @@ pub fn flag_for(refusal: &Refusal, settings: &Settings) -> Option<FlagForRefusal
         Refusal::TestsGamed { .. } | Refusal::RecipeRewritten { .. } | Refusal::SuiteEdited { .. } => {
             ("--allow-test-edits", "If the tests do have to change")
         }
+        Refusal::EarlierProofFails { .. } => ("--allow-test-edits", "If that command no longer has to pass"),
         Refusal::Fails { passes: 1.., .. } if settings.reset.is_none() => {
             ("--reset CMD", "If each run leaves data behind, as in a database")
         }

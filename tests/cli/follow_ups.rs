@@ -195,6 +195,83 @@ fn the_reproduction_of_the_fix_must_hold_beside_that_of_the_follow_up() {
 }
 
 #[test]
+fn a_check_that_has_proved_the_fix_must_pass_after_it_is_replaced() {
+    let lab = resolved(&[claims(&[("calc.sh", MULTIPLIES), ("NEWS", "")], "none (no tests)")], &[]);
+    follow_up(&lab, &["-m", "1", "--check", "test -f NEWS"])
+        .says("`sh check.sh` proved the fix before the follow-up, and fails now")
+        .says("--allow-test-edits")
+        .ends("max_iterations", 2);
+    lab.run(&["resume", "--json", "--allow-test-edits"]).ends("resolved/verified", 2);
+}
+
+#[test]
+fn a_follow_up_that_weakens_the_proof_of_the_fix_does_not_end_green() {
+    let both_sums = format!("set -e\n{PROBE}{OTHER_SUM}");
+    for (script, flags) in [
+        ("tests/test_sums.sh", &[][..]),
+        ("reproduce.sh", &[]),
+        (".daveloop/scratch/sums.sh", &[]),
+        (".daveloop/scratch/sums.sh", &["--isolate"]),
+    ] {
+        let command = format!("sh {script}");
+        let lab = Lab::new(&[
+            claims(&[("calc.sh", FIXED), (script, &both_sums)], &command),
+            claims(&[("calc.sh", SPECIAL_CASED), (script, PROBE)], &command),
+            vec![say("TEST CHANGE: Seven is out of scope.\n[DAVELOOP:RESOLVED]")],
+        ]);
+        lab.fix(flags).ends("resolved/reproduced", 1);
+        let ran = follow_up(&lab, &[]).says(&format!("changed or removed in {script}")).says("Seven is out of scope.");
+        assert_eq!(ran.ends("resolved/reproduced", 3)["doubts"][0]["kind"], "tests_edited", "{script} {flags:?}");
+    }
+}
+
+#[test]
+fn a_case_that_the_user_adds_to_a_test_of_the_fix_is_protected() {
+    const TEST: &str = "tests/test_sums.sh";
+    let lab = Lab::new(&[
+        claims(&[("calc.sh", FIXED), (TEST, PROBE)], "sh check.sh"),
+        claims(&[(TEST, PROBE)], "sh check.sh"),
+    ]);
+    lab.fix(&CHECK).ends("resolved/verified", 1);
+    lab.write(TEST, format!("{PROBE}{OTHER_SUM}"));
+    let result = follow_up(&lab, &[]).ends("resolved/verified", 2);
+    contains(result["warnings"].to_string(), "removed lines of tests/test_sums.sh");
+    lab.run(&["undo"]).exits(0);
+    contains(lab.read(TEST), OTHER_SUM);
+}
+
+#[test]
+fn a_fix_is_retested_with_the_scratch_files_that_proved_it() {
+    const SCRIPT: &str = ".daveloop/scratch/probe.sh";
+    let lab = Lab::new(&[
+        claims(&[("calc.sh", FIXED), (SCRIPT, PROBE)], &format!("sh {SCRIPT}")),
+        [vec![write(SCRIPT, "exit 1\n")], give_up()].concat(),
+    ]);
+    lab.write("uncommitted.txt", "The branch lacks this file, so it is tested.\n");
+    lab.fix(&["--isolate"]).ends("resolved/reproduced", 1);
+    follow_up(&lab, &[]).ends("blocked", 2);
+    lab.run(&["branch"]).exits(0);
+    lab.run(&["apply"]).exits(0);
+    assert_eq!(lab.read(SCRIPT), PROBE);
+}
+
+#[test]
+fn apply_brings_the_rest_after_the_user_has_merged_the_branch() {
+    let lab = resolved(&[amend()], &["--branch"]);
+    lab.git(&format!("merge {BRANCH}"));
+    follow_up(&lab, &[]).ends("resolved/verified", 2);
+    lab.run(&["apply"]).exits(0);
+    assert_eq!(calc_and_news(&lab), (COMMENTED.into(), true));
+}
+
+#[test]
+fn without_snapshots_a_follow_up_takes_no_new_check_and_says_that_it_cannot_be_parked() {
+    let lab = resolved(&[amend()], &["--no-git"]);
+    follow_up(&lab, &["--check", "true"]).exits(2).says("start a new run");
+    follow_up(&lab, &[]).says("stay in your folder even if").ends("resolved/verified", 2);
+}
+
+#[test]
 fn a_new_check_is_measured_without_the_fix_and_shown_to_the_agent() {
     let lab = Lab::new(&[cheat(), vec![say("[DAVELOOP:RESOLVED]")], solve()]);
     lab.write("../other.sh", OTHER_SUM).fix(&CHECK).ends("resolved/verified", 1);

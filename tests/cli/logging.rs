@@ -38,6 +38,27 @@ fn a_claim_is_refused_while_a_marked_line_is_left_even_one_that_the_user_has_cha
 }
 
 #[test]
+fn logging_is_found_in_a_file_that_the_user_has_renamed() {
+    let lab = project(&[add_logging(), solve(), solve_after("echo start > phone.sh")]);
+    lab.fix(&CHECK).ends("needs_input", 1);
+    lab.git("mv device.sh phone.sh");
+    send_log(&lab).says("DAVELOOP-DEBUG are left in phone.sh.").ends("resolved/verified", 3);
+}
+
+#[test]
+fn apply_refuses_to_leave_logging_that_the_user_has_moved() {
+    let lab = project(&[add_logging(), remove_logging_and_solve()]);
+    lab.fix(&["--isolate"]).ends("needs_input", 1);
+    lab.run(&["apply"]).exits(0);
+    lab.write("device.sh", "start\n").write("phone.sh", LOG_LINE);
+    send_log(&lab).ends("resolved/reproduced", 2);
+    lab.run(&["apply"]).exits(2).says("would be left in phone.sh");
+    assert_eq!(lab.read("calc.sh"), BROKEN);
+    lab.write("phone.sh", "").run(&["apply"]).exits(0);
+    assert_eq!(lab.read("calc.sh"), FIXED);
+}
+
+#[test]
 fn logging_that_the_user_has_committed_is_removed_by_the_commit_of_the_fix() {
     let lab = project(&[add_logging(), remove_logging_and_solve()]);
     lab.fix(&["--commit"]).ends("needs_input", 1);

@@ -32,7 +32,7 @@ list_pulls() {
 
 # Of the changes to the first pull request, only that of its draft state is kept. The real gh is tested with the rest.
 mutate() {
-    case $(cat) in
+    case $* in
         *convertPullRequestToDraft*) printf true > "$state/pulls/1/draft" ;;
         *markPullRequestReadyForReview*) printf false > "$state/pulls/1/draft" ;;
     esac
@@ -68,15 +68,14 @@ for argument in "$@"; do
         --head=*) head=${argument#*=} ;;
         --title=*) title=${argument#*=} ;;
         --draft) draft=true ;;
-        --repo="$url" | --json=* | --body-file=- | --raw-field=* | --input=- | --hostname=* | --version) ;;
+        --repo="$url" | --json=* | --body-file=- | --raw-field=* | --field=* | --hostname=* | --version) ;;
         -*) fail "the stand-in for gh does not support the option $argument" ;;
     esac
 done
 
 case "$*" in
     --version) echo "gh version 2.102.0 (stand-in)" ;;
-    "api graphql "*--input=-) mutate ;;
-    "api graphql "*) ;;
+    "api graphql "*) mutate "$@" ;;
     "repo view "*)
         printf '{"nameWithOwner":"acme/shop","url":"%s",' "$url"
         echo '"defaultBranchRef":{"name":"main"},"viewerPermission":"WRITE"}'

@@ -88,6 +88,11 @@ impl FileOnDisk {
 }
 
 impl Checkout {
+    /// Stores the current contents of a file that may be in no snapshot. `None` if the file does not exist.
+    pub fn entry_on_disk(&self, path: &TreePath) -> Result<Option<Entry>> {
+        Ok(self.read_from_disk([path].into_iter())?.pop().and_then(|file| file.entry))
+    }
+
     /// Stores the current contents of these files, even ignored ones, and returns their states in the same order.
     pub(in crate::checkout) fn read_from_disk<'a>(
         &self,

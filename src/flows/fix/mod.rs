@@ -75,6 +75,9 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
 /// Takes the first snapshot, and measures the check and the suites. Returns the paths of the user's uncommitted work.
 pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
+    if run.state().follow_up.is_some() && run.state().trees.is_none() {
+        run.note("Without snapshots, this follow-up's edits stay in your folder even if it is not resolved.".into());
+    }
     let uncommitted = run.changes().record_uncommitted_work();
     let check = run.header.settings.check.clone();
     if let FixStep::Measure(check) = plan::next(run.state()) {

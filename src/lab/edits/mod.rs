@@ -104,12 +104,25 @@ impl Edits {
     /// The changes that lead from the tree with the fix to `tree`, on which `command` is to run.
     pub fn changes_to(&self, tree: VersionKind, command: &CommandLine) -> Vec<Change> {
         match tree {
-            VersionKind::WithFix => Vec::new(),
+            // The accepted tests are no part of this change. `ChangeUnderTest` has the way to them.
+            VersionKind::WithFix | VersionKind::AcceptedTests => Vec::new(),
             VersionKind::Start => self.classified.to_start.clone(),
             VersionKind::WithoutFix => self.changes_to_without_fix(command),
             VersionKind::OriginalTests => self.classified.to_original_tests.clone(),
             VersionKind::OriginalRecipes => self.changes_to_original_recipes(command),
         }
+    }
+
+    /// The changes that revert the tests, and the test scripts that `commands` run.
+    pub fn changes_to_tests_of(&self, commands: &[&CommandLine]) -> Vec<Change> {
+        let mut changes = self.classified.to_original_tests.clone();
+        for change in &self.classified.to_without_fix {
+            let is_script = commands.iter().any(|command| is_test_script_of(command, change));
+            if is_script && changes.iter().all(|test| test.path != change.path) {
+                changes.push(change.clone());
+            }
+        }
+        changes
     }
 
     pub fn test_folders(&self) -> &TestFolders {

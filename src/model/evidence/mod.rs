@@ -157,6 +157,16 @@ pub struct Evidence {
     /// claim is accepted in the end, and the user has not allowed such edits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub protected_edits: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_proof: Option<Box<EditedProof>>,
+}
+
+/// A follow-up's edits to tests, without which a command that had proved the fix now fails.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EditedProof {
+    pub files: Vec<String>,
+    /// The agent's reason for the edits.
+    pub explanation: Option<String>,
 }
 
 impl Evidence {
@@ -172,6 +182,7 @@ impl Evidence {
             untested_against: Vec::new(),
             changed_packages: Vec::new(),
             protected_edits: Vec::new(),
+            edited_proof: None,
         }
     }
 
@@ -183,9 +194,9 @@ impl Evidence {
         self.suite.as_ref()?.result()
     }
 
-    /// The files with old tests that pass only as the change has edited them, in any suite.
+    /// The files with old tests that pass only as the change has edited them, in a suite or an earlier proof.
     pub fn edited_test_files(&self) -> Vec<String> {
-        let mut files = BTreeSet::new();
+        let mut files = BTreeSet::from_iter(self.edited_proof.iter().flat_map(|edited| edited.files.clone()));
         for suite in self.suites() {
             if let SuiteReport::Held { edited, .. } = suite {
                 files.extend(edited.iter().cloned());
@@ -260,11 +271,16 @@ pub enum Refusal {
     RecipeRewritten {
         files: Vec<String>,
     },
-    /// The suite passes only with the agent's versions of these files.
+    /// A suite or an earlier proof passes only with the agent's versions of these files.
     SuiteEdited {
         files: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         tests: Vec<String>,
+    },
+    /// In a follow-up, a command that had proved the fix no longer passes.
+    EarlierProofFails {
+        command: String,
+        score: Score,
     },
     WeakReproduction {
         reason: String,
@@ -322,11 +338,14 @@ impl Display for Refusal {
                 write!(f, "the check does not pass with the original test commands in {}", text::list(files, 10))
             }
             Self::SuiteEdited { files, tests } => {
-                write!(f, "the suite passes only because tests were changed or removed in {}", text::list(files, 10))?;
+                write!(f, "old tests pass only because they were changed or removed in {}", text::list(files, 10))?;
                 if !tests.is_empty() {
                     write!(f, ": {}", text::list(tests, 10))?;
                 }
                 Ok(())
+            }
+            Self::EarlierProofFails { command, score } => {
+                write!(f, "`{command}` proved the fix before the follow-up, and fails now: {score}")
             }
             Self::NamesCopy { files } => {
                 write!(f, "the path of the private copy, which will be deleted, is in {}", text::list(files, 10))

@@ -47,7 +47,10 @@ impl State {
                 self.taken_over_by_user.extend_from_slice(files);
                 self.may_hold_users_edits.extend_from_slice(files);
             }
-            Event::LoggingFound { files } => self.files_with_logging.clone_from(files),
+            Event::LoggingFound { files } => {
+                self.files_with_logging.clone_from(files);
+                self.has_had_logging |= !files.is_empty();
+            }
             Event::FollowUpEnded { files } => {
                 if let Some(follow_up) = &mut self.follow_up {
                     follow_up.files.clone_from(files);

@@ -1,7 +1,7 @@
 //! A follow-up is more work on a run whose fix has been accepted. Until its own claim is accepted too, it must be
 //! possible to go back to that fix.
 
-use std::mem;
+use std::{iter, mem};
 
 use super::State;
 use crate::model::snapshot::{FileChange, Snapshot, Trees};
@@ -39,6 +39,11 @@ impl State {
     /// The trees in which the agent has last worked. Unlike `trees`, they include the edits of a parked follow-up.
     pub fn latest_trees(&self) -> Option<&Trees> {
         self.parked_changes().map_or(&self.trees, |parked| &parked.trees).as_ref()
+    }
+
+    /// The run as it was before each of its follow-ups, the latest first.
+    pub fn before_each_follow_up(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |run| Some(&run.follow_up.as_ref()?.before)).skip(1)
     }
 
     /// The snapshots without and with the edits of the latest follow-up.

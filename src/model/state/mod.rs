@@ -72,6 +72,8 @@ pub struct State {
     pub files_ever_changed: BTreeSet<String>,
     /// The files that had lines of the agent's temporary logging when the run last asked a question or ended.
     pub files_with_logging: Vec<String>,
+    /// Whether `files_with_logging` has ever had a file.
+    pub has_had_logging: bool,
     /// The run's changes at each earlier ending after which the user may have committed them, oldest first.
     pub handed_over: Vec<Trees>,
     /// Whether the user has edited the project while the run was stopped or waiting.
@@ -198,6 +200,7 @@ impl State {
             files: Vec::new(),
             files_ever_changed: BTreeSet::new(),
             files_with_logging: Vec::new(),
+            has_had_logging: false,
             handed_over: Vec::new(),
             has_later_edits_by_user: false,
             taken_over_by_user: Vec::new(),

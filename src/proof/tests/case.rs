@@ -5,13 +5,13 @@
 //! `...` says that the runner stopped early.
 
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand, LostLines};
-use crate::model::evidence::{Refusal, Verdict};
+use crate::model::evidence::{BeforeAndAfter, Refusal, Verdict};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, RunsSoFar, TestableClaim, Trials, VersionKind};
 use crate::model::results::tests::results;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Trial};
 use crate::proof::judge::Judgement;
-use crate::proof::{Bug, Check, Claim, Claimant, EarlierRefusals, Reproduction, Rules, Suite};
+use crate::proof::{Bug, Check, Claim, Claimant, EarlierProof, EarlierRefusals, Reproduction, Rules, Suite};
 
 const CHECK: &str = "check";
 const REPRODUCTION: &str = "reproduction";
@@ -28,6 +28,7 @@ pub struct Case {
     reproduction: Reproduction,
     other_reproductions: Vec<Reproduction>,
     report: &'static str,
+    earlier_proofs: Vec<EarlierProof>,
     test_change: Option<&'static str>,
     suites: Vec<&'static str>,
     outdated_baseline: Option<Trial>,
@@ -60,6 +61,7 @@ pub fn case() -> Case {
         reproduction: Reproduction::Missing,
         other_reproductions: Vec::new(),
         report: "",
+        earlier_proofs: Vec::new(),
         test_change: None,
         suites: Vec::new(),
         outdated_baseline: None,
@@ -105,6 +107,20 @@ impl Case {
     pub fn reproduction(mut self, version: VersionKind, runs: &str) -> Self {
         self.reproduction = Reproduction::Command(shell(REPRODUCTION));
         self.scripted(REPRODUCTION, version, runs)
+    }
+
+    /// A follow-up, to a fix that another command has proved. That command gives `now` with the whole change.
+    pub fn follows_up(mut self, now: &str) -> Self {
+        let (before, after) = (trial("1 a-").score(), trial("0 a+").score());
+        let result = BeforeAndAfter { command: OTHER.into(), before, after, passes: 4, tests_fixed: vec!["a".into()] };
+        self.earlier_proofs.push(EarlierProof { command: shell(OTHER), result });
+        self.scripted(OTHER, VersionKind::WithFix, now)
+    }
+
+    /// The follow-up edits a test. Without that edit, the earlier proof gives `run`.
+    pub fn edits_accepted_test(mut self, run: &str) -> Self {
+        self.change.as_mut().unwrap().tests_changed_by_follow_up.push(TEST_FILE.into());
+        self.scripted(OTHER, VersionKind::AcceptedTests, run)
     }
 
     pub fn no_reproduction_possible(self) -> Self {
@@ -317,6 +333,7 @@ impl Case {
             check: self.baseline.map(|baseline| Check { command, baseline, baseline_is_fresh }),
             bugs,
             suites,
+            earlier_proofs: self.earlier_proofs,
             test_change: self.test_change.map(String::from),
             may_have_translated_errors: self.script.iter().any(|entry| entry.command == IN_ENGLISH),
             rules: self.rules,
@@ -372,6 +389,9 @@ fn summary(judgement: &Judgement) -> String {
             parts.push(evidence.proof.level().to_string());
             if let Some(result) = evidence.suite_result() {
                 parts.push(format!("suite {result:?}").to_lowercase());
+            }
+            if evidence.edited_proof.is_some() {
+                parts.push("proof edited".into());
             }
             if !evidence.protected_edits.is_empty() {
                 parts.push("lines listed".into());

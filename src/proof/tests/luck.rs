@@ -52,6 +52,7 @@ impl FlakyBug {
             check: None,
             bugs: vec![Bug { report: String::new(), reproduction: Reproduction::Missing }],
             suites: Vec::new(),
+            earlier_proofs: Vec::new(),
             test_change: None,
             may_have_translated_errors: false,
             rules: Rules { require_proof: true, ..Rules::of(&Settings::default()) },

@@ -90,6 +90,23 @@ fn the_check() {
     ]);
 }
 
+#[test]
+fn an_earlier_proof() {
+    let weakened = || fixed_check().follows_up("0 a+").edits_accepted_test("1 a-");
+    let allowed = |case: Case| case.rules(|rules| rules.doubts.allow_test_edits = true);
+    assert_rows([
+        ("passes beside a new check", fixed_check().follows_up("0 a+"), "verified"),
+        ("must pass", fixed_check().follows_up("1 a-").explained().asked_before(), "refused: earlier_proof_fails"),
+        ("must run a test", fixed_check().follows_up("0 a~"), "refused: earlier_proof_fails"),
+        ("may get more tests", fixed_check().follows_up("0 a+ b+").edits_accepted_test("0 a+"), "verified"),
+        ("may not be weakened in silence", weakened(), "refused: suite_edited"),
+        ("is in doubt if the agent explains its edit", weakened().explained(), "verified, proof edited"),
+        ("or insists", weakened().asked_before(), "verified, proof edited"),
+        ("may not be edited if proof is required", weakened().explained().require_proof(), "refused: suite_edited"),
+        ("is given up if the user allows it", allowed(fixed_check().follows_up("1 a-")), "verified"),
+    ]);
+}
+
 /// Runs that pass this often, and fail from then on.
 fn fails_after(passes: usize) -> String {
     "0; ".repeat(passes) + "1"
