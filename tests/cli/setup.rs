@@ -18,12 +18,12 @@ fn the_skill_is_installed_and_removed_without_losing_edits() {
 }
 
 #[test]
-fn the_skills_own_commands_prove_a_fix_in_a_copy_and_apply_it() {
-    let lab = Lab::new(&[solve()]);
+fn the_skills_own_commands_prove_a_fix_in_a_copy_apply_it_and_follow_up() {
+    let lab = Lab::new(&[solve(), solve_after("echo Fixed > NEWS")]);
     lab.run(&["skill", "install", "--project"]).exits(0);
     let skill = lab.read(".claude/skills/daveloop/SKILL.md").replace("\n   ", "\n");
     let commands: Vec<_> = skill.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    let [start, wait, apply, verify] = commands[..] else { panic!("{commands:?}") };
+    let [start, wait, apply, follow_up, verify] = commands[..] else { panic!("{commands:?}") };
     lab.sh(&start.replace("THE FAILING COMMAND", "sh check.sh").replace("THE REPORT", BUG)).exits(0);
     let id = lab.listed(BUG)["id"].as_str().unwrap().to_owned();
     lab.sh(&wait.replace("ID", &id)).ends("resolved/verified", 1);
@@ -31,6 +31,10 @@ fn the_skills_own_commands_prove_a_fix_in_a_copy_and_apply_it() {
     assert_eq!(lab.read("calc.sh"), BROKEN);
     lab.sh(&apply.replace("ID", &id)).exits(0);
     assert_eq!(lab.read("calc.sh"), FIXED);
+    lab.sh(&follow_up.replace("ID", &id)).exits(0);
+    lab.sh(&wait.replace("ID", &id)).ends("resolved/verified", 2);
+    lab.sh(&apply.replace("ID", &id)).exits(0);
+    assert_eq!(lab.read("NEWS"), "Fixed\n");
     lab.sh(&format!("{} --check 'sh check.sh'", verify.trim())).says("Isolation").ends("resolved/verified", 0);
 }
 
