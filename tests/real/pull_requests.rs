@@ -81,7 +81,9 @@ fn only_a_green_fix_is_ready_for_review_and_no_other_is_published_unasked() {
 
     let unfinished = lab.listed("Sums are low");
     let resumed = lab.run(&["resume", unfinished["id"].as_str().unwrap(), "-m", "2"]).exits(0);
-    resumed.says(&format!("{} has only the changes from before", pull_url(1))).says(&pull_url(3));
+    resumed.says(&pull_url(1));
+    let drafts: Vec<_> = github.pulls().iter().map(|pull| pull["draft"].clone()).collect();
+    assert_eq!(drafts, [false, true]);
 }
 
 #[test]
