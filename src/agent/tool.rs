@@ -26,12 +26,12 @@ pub struct ToolResult {
 
 impl AgentToolCall {
     /// A call of which only the target is known.
-    pub fn on(tool: &str, target: String) -> Self {
+    pub fn with_target(tool: &str, target: String) -> Self {
         Self { tool: tool.into(), target, changed_lines: Vec::new() }
     }
 
     pub fn with_input(tool: &str, input: &ToolInput, project_dir: &Path) -> Self {
-        Self { changed_lines: input.changed_lines(), ..Self::on(tool, input.target(project_dir)) }
+        Self { changed_lines: input.changed_lines(), ..Self::with_target(tool, input.target(project_dir)) }
     }
 
     pub fn started(&self) -> DecoderOutput {

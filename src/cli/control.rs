@@ -67,7 +67,11 @@ pub fn wait(args: &WaitArgs) -> Result<u8> {
     let screen = printing::screen(PrintTarget::Stdout, args.style.color);
     let shows_work = screen.is_live() && !args.json && args.timeout != Some(Duration::ZERO);
     let mut live_view = shows_work.then(|| LiveView::open(records_dir, &run, &ids, &screen));
-    let waited = await_end(records_dir, &ids, args.timeout, || live_view.iter_mut().for_each(LiveView::catch_up));
+    let waited = await_end(records_dir, &ids, args.timeout, || {
+        if let Some(view) = &mut live_view {
+            view.catch_up();
+        }
+    });
     screen.hide_footer();
     screen.flush();
     printing::print_notices(&recovery::recover_if_crashed(&project));
@@ -165,7 +169,7 @@ enum Waited {
     TimedOut,
 }
 
-/// Waits until none of the runs is live. `after_pause` is called after each pause between two looks.
+/// Waits until none of the runs is live. `after_pause` is called each time before the runs are checked again.
 fn await_end(
     records_dir: &RecordsDir,
     ids: &[RunId],

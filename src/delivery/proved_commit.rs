@@ -174,7 +174,10 @@ impl CommitMaker<'_> {
         self.refuse_if_proof_is_lacking(test.why_untested.as_deref())?;
 
         let Some(id) = self.commit(&committed, &tree, &message).await? else {
-            let parent = self.target.parent.filter(|_| has_earlier_version).cloned();
+            if !has_earlier_version {
+                return Ok(None);
+            }
+            let parent = self.target.parent.cloned();
             return Ok(parent.map(|id| ProvedCommit { id, changes_by_hooks, why_untested: test.why_untested }));
         };
         if !self.target.is_checked_out && hooks.may_have(&["post-commit"]) {

@@ -60,7 +60,7 @@ pub(super) fn warning_if_unresolved(run: &State) -> Option<String> {
     if run.awaits_log() {
         let (id, files) = (&run.header.id, text::list(&run.files_with_logging, 10));
         return Some(format!(
-            "This is no fix yet, and has the agent's logging in {files}. Send its output with \
+            "This version is not a fix yet. It has the agent's logging in {files}. Send its output with \
              `daveloop resume {id} --file LOG`."
         ));
     }

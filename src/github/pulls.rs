@@ -114,7 +114,7 @@ impl Gh {
 
     /// Gives `pull` the proposal's title and body. If somebody has edited what daveloop has `last_written`, their words
     /// stay, and the new body is added as a comment.
-    pub async fn describe_anew(
+    pub async fn update_description(
         &self,
         pull: &OpenPullRequest,
         proposal: &NewPullRequest<'_>,

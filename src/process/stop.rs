@@ -103,9 +103,8 @@ impl Stop {
         Self { deadline: None, ..self.clone() }
     }
 
-    /// Makes Ctrl-C and other signals fire every stop. Call it only once.
+    /// Makes Ctrl-C and other signals fire every stop. A second call, as from the demo's second session, does nothing.
     pub fn on_signals() -> Result<()> {
-        // The demo has two sessions, and the handler can be installed only once.
         static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
         if IS_INSTALLED.swap(true, Ordering::SeqCst) {
             return Ok(());

@@ -40,7 +40,8 @@ pub fn evaluate(context: &JudgeContext) -> RuleResult<Option<EditedProof>> {
 fn experiment_for(context: &JudgeContext, earlier: &EarlierProof) -> Experiment {
     let EarlierProof { command, result } = earlier;
     let mut experiment = Experiment::once(Role::Reproduction, command, VersionKind::WithFix);
-    if let runs @ 2.. = runs_to_repeat(result) {
+    let runs = runs_to_repeat(result);
+    if runs > 1 {
         experiment.repeats = Repeats::UntilFailure { runs, time_limit: REPEAT_TIME };
     }
     // Only the tests that showed the bug count, since a suite may have old failures.

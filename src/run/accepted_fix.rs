@@ -1,4 +1,4 @@
-//! What a follow-up is held to: the proofs of the fix that was accepted before it, and the tests that they ran.
+//! Finds the proofs of the fix that was accepted before a follow-up, and the tests that those proofs ran.
 
 use std::fs;
 use std::path::PathBuf;

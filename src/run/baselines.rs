@@ -75,7 +75,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Ends the run before its first turn if the build, the reset or the server fails for a reason that no fix could remove.
+    /// Ends the run before its first turn if the build, the reset or the server fails for a reason that no fix could
+    /// remove.
     fn refuse_failed_setup(&self, baseline: &Trial) -> Result<()> {
         if !self.header.task.has_agent() || !self.state().turns.is_empty() {
             return Ok(());

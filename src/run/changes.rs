@@ -102,8 +102,14 @@ impl Changes<'_, '_> {
 
     /// Takes the first snapshot. On a resume, changes since the last snapshot count as the user's.
     ///
+    /// `tests_in_follow_up` says which files are tests, and is `None` unless the run is a follow-up.
     /// `without_snapshots` tells the user what they lose if snapshots are unavailable.
-    pub(super) fn start(&mut self, left_out: &[PathBuf], protected: &Protected, without_snapshots: &str) -> Result<()> {
+    pub(super) fn start(
+        &mut self,
+        left_out: &[PathBuf],
+        tests_in_follow_up: Option<Protected>,
+        without_snapshots: &str,
+    ) -> Result<()> {
         let settings = self.recorder.state.settings();
         if settings.no_git {
             self.recorder.note(format!("No snapshots (--no-git): {without_snapshots}."));
@@ -116,15 +122,15 @@ impl Changes<'_, '_> {
         let conflicts = self.unpark()?;
         let earlier = self.recorder.state.trees.as_ref();
         let now = self.checkout.first_snapshot(left_out, earlier.map(|trees| &trees.head))?;
-        let mut advance = match earlier {
-            Some(trees) if self.recorder.state.follow_up.is_some() => {
-                let is_test = |change: &Change| protected.covers(&change.path.text());
+        let mut advance = match (earlier, tests_in_follow_up) {
+            (Some(trees), Some(tests)) => {
+                let is_test = |change: &Change| tests.covers(&change.path.text());
                 let (advance, revised) = self.checkout.advance_keeping_fix(trees, now, is_test)?;
                 self.record_revisions(revised);
                 advance
             }
-            Some(trees) => self.checkout.advance(trees, now, Author::User)?,
-            None => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
+            (Some(trees), None) => self.checkout.advance(trees, now, Author::User)?,
+            (None, _) => Advance::to(Trees { base: now.clone(), mark: None, head: now }),
         };
         if let Some(files) = &mut advance.taken_over_by_user {
             // These files differ because their parked edits conflicted and were dropped, not because the user took them

@@ -174,8 +174,8 @@ impl<'a> Run<'a> {
     pub fn start_snapshots(&mut self, without_snapshots: &str) -> Result<()> {
         let left_out = self.lab.paths_outside_snapshots();
         self.ensure_accepted_scratch_files();
-        let protected = self.protected()?;
-        self.changes().start(&left_out, &protected, without_snapshots)
+        let tests_in_follow_up = if self.state().follow_up.is_some() { Some(self.protected()?) } else { None };
+        self.changes().start(&left_out, tests_in_follow_up, without_snapshots)
     }
 
     /// The run's trees as of the last snapshot. `None` if the run takes no snapshots, or has not taken one yet.

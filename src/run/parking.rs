@@ -35,7 +35,8 @@ impl Changes<'_, '_> {
         let state = &self.recorder.state;
         let parked = match &state.trees {
             Some(trees) if state.placement == Placement::Parked => Some((&trees.base, &trees.head)),
-            _ => state.follow_up_edits().filter(|_| state.has_parked_follow_up()),
+            _ if state.has_parked_follow_up() => state.follow_up_edits(),
+            _ => None,
         };
         let Some((without_edits, with_edits)) = parked else { return Ok(Vec::new()) };
         // A private copy is made with the parked edits in it.

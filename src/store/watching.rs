@@ -55,7 +55,8 @@ impl Feed {
             self.last_look = Some(Instant::now());
             self.file = File::options().append(true).open(&self.path).ok().map(BufWriter::new);
         }
-        if let Some(file) = self.file.as_mut().filter(|_| self.written_bytes < MAX_FEED_BYTES)
+        if self.written_bytes < MAX_FEED_BYTES
+            && let Some(file) = &mut self.file
             && let Ok(line) = serde_json::to_string(&FeedLine { after: state.events_applied, source, event })
         {
             self.written_bytes += line.len();

@@ -184,8 +184,8 @@ impl Commentary {
         self.screen.paragraph((tone, &format!("  {mark} {role}{place}: ")), Tone::Plain, words);
     }
 
-    /// Shows a trial that ran without the fix. A failure is no fault there and a pass is no success, so neither gets a
-    /// pass or fail mark or colour.
+    /// Shows a trial that ran without the fix. There a failure is not bad news and a pass is not good news, so the
+    /// trial gets no pass or fail mark or colour.
     fn show_trial_without_fix(&self, role: Role, score: Score, words: &str, output: &str) {
         let label = format!("  · {role} without the fix: ");
         self.screen.paragraph((Tone::Detail, &label), Tone::Plain, words);

@@ -83,9 +83,10 @@ fn add_changes(facts: &mut Facts, state: &State) {
 }
 
 fn add_follow_up(facts: &mut Facts, state: &State) {
-    let Some(follow_up) = state.follow_up.as_ref().filter(|_| state.trees.is_some() && state.ending.is_some()) else {
+    let Some(follow_up) = &state.follow_up else { return };
+    if state.trees.is_none() || state.ending.is_none() {
         return;
-    };
+    }
     if follow_up.files.is_empty() {
         facts.text("This time", "the follow-up changed nothing");
     } else if state.has_parked_follow_up() {

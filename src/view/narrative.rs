@@ -42,8 +42,7 @@ fn turn_step(turn: &Turn, state: &State) -> TimelineStep {
         Some(choice) => format!("Attempt {}, iteration {}", choice.number, turn.iteration),
         None => format!("Iteration {}", turn.iteration),
     };
-    let earlier_states = std::iter::successors(Some(state), |state| Some(&*state.follow_up.as_ref()?.before));
-    if earlier_states.skip(1).any(|before| before.iterations() + 1 == turn.iteration) {
+    if state.before_each_follow_up().any(|before| before.iterations() + 1 == turn.iteration) {
         title += ", a follow-up";
     }
     TimelineStep { title, notes }

@@ -147,15 +147,15 @@ impl CodexDecoder {
     /// The tool call that `item` describes, or `None` if it is not a tool call.
     fn tool_call(&self, item: &CodexItem, line: &CodexLine) -> Option<AgentToolCall> {
         match item.kind.word() {
-            "command_execution" => Some(AgentToolCall::on("Bash", without_shell(item.command.short_text()?))),
+            "command_execution" => Some(AgentToolCall::with_target("Bash", without_shell(item.command.short_text()?))),
             "file_change" => {
                 let paths = item.changes.iter().filter_map(|change| change.path.text());
                 let paths: Vec<_> = paths.map(|path| relative_path(&path, &self.project_dir)).collect();
-                Some(AgentToolCall::on("Edit", paths.join(", ")))
+                Some(AgentToolCall::with_target("Edit", paths.join(", ")))
             }
             kind @ ("mcp_tool_call" | "web_search") => {
                 let input: ToolInput = line.item.object();
-                Some(AgentToolCall::on(kind, input.target(&self.project_dir)))
+                Some(AgentToolCall::with_target(kind, input.target(&self.project_dir)))
             }
             _ => None,
         }

@@ -173,7 +173,7 @@ async fn publish(
         // The user has opened it, or daveloop was killed before it could record it.
         return Ok(PullRequest { draft: existing.is_draft || proposal.draft, ..proposal.at(&existing.url) });
     }
-    gh.describe_anew(&existing, &proposal, earlier.and_then(|earlier| earlier.description.as_deref())).await?;
+    gh.update_description(&existing, &proposal, earlier.and_then(|earlier| earlier.description.as_deref())).await?;
     if existing.is_draft && !proposal.draft {
         gh.set_draft(&existing, false).await?;
     }

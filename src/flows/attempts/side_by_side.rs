@@ -109,12 +109,15 @@ fn unheard_messages(attempt: &State, run: &State) -> Vec<String> {
 /// reached its end, `resume` continues every attempt that did not succeed.
 fn has_work_to_do(attempt: &State, run: &State) -> bool {
     let number = attempt.header.attempt_number();
-    let has_news = !unheard_messages(attempt, run).is_empty()
+    let has_new_instructions = !unheard_messages(attempt, run).is_empty()
         || !attempt.settings().judges_like(&run.settings().for_attempt(number));
     if let Some(choice) = earlier_choice(run) {
-        return choice.number == number && (has_news || !attempt.has_succeeded());
+        return choice.number == number && (has_new_instructions || !attempt.has_succeeded());
     }
-    let (Some(ending), false) = (&attempt.ending, has_news) else { return true };
+    if has_new_instructions {
+        return true;
+    }
+    let Some(ending) = &attempt.ending else { return true };
     let ended_externally = run.attempts().is_some_and(|attempts| attempts.ended_externally);
     !ending.succeeded() && (ending.is_external() || !ended_externally)
 }

@@ -47,11 +47,15 @@ fn old_tests(header: &Header) -> Result<String> {
 /// The parts of the task that `resume` has changed since the agent last replied. A conversation keeps its first rules,
 /// so the agent has to be told.
 fn changed_rules(state: &State) -> Result<Option<Value>> {
-    let (Some(old), new) = (&state.settings_at_last_reply, state.settings()) else { return Ok(None) };
+    let Some(old) = &state.settings_at_last_reply else { return Ok(None) };
+    let new = state.settings();
+    if old.judges_like(new) {
+        return Ok(None);
+    }
     let has_new_conditions = !old.setup_commands().eq(new.setup_commands()) || old.ready != new.ready;
     let has_new_test_rule = (old.allow_test_edits, old.require_proof, old.check.is_some())
         != (new.allow_test_edits, new.require_proof, new.check.is_some());
-    let check = new.check.as_ref().filter(|_| old.check != new.check);
+    let check = if old.check == new.check { None } else { new.check.as_ref() };
     let changes = json!({
         "check": check.map(ToString::to_string),
         "check_passed_before": check.and(state.flow.baseline()).is_some_and(|baseline| !baseline.failed()),
@@ -61,7 +65,7 @@ fn changed_rules(state: &State) -> Result<Option<Value>> {
         "protected": if old.protect == new.protect { String::new() } else { new.protect.join("\n") },
         "require_proof": new.require_proof && !old.require_proof,
     });
-    Ok((!old.judges_like(new)).then_some(changes))
+    Ok(Some(changes))
 }
 
 fn how_to_reproduce(header: &Header) -> Result<String> {

@@ -104,7 +104,7 @@ impl Edits {
     /// The changes that lead from the tree with the fix to `tree`, on which `command` is to run.
     pub fn changes_to(&self, tree: VersionKind, command: &CommandLine) -> Vec<Change> {
         match tree {
-            // The accepted tests are no part of this change. `ChangeUnderTest` has the way to them.
+            // The changes that lead to the accepted tests are in `ChangeUnderTest::to_accepted_tests`.
             VersionKind::WithFix | VersionKind::AcceptedTests => Vec::new(),
             VersionKind::Start => self.classified.to_start.clone(),
             VersionKind::WithoutFix => self.changes_to_without_fix(command),

@@ -222,7 +222,10 @@ impl State {
         }
         self.current = None;
         self.reviews.under_way = None;
-        let Some(trees) = self.trees.as_ref().filter(|_| !self.files.is_empty()) else { return };
+        if self.files.is_empty() {
+            return;
+        }
+        let Some(trees) = &self.trees else { return };
         if let Some(applied) = &self.applied {
             let is_up_to_date = applied.head.tree == trees.head.tree;
             self.placement = if is_up_to_date { Placement::Applied } else { Placement::Waiting };

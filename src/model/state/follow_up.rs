@@ -68,12 +68,12 @@ impl State {
 
     /// Begins a follow-up if the run is resumed with an accepted fix, or goes on with an unresolved one.
     pub(super) fn begin_follow_up(&mut self) {
-        let before = Box::new(self.without_parked_follow_up());
-        if let Some(follow_up @ FollowUp { parked: Some(_), .. }) = &mut self.follow_up {
+        if self.has_parked_follow_up() {
             // The fix may have been delivered or undone since the follow-up was parked.
-            follow_up.before = before;
+            let before = Box::new(self.without_parked_follow_up());
+            self.follow_up = self.follow_up.take().map(|follow_up| FollowUp { before, ..follow_up });
         } else if self.flow.fix().is_some() && self.ending.as_ref().is_some_and(|ending| ending.evidence().is_some()) {
-            self.follow_up = Some(FollowUp { before, files: Vec::new(), parked: None });
+            self.follow_up = Some(FollowUp { before: Box::new(self.clone()), files: Vec::new(), parked: None });
             if let Some(trees) = &mut self.trees {
                 trees.mark = Some(trees.head.clone());
             }

@@ -68,7 +68,7 @@ impl State {
         }
     }
 
-    /// The run is about to make more changes, which nothing that it has delivered has.
+    /// Marks what has been delivered as out of date, because the run is about to make more changes.
     fn forget_delivery(&mut self) {
         if let Some(Publication::Opened(opened)) = self.publication.take() {
             self.earlier_pull_request = Some(opened);

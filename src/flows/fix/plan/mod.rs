@@ -53,7 +53,9 @@ fn next_before_review(state: &State) -> FixStep {
     if bisect::is_due(state) {
         return FixStep::Bisect;
     }
-    if let Some(step) = after_last_turn(state).filter(|_| !must_answer_user_first(state)) {
+    if !must_answer_user_first(state)
+        && let Some(step) = after_last_turn(state)
+    {
         return step;
     }
     if let Some(check) = &state.settings().check
