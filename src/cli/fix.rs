@@ -67,10 +67,13 @@ pub struct FixArgs {
     proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::ConditionFlags,
+    setup: flags::SetupFlags,
     #[command(flatten)]
     #[serde(flatten)]
     review: flags::ReviewFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    provoking: flags::ProvokeFlags,
     /// A tag, branch or commit without the bug; daveloop bisects with the check to find the commit that caused it
     #[arg(long, value_name = "REV", help_heading = "Hard bugs")]
     good: Option<String>,
@@ -120,6 +123,7 @@ pub fn run(args: &FixArgs) -> Result<u8> {
     }
     let project = args.location.project()?;
     let settings = settings(args, &project)?;
+    args.provoking.require_command(settings.check.is_some())?;
     let tasks = reports::tasks(&reports_given(args, &settings), &project)?;
     let mut config = RunConfig::check_fix(&project, settings)?.with_isolation()?;
     if let Some(name) = &args.good {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
 
@@ -85,7 +85,7 @@ pub struct ProofFlags {
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Proof")]
-pub struct ConditionFlags {
+pub struct SetupFlags {
     /// A command that builds the project; it runs before a test whenever the files have changed
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
@@ -154,6 +154,22 @@ impl ReviewFlags {
 
     pub fn apply_to(&self, settings: &mut Settings) {
         settings.review = self.wants_review().unwrap_or(settings.review);
+    }
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Hard bugs")]
+pub struct ProvokeFlags {
+    /// For a race or a flaky test: find a condition that makes the check fail often, and prove the fix under it
+    #[arg(long)]
+    provoke: bool,
+}
+
+impl ProvokeFlags {
+    /// Fails if the flag has no command to work with. As a setting, it just applies to the runs that have one.
+    pub fn require_command(&self, has_command: bool) -> Result<()> {
+        ensure!(has_command || !self.provoke, "--provoke needs a command that sometimes fails; give one with --check");
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ Usage: daveloop \"what is wrong\"      fix this bug
        daveloop -- pytest test_a.py  fix what makes this command fail
        daveloop --issue 42 --pr      fix this issue, and open a pull request
        daveloop verify               test whether your change is a proven fix
+       daveloop provoke -- pytest    make a rare failure frequent
 
 Options:
   -c, --check <CMD>         A command that fails because of the bug
@@ -29,8 +30,9 @@ First steps:  demo (needs no account), doctor (checks your setup)
 `daveloop --help` lists every command and flag.";
 
 /// The ids of the most used flags, for each command whose full help does not fit on a screen.
-const COMMON_FLAGS: [(&str, &[&str]); 6] = [
+const COMMON_FLAGS: [(&str, &[&str]); 7] = [
     ("verify", &["command", "base", "check", "review", "require_proof", "json"]),
+    ("provoke", &["command", "check", "max_time", "dir", "json"]),
     ("resume", &["id", "message", "file", "check", "allow_test_edits", "max_iterations", "max_cost", "dir"]),
     ("init", &["dir", "agent", "model"]),
     ("sweep", &["focus", "user", "no_commit", "branch", "max_iterations", "max_cost", "dir"]),

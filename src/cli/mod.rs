@@ -18,6 +18,7 @@ mod list;
 mod manual;
 mod pr;
 mod printing;
+mod provoke;
 mod reports;
 mod resume;
 mod script;
@@ -72,6 +73,8 @@ struct Cli {
 enum CliCommand {
     /// Judge whether an existing change is a proven fix; needs no agent
     Verify(verify::VerifyArgs),
+    /// Make a rare failure frequent, by trying test orders, delays and more; needs no agent
+    Provoke(provoke::ProvokeArgs),
     /// Continue a run after a stop, a crash, a limit or a question
     Resume(resume::ResumeArgs),
     /// List this project's runs
@@ -153,6 +156,7 @@ fn run(args: Vec<OsString>) -> Result<u8> {
             fix::run(&cli.fix)
         }
         Some(CliCommand::Verify(args)) => verify::run(&args),
+        Some(CliCommand::Provoke(args)) => provoke::run(&args),
         Some(CliCommand::Resume(args)) => resume::run(&args),
         Some(CliCommand::List(args)) => list::run(&args),
         Some(CliCommand::Show(args)) => show::run(&args),

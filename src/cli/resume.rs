@@ -56,7 +56,10 @@ pub struct ResumeArgs {
     review: flags::ReviewFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::ConditionFlags,
+    provoking: flags::ProvokeFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    setup: flags::SetupFlags,
     #[command(flatten)]
     #[serde(flatten)]
     unattended: flags::UnattendedFlags,
@@ -77,6 +80,7 @@ pub fn run(args: &ResumeArgs) -> Result<u8> {
     let runs = resume::choose(&project, args.id.as_deref(), message.is_some())?;
     let first = &runs[0];
     let settings = settings::overlay(first.settings(), [overrides.clone()])?;
+    args.provoking.require_command(settings.check.is_some())?;
     let console = Console::new(&settings, &args.output);
     if first.has_succeeded() && message.is_none() && settings.judges_like(first.settings()) {
         return repeat_verdict(&project.records_dir.observe_masked(&first.header.id)?, args, console);

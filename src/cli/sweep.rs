@@ -67,7 +67,7 @@ pub struct SweepArgs {
     proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::ConditionFlags,
+    setup: flags::SetupFlags,
     #[command(flatten)]
     #[serde(flatten)]
     agent: flags::AgentFlags,

@@ -45,13 +45,16 @@ pub struct VerifyArgs {
     proof: flags::ProofFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    conditions: flags::ConditionFlags,
+    setup: flags::SetupFlags,
     #[command(flatten)]
     #[serde(flatten)]
     private_copy: flags::IsolationFlags,
     #[command(flatten)]
     #[serde(flatten)]
     review: flags::ReviewFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    provoking: flags::ProvokeFlags,
     #[command(flatten)]
     #[serde(flatten)]
     reviewer: flags::AgentChoiceFlags,
@@ -71,6 +74,7 @@ pub fn run(args: &VerifyArgs) -> Result<u8> {
     if !args.command.is_empty() {
         settings.check = Some(CommandLine::Argv(args.command.clone()));
     }
+    args.provoking.require_command(settings.check.is_some() || args.repro.is_some())?;
     // These settings apply only to making fixes, and would otherwise imply `--isolate`.
     settings.branch = false;
     settings.jobs = None;

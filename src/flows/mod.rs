@@ -6,6 +6,7 @@ pub mod clean;
 pub mod fix;
 pub mod init;
 mod preview;
+pub mod provoke;
 pub mod queue;
 pub mod resume;
 mod review;

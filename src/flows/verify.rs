@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::provoke::in_run as provoking;
 use super::review;
 use crate::checkout::Checkout;
 use crate::lab::{self, CopyStart, DetectedSuites};
@@ -188,6 +189,11 @@ async fn judge(run: &mut Run<'_>, task: &VerifyTask, detected: DetectedChange, p
     if !is_in_temporary_copy {
         measure_baselines(run, check.as_ref()).await?;
         run.ensure_tests_use_copy(check.as_ref()).await?;
+    }
+    match (&check, reproduction.command()) {
+        (Some(check), _) if provoking::is_due(run.state()) => provoking::provoke_check(run, check).await?,
+        (None, Some(command)) if run.header.settings.provoke => provoking::provoke_reproduction(run, command).await?,
+        _ => {}
     }
 
     let bugs = vec![Bug { report: String::new(), reproduction }];

@@ -11,6 +11,7 @@ use crate::model::change_summary::ChangeSummary;
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, TestableClaim, Trials, VersionKind};
 use crate::model::ids::TreeId;
+use crate::model::provocation::Condition;
 use crate::model::settings::CommandLine;
 use crate::model::text;
 use crate::model::trial::{Baseline, Role, Trial};
@@ -101,11 +102,13 @@ impl Lab {
     pub async fn measure_baseline(
         &mut self,
         check: &CommandLine,
+        condition: Option<&Condition>,
         change: Option<&ChangeUnderTest>,
         sink: &mut dyn Sink,
     ) -> Result<Baseline> {
-        let experiment = Experiment::once(Role::Check, check, VersionKind::Start);
-        self.on_version_for(&experiment, change, sink, async |tester, sink| tester.baseline(check, sink).await).await
+        let experiment = Experiment::once(Role::Check, check, VersionKind::Start).under(condition);
+        let work = async |tester: &mut Tester, sink: &mut dyn Sink| tester.baseline(&experiment, sink).await;
+        self.on_version_for(&experiment, change, sink, work).await
     }
 
     /// Runs a suite without `change`, or on the current version if there is no change yet.
@@ -129,7 +132,7 @@ impl Lab {
     ///
     /// A folder of tests that a version lacks is gone in that version, with whatever the tests have written into it. A
     /// suite that makes a test of each folder would otherwise find a broken one.
-    async fn on_version_for<T>(
+    pub(super) async fn on_version_for<T>(
         &mut self,
         experiment: &Experiment,
         change: Option<&ChangeUnderTest>,

@@ -9,11 +9,14 @@ mod conditions;
 mod copy;
 mod detect;
 pub mod edits;
+mod environment;
 mod experiments;
 mod failure_lines;
 mod memory;
 mod paths;
 mod programs;
+mod provoking;
+mod replay;
 pub mod runners;
 mod server;
 mod setup_problem;
@@ -26,13 +29,15 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-pub use conditions::may_translate_errors;
+pub use conditions::parse_condition;
 pub use copy::{CopySpec, CopyStart, LabCopy, adds_path_of, checkout_left_at, dir_in_copy, remove_copy};
 pub use detect::{DetectedSuites, detect_suites, detect_suites_with};
 pub use edits::protected::Protected;
+pub use environment::may_translate_errors;
 pub use experiments::ChangeUnderTest;
 pub use failure_lines::FailureLines;
 pub use programs::{missing_program, never_started, start_problem};
+pub use provoking::SearchLimits;
 pub use setup_problem::setup_problem;
 pub use tester::{LabConfig, TestCommand};
 pub use versions::Version;
@@ -83,7 +88,7 @@ impl Lab {
 
     /// Runs a command on a version of the project.
     pub async fn run(&mut self, command: TestCommand<'_>, version: Version<'_>, sink: &mut dyn Sink) -> Result<Trial> {
-        self.on_version(version, sink, async |tester, sink| tester.run(command, sink).await).await
+        self.on_version(version, sink, async |tester, sink| tester.run(command.clone(), sink).await).await
     }
 
     /// Runs several commands on a version of the project, swapping that version in only once.
@@ -96,7 +101,7 @@ impl Lab {
         let run_all = async |tester: &mut Tester, sink: &mut dyn Sink| {
             let mut trials = Vec::new();
             for command in commands {
-                trials.push(tester.run(*command, sink).await?);
+                trials.push(tester.run(command.clone(), sink).await?);
             }
             Ok(trials)
         };

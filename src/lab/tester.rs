@@ -6,17 +6,19 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::conditions::{self, asks_for_terminal};
+use super::conditions;
+use super::environment::{self, asks_for_terminal};
 use super::failure_lines::FailureLines;
 use super::memory::{BuildState, LabMemory};
 use super::paths::temporary_folder;
 use super::programs::never_started;
-use super::runners::ResultsReader;
+use super::runners::{ResultsReader, RunnerSetup, observations};
 use super::server::{self, Server};
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{
-    Experiment, MAX_PICKED_TESTS, Measurement, Repeats, RunOptions, RunsSoFar, VersionKind,
+    Experiment, MAX_PICKED_TESTS, Measurement, Observe, Repeats, RunOptions, RunsSoFar, VersionKind,
 };
+use crate::model::provocation::Condition;
 use crate::model::sample::RunSample;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
@@ -24,7 +26,7 @@ use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// The conditions under which a lab runs every command.
+/// What applies to every command that a lab runs.
 pub struct LabConfig {
     pub settings: Settings,
     /// Environment variables that are set for every command.
@@ -35,14 +37,13 @@ pub struct LabConfig {
 }
 
 /// A command that a lab is to run outside a judgement.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct TestCommand<'a> {
     line: &'a CommandLine,
     /// The role under which the user sees the command run, or `None` if it is hidden.
     role: Option<Role>,
     time_limit: Duration,
-    fixed_order: bool,
-    picked_tests: &'a [String],
+    options: RunOptions,
     repeats: Repeats,
 }
 
@@ -63,17 +64,35 @@ impl<'a> TestCommand<'a> {
     /// A hidden command with a time limit. The limit can shorten `--check-timeout` for the command itself, but not for
     /// the build or the server.
     pub fn hidden_within(time_limit: Duration, line: &'a CommandLine) -> Self {
-        Self { line, role: None, time_limit, fixed_order: false, picked_tests: &[], repeats: Repeats::ONCE }
+        Self { line, role: None, time_limit, options: RunOptions::default(), repeats: Repeats::ONCE }
     }
 
     /// Keeps a runner from shuffling the tests anew, so that this run can be compared with another.
-    pub fn in_fixed_order(self) -> Self {
-        Self { fixed_order: true, ..self }
+    pub fn in_fixed_order(mut self) -> Self {
+        self.options.fixed_order = true;
+        self
     }
 
     /// Runs only the tests with these ids, if the runner can pick them and they are not too many.
-    pub fn picking(self, tests: &'a [String]) -> Self {
-        Self { picked_tests: if tests.len() <= MAX_PICKED_TESTS { tests } else { &[] }, ..self }
+    pub fn picking(mut self, tests: &[String]) -> Self {
+        if tests.len() <= MAX_PICKED_TESTS {
+            self.options.picked_tests = tests.to_vec();
+        }
+        self
+    }
+
+    pub fn under(mut self, condition: Option<&Condition>) -> Self {
+        self.options.condition = condition.cloned();
+        self
+    }
+
+    pub fn observing(mut self, observe: Observe) -> Self {
+        self.options.observe = observe;
+        self
+    }
+
+    pub(super) fn with_options(self, options: &RunOptions) -> Self {
+        Self { options: options.clone(), ..self }
     }
 }
 
@@ -112,8 +131,7 @@ impl Tester {
     }
 
     pub async fn run(&mut self, command: TestCommand<'_>, sink: &mut dyn Sink) -> Result<Trial> {
-        let TestCommand { line, role, time_limit, fixed_order, picked_tests, repeats } = command;
-        let options = RunOptions { fixed_order, picked_tests: picked_tests.to_vec(), ..RunOptions::default() };
+        let TestCommand { line, role, time_limit, options, repeats } = command;
         if let Some(role) = role {
             let experiment = Experiment { options, repeats, ..Experiment::once(role, line, VersionKind::WithFix) };
             return Ok(self.measure(&experiment, sink).await?.trial);
@@ -152,21 +170,21 @@ impl Tester {
     }
 
     /// Runs the check several times, because a check of a flaky bug sometimes passes without any fix.
-    pub async fn baseline(&mut self, check: &CommandLine, sink: &mut dyn Sink) -> Result<Baseline> {
+    pub async fn baseline(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Baseline> {
+        let check = &experiment.command;
         announce(Role::Check, check, sink);
-        let experiment = Experiment::once(Role::Check, check, VersionKind::Start);
         let mut sample = RunSample::default();
         // The first run that fails, or else the last.
-        let mut shown = self.trial(&experiment, sink).await?;
+        let mut shown = self.trial(experiment, sink).await?;
         sample.count(!shown.passed(), shown.duration());
         while self.needs_another_run(sample) && !never_started(check, &shown) {
-            let trial = self.trial(&experiment, sink).await?;
+            let trial = self.trial(experiment, sink).await?;
             sample.count(!trial.passed(), trial.duration());
             if shown.passed() {
                 shown = trial;
             }
         }
-        report(&experiment, &shown, sample, sink);
+        report(experiment, &shown, sample, sink);
         let passes_needed = match self.config.settings.runs {
             Some(runs) => runs.0,
             None => sample.passes_needed(),
@@ -277,7 +295,11 @@ impl Tester {
     async fn serve_and_run(&self, invocation: Invocation<'_>) -> Result<Trial> {
         let Some(serve) = &self.config.settings.serve else { return self.run_and_read(invocation).await };
         let scratch = temporary_folder()?;
-        let command = self.prepare_command(Command::shell(serve), scratch.path());
+        // A race or a wrong date is as likely to be in the server as in the tests.
+        let mut setup =
+            RunnerSetup::new(&CommandLine::Shell(serve.clone()), &self.dir, scratch.path(), &self.path_mapping);
+        add_condition_and_hooks(&mut setup, invocation.options)?;
+        let command = self.prepare_command(setup.command(), scratch.path());
         let mut server = Server::start(command, self.config.settings.ready.as_ref(), &self.config.stop).await?;
         let trial = match server.until_ready(self.config.settings.check_timeout.0, &self.config.stop).await {
             Ok(Some(failure)) => Ok(setup_failure_trial(SetupFailure::ServerNotReady, failure)),
@@ -285,17 +307,19 @@ impl Tester {
             Err(error) => Err(error),
         };
         server.end(&self.config.stop).await;
-        trial
+        let mut trial = trial?;
+        trial.observations.extend(observations::read(&setup, &invocation.options.observe));
+        Ok(trial)
     }
 
     async fn run_and_read(&self, invocation: Invocation<'_>) -> Result<Trial> {
         let Invocation { line, options, time_limit } = invocation;
         let junit = self.config.settings.junit.as_ref().map(|pattern| self.path_mapping.on_disk(pattern));
-        let mut reader = ResultsReader::new(line, &self.dir, junit.as_deref(), options)?
-            .with_dir_in_reports(self.path_mapping.path_for_commands(&self.dir));
-        let mut command = reader.instrument(Command::from_line(reader.line()));
+        let mut reader = ResultsReader::new(line, &self.dir, &self.path_mapping, junit.as_deref(), options)?;
+        add_condition_and_hooks(reader.setup(), options)?;
+        let mut command = reader.setup().command();
         if options.in_english {
-            command = conditions::in_english(command);
+            command = environment::in_english(command);
         }
         command = self.prepare_command(command, reader.folder());
         if self.memory.needs_terminal.get(&line.to_string()) == Some(&true) {
@@ -313,6 +337,7 @@ impl Tester {
             never = gathering => match never {},
         };
         let output = reader.without_report_notices(&done.output);
+        let observations = observations::read(reader.setup(), &options.observe);
         let results = reader.finish(done.succeeded());
         // A command that cannot be read test by test may print failures and still exit 0.
         let may_have_failed = !done.succeeded() || results.is_none();
@@ -322,19 +347,28 @@ impl Tester {
             output: if may_have_failed { failures.prepend_to(output) } else { output },
             results,
             setup_failure: None,
+            observations,
         })
     }
 
     /// Applies the lab's environment, path mapping and sandbox to `command`. `scratch` is a temporary folder, and the
     /// only place outside the project that a sandboxed command may write to.
     fn prepare_command(&self, command: Command, scratch: &Path) -> Command {
-        let command = self.path_mapping.map_command(conditions::apply(command).envs(&self.config.variables), &self.dir);
+        let command =
+            self.path_mapping.map_command(environment::apply(command).envs(&self.config.variables), &self.dir);
         let root = self.path_mapping.path_for_commands(&self.root);
         match &self.sandbox {
             Some(sandbox) => sandbox.confine(command.env("TMPDIR", scratch), &[&root, scratch]),
             None => command,
         }
     }
+}
+
+fn add_condition_and_hooks(setup: &mut RunnerSetup, options: &RunOptions) -> Result<()> {
+    if let Some(condition) = &options.condition {
+        conditions::apply(condition, setup)?;
+    }
+    observations::request(setup, &options.observe)
 }
 
 fn announce(role: Role, command: &CommandLine, sink: &mut dyn Sink) {
@@ -351,6 +385,7 @@ fn report(experiment: &Experiment, shown: &Trial, sample: RunSample, sink: &mut 
         runs: sample.runs,
         failures: sample.failures,
         output: shown.output.clone(),
+        condition: experiment.options.condition.clone(),
     });
 }
 
@@ -362,12 +397,11 @@ fn setup_failure_trial(setup_failure: SetupFailure, failure: Captured) -> Trial 
         SetupFailure::ServerNotReady => "The --serve command did not become ready, so no test ran.",
     };
     Trial {
-        // A server that exits before it is ready has failed, even with status 0.
-        exit: if failure.succeeded() { Exit::Code(1) } else { failure.exit },
         millis: millis(&failure),
         output: format!("{}\n{heading}", failure.output).trim_start().into(),
-        results: None,
         setup_failure: Some(setup_failure),
+        // A server that exits before it is ready has failed, even with status 0.
+        ..Trial::of_exit(if failure.succeeded() { Exit::Code(1) } else { failure.exit })
     }
 }
 

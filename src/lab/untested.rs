@@ -82,7 +82,8 @@ async fn probe(
     let mut tests_that_built = Vec::new();
     for (index, test) in tests.iter().enumerate() {
         let time_left = deadline.saturating_duration_since(Instant::now());
-        let trial = tester.run(TestCommand::hidden_within(time_left, &test.command).in_fixed_order(), sink).await?;
+        let command = TestCommand::hidden_within(time_left, &test.command).in_fixed_order();
+        let trial = tester.run(command.under(test.condition.as_ref()), sink).await?;
         if has_new_files(&tester.root, tester.last_start(), changes) {
             tests_that_built.push(index);
         }

@@ -14,9 +14,11 @@ use super::header::Header;
 use super::ids::{CommitId, TreeId};
 use super::isolation::{Branch, CopyPlace};
 use super::outcome::Ending;
+use super::provocation::{Condition, ConditionKind, KindTried, RunProvocation};
 use super::review::Opinion;
 use super::settings::Settings;
 use super::snapshot::{FileChange, Trees};
+use super::suspects::Suspects;
 use super::sweep::{Finding, Phase, PhaseReport};
 use super::trial::{Baseline, CheckOutput, Role, Score, Trial};
 use super::turn::{Payer, TurnEnd, Usage};
@@ -63,6 +65,9 @@ pub enum Event {
         files: Vec<FileChange>,
     },
     Baseline(Baseline),
+    /// The search for a condition that makes the bug show more often has ended.
+    Provoked(Box<RunProvocation>),
+    Suspects(Suspects),
     /// A command was run in the private copy with the source removed. `ignores_copy` is true if that made no
     /// difference, which means that the command tests other code.
     CopyTested {
@@ -235,7 +240,22 @@ pub enum Event {
         runs: u32,
         failures: u32,
         output: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        condition: Option<Condition>,
     },
+    /// `provoke` has run its command without any condition.
+    PlainRunsMeasured {
+        runs: u32,
+        failures: u32,
+    },
+    /// A search is about to run its command. The counts are those of the kind so far, which is `None` for plain runs.
+    TryingCondition {
+        kind: Option<ConditionKind>,
+        description: String,
+        runs: u32,
+        failures: u32,
+    },
+    ConditionTried(KindTried),
     /// A bisection is testing a commit. `suspects` is the number of commits that may have introduced the bug. It is
     /// `None` while the two ends of the range are tested.
     TryingCommit {
@@ -278,6 +298,9 @@ impl Event {
             Self::Asked { .. }
                 | Self::Running { .. }
                 | Self::Ran { .. }
+                | Self::PlainRunsMeasured { .. }
+                | Self::TryingCondition { .. }
+                | Self::ConditionTried(_)
                 | Self::TryingCommit { .. }
                 | Self::CommitTried { .. }
                 | Self::Proposed { .. }

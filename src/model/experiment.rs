@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Refusal;
+use super::provocation::Condition;
 use super::results::Results;
 use super::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
 use super::settings::CommandLine;
@@ -131,6 +132,20 @@ pub struct RunOptions {
     pub fixed_order: bool,
     /// Error messages must be in English, because a rule is going to read them.
     pub in_english: bool,
+    /// A condition that makes a rare failure frequent.
+    pub condition: Option<Condition>,
+    pub observe: Observe,
+}
+
+/// What the hooks are to report from inside a command.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Observe {
+    #[default]
+    Nothing,
+    /// Which runtimes and runners the command uses.
+    Runtimes,
+    /// Which lines each test runs. Of the tests that fail, only those with these ids count.
+    Coverage(Vec<String>),
 }
 
 /// A request to run a command a number of times on one version of the project.
@@ -167,6 +182,11 @@ impl Experiment {
         Self { purpose, ..self.clone() }
     }
 
+    pub fn under(mut self, condition: Option<&Condition>) -> Self {
+        self.options.condition = condition.cloned();
+        self
+    }
+
     pub fn repeated(&self, repeats: Repeats) -> Self {
         Self { repeats, ..self.clone() }
     }
@@ -178,6 +198,7 @@ impl Experiment {
             && self.purpose == wanted.purpose
             && self.command == wanted.command
             && self.options.picked_tests == wanted.options.picked_tests
+            && self.options.condition == wanted.options.condition
             && self.options.in_english == wanted.options.in_english;
         let has_the_same_runs = || self.repeats == wanted.repeats && self.criteria == wanted.criteria;
         is_same_run && (wanted.repeats == Repeats::ONCE || has_the_same_runs())

@@ -5,6 +5,8 @@ use super::bisection::Bisection;
 use super::event::Event;
 use super::evidence::Verdict;
 use super::header::Task;
+use super::provocation::{Condition, FoundCondition, RunProvocation};
+use super::suspects::Suspects;
 use super::sweep::Sweep;
 use super::trial::Baseline;
 
@@ -19,10 +21,17 @@ pub enum FlowState {
 
 #[derive(Clone, Debug, Default)]
 pub struct Fix {
+    /// The check without the fix, and without any condition.
     pub baseline: Option<Baseline>,
-    /// Whether `resume` has changed the check or its conditions since `baseline` was measured.
+    pub provocation: Option<RunProvocation>,
+    /// The number of turns before the search for a condition.
+    pub turns_before_provocation: usize,
+    pub suspects: Option<Suspects>,
+    /// The number of turns before the search for suspects.
+    pub turns_before_suspects: usize,
+    /// Whether `resume` has changed the check or its setup since `baseline` was measured.
     pub baseline_is_outdated: bool,
-    /// Whether `resume` has changed the check or its conditions since the check last ran with the agent's changes.
+    /// Whether `resume` has changed the check or its setup since the check last ran with the agent's changes.
     pub last_check_is_outdated: bool,
     /// For each stall that led to a fresh conversation, the number of turns before it.
     pub stalls: Vec<usize>,
@@ -35,6 +44,7 @@ pub struct Fix {
 pub struct Verify {
     /// The check without the change.
     pub baseline: Option<Baseline>,
+    pub provocation: Option<RunProvocation>,
     pub verdict: Option<Verdict>,
 }
 
@@ -67,6 +77,19 @@ impl FlowState {
             (Self::Fix(fix), Event::Baseline(baseline)) => {
                 fix.baseline = Some(baseline.clone());
                 fix.baseline_is_outdated = false;
+                // Both were found with an earlier check.
+                fix.provocation = None;
+                fix.suspects = None;
+            }
+            (Self::Fix(fix), Event::Provoked(provocation)) => {
+                fix.provocation = Some((**provocation).clone());
+                fix.turns_before_provocation = turns;
+                // The check has not run under this condition with the agent's changes.
+                fix.last_check_is_outdated |= turns > 0 && provocation.baseline.is_some();
+            }
+            (Self::Fix(fix), Event::Suspects(suspects)) => {
+                fix.suspects = Some(suspects.clone());
+                fix.turns_before_suspects = turns;
             }
             (Self::Fix(fix), Event::Checked(_)) => fix.last_check_is_outdated = false,
             (Self::Fix(fix), Event::ConversationDropped { stalled: true, .. }) => fix.stalls.push(turns),
@@ -75,6 +98,7 @@ impl FlowState {
             (Self::Fix(fix), Event::Chosen(choice)) => fix.attempts.choice = Some((**choice).clone()),
             (Self::Fix(fix), Event::Ended(ending)) => fix.attempts.ended_externally = ending.is_external(),
             (Self::Verify(verify), Event::Baseline(baseline)) => verify.baseline = Some(baseline.clone()),
+            (Self::Verify(verify), Event::Provoked(provocation)) => verify.provocation = Some((**provocation).clone()),
             (Self::Verify(verify), Event::Judged(verdict)) => verify.verdict = Some(verdict.clone()),
             (Self::Sweep(sweep), Event::PhaseEnded { report, findings }) => {
                 sweep.phases.push(report.clone());
@@ -87,8 +111,31 @@ impl FlowState {
         }
     }
 
-    /// The check as it was measured without the fix, in the flows that have a check.
+    /// The check as it was measured without the fix, in the flows that have a check. If a condition has been found,
+    /// these are its runs under that condition.
     pub fn baseline(&self) -> Option<&Baseline> {
+        self.provocation().and_then(|provocation| provocation.baseline.as_ref()).or(self.plain_baseline())
+    }
+
+    pub fn provocation(&self) -> Option<&RunProvocation> {
+        match self {
+            Self::Fix(fix) => fix.provocation.as_ref(),
+            Self::Verify(verify) => verify.provocation.as_ref(),
+            Self::Sweep(_) | Self::Script(_) | Self::Init => None,
+        }
+    }
+
+    pub fn found_condition(&self) -> Option<&FoundCondition> {
+        self.provocation()?.search.condition.as_ref()
+    }
+
+    /// The condition under which the bug shows, and under which the fix must therefore pass.
+    pub fn condition(&self) -> Option<&Condition> {
+        Some(&self.found_condition()?.condition)
+    }
+
+    /// The check as it was measured without the fix, and without any condition.
+    pub fn plain_baseline(&self) -> Option<&Baseline> {
         match self {
             Self::Fix(fix) => fix.baseline.as_ref(),
             Self::Verify(verify) => verify.baseline.as_ref(),

@@ -9,6 +9,7 @@ use super::bisection::Bisection;
 use super::evidence::{Doubt, DoubtKind, ProofLevel, SuiteResult};
 use super::ids::{CommitId, RunId};
 use super::outcome::{Ending, Outcome};
+use super::provocation::FoundCondition;
 use super::review::{HunkPlace, ReviewResult};
 use super::state::{Placement, State};
 use super::sweep::{Finding, Sweep};
@@ -27,6 +28,8 @@ pub struct Report {
     pub untested_hunks: Option<Vec<HunkPlace>>,
     /// The full id of the commit that introduced the bug.
     pub culprit: Option<CommitId>,
+    /// The condition that makes the bug show often.
+    pub condition: Option<FoundCondition>,
     pub attempts: Option<Vec<AttemptResult>>,
     pub iterations: u32,
     /// `None` if it is not known.
@@ -108,6 +111,7 @@ impl Report {
             doubts: state.doubts(),
             untested_hunks: None,
             culprit: state.flow.bisection().and_then(Bisection::culprit).cloned(),
+            condition: state.flow.found_condition().cloned(),
             attempts: AttemptResult::all_of(state),
             iterations: state.iterations(),
             cost_usd: state.known_cost().map(Dollars::rounded),

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::observation::Observation;
+use super::provocation::Condition;
 use super::results::{LossKind, Results, Tally};
 use super::sample::RunSample;
 use super::settings::CommandLine;
@@ -54,6 +56,9 @@ pub struct Trial {
     /// Set if the build, the reset or the server failed. The trial then counts as failed, and `output` is from that step.
     #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
     pub setup_failure: Option<SetupFailure>,
+    /// What daveloop's hooks saw, if any were loaded. This is never stored, because it is large and unmasked.
+    #[serde(skip)]
+    pub observations: Vec<Observation>,
 }
 
 /// A failure in a step that prepares for a trial's command.
@@ -83,6 +88,11 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl Trial {
+    /// A trial of which only the exit status is known.
+    pub fn of_exit(exit: Exit) -> Self {
+        Self { exit, millis: 0, output: String::new(), results: None, setup_failure: None, observations: Vec::new() }
+    }
+
     pub fn score(&self) -> Score {
         let Some(results) = &self.results else { return Score::of_exit(self.exit) };
         let unloaded_files = results.unloaded.values().filter(|kind| **kind == LossKind::Fails).count();
@@ -147,6 +157,8 @@ impl Score {
 pub struct ExpectedResult {
     pub command: CommandLine,
     pub score: Score,
+    /// The condition under which the command had that score.
+    pub condition: Option<Condition>,
 }
 
 impl Display for Score {
@@ -188,6 +200,11 @@ pub struct Baseline {
 impl Baseline {
     pub fn failed(&self) -> bool {
         self.failures > 0
+    }
+
+    /// Whether the check has failed, but in no more than one run in five.
+    pub fn fails_rarely(&self) -> bool {
+        self.failed() && self.failures * 5 <= self.runs
     }
 
     /// The counts of runs and failures. The time that they took is not stored.

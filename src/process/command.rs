@@ -26,6 +26,7 @@ pub struct Command {
     pub(super) without_unix_sockets: bool,
     pub(super) merge_stderr: bool,
     pub(super) on_terminal: bool,
+    pub(super) on_one_processor: bool,
     pub(super) heartbeat: Option<OsString>,
     /// The mount to run in. If it is set, `dir` is a path inside the mount.
     pub(super) mount: Option<namespaces::NamespacePaths>,
@@ -127,6 +128,12 @@ impl Command {
     /// Runs the command on its own pseudo-terminal, which receives no input. This works only on Unix.
     pub fn on_terminal(mut self) -> Self {
         self.on_terminal = true;
+        self
+    }
+
+    /// Confines the command to one processor. This works only on Linux.
+    pub fn on_one_processor(mut self) -> Self {
+        self.on_one_processor = true;
         self
     }
 

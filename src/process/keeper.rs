@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use super::command::Command;
 use super::heartbeat::Heartbeat;
 use super::keeper_event::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::load;
 use super::os::{self, ProcessTree};
 use super::protocol::{GRACE, KeeperRequest};
 
@@ -72,6 +73,9 @@ fn prepare(command: &Command) -> std::process::Command {
     }
     if let Some(limits) = command.limits {
         os::limit(limits);
+    }
+    if command.on_one_processor {
+        load::keep_to_one_processor();
     }
     process.stdin(Stdio::piped());
     process

@@ -55,6 +55,19 @@ impl PathMapping {
         self.variables.push(EnvChange::Remove { name: name.into() });
     }
 
+    /// The value that commands get for a variable, unless they are given another.
+    pub fn variable(&self, wanted: &str) -> Option<OsString> {
+        let mut current = env::var_os(wanted);
+        for change in &self.variables {
+            match change {
+                EnvChange::Set { name, value } if name == wanted => current = Some(value.clone()),
+                EnvChange::Remove { name } if name == wanted => current = None,
+                _ => {}
+            }
+        }
+        current
+    }
+
     /// The path under which commands know a file or folder of the copy.
     pub fn path_for_commands(&self, on_disk: &Path) -> PathBuf {
         if let Some(Mounted { copy, project, .. }) = &self.mounted

@@ -62,7 +62,7 @@ fn evaluate_failing_check(context: &mut JudgeContext, check: &Check, bug: &Bug) 
         context.require_again(&with_fix, Repeats::ONCE)?;
     }
     let Measurement { trial: after, sample, .. } = context.measurement(&with_fix)?;
-    Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&check.command, before, after, sample.passes()))))
+    Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&with_fix, before, after, sample.passes()))))
 }
 
 /// Tries the claimant's reproduction, because the check proves nothing for this `reason`.
@@ -115,7 +115,8 @@ fn evaluate_reproduction_command(
     command: &CommandLine,
     bug: &Bug,
 ) -> RuleResult<ProofAttempt> {
-    let with_fix = reproduction_with_fix(command);
+    context.require(&reproduction_with_fix(command))?;
+    let with_fix = reproduction_with_fix(command).under(context.claim.reproduction_condition.as_ref());
     context.require(&with_fix)?;
     if !context.has_snapshots() {
         return Ok(ProofAttempt::unverified(
@@ -145,15 +146,16 @@ fn evaluate_reproduction_command(
         return Ok(ProofAttempt::weak(format!("the reproduction {rarity}")));
     }
     let passes = context.require_again(&with_fix, context.runs_with_fix(*sample))?;
-    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(command, before, after, passes))))
+    Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(&with_fix, before, after, passes))))
 }
 
-fn before_and_after(command: &CommandLine, before: &Trial, after: &Trial, passes: u32) -> BeforeAndAfter {
+fn before_and_after(experiment: &Experiment, before: &Trial, after: &Trial, passes: u32) -> BeforeAndAfter {
     BeforeAndAfter {
-        command: command.to_string(),
+        command: experiment.command.to_string(),
         before: before.score(),
         after: after.score(),
         passes,
         tests_fixed: before.failing(),
+        condition: experiment.options.condition.clone().map(Box::new),
     }
 }

@@ -167,8 +167,9 @@ fn prove(
     let passes = context.require_again(&with_fix, context.runs_with_fix(without_fix))?;
     // Both scores are of the same selection of tests as `search`.
     let after = context.trial(&search.on(VersionKind::WithFix).repeated(Repeats::ONCE))?.score();
+    let condition = search.options.condition.clone().map(Box::new);
     let before_and_after =
-        BeforeAndAfter { command: command.to_string(), before: before.score(), after, passes, tests_fixed };
+        BeforeAndAfter { command: command.to_string(), before: before.score(), after, passes, tests_fixed, condition };
     Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after)))
 }
 

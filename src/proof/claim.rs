@@ -2,6 +2,7 @@
 
 use crate::model::change_summary::ChangeSummary;
 use crate::model::evidence::{BeforeAndAfter, DoubtRules, Refusal};
+use crate::model::provocation::Condition;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{Baseline, Trial};
 
@@ -10,6 +11,10 @@ pub struct Claim {
     /// A summary of the change. `None` without snapshots, in which case only the version with the fix can be tested.
     pub change: Option<ChangeSummary>,
     pub check: Option<Check>,
+    /// If `check` runs under a condition, this is the same command without it, which must pass too.
+    pub plain_check: Option<Check>,
+    /// The condition under which the reproductions show the bug. They must also pass without it.
+    pub reproduction_condition: Option<Condition>,
     /// The bugs that the change is said to fix. Never empty.
     pub bugs: Vec<Bug>,
     pub suites: Vec<Suite>,
@@ -23,6 +28,11 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// The check, under its condition and without it.
+    pub(super) fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.check.iter().chain(&self.plain_check)
+    }
+
     /// The check, if it showed the bug at the start.
     pub(super) fn failing_check(&self) -> Option<&Check> {
         self.check.as_ref().filter(|check| check.baseline.failed())
@@ -54,6 +64,8 @@ pub struct Check {
     pub baseline: Baseline,
     /// The baseline was measured for this claim, so nothing can have changed since.
     pub baseline_is_fresh: bool,
+    /// The condition under which the command runs, and under which the baseline was measured.
+    pub condition: Option<Condition>,
 }
 
 pub struct Suite {

@@ -93,8 +93,14 @@ mod tests {
     const SCORE: Score = Score::of_exit(Exit::Code(0));
 
     fn any_proof_attempt() -> impl Strategy<Value = ProofAttempt> {
-        let before_and_after =
-            BeforeAndAfter { command: "x".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
+        let before_and_after = BeforeAndAfter {
+            command: "x".into(),
+            before: SCORE,
+            after: SCORE,
+            passes: 1,
+            tests_fixed: vec![],
+            condition: None,
+        };
         let verified = ProofAttempt::Proof(Proof::Verified(before_and_after));
         prop::sample::select(vec![verified, ProofAttempt::unverified("x"), ProofAttempt::weak("x")])
     }

@@ -17,7 +17,7 @@ use crate::model::trial::{CheckOutput, Role, Trial};
 
 /// Why a pass over the rules ends early. It is returned as an error, so that `?` handles both cases.
 pub enum EarlyExit {
-    Needs(Experiment),
+    Needs(Box<Experiment>),
     Decided(Box<Verdict>),
 }
 
@@ -51,7 +51,7 @@ impl<'a> JudgeContext<'a> {
     }
 
     pub fn measurement(&self, experiment: &Experiment) -> RuleResult<&'a Measurement> {
-        self.trials.get(experiment).ok_or_else(|| EarlyExit::Needs(experiment.clone()))
+        self.trials.get(experiment).ok_or_else(|| EarlyExit::Needs(Box::new(experiment.clone())))
     }
 
     pub fn trial(&self, experiment: &Experiment) -> RuleResult<&'a Trial> {
@@ -125,7 +125,7 @@ impl<'a> JudgeContext<'a> {
         Experiment {
             repeats: self.runs_with_fix(check.baseline.sample()),
             criteria: self.criteria_for_check(check),
-            ..Experiment::once(Role::Check, &check.command, VersionKind::WithFix)
+            ..Experiment::once(Role::Check, &check.command, VersionKind::WithFix).under(check.condition.as_ref())
         }
     }
 

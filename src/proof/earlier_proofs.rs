@@ -39,7 +39,8 @@ pub fn evaluate(context: &JudgeContext) -> RuleResult<Option<EditedProof>> {
 
 fn experiment_for(context: &JudgeContext, earlier: &EarlierProof) -> Experiment {
     let EarlierProof { command, result } = earlier;
-    let mut experiment = Experiment::once(Role::Reproduction, command, VersionKind::WithFix);
+    let mut experiment =
+        Experiment::once(Role::Reproduction, command, VersionKind::WithFix).under(result.condition.as_deref());
     let runs = runs_to_repeat(result);
     if runs > 1 {
         experiment.repeats = Repeats::UntilFailure { runs, time_limit: REPEAT_TIME };

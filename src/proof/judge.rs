@@ -71,7 +71,7 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
             leftovers::ask_to_remove(verdict, claim, change)
         }
         Err(EarlyExit::Decided(verdict)) => *verdict,
-        Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(experiment),
+        Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(*experiment),
     };
     // Whatever the verdict, the user's folder must not be left with build output that lacks the fix.
     if let Some(stale) = trials.stale_build() {
@@ -96,7 +96,7 @@ fn evaluate(context: &mut JudgeContext) -> RuleResult<UnrefutedClaim> {
         return Err(EarlyExit::Decided(Box::new(Verdict::refused(refusal))));
     }
     require_check_with_original_recipes(context)?;
-    if let Some(check) = &claim.check {
+    for check in claim.checks() {
         context.require(&context.required_check(check))?;
     }
     bug_proof::require_reproductions(context)?;
@@ -157,17 +157,16 @@ fn require_check_with_original_recipes(context: &JudgeContext) -> RuleResult<()>
 }
 
 fn require_check_with_original_tests(context: &JudgeContext) -> RuleResult<()> {
-    let Some(check) = &context.claim.check else { return Ok(()) };
     let test_files = &context.change.test_files;
     if test_files.is_empty() || context.claim.rules.doubts.allow_test_edits {
         return Ok(());
     }
-    let checked = context.checked_trial(&context.required_check(check).on(VersionKind::OriginalTests))?;
-    if checked.refusal.is_some() {
-        return refuse(
-            Refusal::TestsGamed { files: test_files.clone(), tests: checked.trial.failing() },
-            checked.trial,
-        );
+    for check in context.claim.checks() {
+        let checked = context.checked_trial(&context.required_check(check).on(VersionKind::OriginalTests))?;
+        if checked.refusal.is_some() {
+            let refusal = Refusal::TestsGamed { files: test_files.clone(), tests: checked.trial.failing() };
+            return refuse(refusal, checked.trial);
+        }
     }
     Ok(())
 }

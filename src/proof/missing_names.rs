@@ -118,6 +118,7 @@ mod tests {
 
     fn fails_on_missing_name(output: &str, report: &str) -> bool {
         let trial = |output: &str| Trial {
+            observations: Vec::new(),
             exit: Exit::Code(1),
             millis: 0,
             output: output.into(),

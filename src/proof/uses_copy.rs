@@ -76,7 +76,7 @@ mod tests {
     use crate::model::trial::{Exit, SetupFailure};
 
     fn ended(status: i32, output: &str) -> Trial {
-        Trial { exit: Exit::Code(status), millis: 1, output: output.into(), results: None, setup_failure: None }
+        Trial { millis: 1, output: output.into(), ..Trial::of_exit(Exit::Code(status)) }
     }
 
     #[test]

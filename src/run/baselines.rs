@@ -20,7 +20,7 @@ use crate::proof::{loads_no_test, never_ran};
 impl Run<'_> {
     /// Measures the check's baseline: without `change` if there is one, and otherwise on the current files.
     pub async fn measure_check(&mut self, check: &CommandLine, change: Option<&ChangeUnderTest>) -> Result<()> {
-        let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, change, sink).await).await?;
+        let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, None, change, sink).await).await?;
         if lab::never_started(check, &baseline.trial) {
             bail!(Halt(Ending::BadInput { message: lab::start_problem(Role::Check, &baseline.trial) }));
         }
@@ -98,7 +98,7 @@ impl Run<'_> {
         change: Option<&ChangeUnderTest>,
     ) -> Result<Trial> {
         if self.header.settings.check.as_ref() == Some(suite)
-            && let Some(baseline) = self.state().flow.baseline()
+            && let Some(baseline) = self.state().flow.plain_baseline()
         {
             return Ok(baseline.trial.clone());
         }

@@ -14,7 +14,7 @@ use crate::model::evidence::{Proof, Verdict};
 use crate::model::settings::CommandLine;
 use crate::model::snapshot::{Snapshot, Trees};
 use crate::model::text;
-use crate::model::trial::Trial;
+use crate::model::trial::{Baseline, Trial};
 use crate::proof::{Bug, Check, Claim, Claimant, Judgement, Reproduction, Rules, Suite};
 
 /// The part of a claim that a flow supplies. The rest comes from the run.
@@ -171,13 +171,14 @@ impl Run<'_> {
 
     async fn judge_once(&mut self, request: &JudgeRequest, baselines: Baselines) -> Result<Judgement> {
         let state = self.state();
-        let baseline = state.flow.baseline().cloned();
-        let mut check = None;
-        if let (Some(command), Some(baseline)) = (request.check.clone(), baseline) {
-            // Without an agent, no turn has run since the baseline was measured.
-            let baseline_is_fresh = baselines == Baselines::AsMeasured && matches!(request.claimant, Claimant::Absent);
-            check = Some(Check { command, baseline, baseline_is_fresh });
-        }
+        // Without an agent, no turn has run since the baseline was measured.
+        let baseline_is_fresh = baselines == Baselines::AsMeasured && matches!(request.claimant, Claimant::Absent);
+        let check_with = |baseline: Option<&Baseline>, condition| {
+            Some(Check { command: request.check.clone()?, baseline: baseline?.clone(), baseline_is_fresh, condition })
+        };
+        let condition = state.flow.condition().cloned();
+        let check = check_with(state.flow.baseline(), condition.clone());
+        let plain_check = if condition.is_some() { check_with(state.flow.plain_baseline(), None) } else { None };
         let reproductions: Vec<_> = request.bugs.iter().filter_map(|bug| bug.reproduction.command()).collect();
         let commands: Vec<_> = request.check.iter().chain(reproductions.iter().copied()).collect();
         let suite_commands = self.suites();
@@ -201,7 +202,9 @@ impl Run<'_> {
             claimant: request.claimant,
             change: change
                 .map(|change| ChangeSummary { files_with_logging, ..change.summary(&commands, &suite_commands) }),
+            reproduction_condition: if check.is_none() { condition } else { None },
             check,
+            plain_check,
             bugs: request.bugs.clone(),
             suites,
             earlier_proofs,

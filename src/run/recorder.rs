@@ -200,8 +200,14 @@ impl Sink for Recorder<'_> {
             self.logs.write(&text::clean(&entry));
         }
         self.view.show(shown_event, &self.shown);
-        let is_followed_by_a_wait =
-            matches!(event, Event::Note { .. } | Event::Ran { .. } | Event::Asked { .. } | Event::TryingCommit { .. });
+        let is_followed_by_a_wait = matches!(
+            event,
+            Event::Note { .. }
+                | Event::Ran { .. }
+                | Event::Asked { .. }
+                | Event::TryingCommit { .. }
+                | Event::ConditionTried(_)
+        );
         if journalled || is_followed_by_a_wait {
             self.flush();
         }

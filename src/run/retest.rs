@@ -232,10 +232,11 @@ impl<'a> Retest<'a> {
             let line = self.exact(&proof.command);
             let is_suite = self.expected.suites.contains(&proof.command);
             let command = TestCommand::hidden(&line).picking(if is_suite { &proof.tests_fixed } else { &[] });
+            let command = command.under(proof.condition.as_deref());
             let began = Instant::now();
             for _ in 0..runs_to_repeat(proof) {
                 // The order of the tests may be the bug, so it is left to the runner.
-                let trial = self.lab.run(command, Version::Current, sink).await?;
+                let trial = self.lab.run(command.clone(), Version::Current, sink).await?;
                 if !shows_fix(proof, &trial) {
                     return Ok(Some(failure_of(proof, &trial)));
                 }
@@ -271,11 +272,13 @@ impl<'a> Retest<'a> {
         Ok(None)
     }
 
-    /// The suites, and those other commands that have not just passed on the exact tree as a proof.
+    /// The suites, and those other commands that have not just passed on the exact tree as a proof without a
+    /// condition.
     fn commands_to_compare(&self, trees: &RetestTrees) -> Vec<String> {
         let Expectations { proofs, suites } = self.expected;
         let mut commands = suites.clone();
-        let proof_commands: Vec<_> = proofs.iter().map(|proof| self.exact(&proof.command)).collect();
+        let proof_commands: Vec<_> =
+            proofs.iter().filter(|proof| proof.condition.is_none()).map(|proof| self.exact(&proof.command)).collect();
         if let Some(check) = &self.run.settings().check
             && (!trees.users_tests.is_empty() || !proof_commands.contains(check))
             && !suites.iter().any(|suite| self.exact(suite) == *check)
@@ -314,5 +317,6 @@ impl<'a> Retest<'a> {
 }
 
 fn failure_of(proof: &BeforeAndAfter, trial: &Trial) -> String {
-    format!("`{}` fails with {}", proof.command, trial.score())
+    let condition = proof.condition.as_ref().map(|condition| format!(", given {}", condition.description));
+    format!("`{}` fails with {}{}", proof.command, trial.score(), condition.unwrap_or_default())
 }

@@ -34,7 +34,8 @@ impl Run<'_> {
         let Some(form) = state.copy.as_ref().map(|place| place.form) else { return Ok(()) };
         let is_untested = |command: &CommandLine| !state.ignores_copy.contains_key(&command.to_string());
         let is_before_first_turn = state.iterations() == 0;
-        let with_source = state.flow.baseline().map(|baseline| baseline.trial.clone()).filter(can_show_use_of_copy);
+        let with_source =
+            state.flow.plain_baseline().map(|baseline| baseline.trial.clone()).filter(can_show_use_of_copy);
         let check_to_test = check.filter(|check| is_before_first_turn && is_untested(check)).zip(with_source);
         let mut suites = self.suites();
         suites.retain(|suite| is_untested(suite) && check_to_test.as_ref().is_none_or(|(check, _)| suite != *check));
@@ -110,7 +111,7 @@ impl Run<'_> {
                 failing.clear();
             }
             let command = TestCommand::hidden(&suite).in_fixed_order().picking(&failing);
-            let in_copy = self.test(command).await?;
+            let in_copy = self.test(command.clone()).await?;
             if in_copy.passed() {
                 continue;
             }
@@ -126,7 +127,7 @@ impl Run<'_> {
     /// The result of a suite or of the check without the fix.
     fn baseline_of(&self, command: &CommandLine) -> Option<&Trial> {
         let state = self.state();
-        match state.flow.baseline() {
+        match state.flow.plain_baseline() {
             Some(baseline) if self.header.settings.check.as_ref() == Some(command) => Some(&baseline.trial),
             _ => Some(&state.suite_baselines.get(&command.to_string())?.trial),
         }

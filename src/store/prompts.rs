@@ -31,6 +31,8 @@ const BUILT_IN: &[Template] = templates!(
     "old_tests.md",
     "review.md",
     "regression.md",
+    "provoked.md",
+    "suspects.md",
     "conditions.md",
     "copy.md",
     "script.md",

@@ -3,9 +3,10 @@
 use chrono::Local;
 
 use super::detail::Detail;
+use super::facts::Facts;
 use super::paint::{StyledRow, Tone, bar};
 use super::screen::Screen;
-use super::{dashboard, evidence, intro, next_steps, output_tail, review};
+use super::{conditions, dashboard, evidence, intro, next_steps, output_tail, review};
 use crate::model::bisection::Bisection;
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
@@ -13,8 +14,10 @@ use crate::model::experiment::VersionKind;
 use crate::model::failures::same_failure;
 use crate::model::flow::FlowState;
 use crate::model::isolation::Branch;
+use crate::model::provocation::{KindResult, Provocation};
 use crate::model::review::{AgentRole, Opinion};
 use crate::model::state::State;
+use crate::model::suspects::Suspects;
 use crate::model::sweep::Phase;
 use crate::model::text;
 use crate::model::trial::{CheckOutput, Role, Score};
@@ -65,14 +68,21 @@ impl Commentary {
             Event::Told { text, .. } => {
                 self.screen.remark('»', Tone::Strong, &format!("You: {}", intro::first_lines(text)))
             }
-            Event::Ran { role, command, tree, score, runs, failures, output } if !has_dashboard => {
+            Event::Ran { role, command, tree, score, runs, failures, output, condition } if !has_dashboard => {
+                let command = &match condition {
+                    Some(condition) => format!("{command}, with {}", condition.description),
+                    None => command.clone(),
+                };
                 let words = format!("{command} → {score}{}", rate(*failures, *runs));
                 let previous = self.last_trial_without_fix.take();
                 if tree.is_some_and(VersionKind::lacks_the_fix) {
                     self.last_trial_without_fix = Some((command.clone(), *score));
                     // Further runs that only measure the failure rate have nothing new to show.
                     let is_repeat = *runs > 1 && previous == self.last_trial_without_fix;
-                    let words = words + comparison_with_start(*role, *score, output, state);
+                    let is_like_baseline = condition.as_ref() == state.flow.condition();
+                    let comparison =
+                        if is_like_baseline { comparison_with_start(*role, *score, output, state) } else { "" };
+                    let words = words + comparison;
                     self.show_trial_without_fix(*role, *score, &words, if is_repeat { "" } else { output });
                 } else {
                     self.show_trial(*role, *tree, *score, &words);
@@ -98,6 +108,11 @@ impl Commentary {
                     format!("{commit:.7} {:7} {}", status.to_string(), text::headline(subject, MAX_SUBJECT_WIDTH));
                 self.screen.line(&[(Tone::Detail, "      "), (Tone::Detail, &words)]);
             }
+            Event::ConditionTried(tried) if tried.result != KindResult::DoesNotFit => {
+                conditions::show_kind(&self.screen, tried);
+            }
+            Event::Provoked(provocation) => self.show_provocation(&provocation.search),
+            Event::Suspects(suspects) => self.show_suspects(suspects),
             Event::Bisected(bisection) => self.show_bisection(bisection),
             Event::Proposed { diff } => self.screen.diff(diff),
             // In a pipe there is no footer to hold the dashboard.
@@ -148,6 +163,29 @@ impl Commentary {
 
     fn show_bisection(&self, bisection: &Bisection) {
         self.screen.remark('·', Tone::Plain, &format!("Culprit: {}", evidence::describe_culprit(bisection)));
+    }
+
+    fn show_provocation(&self, search: &Provocation) {
+        let mut facts = Facts::default();
+        match &search.condition {
+            Some(found) => {
+                facts.text("Condition", conditions::name_and_description(&found.condition));
+                facts.code("See it again", &found.command);
+            }
+            None => facts.text("Condition", conditions::nothing_found(search)),
+        }
+        facts.show(&self.screen);
+    }
+
+    fn show_suspects(&self, suspects: &Suspects) {
+        for (rank, suspect) in (1..).zip(&suspects.functions) {
+            let label = format!("  · suspect {rank}: ");
+            let words = format!("{suspect}, in {} failing and {} passing tests", suspect.failing, suspect.passing);
+            self.screen.paragraph((Tone::Detail, &label), Tone::Plain, &words);
+            if rank == 1 || self.detail == Detail::Verbose {
+                output_tail::show(&self.screen, self.detail, &suspect.calls.join("\n"), FAILURE_LINES);
+            }
+        }
     }
 
     fn show_opinion(&self, opinion: &Opinion) {

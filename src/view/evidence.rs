@@ -1,7 +1,7 @@
 //! A run's evidence as facts: why the run ended, and what was measured.
 
 use super::facts::Facts;
-use super::review;
+use super::{conditions, review};
 use crate::model::bisection::Bisection;
 use crate::model::evidence::{
     BeforeAndAfter, DoubtKind, Evidence, Proof, ProofLevel, SuiteReport, SuiteResult, Verdict,
@@ -43,6 +43,7 @@ pub fn facts(state: &State, audience: FactsAudience) -> Facts {
     if !state.has_succeeded() {
         add_progress(&mut facts, state);
     }
+    add_search(&mut facts, state, audience);
     for note in &state.reviews.notes {
         facts.detail("Review note", note);
     }
@@ -55,6 +56,24 @@ pub fn facts(state: &State, audience: FactsAudience) -> Facts {
         facts.text("Culprit", describe_culprit(bisection));
     }
     facts
+}
+
+/// Adds what a search for a condition has found, unless the proof says it already.
+fn add_search(facts: &mut Facts, state: &State, audience: FactsAudience) {
+    let Some(provocation) = state.flow.provocation() else { return };
+    let Some(found) = &provocation.search.condition else {
+        if provocation.was_asked_for {
+            facts.text("Condition", conditions::nothing_found(&provocation.search));
+        }
+        return;
+    };
+    let proof = state.ending.as_ref().and_then(Ending::evidence).and_then(|evidence| evidence.proof.before_and_after());
+    if proof.is_none_or(|proof| proof.condition.is_none()) {
+        facts.text("Condition", conditions::name_and_description(&found.condition));
+    }
+    if audience == FactsAudience::User && !state.has_succeeded() {
+        facts.code("See it again", &found.command);
+    }
 }
 
 /// Adds the reason for the run's ending, or its evidence.
@@ -179,6 +198,9 @@ fn add_contrast(
     } else {
         facts.code("Command", &before_and_after.command);
     }
+    if let Some(condition) = &before_and_after.condition {
+        facts.essential("Condition", conditions::name_and_description(condition));
+    }
 
     let mut before = format!("fails: {}", before_and_after.before);
     if let Some(baseline) = flow.baseline()
@@ -193,6 +215,9 @@ fn add_contrast(
     let mut after = format!("passes{caveat}: {}", before_and_after.after);
     if before_and_after.passes > 1 {
         after += &format!("; passed {} times in a row", before_and_after.passes);
+    }
+    if before_and_after.condition.is_some() {
+        after += "; passes without the condition too";
     }
     if before_and_after.after.tests.is_none() {
         after += "; judged by exit status alone";
@@ -259,6 +284,11 @@ fn add_progress(facts: &mut Facts, state: &State) {
     }
     if let Some(refusal) = state.turns.iter().rev().find_map(Turn::refusal) {
         facts.text("Last refusal", refusal);
+    }
+    if let Some(suspects) = state.flow.fix().and_then(|fix| fix.suspects.as_ref())
+        && !suspects.functions.is_empty()
+    {
+        facts.list("Suspects", &suspects.functions, MAX_LISTED, "");
     }
     if let Some(objection) = state.unmet_objection() {
         review::add_objection(facts, objection);

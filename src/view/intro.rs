@@ -9,6 +9,7 @@ use super::screen::Screen;
 use crate::model::github::ReportSource;
 use crate::model::header::{Task, VerifyTask};
 use crate::model::isolation::{CopyForm, CopyPlace};
+use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::text;
 use crate::model::turn::Payer;
@@ -38,7 +39,7 @@ pub fn show_banner(screen: &Screen) {
 }
 
 pub fn show(screen: &Screen, state: &State, here: &Path) {
-    show_title_and_facts(screen, &state.header.task, &facts(screen, state, here));
+    show_title_and_facts(screen, tagline(&state.header.task), &facts(screen, state, here));
 }
 
 /// Shows the intro of a queue whose runs work in parallel. `state` can belong to any of them.
@@ -61,11 +62,11 @@ pub fn show_queue(screen: &Screen, state: &State, jobs: usize) {
     add_suites(&mut facts, state);
     add_reviewer(&mut facts, state);
     add_sandbox(&mut facts, state);
-    show_title_and_facts(screen, &state.header.task, &facts);
+    show_title_and_facts(screen, tagline(&state.header.task), &facts);
 }
 
-fn show_title_and_facts(screen: &Screen, task: &Task, facts: &Facts) {
-    let version_and_tagline = format!("{} · {}", env!("CARGO_PKG_VERSION"), tagline(task));
+pub fn show_title_and_facts(screen: &Screen, tagline: &str, facts: &Facts) {
+    let version_and_tagline = format!("{} · {tagline}", env!("CARGO_PKG_VERSION"));
     screen.blank();
     screen.line(&[(Tone::Active, "◆ "), (Tone::Strong, "daveloop "), (Tone::Detail, &version_and_tagline)]);
     screen.blank();
@@ -267,13 +268,17 @@ fn add_suites(facts: &mut Facts, state: &State) {
     if suites.len() > MAX_SUITES {
         facts.text("Suite", format!("and {} more, which `daveloop doctor` lists", suites.len() - MAX_SUITES));
     }
-    if let Some(build) = &state.settings().build {
+    add_setup_commands(facts, state.settings());
+}
+
+pub fn add_setup_commands(facts: &mut Facts, settings: &Settings) {
+    if let Some(build) = &settings.build {
         facts.text("Build", build);
     }
-    if let Some(reset) = &state.settings().reset {
+    if let Some(reset) = &settings.reset {
         facts.text("Reset", reset);
     }
-    if let Some(serve) = &state.settings().serve {
+    if let Some(serve) = &settings.serve {
         facts.text("Server", serve);
     }
 }

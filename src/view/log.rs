@@ -6,6 +6,7 @@ use super::review;
 use crate::model::event::Event;
 use crate::model::evidence::Verdict;
 use crate::model::sweep::Phase;
+use crate::model::text;
 use crate::model::turn::{TurnEnd, Usage};
 use crate::model::units::Dollars;
 
@@ -40,6 +41,9 @@ pub fn entry(event: &Event) -> Option<Cow<'_, str>> {
         Event::ReviewerNoted { text } => format!("[review note] {text}"),
         Event::Reviewed(opinion) => format!("[review] {}", review::sentence(opinion)),
         Event::PhaseEnded { report, .. } => format!("[{}: {}] {}", report.phase, report.status, report.summary),
+        Event::Suspects(suspects) if !suspects.functions.is_empty() => {
+            format!("[suspects] {}", text::list(&suspects.functions, suspects.functions.len()))
+        }
         Event::Proposed { diff } => format!("[proposed]\n{diff}"),
         Event::PullRequestOpened(opened) => format!("[pull request] {}", opened.url),
         Event::PullRequestFailed { reason } => format!("[no pull request] {reason}"),

@@ -176,6 +176,10 @@ fn add_hard_bug_options(steps: &mut Facts, ending: &Ending, state: &State) {
         return;
     }
     let mut options = Vec::new();
+    let is_flaky = state.flow.baseline().is_some_and(|baseline| baseline.failures < baseline.runs);
+    if is_flaky && !state.settings().provoke && state.flow.condition().is_none() {
+        options.push("--provoke, to make the check fail more often");
+    }
     if state.trees.is_some() && !state.header.has_attempts() {
         options.push("--attempts 3, for independent attempts");
     }

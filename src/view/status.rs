@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 
+use super::conditions;
 use super::dashboard::{Activity, Dashboard};
 use super::detail::Detail;
 use super::paint::{StyledRow, Tone, bar, spinner};
@@ -106,7 +107,10 @@ impl FooterAction {
                 let steps = count.next_power_of_two().ilog2();
                 format!("bisecting: trying {commit:.7}, {count} suspects, about {} to go", text::count(steps, "step"))
             }
-            Event::Bisected(_) => "starting".into(),
+            Event::TryingCondition { description, runs, failures, .. } => {
+                format!("provoking: {}", conditions::trying(description, *failures, *runs))
+            }
+            Event::Bisected(_) | Event::Provoked(_) => "starting".into(),
             Event::Asked { .. } => "type your answer and press Enter".into(),
             _ => return None,
         };
@@ -156,6 +160,7 @@ pub fn brief_action(event: &Event, role: AgentRole) -> Option<String> {
         Event::ToolStarted { tool, target } => format!("{tool} {}", text::headline(target, MAX_TARGET_WIDTH)),
         Event::Running { role, .. } => format!("running the {role}"),
         Event::TryingCommit { .. } => "bisecting".into(),
+        Event::TryingCondition { .. } => "provoking".into(),
         Event::Waiting { reason, .. } => format!("waiting: {reason}"),
         _ => return None,
     })

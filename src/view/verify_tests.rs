@@ -75,7 +75,7 @@ impl VerifyRun {
         let mut run = Self::started(Some("sh check.sh"), None);
         let trees = Trees { base: snapshot("base"), mark: None, head: snapshot("head") };
         run.emit(Event::Snapshot { trees, files: vec![FileChange { path: "calc.sh".into(), added: 1, removed: 1 }] });
-        let trial = Trial { exit: FAILED.exit, millis: 1, output: String::new(), results: None, setup_failure: None };
+        let trial = Trial::of_exit(FAILED.exit);
         run.emit(Event::Baseline(Baseline { trial, runs: 1, failures: 1, passes_needed: 1 }));
         run
     }
@@ -146,7 +146,14 @@ fn snapshot(tree: &str) -> Snapshot {
 }
 
 fn before_and_after() -> BeforeAndAfter {
-    BeforeAndAfter { command: "sh check.sh".into(), before: FAILED, after: PASSED, passes: 1, tests_fixed: Vec::new() }
+    BeforeAndAfter {
+        command: "sh check.sh".into(),
+        before: FAILED,
+        after: PASSED,
+        passes: 1,
+        tests_fixed: Vec::new(),
+        condition: None,
+    }
 }
 
 fn verified() -> Proof {

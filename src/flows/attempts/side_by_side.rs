@@ -148,8 +148,11 @@ fn work_on_all(queued_runs: Vec<QueuedRun>, cutoff: &Stop, run: &mut Run<'_>) {
 /// Gives an attempt the parent run's measurements, so that the attempt does not repeat them.
 fn share_measurements(parent: &State, attempt: &mut Run<'_>) {
     if attempt.state().starts == 0 {
-        if let Some(baseline) = parent.flow.baseline() {
+        if let Some(baseline) = parent.flow.plain_baseline() {
             attempt.emit(Event::Baseline(baseline.clone()));
+        }
+        if let Some(provocation) = parent.flow.provocation() {
+            attempt.emit(Event::Provoked(Box::new(provocation.clone())));
         }
         if let Some(bisection) = parent.flow.bisection() {
             attempt.emit(Event::Bisected(bisection.clone()));

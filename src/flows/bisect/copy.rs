@@ -76,7 +76,7 @@ impl HistoryCopy {
             return Ok(CommitStatus::Skipped);
         }
         for _ in 0..passes_to_be_good(baseline, run) {
-            let check = TestCommand::hidden(&self.copied.check);
+            let check = TestCommand::hidden(&self.copied.check).under(run.state().flow.condition());
             let status = status_of(&self.lab.run(check, Version::Current, &mut Vec::new()).await?, &baseline.trial);
             if status != CommitStatus::Good {
                 return Ok(status);

@@ -5,6 +5,7 @@ mod prompt;
 pub mod reports;
 mod request;
 mod stall;
+mod suspects;
 
 use anyhow::Result;
 
@@ -14,6 +15,7 @@ use self::plan::FixStep;
 use self::request::request;
 use super::bisect;
 use super::preview::PreviewPart;
+use super::provoke::in_run::provoke_check;
 use super::review;
 use crate::agent::{self, Access, Conversation, Launch, Thread};
 use crate::lab::TestCommand;
@@ -51,10 +53,13 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     loop {
         match plan::next(run.state()) {
             FixStep::Measure(check) => measure_check(run, &check).await?,
+            FixStep::Provoke(check) => provoke_check(run, &check).await?,
             FixStep::Bisect => bisect::bisect(run).await?,
+            FixStep::Turn if suspects::are_due(run.state()) => suspects::find(run).await?,
             FixStep::Turn => run.turn(run.state().iterations() + 1, &setup, prompt).await?,
             FixStep::Check(check) => {
-                let trial = run.test(TestCommand::shown(Role::Check, &check)).await?;
+                let trial =
+                    run.test(TestCommand::shown(Role::Check, &check).under(run.state().flow.condition())).await?;
                 run.emit(Event::Checked(trial.check_output()));
             }
             // Each verdict goes into the state, where the plan finds it.
@@ -72,7 +77,8 @@ async fn work(run: &mut Run<'_>) -> Result<Ending> {
     }
 }
 
-/// Takes the first snapshot, and measures the check and the suites. Returns the paths of the user's uncommitted work.
+/// Takes the first snapshot, measures and provokes the check, and measures the suites. Returns the paths of the user's
+/// uncommitted work.
 pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     run.start_snapshots(WITHOUT_SNAPSHOTS)?;
     if run.state().follow_up.is_some() && run.state().trees.is_none() {
@@ -83,6 +89,9 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     if let FixStep::Measure(check) = plan::next(run.state()) {
         measure_check(run, &check).await?;
     }
+    if let FixStep::Provoke(check) = plan::next(run.state()) {
+        provoke_check(run, &check).await?;
+    }
     if !has_nothing_to_fix(run.state()) {
         run.measure_suites_before_turn(Since::Start).await?;
     }
@@ -90,7 +99,7 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
     Ok(uncommitted)
 }
 
-/// Measures the check without the run's changes. There are some if `resume` has changed the check or its conditions.
+/// Measures the check without the run's changes. There are some if `resume` has changed the check or its setup.
 async fn measure_check(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
     let change = if run.state().files.is_empty() { None } else { run.change_since(Since::Start)? };
     run.measure_check(check, change.as_ref()).await

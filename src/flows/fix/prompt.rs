@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::suspects;
+use crate::flows::provoke::in_run as provoking;
 use crate::flows::{bisect, review};
 use crate::model::evidence::{Refusal, Verdict};
 use crate::model::header::Header;
@@ -11,7 +13,7 @@ use crate::model::snapshot::diffstat;
 use crate::model::state::State;
 use crate::model::turn::{Signal, Turn, TurnEnd};
 use crate::model::{agent_message, debug_logging, text};
-use crate::run::conditions::conditions;
+use crate::run::setup_prompt::describe_setup;
 use crate::snapshots::git_is_installed;
 use crate::store::prompts::render;
 
@@ -52,7 +54,7 @@ fn changed_rules(state: &State) -> Result<Option<Value>> {
     if old.judges_like(new) {
         return Ok(None);
     }
-    let has_new_conditions = !old.setup_commands().eq(new.setup_commands()) || old.ready != new.ready;
+    let has_new_setup = !old.setup_commands().eq(new.setup_commands()) || old.ready != new.ready;
     let has_new_test_rule = (old.allow_test_edits, old.require_proof, old.check.is_some())
         != (new.allow_test_edits, new.require_proof, new.check.is_some());
     let check = if old.check == new.check { None } else { new.check.as_ref() };
@@ -60,7 +62,7 @@ fn changed_rules(state: &State) -> Result<Option<Value>> {
         "check": check.map(ToString::to_string),
         "check_passed_before": check.and(state.flow.baseline()).is_some_and(|baseline| !baseline.failed()),
         "suites": if old.suite == new.suite { Vec::new() } else { state.header.suites() },
-        "conditions": if has_new_conditions { conditions(&state.header)? } else { String::new() },
+        "conditions": if has_new_setup { describe_setup(&state.header)? } else { String::new() },
         "old_tests": if has_new_test_rule { old_tests(&state.header)? } else { String::new() },
         "protected": if old.protect == new.protect { String::new() } else { new.protect.join("\n") },
         "require_proof": new.require_proof && !old.require_proof,
@@ -82,9 +84,16 @@ pub fn next(state: &State, knows_task: bool, uncommitted: &[String]) -> Result<S
         parts.push(task(state, uncommitted)?);
         parts.extend(bisect::for_prompt(state)?);
     }
+    let has_new_condition = state.flow.fix().is_some_and(|fix| fix.turns_before_provocation == state.turns.len());
+    if let Some(provoked) = provoking::for_prompt(state)
+        && (!knows_task || has_new_condition)
+    {
+        parts.push(render(&state.header.prompts, "provoked.md", json!({"provoked": provoked}))?);
+    }
     if let Some(last) = state.turns.last() {
         parts.push(feedback(state, last, knows_task)?);
     }
+    parts.extend(suspects::for_prompt(state, knows_task)?);
     Ok(parts.join("\n\n"))
 }
 
@@ -111,11 +120,12 @@ fn task(state: &State, uncommitted: &[String]) -> Result<String> {
         "bug": state.header.bug(),
         "check": state.settings().check.as_ref().map(ToString::to_string),
         "baseline": baseline,
+        "provoked": provoking::for_prompt(state),
         "reproduction": how_to_reproduce(&state.header)?,
         "suite": state.header.suites().first(),
         "suites": state.header.suites(),
         "old_failures": old_failures(state),
-        "conditions": conditions(&state.header)?,
+        "conditions": describe_setup(&state.header)?,
         "uncommitted": limited_lines(uncommitted, ", which `git status` lists"),
         "guidance": state.user_messages,
         "attempts": earlier_turns.collect::<Value>(),
@@ -197,6 +207,7 @@ fn feedback(state: &State, last: &Turn, knows_task: bool) -> Result<String> {
         "refusal": refusal,
         "reproduction": reproduction,
         "check": check,
+        "provoked": provoking::for_prompt(state),
         "snapshots": state.trees.is_some(),
         "files": text::list(&state.files.iter().map(|file| &file.path).collect::<Vec<_>>(), 30),
         "diffstat": diffstat(&state.files),

@@ -128,8 +128,14 @@ fn report(state: &State, dispute: Option<Dispute>, hunks: UntestedHunks) -> Revi
 fn expected_results(run: &Run<'_>, evidence: &Evidence) -> Vec<ExpectedResult> {
     let mut tests: Vec<ExpectedResult> = Vec::new();
     let mut add = |command: CommandLine, score| {
-        if tests.iter().all(|test| test.command.to_string() != command.to_string()) {
-            tests.push(ExpectedResult { command, score });
+        let line = command.to_string();
+        if tests.iter().all(|test| test.command.to_string() != line) {
+            let proof = evidence.proof.before_and_after().filter(|proof| proof.command == line);
+            tests.push(ExpectedResult {
+                command,
+                score,
+                condition: proof.and_then(|proof| proof.condition.as_deref().cloned()),
+            });
         }
     };
     if let Some(check) = &run.header.settings.check {

@@ -141,6 +141,7 @@ async fn execute(
     let execution = runner.run(program, edits, &run.stop).await?;
     run.emit(Event::Ran {
         tree: None,
+        condition: None,
         role: Role::Program,
         command,
         score: execution.output.score,
@@ -187,6 +188,7 @@ fn evidence(runner: &ScriptRunner, before: &CheckOutput, after: &CheckOutput) ->
         after: after.score,
         passes: 1,
         tests_fixed: Vec::new(),
+        condition: None,
     };
     Evidence::new(Proof::Verified(before_and_after), Vec::new())
 }

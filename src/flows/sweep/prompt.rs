@@ -14,8 +14,8 @@ use crate::model::ids::RunId;
 use crate::model::state::State;
 use crate::model::sweep::{FOLDER, FindingState, Phase, Sweep};
 use crate::model::text;
-use crate::run::conditions::conditions;
 use crate::run::config::RunConfig;
+use crate::run::setup_prompt::describe_setup;
 use crate::store::{files, prompts};
 
 pub(super) const MAX_DIFF_BYTES: usize = 96 << 10;
@@ -77,7 +77,7 @@ pub fn for_phase(state: &State, phase: Phase) -> Result<String> {
         "diff": diff.as_deref().map(|diff| text::excerpt(diff, MAX_DIFF_BYTES)),
         "suite": header.suites().first(),
         "suites": header.suites(),
-        "conditions": conditions(header)?,
+        "conditions": describe_setup(header)?,
         "messages": state.user_messages,
         "instructions": header.instructions,
     });

@@ -14,6 +14,11 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     pick: Some(|setup, tests| {
         setup.append_arguments("ctest", |_| vec!["-R".into(), any_of(tests.iter().map(String::as_str))]);
     }),
+    // Only the newest versions take a seed, so each run has another order.
+    shuffle: Some(|setup, _seed| {
+        setup.append_arguments("ctest", |_| vec!["--schedule-random".into()]);
+        Ok(())
+    }),
     read_output: Some(|| Box::new(Ctest::default())),
     ..TestRunner::named("ctest")
 }];

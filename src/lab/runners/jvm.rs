@@ -17,6 +17,7 @@ pub const RUNNERS: &[TestRunner] = &[
     TestRunner {
         commands: &["mvn", "mvnw"],
         detect: maven,
+        shuffle: Some(shuffle_in_maven),
         own_reports: Some("**/{surefire,failsafe}-reports/TEST-*.xml"),
         read_output: Some(|| Box::new(MavenReactor)),
         ..TestRunner::named("maven")
@@ -36,6 +37,11 @@ fn maven(project: &ProjectFiles) -> Vec<String> {
         return Vec::new();
     }
     vec![format!("{} -B test -fae -Dmaven.test.failure.ignore=true", project.wrapper_or("mvnw", "mvn"))]
+}
+
+fn shuffle_in_maven(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    setup.add_options("MAVEN_OPTS", &format!("-Dsurefire.runOrder=random -Dsurefire.runOrder.random.seed={seed}"));
+    Ok(())
 }
 
 /// Parses Maven's output only to learn whether it skipped a module.

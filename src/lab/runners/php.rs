@@ -14,6 +14,7 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: COMMANDS,
     detect,
     configure,
+    shuffle: Some(shuffle),
     read_output: Some(|| Box::new(Phpunit::default())),
     ..TestRunner::named("phpunit")
 }];
@@ -40,6 +41,13 @@ fn configure(setup: &mut RunnerSetup) -> Result<()> {
             let report = reports.join(format!("{number}.xml")).display().to_string();
             if step.has_flag("--log-junit") { Vec::new() } else { vec!["--log-junit".into(), report] }
         });
+    }
+    Ok(())
+}
+
+fn shuffle(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    for command in COMMANDS {
+        setup.add_arguments(command, |_, _| vec!["--order-by=random".into(), format!("--random-order-seed={seed}")]);
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use crate::lab::paths::temporary_folder;
 use crate::model::experiment::RunOptions;
 use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
-use crate::process::Command;
+use crate::process::PathMapping;
 
 pub struct ResultsReader {
     /// Where the reports that daveloop asks for are written.
@@ -30,14 +30,18 @@ pub struct ResultsReader {
     /// The reports that the user pointed at with `--junit`.
     named_reports: Option<JunitFiles>,
     console: OutputParsers,
-    /// The command's folder, as it appears in the paths in its reports.
-    dir_in_reports: PathBuf,
 }
 
 impl ResultsReader {
-    pub fn new(line: &CommandLine, dir: &Path, junit: Option<&str>, options: &RunOptions) -> Result<Self> {
+    pub fn new(
+        line: &CommandLine,
+        dir: &Path,
+        path_mapping: &PathMapping,
+        junit: Option<&str>,
+        options: &RunOptions,
+    ) -> Result<Self> {
         let folder = temporary_folder()?;
-        let mut setup = RunnerSetup::new(line, dir, folder.path());
+        let mut setup = RunnerSetup::new(line, dir, folder.path(), path_mapping);
         for runner in runners() {
             (runner.configure)(&mut setup)?;
             if options.fixed_order {
@@ -56,12 +60,7 @@ impl ResultsReader {
             }
         }
         let named_reports = junit.map(|pattern| JunitFiles::watch(dir, pattern)).transpose()?;
-        Ok(Self { folder, setup, named_reports, console: OutputParsers::default(), dir_in_reports: dir.into() })
-    }
-
-    /// Sets the path under which the command sees its folder, which can differ from the path on disk.
-    pub fn with_dir_in_reports(self, dir_in_reports: PathBuf) -> Self {
-        Self { dir_in_reports, ..self }
+        Ok(Self { folder, setup, named_reports, console: OutputParsers::default() })
     }
 
     /// Where reports are written.
@@ -69,14 +68,9 @@ impl ResultsReader {
         self.folder.path()
     }
 
-    /// The command line to run: the user's, plus the flags that make runners report each test.
-    pub fn line(&self) -> &CommandLine {
-        self.setup.line()
-    }
-
-    /// Sets the environment variables that make runners report each test.
-    pub fn instrument(&self, command: Command) -> Command {
-        self.setup.with_variables(command.without_env(|name, _| name == "PYTEST_CURRENT_TEST"))
+    /// The user's command, with the flags and variables that make runners report each test.
+    pub fn setup(&mut self) -> &mut RunnerSetup {
+        &mut self.setup
     }
 
     /// Keeps renaming pytest's latest report, and never completes. A command may run pytest several times, and each run
@@ -106,10 +100,10 @@ impl ResultsReader {
     /// The results of every runner that took part, together. `None` if no runner was recognised.
     pub fn finish(mut self, succeeded: bool) -> Option<Results> {
         archive_pytest_report(self.folder());
+        let dir_in_reports = self.setup.dir_as_seen();
         let mut by_runner = std::mem::take(&mut self.console).finish();
         for runner in runners() {
-            let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &self.dir_in_reports)
-            else {
+            let Some(mut reported) = read_reports(&self.reports_of(runner), runner.read_report, &dir_in_reports) else {
                 continue;
             };
             if let Some(printed) = by_runner.get(runner.name) {
@@ -121,7 +115,7 @@ impl ResultsReader {
             by_runner.insert(runner.name, reported);
         }
         if let Some(files) = &self.named_reports
-            && let Some(named) = read_reports(&files.written(), junit::read, &self.dir_in_reports)
+            && let Some(named) = read_reports(&files.written(), junit::read, &dir_in_reports)
         {
             add_named_report(&mut by_runner, named);
         }

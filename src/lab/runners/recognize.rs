@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::runner::TestRunner;
 use super::script::script;
 use super::steps::steps;
 use super::table::runners;
@@ -31,6 +32,24 @@ pub fn readable_runners(line: &CommandLine, dir: &Path) -> Vec<&'static str> {
 
 /// Whether the command visibly starts a runner that can be told to run only some tests.
 pub fn can_pick_tests(line: &CommandLine, dir: &Path) -> bool {
+    starts_runner_that(|runner| runner.pick.is_some(), line, dir)
+}
+
+pub fn can_shuffle_tests(line: &CommandLine, dir: &Path) -> bool {
+    starts_runner_that(|runner| runner.shuffle.is_some(), line, dir)
+}
+
+/// Whether the command visibly starts a runner that can report coverage by test.
+pub fn can_cover_tests(line: &CommandLine, dir: &Path) -> bool {
+    starts_runner_that(|runner| runner.coverage.is_some(), line, dir)
+}
+
+/// Whether the command visibly has Go build something that it then runs.
+pub fn uses_go(line: &CommandLine, dir: &Path) -> bool {
+    script(line, dir).iter().any(|step| step.starts_any(&["go test", "go run", "go build", "gotestsum"]))
+}
+
+fn starts_runner_that(is_wanted: fn(&TestRunner) -> bool, line: &CommandLine, dir: &Path) -> bool {
     let script = script(line, dir);
-    runners().any(|runner| runner.pick.is_some() && script.iter().any(|step| step.starts_any(runner.commands)))
+    runners().any(|runner| is_wanted(runner) && script.iter().any(|step| step.starts_any(runner.commands)))
 }

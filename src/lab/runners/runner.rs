@@ -9,11 +9,21 @@ use super::format::OutputParser;
 use super::junit;
 use super::project::ProjectFiles;
 use super::setup::RunnerSetup;
+use crate::model::observation::Observation;
 use crate::model::results::Results;
 
 /// Parses one report, from a command that ran in the given folder, and adds its tests to the results. Returns whether
 /// the input was a valid report.
 pub type ReadReport = fn(&mut dyn BufRead, &Path, &mut Results) -> bool;
+
+pub type ReadCoverage = fn(&RunnerSetup, &[String]) -> Vec<Observation>;
+
+/// How a runner reports which lines each test runs. Both functions get the ids of the tests that show the bug.
+pub struct CoverageByTest {
+    pub request: fn(&mut RunnerSetup, &[String]) -> Result<()>,
+    /// Reads the coverage, unless a hook writes it as observations.
+    pub read: Option<ReadCoverage>,
+}
 
 /// An entry in the runner table. It sets the fields that apply, and takes the rest from [`TestRunner::named`].
 pub struct TestRunner {
@@ -38,6 +48,9 @@ pub struct TestRunner {
     pub pick: Option<fn(&mut RunnerSetup, &[String])>,
     /// Makes a runner that can shuffle its tests use the same order in every run. Called for every suite.
     pub fix_order: fn(&mut RunnerSetup),
+    /// Makes the runner shuffle its tests, in an order that depends only on this seed if the runner takes one.
+    pub shuffle: Option<fn(&mut RunnerSetup, u32) -> Result<()>>,
+    pub coverage: Option<CoverageByTest>,
 
     /// Parses each file in [`RunnerSetup::report_folder`], and each file that matches `own_reports`.
     pub read_report: ReadReport,
@@ -65,6 +78,8 @@ impl TestRunner {
             configure: |_| Ok(()),
             pick: None,
             fix_order: |_| {},
+            shuffle: None,
+            coverage: None,
             read_report: junit::read,
             own_reports: None,
             read_output: None,

@@ -1,8 +1,8 @@
 //! Lets each runner's entry adjust a command, so that the runner reports each test.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -11,7 +11,10 @@ use super::script::script;
 use super::steps::{ShellStep, steps};
 use crate::lab::paths::file_name;
 use crate::model::settings::CommandLine;
-use crate::process::Command;
+use crate::process::{BusyProcessors, Command, PathMapping};
+
+/// The folder in which the hooks write what they observe, beside the folders of reports.
+pub const OBSERVATIONS: &str = "observations";
 
 /// A command that is being prepared, with the arguments and variables that runners have added.
 pub struct RunnerSetup {
@@ -21,7 +24,11 @@ pub struct RunnerSetup {
     pub dir: PathBuf,
     /// A temporary folder for this run of the command. It has a folder of reports for each runner.
     folder: PathBuf,
+    path_mapping: PathMapping,
     variables: BTreeMap<String, String>,
+    on_one_processor: bool,
+    /// Keeps the processors busy for as long as this setup lasts.
+    busy_processors: Option<BusyProcessors>,
     /// The steps that the command runs, including those inside scripts.
     pub script: Vec<ShellStep>,
     /// Reports that runners leave in the project, by the runner's name.
@@ -29,19 +36,32 @@ pub struct RunnerSetup {
 }
 
 impl RunnerSetup {
-    pub(super) fn new(line: &CommandLine, dir: &Path, folder: &Path) -> Self {
+    pub fn new(line: &CommandLine, dir: &Path, folder: &Path, path_mapping: &PathMapping) -> Self {
         Self {
             line: line.clone(),
             dir: dir.into(),
             folder: folder.into(),
+            path_mapping: path_mapping.clone(),
             variables: BTreeMap::new(),
+            on_one_processor: false,
+            busy_processors: None,
             script: script(line, dir),
             own_reports: BTreeMap::new(),
         }
     }
 
-    pub fn line(&self) -> &CommandLine {
-        &self.line
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The path under which the command sees its folder, which can differ from the path on disk.
+    pub fn dir_as_seen(&self) -> PathBuf {
+        self.path_mapping.path_for_commands(&self.dir)
+    }
+
+    /// Where daveloop finds a file that the command sees at `path`.
+    pub fn on_disk(&self, path: &Path) -> PathBuf {
+        self.path_mapping.on_disk(&path.to_string_lossy()).into()
     }
 
     /// Whether any word of the command or its scripts, without its folder, is one of `programs`.
@@ -90,7 +110,7 @@ impl RunnerSetup {
     pub fn variable(&self, name: &str) -> String {
         match self.variables.get(name) {
             Some(value) => value.clone(),
-            None => env::var(name).unwrap_or_default(),
+            None => self.path_mapping.variable(name).unwrap_or_default().to_string_lossy().into_owned(),
         }
     }
 
@@ -109,6 +129,35 @@ impl RunnerSetup {
     pub fn add_options(&mut self, name: &str, options: &str) {
         let value = format!("{} {options}", self.variable(name));
         self.set_variable(name, value.trim());
+    }
+
+    /// Puts `first` at the start of a variable that holds a list, also where the command line itself sets it.
+    pub fn prepend_to_variable(&mut self, name: &str, first: &str, separator: &str) {
+        let rest = self.variable(name);
+        self.set_variable(name, &if rest.is_empty() { first.into() } else { format!("{first}{separator}{rest}") });
+
+        let (assignment, addition) = (format!("{name}="), format!("{first}{separator}"));
+        // Go backwards, so that the offsets of earlier words stay valid.
+        for word in steps(&self.line).iter().flat_map(|step| &step.words).rev() {
+            match &mut self.line {
+                CommandLine::Shell(line) if cfg!(unix) && line[word.start..].starts_with(&assignment) => {
+                    line.insert_str(word.start + assignment.len(), &quoted(&addition));
+                }
+                CommandLine::Argv(words) if word.text.starts_with(&assignment) => {
+                    words[word.start].insert_str(assignment.len(), &addition);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn keep_processors_busy(&mut self) -> Result<()> {
+        self.busy_processors = Some(BusyProcessors::start().context("cannot start a thread")?);
+        Ok(())
+    }
+
+    pub fn use_one_processor(&mut self) {
+        self.on_one_processor = true;
     }
 
     /// Inserts arguments directly after `command`, such as `dotnet test`, in each step that starts it. `arguments` is
@@ -141,7 +190,12 @@ impl RunnerSetup {
         }
     }
 
-    pub(super) fn with_variables(&self, mut command: Command) -> Command {
+    /// The command to run, with all that has been added to it.
+    pub fn command(&self) -> Command {
+        let mut command = Command::from_line(&self.line).without_env(|name, _| name == "PYTEST_CURRENT_TEST");
+        if self.on_one_processor {
+            command = command.on_one_processor();
+        }
         for (name, value) in &self.variables {
             command = command.env(name, value);
         }

@@ -35,6 +35,8 @@ pub struct ShellStep {
 pub struct ShellWord {
     /// The word without its quotes.
     pub text: String,
+    /// Where the word starts: a byte offset in a shell line, or the argument's index.
+    pub start: usize,
     /// Where the word ends: a byte offset in a shell line, or a count of arguments.
     pub end: usize,
 }
@@ -90,8 +92,11 @@ pub fn steps(line: &CommandLine) -> Vec<ShellStep> {
     match line {
         CommandLine::Shell(line) => shell_steps(line),
         CommandLine::Argv(arguments) => {
-            let words =
-                arguments.iter().enumerate().map(|(index, text)| ShellWord { text: text.clone(), end: index + 1 });
+            let words = arguments.iter().enumerate().map(|(index, text)| ShellWord {
+                text: text.clone(),
+                start: index,
+                end: index + 1,
+            });
             vec![ShellStep { words: words.collect(), ..ShellStep::default() }]
         }
     }
@@ -111,7 +116,7 @@ pub fn shell_steps(line: &str) -> Vec<ShellStep> {
             step.needs_success |= token.as_str() == "&&";
         } else {
             let texts = text::shell_split(&line[token.range()]).into_iter().filter(|text| !text.is_empty());
-            step.words.extend(texts.map(|text| ShellWord { text, end: token.end() }));
+            step.words.extend(texts.map(|text| ShellWord { text, start: token.start(), end: token.end() }));
         }
     }
     if !step.words.is_empty() {

@@ -11,6 +11,7 @@ use super::testing::{read_output, recorded_output, recorded_report, recording};
 use super::{junit, runners, runs_tests};
 use crate::model::results::{Results, Tally};
 use crate::model::settings::CommandLine;
+use crate::process::PathMapping;
 
 fn read(name: &str) -> Option<Results> {
     match name.rsplit('.').next() {
@@ -150,12 +151,13 @@ fn the_details_of_a_failure_do_not_rename_test_units_later_tests() {
 fn prepared(line: &str, pytest_ini: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("pytest.ini"), pytest_ini).unwrap();
-    let mut setup = RunnerSetup::new(&CommandLine::Shell(line.into()), folder.path(), folder.path());
+    let mut setup =
+        RunnerSetup::new(&CommandLine::Shell(line.into()), folder.path(), folder.path(), &PathMapping::default());
     for runner in runners() {
         (runner.configure)(&mut setup).unwrap();
         (runner.fix_order)(&mut setup);
     }
-    format!("{} {}", setup.line(), setup.variable("PYTEST_ADDOPTS"))
+    format!("{} {}", setup.command(), setup.variable("PYTEST_ADDOPTS"))
 }
 
 #[test]

@@ -160,8 +160,14 @@ mod tests {
     const REVIEW_DUE: DoubtRules = DoubtRules { review_is_due: true, ..DEFAULTS };
 
     fn proved(suites: &[SuiteReport]) -> Evidence {
-        let before_and_after =
-            BeforeAndAfter { command: "check".into(), before: SCORE, after: SCORE, passes: 1, tests_fixed: vec![] };
+        let before_and_after = BeforeAndAfter {
+            command: "check".into(),
+            before: SCORE,
+            after: SCORE,
+            passes: 1,
+            tests_fixed: vec![],
+            condition: None,
+        };
         Evidence::new(Proof::Verified(before_and_after), suites.into())
     }
 

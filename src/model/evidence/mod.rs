@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::doubts::{Doubt, DoubtKind, DoubtRules};
 
+use super::provocation::Condition;
 use super::results::{Loss, LossKind};
 use super::review::{Objection, ReviewReport, ReviewResult};
 use super::trial::{Role, Score};
@@ -72,6 +73,9 @@ pub struct BeforeAndAfter {
     pub after: Score,
     pub passes: u32,
     pub tests_fixed: Vec<String>,
+    /// The condition under which the command ran both times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Box<Condition>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -103,11 +103,5 @@ proptest! {
 
 /// Builds a trial with this exit status, and with tests in the notation of [`results`].
 pub fn trial(status: i32, tests: Option<&str>) -> Trial {
-    Trial {
-        exit: Exit::Code(status),
-        millis: 0,
-        output: String::new(),
-        results: tests.map(results),
-        setup_failure: None,
-    }
+    Trial { results: tests.map(results), ..Trial::of_exit(Exit::Code(status)) }
 }

@@ -32,6 +32,7 @@ pub struct Settings {
     pub ready: Option<Ready>,
     pub junit: Option<String>,
     pub runs: Option<Count>,
+    pub provoke: bool,
     pub protect: Vec<String>,
     pub allow_test_edits: bool,
     pub require_proof: bool,
@@ -77,6 +78,7 @@ impl Default for Settings {
             ready: None,
             junit: None,
             runs: None,
+            provoke: false,
             protect: Vec::new(),
             allow_test_edits: false,
             require_proof: false,
@@ -136,6 +138,7 @@ impl Settings {
             && self.suite == other.suite
             && self.no_suite == other.no_suite
             && self.runs == other.runs
+            && self.provoke == other.provoke
             && self.protect == other.protect
             && self.allow_test_edits == other.allow_test_edits
             && self.require_proof == other.require_proof
@@ -146,6 +149,23 @@ impl Settings {
     /// The commands that run around a test: the build, the reset and the server.
     pub fn setup_commands(&self) -> impl Iterator<Item = &String> {
         [&self.build, &self.reset, &self.serve].into_iter().flatten()
+    }
+
+    /// The arguments with which daveloop runs `check` after the same build and reset, and with the same server.
+    pub fn arguments_to_run(&self, check: &CommandLine) -> Vec<String> {
+        let mut arguments = Vec::new();
+        let Self { build, reset, serve, ready, .. } = self;
+        let ready = &ready.as_ref().map(ToString::to_string);
+        for (flag, value) in [("--build", build), ("--reset", reset), ("--serve", serve), ("--ready", ready)] {
+            if let Some(value) = value {
+                arguments.extend([flag.into(), value.clone()]);
+            }
+        }
+        match check {
+            CommandLine::Shell(line) => arguments.extend(["--check".into(), line.clone()]),
+            CommandLine::Argv(words) => arguments.extend([&["--".into()], &words[..]].concat()),
+        }
+        arguments
     }
 
     /// Turns on isolation if other settings imply it. An isolated run must not touch the user's branch, so `commit`

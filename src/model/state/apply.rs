@@ -196,8 +196,13 @@ impl State {
                 self.taken_over_by_user.clear();
             }
             Event::Ended(ending) => self.end(ending),
-            // `Created` builds the state, and `FlowState` handles the other three.
-            Event::Created(_) | Event::Baseline(_) | Event::Bisected(_) | Event::Repaired { .. } => {}
+            // `Created` builds the state, and `FlowState` handles the others.
+            Event::Created(_)
+            | Event::Baseline(_)
+            | Event::Provoked(_)
+            | Event::Suspects(_)
+            | Event::Bisected(_)
+            | Event::Repaired { .. } => {}
             // These are shown and logged, and never journalled.
             Event::Delta { .. }
             | Event::Said { .. }
@@ -209,6 +214,9 @@ impl State {
             | Event::Asked { .. }
             | Event::Running { .. }
             | Event::Ran { .. }
+            | Event::PlainRunsMeasured { .. }
+            | Event::TryingCondition { .. }
+            | Event::ConditionTried(_)
             | Event::TryingCommit { .. }
             | Event::CommitTried { .. }
             | Event::Proposed { .. }

@@ -31,15 +31,15 @@ impl State {
     }
 
     fn forget_outdated_measurements(&mut self, settings: &Settings) {
-        let has_new_conditions = !settings.runs_tests_like(self.settings());
+        let has_new_setup = !settings.runs_tests_like(self.settings());
         let has_new_check = settings.check != self.settings().check;
-        if has_new_conditions {
+        if has_new_setup {
             self.forget_suite_measurements();
         }
         if let FlowState::Fix(fix) = &mut self.flow {
             // Without snapshots the files from before the fix are gone, so the old result is the best there is.
-            fix.baseline_is_outdated |= has_new_check || (has_new_conditions && self.trees.is_some());
-            fix.last_check_is_outdated |= (has_new_check || has_new_conditions) && !self.turns.is_empty();
+            fix.baseline_is_outdated |= has_new_check || (has_new_setup && self.trees.is_some());
+            fix.last_check_is_outdated |= (has_new_check || has_new_setup) && !self.turns.is_empty();
         }
     }
 

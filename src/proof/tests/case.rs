@@ -4,6 +4,7 @@
 //! skipped. `"0; 1"` is a command that passes once, and fails from then on. `f!` is a file that does not load, and
 //! `...` says that the runner stopped early.
 
+use crate::lab::parse_condition;
 use crate::model::change_summary::{ChangeSummary, EffectOnCommand, LostLines};
 use crate::model::evidence::{BeforeAndAfter, Refusal, Verdict};
 use crate::model::experiment::{Experiment, JudgeStep, Measurement, RunsSoFar, TestableClaim, Trials, VersionKind};
@@ -18,6 +19,7 @@ const REPRODUCTION: &str = "reproduction";
 const SUITE: &str = "suite";
 const PICKED: &str = "picked";
 const IN_ENGLISH: &str = "English";
+const PROVOKED: &str = "provoked";
 const OTHER: &str = "other";
 const TEST_FILE: &str = "tests/calc.py";
 
@@ -25,6 +27,7 @@ pub struct Case {
     claimant: Claimant,
     change: Option<ChangeSummary>,
     baseline: Option<Baseline>,
+    provoked_baseline: Option<Baseline>,
     reproduction: Reproduction,
     other_reproductions: Vec<Reproduction>,
     report: &'static str,
@@ -58,6 +61,7 @@ pub fn case() -> Case {
         claimant: Claimant::Agent(EarlierRefusals::default()),
         change: Some(ChangeSummary { changes_source: true, ..ChangeSummary::default() }),
         baseline: None,
+        provoked_baseline: None,
         reproduction: Reproduction::Missing,
         other_reproductions: Vec::new(),
         report: "",
@@ -104,6 +108,17 @@ impl Case {
         self.scripted(CHECK, version, runs)
     }
 
+    /// A condition has been found, under which the check failed this often in ten runs at the start.
+    pub fn provoked_to_fail(mut self, failures: u32) -> Self {
+        self.provoked_baseline = Some(Baseline { trial: trial("1"), runs: 10, failures, passes_needed: 3 });
+        self.scripted(PROVOKED, VersionKind::Start, "1")
+    }
+
+    /// Sets the results of the check under its condition. Without a check, they are those of the reproduction.
+    pub fn under_condition(self, version: VersionKind, runs: &str) -> Self {
+        self.scripted(PROVOKED, version, runs)
+    }
+
     pub fn reproduction(mut self, version: VersionKind, runs: &str) -> Self {
         self.reproduction = Reproduction::Command(shell(REPRODUCTION));
         self.scripted(REPRODUCTION, version, runs)
@@ -112,7 +127,14 @@ impl Case {
     /// A follow-up, to a fix that another command has proved. That command gives `now` with the whole change.
     pub fn follows_up(mut self, now: &str) -> Self {
         let (before, after) = (trial("1 a-").score(), trial("0 a+").score());
-        let result = BeforeAndAfter { command: OTHER.into(), before, after, passes: 4, tests_fixed: vec!["a".into()] };
+        let result = BeforeAndAfter {
+            command: OTHER.into(),
+            before,
+            after,
+            passes: 4,
+            tests_fixed: vec!["a".into()],
+            condition: None,
+        };
         self.earlier_proofs.push(EarlierProof { command: shell(OTHER), result });
         self.scripted(OTHER, VersionKind::WithFix, now)
     }
@@ -327,10 +349,22 @@ impl Case {
         for reproduction in [self.reproduction].into_iter().chain(self.other_reproductions) {
             bugs.push(Bug { report: self.report.into(), reproduction });
         }
+        let check_with =
+            |baseline, condition| Check { command: command.clone(), baseline, baseline_is_fresh, condition };
+        let mut check = self.baseline.map(|baseline| check_with(baseline, None));
+        let mut plain_check = None;
+        let condition = parse_condition("load=busy").unwrap();
+        if let Some(baseline) = self.provoked_baseline {
+            plain_check = check.replace(check_with(baseline, Some(condition.clone())));
+        }
+        let has_provoked_reproduction = check.is_none() && self.script.iter().any(|entry| entry.command == PROVOKED);
+        let reproduction_condition = has_provoked_reproduction.then_some(condition);
         let claim = Claim {
             claimant: self.claimant,
             change: self.change,
-            check: self.baseline.map(|baseline| Check { command, baseline, baseline_is_fresh }),
+            check,
+            plain_check,
+            reproduction_condition,
             bugs,
             suites,
             earlier_proofs: self.earlier_proofs,
@@ -356,7 +390,9 @@ impl Case {
 }
 
 fn script_name(experiment: &Experiment) -> String {
-    if !experiment.options.picked_tests.is_empty() {
+    if experiment.options.condition.is_some() {
+        PROVOKED.into()
+    } else if !experiment.options.picked_tests.is_empty() {
         PICKED.into()
     } else if experiment.options.in_english {
         IN_ENGLISH.into()
@@ -415,7 +451,7 @@ pub fn trial(run: &str) -> Trial {
         None => (run, None),
     };
     let exit = if status == "timeout" { Exit::TimedOut } else { Exit::Code(status.parse().unwrap()) };
-    Trial { exit, millis: 0, output: String::new(), results: tests, setup_failure: None }
+    Trial { results: tests, ..Trial::of_exit(exit) }
 }
 
 pub fn shell(line: &str) -> CommandLine {

@@ -47,6 +47,8 @@ impl FlakyBug {
 
     fn claim(&mut self) -> Claim {
         let mut claim = Claim {
+            plain_check: None,
+            reproduction_condition: None,
             claimant: Claimant::Absent,
             change: Some(ChangeSummary { changes_source: true, ..ChangeSummary::default() }),
             check: None,
@@ -59,8 +61,12 @@ impl FlakyBug {
         };
         match self.shown_by {
             ShownBy::Check => {
-                claim.check =
-                    Some(Check { command: shell("check"), baseline: self.baseline(), baseline_is_fresh: false });
+                claim.check = Some(Check {
+                    command: shell("check"),
+                    baseline: self.baseline(),
+                    baseline_is_fresh: false,
+                    condition: None,
+                });
             }
             ShownBy::Reproduction => claim.bugs[0].reproduction = Reproduction::Command(shell("stress")),
             ShownBy::AddedTest => {

@@ -3,6 +3,7 @@
 mod case;
 mod experiments;
 mod luck;
+mod provoked;
 mod retest;
 
 use self::case::{Case, assert_rows, case};

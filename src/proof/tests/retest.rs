@@ -15,7 +15,14 @@ fn a_proof_holds_if_the_tests_that_showed_the_bug_pass() {
         ("1 a+ old-", "1 a- b+", false),
     ] {
         let (before, after) = (trial("1").score(), trial(judged).score());
-        let proof = BeforeAndAfter { command: "x".into(), before, after, passes: 3, tests_fixed: vec!["a".into()] };
+        let proof = BeforeAndAfter {
+            command: "x".into(),
+            before,
+            after,
+            passes: 3,
+            tests_fixed: vec!["a".into()],
+            condition: None,
+        };
         assert_eq!(shows_fix(&proof, &trial(now)), holds, "{judged}, then {now}");
     }
 }

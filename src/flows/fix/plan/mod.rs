@@ -1,7 +1,7 @@
 //! Decides the debug loop's next step. It depends only on the state, so a resumed run needs no special case.
 
 use super::stall::{self, Stall};
-use crate::flows::bisect;
+use crate::flows::{bisect, provoke};
 use crate::model::evidence::{Evidence, Verdict};
 use crate::model::outcome::Ending;
 use crate::model::settings::CommandLine;
@@ -17,6 +17,7 @@ const SILENT_PASSES: usize = 2;
 #[derive(Debug, PartialEq)]
 pub enum FixStep {
     Measure(CommandLine),
+    Provoke(CommandLine),
     Bisect,
     Turn,
     Check(CommandLine),
@@ -46,6 +47,11 @@ fn next_before_review(state: &State) -> FixStep {
         && fix.is_some_and(|fix| fix.baseline.is_none() || fix.baseline_is_outdated)
     {
         return FixStep::Measure(check.clone());
+    }
+    if let Some(check) = &state.settings().check
+        && provoke::in_run::is_due(state)
+    {
+        return FixStep::Provoke(check.clone());
     }
     if has_nothing_to_fix(state) {
         return FixStep::End(Ending::NothingToFix);

@@ -15,6 +15,7 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     detect,
     configure,
     pick: Some(pick),
+    shuffle: Some(shuffle),
     read_output: Some(|| Box::new(output::Cargo::default())),
     ..TestRunner::named("cargo")
 }];
@@ -39,10 +40,21 @@ fn configure(setup: &mut RunnerSetup) -> Result<()> {
     Ok(())
 }
 
-/// Passes the names to the test binaries, which take any number of them after `--`.
 fn pick(setup: &mut RunnerSetup, tests: &[String]) {
+    pass_to_test_binaries(setup, &Vec::from_iter(function_names(tests)));
+}
+
+/// Stable Rust shuffles tests only if it is told to allow unstable options. They have one order only on one thread.
+fn shuffle(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    setup.set_variable("RUSTC_BOOTSTRAP", "1");
+    setup.set_variable("RUST_TEST_THREADS", "1");
+    pass_to_test_binaries(setup, &["-Zunstable-options", &format!("--shuffle-seed={seed}")]);
+    Ok(())
+}
+
+fn pass_to_test_binaries(setup: &mut RunnerSetup, arguments: &[&str]) {
     setup.append_arguments("cargo test", |step| {
         let separator = (!step.has_flag("--")).then_some("--");
-        separator.into_iter().chain(function_names(tests)).map(String::from).collect()
+        separator.into_iter().chain(arguments.iter().copied()).map(String::from).collect()
     });
 }

@@ -1,12 +1,13 @@
 //! Go's runner.
 
+mod coverage;
 mod output;
 
 use anyhow::Result;
 
 use super::picking::{any_of, titles};
 use super::project::ProjectFiles;
-use super::runner::TestRunner;
+use super::runner::{CoverageByTest, TestRunner};
 use super::setup::{RunnerSetup, quoted};
 use crate::process::Command;
 
@@ -17,6 +18,8 @@ pub const RUNNERS: &[TestRunner] = &[TestRunner {
     configure,
     pick: Some(pick),
     fix_order,
+    shuffle: Some(shuffle),
+    coverage: Some(CoverageByTest { request: |setup, _| coverage::request(setup), read: Some(coverage::read) }),
     read_output: Some(|| Box::new(output::Go::default())),
     ..TestRunner::named("go")
 }];
@@ -55,16 +58,23 @@ fn configure(setup: &mut RunnerSetup) -> Result<()> {
     if !(setup.mentions(&["go"]) || setup.is_below("go.mod") || setup.is_below("go.work")) {
         return Ok(());
     }
+    add_flags(setup, "-v");
+    // Without -count=1, go answers from its cache.
+    if !setup.variable("GOFLAGS").contains("-count") {
+        add_flags(setup, "-count=1");
+    }
+    Ok(())
+}
+
+/// Gives the flags to every go that the command starts.
+pub fn add_flags(setup: &mut RunnerSetup, flags: &str) {
     // Setting GOFLAGS overrides flags saved with `go env -w`, such as build tags, so start from the saved ones.
     if setup.variable("GOFLAGS").is_empty()
         && let Ok(saved) = Command::new("go").args(["env", "GOFLAGS"]).env("GOTOOLCHAIN", "local").output(&[])
     {
         setup.set_variable("GOFLAGS", String::from_utf8_lossy(&saved.stdout).trim());
     }
-    // Without -count=1, go answers from its cache.
-    let has_count = setup.variable("GOFLAGS").contains("-count");
-    setup.add_options("GOFLAGS", if has_count { "-v" } else { "-v -count=1" });
-    Ok(())
+    setup.add_options("GOFLAGS", flags);
 }
 
 /// Picks whole test functions. A subtest's id is its function's name, a slash and its own name.
@@ -78,7 +88,19 @@ fn fix_order(setup: &mut RunnerSetup) {
     if setup.variable("GOFLAGS").contains("-shuffle=on") {
         setup.add_options("GOFLAGS", SEEDED);
     }
+    replace_own_shuffle(setup, SEEDED);
+}
+
+fn shuffle(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    let seeded = format!("-shuffle={seed}");
+    add_flags(setup, &seeded);
+    replace_own_shuffle(setup, &seeded);
+    Ok(())
+}
+
+/// Overrides `-shuffle=on` on the command line, which would win over GOFLAGS.
+fn replace_own_shuffle(setup: &mut RunnerSetup, seeded: &str) {
     setup.append_arguments("go test", |step| {
-        Vec::from_iter(step.texts().contains(&"-shuffle=on").then(|| SEEDED.into()))
+        Vec::from_iter(step.texts().contains(&"-shuffle=on").then(|| seeded.into()))
     });
 }

@@ -17,7 +17,7 @@ use anyhow::Result;
 use super::junit;
 use super::picking::{any_of, titles};
 use super::runner::TestRunner;
-use super::setup::RunnerSetup;
+use super::setup::{OBSERVATIONS, RunnerSetup};
 
 pub const RUNNERS: &[TestRunner] = &[
     TestRunner {
@@ -31,6 +31,7 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: &["jest"],
         always_reports: true,
         pick: Some(pick_through_hook),
+        shuffle: Some(shuffle_through_hook),
         read_report: jest::read,
         read_output: Some(|| Box::new(jest_output::Jest::default())),
         ..TestRunner::named("jest")
@@ -41,6 +42,7 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: &["vitest"],
         always_reports: true,
         pick: Some(pick_through_hook),
+        shuffle: Some(shuffle_through_hook),
         read_report: junit::read_each_case,
         read_output: Some(|| Box::new(vitest_output::Vitest)),
         ..TestRunner::named("vitest")
@@ -99,6 +101,25 @@ fn load_hook(setup: &mut RunnerSetup) -> Result<()> {
     // Playwright adds this reporter to the project's own.
     setup.set_default_variable("PW_TEST_REPORTER", &hook.to_string_lossy());
     setup.set_default_variable("TAP_REPORTER", "tap");
+    Ok(())
+}
+
+/// Makes every Node that the command starts answer some of its I/O late.
+pub fn delay_node(setup: &mut RunnerSetup) -> Result<()> {
+    let hook = setup.write_helper("delays.cjs", include_str!("delays.cjs"))?;
+    setup.prepend_to_variable("NODE_OPTIONS", &format!("--require {}", serde_json::to_string(&hook)?), " ");
+    Ok(())
+}
+
+/// Loads the hook for delays, but has it only report that it could be loaded.
+pub fn report_use_of_node(setup: &mut RunnerSetup) -> Result<()> {
+    setup.report_folder(OBSERVATIONS)?;
+    setup.set_variable("ONLY_REPORT_NODE", "1");
+    delay_node(setup)
+}
+
+fn shuffle_through_hook(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    setup.set_variable("TESTS_SHUFFLE_SEED", &seed.to_string());
     Ok(())
 }
 

@@ -118,17 +118,20 @@ const program = script.split("\\").join("/");
 const hasArgument = (pattern) => process.argv.slice(2).some((argument) => pattern.test(argument));
 
 /**
- * Passes on what daveloop asks of a run: which tests to pick, and that a shuffled order stays the same.
+ * Passes on what daveloop asks of a run: which tests to pick, and to shuffle them or keep a shuffled order the same.
  * @param {string} pickFlag
- * @param {string[]} seedFlags
+ * @param {{ seedFlag: string, shuffleFlag: string }} [order] The runner's flags for the order of tests, if it has any.
  */
-function addRunOptions(pickFlag, seedFlags) {
-  const { PICKED_TESTS_PATTERN: pattern, TESTS_IN_FIXED_ORDER: fixedOrder } = process.env;
+function addRunOptions(pickFlag, order) {
+  const { PICKED_TESTS_PATTERN: pattern, TESTS_IN_FIXED_ORDER: fixedOrder, TESTS_SHUFFLE_SEED: seed } = process.env;
   // Runners that a test starts must run as that test means them to.
   delete process.env.PICKED_TESTS_PATTERN;
   delete process.env.TESTS_IN_FIXED_ORDER;
+  delete process.env.TESTS_SHUFFLE_SEED;
   if (pattern && !hasArgument(/^(-[tgf]$|--testNamePattern|--f?grep)/)) addFlags(`${pickFlag}=${pattern}`);
-  if (fixedOrder && !hasArgument(/seed/)) addFlags(...seedFlags);
+  if (!order) return;
+  if (seed && !hasArgument(/^--(randomize|sequence\.shuffle)/)) addFlags(order.shuffleFlag);
+  if ((seed || fixedOrder) && !hasArgument(/seed/)) addFlags(`${order.seedFlag}=${seed ?? 1}`);
 }
 
 // jest takes a seed from 29.2 on, and older versions reject the flag.
@@ -144,14 +147,14 @@ function jestTakesSeed() {
 
 if (/\/jest(\.c?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
   addFlags("--json", `--outputFile=${reportOf("jest")}.json`);
-  addRunOptions("--testNamePattern", jestTakesSeed() ? ["--seed=1"] : []);
+  addRunOptions("--testNamePattern", jestTakesSeed() ? { seedFlag: "--seed", shuffleFlag: "--randomize" } : undefined);
 } else if (/\/vitest(\.m?js)?$/.test(program) && !hasArgument(/^--outputFile/)) {
   addFlags("--reporter=default", "--reporter=junit", `--outputFile.junit=${reportOf("vitest")}.xml`);
-  addRunOptions("--testNamePattern", ["--sequence.seed=1"]);
+  addRunOptions("--testNamePattern", { seedFlag: "--sequence.seed", shuffleFlag: "--sequence.shuffle" });
 } else if (/\/ava(\/entrypoints\/cli\.m?js|\/cli\.js)?$/.test(program) && !hasArgument(/^(--tap|-t|--watch|-w)$/)) {
   addFlags("--tap");
 } else if (/\/_?mocha(\.c?js|\/lib\/cli\/cli\.c?js)?$/.test(program) && !process.env.INSIDE_REPORTED_MOCHA) {
   // daveloop parses TAP from the output, so a report would count each test twice.
   if (!hasArgument(/^(--reporter=)?tap$/)) awaitMocha();
-  addRunOptions("--grep", []);
+  addRunOptions("--grep");
 }

@@ -1,6 +1,7 @@
 //! The runners for Python.
 
 mod detect;
+mod hooks;
 mod pytest;
 mod sympy;
 mod unittest;
@@ -11,9 +12,10 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use self::detect::interpreter;
+pub use self::hooks::{PythonTask, load as load_hooks};
 pub use self::unittest::test_id as unittest_id;
 use super::picking::{each_with_flag, function_names};
-use super::runner::TestRunner;
+use super::runner::{CoverageByTest, TestRunner};
 use super::setup::RunnerSetup;
 
 /// Where pytest writes its report. The variable is set only in a pytest that a test has started, so the report of such
@@ -21,6 +23,11 @@ use super::setup::RunnerSetup;
 const PYTEST_REPORT: &str = if cfg!(unix) { "latest/${PYTEST_CURRENT_TEST}.xml" } else { "latest/report.xml" };
 
 const DJANGO_COMMANDS: &[&str] = &["manage.py test", "django test", "django-admin test"];
+
+const COVERAGE: Option<CoverageByTest> = Some(CoverageByTest {
+    request: |setup, tests| load_hooks(setup, PythonTask::Cover(Vec::from_iter(function_names(tests)))),
+    read: None,
+});
 
 pub const RUNNERS: &[TestRunner] = &[
     TestRunner {
@@ -30,6 +37,8 @@ pub const RUNNERS: &[TestRunner] = &[
         configure: ask_pytest_for_report,
         pick: Some(pick_in_pytest),
         fix_order: fix_pytests_order,
+        shuffle: Some(shuffle),
+        coverage: COVERAGE,
         read_output: Some(|| Box::new(pytest::Pytest::default())),
         ..TestRunner::named("pytest")
     },
@@ -37,6 +46,8 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: &["unittest"],
         always_reports: true,
         pick: Some(|setup, tests| pick_by_name(setup, &["unittest"], tests)),
+        shuffle: Some(shuffle),
+        coverage: COVERAGE,
         read_output: Some(|| Box::new(unittest::Unittest::default())),
         ..TestRunner::named("unittest")
     },
@@ -45,6 +56,8 @@ pub const RUNNERS: &[TestRunner] = &[
         commands: DJANGO_COMMANDS,
         configure: keep_django_from_asking,
         pick: Some(|setup, tests| pick_by_name(setup, DJANGO_COMMANDS, tests)),
+        shuffle: Some(shuffle),
+        coverage: COVERAGE,
         ..TestRunner::named("django")
     },
     TestRunner { commands: &["tox"], configure: pass_options_through_tox, ..TestRunner::named("tox") },
@@ -98,6 +111,16 @@ fn fix_pytests_order(setup: &mut RunnerSetup) {
     if has("--random-order") && !has("--random-order-seed") {
         setup.add_options("PYTEST_ADDOPTS", "--random-order-seed=1");
     }
+}
+
+pub fn shuffle(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
+    reorder_tests(setup, PythonTask::Reorder(&seed.to_string()))
+}
+
+/// Has the hooks choose the order of the tests, and keeps the project's own plugins from shuffling them again.
+pub fn reorder_tests(setup: &mut RunnerSetup, task: PythonTask) -> Result<()> {
+    fix_pytests_order(setup);
+    load_hooks(setup, task)
 }
 
 fn pick_by_name(setup: &mut RunnerSetup, commands: &[&str], tests: &[String]) {

@@ -22,6 +22,10 @@ pub const RUNNERS: &[TestRunner] = &[
             setup.add_options("SPEC_OPTS", &shell_words::join(each_with_flag("-e", titles(tests))))
         }),
         fix_order: fix_rspecs_order,
+        shuffle: Some(|setup, seed| {
+            setup.add_options("SPEC_OPTS", &format!("--seed {seed}"));
+            Ok(())
+        }),
         read_report: rspec_report::read,
         read_output: Some(|| Box::new(rspec_output::Rspec::default())),
         overwrites_report: true,
@@ -32,6 +36,10 @@ pub const RUNNERS: &[TestRunner] = &[
         detect: detect_rake,
         configure: make_rake_verbose,
         fix_order: fix_minitests_order,
+        shuffle: Some(|setup, seed| {
+            setup.set_variable("SEED", &seed.to_string());
+            Ok(())
+        }),
         read_output: Some(|| Box::new(minitest::Minitest::default())),
         ..TestRunner::named("minitest")
     },

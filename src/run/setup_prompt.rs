@@ -7,7 +7,7 @@ use crate::model::header::Header;
 use crate::store::prompts::render;
 
 /// Renders the description. It is empty if the run uses none of those options.
-pub fn conditions(header: &Header) -> Result<String> {
+pub fn describe_setup(header: &Header) -> Result<String> {
     let settings = &header.settings;
     if settings.setup_commands().next().is_none() {
         return Ok(String::new());
