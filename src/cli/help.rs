@@ -18,7 +18,7 @@ Options:
   -f, --file <FILE>         Read the bug from a file
   -d, --dir <DIR>           The project's folder
       --isolate             Work in a private copy; `apply` merges the fix
-      --no-review           Skip the second agent that looks for flaws in the fix
+      --no-review           Skip the second agent that looks for flaws
       --max-cost <USD>      Maximum cost [default: 25 per bug]
   -m, --max-iterations <N>  Maximum number of iterations [default: 20]
   -t, --timeout <TIME>      Time limit for each iteration [default: 600]

@@ -38,6 +38,7 @@ mod unix {
     mod permissions;
     mod processes;
     mod proof;
+    mod provoke;
     mod pull_requests;
     mod queue;
     mod records;

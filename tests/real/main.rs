@@ -16,9 +16,11 @@ mod github_reports;
 mod hooks;
 mod isolation;
 mod picking;
+mod provoking;
 mod pull_requests;
 mod root;
 mod runners;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod suites;
+mod suspects;

@@ -6,6 +6,7 @@
 mod support;
 
 mod agent;
+mod finding;
 mod hard_bugs;
 mod isolation;
 mod measuring;
@@ -14,7 +15,7 @@ mod scale;
 mod verdicts;
 mod writing;
 
-const WORKLOADS: [(&str, fn()); 14] = [
+const WORKLOADS: [(&str, fn()); 16] = [
     ("real", rivals::real_cli),
     ("start", rivals::start),
     ("stream", rivals::stream),
@@ -27,6 +28,8 @@ const WORKLOADS: [(&str, fn()); 14] = [
     ("jobs", isolation::jobs),
     ("bisect", hard_bugs::bisect),
     ("attempts", hard_bugs::attempts),
+    ("polluter", finding::polluter),
+    ("suspects", finding::suspects),
     ("regressions", scale::regressions),
     ("swebench", scale::swebench),
 ];

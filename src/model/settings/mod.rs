@@ -155,7 +155,7 @@ impl Settings {
     pub fn arguments_to_run(&self, check: &CommandLine) -> Vec<String> {
         let mut arguments = Vec::new();
         let Self { build, reset, serve, ready, .. } = self;
-        let ready = &ready.as_ref().map(ToString::to_string);
+        let ready = &ready.clone().map(String::from);
         for (flag, value) in [("--build", build), ("--reset", reset), ("--serve", serve), ("--ready", ready)] {
             if let Some(value) = value {
                 arguments.extend([flag.into(), value.clone()]);

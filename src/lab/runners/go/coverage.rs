@@ -16,7 +16,9 @@ const FOLDER: &str = "coverage";
 pub fn request(setup: &mut RunnerSetup) -> Result<()> {
     setup.report_folder(FOLDER)?;
     let script = setup.write_helper("each_test.sh", include_str!("each_test.sh"))?;
-    setup.add_options("GOFLAGS", &format!("-cover -coverpkg=./... \"-exec=sh '{}'\"", script.display()));
+    #[cfg(unix)]
+    fs::set_permissions(&script, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    setup.add_options("GOFLAGS", &format!("-cover -coverpkg=./... -exec={}", script.display()));
     Ok(())
 }
 
