@@ -15,6 +15,9 @@ use crate::process::Command;
 
 const SHUFFLES: u32 = 10;
 const HASH_SEEDS: u32 = 30;
+/// A fix is tried with about three times as many seeds as the search had, so that it is unlikely to pass them by luck.
+const SHUFFLES_OF_A_FIX: u32 = 30;
+const HASH_SEEDS_OF_A_FIX: u32 = 100;
 /// Installed locales are tried in this order. Turkish comes first, since even its letters' cases differ from English.
 const LANGUAGES: [&str; 6] = ["tr_", "de_", "fr_", "ru_", "ja_", "es_"];
 /// The order in which the tests run when nothing changes it.
@@ -38,8 +41,20 @@ pub struct ConditionRow {
     apply: fn(&mut RunnerSetup, &str) -> Result<()>,
     /// Whether a failure may be the project's. Otherwise a tool has only refused the condition.
     pub can_be_a_bug: fn(&Trial) -> bool,
-    /// Whether the project may be built again, which takes far longer than a plain run.
-    pub may_rebuild: bool,
+    pub time_taken: TimeTaken,
+    /// The values under which a fix must pass, besides the one that was found. A change that fixes nothing can alter
+    /// what one seed does, or move a bug from one time zone to another.
+    variations: fn(&str) -> Vec<String>,
+}
+
+/// What a condition does to the time that a command takes.
+#[derive(PartialEq)]
+pub enum TimeTaken {
+    AsUsual,
+    /// Its first run may build the project again, which takes far longer than a plain run.
+    MayRebuild,
+    /// It makes the program slower, so that even a sound one may miss a time limit of its own.
+    SlowsDown,
 }
 
 /// The cheapest kinds come first.
@@ -50,7 +65,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
         describe: describe_order,
         apply: apply_order,
         can_be_a_bug: has_failing_test,
-        may_rebuild: true,
+        time_taken: TimeTaken::MayRebuild,
+        variations: |value| numbered(if value.parse::<u32>().is_ok() { SHUFFLES_OF_A_FIX } else { 0 }),
     },
     ConditionRow {
         kind: ConditionKind::Delays,
@@ -65,7 +81,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
             strength => runners::load_python_hooks(setup, PythonTask::Delay(strength)),
         },
         can_be_a_bug: |_| true,
-        may_rebuild: false,
+        time_taken: TimeTaken::SlowsDown,
+        variations: |_| Vec::new(),
     },
     ConditionRow {
         kind: ConditionKind::RaceDetector,
@@ -76,7 +93,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
             Ok(())
         },
         can_be_a_bug: |trial| trial.output.contains("DATA RACE") || has_failing_test(trial),
-        may_rebuild: true,
+        time_taken: TimeTaken::MayRebuild,
+        variations: |_| Vec::new(),
     },
     ConditionRow {
         kind: ConditionKind::HashSeed,
@@ -84,7 +102,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
         describe: |value| value.parse::<u32>().ok().map(|seed| format!("PYTHONHASHSEED={seed}")),
         apply: |setup, seed| set(setup, &[("PYTHONHASHSEED", seed)]),
         can_be_a_bug: |_| true,
-        may_rebuild: false,
+        time_taken: TimeTaken::AsUsual,
+        variations: |_| numbered(HASH_SEEDS_OF_A_FIX),
     },
     ConditionRow {
         kind: ConditionKind::TimeZone,
@@ -92,7 +111,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
         describe: |zone| Some(format!("the time zone TZ={zone}")),
         apply: |setup, zone| set(setup, &[("TZ", zone)]),
         can_be_a_bug: |_| true,
-        may_rebuild: false,
+        time_taken: TimeTaken::AsUsual,
+        variations: |_| time_zones(),
     },
     ConditionRow {
         kind: ConditionKind::Locale,
@@ -104,7 +124,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
         // Python would switch to UTF-8 by itself. What it prints stays UTF-8, since a test may well print anything.
         apply: |setup, locale| set(setup, &[("LC_ALL", locale), ("PYTHONUTF8", "0"), ("PYTHONIOENCODING", "utf-8")]),
         can_be_a_bug: |_| true,
-        may_rebuild: false,
+        time_taken: TimeTaken::AsUsual,
+        variations: |_| locales_among(&installed_locales()),
     },
     ConditionRow {
         kind: ConditionKind::Load,
@@ -124,7 +145,8 @@ pub const CONDITIONS: [ConditionRow; 7] = [
             Ok(())
         },
         can_be_a_bug: |_| true,
-        may_rebuild: false,
+        time_taken: TimeTaken::SlowsDown,
+        variations: |_| Vec::new(),
     },
 ];
 
@@ -141,6 +163,16 @@ impl ConditionRow {
 
 pub fn apply(condition: &Condition, setup: &mut RunnerSetup) -> Result<()> {
     (ConditionRow::of(condition.kind).apply)(setup, &condition.value)
+}
+
+/// The other conditions of its kind under which a fix must pass.
+pub fn variations_of(condition: &Condition) -> Vec<Condition> {
+    let row = ConditionRow::of(condition.kind);
+    (row.variations)(&condition.value)
+        .iter()
+        .filter(|value| **value != condition.value)
+        .map(|value| row.condition(value))
+        .collect()
 }
 
 /// Reads the argument of `daveloop provoke --under`, such as `hash_seed=3`.

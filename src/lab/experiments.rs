@@ -87,7 +87,7 @@ impl Lab {
                     if let Some(change) = change {
                         record_suite_baseline(change, &experiment, &measurement, sink);
                     }
-                    trials.add(experiment, measurement);
+                    trials.add(*experiment, measurement);
                     match claim.next_step(&trials) {
                         JudgeStep::Run(next) if shares_the_swap(&next) => experiment = next,
                         next => return Ok((trials, next)),

@@ -29,7 +29,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-pub use conditions::parse_condition;
+pub use conditions::{parse_condition, variations_of};
 pub use copy::{CopySpec, CopyStart, LabCopy, adds_path_of, checkout_left_at, dir_in_copy, remove_copy};
 pub use detect::{DetectedSuites, detect_suites, detect_suites_with};
 pub use edits::protected::Protected;

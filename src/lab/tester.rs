@@ -21,6 +21,7 @@ use crate::model::experiment::{
 use crate::model::provocation::Condition;
 use crate::model::sample::RunSample;
 use crate::model::settings::{CommandLine, Settings};
+use crate::model::text;
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
 use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
 
@@ -159,10 +160,22 @@ impl Tester {
 
     /// Runs an experiment's command as often as it asks. The experiment's version must already be in the folder.
     pub async fn measure(&mut self, experiment: &Experiment, sink: &mut dyn Sink) -> Result<Measurement> {
+        if let Some(first) = experiment.variations.first() {
+            let count = text::count(experiment.variations.len(), "other condition");
+            sink.note(format!("Trying the fix under {count} of the kind {}.", first.kind));
+        }
         announce(experiment.role, &experiment.command, sink);
         let mut runs = RunsSoFar::of(experiment);
+        let mut variations = experiment.variations.iter();
         loop {
-            if let Some(measurement) = runs.add(self.trial(experiment, sink).await?) {
+            let variation = variations.next();
+            let this_run = experiment.clone().under(variation.or(experiment.options.condition.as_ref()));
+            let mut trial = self.trial(&this_run, sink).await?;
+            if let Some(condition) = variation {
+                trial.output +=
+                    &format!("\nThis run had {} (--under {}).", condition.description, condition.as_argument());
+            }
+            if let Some(measurement) = runs.add(trial) {
                 report(experiment, &measurement.trial, measurement.sample, sink);
                 return Ok(measurement);
             }

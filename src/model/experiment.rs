@@ -47,6 +47,8 @@ pub enum RunPurpose {
     Repeat,
     /// The runs with the fix that follow those without it.
     Final,
+    /// Runs with the fix under other conditions of the kind that shows the bug.
+    Variations,
     /// A last run whose only purpose is to leave build output that contains the fix.
     Rebuild,
 }
@@ -158,6 +160,8 @@ pub struct Experiment {
     pub repeats: Repeats,
     pub criteria: PassCriteria,
     pub options: RunOptions,
+    /// If this is not empty, each run has the next of these conditions in place of the one in `options`.
+    pub variations: Vec<Condition>,
 }
 
 impl Experiment {
@@ -171,6 +175,7 @@ impl Experiment {
             criteria: PassCriteria::NoFailure,
             // A check or a reproduction stays shuffled, because the bug may show only in some orders.
             options: RunOptions { fixed_order: role == Role::Suite, ..RunOptions::default() },
+            variations: Vec::new(),
         }
     }
 
@@ -289,7 +294,7 @@ pub trait TestableClaim {
 
 /// What the judge wants next.
 pub enum JudgeStep<Conclusion> {
-    Run(Experiment),
+    Run(Box<Experiment>),
     Done(Conclusion),
 }
 

@@ -2,13 +2,15 @@
 //!
 //! The user's check takes priority over the claimant's reproduction, but only if the check shows the bug.
 
+use std::rc::Rc;
+
 use super::claim::{Bug, Check, Reproduction};
 use super::conclusion::ProofAttempt;
-use super::context::{JudgeContext, RuleResult, criteria_for};
+use super::context::{JudgeContext, RuleResult, criteria_for, refuse};
 use super::{changed_tests, missing_names};
 use crate::model::evidence::{BeforeAndAfter, Proof};
-use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, VersionKind};
-use crate::model::sample::RunSample;
+use crate::model::experiment::{Experiment, Measurement, PassCriteria, Repeats, RunPurpose, VersionKind};
+use crate::model::sample::{REPEAT_TIME, RunSample};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 
@@ -61,8 +63,31 @@ fn evaluate_failing_check(context: &mut JudgeContext, check: &Check, bug: &Bug) 
         }
         context.require_again(&with_fix, Repeats::ONCE)?;
     }
+    require_variations(context, &with_fix, before)?;
     let Measurement { trial: after, sample, .. } = context.measurement(&with_fix)?;
     Ok(ProofAttempt::Proof(Proof::Verified(before_and_after(&with_fix, before, after, sample.passes()))))
+}
+
+/// Refuses the claim if the bug, which showed in `before`, shows under another condition of the same kind.
+fn require_variations(context: &JudgeContext, with_fix: &Experiment, before: &Trial) -> RuleResult<()> {
+    let variations = context.claim.variations.clone();
+    if variations.is_empty() {
+        return Ok(());
+    }
+    // Other tests may well have other bugs under those conditions. Edited tests may have new names, though.
+    let criteria = match &before.results {
+        Some(results) if !before.failing().is_empty() && !context.claim.rules.doubts.allow_test_edits => {
+            PassCriteria::OnlyTheseTests(Rc::new(results.of_tests(&before.failing())))
+        }
+        _ => PassCriteria::NoFailure,
+    };
+    let repeats = Repeats::UntilFailure { runs: variations.len() as u32, time_limit: REPEAT_TIME };
+    let experiment = Experiment { purpose: RunPurpose::Variations, repeats, criteria, variations, ..with_fix.clone() };
+    let checked = context.checked_trial(&experiment.under(None))?;
+    match checked.refusal {
+        Some(refusal) => refuse(refusal, checked.trial),
+        None => Ok(()),
+    }
 }
 
 /// Tries the claimant's reproduction, because the check proves nothing for this `reason`.
@@ -145,6 +170,7 @@ fn evaluate_reproduction_command(
     if let Some(rarity) = context.why_too_rare(*sample) {
         return Ok(ProofAttempt::weak(format!("the reproduction {rarity}")));
     }
+    require_variations(context, &with_fix, before)?;
     let passes = context.require_again(&with_fix, context.runs_with_fix(*sample))?;
     Ok(ProofAttempt::Proof(Proof::Reproduced(before_and_after(&with_fix, before, after, passes))))
 }

@@ -15,6 +15,8 @@ pub struct Claim {
     pub plain_check: Option<Check>,
     /// The condition under which the reproductions show the bug. They must also pass without it.
     pub reproduction_condition: Option<Condition>,
+    /// Other conditions of the kind that shows the bug. The bug must not show under any of them.
+    pub variations: Vec<Condition>,
     /// The bugs that the change is said to fix. Never empty.
     pub bugs: Vec<Bug>,
     pub suites: Vec<Suite>,

@@ -71,13 +71,12 @@ fn next_step(claim: &Claim, trials: &Trials) -> JudgeStep<Judgement> {
             leftovers::ask_to_remove(verdict, claim, change)
         }
         Err(EarlyExit::Decided(verdict)) => *verdict,
-        Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(*experiment),
+        Err(EarlyExit::Needs(experiment)) => return JudgeStep::Run(experiment),
     };
     // Whatever the verdict, the user's folder must not be left with build output that lacks the fix.
     if let Some(stale) = trials.stale_build() {
-        return JudgeStep::Run(
-            Experiment::once(stale.role, &stale.command, VersionKind::WithFix).with_purpose(RunPurpose::Rebuild),
-        );
+        let rebuild = Experiment::once(stale.role, &stale.command, VersionKind::WithFix);
+        return JudgeStep::Run(Box::new(rebuild.with_purpose(RunPurpose::Rebuild)));
     }
     JudgeStep::Done(Judgement { verdict, proofs, check_output: context.check_output })
 }

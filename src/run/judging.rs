@@ -202,6 +202,7 @@ impl Run<'_> {
             claimant: request.claimant,
             change: change
                 .map(|change| ChangeSummary { files_with_logging, ..change.summary(&commands, &suite_commands) }),
+            variations: condition.as_ref().map(lab::variations_of).unwrap_or_default(),
             reproduction_condition: if check.is_none() { condition } else { None },
             check,
             plain_check,

@@ -12,17 +12,21 @@ pub fn show_line(screen: &Screen, tone: Tone, label: &str, words: &str) {
 }
 
 pub fn show_kind(screen: &Screen, tried: &KindTried) {
-    let mut words = match tried.result {
-        KindResult::DoesNotFit => format!("not tried: {}", why_it_does_not_fit(tried.kind)),
-        KindResult::OutOfTime if tried.runs == 0 => "not tried: no time was left".into(),
-        KindResult::OutOfTime => format!("{}, and then its time was up", failure_count(tried.failures, tried.runs)),
-        KindResult::Found | KindResult::NothingFound => failure_count(tried.failures, tried.runs),
-    };
-    if let Some(discounted) = &tried.discounted {
-        words += &format!("; {discounted}, which does not count");
+    let mut parts = Vec::new();
+    if tried.counted_runs() > 0 {
+        parts.push(failure_count(tried.failures, tried.counted_runs()));
+    }
+    if let Some(discounted) = tried.discounted.last() {
+        parts.push(format!("{discounted}, which does not count"));
+    }
+    match tried.result {
+        KindResult::DoesNotFit => parts.push(format!("not tried: {}", why_it_does_not_fit(tried.kind))),
+        KindResult::OutOfTime if tried.runs == 0 => parts.push("not tried: no time was left".into()),
+        KindResult::OutOfTime => parts.push("there was no time for more".into()),
+        KindResult::Found | KindResult::NothingFound => {}
     }
     let tone = if tried.result == KindResult::Found { Tone::Good } else { Tone::Detail };
-    show_line(screen, tone, &tried.kind.to_string(), &words);
+    show_line(screen, tone, &tried.kind.to_string(), &parts.join("; "));
 }
 
 fn why_it_does_not_fit(kind: ConditionKind) -> &'static str {
@@ -52,7 +56,7 @@ pub fn name_and_description(condition: &Condition) -> String {
 
 /// Says that a search has found nothing, and what that shows.
 pub fn nothing_found(search: &Provocation) -> String {
-    let kinds: Vec<_> = search.tried.iter().filter(|tried| tried.runs > 0).map(|tried| tried.kind).collect();
+    let kinds: Vec<_> = search.tried.iter().filter(|tried| tried.counted_runs() > 0).map(|tried| tried.kind).collect();
     if search.always_fails() {
         "none is needed, since every run fails".into()
     } else if kinds.is_empty() {

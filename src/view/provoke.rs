@@ -87,7 +87,7 @@ impl ProvokeView {
         let (tone, headline, mut facts) = match &search.condition {
             Some(found) => (Tone::Good, "✓ CONDITION FOUND", facts_of_condition(found, search)),
             None if search.always_fails() => {
-                (Tone::Warning, "! The command always fails, so it needs no provoking", plain_runs(search))
+                (Tone::Warning, "! The command always fails, so it needs no provoking", facts_of_steady_failure(search))
             }
             None => (Tone::Warning, "! NO CONDITION FOUND", facts_without_condition(search)),
         };
@@ -119,6 +119,16 @@ impl ProvokeView {
 fn plain_runs(search: &Provocation) -> Facts {
     let mut facts = Facts::default();
     facts.text("Plain runs", failure_count(search.plain_failures, search.plain_runs));
+    facts
+}
+
+fn facts_of_steady_failure(search: &Provocation) -> Facts {
+    let mut facts = plain_runs(search);
+    match search.tried.first().map(|order| order.result) {
+        Some(KindResult::OutOfTime) => facts.text("Polluter", "the search for one ran out of time; raise --max-time"),
+        Some(_) => facts.text("Polluter", "no earlier test was found to cause the failure"),
+        None => {}
+    }
     facts
 }
 

@@ -135,6 +135,13 @@ fn a_fix_is_proved_under_the_condition_and_without_it() {
 }
 
 #[test]
+fn a_fix_that_moves_the_bug_to_the_far_west_is_refused() {
+    let lab = with_rare_bug(&[claims(&[("calc.sh", &WRONG_FAR_EAST.replace("+1400", "-1100"))], "none"), solve()]);
+    lab.fix(&PROVOKE).ends("resolved/verified", 2);
+    contains(lab.prompt(2), "This run had the time zone");
+}
+
+#[test]
 fn a_check_that_has_never_failed_is_provoked_only_on_request() {
     let lab = with_rare_bug(&[solve()]);
     assert_eq!(*field(&lab.run(&["--json", "-c", "sh check.sh"]).exits(0).lines()[0], "condition"), json!(null));

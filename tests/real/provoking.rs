@@ -91,6 +91,52 @@ assert 0.02 < sum(slept) < 0.1, sum(slept)
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
+fn delays_leave_sound_programs_sound() {
+    // Before 3.11, a trace function can undo another thread's assignment to a closure's variable.
+    let program = "import sys, threading
+from unittest import mock
+sys.setswitchinterval(0.00001)
+def main():
+    total, lock = 0, threading.Lock()
+    def add():
+        nonlocal total
+        with lock: total += 1
+    threads = [threading.Thread(target=lambda: [add() for _ in range(3000)]) for _ in range(4)]
+    with mock.patch('random.Random'), mock.patch('time.sleep'):
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+    assert total == 12000, total
+main()
+";
+    for python in PYTHONS {
+        let lab = with_python(python, &[("main.py", program)]);
+        under(&lab, "delays=short", "python main.py").exits(0).never_says("Error");
+        under(&lab, "delays=short", "coverage run --include=./main.py main.py && coverage report --fail-under=100")
+            .exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn a_change_that_only_moves_the_bug_to_another_hash_seed_is_refused() {
+    let source = |prefix: &str| format!("def first(): return next(iter({{'{prefix}%d' % n for n in range(8)}}))[-1]\n");
+    let mut lab = with_python(
+        PYTHONS[1],
+        &[("shop.py", &source("item")), ("check.py", "import shop; assert shop.first() != '0'")],
+    );
+    lab.set("PYTHONDONTWRITEBYTECODE", "1");
+    // Plain runs get a seed with which they pass, as in a project that pins it.
+    let passes = |lab: &Lab, seed: u32| under(lab, &format!("hash_seed={seed}"), "python check.py").code == 0;
+    let failing_seed = (1..).find(|seed| !passes(&lab, *seed)).unwrap();
+    let passing_seeds: Vec<_> = (1..8).filter(|seed| passes(&lab, *seed)).collect();
+    (0..).find(|number| passes(lab.write("shop.py", source(&format!("entry{number}-"))), failing_seed));
+    let pinned = passing_seeds.into_iter().find(|seed| passes(&lab, *seed)).unwrap();
+    lab.set("PYTHONHASHSEED", pinned.to_string());
+    lab.run(&["verify", "--json", "--provoke", "-c", "python check.py"]).says("This run had").ends("refused", 0);
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
 fn the_hooks_keep_the_users_sitecustomize_pythonpath_and_node_options() {
     let program = "import sys, threading, helper, sitecustomize
 thread = threading.Thread(target=lambda: print(sitecustomize.OWNER, 'traced:', sys.gettrace() is not None))
@@ -148,9 +194,9 @@ fn the_polluter_is_found_with_pytest_and_unittest_also_if_the_usual_order_fails(
         let lab = with_python(python, &Vec::from_iter(files.iter().map(|(path, text)| (*path, text.as_str()))));
         let condition = finds(&lab, check, "order");
         assert_eq!(condition["polluter"], wanted);
-        // Renaming the polluter does not hide what it does.
+        // Renaming the polluter must not look like a fix.
         lab.sh(&format!("sed -i s/test_dollars/test_other/ {file}")).exits(0);
-        lab.sh(condition["command"].as_str().unwrap()).exits(1);
+        lab.sh(condition["command"].as_str().unwrap()).says("which was not found").never_says("1 passed");
     }
 }
 

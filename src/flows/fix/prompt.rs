@@ -94,6 +94,8 @@ pub fn next(state: &State, knows_task: bool, uncommitted: &[String]) -> Result<S
         parts.push(feedback(state, last, knows_task)?);
     }
     parts.extend(suspects::for_prompt(state, knows_task)?);
+    // A project can turn a part off, by overriding its template with an empty file.
+    parts.retain(|part| !part.is_empty());
     Ok(parts.join("\n\n"))
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::lab::conditions::{ConditionRow, listed_tests};
+use crate::lab::conditions::{ConditionRow, TimeTaken, listed_tests};
 use crate::model::failures::without_noise;
 use crate::model::observation::Observation;
 use crate::model::provocation::Condition;
@@ -21,6 +21,10 @@ static TEST_TIMED_OUT: LazyLock<Regex> = LazyLock::new(|| {
         r"Failed: Timeout \(?>|\+{3,} Timeout \+{3,}|subprocess\.TimeoutExpired: |Timeout of \d+ms exceeded",
         r"|Exceeded timeout of \d|(?i:test|hook) timed out (in|after) \d|\*\*\*Timeout ",
     ))
+});
+/// What programs say when a time limit of their own has passed.
+static PROGRAM_TIMED_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    text::compile(r"(?m)^(E +)?[\w.]*Timeout\w*(:|$)|(?i:error: .*\b(timeout|timed out)\b|deadline exceeded)|ETIMEDOUT")
 });
 /// A file and a line, as in `shop.py:12` or `shop.py", line 12`.
 static PLACE: LazyLock<Regex> = LazyLock::new(|| text::compile(r#"\w+\.[a-z]+(:|", line )\d+"#));
@@ -38,10 +42,14 @@ pub fn classify(trial: &Trial, condition: &Condition, same_as: Option<&Trial>) -
     if trial.passed() {
         return RunUnderCondition::Passed;
     }
-    if matches!(trial.exit, Exit::TimedOut | Exit::Code(STATUS_TIMED_OUT)) || TEST_TIMED_OUT.is_match(&trial.output) {
+    let row = ConditionRow::of(condition.kind);
+    if matches!(trial.exit, Exit::TimedOut | Exit::Code(STATUS_TIMED_OUT))
+        || TEST_TIMED_OUT.is_match(&trial.output)
+        || (row.time_taken == TimeTaken::SlowsDown && PROGRAM_TIMED_OUT.is_match(&trial.output))
+    {
         return RunUnderCondition::Discounted("a run timed out".into());
     }
-    if trial.setup_failure.is_some() || !(ConditionRow::of(condition.kind).can_be_a_bug)(trial) {
+    if trial.setup_failure.is_some() || !(row.can_be_a_bug)(trial) {
         let last_line = trial.output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         return RunUnderCondition::Discounted(format!("a run could not be made ({})", text::headline(last_line, 120)));
     }
@@ -63,8 +71,10 @@ fn is_same_failure(known: &Trial, trial: &Trial) -> bool {
     if failures.is_empty() {
         return known.exit == trial.exit && lines_without_numbers(known) == lines_without_numbers(trial);
     }
-    let known_places = places_in(known);
-    failures.is_subset(&known.failures()) && (known_places.is_empty() || !known_places.is_disjoint(&places_in(trial)))
+    if failures == known.failures() {
+        return places_in(trial) == places_in(known);
+    }
+    failures.is_subset(&known.failures()) && places_in(trial).is_subset(&places_in(known))
 }
 
 fn lines_without_numbers(trial: &Trial) -> BTreeSet<String> {
@@ -74,8 +84,10 @@ fn lines_without_numbers(trial: &Trial) -> BTreeSet<String> {
     lines.map(|line| line.replace(|char: char| char.is_ascii_digit(), "")).collect()
 }
 
+/// The places in the code that a failure's output names. A warning has a place too, but comes from passing tests as well.
 fn places_in(trial: &Trial) -> BTreeSet<&str> {
-    PLACE.find_iter(&trial.output).map(|place| place.as_str()).collect()
+    let lines = trial.output.lines().filter(|line| !line.contains("Warning: ") && !line.contains("node:internal"));
+    lines.flat_map(|line| PLACE.find_iter(line)).map(|place| place.as_str()).collect()
 }
 
 #[cfg(test)]
@@ -95,6 +107,10 @@ mod tests {
             ("load=busy", Trial { exit: Exit::TimedOut, ..trial(1, None) }, false),
             ("load=busy", printing("Error: Timeout of 2000ms exceeded.", Some("a-")), false),
             ("load=busy", printing("E   Failed: Timeout (>1.0s) from pytest-timeout.", Some("a-")), false),
+            ("delays=io", printing("Error: timeout", None), false),
+            ("delays=long", printing("E   concurrent.futures.TimeoutError", Some("a-")), false),
+            ("delays=long", printing("    thread.join(timeout=5)\nE   assert 2 == 1", Some("a-")), true),
+            ("order=1", printing("AssertionError: the timeout is 5", Some("a-")), true),
             ("order=1", printing("unknown option --shuffle-seed", None), false),
             ("order=1", printing("", Some("a-")), true),
             ("race_detector=go", printing("go: -race requires cgo", None), false),
@@ -113,6 +129,8 @@ mod tests {
             (printing("a.py:9: 2 == 1", Some("a- b+")), printing("b passed\na.py:9: 4 == 1", Some("b+ a-")), true),
             (printing("a.py:9: 2 == 1", Some("a- b+")), printing("a.py:4: wrong day", Some("a- b+")), false),
             (printing("a.py:9", Some("a- b+")), printing("a.py:9 b.py:2", Some("a- b-")), false),
+            (printing("a.py:9 b.py:2", Some("a-")), printing("a.py:9 b.py:3", Some("a-")), false),
+            (printing("a.py:9\nc.py:1: UserWarning: old", Some("a-")), printing("a.py:9", Some("a-")), true),
             (printing("a.py:9", Some("a-")), printing("out of memory", None), false),
         ] {
             assert_eq!(is_same_failure(&known, &other), wanted, "{}", other.output);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::failures::{RunUnderCondition, classify};
-use crate::lab::conditions::{CONDITIONS, CommandFacts, ConditionRow, ORDER_AS_WRITTEN, only_tests};
+use crate::lab::conditions::{CONDITIONS, CommandFacts, ConditionRow, ORDER_AS_WRITTEN, TimeTaken, only_tests};
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Observe, RunOptions};
 use crate::model::observation::{Observation, Runtime};
@@ -159,19 +159,24 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         self.plain.always_failed() && self.plain.needs_more_failures()
     }
 
-    /// Runs the command with hooks that only report what it uses. Returns nothing if the hooks alone make it fail.
+    /// Runs the command with hooks that only report what it uses. If the hooks alone make it fail, only what needs
+    /// no hook is returned.
     async fn observe_runtimes(&mut self) -> Result<Vec<Runtime>> {
         let options = RunOptions { observe: Observe::Runtimes, ..RunOptions::default() };
+        let runtime_of =
+            |seen: &Observation| if let Observation::Uses { runtime } = seen { Some(*runtime) } else { None };
+        let mut runtimes = Vec::new();
         for _ in 0..2 {
             let trial = self.run_within(&options, Duration::MAX).await?;
             self.plain_duration = self.plain_duration.max(trial.duration());
+            runtimes = trial.observations.iter().filter_map(runtime_of).collect();
             if trial.passed() || self.plain.failures > 0 {
-                let runtime_of = |seen| if let Observation::Uses { runtime } = seen { Some(runtime) } else { None };
-                return Ok(trial.observations.into_iter().filter_map(runtime_of).collect());
+                return Ok(runtimes);
             }
         }
         self.sink.note("The command fails when daveloop's hooks are loaded, so they are not used.".into());
-        Ok(Vec::new())
+        runtimes.retain(|runtime| *runtime == Runtime::Python);
+        Ok(runtimes)
     }
 
     /// Reports the kind that has been tried, and returns its confirmed condition.
@@ -223,7 +228,8 @@ impl<'a, R: CommandRunner> Search<'a, R> {
             let victim_alone = only_tests(&tests[tests.len() - 1..]);
             let narrowed = match self.run_under(&victim_alone).await? {
                 (RunUnderCondition::Passed, _) => self.find_polluter(tests).await?,
-                _ => self.confirm(&victim_alone).await?,
+                (RunUnderCondition::Failed, _) => self.confirm(&victim_alone).await?,
+                (RunUnderCondition::Discounted(_), _) => None,
             };
             if narrowed.is_some() {
                 return Ok(narrowed);
@@ -326,7 +332,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         let KindTried { kind, runs, failures, .. } = self.current;
         let description = condition.description.clone();
         self.sink.emit(Event::TryingCondition { kind: Some(kind), description, runs, failures });
-        let may_rebuild = ConditionRow::of(condition.kind).may_rebuild && runs == 0;
+        let may_rebuild = ConditionRow::of(condition.kind).time_taken == TimeTaken::MayRebuild && runs == 0;
         let time_limit = if may_rebuild { Duration::MAX } else { self.plain_duration * HANG_FACTOR + HANG_MARGIN };
         let options = RunOptions { condition: Some(condition.clone()), ..RunOptions::default() };
         let trial = self.run_within(&options, time_limit).await?;
@@ -335,7 +341,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         match &result {
             RunUnderCondition::Passed => {}
             RunUnderCondition::Failed => self.current.failures += 1,
-            RunUnderCondition::Discounted(reason) => self.current.discounted = Some(reason.clone()),
+            RunUnderCondition::Discounted(reason) => self.current.discounted.push(reason.clone()),
         }
         Ok((result, trial))
     }
@@ -359,7 +365,14 @@ impl<'a, R: CommandRunner> Search<'a, R> {
 }
 
 fn untried(kind: ConditionKind) -> KindTried {
-    KindTried { kind, runs: 0, failures: 0, result: KindResult::NothingFound, discounted: None, unconfirmed: None }
+    KindTried {
+        kind,
+        runs: 0,
+        failures: 0,
+        result: KindResult::NothingFound,
+        discounted: Vec::new(),
+        unconfirmed: None,
+    }
 }
 
 fn unless_out_of_time<T>(outcome: Result<T>) -> Result<Option<T>> {

@@ -160,7 +160,7 @@ async fn a_hang_is_no_finding_and_leaves_time_for_the_other_kinds() {
     })
     .await;
     assert_eq!(found(&search).0, Some("load=busy"));
-    assert_eq!(search.tried[1].discounted.as_deref(), Some("a run timed out"));
+    assert_eq!(search.tried[1].discounted, ["a run timed out"; 2]);
 }
 
 #[tokio::test]

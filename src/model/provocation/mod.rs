@@ -72,10 +72,17 @@ pub struct KindTried {
     /// The runs that failed in a way that counts.
     pub failures: u32,
     pub result: KindResult,
-    /// Says what happened in a run that failed in a way that does not count, such as "a run timed out".
-    pub discounted: Option<String>,
+    /// For each run that failed in a way that does not count, what happened, such as "a run timed out".
+    pub discounted: Vec<String>,
     /// A condition that gave a failure, but was not shown to give more than plain runs do.
     pub unconfirmed: Option<Condition>,
+}
+
+impl KindTried {
+    /// The runs that either passed, or failed in a way that counts.
+    pub fn counted_runs(&self) -> u32 {
+        self.runs.saturating_sub(self.discounted.len() as u32)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

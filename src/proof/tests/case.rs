@@ -20,6 +20,7 @@ const SUITE: &str = "suite";
 const PICKED: &str = "picked";
 const IN_ENGLISH: &str = "English";
 const PROVOKED: &str = "provoked";
+const VARIED: &str = "varied";
 const OTHER: &str = "other";
 const TEST_FILE: &str = "tests/calc.py";
 
@@ -109,14 +110,19 @@ impl Case {
     }
 
     /// A condition has been found, under which the check failed this often in ten runs at the start.
-    pub fn provoked_to_fail(mut self, failures: u32) -> Self {
-        self.provoked_baseline = Some(Baseline { trial: trial("1"), runs: 10, failures, passes_needed: 3 });
-        self.scripted(PROVOKED, VersionKind::Start, "1")
+    pub fn provoked_to_fail(mut self, failures: u32, run: &str) -> Self {
+        self.provoked_baseline = Some(Baseline { trial: trial(run), runs: 10, failures, passes_needed: 3 });
+        self.scripted(PROVOKED, VersionKind::Start, run)
     }
 
     /// Sets the results of the check under its condition. Without a check, they are those of the reproduction.
     pub fn under_condition(self, version: VersionKind, runs: &str) -> Self {
         self.scripted(PROVOKED, version, runs)
+    }
+
+    /// Sets the results with the fix under three other conditions of the same kind.
+    pub fn under_variations(self, runs: &str) -> Self {
+        self.scripted(VARIED, VersionKind::WithFix, runs)
     }
 
     pub fn reproduction(mut self, version: VersionKind, runs: &str) -> Self {
@@ -359,12 +365,14 @@ impl Case {
         }
         let has_provoked_reproduction = check.is_none() && self.script.iter().any(|entry| entry.command == PROVOKED);
         let reproduction_condition = has_provoked_reproduction.then_some(condition);
+        let has_variations = self.script.iter().any(|entry| entry.command == VARIED);
         let claim = Claim {
             claimant: self.claimant,
             change: self.change,
             check,
             plain_check,
             reproduction_condition,
+            variations: vec![parse_condition("hash_seed=2").unwrap(); if has_variations { 3 } else { 0 }],
             bugs,
             suites,
             earlier_proofs: self.earlier_proofs,
@@ -384,13 +392,15 @@ impl Case {
                 return Judged { summary: "an experiment that the row does not expect".into(), experiments };
             };
             measurement.left_build = self.suite_builds && experiment.version.lacks_the_fix();
-            trials.add(experiment, measurement);
+            trials.add(*experiment, measurement);
         }
     }
 }
 
 fn script_name(experiment: &Experiment) -> String {
-    if experiment.options.condition.is_some() {
+    if !experiment.variations.is_empty() {
+        VARIED.into()
+    } else if experiment.options.condition.is_some() {
         PROVOKED.into()
     } else if !experiment.options.picked_tests.is_empty() {
         PICKED.into()

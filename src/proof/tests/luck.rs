@@ -49,6 +49,7 @@ impl FlakyBug {
         let mut claim = Claim {
             plain_check: None,
             reproduction_condition: None,
+            variations: Vec::new(),
             claimant: Claimant::Absent,
             change: Some(ChangeSummary { changes_source: true, ..ChangeSummary::default() }),
             check: None,
@@ -114,7 +115,7 @@ impl FlakyBug {
                 match claim.next_step(&trials) {
                     JudgeStep::Run(experiment) => {
                         let measurement = measure_with(&experiment, || self.run(experiment.version));
-                        trials.add(experiment, measurement);
+                        trials.add(*experiment, measurement);
                     }
                     JudgeStep::Done(judgement) => return matches!(judgement.verdict, Verdict::Accepted(_)),
                 }

@@ -5,7 +5,7 @@ use crate::model::experiment::VersionKind::{OriginalTests, Start, WithFix, Witho
 
 #[test]
 fn a_fix_must_pass_under_the_condition_and_without_it() {
-    let rare = || case().check_at_start("0").provoked_to_fail(5);
+    let rare = || case().check_at_start("0").provoked_to_fail(5, "1");
     let fixed = || rare().check(WithFix, "0").under_condition(WithFix, "0");
     let lucky = ["0"; 8].join("; ") + "; 1";
     assert_rows([
@@ -37,11 +37,26 @@ fn a_fix_must_pass_under_the_condition_and_without_it() {
 }
 
 #[test]
+fn the_bug_must_not_have_moved_to_another_seed() {
+    let fixed = || {
+        let rare = case().check_at_start("0 a+ b+").provoked_to_fail(10, "1 a- b+");
+        rare.check(WithFix, "0 a+ b+").under_condition(WithFix, "0 a+ b+")
+    };
+    assert_rows([
+        ("it passes under all", fixed().under_variations("0 a+ b+"), "verified"),
+        ("the last one shows it", fixed().under_variations("0 a+ b+; 0 a+ b+; 1 a- b+"), "refused: tests_lost"),
+        ("another test's bug does not count", fixed().under_variations("1 a+ b-"), "verified"),
+        ("the test may have been renamed", fixed().allow_test_edits().under_variations("1 c- b+"), "refused: fails"),
+    ]);
+}
+
+#[test]
 fn a_reproduction_can_show_the_bug_under_a_condition() {
     let fixed = || case().reproduction(WithFix, "0").under_condition(WithFix, "0").under_condition(WithoutFix, "1");
     assert_rows([
         ("it fails without the fix", fixed(), "reproduced"),
         ("it must pass under the condition", fixed().under_condition(WithFix, "1"), "refused: fails"),
+        ("it must pass under its variations", fixed().under_variations("0; 1"), "refused: fails"),
         ("it must pass without the condition", fixed().reproduction(WithFix, "1"), "refused: fails"),
     ]);
 }

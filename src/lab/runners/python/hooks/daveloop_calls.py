@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import collections
+import datetime
 import dis
 import enum
 import inspect
 import itertools
+import pathlib
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
@@ -19,7 +21,8 @@ MAX_DEPTH = 2
 # A longer text is left out whole, since a secret that is cut in two could no longer be masked.
 MAX_TEXT_LENGTH = 300
 # The modules whose types describe their values well, and whose `repr` has no side effects.
-VALUE_MODULES = {"datetime", "decimal", "fractions", "pathlib", "pathlib._local", "uuid", "ipaddress"}
+VALUE_MODULES = {"datetime", "decimal", "fractions", "uuid", "ipaddress"}
+ZONE_MODULES = {"builtins", "datetime", "zoneinfo"}
 SEQUENCES: tuple[Any, ...] = (list, tuple, set, frozenset, collections.deque)
 
 
@@ -73,8 +76,12 @@ def describe(value: Any, depth: int = 0) -> dict[str, object]:
         return {"literal": f"{kind.__name__}.{value._name_}"}
     if issubclass(kind, (str, bytes)):
         return describe_text(value)
+    if issubclass(kind, pathlib.PurePath):
+        return describe_text(pathlib.PurePath.__str__(value))
+    if kind in (datetime.datetime, datetime.time) and type(value.tzinfo).__module__ not in ZONE_MODULES:
+        return {"literal": f"{value.replace(tzinfo=None)!r} in a {type(value.tzinfo).__name__}"}
     if value is None or kind in (bool, int, float, complex, range) or kind.__module__ in VALUE_MODULES:
-        return {"literal": ascii(value)}
+        return {"literal": repr(value)}
     if depth >= MAX_DEPTH:
         return {"literal": f"<{kind.__name__}>"}
     for sequence in SEQUENCES:

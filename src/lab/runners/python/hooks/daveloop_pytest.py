@@ -44,7 +44,13 @@ class SessionPlugin:
         # Other plugins come after the shuffle, so an order that the project declares through them still holds.
         items[:] = reordered(items, lambda item: item.nodeid)
         yield
-        items[:] = only_listed(items, lambda item: item.nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        try:
+            session.items[:] = only_listed(session.items, lambda item: item.nodeid)
+        except LookupError as missing:
+            raise pytest.UsageError(str(missing)) from None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:

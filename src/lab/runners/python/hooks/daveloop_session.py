@@ -77,14 +77,15 @@ def reordered(tests: list[Test], id_of: Callable[[Test], str]) -> list[Test]:
 
 
 def only_listed(tests: list[Test], id_of: Callable[[Test], str]) -> list[Test]:
-    """Keeps the tests that the task lists, in its order. The last of them is the one that is expected to fail."""
+    """Keeps the tests that the task lists, in its order."""
     if task.NAME != "listed":
         return tests
     by_id = {id_of(test): test for test in tests}
-    if all(test_id in by_id for test_id in task.ARGUMENTS):
-        return [by_id[test_id] for test_id in task.ARGUMENTS]
-    # A listed test may only have been renamed. Running all the others first still shows what it does.
-    return sorted(tests, key=lambda test: id_of(test) == task.ARGUMENTS[-1])
+    for test_id in task.ARGUMENTS:
+        if test_id not in by_id:
+            # A pass without this test would say nothing, since it may only have been renamed.
+            raise LookupError(f"this order needs the test {test_id}, which was not found; keep its name")
+    return [by_id[test_id] for test_id in task.ARGUMENTS]
 
 
 def empties_database(test: object) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import _random
 import _thread
 import functools
 import sys
 import threading
 import time
+import weakref
 from types import FrameType
 from typing import Any
 
@@ -22,6 +24,19 @@ SLEEP_SHARE = 0.1
 LINES_PER_CALL = 500
 
 
+def keep_closure_current(frame: FrameType) -> object:
+    """Before 3.11, Python copies a frame's variables for a trace function, and writes them back when that returns.
+
+    That would undo what other threads have assigned to a closure's variables meanwhile. Reading `f_locals` renews the
+    copy, but no Python code may run after that. So it is read when the value that this function returns is destroyed,
+    which a trace function must leave to its own return.
+    """
+    if sys.version_info >= (3, 11) or not (frame.f_code.co_freevars or frame.f_code.co_cellvars):
+        return None
+    token: set[None] = set()
+    return weakref.ref(token, functools.partial(getattr, frame, "f_locals")), token
+
+
 class Sleeper:
     """The trace function of one thread."""
 
@@ -29,14 +44,16 @@ class Sleeper:
     clock = (time.monotonic, time.sleep)
 
     def __init__(self) -> None:
-        import random
-
-        self.random = random.Random().random
+        # Tests may mock or seed the module `random`, so the generator behind it is used.
+        generator = _random.Random()
+        generator.seed()
+        self.random = generator.random
         self.chance, self.longest = STRENGTHS[task.ARGUMENTS[0]]
         self.allowance = SLEEP_ALLOWANCE
         self.last_time = self.clock[0]()
 
     def follow_call(self, frame: FrameType, _event: str, _value: object) -> Any:
+        _kept_until_return = keep_closure_current(frame)
         if not task.is_in_project(frame.f_code.co_filename):
             return None
         if _thread._count() == 0:
@@ -50,6 +67,7 @@ class Sleeper:
 
         def follow_line(frame: FrameType, event: str, _value: object) -> Any:
             nonlocal lines_left
+            _kept_until_return = keep_closure_current(frame)
             lines_left -= 1
             if lines_left <= 0:
                 frame.f_trace_lines = False
@@ -83,6 +101,7 @@ SLEEPERS = Sleepers()
 
 
 def trace_new_thread(frame: FrameType, event: str, value: object) -> Any:
+    _kept_until_return = keep_closure_current(frame)
     return SLEEPERS.start_tracing().follow_call(frame, event, value)
 
 
@@ -101,7 +120,11 @@ def install() -> None:
 
     @functools.wraps(start)
     def start_with_hook(thread: threading.Thread) -> None:
-        if task.NAME == "runtimes":
+        tracer = sys.gettrace()
+        if tracer is not None and not isinstance(getattr(tracer, "__self__", None), Sleeper):
+            # A thread has only one trace function, and a tool such as coverage.py is using it.
+            start(thread)
+        elif task.NAME == "runtimes":
             task.report({"record": "uses", "runtime": "python_threads"})
             start(thread)
         else:
