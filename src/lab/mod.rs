@@ -20,6 +20,7 @@ mod replay;
 pub mod runners;
 mod server;
 mod setup_problem;
+mod test_command;
 mod tester;
 mod untested;
 mod versions;
@@ -39,7 +40,8 @@ pub use failure_lines::FailureLines;
 pub use programs::{missing_program, never_started, start_problem};
 pub use provoking::SearchLimits;
 pub use setup_problem::setup_problem;
-pub use tester::{LabConfig, TestCommand};
+pub use test_command::TestCommand;
+pub use tester::LabConfig;
 pub use versions::Version;
 
 use self::tester::Tester;

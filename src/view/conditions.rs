@@ -46,7 +46,11 @@ pub fn failure_count(failures: u32, runs: u32) -> String {
 
 /// The footer's words while a search runs its command.
 pub fn trying(description: &str, failures: u32, runs: u32) -> String {
-    format!("{}; trying {description}", failure_count(failures, runs))
+    if runs == 0 {
+        format!("trying {description}")
+    } else {
+        format!("{}; trying {description}", failure_count(failures, runs))
+    }
 }
 
 /// Such as "hash_seed: PYTHONHASHSEED=3".

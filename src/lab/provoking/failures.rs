@@ -84,7 +84,7 @@ fn lines_without_numbers(trial: &Trial) -> BTreeSet<String> {
     lines.map(|line| line.replace(|char: char| char.is_ascii_digit(), "")).collect()
 }
 
-/// The places in the code that a failure's output names. A warning has a place too, but comes from passing tests as well.
+/// The places in the code that a failure names. Warnings are left out, since passing tests give them too.
 fn places_in(trial: &Trial) -> BTreeSet<&str> {
     let lines = trial.output.lines().filter(|line| !line.contains("Warning: ") && !line.contains("node:internal"));
     lines.flat_map(|line| PLACE.find_iter(line)).map(|place| place.as_str()).collect()

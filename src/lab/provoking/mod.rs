@@ -1,6 +1,7 @@
 //! Searches for a condition under which a command fails far more often. `search.rs` decides what to run.
 
 mod failures;
+mod polluter;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,8 @@ use self::search::{CommandRunner, Search};
 use super::conditions::CommandFacts;
 use super::experiments::ChangeUnderTest;
 use super::runners;
-use super::tester::{TestCommand, Tester};
+use super::test_command::TestCommand;
+use super::tester::Tester;
 use super::{Lab, replay};
 use crate::model::event::Sink;
 use crate::model::experiment::{Experiment, RunOptions};

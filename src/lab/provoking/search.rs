@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::failures::{RunUnderCondition, classify};
-use crate::lab::conditions::{CONDITIONS, CommandFacts, ConditionRow, ORDER_AS_WRITTEN, TimeTaken, only_tests};
+use crate::lab::conditions::{CONDITIONS, CommandFacts, ConditionRow, TimeTaken};
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Observe, RunOptions};
 use crate::model::observation::{Observation, Runtime};
@@ -22,8 +22,6 @@ const MIN_RUNS_OF_KIND: u32 = 3;
 /// A run that takes this many times as long as a plain one, plus [`HANG_MARGIN`], is taken to hang.
 const HANG_FACTOR: u32 = 10;
 const HANG_MARGIN: Duration = Duration::from_secs(15);
-/// Of the tests that always fail, a polluter is sought for only this many.
-const MAX_VICTIMS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct SearchLimits<'a> {
@@ -56,8 +54,8 @@ impl std::fmt::Display for OutOfTime {
 }
 
 /// A confirmed condition, and a run that failed under it.
-struct Confirmed {
-    found: FoundCondition,
+pub(super) struct Confirmed {
+    pub found: FoundCondition,
     failure: Trial,
 }
 
@@ -65,7 +63,7 @@ pub(super) struct Search<'a, R> {
     runner: R,
     limits: SearchLimits<'a>,
     sink: &'a mut dyn Sink,
-    plain: RunSample,
+    pub plain: RunSample,
     plain_failure: Option<Trial>,
     /// The duration of the slowest run without a condition.
     plain_duration: Duration,
@@ -192,7 +190,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         Ok(outcome.flatten())
     }
 
-    /// Runs the command with each value, and follows up on a failure. No value is begun after `deadline`.
+    /// Runs the command with each value, and tries to confirm any that fails. No value is begun after `deadline`.
     async fn try_values(
         &mut self,
         row: &ConditionRow,
@@ -211,7 +209,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
             let (result, trial) = self.run_under(&condition).await?;
             if result == RunUnderCondition::Failed {
                 self.current.unconfirmed.get_or_insert_with(|| condition.clone());
-                if let Some(confirmed) = self.follow_up_on(&condition, &trial).await? {
+                if let Some(confirmed) = self.narrow_and_confirm(&condition, &trial).await? {
                     return Ok(Some(confirmed));
                 }
             }
@@ -222,66 +220,12 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         Ok(None)
     }
 
-    /// Confirms a condition under which the command has failed. An order is narrowed down to one or two tests first.
-    async fn follow_up_on(&mut self, condition: &Condition, failure: &Trial) -> Result<Option<Confirmed>> {
-        if let Some(tests) = tests_up_to_each_failure(failure).first() {
-            let victim_alone = only_tests(&tests[tests.len() - 1..]);
-            let narrowed = match self.run_under(&victim_alone).await? {
-                (RunUnderCondition::Passed, _) => self.find_polluter(tests).await?,
-                (RunUnderCondition::Failed, _) => self.confirm(&victim_alone).await?,
-                (RunUnderCondition::Discounted(_), _) => None,
-            };
-            if narrowed.is_some() {
-                return Ok(narrowed);
-            }
-        }
-        self.confirm(condition).await
-    }
-
-    async fn find_polluter_of_steady_failure(&mut self) -> Result<Option<Confirmed>> {
-        let (_, failure) = self.run_under(&ConditionRow::of(ConditionKind::Order).condition(ORDER_AS_WRITTEN)).await?;
-        for tests in tests_up_to_each_failure(&failure).iter().filter(|tests| tests.len() > 1) {
-            let (alone, _) = self.run_under(&only_tests(&tests[tests.len() - 1..])).await?;
-            if alone == RunUnderCondition::Passed
-                && let Some(confirmed) = self.find_polluter(tests).await?
-            {
-                return Ok(Some(confirmed));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Halves its way to the one of `tests` that spoils the last of them, which has just passed alone.
-    async fn find_polluter(&mut self, tests: &[String]) -> Result<Option<Confirmed>> {
-        let Some((victim, mut candidates)) = tests.split_last() else { return Ok(None) };
-        let victim = std::slice::from_ref(victim);
-        while candidates.len() > 1 {
-            let (first, second) = candidates.split_at(candidates.len() / 2);
-            // The later half is tried, since a test in it may clean up after a polluter in the earlier one.
-            let (result, _) = self.run_under(&only_tests(&[second, victim].concat())).await?;
-            candidates = if result == RunUnderCondition::Failed { second } else { first };
-        }
-        let [polluter] = candidates else { return Ok(None) };
-        let comparison = Comparison {
-            beside: RunSample { runs: 1, ..RunSample::default() },
-            // Plain runs say nothing about the pair if they have the polluter first, too.
-            earlier: if self.plain.always_failed() { RunSample::default() } else { self.plain },
-            ..Comparison::default()
-        };
-        let pair = only_tests(&[candidates, victim].concat());
-        let mut confirmed = self.compare(&pair, Some(&only_tests(victim)), comparison).await?;
-        if let Some(Confirmed { found, .. }) = &mut confirmed {
-            found.polluter = Some(polluter.clone());
-        }
-        Ok(confirmed)
-    }
-
-    async fn confirm(&mut self, condition: &Condition) -> Result<Option<Confirmed>> {
+    pub(super) async fn confirm(&mut self, condition: &Condition) -> Result<Option<Confirmed>> {
         self.compare(condition, None, Comparison { earlier: self.plain, ..Comparison::default() }).await
     }
 
     /// Runs the command under `condition` and under `control` in turns. Without a `control`, those runs are plain.
-    async fn compare(
+    pub(super) async fn compare(
         &mut self,
         condition: &Condition,
         control: Option<&Condition>,
@@ -328,7 +272,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         Ok(passed)
     }
 
-    async fn run_under(&mut self, condition: &Condition) -> Result<(RunUnderCondition, Trial)> {
+    pub(super) async fn run_under(&mut self, condition: &Condition) -> Result<(RunUnderCondition, Trial)> {
         let KindTried { kind, runs, failures, .. } = self.current;
         let description = condition.description.clone();
         self.sink.emit(Event::TryingCondition { kind: Some(kind), description, runs, failures });
@@ -380,19 +324,4 @@ fn unless_out_of_time<T>(outcome: Result<T>) -> Result<Option<T>> {
         Err(error) if error.is::<OutOfTime>() => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// For each of the first failing tests that a hook has seen, the tests that ran before it, and then that test.
-fn tests_up_to_each_failure(trial: &Trial) -> Vec<Vec<String>> {
-    let mut so_far = Vec::new();
-    let mut lists = Vec::new();
-    for observation in &trial.observations {
-        if let Observation::Test { id, failed } = observation {
-            so_far.push(id.clone());
-            if *failed && lists.len() < MAX_VICTIMS {
-                lists.push(so_far.clone());
-            }
-        }
-    }
-    lists
 }

@@ -71,13 +71,17 @@ pub fn rank(
     let writer = CallWriter::new(&calls, secrets);
     for (_, function, file, line, counts) in ranked.into_iter().take(MAX_SUSPECTS) {
         let own_calls: Vec<_> = calls.iter().filter(|call| call.function == *function).take(MAX_CALLS).collect();
+        let mut written: Vec<_> =
+            own_calls.iter().map(|call| writer.write(call, MAX_BYTES_OF_CALLS / own_calls.len())).collect();
+        // Calls that differ only in what is left out would say nothing new.
+        written.dedup();
         suspects.functions.push(Suspect {
             name: end_of(&function.name),
             file: end_of(&file),
             line,
             failing: counts.failed,
             passing: counts.passed,
-            calls: own_calls.iter().map(|call| writer.write(call, MAX_BYTES_OF_CALLS / own_calls.len())).collect(),
+            calls: written,
         });
     }
     suspects

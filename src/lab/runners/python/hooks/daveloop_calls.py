@@ -82,6 +82,8 @@ def describe(value: Any, depth: int = 0) -> dict[str, object]:
         return {"literal": f"{value.replace(tzinfo=None)!r} in a {type(value.tzinfo).__name__}"}
     if value is None or kind in (bool, int, float, complex, range) or kind.__module__ in VALUE_MODULES:
         return {"literal": repr(value)}
+    if issubclass(kind, type):
+        return {"literal": type.__repr__(value)}
     if depth >= MAX_DEPTH:
         return {"literal": f"<{kind.__name__}>"}
     for sequence in SEQUENCES:
