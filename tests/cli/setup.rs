@@ -7,7 +7,7 @@ fn the_skill_is_installed_and_removed_without_losing_edits() {
     let lab = Lab::new(&[]);
     let path = "../home/.claude/skills/daveloop/SKILL.md";
     lab.run(&["skill", "install"]).exits(0);
-    for text in ["daveloop this", "--detach", "wait ID"] {
+    for text in ["daveloop this", "--detach", "wait ID", "add `--provoke`"] {
         contains(lab.read(path), text);
     }
     lab.write(path, b"my version\xe9").run(&["skill", "uninstall"]).exits(0);
