@@ -11,8 +11,9 @@ use super::test_command::TestCommand;
 use super::tester::Tester;
 use super::versions::Version;
 use crate::model::event::Sink;
+use crate::model::experiment::ExpectedResult;
 use crate::model::review::UntestedHunks;
-use crate::model::trial::{Exit, ExpectedResult};
+use crate::model::trial::Exit;
 use crate::snapshots::Change;
 
 /// Whether the tests need a hunk, judged by running them without it.

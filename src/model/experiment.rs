@@ -10,7 +10,7 @@ use super::provocation::Condition;
 use super::results::Results;
 use super::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
 use super::settings::CommandLine;
-use super::trial::{Role, Trial};
+use super::trial::{Role, Score, Trial};
 
 /// More tests than this are not picked, because their names would make the command line too long.
 pub const MAX_PICKED_TESTS: usize = 100;
@@ -208,6 +208,15 @@ impl Experiment {
         let has_the_same_runs = || self.repeats == wanted.repeats && self.criteria == wanted.criteria;
         is_same_run && (wanted.repeats == Repeats::ONCE || has_the_same_runs())
     }
+}
+
+/// A command and its score with the fix. Other versions of the project are compared with that score.
+#[derive(Clone, Debug)]
+pub struct ExpectedResult {
+    pub command: CommandLine,
+    pub score: Score,
+    /// The condition under which the command had that score.
+    pub condition: Option<Condition>,
 }
 
 /// The result of an experiment.

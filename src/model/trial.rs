@@ -7,10 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
-use super::provocation::Condition;
 use super::results::{LossKind, Results, Tally};
 use super::sample::RunSample;
-use super::settings::CommandLine;
 use super::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,15 +148,6 @@ impl Score {
         let others = other.tests.unwrap_or_default();
         (other.passed() && !self.passed()) || tests.failed > others.failed || tests.passed < others.passed
     }
-}
-
-/// A command and its score with the fix. Other versions of the project are compared with that score.
-#[derive(Clone, Debug)]
-pub struct ExpectedResult {
-    pub command: CommandLine,
-    pub score: Score,
-    /// The condition under which the command had that score.
-    pub condition: Option<Condition>,
 }
 
 impl Display for Score {

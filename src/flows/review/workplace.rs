@@ -7,8 +7,9 @@ use anyhow::Result;
 use crate::checkout::Author;
 use crate::lab::{Lab, TestCommand, Version};
 use crate::model::event::Sink;
+use crate::model::experiment::ExpectedResult;
 use crate::model::text;
-use crate::model::trial::{ExpectedResult, Trial};
+use crate::model::trial::Trial;
 use crate::run::{CopyOrReason, Run};
 
 pub enum ReviewWorkplace {

@@ -6,7 +6,7 @@ use super::failures::RunUnderCondition;
 use super::search::{CommandRunner, Confirmed, Search};
 use crate::lab::conditions::{ConditionRow, ORDER_AS_WRITTEN, only_tests};
 use crate::model::observation::Observation;
-use crate::model::provocation::{Comparison, Condition, ConditionKind};
+use crate::model::provocation::{Condition, ConditionKind, PairedRuns};
 use crate::model::sample::RunSample;
 use crate::model::trial::Trial;
 
@@ -58,11 +58,11 @@ impl<R: CommandRunner> Search<'_, R> {
             candidates = if result == RunUnderCondition::Failed { second } else { first };
         }
         let [polluter] = candidates else { return Ok(None) };
-        let comparison = Comparison {
+        let comparison = PairedRuns {
             beside: RunSample { runs: 1, ..RunSample::default() },
             // Plain runs say nothing about the pair if they have the polluter first, too.
             earlier: if self.plain.always_failed() { RunSample::default() } else { self.plain },
-            ..Comparison::default()
+            ..PairedRuns::default()
         };
         let pair = only_tests(&[candidates, victim].concat());
         let mut confirmed = self.compare(&pair, Some(&only_tests(victim)), comparison).await?;

@@ -10,7 +10,7 @@ use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Observe, RunOptions};
 use crate::model::observation::{Observation, Runtime};
 use crate::model::provocation::{
-    Comparison, ComparisonStep, Condition, ConditionKind, FoundCondition, KindResult, KindTried, Provocation,
+    Condition, ConditionKind, FoundCondition, KindResult, KindTried, PairedRuns, PairedRunsStep, Provocation,
 };
 use crate::model::sample::{MAX_RUNS_WITHOUT_FAILURE, MAX_TIME_WITHOUT_FAILURE, RunSample};
 use crate::model::trial::{Baseline, Exit, Trial};
@@ -221,7 +221,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
     }
 
     pub(super) async fn confirm(&mut self, condition: &Condition) -> Result<Option<Confirmed>> {
-        self.compare(condition, None, Comparison { earlier: self.plain, ..Comparison::default() }).await
+        self.compare(condition, None, PairedRuns { earlier: self.plain, ..PairedRuns::default() }).await
     }
 
     /// Runs the command under `condition` and under `control` in turns. Without a `control`, those runs are plain.
@@ -229,27 +229,27 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         &mut self,
         condition: &Condition,
         control: Option<&Condition>,
-        mut comparison: Comparison,
+        mut comparison: PairedRuns,
     ) -> Result<Option<Confirmed>> {
         let mut first_failure = None;
         loop {
             match comparison.next_step() {
-                ComparisonStep::RunUnderCondition => {
+                PairedRunsStep::RunUnderCondition => {
                     let (result, trial) = self.run_under(condition).await?;
                     comparison.under_condition.count(result == RunUnderCondition::Failed, trial.duration());
                     if result == RunUnderCondition::Failed {
                         first_failure.get_or_insert(trial);
                     }
                 }
-                ComparisonStep::RunControl => {
+                PairedRunsStep::RunControl => {
                     let passed = match control {
                         Some(control) => self.run_under(control).await?.0 == RunUnderCondition::Passed,
                         None => self.run_plainly().await?,
                     };
                     comparison.beside.count(!passed, Duration::ZERO);
                 }
-                ComparisonStep::Reject => return Ok(None),
-                ComparisonStep::Confirm => break,
+                PairedRunsStep::Reject => return Ok(None),
+                PairedRunsStep::Confirm => break,
             }
         }
         let RunSample { runs, failures, .. } = comparison.under_condition;

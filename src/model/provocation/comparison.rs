@@ -20,7 +20,7 @@ const CONDITION_RUNS_FIRST: u32 = 0b0110_1000_1101_1100_1001_0110_0011_0101;
 
 /// The runs that test one condition. The run that first pointed at the condition is not among them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Comparison {
+pub struct PairedRuns {
     pub under_condition: RunSample,
     pub beside: RunSample,
     /// Control runs from before the comparison.
@@ -28,31 +28,31 @@ pub struct Comparison {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ComparisonStep {
+pub enum PairedRunsStep {
     RunUnderCondition,
     RunControl,
     Confirm,
     Reject,
 }
 
-impl Comparison {
-    pub fn next_step(&self) -> ComparisonStep {
+impl PairedRuns {
+    pub fn next_step(&self) -> PairedRunsStep {
         let RunSample { runs, failures, .. } = self.under_condition;
         if self.fails_far_more_often() {
-            return ComparisonStep::Confirm;
+            return PairedRunsStep::Confirm;
         }
         let has_no_lead = self.beside.failures > 0 && self.beside.failures >= failures;
         if runs >= MAX_RUNS
             || (runs >= MAX_RUNS_WITHOUT_FAILURE && failures == 0)
             || (runs >= MAX_RUNS_WITHOUT_LEAD && has_no_lead)
         {
-            return ComparisonStep::Reject;
+            return PairedRunsStep::Reject;
         }
         let is_first_in_pair = runs == self.beside.runs && CONDITION_RUNS_FIRST >> runs & 1 == 1;
         if runs < self.beside.runs || is_first_in_pair {
-            ComparisonStep::RunUnderCondition
+            PairedRunsStep::RunUnderCondition
         } else {
-            ComparisonStep::RunControl
+            PairedRunsStep::RunControl
         }
     }
 
@@ -84,7 +84,7 @@ fn ways_to_choose(all: u32, chosen: u32) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::ComparisonStep::*;
+    use super::PairedRunsStep::*;
     use super::*;
 
     fn sample((failures, runs): (u32, u32)) -> RunSample {
@@ -104,7 +104,7 @@ mod tests {
             ("a rare one is given up in the end", (2, 30), (0, 30), (0, 30), Some(Reject)),
         ] {
             let [under_condition, beside, earlier] = [under_condition, beside, earlier].map(sample);
-            let step = Comparison { under_condition, beside, earlier }.next_step();
+            let step = PairedRuns { under_condition, beside, earlier }.next_step();
             assert_eq!(Some(step).filter(|step| matches!(step, Confirm | Reject)), wanted, "{rule}");
         }
     }

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::comparison::{Comparison, ComparisonStep};
+pub use self::comparison::{PairedRuns, PairedRunsStep};
 use super::trial::{Baseline, Trial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
