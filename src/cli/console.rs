@@ -32,8 +32,7 @@ pub struct Console {
 impl Console {
     /// Creates a console whose human-readable output goes to stdout, or to stderr if stdout is used for JSON.
     pub fn new(settings: &Settings, output: &OutputFlags) -> Self {
-        let human_output = if output.prints_json() { PrintTarget::Stderr } else { PrintTarget::Stdout };
-        Self::on(human_output, settings, output)
+        Self::on(output.human_output(), settings, output)
     }
 
     /// Creates a console whose human-readable output goes to `human_output`.
@@ -45,7 +44,7 @@ impl Console {
         }
         let screen = screen(human_output, settings.color);
         let terminal = Terminal::new(screen.clone(), detail, &here());
-        let json = JsonLines { results: output.json, events: output.events };
+        let json = output.json_lines();
         Self { screen, view: vec![Box::new(terminal), Box::new(Json::new(json, process::secrets()))], detail, json }
     }
 

@@ -15,6 +15,7 @@ use crate::model::units::{Count, Dollars, Span};
 use crate::run::project::Project;
 use crate::run::recovery;
 use crate::store::settings;
+use crate::view::{JsonLines, PrintTarget};
 
 #[derive(Args, Serialize)]
 pub struct ProjectFlags {
@@ -260,6 +261,15 @@ impl OutputFlags {
     /// Whether stdout is for programs to read.
     pub fn prints_json(&self) -> bool {
         self.json || self.events
+    }
+
+    /// Where the output for people goes: to stdout, or to stderr if stdout is used for JSON.
+    pub fn human_output(&self) -> PrintTarget {
+        if self.prints_json() { PrintTarget::Stderr } else { PrintTarget::Stdout }
+    }
+
+    pub fn json_lines(&self) -> JsonLines {
+        JsonLines { results: self.json, events: self.events }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::units::Span;
 use crate::process::{self, Stop};
 use crate::run::runtime::block_on;
 use crate::store::settings;
-use crate::view::{JsonLines, PrintTarget, ProvokeView};
+use crate::view::{PrintTarget, ProvokeView};
 
 #[derive(clap::Args, Serialize)]
 #[command(mut_arg("log_dir", |flag| flag.hide(true)), after_help = "\
@@ -27,7 +27,7 @@ pub struct ProvokeArgs {
     /// The command that fails only rarely
     #[arg(last = true, value_name = "COMMAND", conflicts_with = "check")]
     command: Vec<String>,
-    /// The same, as a line for the shell
+    /// The command that fails only rarely, as a line for the shell
     #[arg(short, long, value_name = "CMD")]
     check: Option<String>,
     #[command(flatten)]
@@ -76,9 +76,8 @@ pub fn run(args: &ProvokeArgs) -> Result<u8> {
         return Ok(status_of(&trial, &settings));
     }
     let time = args.max_time.map_or(provoke::TIME_LIMIT, |Span(time)| time);
-    let human_output = if args.output.prints_json() { PrintTarget::Stderr } else { PrintTarget::Stdout };
-    let json = JsonLines { results: args.output.json, events: args.output.events };
-    let mut view = ProvokeView::new(screen(human_output, settings.color), &settings, json, process::secrets());
+    let screen = screen(args.output.human_output(), settings.color);
+    let mut view = ProvokeView::new(screen, &settings, args.output.json_lines(), process::secrets());
     view.show_intro(time);
     let search = block_on(provoke::search(&mut lab, &command, time, &mut view))?;
     Ok(if search.condition.is_some() { 0 } else { EXIT_FAILED })

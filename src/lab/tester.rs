@@ -17,6 +17,7 @@ use super::server::{self, Server};
 use super::test_command::TestCommand;
 use crate::model::event::{Event, Sink};
 use crate::model::experiment::{Experiment, Measurement, RunOptions, RunsSoFar, VersionKind};
+use crate::model::provocation::Condition;
 use crate::model::sample::RunSample;
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::text;
@@ -106,13 +107,10 @@ impl Tester {
         let mut runs = RunsSoFar::of(experiment);
         let mut variations = experiment.variations.iter();
         loop {
-            let variation = variations.next();
-            let this_run = experiment.clone().under(variation.or(experiment.options.condition.as_ref()));
-            let mut trial = self.trial(&this_run, sink).await?;
-            if let Some(condition) = variation {
-                trial.output +=
-                    &format!("\nThis run had {} (--under {}).", condition.description, condition.as_argument());
-            }
+            let trial = match variations.next() {
+                Some(condition) => self.trial_under_variation(experiment, condition, sink).await?,
+                None => self.trial(experiment, sink).await?,
+            };
             if let Some(measurement) = runs.add(trial) {
                 report(experiment, &measurement.trial, measurement.sample, sink);
                 return Ok(measurement);
@@ -171,6 +169,18 @@ impl Tester {
             self.note_project_command(began);
         }
         trial
+    }
+
+    /// Runs the experiment's command once under `condition`, and names that condition at the end of the output.
+    async fn trial_under_variation(
+        &mut self,
+        experiment: &Experiment,
+        condition: &Condition,
+        sink: &mut dyn Sink,
+    ) -> Result<Trial> {
+        let mut trial = self.trial(&experiment.clone().under(Some(condition)), sink).await?;
+        trial.output += &format!("\nThis run had {} (--under {}).", condition.description, condition.as_argument());
+        Ok(trial)
     }
 
     /// Notes that one of the project's own commands has just ended.

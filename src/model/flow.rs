@@ -77,7 +77,7 @@ impl FlowState {
             (Self::Fix(fix), Event::Baseline(baseline)) => {
                 fix.baseline = Some(baseline.clone());
                 fix.baseline_is_outdated = false;
-                // Both were found with an earlier check.
+                // The condition and the suspects were found with an earlier check.
                 fix.provocation = None;
                 fix.suspects = None;
             }

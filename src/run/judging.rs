@@ -100,6 +100,11 @@ impl Run<'_> {
         }
     }
 
+    /// The run's changes, which a measurement without the fix must swap out. `None` if no file has changed yet.
+    pub fn change_to_swap_out(&self) -> Result<Option<ChangeUnderTest>> {
+        if self.state().files.is_empty() { Ok(None) } else { self.change_since(Since::Start) }
+    }
+
     pub fn change_between(&self, base: &Snapshot, head: &Snapshot) -> Result<ChangeUnderTest> {
         let changes = self.checkout().snapshots().changes(base, head)?;
         let additions = changes.iter().filter(|change| change.from.is_none() && !change.ignored);

@@ -167,7 +167,12 @@ impl<'a> Run<'a> {
 
     /// The path at which the agent and the commands see [`Run::dir`].
     pub fn dir_as_seen(&self) -> PathBuf {
-        self.lab.path_mapping().path_for_commands(self.dir())
+        self.path_as_seen(self.dir())
+    }
+
+    /// The path at which the agent and the commands see a file or folder of the run's checkout.
+    pub fn path_as_seen(&self, on_disk: &Path) -> PathBuf {
+        self.lab.path_mapping().path_for_commands(on_disk)
     }
 
     /// Takes the first snapshot. `without_snapshots` tells the user what they lose if snapshots are unavailable.

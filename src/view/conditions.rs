@@ -39,7 +39,7 @@ fn why_it_does_not_fit(kind: ConditionKind) -> &'static str {
     }
 }
 
-/// Such as "2 of 30 runs failed".
+/// Counts failures in words, such as "2 of 30 runs failed".
 pub fn failure_count(failures: u32, runs: u32) -> String {
     format!("{failures} of {} failed", text::count(runs, "run"))
 }
@@ -53,7 +53,7 @@ pub fn trying(description: &str, failures: u32, runs: u32) -> String {
     }
 }
 
-/// Such as "hash_seed: PYTHONHASHSEED=3".
+/// Names a condition, as in "hash_seed: PYTHONHASHSEED=3".
 pub fn name_and_description(condition: &Condition) -> String {
     format!("{}: {}", condition.kind, condition.description)
 }

@@ -278,7 +278,7 @@ fn add_progress(facts: &mut Facts, state: &State) {
     {
         facts.code("Check", check);
         facts.text("Before", baseline.trial.score());
-        if let Some(latest) = state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) {
+        if let Some(latest) = state.latest_check() {
             facts.text("Last seen", latest.score);
         }
     }

@@ -101,7 +101,7 @@ pub(super) async fn prepare(run: &mut Run<'_>) -> Result<Vec<String>> {
 
 /// Measures the check without the run's changes. There are some if `resume` has changed the check or its setup.
 async fn measure_check(run: &mut Run<'_>, check: &CommandLine) -> Result<()> {
-    let change = if run.state().files.is_empty() { None } else { run.change_since(Since::Start)? };
+    let change = run.change_to_swap_out()?;
     run.measure_check(check, change.as_ref()).await
 }
 

@@ -174,8 +174,7 @@ fn feedback(state: &State, last: &Turn, knows_task: bool) -> Result<String> {
         _ => None,
     };
     // An agent that knows the task has seen the check's earlier results.
-    let latest_check =
-        if knows_task { last.check.as_ref() } else { state.turns.iter().rev().find_map(|turn| turn.check.as_ref()) };
+    let latest_check = if knows_task { last.check.as_ref() } else { state.latest_check() };
     let check = latest_check.map(|check| {
         json!({
             "passed": check.score.passed(),

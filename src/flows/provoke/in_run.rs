@@ -37,7 +37,7 @@ pub async fn provoke_check(run: &mut Run<'_>, check: &CommandLine) -> Result<()>
         limits.same_as = plain.as_ref().map(|baseline| &baseline.trial);
         limits.time = UNASKED_TIME_LIMIT;
     }
-    let change = if run.state().files.is_empty() { None } else { run.change_since(Since::Start)? };
+    let change = run.change_to_swap_out()?;
     let change = change.as_ref();
     announce(run, Role::Check, limits.time);
     let experiment = Experiment::once(Role::Check, check, VersionKind::Start);

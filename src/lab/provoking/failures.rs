@@ -53,7 +53,7 @@ pub fn classify(trial: &Trial, condition: &Condition, same_as: Option<&Trial>) -
         let last_line = trial.output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         return RunUnderCondition::Discounted(format!("a run could not be made ({})", text::headline(last_line, 120)));
     }
-    // A list of tests is a question about the last of them.
+    // When only listed tests are run, only a failure of the last one counts, since that test is the victim.
     if let Some(victim) = listed_tests(&condition.value).and_then(|mut tests| tests.pop())
         && !trial.observations.contains(&Observation::Test { id: victim, failed: true })
     {
@@ -78,7 +78,7 @@ fn is_same_failure(known: &Trial, trial: &Trial) -> bool {
 }
 
 fn lines_without_numbers(trial: &Trial) -> BTreeSet<String> {
-    // A hook is on the stack of a call that it has delayed.
+    // Node's stack traces are left out, because they include the hook that has delayed a call.
     let output = without_noise(&trial.output);
     let lines = output.lines().filter(|line| !line.trim_start().starts_with("at "));
     lines.map(|line| line.replace(|char: char| char.is_ascii_digit(), "")).collect()

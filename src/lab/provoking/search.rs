@@ -121,7 +121,7 @@ impl<'a, R: CommandRunner> Search<'a, R> {
             if values.is_empty() {
                 self.current.result = KindResult::DoesNotFit;
             }
-            // A slow command cannot have all its runs, so each kind gets the same part of its own.
+            // A slow command cannot have all its runs, so the time is shared by the number of runs of each kind.
             let time = self.time_left().mul_f64(values.len() as f64 / runs_left.max(1) as f64);
             runs_left -= values.len();
             let outcome = self.try_values(row, &values, self.runner.elapsed() + time).await;
@@ -157,8 +157,8 @@ impl<'a, R: CommandRunner> Search<'a, R> {
         self.plain.always_failed() && self.plain.needs_more_failures()
     }
 
-    /// Runs the command with hooks that only report what it uses. If the hooks alone make it fail, only what needs
-    /// no hook is returned.
+    /// Runs the command with hooks that only report what it uses. If the hooks alone make it fail, the result has
+    /// at most `Runtime::Python`, because a hash seed needs no hook.
     async fn observe_runtimes(&mut self) -> Result<Vec<Runtime>> {
         let options = RunOptions { observe: Observe::Runtimes, ..RunOptions::default() };
         let runtime_of =

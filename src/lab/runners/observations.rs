@@ -19,11 +19,16 @@ pub fn request(setup: &mut RunnerSetup, observe: &Observe) -> Result<()> {
             python::load_hooks(setup, python::PythonTask::ReportRuntimes)?;
             javascript::report_use_of_node(setup)
         }
-        Observe::Coverage(tests) => coverage_of(setup).iter().try_for_each(|coverage| (coverage.request)(setup, tests)),
+        Observe::Coverage(tests) => {
+            for coverage in coverage_of(setup) {
+                (coverage.request)(setup, tests)?;
+            }
+            Ok(())
+        }
     }
 }
 
-/// Reads the observations of a command that has ended. A condition's hook may have made some unasked.
+/// Reads the observations of a command that has ended. The hook for an order of tests always writes some.
 pub fn read(setup: &RunnerSetup, observe: &Observe) -> Vec<Observation> {
     let mut observations = Vec::new();
     for file in files::entries_in(&setup.folder().join(OBSERVATIONS)) {

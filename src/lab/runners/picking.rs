@@ -20,6 +20,11 @@ pub fn titles(tests: &[String]) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Each test's title up to its first slash. In Go, a subtest's title is its function's name, a slash and its own name.
+pub fn titles_without_subtests(tests: &[String]) -> impl Iterator<Item = &str> {
+    titles(tests).filter_map(|title| title.split('/').next())
+}
+
 /// A regular expression that matches any of `names`.
 pub fn any_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     names.into_iter().map(regex::escape).collect::<Vec<_>>().join("|")

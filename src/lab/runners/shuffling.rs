@@ -13,5 +13,8 @@ pub fn shuffle_tests(setup: &mut RunnerSetup, seed: u32) -> Result<()> {
         // The hooks for Python also reach a runner that the command does not name, as in `python tests.py`.
         return python::shuffle(setup, seed);
     }
-    shuffles.into_iter().try_for_each(|shuffle| shuffle(setup, seed))
+    for shuffle in shuffles {
+        shuffle(setup, seed)?;
+    }
+    Ok(())
 }

@@ -12,7 +12,8 @@ const MAX_RUNS_WITHOUT_LEAD: u32 = 6;
 const MAX_CHANCE: f64 = 0.002;
 /// A command that also fails by itself makes every condition look promising, so each of them gets a stricter test.
 const MAX_CHANCE_IF_FLAKY: f64 = 0.0001;
-/// The same probability for the control runs beside the condition's, which show that nothing else has changed.
+/// The highest probability that luck gives the difference to the control runs that alternate with the condition's.
+/// Those runs show that nothing else has changed meanwhile.
 const MAX_CHANCE_BESIDE: f64 = 0.11;
 /// Bit N says whether the condition runs first in pair N. The bits are irregular, so that a command which fails on
 /// every second or third run cannot keep in step with them.
@@ -48,7 +49,7 @@ impl PairedRuns {
         {
             return PairedRunsStep::Reject;
         }
-        let is_first_in_pair = runs == self.beside.runs && CONDITION_RUNS_FIRST >> runs & 1 == 1;
+        let is_first_in_pair = runs == self.beside.runs && (CONDITION_RUNS_FIRST >> runs) & 1 == 1;
         if runs < self.beside.runs || is_first_in_pair {
             PairedRunsStep::RunUnderCondition
         } else {

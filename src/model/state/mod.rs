@@ -26,7 +26,7 @@ use super::place::Place;
 use super::review::AgentRole;
 use super::settings::Settings;
 use super::snapshot::{FileChange, Snapshot, Trees};
-use super::trial::Trial;
+use super::trial::{CheckOutput, Trial};
 use super::turn::{Payer, Signal, Turn, Usage};
 use super::units::{Count, Dollars};
 use crate::model::ids::{CommitId, TreeId};
@@ -265,6 +265,11 @@ impl State {
     /// The role of the agent that has the current turn, or had the last one.
     pub fn agent_role(&self) -> AgentRole {
         if self.reviews.under_way.is_some() { AgentRole::Reviewer } else { AgentRole::Fixer }
+    }
+
+    /// The check's latest result with the agent's changes. A turn that changes no file is not followed by the check.
+    pub fn latest_check(&self) -> Option<&CheckOutput> {
+        self.turns.iter().rev().find_map(|turn| turn.check.as_ref())
     }
 
     /// What the agent said at the end of its last turn.

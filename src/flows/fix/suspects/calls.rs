@@ -111,7 +111,7 @@ fn secrets_inside(text: &str) -> Vec<NamedValue> {
     [secrets_in_command(text), secrets_in_file(text)].concat()
 }
 
-/// Collects the texts that are secrets by their names or their looks.
+/// Collects the texts that have a secret's name, or that look like a key.
 fn collect_secrets(name: &str, value: &RecordedValue, secrets: &mut Vec<NamedValue>) {
     match value {
         RecordedValue::Literal { .. } => {}

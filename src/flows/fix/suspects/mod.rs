@@ -32,13 +32,11 @@ const MAX_SUITE_TIME: Duration = Duration::from_secs(60);
 pub fn are_due(state: &State) -> bool {
     let (Some(fix), Some(baseline)) = (state.flow.fix(), state.flow.baseline()) else { return false };
     let has_had_turn = state.turns.last().is_some_and(|turn| turn.end != TurnEnd::Interrupted);
-    // A turn that changes no file is not followed by the check, so the earlier result holds.
-    let still_fails =
-        state.turns.iter().rev().find_map(|turn| turn.check.as_ref()).is_none_or(|check| !check.score.passed());
+    let still_fails = state.latest_check().is_none_or(|check| !check.score.passed());
     fix.suspects.is_none() && has_had_turn && baseline.failed() && still_fails
 }
 
-/// Runs the tests with coverage, and journals the suspects. If anything goes wrong, there just are none.
+/// Runs the tests with coverage, and journals the suspects. If anything goes wrong, the list of suspects is empty.
 pub async fn find(run: &mut Run<'_>) -> Result<()> {
     let suspects = measure_and_rank(run).await.unwrap_or_default();
     run.stop.check()?;
@@ -55,14 +53,15 @@ async fn measure_and_rank(run: &mut Run<'_>) -> Result<Suspects> {
     let began = Instant::now();
     let condition = run.state().flow.condition().cloned();
     let mut observations = Vec::new();
-    for (line, is_check) in &commands {
+    for line in &commands {
         let has_failure = observations.iter().any(|seen| matches!(seen, Observation::Test { failed: true, .. }));
         let time_left = TIME_LIMIT.saturating_sub(began.elapsed());
         if has_failure || time_left.is_zero() {
             break;
         }
         let command = TestCommand::hidden_within(time_left, line).in_fixed_order();
-        let command = if *is_check { command.under(condition.as_ref()) } else { command };
+        let is_check = run.header.settings.check.as_ref() == Some(line);
+        let command = if is_check { command.under(condition.as_ref()) } else { command };
         observations.extend(run.test(command.observing(Observe::Coverage(failing.clone()))).await?.observations);
     }
 
@@ -84,28 +83,26 @@ fn tests_that_show_bug(state: &State) -> Vec<String> {
     state.suite_baselines.values().flat_map(|baseline| baseline.trial.failing()).collect()
 }
 
-/// The commands to run until a failing test has been seen, each with whether it is the check. The suites come first,
-/// since they have the most passing tests.
-fn commands_to_cover(run: &Run<'_>) -> Vec<(CommandLine, bool)> {
+/// The commands to run until a failing test has been seen. The suites come before the check, since they have the
+/// most passing tests.
+fn commands_to_cover(run: &Run<'_>) -> Vec<CommandLine> {
     let check = run.header.settings.check.as_ref();
     let mut commands = Vec::new();
     for suite in run.suites() {
         let baseline = run.state().suite_baselines.get(&suite.to_string());
         if Some(&suite) != check && baseline.is_none_or(|baseline| baseline.trial.duration() <= MAX_SUITE_TIME) {
-            commands.push((suite, false));
+            commands.push(suite);
         }
     }
-    commands.extend(check.map(|check| (check.clone(), true)));
-    commands.retain(|(line, _)| can_cover_tests(line, run.dir()));
+    commands.extend(check.cloned());
+    commands.retain(|line| can_cover_tests(line, run.dir()));
     commands
 }
 
 /// The paths at which commands may see the root of the working tree.
 fn roots_as_seen(run: &Run<'_>) -> Result<[PathBuf; 2]> {
     let root = run.checkout().root();
-    let depth = run.dir().strip_prefix(root)?.components().count();
-    let as_seen = run.dir_as_seen().ancestors().nth(depth).unwrap_or(root).to_owned();
-    Ok([as_seen, files::real_path(root)?])
+    Ok([run.path_as_seen(root), files::real_path(root)?])
 }
 
 /// The part of the prompt that lists the suspects. `None` if there are none, or if the agent has seen them.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::lab::runners::picking::titles;
+use crate::lab::runners::picking::titles_without_subtests;
 use crate::lab::runners::setup::RunnerSetup;
 use crate::model::observation::{FunctionPlace, Observation};
 use crate::store::files;
@@ -25,7 +25,7 @@ pub fn request(setup: &mut RunnerSetup) -> Result<()> {
 /// Reads the profiles that the script has left. Of the tests that failed, only the `watched` ones count.
 pub fn read(setup: &RunnerSetup, watched: &[String]) -> Vec<Observation> {
     let folder = setup.folder().join(FOLDER);
-    let watched: BTreeSet<_> = titles(watched).filter_map(|title| title.split('/').next()).collect();
+    let watched: BTreeSet<_> = titles_without_subtests(watched).collect();
     let mut observations = Vec::new();
     // For each file and line, the numbers of the passing and of the failing tests that ran it.
     let mut counts: BTreeMap<String, BTreeMap<u32, [u32; 2]>> = BTreeMap::new();

@@ -5,7 +5,7 @@ mod output;
 
 use anyhow::Result;
 
-use super::picking::{any_of, titles};
+use super::picking::{any_of, titles_without_subtests};
 use super::project::ProjectFiles;
 use super::runner::{CoverageByTest, TestRunner};
 use super::setup::{RunnerSetup, quoted};
@@ -77,9 +77,9 @@ pub fn add_flags(setup: &mut RunnerSetup, flags: &str) {
     setup.add_options("GOFLAGS", flags);
 }
 
-/// Picks whole test functions. A subtest's id is its function's name, a slash and its own name.
+/// Picks whole test functions.
 fn pick(setup: &mut RunnerSetup, tests: &[String]) {
-    let functions = titles(tests).filter_map(|title| title.split('/').next());
+    let functions = titles_without_subtests(tests);
     setup.add_options("GOFLAGS", &format!("-run=^({})$", any_of(functions)));
 }
 

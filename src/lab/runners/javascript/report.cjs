@@ -131,7 +131,10 @@ function addRunOptions(pickFlag, order) {
   if (pattern && !hasArgument(/^(-[tgf]$|--testNamePattern|--f?grep)/)) addFlags(`${pickFlag}=${pattern}`);
   if (!order) return;
   if (seed && !hasArgument(/^--(randomize|sequence\.shuffle)/)) addFlags(order.shuffleFlag);
-  if ((seed || fixedOrder) && !hasArgument(/seed/)) addFlags(`${order.seedFlag}=${seed ?? 1}`);
+  // A seed in the project's own command is kept.
+  if (hasArgument(/seed/)) return;
+  if (seed) addFlags(`${order.seedFlag}=${seed}`);
+  else if (fixedOrder) addFlags(`${order.seedFlag}=1`);
 }
 
 // jest takes a seed from 29.2 on, and older versions reject the flag.
