@@ -45,9 +45,9 @@ impl Modules {
     /// Adds a module and all the modules inside it.
     fn add_files_of(&mut self, module: &[String], src: &Path) {
         let mut path = src.join(module.join("/"));
-        // This module has one file for each operating system.
-        if path.ends_with("process/os") {
-            path.set_file_name(std::env::consts::FAMILY);
+        // These modules have one file for each operating system.
+        if ["process/awake", "process/os", "process/tree"].iter().any(|name| path.ends_with(name)) {
+            path = src.join("process").join(std::env::consts::FAMILY).join(&module[1]);
         }
         let file = if path.join("mod.rs").exists() { path.join("mod.rs") } else { path.with_extension("rs") };
         for child in self.add_module(module, &fs::read_to_string(file).unwrap()) {

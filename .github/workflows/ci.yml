@@ -29,7 +29,7 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           .ci/run
       - if: runner.os != 'Linux'
-        run: cargo test --locked
+        run: cargo test --locked && cargo test --locked --test cli -- --ignored ::name_case::
         shell: bash
 
   build:
@@ -53,7 +53,7 @@ jobs:
           portable=()
           [ "$RUNNER_OS" != Linux ] || portable=(--zig --compatibility manylinux_2_28)
           python -m pip install "maturin[zig]==1.16.0"
-          maturin build --release --locked --out dist ${portable[@]+"${portable[@]}"}
+          maturin build --profile dist --locked --out dist ${portable[@]+"${portable[@]}"}
           python -m zipfile -e dist/*.whl wheel
           program=daveloop
           [ "$RUNNER_OS" != Windows ] || program=daveloop.exe

@@ -88,6 +88,8 @@ pub struct Launch {
     pub variables: Vec<(&'static str, String)>,
     pub dir: PathBuf,
     pub path_mapping: PathMapping,
+    /// The user's own project, if the agent works in a copy of it at another path.
+    pub original: Option<OriginalProject>,
     pub access: Access,
     pub thread: Thread,
     pub rules_file: PathBuf,
@@ -103,6 +105,18 @@ impl Launch {
     pub fn dir_as_seen(&self) -> PathBuf {
         self.path_mapping.path_for_commands(&self.dir)
     }
+}
+
+/// The project that a plain copy was made from. Agents file some of what they know of a project under its path.
+#[derive(Clone)]
+pub struct OriginalProject {
+    pub root: PathBuf,
+    /// The folder that the run was started in.
+    pub dir: PathBuf,
+    /// The root of the repository's main worktree, or `root` if there is no other.
+    pub main_root: PathBuf,
+    /// A private folder that holds the copy, and is deleted with it.
+    pub folder_above_copy: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -25,7 +25,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 
 pub use conversation::{AgentTurnOutcome, Conversation, TurnChannels};
-pub use driver::{Access, Agent, Launch, Thread};
+pub use driver::{Access, Agent, Launch, OriginalProject, Thread};
 
 use crate::model::agent_choice::AgentKind;
 use crate::model::settings::{Context, Settings};

@@ -3,14 +3,14 @@
 //! It starts from the folder's real snapshot, so a file that git considers unchanged keeps its bytes, even if line
 //! ending conversion or filters would change them in a fresh checkout.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
 use super::Checkout;
 use crate::model::ids::CommitId;
 use crate::model::snapshot::Snapshot;
-use crate::snapshots::{CommitContents, Edit, Entry, Files, Mode, TreePath, WorkTree, WorkTreeFiles};
+use crate::snapshots::{CommitContents, Edit, Entry, Files, GitSpellings, Mode, TreePath, WorkTree, WorkTreeFiles};
 
 impl Checkout {
     /// Returns `now` with every path that differs from `commit` restored as `git checkout` would write it.
@@ -30,15 +30,33 @@ struct CommitComparison<'a> {
     commit: &'a CommitId,
     committed: CommitContents,
     found: WorkTreeFiles,
+    /// The snapshot's files, by git's spelling of their names.
     now: Files,
+    /// The snapshot's own spelling of each name in `now` that differs.
+    spelt_on_disk: HashMap<TreePath, TreePath>,
 }
 
 impl<'a> CommitComparison<'a> {
-    fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a CommitId, now: Files) -> Result<Self> {
+    fn new(checkout: &'a Checkout, folder: TreePath, commit: &'a CommitId, files: Files) -> Result<Self> {
         let work_tree = WorkTree::at(&folder.under(&checkout.root));
         let committed = work_tree.committed(commit).with_context(|| format!("cannot read the commit {commit}"))?;
         let found = work_tree.files(&[])?;
-        Ok(Self { checkout, folder, work_tree, commit, committed, found, now })
+        let spellings = GitSpellings::new(&checkout.root, &found.tracked, files.keys());
+        let mut now = Files::new();
+        let mut spelt_on_disk = HashMap::new();
+        for (path, entry) in files {
+            let in_git = if committed.files.contains_key(&path) { path.clone() } else { spellings.of(&path) };
+            now.insert(in_git.clone(), entry);
+            if in_git != path {
+                spelt_on_disk.insert(in_git, path);
+            }
+        }
+        Ok(Self { checkout, folder, work_tree, commit, committed, found, now, spelt_on_disk })
+    }
+
+    /// The path of one of git's files in the checkout's snapshots.
+    fn path_in_snapshot(&self, path: &TreePath) -> TreePath {
+        self.folder.join(self.spelt_on_disk.get(path).unwrap_or(path))
     }
 
     /// The edits that revert the snapshot to the commit. Their paths are relative to the checkout's root.
@@ -46,7 +64,7 @@ impl<'a> CommitComparison<'a> {
         let mut edits = self.edits_in_submodules()?;
         self.skip_untracked_repositories();
         for added in self.now.keys().filter(|path| !self.committed.files.contains_key(*path)) {
-            edits.push(Edit { path: self.folder.join(added), entry: None });
+            edits.push(Edit { path: self.path_in_snapshot(added), entry: None });
         }
         let touched = self.work_tree.touched_since(self.commit)?;
         let same_contents = self.with_committed_contents(touched.keys())?;
@@ -66,7 +84,7 @@ impl<'a> CommitComparison<'a> {
                     }
                 }
             };
-            edits.push(Edit { path: self.folder.join(path), entry: Some(restored) });
+            edits.push(Edit { path: self.path_in_snapshot(path), entry: Some(restored) });
         }
         Ok(edits)
     }

@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
 
 pub const BYTECODE_FOLDER: &str = "__pycache__";
+/// Where the Python of Apple's developer tools keeps all bytecode, below the home folder. No variable says so.
+const APPLE_CACHE: &str = "Library/Caches/com.apple.python";
 
 /// Removes the `.pyc` files of these sources. Python would reuse a stale one if its source changed within the same
 /// second and kept its size.
@@ -18,10 +20,13 @@ pub fn drop_bytecode(sources: impl IntoIterator<Item = PathBuf>) {
             modules_by_folder.entry(folder.into()).or_default().insert(module.into());
         }
     }
+    // Each of these has a tree of folders that mirrors the paths of the sources.
+    let central_caches =
+        [env::var_os("PYTHONPYCACHEPREFIX").map(PathBuf::from), env::home_dir().map(|home| home.join(APPLE_CACHE))];
     for (folder, modules) in modules_by_folder {
-        if let Some(cache_root) = std::env::var_os("PYTHONPYCACHEPREFIX") {
-            let mirrored: PathBuf = folder.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-            remove_compiled(&Path::new(&cache_root).join(mirrored), &modules);
+        let mirrored: PathBuf = folder.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+        for cache in central_caches.iter().flatten() {
+            remove_compiled(&cache.join(&mirrored), &modules);
         }
         remove_compiled(&folder.join(BYTECODE_FOLDER), &modules);
     }

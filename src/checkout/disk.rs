@@ -1,25 +1,28 @@
-//! Inspects files as git does: a file whose path goes through a symlink does not exist.
+//! Inspects files as a snapshot sees them. A file does not exist if its path goes through a symlink, or if the disk
+//! spells the path in another case.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 
+use super::disk_names::DiskNames;
 use super::os;
-use crate::snapshots::{Mode, TreePath};
+use crate::snapshots::{Mode, TreePath, are_equal_in_any_form};
 
 /// Files are written under this name and then renamed. The name is fixed so that crash recovery can find leftovers.
 pub const TEMP_FILE_NAME: &str = ".daveloop-tmp";
 
-/// Reads file metadata below a root. It caches which folders are real (not symlinks), so drop it before they can
-/// change.
+/// Reads file metadata below a root. It caches names, and which folders are real (not symlinks), so drop it before they
+/// can change.
 pub struct Disk<'a> {
     root: &'a Path,
     real_folders: HashMap<Vec<u8>, bool>,
+    names: DiskNames<'a>,
 }
 
 impl<'a> Disk<'a> {
     pub fn new(root: &'a Path) -> Self {
-        Self { root, real_folders: HashMap::new() }
+        Self { root, real_folders: HashMap::new(), names: DiskNames::new(root) }
     }
 
     /// The metadata of a file or symlink. `None` for anything else.
@@ -28,7 +31,21 @@ impl<'a> Disk<'a> {
             return None;
         }
         let found = fs::symlink_metadata(path.under(self.root)).ok()?;
-        (found.is_file() || found.is_symlink()).then_some(found)
+        let is_a_file = found.is_file() || found.is_symlink();
+        (is_a_file && self.in_other_case(path).is_none()).then_some(found)
+    }
+
+    /// The disk's spelling of a file or folder, if that is in another case.
+    ///
+    /// Another Unicode form alone does not count, because git on macOS and some file systems convert between forms.
+    pub fn in_other_case(&mut self, path: &TreePath) -> Option<TreePath> {
+        let on_disk = self.names.other_spelling(path.as_bytes())?;
+        (!are_equal_in_any_form(on_disk.as_bytes(), path.as_bytes())).then_some(on_disk)
+    }
+
+    /// The exact spelling of a path on the disk. It is equal for all the paths that name one file.
+    pub fn spelling(&mut self, path: &TreePath) -> TreePath {
+        self.names.other_spelling(path.as_bytes()).unwrap_or_else(|| path.clone())
     }
 
     pub fn is_real_folder(&mut self, folder: &[u8]) -> bool {

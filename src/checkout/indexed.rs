@@ -60,6 +60,14 @@ impl IndexedFiles {
 
     /// Known files that may have changed or gone. They must be passed to the next `update`.
     pub fn touched(&mut self) -> Result<Vec<TreePath>> {
+        let mut touched = self.edited_or_deleted()?;
+        // git finds a file under its old name after a rename in case, and reports no change.
+        let mut disk = Disk::new(&self.root);
+        touched.extend(self.known.iter().filter(|path| disk.in_other_case(path).is_some()).cloned());
+        Ok(touched)
+    }
+
+    fn edited_or_deleted(&mut self) -> Result<Vec<TreePath>> {
         if self.known.len() > MAX_SMALL_PROJECT_FILES {
             self.stamps = None;
             return self.index.touched();
@@ -115,6 +123,7 @@ impl IndexedFiles {
             }
         }
         new.retain(|path| disk.has(path));
+        self.drop_second_names(disk, &mut new);
 
         let only_edits = new.is_empty() && gone.is_empty();
         let direct = if only_edits { self.read_directly(disk, &edited) } else { None };
@@ -124,6 +133,22 @@ impl IndexedFiles {
         };
         self.tree = Some(tree.clone());
         Ok(tree)
+    }
+
+    /// Drops each path from `new` that names a file which the set has in another Unicode form. Otherwise `undo` would
+    /// take the file for an added one, and delete it.
+    fn drop_second_names(&self, disk: &mut Disk, new: &mut Vec<TreePath>) {
+        let has_forms = |path: &TreePath| !path.as_bytes().is_ascii();
+        if !new.iter().any(has_forms) {
+            return;
+        }
+        let mut files = HashSet::new();
+        for path in self.known.iter().filter(|path| has_forms(path)) {
+            if disk.has(path) {
+                files.insert(disk.spelling(path));
+            }
+        }
+        new.retain(|path| !has_forms(path) || files.insert(disk.spelling(path)));
     }
 
     fn forget_stamp(&mut self, path: &TreePath) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::disk::TEMP_FILE_NAME;
+use super::disk::{Disk, TEMP_FILE_NAME};
 use crate::snapshots::{TreePath, WorkTree};
 
 /// Patterns that are ignored even without an ignore rule, unless the files are tracked.
@@ -67,6 +67,7 @@ impl ProjectListing {
     pub fn of(work_tree: &WorkTree, root: &Path) -> Result<Self> {
         let mut listing = Self::default();
         listing.add(work_tree, root, &TreePath::ROOT)?;
+        listing.use_case_of_disk(root);
         listing.ignore_marked_caches(root);
         listing.add_prompts(root);
         Ok(listing)
@@ -97,6 +98,16 @@ impl ProjectListing {
             }
         }
         Ok(())
+    }
+
+    /// Where the file system ignores case, git goes on listing a tracked file by its old name after a rename.
+    fn use_case_of_disk(&mut self, root: &Path) {
+        let mut disk = Disk::new(root);
+        for path in &mut self.tracked {
+            if let Some(renamed) = disk.in_other_case(path) {
+                *path = renamed;
+            }
+        }
     }
 
     /// Treats the matching untracked files as ignored, whatever the current ignore rules say.

@@ -8,6 +8,7 @@ mod bytecode;
 mod copy;
 mod discarded;
 mod disk;
+mod disk_names;
 mod indexed;
 mod leftovers;
 mod listing;

@@ -146,8 +146,9 @@ impl Checkout {
         Ok(version)
     }
 
-    /// Marks a step as overlapped if a new file blocks it: one inside a folder that must become a file, or one where a
-    /// folder must go. Ignored files do not block a step, because the write moves them to the backup copies.
+    /// Marks a step as overlapped if a new file blocks it: one inside a folder that must become a file, one where a
+    /// folder must go, or one with the same name in another case. Ignored files do not block a step, because the write
+    /// moves them to the backup copies.
     fn find_new_files_in_the_way(&self, plan: &mut Plan, overlap: Overlap) -> Result<()> {
         let obstacles = self.obstacle_removals(&plan.steps)?;
         if obstacles.is_empty() || matches!(overlap, Overlap::Overwrite { .. }) {
@@ -155,11 +156,12 @@ impl Checkout {
         }
         let listing = self.list()?;
         let visible: HashSet<_> = listing.tracked.iter().chain(&listing.untracked).collect();
+        let mut disk = self.disk();
         for obstacle in obstacles.iter().map(|planned| planned.step.path()).filter(|path| visible.contains(path)) {
             let is_blocked = |planned: &mut PlannedStep| {
-                let path = planned.step.path();
-                planned.step.change.wanted.is_some()
-                    && (obstacle.is_in(&path.as_folder()) || path.is_in(&obstacle.as_folder()))
+                let place = disk.spelling(planned.step.path()).as_folder();
+                let taken = disk.spelling(obstacle).as_folder();
+                planned.step.change.wanted.is_some() && (taken.is_in(&place) || place.is_in(&taken))
             };
             for PlannedStep { step, .. } in plan.steps.extract_if(.., is_blocked) {
                 let (from, to) = (step.change.expected.clone(), step.change.wanted.clone());

@@ -1,8 +1,32 @@
-//! `-h`: what most people need, on one screen. `--help` lists everything.
+//! `-h` shows what most people need, on one screen. `--help` lists everything, with the commands in groups.
 
 use std::ffi::OsString;
 
 use clap::{Arg, Command};
+
+use crate::view::PrintTarget;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  daveloop \"checkout crashes on an empty cart\"
+  daveloop -- pytest tests/test_cart.py  fix what makes this command fail
+  daveloop -f bug.txt -d app -c \"npm test\"
+  daveloop --isolate -f bug.txt          work in a copy; then `daveloop apply`
+  daveloop --issue 42 --pr               fix an issue and open a pull request
+  daveloop demo                          try it without an account";
+
+pub const EXIT_STATUSES: &str = "\
+Exit status: 0 resolved or nothing to fix, 1 not resolved, 2 bad input,
+130 interrupted.";
+
+/// The headings of `--help`, each with its commands.
+const COMMAND_GROUPS: [(&str, &[&str]); 5] = [
+    ("Prove or find a bug", &["verify", "provoke"]),
+    ("After a run", &["show", "diff", "undo", "resume", "apply", "branch", "pr", "list", "clean"]),
+    ("During a run", &["wait", "tell", "stop"]),
+    ("Setting up", &["demo", "doctor", "skill", "completions", "man"]),
+    ("Other loops", &["sweep", "init", "script", "swebench"]),
+];
 
 const OVERVIEW: &str = "\
 Runs a coding agent in a loop until a bug is fixed, and proves the fix
@@ -40,8 +64,37 @@ const COMMON_FLAGS: [(&str, &[&str]); 7] = [
     ("swebench", &["file", "dataset", "limit", "jobs", "grade", "max_cost"]),
 ];
 
+/// Prints the help that `args` ask for.
+pub fn print_and_exit(args: &[OsString], definition: Command) -> ! {
+    if let Some(help) = short(args, &definition) {
+        PrintTarget::Stdout.write_line(&help);
+    } else {
+        // clap prints the help and exits.
+        with_grouped_commands(definition).get_matches_from(args);
+    }
+    std::process::exit(0)
+}
+
+/// Lays out `--help` with the debug loop first. clap can only list all commands under one heading.
+fn with_grouped_commands(definition: Command) -> Command {
+    let styles = definition.get_styles();
+    let (header, literal) = (styles.get_header(), styles.get_literal());
+    let mut groups = String::new();
+    for (heading, names) in COMMAND_GROUPS {
+        groups += &format!("{header}{heading}:{header:#}\n");
+        for name in names {
+            let about = definition.find_subcommand(name).and_then(Command::get_about).cloned().unwrap_or_default();
+            groups += &format!("  {literal}{name:<11}{literal:#}  {about}\n");
+        }
+        groups += "\n";
+    }
+    let usage = "{usage-heading} {usage}\n       daveloop <COMMAND>";
+    let template = format!("{{about}}\n\n{usage}\n\n{EXAMPLES}\n\n{groups}{{all-args}}{{after-help}}");
+    definition.help_template(template).mut_subcommands(|command| command.hide(true))
+}
+
 /// The text for `-h`. `None` if the arguments ask for `--help`, or if the command's full help is short enough.
-pub fn short(args: &[OsString], definition: &Command) -> Option<String> {
+fn short(args: &[OsString], definition: &Command) -> Option<String> {
     if args.iter().find(|arg| *arg == "-h" || *arg == "--help")? == "--help" {
         return None;
     }
@@ -73,6 +126,16 @@ mod tests {
 
     use super::*;
     use crate::cli::Cli;
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        let definition = Cli::command();
+        let mut grouped = COMMAND_GROUPS.map(|(_, names)| names).concat();
+        let mut commands: Vec<_> = definition.get_subcommands().map(Command::get_name).collect();
+        grouped.sort();
+        commands.sort();
+        assert_eq!(grouped, commands);
+    }
 
     #[test]
     fn every_flag_and_command_that_is_named_exists() {

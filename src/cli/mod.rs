@@ -9,6 +9,8 @@ mod delivery;
 mod demo;
 mod detach;
 mod diff;
+#[cfg(test)]
+mod docs_tests;
 mod doctor;
 mod fix;
 mod flags;
@@ -46,21 +48,9 @@ use crate::model::settings::Color;
 use crate::process::{debug_log, keeper};
 use crate::view::PrintTarget;
 
-const EXAMPLES: &str = "\
-Examples:
-  daveloop \"checkout crashes on an empty cart\"
-  daveloop -- pytest tests/test_cart.py  fix what makes this command fail
-  daveloop -f bug.txt -d app -c \"npm test\"
-  daveloop --isolate -f bug.txt          work in a copy; then `daveloop apply`
-  daveloop --issue 42 --pr               fix an issue and open a pull request
-  daveloop demo                          try it without an account
-
-Exit status: 0 resolved or nothing to fix, 1 not resolved, 2 bad input,
-130 interrupted.";
-
 /// Runs a coding agent in a loop until a bug is fixed, and proves the fix by running tests itself
 #[derive(Parser)]
-#[command(name = "daveloop", bin_name = "daveloop", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "daveloop", bin_name = "daveloop", version, after_help = help::EXIT_STATUSES, max_term_width = 100)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
@@ -75,7 +65,7 @@ enum CliCommand {
     Verify(verify::VerifyArgs),
     /// Make a rare failure frequent, by trying test orders, delays and more; needs no agent
     Provoke(provoke::ProvokeArgs),
-    /// Continue a run after a stop, a crash, a limit or a question
+    /// Follow up on a fix, or continue a run after a stop, a crash, a limit or a question
     Resume(resume::ResumeArgs),
     /// List this project's runs
     List(list::ListArgs),
@@ -177,7 +167,9 @@ fn run(args: Vec<OsString>) -> Result<u8> {
         Some(CliCommand::Doctor(args)) => doctor::run(&args),
         Some(CliCommand::Demo(args)) => demo::run(&args),
         Some(CliCommand::Completions { shell }) => Ok(manual::completions(shell, Cli::command())),
-        Some(CliCommand::Man) => manual::man(Cli::command()),
+        Some(CliCommand::Man) => {
+            manual::man(Cli::command().after_help(format!("{}\n\n{}", help::EXAMPLES, help::EXIT_STATUSES)))
+        }
     }
 }
 
@@ -186,13 +178,7 @@ fn parse(mut args: Vec<OsString>) -> Result<Cli> {
     move_command_to_front(&mut args);
     match Cli::try_parse_from(&args) {
         Ok(cli) => Ok(cli),
-        Err(error)
-            if error.kind() == ErrorKind::DisplayHelp
-                && let Some(help) = help::short(&args, &Cli::command()) =>
-        {
-            PrintTarget::Stdout.write_line(&help);
-            std::process::exit(0)
-        }
+        Err(error) if error.kind() == ErrorKind::DisplayHelp => help::print_and_exit(&args, Cli::command()),
         Err(error) if is_help_or_version(&error) => error.exit(),
         Err(error) => Err(anyhow!(usage_error::one_line(&error))),
     }

@@ -93,7 +93,9 @@ impl CommitMaker<'_> {
             return self.make_without_copy(message, None).await;
         }
         let optional = &FileGroup::changes_of(&ignored);
-        let start = CopyStart { snapshot: self.spec.from, commit: self.target.parent, base: self.spec.from, optional };
+        // The copy begins where the run began, so that git sees every rename that has been committed since.
+        let commit = self.run.start_commit.as_ref().or(self.target.parent);
+        let start = CopyStart { snapshot: self.spec.from, commit, base: self.spec.from, optional };
         let mut copy = match Retest::open(self.project, self.run, &self.spec.expected, start, self.stop.clone()) {
             Ok(copy) => copy,
             // Hooks are never skipped, and they need the copy. So does taking out an earlier version.

@@ -16,7 +16,7 @@ static ASKS_FOR_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = concat!(
         r"(?i)\bnot (a|an interactive|connected to a|attached to a) (tty|terminal)|(requires?|needs?|must have) an? (tty|terminal)",
         r"|must be (run (in|on|from) )?a (tty|terminal)|inappropriate ioctl for device|raw mode is not supported",
-        r"|/dev/tty.*no such device",
+        r"|/dev/tty.*(no such device|device not configured)",
     );
     text::compile(pattern)
 });
@@ -59,6 +59,7 @@ mod tests {
             ("stty: 'standard input': Inappropriate ioctl for device", true),
             ("sudo: sorry, you must have a tty to run sudo", true),
             ("sh: 1: cannot open /dev/tty: No such device or address", true),
+            ("bash: /dev/tty: Device not configured", true),
             ("FAILED test_terminal.py::test_tty", false),
         ] {
             assert_eq!(asks_for_terminal(output), wanted, "{output}");

@@ -12,15 +12,16 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::command::Command;
 use super::debug_log::{self, CommandEnd};
 use super::keeper_event::STATUS_KILLED;
-use super::protocol::{GRACE, KeeperRequest};
+use super::protocol::{GRACE, KeeperMark, KeeperRequest};
 use super::stop::Stop;
-use super::{github_tokens, keeper, os};
+use super::{github_tokens, keeper, os, tree};
 
 /// How long to keep reading after the keeper exits, in case a process that it could not kill holds the pipes open.
 const LEAKED_PIPE_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Child {
     keeper: Keeper,
+    mark: KeeperMark,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exited: Option<Exited>,
@@ -47,10 +48,11 @@ impl Child {
         let mut keeper = Keeper::spawn()
             .inspect_err(|error| log_entry.finish(CommandEnd::NotStarted(error)))
             .with_context(|| format!("cannot run {command}"))?;
-        keeper.send(&KeeperRequest::Start(Box::new(command)));
+        let mark = KeeperMark::unique();
+        keeper.send(&KeeperRequest::Start(Box::new(command), mark.clone()));
         let stdout = Pipe::new(keeper.process.stdout.take());
         let stderr = Pipe::new(keeper.process.stderr.take());
-        Ok(Self { keeper, stdout, stderr, exited: None, told_to_end: false, log_entry })
+        Ok(Self { keeper, mark, stdout, stderr, exited: None, told_to_end: false, log_entry })
     }
 
     pub fn write(&mut self, text: String) {
@@ -97,9 +99,10 @@ impl Child {
         self.log_entry.finish(if self.told_to_end { CommandEnd::Ended(code) } else { CommandEnd::Exited(code) });
     }
 
-    /// Kills the command's orphaned processes, but not the command. Returns how many there were.
-    pub fn end_strays(&self) -> usize {
-        self.keeper.process.id().map_or(0, os::end_strays)
+    /// Kills the command's orphaned processes, but not the command. Returns how many there were, or `None` on a system
+    /// where they can only be ended together with the command.
+    pub fn end_strays(&self) -> Option<usize> {
+        tree::end_strays(self.keeper.process.id()?, &self.mark)
     }
 
     /// Asks the command to exit, kills it after the grace period or at a second Ctrl-C, and waits for all its

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use super::command::Command;
 use super::heartbeat::Heartbeat;
 use super::keeper_event::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
-use super::load;
-use super::os::{self, ProcessTree};
-use super::protocol::{GRACE, KeeperRequest};
+use super::protocol::{GRACE, KeeperMark, KeeperRequest};
+use super::tree::{self, ProcessTree};
+use super::{load, os};
 
 /// The first argument that makes the binary run as a keeper.
 pub const ROLE: &str = "__keeper";
@@ -24,6 +24,8 @@ pub const ROLE: &str = "__keeper";
 const STRAY_GRACE: Duration = Duration::from_millis(300);
 /// How often the keeper checks on processes that are shutting down.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How often the keeper measures the memory of a command that has a limit.
+const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn main() -> ExitCode {
     ExitCode::from(run())
@@ -31,18 +33,19 @@ pub fn main() -> ExitCode {
 
 /// Returns the status to exit with.
 fn run() -> u8 {
-    let Some(KeeperRequest::Start(command)) = next_request() else { return 1 };
+    let Some(KeeperRequest::Start(command, mark)) = next_request() else { return 1 };
     let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
-    match supervise(&command) {
+    match supervise(&command, mark) {
         Ok(status) => status,
         Err(error) => report_failed_start(&command, &error),
     }
 }
 
 /// Runs the command and returns its status. Fails only if the command cannot be started.
-fn supervise(command: &Command) -> io::Result<u8> {
-    let tree = ProcessTree::create()?;
+fn supervise(command: &Command, mark: KeeperMark) -> io::Result<u8> {
     let mut process = prepare(command);
+    process.env(KeeperMark::VARIABLE, mark.to_string());
+    let tree = ProcessTree::create(mark)?;
     let screen = if command.on_terminal { os::attach_terminal(&mut process)? } else { None };
     let mut child = process.spawn()?;
     // The terminal's output ends only when every handle to its other side is closed, and `process` holds some.
@@ -54,12 +57,12 @@ fn supervise(command: &Command) -> io::Result<u8> {
     let events_from_requests = events.clone();
     let events_from_signals = events.clone();
     thread::spawn(move || handle_requests(stdin, &events_from_requests));
-    thread::spawn(move || os::reap(child, &events));
+    thread::spawn(move || tree::reap(child, &events));
     let _ = ctrlc::set_handler(move || {
         let _ = events_from_signals.send(KeeperEvent::Terminate);
     });
     let relay = screen.map(relay_in_background);
-    let status = watch(&tree, command_id, &inbox);
+    let status = watch(&tree, command_id, command.limits.map(|limits| limits.memory_bytes), &inbox);
     if let Some(relayed) = relay {
         let _ = relayed.recv_timeout(GRACE);
     }
@@ -125,7 +128,7 @@ fn handle_requests(stdin: Option<ChildStdin>, events: &Sender<KeeperEvent>) {
             KeeperRequest::CloseInput => input = None,
             KeeperRequest::Terminate => _ = events.send(KeeperEvent::Terminate),
             KeeperRequest::Kill => _ = events.send(KeeperEvent::Kill),
-            KeeperRequest::Start(_) => {}
+            KeeperRequest::Start(..) => {}
         }
     }
     let _ = events.send(KeeperEvent::Terminate);
@@ -145,13 +148,18 @@ fn feed_in_background(mut stdin: ChildStdin) -> Sender<String> {
 }
 
 /// Waits until no process is left, and returns the command's status.
-fn watch(tree: &ProcessTree, command_id: u32, inbox: &Receiver<KeeperEvent>) -> u8 {
+fn watch(tree: &ProcessTree, command_id: u32, max_memory: Option<u64>, inbox: &Receiver<KeeperEvent>) -> u8 {
     let mut status = STATUS_KILLED;
+    let mut has_children = true;
     let mut shutdown = Shutdown { tree, command_id, kill_at: None };
     loop {
-        let event = if shutdown.has_begun() { inbox.recv_timeout(POLL_INTERVAL).ok() } else { inbox.recv().ok() };
+        let event = match max_memory {
+            _ if shutdown.has_begun() => inbox.recv_timeout(POLL_INTERVAL).ok(),
+            Some(max_bytes) => inbox.recv_timeout(MEMORY_POLL_INTERVAL).ok().or_else(|| check_memory(tree, max_bytes)),
+            None => inbox.recv().ok(),
+        };
         match event {
-            Some(KeeperEvent::Empty) => return status,
+            Some(KeeperEvent::NoChildren) => has_children = false,
             Some(KeeperEvent::Exited(code)) => {
                 status = code;
                 shutdown.end_within(STRAY_GRACE);
@@ -159,6 +167,9 @@ fn watch(tree: &ProcessTree, command_id: u32, inbox: &Receiver<KeeperEvent>) -> 
             Some(KeeperEvent::Terminate) => shutdown.end_within(GRACE),
             Some(KeeperEvent::Kill) => shutdown.end_within(Duration::ZERO),
             None => {}
+        }
+        if !has_children && tree.is_empty() {
+            return status;
         }
         if let Some(overdue) = shutdown.overdue() {
             // The kill is repeated at every poll, since a dying process can fork one last time.
@@ -169,6 +180,15 @@ fn watch(tree: &ProcessTree, command_id: u32, inbox: &Receiver<KeeperEvent>) -> 
             }
         }
     }
+}
+
+/// Asks for a kill if a process uses too much memory. The system's own limit omits shared memory, and macOS has none.
+fn check_memory(tree: &ProcessTree, max_bytes: u64) -> Option<KeeperEvent> {
+    if tree.most_memory_used() <= max_bytes {
+        return None;
+    }
+    let _ = writeln!(io::stderr(), "daveloop: the program was killed, because it used over {} MiB", max_bytes >> 20);
+    Some(KeeperEvent::Kill)
 }
 
 /// The shutdown of a command and its descendants. They are asked once to exit, and are killed after a deadline.

@@ -10,8 +10,8 @@ pub const STATUS_CANNOT_RUN: u8 = 126;
 pub enum KeeperEvent {
     /// The command itself has ended, with this status.
     Exited(u8),
-    /// No process is left.
-    Empty,
+    /// The keeper has no child left. Orphans that it could not adopt may still run.
+    NoChildren,
     /// Ask the processes to exit, and kill them after a grace period.
     Terminate,
     /// Kill the processes immediately.

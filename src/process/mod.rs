@@ -16,6 +16,7 @@ mod lines;
 mod load;
 mod mount;
 mod namespaces;
+mod output_files;
 mod path_mapping;
 #[cfg(unix)]
 mod process_table;
@@ -27,10 +28,17 @@ mod shell;
 mod socket_filter;
 mod stop;
 
+#[cfg_attr(unix, path = "unix/awake.rs")]
+#[cfg_attr(windows, path = "windows/awake.rs")]
+mod awake;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+#[cfg_attr(unix, path = "unix/tree.rs")]
+#[cfg_attr(windows, path = "windows/tree.rs")]
+mod tree;
 
+pub use awake::KeepAwake;
 pub use capture::{Capture, Captured};
 pub use child::{Child, Chunk};
 pub use command::Command;
@@ -44,6 +52,7 @@ pub use lines::{HeadTail, OutputLine, Splitter};
 pub use load::BusyProcessors;
 pub use mount::{Mount, MountLayer};
 pub use os::{leave_terminal, owns_terminal, private_file, share_with_children, wait_for_typed_line};
+pub use output_files::output_files;
 pub use path_mapping::PathMapping;
 pub use redirects::Redirects;
 pub use responder::Responder;

@@ -1,78 +1,77 @@
-//! Reads the list of processes and their parents from `/proc`.
+//! The machine's processes, and which of them a keeper's command has started.
 
-use std::fs::{self, DirEntry};
+use std::collections::HashSet;
+use std::ffi::OsString;
 
-// The positions of two fields in `/proc/ID/stat`, counted from the field after the process's name.
-const PARENT_FIELD: usize = 1;
-const START_TIME_FIELD: usize = 19;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-pub struct ProcessTable {
-    processes: Vec<ProcessInfo>,
-}
+use super::protocol::KeeperMark;
 
-struct ProcessInfo {
-    id: u32,
-    parent: u32,
-    started: u64,
-}
+/// The processes at one moment. It is empty where the system does not list them.
+pub struct ProcessTable(Option<System>);
 
 impl ProcessTable {
-    /// Reads all of `/proc`, because some kernels lack `task/*/children`. Empty where there is no `/proc`.
+    /// Reads the name, parent and start time of every process.
     pub fn read() -> Self {
-        let processes = match fs::read_dir("/proc") {
-            Ok(entries) => entries.flatten().filter_map(|entry| ProcessInfo::read(&entry)).collect(),
-            Err(_) => Vec::new(),
-        };
-        Self { processes }
+        let mut table = Self(System::new().ok());
+        table.refresh(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+        table
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.processes.is_empty()
+    /// Reads more about some of the processes.
+    pub fn read_details(&mut self, ids: &[Pid], details: ProcessRefreshKind) {
+        self.refresh(ProcessesToUpdate::Some(ids), details);
     }
 
-    pub fn children_oldest_first(&self, parent: u32) -> Vec<u32> {
-        let mut children: Vec<_> = self.processes.iter().filter(|process| process.parent == parent).collect();
-        children.sort_by_key(|process| (process.started, process.id));
-        children.iter().map(|process| process.id).collect()
+    fn refresh(&mut self, processes: ProcessesToUpdate, details: ProcessRefreshKind) {
+        if let Some(system) = &mut self.0 {
+            system.refresh_processes_specifics(processes, false, details.without_tasks());
+        }
     }
 
-    /// Everything below `ancestor`, parents first.
-    pub fn descendants(&self, ancestor: u32) -> Vec<u32> {
-        self.with_descendants(self.children_oldest_first(ancestor))
+    pub fn get(&self, id: Pid) -> Option<&Process> {
+        self.0.as_ref()?.process(id)
     }
 
-    /// `roots`, followed by everything below them.
-    pub fn with_descendants(&self, roots: Vec<u32>) -> Vec<u32> {
-        let mut found = roots;
-        // The table is not read atomically, so a reused id could form a cycle. The bound prevents an endless loop.
-        for next in 0..self.processes.len() {
-            let Some(&parent) = found.get(next) else { break };
-            found.extend(self.children_oldest_first(parent));
+    /// The ids of the running processes that `is_wanted` accepts.
+    pub fn select(&self, is_wanted: impl Fn(&Process) -> bool) -> Vec<Pid> {
+        let all = self.0.iter().flat_map(|system| system.processes().values());
+        all.filter(|process| process.status() != ProcessStatus::Zombie && is_wanted(process))
+            .map(Process::pid)
+            .collect()
+    }
+
+    /// Everything that has been started under a keeper, and still runs.
+    ///
+    /// A process whose parent has exited is still known by the keeper's session or by the mark in its environment. On
+    /// Linux it also becomes the keeper's child.
+    pub fn started_under(&mut self, keeper: Pid, mark: &KeeperMark) -> HashSet<Pid> {
+        let Some(keeper_started) = self.get(keeper).map(Process::start_time) else { return HashSet::new() };
+        let younger = self.select(|process| process.start_time() >= keeper_started && process.pid() != keeper);
+        self.read_details(&younger, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+
+        let marked = OsString::from(format!("{}={mark}", KeeperMark::VARIABLE));
+        let roots = self.select(|process| {
+            let has_left_a_trace = process.parent() == Some(keeper) || process.environ().contains(&marked);
+            younger.contains(&process.pid()) && (has_left_a_trace || process.session_id() == Some(keeper))
+        });
+        self.with_descendants(roots)
+    }
+
+    /// `roots`, and everything below them.
+    pub fn with_descendants(&self, mut roots: Vec<Pid>) -> HashSet<Pid> {
+        let mut found = HashSet::new();
+        while let Some(id) = roots.pop() {
+            if found.insert(id) {
+                roots.extend(self.select(|process| process.parent() == Some(id)));
+            }
         }
         found
     }
-}
 
-/// How many children a process has, without reading the whole table. `None` where the kernel does not list them.
-pub fn count_children(parent: u32) -> Option<usize> {
-    let mut count = 0;
-    for thread in fs::read_dir(format!("/proc/{parent}/task")).ok()? {
-        let children = fs::read_to_string(thread.ok()?.path().join("children")).ok()?;
-        count += children.split_whitespace().count();
-    }
-    Some(count)
-}
-
-impl ProcessInfo {
-    /// Reads one entry of `/proc`. `None` if it is not a process, or if the process has exited.
-    fn read(entry: &DirEntry) -> Option<Self> {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name is in brackets, and may hold any bytes, brackets and spaces included.
-        let after_name = &stat[memchr::memrchr(b')', &stat)? + 1..];
-        let fields: Vec<_> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
-        let parent = fields.get(PARENT_FIELD)?.parse().ok()?;
-        let started = fields.get(START_TIME_FIELD)?.parse().ok()?;
-        Some(Self { id, parent, started })
+    /// The child of `parent` that was started first.
+    pub fn oldest_child(&self, parent: Pid) -> Option<Pid> {
+        let children = self.select(|process| process.parent() == Some(parent));
+        children.into_iter().min_by_key(|id| (self.get(*id).map(Process::start_time), *id))
     }
 }

@@ -1,4 +1,4 @@
-//! Process trees, terminals and limits on Unix. Only Linux can find orphans; other systems rely on the process group.
+//! Programs, terminals and limits on Unix.
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
@@ -6,20 +6,17 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
-use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Resource, Rlimit};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
-use super::keeper_event::KeeperEvent;
 use super::limits::ResourceLimits;
-use super::process_table::{self, ProcessTable};
 use super::shell::unix_shell;
 
 /// The path of daveloop's own binary. On Linux it is `/proc/self/exe`, which still works after an upgrade has replaced
@@ -132,99 +129,6 @@ pub fn limit(limits: ResourceLimits) {
 }
 
 fn lower_limit(resource: Resource, max: u64) {
-    // The call fails only where the limit is already lower.
+    // The call fails where the limit is already lower, and for memory on macOS. The keeper also watches the memory.
     let _ = process::setrlimit(resource, Rlimit { current: Some(max), maximum: Some(max) });
-}
-
-/// The keeper's descendants.
-pub struct ProcessTree;
-
-impl ProcessTree {
-    /// Makes this process the root of a process tree. On Linux it becomes a subreaper, which adopts every orphan below
-    /// it.
-    pub fn create() -> io::Result<Self> {
-        leave_terminal();
-        #[cfg(target_os = "linux")]
-        process::set_child_subreaper(Some(process::getpid()))?;
-        Ok(Self)
-    }
-
-    pub fn terminate(&self, command: u32) {
-        signal_tree(command, Signal::TERM);
-    }
-
-    pub fn kill(&self, command: u32) {
-        signal_tree(command, Signal::KILL);
-    }
-}
-
-fn signal_tree(command: u32, signal: Signal) {
-    let table = ProcessTable::read();
-    if !table.is_empty() {
-        signal_all(&table.descendants(std::process::id()), signal);
-    } else if let Some(group) = pid(command) {
-        let _ = process::kill_process_group(group, signal);
-    }
-}
-
-/// Reaps the command and every orphan, and sends an event when none is left.
-pub fn reap(command: Child, events: &Sender<KeeperEvent>) {
-    loop {
-        match process::wait(WaitOptions::empty()) {
-            Ok(Some((child, status))) if Some(child) == pid(command.id()) => {
-                if cfg!(not(target_os = "linux")) {
-                    // Orphans are not adopted on this system, so the keeper would exit without waiting for them.
-                    let _ = process::kill_process_group(child, Signal::KILL);
-                }
-                let _ = events.send(KeeperEvent::exited(shell_status(status)));
-            }
-            Ok(_) | Err(Errno::INTR) => {}
-            Err(_) => break,
-        }
-    }
-    let _ = events.send(KeeperEvent::Empty);
-}
-
-/// A shell reports death by a signal as 128 plus the signal's number.
-fn shell_status(status: WaitStatus) -> Option<i32> {
-    match status.terminating_signal() {
-        Some(signal) => Some(128 + signal),
-        None => status.exit_status(),
-    }
-}
-
-/// Kills the orphans that a keeper has adopted, and leaves its command alone. Returns how many there were.
-pub fn end_strays(keeper: u32) -> usize {
-    let deadline = Instant::now() + Duration::from_secs(2);
-    let mut max_seen = 0;
-    loop {
-        let strays = strays_of(keeper);
-        if strays.is_empty() || Instant::now() > deadline {
-            return max_seen;
-        }
-        max_seen = max_seen.max(strays.len());
-        signal_all(&strays, Signal::KILL);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-/// The orphans that a keeper has adopted, and their descendants. Its oldest child is its command, and is not included.
-fn strays_of(keeper: u32) -> Vec<u32> {
-    // This runs after every turn, and reading the table takes longer the more processes the machine has.
-    if process_table::count_children(keeper) == Some(1) {
-        return Vec::new();
-    }
-    let table = ProcessTable::read();
-    let adopted = table.children_oldest_first(keeper).into_iter().skip(1).collect();
-    table.with_descendants(adopted)
-}
-
-fn signal_all(ids: &[u32], signal: Signal) {
-    for process in ids.iter().filter_map(|id| pid(*id)) {
-        let _ = process::kill_process(process, signal);
-    }
-}
-
-fn pid(id: u32) -> Option<Pid> {
-    Pid::from_raw(id.try_into().ok()?)
 }

@@ -1,4 +1,4 @@
-//! Process trees on Windows: the keeper sits in a Job Object that kills its members when the keeper exits.
+//! Programs and consoles on Windows.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, OpenOptions};
@@ -6,18 +6,12 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, RawHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
-use std::sync::mpsc::Sender;
+use std::process::Command;
 
-use win32job::{ExtendedLimitInfo, Job};
-
-use super::keeper_event::{KeeperEvent, STATUS_KILLED, STATUS_NOT_FOUND};
 use super::limits::ResourceLimits;
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-/// cmd's status for a program that it cannot find.
-const CMD_NOT_FOUND: i32 = 9009;
 
 pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
@@ -91,37 +85,3 @@ pub fn respecting_nohup<T>(install: impl FnOnce() -> T) -> T {
 }
 
 pub fn limit(_limits: ResourceLimits) {}
-
-pub struct ProcessTree;
-
-impl ProcessTree {
-    pub fn create() -> io::Result<Self> {
-        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close());
-        let job = job.map_err(io::Error::other)?;
-        job.assign_current_process().map_err(io::Error::other)?;
-        // The handle must close only with the process, or the keeper would be killed before it has a status.
-        job.into_handle();
-        Ok(Self)
-    }
-
-    /// Does nothing, because Windows cannot ask a console program to exit. It has the grace period to finish by itself.
-    pub fn terminate(&self, _command: u32) {}
-
-    pub fn kill(&self, _command: u32) {
-        std::process::exit(STATUS_KILLED.into());
-    }
-}
-
-pub fn reap(mut command: Child, events: &Sender<KeeperEvent>) {
-    let exited = match command.wait().ok().and_then(|status| status.code()) {
-        Some(CMD_NOT_FOUND) => KeeperEvent::Exited(STATUS_NOT_FOUND),
-        code => KeeperEvent::exited(code),
-    };
-    let _ = events.send(exited);
-    let _ = events.send(KeeperEvent::Empty);
-}
-
-/// Does nothing, because a job cannot tell orphans from the agent's own helpers. They all end with the job.
-pub fn end_strays(_keeper: u32) -> usize {
-    0
-}

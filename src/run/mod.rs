@@ -236,7 +236,7 @@ impl<'a> Run<'a> {
         setup: &TurnSetup,
         prompt: impl Fn(&State, bool) -> Result<String>,
     ) -> Result<()> {
-        let workplace = private_copy::agent_workplace(lab, &self.session.project.records_dir, &self.header)?;
+        let workplace = private_copy::agent_workplace(lab, &self.session.project, &self.header)?;
         let usual = self.turns.as_mut().context("this run has no agent")?.replace_workplace(workplace);
         let outcome = self.turn(iteration, setup, prompt).await;
         if let Some(turns) = &mut self.turns {
@@ -249,7 +249,7 @@ impl<'a> Run<'a> {
     /// else in the run's.
     pub fn new_agent(&self, settings: &Settings, own_lab: Option<&Lab>) -> Result<TurnTaker> {
         let lab = own_lab.unwrap_or(&self.lab);
-        let workplace = private_copy::agent_workplace(lab, &self.session.project.records_dir, &self.header)?;
+        let workplace = private_copy::agent_workplace(lab, &self.session.project, &self.header)?;
         TurnTaker::new(settings, workplace, self.budget.clone())
     }
 

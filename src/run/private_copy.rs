@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::project::Project;
 use super::turn::AgentWorkplace;
 use super::{Run, labs};
+use crate::agent::OriginalProject;
 use crate::lab::{Lab, LabCopy};
 use crate::model::event::Sink;
 use crate::model::evidence::DoubtKind;
@@ -14,19 +16,30 @@ use crate::model::header::Header;
 use crate::model::isolation::CopyForm;
 use crate::model::outcome::Ending;
 use crate::model::text;
-use crate::store::{RecordsDir, files, lock, prompts};
+use crate::snapshots::Repository;
+use crate::store::{files, lock, prompts};
 
 /// What an agent needs in order to work in `lab`.
-pub(super) fn agent_workplace(lab: &Lab, records_dir: &RecordsDir, run: &Header) -> Result<AgentWorkplace> {
+pub(super) fn agent_workplace(lab: &Lab, project: &Project, run: &Header) -> Result<AgentWorkplace> {
+    let records_dir = &project.records_dir;
     let mut workplace = AgentWorkplace {
         path_mapping: lab.path_mapping().clone(),
+        original: None,
         rules_file: records_dir.rules_file(&run.id),
         heartbeat_file: records_dir.heartbeat_file(&run.id),
         extra_rules: None,
     };
     if let Some(copy) = lab.copy() {
         let place = copy.place();
-        let original = if place.form == CopyForm::Plain { run.root.as_ref() } else { None };
+        if place.form == CopyForm::Plain {
+            workplace.original = Some(OriginalProject {
+                root: project.root.clone(),
+                dir: run.dir.clone(),
+                main_root: project.repository().map_or_else(|| project.root.clone(), Repository::main_root),
+                folder_above_copy: copy.site().into(),
+            });
+        }
+        let original = workplace.original.as_ref().map(|original| &original.root);
         let values = json!({"copy": place.path, "original": original});
         workplace.extra_rules = Some(prompts::render(&run.prompts, "copy.md", values)?);
         // A mounted copy hides the run's records, so the agent could not read its rules there.

@@ -119,8 +119,9 @@ impl<'a> Retest<'a> {
         let mut tree = TreeId::empty();
         if let (Some(commit), Some(repository)) = (commit, checkout.repository()) {
             repository.watch_all_files()?;
-            repository.move_head(commit, branch)?;
+            // This comes before the index moves, or a file that `commit` has renamed in case would keep its name.
             tree = checkout.snapshot_at(commit, &now)?.tree;
+            repository.move_head(commit, branch)?;
         }
         self.move_to(&tree)?;
         Ok(tree)

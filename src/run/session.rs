@@ -22,7 +22,7 @@ use crate::model::place::Place;
 use crate::model::settings::Settings;
 use crate::model::state::State;
 use crate::model::text;
-use crate::process::{Stop, secrets, withhold_github_tokens};
+use crate::process::{KeepAwake, Stop, secrets, withhold_github_tokens};
 use crate::store::control::Mailbox;
 use crate::store::journal::Journal;
 use crate::store::lock::{self, LockScope, TreeLock};
@@ -44,6 +44,7 @@ pub struct Session {
     keyboard: Option<watch::Receiver<()>>,
     poller: MailboxPoller,
     mode: SessionMode,
+    _awake: KeepAwake,
 }
 
 enum SessionMode {
@@ -135,6 +136,7 @@ impl Session {
             keyboard: None,
             poller,
             mode,
+            _awake: KeepAwake::start(),
         }
     }
 

@@ -13,7 +13,7 @@ use super::changes::Changes;
 use super::recorder::Recorder;
 use super::remedy::{FailedTry, MAX_FAILURES, Remedy, denial_streak};
 use super::variables;
-use crate::agent::{self, Access, AgentTurnOutcome, Conversation, Launch, Thread, TurnChannels};
+use crate::agent::{self, Access, AgentTurnOutcome, Conversation, Launch, OriginalProject, Thread, TurnChannels};
 use crate::checkout::Author;
 use crate::model::event::{Event, Sink};
 use crate::model::outcome::{Ending, Halt};
@@ -63,6 +63,7 @@ pub(super) struct TurnContext<'a, 'view> {
 /// The paths and extra rules that an agent needs in order to work in one lab.
 pub(super) struct AgentWorkplace {
     pub path_mapping: PathMapping,
+    pub original: Option<OriginalProject>,
     pub rules_file: PathBuf,
     pub heartbeat_file: PathBuf,
     /// Added to the agent's rules, to tell it about the lab.
@@ -332,6 +333,7 @@ impl TurnTaker {
             variables: variables::for_agent(&state.header, state.agent_role()),
             dir: setup.dir.clone(),
             path_mapping: self.workplace.path_mapping.clone(),
+            original: self.workplace.original.clone(),
             access: setup.access,
             thread: Thread::New,
             rules_file: self.workplace.rules_file.clone(),

@@ -9,6 +9,7 @@ use super::git::Git;
 use super::index::Index;
 use super::path::TreePath;
 use super::repository::Repository;
+use super::spelling::ignores_case;
 use crate::model::ids::CommitId;
 
 /// The parts of a git directory that are not copied: the objects (shared through alternates), other worktrees and
@@ -33,7 +34,7 @@ impl Repository {
         self.objects().with_file_name("lfs")
     }
 
-    fn is_linked_worktree(&self) -> bool {
+    pub(super) fn is_linked_worktree(&self) -> bool {
         self.git_dir.join("commondir").exists()
     }
 
@@ -73,6 +74,11 @@ impl Repository {
                     let _ = Git::isolated().in_folder(&std::env::temp_dir()).run(unset);
                 }
             }
+        }
+        // The copy may be on another kind of file system. If git were wrong about that, it would miss renamed files.
+        let copy_ignores_case = ignores_case(&self.root);
+        if copy_ignores_case != ignores_case(&original.root) {
+            self.git().run(["config", "core.ignoreCase", &copy_ignores_case.to_string()])?;
         }
         if original.is_linked_worktree()
             && self.git_dir.join("reftable").exists()

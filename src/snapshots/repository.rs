@@ -64,6 +64,14 @@ impl Repository {
         Git::user(&self.root)
     }
 
+    /// The root of the main worktree. It is this repository's own root, unless that is a linked worktree.
+    pub fn main_root(&self) -> PathBuf {
+        match self.common_dir.parent() {
+            Some(folder) if self.is_linked_worktree() && self.common_dir.ends_with(".git") => folder.into(),
+            _ => self.root.clone(),
+        }
+    }
+
     pub fn work_tree(&self) -> WorkTree {
         WorkTree::at(&self.root)
     }

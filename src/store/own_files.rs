@@ -1,15 +1,14 @@
 //! The files in a project that daveloop itself causes to change. Snapshots leave them out.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::model::settings::Settings;
 use crate::model::sweep;
+use crate::process::output_files;
 
 /// The files that change because daveloop runs: its redirected output, the JUnit report and sweep reports.
 pub fn own_files(settings: &Settings, dir: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        ["/dev/stdout", "/dev/stderr"].iter().filter_map(|link| fs::canonicalize(link).ok()).collect();
+    let mut files = output_files().to_vec();
     if let Some(report) = &settings.junit {
         files.push(dir.join(report));
     }

@@ -34,6 +34,7 @@ mod unix {
     mod leaks;
     mod limits;
     mod logging;
+    mod name_case;
     mod outside_text;
     mod permissions;
     mod processes;

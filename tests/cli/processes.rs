@@ -11,10 +11,60 @@ use crate::support::*;
 /// Notes its id in `../pids`, creates `../busy`, and can be ended only by SIGKILL.
 const STUBBORN: &str = "trap '' TERM INT; echo $$ > ../pids; touch ../busy; exec sleep 120";
 
-/// A background job that notes its id. Only Linux can also find one that has left for a session of its own.
+/// A background job that notes its id. On Linux it leaves for a session of its own, as Claude Code's jobs do.
 fn stray() -> Value {
     let escape = if cfg!(target_os = "linux") { "setsid" } else { "" };
     sh(&format!("{escape} sleep 120 >/dev/null 2>&1 & echo $! >> ../pids"))
+}
+
+/// Keeps the processes that this thread starts from becoming subreapers, which only Linux has.
+#[cfg(target_os = "linux")]
+fn forbid_subreapers() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition};
+    use seccompiler::{SeccompFilter, SeccompRule};
+
+    let option = libc::PR_SET_CHILD_SUBREAPER.try_into().unwrap();
+    let is_subreaper = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, option).unwrap();
+    let rules = [(libc::SYS_prctl, vec![SeccompRule::new(vec![is_subreaper]).unwrap()])].into();
+    let refuse = SeccompAction::Errno(libc::EINVAL.try_into().unwrap());
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into().unwrap());
+    seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn strays_are_ended_without_a_subreaper() {
+    forbid_subreapers();
+    // One job has left the session, and the other has dropped its environment.
+    let jobs = "for escape in setsid 'env -i'; do $escape sleep 120 >/dev/null 2>&1 & echo $! >> ../pids; done";
+    let lab = Lab::new(&[[vec![sh(jobs)], attempt()].concat(), [vec![sh(jobs)], hang()].concat()]);
+    // The check notes the jobs that still sleep, and then leaves some of its own.
+    let note_survivors = "for id in $(cat ../pids); do grep -s sleeping /proc/$id/status >> ../survivors; done";
+    let run = lab.start(&[BUG, "--check", &format!("{note_survivors}; {jobs}; false")]);
+    lab.await_file("../busy");
+    run.signal("KILL");
+    run.wait();
+    assert_eq!(lab.read("../survivors"), "");
+    contains(lab.read("../stdout") + &lab.read("../stderr"), "Ended 2 background jobs");
+    let still_sleeps = |id: &str| lab.sh(&format!("grep -s sleeping /proc/{id}/status")).code == 0;
+    eventually("all jobs end", || !lab.read("../pids").split_whitespace().any(still_sleeps));
+}
+
+#[test]
+fn the_machine_is_kept_awake_for_as_long_as_a_run_lasts() {
+    for signal in ["TERM", "KILL"] {
+        let mut lab = Lab::new(&[hang()]);
+        lab.write_script("../bin/caffeinate", r#"echo $1 > "$LAB/flags"; echo $$ > "$LAB/pids"; shift; exec "$@""#);
+        lab.put_on_path(&lab.root.join("bin"));
+        let run = lab.start(&[BUG]);
+        lab.await_file("../busy");
+        eventually("caffeinate has started", || lab.read_if_present("../pids").is_some_and(|id| !id.is_empty()));
+        assert_eq!(lab.read("../flags"), "-i\n");
+        assert!(lab.is_alive(lab.read("../pids").trim()));
+        run.signal(signal);
+        run.wait();
+        lab.await_gone("../pids");
+    }
 }
 
 #[test]

@@ -151,10 +151,12 @@ fn no_path_is_broken_across_lines() {
 fn the_short_help_of_every_command_fits_a_screen_and_the_long_one_has_the_rest() {
     let lab = Lab::empty();
     let everything = lab.run(&["--help"]).exits(0).says("--attempt-with").stdout;
-    let listed = everything.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+    contains(&everything, "\n\nOther loops:\n  sweep ");
+    let listed = everything.lines().skip_while(|line| *line != "Prove or find a bug:");
+    let listed = listed.take_while(|line| *line != "Arguments:");
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let mut calls = vec![vec!["-h"]];
-    calls.extend(names.filter(|name| !["", "help"].contains(name)).map(|name| vec![name, "-h"]));
+    calls.extend(names.map(|name| vec![name, "-h"]));
     assert!(calls.len() > 20);
     for args in calls {
         let finished = Terminal::start(&lab, &args).finish();

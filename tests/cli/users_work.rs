@@ -258,10 +258,23 @@ fn ignored_data_is_named_at_the_start_and_again_if_it_goes() {
 #[test]
 fn logs_inside_the_project_are_not_among_the_runs_changes() {
     let lab = Lab::new(&[attempt(), vec![write("calc.sh", FIXED), claim("sh check.sh")]]);
-    let output = if cfg!(target_os = "linux") { "2> output.txt" } else { "" };
-    let ran = lab.commit(&[("logs/theirs", "")]).sh(&format!("\"$DAVELOOP\" 'a bug' --json --log-dir logs {output}"));
+    let ran = lab.commit(&[("logs/theirs", "")]).sh("\"$DAVELOOP\" 'a bug' --json --log-dir logs 2> output.txt");
     let result = ran.ends("resolved/reproduced", 2);
     assert_eq!(result["files_changed"], json!(["calc.sh"]));
+}
+
+#[test]
+fn output_that_is_piped_into_the_project_is_not_among_the_runs_changes() {
+    let mut pipes = vec!["tee -a run.log"];
+    if cfg!(target_os = "linux") {
+        pipes.push("cat > run.log");
+    }
+    for pipe in pipes {
+        let lab = Lab::new(&[solve()]);
+        lab.sh(&format!("\"$DAVELOOP\" 'a bug' --check 'sh check.sh' --commit 2>&1 | {pipe}")).exits(0);
+        assert_eq!(lab.git("show --format= --name-only"), "calc.sh\n", "{pipe}");
+        contains(lab.read("run.log"), "verified");
+    }
 }
 
 #[test]

@@ -69,6 +69,20 @@ fn claude_expands_nothing_in_a_bug_report() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
+fn codex_reads_the_projects_settings_in_a_plain_copy_only_if_it_trusts_the_original() {
+    for (trust_level, is_read) in [("trusted", true), ("untrusted", false)] {
+        let mut lab = Lab::new(&[]);
+        lab.commit(&[(".codex/config.toml", "developer_instructions = 'the-projects-own-words'")]);
+        let model = lab.with_codex(vec![text("[DAVELOOP:BLOCKED]")]);
+        let trust = format!("[projects.'{}']\ntrust_level = '{trust_level}'\n", lab.project.display());
+        lab.write("../home/.codex/config.toml", lab.read("../home/.codex/config.toml") + &trust);
+        lab.fix(&["--isolate", "--isolation=copy"]).ends("blocked", 1);
+        assert_eq!(model.requests()[0].contains("the-projects-own-words"), is_read);
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
 fn a_rejected_key_ends_the_run_before_the_agents_own_retries_do() {
     let mut lab = Lab::new(&[]);
     let model = lab.with_claude(vec![Reply::Error(401, "invalid x-api-key")]);

@@ -102,6 +102,33 @@ fn an_mcp_tool_is_denied_with_a_remedy_that_works() {
 
 #[test]
 #[ignore = "needs .ci/install-tools"]
+fn in_a_plain_copy_it_has_the_notes_memory_servers_and_trust_of_the_original() {
+    let mut lab = Lab::empty();
+    lab.project = lab.root.join("work/far/near/app");
+    lab.write("../../../CLAUDE.md", "a-far-note").write("../CLAUDE.md", "a-near-note");
+    let allow = json!({"permissions": {"allow": ["mcp__browser"]}}).to_string();
+    lab.git("init -q");
+    lab.commit(&[("calc.sh", BROKEN), ("check.sh", PROBE), (".claude/settings.json", &allow)]);
+    let project = lab.project.to_str().unwrap().to_owned();
+    let folder = project.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
+    lab.write(&format!("../../../../home/.claude/projects/{folder}/memory/MEMORY.md"), "- a-memory");
+    let server = json!({"type": "stdio", "command": tool("python/bin/python"), "args": ["-c", MCP_SERVER]});
+    let record =
+        json!({"mcpServers": {"browser": server}, "disabledMcpServers": ["unwanted"], "hasTrustDialogAccepted": true});
+    let state = json!({"mcpServers": {"unwanted": server}, "projects": {project: record}});
+    lab.write("../../../../home/.claude.json", state.to_string());
+
+    let model = lab.with_claude(vec![Reply::Tool("mcp__browser__look", json!({})), bash(FIX), text(CLAIM)]);
+    lab.fix(&["--isolate", "--isolation=copy"]).ends("resolved/reproduced", 1);
+    let request = &model.requests()[1];
+    for text in ["a-far-note", "a-near-note", "a-memory", "what-the-page-shows"] {
+        assert_eq!(request.matches(text).count(), 1, "{text}");
+    }
+    lacks(request, "mcp__unwanted");
+}
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
 fn a_notebook_a_skill_and_dot_files_are_within_reach_and_its_own_settings_are_not() {
     let mut lab = Lab::new(&[]);
     let cell = json!({"id": "sum", "cell_type": "code", "source": "2 - 3", "metadata": {}, "outputs": []});

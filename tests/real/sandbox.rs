@@ -22,6 +22,8 @@ fn generated_code_has_no_network_no_writes_outside_its_copy_and_limited_memory()
         format!("import urllib.request; urllib.request.urlopen('{}')", server.url),
         format!("open('{}/outside', 'w')", lab.root.display()),
         "hoard = bytearray(3 << 30)".into(),
+        // The system does not limit shared memory, and macOS limits none.
+        "import mmap, time\nhoard = mmap.mmap(-1, 3 << 30)\nhoard[::4096] = bytes(3 << 18)\ntime.sleep(60)".into(),
         "open('inside', 'w')".into(),
     ];
     lab.plan(&attempts.map(|line| vec![say(&format!("```python\n{line}\nprint('area')\n```"))]))
@@ -29,7 +31,8 @@ fn generated_code_has_no_network_no_writes_outside_its_copy_and_limited_memory()
     lab.run(&["script", "area.py", "--sandbox", "--run-timeout", "10m", "--json"])
         .says("bubblewrap")
         .says("MemoryError")
-        .ends("resolved/verified", 4);
+        .says("it used over 2048 MiB")
+        .ends("resolved/verified", 5);
     assert!(!reached.load(Ordering::SeqCst) && !lab.has("../outside"));
 }
 

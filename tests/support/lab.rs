@@ -79,6 +79,8 @@ impl Lab {
         // A scripted agent plays the reviewer only in the tests that ask for a review.
         self.set("DAVELOOP_REVIEW", "0");
         self.set("GIT_CONFIG_NOSYSTEM", "1");
+        // The machine's own services must not be asked to stay awake.
+        self.set("DBUS_SYSTEM_BUS_ADDRESS", format!("unix:path={}", self.root.join("absent").display()));
         if let Some(system_root) = env::var_os("SystemRoot") {
             self.set("SystemRoot", system_root);
         }

@@ -4,6 +4,7 @@ mod error;
 mod lines;
 mod meter;
 mod permission;
+mod project_context;
 mod stream;
 mod user_settings;
 
@@ -12,10 +13,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::discovery::AgentProgram;
-use super::driver::{Abilities, Access, Agent, Decoder, Launch, Thread};
+use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders, Thread};
 use super::json::{self, Field};
 use super::probe::{self, AgentProbe, Diagnosis, ProbeResponse};
 use crate::model::settings::Settings;
@@ -23,6 +24,7 @@ use crate::model::text;
 use crate::model::turn::Payer;
 use crate::process::Command;
 
+use project_context::ProjectContext;
 pub(super) use stream::ClaudeDecoder;
 
 const PROGRAM: AgentProgram = AgentProgram {
@@ -39,10 +41,6 @@ const READING_TOOLS: &str = "Read,Glob,Grep";
 const TOOLS_IN_SANDBOX: &str = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Task,Skill,TodoWrite";
 /// Omits the tools that write, because allowing them by name would allow them outside the project too.
 const ALLOWED_IN_SANDBOX: &str = "Bash,Read,Glob,Grep,Task,Skill,TodoWrite";
-const SANDBOX_SETTINGS: &str = concat!(
-    r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false,"#,
-    r#""network":{"allowAllUnixSockets":false}}}"#
-);
 /// The oldest version known to take every flag used here.
 const MIN_VERSION: [u32; 3] = [2, 0, 76];
 /// Older versions do not know `failIfUnavailable`, and run commands unconfined where they cannot confine them.
@@ -102,7 +100,7 @@ impl Claude {
                 tools: TOOLS_IN_SANDBOX,
                 allowed_tools: ALLOWED_IN_SANDBOX,
                 mode: "acceptEdits",
-                extra_flags: &["--settings", SANDBOX_SETTINGS],
+                extra_flags: &[],
             },
             // The user's settings restrict essential tools, so daveloop approves no request on the user's behalf.
             Access::Edit if !user_settings::settings_problems(&launch.dir).is_empty() => ClaudePermissions {
@@ -119,6 +117,32 @@ impl Claude {
                 extra_flags: &["--permission-prompt-tool", "stdio"],
             },
         }
+    }
+
+    /// The value for `--settings`, which can be given only once. `None` if nothing needs to be set.
+    fn extra_settings(&self, launch: &Launch, context: Option<&ProjectContext>) -> Option<String> {
+        let mut settings = context.map_or_else(Map::new, ProjectContext::settings);
+        if self.settings.sandbox && launch.access == Access::Edit {
+            let sandbox = json!({
+                "enabled": true,
+                "failIfUnavailable": true,
+                "allowUnsandboxedCommands": false,
+                "network": {"allowAllUnixSockets": false},
+            });
+            settings.insert("sandbox".into(), sandbox);
+        }
+        (!settings.is_empty()).then(|| Value::from(settings).to_string())
+    }
+
+    fn mcp_flags(&self, context: Option<&ProjectContext>) -> Vec<String> {
+        // MCP servers run outside the sandbox, so this flag disables them all.
+        if self.settings.sandbox {
+            return vec!["--strict-mcp-config".into()];
+        }
+        let Some(context) = context else { return Vec::new() };
+        let mut flags = Vec::from_iter(context.servers_file().map(|file| format!("--mcp-config={}", file.display())));
+        flags.extend(context.disabled_servers().iter().map(|name| format!("--disallowedTools=mcp__{name}")));
+        flags
     }
 }
 
@@ -148,6 +172,7 @@ impl Agent for Claude {
     /// Every flag is passed at every start, because a resumed conversation forgets most of them.
     fn command(&self, launch: &Launch) -> Result<Command> {
         let permissions = self.permissions(launch);
+        let context = ProjectContext::of(launch);
         let thread = match &launch.thread {
             Thread::New => vec!["--session-id".into(), uuid::Uuid::new_v4().to_string()],
             Thread::Resume(id) => vec!["--resume".into(), id.clone()],
@@ -166,8 +191,8 @@ impl Agent for Claude {
             .option("--model", self.settings.model.as_ref())
             .option("--max-budget-usd", budget)
             .args(permissions.extra_flags)
-            // MCP servers run outside the sandbox, so this flag disables them all.
-            .args(self.settings.sandbox.then_some("--strict-mcp-config"))
+            .option("--settings", self.extra_settings(launch, context.as_ref()))
+            .args(self.mcp_flags(context.as_ref()))
             .args(&self.settings.agent_arg)
             .without_env(|name, _| CHAT_VARIABLES.contains(&name))
             // With background tasks, a result does not mean that the agent has stopped working.
@@ -176,6 +201,13 @@ impl Agent for Claude {
 
     fn decoder(&self, launch: &Launch) -> Box<dyn Decoder> {
         Box::new(ClaudeDecoder::new(&launch.dir_as_seen()))
+    }
+
+    fn prepare(&self, launch: &Launch) -> Result<TempFolders> {
+        if let Some(context) = ProjectContext::of(launch) {
+            context.write_files()?;
+        }
+        Ok(TempFolders::default())
     }
 
     /// Claude Code expands `@file` and `/command` only in the last block, so a fixed block follows the untrusted text.

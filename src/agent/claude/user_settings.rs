@@ -1,4 +1,4 @@
-//! Checks the user's Claude Code settings for anything that would block an unattended run or weaken its sandbox.
+//! Reads the user's Claude Code settings, and finds anything that would block an unattended run or weaken its sandbox.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -98,12 +98,25 @@ fn widens_sandbox(rule: &str, dir: &Path) -> bool {
     tool == "WebFetch" || (["Edit", "Write", "NotebookEdit"].contains(&tool) && is_elsewhere)
 }
 
+/// The allow rules in the project's own settings files.
+pub fn allow_rules(dir: &Path) -> Vec<String> {
+    let mut files = files_for(dir);
+    files.retain(|file| file.path.starts_with(dir));
+    files.iter().flat_map(|file| file.list("/permissions/allow")).map(String::from).collect()
+}
+
+pub fn has_setting(dir: &Path, key: &str) -> bool {
+    files_for(dir).iter().any(|file| file.settings.get(key).is_some())
+}
+
+pub fn config_folder() -> Option<PathBuf> {
+    env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")))
+}
+
 /// Loads the settings files that apply to `dir`. An unreadable file is skipped, as Claude Code skips it when it runs
 /// unattended.
 fn files_for(dir: &Path) -> Vec<ClaudeSettingsFile> {
-    let config_folder =
-        env::var_os("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")));
-    let mut paths = Vec::from_iter(config_folder.map(|folder| folder.join("settings.json")));
+    let mut paths = Vec::from_iter(config_folder().map(|folder| folder.join("settings.json")));
     paths.extend([dir.join(".claude/settings.json"), dir.join(".claude/settings.local.json"), MANAGED_SETTINGS.into()]);
     paths.dedup();
     let read = |path: PathBuf| {

@@ -1,4 +1,4 @@
-//! Reads from Codex's `config.toml` which model provider it uses, and which MCP servers it starts.
+//! Reads from Codex's `config.toml` which model provider it uses, which MCP servers it starts and what it trusts.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -14,8 +14,15 @@ struct CodexConfig {
     model_provider: Option<String>,
     model_providers: HashMap<String, Provider>,
     mcp_servers: BTreeMap<String, IgnoredAny>,
+    projects: HashMap<PathBuf, CodexProject>,
     profile: Option<String>,
     profiles: HashMap<String, CodexConfig>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CodexProject {
+    trust_level: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,9 +53,18 @@ pub fn project_file_with_mcp_servers(dir: &Path) -> Option<PathBuf> {
     folders.find(|folder| !mcp_servers_in(folder).is_empty()).map(|folder| folder.join("config.toml"))
 }
 
+/// Whether the user trusts the first of these folders that they have decided on.
+pub fn is_trusted(folders: &[&Path]) -> bool {
+    let projects = codex_home().map(|home| config_in(&home).projects).unwrap_or_default();
+    folders.iter().find_map(|folder| projects.get(*folder)).is_some_and(|project| project.trust_level == "trusted")
+}
+
 fn mcp_servers_in(folder: &Path) -> Vec<String> {
-    let config: CodexConfig = toml::from_str(&read_config(folder)).unwrap_or_default();
-    config.mcp_servers.into_keys().collect()
+    config_in(folder).mcp_servers.into_keys().collect()
+}
+
+fn config_in(folder: &Path) -> CodexConfig {
+    toml::from_str(&read_config(folder)).unwrap_or_default()
 }
 
 impl Provider {

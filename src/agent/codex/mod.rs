@@ -7,6 +7,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use serde_json::json;
 
 use super::discovery::AgentProgram;
 use super::driver::{Abilities, Access, Agent, Decoder, Launch, TempFolders, Thread};
@@ -77,6 +78,7 @@ impl Agent for Codex {
             // Without the network, a test cannot even bind a loopback port.
             command = command.args(["-c", "sandbox_workspace_write.network_access=true"]);
         }
+        command = command.option("-c", trust_in_copy(launch));
         command = command.option("-m", self.settings.model.as_ref()).args(&self.settings.agent_arg);
         // All flags must come before `resume`, and must be passed again on resuming, or the thread falls back to
         // read-only.
@@ -124,6 +126,18 @@ impl Agent for Codex {
             _ => Vec::new(),
         }
     }
+}
+
+/// The setting that makes Codex trust a plain copy of a trusted project. Otherwise it would ignore the project's
+/// `.codex/config.toml` there.
+fn trust_in_copy(launch: &Launch) -> Option<String> {
+    let original = launch.original.as_ref()?;
+    if !config::is_trusted(&[&original.dir, &original.root, &original.main_root]) {
+        return None;
+    }
+    // A string in JSON is also one in TOML. The table is inline, because Codex splits a key at every dot.
+    let copy = json!(launch.path_mapping.on_disk(&original.root.to_string_lossy()));
+    Some(format!("projects={{{copy}={{trust_level=\"trusted\"}}}}"))
 }
 
 fn diagnose_login(response: &ProbeResponse) -> Diagnosis {

@@ -73,7 +73,7 @@ impl Conversation {
             ListenOutcome::AwaitsNextTurn => {
                 let outcome = turn.outcome();
                 process.estimate_unreported_cost(channels.sink);
-                self.keep(process, channels);
+                self.keep(process, channels).await;
                 return Ok(outcome);
             }
             ListenOutcome::Over => turn.outcome(),
@@ -111,9 +111,13 @@ impl Conversation {
         if process.has_exited() { None } else { Some(process) }
     }
 
-    /// Keeps the process for the next turn, and ends the background jobs that it left running.
-    fn keep(&mut self, process: AgentProcess, channels: &mut TurnChannels<'_>) {
-        let strays = process.child.end_strays();
+    /// Keeps the process for the next turn, and ends the background jobs that it left running. If those cannot be
+    /// ended alone, the process is ended too, and the next turn resumes the conversation.
+    async fn keep(&mut self, mut process: AgentProcess, channels: &mut TurnChannels<'_>) {
+        let Some(strays) = process.child.end_strays() else {
+            process.child.close_input();
+            return process.child.end(channels.stop).await;
+        };
         if strays > 0 {
             channels.sink.note(format!("Ended {} that the agent left running.", text::count(strays, "background job")));
         }

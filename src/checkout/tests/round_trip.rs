@@ -14,8 +14,8 @@ use crate::model::event::Event;
 use crate::model::ids::RunId;
 use crate::snapshots::Change;
 
-/// Few enough that changes collide: files become folders, links and ignored files, and back.
-const PATHS: &[&str] = &["a", "a/b", "a/b/c", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
+/// Few enough that changes collide: files become folders, links and ignored files, and back. Some differ only in case.
+const PATHS: &[&str] = &["a", "a/b", "a/b/c", "A/B", "d.txt", "d.txt/e", "sp ace/-f", "new\nline", "é\"*", ".env"];
 const CONTENTS: &[&[u8]] = &[b"", b"one\n", b"two\n", b"crlf\r\n$Id$\r\n", b"\0\xff", b"no end"];
 const PERMISSIONS: &[u32] = &[0o600, 0o640, 0o664, 0o700, 0o755];
 
@@ -26,6 +26,7 @@ enum RandomEdit {
     Link { path: &'static str, target: &'static str },
     SetPermissions { path: &'static str, bits: u32 },
     Rename { from: &'static str, to: &'static str },
+    RenameToUpperCase(&'static str),
 }
 
 fn edits(max: usize) -> impl Strategy<Value = Vec<RandomEdit>> {
@@ -35,6 +36,7 @@ fn edits(max: usize) -> impl Strategy<Value = Vec<RandomEdit>> {
         1 => (select(PATHS), select(PATHS)).prop_map(|(path, target)| RandomEdit::Link { path, target }),
         2 => (select(PATHS), select(PERMISSIONS)).prop_map(|(path, bits)| RandomEdit::SetPermissions { path, bits }),
         1 => (select(PATHS), select(PATHS)).prop_map(|(from, to)| RandomEdit::Rename { from, to }),
+        1 => select(&["a", "a/b", "d.txt", "é\"*"][..]).prop_map(RandomEdit::RenameToUpperCase),
     ];
     prop::collection::vec(edit, 0..max)
 }
@@ -53,6 +55,7 @@ fn apply(root: &Path, edits: &[RandomEdit]) {
             // Snapshots do not cover ignored folders, so only a file may take the ignored name.
             RandomEdit::Rename { from, to: ".env" } if root.join(from).is_dir() => {}
             RandomEdit::Rename { from, to } => _ = fs::rename(root.join(from), make_room(root, to)),
+            RandomEdit::RenameToUpperCase(path) => _ = fs::rename(root.join(path), root.join(path.to_uppercase())),
         }
     }
 }

@@ -41,6 +41,7 @@ impl Checkout {
 
         // Removals come first, since a file may take the place of a folder.
         let mut skipped = self.remove_all(&removals)?;
+        self.correct_case_of_folders(&writes)?;
         let mut real_folders = HashSet::new();
         self.snapshots.read_each(&writes, |&planned, entry, contents| {
             let cannot_write = || self.cannot_write(planned.step.path());
@@ -51,6 +52,23 @@ impl Checkout {
             Ok(())
         })?;
         Ok(skipped)
+    }
+
+    /// Renames each folder that the disk spells in another case than the files to be written do. Such a folder is left
+    /// over from a rename if it also holds ignored files.
+    fn correct_case_of_folders(&self, writes: &[(&PlannedStep, &Entry)]) -> Result<()> {
+        let folders: BTreeSet<_> = writes.iter().flat_map(|(planned, _)| planned.step.path().folders()).collect();
+        let mut disk = self.disk();
+        for folder in folders.into_iter().map(TreePath::from_bytes) {
+            if let Some(on_disk) = disk.in_other_case(&folder)
+                && disk.is_real_folder(on_disk.as_bytes())
+            {
+                let [from, to] = [&on_disk, &folder].map(|path| path_without_slash(path.as_bytes(), &self.root));
+                fs::rename(from, to).with_context(|| self.cannot_write(&folder))?;
+                disk = self.disk();
+            }
+        }
+        Ok(())
     }
 
     /// Removes the temporary files that a crash during these steps may have left.

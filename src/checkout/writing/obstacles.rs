@@ -1,4 +1,5 @@
-//! Finds the files that block a write when a file must replace a folder, or a folder must replace a file.
+//! Finds the files that block a write when a file must replace a folder, a folder must replace a file, or the file
+//! system takes two names for one.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -23,13 +24,16 @@ impl Checkout {
                 continue;
             }
             folders.extend(step.path().folders());
-            let in_its_place = step.path().as_folder();
+            let in_other_case = disk.in_other_case(step.path());
+            let in_its_place = in_other_case.as_ref().unwrap_or(step.path()).as_folder();
+            in_the_way.extend(in_other_case.filter(|path| disk.has(path)));
             if in_its_place.folders().all(|folder| disk.is_real_folder(folder)) {
                 in_the_way.extend(self.files_below(&in_its_place));
             }
         }
         for folder in folders {
-            let in_its_place = TreePath::from_bytes(&folder[..folder.len() - 1]);
+            let wanted = TreePath::from_bytes(&folder[..folder.len() - 1]);
+            let in_its_place = disk.in_other_case(&wanted).unwrap_or(wanted);
             if disk.has(&in_its_place) {
                 in_the_way.insert(in_its_place);
             }

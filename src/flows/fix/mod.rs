@@ -115,6 +115,7 @@ pub fn preview(project: &Project, config: &RunConfig, task: Task) -> Result<Vec<
         variables: variables::for_agent(&state.header, AgentRole::Fixer),
         dir: project.dir.clone(),
         path_mapping: PathMapping::default(),
+        original: None,
         access: Access::Edit,
         thread: Thread::New,
         rules_file: project.records_dir.rules_file(&RunId::placeholder()),

@@ -13,10 +13,11 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::head::CommitOutcome;
 
-use super::change::{Change, Edit};
+use super::change::{Change, Edit, Files};
 use super::git::Git;
 use super::index::Index;
 use super::repository::Repository;
+use super::spelling::GitSpellings;
 use super::store::Snapshots;
 use crate::model::ids::CommitId;
 use crate::model::text;
@@ -90,7 +91,9 @@ impl<'a> Committer<'a> {
         let git = self.git.without_hooks().with_setting("core.splitIndex=false");
         let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
         index.read_tree(parent.map(CommitId::as_str)).context("cannot read the commit that the fix builds on")?;
-        let merged = self.merged_into(&index, &self.import(changes, parent, &index.files()?)?)?;
+        let committed = index.files()?;
+        let changes = self.in_gits_spelling(changes, &committed);
+        let merged = self.merged_into(&index, &self.import(&changes, parent, &committed)?)?;
         if merged.is_empty() {
             return Ok(None);
         }
@@ -106,5 +109,12 @@ impl<'a> Committer<'a> {
         ensure!(done.succeeded(), "git could not create the commit: {}", text::excerpt(&done.output, 1000));
         let commit = done.output.lines().last().context("git did not print the id of the new commit")?;
         Ok(Some(CommitId::new(commit.trim())))
+    }
+
+    /// Gives each change the name that its file has in the commit, as `git add` would.
+    fn in_gits_spelling(&self, changes: &[Change], committed: &Files) -> Vec<Change> {
+        let changed = changes.iter().map(|change| &change.path);
+        let spellings = GitSpellings::new(&self.repository.root, committed.keys(), changed);
+        changes.iter().map(|change| Change { path: spellings.of(&change.path), ..change.clone() }).collect()
     }
 }
