@@ -31,8 +31,8 @@ mod stop;
 #[cfg_attr(unix, path = "unix/awake.rs")]
 #[cfg_attr(windows, path = "windows/awake.rs")]
 mod awake;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(unix, path = "unix/os.rs")]
+#[cfg_attr(windows, path = "windows/os.rs")]
 mod os;
 #[cfg_attr(unix, path = "unix/tree.rs")]
 #[cfg_attr(windows, path = "windows/tree.rs")]
