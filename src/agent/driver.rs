@@ -107,7 +107,7 @@ impl Launch {
     }
 }
 
-/// The project that a plain copy was made from. Agents file some of what they know of a project under its path.
+/// The project that a plain copy was made from. Agents store some of what they know of a project by its path.
 #[derive(Clone)]
 pub struct OriginalProject {
     pub root: PathBuf,

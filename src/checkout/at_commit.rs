@@ -41,7 +41,7 @@ impl<'a> CommitComparison<'a> {
         let work_tree = WorkTree::at(&folder.under(&checkout.root));
         let committed = work_tree.committed(commit).with_context(|| format!("cannot read the commit {commit}"))?;
         let found = work_tree.files(&[])?;
-        let spellings = GitSpellings::new(&checkout.root, &found.tracked, files.keys());
+        let spellings = GitSpellings::new(&checkout.root, &found.tracked, &Vec::from_iter(files.keys()));
         let mut now = Files::new();
         let mut spelt_on_disk = HashMap::new();
         for (path, entry) in files {

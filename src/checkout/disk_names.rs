@@ -45,7 +45,7 @@ impl<'a> DiskNames<'a> {
         if alike.iter().any(|listed| listed == name) {
             return None;
         }
-        // The file system has the last word on which names are the same. Windows tells Unicode forms apart.
+        // The file system may still take the two names for different files, as Windows does with Unicode forms.
         TreePath::from_bytes(name).under(&location()).symlink_metadata().ok()?;
         alike.first().cloned()
     }

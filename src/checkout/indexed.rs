@@ -123,7 +123,7 @@ impl IndexedFiles {
             }
         }
         new.retain(|path| disk.has(path));
-        self.drop_second_names(disk, &mut new);
+        self.drop_unicode_duplicates(disk, &mut new);
 
         let only_edits = new.is_empty() && gone.is_empty();
         let direct = if only_edits { self.read_directly(disk, &edited) } else { None };
@@ -137,18 +137,18 @@ impl IndexedFiles {
 
     /// Drops each path from `new` that names a file which the set has in another Unicode form. Otherwise `undo` would
     /// take the file for an added one, and delete it.
-    fn drop_second_names(&self, disk: &mut Disk, new: &mut Vec<TreePath>) {
-        let has_forms = |path: &TreePath| !path.as_bytes().is_ascii();
-        if !new.iter().any(has_forms) {
+    fn drop_unicode_duplicates(&self, disk: &mut Disk, new: &mut Vec<TreePath>) {
+        let is_non_ascii = |path: &TreePath| !path.as_bytes().is_ascii();
+        if !new.iter().any(is_non_ascii) {
             return;
         }
         let mut files = HashSet::new();
-        for path in self.known.iter().filter(|path| has_forms(path)) {
+        for path in self.known.iter().filter(|path| is_non_ascii(path)) {
             if disk.has(path) {
                 files.insert(disk.spelling(path));
             }
         }
-        new.retain(|path| !has_forms(path) || files.insert(disk.spelling(path)));
+        new.retain(|path| !is_non_ascii(path) || files.insert(disk.spelling(path)));
     }
 
     fn forget_stamp(&mut self, path: &TreePath) {

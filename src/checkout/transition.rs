@@ -54,6 +54,16 @@ impl Plan {
         self.steps.iter().map(|planned| planned.step.path().to_string()).collect()
     }
 
+    /// Takes out each step that writes a file which `is_blocked`.
+    fn mark_writes_as_overlapped(&mut self, mut is_blocked: impl FnMut(&TreePath) -> bool) {
+        let is_blocked_write =
+            |planned: &mut PlannedStep| planned.step.change.wanted.is_some() && is_blocked(planned.step.path());
+        for PlannedStep { step, .. } in self.steps.extract_if(.., is_blocked_write) {
+            let (from, to) = (step.change.expected.clone(), step.change.wanted.clone());
+            self.overlapped.push(Change { path: step.path().clone(), from, to, ignored: false });
+        }
+    }
+
     /// The files of `overlapped` that git does not ignore.
     pub fn conflicts(&self) -> Vec<String> {
         let visible = self.overlapped.iter().filter(|change| !change.ignored);
@@ -107,7 +117,10 @@ impl Checkout {
                 });
             }
         }
-        self.find_new_files_in_the_way(&mut plan, overlap)?;
+        if matches!(overlap, Overlap::LeaveTheFile) {
+            self.find_new_files_in_the_way(&mut plan)?;
+            self.find_folders_in_other_case(&mut plan);
+        }
         if let (Some(from), Some(to)) =
             (TreePermissions::of(from, &self.snapshots)?, TreePermissions::of(to, &self.snapshots)?)
         {
@@ -149,26 +162,40 @@ impl Checkout {
     /// Marks a step as overlapped if a new file blocks it: one inside a folder that must become a file, one where a
     /// folder must go, or one with the same name in another case. Ignored files do not block a step, because the write
     /// moves them to the backup copies.
-    fn find_new_files_in_the_way(&self, plan: &mut Plan, overlap: Overlap) -> Result<()> {
+    fn find_new_files_in_the_way(&self, plan: &mut Plan) -> Result<()> {
         let obstacles = self.obstacle_removals(&plan.steps)?;
-        if obstacles.is_empty() || matches!(overlap, Overlap::Overwrite { .. }) {
+        if obstacles.is_empty() {
             return Ok(());
         }
         let listing = self.list()?;
         let visible: HashSet<_> = listing.tracked.iter().chain(&listing.untracked).collect();
         let mut disk = self.disk();
         for obstacle in obstacles.iter().map(|planned| planned.step.path()).filter(|path| visible.contains(path)) {
-            let is_blocked = |planned: &mut PlannedStep| {
-                let place = disk.spelling(planned.step.path()).as_folder();
-                let taken = disk.spelling(obstacle).as_folder();
-                planned.step.change.wanted.is_some() && (taken.is_in(&place) || place.is_in(&taken))
-            };
-            for PlannedStep { step, .. } in plan.steps.extract_if(.., is_blocked) {
-                let (from, to) = (step.change.expected.clone(), step.change.wanted.clone());
-                plan.overlapped.push(Change { path: step.path().clone(), from, to, ignored: false });
-            }
+            let taken = disk.spelling(obstacle).as_folder();
+            plan.mark_writes_as_overlapped(|path| {
+                let place = disk.spelling(path).as_folder();
+                taken.is_in(&place) || place.is_in(&taken)
+            });
         }
         Ok(())
+    }
+
+    /// Marks a step as overlapped if the disk spells its folder in another case, unless the plan renames that folder.
+    fn find_folders_in_other_case(&self, plan: &mut Plan) {
+        let removals = plan.steps.iter().filter(|planned| planned.step.change.wanted.is_none());
+        let emptied: HashSet<_> =
+            removals.flat_map(|planned| planned.step.path().folders()).map(TreePath::from_bytes).collect();
+        let mut disk = self.disk();
+        plan.mark_writes_as_overlapped(|path| {
+            path.folders().any(|folder| match disk.in_other_case(&TreePath::from_bytes(folder)) {
+                Some(on_disk) => {
+                    // A folder below one that is renamed only has to be spelt right itself.
+                    let differs_itself = on_disk.folder_name() != TreePath::from_bytes(folder).folder_name();
+                    differs_itself && disk.is_real_folder(on_disk.as_bytes()) && !emptied.contains(&on_disk)
+                }
+                None => false,
+            })
+        });
     }
 
     fn plan_permissions(&self, plan: &mut Plan, permissions: &PermissionChange) -> Result<()> {

@@ -1,6 +1,6 @@
 //! daveloop's handle to a command that runs under a keeper. Dropping it terminates the command.
 
-use std::io::{self, PipeWriter, Write};
+use std::io::{self, Write};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::command::Command;
 use super::debug_log::{self, CommandEnd};
 use super::keeper_event::STATUS_KILLED;
-use super::protocol::{GRACE, KeeperMark, KeeperRequest};
+use super::protocol::{GRACE, KeeperRequest};
 use super::stop::Stop;
 use super::{github_tokens, keeper, os, tree};
 
@@ -21,7 +21,6 @@ const LEAKED_PIPE_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Child {
     keeper: Keeper,
-    mark: KeeperMark,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exited: Option<Exited>,
@@ -48,11 +47,10 @@ impl Child {
         let mut keeper = Keeper::spawn()
             .inspect_err(|error| log_entry.finish(CommandEnd::NotStarted(error)))
             .with_context(|| format!("cannot run {command}"))?;
-        let mark = KeeperMark::unique();
-        keeper.send(&KeeperRequest::Start(Box::new(command), mark.clone()));
+        keeper.send(&KeeperRequest::Start(Box::new(command)));
         let stdout = Pipe::new(keeper.process.stdout.take());
         let stderr = Pipe::new(keeper.process.stderr.take());
-        Ok(Self { keeper, mark, stdout, stderr, exited: None, told_to_end: false, log_entry })
+        Ok(Self { keeper, stdout, stderr, exited: None, told_to_end: false, log_entry })
     }
 
     pub fn write(&mut self, text: String) {
@@ -101,8 +99,9 @@ impl Child {
 
     /// Kills the command's orphaned processes, but not the command. Returns how many there were, or `None` on a system
     /// where they can only be ended together with the command.
-    pub fn end_strays(&self) -> Option<usize> {
-        tree::end_strays(self.keeper.process.id()?, &self.mark)
+    pub fn end_strays(&mut self) -> Option<usize> {
+        self.keeper.send(&KeeperRequest::EndStrays);
+        tree::read_stray_count(&self.keeper.requests)
     }
 
     /// Asks the command to exit, kills it after the grace period or at a second Ctrl-C, and waits for all its
@@ -136,12 +135,12 @@ async fn wait_out_leaked_pipes(exited: Option<Exited>) {
 
 struct Keeper {
     process: tokio::process::Child,
-    requests: PipeWriter,
+    requests: tree::KeeperChannel,
 }
 
 impl Keeper {
     fn spawn() -> io::Result<Self> {
-        let (keepers_end, requests) = io::pipe()?;
+        let (keepers_end, requests) = tree::keeper_channel()?;
         let mut command = std::process::Command::new(os::own_program()?);
         command.arg(keeper::ROLE).stdin(keepers_end).stdout(Stdio::piped()).stderr(Stdio::piped());
         os::without_console(&mut command);

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use super::command::Command;
 use super::heartbeat::Heartbeat;
 use super::keeper_event::{KeeperEvent, STATUS_CANNOT_RUN, STATUS_KILLED, STATUS_NOT_FOUND};
-use super::protocol::{GRACE, KeeperMark, KeeperRequest};
+use super::protocol::{GRACE, KeeperRequest};
 use super::tree::{self, ProcessTree};
 use super::{load, os};
 
@@ -24,8 +24,8 @@ pub const ROLE: &str = "__keeper";
 const STRAY_GRACE: Duration = Duration::from_millis(300);
 /// How often the keeper checks on processes that are shutting down.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// How often the keeper measures the memory of a command that has a limit.
-const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How often the keeper looks at the processes of a running command.
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 pub fn main() -> ExitCode {
     ExitCode::from(run())
@@ -33,19 +33,18 @@ pub fn main() -> ExitCode {
 
 /// Returns the status to exit with.
 fn run() -> u8 {
-    let Some(KeeperRequest::Start(command, mark)) = next_request() else { return 1 };
+    let Some(KeeperRequest::Start(command)) = next_request() else { return 1 };
     let _heartbeat = command.heartbeat.as_ref().map(|file| Heartbeat::start(file.as_ref()));
-    match supervise(&command, mark) {
+    match supervise(&command) {
         Ok(status) => status,
         Err(error) => report_failed_start(&command, &error),
     }
 }
 
 /// Runs the command and returns its status. Fails only if the command cannot be started.
-fn supervise(command: &Command, mark: KeeperMark) -> io::Result<u8> {
+fn supervise(command: &Command) -> io::Result<u8> {
     let mut process = prepare(command);
-    process.env(KeeperMark::VARIABLE, mark.to_string());
-    let tree = ProcessTree::create(mark)?;
+    let tree = ProcessTree::create(&mut process)?;
     let screen = if command.on_terminal { os::attach_terminal(&mut process)? } else { None };
     let mut child = process.spawn()?;
     // The terminal's output ends only when every handle to its other side is closed, and `process` holds some.
@@ -126,9 +125,10 @@ fn handle_requests(stdin: Option<ChildStdin>, events: &Sender<KeeperEvent>) {
                 }
             }
             KeeperRequest::CloseInput => input = None,
+            KeeperRequest::EndStrays => _ = events.send(KeeperEvent::EndStrays),
             KeeperRequest::Terminate => _ = events.send(KeeperEvent::Terminate),
             KeeperRequest::Kill => _ = events.send(KeeperEvent::Kill),
-            KeeperRequest::Start(..) => {}
+            KeeperRequest::Start(_) => {}
         }
     }
     let _ = events.send(KeeperEvent::Terminate);
@@ -148,17 +148,14 @@ fn feed_in_background(mut stdin: ChildStdin) -> Sender<String> {
 }
 
 /// Waits until no process is left, and returns the command's status.
+///
+/// It also enforces `max_memory`, because the system's own limit omits shared memory, and macOS has none.
 fn watch(tree: &ProcessTree, command_id: u32, max_memory: Option<u64>, inbox: &Receiver<KeeperEvent>) -> u8 {
     let mut status = STATUS_KILLED;
     let mut has_children = true;
     let mut shutdown = Shutdown { tree, command_id, kill_at: None };
     loop {
-        let event = match max_memory {
-            _ if shutdown.has_begun() => inbox.recv_timeout(POLL_INTERVAL).ok(),
-            Some(max_bytes) => inbox.recv_timeout(MEMORY_POLL_INTERVAL).ok().or_else(|| check_memory(tree, max_bytes)),
-            None => inbox.recv().ok(),
-        };
-        match event {
+        match inbox.recv_timeout(if shutdown.has_begun() { POLL_INTERVAL } else { WATCH_INTERVAL }).ok() {
             Some(KeeperEvent::NoChildren) => has_children = false,
             Some(KeeperEvent::Exited(code)) => {
                 status = code;
@@ -166,9 +163,21 @@ fn watch(tree: &ProcessTree, command_id: u32, max_memory: Option<u64>, inbox: &R
             }
             Some(KeeperEvent::Terminate) => shutdown.end_within(GRACE),
             Some(KeeperEvent::Kill) => shutdown.end_within(Duration::ZERO),
-            None => {}
+            Some(KeeperEvent::EndStrays) => tree.end_strays(command_id),
+            None if shutdown.has_begun() => {}
+            None => {
+                tree.track_members();
+                if let Some(max_bytes) = max_memory
+                    && tree.most_memory_used() > max_bytes
+                {
+                    let limit = max_bytes >> 20;
+                    let _ =
+                        writeln!(io::stderr(), "daveloop: the program was killed, because it used over {limit} MiB");
+                    shutdown.end_within(Duration::ZERO);
+                }
+            }
         }
-        if !has_children && tree.is_empty() {
+        if !has_children && !tree.has_orphans() {
             return status;
         }
         if let Some(overdue) = shutdown.overdue() {
@@ -180,15 +189,6 @@ fn watch(tree: &ProcessTree, command_id: u32, max_memory: Option<u64>, inbox: &R
             }
         }
     }
-}
-
-/// Asks for a kill if a process uses too much memory. The system's own limit omits shared memory, and macOS has none.
-fn check_memory(tree: &ProcessTree, max_bytes: u64) -> Option<KeeperEvent> {
-    if tree.most_memory_used() <= max_bytes {
-        return None;
-    }
-    let _ = writeln!(io::stderr(), "daveloop: the program was killed, because it used over {} MiB", max_bytes >> 20);
-    Some(KeeperEvent::Kill)
 }
 
 /// The shutdown of a command and its descendants. They are asked once to exit, and are killed after a deadline.

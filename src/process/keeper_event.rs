@@ -12,6 +12,8 @@ pub enum KeeperEvent {
     Exited(u8),
     /// The keeper has no child left. Orphans that it could not adopt may still run.
     NoChildren,
+    /// Kill the command's orphans, and tell daveloop how many there were.
+    EndStrays,
     /// Ask the processes to exit, and kill them after a grace period.
     Terminate,
     /// Kill the processes immediately.

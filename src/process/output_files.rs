@@ -32,11 +32,11 @@ pub fn output_files() -> &'static [PathBuf] {
 
 #[cfg(unix)]
 mod pipeline {
-    use std::fs::File;
+    use std::fs::{self, File};
     use std::os::unix::fs::FileTypeExt;
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
 
-    use sysinfo::{ProcessRefreshKind, UpdateKind};
+    use sysinfo::{Pid, ProcessRefreshKind, UpdateKind};
 
     use crate::process::process_table::ProcessTable;
 
@@ -48,21 +48,35 @@ mod pipeline {
     pub fn files_written() -> Vec<PathBuf> {
         let mut table = ProcessTable::read();
         let own_group = group_of(std::process::id());
-        let members = table.select(|process| group_of(process.pid().as_u32()) == own_group);
+        let mut members = table.select(|process| group_of(process.pid().as_u32()) == own_group);
         let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_cwd(UpdateKind::Always);
         table.read_details(&members, details);
 
         let mut files = Vec::new();
-        for member in members.into_iter().filter_map(|id| table.get(id)) {
-            // Only Linux shows where the output of another process goes.
-            files.push(PathBuf::from(format!("/proc/{}/fd/1", member.pid())));
+        for member in members.iter().filter_map(|id| table.get(*id)) {
             if let Some(dir) = member.cwd()
                 && member.name() == "tee"
             {
-                files.extend(member.cmd().iter().skip(1).map(|argument| dir.join(argument)));
+                // `tee` may not have created its file yet.
+                let named = member.cmd().iter().skip(1).map(|argument| dir.join(argument));
+                files.extend(named.map(|file| file.canonicalize().unwrap_or(file)));
             }
         }
-        files.iter().filter_map(|file| file.canonicalize().ok()).filter(|file| file.is_file()).collect()
+        // Only Linux shows the input and output of other processes, by which daveloop's output can be followed.
+        let stream = |process: Pid, number: u8| fs::read_link(format!("/proc/{process}/fd/{number}")).ok();
+        let own_id = Pid::from_u32(std::process::id());
+        let mut outputs: Vec<_> = [1, 2].into_iter().filter_map(|number| stream(own_id, number)).collect();
+        members.sort();
+        for member in members {
+            if stream(member, 0).is_some_and(|input| is_name_of_pipe(&input) && outputs.contains(&input)) {
+                outputs.extend(stream(member, 1));
+            }
+        }
+        [files, outputs].concat()
+    }
+
+    fn is_name_of_pipe(target: &Path) -> bool {
+        target.to_string_lossy().starts_with("pipe:")
     }
 
     #[expect(unsafe_code, reason = "rustix panics on the group 0, which kernel threads have")]

@@ -1,11 +1,8 @@
-//! The machine's processes, and which of them a keeper's command has started.
+//! The machine's processes.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
-
-use super::protocol::KeeperMark;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 /// The processes at one moment. It is empty where the system does not list them.
 pub struct ProcessTable(Option<System>);
@@ -41,23 +38,6 @@ impl ProcessTable {
             .collect()
     }
 
-    /// Everything that has been started under a keeper, and still runs.
-    ///
-    /// A process whose parent has exited is still known by the keeper's session or by the mark in its environment. On
-    /// Linux it also becomes the keeper's child.
-    pub fn started_under(&mut self, keeper: Pid, mark: &KeeperMark) -> HashSet<Pid> {
-        let Some(keeper_started) = self.get(keeper).map(Process::start_time) else { return HashSet::new() };
-        let younger = self.select(|process| process.start_time() >= keeper_started && process.pid() != keeper);
-        self.read_details(&younger, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
-
-        let marked = OsString::from(format!("{}={mark}", KeeperMark::VARIABLE));
-        let roots = self.select(|process| {
-            let has_left_a_trace = process.parent() == Some(keeper) || process.environ().contains(&marked);
-            younger.contains(&process.pid()) && (has_left_a_trace || process.session_id() == Some(keeper))
-        });
-        self.with_descendants(roots)
-    }
-
     /// `roots`, and everything below them.
     pub fn with_descendants(&self, mut roots: Vec<Pid>) -> HashSet<Pid> {
         let mut found = HashSet::new();
@@ -67,11 +47,5 @@ impl ProcessTable {
             }
         }
         found
-    }
-
-    /// The child of `parent` that was started first.
-    pub fn oldest_child(&self, parent: Pid) -> Option<Pid> {
-        let children = self.select(|process| process.parent() == Some(parent));
-        children.into_iter().min_by_key(|id| (self.get(*id).map(Process::start_time), *id))
     }
 }

@@ -41,54 +41,60 @@ pub fn are_equal_in_any_form(first: &[u8], second: &[u8]) -> bool {
 #[derive(Default)]
 pub struct GitSpellings<'a> {
     /// git's files, and the folders above them.
-    known_to_git: HashSet<&'a [u8]>,
-    /// Those of them that the snapshot does not spell in the same way, by their spelling keys.
-    unmatched: HashMap<Vec<u8>, &'a [u8]>,
+    git_names: HashSet<&'a [u8]>,
+    /// The same names, by their spelling keys.
+    by_key: HashMap<Vec<u8>, &'a [u8]>,
+    /// The keys of the files and folders that are being renamed in case.
+    renamed: HashSet<Vec<u8>>,
 }
 
 impl<'a> GitSpellings<'a> {
-    /// A name of git's that is also among `own_paths` stands for no other name. So a rename in case stays a rename.
-    pub fn new<'b>(
-        root: &Path,
-        gits_paths: impl IntoIterator<Item = &'a TreePath>,
-        own_paths: impl IntoIterator<Item = &'b TreePath>,
-    ) -> Self {
-        if !ignores_case(root) {
-            return Self::default();
-        }
-        Self::between(gits_paths, own_paths)
+    /// `own_paths` are those that will be translated. If they spell one name in two ways, that is a rename, and neither
+    /// spelling is changed.
+    pub fn new(root: &Path, git_paths: impl IntoIterator<Item = &'a TreePath>, own_paths: &[&TreePath]) -> Self {
+        if ignores_case(root) { Self::between(git_paths, own_paths) } else { Self::default() }
     }
 
-    fn between<'b>(
-        gits_paths: impl IntoIterator<Item = &'a TreePath>,
-        own_paths: impl IntoIterator<Item = &'b TreePath>,
-    ) -> Self {
-        let own: HashSet<_> = own_paths.into_iter().flat_map(folders_and_file).collect();
+    fn between(git_paths: impl IntoIterator<Item = &'a TreePath>, own_paths: &[&TreePath]) -> Self {
         let mut spellings = Self::default();
-        for name in gits_paths.into_iter().flat_map(folders_and_file) {
-            if spellings.known_to_git.insert(name) && !own.contains(name) {
-                spellings.unmatched.entry(spelling_key(name)).or_insert(name);
+        for name in git_paths.into_iter().flat_map(folders_and_file) {
+            if spellings.git_names.insert(name) {
+                spellings.by_key.entry(spelling_key(name)).or_insert(name);
+            }
+        }
+        let mut first_spellings = HashMap::new();
+        for name in own_paths.iter().copied().flat_map(folders_and_file) {
+            if *first_spellings.entry(spelling_key(name)).or_insert(last_part(name)) != last_part(name) {
+                spellings.renamed.insert(spelling_key(name));
             }
         }
         spellings
     }
 
-    /// git's spelling of the file. For a file that git does not have, it is git's spelling of the nearest folder.
+    /// git's spelling of the file. For a file that git does not have, only the folders are changed.
     pub fn of(&self, path: &TreePath) -> TreePath {
-        if self.unmatched.is_empty() {
-            return path.clone();
+        let mut spelt = Vec::new();
+        let mut is_in_renamed_folder = false;
+        for name in folders_and_file(path) {
+            let key = spelling_key(name);
+            let is_renamed = self.renamed.contains(&key);
+            let unchanged = [&spelt, last_part(name)].concat();
+            let is_settled = is_renamed || self.git_names.contains(&unchanged[..]);
+            // git can spell one folder in two ways, for different files.
+            let may_take = |git_name: &[u8]| !is_in_renamed_folder || git_name.starts_with(&spelt);
+            spelt = match self.by_key.get(&key) {
+                Some(git_name) if !is_settled && may_take(git_name) => git_name.to_vec(),
+                _ => unchanged,
+            };
+            is_in_renamed_folder |= is_renamed;
         }
-        let outermost_first: Vec<_> = folders_and_file(path).collect();
-        for name in outermost_first.into_iter().rev() {
-            if self.known_to_git.contains(name) {
-                break;
-            }
-            if let Some(gits_name) = self.unmatched.get(&spelling_key(name)) {
-                return TreePath::from_bytes(&[gits_name, &path.as_bytes()[name.len()..]].concat());
-            }
-        }
-        path.clone()
+        TreePath::from_bytes(&spelt)
     }
+}
+
+/// The last part of a path, with its `/` if it is a folder.
+fn last_part(path: &[u8]) -> &[u8] {
+    path.split_inclusive(|byte| *byte == b'/').next_back().unwrap_or(path)
 }
 
 fn folders_and_file(path: &TreePath) -> impl Iterator<Item = &[u8]> {
@@ -104,20 +110,22 @@ mod tests {
     }
 
     #[test]
-    fn a_path_takes_gits_spelling_unless_it_was_renamed() {
+    fn a_path_takes_the_spelling_in_git_unless_it_was_renamed() {
         for (in_git, own, wanted) in [
             ("Util.sh", "util.sh", "Util.sh"),
             ("Util.sh", "Util.sh util.sh", "Util.sh util.sh"),
             ("Lib/a", "lib/a lib/new", "Lib/a Lib/new"),
             ("Lib/a", "Lib/a lib/a", "Lib/a lib/a"),
             ("Src/a src/b", "Src/a Src/b Src/c", "Src/a src/b Src/c"),
+            ("Lib/Util.py", "lib/Util.py lib/util.py", "Lib/Util.py Lib/util.py"),
+            ("Lib/Util.py", "Lib/util.py lib/util.py", "Lib/Util.py lib/util.py"),
             ("README readme", "readme", "readme"),
             ("caf\u{e9}", "cafe\u{301}", "caf\u{e9}"),
             ("\u{c9}t\u{e9}/a", "\u{e9}t\u{e9}/a", "\u{c9}t\u{e9}/a"),
             ("Lib", "lib/a", "lib/a"),
         ] {
             let (in_git, own) = (paths(in_git), paths(own));
-            let spellings = GitSpellings::between(&in_git, &own);
+            let spellings = GitSpellings::between(&in_git, &Vec::from_iter(&own));
             let spelt: Vec<_> = own.iter().map(|path| spellings.of(path)).collect();
             assert_eq!(spelt, paths(wanted));
         }

@@ -113,6 +113,36 @@ fn a_file_that_git_has_always_spelt_otherwise_keeps_gits_name_in_a_commit() {
 }
 
 #[test]
+#[ignore = "needs a file system that ignores case"]
+fn a_rename_is_committed_in_a_folder_that_git_has_always_spelt_otherwise() {
+    let lab = project(&[solve_after("mv lib/notes.txt moving; mv moving lib/Notes.txt")]);
+    lab.sh("mv Lib moving; mv moving lib").exits(0);
+    lab.fix(&[&CHECK[..], &["--commit"]].concat()).ends("resolved/verified", 1);
+    assert_eq!(files_in_commit(&lab, "HEAD"), ".gitignore Lib/Notes.txt Util.sh calc.sh check.sh ");
+}
+
+#[test]
+#[ignore = "needs a file system that ignores case"]
+fn an_edit_that_is_saved_while_a_rename_is_swapped_out_stays_in_the_file() {
+    let lab = project(&[[vec![sh(RENAME_FILE), write("calc.sh", FIXED)], vec![claim("sh saves.sh")]].concat()]);
+    let save_once = "[ -e ../saved ] || { touch ../saved; echo mine >> util.sh; }";
+    lab.commit(&[("saves.sh", &format!("sh check.sh || {{ {save_once}; false; }}"))]);
+    lacks(lab.fix(&[]).says("and kept: util.sh").stderr, "out of the way");
+    assert_eq!(lab.read("util.sh"), "true\nmine\n");
+    contains(files_on_disk(&lab), "./util.sh");
+}
+
+#[test]
+#[ignore = "needs a file system that ignores case"]
+fn apply_does_not_take_back_the_users_rename_of_a_folder() {
+    let lab = project(&[solve_after("echo new > Lib/new.txt")]);
+    lab.fix(&[&CHECK[..], &["--isolate", "--isolation=copy"]].concat()).ends("resolved/verified", 1);
+    lab.sh("mv Lib moving; mv moving lib").exits(0);
+    lab.run(&["apply"]).exits(1).says("Lib/new.txt");
+    contains(files_on_disk(&lab), "./lib/notes.txt");
+}
+
+#[test]
 fn verify_takes_out_a_rename_to_see_the_bug() {
     let lab = project(&[]);
     lab.sh("git mv Util.sh moving; git mv moving util.sh").exits(0);

@@ -51,6 +51,15 @@ fn strays_are_ended_without_a_subreaper() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_server_without_the_mark_is_ended_without_a_subreaper_if_it_was_seen_with_its_parent() {
+    forbid_subreapers();
+    let start_and_wait = "setsid env -i sleep 120 >/dev/null 2>&1 & echo $! >> ../pids; sleep 3";
+    let lab = Lab::new(&[[vec![sh(start_and_wait)], attempt()].concat(), give_up()]);
+    lab.fix(&[]).says("Ended 1 background job").ends("blocked", 2);
+}
+
+#[test]
 fn the_machine_is_kept_awake_for_as_long_as_a_run_lasts() {
     for signal in ["TERM", "KILL"] {
         let mut lab = Lab::new(&[hang()]);

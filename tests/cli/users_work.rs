@@ -278,6 +278,13 @@ fn output_that_is_piped_into_the_project_is_not_among_the_runs_changes() {
 }
 
 #[test]
+fn a_file_that_another_job_of_the_same_script_writes_is_still_part_of_the_project() {
+    let lab = Lab::new(&[solve_after("echo '# the fix needs this' >> made.sh")]);
+    let script = "sleep 120 > made.sh 2>&1 & \"$DAVELOOP\" 'a bug' --json | cat; kill $!";
+    assert_eq!(lab.sh(script).lines()[0]["files_changed"], json!(["calc.sh", "made.sh"]));
+}
+
+#[test]
 fn a_home_folder_does_not_snapshot_its_own_records() {
     let mut lab = Lab::new(&[attempt(), solve()]);
     lab.set("HOME", lab.project.clone());

@@ -121,7 +121,10 @@ impl Claude {
 
     /// The value for `--settings`, which can be given only once. `None` if nothing needs to be set.
     fn extra_settings(&self, launch: &Launch, context: Option<&ProjectContext>) -> Option<String> {
-        let mut settings = context.map_or_else(Map::new, ProjectContext::settings);
+        let mut settings = Map::new();
+        if let Some(folder) = context.and_then(ProjectContext::memory_folder) {
+            settings.insert("autoMemoryDirectory".into(), folder.into());
+        }
         if self.settings.sandbox && launch.access == Access::Edit {
             let sandbox = json!({
                 "enabled": true,
@@ -139,10 +142,7 @@ impl Claude {
         if self.settings.sandbox {
             return vec!["--strict-mcp-config".into()];
         }
-        let Some(context) = context else { return Vec::new() };
-        let mut flags = Vec::from_iter(context.servers_file().map(|file| format!("--mcp-config={}", file.display())));
-        flags.extend(context.disabled_servers().iter().map(|name| format!("--disallowedTools=mcp__{name}")));
-        flags
+        context.map(ProjectContext::mcp_flags).unwrap_or_default()
     }
 }
 

@@ -1,5 +1,5 @@
-//! Gives Claude Code in a plain copy what it has in the user's folder. It files its memory, some MCP servers and its
-//! trust under the project's path, and reads notes from every folder above the project.
+//! Gives Claude Code in a plain copy what it has in the user's folder. Claude Code stores its memory, some MCP servers
+//! and its trust by the project's path, and reads notes from every folder above the project.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -29,21 +29,9 @@ impl<'a> ProjectContext<'a> {
         Some(Self { launch, original, record: record_of(original).unwrap_or_default() })
     }
 
-    /// The settings that stand in for the original's path.
-    pub fn settings(&self) -> Map<String, Value> {
-        let mut settings = Map::new();
-        if let Some(folder) = self.memory_folder() {
-            settings.insert("autoMemoryDirectory".into(), json!(folder));
-        }
-        // Claude Code ignores the allow rules of a project that the user has not trusted, and so those of any copy.
-        if self.record["hasTrustDialogAccepted"] == true {
-            settings.insert("permissions".into(), json!({"allow": user_settings::allow_rules(&self.original.dir)}));
-        }
-        settings
-    }
-
-    /// `None` if the user has chosen a folder, which then does not depend on the project's path.
-    fn memory_folder(&self) -> Option<String> {
+    /// The folder in which Claude Code keeps its memory of the original. `None` if the user has chosen a folder, which
+    /// then does not depend on the project's path.
+    pub fn memory_folder(&self) -> Option<String> {
         if user_settings::has_setting(&self.original.dir, "autoMemoryDirectory") {
             return None;
         }
@@ -53,8 +41,20 @@ impl<'a> ProjectContext<'a> {
         Some(folder.to_string_lossy().into_owned())
     }
 
+    /// The flags that give the agent the original's MCP servers, and no others.
+    pub fn mcp_flags(&self) -> Vec<String> {
+        let mut flags = Vec::from_iter(self.servers_file().map(|file| format!("--mcp-config={}", file.display())));
+        flags.extend(self.disabled_servers().iter().map(|name| format!("--disallowedTools=mcp__{name}")));
+        // Claude Code ignores the allow rules of a project that the user has not trusted, and so those of any copy.
+        if self.record["hasTrustDialogAccepted"] == true {
+            let rules = user_settings::allowed_mcp_tools(&self.original.dir);
+            flags.extend(rules.iter().map(|rule| format!("--allowedTools={rule}")));
+        }
+        flags
+    }
+
     /// The servers that the user has switched off for this project.
-    pub fn disabled_servers(&self) -> Vec<&str> {
+    fn disabled_servers(&self) -> Vec<&str> {
         let lists = ["disabledMcpServers", "disabledMcpjsonServers"].map(|key| self.record[key].as_array());
         lists.into_iter().flatten().flatten().filter_map(Value::as_str).collect()
     }
@@ -68,8 +68,8 @@ impl<'a> ProjectContext<'a> {
         servers
     }
 
-    /// The file that lists those servers, if there are any. It is no argument, because it may hold their secrets.
-    pub fn servers_file(&self) -> Option<PathBuf> {
+    /// The file that lists those servers, if there are any. A command line would show their secrets to other users.
+    fn servers_file(&self) -> Option<PathBuf> {
         (!self.servers().is_empty()).then(|| self.original.folder_above_copy.join("mcp-servers.json"))
     }
 

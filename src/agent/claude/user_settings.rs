@@ -98,11 +98,11 @@ fn widens_sandbox(rule: &str, dir: &Path) -> bool {
     tool == "WebFetch" || (["Edit", "Write", "NotebookEdit"].contains(&tool) && is_elsewhere)
 }
 
-/// The allow rules in the project's own settings files.
-pub fn allow_rules(dir: &Path) -> Vec<String> {
-    let mut files = files_for(dir);
-    files.retain(|file| file.path.starts_with(dir));
-    files.iter().flat_map(|file| file.list("/permissions/allow")).map(String::from).collect()
+/// The rules that allow MCP tools, from all the settings files that apply to `dir`.
+pub fn allowed_mcp_tools(dir: &Path) -> Vec<String> {
+    let files = files_for(dir);
+    let rules = files.iter().flat_map(|file| file.list("/permissions/allow"));
+    rules.filter(|rule| rule.starts_with("mcp__")).map(String::from).collect()
 }
 
 pub fn has_setting(dir: &Path, key: &str) -> bool {

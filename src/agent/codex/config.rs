@@ -53,10 +53,9 @@ pub fn project_file_with_mcp_servers(dir: &Path) -> Option<PathBuf> {
     folders.find(|folder| !mcp_servers_in(folder).is_empty()).map(|folder| folder.join("config.toml"))
 }
 
-/// Whether the user trusts the first of these folders that they have decided on.
-pub fn is_trusted(folders: &[&Path]) -> bool {
-    let projects = codex_home().map(|home| config_in(&home).projects).unwrap_or_default();
-    folders.iter().find_map(|folder| projects.get(*folder)).is_some_and(|project| project.trust_level == "trusted")
+/// Whether the user trusts `folder`. `None` if they have not said.
+pub fn is_trusted(folder: &Path) -> Option<bool> {
+    Some(config_in(&codex_home()?).projects.get(folder)?.trust_level == "trusted")
 }
 
 fn mcp_servers_in(folder: &Path) -> Vec<String> {

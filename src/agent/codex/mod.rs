@@ -132,11 +132,14 @@ impl Agent for Codex {
 /// `.codex/config.toml` there.
 fn trust_in_copy(launch: &Launch) -> Option<String> {
     let original = launch.original.as_ref()?;
-    if !config::is_trusted(&[&original.dir, &original.root, &original.main_root]) {
-        return None;
-    }
+    let is_root_trusted = config::is_trusted(&original.root).or_else(|| config::is_trusted(&original.main_root));
+    let trusted = match (config::is_trusted(&original.dir), is_root_trusted) {
+        (Some(true) | None, Some(true)) => &original.root,
+        (Some(true), _) => &original.dir,
+        _ => return None,
+    };
     // A string in JSON is also one in TOML. The table is inline, because Codex splits a key at every dot.
-    let copy = json!(launch.path_mapping.on_disk(&original.root.to_string_lossy()));
+    let copy = json!(launch.path_mapping.on_disk(&trusted.to_string_lossy()));
     Some(format!("projects={{{copy}={{trust_level=\"trusted\"}}}}"))
 }
 

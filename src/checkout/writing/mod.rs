@@ -22,7 +22,7 @@ use super::Checkout;
 use crate::model::event::Event;
 use crate::model::ids::RunId;
 use crate::model::text;
-use crate::snapshots::{Entry, Sides, TreePath};
+use crate::snapshots::{Entry, Sides, TreePath, spelling_key};
 
 /// How many times a step is tried if its file keeps being saved just before it is replaced.
 const MAX_WRITE_ROUNDS: usize = 10;
@@ -122,12 +122,24 @@ impl Checkout {
                 return Ok(());
             }
             let found = self.read_from_disk(steps.iter().map(WriteStep::path))?;
-            let mut plan = Vec::new();
-            for (mut step, found) in steps.into_iter().zip(found) {
-                if found.entry != step.change.expected && found.entry != step.change.wanted {
-                    step = self.merge_with_save(step, &found, copies, written)?;
+            let mut plan: Vec<_> =
+                steps.into_iter().zip(found).map(|(step, found)| PlannedStep { step, found }).collect();
+            for saved in 0..plan.len() {
+                let PlannedStep { step, found } = &plan[saved];
+                if found.entry == step.change.expected || found.entry == step.change.wanted {
+                    continue;
                 }
-                plan.push(PlannedStep { step, found });
+                match position_of_new_name(step, &plan) {
+                    Some(renamed) => {
+                        // The edits belong to the file under its new name.
+                        let new_name = &plan[renamed].step;
+                        let edit = new_name.between(step.change.expected.clone(), new_name.change.wanted.clone());
+                        let merged = self.merge_with_save(edit, found, copies, written)?;
+                        plan[saved].step = step.between(found.entry.clone(), None);
+                        plan[renamed].step = merged.between(None, merged.change.wanted.clone());
+                    }
+                    None => plan[saved].step = self.merge_with_save(step.clone(), found, copies, written)?,
+                }
             }
             steps = self.put_in_place(plan, copies, written)?;
         }
@@ -186,4 +198,16 @@ impl Checkout {
         }
         self.replace_files(plan)
     }
+}
+
+/// If `step` removes a file that `plan` renames in case, the position of the step that creates the new name.
+fn position_of_new_name(step: &WriteStep, plan: &[PlannedStep]) -> Option<usize> {
+    if step.change.wanted.is_some() {
+        return None;
+    }
+    let key = spelling_key(step.path().as_bytes());
+    plan.iter().position(|PlannedStep { step: other, found }| {
+        let is_created = other.change.expected.is_none() && other.change.wanted.is_some() && found.entry.is_none();
+        is_created && spelling_key(other.path().as_bytes()) == key
+    })
 }

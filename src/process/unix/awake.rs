@@ -1,4 +1,4 @@
-//! Keeps macOS or Linux from falling asleep while nobody touches it. The screen may still turn off.
+//! Keeps macOS or Linux from going to sleep when it is idle. The screen may still turn off.
 
 use std::process::{Child, Stdio};
 

@@ -1,33 +1,92 @@
 //! Ends the processes that a keeper's command has started, on Unix.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
-use std::io;
-use std::process::Child;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command};
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{self, Signal, WaitOptions, WaitStatus};
-use sysinfo::{Pid, ProcessRefreshKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, UpdateKind};
 
 use super::keeper_event::KeeperEvent;
 use super::os::leave_terminal;
 use super::process_table::ProcessTable;
-use super::protocol::KeeperMark;
+use super::protocol::GRACE;
+
+/// A variable that the command's processes inherit, with a value that no other keeper has.
+const MARK_VARIABLE: &str = "DAVELOOP_KEEPER";
+
+/// daveloop's end of a keeper's stdin. It is a socket, so that the keeper can answer.
+pub type KeeperChannel = UnixStream;
+
+/// Returns the keeper's end, and daveloop's.
+pub fn keeper_channel() -> io::Result<(OwnedFd, KeeperChannel)> {
+    let (keepers_end, own_end) = UnixStream::pair()?;
+    Ok((keepers_end.into(), own_end))
+}
+
+/// Reads the keeper's answer to a request to end strays. `None` if it gives none.
+pub fn read_stray_count(channel: &KeeperChannel) -> Option<usize> {
+    channel.set_read_timeout(Some(GRACE * 2)).ok()?;
+    BufReader::new(channel).lines().next()?.ok()?.parse().ok()
+}
 
 /// The processes that have been started under this keeper.
+///
+/// On Linux, a process whose parent exits becomes the keeper's child. Elsewhere it is recognised by the mark in its
+/// environment, or because the keeper has seen it or its session before.
 pub struct ProcessTree {
-    mark: KeeperMark,
+    keeper: Pid,
+    /// The mark, as `NAME=VALUE`.
+    mark: OsString,
+    adopts_orphans: bool,
+    /// The ids of the members and of their sessions, as of the last look. They are renewed often, since ids are reused.
+    known: RefCell<HashSet<Pid>>,
 }
 
 impl ProcessTree {
-    /// Makes this process the root of a process tree.
-    pub fn create(mark: KeeperMark) -> io::Result<Self> {
+    /// Makes this process the root of a process tree, in which `command` is about to start.
+    pub fn create(command: &mut Command) -> io::Result<Self> {
         leave_terminal();
-        // A subreaper adopts every orphan below it, even one that has dropped the mark. Some sandboxes forbid it.
         #[cfg(target_os = "linux")]
-        let _ = process::set_child_subreaper(Some(process::getpid()));
-        Ok(Self { mark })
+        let adopts_orphans = process::set_child_subreaper(Some(process::getpid())).is_ok();
+        #[cfg(not(target_os = "linux"))]
+        let adopts_orphans = false;
+
+        let value = uuid::Uuid::new_v4().to_string();
+        command.env(MARK_VARIABLE, &value);
+        let keeper = Pid::from_u32(std::process::id());
+        Ok(Self { keeper, mark: format!("{MARK_VARIABLE}={value}").into(), adopts_orphans, known: RefCell::default() })
+    }
+
+    /// Notes the current members, in case their parents exit. A server that sets its own title overwrites the mark.
+    pub fn track_members(&self) {
+        if !self.adopts_orphans {
+            self.members(&mut ProcessTable::read());
+        }
+    }
+
+    /// Kills the members that are no longer below `command`, and tells daveloop how many there were.
+    pub fn end_strays(&self, command: u32) {
+        let deadline = Instant::now() + GRACE;
+        let mut max_seen = 0;
+        while Instant::now() < deadline {
+            let mut table = ProcessTable::read();
+            let strays = &self.members(&mut table) - &table.with_descendants(vec![Pid::from_u32(command)]);
+            if strays.is_empty() {
+                break;
+            }
+            max_seen = max_seen.max(strays.len());
+            signal_all(&strays, Signal::KILL);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let _ = rustix::io::write(io::stdin(), format!("{max_seen}\n").as_bytes());
     }
 
     pub fn terminate(&self, command: u32) {
@@ -38,8 +97,9 @@ impl ProcessTree {
         self.signal(command, Signal::KILL);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.members(&mut ProcessTable::read()).is_empty()
+    /// Whether any member still runs that is not the keeper's child.
+    pub fn has_orphans(&self) -> bool {
+        !self.adopts_orphans && !self.members(&mut ProcessTable::read()).is_empty()
     }
 
     /// The memory that the largest process uses, in bytes.
@@ -51,12 +111,29 @@ impl ProcessTree {
     }
 
     fn members(&self, table: &mut ProcessTable) -> HashSet<Pid> {
-        table.started_under(Pid::from_u32(std::process::id()), &self.mark)
+        let Some(keeper_started) = table.get(self.keeper).map(Process::start_time) else { return HashSet::new() };
+        let is_younger = |process: &Process| process.start_time() >= keeper_started && process.pid() != self.keeper;
+        table.read_details(&table.select(is_younger), ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+
+        let mut known = self.known.take();
+        known.insert(self.keeper);
+        let is_member = |process: &Process| {
+            let ids = [Some(process.pid()), process.parent(), process.session_id()];
+            ids.iter().flatten().any(|id| known.contains(id)) || process.environ().contains(&self.mark)
+        };
+        let members = table.with_descendants(table.select(|process| is_younger(process) && is_member(process)));
+        if !self.adopts_orphans {
+            // A daemon of the user's can start a marked process, and the daemon's session must be left alone.
+            let sessions = members.iter().filter_map(|id| table.get(*id)?.session_id());
+            let own_sessions = sessions.filter(|session| known.contains(session));
+            self.known.replace(members.iter().copied().chain(own_sessions).collect());
+        }
+        members
     }
 
     fn signal(&self, command: u32, signal: Signal) {
         let mut table = ProcessTable::read();
-        if table.get(Pid::from_u32(std::process::id())).is_some() {
+        if table.get(self.keeper).is_some() {
             signal_all(&self.members(&mut table), signal);
         } else if let Some(group) = pid(command) {
             // The system does not list its processes, as in a container without `/proc`.
@@ -85,28 +162,6 @@ fn shell_status(status: WaitStatus) -> Option<i32> {
         Some(signal) => Some(128 + signal),
         None => status.exit_status(),
     }
-}
-
-/// Kills the orphans of a keeper's command, and leaves the command alone. Returns how many there were.
-pub fn end_strays(keeper: u32, mark: &KeeperMark) -> Option<usize> {
-    let deadline = Instant::now() + Duration::from_secs(2);
-    let mut max_seen = 0;
-    loop {
-        let strays = strays_of(Pid::from_u32(keeper), mark);
-        if strays.is_empty() || Instant::now() > deadline {
-            return Some(max_seen);
-        }
-        max_seen = max_seen.max(strays.len());
-        signal_all(&strays, Signal::KILL);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-/// The processes under a keeper that are no longer below its command, which is its oldest child.
-fn strays_of(keeper: Pid, mark: &KeeperMark) -> HashSet<Pid> {
-    let mut table = ProcessTable::read();
-    let attached = table.with_descendants(Vec::from_iter(table.oldest_child(keeper)));
-    &table.started_under(keeper, mark) - &attached
 }
 
 fn signal_all(ids: &HashSet<Pid>, signal: Signal) {

@@ -1,4 +1,4 @@
-//! Keeps Windows from falling asleep while nobody touches it. The screen may still turn off.
+//! Keeps Windows from going to sleep when it is idle. The screen may still turn off.
 
 const ES_SYSTEM_REQUIRED: u32 = 0x0000_0001;
 const ES_CONTINUOUS: u32 = 0x8000_0000;

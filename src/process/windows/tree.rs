@@ -1,18 +1,30 @@
 //! Process trees on Windows: the keeper sits in a Job Object that kills its members when the keeper exits.
 
-use std::io;
-use std::process::Child;
+use std::io::{self, PipeReader, PipeWriter};
+use std::process::{Child, Command};
 use std::sync::mpsc::Sender;
 
 use win32job::{ExtendedLimitInfo, Job};
 
 use super::keeper_event::{KeeperEvent, STATUS_KILLED};
-use super::protocol::KeeperMark;
+
+/// daveloop's end of a keeper's stdin.
+pub type KeeperChannel = PipeWriter;
+
+/// Returns the keeper's end, and daveloop's.
+pub fn keeper_channel() -> io::Result<(PipeReader, KeeperChannel)> {
+    io::pipe()
+}
+
+/// Returns `None`, because a job cannot tell orphans from the command's own helpers.
+pub fn read_stray_count(_channel: &KeeperChannel) -> Option<usize> {
+    None
+}
 
 pub struct ProcessTree;
 
 impl ProcessTree {
-    pub fn create(_mark: KeeperMark) -> io::Result<Self> {
+    pub fn create(_command: &mut Command) -> io::Result<Self> {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close());
         let job = job.map_err(io::Error::other)?;
         job.assign_current_process().map_err(io::Error::other)?;
@@ -28,9 +40,14 @@ impl ProcessTree {
         std::process::exit(STATUS_KILLED.into());
     }
 
-    /// The keeper need not wait for anything, because whatever is left ends with the job.
-    pub fn is_empty(&self) -> bool {
-        true
+    /// Does nothing, because the job tracks its members itself.
+    pub fn track_members(&self) {}
+
+    pub fn end_strays(&self, _command: u32) {}
+
+    /// The keeper need not wait for orphans, because they end with the job.
+    pub fn has_orphans(&self) -> bool {
+        false
     }
 
     /// Memory is not measured on Windows.
@@ -42,9 +59,4 @@ impl ProcessTree {
 pub fn reap(mut command: Child, events: &Sender<KeeperEvent>) {
     let _ = events.send(KeeperEvent::exited(command.wait().ok().and_then(|status| status.code())));
     let _ = events.send(KeeperEvent::NoChildren);
-}
-
-/// Returns `None`, because a job cannot tell orphans from the command's own helpers.
-pub fn end_strays(_keeper: u32, _mark: &KeeperMark) -> Option<usize> {
-    None
 }

@@ -92,7 +92,7 @@ impl<'a> Committer<'a> {
         let index = Index::scratch(&git, self.repository.id_length, self.snapshots.scratch_folder()?);
         index.read_tree(parent.map(CommitId::as_str)).context("cannot read the commit that the fix builds on")?;
         let committed = index.files()?;
-        let changes = self.in_gits_spelling(changes, &committed);
+        let changes = self.with_git_spelling(changes, &committed);
         let merged = self.merged_into(&index, &self.import(&changes, parent, &committed)?)?;
         if merged.is_empty() {
             return Ok(None);
@@ -112,9 +112,9 @@ impl<'a> Committer<'a> {
     }
 
     /// Gives each change the name that its file has in the commit, as `git add` would.
-    fn in_gits_spelling(&self, changes: &[Change], committed: &Files) -> Vec<Change> {
-        let changed = changes.iter().map(|change| &change.path);
-        let spellings = GitSpellings::new(&self.repository.root, committed.keys(), changed);
+    fn with_git_spelling(&self, changes: &[Change], committed: &Files) -> Vec<Change> {
+        let changed: Vec<_> = changes.iter().map(|change| &change.path).collect();
+        let spellings = GitSpellings::new(&self.repository.root, committed.keys(), &changed);
         changes.iter().map(|change| Change { path: spellings.of(&change.path), ..change.clone() }).collect()
     }
 }
