@@ -10,7 +10,7 @@ use crate::github::Gh;
 use crate::model::agent_choice::AgentKind;
 use crate::model::outcome::EXIT_FAILED;
 use crate::model::settings::{Color, CommandLine, Settings};
-use crate::process::{Sandbox, Stop};
+use crate::process::{self, Sandbox, Stop};
 use crate::run::project::Project;
 use crate::run::runtime::block_on;
 use crate::store::settings;
@@ -52,6 +52,7 @@ pub fn run(args: &DoctorArgs) -> Result<u8> {
         checkup.github().await;
         Ok(())
     })?;
+    checkup.shell();
     checkup.suites();
     checkup.sandbox();
     checkup.skill();
@@ -160,6 +161,11 @@ impl Checkup {
         self.report("gh version", Need::Optional, DoctorResult::of(gh.version().await));
         let login = gh.check_login().await.map(|()| "logged in".to_owned());
         self.report("gh login", Need::Optional, DoctorResult::of(login));
+    }
+
+    fn shell(&mut self) {
+        let result = DoctorResult::of(process::find_shell().map(|shell| shell.display().to_string()));
+        self.report("shell", Need::Required, result);
     }
 
     fn suites(&mut self) {

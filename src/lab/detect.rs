@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::runners::{ProjectFiles, named_suites, quoted, runners};
+use super::runners::{ProjectFiles, named_suites, runners};
 
 /// Files that mark a folder as a separate project.
 const MANIFESTS: &str = "Cargo.toml go.mod package.json deno.json pyproject.toml setup.py manage.py pom.xml \
@@ -66,7 +66,7 @@ fn subproject_suites(project: &ProjectFiles) -> Vec<String> {
             continue;
         }
         for suite in own_suites(&ProjectFiles { dir: &project.dir.join(&*name), ..*project }) {
-            suites.push(format!("cd {} && {suite}", quoted(&name)));
+            suites.push(format!("cd {} && {suite}", shell_words::quote(&name)));
         }
     }
     suites
@@ -91,9 +91,8 @@ mod tests {
 
     #[test]
     fn each_kind_of_project_gets_its_command() {
-        let mvnw = if cfg!(windows) { "mvnw -B test" } else { "./mvnw -B test" };
         let maven = |program| format!("{program} -fae -Dmaven.test.failure.ignore=true");
-        let (mvn, mvnw) = (maven("mvn -B test"), maven(mvnw));
+        let (mvn, mvnw) = (maven("mvn -B test"), maven("./mvnw -B test"));
         let rows: &[(&[&str], FindProgram, &str)] = &[
             (&["Cargo.toml"], NONE_INSTALLED, "cargo test --no-fail-fast"),
             (&["go.mod"], NONE_INSTALLED, "go test ./..."),

@@ -6,10 +6,6 @@ use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 use crate::process::Command;
 
-/// The built-in commands of cmd.exe.
-const CMD_BUILTINS: &str = "call cd chdir cls copy del dir echo erase exit for if md mkdir mklink move path popd pushd \
-    rd rem ren rename rmdir set setlocal start type ver";
-
 /// Returns the command's program if it clearly does not exist. This is much quicker than running the command.
 pub fn missing_program(line: &CommandLine, dir: &Path) -> Option<String> {
     let program = match line {
@@ -33,11 +29,6 @@ fn may_be_shell_syntax_or_builtin(word: &str, dir: &Path) -> bool {
     if !is_plain_name {
         return true;
     }
-    if cfg!(windows) {
-        // cmd.exe also looks in the current folder.
-        return is_on_path(&dir.join(word), dir)
-            || CMD_BUILTINS.split(' ').any(|known| word.eq_ignore_ascii_case(known));
-    }
     let lookup = Command::shell(&format!("command -v {word}")).dir(dir).output(&[]);
     lookup.is_ok_and(|output| output.status.success())
 }
@@ -55,7 +46,7 @@ pub fn never_started(check: &CommandLine, trial: &Trial) -> bool {
     }
     // The error reads `bash: line 1: NAME: command not found`.
     let missing = last_line(trial).rsplit(": ").nth(1).unwrap_or_default().trim_matches(['\'', '‘', '’']).trim();
-    cfg!(windows) || (!missing.is_empty() && check.to_string().contains(missing))
+    !missing.is_empty() && check.to_string().contains(missing)
 }
 
 fn last_line(trial: &Trial) -> &str {

@@ -2,7 +2,6 @@
 
 use std::env;
 
-use super::runners::quoted;
 use crate::model::provocation::Condition;
 use crate::model::settings::{CommandLine, Settings};
 use crate::store::files;
@@ -11,7 +10,7 @@ use crate::store::files;
 pub fn command(condition: &Condition, line: &CommandLine, settings: &Settings) -> String {
     let mut words = vec![own_name(), "provoke".into(), "--under".into(), condition.as_argument()];
     words.extend(settings.arguments_to_run(line));
-    words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    shell_words::join(words)
 }
 
 /// `daveloop` if that is how the shell finds this program, and otherwise its full path.

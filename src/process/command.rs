@@ -1,5 +1,6 @@
 //! A description of a program to run, and the ways to run short, trusted ones directly.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -10,12 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::debug_log::{self, CommandEnd, LoggedCommand};
 use super::limits::ResourceLimits;
-use super::{github_tokens, namespaces, os, socket_filter};
+use super::{github_tokens, namespaces, os, shell, socket_filter};
 use crate::model::settings::CommandLine;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
-    /// The program, or a command line for the system's shell if `shell` is set.
+    /// The program, or a command line for bash if `shell` is set.
     pub(super) program: OsString,
     pub(super) shell: bool,
     pub(super) args: Vec<OsString>,
@@ -144,7 +145,8 @@ impl Command {
 
     pub(super) fn to_std(&self) -> std::process::Command {
         let dir = self.dir.as_ref().map(Path::new);
-        let mut command = if self.shell { os::shell(&self.program) } else { os::program(&self.program, dir) };
+        let mut command =
+            if self.shell { shell::command(&self.program, &self.variables()) } else { os::program(&self.program, dir) };
         command.args(&self.args);
         match (dir, &self.mount) {
             (Some(dir), Some(paths)) => namespaces::join(&mut command, paths, dir),
@@ -167,6 +169,18 @@ impl Command {
             os::own_group(&mut command);
         }
         command
+    }
+
+    /// The inherited environment, with this command's changes.
+    fn variables(&self) -> BTreeMap<OsString, OsString> {
+        let mut variables = BTreeMap::from_iter(std::env::vars_os());
+        for change in &self.env {
+            match change {
+                EnvChange::Set { name, value } => variables.insert(name.clone(), value.clone()),
+                EnvChange::Remove { name } => variables.remove(name),
+            };
+        }
+        variables
     }
 
     pub(super) fn begin_log_entry(&self) -> debug_log::DebugLogEntry {

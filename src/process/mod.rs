@@ -48,4 +48,5 @@ pub use path_mapping::PathMapping;
 pub use redirects::Redirects;
 pub use responder::Responder;
 pub use sandbox::Sandbox;
+pub use shell::find_shell;
 pub use stop::Stop;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::command::Command;
-use super::shell::unix_shell;
+use super::shell::shell_path;
 use super::socket_filter;
 use crate::model::text;
 
@@ -62,7 +62,7 @@ impl Sandbox {
         // Without dropping its capabilities, root could mount the file system writable again.
         outer =
             outer.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"]);
-        outer = outer.arg("--").arg(unix_shell()).arg("-c");
+        outer = outer.arg("--").arg(shell_path()).arg("-c");
         if !inner.shell {
             outer = outer.args(["exec \"$@\"", "sh"]);
         }

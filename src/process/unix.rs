@@ -20,7 +20,6 @@ use rustix::termios::{self, Winsize};
 use super::keeper_event::KeeperEvent;
 use super::limits::ResourceLimits;
 use super::process_table::{self, ProcessTable};
-use super::shell::unix_shell;
 
 /// The path of daveloop's own binary. On Linux it is `/proc/self/exe`, which still works after an upgrade has replaced
 /// the binary, and which keeps `pkill daveloop` from matching the keeper.
@@ -34,12 +33,6 @@ pub fn private_file() -> OpenOptions {
     let mut options = File::options();
     options.mode(0o600);
     options
-}
-
-pub fn shell(line: &OsStr) -> Command {
-    let mut command = Command::new(unix_shell());
-    command.arg("-c").arg(line);
-    command
 }
 
 pub fn program(name: &OsStr, _dir: Option<&Path>) -> Command {

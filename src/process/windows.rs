@@ -1,6 +1,6 @@
 //! Process trees on Windows: the keeper sits in a Job Object that kills its members when the keeper exits.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::windows::io::{AsRawHandle, RawHandle};
@@ -11,13 +11,11 @@ use std::sync::mpsc::Sender;
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::keeper_event::{KeeperEvent, STATUS_KILLED, STATUS_NOT_FOUND};
+use super::keeper_event::{KeeperEvent, STATUS_KILLED};
 use super::limits::ResourceLimits;
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-/// cmd's status for a program that it cannot find.
-const CMD_NOT_FOUND: i32 = 9009;
 
 pub fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe()
@@ -26,16 +24,6 @@ pub fn own_program() -> io::Result<PathBuf> {
 /// A Windows file takes its permissions from its folder.
 pub fn private_file() -> OpenOptions {
     File::options()
-}
-
-pub fn shell(line: &OsStr) -> Command {
-    let mut command = Command::new(std::env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
-    // With /s, cmd removes the outer quotes and reads the rest as typed.
-    let mut quoted = OsString::from("\"");
-    quoted.push(line);
-    quoted.push("\"");
-    command.args(["/d", "/s", "/c"]).raw_arg(quoted);
-    command
 }
 
 /// No command gets a terminal of its own here.
@@ -113,11 +101,7 @@ impl ProcessTree {
 }
 
 pub fn reap(mut command: Child, events: &Sender<KeeperEvent>) {
-    let exited = match command.wait().ok().and_then(|status| status.code()) {
-        Some(CMD_NOT_FOUND) => KeeperEvent::Exited(STATUS_NOT_FOUND),
-        code => KeeperEvent::exited(code),
-    };
-    let _ = events.send(exited);
+    let _ = events.send(KeeperEvent::exited(command.wait().ok().and_then(|status| status.code())));
     let _ = events.send(KeeperEvent::Empty);
 }
 

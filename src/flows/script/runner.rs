@@ -13,7 +13,7 @@ use crate::model::secrets::{looks_secret, password_in_url};
 use crate::model::settings::{CommandLine, Settings};
 use crate::model::trial::{CheckOutput, Score};
 use crate::model::units::Span;
-use crate::process::{Capture, Command, ResourceLimits, Sandbox, Stop};
+use crate::process::{Capture, Command, ResourceLimits, Sandbox, Stop, find_shell};
 use crate::store::files;
 
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
@@ -49,6 +49,9 @@ impl ScriptRunner {
         settings: &Settings,
     ) -> Result<Self> {
         let line = command_line::for_program(program, run)?;
+        if let CommandLine::Shell(_) = line {
+            find_shell()?;
+        }
         if let Some(missing) = missing_program(&line, program.folder.as_deref().unwrap_or(Path::new("."))) {
             bail!("cannot run {}: {missing} not found; install it, or set the command with --run", program.name);
         }

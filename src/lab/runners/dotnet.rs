@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::format::{OutputParser, ParsedOutput, number_after};
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
-use super::setup::{RunnerSetup, quoted};
+use super::setup::RunnerSetup;
 use crate::model::results::{Status, Tally};
 
 pub const RUNNERS: &[TestRunner] = &[TestRunner {
@@ -25,7 +25,7 @@ fn detect(project: &ProjectFiles) -> Vec<String> {
     for ending in [".sln", ".slnx", ".csproj", ".fsproj", ".vbproj"] {
         let has_tests = |name: &&String| name.ends_with(ending) && project.read(name).to_lowercase().contains("test");
         if let Some(name) = names.iter().find(has_tests) {
-            return vec![format!("dotnet test {}", quoted(name))];
+            return vec![format!("dotnet test {}", shell_words::quote(name))];
         }
     }
     Vec::new()

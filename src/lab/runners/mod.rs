@@ -48,6 +48,6 @@ pub(super) use self::python::{PythonTask, load_hooks as load_python_hooks, reord
 pub use self::reader::ResultsReader;
 pub use self::recognize::{can_cover_tests, can_pick_tests, readable_runners, runs_tests};
 pub(super) use self::recognize::{can_shuffle_tests, uses_go};
-pub(super) use self::setup::{RunnerSetup, quoted};
+pub(super) use self::setup::RunnerSetup;
 pub(super) use self::shuffling::shuffle_tests;
 pub(super) use self::table::runners;

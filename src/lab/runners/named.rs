@@ -7,7 +7,6 @@ use regex::Regex;
 
 use super::project::ProjectFiles;
 use super::python;
-use super::setup::quoted;
 use super::steps::{ShellStep, shell_steps};
 use super::table::runners;
 use crate::lab::paths::file_name;
@@ -41,8 +40,9 @@ pub fn named_suites(project: &ProjectFiles) -> Vec<String> {
     }
     let mut suites = Vec::new();
     for file in files {
-        let settings =
-            DJANGO_SETTINGS.captures(&file).map(|found| format!("DJANGO_SETTINGS_MODULE={} ", quoted(&found[1])));
+        let settings = DJANGO_SETTINGS
+            .captures(&file)
+            .map(|found| format!("DJANGO_SETTINGS_MODULE={} ", shell_words::quote(&found[1])));
         for command in file.replace("\\\n", " ").lines().filter_map(|line| test_command(line, project)) {
             let suite = format!("{}{command}", settings.as_deref().unwrap_or_default());
             if !suites.contains(&suite) && suites.len() < MAX_SUITES {

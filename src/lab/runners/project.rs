@@ -78,12 +78,6 @@ impl ProjectFiles<'_> {
 
     /// How to start a build tool: through the project's own wrapper script, if it has one.
     pub fn wrapper_or(&self, script: &str, program: &str) -> String {
-        if !self.has(script) {
-            program.into()
-        } else if cfg!(windows) {
-            script.into()
-        } else {
-            format!("./{script}")
-        }
+        if self.has(script) { format!("./{script}") } else { program.into() }
     }
 }

@@ -140,8 +140,8 @@ impl RunnerSetup {
         // Go backwards, so that the offsets of earlier words stay valid.
         for word in steps(&self.line).iter().flat_map(|step| &step.words).rev() {
             match &mut self.line {
-                CommandLine::Shell(line) if cfg!(unix) && line[word.start..].starts_with(&assignment) => {
-                    line.insert_str(word.start + assignment.len(), &quoted(&addition));
+                CommandLine::Shell(line) if line[word.start..].starts_with(&assignment) => {
+                    line.insert_str(word.start + assignment.len(), &shell_words::quote(&addition));
                 }
                 CommandLine::Argv(words) if word.text.starts_with(&assignment) => {
                     words[word.start].insert_str(assignment.len(), &addition);
@@ -183,7 +183,7 @@ impl RunnerSetup {
             let place = step.words[word].end;
             for argument in arguments(step, number).into_iter().rev() {
                 match &mut self.line {
-                    CommandLine::Shell(line) => line.insert_str(place, &format!(" {}", quoted(&argument))),
+                    CommandLine::Shell(line) => line.insert_str(place, &format!(" {}", shell_words::quote(&argument))),
                     CommandLine::Argv(words) => words.insert(place, argument),
                 }
             }
@@ -203,14 +203,17 @@ impl RunnerSetup {
     }
 }
 
-/// Quotes one argument for the system's shell.
-pub fn quoted(argument: &str) -> String {
-    let needs_quotes = argument.contains(|char: char| !char.is_alphanumeric() && !"-_./=:\\".contains(char));
-    if cfg!(unix) {
-        shell_words::quote(argument).into_owned()
-    } else if needs_quotes {
-        format!("\"{argument}\"")
-    } else {
-        argument.into()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_paths_that_are_added_to_a_shell_line_keep_their_backslashes() {
+        let line = CommandLine::Shell("PYTHONPATH=src gradle test".into());
+        let folder = tempfile::tempdir().unwrap();
+        let mut setup = RunnerSetup::new(&line, folder.path(), folder.path(), &PathMapping::default());
+        setup.prepend_to_variable("PYTHONPATH", r"C:\Temp\hooks", ";");
+        setup.add_arguments("gradle", |_, _| vec![r"C:\Temp\tests.gradle".into()]);
+        assert_eq!(setup.line.to_string(), r"PYTHONPATH='C:\Temp\hooks;'src gradle 'C:\Temp\tests.gradle' test");
     }
 }

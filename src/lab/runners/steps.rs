@@ -104,18 +104,16 @@ pub fn steps(line: &CommandLine) -> Vec<ShellStep> {
 
 /// Splits a shell line into steps. It honours quotes and operators, but expands nothing.
 pub fn shell_steps(line: &str) -> Vec<ShellStep> {
-    // On Windows a backslash is not an escape. Replacing it keeps the offsets valid.
-    let searched = if cfg!(unix) { line } else { &line.replace('\\', "/") };
     let mut steps = Vec::new();
     let mut step = ShellStep::default();
-    for token in TOKEN.find_iter(searched) {
+    for token in TOKEN.find_iter(line) {
         if token.as_str().starts_with(['&', '|', ';', '(', ')', '\n']) {
             if !step.words.is_empty() {
                 steps.push(mem::take(&mut step));
             }
             step.needs_success |= token.as_str() == "&&";
         } else {
-            let texts = text::shell_split(&line[token.range()]).into_iter().filter(|text| !text.is_empty());
+            let texts = text::shell_split(token.as_str()).into_iter().filter(|text| !text.is_empty());
             step.words.extend(texts.map(|text| ShellWord { text, start: token.start(), end: token.end() }));
         }
     }
@@ -137,7 +135,6 @@ mod tests {
         assert_eq!(steps.iter().map(|step| step.needs_success).collect::<Vec<_>>(), [false, true, false, false]);
     }
 
-    #[cfg(unix)]
     proptest::proptest! {
         #![proptest_config(crate::model::seeded())]
 

@@ -3,14 +3,7 @@
 /// Splits `text` as a shell does, and removes quotes, escapes and comments. Text with an unclosed quote is returned as
 /// one word, since callers also pass files that are not shell scripts, such as a Makefile.
 pub fn shell_split(text: &str) -> Vec<String> {
-    let words = if cfg!(unix) {
-        shell_words::split(text)
-    } else {
-        // On Windows a backslash separates folders, so it is hidden from the splitter.
-        let words = shell_words::split(&text.replace('\\', "\0"));
-        words.map(|words| words.iter().map(|word| word.replace('\0', "\\")).collect())
-    };
-    words.unwrap_or_else(|_| vec![text.into()])
+    shell_words::split(text).unwrap_or_else(|_| vec![text.into()])
 }
 
 #[cfg(test)]
@@ -32,7 +25,8 @@ mod tests {
     }
 
     #[test]
-    fn a_backslash_is_an_escape_only_on_unix() {
-        assert_eq!(words(r"tests\a.py"), [if cfg!(unix) { "testsa.py" } else { r"tests\a.py" }]);
+    fn a_backslash_is_an_escape_unless_it_is_quoted() {
+        assert_eq!(words(r"tests\a.py"), ["testsa.py"]);
+        assert_eq!(super::shell_split(r"'tests\a.py'"), [r"tests\a.py"]);
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::picking::{any_of, titles_without_subtests};
 use super::project::ProjectFiles;
 use super::runner::{CoverageByTest, TestRunner};
-use super::setup::{RunnerSetup, quoted};
+use super::setup::RunnerSetup;
 use crate::process::Command;
 
 pub const RUNNERS: &[TestRunner] = &[TestRunner {
@@ -28,7 +28,8 @@ fn detect(project: &ProjectFiles) -> Vec<String> {
     let mut patterns = Vec::new();
     for module in workspace_modules(&project.read("go.work")) {
         let folder = module.trim_start_matches("./").trim_end_matches('/');
-        patterns.push(quoted(&if matches!(folder, "." | "") { "./...".into() } else { format!("./{folder}/...") }));
+        let pattern = if matches!(folder, "." | "") { "./...".into() } else { format!("./{folder}/...") };
+        patterns.push(shell_words::quote(&pattern).into_owned());
     }
     if patterns.is_empty() && project.has("go.mod") {
         patterns.push("./...".into());

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::workspaces;
 use crate::lab::runners::project::ProjectFiles;
-use crate::lab::runners::setup::quoted;
 use crate::lab::runners::steps::{ShellStep, shell_steps};
 
 /// Commands of suites that are detected separately. A script that runs only these is just a wrapper.
@@ -32,7 +31,7 @@ pub fn package_suites(project: &ProjectFiles) -> Vec<String> {
             }
         }
     }
-    suites.extend(members.iter().map(|member| manager.test_in(&quoted(member))));
+    suites.extend(members.iter().map(|member| manager.test_in(&shell_words::quote(member))));
     suites
 }
 

@@ -19,7 +19,7 @@ use super::runner::{CoverageByTest, TestRunner};
 use super::setup::RunnerSetup;
 
 /// Where pytest writes its report. The variable is set only in a pytest that a test has started, so the report of such
-/// a nested run gets another name and is not read.
+/// a nested run gets another name and is not read. Its value has colons, which Windows forbids in a file name.
 const PYTEST_REPORT: &str = if cfg!(unix) { "latest/${PYTEST_CURRENT_TEST}.xml" } else { "latest/report.xml" };
 
 const DJANGO_COMMANDS: &[&str] = &["manage.py test", "django test", "django-admin test"];
