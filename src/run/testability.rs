@@ -7,10 +7,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::project::Project;
 use crate::lab::{self, Protected};
 use crate::model::settings::{CommandLine, Settings};
-use crate::process::Sandbox;
+use crate::process::{self, Sandbox};
 
 /// Validates the settings that daveloop uses to run tests.
 pub fn check_testing(project: &Project, settings: &Settings) -> Result<()> {
+    process::find_shell()?;
     if let Some(check) = &settings.check {
         check_command(check, "check", &project.dir)?;
     }
