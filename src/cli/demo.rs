@@ -87,7 +87,7 @@ fn settings(args: &DemoArgs, project: &Project) -> Result<Settings> {
         let defaults = Settings { agent: AgentKind::Replay, max_cost: Some(Dollars(0.0)), ..Settings::default() };
         settings::overlay(&defaults, [settings::from_flags(args)?])?
     };
-    let check = CommandLine::Argv(replay::CHECK.split(' ').map(String::from).collect());
+    let check = CommandLine::Shell(replay::CHECK.into());
     // A review needs snapshots.
     let review = git_is_installed() && !settings.no_git;
     Ok(Settings { check: Some(check), no_suite: true, commit: false, review, attempts: None, ..settings })

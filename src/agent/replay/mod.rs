@@ -122,7 +122,7 @@ fn play() -> io::Result<()> {
         match action {
             ReplayAction::Say(text) => say(text)?,
             ReplayAction::Run(line) => {
-                let output = Command::new("sh").args(["-c", line]).output(&[])?.stdout;
+                let output = Command::shell(line).output(&[])?.stdout;
                 show_tool("Bash", json!({"command": line}), &String::from_utf8_lossy(&output))?;
             }
             ReplayAction::Write { path, contents } => {
