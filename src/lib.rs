@@ -21,5 +21,13 @@ mod view;
 /// The entry point of this package's own binaries.
 #[doc(hidden)]
 pub fn main() -> std::process::ExitCode {
-    cli::main()
+    if !cfg!(windows) {
+        return cli::main();
+    }
+    // The main thread has only 1 or 2 MiB of stack on Windows, which a flow can overflow.
+    let thread = std::thread::Builder::new().name("main".into()).stack_size(run::runtime::STACK_BYTES);
+    match thread.spawn(cli::main) {
+        Ok(thread) => thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload)),
+        Err(_) => cli::main(),
+    }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 /// The stack size of a flow's thread, equal to the main thread's. A flow nests deeply, and overflows the default 2 MiB
 /// in a debug build.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// Runs a flow to its end on this thread.
 pub fn block_on<T>(flow: impl Future<Output = Result<T>>) -> Result<T> {
