@@ -12,7 +12,10 @@ use crate::model::ids::CommitId;
 use crate::model::text;
 use crate::process::Command;
 
-const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+/// Git for Windows understands this name too, whereas some of its builds reject `NUL`.
+const NULL_DEVICE: &str = "/dev/null";
+/// Lets Git for Windows use paths of over 260 characters, which are more likely in a private copy than in the project.
+const LONG_PATHS: [&str; 2] = ["-c", "core.longpaths=true"];
 /// The variables that tell git which repository to use. When daveloop is started from a git hook, they point to the
 /// repository that ran the hook.
 pub const LOCATING_VARIABLES: [&str; 6] =
@@ -38,7 +41,8 @@ impl Git {
             .dir(dir)
             .without_env(|name, _| LOCATING_VARIABLES.contains(&name))
             .env("GIT_OPTIONAL_LOCKS", "0")
-            .args(["-c", "core.fsmonitor=false"]);
+            .args(["-c", "core.fsmonitor=false"])
+            .args(LONG_PATHS);
         Self { command }
     }
 
@@ -48,7 +52,8 @@ impl Git {
             .without_env(|name, _| name.starts_with("GIT_") && name != "GIT_EXEC_PATH")
             .env("GIT_CONFIG_GLOBAL", NULL_DEVICE)
             .env("GIT_CONFIG_NOSYSTEM", "1")
-            .env("GIT_DEFAULT_HASH", "sha1");
+            .env("GIT_DEFAULT_HASH", "sha1")
+            .args(LONG_PATHS);
         Self { command }
     }
 
@@ -133,4 +138,17 @@ fn run_checked(command: &Command, input: &[u8]) -> Result<Output> {
         bail!("git failed: {}", text::error_summary(&String::from_utf8_lossy(&output.stderr)));
     }
     Ok(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_may_use_long_paths() {
+        let folder = tempfile::tempdir().unwrap();
+        for git in [Git::isolated(), Git::user(folder.path())] {
+            assert_eq!(git.text(["config", "core.longpaths"]).unwrap(), "true");
+        }
+    }
 }
