@@ -49,7 +49,9 @@ pub fn link(target: &Path, at: &Path, like: &Path) -> io::Result<()> {
     };
     #[cfg(windows)]
     let made = if like.is_dir() {
+        // A symlink needs Developer Mode. A junction, as npm and pnpm make, needs no rights, but cannot be relative.
         std::os::windows::fs::symlink_dir(target, at)
+            .or_else(|_| junction::create(at.parent().unwrap_or(at).join(target), at))
     } else {
         std::os::windows::fs::symlink_file(target, at)
     };
