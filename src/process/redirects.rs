@@ -17,7 +17,9 @@ struct Redirect {
 impl Redirects {
     /// Adds a redirect. Both paths must be absolute.
     pub fn add(&mut self, from: &Path, to: &Path) {
-        self.0.push(Redirect { from: from.display().to_string(), to: to.display().to_string() });
+        for (from, to) in spellings(from).into_iter().zip(spellings(to)) {
+            self.0.push(Redirect { from, to });
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,6 +81,18 @@ impl Redirect {
     }
 }
 
+/// The ways to write a path. In Git Bash, `C:\app` is also `C:/app` and `/c/app`.
+fn spellings(path: &Path) -> Vec<String> {
+    let native = path.display().to_string();
+    match native.split_once(":\\") {
+        Some((drive, rest)) if drive.len() == 1 => {
+            let rest = rest.replace('\\', "/");
+            vec![native.clone(), format!("{drive}:/{rest}"), format!("/{}/{rest}", drive.to_lowercase())]
+        }
+        _ => vec![native],
+    }
+}
+
 fn is_part_of_name(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-~+@".contains(byte)
 }
@@ -109,6 +123,14 @@ mod tests {
         ] {
             assert_eq!(redirects().in_text(text), wanted);
         }
+    }
+
+    #[test]
+    fn a_windows_path_is_rewritten_in_each_spelling_of_git_bash() {
+        let mut redirects = Redirects::default();
+        redirects.add(Path::new(r"C:\me\app"), Path::new(r"D:\copies\app"));
+        let rewritten = redirects.in_text(r"cat 'C:\me\app\a' C:/me/app/b /c/me/app/c");
+        assert_eq!(rewritten, r"cat 'D:\copies\app\a' D:/copies/app/b /d/copies/app/c");
     }
 
     proptest! {
