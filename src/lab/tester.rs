@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
+use super::built::copies_of_removed_resources;
 use super::conditions;
 use super::environment::{self, asks_for_terminal};
 use super::failure_lines::FailureLines;
@@ -23,6 +24,7 @@ use crate::model::settings::{CommandLine, Settings};
 use crate::model::text;
 use crate::model::trial::{Baseline, Exit, Role, SetupFailure, Trial};
 use crate::process::{Capture, Captured, Command, PathMapping, Sandbox, Stop};
+use crate::snapshots::Change;
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -156,6 +158,17 @@ impl Tester {
     pub async fn rebuild_if_stale(&mut self, sink: &mut dyn Sink) -> Result<()> {
         if self.memory.has_stale_build() {
             self.build(sink).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes that a swap of these files has begun or ended, and removes the build output that no build would remove.
+    pub async fn invalidate_build(&mut self, swapped: &[Change]) -> Result<()> {
+        self.memory.mark_build_stale();
+        for copy in copies_of_removed_resources(&self.root, swapped) {
+            // A command does this, because in a mount the build output may be visible only to commands.
+            let copy = self.path_mapping.path_for_commands(&copy);
+            self.run_setup_command(&format!("rm -f {}", shell_words::quote(&copy.to_string_lossy()))).await?;
         }
         Ok(())
     }

@@ -83,13 +83,13 @@ impl Lab {
         let swapped = text::count(changes.len(), "file");
         sink.note(format!("Testing the project {description}: {swapped} swapped for a moment."));
         let work_on_swapped_files = async || {
-            self.tester.memory.mark_build_stale();
+            self.tester.invalidate_build(changes).await?;
             work(&mut self.tester, sink).await
         };
         let after = self.checkout.swap(changes, work_on_swapped_files).await?;
-        self.tester.memory.mark_build_stale();
         self.saved_during_swap |= !after.saved.is_empty();
         warn_of_files_saved_meanwhile(&after, description, sink);
+        self.tester.invalidate_build(changes).await?;
         after.outcome
     }
 
