@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::programs::find_program;
 use super::runners::{ProjectFiles, named_suites, runners};
 
 /// Files that mark a folder as a separate project.
@@ -28,7 +29,7 @@ pub fn detect_suites(dir: &Path) -> DetectedSuites {
 /// Detects the suites of a version of the project that is not on disk. `replaced` maps absolute paths to the contents
 /// to assume, or to `None` for an absent file. A file's folder need not exist on disk.
 pub fn detect_suites_with(dir: &Path, replaced: &BTreeMap<PathBuf, Option<Vec<u8>>>) -> DetectedSuites {
-    let project = ProjectFiles { dir, replaced, find_program: |name| which::which(name).ok() };
+    let project = ProjectFiles { dir, replaced, find_program };
     let commands = suites(&project);
     let mut named = named_suites(&project);
     named.retain(|command| !commands.contains(command));
@@ -79,6 +80,7 @@ mod tests {
         ALL_IN_SEPARATE_FOLDERS, ALL_INSTALLED, FindProgram, NONE_INSTALLED, ONLY_PYTHON, suites_of,
     };
 
+    const TESTING_PLATFORM: &str = r#"global.json={"test": {"runner": "Microsoft.Testing.Platform"}}"#;
     const ONLY_TOX: FindProgram = |name| name.ends_with("ox").then(|| name.into());
 
     #[test]
@@ -109,6 +111,11 @@ mod tests {
                 "venv/bin/python -m pytest",
             ),
             (&["a_test.py", ".venv/bin/python"], ALL_INSTALLED, ".venv/bin/python -m unittest discover -v"),
+            (
+                &["a_test.py", ".venv/Scripts/python.exe", ".venv/Scripts/pytest.exe"],
+                NONE_INSTALLED,
+                ".venv/Scripts/python.exe -m pytest",
+            ),
             (&["tests/unit/test_a.py"], ONLY_PYTHON, "python -m unittest discover -v -s tests"),
             (&["test/test_a.py", "test/__init__.py"], NONE_INSTALLED, "python3 -m unittest discover -v"),
             (&["pom.xml"], NONE_INSTALLED, &mvn),
@@ -127,6 +134,13 @@ mod tests {
             (&["bin/rails", "Rakefile", "test/a_test.rb"], NONE_INSTALLED, "bin/rails test"),
             (&["phpunit.xml.dist", "vendor/bin/phpunit"], NONE_INSTALLED, "vendor/bin/phpunit"),
             (&["Shop.sln=Shop.Tests.csproj"], NONE_INSTALLED, "dotnet test Shop.sln"),
+            (&["Shop.sln=Shop.Tests.csproj", TESTING_PLATFORM], NONE_INSTALLED, "dotnet test --solution Shop.sln"),
+            (&["Shop.csproj=MSTest", TESTING_PLATFORM], NONE_INSTALLED, "dotnet test --project Shop.csproj"),
+            (
+                &["Shop.csproj=MSTest", r#"global.json={"test": {"runner": "VSTest"}}"#],
+                NONE_INSTALLED,
+                "dotnet test Shop.csproj",
+            ),
             (&["Makefile=test:", "api/go.mod", "examples/go.mod"], NONE_INSTALLED, "cd api && go test ./..."),
             (&["Makefile=all:\ntest: all\n"], NONE_INSTALLED, "make test"),
         ];

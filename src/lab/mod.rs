@@ -37,7 +37,7 @@ pub use edits::protected::Protected;
 pub use environment::may_translate_errors;
 pub use experiments::ChangeUnderTest;
 pub use failure_lines::FailureLines;
-pub use programs::{missing_program, never_started, start_problem};
+pub use programs::{find_program, missing_program, never_started, start_problem};
 pub use provoking::SearchLimits;
 pub use setup_problem::setup_problem;
 pub use test_command::TestCommand;

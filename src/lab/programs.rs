@@ -1,6 +1,6 @@
 //! Distinguishes a command that cannot start from one that starts and fails.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
@@ -13,14 +13,25 @@ pub fn missing_program(line: &CommandLine, dir: &Path) -> Option<String> {
         CommandLine::Shell(line) => line.split_whitespace().next()?,
     };
     let is_for_shell = matches!(line, CommandLine::Shell(_));
-    if is_on_path(program.as_ref(), dir) || (is_for_shell && may_be_shell_syntax_or_builtin(program, dir)) {
-        return None;
-    }
-    Some(program.to_owned())
+    let exists = match which::which_in(program, std::env::var_os("PATH"), dir) {
+        Ok(path) => !is_store_stub(&path),
+        Err(_) => is_for_shell && may_be_shell_syntax_or_builtin(program, dir),
+    };
+    (!exists).then(|| program.to_owned())
 }
 
-fn is_on_path(program: &Path, dir: &Path) -> bool {
-    which::which_in(program, std::env::var_os("PATH"), dir).is_ok()
+/// Where a program on PATH is installed, if it is.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    which::which(name).ok().filter(|path| !is_store_stub(path))
+}
+
+/// Whether this is the `python` or `python3` that Windows puts on PATH only to advertise the Microsoft Store. A Python
+/// from the Store has the same path, so the two are told apart by running them.
+fn is_store_stub(program: &Path) -> bool {
+    let may_be_stub = program.parent().is_some_and(|folder| folder.ends_with("WindowsApps"))
+        && program.file_stem().is_some_and(|name| name == "python" || name == "python3");
+    // Without an argument, the stub would open the Store.
+    may_be_stub && !Command::new(program).arg("--version").output(&[]).is_ok_and(|output| output.status.success())
 }
 
 /// Whether the first word of a shell line may be something other than a program on PATH.

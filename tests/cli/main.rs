@@ -34,6 +34,7 @@ mod unix {
     mod leaks;
     mod limits;
     mod logging;
+    mod other_systems;
     mod outside_text;
     mod permissions;
     mod processes;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::languages;
 use super::program::ScriptProgram;
+use crate::lab::find_program;
 use crate::model::settings::CommandLine;
 use crate::store::files;
 
@@ -75,7 +76,7 @@ fn shebang_command(code: &str) -> Option<&str> {
 }
 
 fn is_installed(command: &str) -> bool {
-    command.split_whitespace().next().is_some_and(|program| which::which(program).is_ok())
+    command.split_whitespace().next().is_some_and(|program| find_program(program).is_some())
 }
 
 /// Makes absolute paths to source files relative. Otherwise the command would run the unfixed original, not the copy.

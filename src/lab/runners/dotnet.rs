@@ -1,14 +1,22 @@
 //! `dotnet test`, with whichever framework.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 use super::format::{OutputParser, ParsedOutput, number_after};
 use super::project::ProjectFiles;
 use super::runner::TestRunner;
 use super::setup::RunnerSetup;
 use crate::model::results::{Status, Tally};
+use crate::model::text;
+
+/// Matches the setting in `global.json` that selects Microsoft.Testing.Platform. That file may have comments, so it is
+/// not parsed as JSON.
+static TESTING_PLATFORM: LazyLock<Regex> =
+    LazyLock::new(|| text::compile(r#"(?i)"runner"\s*:\s*"Microsoft\.Testing\.Platform""#));
 
 pub const RUNNERS: &[TestRunner] = &[TestRunner {
     commands: &["dotnet test"],
@@ -25,10 +33,23 @@ fn detect(project: &ProjectFiles) -> Vec<String> {
     for ending in [".sln", ".slnx", ".csproj", ".fsproj", ".vbproj"] {
         let has_tests = |name: &&String| name.ends_with(ending) && project.read(name).to_lowercase().contains("test");
         if let Some(name) = names.iter().find(has_tests) {
-            return vec![format!("dotnet test {}", shell_words::quote(name))];
+            let mut words = vec!["dotnet", "test"];
+            // With that runner, early versions of SDK 10 accept a file only after a flag.
+            if uses_testing_platform(project) {
+                words.push(if ending.starts_with(".sln") { "--solution" } else { "--project" });
+            }
+            words.push(name);
+            return vec![shell_words::join(words)];
         }
     }
     Vec::new()
+}
+
+/// Whether the nearest `global.json`, which is the only one that the SDK reads, selects Microsoft.Testing.Platform.
+fn uses_testing_platform(project: &ProjectFiles) -> bool {
+    let mut folders = project.dir.ancestors().map(|dir| ProjectFiles { dir, ..*project });
+    let nearest = folders.find(|folder| folder.has("global.json"));
+    nearest.is_some_and(|folder| TESTING_PLATFORM.is_match(&folder.read("global.json")))
 }
 
 fn configure(setup: &mut RunnerSetup) -> Result<()> {

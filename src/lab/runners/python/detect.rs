@@ -9,6 +9,12 @@ pub const PYTEST_SETTINGS: [&str; 7] =
     ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 const PACKAGE_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 
+/// The paths of a virtual environment's programs, relative to the project.
+struct VirtualEnvironment {
+    python: String,
+    pytest: String,
+}
+
 pub fn suite(project: &ProjectFiles) -> Option<String> {
     let configures_pytest = configures_pytest(project);
     let is_django = project.has("manage.py");
@@ -24,7 +30,7 @@ pub fn suite(project: &ProjectFiles) -> Option<String> {
     if is_django && !configures_pytest {
         return Some(format!("{python} manage.py test -v 2"));
     }
-    if let Some(command) = installed_pytest(project, venv, &python) {
+    if let Some(command) = installed_pytest(project, venv.as_ref(), &python) {
         return Some(command);
     }
     if let Some(command) = environment_manager(project) {
@@ -45,13 +51,22 @@ pub fn suite(project: &ProjectFiles) -> Option<String> {
 /// The command that starts the project's Python.
 pub fn interpreter(project: &ProjectFiles) -> String {
     match virtual_environment(project) {
-        Some(venv) => format!("{venv}/bin/python"),
+        Some(venv) => venv.python,
         None => system_python(project).into(),
     }
 }
 
-fn virtual_environment(project: &ProjectFiles) -> Option<&'static str> {
-    [".venv", "venv"].into_iter().find(|venv| project.has(&format!("{venv}/bin/python")))
+fn virtual_environment(project: &ProjectFiles) -> Option<VirtualEnvironment> {
+    for venv in [".venv", "venv"] {
+        // The second layout is that of Windows.
+        for (folder, extension) in [("bin", ""), ("Scripts", ".exe")] {
+            let [python, pytest] = ["python", "pytest"].map(|name| format!("{venv}/{folder}/{name}{extension}"));
+            if project.has(&python) {
+                return Some(VirtualEnvironment { python, pytest });
+            }
+        }
+    }
+    None
 }
 
 fn configures_pytest(project: &ProjectFiles) -> bool {
@@ -104,8 +119,8 @@ fn system_python(project: &ProjectFiles) -> &'static str {
 }
 
 /// The command for an installed pytest, preferring the project's own to the system's.
-fn installed_pytest(project: &ProjectFiles, venv: Option<&str>, python: &str) -> Option<String> {
-    if venv.is_some_and(|venv| project.has(&format!("{venv}/bin/pytest"))) {
+fn installed_pytest(project: &ProjectFiles, venv: Option<&VirtualEnvironment>, python: &str) -> Option<String> {
+    if venv.is_some_and(|venv| project.has(&venv.pytest)) {
         Some(format!("{python} -m pytest"))
     } else if project.has("uv.lock") && project.is_installed("uv") {
         Some("uv run pytest".into())
