@@ -56,6 +56,12 @@ fn main() {
     {
         return serve(port, page);
     }
+    #[cfg(windows)]
+    if let [role, pid] = &args[..]
+        && role == "ctrl-c"
+    {
+        return press_ctrl_c(pid.parse().unwrap());
+    }
     let mut agent = Agent::new(args);
     if agent.has("--version") {
         print("2.1.358 (Claude Code)\n");
@@ -83,6 +89,24 @@ fn serve(port: &str, page: &str) {
         request.take_while(|line| !line.is_empty()).for_each(drop);
         let _ = write!(connection, "HTTP/1.0 200 OK\r\n\r\n{page}\n");
     }
+}
+
+/// Sends Ctrl-C to the console of another process. The sender has to leave its own console, so a test cannot do it.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "the standard library has no functions for consoles")]
+fn press_ctrl_c(pid: u32) {
+    const CTRL_C_EVENT: u32 = 0;
+    unsafe extern "system" {
+        safe fn FreeConsole() -> i32;
+        safe fn AttachConsole(pid: u32) -> i32;
+        safe fn SetConsoleCtrlHandler(handler: Option<extern "system" fn(u32) -> i32>, add: i32) -> i32;
+        safe fn GenerateConsoleCtrlEvent(event: u32, group: u32) -> i32;
+    }
+    FreeConsole();
+    assert_ne!(AttachConsole(pid), 0);
+    // This process would otherwise be interrupted too.
+    SetConsoleCtrlHandler(None, 1);
+    assert_ne!(GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0), 0);
 }
 
 fn attempt() -> String {

@@ -20,7 +20,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_daveloop");
 
 pub fn scripted_agent() -> PathBuf {
     let name = format!("scripted-agent{}", env::consts::EXE_SUFFIX);
-    let agent = Path::new(BINARY).with_file_name("examples").join(name);
+    // A test that was built on Linux and runs under Wine knows the binary by a path that has no drive.
+    let agent = std::path::absolute(BINARY).unwrap().with_file_name("examples").join(name);
     assert!(agent.exists(), "build the scripted agent first: cargo build --examples");
     agent
 }
@@ -79,8 +80,11 @@ impl Lab {
         // A scripted agent plays the reviewer only in the tests that ask for a review.
         self.set("DAVELOOP_REVIEW", "0");
         self.set("GIT_CONFIG_NOSYSTEM", "1");
-        if let Some(system_root) = env::var_os("SystemRoot") {
-            self.set("SystemRoot", system_root);
+        // Windows needs the first two to find and start programs, and bash under Wine needs the third.
+        for name in ["SystemRoot", "PATHEXT", "MSYSTEM"] {
+            if let Some(value) = env::var_os(name) {
+                self.set(name, value);
+            }
         }
         self.set("PATH", if cfg!(windows) { env::var_os("PATH").unwrap() } else { "/usr/bin:/bin".into() });
         self.put_on_path(which::which("git").unwrap().parent().unwrap());
@@ -199,7 +203,11 @@ impl Lab {
     pub fn start(&self, args: &[&str]) -> Running {
         let stdout = File::create(self.root.join("stdout")).unwrap();
         let stderr = File::create(self.root.join("stderr")).unwrap();
-        Running(self.program(BINARY).args(args).stdout(stdout).stderr(stderr).spawn().unwrap())
+        let mut command = self.program(BINARY);
+        // CREATE_NO_WINDOW gives daveloop a console of its own, so that Ctrl-C does not reach the tests.
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, 0x0800_0000);
+        Running(command.args(args).stdout(stdout).stderr(stderr).spawn().unwrap())
     }
 
     /// Runs daveloop to its end.

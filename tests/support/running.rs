@@ -2,6 +2,7 @@
 
 use std::process::{Child, Command};
 
+use super::lab::scripted_agent;
 use super::waiting::eventually;
 
 /// Killed when dropped, so that a failing test leaves nothing running.
@@ -13,6 +14,17 @@ impl Running {
         let Self(child) = self;
         let kill = format!("kill -{name} {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub fn press_ctrl_c(&self) {
+        let Self(child) = self;
+        if cfg!(windows) {
+            assert!(
+                Command::new(scripted_agent()).args(["ctrl-c", &child.id().to_string()]).status().unwrap().success()
+            );
+        } else {
+            self.signal("INT");
+        }
     }
 
     /// The exit status, or `None` if a signal ended the process.
