@@ -1,14 +1,10 @@
 //! Distinguishes a command that cannot start from one that starts and fails.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
 use crate::process::Command;
-
-/// The built-in commands of cmd.exe.
-const CMD_BUILTINS: &str = "call cd chdir cls copy del dir echo erase exit for if md mkdir mklink move path popd pushd \
-    rd rem ren rename rmdir set setlocal start type ver";
 
 /// Returns the command's program if it clearly does not exist. This is much quicker than running the command.
 pub fn missing_program(line: &CommandLine, dir: &Path) -> Option<String> {
@@ -17,14 +13,25 @@ pub fn missing_program(line: &CommandLine, dir: &Path) -> Option<String> {
         CommandLine::Shell(line) => line.split_whitespace().next()?,
     };
     let is_for_shell = matches!(line, CommandLine::Shell(_));
-    if is_on_path(program.as_ref(), dir) || (is_for_shell && may_be_shell_syntax_or_builtin(program, dir)) {
-        return None;
-    }
-    Some(program.to_owned())
+    let exists = match which::which_in(program, std::env::var_os("PATH"), dir) {
+        Ok(path) => !is_store_stub(&path),
+        Err(_) => is_for_shell && may_be_shell_syntax_or_builtin(program, dir),
+    };
+    (!exists).then(|| program.to_owned())
 }
 
-fn is_on_path(program: &Path, dir: &Path) -> bool {
-    which::which_in(program, std::env::var_os("PATH"), dir).is_ok()
+/// Where a program on PATH is installed, if it is.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    which::which(name).ok().filter(|path| !is_store_stub(path))
+}
+
+/// Whether this is the `python` or `python3` that Windows puts on PATH only to advertise the Microsoft Store. A Python
+/// from the Store has the same path, so the two are told apart by running them.
+fn is_store_stub(program: &Path) -> bool {
+    let may_be_stub = program.parent().is_some_and(|folder| folder.ends_with("WindowsApps"))
+        && program.file_stem().is_some_and(|name| name == "python" || name == "python3");
+    // Without an argument, the stub would open the Store.
+    may_be_stub && !Command::new(program).arg("--version").output(&[]).is_ok_and(|output| output.status.success())
 }
 
 /// Whether the first word of a shell line may be something other than a program on PATH.
@@ -32,11 +39,6 @@ fn may_be_shell_syntax_or_builtin(word: &str, dir: &Path) -> bool {
     let is_plain_name = word.chars().all(|char| char.is_alphanumeric() || "-_./".contains(char));
     if !is_plain_name {
         return true;
-    }
-    if cfg!(windows) {
-        // cmd.exe also looks in the current folder.
-        return is_on_path(&dir.join(word), dir)
-            || CMD_BUILTINS.split(' ').any(|known| word.eq_ignore_ascii_case(known));
     }
     let lookup = Command::shell(&format!("command -v {word}")).dir(dir).output(&[]);
     lookup.is_ok_and(|output| output.status.success())
@@ -55,7 +57,7 @@ pub fn never_started(check: &CommandLine, trial: &Trial) -> bool {
     }
     // The error reads `bash: line 1: NAME: command not found`.
     let missing = last_line(trial).rsplit(": ").nth(1).unwrap_or_default().trim_matches(['\'', '‘', '’']).trim();
-    cfg!(windows) || (!missing.is_empty() && check.to_string().contains(missing))
+    !missing.is_empty() && check.to_string().contains(missing)
 }
 
 fn last_line(trial: &Trial) -> &str {

@@ -35,6 +35,7 @@ mod unix {
     mod limits;
     mod logging;
     mod name_case;
+    mod other_systems;
     mod outside_text;
     mod permissions;
     mod processes;

@@ -1,6 +1,6 @@
 //! Programs and consoles on Windows.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::windows::io::{AsRawHandle, RawHandle};
@@ -20,16 +20,6 @@ pub fn own_program() -> io::Result<PathBuf> {
 /// A Windows file takes its permissions from its folder.
 pub fn private_file() -> OpenOptions {
     File::options()
-}
-
-pub fn shell(line: &OsStr) -> Command {
-    let mut command = Command::new(std::env::var_os("COMSPEC").unwrap_or_else(|| "cmd.exe".into()));
-    // With /s, cmd removes the outer quotes and reads the rest as typed.
-    let mut quoted = OsString::from("\"");
-    quoted.push(line);
-    quoted.push("\"");
-    command.args(["/d", "/s", "/c"]).raw_arg(quoted);
-    command
 }
 
 /// No command gets a terminal of its own here.
