@@ -25,6 +25,9 @@ pub struct DoctorArgs {
     /// The agent that must pass the checks; other agents are only reported [default: claude]
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentKind>,
+    /// A program to check as the agent instead
+    #[arg(long, value_name = "CMD", conflicts_with = "agent")]
+    agent_command: Option<String>,
     /// When to use colour [default: auto]
     #[arg(long, value_name = "WHEN")]
     color: Option<Color>,

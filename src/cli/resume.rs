@@ -72,6 +72,10 @@ pub fn run(args: &ResumeArgs) -> Result<u8> {
     if args.unattended.detach && !detach::is_detached() {
         return detach::relaunch(&args.output);
     }
+    ensure!(
+        !args.id.as_ref().is_some_and(|id| id.contains(' ')),
+        "`resume` takes a run's id; to send text to the agent, put --message before it"
+    );
     let project = args.location.recovered_project()?;
     let mut overrides = settings::from_flags(args)?;
     overrides.extend(args.review.wants_review().map(|review| ("review".into(), review.into())));

@@ -42,7 +42,11 @@ pub fn reject_mistaken_bugs(bugs: &[String], definition: fn() -> clap::Command) 
     }
     if bugs.len() > 1 && bugs.iter().any(|bug| is_one_word(bug)) {
         let joined = text::headline(&bugs.join(" "), 200);
-        bail!("each argument is a separate bug, so put quotes around the description: daveloop \"{joined}\"");
+        let mut advice = format!("put quotes around the description: daveloop \"{joined}\"");
+        if which::which(&bugs[0]).is_ok() {
+            advice += &format!("; or, if that is a failing command: daveloop -- {joined}");
+        }
+        bail!("each argument is a separate bug, so {advice}");
     }
     Ok(())
 }
@@ -67,8 +71,9 @@ fn advice_on_command(word: &str, definition: &clap::Command) -> Option<String> {
             );
         }
         "fix" | "start" => return Some("to fix a bug, type `daveloop \"what is wrong\"`".into()),
-        "status" | "ls" => "list",
-        "logs" => "show",
+        "status" | "ls" | "history" | "runs" => "list",
+        "log" | "logs" => "show",
+        "revert" | "rollback" => "undo",
         "continue" => "resume",
         "cancel" => "stop",
         "version" => "--version",

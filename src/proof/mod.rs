@@ -27,4 +27,4 @@ mod tests;
 pub use acceptance::accept_unless_in_doubt;
 pub use claim::{Bug, Check, Claim, Claimant, EarlierProof, EarlierRefusals, Reproduction, Rules, Suite};
 pub use judge::Judgement;
-pub use suite::{has_no_tests, loads_no_test, never_ran};
+pub use suite::{has_no_tests, loads_no_test, never_ran, selects_no_test};

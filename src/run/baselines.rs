@@ -11,11 +11,12 @@ use super::Run;
 use super::judging::Since;
 use crate::lab::{self, ChangeUnderTest, TestCommand};
 use crate::model::event::{Event, Sink};
+use crate::model::header::Task;
 use crate::model::ids::TreeId;
 use crate::model::outcome::{Ending, Halt};
 use crate::model::settings::CommandLine;
 use crate::model::trial::{Role, Trial};
-use crate::proof::{loads_no_test, never_ran};
+use crate::proof::{loads_no_test, never_ran, selects_no_test};
 
 impl Run<'_> {
     /// Measures the check's baseline: without `change` if there is one, and otherwise on the current files.
@@ -23,6 +24,14 @@ impl Run<'_> {
         let baseline = self.in_lab(async |lab, sink| lab.measure_baseline(check, None, change, sink).await).await?;
         if lab::never_started(check, &baseline.trial) {
             bail!(Halt(Ending::BadInput { message: lab::start_problem(Role::Check, &baseline.trial) }));
+        }
+        // With a description, the missing test may be one that the agent is to write.
+        let is_whole_report = matches!(&self.header.task, Task::Fix { bug, .. } if bug.is_empty());
+        if is_whole_report && self.state().turns.is_empty() && selects_no_test(&baseline.trial) {
+            let message = format!(
+                "the check `{check}` finds no test to run; correct it, or describe the bug if that is what is wrong"
+            );
+            bail!(Halt(Ending::BadInput { message }));
         }
         self.refuse_failed_setup(&baseline.trial)?;
         self.emit(Event::Baseline(baseline));

@@ -104,6 +104,10 @@ impl FailedTry<'_> {
             Some(option) => {
                 format!("{agent} is too old: it has no option {option}. Upgrade it (for Claude Code, `claude update`).")
             }
+            None if settings.agent_command.is_some() => format!(
+                "{agent} could not start: {}. To correct --agent-command, start a new run.",
+                failure.message.trim_end_matches('.')
+            ),
             None => format!("{agent} could not start: {}", failure.message),
         }
     }

@@ -14,10 +14,22 @@ pub fn show(screen: &Screen, detail: Detail, output: &str, max_lines: usize) {
     let lines: Vec<_> = output.lines().filter(|line| is_worth_showing(line, detail)).collect();
     let left_out = lines.len().saturating_sub(max_lines);
     let room = screen.width().unwrap_or(PIPED_WIDTH).saturating_sub(INDENT.len());
-    for line in &lines[left_out..] {
+    let mut shown = lines[left_out..].to_vec();
+    // A runner's summary often comes after the error that explains it.
+    if let Some(error) = lines[..left_out].iter().rfind(|line| names_an_error(line))
+        && !shown.iter().any(|line| names_an_error(line))
+        && let Some(first) = shown.first_mut()
+    {
+        *first = error;
+    }
+    for line in shown {
         let line = text::clean(line).replace('\t', " ");
         screen.line(&[(Tone::Detail, INDENT), (Tone::Detail, &text::clip(&line, room))]);
     }
+}
+
+fn names_an_error(line: &str) -> bool {
+    line.contains("Error: ") || line.contains("Exception: ")
 }
 
 fn is_worth_showing(line: &str, detail: Detail) -> bool {

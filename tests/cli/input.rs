@@ -126,3 +126,14 @@ fn a_reference_to_github_starts_no_run_without_gh() {
     lab.run(&["doctor"]).exits(0).says("only --issue, --ci and --pr need it");
     assert!(lab.turns().is_empty());
 }
+
+#[test]
+fn a_guessed_command_or_a_forgotten_flag_gets_the_right_line_to_type() {
+    let lab = Lab::new(&[solve()]);
+    lab.run(&["log"]).exits(2).says("`daveloop show`");
+    lab.run(&["revert"]).exits(2).says("`daveloop undo`");
+    lab.run(&["sh", "check.sh"]).exits(2).says("daveloop -- sh check.sh");
+    lab.run(&["resume", "Add a test"]).exits(2).says("--message");
+    lab.run(&["doctor", "--agent-command", "no-such-agent"]).exits(1).says("no-such-agent");
+    lab.fix(&["--agent-command", "sh absent.sh"]).exits(1).says("start a new run");
+}

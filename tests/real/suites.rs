@@ -147,3 +147,16 @@ fn pytest_runs_past_a_file_that_does_not_load_whatever_its_options() {
         catches_a_regression("", Source { path: "calc.py", template }, &files);
     }
 }
+
+#[test]
+#[ignore = "needs .ci/install-tools"]
+fn a_mistyped_pytest_check_starts_no_run_but_a_test_that_cannot_load_does() {
+    let lab = with_runners(&[("test_sum.py", "def test_sum(): assert False\n"), ("test_old.py", "import absent\n")]);
+    lab.plan(&[give_up()]);
+    for typo in ["test_smu.py", "test_sum.py::test_smu", "test_sum.py -k smu"] {
+        lab.run(&["--check", &format!("pytest {typo}")]).exits(2).says("finds no test to run");
+    }
+    lab.fix(&["--check", "pytest test_new.py"]).ends("blocked", 1);
+    let ran = lab.run(&["--json", "--no-suite", "--", "pytest", "test_old.py::test_old"]);
+    ran.says("No module named 'absent'").ends("blocked", 1);
+}

@@ -52,6 +52,13 @@ pub fn loads_no_test(trial: &Trial) -> bool {
     !has_a_pass && trial.exit != Exit::TimedOut
 }
 
+/// Whether pytest failed only because its arguments name no test.
+pub fn selects_no_test(trial: &Trial) -> bool {
+    let says = |text| trial.output.contains(text);
+    let names_missing_test = says("ERROR: file or directory not found:") || says("ERROR: not found:");
+    !trial.passed() && (has_no_tests(trial) || (names_missing_test && !says("ERROR collecting")))
+}
+
 pub fn has_no_tests(trial: &Trial) -> bool {
     let Some(results) = &trial.results else { return false };
     let Tally { passed, failed, .. } = results.total();

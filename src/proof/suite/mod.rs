@@ -10,7 +10,9 @@ mod regression;
 mod runs;
 
 pub(super) use self::blind_spots::blind_spot;
-pub use self::completeness::{has_no_tests, loads_no_test, never_ran, reports_no_tests, why_unfinished};
+pub use self::completeness::{
+    has_no_tests, loads_no_test, never_ran, reports_no_tests, selects_no_test, why_unfinished,
+};
 pub(super) use self::regression::{between, failures_in_new_tests, in_both};
 pub use self::runs::{SuiteRuns, with_fix};
 
