@@ -29,7 +29,9 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           .ci/run
       - if: runner.os != 'Linux'
-        run: cargo test --locked && cargo test --locked --test cli -- --ignored ::name_case::
+        run: |
+          cargo test --locked
+          cargo test --locked --test cli -- --ignored ::name_case::
         shell: bash
 
   build:
