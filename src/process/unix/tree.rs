@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -76,7 +77,7 @@ impl ProcessTree {
     pub fn end_strays(&self, command: u32) {
         let deadline = Instant::now() + GRACE;
         let mut max_seen = 0;
-        while Instant::now() < deadline {
+        while Instant::now() < deadline && self.may_have_strays(command) {
             let mut table = ProcessTable::read();
             let strays = &self.members(&mut table) - &table.with_descendants(vec![Pid::from_u32(command)]);
             if strays.is_empty() {
@@ -87,6 +88,13 @@ impl ProcessTree {
             std::thread::sleep(Duration::from_millis(5));
         }
         let _ = rustix::io::write(io::stdin(), format!("{max_seen}\n").as_bytes());
+    }
+
+    /// A keeper that adopts orphans has no strays while `command` is its only child. This is much quicker to find out
+    /// than the members are, and it is asked after every turn.
+    fn may_have_strays(&self, command: u32) -> bool {
+        let children = fs::read_to_string(format!("/proc/self/task/{}/children", self.keeper)).unwrap_or_default();
+        !self.adopts_orphans || children.trim() != command.to_string()
     }
 
     pub fn terminate(&self, command: u32) {
