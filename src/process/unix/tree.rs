@@ -12,7 +12,7 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::process::{self, Signal, WaitOptions, WaitStatus};
+use rustix::process::{self, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 use sysinfo::{Pid, Process, ProcessRefreshKind, UpdateKind};
 
 use super::keeper_event::KeeperEvent;
@@ -140,6 +140,10 @@ impl ProcessTree {
     }
 
     fn signal(&self, command: u32, signal: Signal) {
+        // Most commands leave nothing behind, and then there is no need to read every process of the machine.
+        if self.adopts_orphans && !has_children() {
+            return;
+        }
         let mut table = ProcessTable::read();
         if table.get(self.keeper).is_some() {
             signal_all(&self.members(&mut table), signal);
@@ -162,6 +166,11 @@ pub fn reap(command: Child, events: &Sender<KeeperEvent>) {
         }
     }
     let _ = events.send(KeeperEvent::NoChildren);
+}
+
+fn has_children() -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    !matches!(process::waitid(WaitId::All, only_look), Err(Errno::CHILD))
 }
 
 /// A shell reports death by a signal as 128 plus the signal's number.
