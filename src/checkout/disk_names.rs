@@ -1,10 +1,10 @@
 //! Finds out how the disk spells a path, on a file system that also answers to other spellings.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 
 use crate::snapshots::{TreePath, ignores_case, spelling_key};
+use crate::store::files;
 
 /// The names in one folder, by their spelling keys.
 type FolderListing = HashMap<Vec<u8>, Vec<Vec<u8>>>;
@@ -53,7 +53,7 @@ impl<'a> DiskNames<'a> {
 
 fn list(folder: &Path) -> FolderListing {
     let mut listing = FolderListing::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in files::entries_in(folder) {
         let name = entry.file_name().into_encoded_bytes();
         listing.entry(spelling_key(&name)).or_default().push(name);
     }

@@ -186,16 +186,13 @@ impl Checkout {
         let emptied: HashSet<_> =
             removals.flat_map(|planned| planned.step.path().folders()).map(TreePath::from_bytes).collect();
         let mut disk = self.disk();
-        plan.mark_writes_as_overlapped(|path| {
-            path.folders().any(|folder| match disk.in_other_case(&TreePath::from_bytes(folder)) {
-                Some(on_disk) => {
-                    // A folder below one that is renamed only has to be spelt right itself.
-                    let differs_itself = on_disk.folder_name() != TreePath::from_bytes(folder).folder_name();
-                    differs_itself && disk.is_real_folder(on_disk.as_bytes()) && !emptied.contains(&on_disk)
-                }
-                None => false,
-            })
-        });
+        let mut stays_in_other_case = |folder: TreePath| {
+            let Some(on_disk) = disk.in_other_case(&folder) else { return false };
+            // Only the folder's own name counts here, because the plan may rename a folder above it.
+            let differs_itself = on_disk.folder_name() != folder.folder_name();
+            differs_itself && disk.is_real_folder(on_disk.as_bytes()) && !emptied.contains(&on_disk)
+        };
+        plan.mark_writes_as_overlapped(|path| path.folders().map(TreePath::from_bytes).any(&mut stays_in_other_case));
     }
 
     fn plan_permissions(&self, plan: &mut Plan, permissions: &PermissionChange) -> Result<()> {

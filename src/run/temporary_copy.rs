@@ -1,4 +1,4 @@
-//! Quick private copies for work that is isolated without being asked to: a review, and `verify`. They keep that work away
+//! Quick private copies for a review and for `verify`, which use one even without `--isolate`. They keep that work away
 //! from what the user saves or commits meanwhile.
 
 use std::time::Duration;

@@ -53,9 +53,10 @@ pub fn project_file_with_mcp_servers(dir: &Path) -> Option<PathBuf> {
     folders.find(|folder| !mcp_servers_in(folder).is_empty()).map(|folder| folder.join("config.toml"))
 }
 
-/// Whether the user trusts `folder`. `None` if they have not said.
-pub fn is_trusted(folder: &Path) -> Option<bool> {
-    Some(config_in(&codex_home()?).projects.get(folder)?.trust_level == "trusted")
+/// Whether the user trusts each of the folders. `None` for one that the user has not decided on.
+pub fn are_trusted<const N: usize>(folders: [&Path; N]) -> [Option<bool>; N] {
+    let projects = codex_home().map(|home| config_in(&home).projects).unwrap_or_default();
+    folders.map(|folder| Some(projects.get(folder)?.trust_level == "trusted"))
 }
 
 fn mcp_servers_in(folder: &Path) -> Vec<String> {

@@ -132,8 +132,9 @@ impl Agent for Codex {
 /// `.codex/config.toml` there.
 fn trust_in_copy(launch: &Launch) -> Option<String> {
     let original = launch.original.as_ref()?;
-    let is_root_trusted = config::is_trusted(&original.root).or_else(|| config::is_trusted(&original.main_root));
-    let trusted = match (config::is_trusted(&original.dir), is_root_trusted) {
+    let [is_dir_trusted, is_root_trusted, is_main_root_trusted] =
+        config::are_trusted([&original.dir, &original.root, &original.main_root]);
+    let trusted = match (is_dir_trusted, is_root_trusted.or(is_main_root_trusted)) {
         (Some(true) | None, Some(true)) => &original.root,
         (Some(true), _) => &original.dir,
         _ => return None,

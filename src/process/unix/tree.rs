@@ -38,7 +38,7 @@ pub fn read_stray_count(channel: &KeeperChannel) -> Option<usize> {
     BufReader::new(channel).lines().next()?.ok()?.parse().ok()
 }
 
-/// The processes that have been started under this keeper.
+/// The processes that have been started under this keeper, which are called its members.
 ///
 /// On Linux, a process whose parent exits becomes the keeper's child. Elsewhere it is recognised by the mark in its
 /// environment, or because the keeper has seen it or its session before.
@@ -47,7 +47,8 @@ pub struct ProcessTree {
     /// The mark, as `NAME=VALUE`.
     mark: OsString,
     adopts_orphans: bool,
-    /// The ids of the members and of their sessions, as of the last look. They are renewed often, since ids are reused.
+    /// The ids of the members and of their sessions, when the processes were last read. Ids are reused, so each
+    /// reading replaces the whole set.
     known: RefCell<HashSet<Pid>>,
 }
 
@@ -90,11 +91,14 @@ impl ProcessTree {
         let _ = rustix::io::write(io::stdin(), format!("{max_seen}\n").as_bytes());
     }
 
-    /// A keeper that adopts orphans has no strays while `command` is its only child. This is much quicker to find out
-    /// than the members are, and it is asked after every turn.
+    /// A keeper that adopts orphans has no strays while `command` is its only child. Listing its children after each
+    /// turn is much quicker than reading every process of the machine.
     fn may_have_strays(&self, command: u32) -> bool {
+        if !self.adopts_orphans {
+            return true;
+        }
         let children = fs::read_to_string(format!("/proc/self/task/{}/children", self.keeper)).unwrap_or_default();
-        !self.adopts_orphans || children.trim() != command.to_string()
+        children.trim() != command.to_string()
     }
 
     pub fn terminate(&self, command: u32) {
